@@ -1,0 +1,530 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: machineconfigs.machineconfiguration.openshift.io
+spec:
+  group: machineconfiguration.openshift.io
+  names:
+    kind: MachineConfig
+    plural: machineconfigs
+    shortNames:
+    - mc
+    singular: machineconfig
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - description: The version of the controller that wrote it; blank on your own.
+      jsonPath: >-
+        .metadata.annotations.machineconfiguration\.openshift\.io/generated-by-controller-version
+      name: GeneratedByController
+      type: string
+    - jsonPath: .spec.config.ignition.version
+      name: IgnitionVersion
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Files, units, keys and kernel settings for nodes. A pool merges all the
+          MachineConfigs that it selects, usually by the label
+          machineconfiguration.openshift.io/role, into one rendered MachineConfig.
+        properties:
+          spec:
+            description: What to put on the nodes.
+            properties:
+              baseOSExtensionsContainerImage:
+                description: The image that extensions are installed from, in place of the cluster's.
+                type: string
+              config:
+                description: >-
+                  An Ignition document with the files, directories, links, systemd units and
+                  users. Where two MachineConfigs set the same thing, the later one in merge order wins.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              extensions:
+                description: Optional OS packages to install, such as usbguard or kerberos.
+                items:
+                  type: string
+                type: array
+              fips:
+                description: >-
+                  Whether the nodes run in FIPS mode. True in any MachineConfig wins, and it
+                  cannot change on a running node.
+                type: boolean
+              kernelArguments:
+                description: >-
+                  Arguments for the kernel's command line. Those of all MachineConfigs are joined
+                  in order, repeats included.
+                items:
+                  type: string
+                nullable: true
+                type: array
+              kernelType:
+                description: "Which kernel to boot: default, realtime or 64k-pages. The last one that is not default wins."
+                type: string
+              osImageURL:
+                description: The OS image to boot, in place of the cluster's. The last one that is set wins.
+                type: string
+            type: object
+        title: MachineConfig
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: machineconfigpools.machineconfiguration.openshift.io
+spec:
+  group: machineconfiguration.openshift.io
+  names:
+    kind: MachineConfigPool
+    plural: machineconfigpools
+    shortNames:
+    - mcp
+    singular: machineconfigpool
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.configuration.name
+      name: Config
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Updated")].status
+      name: Updated
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Updating")].status
+      name: Updating
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Degraded")].status
+      name: Degraded
+      type: string
+    - jsonPath: .status.machineCount
+      name: MachineCount
+      type: number
+    - jsonPath: .status.readyMachineCount
+      name: ReadyMachineCount
+      type: number
+    - jsonPath: .status.updatedMachineCount
+      name: UpdatedMachineCount
+      type: number
+    - jsonPath: .status.degradedMachineCount
+      name: DegradedMachineCount
+      type: number
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A set of nodes that run the same rendered MachineConfig, and move to a new one
+          a few at a time.
+        properties:
+          spec:
+            description: Which nodes and MachineConfigs belong to the pool, and how fast it rolls.
+            properties:
+              configuration:
+                description: "The target: the rendered MachineConfig that the nodes are to run. The controller writes it."
+                properties:
+                  name:
+                    description: The name of the rendered MachineConfig.
+                    type: string
+                  source:
+                    description: The MachineConfigs that were merged, in merge order.
+                    items:
+                      description: Names one MachineConfig.
+                      properties:
+                        apiVersion:
+                          description: Always machineconfiguration.openshift.io/v1.
+                          type: string
+                        kind:
+                          description: Always MachineConfig.
+                          type: string
+                        name:
+                          description: Its name.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              machineConfigSelector:
+                description: >-
+                  Picks the MachineConfigs to merge. A custom pool usually selects the role
+                  worker and its own.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: Further tests on labels.
+                    items:
+                      description: A test on one label.
+                      properties:
+                        key:
+                          description: The label to test.
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist.
+                          type: string
+                        values:
+                          description: One or more values for In and NotIn; none for Exists and DoesNotExist.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must be there with exactly these values.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              maxUnavailable:
+                description: "How many nodes may be out of service at once, for any reason: a number, or a percentage such as \"10%\" that rounds down. The default and the minimum are 1. The control plane is also held to a minority of its nodes."
+                nullable: true
+                x-kubernetes-int-or-string: true
+              nodeSelector:
+                description: >-
+                  Picks the nodes. A node that several pools pick goes to master first, then to a
+                  custom pool, then to worker.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: Further tests on labels.
+                    items:
+                      description: A test on one label.
+                      properties:
+                        key:
+                          description: The label to test.
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist.
+                          type: string
+                        values:
+                          description: One or more values for In and NotIn; none for Exists and DoesNotExist.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must be there with exactly these values.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              osImageStream:
+                description: Accepted so that OpenShift's manifests apply. It has no effect.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              paused:
+                description: >-
+                  While true, no further node starts an update. Rendering goes on, and updates
+                  under way finish.
+                type: boolean
+              pinnedImageSets:
+                description: Accepted so that OpenShift's manifests apply. It has no effect.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+            type: object
+          status:
+            description: How far the pool's nodes are from its target.
+            nullable: true
+            properties:
+              conditions:
+                description: >-
+                  Updated, Updating, Degraded, NodeDegraded, RenderDegraded, RenderBlocked,
+                  NodesUnclaimed and NodesContested.
+                items:
+                  description: One fact about the object.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed. A new reason or message does not move it.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    reason:
+                      description: The cause, for programs.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: Which fact this is.
+                      type: string
+                  type: object
+                type: array
+              configuration:
+                description: The last target that every node reached.
+                properties:
+                  name:
+                    description: The name of the rendered MachineConfig.
+                    type: string
+                  source:
+                    description: The MachineConfigs that were merged, in merge order.
+                    items:
+                      description: Names one MachineConfig.
+                      properties:
+                        apiVersion:
+                          description: Always machineconfiguration.openshift.io/v1.
+                          type: string
+                        kind:
+                          description: Always MachineConfig.
+                          type: string
+                        name:
+                          description: Its name.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              degradedMachineCount:
+                description: Nodes that report a failure, or that two custom pools claim.
+                format: int32
+                type: integer
+              machineCount:
+                description: The pool's nodes, without those that no daemon has claimed.
+                format: int32
+                type: integer
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              readyMachineCount:
+                description: Nodes that run the target and are Ready and schedulable.
+                format: int32
+                type: integer
+              unavailableMachineCount:
+                description: Nodes that are updating, cordoned or unhealthy.
+                format: int32
+                type: integer
+              updatedMachineCount:
+                description: Nodes that run the target.
+                format: int32
+                type: integer
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        title: MachineConfigPool
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: controllerconfigs.machineconfiguration.openshift.io
+spec:
+  group: machineconfiguration.openshift.io
+  names:
+    kind: ControllerConfig
+    plural: controllerconfigs
+    singular: controllerconfig
+  scope: Cluster
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          What the operator tells the controller. The operator stamps it with its own
+          version and undoes edits; a controller of any other version renders nothing from it.
+        properties:
+          spec:
+            description: >-
+              The cluster-wide inputs of rendering. Fields that are not listed here are kept,
+              and templates can read them.
+            properties:
+              baseOSContainerImage:
+                description: >-
+                  The OS image for nodes whose MachineConfigs name none. Empty leaves the OS
+                  alone.
+                type: string
+              baseOSExtensionsContainerImage:
+                description: The image that extensions are installed from.
+                type: string
+              images:
+                additionalProperties:
+                  type: string
+                description: Container images by purpose. machineConfigOperator is the operator's own.
+                type: object
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: What the controller made of the ControllerConfig.
+            nullable: true
+            properties:
+              conditions:
+                description: >-
+                  TemplateControllerRunning, TemplateControllerCompleted and
+                  TemplateControllerFailing, about the base configs.
+                items:
+                  description: One fact about the object.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed. A new reason or message does not move it.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    reason:
+                      description: The cause, for programs.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: Which fact this is.
+                      type: string
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        title: ControllerConfig
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusteroperators.config.openshift.io
+spec:
+  group: config.openshift.io
+  names:
+    kind: ClusterOperator
+    plural: clusteroperators
+    shortNames:
+    - co
+    singular: clusteroperator
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.versions[?(@.name=="operator")].version
+      name: Version
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Available")].status
+      name: Available
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Progressing")].status
+      name: Progressing
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Degraded")].status
+      name: Degraded
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Available")].lastTransitionTime
+      name: Since
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: "One component's report: whether it works, which version it has finished rolling out, and whether it is safe to upgrade. Ours is named machine-config."
+        properties:
+          spec:
+            description: "Empty: a ClusterOperator only reports."
+            type: object
+          status:
+            description: The report.
+            nullable: true
+            properties:
+              conditions:
+                description: >-
+                  Available, Progressing, Degraded and Upgradeable, and any of the component's
+                  own.
+                items:
+                  description: One fact about the object.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed. A new reason or message does not move it.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    reason:
+                      description: The cause, for programs.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: Which fact this is.
+                      type: string
+                  type: object
+                type: array
+              extension:
+                description: Details in the component's own format. Ours has a line for each pool.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              relatedObjects:
+                description: The objects to look at, or to collect, when the component misbehaves.
+                items:
+                  description: One object, or all objects of a resource.
+                  properties:
+                    group:
+                      description: The API group; empty for the core group.
+                      type: string
+                    name:
+                      description: The object's name; empty for all of them.
+                      type: string
+                    namespace:
+                      description: The namespace, for a namespaced resource.
+                      type: string
+                    resource:
+                      description: The resource's plural name.
+                      type: string
+                  required:
+                  - group
+                  - name
+                  - resource
+                  type: object
+                type: array
+              versions:
+                description: What has been rolled out in full. During an upgrade these keep their old values.
+                items:
+                  description: The version of one part of the component.
+                  properties:
+                    name:
+                      description: "The part: operator for the component as a whole, operator-image for its image."
+                      type: string
+                    version:
+                      description: The version, or the image's pull spec.
+                      type: string
+                  required:
+                  - name
+                  - version
+                  type: object
+                type: array
+            type: object
+        title: ClusterOperator
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,69 @@
+//! The CustomResourceDefinitions, generated from the types.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray,
+};
+use kube::CustomResourceExt;
+
+use crate::{ClusterOperator, ControllerConfig, MachineConfig, MachineConfigPool};
+
+/// Every CRD that the product uses.
+pub fn definitions() -> Vec<CustomResourceDefinition> {
+    let mut all = vec![MachineConfig::crd(), MachineConfigPool::crd(), ControllerConfig::crd(), ClusterOperator::crd()];
+    let versions = all.iter_mut().flat_map(|crd| &mut crd.spec.versions);
+    for root in versions.filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut()) {
+        // Upstream accepts a MachineConfig with no spec.
+        root.required = None;
+        tidy(root);
+    }
+    all
+}
+
+/// [`definitions`] as one YAML stream.
+pub fn definitions_yaml() -> Result<String, impl std::error::Error + Send + Sync + 'static> {
+    serde_saphyr::to_string_multiple(&definitions())
+}
+
+fn tidy(schema: &mut JSONSchemaProps) {
+    // Serde's defaults are for reading. In a CRD they would make the API server add fields to users' objects.
+    schema.default = None;
+    schema.description = schema.description.take().map(|text| text.replace('\n', " "));
+    schema.properties.iter_mut().flat_map(|properties| properties.values_mut()).for_each(tidy);
+    if let Some(JSONSchemaPropsOrArray::Schema(items)) = &mut schema.items {
+        tidy(items);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_checked_in_yaml_is_current() {
+        assert!(
+            definitions_yaml().unwrap() == include_str!("../crds.yaml"),
+            "run: cargo run --bin machine-config-operator crds > crds/crds.yaml"
+        );
+    }
+
+    #[test]
+    fn every_field_has_a_description() {
+        fn undescribed(path: &str, schema: &JSONSchemaProps) -> Vec<String> {
+            let schema = match &schema.items {
+                Some(JSONSchemaPropsOrArray::Schema(items)) => items,
+                _ => schema,
+            };
+            let fields = schema.properties.iter().flatten();
+            fields
+                .flat_map(|(name, field)| {
+                    let path = format!("{path}.{name}");
+                    undescribed(&path, field).into_iter().chain(field.description.is_none().then_some(path))
+                })
+                .collect()
+        }
+        for crd in definitions() {
+            let root = crd.spec.versions[0].schema.as_ref().unwrap().open_api_v3_schema.as_ref().unwrap();
+            assert_eq!(undescribed(&crd.spec.names.kind, root), Vec::<String>::new());
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! The API of mco-rs: resource types, well-known names and the CRDs generated from them.
+//!
+//! The doc comments on the types are what `oc explain` prints.
+
+mod cluster_operator;
+mod condition;
+mod controller_config;
+mod definitions;
+mod machine_config;
+pub mod names;
+mod pool;
+mod schema;
+mod selector;
+
+pub use cluster_operator::{
+    ClusterOperator, ClusterOperatorSpec, ClusterOperatorStatus, OperandVersion, RelatedObject,
+};
+pub use condition::{Condition, Conditions};
+pub use controller_config::{ControllerConfig, ControllerConfigSpec, ControllerConfigStatus, Revision};
+pub use definitions::{definitions, definitions_yaml};
+pub use machine_config::{MachineConfig, MachineConfigSpec};
+pub use pool::{
+    ConfigReference, MachineConfigPool, MachineConfigPoolSpec, MachineConfigPoolStatus, PoolConfiguration, RenderedFrom,
+};
+pub use selector::{InvalidSelector, LabelRequirement, LabelSelector, Selector};

@@ -1,0 +1,82 @@
+//! Strings that other programs see on the wire.
+
+/// The namespace that holds our Leases and ConfigMap, unless `--namespace` names another.
+pub const NAMESPACE: &str = "machine-config-system";
+/// The one ClusterOperator that we report on.
+pub const CLUSTER_OPERATOR: &str = "machine-config";
+/// The one ControllerConfig.
+pub const CONTROLLER_CONFIG: &str = "machine-config-controller";
+/// The ConfigMap that names the OS image.
+pub const OS_IMAGE_CONFIG_MAP: &str = "machine-config-osimageurl";
+/// The built-in pool, and role, of control-plane nodes.
+pub const MASTER: &str = "master";
+/// The built-in pool, and role, of all other nodes.
+pub const WORKER: &str = "worker";
+/// The taint on a node that is waiting for its turn.
+pub const UPDATE_TAINT: &str = "UpdateInProgress";
+/// The effect of [`UPDATE_TAINT`].
+pub const UPDATE_TAINT_EFFECT: &str = "PreferNoSchedule";
+
+/// Label keys.
+pub mod label {
+    /// On a MachineConfig: the pool that it is for.
+    pub const ROLE: &str = "machineconfiguration.openshift.io/role";
+    /// On a pool: the operator reports a version only once this pool runs it.
+    pub const REQUIRED_FOR_UPGRADE: &str = "operator.machineconfiguration.openshift.io/required-for-upgrade";
+    /// On a pool: the operator created it.
+    pub const BUILT_IN: &str = "machineconfiguration.openshift.io/mco-built-in";
+    /// On a pool, followed by its name: a handle for selectors.
+    pub const POOL_PREFIX: &str = "pools.operator.machineconfiguration.openshift.io/";
+    /// On a node: it is part of the control plane.
+    pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
+    /// The older spelling of [`CONTROL_PLANE`].
+    pub const LEGACY_MASTER: &str = "node-role.kubernetes.io/master";
+    /// On a node: its operating system.
+    pub const OS: &str = "kubernetes.io/os";
+    /// On a node: its zone.
+    pub const ZONE: &str = "topology.kubernetes.io/zone";
+}
+
+/// Annotation keys.
+pub mod annotation {
+    /// On a node: the rendered config that it last completed.
+    pub const CURRENT_CONFIG: &str = "machineconfiguration.openshift.io/currentConfig";
+    /// On a node: the rendered config that it is to move to.
+    pub const DESIRED_CONFIG: &str = "machineconfiguration.openshift.io/desiredConfig";
+    /// On a node: `Done`, `Working`, `Degraded` or `Unreconcilable`.
+    pub const STATE: &str = "machineconfiguration.openshift.io/state";
+    /// On a node: why it is degraded.
+    pub const REASON: &str = "machineconfiguration.openshift.io/reason";
+    /// On a node: the daemon's request, `drain-<config>` or `uncordon-<config>`.
+    pub const DESIRED_DRAIN: &str = "machineconfiguration.openshift.io/desiredDrain";
+    /// On a node: written to void an earlier write whose reply was lost. The value has no meaning.
+    pub const FENCE: &str = "mco-rs.dev/fence";
+    /// On the ControllerConfig: the build version of the operator that wrote it.
+    pub const GENERATED_BY_VERSION: &str = "machineconfiguration.openshift.io/generated-by-version";
+    /// On the ControllerConfig and on rendered configs: the payload version.
+    pub const RELEASE_VERSION: &str = "machineconfiguration.openshift.io/release-image-version";
+    /// On a generated MachineConfig: the build version of the controller that wrote it.
+    pub const GENERATED_BY_CONTROLLER: &str = "machineconfiguration.openshift.io/generated-by-controller-version";
+    /// On a rendered config: a user's MachineConfig chose the OS image.
+    pub const OS_IMAGE_OVERRIDDEN: &str = "machineconfiguration.openshift.io/os-image-url-overridden";
+    /// On a pool: a [`RenderedFrom`](crate::RenderedFrom) as JSON.
+    pub const RENDERED_FROM: &str = "mco-rs.dev/rendered-from";
+}
+
+/// Condition types that one process writes and another reads.
+pub mod condition {
+    /// On a pool: every node runs the target and is healthy.
+    pub const UPDATED: &str = "Updated";
+    /// On a pool: nodes are moving to the target.
+    pub const UPDATING: &str = "Updating";
+    /// On a pool or a ClusterOperator: something needs an administrator.
+    pub const DEGRADED: &str = "Degraded";
+    /// On a pool: a node has failed, or cannot be managed.
+    pub const NODE_DEGRADED: &str = "NodeDegraded";
+    /// On a pool: its MachineConfigs cannot be rendered.
+    pub const RENDER_DEGRADED: &str = "RenderDegraded";
+    /// On a pool: the version gate is closed.
+    pub const RENDER_BLOCKED: &str = "RenderBlocked";
+    /// On the ControllerConfig: the base configs cannot be generated.
+    pub const TEMPLATES_FAILING: &str = "TemplateControllerFailing";
+}
