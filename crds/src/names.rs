@@ -77,6 +77,4 @@ pub mod condition {
     pub const RENDER_DEGRADED: &str = "RenderDegraded";
     /// On a pool: the version gate is closed.
     pub const RENDER_BLOCKED: &str = "RenderBlocked";
-    /// On the ControllerConfig: the base configs cannot be generated.
-    pub const TEMPLATES_FAILING: &str = "TemplateControllerFailing";
 }

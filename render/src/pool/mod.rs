@@ -1,0 +1,10 @@
+//! The rules of a rollout that a preview and the controller must agree on: who belongs to a pool, in which order
+//! they go, and how many may be down.
+
+mod budget;
+mod membership;
+mod node;
+
+pub use budget::{Budget, InvalidBudget, control_plane_cap};
+pub use membership::{Membership, NodeSelectors};
+pub use node::{Labels, Node, Progress, Turn};

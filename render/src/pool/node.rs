@@ -1,0 +1,168 @@
+//! A Node, reduced while it is parsed to what a rollout needs. Image lists and managed fields are never built.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Taint;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use mco_crds::names::{UPDATE_TAINT, UPDATE_TAINT_EFFECT, annotation, label};
+use serde::Deserialize;
+
+/// What a node's annotations say about its update.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Progress {
+    /// No daemon has written a state.
+    Unclaimed,
+    /// It runs its desired config.
+    Done,
+    /// It has been told to move, or is moving.
+    Updating,
+    /// It is `Degraded` or `Unreconcilable`.
+    Failed,
+}
+
+/// A node's place in the queue: by zone with none last, then oldest first, then by name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Turn {
+    zoneless: bool,
+    zone: Box<str>,
+    created: i64,
+    name: Box<str>,
+}
+
+impl Turn {
+    /// The node's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+/// A node's labels in one allocation; a map for each of 5,000 nodes would be most of the controller's memory.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Labels(Box<str>);
+
+impl Labels {
+    // Neither separator can occur in a label.
+    fn pack(labels: &BTreeMap<String, String>) -> Self {
+        Self(labels.iter().flat_map(|(key, value)| [key, "=", value, ","]).collect::<String>().into())
+    }
+
+    /// Each key and value.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.split(',').filter_map(|pair| pair.split_once('='))
+    }
+}
+
+/// What a rollout needs to know of a node. It deserializes from a Node object.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Wire")]
+#[non_exhaustive]
+pub struct Node {
+    /// Its name and its place in the queue.
+    pub turn: Turn,
+    /// The version of the object that this was read from.
+    pub resource_version: Box<str>,
+    /// Its labels.
+    pub labels: Labels,
+    /// Whether a label puts it in the control plane.
+    pub control_plane: bool,
+    /// Its `desiredConfig`, or empty.
+    pub desired: Box<str>,
+    /// How far it is.
+    pub progress: Progress,
+    /// Its `reason`, if it has failed.
+    pub reason: Box<str>,
+    /// Ready, with neither disk pressure nor a network fault. A condition that is absent passes.
+    pub ready: bool,
+    /// Whether it is marked unschedulable.
+    pub cordoned: bool,
+    /// Whether its daemon has asked for a drain, and not yet for the uncordon.
+    pub drain_requested: bool,
+    /// Whether it has the taint of a node that waits for its turn.
+    pub tainted: bool,
+    /// All its other taints.
+    pub other_taints: Box<[Taint]>,
+    /// Whether `currentConfig` equals `desiredConfig`.
+    pub arrived: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: WireMetadata,
+    spec: WireSpec,
+    status: WireStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireMetadata {
+    name: Box<str>,
+    resource_version: Box<str>,
+    creation_timestamp: Option<Time>,
+    labels: BTreeMap<String, String>,
+    annotations: BTreeMap<String, String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireSpec {
+    unschedulable: bool,
+    taints: Vec<Taint>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireStatus {
+    conditions: Vec<WireCondition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireCondition {
+    r#type: String,
+    status: String,
+}
+
+impl From<Wire> for Node {
+    fn from(Wire { metadata, spec, status }: Wire) -> Self {
+        let annotation = |key| metadata.annotations.get(key).map_or("", String::as_str);
+        let desired = annotation(annotation::DESIRED_CONFIG);
+        let arrived = !desired.is_empty() && desired == annotation(annotation::CURRENT_CONFIG);
+        let progress = match annotation(annotation::STATE) {
+            "" => Progress::Unclaimed,
+            "Done" if arrived => Progress::Done,
+            "Degraded" | "Unreconcilable" => Progress::Failed,
+            _ => Progress::Updating,
+        };
+        let zone = metadata.labels.get(label::ZONE);
+        let (ours, other_taints): (Vec<_>, Vec<_>) =
+            spec.taints.into_iter().partition(|taint| taint.key == UPDATE_TAINT && taint.effect == UPDATE_TAINT_EFFECT);
+        Self {
+            labels: Labels::pack(&metadata.labels),
+            control_plane: [label::CONTROL_PLANE, label::LEGACY_MASTER]
+                .iter()
+                .any(|key| metadata.labels.contains_key(*key)),
+            desired: desired.into(),
+            progress,
+            reason: if progress == Progress::Failed { annotation(annotation::REASON) } else { "" }.into(),
+            ready: status.conditions.iter().all(|condition| match condition.r#type.as_str() {
+                "Ready" => condition.status == "True",
+                "DiskPressure" | "NetworkUnavailable" => condition.status == "False",
+                _ => true,
+            }),
+            cordoned: spec.unschedulable,
+            drain_requested: annotation(annotation::DESIRED_DRAIN).starts_with("drain-"),
+            tainted: !ours.is_empty(),
+            other_taints: other_taints.into(),
+            arrived,
+            resource_version: metadata.resource_version,
+            turn: Turn {
+                zoneless: zone.is_none(),
+                zone: zone.map_or("", String::as_str).into(),
+                created: metadata.creation_timestamp.map_or(0, |time| time.0.as_second()),
+                name: metadata.name,
+            },
+        }
+    }
+}
