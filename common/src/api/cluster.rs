@@ -1,0 +1,141 @@
+//! The client. Every call has a deadline, and every write checks first that we still lead.
+
+use std::time::{Duration, Instant};
+
+use kube::api::{Patch, PatchParams, PostParams};
+use kube::core::Request;
+use kube::{Client, Resource};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::ApiError;
+
+const DEADLINE: Duration = Duration::from_secs(10);
+
+/// Where the objects of one kind live.
+#[derive(Clone, Debug)]
+pub struct Endpoint {
+    kind: String,
+    path: String,
+}
+
+impl Endpoint {
+    /// The objects of kind `K`, in a namespace if it has them.
+    pub fn of<K: Resource<DynamicType = ()>>(namespace: Option<&str>) -> Self {
+        Self { kind: K::kind(&()).into(), path: K::url_path(&(), namespace) }
+    }
+}
+
+/// A connection to the API server.
+#[derive(Clone)]
+pub struct Cluster {
+    client: Client,
+    manager: &'static str,
+    /// Until when our lease lets us write; `None` when there is no election.
+    lease: Option<watch::Receiver<Instant>>,
+    stop: CancellationToken,
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    metadata: ReplyMetadata,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ReplyMetadata {
+    resource_version: String,
+}
+
+impl Cluster {
+    pub(crate) fn new(client: Client, manager: &'static str) -> Self {
+        Self { client, manager, lease: None, stop: CancellationToken::new() }
+    }
+
+    /// A copy that refuses to write once the lease has run out or `stop` is cancelled.
+    pub(crate) fn limited(&self, lease: Option<watch::Receiver<Instant>>, stop: CancellationToken) -> Self {
+        Self { lease, stop, ..self.clone() }
+    }
+
+    pub(crate) fn manager(&self) -> &'static str {
+        self.manager
+    }
+
+    /// The underlying client, for reads.
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    /// Awaits a call, with the deadline. `action` completes "cannot ...".
+    pub async fn call<T>(action: &str, call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
+        match tokio::time::timeout(DEADLINE, call).await {
+            Ok(outcome) => outcome.map_err(|error| ApiError::new(action, &error)),
+            Err(_) => Err(ApiError::Unknown { action: action.into(), message: format!("no answer in {DEADLINE:?}") }),
+        }
+    }
+
+    /// Creates an object, and returns its resource version.
+    pub async fn create(&self, at: &Endpoint, name: &str, object: &impl Serialize) -> Result<String, ApiError> {
+        let request = encode(object).and_then(|body| Request::new(&at.path).create(&self.post(), body));
+        self.write("create", at, name, request).await
+    }
+
+    /// Replaces an object, and returns its resource version.
+    pub async fn replace(&self, at: &Endpoint, name: &str, object: &impl Serialize) -> Result<String, ApiError> {
+        let request = encode(object).and_then(|body| Request::new(&at.path).replace(name, &self.post(), body));
+        self.write("replace", at, name, request).await
+    }
+
+    /// Merges `patch` into an object if it is still at `version`, and returns its new resource version.
+    pub async fn patch(&self, at: &Endpoint, name: &str, version: &str, patch: Value) -> Result<String, ApiError> {
+        let request = Request::new(&at.path).patch_metadata(name, &self.patch_params(), &only_at(version, patch));
+        self.write("update", at, name, request).await
+    }
+
+    /// Likewise for the status.
+    pub async fn patch_status(
+        &self,
+        at: &Endpoint,
+        name: &str,
+        version: &str,
+        status: Value,
+    ) -> Result<String, ApiError> {
+        let patch = only_at(version, serde_json::json!({"status": status}));
+        let request = Request::new(&at.path).patch_subresource("status", name, &self.patch_params(), &patch);
+        self.write("update the status of", at, name, request).await
+    }
+
+    async fn write(
+        &self,
+        verb: &str,
+        at: &Endpoint,
+        name: &str,
+        request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> Result<String, ApiError> {
+        // The clock is read here, not in a timer: a process that was frozen must not write before its timers fire.
+        if self.stop.is_cancelled() || self.lease.as_ref().is_some_and(|until| Instant::now() >= *until.borrow()) {
+            return Err(ApiError::Stopped);
+        }
+        let send = async { self.client.request::<Reply>(request.map_err(kube::Error::BuildRequest)?).await };
+        Ok(Self::call(&format!("{verb} {} {name}", at.kind), send).await?.metadata.resource_version)
+    }
+
+    fn post(&self) -> PostParams {
+        PostParams { field_manager: Some(self.manager.into()), ..PostParams::default() }
+    }
+
+    fn patch_params(&self) -> PatchParams {
+        PatchParams { field_manager: Some(self.manager.into()), ..PatchParams::default() }
+    }
+}
+
+fn encode(object: &impl Serialize) -> Result<Vec<u8>, kube::core::request::Error> {
+    serde_json::to_vec(object).map_err(kube::core::request::Error::SerializeBody)
+}
+
+fn only_at(version: &str, mut patch: Value) -> Patch<Value> {
+    patch["metadata"]["resourceVersion"] = version.into();
+    Patch::Merge(patch)
+}

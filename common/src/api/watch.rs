@@ -1,0 +1,91 @@
+//! A watch that says when it is behind, so that nothing is decided from a cache that is known to be stale.
+
+use std::fmt::Debug;
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use kube::runtime::watcher::{self, Event};
+use kube::{Api, Resource};
+use serde::de::DeserializeOwned;
+
+use crate::process::health::{Health, Hold};
+use crate::{ApiError, Backoff};
+
+/// A page is held in memory whole, and objects can be large.
+const PAGE_SIZE: u32 = 200;
+const PAGE_DEADLINE: Duration = Duration::from_secs(60);
+/// A connection that died silently is noticed after this many seconds.
+const WATCH_SECONDS: u32 = 60;
+
+/// What a watch has to tell.
+#[derive(Debug)]
+pub enum Change<K> {
+    /// What you have is no longer kept current. A whole new list follows.
+    Lost,
+    /// One object of that list.
+    Listed(K),
+    /// The list is complete: what was not in it is gone.
+    Synced,
+    /// An object was created or changed.
+    Applied(K),
+    /// An object was deleted.
+    Deleted(K),
+}
+
+/// Feeds `sink` for ever. The process is unready from `first_list` until the watch is current, and whenever it is not.
+pub(crate) async fn follow<K>(
+    api: Api<K>,
+    only: Option<&str>,
+    health: Health,
+    first_list: Hold,
+    mut sink: impl FnMut(Change<K>),
+) where
+    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+{
+    let mut config = watcher::Config::default().page_size(PAGE_SIZE).timeout(WATCH_SECONDS);
+    config.field_selector = only.map(|name| format!("metadata.name={name}"));
+    let action = format!("watch {}", K::plural(&()));
+    let mut backoff = Backoff::default();
+    let mut unready = Some(first_list);
+    loop {
+        let started = Instant::now();
+        // Any error starts over with a list: the watcher cannot say when a resumed watch has caught up.
+        let mut events = pin!(watcher::watcher(api.clone(), config.clone()));
+        let error = loop {
+            let deadline = if unready.is_some() { PAGE_DEADLINE } else { Duration::MAX };
+            match tokio::time::timeout(deadline, events.next()).await {
+                Ok(Some(Ok(Event::Init))) => {}
+                Ok(Some(Ok(Event::InitApply(object)))) => sink(Change::Listed(object)),
+                Ok(Some(Ok(Event::InitDone))) => {
+                    sink(Change::Synced);
+                    unready = None;
+                }
+                Ok(Some(Ok(Event::Apply(object)))) => sink(Change::Applied(object)),
+                Ok(Some(Ok(Event::Delete(object)))) => sink(Change::Deleted(object)),
+                Ok(Some(Err(error))) => break explain(&action, error),
+                Ok(None) | Err(_) => break ApiError::Unknown { action: action.clone(), message: "no answer".into() },
+            }
+        };
+        sink(Change::Lost);
+        unready.get_or_insert_with(|| health.hold());
+        if error.is_routine() {
+            tracing::debug!("{error}");
+        } else {
+            tracing::warn!("{error}");
+        }
+        if started.elapsed() > PAGE_DEADLINE {
+            backoff = Backoff::default();
+        }
+        tokio::time::sleep(backoff.fail()).await;
+    }
+}
+
+fn explain(action: &str, error: watcher::Error) -> ApiError {
+    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
+    match error {
+        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => ApiError::new(action, &error),
+        WatchError(status) => ApiError::new(action, &kube::Error::Api(status)),
+        other => ApiError::Unknown { action: action.into(), message: other.to_string() },
+    }
+}

@@ -1,0 +1,43 @@
+//! From flags and the environment to a client.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+
+/// The client, and the server's address for messages.
+///
+/// `~/.kube/config` is never read unasked: these programs reboot nodes, and must not do so by accident.
+pub(super) async fn connect(kubeconfig: Option<&Path>, user_agent: &str) -> anyhow::Result<(Client, String)> {
+    let mut config = match kubeconfig {
+        Some(path) => {
+            from_file(Kubeconfig::read_from(path)).await.with_context(|| format!("mend --kubeconfig {path:?}"))?
+        }
+        None if let Ok(config) = Config::incluster() => config,
+        None => match Kubeconfig::from_env().transpose() {
+            Some(file) => from_file(file).await.context("mend the file in KUBECONFIG")?,
+            None => bail!("not running in a cluster, and no kubeconfig was given; pass --kubeconfig or set KUBECONFIG"),
+        },
+    };
+    // The client's own retries have no overall deadline, and would stall lease renewals.
+    config.default_retry = false;
+    config.connect_timeout = Some(Duration::from_secs(5));
+    config
+        .headers
+        .push((http::header::USER_AGENT, user_agent.try_into().context("the build version is not plain text")?));
+    let address = config.cluster_url.to_string();
+    Ok((Client::try_from(config).context("mend the kubeconfig's certificates or credentials")?, address))
+}
+
+async fn from_file(file: Result<Kubeconfig, kube::config::KubeconfigError>) -> anyhow::Result<Config> {
+    use kube::config::KubeconfigError::{Parse, ReadConfig};
+    match file {
+        Ok(file) => Ok(Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?),
+        Err(ReadConfig(error, _)) => Err(error.into()),
+        // The parser's message quotes the file, which holds credentials.
+        Err(Parse(_)) => bail!("it is not a valid kubeconfig"),
+        Err(error) => Err(error.into()),
+    }
+}

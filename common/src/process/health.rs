@@ -1,0 +1,52 @@
+//! Readiness, and the server for `/metrics`, `/healthz` and `/readyz`.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::Context;
+use axum::Router;
+use axum::http::{StatusCode, header};
+use axum::routing::get;
+use prometheus_client::registry::Registry;
+
+/// The process is ready while nobody holds it back. A standby is ready, or a Deployment could never roll.
+#[derive(Clone, Default)]
+pub(crate) struct Health {
+    holds: Arc<Arc<()>>,
+}
+
+/// Keeps the process unready until it is dropped.
+pub(crate) struct Hold(#[expect(dead_code, reason = "only its reference count is read")] Arc<()>);
+
+impl Health {
+    pub(crate) fn hold(&self) -> Hold {
+        Hold(Arc::clone(&*self.holds))
+    }
+
+    fn is_ready(&self) -> bool {
+        Arc::strong_count(&*self.holds) == 1
+    }
+}
+
+pub(super) async fn serve(address: SocketAddr, health: Health, registry: Registry) -> anyhow::Result<()> {
+    let listener = tokio::net::TcpListener::bind(address)
+        .await
+        .with_context(|| format!("choose another --metrics-listen-address: cannot listen on {address}"))?;
+    tracing::info!(address = %listener.local_addr()?, "serving metrics and health");
+
+    let registry = Arc::new(registry);
+    let metrics = async move || {
+        let mut body = String::new();
+        let encoded = prometheus_client::encoding::text::encode(&mut body, &registry);
+        let content_type = (header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8");
+        encoded.map(|()| ([content_type], body)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+    };
+    let ready = async move || match health.is_ready() {
+        true => (StatusCode::OK, "ok\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "not in sync with the API server\n"),
+    };
+    let routes =
+        Router::new().route("/metrics", get(metrics)).route("/healthz", get("ok\n")).route("/readyz", get(ready));
+    tokio::spawn(async { axum::serve(listener, routes).await });
+    Ok(())
+}
