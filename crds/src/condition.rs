@@ -1,6 +1,8 @@
 //! The status condition that all our resources share.
 
-use jiff::Timestamp;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -74,6 +76,12 @@ impl Conditions {
     /// Whether the condition of this type is there and True.
     pub fn holds(&self, type_: &str) -> bool {
         self.holding(type_).is_some()
+    }
+
+    /// How long until the condition of this type has been True for `span`; `None` if it has, or is not True.
+    pub fn time_left(&self, type_: &str, span: SignedDuration, now: Timestamp) -> Option<Duration> {
+        let left = span - now.duration_since(self.holding(type_)?.since()?);
+        Duration::try_from(left).ok().filter(|left| !left.is_zero())
     }
 
     /// Adds or replaces a condition. Its transition time moves only if its status does.

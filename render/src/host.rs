@@ -127,16 +127,6 @@ impl HostConfig {
         Digest(hash.finalize().into())
     }
 
-    /// The OS image; empty leaves the OS alone.
-    pub fn os_image(&self) -> &str {
-        &self.os_image
-    }
-
-    /// The image that extensions are installed from.
-    pub fn extensions_image(&self) -> &str {
-        &self.extensions_image
-    }
-
     pub(crate) fn of_checked(spec: &Value) -> Self {
         let config = &spec["config"];
         let storage = &config["storage"];

@@ -21,6 +21,22 @@ pub struct Settings {
     pub extensions_image: String,
 }
 
+impl Settings {
+    /// The settings under which a config has the images of `host`, if none of its sources names any.
+    pub fn of(host: &HostConfig) -> Self {
+        Self { os_image: host.os_image.clone(), extensions_image: host.extensions_image.clone() }
+    }
+}
+
+impl From<&mco_crds::ControllerConfigSpec> for Settings {
+    fn from(spec: &mco_crds::ControllerConfigSpec) -> Self {
+        Self {
+            os_image: spec.base_os_container_image.clone(),
+            extensions_image: spec.base_os_extensions_container_image.clone(),
+        }
+    }
+}
+
 /// The sources that one pool selects, in merge order.
 #[derive(Clone, Debug)]
 pub struct Inputs<'a> {

@@ -19,6 +19,7 @@ mod tree;
 pub use diagnostic::{Diagnostic, FieldPath, Severity, Step, printable};
 pub use host::{Digest, HostConfig};
 pub use ignition::data_url::encode as data_url;
+pub use ignition::unit_file::is_installable;
 pub use inputs::{Inputs, Settings};
 pub use provenance::{Item, Provenance, Setter};
 pub use rendered::{Rendered, Target, is_rendered};

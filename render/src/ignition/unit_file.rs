@@ -19,6 +19,11 @@ pub(crate) struct SyntaxError {
     pub(crate) remedy: &'static str,
 }
 
+/// Whether a unit's text has an `[Install]` section, so that enabling it does something.
+pub fn is_installable(unit: &str) -> bool {
+    outline(unit).is_ok_and(|outline| outline.has_install)
+}
+
 pub(crate) fn outline(text: &str) -> Result<Outline, SyntaxError> {
     let mut outline = Outline::default();
     let mut section = None;

@@ -31,6 +31,11 @@ impl<'a> FromIterator<(&'a str, Option<Selector>)> for NodeSelectors {
 }
 
 impl NodeSelectors {
+    /// Whether a selector cannot be read. Membership then depends on more than a node's labels.
+    pub fn has_unreadable(&self) -> bool {
+        self.0.values().any(Option::is_none)
+    }
+
     /// `master` comes first, then a custom pool, then `worker`.
     pub fn membership(&self, node: &Node) -> Membership {
         let labels: BTreeMap<_, _> = node.labels.iter().collect();

@@ -1,0 +1,86 @@
+//! Carries out the decisions about MachineConfigs and targets.
+
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use mco_common::{ApiError, Cluster, Event, Snapshot, Stored};
+use mco_crds::{MachineConfig, MachineConfigPool};
+
+use super::current_revision;
+use super::gate::{Closed, Open};
+use super::target::{ConfigWrite, Decision};
+use crate::observe::{Caches, Config, Pool};
+
+pub(super) struct Writer {
+    pub(super) caches: Caches,
+    pub(super) cluster: Cluster,
+}
+
+impl Writer {
+    pub(super) async fn put(
+        &self,
+        open: &Open,
+        configs: &Snapshot<Config>,
+        config: MachineConfig,
+    ) -> Result<(), ApiError> {
+        self.confirm(open)?;
+        let name = config.name_any();
+        match configs.get(&name) {
+            Some(existing) => self.caches.configs.replace(existing, config).await?,
+            None => self.caches.configs.create(&config).await?,
+        }
+        tracing::info!(name, "wrote a MachineConfig");
+        Ok(())
+    }
+
+    pub(super) async fn carry_out(
+        &self,
+        gate: &Result<Open, Closed>,
+        configs: &Snapshot<Config>,
+        pool: Arc<Stored<Pool>>,
+        decision: Decision,
+    ) -> (Arc<Stored<Pool>>, Result<(), ApiError>) {
+        let outcome = async {
+            match (gate, decision.write) {
+                (Ok(open), Some(ConfigWrite::Whole(config))) => self.put(open, configs, *config).await?,
+                (Ok(open), Some(ConfigWrite::Stamp { name, patch })) if let Some(existing) = configs.get(&name) => {
+                    self.confirm(open)?;
+                    self.caches.configs.patch(existing, patch).await?;
+                }
+                _ => {}
+            }
+            let Some(patch) = decision.pool_patch else { return Ok(()) };
+            self.caches.pools.patch(&pool, patch).await?;
+            if let Some(target) = decision.aim.filter(|target| *target != pool.target.name) {
+                let (reason, message) = match gate {
+                    Ok(_) => ("RenderedConfigGenerated", format!("{target} successfully generated")),
+                    Err(_) => ("RolledBack", format!("Rolled back to {target} while the version gate is closed")),
+                };
+                self.cluster.publish(Event::normal::<MachineConfigPool>(&pool.metadata, reason, message)).await;
+                for warning in decision.warnings {
+                    self.cluster
+                        .publish(Event::warning::<MachineConfigPool>(
+                            &pool.metadata,
+                            "ConfigWarning",
+                            warning.to_string(),
+                        ))
+                        .await;
+                }
+            }
+            Ok(())
+        };
+        let outcome = outcome.await;
+        (pool, outcome)
+    }
+
+    /// A pass over many pools takes a while, so the gate is looked at again before each write.
+    fn confirm(&self, open: &Open) -> Result<(), ApiError> {
+        match current_revision(&self.caches).flatten() {
+            Some(revision) if revision == *open.revision() => Ok(()),
+            _ => Err(ApiError::Stale {
+                action: "write a MachineConfig".into(),
+                message: "the ControllerConfig changed".into(),
+            }),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! `machine-config-controller`: renders MachineConfigs under the version gate, and rolls them out.
+//!
+//! Three loops share the caches of [`observe`]. [`configs`] writes MachineConfigs and each pool's target, and
+//! publishes a verdict on each pool. [`rollout`] aims nodes at the targets that a verdict vouches for. [`status`]
+//! reports both on the pools.
+
+mod configs;
+mod metrics;
+mod observe;
+mod rollout;
+mod status;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::{Args, Parser};
+use k8s_openapi::api::core::v1::Node;
+use mco_common::{Component, Context, Need, StartArgs};
+use mco_crds::{ControllerConfig, MachineConfig, MachineConfigPool, names};
+use prometheus_client::registry::Registry;
+
+use crate::configs::Templates;
+use crate::metrics::Metrics;
+use crate::observe::Caches;
+
+/// Renders each pool's MachineConfigs under the version gate, and rolls the result out to its nodes.
+#[derive(Parser)]
+#[command(version)]
+enum Cli {
+    /// Run against a cluster until stopped
+    Start(Start),
+}
+
+#[derive(Args)]
+struct Start {
+    /// How long a pool's inputs must be quiet before nodes are aimed at a new config
+    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = mco_common::duration, allow_hyphen_values = true)]
+    settle: Duration,
+    /// Templates for the base configs: DIR/{common,master,worker}/{files,units}/...
+    #[arg(long, value_name = "DIR")]
+    templates: Option<PathBuf>,
+    #[command(flatten)]
+    common: StartArgs,
+}
+
+fn main() -> ExitCode {
+    mco_common::main(|Cli::Start(Start { settle, templates, common })| {
+        let templates = Arc::new(Templates::load(templates.as_deref())?);
+        let version = common.build_version().into();
+        mco_common::run(&common, &Controller { version, settle, templates, metrics: Metrics::default() })
+    })
+}
+
+struct Controller {
+    version: String,
+    settle: Duration,
+    templates: Arc<Templates>,
+    metrics: Metrics,
+}
+
+impl Component for Controller {
+    const NAME: &'static str = "machine-config-controller";
+
+    fn needs(&self) -> Vec<Need> {
+        vec![
+            Need::of::<ControllerConfig>(&["list", "watch"]).named(names::CONTROLLER_CONFIG),
+            Need::status_of::<ControllerConfig>().named(names::CONTROLLER_CONFIG),
+            Need::of::<MachineConfig>(&["list", "watch", "create", "update", "patch"]),
+            Need::of::<MachineConfigPool>(&["list", "watch", "patch"]),
+            Need::status_of::<MachineConfigPool>(),
+            Need::of::<Node>(&["list", "watch", "patch"]),
+            Need::events(),
+        ]
+    }
+
+    fn register(&self, registry: &mut Registry) {
+        self.metrics.register(registry);
+    }
+
+    fn start(&self, context: &mut Context) {
+        let caches = Caches::open(context);
+        let verdicts = configs::start(context, &caches, &self.version, self.templates.clone(), &self.metrics);
+        rollout::start(context, &caches, verdicts.clone(), self.settle);
+        status::start(context, &caches, verdicts, self.metrics.clone());
+    }
+}

@@ -1,0 +1,91 @@
+//! The controller's view of the cluster. Each object is reduced and checked once, as it arrives.
+
+mod config;
+mod fleet;
+mod pool;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use k8s_openapi::api::core::v1;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::Api;
+use mco_common::{Change, Context, Raw, Snapshot, Store};
+use mco_crds::{ControllerConfig, names};
+use mco_render::pool::Node;
+use serde::Deserialize;
+use tokio::sync::watch;
+
+pub(crate) use self::config::{Body, Config};
+pub(crate) use self::fleet::{Fleet, Pending, Seat, Situation};
+pub(crate) use self::pool::Pool;
+
+#[derive(Clone)]
+pub(crate) struct Caches {
+    pub(crate) controller_configs: Store<Raw<ControllerConfig>>,
+    pub(crate) configs: Store<Config>,
+    pub(crate) pools: Store<Pool>,
+    pub(crate) fleet: watch::Sender<Fleet>,
+    /// The pools whose selectors the fleet was last sorted by.
+    sorted_by: Arc<Mutex<Snapshot<Pool>>>,
+}
+
+impl Caches {
+    pub(crate) fn open(context: &mut Context) -> Self {
+        let client = context.cluster().client();
+        let fleet = watch::Sender::<Fleet>::default();
+        let index = fleet.clone();
+        context.watch(Api::<WatchedNode>::all(client.clone()), None, move |change| {
+            index.send_if_modified(|fleet| match change {
+                Change::Lost => fleet.begin_list(),
+                Change::Listed(watched) => fleet.observe(watched.node) && fleet.is_synced(),
+                Change::Synced => fleet.end_list(),
+                Change::Applied(watched) => fleet.observe(watched.node),
+                Change::Deleted(watched) => fleet.remove(watched.node.turn.name()),
+            });
+        });
+        Self {
+            controller_configs: context.store(Api::all(client.clone()), Some(names::CONTROLLER_CONFIG), |raw| raw),
+            configs: context.store(Api::all(client.clone()), None, Config::new),
+            pools: context.store(Api::all(client), None, Pool::new),
+            fleet,
+            sorted_by: Arc::default(),
+        }
+    }
+
+    /// Calls `look` with the pools and a fleet that is sorted into exactly those, unless either watch is behind.
+    ///
+    /// What `look` changes in the fleet wakes nobody.
+    pub(crate) fn with_fleet<T>(&self, look: impl FnOnce(&Snapshot<Pool>, &mut Fleet) -> T) -> Option<T> {
+        let mut seen = None;
+        self.fleet.send_if_modified(|fleet| {
+            if let Some(pools) = self.pools.snapshot().filter(|_| fleet.is_synced()) {
+                let mut sorted_by = self.sorted_by.lock().unwrap_or_else(PoisonError::into_inner);
+                if !Arc::ptr_eq(&sorted_by, &pools) {
+                    fleet.sort_by(pools.iter().map(|(name, pool)| (name.as_str(), pool.nodes.clone().ok())).collect());
+                    sorted_by.clone_from(&pools);
+                }
+                seen = Some(look(&pools, fleet));
+            }
+            false
+        });
+        seen
+    }
+}
+
+/// A [`Node`] with the little metadata that the watcher itself reads.
+#[derive(Clone, Debug, Deserialize, kube::Resource)]
+#[resource(inherit = v1::Node)]
+#[serde(from = "Node")]
+struct WatchedNode {
+    metadata: ObjectMeta,
+    node: Node,
+}
+
+impl From<Node> for WatchedNode {
+    fn from(node: Node) -> Self {
+        Self {
+            metadata: ObjectMeta { resource_version: Some(node.resource_version.to_string()), ..ObjectMeta::default() },
+            node,
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The loop that writes to nodes.
+//!
+//! It keeps a few writes in flight and decides again as each returns, so a pause or a failure takes effect after
+//! those few, and a slow write holds up no other.
+
+mod decide;
+#[cfg(test)]
+mod tests;
+mod waves;
+mod write;
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use mco_common::{ApiError, Backoff, Context, Snapshot, Wake};
+use prometheus_client::metrics::counter::Counter;
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+
+use self::decide::{Action, Orders, decide};
+use self::waves::Started;
+use self::write::{Sender, Write};
+use crate::configs::{Verdict, Verdicts, current_revision};
+use crate::observe::{Caches, Config, Pool};
+
+const WRITES_AT_ONCE: usize = 16;
+
+pub(crate) fn start(context: &mut Context, caches: &Caches, verdicts: watch::Receiver<Verdicts>, settle: Duration) {
+    let wake = Wake::default()
+        .on(caches.fleet.subscribe())
+        .on(caches.pools.changes())
+        .on(caches.configs.changes())
+        .on(caches.controller_configs.changes())
+        .on(verdicts.clone());
+    let mut backoff = Backoff::default();
+    let rollout = Rollout {
+        caches: caches.clone(),
+        verdicts,
+        settle,
+        sender: Sender { cluster: context.cluster().clone(), fleet: caches.fleet.clone(), stop: context.stop() },
+        writes: JoinSet::new(),
+        retry_delay: backoff.fail(),
+        backoff,
+        started: waves::start(context, caches.pools.clone()),
+        errors: context.errors_of("rollout"),
+    };
+    context.spawn(rollout.run(wake));
+}
+
+struct Rollout {
+    caches: Caches,
+    verdicts: watch::Receiver<Verdicts>,
+    settle: Duration,
+    sender: Sender,
+    writes: JoinSet<(Write, Result<(), ApiError>)>,
+    backoff: Backoff,
+    retry_delay: Duration,
+    started: mpsc::UnboundedSender<Started>,
+    errors: Counter,
+}
+
+impl Rollout {
+    async fn run(mut self, mut wake: Wake) {
+        let stop = self.sender.stop.clone();
+        while !stop.is_cancelled() {
+            let until_settled = self.dispatch().unwrap_or(Duration::MAX);
+            tokio::select! {
+                Some(done) = self.writes.join_next() => self.finish(done),
+                () = wake.changed() => {}
+                () = tokio::time::sleep(until_settled) => {}
+                () = stop.cancelled() => {}
+            }
+        }
+        while let Some(done) = self.writes.join_next().await {
+            self.finish(done);
+        }
+    }
+
+    /// Fills the free slots with writes. Returns how long until the next pool has settled.
+    fn dispatch(&mut self) -> Option<Duration> {
+        let room = Some(WRITES_AT_ONCE - self.writes.len()).filter(|room| *room > 0)?;
+        let (configs, verdicts) = (self.caches.configs.snapshot()?, self.verdicts.borrow());
+        if current_revision(&self.caches)? != verdicts.revision {
+            return None;
+        }
+        let (writes, until_settled) = self.caches.with_fleet(|pools, fleet| {
+            let now = Instant::now();
+            let (mut ready, mut waits) = (BTreeMap::new(), Vec::new());
+            for (name, pool) in pools.iter() {
+                let Some(verdict) = verdicts.pools.get(name) else { continue };
+                let Some(orders) = orders(pool, verdict, &configs) else { continue };
+                match (verdict.changed + self.settle).saturating_duration_since(now) {
+                    Duration::ZERO => drop(ready.insert(name.as_str(), orders)),
+                    wait => waits.push(wait),
+                }
+            }
+            let actions = decide(fleet, &ready, room).into_iter();
+            (
+                actions.filter_map(|(node, action)| Write::begin(fleet, node, action)).collect::<Vec<_>>(),
+                waits.into_iter().min(),
+            )
+        })?;
+        for write in writes {
+            let (sender, delay) = (self.sender.clone(), self.retry_delay);
+            self.writes.spawn(async move {
+                let outcome = sender.send(&write, delay).await;
+                (write, outcome)
+            });
+        }
+        until_settled
+    }
+
+    fn finish(&mut self, done: Result<(Write, Result<(), ApiError>), tokio::task::JoinError>) {
+        // Going on would leave the node pending for ever; a new process starts from a clean list.
+        let (Write { node, action, .. }, outcome) =
+            done.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)));
+        match outcome {
+            Ok(()) => {
+                self.backoff = Backoff::default();
+                if let Action::Start { pool, target } = action {
+                    let _ = self.started.send(Started { pool, target, node });
+                }
+            }
+            Err(error) if error.is_routine() => {}
+            Err(_) => drop(self.errors.inc()),
+        }
+        self.retry_delay = self.backoff.fail();
+    }
+}
+
+/// Nodes move only to a target that the render loop vouches for and that exists.
+fn orders<'a>(pool: &'a Pool, verdict: &Verdict, configs: &Snapshot<Config>) -> Option<Orders<'a>> {
+    let target = pool.target.name.as_str();
+    let exists = configs.get(target).is_some_and(|config| config.target().is_some());
+    let budget = pool.rollout_budget().ok()?;
+    (exists && !pool.paused && verdict.aim.as_deref() == Some(target)).then_some(Orders { target, budget })
+}

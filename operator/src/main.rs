@@ -1,0 +1,78 @@
+//! `machine-config-operator`: writes the versioned ControllerConfig, and reports on the ClusterOperator.
+//!
+//! [`sync`] and [`report`] are separate loops, so the report follows the pools whatever the sync waits for.
+
+mod controller_config;
+mod pool;
+mod release;
+mod report;
+mod sync;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{Args, Parser};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::Api;
+use mco_common::{Component, Context, Need, StartArgs};
+use mco_crds::{ClusterOperator, ControllerConfig, MachineConfigPool, names};
+
+use crate::pool::Pool;
+use crate::release::{Release, ReleaseArgs};
+
+/// Writes the versioned ControllerConfig, creates the built-in pools, and reports on ClusterOperator machine-config.
+#[derive(Parser)]
+#[command(version)]
+enum Cli {
+    /// Print every CRD that mco-rs uses, as YAML
+    Crds,
+    /// Run against a cluster until stopped
+    Start(Start),
+}
+
+#[derive(Args)]
+struct Start {
+    #[command(flatten)]
+    release: ReleaseArgs,
+    #[command(flatten)]
+    common: StartArgs,
+}
+
+fn main() -> ExitCode {
+    mco_common::main(|cli| match cli {
+        Cli::Crds => match std::io::stdout().write_all(mco_crds::definitions_yaml()?.as_bytes()) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+            written => Ok(written?),
+        },
+        Cli::Start(Start { release, common }) => {
+            let operator =
+                Operator { release: release.resolve(common.build_version()), namespace: common.namespace().into() };
+            mco_common::run(&common, &operator)
+        }
+    })
+}
+
+struct Operator {
+    release: Release,
+    namespace: String,
+}
+
+impl Component for Operator {
+    const NAME: &'static str = "machine-config-operator";
+
+    fn needs(&self) -> Vec<Need> {
+        vec![
+            Need::of::<ControllerConfig>(&["list", "watch", "create", "update"]).named(names::CONTROLLER_CONFIG),
+            Need::of::<MachineConfigPool>(&["list", "watch", "create"]),
+            Need::of::<ClusterOperator>(&["list", "watch", "create"]).named(names::CLUSTER_OPERATOR),
+            Need::status_of::<ClusterOperator>().named(names::CLUSTER_OPERATOR),
+            Need::of::<ConfigMap>(&["list", "watch"]).within(&self.namespace).named(names::OS_IMAGE_CONFIG_MAP),
+        ]
+    }
+
+    fn start(&self, context: &mut Context) {
+        let pools = context.store(Api::all(context.cluster().client()), None, Pool::new);
+        let synced = sync::start(context, &self.release, &self.namespace, &pools);
+        report::start(context, &self.release, &self.namespace, pools, synced);
+    }
+}
