@@ -83,6 +83,7 @@ impl<'a> Inputs<'a> {
 
         let host = HostConfig::of_checked(&document);
         let digest = host.digest();
+        let current = current.filter(|target| target.is_for(pool));
         let name = match current {
             Some(target) if target.digest() == digest => target.name().to_owned(),
             _ => digest.name_for(pool),

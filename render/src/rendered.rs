@@ -59,6 +59,11 @@ impl Target {
         self.digest
     }
 
+    /// Whether it was rendered for this pool. Another pool's config is never a target, even if it means the same.
+    pub fn is_for(&self, pool: &str) -> bool {
+        pool_of(&self.name) == Some(pool)
+    }
+
     pub(crate) fn baseline(&self) -> &Baseline {
         &self.baseline
     }

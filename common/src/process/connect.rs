@@ -11,6 +11,12 @@ use kube::{Client, Config};
 ///
 /// `~/.kube/config` is never read unasked: these programs reboot nodes, and must not do so by accident.
 pub(super) async fn connect(kubeconfig: Option<&Path>, user_agent: &str) -> anyhow::Result<(Client, String)> {
+    // Named, so that a dependency that brings a second provider cannot make building the client panic.
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, and the alternative needs a far heavier build"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     let mut config = match kubeconfig {
         Some(path) => {
             from_file(Kubeconfig::read_from(path)).await.with_context(|| format!("mend --kubeconfig {path:?}"))?

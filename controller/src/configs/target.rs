@@ -55,7 +55,11 @@ impl Facts<'_> {
             Ok(result) => result,
             // The pool holds its last good target, and nodes go on moving to that.
             Err(fault) => {
-                return Decision { aim: Some(self.pool.target.name.clone()), fault: Some(fault), ..Decision::default() };
+                return Decision {
+                    aim: Some(self.pool.target.name.clone()),
+                    fault: Some(fault),
+                    ..Decision::default()
+                };
             }
         };
         let from = RenderedFrom { config: rendered.name.clone(), controller_config: open.revision().clone() };
@@ -83,7 +87,7 @@ impl Facts<'_> {
         // The settings are those of the pool's own configs, so nothing of the other version's gets in.
         let settings = [&target, &self.pool.status.configuration.name].into_iter().find_map(|name| {
             match &self.configs.get(name)?.body {
-                Body::Rendered { settings, .. } => settings.clone(),
+                Body::Rendered { target, settings } if target.is_for(self.name) => settings.clone(),
                 _ => None,
             }
         });

@@ -12,7 +12,7 @@ mod write;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use mco_common::{ApiError, Backoff, Context, Snapshot, Wake};
+use mco_common::{ApiError, Backoff, Context, Snapshot, Stored, Wake};
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
@@ -128,10 +128,11 @@ impl Rollout {
     }
 }
 
-/// Nodes move only to a target that the render loop vouches for and that exists.
-fn orders<'a>(pool: &'a Pool, verdict: &Verdict, configs: &Snapshot<Config>) -> Option<Orders<'a>> {
+/// Nodes move only to a target that the render loop vouches for, that exists, and that is their own pool's.
+fn orders<'a>(pool: &'a Stored<Pool>, verdict: &Verdict, configs: &Snapshot<Config>) -> Option<Orders<'a>> {
     let target = pool.target.name.as_str();
-    let exists = configs.get(target).is_some_and(|config| config.target().is_some());
+    let exists =
+        configs.get(target).is_some_and(|config| config.target().is_some_and(|target| target.is_for(pool.name())));
     let budget = pool.rollout_budget().ok()?;
     (exists && !pool.paused && verdict.aim.as_deref() == Some(target)).then_some(Orders { target, budget })
 }

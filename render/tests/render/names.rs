@@ -55,8 +55,11 @@ fn a_target_that_means_the_same_keeps_its_name() {
         "storage": {"files": [{"path": "/a", "mode": 420, "group": {}, "user": {"name": "root"},
                                "contents": {"compression": "", "source": "data:;base64,aGk=", "verification": {}}}]},
     }));
-    let target = Target::new("rendered-worker-theirs", &HostConfig::read("theirs", &upstreams).unwrap());
-    let name = |text| try_render(&[text_file("/a", text)], Some(&target)).unwrap().name;
-    assert_eq!(name("hi"), "rendered-worker-theirs");
-    assert_eq!(name("ho"), render(&[text_file("/a", "ho")]).name);
+    let host = HostConfig::read("theirs", &upstreams).unwrap();
+    let theirs = |pool| format!("rendered-{pool}-{}", "0".repeat(32));
+    let name =
+        |text, pool| try_render(&[text_file("/a", text)], Some(&Target::new(&theirs(pool), &host))).unwrap().name;
+    assert_eq!(name("hi", "worker"), theirs("worker"));
+    assert_eq!(name("ho", "worker"), render(&[text_file("/a", "ho")]).name);
+    assert_eq!(name("hi", "master"), render(&[text_file("/a", "hi")]).name);
 }

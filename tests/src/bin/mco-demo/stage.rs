@@ -1,0 +1,100 @@
+//! The demo's cluster, and how the demo talks.
+
+use std::io::{IsTerminal, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use mco_tests::{Process, Sandbox, SimulatedFleet};
+
+pub(crate) const OLD: &str = "1.0.0";
+pub(crate) const NEW: &str = "1.1.0";
+
+pub(crate) struct Stage {
+    // Dropped in this order.
+    pub(crate) operator: Process,
+    pub(crate) controller: Process,
+    pub(crate) fleet: SimulatedFleet,
+    pub(crate) sandbox: Sandbox,
+}
+
+impl Stage {
+    pub(crate) async fn set() -> anyhow::Result<Self> {
+        print("Starting etcd and kube-apiserver on loopback.\n")?;
+        let sandbox = Sandbox::empty().await?;
+        sandbox.install(None).await?;
+        let fleet = SimulatedFleet::start(sandbox.plane.client(), Duration::from_millis(900));
+        fleet.populate(3, 6).await?;
+        Ok(Self { operator: operator(&sandbox, OLD)?, controller: controller(&sandbox, OLD)?, fleet, sandbox })
+    }
+
+    pub(crate) fn chapter(&self, title: &str) -> anyhow::Result<()> {
+        let colour =
+            std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        print(&if colour { format!("\n\x1b[1m== {title}\x1b[0m\n") } else { format!("\n== {title}\n") })
+    }
+
+    pub(crate) fn say(&self, text: &str) -> anyhow::Result<()> {
+        print(&format!("\n{text}\n"))
+    }
+
+    /// Runs `oc`, and shows the command and its output.
+    pub(crate) async fn oc(&self, arguments: &[&str]) -> anyhow::Result<()> {
+        self.show(&arguments.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" "), arguments).await
+    }
+
+    /// Applies a file or a folder, and calls it `label`.
+    pub(crate) async fn apply(&self, label: &str, path: &Path) -> anyhow::Result<()> {
+        self.show(&format!("apply -f {}", quoted(label)), &[Path::new("apply"), Path::new("-f"), path]).await
+    }
+
+    /// Shows the status, reason and message of a condition.
+    pub(crate) async fn condition(&self, object: &str, type_: &str) -> anyhow::Result<()> {
+        let path = format!(
+            r#"jsonpath={{range .status.conditions[?(@.type=="{type_}")]}}{{.status}} {{.reason}}{{"\n"}}{{.message}}{{end}}"#
+        );
+        self.show(
+            &format!("get {} -o jsonpath=...   # its {type_} condition", quoted(object)),
+            &["get", object, "-o", &path],
+        )
+        .await
+    }
+
+    async fn show(&self, command: &str, arguments: &[impl AsRef<std::ffi::OsStr>]) -> anyhow::Result<()> {
+        let program = self.sandbox.plane.client_program().file_name().unwrap_or_default().display();
+        print(&format!("\n$ {program} {command}\n"))?;
+        print(&format!("{}\n", self.sandbox.oc(arguments).await?.trim_end()))
+    }
+
+    /// Never returns, unless it cannot print.
+    pub(crate) async fn keep(&self) -> anyhow::Result<()> {
+        let plane = &self.sandbox.plane;
+        self.say(&format!(
+            "The cluster stays up until you press Ctrl-C. In another terminal:\n\n  export KUBECONFIG={}\n  {} get mcp\n\n\
+             The logs are in {}.",
+            quoted(&plane.kubeconfig("admin").to_string_lossy()),
+            quoted(&plane.client_program().to_string_lossy()),
+            plane.folder().display(),
+        ))?;
+        std::future::pending().await
+    }
+}
+
+pub(crate) fn operator(sandbox: &Sandbox, version: &str) -> anyhow::Result<Process> {
+    sandbox.start("operator", version, &["--operator-image", &format!("example.com/mco-rs:{version}")])
+}
+
+pub(crate) fn controller(sandbox: &Sandbox, version: &str) -> anyhow::Result<Process> {
+    sandbox.start("controller", version, &["--settle=1s"])
+}
+
+/// As a shell would need it.
+fn quoted(word: &str) -> String {
+    match word.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_=./:,@".contains(&c)) {
+        true => word.into(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}
+
+fn print(text: &str) -> anyhow::Result<()> {
+    Ok(std::io::stdout().write_all(text.as_bytes())?)
+}

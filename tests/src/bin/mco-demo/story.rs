@@ -1,0 +1,163 @@
+//! What the demo shows. Each step waits for the real state, and each figure is counted from what happened.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use kube::ResourceExt;
+use mco_crds::names::{self, MASTER, WORKER, condition};
+use mco_crds::{MachineConfig, MachineConfigPool, Selector};
+use serde_json::json;
+
+use crate::stage::{self, NEW, OLD, Stage};
+
+pub(crate) async fn installation(stage: &Stage) -> anyhow::Result<()> {
+    stage.chapter("A new cluster")?;
+    stage.say(
+        "The API server, the operator and the controller are real. The nine nodes are simulated: each is a Node object\n\
+         that reports an update as done a moment after it is asked for one.",
+    )?;
+    stage.sandbox.wait_for::<MachineConfigPool>(WORKER, "to be created", |_| true).await?;
+    stage.oc(&["patch", "mcp", WORKER, "--type=merge", "-p", r#"{"spec":{"maxUnavailable":2}}"#]).await?;
+    stage.sandbox.rolled_out(WORKER, "").await?;
+    stage.sandbox.reported(OLD).await?;
+    stage.fleet.take_history().await?;
+    stage.oc(&["get", "mcp"]).await?;
+    stage.oc(&["get", "co"]).await
+}
+
+pub(crate) async fn rollout(stage: &Stage) -> anyhow::Result<()> {
+    stage.chapter("A rollout")?;
+    let before = target(stage, WORKER).await?;
+    stage.apply("examples/chrony.yaml", &Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/chrony.yaml")).await?;
+    let begun = stage.sandbox.pool_where(WORKER, "to begin", |pool, status| {
+        pool.spec.configuration.name != before && status.updated_machine_count > 0
+    });
+    begun.await?;
+    stage.oc(&["get", "mcp"]).await?;
+    stage.sandbox.rolled_out(WORKER, &before).await?;
+    stage.oc(&["get", "mcp"]).await?;
+    tally(stage).await
+}
+
+pub(crate) async fn bad_config(stage: &Stage) -> anyhow::Result<()> {
+    stage.chapter("A bad config")?;
+    stage.say("This one has `mode: 644` where its author meant 0644.")?;
+    let file = json!({"path": "/etc/motd", "mode": 644, "contents": {"source": "data:,hello"}});
+    let config = json!({
+        "apiVersion": "machineconfiguration.openshift.io/v1",
+        "kind": "MachineConfig",
+        "metadata": {"name": "60-worker-motd", "labels": {names::label::ROLE: WORKER}},
+        "spec": {"config": {"ignition": {"version": "3.5.0"}, "storage": {"files": [file]}}},
+    });
+    stage.apply("motd.json", &stage.sandbox.file("motd.json", config.to_string())?).await?;
+    stage.sandbox.report_where("to block upgrades", |status| !status.conditions.holds("Upgradeable")).await?;
+    stage.oc(&["get", "mcp"]).await?;
+    stage.condition("mcp/worker", condition::RENDER_DEGRADED).await?;
+    stage.condition("co/machine-config", "Upgradeable").await?;
+
+    stage.say("The pool holds its last good config. Deleting the bad one is all that it takes.")?;
+    stage.oc(&["delete", "mc", "60-worker-motd"]).await?;
+    stage.sandbox.report_where("to allow upgrades", |status| status.conditions.holds("Upgradeable")).await?;
+    stage.condition("co/machine-config", "Upgradeable").await?;
+    tally(stage).await
+}
+
+pub(crate) async fn upgrade(stage: &mut Stage) -> anyhow::Result<()> {
+    stage.chapter("An upgrade through the version gate")?;
+    stage.say(&format!(
+        "Release {NEW} brings a new OS image. The operator is replaced first, and the controller is still {OLD}."
+    ))?;
+    let (before, configs) = (target(stage, WORKER).await?, rendered_configs(stage).await?);
+    stage.operator.terminate().await?;
+    let (release, image) = (
+        format!("--from-literal=releaseVersion={NEW}"),
+        format!("--from-literal=baseOSContainerImage=example.com/os:{NEW}"),
+    );
+    stage.oc(&["create", "configmap", "-n", names::NAMESPACE, names::OS_IMAGE_CONFIG_MAP, &release, &image]).await?;
+    stage.operator = stage::operator(&stage.sandbox, NEW)?;
+    stage
+        .sandbox
+        .pool_where(WORKER, "to be blocked", |_, status| status.conditions.holds(condition::RENDER_BLOCKED))
+        .await?;
+    stage.sandbox.report_where("to be progressing", |status| status.conditions.holds("Progressing")).await?;
+    stage.condition("mcp/worker", condition::RENDER_BLOCKED).await?;
+    stage.oc(&["get", "mcp"]).await?;
+    stage.oc(&["get", "co"]).await?;
+    stage.say(&format!(
+        "The old controller has rendered {} configs. The pools still look Updated, but the operator is not fooled: it \
+         still reports {OLD}.\nNow the controller is replaced too.",
+        rendered_configs(stage).await? - configs
+    ))?;
+
+    stage.controller.terminate().await?;
+    stage.controller = stage::controller(&stage.sandbox, NEW)?;
+    stage.sandbox.pool_where(MASTER, "to begin", |_, status| status.conditions.holds(condition::UPDATING)).await?;
+    stage.oc(&["get", "mcp"]).await?;
+    stage.sandbox.rolled_out(WORKER, &before).await?;
+    stage.sandbox.reported(NEW).await?;
+    stage.oc(&["get", "mcp"]).await?;
+    stage.oc(&["get", "co"]).await?;
+    stage.say(&format!(
+        "The upgrade made {} rendered configs for the 2 pools.",
+        rendered_configs(stage).await? - configs
+    ))?;
+    tally(stage).await
+}
+
+/// Returns whether every pool could render.
+pub(crate) async fn own_configs(stage: &Stage, folder: &Path) -> anyhow::Result<bool> {
+    stage.chapter("Your MachineConfigs")?;
+    stage.apply(&folder.to_string_lossy(), folder).await?;
+    let configs = stage.sandbox.api::<MachineConfig>().list_metadata(&Default::default()).await?;
+    let configs: Vec<_> = configs.iter().filter(|config| !config.name_any().starts_with("rendered-")).collect();
+    let (mut degraded, mut selected) = (Vec::new(), BTreeSet::new());
+    for pool in stage.sandbox.api::<MachineConfigPool>().list(&Default::default()).await? {
+        let selector = Selector::new(pool.spec.machine_config_selector.as_ref()).unwrap_or_default();
+        let own = configs.iter().filter(|config| selector.matches(|key| config.labels().get(key).map(String::as_str)));
+        let own: BTreeSet<_> = own.map(|config| config.name_any()).collect();
+        let (name, is_degraded) = (pool.name_any(), |status: &mco_crds::MachineConfigPoolStatus| {
+            status.conditions.holds(condition::DEGRADED)
+        });
+        let settled = stage.sandbox.pool_where(&name, "to settle", |pool, status| {
+            let has_all = pool.spec.configuration.source.len() == own.len();
+            is_degraded(status) || has_all && (pool.spec.paused || status.conditions.holds(condition::UPDATED))
+        });
+        if settled.await?.status.as_ref().is_some_and(is_degraded) {
+            degraded.push(name);
+        }
+        selected.extend(own);
+    }
+    stage.oc(&["get", "mcp"]).await?;
+    for pool in &degraded {
+        stage.condition(&format!("mcp/{pool}"), condition::DEGRADED).await?;
+    }
+    stage.oc(&["get", "events", "--field-selector=type=Warning", "-o", "custom-columns=WARNINGS:.message"]).await?;
+    for name in configs.iter().map(|config| config.name_any()).filter(|name| !selected.contains(name)) {
+        stage.say(&format!("No pool selects {name}; give it a label such as {}=worker.", names::label::ROLE))?;
+    }
+    tally(stage).await?;
+    Ok(degraded.is_empty())
+}
+
+async fn tally(stage: &Stage) -> anyhow::Result<()> {
+    let history = stage.fleet.take_history().await?;
+    let nodes: BTreeSet<_> = history.updates.iter().map(|(node, _)| node).collect();
+    stage.say(&match history.updates.len() {
+        0 => "No node was touched.".into(),
+        updates => format!(
+            "That took {updates} updates on {} nodes. Down at once, at most: {} of the workers and {} of the control plane.",
+            nodes.len(),
+            history.most_workers_down,
+            history.most_masters_down
+        ),
+    })
+}
+
+async fn target(stage: &Stage, pool: &str) -> anyhow::Result<String> {
+    Ok(stage.sandbox.api::<MachineConfigPool>().get(pool).await?.spec.configuration.name)
+}
+
+async fn rendered_configs(stage: &Stage) -> anyhow::Result<usize> {
+    let all = stage.sandbox.api::<MachineConfig>().list_metadata(&Default::default()).await?;
+    Ok(all.iter().filter(|config| config.name_any().starts_with("rendered-")).count())
+}

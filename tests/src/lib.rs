@@ -1,0 +1,16 @@
+//! A real control plane on loopback with our real binaries, for the tests and the demo.
+//!
+//! Nothing here reads an ambient kubeconfig or leaves its own temporary folder, except to cache the programs.
+
+mod binaries;
+mod control_plane;
+mod fleet;
+mod process;
+mod programs;
+mod sandbox;
+
+pub use binaries::binary;
+pub use control_plane::{ControlPlane, Write};
+pub use fleet::{History, SimulatedFleet};
+pub use process::Process;
+pub use sandbox::{Sandbox, eventually};

@@ -1,0 +1,158 @@
+//! A control plane with the CRDs installed, and the means to run our programs and `oc` against it.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+use kube::{Api, Resource};
+use mco_crds::names::{self, condition};
+use mco_crds::{ClusterOperator, ClusterOperatorStatus, MachineConfigPool, MachineConfigPoolStatus};
+use serde::de::DeserializeOwned;
+
+use crate::process::isolated;
+use crate::{ControlPlane, Process, binary};
+
+/// Far more than anything needs. It only turns a hang into a failure.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Asks `check` until it has an answer.
+pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> anyhow::Result<Option<T>>) -> anyhow::Result<T> {
+    let started = Instant::now();
+    loop {
+        if let Some(answer) = check().await? {
+            return Ok(answer);
+        }
+        ensure!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(40)).await;
+    }
+}
+
+/// A cluster of our own.
+pub struct Sandbox {
+    /// The control plane.
+    pub plane: ControlPlane,
+    files: AtomicUsize,
+}
+
+impl Sandbox {
+    /// A cluster with nothing of ours in it.
+    pub async fn empty() -> anyhow::Result<Self> {
+        tokio::task::spawn_blocking(|| binary("machine-config-operator")).await??;
+        Ok(Self { plane: ControlPlane::start().await?, files: AtomicUsize::new(0) })
+    }
+
+    /// Installs our namespace and the CRDs: those in the folder `crds`, or else those that the operator prints.
+    pub async fn install(&self, crds: Option<&Path>) -> anyhow::Result<()> {
+        let crds = match crds {
+            Some(folder) => std::path::absolute(folder)?,
+            None => self.file("crds.yaml", self.command("machine-config-operator")?.arg("crds").output()?.stdout)?,
+        };
+        self.oc([OsStr::new("create"), "--validate=false".as_ref(), "-f".as_ref(), crds.as_ref()]).await?;
+        self.oc(["create", "namespace", names::NAMESPACE]).await?;
+        // `Established` comes a moment before discovery, which is what clients go by.
+        let served = async |group: &str, resource: &str| {
+            let list = self.plane.client().list_api_group_resources(group).await;
+            list.is_ok_and(|list| list.resources.iter().any(|found| found.name == resource))
+        };
+        for crd in mco_crds::definitions() {
+            let (group, plural) = (format!("{}/{}", crd.spec.group, crd.spec.versions[0].name), crd.spec.names.plural);
+            eventually(&format!("{plural} to be served"), async || Ok(served(&group, &plural).await.then_some(())))
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Writes a new file in the sandbox's folder, whose name ends in `name`.
+    pub fn file(&self, name: &str, contents: impl AsRef<[u8]>) -> anyhow::Result<std::path::PathBuf> {
+        let path = self.plane.folder().join(format!("{}-{name}", self.files.fetch_add(1, Ordering::Relaxed)));
+        std::fs::write(&path, contents)?;
+        Ok(path)
+    }
+
+    /// One of our binaries, with an empty environment.
+    pub fn command(&self, name: &str) -> anyhow::Result<Command> {
+        Ok(isolated(&binary(name)?, self.plane.folder()))
+    }
+
+    /// Starts the `operator` or the `controller` as this build version, with its own account.
+    pub fn start(&self, component: &str, version: &str, flags: &[&str]) -> anyhow::Result<Process> {
+        let mut command = self.command(&format!("machine-config-{component}"))?;
+        command
+            .args(["start", "--build-version", version, "--kubeconfig"])
+            .arg(self.plane.kubeconfig(component))
+            .args(flags);
+        Process::spawn(&mut command, self.file(&format!("{component}-{version}.log"), "")?)
+    }
+
+    /// Runs `oc` as the administrator, and returns what it printed.
+    pub async fn oc(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> anyhow::Result<String> {
+        let mut command = isolated(self.plane.client_program(), self.plane.folder());
+        command.env("KUBECONFIG", self.plane.kubeconfig("admin")).args(arguments);
+        let output = tokio::process::Command::from(command).kill_on_drop(true).output().await?;
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+        Ok(String::from_utf8(output.stdout)?)
+    }
+
+    /// The objects of a cluster-scoped kind.
+    pub fn api<K: Resource<DynamicType = ()>>(&self) -> Api<K> {
+        Api::all(self.plane.client())
+    }
+
+    /// Waits until an object exists and passes `test`.
+    pub async fn wait_for<K>(&self, name: &str, what: &str, test: impl Fn(&K) -> bool) -> anyhow::Result<K>
+    where
+        K: Resource<DynamicType = ()> + Clone + std::fmt::Debug + DeserializeOwned + serde::Serialize,
+    {
+        let mut last = None;
+        let what = format!("{} {name} {what}", K::kind(&()));
+        let found = eventually(&what, async || {
+            last = self.api::<K>().get_opt(name).await?;
+            Ok(last.clone().filter(&test))
+        });
+        found.await.with_context(|| format!("last seen: {}", serde_json::json!(last)))
+    }
+
+    /// Waits until a pool's status describes its current spec and passes `test`.
+    pub async fn pool_where(
+        &self,
+        name: &str,
+        what: &str,
+        test: impl Fn(&MachineConfigPool, &MachineConfigPoolStatus) -> bool,
+    ) -> anyhow::Result<MachineConfigPool> {
+        let current = |pool: &MachineConfigPool| {
+            pool.status.as_ref().is_some_and(|status| {
+                Some(status.observed_generation) == pool.metadata.generation && test(pool, status)
+            })
+        };
+        self.wait_for(name, what, current).await
+    }
+
+    /// Waits until every node of a pool runs a target other than `before`, and returns that.
+    pub async fn rolled_out(&self, name: &str, before: &str) -> anyhow::Result<String> {
+        let done = |pool: &MachineConfigPool, status: &MachineConfigPoolStatus| {
+            pool.spec.configuration.name != before && status.conditions.holds(condition::UPDATED)
+        };
+        Ok(self.pool_where(name, "to finish a new rollout", done).await?.spec.configuration.name)
+    }
+
+    /// Waits until our ClusterOperator's status passes `test`.
+    pub async fn report_where(
+        &self,
+        what: &str,
+        test: impl Fn(&ClusterOperatorStatus) -> bool,
+    ) -> anyhow::Result<ClusterOperatorStatus> {
+        let passes = |operator: &ClusterOperator| operator.status.as_ref().is_some_and(&test);
+        Ok(self.wait_for(names::CLUSTER_OPERATOR, what, passes).await?.status.unwrap_or_default())
+    }
+
+    /// Waits until our ClusterOperator lists this version or image.
+    pub async fn reported(&self, version: &str) -> anyhow::Result<ClusterOperatorStatus> {
+        self.report_where(&format!("to report {version}"), |status| {
+            status.versions.iter().any(|entry| entry.version == version)
+        })
+        .await
+    }
+}

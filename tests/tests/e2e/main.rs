@@ -1,0 +1,14 @@
+//! The real binaries against a real API server. Each test has a control plane of its own.
+//!
+//! `MCO_TEST_CRDS` names a folder of CRDs to use in place of ours.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod api;
+mod cluster_operator;
+mod demo;
+mod faults;
+mod lifecycle;
+mod rendering;
+mod rollout;
+mod support;
+mod version_gate;
