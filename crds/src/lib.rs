@@ -1,6 +1,7 @@
 //! The API of mco-rs: resource types, well-known names and the CRDs generated from them.
 //!
 //! The doc comments on the types are what `oc explain` prints.
+#![allow(clippy::duplicated_attributes, reason = "two printer columns of one type are no duplicate")]
 
 mod cluster_operator;
 mod condition;

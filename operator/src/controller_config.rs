@@ -12,8 +12,9 @@ use crate::release::Release;
 pub(crate) type OsImageData = BTreeMap<String, String>;
 
 /// Upstream's CRD requires these, and plain Kubernetes has nothing to put in them.
-const REQUIRED_EMPTY: [&str; 6] =
-    ["cloudProviderConfig", "clusterDNSIP", "ipFamilies", "kubeAPIServerServingCAData", "releaseImage", "rootCAData"];
+const REQUIRED_EMPTY: [&str; 4] = ["cloudProviderConfig", "clusterDNSIP", "ipFamilies", "releaseImage"];
+/// These must be base64 and may not be empty, so they get a single newline: a bundle of no certificates.
+const REQUIRED_BUNDLES: [&str; 2] = ["kubeAPIServerServingCAData", "rootCAData"];
 const REQUIRED_NULL: [&str; 6] = ["additionalTrustBundle", "cloudProviderCAData", "dns", "infra", "network", "proxy"];
 
 /// `current` with every field that the operator owns set, and all others as they are.
@@ -35,6 +36,7 @@ pub(crate) fn desired(
             .map_err(|problem| format!("ConfigMap {}: {problem}", names::OS_IMAGE_CONFIG_MAP))?;
     spec.images = [("machineConfigOperator".into(), release.image.clone())].into();
     spec.other.extend(REQUIRED_EMPTY.map(|key| (key.into(), "".into())));
+    spec.other.extend(REQUIRED_BUNDLES.map(|key| (key.into(), "Cg==".into())));
     spec.other.extend(REQUIRED_NULL.map(|key| (key.into(), Value::Null)));
     Ok(config)
 }

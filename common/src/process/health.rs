@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Context;
 use axum::Router;
@@ -12,19 +13,26 @@ use prometheus_client::registry::Registry;
 /// The process is ready while nobody holds it back. A standby is ready, or a Deployment could never roll.
 #[derive(Clone, Default)]
 pub(crate) struct Health {
-    holds: Arc<Arc<()>>,
+    holds: Arc<AtomicUsize>,
 }
 
 /// Keeps the process unready until it is dropped.
-pub(crate) struct Hold(#[expect(dead_code, reason = "only its reference count is read")] Arc<()>);
+pub(crate) struct Hold(Health);
 
 impl Health {
     pub(crate) fn hold(&self) -> Hold {
-        Hold(Arc::clone(&*self.holds))
+        self.holds.fetch_add(1, Ordering::Relaxed);
+        Hold(self.clone())
     }
 
     fn is_ready(&self) -> bool {
-        Arc::strong_count(&*self.holds) == 1
+        self.holds.load(Ordering::Relaxed) == 0
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.0.holds.fetch_sub(1, Ordering::Relaxed);
     }
 }
 

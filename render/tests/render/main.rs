@@ -1,4 +1,5 @@
 //! The renderer, through its public interface.
+#![allow(clippy::unwrap_used)]
 
 mod errors;
 mod merging;

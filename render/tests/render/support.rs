@@ -1,5 +1,4 @@
 //! A short vocabulary for writing configs.
-#![allow(clippy::unwrap_used)]
 
 use std::io::Write;
 use std::sync::LazyLock;
