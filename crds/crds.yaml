@@ -528,3 +528,205 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: machineconfigurations.operator.openshift.io
+spec:
+  group: operator.openshift.io
+  names:
+    kind: MachineConfiguration
+    plural: machineconfigurations
+    singular: machineconfiguration
+  scope: Cluster
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Cluster-wide settings for how changes reach nodes. Only the one named cluster
+          is read.
+        properties:
+          spec:
+            description: >-
+              The settings. Those of OpenShift that are not listed here are kept, and have no
+              effect.
+            properties:
+              irreconcilableValidationOverrides:
+                description: Sections that may change although running nodes will not apply the change.
+                properties:
+                  storage:
+                    description: Any of Disks, FileSystems and Raid.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              nodeDisruptionPolicy:
+                description: >-
+                  What a node does after a change, in place of the drain and reboot that anything
+                  unlisted costs.
+                properties:
+                  files:
+                    description: >-
+                      Rules for paths. The rule with the longest path that is the changed one, or a
+                      directory above it, applies.
+                    items:
+                      description: What follows a change at or below a path.
+                      properties:
+                        actions:
+                          description: What to do, in order.
+                          items:
+                            description: One thing to do.
+                            properties:
+                              reload:
+                                description: "For Reload: which service."
+                                nullable: true
+                                properties:
+                                  serviceName:
+                                    description: Its full name, such as crio.service.
+                                    type: string
+                                required:
+                                - serviceName
+                                type: object
+                              restart:
+                                description: "For Restart: which service."
+                                nullable: true
+                                properties:
+                                  serviceName:
+                                    description: Its full name, such as crio.service.
+                                    type: string
+                                required:
+                                - serviceName
+                                type: object
+                              type:
+                                description: Reboot, Drain, Reload, Restart, DaemonReload or None.
+                                enum:
+                                - Reboot
+                                - Drain
+                                - Reload
+                                - Restart
+                                - DaemonReload
+                                - None
+                                type: string
+                            required:
+                            - type
+                            type: object
+                          type: array
+                        path:
+                          description: The absolute path of a file or a directory.
+                          type: string
+                      required:
+                      - actions
+                      - path
+                      type: object
+                    type: array
+                  sshkey:
+                    description: The rule for SSH keys and password hashes.
+                    properties:
+                      actions:
+                        description: What to do, in order. With none listed, nothing is done.
+                        items:
+                          description: One thing to do.
+                          properties:
+                            reload:
+                              description: "For Reload: which service."
+                              nullable: true
+                              properties:
+                                serviceName:
+                                  description: Its full name, such as crio.service.
+                                  type: string
+                              required:
+                              - serviceName
+                              type: object
+                            restart:
+                              description: "For Restart: which service."
+                              nullable: true
+                              properties:
+                                serviceName:
+                                  description: Its full name, such as crio.service.
+                                  type: string
+                              required:
+                              - serviceName
+                              type: object
+                            type:
+                              description: Reboot, Drain, Reload, Restart, DaemonReload or None.
+                              enum:
+                              - Reboot
+                              - Drain
+                              - Reload
+                              - Restart
+                              - DaemonReload
+                              - None
+                              type: string
+                          required:
+                          - type
+                          type: object
+                        type: array
+                    type: object
+                  units:
+                    description: Rules for units, by exact name. A unit's rule covers its drop-ins.
+                    items:
+                      description: What follows a change to a unit.
+                      properties:
+                        actions:
+                          description: What to do, in order.
+                          items:
+                            description: One thing to do.
+                            properties:
+                              reload:
+                                description: "For Reload: which service."
+                                nullable: true
+                                properties:
+                                  serviceName:
+                                    description: Its full name, such as crio.service.
+                                    type: string
+                                required:
+                                - serviceName
+                                type: object
+                              restart:
+                                description: "For Restart: which service."
+                                nullable: true
+                                properties:
+                                  serviceName:
+                                    description: Its full name, such as crio.service.
+                                    type: string
+                                required:
+                                - serviceName
+                                type: object
+                              type:
+                                description: Reboot, Drain, Reload, Restart, DaemonReload or None.
+                                enum:
+                                - Reboot
+                                - Drain
+                                - Reload
+                                - Restart
+                                - DaemonReload
+                                - None
+                                type: string
+                            required:
+                            - type
+                            type: object
+                          type: array
+                        name:
+                          description: The unit's full name, such as chronyd.service.
+                          type: string
+                      required:
+                      - actions
+                      - name
+                      type: object
+                    type: array
+                type: object
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: Nothing is reported here.
+            nullable: true
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        title: MachineConfiguration
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

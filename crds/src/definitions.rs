@@ -5,11 +5,17 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube::CustomResourceExt;
 
-use crate::{ClusterOperator, ControllerConfig, MachineConfig, MachineConfigPool};
+use crate::{ClusterOperator, ControllerConfig, MachineConfig, MachineConfigPool, MachineConfiguration};
 
 /// Every CRD that the product uses.
 pub fn definitions() -> Vec<CustomResourceDefinition> {
-    let mut all = vec![MachineConfig::crd(), MachineConfigPool::crd(), ControllerConfig::crd(), ClusterOperator::crd()];
+    let mut all = vec![
+        MachineConfig::crd(),
+        MachineConfigPool::crd(),
+        ControllerConfig::crd(),
+        ClusterOperator::crd(),
+        MachineConfiguration::crd(),
+    ];
     let versions = all.iter_mut().flat_map(|crd| &mut crd.spec.versions);
     for root in versions.filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut()) {
         // Upstream accepts a MachineConfig with no spec.

@@ -8,6 +8,7 @@ mod condition;
 mod controller_config;
 mod definitions;
 mod machine_config;
+mod machine_configuration;
 pub mod names;
 mod pool;
 mod schema;
@@ -20,6 +21,10 @@ pub use condition::{Condition, Conditions};
 pub use controller_config::{ControllerConfig, ControllerConfigSpec, ControllerConfigStatus, Revision};
 pub use definitions::{definitions, definitions_yaml};
 pub use machine_config::{MachineConfig, MachineConfigSpec};
+pub use machine_configuration::{
+    DisruptionAction, DisruptionPolicy, FileRule, MachineConfiguration, MachineConfigurationSpec,
+    MachineConfigurationStatus, ServiceReference, SshKeyRule, UnitRule, ValidationOverrides,
+};
 pub use pool::{
     ConfigReference, MachineConfigPool, MachineConfigPoolSpec, MachineConfigPoolStatus, PoolConfiguration, RenderedFrom,
 };

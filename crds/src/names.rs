@@ -6,6 +6,8 @@ pub const NAMESPACE: &str = "machine-config-system";
 pub const CLUSTER_OPERATOR: &str = "machine-config";
 /// The one ControllerConfig.
 pub const CONTROLLER_CONFIG: &str = "machine-config-controller";
+/// The one MachineConfiguration.
+pub const MACHINE_CONFIGURATION: &str = "cluster";
 /// The ConfigMap that names the OS image.
 pub const OS_IMAGE_CONFIG_MAP: &str = "machine-config-osimageurl";
 /// The built-in pool, and role, of control-plane nodes.

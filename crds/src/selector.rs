@@ -33,10 +33,15 @@ pub struct LabelRequirement {
 
 /// A selector that the API server accepts but that has no meaning.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("matchExpressions[{index}]: {problem}")]
+#[error("matchExpressions[{index}]: {problem}; {remedy}")]
+#[non_exhaustive]
 pub struct InvalidSelector {
-    index: usize,
-    problem: String,
+    /// Which of the expressions.
+    pub index: usize,
+    /// What is wrong with it.
+    pub problem: String,
+    /// What to do.
+    pub remedy: &'static str,
 }
 
 /// A checked [`LabelSelector`].
@@ -59,10 +64,9 @@ impl Selector {
             .match_labels
             .iter()
             .map(|(key, value)| Ok(Test { key: key.clone(), values: vec![value.clone()], negated: false }));
-        let expressions =
-            selector.match_expressions.iter().enumerate().map(|(index, requirement)| {
-                Test::new(requirement).map_err(|problem| InvalidSelector { index, problem })
-            });
+        let expressions = selector.match_expressions.iter().enumerate().map(|(index, requirement)| {
+            Test::new(requirement).map_err(|(problem, remedy)| InvalidSelector { index, problem, remedy })
+        });
         labels.chain(expressions).collect::<Result<_, _>>().map(Self)
     }
 
@@ -78,18 +82,18 @@ impl Selector {
 }
 
 impl Test {
-    fn new(LabelRequirement { key, operator, values }: &LabelRequirement) -> Result<Self, String> {
+    fn new(LabelRequirement { key, operator, values }: &LabelRequirement) -> Result<Self, (String, &'static str)> {
         let (takes_values, negated) = match operator.as_str() {
             "In" => (true, false),
             "NotIn" => (true, true),
             "Exists" => (false, false),
             "DoesNotExist" => (false, true),
-            _ => return Err(format!("operator {operator:?} is unknown; write In, NotIn, Exists or DoesNotExist")),
+            _ => return Err((format!("operator {operator:?} is unknown"), "write In, NotIn, Exists or DoesNotExist")),
         };
         match (takes_values, values.is_empty()) {
-            _ if key.is_empty() => Err("key is empty; name a label".into()),
-            (true, true) => Err(format!("{operator} has no values; list at least one")),
-            (false, false) => Err(format!("{operator} takes no values; remove them")),
+            _ if key.is_empty() => Err(("key is empty".into(), "name a label")),
+            (true, true) => Err((format!("{operator} has no values"), "list at least one")),
+            (false, false) => Err((format!("{operator} takes no values"), "remove them")),
             _ => Ok(Self { key: key.clone(), values: values.clone(), negated }),
         }
     }

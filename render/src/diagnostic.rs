@@ -102,7 +102,10 @@ impl Diagnostic {
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(config) = &self.config {
-            write!(f, "MachineConfig {}: {}: ", abridged(config), self.field)?;
+            write!(f, "MachineConfig {}: ", abridged(config))?;
+        }
+        if !self.field.steps.is_empty() {
+            write!(f, "{}: ", self.field)?;
         }
         write!(f, "{}; {}", self.problem, self.remedy)
     }

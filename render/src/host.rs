@@ -87,6 +87,10 @@ pub(crate) enum Owner {
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Contents {
     sha256: String,
+    #[serde(skip)]
+    source: String,
+    #[serde(skip)]
+    gzip: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -125,6 +129,10 @@ impl HostConfig {
         // Neither can fail: the keys are all strings, and a hash takes any bytes.
         let _ = serde_json::to_writer(&mut hash, self);
         Digest(hash.finalize().into())
+    }
+
+    pub(crate) fn file_contents(&self, path: &str) -> Option<Vec<u8>> {
+        if let EntryKind::File { contents, .. } = &self.entries.get(path)?.kind { contents.bytes() } else { None }
     }
 
     pub(crate) fn of_checked(spec: &Value) -> Self {
@@ -190,7 +198,13 @@ impl Contents {
             // Only a config that we did not render gets here. It must equal nothing that we do.
             Err(_) => format!("undecodable-{}", hex::encode(Sha256::digest(source))),
         };
-        Self { sha256 }
+        Self { sha256, source: source.into(), gzip }
+    }
+
+    /// `None` if they cannot be decoded.
+    pub(crate) fn bytes(&self) -> Option<Vec<u8>> {
+        let mut bytes = Vec::new();
+        contents::copy(&self.source, self.gzip, &mut bytes).ok().map(|_| bytes)
     }
 }
 
@@ -201,6 +215,11 @@ impl PartialEq for Contents {
 }
 
 impl Unit {
+    /// Whether it says nothing about the unit itself.
+    pub(crate) fn is_bare(&self) -> bool {
+        self.contents.is_empty() && self.enabled.is_none() && self.mask.is_none()
+    }
+
     fn read(unit: &Value) -> Self {
         Self {
             contents: text(&unit["contents"]).into(),

@@ -1,6 +1,6 @@
 //! Selects a pool's sources and renders them.
 
-use mco_crds::{MachineConfigSpec, Selector};
+use mco_crds::{ControllerConfigSpec, MachineConfigSpec, Selector, ValidationOverrides};
 use serde_json::{Value, json};
 
 use crate::diagnostic::abridged;
@@ -19,20 +19,28 @@ pub struct Settings {
     pub os_image: String,
     /// The image of the extensions, likewise.
     pub extensions_image: String,
+    /// The first-boot sections that may change.
+    pub overrides: ValidationOverrides,
 }
 
 impl Settings {
+    /// Sets which first-boot sections may change.
+    pub fn allowing(self, overrides: &ValidationOverrides) -> Self {
+        Self { overrides: overrides.clone(), ..self }
+    }
+
     /// The settings under which a config has the images of `host`, if none of its sources names any.
     pub fn of(host: &HostConfig) -> Self {
-        Self { os_image: host.os_image.clone(), extensions_image: host.extensions_image.clone() }
+        Self { os_image: host.os_image.clone(), extensions_image: host.extensions_image.clone(), ..Self::default() }
     }
 }
 
-impl From<&mco_crds::ControllerConfigSpec> for Settings {
-    fn from(spec: &mco_crds::ControllerConfigSpec) -> Self {
+impl From<&ControllerConfigSpec> for Settings {
+    fn from(spec: &ControllerConfigSpec) -> Self {
         Self {
             os_image: spec.base_os_container_image.clone(),
             extensions_image: spec.base_os_extensions_container_image.clone(),
+            ..Self::default()
         }
     }
 }
@@ -90,7 +98,7 @@ impl<'a> Inputs<'a> {
         };
         // A target with the result's name but another meaning was tampered with, and is no baseline.
         if let Some(target) = current.filter(|target| target.name() != name) {
-            self.refuse(reconcilable::check(target.baseline(), &host))?;
+            self.refuse(reconcilable::check(target.baseline(), &host, &settings.overrides))?;
         }
         let os_image_overridden = spec.os_image_url != settings.os_image;
         Ok(Rendered { name, spec, host, digest, warnings, os_image_overridden })

@@ -2,13 +2,16 @@
 //!
 //! A [`Source`] is one MachineConfig, read and checked. [`Inputs`] are the sources that a pool selects, in merge
 //! order, and render to a [`Rendered`] config. A [`HostConfig`] is what that config means on a node; it gives the
-//! config its name. [`pool`] has the rules for which nodes belong to a pool and how many may be down.
+//! config its name. [`plan`] compares two of them, and [`pool`] has the rules for which nodes belong to a pool and
+//! how many may be down.
 
 mod check;
+mod description;
 mod diagnostic;
 mod host;
 mod ignition;
 mod inputs;
+pub mod plan;
 pub mod pool;
 mod provenance;
 mod reconcilable;
@@ -16,6 +19,7 @@ mod rendered;
 mod source;
 mod tree;
 
+pub use description::Description;
 pub use diagnostic::{Diagnostic, FieldPath, Severity, Step, printable};
 pub use host::{Digest, HostConfig};
 pub use ignition::data_url::encode as data_url;

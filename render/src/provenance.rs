@@ -170,7 +170,10 @@ impl Provenance {
         }
         for unit in config.get("systemd").items("units") {
             let unit_name = unit.get("name").text();
-            self.add(Item::Unit(unit_name.into()), name, &unit, "", &attributes(&unit));
+            // A unit that is named only to carry drop-ins says nothing about itself.
+            if !attributes(&unit).is_empty() || unit.items("dropins").next().is_none() {
+                self.add(Item::Unit(unit_name.into()), name, &unit, "", &attributes(&unit));
+            }
             for dropin in unit.items("dropins") {
                 self.add(
                     Item::Dropin(unit_name.into(), dropin.get("name").text().into()),

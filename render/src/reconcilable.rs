@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mco_crds::ValidationOverrides;
 use serde_json::Value;
 
 use crate::host::User;
@@ -25,7 +26,7 @@ impl Baseline {
     }
 }
 
-pub(crate) fn check(old: &Baseline, new: &HostConfig) -> Vec<Finding> {
+pub(crate) fn check(old: &Baseline, new: &HostConfig, overrides: &ValidationOverrides) -> Vec<Finding> {
     let mut findings = Vec::new();
     if old.fips != new.fips {
         let problem = format!("fips would change to {}, which a running node cannot do", new.fips);
@@ -36,8 +37,7 @@ pub(crate) fn check(old: &Baseline, new: &HostConfig) -> Vec<Finding> {
         ));
     }
     for section in old.first_boot.keys().chain(new.first_boot.keys()).collect::<BTreeSet<_>>() {
-        // Ignition's own settings describe how to fetch a config, and leave no trace on the node.
-        if old.first_boot.get(section) != new.first_boot.get(section) && !section.starts_with("ignition.") {
+        if old.first_boot.get(section) != new.first_boot.get(section) && !may_change(section, overrides) {
             let remedy = match section.starts_with("kernelArguments.") {
                 true => "undo the change, and use spec.kernelArguments",
                 false => "undo the change; a systemd unit can do this work on a running node",
@@ -53,6 +53,17 @@ pub(crate) fn check(old: &Baseline, new: &HostConfig) -> Vec<Finding> {
         }));
     }
     findings
+}
+
+fn may_change(section: &str, overrides: &ValidationOverrides) -> bool {
+    let allows = |name: &str| overrides.storage.iter().any(|allowed| allowed == name);
+    match section {
+        "storage.disks" => allows("Disks"),
+        "storage.filesystems" => allows("FileSystems"),
+        "storage.raid" => allows("Raid"),
+        // Ignition's own settings describe how to fetch a config, and leave no trace on the node.
+        _ => section.starts_with("ignition."),
+    }
 }
 
 fn user_problem(name: &str, user: &User) -> Option<(String, &'static str)> {

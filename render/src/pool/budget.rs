@@ -2,7 +2,9 @@
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
+use super::spec::fault;
 use crate::diagnostic::quoted;
+use crate::{Diagnostic, FieldPath};
 
 /// A pool's checked `maxUnavailable`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -14,27 +16,17 @@ enum Amount {
     Percent(usize),
 }
 
-/// A `maxUnavailable` with no meaning.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error(
-    "spec.maxUnavailable: {0} is invalid; write a number without quotes, such as 2, or a percentage up to \"100%\""
-)]
-pub struct InvalidBudget(String);
-
 impl Budget {
     /// Checks a `maxUnavailable`. Absent means 1.
-    pub fn new(max_unavailable: Option<&IntOrString>) -> Result<Self, InvalidBudget> {
+    pub fn new(max_unavailable: Option<&IntOrString>) -> Result<Self, Diagnostic> {
         match max_unavailable {
             None => Ok(Amount::Nodes(1)),
             Some(IntOrString::Int(nodes)) => {
-                usize::try_from(*nodes).map(Amount::Nodes).map_err(|_| InvalidBudget(nodes.to_string()))
+                usize::try_from(*nodes).map(Amount::Nodes).map_err(|_| invalid(&nodes.to_string()))
             }
             Some(IntOrString::String(text)) => {
                 let percent = text.strip_suffix('%').and_then(|number| number.parse().ok());
-                percent
-                    .filter(|percent| *percent <= 100)
-                    .map(Amount::Percent)
-                    .ok_or_else(|| InvalidBudget(quoted(text)))
+                percent.filter(|percent| *percent <= 100).map(Amount::Percent).ok_or_else(|| invalid(&quoted(text)))
             }
         }
         .map(Self)
@@ -50,6 +42,11 @@ impl Budget {
     }
 }
 
+fn invalid(value: &str) -> Diagnostic {
+    let remedy = "write a number without quotes, such as 2, or a percentage up to \"100%\"";
+    fault(FieldPath::spec().key("maxUnavailable"), format!("{value} is invalid"), remedy)
+}
+
 /// How many of this many control-plane nodes may be down: never so many that etcd loses its majority, but at
 /// least one, or a small cluster could never update.
 pub fn control_plane_cap(nodes: usize) -> usize {
@@ -60,7 +57,7 @@ pub fn control_plane_cap(nodes: usize) -> usize {
 mod tests {
     use super::*;
 
-    fn percent(text: &str) -> Result<Budget, InvalidBudget> {
+    fn percent(text: &str) -> Result<Budget, Diagnostic> {
         Budget::new(Some(&IntOrString::String(text.into())))
     }
 

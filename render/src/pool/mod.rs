@@ -4,7 +4,9 @@
 mod budget;
 mod membership;
 mod node;
+mod spec;
 
-pub use budget::{Budget, InvalidBudget, control_plane_cap};
+pub use budget::{Budget, control_plane_cap};
 pub use membership::{Membership, NodeSelectors};
 pub use node::{Labels, Node, Progress, Turn};
+pub use spec::Spec;

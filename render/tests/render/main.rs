@@ -4,6 +4,7 @@
 mod errors;
 mod merging;
 mod names;
+mod planning;
 mod properties;
 mod reconcilable;
 mod support;

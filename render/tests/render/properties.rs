@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use mco_render::plan::{ChangeKind, Disruption, Plan, Policy};
 use mco_render::{HostConfig, Inputs, Settings, Source};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -163,6 +164,30 @@ proptest! {
         let near = one.crossed(&other, part);
         prop_assert_eq!(name(&one, a), name(&one, b));
         prop_assert_eq!(name(&one, a) == name(&near, b), one == near);
+    }
+
+    #[test]
+    fn a_plan_lists_exactly_what_differs_and_the_way_back_mirrors_it(one in meaning(), other in meaning(), (part, a, b) in any::<(u8, u8, u8)>()) {
+        for other in [one.crossed(&other, part), other] {
+            let (old, new) = (render(&[one.spell(a)]).host, render(&[other.spell(b)]).host);
+            let (there, back) = (Plan::new(&old, &new, &Policy::default()), Plan::new(&new, &old, &Policy::default()));
+            prop_assert_eq!(there.changes().is_empty(), one == other);
+
+            let paths: Vec<_> = there.changes().iter().filter(|change| change.item.kind() == "path").map(|change| change.item.name()).collect();
+            let expected: Vec<_> = ["/a", "/b", "/c/d"].into_iter().filter(|path| one.files.get(path) != other.files.get(path)).collect();
+            prop_assert_eq!(paths, expected);
+            // With no rules of the cluster's, only keys change without a reboot.
+            let only_keys = Meaning { keys: other.keys.clone(), ..one.clone() } == other;
+            prop_assert_eq!(there.disruption(), if only_keys { Disruption::None } else { Disruption::Reboot });
+
+            let flip = |kind| match kind {
+                ChangeKind::Added => ChangeKind::Removed,
+                ChangeKind::Removed => ChangeKind::Added,
+                changed => changed,
+            };
+            let mirrored: Vec<_> = back.changes().iter().map(|change| (&change.item, flip(change.kind))).collect();
+            prop_assert_eq!(there.changes().iter().map(|change| (&change.item, change.kind)).collect::<Vec<_>>(), mirrored);
+        }
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Which changes running nodes can make.
 
-use mco_render::Target;
+use mco_crds::ValidationOverrides;
+use mco_render::{Inputs, Settings, Target};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -44,6 +45,19 @@ fn only_the_keys_and_password_of_core_can_change() {
     );
     assert_says(&refused(json!({"name": "core"})), &["neither"]);
     assert_eq!(refusals(&user(json!({"name": "core", "passwordHash": "$6$a"})), &json!({})), "");
+}
+
+#[test]
+fn an_override_lets_only_its_own_section_change() {
+    let empty = render(&[json!({})]);
+    let disks = sources(&[ignition(json!({"storage": {"disks": [{"device": "/dev/sdb"}]}}))]);
+    let renders = |allowed: &str| {
+        let settings = Settings::default().allowing(&ValidationOverrides { storage: vec![allowed.into()] });
+        Inputs::select(&ANY_ROLE, &disks)
+            .render("worker", &settings, Some(&Target::new(&empty.name, &empty.host)))
+            .is_ok()
+    };
+    assert_eq!(["Disks", "FileSystems", "Raid"].map(renders), [true, false, false]);
 }
 
 #[test]

@@ -1,0 +1,55 @@
+//! A pool's spec, with each part checked on its own so that a fault in one stops only what depends on it.
+
+use mco_crds::{LabelSelector, MachineConfigPoolSpec, PoolConfiguration, Selector};
+use serde_json::Value;
+
+use super::Budget;
+use crate::diagnostic::abridged;
+use crate::{Diagnostic, FieldPath, Severity};
+
+/// A checked pool spec.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Spec {
+    /// Its `machineConfigSelector`.
+    pub configs: Result<Selector, Diagnostic>,
+    /// Its `nodeSelector`.
+    pub nodes: Result<Selector, Diagnostic>,
+    /// Its `maxUnavailable`.
+    pub budget: Result<Budget, Diagnostic>,
+    /// Whether it is paused.
+    pub paused: bool,
+    /// Its target.
+    pub target: PoolConfiguration,
+}
+
+impl Spec {
+    /// Reads any JSON as a pool's spec.
+    pub fn read(spec: &Value) -> Self {
+        let read = serde_path_to_error::deserialize::<_, MachineConfigPoolSpec>(spec).map_err(|error| {
+            let keys = error.path().iter().take(2).map(ToString::to_string);
+            let field = keys.fold(FieldPath::spec(), |path, key| path.key(key));
+            fault(field, format!("it cannot be read ({})", abridged(&error.inner().to_string())), "correct it")
+        });
+        let selector = |key, pick: fn(&MachineConfigPoolSpec) -> &Option<LabelSelector>| {
+            Selector::new(pick(read.as_ref().map_err(Clone::clone)?).as_ref()).map_err(|invalid| {
+                let field = FieldPath::spec().key(key).key("matchExpressions").index(invalid.index, None);
+                fault(field, abridged(&invalid.problem), invalid.remedy)
+            })
+        };
+        let configs = selector("machineConfigSelector", |spec| &spec.machine_config_selector);
+        let nodes = selector("nodeSelector", |spec| &spec.node_selector);
+        let budget = read.as_ref().map_err(Clone::clone).and_then(|spec| Budget::new(spec.max_unavailable.as_ref()));
+        let spec = read.unwrap_or_default();
+        Self { configs, nodes, budget, paused: spec.paused, target: spec.configuration }
+    }
+
+    /// The budget, unless a fault holds the rollout.
+    pub fn rollout_budget(&self) -> Result<Budget, &Diagnostic> {
+        self.nodes.as_ref().and(self.budget.as_ref()).copied()
+    }
+}
+
+pub(super) fn fault(field: FieldPath, problem: String, remedy: &str) -> Diagnostic {
+    Diagnostic { field, ..Diagnostic::of_pool(Severity::Error, problem, remedy) }
+}
