@@ -18,10 +18,10 @@ use std::time::Duration;
 use clap::{Args, Parser};
 use k8s_openapi::api::core::v1::Node;
 use mco_common::{Component, Context, Need, StartArgs};
-use mco_crds::{ControllerConfig, MachineConfig, MachineConfigPool, names};
+use mco_crds::{ControllerConfig, MachineConfig, MachineConfigPool, MachineConfiguration, names};
 use prometheus_client::registry::Registry;
 
-use crate::configs::Templates;
+use crate::configs::{Bootstrap, Templates};
 use crate::metrics::Metrics;
 use crate::observe::Caches;
 
@@ -31,6 +31,8 @@ use crate::observe::Caches;
 enum Cli {
     /// Run against a cluster until stopped
     Start(Start),
+    /// Render once, from files to files, with no API server
+    Bootstrap(Bootstrap),
 }
 
 #[derive(Args)]
@@ -46,10 +48,13 @@ struct Start {
 }
 
 fn main() -> ExitCode {
-    mco_common::main(|Cli::Start(Start { settle, templates, common })| {
-        let templates = Arc::new(Templates::load(templates.as_deref())?);
-        let version = common.build_version().into();
-        mco_common::run(&common, &Controller { version, settle, templates, metrics: Metrics::default() })
+    mco_common::main(|cli| match cli {
+        Cli::Bootstrap(bootstrap) => bootstrap.run(),
+        Cli::Start(Start { settle, templates, common }) => {
+            let templates = Arc::new(Templates::load(templates.as_deref())?);
+            let version = common.build_version().into();
+            mco_common::run(&common, &Controller { version, settle, templates, metrics: Metrics::default() })
+        }
     })
 }
 
@@ -71,6 +76,7 @@ impl Component for Controller {
             Need::of::<MachineConfigPool>(&["list", "watch", "patch"]),
             Need::status_of::<MachineConfigPool>(),
             Need::of::<Node>(&["list", "watch", "patch"]),
+            Need::of::<MachineConfiguration>(&["list", "watch"]).named(names::MACHINE_CONFIGURATION),
             Need::events(),
         ]
     }

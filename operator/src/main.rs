@@ -2,6 +2,7 @@
 //!
 //! [`sync`] and [`report`] are separate loops, so the report follows the pools whatever the sync waits for.
 
+mod bootstrap;
 mod controller_config;
 mod pool;
 mod release;
@@ -28,6 +29,8 @@ enum Cli {
     Crds,
     /// Run against a cluster until stopped
     Start(Start),
+    /// Write the ControllerConfig and the built-in pools to files, with no API server
+    Bootstrap(bootstrap::Bootstrap),
 }
 
 #[derive(Args)]
@@ -44,6 +47,7 @@ fn main() -> ExitCode {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
             written => Ok(written?),
         },
+        Cli::Bootstrap(bootstrap) => bootstrap.run(),
         Cli::Start(Start { release, common }) => {
             let operator =
                 Operator { release: release.resolve(common.build_version()), namespace: common.namespace().into() };

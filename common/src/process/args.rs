@@ -65,7 +65,7 @@ pub(crate) enum LogFormat {
     Json,
 }
 
-/// Parses the command line and runs `command`. Whatever fails is one line on standard error.
+/// Parses the command line and runs `command`. Each thing that fails is one line on standard error.
 pub fn main<Cli: Parser>(command: impl FnOnce(Cli) -> anyhow::Result<()>) -> ExitCode {
     let (line, code) = match Cli::try_parse().map(command) {
         Ok(Ok(())) => return ExitCode::SUCCESS,
@@ -77,10 +77,11 @@ pub fn main<Cli: Parser>(command: impl FnOnce(Cli) -> anyhow::Result<()>) -> Exi
             let text = error.to_string();
             let said =
                 text.split("\n\n").take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more"));
-            (format!("{}; see --help", said.collect::<Vec<_>>().join(";")), 2)
+            let said = said.collect::<Vec<_>>().join(";");
+            (format!("{}; see --help", said.split_whitespace().collect::<Vec<_>>().join(" ")), 2)
         }
     };
-    let _ = writeln!(std::io::stderr(), "{}", line.split_whitespace().collect::<Vec<_>>().join(" "));
+    let _ = writeln!(std::io::stderr(), "{line}");
     ExitCode::from(code)
 }
 

@@ -6,7 +6,8 @@
 
 use mco_common::Raw;
 use mco_crds::names::{CONTROLLER_CONFIG, annotation};
-use mco_crds::{ControllerConfig, ControllerConfigSpec, Revision};
+use mco_crds::{ControllerConfig, ControllerConfigSpec, MachineConfig, Revision};
+use mco_render::Rendered;
 
 pub(crate) const VERSION_MISMATCH: &str = "VersionMismatch";
 
@@ -59,6 +60,15 @@ impl Open {
 
     pub(super) fn revision(&self) -> &Revision {
         &self.revision
+    }
+
+    /// A rendered config as an object, with the versions that it was rendered under.
+    pub(super) fn stamp(&self, rendered: &Rendered) -> MachineConfig {
+        let mut config = rendered.to_machine_config();
+        let annotations = config.metadata.annotations.get_or_insert_default();
+        annotations.insert(annotation::GENERATED_BY_CONTROLLER.into(), self.version().into());
+        annotations.extend(self.revision.release.clone().map(|release| (annotation::RELEASE_VERSION.into(), release)));
+        config
     }
 
     /// The version of both the operator and this controller.

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Instant;
 
 use mco_common::ApiError;
-use mco_crds::{RenderedFrom, Revision};
+use mco_crds::{RenderedFrom, Revision, ValidationOverrides};
 
 use super::Verdict;
 use super::gate::{Closed, Open};
@@ -24,6 +24,7 @@ pub(super) struct Memo {
 struct Key {
     sources: u64,
     controller_config: Option<Revision>,
+    overrides: ValidationOverrides,
     pool: (Option<String>, Option<i64>, Option<RenderedFrom>),
     /// The resource version of the pool's target.
     target: Option<String>,
@@ -52,8 +53,9 @@ impl Memo {
         let key = Key {
             sources: fingerprint(facts),
             controller_config: revision.cloned(),
+            overrides: facts.overrides.clone(),
             pool: (pool.metadata.uid.clone(), pool.metadata.generation, pool.rendered_from.clone()),
-            target: facts.configs.get(&pool.target.name).map(|target| target.version().into()),
+            target: facts.configs.get(&pool.spec.target.name).map(|target| target.version().into()),
         };
         if self.settled.as_ref() == Some(&key) {
             return None;

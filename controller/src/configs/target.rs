@@ -1,10 +1,10 @@
 //! Decides one pool's target, and the writes that make it so.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::{Resource, ResourceExt};
+use kube::Resource;
 use mco_common::{Snapshot, listing};
 use mco_crds::names::annotation;
-use mco_crds::{MachineConfig, MachineConfigPool, PoolConfiguration, RenderedFrom};
+use mco_crds::{MachineConfig, MachineConfigPool, PoolConfiguration, RenderedFrom, ValidationOverrides};
 use mco_render::{Diagnostic, Inputs, Rendered, Settings, Target};
 use serde_json::{Value, json};
 
@@ -35,8 +35,9 @@ pub(super) enum ConfigWrite {
 pub(super) struct Facts<'a> {
     pub(super) name: &'a str,
     pub(super) pool: &'a Pool,
-    pub(super) inputs: Result<Inputs<'a>, &'a String>,
+    pub(super) inputs: Result<Inputs<'a>, &'a Diagnostic>,
     pub(super) configs: &'a Snapshot<Config>,
+    pub(super) overrides: &'a ValidationOverrides,
 }
 
 impl Facts<'_> {
@@ -51,19 +52,19 @@ impl Facts<'_> {
     }
 
     fn with_open_gate(&self, open: &Open) -> Decision {
-        let (rendered, configuration) = match self.render(&Settings::from(&open.config().spec)) {
+        let (rendered, configuration) = match self.render(Settings::from(&open.config().spec)) {
             Ok(result) => result,
             // The pool holds its last good target, and nodes go on moving to that.
             Err(fault) => {
                 return Decision {
-                    aim: Some(self.pool.target.name.clone()),
+                    aim: Some(self.pool.spec.target.name.clone()),
                     fault: Some(fault),
                     ..Decision::default()
                 };
             }
         };
         let from = RenderedFrom { config: rendered.name.clone(), controller_config: open.revision().clone() };
-        let is_recorded = self.pool.target == configuration && self.pool.rendered_from.as_ref() == Some(&from);
+        let is_recorded = self.pool.spec.target == configuration && self.pool.rendered_from.as_ref() == Some(&from);
         Decision {
             aim: Some(rendered.name.clone()),
             fault: None,
@@ -83,7 +84,7 @@ impl Facts<'_> {
     fn with_closed_gate(&self) -> Decision {
         let Some(last) = &self.pool.rendered_from else { return Decision::default() };
         let mut decision = Decision::default();
-        let mut target = self.pool.target.name.clone();
+        let mut target = self.pool.spec.target.name.clone();
         // The settings are those of the pool's own configs, so nothing of the other version's gets in.
         let settings = [&target, &self.pool.status.configuration.name].into_iter().find_map(|name| {
             match &self.configs.get(name)?.body {
@@ -91,7 +92,7 @@ impl Facts<'_> {
                 _ => None,
             }
         });
-        match self.render(&settings.unwrap_or_default()) {
+        match self.render(settings.unwrap_or_default()) {
             Err(fault) => decision.fault = Some(fault),
             Ok((rendered, configuration)) => {
                 let is_other = ![&last.config, &target].contains(&&rendered.name);
@@ -105,9 +106,10 @@ impl Facts<'_> {
         decision
     }
 
-    fn render(&self, settings: &Settings) -> Result<(Rendered, PoolConfiguration), String> {
-        let inputs = self.inputs.as_ref().map_err(|problem| (*problem).clone())?;
-        let rendered = inputs.render(self.name, settings, self.stored(&self.pool.target.name));
+    fn render(&self, settings: Settings) -> Result<(Rendered, PoolConfiguration), String> {
+        let inputs = self.inputs.as_ref().map_err(ToString::to_string)?;
+        let rendered =
+            inputs.render(self.name, &settings.allowing(self.overrides), self.stored(&self.pool.spec.target.name));
         let rendered =
             rendered.map_err(|errors| listing(errors.iter().map(ToString::to_string), errors.len(), "\n"))?;
         let configuration = PoolConfiguration::new(&rendered.name, inputs.sources().iter().map(|source| source.name()));
@@ -127,15 +129,11 @@ impl Facts<'_> {
         let has = |configuration: &PoolConfiguration, name: &str| {
             configuration.source.iter().any(|source| source.name == name)
         };
-        base::ROLES.map(base::name).iter().all(|base| has(new, base) || !has(&self.pool.target, base))
+        base::ROLES.map(base::name).iter().all(|base| has(new, base) || !has(&self.pool.spec.target, base))
     }
 
     fn write(&self, rendered: &Rendered, open: &Open) -> Option<ConfigWrite> {
-        let mut config = rendered.to_machine_config();
-        config.annotations_mut().insert(annotation::GENERATED_BY_CONTROLLER.into(), open.version().into());
-        config
-            .annotations_mut()
-            .extend(open.revision().release.clone().map(|release| (annotation::RELEASE_VERSION.into(), release)));
+        let mut config = open.stamp(rendered);
         config.metadata.owner_references = self.owner().map(|owner| vec![owner]);
 
         let Some(existing) = self.configs.get(&rendered.name).filter(|_| self.is_stored(rendered)) else {

@@ -51,7 +51,7 @@ impl Writer {
             }
             let Some(patch) = decision.pool_patch else { return Ok(()) };
             self.caches.pools.patch(&pool, patch).await?;
-            if let Some(target) = decision.aim.filter(|target| *target != pool.target.name) {
+            if let Some(target) = decision.aim.filter(|target| *target != pool.spec.target.name) {
                 let (reason, message) = match gate {
                     Ok(_) => ("RenderedConfigGenerated", format!("{target} successfully generated")),
                     Err(_) => ("RolledBack", format!("Rolled back to {target} while the version gate is closed")),

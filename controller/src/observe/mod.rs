@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::Api;
 use mco_common::{Change, Context, Raw, Snapshot, Store};
-use mco_crds::{ControllerConfig, names};
+use mco_crds::{ControllerConfig, MachineConfiguration, MachineConfigurationSpec, ValidationOverrides, names};
 use mco_render::pool::Node;
 use serde::Deserialize;
 use tokio::sync::watch;
@@ -24,6 +24,7 @@ pub(crate) struct Caches {
     pub(crate) controller_configs: Store<Raw<ControllerConfig>>,
     pub(crate) configs: Store<Config>,
     pub(crate) pools: Store<Pool>,
+    pub(crate) machine_configurations: Store<MachineConfigurationSpec>,
     pub(crate) fleet: watch::Sender<Fleet>,
     /// The pools whose selectors the fleet was last sorted by.
     sorted_by: Arc<Mutex<Snapshot<Pool>>>,
@@ -46,10 +47,26 @@ impl Caches {
         Self {
             controller_configs: context.store(Api::all(client.clone()), Some(names::CONTROLLER_CONFIG), |raw| raw),
             configs: context.store(Api::all(client.clone()), None, Config::new),
+            // An unreadable one allows nothing, which is the safe side.
+            machine_configurations: context.store(
+                Api::all(client.clone()),
+                Some(names::MACHINE_CONFIGURATION),
+                |raw: Raw<MachineConfiguration>| raw.spec().unwrap_or_default(),
+            ),
             pools: context.store(Api::all(client), None, Pool::new),
             fleet,
             sorted_by: Arc::default(),
         }
+    }
+
+    /// The first-boot sections that may change; `None` while the watch is behind.
+    pub(crate) fn overrides(&self) -> Option<ValidationOverrides> {
+        let all = self.machine_configurations.snapshot()?;
+        Some(
+            all.get(names::MACHINE_CONFIGURATION)
+                .map(|spec| spec.irreconcilable_validation_overrides.clone())
+                .unwrap_or_default(),
+        )
     }
 
     /// Calls `look` with the pools and a fleet that is sorted into exactly those, unless either watch is behind.
@@ -61,7 +78,9 @@ impl Caches {
             if let Some(pools) = self.pools.snapshot().filter(|_| fleet.is_synced()) {
                 let mut sorted_by = self.sorted_by.lock().unwrap_or_else(PoisonError::into_inner);
                 if !Arc::ptr_eq(&sorted_by, &pools) {
-                    fleet.sort_by(pools.iter().map(|(name, pool)| (name.as_str(), pool.nodes.clone().ok())).collect());
+                    fleet.sort_by(
+                        pools.iter().map(|(name, pool)| (name.as_str(), pool.spec.nodes.clone().ok())).collect(),
+                    );
                     sorted_by.clone_from(&pools);
                 }
                 seen = Some(look(&pools, fleet));

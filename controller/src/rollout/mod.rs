@@ -130,9 +130,9 @@ impl Rollout {
 
 /// Nodes move only to a target that the render loop vouches for, that exists, and that is their own pool's.
 fn orders<'a>(pool: &'a Stored<Pool>, verdict: &Verdict, configs: &Snapshot<Config>) -> Option<Orders<'a>> {
-    let target = pool.target.name.as_str();
+    let target = pool.spec.target.name.as_str();
     let exists =
         configs.get(target).is_some_and(|config| config.target().is_some_and(|target| target.is_for(pool.name())));
-    let budget = pool.rollout_budget().ok()?;
-    (exists && !pool.paused && verdict.aim.as_deref() == Some(target)).then_some(Orders { target, budget })
+    let budget = pool.spec.rollout_budget().ok()?;
+    (exists && !pool.spec.paused && verdict.aim.as_deref() == Some(target)).then_some(Orders { target, budget })
 }

@@ -27,7 +27,7 @@ pub(super) struct Facts<'a> {
 
 impl Facts<'_> {
     pub(super) fn status(&self) -> MachineConfigPoolStatus {
-        let target = self.pool.target.name.as_str();
+        let target = self.pool.spec.target.name.as_str();
         let updated =
             |node: &Situation| node.seat == Seat::Member && node.progress == Progress::Done && *node.desired == *target;
         let counted = |also: &dyn Fn(&Situation) -> bool| {
@@ -43,7 +43,7 @@ impl Facts<'_> {
 
         let finished = !target.is_empty() && status.ready_machine_count == status.machine_count;
         if finished {
-            status.configuration.clone_from(&self.pool.target);
+            status.configuration.clone_from(&self.pool.spec.target);
         }
         let conditions = &mut status.conditions;
         conditions.set(
@@ -64,10 +64,10 @@ impl Facts<'_> {
     }
 
     fn updating(&self, finished: bool) -> Condition {
-        let target = &self.pool.target.name;
+        let target = &self.pool.spec.target.name;
         if finished || target.is_empty() {
             Condition::new(UPDATING, false)
-        } else if self.pool.paused {
+        } else if self.pool.spec.paused {
             Condition::new(UPDATING, false)
                 .message(format!("Pool is paused; will not update to MachineConfig {target}"))
         } else {
@@ -112,7 +112,10 @@ impl Facts<'_> {
     }
 
     fn degraded(&self, conditions: &Conditions) -> Condition {
-        match (self.pool.rollout_budget(), conditions.holding(NODE_DEGRADED).or(conditions.holding(RENDER_DEGRADED))) {
+        match (
+            self.pool.spec.rollout_budget(),
+            conditions.holding(NODE_DEGRADED).or(conditions.holding(RENDER_DEGRADED)),
+        ) {
             (Err(problem), _) => Condition::when(
                 DEGRADED,
                 "InvalidSpec",

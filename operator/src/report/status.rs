@@ -150,6 +150,7 @@ fn related_objects(namespace: &str) -> Vec<RelatedObject> {
         (GROUP, "machineconfigpools", ""),
         (GROUP, "controllerconfigs", ""),
         (GROUP, "machineconfigs", ""),
+        ("operator.openshift.io", "machineconfigurations", ""),
         ("", "nodes", ""),
     ];
     let object = |(group, resource, name): (&str, &str, &str)| RelatedObject {
