@@ -13,7 +13,7 @@ metadata:
 spec:
   config:
     ignition:
-      version: 3.5.0
+      version: 3.2.0
     storage:
       files:
         - path: /etc/chrony.conf

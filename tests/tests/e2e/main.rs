@@ -8,6 +8,7 @@ mod cluster_operator;
 mod demo;
 mod faults;
 mod lifecycle;
+mod preview;
 mod rendering;
 mod rollout;
 mod support;

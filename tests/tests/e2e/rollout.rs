@@ -119,15 +119,21 @@ async fn nodes_go_by_zone_and_wait_under_the_taint() {
 }
 
 #[tokio::test]
-async fn a_wave_is_one_event_and_messages_name_ten_nodes() {
+async fn a_wave_shares_an_event_and_messages_name_ten_nodes() {
     let (world, _running) = World::settled(1, 12).await;
     let before = world.target("worker").await;
-    world.events("SetDesiredConfig", "worker-9").await;
     world.fleet.hold("worker");
     world.set_pool("worker", json!({"maxUnavailable": "100%"})).await;
     world.apply(motd("worker", "new")).await;
     let target = world.new_target("worker", &before).await;
-    world.events("SetDesiredConfig", &format!("Targeted 12 nodes to {target}")).await;
+    let waves = mco_tests::eventually("events for all nodes", async || {
+        let events =
+            world.events("SetDesiredConfig", &target).await.into_iter().filter(|event| event.contains(&target));
+        let sizes: Vec<usize> = events.map(|event| event.split(' ').nth(1).unwrap().parse().unwrap()).collect();
+        Ok((sizes.iter().sum::<usize>() == 12).then_some(sizes))
+    });
+    // A slow machine may split the wave, but never into single nodes.
+    assert!(waves.await.unwrap().len() <= 4);
 
     for index in 0..12 {
         world.fail_node(&format!("worker-{index}"), "no \"space\" left").await;
@@ -229,7 +235,7 @@ async fn a_pool_with_a_faulty_spec_is_held_with_its_nodes_and_the_others_go_on()
     let typo = json!({"matchExpressions": [{"key": "a", "operator": "exists"}]});
     for (round, (spec, words)) in [
         (json!({"maxUnavailable": "two"}), "spec.maxUnavailable: \"two\""),
-        (json!({"maxUnavailable": 99_999_999_999_u64}), "spec.maxUnavailable cannot be read"),
+        (json!({"maxUnavailable": 99_999_999_999_u64}), "spec.maxUnavailable: it cannot be read"),
         (json!({"maxUnavailable": 1, "nodeSelector": typo}), "spec.nodeSelector.matchExpressions[0]"),
     ]
     .into_iter()

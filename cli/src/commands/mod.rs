@@ -1,0 +1,9 @@
+//! One module for each command. Each `run` returns the exit status.
+
+pub(crate) mod completion;
+pub(crate) mod create;
+pub(crate) mod diff;
+pub(crate) mod explain;
+pub(crate) mod plan;
+pub(crate) mod render;
+pub(crate) mod validate;

@@ -1,0 +1,186 @@
+//! From a cluster before and after a change to what happens in each pool and on each node. Pure.
+
+mod openshift;
+mod waves;
+
+use std::collections::BTreeMap;
+
+use mco_manifests::Problem;
+use mco_render::plan::{Action, Disruption, Plan, Policy};
+use mco_render::pool::{Membership, Node, NodeSelectors, Progress};
+use mco_render::{HostConfig, Rendered, Severity};
+
+use self::waves::Limits;
+use crate::input::{Pool, State};
+
+/// What `desiredConfig` is on a node that a daemon has only just adopted.
+const EMPTY_CONFIG: &str = "none";
+
+pub(crate) struct PoolForecast {
+    pub(crate) name: String,
+    /// Its target now; `None` for a new pool.
+    pub(crate) from: Option<String>,
+    pub(crate) to: String,
+    pub(crate) old: HostConfig,
+    pub(crate) new: HostConfig,
+    pub(crate) plan: Plan,
+    pub(crate) paused: bool,
+    /// How many of its nodes may be down at once.
+    pub(crate) at_once: usize,
+    /// Those that get the new target, in their order.
+    pub(crate) nodes: Vec<NodeForecast>,
+}
+
+pub(crate) struct NodeForecast {
+    pub(crate) name: String,
+    pub(crate) from: String,
+    /// The pool that it is in now, if that is another.
+    pub(crate) joins_from: Option<String>,
+    pub(crate) disruption: Disruption,
+    pub(crate) actions: Vec<Action>,
+    /// From 1; `None` while it, or its pool, is not healthy enough.
+    pub(crate) wave: Option<usize>,
+}
+
+struct Placed<'a> {
+    node: &'a Node,
+    before: Membership,
+    after: Membership,
+}
+
+struct Facts<'a> {
+    before: &'a State,
+    after: &'a State,
+    policy: Policy,
+    nodes: Vec<Placed<'a>>,
+}
+
+/// The pools that get another target or other nodes.
+pub(crate) fn forecast(before: &State, after: &State, problems: &mut Vec<Problem>) -> Vec<PoolForecast> {
+    let [old, new] = [before, after].map(|state| {
+        let pools: Vec<_> = state.pools().collect();
+        pools.iter().map(|pool| (pool.name(), pool.spec.nodes.clone().ok())).collect::<NodeSelectors>()
+    });
+    let mut nodes: Vec<_> = before
+        .nodes
+        .iter()
+        .map(|node| Placed { node, before: old.membership(node), after: new.membership(node) })
+        .collect();
+    nodes.sort_by_key(|placed| &placed.node.turn);
+    problems.extend(nodes.iter().filter_map(Placed::orphaned));
+
+    let policy = Policy::new(&after.machine_configuration(problems).node_disruption_policy);
+    let facts = Facts { before, after, policy, nodes };
+    after.pools().filter_map(|pool| facts.pool(&pool, problems)).collect()
+}
+
+impl Placed<'_> {
+    fn orphaned(&self) -> Option<Problem> {
+        let (name, _) = (self.node.turn.name(), self.before.pool.as_ref().filter(|_| self.after.pool.is_none())?);
+        let problem = match self.after.rivals.as_slice() {
+            [] => format!("node {name} would be in no pool, and get no more updates"),
+            rivals => {
+                format!("node {name} would be in the custom pools {}, so none would update it", rivals.join(" and "))
+            }
+        };
+        Some(Problem::new(Severity::Warning, &problem, "change the selectors, or its labels"))
+    }
+}
+
+impl Facts<'_> {
+    fn pool(&self, pool: &Pool, problems: &mut Vec<Problem>) -> Option<PoolForecast> {
+        let name = pool.name();
+        let members: Vec<_> = self
+            .nodes
+            .iter()
+            .filter(|placed| placed.after.pool.as_deref() == Some(name) && placed.node.progress != Progress::Unclaimed)
+            .collect();
+        let is_joined = members.iter().any(|placed| placed.before.pool != placed.after.pool);
+        let earlier = self.before.pool(name).ok();
+        if !is_joined && earlier.as_ref().is_some_and(|earlier| self.is_untouched(earlier, pool)) {
+            return None;
+        }
+        problems.extend(pool.spec.rollout_budget().err().map(|fault| Problem::of(fault, pool.object)));
+        let Rendered { name: to, host: new, spec, .. } = self.after.render(pool, self.before.images(name), problems)?;
+
+        let previous =
+            earlier.as_ref().and_then(|earlier| self.before.render(earlier, self.before.images(name), &mut Vec::new()));
+        let stored = earlier.as_ref().and_then(|earlier| {
+            Some((earlier.spec.target.name.clone(), self.before.stored(&earlier.spec.target.name)?))
+        });
+        let (from, old) =
+            stored.or_else(|| previous.as_ref().map(|previous| (previous.name.clone(), previous.host.clone()))).unzip();
+        // A new pool's nodes mostly come from `worker`, so that is what its config is compared with.
+        let old = old
+            .or_else(|| self.before.stored(&self.before.pool(mco_crds::names::WORKER).ok()?.spec.target.name))
+            .unwrap_or_default();
+        let plan = Plan::new(&old, &new, &self.policy);
+        if self.before.is_openshift() {
+            problems.extend(openshift::differences(
+                pool.object,
+                previous.as_ref().map(|previous| &previous.spec),
+                &spec,
+                &plan,
+                from.is_some(),
+            ));
+        }
+        let is_retargeted = from.is_none() || !plan.changes().is_empty();
+        if !is_retargeted && !is_joined {
+            return None;
+        }
+        // Without its rendered config at hand, an unchanged pool's name is known only from the pool.
+        let to = earlier
+            .map(|earlier| earlier.spec.target.name)
+            .filter(|name| !is_retargeted && !name.is_empty())
+            .unwrap_or(to);
+
+        let limits = Limits::new(pool.spec.rollout_budget().ok()?, &members, &self.nodes, self.before.is_openshift());
+        let moving: Vec<_> = members.into_iter().filter(|placed| *placed.node.desired != *to).collect();
+        let nodes = self.nodes(&moving, &limits, (&old, &new));
+        Some(PoolForecast {
+            name: name.into(),
+            from,
+            to,
+            old,
+            new,
+            plan,
+            paused: pool.spec.paused,
+            at_once: limits.at_once(),
+            nodes,
+        })
+    }
+
+    /// Whether the change has nothing to do with the pool, whose own troubles are then beside the point.
+    fn is_untouched(&self, earlier: &Pool, pool: &Pool) -> bool {
+        let [before, after] = [(self.before, earlier), (self.after, pool)]
+            .map(|(state, pool)| state.inputs(pool).map(|inputs| inputs.sources().to_vec()));
+        let [old, new] = [self.before, self.after]
+            .map(|state| state.machine_configuration(&mut Vec::new()).irreconcilable_validation_overrides);
+        earlier.object.spec() == pool.object.spec() && before == after && old == new
+    }
+
+    /// Each node starts from its own config, which need not be the pool's.
+    fn nodes(&self, moving: &[&Placed], limits: &Limits, (old, new): (&HostConfig, &HostConfig)) -> Vec<NodeForecast> {
+        let mut plans = BTreeMap::new();
+        let forecast = |(placed, wave): (&&Placed, _)| {
+            let from = placed.node.desired.to_string();
+            let plan = plans.entry(from.clone()).or_insert_with(|| {
+                let own = if from == EMPTY_CONFIG { Some(HostConfig::default()) } else { self.before.stored(&from) };
+                Plan::new(own.as_ref().unwrap_or(old), new, &self.policy)
+            });
+            let joins_from = (placed.before.pool != placed.after.pool)
+                .then(|| placed.before.pool.as_deref().unwrap_or_default().to_owned());
+            NodeForecast {
+                name: placed.node.turn.name().into(),
+                from,
+                joins_from,
+                disruption: plan.disruption(),
+                actions: plan.actions(),
+                wave,
+            }
+        };
+        let mut nodes: Vec<_> = moving.iter().zip(limits.waves(moving)).map(forecast).collect();
+        nodes.sort_by_key(|node| node.wave.unwrap_or(usize::MAX));
+        nodes
+    }
+}

@@ -1,0 +1,164 @@
+//! A set of objects, ready to be rendered: those of some files, or of a cluster before or after a change.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use anyhow::Context;
+use mco_crds::names::{self, annotation};
+use mco_crds::{ControllerConfigSpec, MachineConfigPool, MachineConfigurationSpec, RenderedFrom};
+use mco_manifests::{Kind, Manifests, Object, Problem};
+use mco_render::pool::{Node, Spec};
+use mco_render::{Diagnostic, HostConfig, Inputs, Item, Rendered, Settings, Source, Target};
+use serde::Deserialize;
+use serde_json::json;
+
+/// Clones share their objects.
+#[derive(Clone)]
+pub(crate) struct State {
+    pub(crate) manifests: Manifests,
+    sources: BTreeMap<String, Rc<Source>>,
+    pub(crate) nodes: Rc<[Node]>,
+}
+
+pub(crate) struct Pool<'a> {
+    pub(crate) object: &'a Object,
+    pub(crate) spec: Spec,
+}
+
+impl Pool<'_> {
+    pub(crate) fn name(&self) -> &str {
+        &self.object.name
+    }
+}
+
+impl State {
+    /// `master` and `worker` are added if they are missing.
+    pub(crate) fn new(manifests: Manifests) -> Self {
+        let nodes = manifests.of(Kind::Node).filter_map(|node| Node::deserialize(&node.value).ok()).collect();
+        let sources = manifests
+            .of(Kind::MachineConfig)
+            .filter_map(|config| Some((config.name.clone(), source(config)?.into())))
+            .collect();
+        let mut state = Self { manifests, sources, nodes };
+        state.add_built_in_pools();
+        state
+    }
+
+    pub(super) fn add_built_in_pools(&mut self) {
+        for pool in MachineConfigPool::built_in().map(|pool| Object::new(Kind::MachineConfigPool, json!(pool))) {
+            if self.manifests.get(pool.kind, &pool.name).is_none() {
+                self.manifests.put(pool);
+            }
+        }
+    }
+
+    pub(super) fn put(&mut self, object: Object) {
+        if let Some(source) = source(&object) {
+            // On our clusters the controller would refuse it.
+            let refused = self.controller_version().and_then(|version| source.refused_by(version));
+            self.sources.insert(object.name.clone(), refused.unwrap_or(source).into());
+        }
+        self.manifests.put(object);
+    }
+
+    /// Returns whether it was there.
+    pub(super) fn remove(&mut self, kind: Kind, name: &str) -> bool {
+        if kind == Kind::MachineConfig {
+            self.sources.remove(name);
+        }
+        self.manifests.objects.remove(&(kind, name.to_owned())).is_some()
+    }
+
+    pub(crate) fn source(&self, name: &str) -> Option<&Source> {
+        self.sources.get(name).map(Rc::as_ref)
+    }
+
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.sources.values().map(Rc::as_ref)
+    }
+
+    pub(crate) fn pools(&self) -> impl Iterator<Item = Pool<'_>> {
+        self.manifests.of(Kind::MachineConfigPool).map(|object| Pool { object, spec: Spec::read(&object.spec()) })
+    }
+
+    pub(crate) fn pool(&self, name: &str) -> anyhow::Result<Pool<'_>> {
+        self.pools().find(|pool| pool.name() == name).with_context(|| {
+            let known: Vec<_> = self.pools().map(|pool| pool.name().to_owned()).collect();
+            format!(
+                "there is no pool {name:?}; name one of {}, or add its MachineConfigPool to the files",
+                known.join(", ")
+            )
+        })
+    }
+
+    /// Whether another controller than ours renders these pools.
+    pub(crate) fn is_openshift(&self) -> bool {
+        let mut rendered = self.pools().filter(|pool| !pool.spec.target.name.is_empty()).peekable();
+        rendered.peek().is_some() && rendered.all(|pool| RenderedFrom::of(&pool.object.metadata()).is_none())
+    }
+
+    fn controller_version(&self) -> Option<&str> {
+        let config =
+            self.manifests.get(Kind::ControllerConfig, names::CONTROLLER_CONFIG).filter(|_| !self.is_openshift())?;
+        config.value["metadata"]["annotations"][annotation::GENERATED_BY_VERSION].as_str()
+    }
+
+    pub(crate) fn machine_configuration(&self, problems: &mut Vec<Problem>) -> MachineConfigurationSpec {
+        self.manifests.machine_configuration().map_err(|problem| problems.push(*problem)).unwrap_or_default()
+    }
+
+    /// What an existing MachineConfig means, if it exists and can be read.
+    pub(crate) fn stored(&self, name: &str) -> Option<HostConfig> {
+        HostConfig::read(name, &self.manifests.get(Kind::MachineConfig, name)?.value["spec"]).ok()
+    }
+
+    pub(crate) fn inputs<'a>(&'a self, pool: &'a Pool) -> Result<Inputs<'a>, &'a Diagnostic> {
+        pool.spec.configs.as_ref().map(|selector| Inputs::select(selector, self.sources()))
+    }
+
+    /// The cluster's OS images, as the pool of this name would get them.
+    pub(crate) fn images(&self, pool: &str) -> Settings {
+        let config = self.manifests.get(Kind::ControllerConfig, names::CONTROLLER_CONFIG);
+        let spec = config.and_then(|config| ControllerConfigSpec::deserialize(config.spec()).ok());
+        let mut settings = spec.as_ref().map(Settings::from).unwrap_or_default();
+        if spec.is_some() && !self.is_openshift() {
+            return settings;
+        }
+        // OpenShift may take the images from elsewhere, and a dump may lack the ControllerConfig. A target shows them.
+        let shown = |name| self.pool(name).ok().and_then(|pool| Some((self.stored(&pool.spec.target.name)?, pool)));
+        if let Some((target, pool)) = shown(pool).or_else(|| shown(names::WORKER)) {
+            let (provenance, own) =
+                (self.inputs(&pool).map(|inputs| inputs.provenance()).unwrap_or_default(), Settings::of(&target));
+            if provenance.setters(&Item::OsImage).is_empty() {
+                settings.os_image = own.os_image;
+            }
+            if provenance.setters(&Item::ExtensionsImage).is_empty() {
+                settings.extensions_image = own.extensions_image;
+            }
+        }
+        settings
+    }
+
+    /// Renders a pool as the controller would. Its errors, and the warnings about the whole, go to `problems`.
+    pub(crate) fn render(&self, pool: &Pool, images: Settings, problems: &mut Vec<Problem>) -> Option<Rendered> {
+        let settings = images.allowing(&self.machine_configuration(problems).irreconcilable_validation_overrides);
+        let current = self.stored(&pool.spec.target.name).map(|host| Target::new(&pool.spec.target.name, &host));
+        let inputs = self.inputs(pool).map_err(|fault| vec![fault.clone()]);
+        let rendered = inputs.and_then(|inputs| inputs.render(pool.name(), &settings, current.as_ref()));
+        let diagnostics = rendered.as_ref().map_or_else(|errors| errors, |rendered| &rendered.warnings);
+        problems.extend(diagnostics.iter().map(|diagnostic| self.manifests.problem(diagnostic, pool.object)));
+        rendered.ok()
+    }
+
+    /// The errors and warnings of one source.
+    pub(crate) fn problems_of<'a>(&'a self, source: &'a Source) -> impl Iterator<Item = Problem> {
+        let object = self.manifests.get(Kind::MachineConfig, source.name());
+        source.diagnostics().iter().filter_map(move |diagnostic| Some(Problem::of(diagnostic, object?)))
+    }
+}
+
+fn source(config: &Object) -> Option<Source> {
+    let metadata = config.metadata();
+    (config.kind == Kind::MachineConfig && !mco_render::is_rendered(&metadata))
+        .then(|| Source::read(&metadata, &config.value["spec"]))
+}

@@ -1,0 +1,18 @@
+# Without a rule, every change costs a drain and a reboot. With these, chrony.yaml and sysctl.yaml cost a restart.
+apiVersion: operator.openshift.io/v1
+kind: MachineConfiguration
+metadata:
+  name: cluster
+spec:
+  nodeDisruptionPolicy:
+    files:
+      - path: /etc/chrony.conf
+        actions:
+          - type: Restart
+            restart:
+              serviceName: chronyd.service
+      - path: /etc/sysctl.d
+        actions:
+          - type: Restart
+            restart:
+              serviceName: systemd-sysctl.service

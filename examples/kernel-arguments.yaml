@@ -1,0 +1,14 @@
+# Turns the IOMMU on for device passthrough, and reserves four huge pages. Order matters: hugepages applies to the
+# hugepagesz before it.
+apiVersion: machineconfiguration.openshift.io/v1
+kind: MachineConfig
+metadata:
+  name: 50-worker-kernel-arguments
+  labels:
+    machineconfiguration.openshift.io/role: worker
+spec:
+  kernelArguments:
+    - intel_iommu=on
+    - iommu=pt
+    - hugepagesz=1G
+    - hugepages=4

@@ -1,0 +1,35 @@
+# A unit of our own that runs before the kubelet, a drop-in for one of the host's, and a unit that must never run.
+apiVersion: machineconfiguration.openshift.io/v1
+kind: MachineConfig
+metadata:
+  name: 50-worker-units
+  labels:
+    machineconfiguration.openshift.io/role: worker
+spec:
+  config:
+    ignition:
+      version: 3.2.0
+    systemd:
+      units:
+        - name: transparent-hugepages.service
+          enabled: true
+          contents: |
+            [Unit]
+            Description=Use transparent huge pages only where a program asks
+            Before=kubelet.service
+
+            [Service]
+            Type=oneshot
+            RemainAfterExit=yes
+            ExecStart=/bin/sh -c 'echo madvise > /sys/kernel/mm/transparent_hugepage/enabled'
+
+            [Install]
+            WantedBy=multi-user.target
+        - name: kubelet.service
+          dropins:
+            - name: 50-open-files.conf
+              contents: |
+                [Service]
+                LimitNOFILE=1048576
+        - name: rpcbind.socket
+          mask: true
