@@ -119,6 +119,13 @@ fn yaml_error(text: &str, error: &Error) -> SyntaxError {
             ALIAS_BOMB
         }
         _ if is_template(text, line) => TEMPLATE,
+        _ if text.trim_start().starts_with("```") => {
+            ("the text is inside a Markdown code fence", "remove the lines of backticks")
+        }
+        _ if text.lines().any(has_no_break_space) => (
+            "a no-break space, as from a web page, stands where YAML needs a plain one",
+            "replace each U+00A0 with a space",
+        ),
         _ if line.is_some_and(|line| line.trim_start_matches(' ').starts_with('\t')) => {
             ("a tab indents this line, and YAML allows only spaces", "replace it with spaces")
         }
@@ -128,6 +135,10 @@ fn yaml_error(text: &str, error: &Error) -> SyntaxError {
         }
     };
     SyntaxError::new(at, known)
+}
+
+fn has_no_break_space(line: &str) -> bool {
+    line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}')
 }
 
 /// Braces alone prove nothing: units pass `{{.Id}}` to container tools.

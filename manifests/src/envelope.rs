@@ -19,6 +19,16 @@ const GENERATORS: [&str; 6] = [
     "ImageTagMirrorSet",
 ];
 
+/// The rest of our group, as a dump may have them.
+const OTHER_KINDS: [&str; 6] = [
+    "MachineConfigNode",
+    "MachineOSConfig",
+    "MachineOSBuild",
+    "PinnedImageSet",
+    "OSImageStream",
+    "InternalReleaseImage",
+];
+
 /// What to say of a document that is none of our kinds: the severity, the key to point at, the problem and the remedy.
 pub(crate) fn stranger(
     document: &Value,
@@ -45,7 +55,7 @@ pub(crate) fn stranger(
     } else if kind.is_empty() && (has_our_spec || group == GROUP) {
         error("apiVersion", "kind is missing", "add kind: MachineConfig, or the kind that this is")
     } else if let Some((_, name, own)) =
-        meant.filter(|_| ["", "v1", "operator.openshift.io"].contains(&group) || near(group, GROUP, 4))
+        meant.filter(|_| ["", "v1", "operator.openshift.io"].contains(&group) || near(group, GROUP, 4) || has_our_spec)
     {
         let (key, found) = if kind == *name { ("apiVersion", api_version) } else { ("kind", kind) };
         error(key, &format!("{key} {found:?} is not known"), &format!("write apiVersion: {own} and kind: {name}"))
@@ -53,6 +63,9 @@ pub(crate) fn stranger(
         let problem =
             format!("a {kind} changes nodes through MachineConfigs that a controller generates, and is left out here");
         Some((Severity::Warning, "kind", problem, "expect it to cost a rollout of its own".into()))
+    } else if group == GROUP && !OTHER_KINDS.contains(&kind) {
+        let problem = format!("kind {kind:?} is not known, so it is left out");
+        Some((Severity::Warning, "kind", problem, "check its spelling".into()))
     } else {
         None
     }

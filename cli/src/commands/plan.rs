@@ -143,7 +143,7 @@ fn print_pool(page: &mut Page, pool: &PoolForecast, diff: bool, show_secrets: bo
     page.gap();
     let target = match &pool.from {
         None => format!(" is new, with {}. Compared with worker:", pool.to),
-        Some(_) if pool.plan.changes().is_empty() => format!(" keeps {}, and gains nodes.", pool.to),
+        Some(_) if pool.plan.changes().is_empty() => format!(" keeps {}, and moves nodes to it.", pool.to),
         Some(from) => format!(": {from} -> {}", pool.to),
     };
     page.spans(&[(Style::Bold, &format!("Pool {}", pool.name)), (Style::Plain, &target)]);

@@ -1,6 +1,6 @@
 //! `render`: what would this pool's config be?
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use mco_render::Rendered;
 use serde_json::json;
 
@@ -64,6 +64,7 @@ pub(crate) fn render(state: &State, pool: &str, output: &mut Output) -> anyhow::
     // When the files could not be read, "nothing matches" would only distract.
     if sources.is_empty() {
         output.check()?;
+        ensure!(state.sources().next().is_some(), "there is no MachineConfig to render; check the paths, or add -R");
     }
     output.problems.extend(sources.iter().flat_map(|source| state.problems_of(source)));
     let rendered = state.render(&pool, state.images(pool.name()), &mut output.problems);

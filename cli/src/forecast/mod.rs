@@ -5,6 +5,7 @@ mod waves;
 
 use std::collections::BTreeMap;
 
+use mco_crds::names::WORKER;
 use mco_manifests::Problem;
 use mco_render::plan::{Action, Disruption, Plan, Policy};
 use mco_render::pool::{Membership, Node, NodeSelectors, Progress};
@@ -55,7 +56,7 @@ struct Facts<'a> {
     nodes: Vec<Placed<'a>>,
 }
 
-/// The pools that get another target or other nodes.
+/// The pools that get another target, gain nodes, or are let go on with a rollout.
 pub(crate) fn forecast(before: &State, after: &State, problems: &mut Vec<Problem>) -> Vec<PoolForecast> {
     let [old, new] = [before, after].map(|state| {
         let pools: Vec<_> = state.pools().collect();
@@ -105,37 +106,29 @@ impl Facts<'_> {
 
         let previous =
             earlier.as_ref().and_then(|earlier| self.before.render(earlier, self.before.images(name), &mut Vec::new()));
-        let stored = earlier.as_ref().and_then(|earlier| {
-            Some((earlier.spec.target.name.clone(), self.before.stored(&earlier.spec.target.name)?))
-        });
-        let (from, old) =
-            stored.or_else(|| previous.as_ref().map(|previous| (previous.name.clone(), previous.host.clone()))).unzip();
-        // A new pool's nodes mostly come from `worker`, so that is what its config is compared with.
-        let old = old
-            .or_else(|| self.before.stored(&self.before.pool(mco_crds::names::WORKER).ok()?.spec.target.name))
-            .unwrap_or_default();
+        let current = earlier.as_ref().and_then(|earlier| self.current(earlier, previous.as_ref()));
+        let (from, old) = match current {
+            Some((from, old)) => (Some(from), old),
+            // A new pool's nodes mostly come from `worker`, so that is what its config is compared with.
+            None => (
+                None,
+                self.before.pool(WORKER).ok().and_then(|worker| self.current(&worker, None)).unwrap_or_default().1,
+            ),
+        };
         let plan = Plan::new(&old, &new, &self.policy);
-        if self.before.is_openshift() {
-            problems.extend(openshift::differences(
-                pool.object,
-                previous.as_ref().map(|previous| &previous.spec),
-                &spec,
-                &plan,
-                from.is_some(),
-            ));
+        if let Some(previous) = previous.filter(|_| self.before.is_openshift()) {
+            problems.extend(openshift::differences(pool.object, &previous.spec, &spec, &plan));
         }
-        let is_retargeted = from.is_none() || !plan.changes().is_empty();
-        if !is_retargeted && !is_joined {
+        let kept = from.clone().filter(|_| plan.changes().is_empty());
+        let (is_retargeted, to) = (kept.is_none(), kept.unwrap_or(to));
+
+        let moving: Vec<_> = members.iter().copied().filter(|placed| *placed.node.desired != *to).collect();
+        let was_held = earlier.is_some_and(|earlier| earlier.spec.paused || earlier.spec.rollout_budget().is_err());
+        let is_released = was_held && !pool.spec.paused && !moving.is_empty();
+        if !is_retargeted && !is_joined && !is_released {
             return None;
         }
-        // Without its rendered config at hand, an unchanged pool's name is known only from the pool.
-        let to = earlier
-            .map(|earlier| earlier.spec.target.name)
-            .filter(|name| !is_retargeted && !name.is_empty())
-            .unwrap_or(to);
-
         let limits = Limits::new(pool.spec.rollout_budget().ok()?, &members, &self.nodes, self.before.is_openshift());
-        let moving: Vec<_> = members.into_iter().filter(|placed| *placed.node.desired != *to).collect();
         let nodes = self.nodes(&moving, &limits, (&old, &new));
         Some(PoolForecast {
             name: name.into(),
@@ -148,6 +141,12 @@ impl Facts<'_> {
             at_once: limits.at_once(),
             nodes,
         })
+    }
+
+    /// A pool's target and what it means. Where a dump lacks the rendered config, a fresh render stands in for it.
+    fn current(&self, pool: &Pool, fresh: Option<&Rendered>) -> Option<(String, HostConfig)> {
+        let name = Some(&pool.spec.target.name).filter(|name| !name.is_empty()).or(fresh.map(|fresh| &fresh.name))?;
+        Some((name.clone(), self.before.stored(name).or_else(|| Some(fresh?.host.clone()))?))
     }
 
     /// Whether the change has nothing to do with the pool, whose own troubles are then beside the point.

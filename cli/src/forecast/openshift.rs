@@ -10,12 +10,10 @@ use serde_json::{Value, json};
 
 pub(super) fn differences(
     pool: &Object,
-    old: Option<&MachineConfigSpec>,
+    old: &MachineConfigSpec,
     new: &MachineConfigSpec,
     plan: &Plan,
-    exists: bool,
 ) -> Vec<Problem> {
-    let Some(old) = old.filter(|_| exists) else { return Vec::new() };
     let warning = |problem: &str, remedy| pool.problem(Severity::Warning, &[], problem, remedy);
     let [old, new] = [old, new].map(|spec| json!(spec));
     let mut problems = Vec::new();

@@ -163,6 +163,18 @@ fn nodes_that_change_pools_are_planned_from_their_own_config() {
 }
 
 #[test]
+fn unpausing_a_pool_shows_the_rollout_that_it_was_holding() {
+    let mut dump = Dump::new(&[file("50-a", "/a", 0o644, "a")], true);
+    let unpause = [object("MachineConfigPool", "worker", json!({"paused": false}))];
+    dump.edit("worker")["spec"]["paused"] = true.into();
+    dump.apply(&unpause, "").exits(0);
+    for key in ["currentConfig", "desiredConfig"] {
+        dump.edit("worker-2")["metadata"]["annotations"][format!("{PREFIX}/{key}")] = "none".into();
+    }
+    dump.apply(&unpause, "").exits(1).says(&["wave 1: worker-2 (reboot)", "1 node to update, 1 to reboot"]);
+}
+
+#[test]
 fn on_openshift_it_warns_where_that_operator_would_differ() {
     let mut dump = Dump::new(&[file("50-a", "/a", 0o644, "a")], false);
     let image = "example.com/os@sha256:1";

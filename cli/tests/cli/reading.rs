@@ -138,6 +138,12 @@ fn what_is_not_a_manifest_is_named_for_what_it_is() {
         (format!("{head}metadata:\n\tname: a\n").into(), &["a tab indents", ":4:"]),
         (format!("{head}metadata:\n  name: a\n labels: {{}}\n").into(), &["not valid YAML", ":5:"]),
         ("{\"kind\": \"List\",\n \"items\": [".into(), &["not valid JSON", ":2:"]),
+        (format!("```yaml\n{head}```\n").into(), &["Markdown code fence"]),
+        (format!("{head}metadata:\n  name:\u{a0}a\n  labels: {{}}\n").into(), &["no-break space"]),
+        (
+            "apiVersion: other/v1\nkind: MachineConfig\nspec: {kernelArguments: [a]}\n".into(),
+            &["\"other/v1\" is not known"],
+        ),
         (b"# ok\n# caf\xe9\n".into(), &["not UTF-8", ":2:"]),
         (head.replace("MachineConfig", "machineconfig").into(), &["kind: MachineConfig"]),
         (head.replace("/v1", "/v1alpha1").into(), &["apiVersion: machineconfiguration.openshift.io/v1 "]),

@@ -72,6 +72,7 @@ fn warnings_fail_only_under_strict() {
             machine_config("for-a-pool-elsewhere", "storage", json!({})),
             object("MachineConfigPool", "gpu", pool),
             object("KubeletConfig", "pods", json!({})),
+            object("NodeConfig", "invented", json!({})),
         ],
     );
     let words = [
@@ -80,6 +81,7 @@ fn warnings_fail_only_under_strict() {
         "did you mean maxUnavailable?",
         "write \"\"",
         "a KubeletConfig changes nodes",
+        "\"NodeConfig\" is not known",
     ];
     folder.mco("validate a.json").exits(0).says(&words).never_says("elsewhere");
     folder.mco("validate --strict a.json").exits(1);
