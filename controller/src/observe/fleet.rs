@@ -68,6 +68,8 @@ pub(crate) struct Fleet {
     members: HashMap<Box<str>, Member>,
     /// By pool. Each node is a `Member` on exactly one: its pool's, or the one with the empty name.
     rosters: BTreeMap<Arc<str>, Roster>,
+    /// The pools that have gained a node from another since this was last taken.
+    gained: BTreeSet<Arc<str>>,
     synced: bool,
     /// Counts the lists, to tell which nodes the latest one lacks.
     list: u32,
@@ -102,7 +104,7 @@ impl Member {
     }
 }
 
-// The methods that a watch calls return whether a decision could now come out differently.
+/// The methods that a watch calls return whether a decision could now come out differently.
 impl Fleet {
     pub(crate) fn is_synced(&self) -> bool {
         self.synced
@@ -162,7 +164,9 @@ impl Fleet {
                 (old.node.labels == node.labels && !self.selectors.has_unreadable()).then(|| old.membership.clone());
         }
         let membership = known.unwrap_or_else(|| self.selectors.membership(&node));
-        self.remove(node.turn.name());
+        if self.take(node.turn.name()).is_some_and(|old| old.membership.pool != membership.pool) {
+            self.gained.extend(membership.pool.clone());
+        }
         self.insert(Member { node, membership, pending: None, list: self.list });
         true
     }
@@ -183,9 +187,14 @@ impl Fleet {
             .collect();
         for (name, membership) in moved {
             if let Some(member) = self.take(&name) {
+                self.gained.extend(membership.pool.clone().filter(|_| member.membership.pool != membership.pool));
                 self.insert(Member { membership, ..member });
             }
         }
+    }
+
+    pub(crate) fn take_gained(&mut self) -> BTreeSet<Arc<str>> {
+        std::mem::take(&mut self.gained)
     }
 
     /// Whether the watch still shows the node at this resource version.

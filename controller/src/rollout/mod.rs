@@ -10,6 +10,7 @@ mod waves;
 mod write;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mco_common::{ApiError, Backoff, Context, Snapshot, Stored, Wake};
@@ -37,6 +38,7 @@ pub(crate) fn start(context: &mut Context, caches: &Caches, verdicts: watch::Rec
         caches: caches.clone(),
         verdicts,
         settle,
+        gained: BTreeMap::new(),
         sender: Sender { cluster: context.cluster().clone(), fleet: caches.fleet.clone(), stop: context.stop() },
         writes: JoinSet::new(),
         retry_delay: backoff.fail(),
@@ -51,6 +53,9 @@ struct Rollout {
     caches: Caches,
     verdicts: watch::Receiver<Verdicts>,
     settle: Duration,
+    /// When each pool last gained a node from another. That must settle too, or replacing a custom pool, or
+    /// relabelling a node in two steps, would send the node to `worker` in between.
+    gained: BTreeMap<Arc<str>, Instant>,
     sender: Sender,
     writes: JoinSet<(Write, Result<(), ApiError>)>,
     backoff: Backoff,
@@ -85,11 +90,14 @@ impl Rollout {
         }
         let (writes, until_settled) = self.caches.with_fleet(|pools, fleet| {
             let now = Instant::now();
+            self.gained.retain(|_, at| now.duration_since(*at) < self.settle);
+            self.gained.extend(fleet.take_gained().into_iter().map(|pool| (pool, now)));
             let (mut ready, mut waits) = (BTreeMap::new(), Vec::new());
             for (name, pool) in pools.iter() {
                 let Some(verdict) = verdicts.pools.get(name) else { continue };
                 let Some(orders) = orders(pool, verdict, &configs) else { continue };
-                match (verdict.changed + self.settle).saturating_duration_since(now) {
+                let changed = self.gained.get(name.as_str()).map_or(verdict.changed, |at| verdict.changed.max(*at));
+                match (changed + self.settle).saturating_duration_since(now) {
                     Duration::ZERO => drop(ready.insert(name.as_str(), orders)),
                     wait => waits.push(wait),
                 }

@@ -225,6 +225,27 @@ async fn custom_pools_take_their_nodes_and_report_those_that_they_contest() {
 }
 
 #[tokio::test]
+async fn a_node_that_passes_through_worker_within_the_settle_time_is_not_updated() {
+    let world = World::new(1, 1).await;
+    world.fleet.add("worker-infra", &[("infra", "")]).await.unwrap();
+    world.apply(motd("infra", "infra")).await;
+    world.apply(custom_pool("infra")).await;
+    let _running = world.run(&[]).await;
+    world.rolled_out("infra", "").await;
+    world.updated_nodes().await;
+
+    world.oc("delete --wait=false mcp infra").await;
+    world.status_where("worker", |status| status.machine_count == 2).await;
+    world.apply(custom_pool("infra")).await;
+    world.rolled_out("infra", "").await;
+    world.oc("label node worker-infra infra-").await;
+    world.status_where("worker", |status| status.machine_count == 2).await;
+    world.oc("label node worker-infra infra=").await;
+    world.status_where("worker", |status| status.machine_count == 1).await;
+    assert_eq!(world.updated_nodes().await, NO_NODES);
+}
+
+#[tokio::test]
 async fn a_pool_with_a_faulty_spec_is_held_with_its_nodes_and_the_others_go_on() {
     let (world, _running) = World::settled(1, 2).await;
     world.apply(custom_pool("infra")).await;
