@@ -6,7 +6,7 @@ use serde_saphyr::{DuplicateKeyPolicy, Error, UserMessageFormatter};
 
 const NESTING_LIMIT: usize = 64;
 /// How much aliases may add to a file, in nodes and in bytes. An alias bomb stops here.
-const ALIAS_NODES: usize = 500_000;
+const ALIAS_NODES: usize = 100_000;
 const ALIAS_BYTES: usize = 32 << 20;
 
 const TOO_DEEP: (&str, &str) =

@@ -87,7 +87,8 @@ impl<'a> Inputs<'a> {
         if !too_large.is_empty() {
             return Err(too_large);
         }
-        self.refuse(check::merged::check(&At::spec(&document)))?;
+        let sizes = self.sources.iter().flat_map(|source| source.sizes()).collect();
+        self.refuse(check::merged::check(&At::spec(&document), &sizes))?;
 
         let host = HostConfig::of_checked(&document);
         let digest = host.digest();

@@ -20,6 +20,7 @@ pub struct Source {
     generated_by: Option<String>,
     /// In the Ignition 3.x shape.
     spec: Value,
+    sizes: check::Sizes,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -29,13 +30,14 @@ impl Source {
         let name = metadata.name.clone().unwrap_or_default();
         let mut report = Report::new(&name);
         let (spec, version) = ignition::read_spec(spec, &mut report);
-        check::source(&At::spec(&spec), version, &mut report);
+        let sizes = check::source(&At::spec(&spec), version, &mut report);
         let generated_by = metadata.annotations.as_ref().and_then(|all| all.get(annotation::GENERATED_BY_CONTROLLER));
         Self {
             diagnostics: report.diagnostics,
             labels: metadata.labels.clone().unwrap_or_default(),
             generated_by: generated_by.filter(|version| !version.is_empty()).cloned(),
             name,
+            sizes,
             spec,
         }
     }
@@ -82,6 +84,10 @@ impl Source {
     /// Configs of the role worker come first, so that a custom pool's own always win over those it inherits.
     pub(crate) fn merge_position(&self) -> (bool, &str) {
         (self.label(label::ROLE) != Some(mco_crds::names::WORKER), &self.name)
+    }
+
+    pub(crate) fn sizes(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.sizes.iter().map(|(path, size)| (&**path, *size))
     }
 
     pub(crate) fn spec(&self) -> &Value {

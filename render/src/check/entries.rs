@@ -1,6 +1,6 @@
 //! Files, directories and links, each on its own.
 
-use super::{absolute_path, resource};
+use super::{Sizes, absolute_path, resource};
 use crate::diagnostic::Report;
 use crate::ignition::Version;
 use crate::ignition::contents::CONFIG_LIMIT;
@@ -12,8 +12,8 @@ const FORCE_FILE: &str = "/run/machine-config-daemon-force";
 pub(super) const TOO_LARGE: (&str, &str) =
     ("with this file the contents come to more than 256 MiB", "ship large files in the OS image or a container image");
 
-pub(super) fn check(storage: &At, version: Version, report: &mut Report) {
-    let mut total = 0;
+pub(super) fn check(storage: &At, version: Version, report: &mut Report) -> Sizes {
+    let (mut total, mut sizes) = (0, Sizes::new());
     for (list, entry) in storage.entries() {
         let path = entry.get("path");
         absolute_path(&path, report);
@@ -31,7 +31,9 @@ pub(super) fn check(storage: &At, version: Version, report: &mut Report) {
         owner(&entry.get("group"), report);
         match list {
             "files" if total <= CONFIG_LIMIT => {
-                total += file(&entry, report);
+                let size = file(&entry, report);
+                sizes.extend(entry.get("contents").get("source").is_set().then(|| (path.text().into(), size)));
+                total += size;
                 if total > CONFIG_LIMIT {
                     report.error(&entry.path, TOO_LARGE.0, TOO_LARGE.1);
                 }
@@ -40,6 +42,7 @@ pub(super) fn check(storage: &At, version: Version, report: &mut Report) {
             _ => {}
         }
     }
+    sizes
 }
 
 fn file(file: &At, report: &mut Report) -> u64 {

@@ -1,5 +1,7 @@
 //! What can only go wrong when valid configs are put together.
 
+use std::collections::HashMap;
+
 use super::entries::{ID_AND_NAME, TOO_LARGE, has_id_and_name};
 use super::{duplicates, first_boot, layout};
 use crate::diagnostic::Report;
@@ -8,8 +10,17 @@ use crate::provenance::Finding;
 use crate::tree::At;
 use crate::{Item, Step};
 
-pub(crate) fn check(spec: &At) -> Vec<Finding> {
+/// `sizes` has what each file came to in the last config that gives its contents.
+pub(crate) fn check(spec: &At, sizes: &HashMap<&str, u64>) -> Vec<Finding> {
     let config = spec.get("config");
+    // Known sizes settle this before anything is inflated again. The count below covers a `compression` set later.
+    let mut known = 0;
+    for path in config.get("storage").items("files").map(|file| file.get("path").text()) {
+        known += sizes.get(path).unwrap_or(&0);
+        if known > CONFIG_LIMIT {
+            return vec![Finding::new(Item::Path(path.into()), TOO_LARGE.0.into(), TOO_LARGE.1)];
+        }
+    }
     let mut findings = Vec::new();
     let mut on_entry = |entry: &At, problem: String, remedy: &str| {
         findings.push(Finding::new(Item::Path(entry.get("path").text().into()), problem, remedy));

@@ -15,18 +15,22 @@ use crate::diagnostic::{Report, quoted};
 use crate::ignition::{Version, contents};
 use crate::tree::At;
 
+/// The size of each file whose contents a config gives, by path.
+pub(crate) type Sizes = Vec<(Box<str>, u64)>;
+
 /// Checks one MachineConfig's spec, which is already in the 3.x shape.
-pub(crate) fn source(spec: &At, version: Version, report: &mut Report) {
+pub(crate) fn source(spec: &At, version: Version, report: &mut Report) -> Sizes {
     let config = spec.get("config");
     os::check(spec, report);
     duplicates::check(&config, report);
-    entries::check(&config.get("storage"), version, report);
+    let sizes = entries::check(&config.get("storage"), version, report);
     units::check(&config.get("systemd"), report);
     users::check(&config.get("passwd"), report);
     first_boot::check(&config, report);
     for clash in layout::clashes(&config) {
         report.error(&clash.entry.get("path").path, clash.problem, clash.remedy);
     }
+    sizes
 }
 
 /// `path` with no `.`, `..` or repeated or trailing slashes, read from the root.
