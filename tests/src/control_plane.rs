@@ -32,14 +32,12 @@ pub struct ControlPlane {
 /// A write that the operator or the controller sent, from the audit log.
 #[derive(Clone, Debug)]
 pub struct Write {
-    /// The program and its build version, as `name/version`.
-    pub agent: String,
+    /// Whose kubeconfig it was sent with.
+    pub user: String,
     /// The resource, with its subresource after a slash.
     pub resource: String,
     /// The object's name.
     pub name: String,
-    /// The HTTP status of the answer.
-    pub code: u64,
 }
 
 impl ControlPlane {
@@ -160,10 +158,9 @@ impl ControlPlane {
             let object = &entry["objectRef"];
             let resource = [&object["resource"], &object["subresource"]].into_iter().filter_map(Value::as_str);
             Write {
-                agent: text(&entry["userAgent"]),
+                user: text(&entry["user"]["username"]),
                 resource: resource.collect::<Vec<_>>().join("/"),
                 name: text(&object["name"]),
-                code: entry["responseStatus"]["code"].as_u64().unwrap_or_default(),
             }
         };
         Ok(entries.map(write).collect())

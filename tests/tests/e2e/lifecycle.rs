@@ -80,14 +80,31 @@ async fn holder(world: &World) -> String {
     leases.get("machine-config-controller").await.unwrap().spec.unwrap().holder_identity.unwrap_or_default()
 }
 
+/// A second controller, under the operator's account so that its writes can be told apart.
+fn standby(world: &World, version: &str) -> Process {
+    let mut command = world.sandbox.command("machine-config-controller").unwrap();
+    command
+        .args(["start", "--settle=0s", "--build-version", version])
+        .env("KUBECONFIG", world.sandbox.plane.kubeconfig("operator"));
+    Process::spawn(&mut command, world.sandbox.file("standby.log", "").unwrap()).unwrap()
+}
+
+/// The resources, other than Leases, that `user` has written to since there were `earlier` writes.
+fn writes_of(world: &World, user: &str, earlier: usize) -> Vec<String> {
+    let writes = world.sandbox.plane.writes().unwrap().split_off(earlier).into_iter();
+    writes.filter(|write| write.user == user && write.resource != "leases").map(|write| write.resource).collect()
+}
+
 #[tokio::test]
 async fn a_standby_writes_nothing_until_the_leader_releases_the_lease() {
     let (world, mut running) = World::settled(1, 1).await;
-    // Of another version, so that its writes can be told apart.
-    let mut standby = world.controller("2");
+    // The operator is stopped first, so that no write under its account is its own.
+    running.operator.terminate().await.unwrap();
+    let earlier = world.sandbox.plane.writes().unwrap().len();
+    let mut standby = standby(&world, "2");
     logged(&standby, "standing by").await;
     world.roll_out("worker", "one").await;
-    assert!(world.sandbox.plane.writes().unwrap().iter().all(|write| !write.agent.ends_with("/2")));
+    assert_eq!(writes_of(&world, "operator", earlier), Vec::<String>::new());
 
     assert!(running.controller.terminate().await.unwrap().success());
     world.condition("worker", "RenderBlocked", true).await;
@@ -99,7 +116,7 @@ async fn a_standby_writes_nothing_until_the_leader_releases_the_lease() {
 async fn a_frozen_leader_is_replaced_and_writes_nothing_when_it_thaws() {
     let (world, mut running) = World::settled(1, 3).await;
     let (before, first) = (world.target("worker").await, holder(&world).await);
-    let _standby = world.controller("1");
+    let _standby = standby(&world, "1");
     running.controller.signal(Signal::STOP).unwrap();
     world.fleet.hold("worker");
     world.apply(motd("worker", "new")).await;
@@ -107,16 +124,15 @@ async fn a_frozen_leader_is_replaced_and_writes_nothing_when_it_thaws() {
     let second = holder(&world).await;
     assert_ne!(first, second);
 
-    // Its stale caches now fill with events that call for writes, and each of those would meet a conflict.
+    // Its stale caches now fill with events that call for writes.
     let writes = world.sandbox.plane.writes().unwrap().len();
     running.controller.signal(Signal::CONT).unwrap();
     logged(&running.controller, "standing by holder").await;
-    let late = world.sandbox.plane.writes().unwrap().split_off(writes);
-    assert!(late.iter().all(|write| write.resource == "leases" || write.code < 300), "{late:?}");
     world.fleet.release("worker");
     world.rolled_out("worker", &before).await;
     assert_eq!(world.fleet.history().await.unwrap().most_workers_down, 1);
     assert_eq!(holder(&world).await, second);
+    assert_eq!(writes_of(&world, "controller", writes), Vec::<String>::new());
 }
 
 async fn get(process: &Process, path: &str) -> String {
@@ -149,8 +165,8 @@ async fn metrics_and_health_tell_the_truth() {
         &[r#"mco_build_info{version="1"} 1"#, r#"_count{reconciler="sync"}"#],
     );
 
-    let standby = world.sandbox.start("operator", "1", &flags).unwrap();
-    let all = [controller, operator, standby];
+    let second = world.sandbox.start("operator", "1", &flags).unwrap();
+    let all = [controller, operator, second];
     for process in &all {
         serves(process, "/readyz", "200 OK").await;
     }

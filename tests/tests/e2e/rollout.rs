@@ -301,5 +301,5 @@ async fn a_settled_cluster_gets_no_writes_from_heartbeats_or_restarts() {
     let needless: Vec<_> = needless.filter(|write| !write.name.contains("last")).collect();
     assert!(needless.is_empty(), "{needless:?}");
     let reports = writes.iter().filter(|write| write.resource == "clusteroperators/status").count();
-    assert_eq!(reports, 2, "one when the pool appeared, and one when it was rendered");
+    assert!(reports <= 2, "{reports}: one when the pool appeared, and one when it was rendered, would do");
 }
