@@ -35,7 +35,7 @@ enum Command {
     Plan(plan::Args),
     Diff(diff::Args),
     Explain(explain::Args),
-    Create(create::Args),
+    Create(Box<create::Args>),
     Completion(completion::Args),
 }
 

@@ -1,5 +1,6 @@
 //! Writing objects, in forms that are safe to print on a terminal.
 
+use std::borrow::Cow;
 use std::io;
 use std::path::Path;
 
@@ -8,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 fn is_raw_control(c: char) -> bool {
-    c != '\n' && printable(c.encode_utf8(&mut [0; 4])).starts_with('\\') && c != '\\'
+    c != '\n' && matches!(printable(c.encode_utf8(&mut [0; 4])), Cow::Owned(_))
 }
 
 /// Indented JSON, with every control character escaped and not only those that JSON insists on.
@@ -27,7 +28,7 @@ pub fn to_yaml(value: &Value) -> String {
     let yaml = serde_saphyr::to_string_with_options(value, options).ok();
     // JSON is YAML too, and can hold any text.
     let is_faithful = |yaml: &String| {
-        !yaml.contains(|c: char| (c < ' ' || c >= '\x7f') && c != '\t' && is_raw_control(c))
+        !yaml.contains(|c: char| c != '\t' && is_raw_control(c))
             && crate::documents::parse(yaml).is_ok_and(|read| read.documents.first() == Some(value))
     };
     yaml.filter(is_faithful).unwrap_or_else(|| to_json(value))
