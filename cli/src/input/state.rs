@@ -25,7 +25,11 @@ pub(crate) struct Pool<'a> {
     pub(crate) spec: Spec,
 }
 
-impl Pool<'_> {
+impl<'a> Pool<'a> {
+    fn of(object: &'a Object) -> Self {
+        Self { object, spec: Spec::read(&object.spec()) }
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.object.name
     }
@@ -78,12 +82,12 @@ impl State {
     }
 
     pub(crate) fn pools(&self) -> impl Iterator<Item = Pool<'_>> {
-        self.manifests.of(Kind::MachineConfigPool).map(|object| Pool { object, spec: Spec::read(&object.spec()) })
+        self.manifests.of(Kind::MachineConfigPool).map(Pool::of)
     }
 
     pub(crate) fn pool(&self, name: &str) -> anyhow::Result<Pool<'_>> {
-        self.pools().find(|pool| pool.name() == name).with_context(|| {
-            let known: Vec<_> = self.pools().map(|pool| pool.name().to_owned()).collect();
+        self.manifests.get(Kind::MachineConfigPool, name).map(Pool::of).with_context(|| {
+            let known: Vec<_> = self.manifests.of(Kind::MachineConfigPool).map(|pool| pool.name.as_str()).collect();
             format!(
                 "there is no pool {name:?}; name one of {}, or add its MachineConfigPool to the files",
                 known.join(", ")
