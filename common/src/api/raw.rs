@@ -55,27 +55,17 @@ fn metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D:
         owner_references: Option<Vec<OwnerReference>>,
         finalizers: Option<Vec<String>>,
     }
-    let Kept {
-        name,
-        uid,
-        resource_version,
-        generation,
-        deletion_timestamp,
-        labels,
-        annotations,
-        owner_references,
-        finalizers,
-    } = Kept::deserialize(deserializer)?;
+    let kept = Kept::deserialize(deserializer)?;
     Ok(ObjectMeta {
-        name,
-        uid,
-        resource_version,
-        generation,
-        deletion_timestamp,
-        labels,
-        annotations,
-        owner_references,
-        finalizers,
+        name: kept.name,
+        uid: kept.uid,
+        resource_version: kept.resource_version,
+        generation: kept.generation,
+        deletion_timestamp: kept.deletion_timestamp,
+        labels: kept.labels,
+        annotations: kept.annotations,
+        owner_references: kept.owner_references,
+        finalizers: kept.finalizers,
         ..ObjectMeta::default()
     })
 }
