@@ -730,3 +730,417 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: machineconfignodes.machineconfiguration.openshift.io
+spec:
+  group: machineconfiguration.openshift.io
+  names:
+    kind: MachineConfigNode
+    plural: machineconfignodes
+    singular: machineconfignode
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.pool.name
+      name: PoolName
+      type: string
+    - jsonPath: .spec.configVersion.desired
+      name: DesiredConfig
+      type: string
+    - jsonPath: .status.configVersion.current
+      name: CurrentConfig
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Updated")].status
+      name: Updated
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="UpdatePrepared")].status
+      name: UpdatePrepared
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpdateExecuted")].status
+      name: UpdateExecuted
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpdatePostActionComplete")].status
+      name: UpdatePostActionComplete
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpdateComplete")].status
+      name: UpdateComplete
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Resumed")].status
+      name: Resumed
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="AppliedFilesAndOS")].status
+      name: UpdatedFilesAndOS
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Cordoned")].status
+      name: CordonedNode
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Drained")].status
+      name: DrainedNode
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="RebootedNode")].status
+      name: RebootedNode
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Uncordoned")].status
+      name: UncordonedNode
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          How far one node has come with its update. The node's daemon writes it, and
+          nothing acts on it.
+        properties:
+          spec:
+            description: Which node this is, and where it is going.
+            properties:
+              configVersion:
+                description: The config that the node is aimed at.
+                properties:
+                  desired:
+                    description: A rendered MachineConfig, or none for the empty config.
+                    type: string
+                type: object
+              node:
+                description: The Node, which has the same name as this object.
+                properties:
+                  name:
+                    description: Its name.
+                    type: string
+                type: object
+              pool:
+                description: The pool of the desired config, or not-yet-set.
+                properties:
+                  name:
+                    description: Its name.
+                    type: string
+                type: object
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: What the daemon has done.
+            nullable: true
+            properties:
+              conditions:
+                description: "One for each step of an update: Unknown while it runs, then True. Updated resets them all to False."
+                items:
+                  description: One fact about the object.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed. A new reason or message does not move it.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    reason:
+                      description: The cause, for programs.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: Which fact this is.
+                      type: string
+                  type: object
+                type: array
+              configVersion:
+                description: Where the node is, and where it is going.
+                properties:
+                  current:
+                    description: The one that the host has.
+                    type: string
+                  desired:
+                    description: The one that it is aimed at.
+                    type: string
+                type: object
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        title: MachineConfigNode
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: kubeletconfigs.machineconfiguration.openshift.io
+spec:
+  group: machineconfiguration.openshift.io
+  names:
+    kind: KubeletConfig
+    plural: kubeletconfigs
+    singular: kubeletconfig
+  scope: Cluster
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Settings for the kubelets of some pools. Each object becomes one drop-in in the
+          kubelet's config directory. Where two set the same field, the one whose name
+          sorts last wins.
+        properties:
+          spec:
+            description: The settings, and the pools that get them.
+            properties:
+              autoSizingReserved:
+                description: >-
+                  Asks the host to work out systemReserved. Only a host that reads
+                  /etc/node-sizing-enabled.env does.
+                nullable: true
+                type: boolean
+              kubeletConfig:
+                description: Fields of the kubelet's KubeletConfiguration, version v1beta1, such as maxPods.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              logLevel:
+                description: How much the kubelet logs, from 0 to 10.
+                format: int32
+                nullable: true
+                type: integer
+              machineConfigPoolSelector:
+                description: Picks pools by their own labels. It must pick at least one.
+                properties:
+                  matchExpressions:
+                    description: Further tests on labels.
+                    items:
+                      description: A test on one label.
+                      properties:
+                        key:
+                          description: The label to test.
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist.
+                          type: string
+                        values:
+                          description: One or more values for In and NotIn; none for Exists and DoesNotExist.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must be there with exactly these values.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              tlsSecurityProfile:
+                description: The TLS versions and ciphers that the kubelet's server offers.
+                nullable: true
+                properties:
+                  custom:
+                    description: "For Custom: the versions and ciphers."
+                    nullable: true
+                    properties:
+                      ciphers:
+                        description: Ciphers by their OpenSSL names, such as ECDHE-RSA-AES128-GCM-SHA256.
+                        items:
+                          type: string
+                        type: array
+                      minTLSVersion:
+                        description: From VersionTLS10 to VersionTLS13.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  type:
+                    description: >-
+                      Old (TLS 1.0 and up), Intermediate (1.2 and up, the default), Modern (1.3) or
+                      Custom.
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+          status:
+            description: What the controller made of the object.
+            nullable: true
+            properties:
+              conditions:
+                description: >-
+                  The latest outcomes, oldest first. The last is Success or Failure, and is the
+                  one that counts.
+                items:
+                  description: One fact about the object.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed. A new reason or message does not move it.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    reason:
+                      description: The cause, for programs.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: Which fact this is.
+                      type: string
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+            type: object
+        title: KubeletConfig
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: containerruntimeconfigs.machineconfiguration.openshift.io
+spec:
+  group: machineconfiguration.openshift.io
+  names:
+    kind: ContainerRuntimeConfig
+    plural: containerruntimeconfigs
+    shortNames:
+    - ctrcfg
+    singular: containerruntimeconfig
+  scope: Cluster
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Settings for CRI-O on the nodes of some pools. Each setting becomes a drop-in
+          in /etc/crio/crio.conf.d. Where two objects have the same setting, the one that
+          reached the pool last wins.
+        properties:
+          spec:
+            description: The settings, and the pools that get them.
+            properties:
+              containerRuntimeConfig:
+                description: The settings.
+                properties:
+                  defaultRuntime:
+                    description: crun or runc.
+                    type: string
+                  logLevel:
+                    description: fatal, panic, error, warn, info, debug or trace.
+                    type: string
+                  logSizeMax:
+                    description: "The largest log of one container, such as 50Mi: more than 8Ki, or negative for no limit."
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  overlaySize:
+                    description: >-
+                      The most that one container may write to its own layer, such as 10G. The file
+                      system must have quotas.
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  pidsLimit:
+                    description: "The most processes in one container: 20 or more, or 0 for CRI-O's own default."
+                    format: int64
+                    nullable: true
+                    type: integer
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              machineConfigPoolSelector:
+                description: Picks pools by their own labels. It must pick at least one.
+                properties:
+                  matchExpressions:
+                    description: Further tests on labels.
+                    items:
+                      description: A test on one label.
+                      properties:
+                        key:
+                          description: The label to test.
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist.
+                          type: string
+                        values:
+                          description: One or more values for In and NotIn; none for Exists and DoesNotExist.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must be there with exactly these values.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+            type: object
+          status:
+            description: What the controller made of the object.
+            nullable: true
+            properties:
+              conditions:
+                description: >-
+                  The latest outcomes, oldest first. The last is Success or Failure, and is the
+                  one that counts.
+                items:
+                  description: One fact about the object.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed. A new reason or message does not move it.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    reason:
+                      description: The cause, for programs.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: Which fact this is.
+                      type: string
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+            type: object
+        title: ContainerRuntimeConfig
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

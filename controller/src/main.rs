@@ -1,10 +1,12 @@
 //! `machine-config-controller`: renders MachineConfigs under the version gate, and rolls them out.
 //!
-//! Three loops share the caches of [`observe`]. [`configs`] writes MachineConfigs and each pool's target, and
-//! publishes a verdict on each pool. [`rollout`] aims nodes at the targets that a verdict vouches for. [`status`]
-//! reports both on the pools.
+//! Four loops share the caches of [`observe`]. [`configs`] writes MachineConfigs and each pool's target, and
+//! publishes a verdict on each pool. [`rollout`] aims nodes at the targets that a verdict vouches for. [`drain`]
+//! answers the daemons' requests. [`status`] reports all that on the pools.
 
 mod configs;
+mod drain;
+mod generators;
 mod metrics;
 mod observe;
 mod rollout;
@@ -16,12 +18,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, Parser};
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::core::v1::{Node, Pod};
 use mco_common::{Component, Context, Need, StartArgs};
-use mco_crds::{ControllerConfig, MachineConfig, MachineConfigPool, MachineConfiguration, names};
+use mco_crds::{
+    ContainerRuntimeConfig, ControllerConfig, KubeletConfig, MachineConfig, MachineConfigPool, MachineConfiguration,
+    names,
+};
 use prometheus_client::registry::Registry;
 
-use crate::configs::{Bootstrap, Templates};
+use crate::configs::{Bootstrap, Setup, Templates};
 use crate::metrics::Metrics;
 use crate::observe::Caches;
 
@@ -43,17 +48,26 @@ struct Start {
     /// Templates for the base configs: DIR/{common,master,worker}/{files,units}/...
     #[arg(long, value_name = "DIR")]
     templates: Option<PathBuf>,
+    /// Where KubeletConfigs go on nodes; it must be the kubelets' own --config-dir
+    #[arg(long, value_name = "DIR", default_value = "/etc/kubernetes/kubelet.conf.d", value_parser = absolute)]
+    kubelet_config_dir: String,
     #[command(flatten)]
     common: StartArgs,
+}
+
+fn absolute(path: &str) -> Result<String, &'static str> {
+    let path = path.trim_end_matches('/');
+    let is_plain = path.starts_with('/') && path.split('/').skip(1).all(|part| !["", ".", ".."].contains(&part));
+    is_plain.then(|| path.into()).ok_or("write an absolute path with no . or .. in it")
 }
 
 fn main() -> ExitCode {
     mco_common::main(|cli| match cli {
         Cli::Bootstrap(bootstrap) => bootstrap.run(),
-        Cli::Start(Start { settle, templates, common }) => {
-            let templates = Arc::new(Templates::load(templates.as_deref())?);
+        Cli::Start(Start { settle, templates, kubelet_config_dir, common }) => {
+            let setup = Arc::new(Setup { templates: Templates::load(templates.as_deref())?, kubelet_config_dir });
             let version = common.build_version().into();
-            mco_common::run(&common, &Controller { version, settle, templates, metrics: Metrics::default() })
+            mco_common::run(&common, &Controller { version, settle, setup, metrics: Metrics::default() })
         }
     })
 }
@@ -61,7 +75,7 @@ fn main() -> ExitCode {
 struct Controller {
     version: String,
     settle: Duration,
-    templates: Arc<Templates>,
+    setup: Arc<Setup>,
     metrics: Metrics,
 }
 
@@ -72,11 +86,17 @@ impl Component for Controller {
         vec![
             Need::of::<ControllerConfig>(&["list", "watch"]).named(names::CONTROLLER_CONFIG),
             Need::status_of::<ControllerConfig>().named(names::CONTROLLER_CONFIG),
-            Need::of::<MachineConfig>(&["list", "watch", "create", "update", "patch"]),
+            Need::of::<MachineConfig>(&["list", "watch", "create", "update", "patch", "delete"]),
+            Need::of::<KubeletConfig>(&["list", "watch"]),
+            Need::status_of::<KubeletConfig>(),
+            Need::of::<ContainerRuntimeConfig>(&["list", "watch"]),
+            Need::status_of::<ContainerRuntimeConfig>(),
             Need::of::<MachineConfigPool>(&["list", "watch", "patch"]),
             Need::status_of::<MachineConfigPool>(),
             Need::of::<Node>(&["list", "watch", "patch"]),
             Need::of::<MachineConfiguration>(&["list", "watch"]).named(names::MACHINE_CONFIGURATION),
+            Need::of::<Pod>(&["list", "watch"]),
+            Need::of::<Pod>(&["create"]).subresource("eviction"),
             Need::events(),
         ]
     }
@@ -87,8 +107,9 @@ impl Component for Controller {
 
     fn start(&self, context: &mut Context) {
         let caches = Caches::open(context);
-        let verdicts = configs::start(context, &caches, &self.version, self.templates.clone(), &self.metrics);
+        let verdicts = configs::start(context, &caches, &self.version, self.setup.clone(), &self.metrics);
         rollout::start(context, &caches, verdicts.clone(), self.settle);
-        status::start(context, &caches, verdicts, self.metrics.clone());
+        let blocks = drain::start(context, &caches, &self.metrics);
+        status::start(context, &caches, verdicts, blocks, self.metrics.clone());
     }
 }

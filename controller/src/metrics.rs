@@ -12,12 +12,13 @@ const COUNTS: [(&str, &str); 4] = [
     ("mco_unavailable_machine_count", "Nodes that are updating, cordoned or unhealthy"),
 ];
 
-type ByPool = Family<[(&'static str, String); 1], Gauge>;
+type ByName = Family<[(&'static str, String); 1], Gauge>;
 
 #[derive(Clone, Default)]
 pub(crate) struct Metrics {
-    counts: [ByPool; 4],
+    counts: [ByName; 4],
     pub(crate) render_blocked: Gauge,
+    pub(crate) failed_drains: ByName,
 }
 
 impl Metrics {
@@ -25,6 +26,11 @@ impl Metrics {
         for ((name, help), family) in COUNTS.into_iter().zip(&self.counts) {
             registry.register(name, help, family.clone());
         }
+        registry.register(
+            "mcc_drain_err",
+            "1 while the drain of a node has taken over an hour",
+            self.failed_drains.clone(),
+        );
         registry.register("mco_render_blocked", "1 while the version gate is closed", self.render_blocked.clone());
     }
 

@@ -51,6 +51,12 @@ impl Condition {
         Self { message: message.into(), ..self }
     }
 
+    /// Sets the transition time.
+    pub fn at(self, time: Timestamp) -> Self {
+        // The wire format has whole seconds, and what we wrote must equal what we read back.
+        Self { last_transition_time: Some(Time(Timestamp::from_second(time.as_second()).unwrap_or(time))), ..self }
+    }
+
     /// When the status last changed.
     pub fn since(&self) -> Option<Timestamp> {
         self.last_transition_time.as_ref().map(|time| time.0)
@@ -85,9 +91,8 @@ impl Conditions {
     }
 
     /// Adds or replaces a condition. Its transition time moves only if its status does.
-    pub fn set(&mut self, mut new: Condition, now: Timestamp) {
-        // The wire format has whole seconds, and what we wrote must equal what we read back.
-        new.last_transition_time = Some(Time(Timestamp::from_second(now.as_second()).unwrap_or(now)));
+    pub fn set(&mut self, new: Condition, now: Timestamp) {
+        let mut new = new.at(now);
         match self.0.iter_mut().find(|old| old.type_ == new.type_) {
             Some(old) => {
                 if old.status == new.status && old.last_transition_time.is_some() {

@@ -5,7 +5,10 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube::CustomResourceExt;
 
-use crate::{ClusterOperator, ControllerConfig, MachineConfig, MachineConfigPool, MachineConfiguration};
+use crate::{
+    ClusterOperator, ContainerRuntimeConfig, ControllerConfig, KubeletConfig, MachineConfig, MachineConfigNode,
+    MachineConfigPool, MachineConfiguration,
+};
 
 /// Every CRD that the product uses.
 pub fn definitions() -> Vec<CustomResourceDefinition> {
@@ -15,6 +18,9 @@ pub fn definitions() -> Vec<CustomResourceDefinition> {
         ControllerConfig::crd(),
         ClusterOperator::crd(),
         MachineConfiguration::crd(),
+        MachineConfigNode::crd(),
+        KubeletConfig::crd(),
+        ContainerRuntimeConfig::crd(),
     ];
     let versions = all.iter_mut().flat_map(|crd| &mut crd.spec.versions);
     for root in versions.filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut()) {

@@ -7,7 +7,9 @@ mod cluster_operator;
 mod condition;
 mod controller_config;
 mod definitions;
+mod generators;
 mod machine_config;
+mod machine_config_node;
 mod machine_configuration;
 pub mod names;
 mod pool;
@@ -20,7 +22,14 @@ pub use cluster_operator::{
 pub use condition::{Condition, Conditions};
 pub use controller_config::{ControllerConfig, ControllerConfigSpec, ControllerConfigStatus, Revision};
 pub use definitions::{definitions, definitions_yaml};
+pub use generators::{
+    ContainerRuntimeConfig, ContainerRuntimeConfigSpec, CustomTls, GeneratorStatus, KubeletConfig, KubeletConfigSpec,
+    RuntimeSettings, TlsProfile,
+};
 pub use machine_config::{MachineConfig, MachineConfigSpec};
+pub use machine_config_node::{
+    ConfigVersions, DesiredVersion, MachineConfigNode, MachineConfigNodeSpec, MachineConfigNodeStatus, NameReference,
+};
 pub use machine_configuration::{
     DisruptionAction, DisruptionPolicy, FileRule, MachineConfiguration, MachineConfigurationSpec,
     MachineConfigurationStatus, ServiceReference, SshKeyRule, UnitRule, ValidationOverrides,

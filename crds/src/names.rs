@@ -14,6 +14,10 @@ pub const OS_IMAGE_CONFIG_MAP: &str = "machine-config-osimageurl";
 pub const MASTER: &str = "master";
 /// The built-in pool, and role, of all other nodes.
 pub const WORKER: &str = "worker";
+/// Stands for the empty config on a node that a daemon has only just adopted.
+pub const NO_CONFIG: &str = "none";
+/// On a host: an administrator's order to skip the drift check, write everything again, and reboot.
+pub const FORCE_FILE: &str = "/run/machine-config-daemon-force";
 /// The taint on a node that is waiting for its turn.
 pub const UPDATE_TAINT: &str = "UpdateInProgress";
 /// The effect of [`UPDATE_TAINT`].
@@ -51,6 +55,14 @@ pub mod annotation {
     pub const REASON: &str = "machineconfiguration.openshift.io/reason";
     /// On a node: the daemon's request, `drain-<config>` or `uncordon-<config>`.
     pub const DESIRED_DRAIN: &str = "machineconfiguration.openshift.io/desiredDrain";
+    /// On a node: the controller's answer, a copy of the last [`DESIRED_DRAIN`] that it carried out.
+    pub const LAST_APPLIED_DRAIN: &str = "machineconfiguration.openshift.io/lastAppliedDrain";
+    /// On a node, from a drain's start until the uncordon: whose the cordon is, `ours` or `theirs`.
+    pub const CORDON: &str = "mco-rs.dev/cordon";
+    /// On a node whose pods are being evicted: since when.
+    pub const DRAIN_STARTED: &str = "mco-rs.dev/drain-started";
+    /// On a node: `true` while it is degraded by drift, and not by a failed update.
+    pub const DRIFT: &str = "mco-rs.dev/drift";
     /// On a node: written to void an earlier write whose reply was lost. The value has no meaning.
     pub const FENCE: &str = "mco-rs.dev/fence";
     /// On the ControllerConfig: the build version of the operator that wrote it.

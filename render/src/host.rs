@@ -61,15 +61,21 @@ pub struct HostConfig {
 
 /// A file, directory or link.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub(crate) struct Entry {
-    pub(crate) kind: EntryKind,
-    pub(crate) user: Owner,
-    pub(crate) group: Owner,
+#[non_exhaustive]
+pub struct Entry {
+    /// Which of the three.
+    pub kind: EntryKind,
+    /// Its owner.
+    pub user: Owner,
+    /// Its group.
+    pub group: Owner,
 }
 
+/// What an [`Entry`] is.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) enum EntryKind {
+#[expect(missing_docs, reason = "the variants and fields are Ignition's")]
+pub enum EntryKind {
     File { mode: u32, contents: Contents },
     Directory { mode: u32 },
     Link { target: String, hard: bool },
@@ -78,14 +84,16 @@ pub(crate) enum EntryKind {
 /// A user or a group. Root is always `Id(0)`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
-pub(crate) enum Owner {
+pub enum Owner {
+    /// By number.
     Id(i64),
+    /// By a name that the host knows.
     Name(String),
 }
 
 /// A file's bytes, kept encoded and compared by their hash.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Contents {
+pub struct Contents {
     sha256: String,
     #[serde(skip)]
     source: String,
@@ -93,21 +101,28 @@ pub(crate) struct Contents {
     gzip: bool,
 }
 
+/// A systemd unit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub(crate) struct Unit {
+#[non_exhaustive]
+pub struct Unit {
     /// Empty when the host's own unit file stays.
-    pub(crate) contents: String,
-    pub(crate) enabled: Option<bool>,
-    pub(crate) mask: Option<bool>,
+    pub contents: String,
+    /// `None` leaves it as the host has it.
+    pub enabled: Option<bool>,
+    /// Likewise.
+    pub mask: Option<bool>,
     /// Empty contents remove the drop-in.
-    pub(crate) dropins: BTreeMap<String, String>,
+    pub dropins: BTreeMap<String, String>,
 }
 
+/// An account.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct User {
-    pub(crate) ssh_keys: BTreeSet<String>,
-    pub(crate) password_hash: Option<String>,
+pub struct User {
+    /// One line each.
+    pub ssh_keys: BTreeSet<String>,
+    /// As `/etc/shadow` holds it.
+    pub password_hash: Option<String>,
     /// The fields that only a first boot applies, such as `uid`.
     pub(crate) other: BTreeMap<String, Value>,
 }
@@ -129,6 +144,46 @@ impl HostConfig {
         // Neither can fail: the keys are all strings, and a hash takes any bytes.
         let _ = serde_json::to_writer(&mut hash, self);
         Digest(hash.finalize().into())
+    }
+
+    /// Its files, directories and links, by path.
+    pub fn entries(&self) -> &BTreeMap<String, Entry> {
+        &self.entries
+    }
+
+    /// Its units, by name.
+    pub fn units(&self) -> &BTreeMap<String, Unit> {
+        &self.units
+    }
+
+    /// Its users, by name.
+    pub fn users(&self) -> &BTreeMap<String, User> {
+        &self.users
+    }
+
+    /// Its kernel arguments, one each, in order and with repeats.
+    pub fn kernel_arguments(&self) -> &[String] {
+        &self.kernel_arguments
+    }
+
+    /// `None` for the default kernel.
+    pub fn kernel_type(&self) -> Option<&str> {
+        self.kernel_type.as_deref()
+    }
+
+    /// Its extensions.
+    pub fn extensions(&self) -> &BTreeSet<String> {
+        &self.extensions
+    }
+
+    /// Empty leaves the OS alone.
+    pub fn os_image(&self) -> &str {
+        &self.os_image
+    }
+
+    /// Empty when extensions come from the host's own repositories.
+    pub fn extensions_image(&self) -> &str {
+        &self.extensions_image
     }
 
     pub(crate) fn file_contents(&self, path: &str) -> Option<Vec<u8>> {
@@ -202,7 +257,7 @@ impl Contents {
     }
 
     /// `None` if they cannot be decoded.
-    pub(crate) fn bytes(&self) -> Option<Vec<u8>> {
+    pub fn bytes(&self) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();
         contents::copy(&self.source, self.gzip, &mut bytes).ok().map(|_| bytes)
     }

@@ -19,12 +19,13 @@ mod rendered;
 mod source;
 mod tree;
 
+pub use check::split_arguments;
 pub use description::Description;
 pub use diagnostic::{Diagnostic, FieldPath, Severity, Step, printable};
-pub use host::{Digest, HostConfig};
+pub use host::{Contents, Digest, Entry, EntryKind, HostConfig, Owner, Unit, User};
 pub use ignition::data_url::encode as data_url;
 pub use ignition::unit_file::is_installable;
 pub use inputs::{Inputs, Settings};
 pub use provenance::{Item, Provenance, Setter};
-pub use rendered::{Rendered, Target, is_rendered};
+pub use rendered::{Rendered, Target, is_rendered, pool_of};
 pub use source::Source;

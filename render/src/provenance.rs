@@ -116,6 +116,12 @@ pub(crate) struct Finding {
     remedy: String,
 }
 
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}; {}", self.item, self.problem, self.remedy)
+    }
+}
+
 impl Finding {
     pub(crate) fn new(item: Item, problem: String, remedy: &str) -> Self {
         Self { item, problem, remedy: remedy.into() }

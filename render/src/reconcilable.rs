@@ -26,6 +26,16 @@ impl Baseline {
     }
 }
 
+impl HostConfig {
+    /// Why a running host that has `old` cannot take this config; nothing if it can.
+    ///
+    /// A host whose kernel is in FIPS mode may take a config that asks for that mode, although `old` did not.
+    pub fn obstacles(&self, old: &Self, overrides: &ValidationOverrides, runs_fips: bool) -> Vec<String> {
+        let baseline = Baseline { fips: old.fips || self.fips && runs_fips, ..Baseline::of(old) };
+        check(&baseline, self, overrides).iter().map(ToString::to_string).collect()
+    }
+}
+
 pub(crate) fn check(old: &Baseline, new: &HostConfig, overrides: &ValidationOverrides) -> Vec<Finding> {
     let mut findings = Vec::new();
     if old.fips != new.fips {

@@ -77,7 +77,7 @@ pub fn is_rendered(metadata: &ObjectMeta) -> bool {
 }
 
 /// The pool in a name of the form `rendered-<pool>-<32 hex>`.
-pub(crate) fn pool_of(name: &str) -> Option<&str> {
+pub fn pool_of(name: &str) -> Option<&str> {
     let (pool, hash) = name.strip_prefix("rendered-")?.rsplit_once('-')?;
     (hash.len() == 32 && hash.bytes().all(|c| c.is_ascii_hexdigit())).then_some(pool)
 }

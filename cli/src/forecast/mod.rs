@@ -5,7 +5,7 @@ mod waves;
 
 use std::collections::BTreeMap;
 
-use mco_crds::names::WORKER;
+use mco_crds::names::{NO_CONFIG, WORKER};
 use mco_manifests::Problem;
 use mco_render::plan::{Action, Disruption, Plan, Policy};
 use mco_render::pool::{Membership, Node, NodeSelectors, Progress};
@@ -13,9 +13,6 @@ use mco_render::{HostConfig, Rendered, Severity};
 
 use self::waves::Limits;
 use crate::input::{Pool, State};
-
-/// What `desiredConfig` is on a node that a daemon has only just adopted.
-const EMPTY_CONFIG: &str = "none";
 
 pub(crate) struct PoolForecast {
     pub(crate) name: String,
@@ -164,7 +161,7 @@ impl Facts<'_> {
         let forecast = |(placed, wave): (&&Placed, _)| {
             let from = placed.node.desired.to_string();
             let plan = plans.entry(from.clone()).or_insert_with(|| {
-                let own = if from == EMPTY_CONFIG { Some(HostConfig::default()) } else { self.before.stored(&from) };
+                let own = if from == NO_CONFIG { Some(HostConfig::default()) } else { self.before.stored(&from) };
                 Plan::new(own.as_ref().unwrap_or(old), new, &self.policy)
             });
             let joins_from = (placed.before.pool != placed.after.pool)

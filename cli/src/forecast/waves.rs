@@ -62,7 +62,10 @@ impl Limits {
         // For each wave, its nodes and its control-plane nodes.
         let mut waves: Vec<(usize, usize)> = Vec::new();
         let mut first_open = 0;
-        for index in order.into_iter().filter(|index| !nodes[*index].is_stuck()) {
+        for index in order
+            .into_iter()
+            .filter(|index| !nodes[*index].is_stuck() && nodes[*index].node.progress != Progress::Drifted)
+        {
             let weight = usize::from(nodes[index].is_control_plane());
             let fits = |(all, control_plane): (usize, usize)| {
                 all < self.pool.free() && control_plane + weight <= self.control_plane.free()

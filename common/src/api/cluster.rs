@@ -1,10 +1,12 @@
 //! The client. Every call has a deadline, and every write checks first that we still lead.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kube::api::{Patch, PatchParams, PostParams};
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::Request;
-use kube::{Client, Resource};
+use kube::{Client, Config, Resource};
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::watch;
@@ -13,6 +15,8 @@ use tokio_util::sync::CancellationToken;
 use crate::ApiError;
 
 const DEADLINE: Duration = Duration::from_secs(10);
+
+type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 /// Where the objects of one kind live.
 #[derive(Clone, Debug)]
@@ -32,6 +36,7 @@ impl Endpoint {
 #[derive(Clone)]
 pub struct Cluster {
     client: Client,
+    config: Arc<Config>,
     manager: &'static str,
     /// Until when our lease lets us write; `None` when there is no election.
     lease: Option<watch::Receiver<Instant>>,
@@ -50,8 +55,19 @@ struct ReplyMetadata {
 }
 
 impl Cluster {
-    pub(crate) fn new(client: Client, manager: &'static str) -> Self {
-        Self { client, manager, lease: None, stop: CancellationToken::new() }
+    pub(crate) fn new(config: Config, manager: &'static str) -> kube::Result<Self> {
+        let client = config.clone().try_into()?;
+        Ok(Self { client, config: config.into(), manager, lease: None, stop: CancellationToken::new() })
+    }
+
+    pub(crate) fn address(&self) -> String {
+        self.config.cluster_url.to_string()
+    }
+
+    /// Asks the API server something over a new connection. An open one can outlive a change that blocks new ones.
+    pub async fn probe(&self) -> Result<(), ApiError> {
+        let ask = async { Client::try_from(Config::clone(&self.config))?.list_core_api_versions().await };
+        Self::call("reach the API server", ask).await.map(drop)
     }
 
     /// A copy that refuses to write once the lease has run out or `stop` is cancelled.
@@ -107,19 +123,43 @@ impl Cluster {
         self.write("update the status of", at, name, request).await
     }
 
-    async fn write(
+    /// Deletes an object if it is still at `version`.
+    pub async fn delete(&self, at: &Endpoint, name: &str, version: &str) -> Result<(), ApiError> {
+        let only = Preconditions { resource_version: Some(version.into()), uid: None };
+        let request = Request::new(&at.path).delete(name, &DeleteParams::default().preconditions(only));
+        self.send::<IgnoredAny>("delete", at, name, request).await.map(drop)
+    }
+
+    /// Evicts the pod with this UID, and never a successor of the same name.
+    pub async fn evict(&self, at: &Endpoint, name: &str, uid: &str) -> Result<(), ApiError> {
+        let eviction = serde_json::json!({
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": name},
+            "deleteOptions": {"preconditions": {"uid": uid}},
+        });
+        let request = encode(&eviction)
+            .and_then(|body| Request::new(&at.path).create_subresource("eviction", name, &self.post(), body));
+        self.send::<IgnoredAny>("evict", at, name, request).await.map(drop)
+    }
+
+    async fn write(&self, verb: &str, at: &Endpoint, name: &str, request: Built) -> Result<String, ApiError> {
+        Ok(self.send::<Reply>(verb, at, name, request).await?.metadata.resource_version)
+    }
+
+    async fn send<T: DeserializeOwned>(
         &self,
         verb: &str,
         at: &Endpoint,
         name: &str,
-        request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
-    ) -> Result<String, ApiError> {
+        request: Built,
+    ) -> Result<T, ApiError> {
         // The clock is read here, not in a timer: a process that was frozen must not write before its timers fire.
         if self.stop.is_cancelled() || self.lease.as_ref().is_some_and(|until| Instant::now() >= *until.borrow()) {
             return Err(ApiError::Stopped);
         }
-        let send = async { self.client.request::<Reply>(request.map_err(kube::Error::BuildRequest)?).await };
-        Ok(Self::call(&format!("{verb} {} {name}", at.kind), send).await?.metadata.resource_version)
+        let send = async { self.client.request(request.map_err(kube::Error::BuildRequest)?).await };
+        Self::call(&format!("{verb} {} {name}", at.kind), send).await
     }
 
     fn post(&self) -> PostParams {

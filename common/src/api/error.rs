@@ -41,7 +41,11 @@ impl ApiError {
     pub(crate) fn new(action: &str, error: &kube::Error) -> Self {
         let action = action.to_owned();
         let kube::Error::Api(status) = error else { return Self::Unknown { action, message: root_cause(error) } };
-        let message = status.message.split_whitespace().collect::<Vec<_>>().join(" ");
+        // Only its cause names the PodDisruptionBudget that refused an eviction.
+        let causes = status.details.iter().flat_map(|details| &details.causes);
+        let budgets = causes.filter(|cause| cause.reason == "DisruptionBudget").map(|cause| &cause.message);
+        let words = std::iter::once(&status.message).chain(budgets).flat_map(|text| text.split_whitespace());
+        let message = words.collect::<Vec<_>>().join(" ");
         let missing = status.details.as_ref().filter(|details| !details.name.is_empty()).map(|details| &*details.kind);
         let remedy = match (status.code, missing) {
             (404, Some("namespaces")) => "; create it, or name another with --namespace",

@@ -125,6 +125,12 @@ impl<V> Store<V> {
         self.echo(&old.name, Some(old), written).await
     }
 
+    /// Deletes `old`, unless it has changed.
+    pub async fn delete(&self, old: &Stored<V>) -> Result<(), ApiError> {
+        let deleted = self.cluster.delete(&self.endpoint, &old.name, &old.version).await;
+        self.echo(&old.name, Some(old), deleted.map(|()| String::new())).await
+    }
+
     /// Waits until the cache has moved on from `old`, so that the next pass does not make the same write again.
     async fn echo(
         &self,

@@ -33,10 +33,19 @@ pub enum Change<K> {
     Deleted(K),
 }
 
+/// Feeds `sink` the objects that the selector `fields` picks, until it is dropped. It has no bearing on readiness.
+pub async fn watch_while_needed<K>(api: Api<K>, fields: String, sink: impl FnMut(Change<K>))
+where
+    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+{
+    let unseen = Health::default();
+    follow(api, Some(fields), unseen.clone(), unseen.hold(), sink).await
+}
+
 /// Feeds `sink` for ever. The process is unready from `first_list` until the watch is current, and whenever it is not.
 pub(crate) async fn follow<K>(
     api: Api<K>,
-    only: Option<&str>,
+    fields: Option<String>,
     health: Health,
     first_list: Hold,
     mut sink: impl FnMut(Change<K>),
@@ -44,7 +53,7 @@ pub(crate) async fn follow<K>(
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
     let mut config = watcher::Config::default().page_size(PAGE_SIZE).timeout(WATCH_SECONDS);
-    config.field_selector = only.map(|name| format!("metadata.name={name}"));
+    config.field_selector = fields;
     let action = format!("watch {}", K::plural(&()));
     let mut backoff = Backoff::default();
     let mut unready = Some(first_list);

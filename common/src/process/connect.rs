@@ -4,13 +4,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
 
-/// The client, and the server's address for messages.
+use crate::Cluster;
+
+/// The connection of the program `name`.
 ///
 /// `~/.kube/config` is never read unasked: these programs reboot nodes, and must not do so by accident.
-pub(super) async fn connect(kubeconfig: Option<&Path>, user_agent: &str) -> anyhow::Result<(Client, String)> {
+pub(super) async fn connect(kubeconfig: Option<&Path>, name: &'static str, version: &str) -> anyhow::Result<Cluster> {
     // Named, so that a dependency that brings a second provider cannot make building the client panic.
     #[expect(
         deprecated,
@@ -30,11 +32,11 @@ pub(super) async fn connect(kubeconfig: Option<&Path>, user_agent: &str) -> anyh
     // The client's own retries have no overall deadline, and would stall lease renewals.
     config.default_retry = false;
     config.connect_timeout = Some(Duration::from_secs(5));
-    config
-        .headers
-        .push((http::header::USER_AGENT, user_agent.try_into().context("the build version is not plain text")?));
-    let address = config.cluster_url.to_string();
-    Ok((Client::try_from(config).context("mend the kubeconfig's certificates or credentials")?, address))
+    config.headers.push((
+        http::header::USER_AGENT,
+        format!("{name}/{version}").try_into().context("the build version is not plain text")?,
+    ));
+    Cluster::new(config, name).context("mend the kubeconfig's certificates or credentials")
 }
 
 async fn from_file(file: Result<Kubeconfig, kube::config::KubeconfigError>) -> anyhow::Result<Config> {

@@ -43,7 +43,7 @@ impl Context {
     }
 
     /// Caches the objects of `api`, or `only` the one of that name, keeping what `reduce` makes of each.
-    pub fn store<K, V>(&mut self, api: Api<K>, only: Option<&'static str>, reduce: fn(K) -> V) -> Store<V>
+    pub fn store<K, V>(&mut self, api: Api<K>, only: Option<&str>, reduce: fn(K) -> V) -> Store<V>
     where
         K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
         V: Send + Sync + 'static,
@@ -54,12 +54,13 @@ impl Context {
     }
 
     /// Feeds the objects of `api` to an index of the caller's own.
-    pub fn watch<K>(&mut self, api: Api<K>, only: Option<&'static str>, sink: impl FnMut(Change<K>) + Send + 'static)
+    pub fn watch<K>(&mut self, api: Api<K>, only: Option<&str>, sink: impl FnMut(Change<K>) + Send + 'static)
     where
         K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
     {
+        let fields = only.map(|name| format!("metadata.name={name}"));
         let watch =
-            self.stop().run_until_cancelled_owned(follow(api, only, self.health.clone(), self.health.hold(), sink));
+            self.stop().run_until_cancelled_owned(follow(api, fields, self.health.clone(), self.health.hold(), sink));
         self.spawn(async { watch.await.unwrap_or_default() });
     }
 

@@ -25,6 +25,9 @@ pub trait Component {
     /// Its name, which is also that of its Lease and its field manager.
     const NAME: &'static str;
 
+    /// Whether its copies share one job, and so elect a leader.
+    const ELECTS: bool = true;
+
     /// The resources that it uses.
     fn needs(&self) -> Vec<Need>;
 
@@ -68,7 +71,7 @@ async fn live<C: Component>(args: &StartArgs, component: &C, shutdown: &Cancella
     let Some(prepared) = shutdown.run_until_cancelled(prepare(args, component)).await else { return Ok(()) };
     let (cluster, health, metrics, starting) = prepared?;
     let context = |cluster| Context::new(cluster, health.clone(), metrics.clone(), shutdown.clone());
-    let election = args.leader_elect.then(|| Election::new(&cluster, &args.namespace, C::NAME));
+    let election = (C::ELECTS && args.leader_elect).then(|| Election::new(&cluster, &args.namespace, C::NAME));
     let mut starting = Some(starting);
     loop {
         if let Some(election) = &election {
@@ -82,7 +85,7 @@ async fn live<C: Component>(args: &StartArgs, component: &C, shutdown: &Cancella
         component.start(&mut term);
         drop(starting.take());
         metrics.leader.set(1);
-        tracing::info!(version = args.build_version(), "leading");
+        tracing::info!(version = args.build_version(), "{}", if C::ELECTS { "leading" } else { "started" });
 
         let Some(election) = &election else { return term.finished().await };
         tokio::select! {
@@ -103,13 +106,12 @@ async fn prepare<C: Component>(
     args: &StartArgs,
     component: &C,
 ) -> anyhow::Result<(Cluster, Health, Metrics, health::Hold)> {
-    let user_agent = format!("{}/{}", C::NAME, args.build_version());
-    let (client, address) = connect::connect(args.kubeconfig.as_deref(), &user_agent).await?;
+    let cluster = connect::connect(args.kubeconfig.as_deref(), C::NAME, args.build_version()).await?;
     let mut needs = component.needs();
-    if args.leader_elect {
+    if C::ELECTS && args.leader_elect {
         needs.push(Need::of::<Lease>(&["list", "watch", "create", "patch"]).within(&args.namespace).named(C::NAME));
     }
-    preflight::check(&client, &address, needs).await?;
+    preflight::check(&cluster.client(), &cluster.address(), needs).await?;
 
     let (health, mut registry) = (Health::default(), Registry::default());
     let starting = health.hold();
@@ -118,5 +120,5 @@ async fn prepare<C: Component>(
     if let Some(address) = args.metrics_listen_address {
         health::serve(address, health.clone(), registry).await?;
     }
-    Ok((Cluster::new(client, C::NAME), health, metrics, starting))
+    Ok((cluster, health, metrics, starting))
 }

@@ -35,9 +35,13 @@ impl Need {
 
     /// Patching the status of objects of kind `K`.
     pub fn status_of<K: Resource<DynamicType = ()>>() -> Self {
-        let mut need = Self::of::<K>(&["patch"]);
-        need.attributes.subresource = Some("status".into());
-        need
+        Self::of::<K>(&["patch"]).subresource("status")
+    }
+
+    /// On this subresource, such as `eviction`.
+    pub fn subresource(mut self, name: &str) -> Self {
+        self.attributes.subresource = Some(name.into());
+        self
     }
 
     /// [`Cluster::publish`].

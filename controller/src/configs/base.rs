@@ -1,15 +1,15 @@
 //! Decides the base configs, `00-master` and `00-worker`, and what the ControllerConfig's status says of them.
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::{Resource, ResourceExt};
-use mco_crds::names::{MASTER, WORKER, annotation, label};
-use mco_crds::{Condition, ControllerConfigStatus, MachineConfig, MachineConfigSpec};
-use mco_render::{Diagnostic, Source};
+use mco_crds::names::{MASTER, WORKER};
+use mco_crds::{Condition, ControllerConfigStatus};
+use mco_render::Source;
 use serde_json::json;
 
 use super::Templates;
 use super::gate::{Closed, Open};
+use super::own::{Own, Slot};
 use crate::observe::Config;
 
 pub(super) const ROLES: [&str; 2] = [MASTER, WORKER];
@@ -18,53 +18,18 @@ pub(super) fn name(role: &str) -> String {
     format!("00-{role}")
 }
 
-pub(super) enum Base {
-    /// The cluster has it as it should be.
-    Current,
-    Write(Box<MachineConfig>),
-    /// It cannot be made. Pools see this faulty source in its place, and so hold their targets.
-    Faulty(Source),
-}
-
-pub(super) fn decide(role: &str, open: &Open, templates: &Templates, existing: Option<&Config>) -> Base {
-    if existing.is_some_and(|existing| !is_generated(existing)) {
-        let problem = "the name is taken by a MachineConfig that the controller did not write";
-        return Base::Faulty(faulty(role, problem, "save that one under another name, and delete it"));
-    }
+pub(super) fn decide(role: &str, open: &Open, templates: &Templates, existing: Option<&Config>) -> (Slot, Own) {
+    let slot = Slot { name: name(role), role: role.into() };
     let variables = json!({"role": role, "version": open.version(), "release": open.revision().release, "config": open.config().spec});
-    let mut spec = MachineConfigSpec::default();
-    match templates.fill(role, &variables) {
-        Ok(config) => spec.config = Some(config),
-        Err(problem) => return Base::Faulty(faulty(role, &problem, "mend the controller's --templates")),
-    }
-    let mut metadata = existing.map_or_else(|| identity(role), |existing| existing.metadata.clone());
-    metadata.labels.get_or_insert_default().insert(label::ROLE.into(), role.into());
-    metadata
-        .annotations
-        .get_or_insert_default()
-        .insert(annotation::GENERATED_BY_CONTROLLER.into(), open.version().into());
-    metadata.owner_references = open.config().controller_owner_ref(&()).map(|owner| vec![owner]);
-
-    let source = Source::read(&metadata, &json!(spec));
-    if source.diagnostics().iter().any(Diagnostic::is_error) {
-        Base::Faulty(source)
-    } else if existing.is_some_and(|existing| existing.metadata == metadata && existing.source() == Some(&source)) {
-        Base::Current
-    } else {
-        Base::Write(Box::new(MachineConfig { metadata, spec }))
-    }
-}
-
-pub(super) fn faulty(role: &str, problem: &str, remedy: &str) -> Source {
-    Source::read(&identity(role), &json!({})).with_error(&["spec"], problem, remedy)
-}
-
-fn identity(role: &str) -> ObjectMeta {
-    ObjectMeta {
-        name: Some(name(role)),
-        labels: Some([(label::ROLE.into(), role.into())].into()),
-        ..ObjectMeta::default()
-    }
+    let own = match templates.fill(role, &variables) {
+        _ if existing.is_some_and(|existing| !is_generated(existing)) => {
+            let problem = "the name is taken by a MachineConfig that the controller did not write";
+            Own::Faulty(slot.faulty(problem, "save that one under another name, and delete it"))
+        }
+        Ok(config) => slot.fill(config, open.config().controller_owner_ref(&()), open, existing),
+        Err(problem) => Own::Faulty(slot.faulty(&problem, "mend the controller's --templates")),
+    };
+    (slot, own)
 }
 
 fn is_generated(config: &Config) -> bool {
@@ -72,7 +37,7 @@ fn is_generated(config: &Config) -> bool {
     owned || config.source().is_some_and(|source| source.generated_by().is_some())
 }
 
-/// The ControllerConfig's status, given the base configs that could not be made.
+/// The ControllerConfig's status, given the MachineConfigs that could not be made.
 pub(super) fn status(
     mut status: ControllerConfigStatus,
     config: &impl ResourceExt,
@@ -83,7 +48,8 @@ pub(super) fn status(
     const COMPLETED: &str = "TemplateControllerCompleted";
     status.observed_generation = config.meta().generation.unwrap_or_default();
     let towards = format!("towards ({}) generation using controller version {version}", status.observed_generation);
-    let error = outcome.into_iter().flatten().flat_map(Source::diagnostics).find(|diagnostic| diagnostic.is_error());
+    let bases = outcome.into_iter().flatten().filter(|source| ROLES.iter().any(|role| name(role) == source.name()));
+    let error = bases.flat_map(Source::diagnostics).find(|diagnostic| diagnostic.is_error());
     let completed = match (outcome, error) {
         (Err(closed), _) => Condition::new(COMPLETED, false).reason(closed.reason).message(&closed.message),
         (_, Some(_)) => Condition::new(COMPLETED, false),

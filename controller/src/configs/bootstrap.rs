@@ -13,8 +13,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Templates;
-use super::base::{self, Base};
+use super::base;
 use super::gate::{self, Open};
+use super::own::Own;
 use crate::observe::Config;
 
 #[derive(Args)]
@@ -111,10 +112,10 @@ fn sources(manifests: &Manifests, open: &Open, templates: &Templates) -> anyhow:
     let mut sources = Vec::new();
     for role in base::ROLES {
         let existing = configs.remove(&base::name(role));
-        sources.extend(match base::decide(role, open, templates, existing.as_ref()) {
-            Base::Current => existing.and_then(|config| config.source().cloned()),
-            Base::Write(config) => Some(Source::read(&config.metadata, &json!(config.spec))),
-            Base::Faulty(source) => Some(source),
+        sources.extend(match base::decide(role, open, templates, existing.as_ref()).1 {
+            Own::Current => existing.and_then(|config| config.source().cloned()),
+            Own::Write(config) => Some(Source::read(&config.metadata, &json!(config.spec))),
+            Own::Faulty(source) => Some(source),
         });
     }
     let own = configs.values().filter_map(Config::source);

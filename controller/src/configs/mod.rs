@@ -1,9 +1,11 @@
-//! The loop that writes MachineConfigs: the gate, then the base configs, then each pool's rendered config and target.
+//! The loop that writes MachineConfigs: the gate, then the generated configs, then each pool's rendered config and target.
 
 mod base;
 mod bootstrap;
 mod gate;
+mod generated;
 mod memo;
+mod own;
 mod target;
 mod templates;
 mod warnings;
@@ -21,11 +23,11 @@ use mco_render::{Inputs, Source};
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::watch;
 
-use self::base::Base;
 pub(crate) use self::bootstrap::Bootstrap;
 pub(crate) use self::gate::Closed;
 use self::gate::Open;
 use self::memo::Memo;
+use self::own::{Own, Slot};
 use self::target::Facts;
 pub(crate) use self::templates::Templates;
 use self::writes::Writer;
@@ -33,6 +35,12 @@ use crate::metrics::Metrics;
 use crate::observe::{Caches, Config, Pool};
 
 const POOLS_AT_ONCE: usize = 8;
+
+/// What the flags say about generated configs.
+pub(crate) struct Setup {
+    pub(crate) templates: Templates,
+    pub(crate) kubelet_config_dir: String,
+}
 
 /// What this loop tells the others.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -68,14 +76,14 @@ pub(crate) fn start(
     context: &mut Context,
     caches: &Caches,
     version: &str,
-    templates: Arc<Templates>,
+    setup: Arc<Setup>,
     metrics: &Metrics,
 ) -> watch::Receiver<Verdicts> {
     let (verdicts, receiver) = watch::channel(Verdicts::default());
     let configs = Configs {
         writer: Writer { caches: caches.clone(), cluster: context.cluster().clone() },
         version: version.into(),
-        templates,
+        setup,
         memos: BTreeMap::new(),
         verdicts,
         blocked: metrics.render_blocked.clone(),
@@ -84,7 +92,9 @@ pub(crate) fn start(
         .on(caches.controller_configs.changes())
         .on(caches.configs.changes())
         .on(caches.pools.changes())
-        .on(caches.machine_configurations.changes());
+        .on(caches.machine_configurations.changes())
+        .on(caches.kubelet_configs.changes())
+        .on(caches.runtime_configs.changes());
     context.reconcile(configs, wake);
     warnings::start(context, caches);
     receiver
@@ -93,10 +103,32 @@ pub(crate) fn start(
 struct Configs {
     writer: Writer,
     version: String,
-    templates: Arc<Templates>,
+    setup: Arc<Setup>,
     memos: BTreeMap<String, Memo>,
     verdicts: watch::Sender<Verdicts>,
     blocked: Gauge,
+}
+
+struct Regenerated {
+    wrote: bool,
+    /// Stand-ins for the MachineConfigs that could not be made.
+    faulty: Vec<Source>,
+    retry: Result<(), ApiError>,
+}
+
+impl Regenerated {
+    /// A write that is refused for good holds only the pools that it concerns.
+    fn note(&mut self, slot: &Slot, written: Result<(), ApiError>) -> Result<(), ApiError> {
+        match written {
+            Ok(()) => self.wrote = true,
+            Err(error) if error.is_lasting() => {
+                self.faulty.push(slot.faulty(&error.to_string(), "it is tried again"));
+                self.retry = Err(error);
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
 }
 
 impl Reconciler for Configs {
@@ -104,22 +136,34 @@ impl Reconciler for Configs {
 
     async fn reconcile(&mut self) -> Result<Next, ApiError> {
         let caches = &self.writer.caches;
-        let (Some(controller_configs), Some(configs), Some(pools), Some(overrides)) = (
+        let (Some(controller_configs), Some(configs), Some(pools), Some(overrides), Some(generators)) = (
             caches.controller_configs.snapshot(),
             caches.configs.snapshot(),
             caches.pools.snapshot(),
             caches.overrides(),
+            caches.generators(),
         ) else {
             return Ok(Next::default());
         };
         let controller_config = controller_configs.get(names::CONTROLLER_CONFIG).map(|config| &**config);
         let gate = gate::check(controller_config.map(|config| &**config), &self.version);
 
-        let (mut faulty, mut retry) = (Vec::new(), Ok(()));
-        if let Ok(open) = &gate
-            && self.write_base_configs(open, &configs, &mut faulty, &mut retry).await?
-        {
-            // No pool may render before all base configs are current. Their echo brings the next pass.
+        let Regenerated { wrote, faulty, retry } = match &gate {
+            Ok(open) => {
+                let (generators, kubelet_config_dir) = (&generators[..], &*self.setup.kubelet_config_dir);
+                self.regenerate(&generated::Facts {
+                    open,
+                    generators,
+                    pools: &pools,
+                    configs: &configs,
+                    kubelet_config_dir,
+                })
+                .await?
+            }
+            Err(_) => Regenerated { wrote: false, faulty: Vec::new(), retry: Ok(()) },
+        };
+        if wrote {
+            // No pool may render before all generated configs are current. Their echo brings the next pass.
             return Ok(Next::default());
         }
         let revision = controller_config.map(|config| Revision::of(&config.metadata));
@@ -130,31 +174,33 @@ impl Reconciler for Configs {
 }
 
 impl Configs {
-    /// Returns whether anything was written. A base config that cannot be made goes into `faulty`.
-    async fn write_base_configs(
-        &self,
-        open: &Open,
-        configs: &Snapshot<Config>,
-        faulty: &mut Vec<Source>,
-        retry: &mut Result<(), ApiError>,
-    ) -> Result<bool, ApiError> {
-        let mut wrote = false;
-        for role in base::ROLES {
-            let existing = configs.get(&base::name(role)).map(|config| &***config);
-            match base::decide(role, open, &self.templates, existing) {
-                Base::Current => {}
-                Base::Faulty(source) => faulty.push(source),
-                Base::Write(config) => match self.writer.put(open, configs, *config).await {
-                    Ok(()) => wrote = true,
-                    Err(error) if error.is_lasting() => {
-                        faulty.push(base::faulty(role, &error.to_string(), "it is tried again"));
-                        *retry = Err(error);
-                    }
-                    Err(error) => return Err(error),
-                },
+    /// Brings the MachineConfigs that we generate up to date, and reports on the objects that they come from.
+    async fn regenerate(&self, facts: &generated::Facts<'_>) -> Result<Regenerated, ApiError> {
+        let (open, configs) = (facts.open, facts.configs);
+        let bases = base::ROLES.map(|role| {
+            base::decide(role, open, &self.setup.templates, configs.get(&base::name(role)).map(|config| &***config))
+        });
+        let decision = facts.decide();
+        let mut done = Regenerated { wrote: false, faulty: Vec::new(), retry: Ok(()) };
+        for (slot, own) in bases.into_iter().chain(decision.configs) {
+            match own {
+                Own::Current => {}
+                Own::Faulty(source) => done.faulty.push(source),
+                Own::Write(config) => done.note(&slot, self.writer.put(open, configs, *config).await)?,
             }
         }
-        Ok(wrote)
+        for config in decision.obsolete {
+            done.note(&Slot::of(&config), self.writer.delete(open, &config).await)?;
+        }
+        for (generator, outcome) in facts.generators.iter().zip(decision.outcomes) {
+            let failure = outcome.map_or_else(Some, |names| {
+                let own = done.faulty.iter().filter(|source| names.iter().any(|name| name == source.name()));
+                own.flat_map(Source::diagnostics).find(|found| found.is_error()).map(ToString::to_string)
+            });
+            let reported = self.writer.report_on(generator, failure.as_deref()).await;
+            done.retry = done.retry.and(reported);
+        }
+        Ok(done)
     }
 
     async fn render_pools(
@@ -166,7 +212,7 @@ impl Configs {
         faulty: &[Source],
         overrides: &ValidationOverrides,
     ) -> Result<(), ApiError> {
-        let foreign = gate.as_ref().map(|open| foreign_sources(open, configs)).unwrap_or_default();
+        let foreign = gate.as_ref().map(|open| foreign_sources(open, configs, faulty)).unwrap_or_default();
         let stand_ins = || faulty.iter().chain(&foreign);
         let stored = configs.values().filter_map(|config| config.source());
         let sources: Vec<_> =
@@ -229,11 +275,10 @@ impl Configs {
 }
 
 /// MachineConfigs that another version generated and that we do not regenerate, each with an error added.
-fn foreign_sources(open: &Open, configs: &Snapshot<Config>) -> Vec<Source> {
-    let bases = base::ROLES.map(base::name);
+fn foreign_sources(open: &Open, configs: &Snapshot<Config>, faulty: &[Source]) -> Vec<Source> {
     let sources = configs
         .values()
         .filter_map(|config| config.source())
-        .filter(|source| bases.iter().all(|base| base != source.name()));
+        .filter(|source| faulty.iter().all(|other| other.name() != source.name()));
     sources.filter_map(|source| source.refused_by(open.version())).collect()
 }

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use kube::ResourceExt;
 use mco_common::{ApiError, Cluster, Event, Snapshot, Stored};
-use mco_crds::{MachineConfig, MachineConfigPool};
+use mco_crds::{KubeletConfig, MachineConfig, MachineConfigPool};
 
-use super::current_revision;
 use super::gate::{Closed, Open};
 use super::target::{ConfigWrite, Decision};
+use super::{current_revision, generated};
+use crate::generators::{Generator, Kind};
 use crate::observe::{Caches, Config, Pool};
 
 pub(super) struct Writer {
@@ -30,6 +32,30 @@ impl Writer {
             None => self.caches.configs.create(&config).await?,
         }
         tracing::info!(name, "wrote a MachineConfig");
+        Ok(())
+    }
+
+    pub(super) async fn delete(&self, open: &Open, config: &Stored<Config>) -> Result<(), ApiError> {
+        self.confirm(open)?;
+        self.caches.configs.delete(config).await?;
+        tracing::info!(name = config.name(), "deleted a MachineConfig");
+        Ok(())
+    }
+
+    /// Writes the status of a KubeletConfig or a ContainerRuntimeConfig, and with it a KubeletConfig's warnings.
+    pub(super) async fn report_on(&self, generator: &Stored<Generator>, failure: Option<&str>) -> Result<(), ApiError> {
+        let status = generated::status(generator, failure, Timestamp::now());
+        if status == generator.status {
+            return Ok(());
+        }
+        let store =
+            if generator.kind == Kind::Kubelet { &self.caches.kubelet_configs } else { &self.caches.runtime_configs };
+        store.patch_status(generator, &status).await?;
+        for warning in generator.output.iter().flat_map(|output| &output.warnings) {
+            self.cluster
+                .publish(Event::warning::<KubeletConfig>(&generator.metadata, "ConfigWarning", warning.clone()))
+                .await;
+        }
         Ok(())
     }
 

@@ -68,6 +68,8 @@ pub(crate) struct Fleet {
     members: HashMap<Box<str>, Member>,
     /// By pool. Each node is a `Member` on exactly one: its pool's, or the one with the empty name.
     rosters: BTreeMap<Arc<str>, Roster>,
+    /// The nodes that have a drain handshake.
+    shaking: BTreeSet<Box<str>>,
     /// The pools that have gained a node from another since this was last taken.
     gained: BTreeSet<Arc<str>>,
     synced: bool,
@@ -126,6 +128,17 @@ impl Fleet {
 
     pub(crate) fn node(&self, name: &str) -> Option<&Node> {
         self.members.get(name).map(|member| &member.node)
+    }
+
+    /// Whether the cluster has one node, whose pods have nowhere to go.
+    pub(crate) fn is_single(&self) -> bool {
+        self.members.len() == 1
+    }
+
+    /// The nodes whose drain handshake is open or holds them, each with its pool.
+    pub(crate) fn handshakes(&self) -> impl Iterator<Item = (&Node, Option<&str>)> {
+        let members = self.shaking.iter().filter_map(|name| self.members.get(name));
+        members.map(|member| (&member.node, member.membership.pool.as_deref()))
     }
 
     /// The custom pools that select a node and do not get it.
@@ -212,11 +225,13 @@ impl Fleet {
         for (pool, situation) in member.seats() {
             self.rosters.entry(pool).or_default().entry(situation).or_default().insert(member.node.turn.clone());
         }
+        self.shaking.extend(member.node.handshake.as_ref().map(|_| member.node.turn.name().into()));
         self.members.insert(member.node.turn.name().into(), member);
     }
 
     fn take(&mut self, name: &str) -> Option<Member> {
         let member = self.members.remove(name)?;
+        self.shaking.remove(name);
         for (pool, situation) in member.seats() {
             let Some(roster) = self.rosters.get_mut(&pool) else { continue };
             if roster.get_mut(&situation).is_some_and(|group| group.remove(&member.node.turn) && group.is_empty()) {

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use k8s_openapi::api::core::v1;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::Api;
-use mco_common::{Change, Context, Raw, Snapshot, Store};
+use mco_common::{Change, Context, Raw, Snapshot, Store, Stored};
 use mco_crds::{ControllerConfig, MachineConfiguration, MachineConfigurationSpec, ValidationOverrides, names};
 use mco_render::pool::Node;
 use serde::Deserialize;
@@ -18,6 +18,7 @@ use tokio::sync::watch;
 pub(crate) use self::config::{Body, Config};
 pub(crate) use self::fleet::{Fleet, Pending, Seat, Situation};
 pub(crate) use self::pool::Pool;
+use crate::generators::Generator;
 
 #[derive(Clone)]
 pub(crate) struct Caches {
@@ -25,6 +26,8 @@ pub(crate) struct Caches {
     pub(crate) configs: Store<Config>,
     pub(crate) pools: Store<Pool>,
     pub(crate) machine_configurations: Store<MachineConfigurationSpec>,
+    pub(crate) kubelet_configs: Store<Generator>,
+    pub(crate) runtime_configs: Store<Generator>,
     pub(crate) fleet: watch::Sender<Fleet>,
     /// The pools whose selectors the fleet was last sorted by.
     sorted_by: Arc<Mutex<Snapshot<Pool>>>,
@@ -53,6 +56,8 @@ impl Caches {
                 Some(names::MACHINE_CONFIGURATION),
                 |raw: Raw<MachineConfiguration>| raw.spec().unwrap_or_default(),
             ),
+            kubelet_configs: context.store(Api::all(client.clone()), None, Generator::kubelet),
+            runtime_configs: context.store(Api::all(client.clone()), None, Generator::runtime),
             pools: context.store(Api::all(client), None, Pool::new),
             fleet,
             sorted_by: Arc::default(),
@@ -67,6 +72,13 @@ impl Caches {
                 .map(|spec| spec.irreconcilable_validation_overrides.clone())
                 .unwrap_or_default(),
         )
+    }
+
+    /// The KubeletConfigs and ContainerRuntimeConfigs that are not being deleted; `None` while a watch is behind.
+    pub(crate) fn generators(&self) -> Option<Vec<Arc<Stored<Generator>>>> {
+        let (kubelet, runtime) = (self.kubelet_configs.snapshot()?, self.runtime_configs.snapshot()?);
+        let all = kubelet.values().chain(runtime.values());
+        Some(all.filter(|generator| generator.metadata.deletion_timestamp.is_none()).cloned().collect())
     }
 
     /// Calls `look` with the pools and a fleet that is sorted into exactly those, unless either watch is behind.

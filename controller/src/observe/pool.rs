@@ -15,6 +15,10 @@ pub(crate) struct Pool {
 }
 
 impl Pool {
+    pub(crate) fn label(&self, key: &str) -> Option<&str> {
+        self.metadata.labels.as_ref()?.get(key).map(String::as_str)
+    }
+
     pub(crate) fn new(raw: Raw<MachineConfigPool>) -> Self {
         // What is not even JSON that we can follow reads as a spec of the wrong type.
         let mut spec = Spec::read(&raw.spec().unwrap_or_else(Value::String));
@@ -23,7 +27,7 @@ impl Pool {
             spec,
             rendered_from: RenderedFrom::of(&raw.metadata),
             status: raw.status(),
-            metadata: ObjectMeta { annotations: None, labels: None, ..raw.metadata },
+            metadata: ObjectMeta { annotations: None, ..raw.metadata },
         }
     }
 }

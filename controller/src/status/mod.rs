@@ -13,6 +13,7 @@ use tokio::sync::watch;
 
 use self::pool::Facts;
 use crate::configs::Verdicts;
+use crate::drain::Blocks;
 use crate::metrics::Metrics;
 use crate::observe::Caches;
 
@@ -20,14 +21,22 @@ use crate::observe::Caches;
 const COALESCE: Duration = Duration::from_millis(250);
 const POOLS_AT_ONCE: usize = 8;
 
-pub(crate) fn start(context: &mut Context, caches: &Caches, verdicts: watch::Receiver<Verdicts>, metrics: Metrics) {
-    let wake = Wake::default().on(caches.fleet.subscribe()).on(caches.pools.changes()).on(verdicts.clone());
-    context.reconcile(Status { caches: caches.clone(), verdicts, metrics, measured: BTreeSet::new() }, wake);
+pub(crate) fn start(
+    context: &mut Context,
+    caches: &Caches,
+    verdicts: watch::Receiver<Verdicts>,
+    blocks: watch::Receiver<Blocks>,
+    metrics: Metrics,
+) {
+    let wake =
+        Wake::default().on(caches.fleet.subscribe()).on(caches.pools.changes()).on(verdicts.clone()).on(blocks.clone());
+    context.reconcile(Status { caches: caches.clone(), verdicts, blocks, metrics, measured: BTreeSet::new() }, wake);
 }
 
 struct Status {
     caches: Caches,
     verdicts: watch::Receiver<Verdicts>,
+    blocks: watch::Receiver<Blocks>,
     metrics: Metrics,
     /// The pools that have metrics.
     measured: BTreeSet<String>,
@@ -39,9 +48,10 @@ impl Reconciler for Status {
     async fn reconcile(&mut self) -> Result<Next, ApiError> {
         let (mut next, now) = (Next::default(), Timestamp::now());
         let verdicts = self.verdicts.borrow().clone();
+        let blocks = self.blocks.borrow().clone();
         let statuses = self.caches.with_fleet(|pools, fleet| {
             let decide = |(name, pool): (&String, &Arc<mco_common::Stored<_>>)| {
-                (Arc::clone(pool), Facts { name, pool, fleet, verdicts: &verdicts, now }.status())
+                (Arc::clone(pool), Facts { name, pool, fleet, verdicts: &verdicts, blocks: &blocks, now }.status())
             };
             pools.iter().map(decide).collect::<Vec<_>>()
         });

@@ -10,6 +10,7 @@ use mco_crds::{Condition, Conditions, MachineConfigPoolStatus};
 use mco_render::pool::Progress;
 
 use crate::configs::Verdicts;
+use crate::drain::Blocks;
 use crate::observe::{Fleet, Pool, Seat, Situation};
 
 /// A closed gate is a normal part of an upgrade, so it counts as degraded only after this long.
@@ -22,6 +23,7 @@ pub(super) struct Facts<'a> {
     pub(super) pool: &'a Pool,
     pub(super) fleet: &'a Fleet,
     pub(super) verdicts: &'a Verdicts,
+    pub(super) blocks: &'a Blocks,
     pub(super) now: Timestamp,
 }
 
@@ -60,6 +62,9 @@ impl Facts<'_> {
         conditions.set(self.degraded(conditions), self.now);
         conditions.set(self.unclaimed(), self.now);
         conditions.set(self.contested(), self.now);
+        if let Some(blocked) = self.drain_blocked() {
+            conditions.set(blocked, self.now);
+        }
         status
     }
 
@@ -97,7 +102,7 @@ impl Facts<'_> {
 
     fn node_degraded(&self) -> Condition {
         let pick = |node: &Situation| node.is_counted() && is_degraded(node);
-        let describe = |name: &str| match self.fleet.node(name).filter(|node| node.progress == Progress::Failed) {
+        let describe = |name: &str| match self.fleet.node(name).filter(|node| node.progress.is_degraded()) {
             Some(node) => format!(
                 "Node {name} is reporting: {:?}",
                 &node.reason[..node.reason.floor_char_boundary(LONGEST_REASON)]
@@ -147,6 +152,22 @@ impl Facts<'_> {
         Condition::when("NodesContested", reason, Some(message).filter(|message| !message.is_empty()))
     }
 
+    /// `None` while a drain has not been tried yet, so that what the last leader wrote stands.
+    fn drain_blocked(&self) -> Option<Condition> {
+        let own = self.fleet.handshakes().filter(|(_, pool)| *pool == Some(self.name));
+        let draining = own.filter_map(|(node, _)| Some((node.turn.name(), node.handshake.as_ref()?.started?)));
+        let (mut blocked, mut untried) = (Vec::new(), false);
+        for (node, started) in draining {
+            match self.blocks.get(node) {
+                Some(Some(cause)) => blocked.push(format!("Node {node}, draining since {started}: {cause}")),
+                Some(None) => {}
+                None => untried = true,
+            }
+        }
+        let message = (!blocked.is_empty()).then(|| listing(&blocked, blocked.len(), "\n"));
+        (message.is_some() || !untried).then(|| Condition::when("DrainBlocked", "PodsRemain", message))
+    }
+
     fn count(&self, pick: impl Fn(&Situation) -> bool) -> usize {
         self.fleet.count(self.name, pick)
     }
@@ -165,7 +186,7 @@ fn is_unavailable(node: &Situation) -> bool {
 }
 
 fn is_degraded(node: &Situation) -> bool {
-    node.progress == Progress::Failed || node.seat == Seat::Contested
+    node.progress.is_degraded() || node.seat == Seat::Contested
 }
 
 /// How long until a closed gate counts as degraded, if it is closed and does not yet.

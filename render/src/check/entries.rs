@@ -1,13 +1,12 @@
 //! Files, directories and links, each on its own.
 
+use mco_crds::names::FORCE_FILE;
+
 use super::{Sizes, absolute_path, resource};
 use crate::diagnostic::Report;
 use crate::ignition::Version;
 use crate::ignition::contents::CONFIG_LIMIT;
 use crate::tree::At;
-
-/// The daemon takes this file as an administrator's order to skip its checks.
-const FORCE_FILE: &str = "/run/machine-config-daemon-force";
 
 pub(super) const TOO_LARGE: (&str, &str) =
     ("with this file the contents come to more than 256 MiB", "ship large files in the OS image or a container image");

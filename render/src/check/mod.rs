@@ -9,7 +9,7 @@ mod os;
 mod units;
 mod users;
 
-pub(crate) use os::split_arguments;
+pub use os::split_arguments;
 
 use crate::diagnostic::{Report, quoted};
 use crate::ignition::{Version, contents};

@@ -30,8 +30,8 @@ pub(super) fn check(spec: &At, report: &mut Report) {
     }
 }
 
-/// Splits at white space outside double quotes, as the kernel does.
-pub(crate) fn split_arguments(text: &str) -> impl Iterator<Item = &str> {
+/// Splits kernel arguments at white space outside double quotes, as the kernel does.
+pub fn split_arguments(text: &str) -> impl Iterator<Item = &str> {
     let mut quoted = false;
     let boundary = move |c: char| {
         quoted ^= c == '"';

@@ -2,11 +2,13 @@
 //! they go, and how many may be down.
 
 mod budget;
+mod handshake;
 mod membership;
 mod node;
 mod spec;
 
 pub use budget::{Budget, control_plane_cap};
+pub use handshake::{Cordon, Handshake};
 pub use membership::{Membership, NodeSelectors};
 pub use node::{Labels, Node, Progress, Turn};
 pub use spec::Spec;

@@ -7,6 +7,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use mco_crds::names::{UPDATE_TAINT, UPDATE_TAINT_EFFECT, annotation, label};
 use serde::Deserialize;
 
+use super::Handshake;
+
 /// What a node's annotations say about its update.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -19,6 +21,15 @@ pub enum Progress {
     Updating,
     /// It is `Degraded` or `Unreconcilable`.
     Failed,
+    /// It is `Degraded` only because its host no longer matches the config that it completed.
+    Drifted,
+}
+
+impl Progress {
+    /// Whether the node has a `reason`.
+    pub fn is_degraded(self) -> bool {
+        matches!(self, Self::Failed | Self::Drifted)
+    }
 }
 
 /// A node's place in the queue: by zone with none last, then oldest first, then by name.
@@ -70,7 +81,7 @@ pub struct Node {
     pub desired: Box<str>,
     /// How far it is.
     pub progress: Progress,
-    /// Its `reason`, if it has failed.
+    /// Its `reason`, if it has failed or drifted.
     pub reason: Box<str>,
     /// Ready, with neither disk pressure nor a network fault. A condition that is absent passes.
     pub ready: bool,
@@ -78,6 +89,8 @@ pub struct Node {
     pub cordoned: bool,
     /// Whether its daemon has asked for a drain, and not yet for the uncordon.
     pub drain_requested: bool,
+    /// Its drain handshake, while a request is open or a drain holds the node.
+    pub handshake: Option<Box<Handshake>>,
     /// Whether it has the taint of a node that waits for its turn.
     pub tainted: bool,
     /// All its other taints.
@@ -129,9 +142,13 @@ impl From<Wire> for Node {
         let annotation = |key| metadata.annotations.get(key).map_or("", String::as_str);
         let desired = annotation(annotation::DESIRED_CONFIG);
         let arrived = !desired.is_empty() && desired == annotation(annotation::CURRENT_CONFIG);
+        let handshake = Handshake::read(&metadata.annotations);
         let progress = match annotation(annotation::STATE) {
             "" => Progress::Unclaimed,
             "Done" if arrived => Progress::Done,
+            "Degraded" if arrived && !handshake.wants_drain() && annotation(annotation::DRIFT) == "true" => {
+                Progress::Drifted
+            }
             "Degraded" | "Unreconcilable" => Progress::Failed,
             _ => Progress::Updating,
         };
@@ -145,14 +162,15 @@ impl From<Wire> for Node {
                 .any(|key| metadata.labels.contains_key(*key)),
             desired: desired.into(),
             progress,
-            reason: if progress == Progress::Failed { annotation(annotation::REASON) } else { "" }.into(),
+            reason: if progress.is_degraded() { annotation(annotation::REASON) } else { "" }.into(),
             ready: status.conditions.iter().all(|condition| match condition.r#type.as_str() {
                 "Ready" => condition.status == "True",
                 "DiskPressure" | "NetworkUnavailable" => condition.status == "False",
                 _ => true,
             }),
             cordoned: spec.unschedulable,
-            drain_requested: annotation(annotation::DESIRED_DRAIN).starts_with("drain-"),
+            drain_requested: handshake.wants_drain(),
+            handshake: (handshake.is_open() || handshake.cordon.is_some()).then(|| handshake.into()),
             tainted: !ours.is_empty(),
             other_taints: other_taints.into(),
             arrived,
