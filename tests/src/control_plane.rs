@@ -1,7 +1,7 @@
 //! etcd and kube-apiserver on loopback, in a temporary folder.
 
 use std::fs;
-use std::net::TcpListener;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -15,7 +15,7 @@ use crate::programs::Programs;
 use crate::{Process, eventually};
 
 /// Each has a kubeconfig. All but `nobody` may do anything.
-const USERS: [&str; 4] = ["admin", "operator", "controller", "nobody"];
+const USERS: [&str; 5] = ["admin", "operator", "controller", "daemon", "nobody"];
 
 /// Stopped and deleted when dropped.
 pub struct ControlPlane {
@@ -25,11 +25,11 @@ pub struct ControlPlane {
     folder: TempDir,
     programs: Programs,
     etcd_url: String,
-    port: u16,
+    address: SocketAddr,
     client: Client,
 }
 
-/// A write that the operator or the controller sent, from the audit log.
+/// A write that one of our programs sent, from the audit log.
 #[derive(Clone, Debug)]
 pub struct Write {
     /// Whose kubeconfig it was sent with.
@@ -43,24 +43,30 @@ pub struct Write {
 impl ControlPlane {
     /// Starts one, installing the programs first if need be.
     pub async fn start() -> anyhow::Result<Self> {
+        Self::start_on(Ipv4Addr::LOCALHOST.into()).await
+    }
+
+    /// Likewise with the API server on this address, which should be that of a private network.
+    pub async fn start_on(ip: IpAddr) -> anyhow::Result<Self> {
         let programs = tokio::task::spawn_blocking(Programs::get).await??;
         let mut attempts = 1;
         loop {
             // Someone else can take a port between our finding it free and the server's binding it.
-            match Self::try_start(programs.clone()).await {
+            match Self::try_start(programs.clone(), ip).await {
                 Err(error) if attempts < 3 && format!("{error:#}").contains("address already in use") => attempts += 1,
                 outcome => return outcome,
             }
         }
     }
 
-    async fn try_start(programs: Programs) -> anyhow::Result<Self> {
+    async fn try_start(programs: Programs, ip: IpAddr) -> anyhow::Result<Self> {
         let folder = tempfile::Builder::new()
             .prefix("mco-rs-")
             .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
             .tempdir()?;
         let [etcd_port, peer_port, port] = free_ports()?;
-        write_identity(folder.path(), port)?;
+        let address = SocketAddr::new(ip, port);
+        write_identity(folder.path(), address)?;
 
         let etcd_url = format!("http://127.0.0.1:{etcd_port}");
         let mut etcd = isolated(&programs.etcd, folder.path());
@@ -77,7 +83,8 @@ impl ControlPlane {
         let kubeconfig = Kubeconfig::read_from(folder.path().join("admin.kubeconfig"))?;
         let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
         config.proxy_url = None;
-        let mut plane = Self { api_server: None, etcd, folder, programs, etcd_url, port, client: config.try_into()? };
+        let mut plane =
+            Self { api_server: None, etcd, folder, programs, etcd_url, address, client: config.try_into()? };
         plane.start_api_server().await?;
         Ok(plane)
     }
@@ -90,23 +97,25 @@ impl ControlPlane {
     /// Starts the API server, and waits until it is ready.
     pub async fn start_api_server(&mut self) -> anyhow::Result<()> {
         let mut command = isolated(&self.programs.api_server, self.folder());
-        command.args([format!("--etcd-servers={}", self.etcd_url), format!("--secure-port={}", self.port)]).args([
-            "--bind-address=127.0.0.1",
-            "--advertise-address=127.0.0.1",
-            "--endpoint-reconciler-type=none",
-            "--service-cluster-ip-range=10.0.0.0/24",
-            "--tls-cert-file=server.crt",
-            "--tls-private-key-file=server.key",
-            "--token-auth-file=tokens.csv",
-            "--authorization-mode=RBAC",
-            "--service-account-key-file=accounts.pub",
-            "--service-account-signing-key-file=accounts.key",
-            "--service-account-issuer=https://kubernetes.default.svc",
-            "--disable-admission-plugins=ServiceAccount",
-            "--allow-privileged",
-            "--audit-policy-file=audit-policy.json",
-            "--audit-log-path=audit.jsonl",
-        ]);
+        command
+            .args([format!("--etcd-servers={}", self.etcd_url), format!("--secure-port={}", self.address.port())])
+            .args([
+                &format!("--bind-address={}", self.address.ip()),
+                "--advertise-address=127.0.0.1",
+                "--endpoint-reconciler-type=none",
+                "--service-cluster-ip-range=10.0.0.0/24",
+                "--tls-cert-file=server.crt",
+                "--tls-private-key-file=server.key",
+                "--token-auth-file=tokens.csv",
+                "--authorization-mode=RBAC",
+                "--service-account-key-file=accounts.pub",
+                "--service-account-signing-key-file=accounts.key",
+                "--service-account-issuer=https://kubernetes.default.svc",
+                "--disable-admission-plugins=ServiceAccount",
+                "--allow-privileged",
+                "--audit-policy-file=audit-policy.json",
+                "--audit-log-path=audit.jsonl",
+            ]);
         // Collecting garbage less often takes a good part off the start-up, which every test pays.
         command.env("GOGC", "400");
         let mut api_server = Process::spawn(&mut command, self.folder().join("kube-apiserver.out"))?;
@@ -129,6 +138,24 @@ impl ControlPlane {
         Ok(())
     }
 
+    /// Starts kube-controller-manager with only these controllers.
+    pub fn start_controllers(&self, controllers: &str) -> anyhow::Result<Process> {
+        let mut command = isolated(&self.programs.controller_manager()?, self.folder());
+        command.args([
+            "--kubeconfig=admin.kubeconfig",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--controllers",
+            controllers,
+        ]);
+        Process::spawn(&mut command, self.folder().join("kube-controller-manager.out"))
+    }
+
+    /// Where the API server listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
     /// An administrator's client.
     pub fn client(&self) -> Client {
         self.client.clone()
@@ -139,7 +166,7 @@ impl ControlPlane {
         self.folder.path()
     }
 
-    /// The kubeconfig of `admin`, `operator`, `controller` or `nobody`.
+    /// The kubeconfig of `admin`, `operator`, `controller`, `daemon` or `nobody`.
     pub fn kubeconfig(&self, user: &str) -> PathBuf {
         self.folder().join(format!("{user}.kubeconfig"))
     }
@@ -149,7 +176,7 @@ impl ControlPlane {
         &self.programs.client
     }
 
-    /// Every write of the operator and the controller so far, in the order in which they finished.
+    /// Every write of our programs so far, in the order in which they finished.
     pub fn writes(&self) -> anyhow::Result<Vec<Write>> {
         let log = fs::read(self.folder().join("audit.jsonl")).context("cannot read the audit log")?;
         let entries = serde_json::Deserializer::from_slice(&log).into_iter::<Value>().flatten();
@@ -177,9 +204,9 @@ fn free_ports<const N: usize>() -> anyhow::Result<[u16; N]> {
 }
 
 /// Keys, tokens, kubeconfigs and the audit policy.
-fn write_identity(folder: &Path, port: u16) -> anyhow::Result<()> {
+fn write_identity(folder: &Path, address: SocketAddr) -> anyhow::Result<()> {
     let write = |name: &str, text: String| fs::write(folder.join(name), text);
-    let server = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+    let server = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), address.ip().to_string()])?;
     write("server.crt", server.cert.pem())?;
     write("server.key", server.signing_key.serialize_pem())?;
     let accounts = rcgen::KeyPair::generate()?;
@@ -192,7 +219,7 @@ fn write_identity(folder: &Path, port: u16) -> anyhow::Result<()> {
         let token = hex::encode(<sha2::Sha256 as sha2::Digest>::digest(format!("{user}{}", accounts.serialize_pem())));
         tokens += &format!("{token},{user},{user},{}\n", if user == "nobody" { "nobody" } else { "system:masters" });
         let cluster =
-            json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority": folder.join("server.crt")});
+            json!({"server": format!("https://{address}"), "certificate-authority": folder.join("server.crt")});
         let kubeconfig = json!({
             "apiVersion": "v1",
             "kind": "Config",
@@ -207,7 +234,7 @@ fn write_identity(folder: &Path, port: u16) -> anyhow::Result<()> {
 
     let rules = json!([
         {"level": "None", "resources": [{"group": "authorization.k8s.io"}]},
-        {"level": "Metadata", "users": ["operator", "controller"], "verbs": ["create", "update", "patch", "delete"]},
+        {"level": "Metadata", "users": ["operator", "controller", "daemon"], "verbs": ["create", "update", "patch", "delete"]},
     ]);
     let policy =
         json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules});

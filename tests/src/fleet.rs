@@ -62,10 +62,20 @@ impl SimulatedFleet {
 
     /// Adds a Ready node as a daemon leaves it on adoption. A name that starts with `master` joins the control plane.
     pub async fn add(&self, name: &str, labels: &[(&str, &str)]) -> anyhow::Result<()> {
-        let role = name.starts_with("master").then_some((label::CONTROL_PLANE, ""));
-        let labels: BTreeMap<_, _> = labels.iter().copied().chain(role).collect();
         let annotations =
             json!({annotation::CURRENT_CONFIG: "none", annotation::DESIRED_CONFIG: "none", annotation::STATE: "Done"});
+        self.create(name, labels, annotations).await
+    }
+
+    /// Adds a Ready node for a real daemon. It has no annotations, and the fleet only keeps its history.
+    pub async fn add_bare(&self, name: &str) -> anyhow::Result<()> {
+        self.hold(name);
+        self.create(name, &[], json!({})).await
+    }
+
+    async fn create(&self, name: &str, labels: &[(&str, &str)], annotations: Value) -> anyhow::Result<()> {
+        let role = name.starts_with("master").then_some((label::CONTROL_PLANE, ""));
+        let labels: BTreeMap<_, _> = labels.iter().copied().chain(role).collect();
         let node = serde_json::from_value(json!({
             "metadata": {"name": name, "labels": labels, "annotations": annotations},
             "status": {"conditions": [{"type": "Ready", "status": "True"}]},

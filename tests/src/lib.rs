@@ -5,6 +5,7 @@
 mod binaries;
 mod control_plane;
 mod fleet;
+mod folder_host;
 mod process;
 mod programs;
 mod sandbox;
@@ -12,5 +13,6 @@ mod sandbox;
 pub use binaries::binary;
 pub use control_plane::{ControlPlane, Write};
 pub use fleet::{History, SimulatedFleet};
+pub use folder_host::FolderHost;
 pub use process::Process;
 pub use sandbox::{Sandbox, eventually};

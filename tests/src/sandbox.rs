@@ -40,8 +40,13 @@ pub struct Sandbox {
 impl Sandbox {
     /// A cluster with nothing of ours in it.
     pub async fn empty() -> anyhow::Result<Self> {
+        Self::empty_on(std::net::Ipv4Addr::LOCALHOST.into()).await
+    }
+
+    /// Likewise with the API server on this address.
+    pub async fn empty_on(ip: std::net::IpAddr) -> anyhow::Result<Self> {
         tokio::task::spawn_blocking(|| binary("machine-config-operator")).await??;
-        Ok(Self { plane: ControlPlane::start().await?, files: AtomicUsize::new(0) })
+        Ok(Self { plane: ControlPlane::start_on(ip).await?, files: AtomicUsize::new(0) })
     }
 
     /// Installs our namespace and the CRDs: those in the folder `crds`, or else those that the operator prints.
@@ -94,6 +99,23 @@ impl Sandbox {
         let output = tokio::process::Command::from(command).kill_on_drop(true).output().await?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
         Ok(String::from_utf8(output.stdout)?)
+    }
+
+    /// Applies one object with `oc`.
+    pub async fn apply(&self, object: &serde_json::Value) -> anyhow::Result<()> {
+        let path = self.file("object.json", object.to_string())?;
+        self.oc([OsStr::new("apply"), "--validate=false".as_ref(), "-f".as_ref(), path.as_ref()]).await.map(drop)
+    }
+
+    /// Applies a MachineConfiguration with this `nodeDisruptionPolicy`.
+    pub async fn set_policy(&self, policy: serde_json::Value) -> anyhow::Result<()> {
+        self.apply(&serde_json::json!({
+            "apiVersion": "operator.openshift.io/v1",
+            "kind": "MachineConfiguration",
+            "metadata": {"name": names::MACHINE_CONFIGURATION},
+            "spec": {"managementState": "Managed", "nodeDisruptionPolicy": policy},
+        }))
+        .await
     }
 
     /// The objects of a cluster-scoped kind.

@@ -38,11 +38,11 @@ fn as_dumped(mut object: Value) -> Value {
 #[test]
 fn the_examples_are_valid_and_their_comments_show_their_files() {
     let folder = Folder::new();
-    folder.mco("validate --strict -f examples").exits(0).says(&["5 MachineConfigs and 1 pool"]);
+    folder.mco("validate --strict -f examples").exits(0).says(&["6 MachineConfigs and 1 pool"]);
     let rendered = folder.mco(&format!("{RENDER} examples")).exits(0).json();
     let host = mco_render::HostConfig::read("rendered", &rendered["spec"]).unwrap();
     let files: Vec<_> = host.items().into_iter().filter(|item| item.kind() == "path").collect();
-    assert_eq!(files.len(), 3);
+    assert_eq!(files.len(), 4);
     for item in files {
         let text = String::from_utf8(host.describe(&item).unwrap().contents.unwrap()).unwrap();
         assert!(clean().contains(&text.lines().map(|line| format!("#   {line}\n")).collect::<String>()), "{item}");

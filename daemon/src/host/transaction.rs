@@ -12,7 +12,7 @@ use super::{Host, Prepared, RESERVE, drift, timer};
 use crate::checkpoint::checkpoint;
 use crate::disk::converge;
 use crate::disk::path::Last;
-use crate::system::{Systemd, shadow};
+use crate::system::{Systemd, program, shadow};
 
 /// Names this boot. /run is empty after the next one, also where hosts share a kernel and so its boot id.
 pub(super) const BOOT_MARK: &str = "/run/machine-config-daemon-boot";
@@ -73,7 +73,13 @@ impl Host {
     }
 
     pub(crate) fn reboot(&self) -> anyhow::Result<()> {
-        Systemd::connect(&self.root)?.reboot().map(|()| checkpoint("asked for a reboot"))
+        match Systemd::connect(&self.root) {
+            Ok(systemd) => systemd.reboot()?,
+            // A bad config may have stopped the bus. systemctl has a way round it, through the host's /run.
+            Err(_) => drop(program::run(&self.root, &["systemctl", "reboot"])?),
+        }
+        checkpoint("asked for a reboot");
+        Ok(())
     }
 
     /// What the timer runs. With no update under way it does nothing.
@@ -212,7 +218,11 @@ impl Host {
     fn check_boot(&self, from: &Applied, journal: &Journal) -> anyhow::Result<Step> {
         let (config, os) = match journal.undo {
             Some(_) => (from, None),
-            None => (&journal.to, journal.os.mismatch(&self.root, &journal.to.booted)?),
+            None => {
+                // Without the bus, no later config could be applied, not even the one that mends this.
+                Systemd::connect(&self.root)?;
+                (&journal.to, journal.os.mismatch(&self.root, &journal.to.booted)?)
+            }
         };
         let Some(mismatch) = os.or_else(|| drift::of_paths(&self.root, &config.claims)) else {
             return Ok(Step::Go(Stage::Confirming));

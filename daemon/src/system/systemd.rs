@@ -17,8 +17,6 @@ use zbus::{DynamicType, OwnedObjectPath, OwnedVariant, Type};
 use crate::disk::Root;
 
 const BUS: &str = "/run/dbus/system_bus_socket";
-/// systemd's own socket, which also works when a bad config has stopped the bus or the boot.
-const PRIVATE: &str = "/run/systemd/private";
 const SYSTEMD: &str = "org.freedesktop.systemd1";
 const MANAGER: Address = (SYSTEMD, "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager");
 const LOGIN: Address = ("org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop.login1.Manager");
@@ -37,16 +35,13 @@ pub(crate) struct Systemd {
 impl Systemd {
     pub(crate) fn connect(root: &Root) -> anyhow::Result<Self> {
         let runtime = super::runtime()?;
-        let connect = |socket| {
-            let found = root.follow(socket, OFlags::PATH)?;
-            let builder = Builder::unix_stream(UnixStream::connect(format!("/proc/self/fd/{}", found.as_raw_fd()))?);
-            let builder = if socket == PRIVATE { builder.p2p() } else { builder }.method_timeout(CALL_DEADLINE);
-            anyhow::Ok(
-                runtime.block_on(async { tokio::time::timeout(Duration::from_secs(10), builder.build()).await })??,
-            )
+        let connect = || {
+            let socket = root.follow(BUS, OFlags::PATH)?;
+            let stream = UnixStream::connect(format!("/proc/self/fd/{}", socket.as_raw_fd()))?;
+            let connection = Builder::unix_stream(stream).method_timeout(CALL_DEADLINE).build();
+            anyhow::Ok(runtime.block_on(async { tokio::time::timeout(CALL_DEADLINE, connection).await })??)
         };
-        let connection = connect(BUS).or_else(|error| connect(PRIVATE).map_err(|_| error));
-        let connection = connection.with_context(|| format!("no systemd answers at {BUS} below the root"))?;
+        let connection = connect().with_context(|| format!("no systemd answers at {BUS} below the root"))?;
         Ok(Self { connection, runtime })
     }
 

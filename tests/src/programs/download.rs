@@ -30,7 +30,7 @@ impl Releases {
     pub(super) fn fetch(&self, into: &Path) -> anyhow::Result<()> {
         let architecture = architecture()?;
         fs::create_dir_all(into)?;
-        for name in ["kube-apiserver", "kubectl"] {
+        for name in ["kube-apiserver", "kube-controller-manager", "kubectl"] {
             let url = format!("{}/v{KUBERNETES_VERSION}/bin/linux/{architecture}/{name}", self.kubernetes);
             let sum = io::read_to_string(get(&format!("{url}.sha256"))?)?;
             save(verified(&url, sum.split_whitespace().next().unwrap_or_default(), into)?, &into.join(name))?;
@@ -102,7 +102,7 @@ mod tests {
     fn serve(runtime: &tokio::runtime::Runtime, corrupt: &str) -> Releases {
         let (architecture, sum) = (architecture().unwrap(), |bytes: &[u8]| hex::encode(Sha256::digest(bytes)));
         let mut files = BTreeMap::<String, Vec<u8>>::new();
-        for name in ["kube-apiserver", "kubectl"] {
+        for name in ["kube-apiserver", "kube-controller-manager", "kubectl"] {
             let path = format!("/k8s/v{KUBERNETES_VERSION}/bin/linux/{architecture}/{name}");
             files.extend([(format!("{path}.sha256"), sum(name.as_bytes()).into()), (path, name.into())]);
         }

@@ -19,6 +19,7 @@ pub(crate) struct Programs {
     pub(crate) api_server: PathBuf,
     /// `oc`, or `kubectl` where there is none.
     pub(crate) client: PathBuf,
+    controller_manager: Option<PathBuf>,
 }
 
 impl Programs {
@@ -30,11 +31,26 @@ impl Programs {
             .map_err(|error| anyhow!(error))
     }
 
+    /// Few tests need it, so its absence causes an installation only here.
+    pub(crate) fn controller_manager(&self) -> anyhow::Result<PathBuf> {
+        let install = || {
+            install(&cache()?, &own_folders(), &Releases::official())?
+                .controller_manager
+                .context("it was not installed")
+        };
+        self.controller_manager.clone().map_or_else(install, Ok)
+    }
+
+    fn find_all(folders: &[PathBuf]) -> Option<Self> {
+        Self::find(folders).filter(|programs| programs.controller_manager.is_some())
+    }
+
     fn find(folders: &[PathBuf]) -> Option<Self> {
         Some(Self {
             etcd: find("etcd", folders)?,
             api_server: find("kube-apiserver", folders)?,
             client: find("oc", folders).or_else(|| find("kubectl", folders))?,
+            controller_manager: find("kube-controller-manager", folders),
         })
     }
 }
@@ -48,18 +64,20 @@ fn find(name: &str, folders: &[PathBuf]) -> Option<PathBuf> {
 }
 
 fn find_or_install() -> anyhow::Result<Programs> {
+    let own = own_folders();
+    Programs::find(&own).map_or_else(|| install(&cache()?, &own, &Releases::official()), Ok)
+}
+
+fn own_folders() -> Vec<PathBuf> {
     let variables = ["KUBEBUILDER_ASSETS", "PATH"].map(|name| std::env::var_os(name).unwrap_or_default());
-    let own: Vec<_> =
-        variables.iter().flat_map(std::env::split_paths).filter(|folder| !folder.as_os_str().is_empty()).collect();
-    if let Some(programs) = Programs::find(&own) {
-        return Ok(programs);
-    }
-    // Outside `target`, so that `cargo clean` keeps it.
+    variables.iter().flat_map(std::env::split_paths).filter(|folder| !folder.as_os_str().is_empty()).collect()
+}
+
+/// Outside `target`, so that `cargo clean` keeps it.
+fn cache() -> anyhow::Result<PathBuf> {
     let cache = std::env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-    let cache = cache
-        .or_else(|| Some(std::env::home_dir()?.join(".cache")))
-        .context("set XDG_CACHE_HOME to a folder for downloads")?;
-    install(&cache.join("mco-rs"), &own, &Releases::official())
+    let cache = cache.or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    Ok(cache.context("set XDG_CACHE_HOME to a folder for downloads")?.join("mco-rs"))
 }
 
 /// Installs into `cache`, unless that was done before. The programs in the folders `own` are preferred.
@@ -71,7 +89,7 @@ fn install(cache: &Path, own: &[PathBuf], releases: &Releases) -> anyhow::Result
 
     let prefix = cache.join(format!("control-plane-{KUBERNETES_VERSION}"));
     let (folders, complete) = ([own, &[prefix.join("bin")]].concat(), prefix.join("complete"));
-    if let Some(programs) = Programs::find(&folders).filter(|_| complete.exists()) {
+    if let Some(programs) = Programs::find_all(&folders).filter(|_| complete.exists()) {
         return Ok(programs);
     }
     let mut tried = vec!["KUBEBUILDER_ASSETS and PATH: not all are there".to_owned()];
@@ -82,14 +100,14 @@ fn install(cache: &Path, own: &[PathBuf], releases: &Releases) -> anyhow::Result
     for (source, install) in sources {
         let _ = fs::remove_dir_all(&prefix);
         eprintln!("Installing etcd and kube-apiserver {KUBERNETES_VERSION} from {source} into {}", prefix.display());
-        match install().and_then(|()| Programs::find(&folders).context("a program is still missing")) {
+        match install().and_then(|()| Programs::find_all(&folders).context("a program is still missing")) {
             Ok(programs) => return Ok(fs::write(complete, "").map(|()| programs)?),
             Err(error) => tried.push(format!("{source}: {error:#}")),
         }
     }
     bail!(
-        "cannot get etcd, kube-apiserver and oc or kubectl. Tried:\n  {}\nInstall micromamba and run this again, or put \
-         the three programs in a folder and name it in KUBEBUILDER_ASSETS.",
+        "cannot get etcd, kube-apiserver, kube-controller-manager and oc or kubectl. Tried:\n  {}\nInstall micromamba \
+         and run this again, or put the programs in a folder and name it in KUBEBUILDER_ASSETS.",
         tried.join("\n  ")
     )
 }

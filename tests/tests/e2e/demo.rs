@@ -48,7 +48,10 @@ async fn the_demo_tells_its_story_and_cleans_up() {
     logged(&demo.process, "An upgrade").await;
     demo.ends_cleanly_with(0).await;
     let story = [
-        "nodes are simulated",
+        "nine daemons are real",
+        "pool pool.ntp.org iburst",
+        "content mismatch for file",
+        "release 1.1.0, role master",
         "6 updates on 6 nodes. Down at once, at most: 2 of the workers",
         "False DegradedPool",
         "No node was touched",

@@ -5,10 +5,9 @@ use std::path::Path;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::Api;
 use mco_crds::names;
-use mco_tests::{Process, Sandbox, eventually};
+use mco_tests::{Process, Sandbox};
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::support::*;
 
@@ -133,19 +132,6 @@ async fn a_frozen_leader_is_replaced_and_writes_nothing_when_it_thaws() {
     assert_eq!(world.fleet.history().await.unwrap().most_workers_down, 1);
     assert_eq!(holder(&world).await, second);
     assert_eq!(writes_of(&world, "controller", writes), Vec::<String>::new());
-}
-
-async fn get(process: &Process, path: &str) -> String {
-    let line: Value = serde_json::from_str(&logged(process, "serving metrics").await).unwrap();
-    let mut stream = tokio::net::TcpStream::connect(line["address"].as_str().unwrap()).await.unwrap();
-    stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await.unwrap();
-    let mut reply = String::new();
-    stream.read_to_string(&mut reply).await.unwrap();
-    reply
-}
-
-async fn serves(process: &Process, path: &str, words: &str) {
-    eventually(words, async || Ok(get(process, path).await.contains(words).then_some(()))).await.unwrap();
 }
 
 #[tokio::test]

@@ -5,8 +5,13 @@
 
 mod api;
 mod cluster_operator;
+mod crashes;
+mod daemon;
 mod demo;
+mod drain;
 mod faults;
+mod generators;
+mod hosts;
 mod lifecycle;
 mod preview;
 mod rendering;

@@ -8,8 +8,9 @@ use kube::api::{Patch, PatchParams};
 use kube::{Api, Resource, ResourceExt};
 use mco_crds::names::{self, annotation, label};
 use mco_crds::{ClusterOperatorStatus, Condition, MachineConfig, MachineConfigPool, MachineConfigPoolStatus};
-use mco_tests::{Process, Sandbox, SimulatedFleet, eventually};
+use mco_tests::{FolderHost, Process, Sandbox, SimulatedFleet, eventually};
 use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 pub(crate) const API_VERSION: &str = "machineconfiguration.openshift.io/v1";
 
@@ -27,7 +28,10 @@ pub(crate) struct Running {
 impl World {
     /// A cluster with the CRDs and these many nodes, in which nothing of ours runs yet.
     pub(crate) async fn new(masters: usize, workers: usize) -> Self {
-        let sandbox = Sandbox::empty().await.unwrap();
+        Self::on(Sandbox::empty().await.unwrap(), masters, workers).await
+    }
+
+    pub(crate) async fn on(sandbox: Sandbox, masters: usize, workers: usize) -> Self {
         sandbox.install(std::env::var_os("MCO_TEST_CRDS").map(PathBuf::from).as_deref()).await.unwrap();
         let fleet = SimulatedFleet::start(sandbox.plane.client(), Duration::from_millis(30));
         fleet.populate(masters, workers).await.unwrap();
@@ -72,8 +76,7 @@ impl World {
     }
 
     pub(crate) async fn apply(&self, object: Value) {
-        let path = self.sandbox.file("object.json", object.to_string()).unwrap();
-        self.sandbox.oc(["apply", "--validate=false", "-f", path.to_str().unwrap()]).await.unwrap();
+        self.sandbox.apply(&object).await.unwrap();
     }
 
     pub(crate) async fn patch<K>(&self, name: &str, patch: Value)
@@ -99,8 +102,7 @@ impl World {
 
     /// Reports a failure as the node's daemon would. Hold the node first, or the simulated one recovers at once.
     pub(crate) async fn fail_node(&self, name: &str, reason: &str) {
-        let annotations = json!({annotation::STATE: "Degraded", annotation::REASON: reason});
-        self.patch::<Node>(name, json!({"metadata": {"annotations": annotations}})).await;
+        self.annotate(name, json!({annotation::STATE: "Degraded", annotation::REASON: reason})).await;
     }
 
     pub(crate) async fn target(&self, pool: &str) -> String {
@@ -157,6 +159,45 @@ impl World {
 
     pub(crate) async fn aimed(&self, node: &str, target: &str) -> Node {
         self.node_where(node, |node| node.annotations()[annotation::DESIRED_CONFIG] == target).await
+    }
+
+    /// A bare node whose host is a folder. Its daemon is not running yet.
+    pub(crate) async fn folder_host(&self, name: &str) -> FolderHost {
+        self.fleet.add_bare(name).await.unwrap();
+        FolderHost::create(&self.sandbox, name).unwrap()
+    }
+
+    pub(crate) async fn set_policy(&self, policy: Value) {
+        self.sandbox.set_policy(policy).await.unwrap();
+    }
+
+    /// Gives every path below /etc this one action.
+    pub(crate) async fn after_files(&self, action: &str) {
+        self.set_policy(json!({"files": [{"path": "/etc", "actions": [{"type": action}]}]})).await;
+    }
+
+    pub(crate) async fn annotate(&self, node: &str, annotations: Value) {
+        self.patch::<Node>(node, json!({"metadata": {"annotations": annotations}})).await;
+    }
+
+    /// Waits until the node is done with this config.
+    pub(crate) async fn done(&self, name: &str, config: &str) -> Node {
+        self.node_where(name, |node| is_done(node, config)).await
+    }
+
+    /// Waits until the node has this state, with these words in its reason.
+    pub(crate) async fn failed(&self, name: &str, state: &str, words: &str) -> Node {
+        self.node_where(name, |node| {
+            said(node, annotation::STATE) == state && said(node, annotation::REASON).contains(words)
+        })
+        .await
+    }
+
+    /// Applies a MachineConfig for the workers, and returns their new target.
+    pub(crate) async fn retarget(&self, config: Value) -> String {
+        let before = self.target("worker").await;
+        self.apply(config).await;
+        self.new_target("worker", &before).await
     }
 
     pub(crate) async fn config(&self, name: &str) -> MachineConfig {
@@ -251,6 +292,30 @@ pub(crate) fn versions(status: &ClusterOperatorStatus) -> Vec<String> {
     status.versions.iter().map(|entry| format!("{}={}", entry.name, entry.version)).collect()
 }
 
+/// An annotation, or nothing.
+pub(crate) fn said<'a>(node: &'a Node, key: &str) -> &'a str {
+    node.annotations().get(key).map_or("", String::as_str)
+}
+
+pub(crate) fn is_done(node: &Node, config: &str) -> bool {
+    [annotation::STATE, annotation::CURRENT_CONFIG, annotation::DESIRED_CONFIG].map(|key| said(node, key))
+        == ["Done", config, config]
+}
+
+pub(crate) fn is_cordoned(node: &Node) -> bool {
+    node.spec.as_ref().is_some_and(|spec| spec.unschedulable == Some(true))
+}
+
+pub(crate) fn file(path: &str, text: &str) -> Value {
+    json!({"path": path, "contents": {"source": mco_render::data_url(text.as_bytes())}})
+}
+
+/// A MachineConfig for the workers with these Ignition sections.
+pub(crate) fn for_workers(name: &str, mut config: Value) -> Value {
+    config["ignition"] = json!({"version": "3.5.0"});
+    machine_config(name, "worker", json!({"config": config}))
+}
+
 pub(crate) fn taints(node: &Node) -> Vec<&str> {
     node.spec.iter().flat_map(|spec| spec.taints.iter().flatten()).map(|taint| taint.key.as_str()).collect()
 }
@@ -269,3 +334,17 @@ pub(crate) fn assert_says(text: &str, words: &[&str]) {
 }
 
 pub(crate) const NO_NODES: [&str; 0] = [];
+
+pub(crate) async fn get(process: &Process, path: &str) -> String {
+    let line = logged(process, "serving metrics").await;
+    let address = line.split(['=', '"']).find(|word| word.starts_with("127.0.0.1:")).unwrap();
+    let mut stream = tokio::net::TcpStream::connect(address).await.unwrap();
+    stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await.unwrap();
+    let mut reply = String::new();
+    stream.read_to_string(&mut reply).await.unwrap();
+    reply
+}
+
+pub(crate) async fn serves(process: &Process, path: &str, words: &str) {
+    eventually(words, async || Ok(get(process, path).await.contains(words).then_some(()))).await.unwrap();
+}

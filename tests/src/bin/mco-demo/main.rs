@@ -1,4 +1,4 @@
-//! `cargo demo`: the real operator and controller on a real API server, with simulated nodes.
+//! `cargo demo`: the real operator, controller and daemons on a real API server. Each host is a folder.
 
 mod stage;
 mod story;
@@ -12,9 +12,9 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::stage::Stage;
 
-/// Shows a rollout, a bad config and an upgrade, on a control plane of its own on loopback.
+/// Shows a rollout, a bad config, drift and an upgrade, on a control plane of its own on loopback.
 ///
-/// The nodes are simulated, and nothing on this machine is changed.
+/// Each node's host is a temporary folder, and nothing else on this machine is changed.
 #[derive(Parser)]
 #[command(name = "cargo demo", bin_name = "cargo demo")]
 struct Options {
@@ -66,10 +66,11 @@ async fn demo(Options { keep, configs }: Options) -> anyhow::Result<()> {
     let mut stage = Stage::set().await?;
     story::installation(&stage).await?;
     let all_well = match configs {
-        Some(folder) => story::own_configs(&stage, &folder).await?,
+        Some(folder) => story::own_configs(&mut stage, &folder).await?,
         None => {
             story::rollout(&stage).await?;
             story::bad_config(&stage).await?;
+            story::drift(&stage).await?;
             story::upgrade(&mut stage).await?;
             true
         }
@@ -78,6 +79,6 @@ async fn demo(Options { keep, configs }: Options) -> anyhow::Result<()> {
         stage.keep().await?;
     }
     stage.say("Done. The cluster is removed now; `cargo demo --keep` leaves it running for you to try things.")?;
-    ensure!(all_well, "a pool could not render your MachineConfigs; the reasons are above");
+    ensure!(all_well, "a pool could not take your MachineConfigs; the reasons are above");
     Ok(())
 }

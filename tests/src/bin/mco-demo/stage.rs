@@ -4,7 +4,9 @@ use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use mco_tests::{Process, Sandbox, SimulatedFleet};
+use mco_crds::MachineConfigNode;
+use mco_tests::{FolderHost, Process, Sandbox, SimulatedFleet};
+use serde_json::json;
 
 pub(crate) const OLD: &str = "1.0.0";
 pub(crate) const NEW: &str = "1.1.0";
@@ -13,6 +15,8 @@ pub(crate) struct Stage {
     // Dropped in this order.
     pub(crate) operator: Process,
     pub(crate) controller: Process,
+    _daemons: Vec<Process>,
+    /// It only keeps the history.
     pub(crate) fleet: SimulatedFleet,
     pub(crate) sandbox: Sandbox,
 }
@@ -22,9 +26,42 @@ impl Stage {
         print("Starting etcd and kube-apiserver on loopback.\n")?;
         let sandbox = Sandbox::empty().await?;
         sandbox.install(None).await?;
-        let fleet = SimulatedFleet::start(sandbox.plane.client(), Duration::from_millis(900));
-        fleet.populate(3, 6).await?;
-        Ok(Self { operator: operator(&sandbox, OLD)?, controller: controller(&sandbox, OLD)?, fleet, sandbox })
+        let fleet = SimulatedFleet::start(sandbox.plane.client(), Duration::ZERO);
+        let nodes: Vec<_> =
+            (0..3).map(|n| format!("master-{n}")).chain((0..6).map(|n| format!("worker-{n}"))).collect();
+        let mut daemons = Vec::new();
+        for node in &nodes {
+            fleet.add_bare(node).await?;
+            daemons.push(FolderHost::create(&sandbox, node)?.start(&sandbox, &[])?);
+        }
+        for node in &nodes {
+            sandbox.wait_for::<MachineConfigNode>(node, "to be adopted", |_| true).await?;
+        }
+        let stage = Self {
+            operator: operator(&sandbox, OLD)?,
+            controller: controller(&sandbox, OLD)?,
+            _daemons: daemons,
+            fleet,
+            sandbox,
+        };
+        stage.drain_only(&[]).await.map(|()| stage)
+    }
+
+    /// A folder cannot reboot, so every path, and each of these units, costs a drain and no more.
+    pub(crate) async fn drain_only(&self, units: &[&str]) -> anyhow::Result<()> {
+        let actions = json!([{"type": "Drain"}]);
+        let units: Vec<_> = units.iter().map(|name| json!({"name": name, "actions": actions})).collect();
+        self.sandbox.set_policy(json!({"files": [{"path": "/", "actions": actions}], "units": units})).await
+    }
+
+    /// Where a path such as `worker-0/etc/motd` is.
+    pub(crate) fn on_host(&self, path: &str) -> std::path::PathBuf {
+        self.sandbox.plane.folder().join("hosts").join(path)
+    }
+
+    /// Shows a file that a daemon wrote.
+    pub(crate) fn cat(&self, path: &str) -> anyhow::Result<()> {
+        print(&format!("\n$ cat hosts/{path}\n{}", std::fs::read_to_string(self.on_host(path))?))
     }
 
     pub(crate) fn chapter(&self, title: &str) -> anyhow::Result<()> {
@@ -70,7 +107,7 @@ impl Stage {
         let plane = &self.sandbox.plane;
         self.say(&format!(
             "The cluster stays up until you press Ctrl-C. In another terminal:\n\n  export KUBECONFIG={}\n  {} get mcp\n\n\
-             The logs are in {}.",
+             The logs are in {}, and each node's files are in hosts/ there.",
             quoted(&plane.kubeconfig("admin").to_string_lossy()),
             quoted(&plane.client_program().to_string_lossy()),
             plane.folder().display(),
@@ -84,7 +121,12 @@ pub(crate) fn operator(sandbox: &Sandbox, version: &str) -> anyhow::Result<Proce
 }
 
 pub(crate) fn controller(sandbox: &Sandbox, version: &str) -> anyhow::Result<Process> {
-    sandbox.start("controller", version, &["--settle=1s"])
+    let templates = sandbox.plane.folder().join("templates");
+    std::fs::create_dir_all(templates.join("common/files/etc"))?;
+    if version == NEW {
+        std::fs::write(templates.join("common/files/etc/mco-release"), "release {{ release }}, role {{ role }}\n")?;
+    }
+    sandbox.start("controller", version, &["--settle=1s", "--templates=templates"])
 }
 
 /// As a shell would need it.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use kube::ResourceExt;
-use mco_crds::names::{self, MASTER, WORKER, condition};
+use mco_crds::names::{self, WORKER, condition};
 use mco_crds::{MachineConfig, MachineConfigPool, Selector};
 use serde_json::json;
 
@@ -13,8 +13,8 @@ use crate::stage::{self, NEW, OLD, Stage};
 pub(crate) async fn installation(stage: &Stage) -> anyhow::Result<()> {
     stage.chapter("A new cluster")?;
     stage.say(
-        "The API server, the operator and the controller are real. The nine nodes are simulated: each is a Node object\n\
-         that reports an update as done a moment after it is asked for one.",
+        "The API server, the operator, the controller and the nine daemons are real. Each daemon's host is a folder,\n\
+         which cannot reboot, so the disruption policy here asks only for a drain.",
     )?;
     stage.sandbox.wait_for::<MachineConfigPool>(WORKER, "to be created", |_| true).await?;
     stage.oc(&["patch", "mcp", WORKER, "--type=merge", "-p", r#"{"spec":{"maxUnavailable":2}}"#]).await?;
@@ -36,6 +36,7 @@ pub(crate) async fn rollout(stage: &Stage) -> anyhow::Result<()> {
     stage.oc(&["get", "mcp"]).await?;
     stage.sandbox.rolled_out(WORKER, &before).await?;
     stage.oc(&["get", "mcp"]).await?;
+    stage.cat("worker-0/etc/chrony.conf")?;
     tally(stage).await
 }
 
@@ -62,18 +63,34 @@ pub(crate) async fn bad_config(stage: &Stage) -> anyhow::Result<()> {
     tally(stage).await
 }
 
+pub(crate) async fn drift(stage: &Stage) -> anyhow::Result<()> {
+    stage.chapter("Drift")?;
+    stage.say("Someone edits /etc/chrony.conf on worker-3.")?;
+    let path = stage.on_host("worker-3/etc/chrony.conf");
+    let text = std::fs::read(&path)?;
+    std::fs::write(&path, "server 192.0.2.1\n")?;
+    let degraded = |holds| {
+        stage
+            .sandbox
+            .pool_where(WORKER, "to notice", move |_, status| status.conditions.holds(condition::DEGRADED) == holds)
+    };
+    degraded(true).await?;
+    stage.condition("mcp/worker", condition::NODE_DEGRADED).await?;
+    stage.oc(&["get", "machineconfignodes"]).await?;
+
+    stage.say("They put it back, and the node recovers by itself.")?;
+    std::fs::write(&path, text)?;
+    degraded(false).await?;
+    stage.oc(&["get", "mcp"]).await
+}
+
 pub(crate) async fn upgrade(stage: &mut Stage) -> anyhow::Result<()> {
     stage.chapter("An upgrade through the version gate")?;
     stage.say(&format!(
-        "Release {NEW} brings a new OS image. The operator is replaced first, and the controller is still {OLD}."
+        "Release {NEW} brings a new file for every node. The operator is replaced first, and the controller is still {OLD}."
     ))?;
     let (before, configs) = (target(stage, WORKER).await?, rendered_configs(stage).await?);
     stage.operator.terminate().await?;
-    let (release, image) = (
-        format!("--from-literal=releaseVersion={NEW}"),
-        format!("--from-literal=baseOSContainerImage=example.com/os:{NEW}"),
-    );
-    stage.oc(&["create", "configmap", "-n", names::NAMESPACE, names::OS_IMAGE_CONFIG_MAP, &release, &image]).await?;
     stage.operator = stage::operator(&stage.sandbox, NEW)?;
     stage
         .sandbox
@@ -91,12 +108,13 @@ pub(crate) async fn upgrade(stage: &mut Stage) -> anyhow::Result<()> {
 
     stage.controller.terminate().await?;
     stage.controller = stage::controller(&stage.sandbox, NEW)?;
-    stage.sandbox.pool_where(MASTER, "to begin", |_, status| status.conditions.holds(condition::UPDATING)).await?;
+    stage.sandbox.pool_where(WORKER, "to begin", |pool, _| pool.spec.configuration.name != before).await?;
     stage.oc(&["get", "mcp"]).await?;
     stage.sandbox.rolled_out(WORKER, &before).await?;
     stage.sandbox.reported(NEW).await?;
     stage.oc(&["get", "mcp"]).await?;
     stage.oc(&["get", "co"]).await?;
+    stage.cat("master-0/etc/mco-release")?;
     stage.say(&format!(
         "The upgrade made {} rendered configs for the 2 pools.",
         rendered_configs(stage).await? - configs
@@ -104,10 +122,18 @@ pub(crate) async fn upgrade(stage: &mut Stage) -> anyhow::Result<()> {
     tally(stage).await
 }
 
-/// Returns whether every pool could render.
-pub(crate) async fn own_configs(stage: &Stage, folder: &Path) -> anyhow::Result<bool> {
+/// Returns whether every pool could take them.
+pub(crate) async fn own_configs(stage: &mut Stage, folder: &Path) -> anyhow::Result<bool> {
     stage.chapter("Your MachineConfigs")?;
+    // No node may start before the policy covers the units.
+    stage.controller.terminate().await?;
     stage.apply(&folder.to_string_lossy(), folder).await?;
+    let units = stage.sandbox.oc(["get", "mc", "-o", "jsonpath={.items[*].spec.config.systemd.units[*].name}"]).await?;
+    stage.drain_only(&Vec::from_iter(units.split_whitespace().collect::<BTreeSet<_>>())).await?;
+    stage.controller = stage::controller(&stage.sandbox, OLD)?;
+    stage.say(
+        "A folder has no boot loader, so its daemon refuses kernel arguments, kernel types, extensions and OS images.",
+    )?;
     let configs = stage.sandbox.api::<MachineConfig>().list_metadata(&Default::default()).await?;
     let configs: Vec<_> = configs.iter().filter(|config| !config.name_any().starts_with("rendered-")).collect();
     let (mut degraded, mut selected) = (Vec::new(), BTreeSet::new());
