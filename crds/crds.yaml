@@ -1144,3 +1144,318 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterversions.config.openshift.io
+spec:
+  group: config.openshift.io
+  names:
+    kind: ClusterVersion
+    plural: clusterversions
+    singular: clusterversion
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.history[?(@.state=="Completed")].version
+      name: Version
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Available")].status
+      name: Available
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Progressing")].status
+      name: Progressing
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Progressing")].lastTransitionTime
+      name: Since
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Progressing")].message
+      name: Status
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          The cluster's release, its history, and the request for another. Only the one
+          named version counts, and only while the operator runs with
+          --manage-cluster-version.
+        properties:
+          spec:
+            description: What the administrator wants.
+            properties:
+              channel:
+                description: Which of the graph's channels to follow.
+                type: string
+              clusterID:
+                description: A random UUID that names this cluster to the update graph's server.
+                type: string
+              desiredUpdate:
+                description: >-
+                  The release to move to. It changes nothing until it is accepted, and removing
+                  it afterwards undoes nothing.
+                nullable: true
+                properties:
+                  architecture:
+                    description: Multi asks for the multi-architecture image of the current version.
+                    enum:
+                    - Multi
+                    - ""
+                    type: string
+                  force:
+                    description: Accept it even if its signature or a precondition fails, or it is named by tag.
+                    type: boolean
+                  image:
+                    description: The release image, by digest.
+                    type: string
+                  version:
+                    description: >-
+                      Alone, one of status.availableUpdates. With an image, the version that the
+                      image must hold.
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: cannot set both Architecture and Image
+                  rule: "!has(self.architecture) || self.architecture == '' || !has(self.image) || self.image == ''"
+                - message: Version must be set if Architecture is set
+                  rule: "!has(self.architecture) || self.architecture == '' || has(self.version) && self.version != ''"
+              overrides:
+                description: >-
+                  Objects of the release to leave alone. While there are any, minor and major
+                  upgrades are refused.
+                items:
+                  description: One object of the release.
+                  properties:
+                    group:
+                      description: Its API group; empty for the core group.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace; empty if it has none.
+                      type: string
+                    unmanaged:
+                      description: Whether to stop applying it.
+                      type: boolean
+                  type: object
+                type: array
+              upstream:
+                description: The URL of the update graph. Without one, no updates are listed.
+                type: string
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: What the operator has accepted and done.
+            nullable: true
+            properties:
+              availableUpdates:
+                description: The releases that the update graph recommends from here, highest first.
+                items:
+                  description: A version, and the image that holds it.
+                  properties:
+                    architecture:
+                      description: Multi if the image is for several architectures.
+                      type: string
+                    channels:
+                      description: The channels that it is in.
+                      items:
+                        type: string
+                      type: array
+                    image:
+                      description: The image's pull spec.
+                      type: string
+                    url:
+                      description: Where people can read about it.
+                      type: string
+                    version:
+                      description: A semantic version.
+                      type: string
+                  type: object
+                nullable: true
+                type: array
+              conditionalUpdates:
+                description: The releases that the graph lists with risks, highest first.
+                items:
+                  description: An update with known risks.
+                  properties:
+                    conditions:
+                      description: "Recommended: False if a risk applies to this cluster, Unknown if one cannot be evaluated."
+                      items:
+                        description: One fact about the object.
+                        properties:
+                          lastTransitionTime:
+                            description: When the status last changed. A new reason or message does not move it.
+                            format: date-time
+                            nullable: true
+                            type: string
+                          message:
+                            description: The cause, for people.
+                            type: string
+                          reason:
+                            description: The cause, for programs.
+                            type: string
+                          status:
+                            description: True, False or Unknown.
+                            type: string
+                          type:
+                            description: Which fact this is.
+                            type: string
+                        type: object
+                      type: array
+                    release:
+                      description: Where it leads.
+                      properties:
+                        architecture:
+                          description: Multi if the image is for several architectures.
+                          type: string
+                        channels:
+                          description: The channels that it is in.
+                          items:
+                            type: string
+                          type: array
+                        image:
+                          description: The image's pull spec.
+                          type: string
+                        url:
+                          description: Where people can read about it.
+                          type: string
+                        version:
+                          description: A semantic version.
+                          type: string
+                      type: object
+                    risks:
+                      description: What may go wrong.
+                      items:
+                        description: Something that may go wrong in an update.
+                        properties:
+                          matchingRules:
+                            description: Which clusters it applies to. The first rule that can be evaluated decides.
+                            items:
+                              description: A test of whether a risk applies.
+                              properties:
+                                promql:
+                                  description: For the type PromQL.
+                                  nullable: true
+                                  properties:
+                                    promql:
+                                      description: It gives 1 where the risk applies, and 0 where not.
+                                      type: string
+                                  type: object
+                                type:
+                                  description: Always, or PromQL, which is listed but never evaluated.
+                                  type: string
+                              type: object
+                            type: array
+                          message:
+                            description: What it is.
+                            type: string
+                          name:
+                            description: A short name.
+                            type: string
+                          url:
+                            description: Where people can read more.
+                            type: string
+                        type: object
+                      type: array
+                  type: object
+                type: array
+              conditions:
+                description: >-
+                  Available, Progressing, Failing, ReleaseAccepted and RetrievedUpdates;
+                  Upgradeable and Invalid when they object.
+                items:
+                  description: One fact about the object.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed. A new reason or message does not move it.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    reason:
+                      description: The cause, for programs.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: Which fact this is.
+                      type: string
+                  type: object
+                type: array
+              desired:
+                description: The last release that was accepted, which is the one being applied.
+                properties:
+                  architecture:
+                    description: Multi if the image is for several architectures.
+                    type: string
+                  channels:
+                    description: The channels that it is in.
+                    items:
+                      type: string
+                    type: array
+                  image:
+                    description: The image's pull spec.
+                    type: string
+                  url:
+                    description: Where people can read about it.
+                    type: string
+                  version:
+                    description: A semantic version.
+                    type: string
+                type: object
+              history:
+                description: >-
+                  The accepted releases, newest first. Of more than 100, the least telling are
+                  dropped, but never the first.
+                items:
+                  description: One accepted release.
+                  properties:
+                    acceptedRisks:
+                      description: The warnings at the time, and whatever force overrode.
+                      type: string
+                    completionTime:
+                      description: When it was completed, or another release took its place.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    image:
+                      description: Its image.
+                      type: string
+                    startedTime:
+                      description: When it was accepted.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    state:
+                      description: Completed once all of it has been applied and is healthy; else Partial.
+                      type: string
+                    verified:
+                      description: Whether its signature was checked and good.
+                      type: boolean
+                    version:
+                      description: Its version.
+                      type: string
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              versionHash:
+                description: A hash of the desired release's files.
+                type: string
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        title: ClusterVersion
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

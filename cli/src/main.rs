@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{completion, create, diff, explain, plan, render, validate};
+use crate::commands::{completion, create, diff, explain, plan, release, render, validate};
 use crate::input::ClusterArgs;
 use crate::output::Output;
 
@@ -36,6 +36,7 @@ enum Command {
     Diff(diff::Args),
     Explain(explain::Args),
     Create(Box<create::Args>),
+    Release(Box<release::Args>),
     Completion(completion::Args),
 }
 
@@ -55,6 +56,7 @@ fn main() -> ExitCode {
         Command::Diff(args) => diff::run(&args, &cluster, &mut output),
         Command::Explain(args) => explain::run(&args, &cluster, &mut output),
         Command::Create(args) => create::run(&args, &mut output),
+        Command::Release(args) => release::run(&args, &mut output),
         Command::Completion(args) => completion::run(&args, &mut output),
     };
     output.finish(outcome, failure)

@@ -14,7 +14,7 @@ pub use api::error::ApiError;
 pub use api::events::Event;
 pub use api::raw::Raw;
 pub use api::store::{Snapshot, Store, Stored};
-pub use api::watch::{Change, watch_while_needed};
+pub use api::watch::{Change, watch_labelled, watch_while_needed};
 pub use backoff::Backoff;
 pub use process::args::{BuildVersion, StartArgs, duration, main};
 pub use process::context::Context;

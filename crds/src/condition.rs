@@ -33,6 +33,11 @@ impl Condition {
         Self { type_: type_.into(), status: if holds { "True" } else { "False" }.into(), ..Self::default() }
     }
 
+    /// One whose status is Unknown.
+    pub fn unknown(type_: &str) -> Self {
+        Self { type_: type_.into(), status: "Unknown".into(), ..Self::default() }
+    }
+
     /// True with this reason and message if there is a message, and plainly False if not.
     pub fn when(type_: &str, reason: &str, message: Option<String>) -> Self {
         match message {
@@ -79,6 +84,11 @@ impl Conditions {
         self.get(type_).filter(|condition| condition.status == "True")
     }
 
+    /// The condition of this type, if its status is False.
+    pub fn denied(&self, type_: &str) -> Option<&Condition> {
+        self.get(type_).filter(|condition| condition.status == "False")
+    }
+
     /// Whether the condition of this type is there and True.
     pub fn holds(&self, type_: &str) -> bool {
         self.holding(type_).is_some()
@@ -88,6 +98,11 @@ impl Conditions {
     pub fn time_left(&self, type_: &str, span: SignedDuration, now: Timestamp) -> Option<Duration> {
         let left = span - now.duration_since(self.holding(type_)?.since()?);
         Duration::try_from(left).ok().filter(|left| !left.is_zero())
+    }
+
+    /// Removes the condition of this type.
+    pub fn remove(&mut self, type_: &str) {
+        self.0.retain(|condition| condition.type_ != type_);
     }
 
     /// Adds or replaces a condition. Its transition time moves only if its status does.

@@ -6,8 +6,8 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use kube::CustomResourceExt;
 
 use crate::{
-    ClusterOperator, ContainerRuntimeConfig, ControllerConfig, KubeletConfig, MachineConfig, MachineConfigNode,
-    MachineConfigPool, MachineConfiguration,
+    ClusterOperator, ClusterVersion, ContainerRuntimeConfig, ControllerConfig, KubeletConfig, MachineConfig,
+    MachineConfigNode, MachineConfigPool, MachineConfiguration,
 };
 
 /// Every CRD that the product uses.
@@ -21,6 +21,7 @@ pub fn definitions() -> Vec<CustomResourceDefinition> {
         MachineConfigNode::crd(),
         KubeletConfig::crd(),
         ContainerRuntimeConfig::crd(),
+        ClusterVersion::crd(),
     ];
     let versions = all.iter_mut().flat_map(|crd| &mut crd.spec.versions);
     for root in versions.filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut()) {

@@ -4,6 +4,7 @@
 #![allow(clippy::duplicated_attributes, reason = "two printer columns of one type are no duplicate")]
 
 mod cluster_operator;
+mod cluster_version;
 mod condition;
 mod controller_config;
 mod definitions;
@@ -18,6 +19,10 @@ mod selector;
 
 pub use cluster_operator::{
     ClusterOperator, ClusterOperatorSpec, ClusterOperatorStatus, OperandVersion, RelatedObject,
+};
+pub use cluster_version::{
+    ClusterVersion, ClusterVersionSpec, ClusterVersionStatus, ConditionalUpdate, HistoryEntry, MatchingRule, Override,
+    PromQuery, Release, Risk, Update,
 };
 pub use condition::{Condition, Conditions};
 pub use controller_config::{ControllerConfig, ControllerConfigSpec, ControllerConfigStatus, Revision};

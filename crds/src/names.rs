@@ -4,12 +4,18 @@
 pub const NAMESPACE: &str = "machine-config-system";
 /// The one ClusterOperator that we report on.
 pub const CLUSTER_OPERATOR: &str = "machine-config";
+/// The one ClusterVersion.
+pub const CLUSTER_VERSION: &str = "version";
 /// The one ControllerConfig.
 pub const CONTROLLER_CONFIG: &str = "machine-config-controller";
 /// The one MachineConfiguration.
 pub const MACHINE_CONFIGURATION: &str = "cluster";
 /// The ConfigMap that names the OS image.
 pub const OS_IMAGE_CONFIG_MAP: &str = "machine-config-osimageurl";
+/// The Secret with the logins for pulling releases.
+pub const PULL_SECRET: &str = "pull-secret";
+/// The ConfigMap with the keys that releases must be signed with.
+pub const VERIFICATION_CONFIG_MAP: &str = "release-verification";
 /// The built-in pool, and role, of control-plane nodes.
 pub const MASTER: &str = "master";
 /// The built-in pool, and role, of all other nodes.
@@ -33,6 +39,10 @@ pub mod label {
     pub const BUILT_IN: &str = "machineconfiguration.openshift.io/mco-built-in";
     /// On a pool, followed by its name: a handle for selectors.
     pub const POOL_PREFIX: &str = "pools.operator.machineconfiguration.openshift.io/";
+    /// On an object that was applied from a release, so that it can be watched.
+    pub const FROM_RELEASE: &str = "mco-rs.dev/from-release";
+    /// On a ConfigMap: it holds signatures of releases.
+    pub const SIGNATURES: &str = "release.openshift.io/verification-signatures";
     /// On a node: it is part of the control plane.
     pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
     /// The older spelling of [`CONTROL_PLANE`].
@@ -73,12 +83,20 @@ pub mod annotation {
     pub const GENERATED_BY_CONTROLLER: &str = "machineconfiguration.openshift.io/generated-by-controller-version";
     /// On a rendered config: a user's MachineConfig chose the OS image.
     pub const OS_IMAGE_OVERRIDDEN: &str = "machineconfiguration.openshift.io/os-image-url-overridden";
+    /// On a ConfigMap in a release: it holds the keys that the next release must be signed with.
+    pub const VERIFICATION: &str = "release.openshift.io/verification-config-map";
     /// On a pool: a [`RenderedFrom`](crate::RenderedFrom) as JSON.
     pub const RENDERED_FROM: &str = "mco-rs.dev/rendered-from";
 }
 
 /// Condition types that one process writes and another reads.
 pub mod condition {
+    /// On a ClusterOperator or the ClusterVersion: it works.
+    pub const AVAILABLE: &str = "Available";
+    /// On a ClusterOperator or the ClusterVersion: it is moving to another version.
+    pub const PROGRESSING: &str = "Progressing";
+    /// On a ClusterOperator or the ClusterVersion: False holds back minor and major upgrades.
+    pub const UPGRADEABLE: &str = "Upgradeable";
     /// On a pool: every node runs the target and is healthy.
     pub const UPDATED: &str = "Updated";
     /// On a pool: nodes are moving to the target.

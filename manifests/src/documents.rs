@@ -39,6 +39,13 @@ pub(crate) struct Parsed {
     pub(crate) warning: Option<SyntaxError>,
 }
 
+/// The documents of a YAML or JSON text that are not empty, or where it is wrong and what to do.
+pub fn documents(text: &str) -> Result<Vec<Value>, String> {
+    parse(text).map(|parsed| parsed.documents).map_err(|SyntaxError { at, problem, remedy }| {
+        format!("{}{problem}; {remedy}", at.map(|(line, _)| format!("line {line}: ")).unwrap_or_default())
+    })
+}
+
 pub(crate) fn parse(text: &str) -> Result<Parsed, SyntaxError> {
     // What begins with a brace is JSON, or else YAML in flow style.
     let json =

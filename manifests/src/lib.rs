@@ -14,6 +14,7 @@ mod output;
 mod problem;
 
 pub use collection::Manifests;
+pub use documents::documents;
 pub use encoding::decode;
 pub use files::read;
 pub use object::{Kind, Object};

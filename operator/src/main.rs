@@ -1,8 +1,10 @@
 //! `machine-config-operator`: writes the versioned ControllerConfig, and reports on the ClusterOperator.
 //!
 //! [`sync`] and [`report`] are separate loops, so the report follows the pools whatever the sync waits for.
+//! [`cluster_version`] is optional, and acts on such reports.
 
 mod bootstrap;
+mod cluster_version;
 mod controller_config;
 mod pool;
 mod release;
@@ -28,7 +30,7 @@ enum Cli {
     /// Print every CRD that mco-rs uses, as YAML
     Crds,
     /// Run against a cluster until stopped
-    Start(Start),
+    Start(Box<Start>),
     /// Write the ControllerConfig and the built-in pools to files, with no API server
     Bootstrap(bootstrap::Bootstrap),
 }
@@ -39,6 +41,8 @@ struct Start {
     release: ReleaseArgs,
     #[command(flatten)]
     common: StartArgs,
+    #[command(flatten)]
+    upgrades: cluster_version::Flags,
 }
 
 fn main() -> ExitCode {
@@ -48,9 +52,13 @@ fn main() -> ExitCode {
             written => Ok(written?),
         },
         Cli::Bootstrap(bootstrap) => bootstrap.run(),
-        Cli::Start(Start { release, common }) => {
-            let operator =
-                Operator { release: release.resolve(common.build_version()), namespace: common.namespace().into() };
+        Cli::Start(start) => {
+            let Start { release, common, upgrades } = *start;
+            let operator = Operator {
+                release: release.resolve(common.build_version()),
+                namespace: common.namespace().into(),
+                upgrades: upgrades.settings()?,
+            };
             mco_common::run(&common, &operator)
         }
     })
@@ -59,24 +67,30 @@ fn main() -> ExitCode {
 struct Operator {
     release: Release,
     namespace: String,
+    upgrades: Option<cluster_version::Settings>,
 }
 
 impl Component for Operator {
     const NAME: &'static str = "machine-config-operator";
 
     fn needs(&self) -> Vec<Need> {
-        vec![
+        let mut needs = vec![
             Need::of::<ControllerConfig>(&["list", "watch", "create", "update"]).named(names::CONTROLLER_CONFIG),
             Need::of::<MachineConfigPool>(&["list", "watch", "create"]),
             Need::of::<ClusterOperator>(&["list", "watch", "create"]).named(names::CLUSTER_OPERATOR),
             Need::status_of::<ClusterOperator>().named(names::CLUSTER_OPERATOR),
             Need::of::<ConfigMap>(&["list", "watch"]).within(&self.namespace).named(names::OS_IMAGE_CONFIG_MAP),
-        ]
+        ];
+        needs.extend(self.upgrades.iter().flat_map(|_| cluster_version::needs(&self.namespace)));
+        needs
     }
 
     fn start(&self, context: &mut Context) {
         let pools = context.store(Api::all(context.cluster().client()), None, Pool::new);
         let synced = sync::start(context, &self.release, &self.namespace, &pools);
-        report::start(context, &self.release, &self.namespace, pools, synced);
+        let upgradeable = report::start(context, &self.release, &self.namespace, pools, synced);
+        if let Some(settings) = &self.upgrades {
+            cluster_version::start(context, settings, &self.namespace, upgradeable);
+        }
     }
 }

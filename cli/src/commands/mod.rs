@@ -5,5 +5,6 @@ pub(crate) mod create;
 pub(crate) mod diff;
 pub(crate) mod explain;
 pub(crate) mod plan;
+pub(crate) mod release;
 pub(crate) mod render;
 pub(crate) mod validate;

@@ -8,5 +8,6 @@ mod habits;
 mod limits;
 mod plan;
 mod reading;
+mod release;
 mod support;
 mod validate;

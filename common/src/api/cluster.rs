@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{ApiResource, DeleteParams, DynamicObject, GetParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::Request;
 use kube::{Client, Config, Resource};
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -29,6 +29,11 @@ impl Endpoint {
     /// The objects of kind `K`, in a namespace if it has them.
     pub fn of<K: Resource<DynamicType = ()>>(namespace: Option<&str>) -> Self {
         Self { kind: K::kind(&()).into(), path: K::url_path(&(), namespace) }
+    }
+
+    /// Likewise for a kind that was found by discovery.
+    pub fn discovered(resource: &ApiResource, namespace: Option<&str>) -> Self {
+        Self { kind: resource.kind.clone(), path: DynamicObject::url_path(resource, namespace) }
     }
 }
 
@@ -92,6 +97,24 @@ impl Cluster {
         }
     }
 
+    /// An object of any kind, if it exists.
+    pub async fn get(&self, at: &Endpoint, name: &str) -> Result<Option<Value>, ApiError> {
+        let get = async {
+            let request = Request::new(&at.path).get(name, &GetParams::default()).map_err(kube::Error::BuildRequest)?;
+            match self.client.request(request).await {
+                Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+                found => found.map(Some),
+            }
+        };
+        Self::call(&format!("get {} {name}", at.kind), get).await
+    }
+
+    /// Applies an object on the server, taking over the fields that it sets, and returns the result.
+    pub async fn apply(&self, at: &Endpoint, name: &str, object: &Value) -> Result<Value, ApiError> {
+        let request = Request::new(&at.path).patch(name, &self.patch_params().force(), &Patch::Apply(object));
+        self.send("apply", at, name, request).await
+    }
+
     /// Creates an object, and returns its resource version.
     pub async fn create(&self, at: &Endpoint, name: &str, object: &impl Serialize) -> Result<String, ApiError> {
         let request = encode(object).and_then(|body| Request::new(&at.path).create(&self.post(), body));
@@ -102,6 +125,18 @@ impl Cluster {
     pub async fn replace(&self, at: &Endpoint, name: &str, object: &impl Serialize) -> Result<String, ApiError> {
         let request = encode(object).and_then(|body| Request::new(&at.path).replace(name, &self.post(), body));
         self.write("replace", at, name, request).await
+    }
+
+    /// Replaces the status of `object`, and returns its resource version.
+    pub(crate) async fn replace_status(
+        &self,
+        at: &Endpoint,
+        name: &str,
+        object: &impl Serialize,
+    ) -> Result<String, ApiError> {
+        let request = encode(object)
+            .and_then(|body| Request::new(&at.path).replace_subresource("status", name, &self.post(), body));
+        self.write("update the status of", at, name, request).await
     }
 
     /// Merges `patch` into an object if it is still at `version`, and returns its new resource version.
@@ -126,7 +161,7 @@ impl Cluster {
     /// Deletes an object if it is still at `version`.
     pub async fn delete(&self, at: &Endpoint, name: &str, version: &str) -> Result<(), ApiError> {
         let only = Preconditions { resource_version: Some(version.into()), uid: None };
-        let request = Request::new(&at.path).delete(name, &DeleteParams::default().preconditions(only));
+        let request = Request::new(&at.path).delete(name, &DeleteParams::background().preconditions(only));
         self.send::<IgnoredAny>("delete", at, name, request).await.map(drop)
     }
 

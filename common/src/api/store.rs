@@ -113,6 +113,16 @@ impl<V> Store<V> {
         self.echo(&old.name, Some(old), self.cluster.replace(&self.endpoint, &old.name, &object).await).await
     }
 
+    /// Replaces the status of `old` with that of `object`, unless it has changed. Unlike a merge, this can write null.
+    pub async fn replace_status<K: Resource + Serialize>(
+        &self,
+        old: &Stored<V>,
+        mut object: K,
+    ) -> Result<(), ApiError> {
+        object.meta_mut().resource_version = Some(old.version.clone());
+        self.echo(&old.name, Some(old), self.cluster.replace_status(&self.endpoint, &old.name, &object).await).await
+    }
+
     /// Merges `patch` into `old`, unless it has changed.
     pub async fn patch(&self, old: &Stored<V>, patch: Value) -> Result<(), ApiError> {
         self.echo(&old.name, Some(old), self.cluster.patch(&self.endpoint, &old.name, &old.version, patch).await).await

@@ -5,8 +5,9 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
+use kube::api::{ApiResource, DynamicObject, PartialObjectMeta};
 use kube::runtime::watcher::{self, Event};
-use kube::{Api, Resource};
+use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
 
 use crate::process::health::{Health, Hold};
@@ -39,22 +40,33 @@ where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
     let unseen = Health::default();
-    follow(api, Some(fields), unseen.clone(), unseen.hold(), sink).await
+    follow(api, &K::plural(&()), watcher::Config::default().fields(&fields), unseen.clone(), unseen.hold(), sink).await
+}
+
+/// Likewise for the metadata of those objects of any kind that have this label.
+pub async fn watch_labelled(
+    client: Client,
+    resource: ApiResource,
+    label: &str,
+    sink: impl FnMut(Change<PartialObjectMeta<DynamicObject>>),
+) {
+    let (api, unseen) = (Api::all_with(client, &resource), Health::default());
+    follow(api, &resource.plural, watcher::Config::default().labels(label), unseen.clone(), unseen.hold(), sink).await
 }
 
 /// Feeds `sink` for ever. The process is unready from `first_list` until the watch is current, and whenever it is not.
 pub(crate) async fn follow<K>(
     api: Api<K>,
-    fields: Option<String>,
+    plural: &str,
+    selection: watcher::Config,
     health: Health,
     first_list: Hold,
     mut sink: impl FnMut(Change<K>),
 ) where
-    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+    K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    let mut config = watcher::Config::default().page_size(PAGE_SIZE).timeout(WATCH_SECONDS);
-    config.field_selector = fields;
-    let action = format!("watch {}", K::plural(&()));
+    let config = selection.page_size(PAGE_SIZE).timeout(WATCH_SECONDS);
+    let action = format!("watch {plural}");
     let mut backoff = Backoff::default();
     let mut unready = Some(first_list);
     loop {

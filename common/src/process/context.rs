@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 
+use kube::runtime::watcher;
 use kube::{Api, Resource};
 use prometheus_client::metrics::counter::Counter;
 use serde::de::DeserializeOwned;
@@ -58,9 +59,11 @@ impl Context {
     where
         K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
     {
-        let fields = only.map(|name| format!("metadata.name={name}"));
-        let watch =
-            self.stop().run_until_cancelled_owned(follow(api, fields, self.health.clone(), self.health.hold(), sink));
+        let field_selector = only.map(|name| format!("metadata.name={name}"));
+        let selection = watcher::Config { field_selector, ..watcher::Config::default() };
+        let (health, first_list) = (self.health.clone(), self.health.hold());
+        let watch = async move { follow(api, &K::plural(&()), selection, health, first_list, sink).await };
+        let watch = self.stop().run_until_cancelled_owned(watch);
         self.spawn(async { watch.await.unwrap_or_default() });
     }
 

@@ -5,7 +5,7 @@ mod status;
 use jiff::Timestamp;
 use kube::Api;
 use mco_common::{ApiError, Context, Next, Raw, Reconciler, Store, Wake};
-use mco_crds::{ClusterOperator, ClusterOperatorSpec, ClusterOperatorStatus, names};
+use mco_crds::{ClusterOperator, ClusterOperatorSpec, ClusterOperatorStatus, Condition, names};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
@@ -14,17 +14,23 @@ use crate::pool::Pool;
 use crate::release::Release;
 use crate::sync::Synced;
 
+/// Returns our `Upgradeable` as soon as it is decided. After a restart the stored one may be out of date.
 pub(crate) fn start(
     context: &mut Context,
     release: &Release,
     namespace: &str,
     pools: Store<Pool>,
     synced: watch::Receiver<Synced>,
-) {
+) -> watch::Receiver<Option<Condition>> {
     let api = Api::all(context.cluster().client());
     let operators = context.store(api, Some(names::CLUSTER_OPERATOR), |raw: Raw<ClusterOperator>| raw.status());
     let wake = Wake::default().on(operators.changes()).on(pools.changes()).on(synced.clone());
-    context.reconcile(Report { release: release.clone(), namespace: namespace.into(), operators, pools, synced }, wake);
+    let (upgradeable, receiver) = watch::channel(None);
+    context.reconcile(
+        Report { release: release.clone(), namespace: namespace.into(), operators, pools, synced, upgradeable },
+        wake,
+    );
+    receiver
 }
 
 struct Report {
@@ -33,6 +39,7 @@ struct Report {
     operators: Store<ClusterOperatorStatus>,
     pools: Store<Pool>,
     synced: watch::Receiver<Synced>,
+    upgradeable: watch::Sender<Option<Condition>>,
 }
 
 impl Reconciler for Report {
@@ -41,6 +48,7 @@ impl Reconciler for Report {
     async fn reconcile(&mut self) -> Result<Next, ApiError> {
         let mut next = Next::default();
         let (Some(operators), Some(pools)) = (self.operators.snapshot(), self.pools.snapshot()) else {
+            self.upgradeable.send_replace(None);
             return Ok(next);
         };
         let Some(current) = operators.get(names::CLUSTER_OPERATOR) else {
@@ -57,6 +65,10 @@ impl Reconciler for Report {
             now: Timestamp::now(),
         };
         let status = facts.status(current);
+        let upgradeable = Some(facts.upgradeable());
+        if *self.upgradeable.borrow() != upgradeable {
+            self.upgradeable.send_replace(upgradeable);
+        }
         next.at_latest = status::grace_left(&status, facts.now);
         if status != ***current {
             self.operators.patch_status(current, &patch(current, &status)).await?;

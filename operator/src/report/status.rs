@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use mco_common::listing;
-use mco_crds::names::{self, condition::DEGRADED};
+use mco_crds::names;
+use mco_crds::names::condition::{AVAILABLE, DEGRADED, PROGRESSING, UPGRADEABLE};
 use mco_crds::{ClusterOperatorStatus, Condition, OperandVersion, RelatedObject};
 use serde_json::{Map, Value};
 
@@ -13,9 +14,6 @@ use crate::pool::Pool;
 use crate::release::Release;
 use crate::sync::Synced;
 
-const AVAILABLE: &str = "Available";
-const PROGRESSING: &str = "Progressing";
-const UPGRADEABLE: &str = "Upgradeable";
 /// True from a sync's first error. Its transition time is the clock for `Degraded`, so a restart does not reset that.
 const SYNC_FAILING: &str = "SyncFailing";
 const SYNC_GRACE: SignedDuration = SignedDuration::from_mins(2);
@@ -115,7 +113,7 @@ impl Facts<'_> {
         })
     }
 
-    fn upgradeable(&self) -> Condition {
+    pub(super) fn upgradeable(&self) -> Condition {
         let degraded: Vec<_> = self.pools.iter().filter(|(_, pool)| pool.is_degraded()).map(|(name, _)| name).collect();
         if degraded.is_empty() {
             return Condition::new(UPGRADEABLE, true).reason("AsExpected");

@@ -1,0 +1,12 @@
+-----BEGIN PGP MESSAGE-----
+
+owGbwMvMwCH2rGxa6O3H7UWMpw9YJjFkhu5kqFZKLsosyUxOzFGyqlYqqSxIVbJS
+SizJz81MVkjOzytJzMxLLVIozkzPSywpLUpV0lHKzE1MTwUpTslPzk4t0s1NzMtM
+Sy0u0U3JTAdSQO3FGYlGpmZWqcZJBskmJkaWFmnJhsmGJpaJaUlpJskWlpZmaUmW
+RiZG5ompJoapJmYmlkmWxibJiSaWppaWhknmFqZGSRampkq1QMtSUvNKMksqkewr
+Sk1LLUrNSwY5NLUiMbcgJ1UvOT9Xvyg1JzWxOFWpFqgtv6AkMz8P4qfkolSgf4qA
+qktAzqut7ShlYRDjYJAVU2RZdPS69eWLkrkxjLr3YWHDygQKFwYuTgGYiHQ8I8Pa
+v3xqBx57Xv8fIPRwotg2U5OSL9YmnRJn16Ym+/5PPujGyPAy665xbYfxnLsurG95
+l+yz6Ombntkjck1zUu4Mqw8bzNgB
+=gfzk
+-----END PGP MESSAGE-----
