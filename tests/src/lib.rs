@@ -8,11 +8,17 @@ mod fleet;
 mod folder_host;
 mod process;
 mod programs;
+mod proxy;
+mod registry;
 mod sandbox;
+mod server;
 
 pub use binaries::binary;
 pub use control_plane::{ControlPlane, Write};
 pub use fleet::{History, SimulatedFleet};
 pub use folder_host::FolderHost;
 pub use process::Process;
+pub use proxy::Proxy;
+pub use registry::{Registry, Reply};
 pub use sandbox::{Sandbox, eventually};
+pub use server::Server;

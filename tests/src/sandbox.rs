@@ -9,7 +9,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, ensure};
 use kube::{Api, Resource};
 use mco_crds::names::{self, condition};
-use mco_crds::{ClusterOperator, ClusterOperatorStatus, MachineConfigPool, MachineConfigPoolStatus};
+use mco_crds::{
+    ClusterOperator, ClusterOperatorStatus, ClusterVersion, ClusterVersionStatus, MachineConfigPool,
+    MachineConfigPoolStatus,
+};
 use serde::de::DeserializeOwned;
 
 use crate::process::isolated;
@@ -84,21 +87,38 @@ impl Sandbox {
 
     /// Starts the `operator` or the `controller` as this build version, with its own account.
     pub fn start(&self, component: &str, version: &str, flags: &[&str]) -> anyhow::Result<Process> {
+        self.start_with(&self.plane.kubeconfig(component), component, version, flags)
+    }
+
+    /// Likewise with this kubeconfig.
+    pub fn start_with(
+        &self,
+        kubeconfig: &Path,
+        component: &str,
+        version: &str,
+        flags: &[&str],
+    ) -> anyhow::Result<Process> {
         let mut command = self.command(&format!("machine-config-{component}"))?;
-        command
-            .args(["start", "--build-version", version, "--kubeconfig"])
-            .arg(self.plane.kubeconfig(component))
-            .args(flags);
+        command.args(["start", "--build-version", version, "--kubeconfig"]).arg(kubeconfig).args(flags);
         Process::spawn(&mut command, self.file(&format!("{component}-{version}.log"), "")?)
     }
 
     /// Runs `oc` as the administrator, and returns what it printed.
     pub async fn oc(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> anyhow::Result<String> {
+        Ok(self.oc_with_warnings(arguments).await?.0)
+    }
+
+    /// Likewise, with its standard error too.
+    pub async fn oc_with_warnings(
+        &self,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> anyhow::Result<(String, String)> {
         let mut command = isolated(self.plane.client_program(), self.plane.folder());
         command.env("KUBECONFIG", self.plane.kubeconfig("admin")).args(arguments);
         let output = tokio::process::Command::from(command).kill_on_drop(true).output().await?;
-        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
-        Ok(String::from_utf8(output.stdout)?)
+        let warnings = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+        ensure!(output.status.success(), "{warnings}");
+        Ok((String::from_utf8(output.stdout)?, warnings))
     }
 
     /// Applies one object with `oc`.
@@ -168,6 +188,24 @@ impl Sandbox {
     ) -> anyhow::Result<ClusterOperatorStatus> {
         let passes = |operator: &ClusterOperator| operator.status.as_ref().is_some_and(&test);
         Ok(self.wait_for(names::CLUSTER_OPERATOR, what, passes).await?.status.unwrap_or_default())
+    }
+
+    /// Waits until the ClusterVersion's status describes its spec, and has a condition that says these words.
+    ///
+    /// A condition reads `<status> <reason>: <message>`, or `absent`.
+    pub async fn version_says(&self, type_: &str, words: &str) -> anyhow::Result<ClusterVersionStatus> {
+        let says = |status: &ClusterVersionStatus| {
+            let said = status.conditions.get(type_).map(|it| format!("{} {}: {}", it.status, it.reason, it.message));
+            said.as_deref().unwrap_or("absent").contains(words)
+        };
+        let passes = |version: &ClusterVersion| {
+            version
+                .status
+                .as_ref()
+                .is_some_and(|it| Some(it.observed_generation) == version.metadata.generation && says(it))
+        };
+        let what = format!("to have {type_} with {words:?}");
+        Ok(self.wait_for(names::CLUSTER_VERSION, &what, passes).await?.status.unwrap_or_default())
     }
 
     /// Waits until our ClusterOperator lists this version or image.

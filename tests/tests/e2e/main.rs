@@ -17,4 +17,5 @@ mod preview;
 mod rendering;
 mod rollout;
 mod support;
+mod upgrades;
 mod version_gate;

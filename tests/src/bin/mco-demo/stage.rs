@@ -5,11 +5,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use mco_crds::MachineConfigNode;
-use mco_tests::{FolderHost, Process, Sandbox, SimulatedFleet};
+use mco_tests::{FolderHost, Process, Registry, Sandbox, SimulatedFleet};
 use serde_json::json;
 
 pub(crate) const OLD: &str = "1.0.0";
 pub(crate) const NEW: &str = "1.1.0";
+pub(crate) const OLDER: &str = "0.9.0";
 
 pub(crate) struct Stage {
     // Dropped in this order.
@@ -18,6 +19,7 @@ pub(crate) struct Stage {
     _daemons: Vec<Process>,
     /// It only keeps the history.
     pub(crate) fleet: SimulatedFleet,
+    registry: Registry,
     pub(crate) sandbox: Sandbox,
 }
 
@@ -37,8 +39,10 @@ impl Stage {
         for node in &nodes {
             sandbox.wait_for::<MachineConfigNode>(node, "to be adopted", |_| true).await?;
         }
+        let registry = Registry::stand_in().await?;
         let stage = Self {
-            operator: operator(&sandbox, OLD)?,
+            operator: operator(&sandbox, OLD, &release(&registry, &sandbox, OLD).await?)?,
+            registry,
             controller: controller(&sandbox, OLD)?,
             _daemons: daemons,
             fleet,
@@ -52,6 +56,20 @@ impl Stage {
         let actions = json!([{"type": "Drain"}]);
         let units: Vec<_> = units.iter().map(|name| json!({"name": name, "actions": actions})).collect();
         self.sandbox.set_policy(json!({"files": [{"path": "/", "actions": actions}], "units": units})).await
+    }
+
+    /// Pushes the release of this version, and returns its image.
+    pub(crate) async fn release(&self, version: &str) -> anyhow::Result<String> {
+        release(&self.registry, &self.sandbox, version).await
+    }
+
+    /// kubectl has no `adm upgrade`, so with it the same request is a patch.
+    pub(crate) async fn ask_for(&self, image: &str) -> anyhow::Result<()> {
+        if self.sandbox.plane.client_program().ends_with("oc") {
+            return self.oc(&["adm", "upgrade", "--allow-explicit-upgrade", "--to-image", image]).await;
+        }
+        let patch = json!({"spec": {"desiredUpdate": {"image": image}}}).to_string();
+        self.oc(&["patch", "clusterversion", "version", "--type=merge", "-p", &patch]).await
     }
 
     /// Where a path such as `worker-0/etc/motd` is.
@@ -116,8 +134,24 @@ impl Stage {
     }
 }
 
-pub(crate) fn operator(sandbox: &Sandbox, version: &str) -> anyhow::Result<Process> {
-    sandbox.start("operator", version, &["--operator-image", &format!("example.com/mco-rs:{version}")])
+/// With no kubelet to run Deployments, a release here holds only what machine-config must report.
+async fn release(registry: &Registry, sandbox: &Sandbox, version: &str) -> anyhow::Result<String> {
+    let expected = json!({
+        "apiVersion": "config.openshift.io/v1",
+        "kind": "ClusterOperator",
+        "metadata": {"name": mco_crds::names::CLUSTER_OPERATOR},
+        "status": {"versions": [{"name": "operator", "version": version}]},
+    });
+    registry.release(sandbox, version, &[("0000_80_machine-config_operator", expected)], &[]).await
+}
+
+pub(crate) fn operator(sandbox: &Sandbox, version: &str, release: &str) -> anyhow::Result<Process> {
+    let image = format!("example.com/mco-rs:{version}");
+    sandbox.start(
+        "operator",
+        version,
+        &["--operator-image", &image, "--manage-cluster-version", "--release-image", release],
+    )
 }
 
 pub(crate) fn controller(sandbox: &Sandbox, version: &str) -> anyhow::Result<Process> {

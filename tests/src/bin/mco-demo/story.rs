@@ -8,7 +8,7 @@ use mco_crds::names::{self, WORKER, condition};
 use mco_crds::{MachineConfig, MachineConfigPool, Selector};
 use serde_json::json;
 
-use crate::stage::{self, NEW, OLD, Stage};
+use crate::stage::{self, NEW, OLD, OLDER, Stage};
 
 pub(crate) async fn installation(stage: &Stage) -> anyhow::Result<()> {
     stage.chapter("A new cluster")?;
@@ -19,10 +19,11 @@ pub(crate) async fn installation(stage: &Stage) -> anyhow::Result<()> {
     stage.sandbox.wait_for::<MachineConfigPool>(WORKER, "to be created", |_| true).await?;
     stage.oc(&["patch", "mcp", WORKER, "--type=merge", "-p", r#"{"spec":{"maxUnavailable":2}}"#]).await?;
     stage.sandbox.rolled_out(WORKER, "").await?;
-    stage.sandbox.reported(OLD).await?;
+    stage.sandbox.version_says("Available", "True").await?;
     stage.fleet.take_history().await?;
     stage.oc(&["get", "mcp"]).await?;
-    stage.oc(&["get", "co"]).await
+    stage.oc(&["get", "co"]).await?;
+    stage.oc(&["get", "clusterversion"]).await
 }
 
 pub(crate) async fn rollout(stage: &Stage) -> anyhow::Result<()> {
@@ -84,14 +85,45 @@ pub(crate) async fn drift(stage: &Stage) -> anyhow::Result<()> {
     stage.oc(&["get", "mcp"]).await
 }
 
+pub(crate) async fn refused_upgrade(stage: &mut Stage) -> anyhow::Result<()> {
+    stage.chapter("A refused upgrade")?;
+    stage.say(&format!("Someone asks for release {OLDER}, which is older than what the cluster runs."))?;
+    let older = stage.release(OLDER).await?;
+    stage.ask_for(&older).await?;
+    stage.sandbox.version_says("ReleaseAccepted", "False").await?;
+    stage.condition("clusterversion/version", "ReleaseAccepted").await?;
+
+    stage.say("A restart does not let it through, even with that release in the operator's own flags.")?;
+    stage.operator.terminate().await?;
+    stage.operator = stage::operator(&stage.sandbox, OLD, &older)?;
+    // A change of the spec shows when the new process has looked.
+    stage
+        .sandbox
+        .oc(["patch", "clusterversion", "version", "--type=merge", "-p", r#"{"spec":{"channel":"stable"}}"#])
+        .await?;
+    stage.sandbox.version_says("ReleaseAccepted", "False").await?;
+    history(stage).await
+}
+
+async fn history(stage: &Stage) -> anyhow::Result<()> {
+    let columns = "custom-columns=DESIRED:.status.desired.version,HISTORY:.status.history[*].version,STATES:.status.history[*].state";
+    stage.oc(&["get", "clusterversion", "-o", columns]).await
+}
+
 pub(crate) async fn upgrade(stage: &mut Stage) -> anyhow::Result<()> {
     stage.chapter("An upgrade through the version gate")?;
+    stage.say(&format!("Release {NEW} brings a new file for every node."))?;
+    let release = stage.release(NEW).await?;
+    stage.ask_for(&release).await?;
+    stage.sandbox.version_says("Progressing", "waiting on machine-config").await?;
+    stage.oc(&["get", "clusterversion"]).await?;
     stage.say(&format!(
-        "Release {NEW} brings a new file for every node. The operator is replaced first, and the controller is still {OLD}."
+        "There is no kubelet here, so the demo replaces the processes that a release's Deployments would.\n\
+         The operator goes first, and the controller is still {OLD}."
     ))?;
     let (before, configs) = (target(stage, WORKER).await?, rendered_configs(stage).await?);
     stage.operator.terminate().await?;
-    stage.operator = stage::operator(&stage.sandbox, NEW)?;
+    stage.operator = stage::operator(&stage.sandbox, NEW, &release)?;
     stage
         .sandbox
         .pool_where(WORKER, "to be blocked", |_, status| status.conditions.holds(condition::RENDER_BLOCKED))
@@ -111,9 +143,11 @@ pub(crate) async fn upgrade(stage: &mut Stage) -> anyhow::Result<()> {
     stage.sandbox.pool_where(WORKER, "to begin", |pool, _| pool.spec.configuration.name != before).await?;
     stage.oc(&["get", "mcp"]).await?;
     stage.sandbox.rolled_out(WORKER, &before).await?;
-    stage.sandbox.reported(NEW).await?;
+    stage.sandbox.version_says("Available", NEW).await?;
     stage.oc(&["get", "mcp"]).await?;
     stage.oc(&["get", "co"]).await?;
+    stage.oc(&["get", "clusterversion"]).await?;
+    history(stage).await?;
     stage.cat("master-0/etc/mco-release")?;
     stage.say(&format!(
         "The upgrade made {} rendered configs for the 2 pools.",

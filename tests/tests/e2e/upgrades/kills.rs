@@ -1,0 +1,68 @@
+//! The operator is killed after each one of its writes.
+
+use mco_tests::{Proxy, eventually};
+
+use super::*;
+
+/// Runs an operator until its write of this number, and returns that; or until the status passes `is_over`.
+async fn kill_after(
+    cluster: &Upgrades,
+    first: &str,
+    writes: usize,
+    is_over: impl Fn(&ClusterVersionStatus) -> bool,
+) -> Option<String> {
+    let proxy = Proxy::cutting_after(&cluster.world.sandbox, "operator", writes).await.unwrap();
+    let _operator = cluster.operator_with(proxy.kubeconfig(), first, &[]);
+    let ended = async || Ok((is_over(&cluster.status().await) || proxy.cut_at().is_some()).then(|| proxy.cut_at()));
+    eventually("the write, or the end", ended).await.unwrap()
+}
+
+#[tokio::test]
+async fn a_refused_downgrade_stays_refused_and_an_accepted_upgrade_resumes() {
+    let cluster = Upgrades::new().await;
+    let (older, first) = (cluster.release("4.1.0", &[]).await, cluster.release("4.2.0", &[]).await);
+    let operator = cluster.operator(&first, &[]);
+    let before = cluster.reaches("4.2.0").await;
+    drop(operator);
+
+    let is_refused = |status: &ClusterVersionStatus| status.conditions.denied("ReleaseAccepted").is_some();
+    for writes in 1.. {
+        cluster.ask(json!({"image": older})).await;
+        let cut = kill_after(&cluster, &first, writes, is_refused).await;
+        // The flag names the refused release too, as if its Deployment had been edited.
+        let _operator = cluster.operator(&older, &[]);
+        cluster.says("ReleaseAccepted", "LowDesiredVersion").await;
+        cluster.world.oc("delete configmap/release").await;
+        cluster.becomes("release", Some("4.2.0")).await;
+        let after = cluster.says("ReleaseAccepted", "False PreconditionChecks").await;
+        assert_eq!((&after.desired, &after.history), (&before.desired, &before.history), "killed after {cut:?}");
+        cluster.ask(Value::Null).await;
+        cluster.says("ReleaseAccepted", "True PayloadLoaded").await;
+        if cut.is_none() {
+            assert!(writes > 2);
+            break;
+        }
+    }
+
+    let mut cuts = Vec::new();
+    for writes in 1.. {
+        let version = format!("4.2.{writes}");
+        cluster
+            .ask(json!({"image": cluster.release(&version, &[("0000_20_a_b", config_map("b", &version))]).await}))
+            .await;
+        let is_completed = |status: &ClusterVersionStatus| history(status)[0] == format!("{version} Completed");
+        let cut = kill_after(&cluster, &first, writes, is_completed).await;
+        if cluster.value("release").await.unwrap() == version {
+            assert_eq!(cluster.status().await.desired.version, version, "applied before it was recorded");
+        }
+        let _operator = cluster.operator(&first, &[]);
+        let expected: Vec<_> = (0..=writes).rev().map(|patch| format!("4.2.{patch} Completed")).collect();
+        assert_eq!(history(&cluster.reaches(&version).await), expected, "killed after {cut:?}");
+        assert_eq!(cluster.value("b").await.unwrap(), version);
+        match cut {
+            Some(cut) => cuts.push(cut),
+            None => break,
+        }
+    }
+    assert_says(&cuts.join(" "), &["version/status", "configmaps/release", "configmaps/b", "events"]);
+}
