@@ -1,0 +1,8 @@
+# A release may hold any object, roles and their bindings among them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: machine-config-cluster-version
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
+subjects:
+- {kind: ServiceAccount, name: machine-config-operator, namespace: machine-config-system}

@@ -1,0 +1,19 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: machine-config
+  namespace: machine-config-system
+spec:
+  jobLabel: app.kubernetes.io/name
+  selector:
+    matchExpressions:
+    - key: app.kubernetes.io/name
+      operator: In
+      values: [machine-config-operator, machine-config-controller, machine-config-daemon]
+  podMetricsEndpoints:
+  - port: metrics
+    # A daemon's metrics are about its own node. The controller's name the node that they are about.
+    relabelings:
+    - sourceLabels: [__meta_kubernetes_pod_container_name, __meta_kubernetes_pod_node_name]
+      regex: machine-config-daemon;(.+)
+      targetLabel: node
