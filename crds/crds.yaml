@@ -245,8 +245,8 @@ spec:
             properties:
               conditions:
                 description: >-
-                  Updated, Updating, Degraded, NodeDegraded, RenderDegraded, RenderBlocked,
-                  NodesUnclaimed and NodesContested.
+                  Updated, Updating and Degraded, and one for each thing that can hold a rollout
+                  back.
                 items:
                   description: One fact about the object.
                   properties:
@@ -1454,6 +1454,380 @@ spec:
             type: object
             x-kubernetes-preserve-unknown-fields: true
         title: ClusterVersion
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rolloutpolicies.mco-rs.dev
+spec:
+  group: mco-rs.dev
+  names:
+    kind: RolloutPolicy
+    plural: rolloutpolicies
+    singular: rolloutpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.until
+      name: Until
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Canaries, windows, gates and automatic rollback for the MachineConfigPool of
+          the same name.
+        properties:
+          spec:
+            description: >-
+              What a rollout must wait for, and what happens when a node fails. The pool's
+              maxUnavailable always holds too.
+            properties:
+              canary:
+                description: Nodes that take each new config before all others.
+                nullable: true
+                properties:
+                  nodes:
+                    default: 1
+                    description: How many; fewer if fewer can be updated.
+                    format: int32
+                    minimum: 1.0
+                    type: integer
+                  selector:
+                    description: Which nodes may be canaries. Without it, any.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        description: Further tests on labels.
+                        items:
+                          description: A test on one label.
+                          properties:
+                            key:
+                              description: The label to test.
+                              type: string
+                            operator:
+                              description: In, NotIn, Exists or DoesNotExist.
+                              type: string
+                            values:
+                              description: One or more values for In and NotIn; none for Exists and DoesNotExist.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels that must be there with exactly these values.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  soak:
+                    default: 10m
+                    description: How long all of them must stay healthy, without a break, before the rest go on.
+                    pattern: ^([0-9]+(\.[0-9]+)?(h|ms|m|s))+$
+                    type: string
+                type: object
+              drain:
+                description: A limit on drains. Without one, a node is degraded after an hour of draining.
+                nullable: true
+                properties:
+                  afterTimeout:
+                    default: Fail
+                    description: >-
+                      Fail counts the node as failed. Proceed updates it with the pods still there,
+                      whatever their budgets say.
+                    enum:
+                    - Fail
+                    - Proceed
+                    type: string
+                  timeout:
+                    description: From the cordon.
+                    pattern: ^([0-9]+(\.[0-9]+)?(h|ms|m|s))+$
+                    type: string
+                required:
+                - timeout
+                type: object
+              freezes:
+                description: When no node may start, whatever the windows say.
+                items:
+                  description: A span of dates.
+                  properties:
+                    from:
+                      description: Its first day, such as 2027-12-20, or its start, such as 2027-12-20T16:00.
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9]{2}:[0-9]{2})?$
+                      type: string
+                    reason:
+                      description: Shown in the status.
+                      type: string
+                    until:
+                      description: Its last day, which is frozen too, or its end.
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9]{2}:[0-9]{2})?$
+                      type: string
+                  required:
+                  - from
+                  - until
+                  type: object
+                maxItems: 200
+                type: array
+              gates:
+                description: >-
+                  What must hold before each node starts. A gate that cannot be evaluated is
+                  closed.
+                items:
+                  description: One check, of exactly one kind.
+                  properties:
+                    name:
+                      description: Names it in the status.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    object:
+                      description: Open while an object has a condition, or a field has a value.
+                      nullable: true
+                      properties:
+                        apiVersion:
+                          description: Its API version, such as ceph.rook.io/v1.
+                          type: string
+                        condition:
+                          description: The type of one of its status.conditions.
+                          nullable: true
+                          type: string
+                        equals:
+                          default: "True"
+                          description: What the condition's status, or the field, must be.
+                          type: string
+                        field:
+                          description: The path of a field, with dots, such as status.ceph.health.
+                          nullable: true
+                          type: string
+                        kind:
+                          description: Its kind.
+                          type: string
+                        name:
+                          description: Its name.
+                          type: string
+                        namespace:
+                          description: Its namespace, if it has one.
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of condition and field
+                        rule: has(self.condition) != has(self.field)
+                    pods:
+                      description: Open while these pods are Ready.
+                      nullable: true
+                      properties:
+                        minReady:
+                          default: 1
+                          description: How many there must be at least, since a pod that is missing is not unready.
+                          format: int32
+                          minimum: 0.0
+                          type: integer
+                        namespace:
+                          description: Their namespace. Without it, all.
+                          type: string
+                        selector:
+                          description: Their labels.
+                          properties:
+                            matchExpressions:
+                              description: Further tests on labels.
+                              items:
+                                description: A test on one label.
+                                properties:
+                                  key:
+                                    description: The label to test.
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: One or more values for In and NotIn; none for Exists and DoesNotExist.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must be there with exactly these values.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      required:
+                      - selector
+                      type: object
+                    prometheus:
+                      description: Open while a query finds nothing.
+                      nullable: true
+                      properties:
+                        query:
+                          description: An instant query, such as ALERTS{severity="critical"}.
+                          minLength: 1
+                          type: string
+                        url:
+                          description: >-
+                            The server, such as http://prometheus.monitoring.svc:9090. No credentials are
+                            sent.
+                          pattern: ^https?://
+                          type: string
+                      required:
+                      - query
+                      - url
+                      type: object
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of pods, object and prometheus
+                    rule: "[has(self.pods), has(self.object), has(self.prometheus)].exists_one(set, set)"
+                maxItems: 20
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              nodeTimeout:
+                default: 30m
+                description: >-
+                  How long a node has, after its drain, to be done and Ready. Past that it has
+                  failed.
+                pattern: ^([0-9]+(\.[0-9]+)?(h|ms|m|s))+$
+                type: string
+              onFailure:
+                default: Halt
+                description: "When a node fails: Halt starts no other, and Rollback takes the pool back to its last good config."
+                enum:
+                - Halt
+                - Rollback
+                type: string
+              order:
+                description: Which nodes go first. To hold one back, give it the label mco-rs.dev/hold=true.
+                properties:
+                  byLabel:
+                    description: "Nodes start in the order of this label's values: whole numbers, then text, then those without it."
+                    nullable: true
+                    type: string
+                  oneZoneAtATime:
+                    description: >-
+                      No node starts while one in another zone is updating, has failed, or has not
+                      come back.
+                    type: boolean
+                type: object
+              timeZone:
+                default: UTC
+                description: The IANA time zone of windows and freezes, such as Europe/Berlin.
+                type: string
+              windows:
+                description: >-
+                  When nodes may start. None means always. An update under way finishes, and a
+                  rollback does not wait.
+                items:
+                  description: A time of the week, by the wall clock.
+                  properties:
+                    days:
+                      description: The days on which it opens. None means every day.
+                      items:
+                        enum:
+                        - Mon
+                        - Tue
+                        - Wed
+                        - Thu
+                        - Fri
+                        - Sat
+                        - Sun
+                        type: string
+                      type: array
+                    end:
+                      description: When it closes. A time that is not after start is on the next day.
+                      pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                      type: string
+                    start:
+                      description: When it opens, such as 22:00.
+                      pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                      type: string
+                  required:
+                  - end
+                  - start
+                  type: object
+                maxItems: 50
+                type: array
+            type: object
+          status:
+            description: What the pool is waiting for, and how far it has come.
+            nullable: true
+            properties:
+              message:
+                description: The same for people.
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              rollout:
+                description: The controller's record of the latest rollout.
+                properties:
+                  canaries:
+                    description: The nodes that were chosen as canaries.
+                    items:
+                      type: string
+                    type: array
+                  finished:
+                    description: >-
+                      Whether every node that can be updated has been. From then on, a failure rolls
+                      nothing back.
+                    type: boolean
+                  lastGood:
+                    description: The last one that was rolled out in full, where a rollback leads.
+                    type: string
+                  soaked:
+                    description: Whether the rest may go on.
+                    type: boolean
+                  soakingSince:
+                    description: Since when all of them have been healthy.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  started:
+                    description: When it began.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  target:
+                    description: The rendered config that it leads to.
+                    type: string
+                type: object
+              state:
+                description: One word for it, such as Soaking, OutsideWindow, GateClosed, Halted or Done.
+                type: string
+              until:
+                description: When the wait ends, if a time ends it.
+                format: date-time
+                nullable: true
+                type: string
+            type: object
+        title: RolloutPolicy
         type: object
     served: true
     storage: true

@@ -1,4 +1,4 @@
-//! `kubectl mco`: shows what a MachineConfig will do before it is applied. It never writes to a cluster.
+//! `kubectl mco`: shows what a MachineConfig will do before it is applied, and follows and steers its rollout.
 //!
 //! A command reads its [`input`], decides with the controller's own renderer and planner, and fills an [`Output`].
 
@@ -6,16 +6,20 @@ mod commands;
 mod forecast;
 mod input;
 mod output;
+mod progress;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{completion, create, diff, explain, plan, release, render, validate};
+use crate::commands::{
+    completion, create, diff, explain, history, plan, release, render, status, steer, validate, wait,
+};
 use crate::input::ClusterArgs;
 use crate::output::Output;
 
-/// Checks MachineConfigs, and shows what they will do before they are applied. It never writes to a cluster.
+/// Checks MachineConfigs, and shows what they will do, and follows their rollout. Only pause, resume, rollback and retry
+/// write to a cluster.
 #[derive(Parser)]
 #[command(name = "kubectl-mco", bin_name = "kubectl mco", version, max_term_width = 120)]
 struct Cli {
@@ -36,6 +40,16 @@ enum Command {
     Diff(diff::Args),
     Explain(explain::Args),
     Create(Box<create::Args>),
+    Status(status::Args),
+    Wait(wait::Args),
+    History(history::Args),
+    /// Start no further node of a pool
+    Pause(steer::Named),
+    /// Let a paused pool go on
+    Resume(steer::Named),
+    Rollback(steer::RollbackArgs),
+    /// Try again the config that a pool was rolled back from
+    Retry(steer::Named),
     Release(Box<release::Args>),
     Completion(completion::Args),
 }
@@ -56,6 +70,13 @@ fn main() -> ExitCode {
         Command::Diff(args) => diff::run(&args, &cluster, &mut output),
         Command::Explain(args) => explain::run(&args, &cluster, &mut output),
         Command::Create(args) => create::run(&args, &mut output),
+        Command::Status(args) => status::run(&args, &cluster, &mut output),
+        Command::Wait(args) => wait::run(&args, &cluster, &mut output),
+        Command::History(args) => history::run(&args, &cluster, &mut output),
+        Command::Pause(args) => steer::set_paused(&args, true, &cluster, &mut output),
+        Command::Resume(args) => steer::set_paused(&args, false, &cluster, &mut output),
+        Command::Rollback(args) => steer::rollback(&args, &cluster, &mut output),
+        Command::Retry(args) => steer::retry(&args, &cluster, &mut output),
         Command::Release(args) => release::run(&args, &mut output),
         Command::Completion(args) => completion::run(&args, &mut output),
     };

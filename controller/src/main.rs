@@ -1,14 +1,15 @@
 //! `machine-config-controller`: renders MachineConfigs under the version gate, and rolls them out.
 //!
-//! Four loops share the caches of [`observe`]. [`configs`] writes MachineConfigs and each pool's target, and
+//! Its loops share the caches of [`observe`]. [`configs`] writes MachineConfigs and each pool's target, and
 //! publishes a verdict on each pool. [`rollout`] aims nodes at the targets that a verdict vouches for. [`drain`]
-//! answers the daemons' requests. [`status`] reports all that on the pools.
+//! answers the daemons' requests. [`status`] reports all that on the pools. [`policy`] narrows who may start.
 
 mod configs;
 mod drain;
 mod generators;
 mod metrics;
 mod observe;
+mod policy;
 mod rollout;
 mod status;
 
@@ -22,7 +23,7 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use mco_common::{Component, Context, Need, StartArgs};
 use mco_crds::{
     ContainerRuntimeConfig, ControllerConfig, KubeletConfig, MachineConfig, MachineConfigPool, MachineConfiguration,
-    names,
+    RolloutPolicy, names,
 };
 use prometheus_client::registry::Registry;
 
@@ -66,14 +67,15 @@ fn main() -> ExitCode {
         Cli::Bootstrap(bootstrap) => bootstrap.run(),
         Cli::Start(Start { settle, templates, kubelet_config_dir, common }) => {
             let setup = Arc::new(Setup { templates: Templates::load(templates.as_deref())?, kubelet_config_dir });
-            let version = common.build_version().into();
-            mco_common::run(&common, &Controller { version, settle, setup, metrics: Metrics::default() })
+            let (version, namespace) = (common.build_version().into(), common.namespace().into());
+            mco_common::run(&common, &Controller { version, namespace, settle, setup, metrics: Metrics::default() })
         }
     })
 }
 
 struct Controller {
     version: String,
+    namespace: String,
     settle: Duration,
     setup: Arc<Setup>,
     metrics: Metrics,
@@ -97,6 +99,8 @@ impl Component for Controller {
             Need::of::<MachineConfiguration>(&["list", "watch"]).named(names::MACHINE_CONFIGURATION),
             Need::of::<Pod>(&["list", "watch"]),
             Need::of::<Pod>(&["create"]).subresource("eviction"),
+            Need::of::<RolloutPolicy>(&["list", "watch"]).optional(),
+            Need::of::<RolloutPolicy>(&["update"]).subresource("status").optional(),
             Need::events(),
         ]
     }
@@ -109,7 +113,8 @@ impl Component for Controller {
         let caches = Caches::open(context);
         let verdicts = configs::start(context, &caches, &self.version, self.setup.clone(), &self.metrics);
         rollout::start(context, &caches, verdicts.clone(), self.settle);
-        let blocks = drain::start(context, &caches, &self.metrics);
+        let blocks = drain::start(context, &caches, &self.namespace, &self.metrics);
+        policy::gates::start(context, &caches);
         status::start(context, &caches, verdicts, blocks, self.metrics.clone());
     }
 }

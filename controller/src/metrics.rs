@@ -1,22 +1,38 @@
 //! The controller's own metrics.
 
 use mco_crds::MachineConfigPoolStatus;
+use mco_crds::names::condition::*;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-const COUNTS: [(&str, &str); 4] = [
+const COUNTS: [(&str, &str); 5] = [
     ("mco_machine_count", "Nodes in the pool"),
     ("mco_updated_machine_count", "Nodes that run the pool's target"),
     ("mco_degraded_machine_count", "Nodes that report a failure"),
     ("mco_unavailable_machine_count", "Nodes that are updating, cordoned or unhealthy"),
+    ("mco_pool_waiting_for_time", "1 while the pool's policy waits for a window, or for a soak or a freeze to end"),
+];
+/// Only these, since anyone may add a condition to a pool.
+const CONDITIONS: [&str; 10] = [
+    UPDATED,
+    UPDATING,
+    DEGRADED,
+    NODE_DEGRADED,
+    RENDER_DEGRADED,
+    RENDER_BLOCKED,
+    DRAIN_BLOCKED,
+    NODES_UNCLAIMED,
+    NODES_CONTESTED,
+    ROLLOUT_WAITING,
 ];
 
 type ByName = Family<[(&'static str, String); 1], Gauge>;
 
 #[derive(Clone, Default)]
 pub(crate) struct Metrics {
-    counts: [ByName; 4],
+    counts: [ByName; 5],
+    conditions: Family<[(&'static str, String); 2], Gauge>,
     pub(crate) render_blocked: Gauge,
     pub(crate) failed_drains: ByName,
 }
@@ -31,15 +47,20 @@ impl Metrics {
             "1 while the drain of a node has taken over an hour",
             self.failed_drains.clone(),
         );
+        registry.register("mco_pool_condition", "1 while a condition of the pool is True", self.conditions.clone());
         registry.register("mco_render_blocked", "1 while the version gate is closed", self.render_blocked.clone());
     }
 
-    pub(crate) fn set_counts(&self, pool: &str, status: &MachineConfigPoolStatus) {
+    pub(crate) fn set(&self, pool: &str, status: &MachineConfigPoolStatus, waits_for_time: bool) {
+        for type_ in CONDITIONS {
+            self.conditions.get_or_create(&labels(pool, type_)).set(status.conditions.holds(type_).into());
+        }
         let counts = [
             status.machine_count,
             status.updated_machine_count,
             status.degraded_machine_count,
             status.unavailable_machine_count,
+            waits_for_time.into(),
         ];
         for (family, count) in self.counts.iter().zip(counts) {
             family.get_or_create(&[("pool", pool.into())]).set(count.into());
@@ -47,8 +68,15 @@ impl Metrics {
     }
 
     pub(crate) fn forget(&self, pool: &str) {
+        for type_ in CONDITIONS {
+            self.conditions.remove(&labels(pool, type_));
+        }
         for family in &self.counts {
             family.remove(&[("pool", pool.into())]);
         }
     }
+}
+
+fn labels(pool: &str, condition: &str) -> [(&'static str, String); 2] {
+    [("pool", pool.into()), ("condition", condition.into())]
 }

@@ -1,13 +1,13 @@
 //! The CustomResourceDefinitions, generated from the types.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray,
+    CustomResourceDefinition, JSON, JSONSchemaProps, JSONSchemaPropsOrArray,
 };
 use kube::CustomResourceExt;
 
 use crate::{
     ClusterOperator, ClusterVersion, ContainerRuntimeConfig, ControllerConfig, KubeletConfig, MachineConfig,
-    MachineConfigNode, MachineConfigPool, MachineConfiguration,
+    MachineConfigNode, MachineConfigPool, MachineConfiguration, RolloutPolicy,
 };
 
 /// Every CRD that the product uses.
@@ -22,12 +22,17 @@ pub fn definitions() -> Vec<CustomResourceDefinition> {
         KubeletConfig::crd(),
         ContainerRuntimeConfig::crd(),
         ClusterVersion::crd(),
+        RolloutPolicy::crd(),
     ];
-    let versions = all.iter_mut().flat_map(|crd| &mut crd.spec.versions);
-    for root in versions.filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut()) {
-        // Upstream accepts a MachineConfig with no spec.
-        root.required = None;
-        tidy(root);
+    for crd in &mut all {
+        let is_own = !crd.spec.group.ends_with("openshift.io");
+        for root in
+            crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
+        {
+            // Upstream accepts a MachineConfig with no spec.
+            root.required = None;
+            tidy(root, is_own);
+        }
     }
     all
 }
@@ -37,13 +42,14 @@ pub fn definitions_yaml() -> Result<String, impl std::error::Error + Send + Sync
     serde_saphyr::to_string_multiple(&definitions())
 }
 
-fn tidy(schema: &mut JSONSchemaProps) {
-    // Serde's defaults are for reading. In a CRD they would make the API server add fields to users' objects.
-    schema.default = None;
+fn tidy(schema: &mut JSONSchemaProps, is_own: bool) {
+    // Serde's defaults are for reading. In a CRD they make the API server add fields to users' objects, which
+    // is wanted only for the telling ones of our own kinds.
+    schema.default.take_if(|JSON(value)| !is_own || !(value.as_str() > Some("") || value.as_i64() > Some(0)));
     schema.description = schema.description.take().map(|text| text.replace('\n', " "));
-    schema.properties.iter_mut().flat_map(|properties| properties.values_mut()).for_each(tidy);
+    schema.properties.iter_mut().flat_map(|properties| properties.values_mut()).for_each(|field| tidy(field, is_own));
     if let Some(JSONSchemaPropsOrArray::Schema(items)) = &mut schema.items {
-        tidy(items);
+        tidy(items, is_own);
     }
 }
 

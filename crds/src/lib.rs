@@ -14,6 +14,8 @@ mod machine_config_node;
 mod machine_configuration;
 pub mod names;
 mod pool;
+mod pool_records;
+mod rollout_policy;
 mod schema;
 mod selector;
 
@@ -39,7 +41,10 @@ pub use machine_configuration::{
     DisruptionAction, DisruptionPolicy, FileRule, MachineConfiguration, MachineConfigurationSpec,
     MachineConfigurationStatus, ServiceReference, SshKeyRule, UnitRule, ValidationOverrides,
 };
-pub use pool::{
-    ConfigReference, MachineConfigPool, MachineConfigPoolSpec, MachineConfigPoolStatus, PoolConfiguration, RenderedFrom,
+pub use pool::{ConfigReference, MachineConfigPool, MachineConfigPoolSpec, MachineConfigPoolStatus, PoolConfiguration};
+pub use pool_records::{PoolHistory, RenderedFrom, Rollback, RolledOut};
+pub use rollout_policy::{
+    AfterTimeout, Canary, Day, DrainLimit, Freeze, Gate, ObjectGate, OnFailure, Order, PodsGate, PrometheusGate,
+    RolloutPolicy, RolloutPolicySpec, RolloutPolicyStatus, RolloutRecord, Window,
 };
 pub use selector::{InvalidSelector, LabelRequirement, LabelSelector, Selector};

@@ -24,6 +24,8 @@ pub const WORKER: &str = "worker";
 pub const NO_CONFIG: &str = "none";
 /// On a host: an administrator's order to skip the drift check, write everything again, and reboot.
 pub const FORCE_FILE: &str = "/run/machine-config-daemon-force";
+/// The finalizer on a rendered config that a pool or a node may refer to.
+pub const IN_USE: &str = "mco-rs.dev/in-use";
 /// The taint on a node that is waiting for its turn.
 pub const UPDATE_TAINT: &str = "UpdateInProgress";
 /// The effect of [`UPDATE_TAINT`].
@@ -47,6 +49,10 @@ pub mod label {
     pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
     /// The older spelling of [`CONTROL_PLANE`].
     pub const LEGACY_MASTER: &str = "node-role.kubernetes.io/master";
+    /// On a node, with any value but `false`: rollouts pass it over.
+    pub const HOLD: &str = "mco-rs.dev/hold";
+    /// On a pod: which of our programs it runs.
+    pub const PROGRAM: &str = "app.kubernetes.io/name";
     /// On a node: its operating system.
     pub const OS: &str = "kubernetes.io/os";
     /// On a node: its zone.
@@ -71,6 +77,8 @@ pub mod annotation {
     pub const CORDON: &str = "mco-rs.dev/cordon";
     /// On a node whose pods are being evicted: since when.
     pub const DRAIN_STARTED: &str = "mco-rs.dev/drain-started";
+    /// On a node of a pool with a RolloutPolicy: when it was last aimed at a config, or its drain for that ended.
+    pub const UPDATE_STARTED: &str = "mco-rs.dev/update-started";
     /// On a node: `true` while it is degraded by drift, and not by a failed update.
     pub const DRIFT: &str = "mco-rs.dev/drift";
     /// On a node: written to void an earlier write whose reply was lost. The value has no meaning.
@@ -87,6 +95,10 @@ pub mod annotation {
     pub const VERIFICATION: &str = "release.openshift.io/verification-config-map";
     /// On a pool: a [`RenderedFrom`](crate::RenderedFrom) as JSON.
     pub const RENDERED_FROM: &str = "mco-rs.dev/rendered-from";
+    /// On a pool: a [`Rollback`](crate::Rollback) as JSON.
+    pub const ROLLBACK: &str = "mco-rs.dev/rollback";
+    /// On a pool: a [`PoolHistory`](crate::PoolHistory) as JSON.
+    pub const HISTORY: &str = "mco-rs.dev/history";
 }
 
 /// Condition types that one process writes and another reads.
@@ -109,4 +121,12 @@ pub mod condition {
     pub const RENDER_DEGRADED: &str = "RenderDegraded";
     /// On a pool: the version gate is closed.
     pub const RENDER_BLOCKED: &str = "RenderBlocked";
+    /// On a pool: a pod holds up a drain.
+    pub const DRAIN_BLOCKED: &str = "DrainBlocked";
+    /// On a pool: it has nodes with no daemon.
+    pub const NODES_UNCLAIMED: &str = "NodesUnclaimed";
+    /// On a pool: it selects nodes that it does not get.
+    pub const NODES_CONTESTED: &str = "NodesContested";
+    /// On a pool with a RolloutPolicy: that keeps nodes from starting.
+    pub const ROLLOUT_WAITING: &str = "RolloutWaiting";
 }

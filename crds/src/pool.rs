@@ -1,14 +1,13 @@
 //! MachineConfigPool: a set of nodes, and the config that they are to run.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::names::{self, annotation, label};
-use crate::{Conditions, LabelRequirement, LabelSelector, Revision};
+use crate::names::{self, label};
+use crate::{Conditions, LabelRequirement, LabelSelector};
 
 /// Which nodes and MachineConfigs belong to the pool, and how fast it rolls.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -114,7 +113,7 @@ pub struct MachineConfigPoolStatus {
     pub unavailable_machine_count: i32,
     /// Nodes that report a failure, or that two custom pools claim.
     pub degraded_machine_count: i32,
-    /// Updated, Updating, Degraded, NodeDegraded, RenderDegraded, RenderBlocked, NodesUnclaimed and NodesContested.
+    /// Updated, Updating and Degraded, and one for each thing that can hold a rollout back.
     pub conditions: Conditions,
 }
 
@@ -155,25 +154,5 @@ impl MachineConfigPool {
             pool.metadata.labels = Some(labels.into_iter().chain(required).map(|key| (key, String::new())).collect());
             pool
         })
-    }
-}
-
-/// The controller's record, on a pool, of its last render.
-///
-/// It is written in the same request as `spec.configuration`, so one look at a pool tells which ControllerConfig
-/// its target came from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct RenderedFrom {
-    /// The rendered config that came out.
-    pub config: String,
-    /// The ControllerConfig that went in.
-    pub controller_config: Revision,
-}
-
-impl RenderedFrom {
-    /// The record on a pool, if it has a readable one.
-    pub fn of(pool: &ObjectMeta) -> Option<Self> {
-        serde_json::from_str(pool.annotations.as_ref()?.get(annotation::RENDERED_FROM)?).ok()
     }
 }

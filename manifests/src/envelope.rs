@@ -39,7 +39,7 @@ pub(crate) fn stranger(
     let near =
         |a: &str, b: &str, edits| a.len() < 80 && strsim::osa_distance(&a.to_lowercase(), &b.to_lowercase()) <= edits;
     let group = api_version.split('/').next().unwrap_or_default();
-    let meant = KINDS[..4]
+    let meant = KINDS[..5]
         .iter()
         .filter(|known| near(kind, known.1, 2))
         .min_by_key(|known| strsim::osa_distance(kind, known.1));
@@ -54,9 +54,9 @@ pub(crate) fn stranger(
         error("ignition", "this is a bare Ignition config, not a MachineConfig", remedy)
     } else if kind.is_empty() && (has_our_spec || group == GROUP) {
         error("apiVersion", "kind is missing", "add kind: MachineConfig, or the kind that this is")
-    } else if let Some((_, name, own)) =
-        meant.filter(|_| ["", "v1", "operator.openshift.io"].contains(&group) || near(group, GROUP, 4) || has_our_spec)
-    {
+    } else if let Some((_, name, own)) = meant.filter(|_| {
+        ["", "v1", "operator.openshift.io", "mco-rs.dev"].contains(&group) || near(group, GROUP, 4) || has_our_spec
+    }) {
         let (key, found) = if kind == *name { ("apiVersion", api_version) } else { ("kind", kind) };
         error(key, &format!("{key} {found:?} is not known"), &format!("write apiVersion: {own} and kind: {name}"))
     } else if GENERATORS.contains(&kind) {

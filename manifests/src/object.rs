@@ -19,14 +19,16 @@ pub enum Kind {
     MachineConfiguration,
     Node,
     ConfigMap,
+    RolloutPolicy,
 }
 
 /// Each with its name and API version; ours come first.
-pub(crate) const KINDS: [(Kind, &str, &str); 6] = [
+pub(crate) const KINDS: [(Kind, &str, &str); 7] = [
     (Kind::MachineConfig, "MachineConfig", "machineconfiguration.openshift.io/v1"),
     (Kind::MachineConfigPool, "MachineConfigPool", "machineconfiguration.openshift.io/v1"),
     (Kind::ControllerConfig, "ControllerConfig", "machineconfiguration.openshift.io/v1"),
     (Kind::MachineConfiguration, "MachineConfiguration", "operator.openshift.io/v1"),
+    (Kind::RolloutPolicy, "RolloutPolicy", "mco-rs.dev/v1alpha1"),
     (Kind::Node, "Node", "v1"),
     (Kind::ConfigMap, "ConfigMap", "v1"),
 ];
@@ -50,7 +52,7 @@ impl Object {
         Self { kind, name: value["metadata"]["name"].as_str().unwrap_or_default().into(), value, origin: None }
     }
 
-    /// Its name, labels, annotations and owners.
+    /// Its name, UID, generation, labels, annotations and owners.
     pub fn metadata(&self) -> ObjectMeta {
         let field = |key| &self.value["metadata"][key];
         let strings = |key| {
@@ -59,6 +61,8 @@ impl Object {
         };
         ObjectMeta {
             name: Some(self.name.clone()),
+            uid: field("uid").as_str().map(Into::into),
+            generation: field("generation").as_i64(),
             labels: strings("labels"),
             annotations: strings("annotations"),
             owner_references: Option::deserialize(field("ownerReferences")).unwrap_or_default(),

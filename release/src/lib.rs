@@ -5,7 +5,6 @@
 
 mod image;
 mod payload;
-mod web;
 
 pub use image::contents::Contents;
 pub use image::credentials::Credentials;
@@ -16,4 +15,3 @@ pub use image::registry::Registry;
 pub use payload::draft::Draft;
 pub use payload::manifest::{Action, Identity, Manifest};
 pub use payload::{Payload, describe};
-pub use web::{Unavailable, Web};

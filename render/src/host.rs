@@ -36,7 +36,8 @@ pub(crate) const FIRST_BOOT_SECTIONS: [(&str, &str); 11] = [
 pub struct Digest([u8; 32]);
 
 impl Digest {
-    pub(crate) fn name_for(self, pool: &str) -> String {
+    /// The name of the rendered config with this digest.
+    pub fn name_for(self, pool: &str) -> String {
         format!("rendered-{pool}-{}", hex::encode(&self.0[..16]))
     }
 }

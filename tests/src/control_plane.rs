@@ -14,8 +14,10 @@ use crate::process::isolated;
 use crate::programs::Programs;
 use crate::{Process, eventually};
 
-/// Each has a kubeconfig. All but `nobody` may do anything.
-const USERS: [&str; 5] = ["admin", "operator", "controller", "daemon", "nobody"];
+/// Each has a kubeconfig. All but `nobody` may do anything, and `standby` has its writes counted.
+const USERS: [&str; 3] = ["admin", "standby", "nobody"];
+/// Before the name of one of our programs, it is that program's user.
+const ACCOUNT: &str = "system:serviceaccount:machine-config-system:machine-config-";
 
 /// Stopped and deleted when dropped.
 pub struct ControlPlane {
@@ -32,7 +34,7 @@ pub struct ControlPlane {
 /// A write that one of our programs sent, from the audit log.
 #[derive(Clone, Debug)]
 pub struct Write {
-    /// Whose kubeconfig it was sent with.
+    /// `operator`, `controller`, `daemon` or `standby`.
     pub user: String,
     /// The resource, with its subresource after a slash.
     pub resource: String,
@@ -111,7 +113,6 @@ impl ControlPlane {
                 "--service-account-key-file=accounts.pub",
                 "--service-account-signing-key-file=accounts.key",
                 "--service-account-issuer=https://kubernetes.default.svc",
-                "--disable-admission-plugins=ServiceAccount",
                 "--allow-privileged",
                 "--audit-policy-file=audit-policy.json",
                 "--audit-log-path=audit.jsonl",
@@ -145,10 +146,25 @@ impl ControlPlane {
             "--kubeconfig=admin.kubeconfig",
             "--leader-elect=false",
             "--secure-port=0",
+            "--root-ca-file=server.crt",
+            "--service-account-private-key-file=accounts.key",
             "--controllers",
             controllers,
         ]);
         Process::spawn(&mut command, self.folder().join("kube-controller-manager.out"))
+    }
+
+    /// Starts kube-scheduler.
+    pub fn start_scheduler(&self) -> anyhow::Result<Process> {
+        let mut command = isolated(&self.sibling("kube-scheduler")?, self.folder());
+        command.args(["--kubeconfig=admin.kubeconfig", "--leader-elect=false", "--secure-port=0"]);
+        Process::spawn(&mut command, self.folder().join("kube-scheduler.out"))
+    }
+
+    /// A program from the folder that the API server is in.
+    pub fn sibling(&self, name: &str) -> anyhow::Result<PathBuf> {
+        let path = self.programs.api_server.with_file_name(name);
+        path.is_file().then_some(path).with_context(|| format!("put {name} beside {:?}", self.programs.api_server))
     }
 
     /// Where the API server listens.
@@ -166,7 +182,7 @@ impl ControlPlane {
         self.folder.path()
     }
 
-    /// The kubeconfig of `admin`, `operator`, `controller`, `daemon` or `nobody`.
+    /// The kubeconfig of `admin`, `standby` or `nobody`, and once their accounts are installed, of `operator` or `controller`.
     pub fn kubeconfig(&self, user: &str) -> PathBuf {
         self.folder().join(format!("{user}.kubeconfig"))
     }
@@ -185,7 +201,7 @@ impl ControlPlane {
             let object = &entry["objectRef"];
             let resource = [&object["resource"], &object["subresource"]].into_iter().filter_map(Value::as_str);
             Write {
-                user: text(&entry["user"]["username"]),
+                user: text(&entry["user"]["username"]).replace(ACCOUNT, ""),
                 resource: resource.collect::<Vec<_>>().join("/"),
                 name: text(&object["name"]),
             }
@@ -206,7 +222,8 @@ pub(crate) fn free_ports<const N: usize>() -> anyhow::Result<[u16; N]> {
 /// Keys, tokens, kubeconfigs and the audit policy.
 fn write_identity(folder: &Path, address: SocketAddr) -> anyhow::Result<()> {
     let write = |name: &str, text: String| fs::write(folder.join(name), text);
-    let server = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), address.ip().to_string()])?;
+    let server =
+        rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), "10.0.0.1".to_owned(), address.ip().to_string()])?;
     write("server.crt", server.cert.pem())?;
     write("server.key", server.signing_key.serialize_pem())?;
     let accounts = rcgen::KeyPair::generate()?;
@@ -232,9 +249,11 @@ fn write_identity(folder: &Path, address: SocketAddr) -> anyhow::Result<()> {
     }
     write("tokens.csv", tokens)?;
 
+    let users = ["operator", "controller", "daemon"].map(|program| format!("{ACCOUNT}{program}"));
+    let users = [&users[..], &["standby".into()]].concat();
     let rules = json!([
         {"level": "None", "resources": [{"group": "authorization.k8s.io"}]},
-        {"level": "Metadata", "users": ["operator", "controller", "daemon"], "verbs": ["create", "update", "patch", "delete"]},
+        {"level": "Metadata", "users": users, "verbs": ["create", "update", "patch", "delete"]},
     ]);
     let policy =
         json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules});

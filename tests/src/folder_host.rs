@@ -12,17 +12,18 @@ use crate::{Process, Sandbox};
 pub struct FolderHost {
     node: String,
     root: PathBuf,
+    kubeconfig: PathBuf,
 }
 
 impl FolderHost {
-    /// The folder `hosts/<node>` of the sandbox, with a user `core`.
-    pub fn create(sandbox: &Sandbox, node: &str) -> anyhow::Result<Self> {
-        Self::at(sandbox.plane.folder().join("hosts").join(node), node)
+    /// The folder `hosts/<node>` of the sandbox, with a user `core`. The Node must exist.
+    pub async fn create(sandbox: &Sandbox, node: &str) -> anyhow::Result<Self> {
+        Self::at(sandbox, sandbox.plane.folder().join("hosts").join(node), node).await
     }
 
     /// Likewise in any folder.
-    pub fn at(root: PathBuf, node: &str) -> anyhow::Result<Self> {
-        let host = Self { node: node.into(), root };
+    pub async fn at(sandbox: &Sandbox, root: PathBuf, node: &str) -> anyhow::Result<Self> {
+        let host = Self { node: node.into(), root, kubeconfig: sandbox.daemon_kubeconfig(node).await? };
         host.write("/etc/passwd", "root:x:0:0::/root:/bin/sh\ncore:x:1000:1000::/home/core:/bin/sh\n")?;
         host.write("/etc/group", "root:x:0:\ncore:x:1000:\n")?;
         host.write("/etc/shadow", "root:*:1::::::\ncore:*:1::::::\n")?;
@@ -65,7 +66,7 @@ impl FolderHost {
     pub fn command(&self, sandbox: &Sandbox) -> anyhow::Result<Command> {
         let mut command = sandbox.command("machine-config-daemon")?;
         command.args(["start", "--node-name", &self.node, "--root"]).arg(&self.root);
-        command.arg("--kubeconfig").arg(sandbox.plane.kubeconfig("daemon"));
+        command.arg("--kubeconfig").arg(&self.kubeconfig);
         Ok(command)
     }
 

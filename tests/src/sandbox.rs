@@ -1,4 +1,4 @@
-//! A control plane with the CRDs installed, and the means to run our programs and `oc` against it.
+//! A control plane and the means to run our programs and `oc` against it.
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -50,27 +50,6 @@ impl Sandbox {
     pub async fn empty_on(ip: std::net::IpAddr) -> anyhow::Result<Self> {
         tokio::task::spawn_blocking(|| binary("machine-config-operator")).await??;
         Ok(Self { plane: ControlPlane::start_on(ip).await?, files: AtomicUsize::new(0) })
-    }
-
-    /// Installs our namespace and the CRDs: those in the folder `crds`, or else those that the operator prints.
-    pub async fn install(&self, crds: Option<&Path>) -> anyhow::Result<()> {
-        let crds = match crds {
-            Some(folder) => std::path::absolute(folder)?,
-            None => self.file("crds.yaml", self.command("machine-config-operator")?.arg("crds").output()?.stdout)?,
-        };
-        self.oc([OsStr::new("create"), "--validate=false".as_ref(), "-f".as_ref(), crds.as_ref()]).await?;
-        self.oc(["create", "namespace", names::NAMESPACE]).await?;
-        // `Established` comes a moment before discovery, which is what clients go by.
-        let served = async |group: &str, resource: &str| {
-            let list = self.plane.client().list_api_group_resources(group).await;
-            list.is_ok_and(|list| list.resources.iter().any(|found| found.name == resource))
-        };
-        for crd in mco_crds::definitions() {
-            let (group, plural) = (format!("{}/{}", crd.spec.group, crd.spec.versions[0].name), crd.spec.names.plural);
-            eventually(&format!("{plural} to be served"), async || Ok(served(&group, &plural).await.then_some(())))
-                .await?;
-        }
-        Ok(())
     }
 
     /// Writes a new file in the sandbox's folder, whose name ends in `name`.

@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use mco_crds::names::condition;
 use mco_manifests::{Kind, Object, Problem};
 use mco_render::Severity;
 use mco_render::plan::Disruption;
+use mco_render::pool::Policy;
 use serde_json::{Value, json};
 
 use super::validate;
 use crate::forecast::{NodeForecast, PoolForecast, forecast};
 use crate::input::{self, ClusterArgs, Files, State};
 use crate::output::changes::{Comparison, actions_json, actions_text, item_json};
-use crate::output::{Format, Output, Page, Style, counted};
+use crate::output::{Format, Output, Page, Style, counted, listing};
 
 /// The most waves, nodes in a wave, and causes that the text names. JSON has them all.
 const LISTED: usize = 10;
@@ -92,6 +94,7 @@ fn check_applied(after: &State, applied: &mco_manifests::Manifests, problems: &m
     for source in applied.of(Kind::MachineConfig).filter_map(|object| after.source(&object.name)) {
         problems.extend(after.problems_of(source).chain(validate::unselected(after, source, &pools)));
     }
+    applied.of(Kind::RolloutPolicy).for_each(|policy| validate::check_policy(after, policy, problems));
     for pool in pools.iter().filter(|pool| applied.get(Kind::MachineConfigPool, pool.name()).is_some()) {
         validate::check_pool(pool, problems);
     }
@@ -127,6 +130,7 @@ fn pool_json(pool: &PoolForecast, show_secrets: bool) -> Value {
     let node = |node: &NodeForecast| {
         json!({
             "name": node.name, "from": node.from, "joinsFrom": node.joins_from, "wave": node.wave,
+            "canary": node.is_canary, "held": node.is_held,
             "disruption": node.disruption.to_string(), "actions": actions_json(&node.actions),
         })
     };
@@ -135,8 +139,42 @@ fn pool_json(pool: &PoolForecast, show_secrets: bool) -> Value {
         "disruption": pool.plan.disruption().to_string(), "actions": actions_json(&pool.plan.actions()),
         "causes": pool.plan.causes().map(|change| item_json(&change.item)).collect::<Value>(),
         "changes": comparison(pool, show_secrets).json(),
+        "policy": pool.policy.as_ref().map(policy_json),
         "waves": wave_count(pool), "nodes": pool.nodes.iter().map(node).collect::<Value>(),
     })
+}
+
+fn policy_json(policy: &Policy) -> Value {
+    let shut = policy.schedule.shut(Timestamp::now());
+    json!({
+        "soakSeconds": policy.canaries.as_ref().map(|canaries| canaries.soak.as_secs()),
+        "open": shut.is_none(),
+        "opensAt": shut.and_then(|shut| shut.until).map(|time| time.to_string()),
+        "gates": policy.gates.iter().map(|(name, _)| name).collect::<Vec<_>>(),
+        "onFailure": if policy.rolls_back { "Rollback" } else { "Halt" },
+    })
+}
+
+fn print_policy(page: &mut Page, policy: &Policy) {
+    let soak = policy.canaries.as_ref().map(|canaries| format!("the canaries soak for {:#}", canaries.soak));
+    let gates: Vec<_> = policy.gates.iter().map(|(name, _)| name.clone()).collect();
+    let gates = (!gates.is_empty()).then(|| format!("each node waits for the gates {}", listing(&gates, LISTED)));
+    let failure = format!("a failure {}", if policy.rolls_back { "rolls the pool back" } else { "halts the rollout" });
+    page.line(
+        Style::Plain,
+        format!("  Policy: {}", soak.into_iter().chain(gates).chain([failure]).collect::<Vec<_>>().join("; ")),
+    );
+    if let Some(shut) = policy.schedule.shut(Timestamp::now()) {
+        let when =
+            shut.until.map_or("not while these windows and freezes stand".into(), |time| policy.schedule.show(time));
+        page.line(
+            Style::Yellow,
+            format!(
+                "  Starts: {when}, {}",
+                if shut.freeze.is_some() { "after a freeze" } else { "in the next window" }
+            ),
+        );
+    }
 }
 
 fn print_pool(page: &mut Page, pool: &PoolForecast, diff: bool, show_secrets: bool) {
@@ -162,6 +200,7 @@ fn print_pool(page: &mut Page, pool: &PoolForecast, diff: bool, show_secrets: bo
             (Style::Plain, &because),
         ]);
     }
+    pool.policy.iter().for_each(|policy| print_policy(page, policy));
     print_nodes(page, pool);
 }
 
@@ -188,6 +227,8 @@ fn print_nodes(page: &mut Page, pool: &PoolForecast) {
             .map(|pool| if pool.is_empty() { "from no pool".into() } else { format!("from {pool}") });
         let notes: Vec<_> = origin
             .into_iter()
+            .chain(node.is_canary.then(|| "canary".into()))
+            .chain(node.is_held.then(|| "held".into()))
             .chain((node.actions != pool.plan.actions()).then(|| actions_text(&node.actions)))
             .collect();
         let text = if notes.is_empty() { node.name.clone() } else { format!("{} ({})", node.name, notes.join("; ")) };
@@ -201,10 +242,14 @@ fn print_nodes(page: &mut Page, pool: &PoolForecast) {
         page.line(Style::Dim, format!("    and {} more; -o yaml lists all", waves.len() - LISTED));
     }
     if let Some(nodes) = waiting {
-        page.line(
-            Style::Yellow,
-            format!("    waiting until cordoned or unready nodes recover: {}", listing(&nodes, LISTED)),
-        );
+        let lacks_canary =
+            pool.policy.as_ref().is_some_and(|it| it.canaries.is_some()) && !pool.nodes.iter().any(|it| it.is_canary);
+        let until = match pool.nodes.iter().filter(|node| node.wave.is_none()).all(|node| node.is_held) {
+            true => "their hold is lifted",
+            false if lacks_canary => "a node can be the canary",
+            false => "cordoned or unready nodes recover",
+        };
+        page.line(Style::Yellow, format!("    waiting until {until}: {}", listing(&nodes, LISTED)));
     }
 }
 
@@ -225,9 +270,4 @@ fn print_total(page: &mut Page, pools: &[PoolForecast]) {
             counted(nodes().count(), "node")
         ),
     );
-}
-
-fn listing(items: &[String], most: usize) -> String {
-    let more = items.len().checked_sub(most).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-    items[..items.len().min(most)].join(", ") + &more.unwrap_or_default()
 }

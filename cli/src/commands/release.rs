@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use mco_release::{Action, Credentials, Draft, Manifest, Payload, PullSpec, Registry, Web};
+use mco_release::{Action, Credentials, Draft, Manifest, Payload, PullSpec, Registry};
+use mco_web::Web;
 use serde_json::json;
 
 use crate::output::{Format, Output, Style, counted};

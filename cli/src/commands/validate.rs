@@ -1,9 +1,11 @@
 //! `validate`: is this right?
 
+use kube::CustomResourceExt;
+use mco_crds::RolloutPolicy;
 use mco_crds::names::{MASTER, WORKER, label};
 use mco_manifests::{Kind, Object, Problem};
 use mco_render::{Severity, Source};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::input::{self, Files, Pool, State};
 use crate::output::{Format, Output, Style, counted};
@@ -18,7 +20,7 @@ const POOL_KEYS: [&str; 7] = [
     "osImageStream",
 ];
 
-/// Check MachineConfigs and pools, each alone and merged. Needs no cluster; exits 1 if there are errors
+/// Check MachineConfigs, pools and RolloutPolicies, each alone and merged. Needs no cluster; exits 1 if there are errors
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kubectl mco validate -R -f manifests/")]
 pub(crate) struct Args {
@@ -72,6 +74,7 @@ fn check(state: &State, problems: &mut Vec<Problem>) {
             state.render(pool, state.images(pool.name()), problems);
         }
     }
+    state.manifests.of(Kind::RolloutPolicy).for_each(|policy| check_policy(state, policy, problems));
     for source in state.sources() {
         problems.extend(state.problems_of(source));
         problems.extend(unselected(state, source, &pools));
@@ -133,6 +136,28 @@ pub(crate) fn check_pool(Pool { object, spec }: &Pool, problems: &mut Vec<Proble
             "it is empty, and so matches no node",
             remedy,
         ));
+    }
+}
+
+pub(crate) fn check_policy(state: &State, policy: &Object, problems: &mut Vec<Problem>) {
+    problems.extend(state.policy(&policy.name).and_then(Result::err).map(|problem| *problem));
+    let schema = &json!(RolloutPolicy::crd())["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    for key in strays(&policy.value["spec"], schema) {
+        let problem = format!("the key {key} is unknown, so what it asks for would not be done");
+        problems.push(policy.problem(Severity::Error, &["spec"], &problem, "see kubectl explain rolloutpolicy.spec"));
+    }
+}
+
+/// The paths of the keys that a schema does not have.
+fn strays(value: &Value, schema: &Value) -> Vec<String> {
+    let below = |(key, value): (&String, &Value)| match &schema["properties"][key] {
+        Value::Null => vec![key.clone()],
+        field => strays(value, field).into_iter().map(|path| format!("{key}.{path}")).collect(),
+    };
+    match value {
+        Value::Array(items) => items.iter().flat_map(|item| strays(item, &schema["items"])).collect(),
+        Value::Object(fields) if schema["properties"].is_object() => fields.iter().flat_map(below).collect(),
+        _ => Vec::new(),
     }
 }
 

@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 use mco_crds::names::{NO_CONFIG, WORKER};
 use mco_manifests::Problem;
 use mco_render::plan::{Action, Disruption, Plan, Policy};
-use mco_render::pool::{Membership, Node, NodeSelectors, Progress};
+use mco_render::pool::{self, Membership, Node, Progress};
 use mco_render::{HostConfig, Rendered, Severity};
 
-use self::waves::Limits;
+use self::waves::{Limits, Turn};
 use crate::input::{Pool, State};
 
 pub(crate) struct PoolForecast {
@@ -25,6 +25,7 @@ pub(crate) struct PoolForecast {
     pub(crate) paused: bool,
     /// How many of its nodes may be down at once.
     pub(crate) at_once: usize,
+    pub(crate) policy: Option<pool::Policy>,
     /// Those that get the new target, in their order.
     pub(crate) nodes: Vec<NodeForecast>,
 }
@@ -36,6 +37,8 @@ pub(crate) struct NodeForecast {
     pub(crate) joins_from: Option<String>,
     pub(crate) disruption: Disruption,
     pub(crate) actions: Vec<Action>,
+    pub(crate) is_canary: bool,
+    pub(crate) is_held: bool,
     /// From 1; `None` while it, or its pool, is not healthy enough.
     pub(crate) wave: Option<usize>,
 }
@@ -55,10 +58,7 @@ struct Facts<'a> {
 
 /// The pools that get another target, gain nodes, or are let go on with a rollout.
 pub(crate) fn forecast(before: &State, after: &State, problems: &mut Vec<Problem>) -> Vec<PoolForecast> {
-    let [old, new] = [before, after].map(|state| {
-        let pools: Vec<_> = state.pools().collect();
-        pools.iter().map(|pool| (pool.name(), pool.spec.nodes.clone().ok())).collect::<NodeSelectors>()
-    });
+    let [old, new] = [before, after].map(State::node_selectors);
     let mut nodes: Vec<_> = before
         .nodes
         .iter()
@@ -126,7 +126,8 @@ impl Facts<'_> {
             return None;
         }
         let limits = Limits::new(pool.spec.rollout_budget().ok()?, &members, &self.nodes, self.before.is_openshift());
-        let nodes = self.nodes(&moving, &limits, (&old, &new));
+        let policy = self.after.policy(name).transpose().map_err(|problem| problems.push(*problem)).ok()?;
+        let nodes = self.nodes(&moving, limits.turns(&moving, policy.as_ref()), (&old, &new));
         Some(PoolForecast {
             name: name.into(),
             from,
@@ -136,6 +137,7 @@ impl Facts<'_> {
             plan,
             paused: pool.spec.paused,
             at_once: limits.at_once(),
+            policy,
             nodes,
         })
     }
@@ -156,9 +158,9 @@ impl Facts<'_> {
     }
 
     /// Each node starts from its own config, which need not be the pool's.
-    fn nodes(&self, moving: &[&Placed], limits: &Limits, (old, new): (&HostConfig, &HostConfig)) -> Vec<NodeForecast> {
+    fn nodes(&self, moving: &[&Placed], turns: Vec<Turn>, (old, new): (&HostConfig, &HostConfig)) -> Vec<NodeForecast> {
         let mut plans = BTreeMap::new();
-        let forecast = |(placed, wave): (&&Placed, _)| {
+        let forecast = |(placed, Turn { wave, is_canary }): (&&Placed, _)| {
             let from = placed.node.desired.to_string();
             let plan = plans.entry(from.clone()).or_insert_with(|| {
                 let own = if from == NO_CONFIG { Some(HostConfig::default()) } else { self.before.stored(&from) };
@@ -172,10 +174,12 @@ impl Facts<'_> {
                 joins_from,
                 disruption: plan.disruption(),
                 actions: plan.actions(),
+                is_canary,
+                is_held: placed.node.held,
                 wave,
             }
         };
-        let mut nodes: Vec<_> = moving.iter().zip(limits.waves(moving)).map(forecast).collect();
+        let mut nodes: Vec<_> = moving.iter().zip(turns).map(forecast).collect();
         nodes.sort_by_key(|node| node.wave.unwrap_or(usize::MAX));
         nodes
     }

@@ -7,28 +7,37 @@ use serde_json::Value;
 use super::State;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-const APPLIED_KINDS: [Kind; 3] = [Kind::MachineConfig, Kind::MachineConfigPool, Kind::MachineConfiguration];
+const APPLIED_KINDS: [Kind; 4] =
+    [Kind::RolloutPolicy, Kind::MachineConfig, Kind::MachineConfigPool, Kind::MachineConfiguration];
 
 impl State {
     pub(crate) fn apply(&mut self, object: &Object, problems: &mut Vec<Problem>) {
         if !APPLIED_KINDS.contains(&object.kind) {
             let counts = object.kind != Kind::ConfigMap || object.name == mco_crds::names::OS_IMAGE_CONFIG_MAP;
-            let remedy = "only MachineConfigs, pools and the MachineConfiguration are previewed";
+            let remedy = "only MachineConfigs, pools, RolloutPolicies and the MachineConfiguration are previewed";
             return problems.extend(counts.then(|| object.problem(Severity::Warning, &[], "it is left out", remedy)));
         }
         let mut applied = object.clone();
         if let Some(live) = self.manifests.get(object.kind, &object.name) {
-            let last = live.value["metadata"]["annotations"][LAST_APPLIED]
-                .as_str()
-                .and_then(|json| serde_json::from_str(json).ok());
             applied.value = live.value.clone();
-            merge(&mut applied.value, &last.unwrap_or_default(), &object.value);
+            merge(&mut applied.value, &last_applied(live), &object.value);
             if self.is_generated(live) {
                 let differs = applied.value["spec"] != live.value["spec"];
                 return problems.extend(differs.then(|| restored(object)));
             }
         }
         self.put(applied);
+    }
+
+    /// Whether the cluster lacks a MachineConfig or a pool, or something that it sets.
+    pub(crate) fn would_change(&self, object: &Object) -> bool {
+        let differs = |live: &Object| {
+            let mut applied = live.value.clone();
+            merge(&mut applied, &last_applied(live), &object.value);
+            applied["spec"] != live.value["spec"] || applied["metadata"]["labels"] != live.value["metadata"]["labels"]
+        };
+        [Kind::MachineConfig, Kind::MachineConfigPool].contains(&object.kind)
+            && self.manifests.get(object.kind, &object.name).is_none_or(differs)
     }
 
     pub(crate) fn delete(&mut self, object: &Object, problems: &mut Vec<Problem>) {
@@ -53,6 +62,11 @@ impl State {
         live.kind == Kind::MachineConfig
             && self.source(&live.name).is_none_or(|source| source.generated_by().is_some() && is_owned(live))
     }
+}
+
+fn last_applied(live: &Object) -> Value {
+    let json = live.value["metadata"]["annotations"][LAST_APPLIED].as_str();
+    json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
 }
 
 fn is_owned(object: &Object) -> bool {

@@ -1,12 +1,18 @@
-//! Reads a cluster. It only lists, so a read-only account is enough.
+//! Reads a cluster, for which an account that can only list is enough, and patches its pools.
 
-use std::time::Duration;
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, anyhow, bail};
-use kube::api::ListParams;
+use anyhow::{Context, anyhow, bail, ensure};
+use kube::api::{ListParams, Patch, PatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
-use kube::{Client, Config, Resource};
-use mco_crds::{ControllerConfig, MachineConfig, MachineConfigPool, MachineConfiguration};
+use kube::{Api, Client, Config, Resource};
+use mco_crds::names::condition::ROLLOUT_WAITING;
+use mco_crds::{
+    ContainerRuntimeConfig, ControllerConfig, KubeletConfig, MachineConfig, MachineConfigPool, MachineConfiguration,
+    RolloutPolicy,
+};
 use mco_manifests::{Kind, Manifests, Object, Problem};
 use mco_render::Severity;
 use mco_render::pool::Node;
@@ -15,29 +21,61 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{ClusterArgs, State};
+use super::{ClusterArgs, Pool, State};
 use crate::output::Output;
 
 const DEADLINE: Duration = Duration::from_secs(60);
 const OFFLINE: &str = "or work offline with -f or --dump";
 
-pub(super) fn read(args: &ClusterArgs, with_nodes: bool, output: &mut Output) -> anyhow::Result<State> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let reader = Reader::connect(args).await?;
-        let mut manifests = Manifests::default();
-        reader.add::<MachineConfig>(Kind::MachineConfig, &mut manifests).await?;
-        reader.add::<MachineConfigPool>(Kind::MachineConfigPool, &mut manifests).await?;
-        let optional = [
-            (
-                reader.add::<ControllerConfig>(Kind::ControllerConfig, &mut manifests).await,
-                "the OS image is taken from the pools' targets",
-            ),
-            (
-                reader.add::<MachineConfiguration>(Kind::MachineConfiguration, &mut manifests).await,
-                "the built-in disruption policy is assumed",
-            ),
-        ];
-        for (outcome, fallback) in optional {
+/// What to read besides the pools.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading {
+    configs: bool,
+    /// With the RolloutPolicies.
+    nodes: bool,
+}
+
+impl Reading {
+    pub(crate) const POOLS: Self = Self { configs: false, nodes: false };
+    pub(crate) const CONFIGS: Self = Self { configs: true, nodes: false };
+    pub(crate) const NODES: Self = Self { configs: false, nodes: true };
+    pub(crate) const ALL: Self = Self { configs: true, nodes: true };
+}
+
+pub(crate) struct Connection {
+    runtime: tokio::runtime::Runtime,
+    reader: Reader,
+    /// When the work since the last rest began.
+    awake_since: Cell<Instant>,
+}
+
+/// The KubeletConfigs and ContainerRuntimeConfigs: each one's kind and name, and whether the controller has seen it.
+pub(crate) struct Generators(Option<BTreeMap<(String, String), bool>>);
+
+impl Generators {
+    /// Why the MachineConfigs that are made of them may not be current yet.
+    pub(crate) fn lag(&self, state: &State) -> Option<String> {
+        let all = self.0.as_ref()?;
+        let owners =
+            state.manifests.of(Kind::MachineConfig).flat_map(|config| config.metadata().owner_references).flatten();
+        let owners = owners.filter(|owner| ["KubeletConfig", "ContainerRuntimeConfig"].contains(&&*owner.kind));
+        let deleted = owners.map(|owner| (owner.kind, owner.name)).filter(|owner| !all.contains_key(owner));
+        let (kind, name) =
+            all.iter().filter(|(_, is_seen)| !**is_seen).map(|(key, _)| key.clone()).chain(deleted).next()?;
+        Some(format!("waiting for the controller to see the change of {kind} {name}"))
+    }
+}
+
+impl Connection {
+    pub(super) fn open(args: &ClusterArgs) -> anyhow::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        Ok(Self { reader: runtime.block_on(Reader::connect(args))?, runtime, awake_since: Instant::now().into() })
+    }
+
+    /// The pools come after their inputs, so that they are never the older.
+    pub(crate) fn read(&self, what: Reading, output: &mut Output) -> anyhow::Result<State> {
+        let (reader, mut manifests) = (&self.reader, Manifests::default());
+        let mut optional = |outcome: anyhow::Result<()>, fallback| {
             match outcome.as_ref().map_err(|error| (error, error.downcast_ref::<Denied>())) {
                 Ok(()) | Err((_, Some(Denied(404)))) => {}
                 Err((error, Some(_))) => {
@@ -45,13 +83,82 @@ pub(super) fn read(args: &ClusterArgs, with_nodes: bool, output: &mut Output) ->
                 }
                 Err(_) => outcome?,
             }
+            anyhow::Ok(())
+        };
+        self.runtime.block_on(async {
+            if what.configs {
+                reader.add::<MachineConfig>(Kind::MachineConfig, &mut manifests).await?;
+                let read = reader.add::<ControllerConfig>(Kind::ControllerConfig, &mut manifests).await;
+                optional(read, "the OS image is taken from the pools' targets")?;
+                let read = reader.add::<MachineConfiguration>(Kind::MachineConfiguration, &mut manifests).await;
+                optional(read, "the built-in disruption policy is assumed")?;
+            }
+            reader.add::<MachineConfigPool>(Kind::MachineConfigPool, &mut manifests).await?;
+            let mut state = State::new(manifests);
+            // Only then is there one to miss, and an account for OpenShift is not asked for a right that it cannot have.
+            let has_policy = state.pools().any(|pool| pool.status().conditions.get(ROLLOUT_WAITING).is_some());
+            if what.nodes {
+                let read = reader.add::<RolloutPolicy>(Kind::RolloutPolicy, &mut state.manifests).await;
+                optional(if has_policy { read } else { Ok(()) }, "the RolloutPolicies are left out")?;
+                state.nodes = reader.list::<Node>("/api/v1/nodes", "nodes").await?.into();
+            }
+            Ok(state)
+        })
+    }
+
+    /// An account that may not list them is taken to have changed none.
+    pub(crate) fn generators(&self) -> anyhow::Result<Generators> {
+        let kinds = [
+            ("KubeletConfig", KubeletConfig::url_path(&(), None)),
+            ("ContainerRuntimeConfig", ContainerRuntimeConfig::url_path(&(), None)),
+        ];
+        let mut all = BTreeMap::new();
+        for (kind, path) in kinds {
+            let listed = match self.runtime.block_on(self.reader.list::<Value>(&path, kind)) {
+                Err(error) if error.is::<Denied>() => return Ok(Generators(None)),
+                listed => listed?,
+            };
+            let entry = |object: &Value| {
+                let name = object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
+                ((kind.to_owned(), name), object["status"]["observedGeneration"] == object["metadata"]["generation"])
+            };
+            all.extend(listed.iter().map(entry));
         }
-        let mut state = State::new(manifests);
-        if with_nodes {
-            state.nodes = reader.list::<Node>("/api/v1/nodes", "nodes").await?.into();
-        }
-        Ok(state)
-    })
+        Ok(Generators(Some(all)))
+    }
+
+    /// With `target`, only if that is still the pool's. A resource version would change with every node that moves.
+    pub(crate) fn patch_pool(&self, pool: &Pool, target: Option<&str>, mut patch: Value) -> anyhow::Result<()> {
+        let (name, api) = (pool.name(), Api::<MachineConfigPool>::all(self.reader.client.clone()));
+        let write = async {
+            let mut tries = 0..10;
+            loop {
+                if let Some(target) = target {
+                    let now = api.get(name).await?;
+                    ensure!(now.spec.configuration.name == target, "its target has just changed; look again");
+                    patch["metadata"]["resourceVersion"] = json!(now.metadata.resource_version);
+                }
+                match api.patch_metadata(name, &PatchParams::default(), &Patch::Merge(&patch)).await {
+                    Err(kube::Error::Api(status)) if status.code == 409 && tries.next().is_some() => {}
+                    written => return Ok(written.map(drop)?),
+                }
+            }
+        };
+        let written = self.runtime.block_on(async { tokio::time::timeout(DEADLINE, write).await });
+        written.unwrap_or_else(|_| bail!("there was no answer in {DEADLINE:?}")).map_err(|error| {
+            match error.downcast_ref() {
+                Some(kube::Error::Api(status)) => anyhow!("cannot change pool {name}: {}", status.message),
+                _ => anyhow!("cannot change pool {name}: {}", error.root_cause()),
+            }
+        })
+    }
+
+    /// Between two looks. A large cluster takes longer to read, and is read less often.
+    pub(crate) fn rest(&self) {
+        let pause = (self.awake_since.get().elapsed() * 4).clamp(Duration::from_millis(500), Duration::from_secs(30));
+        self.runtime.block_on(async { tokio::time::sleep(pause).await });
+        self.awake_since.set(Instant::now());
+    }
 }
 
 /// The server has no such resource, or will not show it.
@@ -92,6 +199,8 @@ struct Item {
 #[serde(default, rename_all = "camelCase")]
 struct ItemMetadata {
     name: String,
+    uid: Value,
+    generation: Value,
     labels: Value,
     annotations: Value,
     owner_references: Value,

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 use mco_manifests::Manifests;
 
+pub(crate) use self::cluster::{Connection, Reading};
 pub(crate) use self::state::{Pool, State};
 use crate::output::Output;
 
@@ -48,9 +49,19 @@ pub(crate) struct ClusterArgs {
 }
 
 impl ClusterArgs {
+    pub(crate) fn connect(&self) -> anyhow::Result<Connection> {
+        anyhow::ensure!(self.dump.is_empty(), "this needs a cluster; leave out --dump");
+        Connection::open(self)
+    }
+
     pub(crate) fn read(&self, with_nodes: bool, output: &mut Output) -> anyhow::Result<State> {
+        self.read_only(if with_nodes { Reading::ALL } else { Reading::CONFIGS }, output)
+    }
+
+    /// A dump may hold more than is asked for.
+    pub(crate) fn read_only(&self, what: Reading, output: &mut Output) -> anyhow::Result<State> {
         if self.dump.is_empty() {
-            return cluster::read(self, with_nodes, output);
+            return self.connect()?.read(what, output);
         }
         let mut manifests = mco_manifests::read(&self.dump, true);
         // A dump is what is, so there is nothing to warn of.

@@ -4,10 +4,15 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::Context;
+use jiff::Timestamp;
+use mco_crds::names::condition::UPDATED;
 use mco_crds::names::{self, annotation};
-use mco_crds::{ControllerConfigSpec, MachineConfigPool, MachineConfigurationSpec, RenderedFrom};
+use mco_crds::{
+    Condition, ControllerConfigSpec, MachineConfigPool, MachineConfigPoolStatus, MachineConfigurationSpec, PoolHistory,
+    RenderedFrom, Rollback, RolloutPolicyStatus,
+};
 use mco_manifests::{Kind, Manifests, Object, Problem};
-use mco_render::pool::{Node, Spec};
+use mco_render::pool::{Node, NodeSelectors, Policy, Spec};
 use mco_render::{Diagnostic, HostConfig, Inputs, Item, Rendered, Settings, Source, Target};
 use serde::Deserialize;
 use serde_json::json;
@@ -32,6 +37,42 @@ impl<'a> Pool<'a> {
 
     pub(crate) fn name(&self) -> &str {
         &self.object.name
+    }
+
+    /// Whether the cluster has it. The built-in ones are assumed where it does not.
+    pub(crate) fn exists(&self) -> bool {
+        !self.object.value["metadata"]["uid"].is_null() || !self.object.value["status"].is_null()
+    }
+
+    pub(crate) fn status(&self) -> MachineConfigPoolStatus {
+        MachineConfigPoolStatus::deserialize(&self.object.value["status"]).unwrap_or_default()
+    }
+
+    /// Whether its status describes its spec.
+    pub(crate) fn is_observed(&self) -> bool {
+        self.object.value["status"]["observedGeneration"] == self.object.value["metadata"]["generation"]
+    }
+
+    pub(crate) fn rendered_from(&self) -> Option<RenderedFrom> {
+        RenderedFrom::of(&self.object.metadata())
+    }
+
+    pub(crate) fn rollback(&self) -> Option<Rollback> {
+        Rollback::of(&self.object.metadata())
+    }
+
+    /// The configs that it has rolled out in full, and when, newest first.
+    pub(crate) fn rolled_out(&self) -> Vec<(String, Option<Timestamp>)> {
+        let (mut history, status) = (PoolHistory::of(&self.object.metadata()).unwrap_or_default(), self.status());
+        let last = Some(status.configuration.name).filter(|name| !name.is_empty());
+        let mut all: Vec<_> =
+            history.entries().iter().map(|it| (it.config.clone(), it.at.as_ref().map(|at| at.0))).collect();
+        if let Some(last) = last {
+            history = history.with(&last, status.conditions.holding(UPDATED).and_then(Condition::since));
+            all.retain(|(config, _)| *config != last);
+            all.insert(0, (last, history.entries().first().and_then(|it| it.at.as_ref()).map(|at| at.0)));
+        }
+        all
     }
 }
 
@@ -95,10 +136,26 @@ impl State {
         })
     }
 
+    pub(crate) fn node_selectors(&self) -> NodeSelectors {
+        let pools: Vec<_> = self.pools().collect();
+        pools.iter().map(|pool| (pool.name(), pool.spec.nodes.clone().ok())).collect()
+    }
+
+    /// A pool's RolloutPolicy, if it has one.
+    pub(crate) fn policy(&self, pool: &str) -> Option<Result<Policy, Box<Problem>>> {
+        let object = self.manifests.get(Kind::RolloutPolicy, pool)?;
+        Some(Policy::read(&object.spec()).map_err(|fault| Problem::of(&fault, object).into()))
+    }
+
+    pub(crate) fn policy_status(&self, pool: &str) -> RolloutPolicyStatus {
+        let status = self.manifests.get(Kind::RolloutPolicy, pool).map(|policy| &policy.value["status"]);
+        status.and_then(|status| RolloutPolicyStatus::deserialize(status).ok()).unwrap_or_default()
+    }
+
     /// Whether another controller than ours renders these pools.
     pub(crate) fn is_openshift(&self) -> bool {
         let mut rendered = self.pools().filter(|pool| !pool.spec.target.name.is_empty()).peekable();
-        rendered.peek().is_some() && rendered.all(|pool| RenderedFrom::of(&pool.object.metadata()).is_none())
+        rendered.peek().is_some() && rendered.all(|pool| pool.rendered_from().is_none())
     }
 
     fn controller_version(&self) -> Option<&str> {

@@ -32,13 +32,26 @@ pub(crate) enum Style {
 pub(crate) struct Page {
     text: String,
     colour: bool,
+    /// Whether it can be redrawn.
+    is_screen: bool,
 }
 
 impl Page {
     fn for_stream(stream: impl IsTerminal) -> Self {
-        let forbidden = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
-            || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-        Self { text: String::new(), colour: stream.is_terminal() && !forbidden }
+        let is_screen = stream.is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        Self {
+            text: String::new(),
+            colour: is_screen && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+            is_screen,
+        }
+    }
+
+    /// Has what follows replace what is on the screen. Returns whether this is one.
+    pub(crate) fn start_over(&mut self) -> bool {
+        if self.is_screen {
+            self.text += "\x1b[H\x1b[J";
+        }
+        self.is_screen
     }
 
     pub(crate) fn line(&mut self, style: Style, text: impl AsRef<str>) {
@@ -142,6 +155,12 @@ impl Output {
         &self.problems
     }
 
+    /// Prints the page so far. Returns whether anyone still reads it.
+    pub(crate) fn flush(&mut self) -> bool {
+        let mut stdout = io::stdout();
+        stdout.write_all(std::mem::take(&mut self.page.text).as_bytes()).and_then(|()| stdout.flush()).is_ok()
+    }
+
     /// Prints everything. `failure` is the exit status for an error.
     pub(crate) fn finish(mut self, outcome: anyhow::Result<u8>, failure: u8) -> ExitCode {
         let mut errors = Page::for_stream(io::stderr());
@@ -165,4 +184,10 @@ impl Output {
 /// `1 node`, `2 nodes`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The first few, and how many more there are.
+pub(crate) fn listing(items: &[String], most: usize) -> String {
+    let more = items.len().checked_sub(most).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+    items[..items.len().min(most)].join(", ") + &more.unwrap_or_default()
 }

@@ -97,6 +97,23 @@ impl Cluster {
         }
     }
 
+    /// Where a kind is served, and whether it has namespaces; `None` if the cluster lacks it in that version.
+    pub async fn discover(&self, api_version: &str, kind: &str) -> Result<Option<(ApiResource, bool)>, ApiError> {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let action = format!("list the kinds in {api_version}");
+        let listed = match group {
+            "" => Self::call(&action, self.client.list_core_api_resources(api_version)).await,
+            _ => Self::call(&action, self.client.list_api_group_resources(api_version)).await,
+        };
+        let all = match listed {
+            Err(ApiError::Refused { code: 404, .. }) => Vec::new(),
+            listed => listed?.resources,
+        };
+        let found = all.into_iter().find(|resource| resource.kind == kind && !resource.name.contains('/'));
+        let name = kube::core::GroupVersionKind::gvk(group, version, kind);
+        Ok(found.map(|found| (ApiResource::from_gvk_with_plural(&name, &found.name), found.namespaced)))
+    }
+
     /// An object of any kind, if it exists.
     pub async fn get(&self, at: &Endpoint, name: &str) -> Result<Option<Value>, ApiError> {
         let get = async {

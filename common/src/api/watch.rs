@@ -9,15 +9,19 @@ use kube::api::{ApiResource, DynamicObject, PartialObjectMeta};
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
+use tokio::sync::watch;
 
 use crate::process::health::{Health, Hold};
-use crate::{ApiError, Backoff};
+use crate::{ApiError, Backoff, Cluster};
 
 /// A page is held in memory whole, and objects can be large.
 const PAGE_SIZE: u32 = 200;
 const PAGE_DEADLINE: Duration = Duration::from_secs(60);
 /// A connection that died silently is noticed after this many seconds.
 const WATCH_SECONDS: u32 = 60;
+
+/// Less than the default settle time, so that a policy that comes with its CRD is seen before nodes move.
+const DISCOVERY_PERIOD: Duration = Duration::from_secs(2);
 
 /// What a watch has to tell.
 #[derive(Debug)]
@@ -52,6 +56,43 @@ pub async fn watch_labelled(
 ) {
     let (api, unseen) = (Api::all_with(client, &resource), Health::default());
     follow(api, &resource.plural, watcher::Config::default().labels(label), unseen.clone(), unseen.hold(), sink).await
+}
+
+/// Like [`follow`], but a kind that is not served counts as having no objects.
+pub(crate) async fn follow_while_served<K>(cluster: Cluster, health: Health, mut sink: impl FnMut(Change<K>))
+where
+    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+{
+    let is_served =
+        async || cluster.discover(&K::api_version(&()), &K::kind(&())).await.ok().map(|found| found.is_some());
+    let mut is_known_absent = false;
+    loop {
+        match is_served().await {
+            Some(true) => {
+                let is_lost = watch::Sender::new(false);
+                sink(Change::Lost);
+                let noting = |change| {
+                    is_lost.send_replace(matches!(change, Change::Lost));
+                    sink(change);
+                };
+                let (api, plural) = (Api::all(cluster.client()), K::plural(&()));
+                let gone = async {
+                    while is_lost.subscribe().wait_for(|is_lost| *is_lost).await.is_ok()
+                        && is_served().await != Some(false)
+                    {
+                        tokio::time::sleep(DISCOVERY_PERIOD).await;
+                    }
+                };
+                tokio::select! {
+                    () = follow(api, &plural, watcher::Config::default(), health.clone(), health.hold(), noting) => {}
+                    () = gone => is_known_absent = false,
+                }
+                sink(Change::Lost);
+            }
+            Some(false) if !std::mem::replace(&mut is_known_absent, true) => sink(Change::Synced),
+            _ => tokio::time::sleep(DISCOVERY_PERIOD).await,
+        }
+    }
 }
 
 /// Feeds `sink` for ever. The process is unready from `first_list` until the watch is current, and whenever it is not.

@@ -94,7 +94,7 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
 
 fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
     let full = match text.split_once(':') {
-        Some(("", port)) => format!("0.0.0.0:{port}"),
+        Some(("", port)) => format!("[::]:{port}"),
         Some(("localhost", port)) => format!("127.0.0.1:{port}"),
         _ => text.to_owned(),
     };

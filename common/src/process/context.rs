@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::health::Health;
 use super::metrics::Metrics;
-use crate::api::watch::follow;
+use crate::api::watch::{follow, follow_while_served};
 use crate::{Change, Cluster, Endpoint, Reconciler, Store, Wake, reconciler};
 
 /// Starts watches and loops. Dropping it ends them all at once.
@@ -51,6 +51,19 @@ impl Context {
     {
         let (store, sink) = Store::new(self.cluster.clone(), Endpoint::of::<K>(api.namespace()), reduce);
         self.watch(api, only, sink);
+        store
+    }
+
+    /// Likewise for a cluster-scoped kind whose CRD need not be installed. While it is not, the store is empty.
+    pub fn optional_store<K, V>(&mut self, reduce: fn(K) -> V) -> Store<V>
+    where
+        K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+        V: Send + Sync + 'static,
+    {
+        let (store, sink) = Store::new(self.cluster.clone(), Endpoint::of::<K>(None), reduce);
+        let watch =
+            self.stop().run_until_cancelled_owned(follow_while_served(self.cluster.clone(), self.health.clone(), sink));
+        self.spawn(async { watch.await.unwrap_or_default() });
         store
     }
 

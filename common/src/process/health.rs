@@ -37,7 +37,9 @@ impl Drop for Hold {
 }
 
 pub(super) async fn serve(address: SocketAddr, health: Health, registry: Registry) -> anyhow::Result<()> {
-    let listener = tokio::net::TcpListener::bind(address)
+    // All of IPv6 takes in all of IPv4, but a kernel may lack IPv6.
+    let fallback = address.ip().is_unspecified().then(|| SocketAddr::from(([0, 0, 0, 0], address.port())));
+    let listener = tokio::net::TcpListener::bind(&[address, fallback.unwrap_or(address)][..])
         .await
         .with_context(|| format!("choose another --metrics-listen-address: cannot listen on {address}"))?;
     tracing::info!(address = %listener.local_addr()?, "serving metrics and health");

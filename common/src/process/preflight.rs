@@ -20,6 +20,7 @@ pub struct Need {
     api_version: String,
     verbs: &'static [&'static str],
     attributes: ResourceAttributes,
+    is_optional: bool,
 }
 
 impl Need {
@@ -30,7 +31,7 @@ impl Need {
             resource: Some(K::plural(&()).into()),
             ..ResourceAttributes::default()
         };
-        Self { api_version: K::api_version(&()).into(), verbs, attributes }
+        Self { api_version: K::api_version(&()).into(), verbs, attributes, is_optional: false }
     }
 
     /// Patching the status of objects of kind `K`.
@@ -47,6 +48,11 @@ impl Need {
     /// [`Cluster::publish`].
     pub fn events() -> Self {
         Self::of::<Event>(&["create"]).within(crate::api::events::NAMESPACE)
+    }
+
+    /// Only if its CRD is installed.
+    pub fn optional(self) -> Self {
+        Self { is_optional: true, ..self }
     }
 
     /// Only in this namespace.
@@ -94,6 +100,9 @@ pub(super) async fn check(client: &Client, address: &str, mut needs: Vec<Need>) 
     needs.extend(
         UPSTREAM_DEPLOYMENTS.map(|name| Need::of::<Deployment>(&["get"]).within(UPSTREAM_NAMESPACE).named(name)),
     );
+    let mut missing = missing_resources(client, &needs).await?;
+    needs.retain(|need| !need.is_optional || !missing.contains(&need.resource()));
+    missing.retain(|resource| needs.iter().any(|need| need.resource() == *resource));
     let denied: BTreeSet<_> =
         try_join_all(needs.iter().map(|need| need.denied(client))).await?.into_iter().flatten().collect();
     if !denied.is_empty() {
@@ -101,7 +110,6 @@ pub(super) async fn check(client: &Client, address: &str, mut needs: Vec<Need>) 
     }
     refuse_upstream(client).await?;
 
-    let missing = missing_resources(client, &needs).await?;
     if !missing.is_empty() {
         bail!(
             "the cluster lacks the CRDs {}; install them with: machine-config-operator crds | kubectl apply --server-side -f -",

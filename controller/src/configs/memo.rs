@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Instant;
 
 use mco_common::ApiError;
-use mco_crds::{RenderedFrom, Revision, ValidationOverrides};
+use mco_crds::{RenderedFrom, Revision, Rollback, ValidationOverrides};
 
 use super::Verdict;
 use super::gate::{Closed, Open};
@@ -26,6 +26,8 @@ struct Key {
     controller_config: Option<Revision>,
     overrides: ValidationOverrides,
     pool: (Option<String>, Option<i64>, Option<RenderedFrom>),
+    /// With whether the config that it leads to exists.
+    rollback: Option<(Rollback, bool)>,
     /// The resource version of the pool's target.
     target: Option<String>,
 }
@@ -55,6 +57,10 @@ impl Memo {
             controller_config: revision.cloned(),
             overrides: facts.overrides.clone(),
             pool: (pool.metadata.uid.clone(), pool.metadata.generation, pool.rendered_from.clone()),
+            rollback: pool
+                .rollback
+                .as_ref()
+                .map(|rollback| (rollback.clone(), facts.configs.contains_key(&rollback.to))),
             target: facts.configs.get(&pool.spec.target.name).map(|target| target.version().into()),
         };
         if self.settled.as_ref() == Some(&key) {

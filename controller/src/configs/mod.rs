@@ -6,6 +6,7 @@ mod gate;
 mod generated;
 mod memo;
 mod own;
+mod retention;
 mod target;
 mod templates;
 mod warnings;
@@ -13,7 +14,7 @@ mod writes;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use jiff::Timestamp;
@@ -169,7 +170,14 @@ impl Reconciler for Configs {
         let revision = controller_config.map(|config| Revision::of(&config.metadata));
         let rendered = self.render_pools(&gate, revision, &pools, &configs, &faulty, &overrides).await;
         let reported = self.report(controller_config, gate.as_ref().map(|_| &*faulty)).await;
-        rendered.and(reported).and(retry).map(|()| Next::default())
+        let tidied = match (&gate, &rendered) {
+            (Ok(open), Ok(())) => self.tidy(open).await,
+            _ => Ok(()),
+        };
+        let mut next = Next::default();
+        // Nodes wake this loop only through their pools' status, and some are in no pool.
+        next.at_latest = Some(Duration::from_secs(30));
+        rendered.and(reported).and(retry).and(tidied).map(|()| next)
     }
 }
 
@@ -242,6 +250,23 @@ impl Configs {
         }
         self.publish(gate, &revision);
         result
+    }
+
+    /// Protects and prunes rendered configs. It is part of this loop, so that it never sees a render half done.
+    async fn tidy(&self, open: &Open) -> Result<(), ApiError> {
+        let caches = &self.writer.caches;
+        let (Some(configs), Some(policies)) = (caches.configs.snapshot(), caches.policies.snapshot()) else {
+            return Ok(());
+        };
+        let verdicts = self.verdicts.borrow().clone();
+        let decide = |pools: &_, fleet: &mut _| {
+            retention::Facts { configs: &configs, pools, policies: &policies, fleet, verdicts: &verdicts }.decide()
+        };
+        // A few at a time, so that no render waits long. Their echoes bring the next pass.
+        let cares = caches.with_fleet(decide).unwrap_or_default();
+        let writes: Vec<_> =
+            cares.iter().take(POOLS_AT_ONCE).map(|(config, care)| self.writer.take_care(open, config, *care)).collect();
+        futures::future::join_all(writes).await.into_iter().collect()
     }
 
     fn publish(&self, gate: &Result<Open, Closed>, revision: &Option<Revision>) {

@@ -1,10 +1,13 @@
 //! Decides one pool's target, and the writes that make it so.
 
+use itertools::Itertools;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::Resource;
 use mco_common::{Snapshot, listing};
-use mco_crds::names::annotation;
-use mco_crds::{MachineConfig, MachineConfigPool, PoolConfiguration, RenderedFrom, ValidationOverrides};
+use mco_crds::names::{IN_USE, annotation, condition};
+use mco_crds::{
+    MachineConfig, MachineConfigPool, PoolConfiguration, PoolHistory, RenderedFrom, Rollback, ValidationOverrides,
+};
 use mco_render::{Diagnostic, Inputs, Rendered, Settings, Target};
 use serde_json::{Value, json};
 
@@ -46,14 +49,49 @@ impl Facts<'_> {
             // The garbage collector is removing its rendered configs, and we would put them back.
             _ if self.pool.metadata.deletion_timestamp.is_some() => Decision::default(),
             Ok(open) => self.with_open_gate(open),
+            Err(_) if let Some(rollback) = &self.pool.rollback => self.roll_back(rollback, None),
             Err(closed) if closed.reason == VERSION_MISMATCH => self.with_closed_gate(),
             Err(_) => Decision::default(),
         }
     }
 
+    /// Holds the pool at the config that it was rolled back to.
+    fn roll_back(&self, Rollback { to, .. }: &Rollback, fault: Option<String>) -> Decision {
+        if !self.stored(to).is_some_and(|target| target.is_for(self.name)) {
+            let fault =
+                format!("it cannot go back to {to:?}, which is none of its rendered configs; run kubectl mco retry");
+            return Decision { fault: Some(fault), ..Decision::default() };
+        }
+        let known = Some(&self.pool.status.configuration).filter(|known| known.name == *to);
+        let pool_patch = (self.pool.spec.target.name != *to).then(|| {
+            let source = known.map(|known| &known.source[..]).unwrap_or_default();
+            json!({
+                "metadata": {"annotations": {annotation::HISTORY: self.history()}},
+                "spec": {"configuration": {"name": to, "source": source}},
+            })
+        });
+        Decision { aim: Some(to.clone()), fault, pool_patch, ..Decision::default() }
+    }
+
+    /// The history with what the pool last finished. It rides on each write of a target, and so costs none.
+    fn history(&self) -> String {
+        // A pool with no record keeps its newest configs, since any of them may have been rolled out.
+        let history = self.pool.history.clone().unwrap_or_else(|| {
+            let own = self.configs.values().filter(|config| config.target().is_some_and(|it| it.is_for(self.name)));
+            let dated =
+                own.map(|config| (config.metadata.creation_timestamp.as_ref().map(|time| time.0), config.name()));
+            dated.sorted().fold(PoolHistory::default(), |history, (at, name)| history.with(name, at))
+        });
+        let status = &self.pool.status;
+        let at = status.conditions.holding(condition::UPDATED).and_then(|updated| updated.since());
+        json!(if status.configuration.name.is_empty() { history } else { history.with(&status.configuration.name, at) })
+            .to_string()
+    }
+
     fn with_open_gate(&self, open: &Open) -> Decision {
         let (rendered, configuration) = match self.render(Settings::from(&open.config().spec)) {
             Ok(result) => result,
+            Err(fault) if let Some(rollback) = &self.pool.rollback => return self.roll_back(rollback, Some(fault)),
             // The pool holds its last good target, and nodes go on moving to that.
             Err(fault) => {
                 return Decision {
@@ -63,15 +101,28 @@ impl Facts<'_> {
                 };
             }
         };
+        let is_rejected = |it: &&Rollback| {
+            it.from == rendered.name || self.stored(&it.from).is_some_and(|it| it.digest() == rendered.digest)
+        };
+        if let Some(rollback) = self.pool.rollback.as_ref().filter(is_rejected) {
+            return self.roll_back(rollback, None);
+        }
         let from = RenderedFrom { config: rendered.name.clone(), controller_config: open.revision().clone() };
-        let is_recorded = self.pool.spec.target == configuration && self.pool.rendered_from.as_ref() == Some(&from);
+        let is_recorded = self.pool.spec.target == configuration
+            && self.pool.rendered_from.as_ref() == Some(&from)
+            && self.pool.rollback.is_none()
+            && self.pool.history.is_some();
         Decision {
             aim: Some(rendered.name.clone()),
             fault: None,
             write: self.write(&rendered, open),
             pool_patch: (!is_recorded).then(|| {
                 json!({
-                    "metadata": {"annotations": {annotation::RENDERED_FROM: json!(from).to_string()}},
+                    "metadata": {"annotations": {
+                        annotation::RENDERED_FROM: json!(from).to_string(),
+                        annotation::HISTORY: self.history(),
+                        annotation::ROLLBACK: null,
+                    }},
                     "spec": {"configuration": configuration},
                 })
             }),
@@ -135,6 +186,7 @@ impl Facts<'_> {
     fn write(&self, rendered: &Rendered, open: &Open) -> Option<ConfigWrite> {
         let mut config = open.stamp(rendered);
         config.metadata.owner_references = self.owner().map(|owner| vec![owner]);
+        config.metadata.finalizers = Some(vec![IN_USE.into()]);
 
         let Some(existing) = self.configs.get(&rendered.name).filter(|_| self.is_stored(rendered)) else {
             return Some(ConfigWrite::Whole(Box::new(config)));

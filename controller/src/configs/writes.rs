@@ -5,9 +5,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use mco_common::{ApiError, Cluster, Event, Snapshot, Stored};
+use mco_crds::names::IN_USE;
 use mco_crds::{KubeletConfig, MachineConfig, MachineConfigPool};
 
 use super::gate::{Closed, Open};
+use super::retention::Care;
 use super::target::{ConfigWrite, Decision};
 use super::{current_revision, generated};
 use crate::generators::{Generator, Kind};
@@ -40,6 +42,16 @@ impl Writer {
         self.caches.configs.delete(config).await?;
         tracing::info!(name = config.name(), "deleted a MachineConfig");
         Ok(())
+    }
+
+    pub(super) async fn take_care(&self, open: &Open, config: &Stored<Config>, care: Care) -> Result<(), ApiError> {
+        if care == Care::Delete {
+            return self.delete(open, config).await;
+        }
+        self.confirm(open)?;
+        let others = config.metadata.finalizers.iter().flatten().map(String::as_str).filter(|it| *it != IN_USE);
+        let finalizers: Vec<_> = others.chain((care == Care::Protect).then_some(IN_USE)).collect();
+        self.caches.configs.patch(config, serde_json::json!({"metadata": {"finalizers": finalizers}})).await
     }
 
     /// Writes the status of a KubeletConfig or a ContainerRuntimeConfig, and with it a KubeletConfig's warnings.
@@ -78,7 +90,11 @@ impl Writer {
             let Some(patch) = decision.pool_patch else { return Ok(()) };
             self.caches.pools.patch(&pool, patch).await?;
             if let Some(target) = decision.aim.filter(|target| *target != pool.spec.target.name) {
+                let rollback = pool.rollback.as_ref().filter(|rollback| rollback.to == target);
                 let (reason, message) = match gate {
+                    _ if let Some(it) = rollback => {
+                        ("RolledBack", format!("Rolled back from {} to {target}: {}", it.from, it.reason))
+                    }
                     Ok(_) => ("RenderedConfigGenerated", format!("{target} successfully generated")),
                     Err(_) => ("RolledBack", format!("Rolled back to {target} while the version gate is closed")),
                 };

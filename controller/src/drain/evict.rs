@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1;
 use kube::Api;
 use mco_common::{ApiError, Endpoint, listing, watch_while_needed};
+use mco_crds::AfterTimeout;
 use mco_render::pool::Handshake;
 use tokio::sync::watch;
 
@@ -21,11 +22,11 @@ const OVERDUE: SignedDuration = SignedDuration::from_secs(30);
 const SLOW: SignedDuration = SignedDuration::from_mins(10);
 
 impl Drainer {
-    /// Returns when the node is empty. Its pods are watched only until then.
+    /// Returns when the node is empty, or its policy says to go on regardless. Its pods are watched only until then.
     pub(super) async fn empty(&self, node: &str, since: Timestamp) {
         let (sender, leaving) = watch::channel(Leaving::default());
         let pods = watch_while_needed(Api::all(self.cluster.client()), format!("spec.nodeName={node}"), |change| {
-            sender.send_modify(|leaving| leaving.observe(change));
+            sender.send_modify(|leaving| leaving.observe(change, &self.namespace));
         });
         tokio::select! { () = pods => {}, () = self.evict_all(node, since, leaving) => {} }
     }
@@ -44,6 +45,17 @@ impl Drainer {
                 }
                 let now = Timestamp::now();
                 let cause = obstacles(&pods, &refusals, now);
+                if self.patience(node).is_some_and(|limit| now.duration_since(since) >= limit) {
+                    let cause = cause.as_deref().unwrap_or("pods are still terminating");
+                    return self
+                        .warn(
+                            node,
+                            "DrainCutShort",
+                            since,
+                            format!("Updating with pods left, as the policy says: {cause}"),
+                        )
+                        .await;
+                }
                 let alarm = alarm(now.duration_since(since));
                 if let Some(reason) = alarm.filter(|_| alarm != warned) {
                     let cause = cause.as_deref().unwrap_or("pods are still terminating");
@@ -54,6 +66,13 @@ impl Drainer {
             }
             let _ = tokio::time::timeout(RETRY, leaving.changed()).await;
         }
+    }
+
+    /// After how long the node's policy lets it be updated with its pods still there.
+    fn patience(&self, node: &str) -> Option<SignedDuration> {
+        let rules = self.policies.snapshot()?.get(self.fleet.borrow().pool_of(node)?)?.clone();
+        let (limit, then) = rules.policy.as_ref().ok()?.drain?;
+        (then == AfterTimeout::Proceed).then_some(limit)
     }
 
     /// Why each pod that stays was refused, by UID.

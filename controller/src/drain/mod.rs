@@ -13,7 +13,8 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1;
 use kube::Api;
 use kube::api::ObjectMeta;
-use mco_common::{ApiError, Backoff, Cluster, Context, Endpoint, Event};
+use mco_common::{ApiError, Backoff, Cluster, Context, Endpoint, Event, Store};
+use mco_crds::names::annotation::UPDATE_STARTED;
 use mco_render::pool::{Handshake, Node};
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::{Semaphore, watch};
@@ -23,17 +24,25 @@ use tokio_util::sync::CancellationToken;
 use self::decide::{Move, decide};
 use crate::metrics::Metrics;
 use crate::observe::{Caches, Fleet};
+use crate::policy::Rules;
 
 const REQUESTS_AT_ONCE: usize = 16;
 
 /// For each node on which evictions have been tried: what holds its drain back, if anything does.
 pub(crate) type Blocks = BTreeMap<String, Option<String>>;
 
-pub(crate) fn start(context: &mut Context, caches: &Caches, metrics: &Metrics) -> watch::Receiver<Blocks> {
+pub(crate) fn start(
+    context: &mut Context,
+    caches: &Caches,
+    namespace: &str,
+    metrics: &Metrics,
+) -> watch::Receiver<Blocks> {
     let (blocks, receiver) = watch::channel(Blocks::new());
     let drainer = Arc::new(Drainer {
         cluster: context.cluster().clone(),
         fleet: caches.fleet.subscribe(),
+        policies: caches.policies.clone(),
+        namespace: namespace.into(),
         requests: Semaphore::new(REQUESTS_AT_ONCE),
         blocks,
         metrics: metrics.clone(),
@@ -46,6 +55,8 @@ pub(crate) fn start(context: &mut Context, caches: &Caches, metrics: &Metrics) -
 struct Drainer {
     cluster: Cluster,
     fleet: watch::Receiver<Fleet>,
+    policies: Store<Rules>,
+    namespace: String,
     requests: Semaphore,
     blocks: watch::Sender<Blocks>,
     metrics: Metrics,
@@ -121,12 +132,17 @@ impl Drainer {
     }
 
     /// Writes to the latest version of the node, if that still calls for this job.
-    async fn write(&self, name: &str, job: &Job, patch: serde_json::Value) -> Result<(), ApiError> {
+    async fn write(&self, name: &str, job: &Job, mut patch: serde_json::Value) -> Result<(), ApiError> {
         let _turn = self.requests.acquire().await;
         let version = {
             let fleet = self.fleet.borrow();
             let node = fleet.node(name).filter(|node| Job::of(node, &fleet).as_ref() == Some(job));
-            node.ok_or(ApiError::Stopped)?.resource_version.clone()
+            let node = node.ok_or(ApiError::Stopped)?;
+            // A policy's timeout counts from the drain's end.
+            if matches!(job.0, Move::Evict { .. }) && node.started.is_some() {
+                patch["metadata"]["annotations"][UPDATE_STARTED] = format!("{:.0}", Timestamp::now()).into();
+            }
+            node.resource_version.clone()
         };
         self.cluster.patch(&Endpoint::of::<v1::Node>(None), name, &version, patch).await.map(drop)
     }

@@ -5,8 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use mco_common::Change;
+use mco_common::{Change, Component};
+use mco_crds::names::label::PROGRAM;
 use serde::Deserialize;
+
+use crate::Controller;
 
 const MIRROR: &str = "kubernetes.io/config.mirror";
 
@@ -27,7 +30,14 @@ struct Status {
 
 impl WatchedPod {
     /// A mirror pod cannot be evicted, and a DaemonSet would put its pod straight back.
-    fn stays(&self) -> bool {
+    ///
+    /// Our own pods stay too. With every node cordoned their successors could not start, and nobody would uncordon.
+    fn stays(&self, own_namespace: &str) -> bool {
+        let program = self.metadata.labels.as_ref().and_then(|labels| labels.get(PROGRAM));
+        if self.metadata.namespace.as_deref() == Some(own_namespace) && program.is_some_and(|it| it == Controller::NAME)
+        {
+            return true;
+        }
         let mut owners = self.metadata.owner_references.iter().flatten();
         let of_daemon_set = owners.any(|owner| owner.controller == Some(true) && owner.kind == "DaemonSet");
         let is_finished = matches!(&*self.status.phase, "Succeeded" | "Failed");
@@ -55,7 +65,7 @@ pub(super) struct Leaving {
 }
 
 impl Leaving {
-    pub(super) fn observe(&mut self, change: Change<WatchedPod>) {
+    pub(super) fn observe(&mut self, change: Change<WatchedPod>, own_namespace: &str) {
         match change {
             Change::Lost => (self.by_uid, self.synced) = Default::default(),
             Change::Synced => {
@@ -63,7 +73,9 @@ impl Leaving {
                 self.synced = true;
             }
             Change::Deleted(pod) => drop(self.by_uid.remove(&pod.metadata.uid.unwrap_or_default())),
-            Change::Listed(pod) | Change::Applied(pod) if pod.stays() => self.observe(Change::Deleted(pod)),
+            Change::Listed(pod) | Change::Applied(pod) if pod.stays(own_namespace) => {
+                self.observe(Change::Deleted(pod), own_namespace)
+            }
             Change::Listed(WatchedPod { metadata, .. }) | Change::Applied(WatchedPod { metadata, .. }) => {
                 let [uid, namespace, name] =
                     [metadata.uid, metadata.namespace, metadata.name].map(Option::unwrap_or_default);
@@ -95,7 +107,7 @@ mod tests {
     fn a_lost_watch_is_not_an_empty_node_and_a_newcomer_does_not_prolong_the_drain() {
         let mut leaving = Leaving::default();
         let mut after = |changes: Vec<_>| {
-            changes.into_iter().for_each(|change| leaving.observe(change));
+            changes.into_iter().for_each(|change| leaving.observe(change, "ours"));
             leaving.remaining().map(|pods| pods.into_keys().collect::<String>())
         };
         assert_eq!(after(vec![Change::Listed(pod("a")), Change::Listed(pod("b"))]), None);

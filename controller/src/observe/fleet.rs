@@ -6,8 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use mco_crds::Order;
 use mco_crds::names::MASTER;
-use mco_render::pool::{Membership, Node, NodeSelectors, Progress, Turn};
+use mco_render::pool::{Membership, Node, NodeSelectors, Progress, Rank, Turn};
 
 /// A write of ours that the watch has not shown yet.
 ///
@@ -38,6 +39,7 @@ pub(crate) enum Seat {
 pub(crate) struct Situation {
     pub(crate) seat: Seat,
     pub(crate) desired: Box<str>,
+    pub(crate) current: Box<str>,
     pub(crate) progress: Progress,
     pub(crate) arrived: bool,
     pub(crate) ready: bool,
@@ -46,6 +48,10 @@ pub(crate) struct Situation {
     pub(crate) tainted: bool,
     pub(crate) control_plane: bool,
     pub(crate) pending: Option<Pending>,
+    pub(crate) held: bool,
+    pub(crate) rank: Rank,
+    /// Only where zones go one at a time.
+    pub(crate) zone: Option<Box<str>>,
 }
 
 impl Situation {
@@ -65,6 +71,8 @@ pub(crate) type Roster = BTreeMap<Situation, BTreeSet<Turn>>;
 #[derive(Default)]
 pub(crate) struct Fleet {
     selectors: NodeSelectors,
+    /// Those of the pools whose policy has one.
+    orders: BTreeMap<String, Order>,
     members: HashMap<Box<str>, Member>,
     /// By pool. Each node is a `Member` on exactly one: its pool's, or the one with the empty name.
     rosters: BTreeMap<Arc<str>, Roster>,
@@ -85,9 +93,9 @@ struct Member {
 }
 
 impl Member {
-    fn seats(&self) -> impl Iterator<Item = (Arc<str>, Situation)> {
+    fn seats<'a>(&'a self, orders: &'a BTreeMap<String, Order>) -> impl Iterator<Item = (Arc<str>, Situation)> {
         let Membership { pool, rivals, .. } = &self.membership;
-        let node = &self.node;
+        let (node, order) = (&self.node, pool.as_deref().and_then(|pool| orders.get(pool)));
         let situation = move |seat| Situation {
             seat,
             desired: node.desired.clone(),
@@ -99,6 +107,10 @@ impl Member {
             tainted: node.tainted,
             control_plane: node.control_plane || pool.as_deref() == Some(MASTER),
             pending: self.pending,
+            current: node.current.clone(),
+            held: node.held,
+            rank: order.map_or(Rank::Last, |order| Rank::of(node, order)),
+            zone: order.filter(|order| order.one_zone_at_a_time).map(|_| node.turn.zone().into()),
         };
         let rival_seat = if pool.is_some() { Seat::Shared } else { Seat::Contested };
         let own = (pool.clone().unwrap_or_default(), situation(Seat::Member));
@@ -128,6 +140,21 @@ impl Fleet {
 
     pub(crate) fn node(&self, name: &str) -> Option<&Node> {
         self.members.get(name).map(|member| &member.node)
+    }
+
+    /// A node and its situation, if it belongs to this pool.
+    pub(crate) fn member(&self, pool: &str, name: &str) -> Option<(&Node, Situation)> {
+        let member = self.members.get(name)?;
+        member.seats(&self.orders).next().filter(|(own, _)| **own == *pool).map(|(_, seat)| (&member.node, seat))
+    }
+
+    pub(crate) fn pool_of(&self, name: &str) -> Option<&str> {
+        self.members.get(name)?.membership.pool.as_deref()
+    }
+
+    /// Those of all nodes, in any pool or none.
+    pub(crate) fn situations(&self) -> impl Iterator<Item = &Situation> {
+        self.rosters.values().flat_map(Roster::keys)
     }
 
     /// Whether the cluster has one node, whose pods have nowhere to go.
@@ -206,6 +233,13 @@ impl Fleet {
         }
     }
 
+    pub(crate) fn order_by(&mut self, orders: BTreeMap<String, Order>) {
+        if orders != self.orders {
+            (self.orders, self.rosters) = (orders, BTreeMap::new());
+            std::mem::take(&mut self.members).into_values().for_each(|member| self.insert(member));
+        }
+    }
+
     pub(crate) fn take_gained(&mut self) -> BTreeSet<Arc<str>> {
         std::mem::take(&mut self.gained)
     }
@@ -222,7 +256,7 @@ impl Fleet {
     }
 
     fn insert(&mut self, member: Member) {
-        for (pool, situation) in member.seats() {
+        for (pool, situation) in member.seats(&self.orders) {
             self.rosters.entry(pool).or_default().entry(situation).or_default().insert(member.node.turn.clone());
         }
         self.shaking.extend(member.node.handshake.as_ref().map(|_| member.node.turn.name().into()));
@@ -232,7 +266,7 @@ impl Fleet {
     fn take(&mut self, name: &str) -> Option<Member> {
         let member = self.members.remove(name)?;
         self.shaking.remove(name);
-        for (pool, situation) in member.seats() {
+        for (pool, situation) in member.seats(&self.orders) {
             let Some(roster) = self.rosters.get_mut(&pool) else { continue };
             if roster.get_mut(&situation).is_some_and(|group| group.remove(&member.node.turn) && group.is_empty()) {
                 roster.remove(&situation);

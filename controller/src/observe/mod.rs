@@ -4,8 +4,10 @@ mod config;
 mod fleet;
 mod pool;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::Api;
@@ -19,6 +21,11 @@ pub(crate) use self::config::{Body, Config};
 pub(crate) use self::fleet::{Fleet, Pending, Seat, Situation};
 pub(crate) use self::pool::Pool;
 use crate::generators::Generator;
+use crate::policy::gates::Readings;
+use crate::policy::{self, Rules, Ruling};
+
+/// By pool.
+pub(crate) type Rulings = BTreeMap<String, (Arc<Stored<Rules>>, Ruling)>;
 
 #[derive(Clone)]
 pub(crate) struct Caches {
@@ -28,9 +35,11 @@ pub(crate) struct Caches {
     pub(crate) machine_configurations: Store<MachineConfigurationSpec>,
     pub(crate) kubelet_configs: Store<Generator>,
     pub(crate) runtime_configs: Store<Generator>,
+    pub(crate) policies: Store<Rules>,
     pub(crate) fleet: watch::Sender<Fleet>,
-    /// The pools whose selectors the fleet was last sorted by.
-    sorted_by: Arc<Mutex<Snapshot<Pool>>>,
+    pub(crate) readings: watch::Sender<Readings>,
+    /// The pools whose selectors, and the policies whose orders, the fleet was last sorted by.
+    sorted_by: Arc<Mutex<(Snapshot<Pool>, Snapshot<Rules>)>>,
 }
 
 impl Caches {
@@ -59,7 +68,9 @@ impl Caches {
             kubelet_configs: context.store(Api::all(client.clone()), None, Generator::kubelet),
             runtime_configs: context.store(Api::all(client.clone()), None, Generator::runtime),
             pools: context.store(Api::all(client), None, Pool::new),
+            policies: context.optional_store(Rules::new),
             fleet,
+            readings: watch::Sender::default(),
             sorted_by: Arc::default(),
         }
     }
@@ -81,25 +92,49 @@ impl Caches {
         Some(all.filter(|generator| generator.metadata.deletion_timestamp.is_none()).cloned().collect())
     }
 
-    /// Calls `look` with the pools and a fleet that is sorted into exactly those, unless either watch is behind.
+    /// Calls `look` with the pools and a fleet that is sorted into exactly those, unless a watch is behind.
     ///
     /// What `look` changes in the fleet wakes nobody.
     pub(crate) fn with_fleet<T>(&self, look: impl FnOnce(&Snapshot<Pool>, &mut Fleet) -> T) -> Option<T> {
         let mut seen = None;
         self.fleet.send_if_modified(|fleet| {
-            if let Some(pools) = self.pools.snapshot().filter(|_| fleet.is_synced()) {
+            if let Some((pools, policies)) =
+                self.pools.snapshot().zip(self.policies.snapshot()).filter(|_| fleet.is_synced())
+            {
                 let mut sorted_by = self.sorted_by.lock().unwrap_or_else(PoisonError::into_inner);
-                if !Arc::ptr_eq(&sorted_by, &pools) {
+                if !Arc::ptr_eq(&sorted_by.0, &pools) {
                     fleet.sort_by(
                         pools.iter().map(|(name, pool)| (name.as_str(), pool.spec.nodes.clone().ok())).collect(),
                     );
-                    sorted_by.clone_from(&pools);
+                    sorted_by.0.clone_from(&pools);
                 }
+                if !Arc::ptr_eq(&sorted_by.1, &policies) {
+                    let orders = policies
+                        .iter()
+                        .filter_map(|(name, it)| Some((name.clone(), it.policy.as_ref().ok()?.order.clone())));
+                    fleet.order_by(orders.filter(|(_, order)| *order != Default::default()).collect());
+                    sorted_by.1 = policies;
+                }
+                drop(sorted_by);
                 seen = Some(look(&pools, fleet));
             }
             false
         });
         seen
+    }
+
+    /// The ruling on each pool that has a policy, for use within [`Self::with_fleet`]; `None` while a watch is behind.
+    pub(crate) fn rulings(&self, pools: &Snapshot<Pool>, fleet: &Fleet, now: Timestamp) -> Option<Rulings> {
+        // Those that the fleet is sorted by, and not any that have come since.
+        let policies = self.sorted_by.lock().unwrap_or_else(PoisonError::into_inner).1.clone();
+        let (configs, readings) = (self.configs.snapshot()?, self.readings.borrow());
+        let rule = |(name, rules): (&String, &Arc<Stored<Rules>>)| {
+            let last_good = configs.get(&rules.status.rollout.last_good).and_then(|config| config.target());
+            let (reading, can_go_back) = (readings.get(name), last_good.is_some_and(|target| target.is_for(name)));
+            let facts = policy::Facts { name, rules, pool: pools.get(name)?, fleet, reading, can_go_back, now };
+            Some((name.clone(), (rules.clone(), facts.decide())))
+        };
+        Some(policies.iter().filter_map(rule).collect())
     }
 }
 

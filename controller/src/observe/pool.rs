@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_common::Raw;
-use mco_crds::{MachineConfigPool, MachineConfigPoolStatus, RenderedFrom};
+use mco_crds::{MachineConfigPool, MachineConfigPoolStatus, PoolHistory, RenderedFrom, Rollback};
 use mco_render::pool::Spec;
 use serde_json::Value;
 
@@ -11,6 +11,8 @@ pub(crate) struct Pool {
     pub(crate) metadata: ObjectMeta,
     pub(crate) spec: Spec,
     pub(crate) rendered_from: Option<RenderedFrom>,
+    pub(crate) rollback: Option<Rollback>,
+    pub(crate) history: Option<PoolHistory>,
     pub(crate) status: MachineConfigPoolStatus,
 }
 
@@ -26,6 +28,8 @@ impl Pool {
         Self {
             spec,
             rendered_from: RenderedFrom::of(&raw.metadata),
+            rollback: Rollback::of(&raw.metadata),
+            history: PoolHistory::of(&raw.metadata),
             status: raw.status(),
             metadata: ObjectMeta { annotations: None, ..raw.metadata },
         }

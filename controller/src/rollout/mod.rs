@@ -3,7 +3,7 @@
 //! It keeps a few writes in flight and decides again as each returns, so a pause or a failure takes effect after
 //! those few, and a slow write holds up no other.
 
-mod decide;
+pub(crate) mod decide;
 #[cfg(test)]
 mod tests;
 mod waves;
@@ -18,7 +18,7 @@ use prometheus_client::metrics::counter::Counter;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
-use self::decide::{Action, Orders, decide};
+use self::decide::{Action, Orders, Permit, decide};
 use self::waves::Started;
 use self::write::{Sender, Write};
 use crate::configs::{Verdict, Verdicts, current_revision};
@@ -32,6 +32,8 @@ pub(crate) fn start(context: &mut Context, caches: &Caches, verdicts: watch::Rec
         .on(caches.pools.changes())
         .on(caches.configs.changes())
         .on(caches.controller_configs.changes())
+        .on(caches.policies.changes())
+        .on(caches.readings.subscribe())
         .on(verdicts.clone());
     let mut backoff = Backoff::default();
     let rollout = Rollout {
@@ -81,7 +83,7 @@ impl Rollout {
         }
     }
 
-    /// Fills the free slots with writes. Returns how long until the next pool has settled.
+    /// Fills the free slots with writes. Returns how long until the next pool has settled, or a ruling expires.
     fn dispatch(&mut self) -> Option<Duration> {
         let room = Some(WRITES_AT_ONCE - self.writes.len()).filter(|room| *room > 0)?;
         let (configs, verdicts) = (self.caches.configs.snapshot()?, self.verdicts.borrow());
@@ -92,10 +94,15 @@ impl Rollout {
             let now = Instant::now();
             self.gained.retain(|_, at| now.duration_since(*at) < self.settle);
             self.gained.extend(fleet.take_gained().into_iter().map(|pool| (pool, now)));
-            let (mut ready, mut waits) = (BTreeMap::new(), Vec::new());
+            let time = jiff::Timestamp::now();
+            let rulings = self.caches.rulings(pools, fleet, time)?;
+            let expiries =
+                rulings.values().filter_map(|(_, ruling)| time.duration_until(ruling.expires?).try_into().ok());
+            let (mut ready, mut waits) = (BTreeMap::new(), Vec::from_iter(expiries));
             for (name, pool) in pools.iter() {
                 let Some(verdict) = verdicts.pools.get(name) else { continue };
-                let Some(orders) = orders(pool, verdict, &configs) else { continue };
+                let permit = rulings.get(name).map(|(_, ruling)| &ruling.permit);
+                let Some(orders) = orders(pool, verdict, &configs, permit) else { continue };
                 let changed = self.gained.get(name.as_str()).map_or(verdict.changed, |at| verdict.changed.max(*at));
                 match (changed + self.settle).saturating_duration_since(now) {
                     Duration::ZERO => drop(ready.insert(name.as_str(), orders)),
@@ -103,11 +110,11 @@ impl Rollout {
                 }
             }
             let actions = decide(fleet, &ready, room).into_iter();
-            (
+            Some((
                 actions.filter_map(|(node, action)| Write::begin(fleet, node, action)).collect::<Vec<_>>(),
                 waits.into_iter().min(),
-            )
-        })?;
+            ))
+        })??;
         for write in writes {
             let (sender, delay) = (self.sender.clone(), self.retry_delay);
             self.writes.spawn(async move {
@@ -125,7 +132,7 @@ impl Rollout {
         match outcome {
             Ok(()) => {
                 self.backoff = Backoff::default();
-                if let Action::Start { pool, target } = action {
+                if let Action::Start { pool, target, .. } = action {
                     let _ = self.started.send(Started { pool, target, node });
                 }
             }
@@ -137,10 +144,17 @@ impl Rollout {
 }
 
 /// Nodes move only to a target that the render loop vouches for, that exists, and that is their own pool's.
-fn orders<'a>(pool: &'a Stored<Pool>, verdict: &Verdict, configs: &Snapshot<Config>) -> Option<Orders<'a>> {
+fn orders<'a>(
+    pool: &'a Stored<Pool>,
+    verdict: &Verdict,
+    configs: &Snapshot<Config>,
+    permit: Option<&'a Permit>,
+) -> Option<Orders<'a>> {
     let target = pool.spec.target.name.as_str();
     let exists =
         configs.get(target).is_some_and(|config| config.target().is_some_and(|target| target.is_for(pool.name())));
     let budget = pool.spec.rollout_budget().ok()?;
-    (exists && !pool.spec.paused && verdict.aim.as_deref() == Some(target)).then_some(Orders { target, budget })
+    let rejected = pool.rollback.as_ref().map(|rollback| rollback.from.as_str());
+    let is_wanted = verdict.aim.as_deref() == Some(target) && rejected != Some(target);
+    (exists && !pool.spec.paused && is_wanted).then_some(Orders { target, budget, rejected, permit })
 }

@@ -90,7 +90,7 @@ fn fleet(machines: &[Machine]) -> Fleet {
 
 fn orders(target: &str, budget: i32) -> BTreeMap<&str, Orders<'_>> {
     let budget = Budget::new(Some(&IntOrString::Int(budget))).unwrap();
-    ["master", "worker", "infra"].map(|pool| (pool, Orders { target, budget })).into()
+    ["master", "worker", "infra"].map(|pool| (pool, Orders { target, budget, rejected: None, permit: None })).into()
 }
 
 fn starts_in(fleet: &Fleet, budget: i32) -> Vec<String> {
@@ -185,7 +185,7 @@ fn the_taint_is_on_exactly_the_nodes_that_wait() {
         tainted(Machine { pools: vec!["gpu"], ..machine("held") }),
     ];
     let actions: BTreeMap<_, _> = decide(&fleet(&machines), &orders("new", 1), 9).into_iter().collect();
-    let start = Action::Start { pool: "worker".into(), target: "new".into() };
+    let start = Action::Start { pool: "worker".into(), target: "new".into(), is_judged: false };
     let expected =
         [("starts", start), ("waits", Action::Taint), ("finished", Action::Untaint), ("poolless", Action::Untaint)];
     assert_eq!(actions, expected.map(|(node, action)| (node.to_owned(), action)).into());
@@ -194,7 +194,11 @@ fn the_taint_is_on_exactly_the_nodes_that_wait() {
 #[test]
 fn a_write_holds_its_place_until_the_node_changes_even_across_a_new_list() {
     let mut fleet = fleet(&[machine("a"), machine("b"), Machine { not_ready: true, ..machine("gone") }]);
-    Write::begin(&mut fleet, "a".into(), Action::Start { pool: "worker".into(), target: "new".into() });
+    Write::begin(
+        &mut fleet,
+        "a".into(),
+        Action::Start { pool: "worker".into(), target: "new".into(), is_judged: false },
+    );
     assert_eq!(starts_in(&fleet, 2), NONE);
 
     fleet.begin_list();

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{self, Taint};
 use mco_common::{ApiError, Backoff, Cluster, Endpoint};
 use mco_crds::names::{UPDATE_TAINT, UPDATE_TAINT_EFFECT, annotation};
-use mco_render::pool::Node;
+use mco_render::pool::{Node, Progress};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -34,6 +35,14 @@ fn patch(node: &Node, action: &Action) -> Value {
     let mut patch = json!({});
     if let Action::Start { target, .. } = action {
         patch["metadata"]["annotations"][annotation::DESIRED_CONFIG] = target.as_str().into();
+    }
+    if let Action::Start { is_judged: true, .. } = action {
+        let annotations = &mut patch["metadata"]["annotations"];
+        annotations[annotation::UPDATE_STARTED] = format!("{:.0}", Timestamp::now()).into();
+        // Until the daemon answers, its last failure would pass for one of the new target.
+        if node.progress == Progress::Failed {
+            (annotations[annotation::STATE], annotations[annotation::REASON]) = ("Working".into(), "".into());
+        }
     }
     let taint = (*action == Action::Taint).then(|| Taint {
         key: UPDATE_TAINT.into(),

@@ -5,13 +5,17 @@ use std::time::Duration;
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use mco_common::{counted, listing};
-use mco_crds::names::condition::{DEGRADED, NODE_DEGRADED, RENDER_BLOCKED, RENDER_DEGRADED, UPDATED, UPDATING};
-use mco_crds::{Condition, Conditions, MachineConfigPoolStatus};
+use mco_crds::names::condition::{
+    DEGRADED, DRAIN_BLOCKED, NODE_DEGRADED, NODES_CONTESTED, NODES_UNCLAIMED, RENDER_BLOCKED, RENDER_DEGRADED,
+    ROLLOUT_WAITING, UPDATED, UPDATING,
+};
+use mco_crds::{Condition, Conditions, MachineConfigPoolStatus, Rollback};
 use mco_render::pool::Progress;
 
 use crate::configs::Verdicts;
 use crate::drain::Blocks;
 use crate::observe::{Fleet, Pool, Seat, Situation};
+use crate::policy::Ruling;
 
 /// A closed gate is a normal part of an upgrade, so it counts as degraded only after this long.
 const BLOCKED_GRACE: SignedDuration = SignedDuration::from_mins(5);
@@ -24,6 +28,7 @@ pub(super) struct Facts<'a> {
     pub(super) fleet: &'a Fleet,
     pub(super) verdicts: &'a Verdicts,
     pub(super) blocks: &'a Blocks,
+    pub(super) ruling: Option<&'a Ruling>,
     pub(super) now: Timestamp,
 }
 
@@ -64,6 +69,13 @@ impl Facts<'_> {
         conditions.set(self.contested(), self.now);
         if let Some(blocked) = self.drain_blocked() {
             conditions.set(blocked, self.now);
+        }
+        match self.ruling {
+            Some(Ruling { state, status, .. }) => {
+                let waiting = Condition::new(ROLLOUT_WAITING, state.is_waiting());
+                conditions.set(waiting.reason(&status.state).message(&status.message), self.now);
+            }
+            None => conditions.remove(ROLLOUT_WAITING),
         }
         status
     }
@@ -126,6 +138,19 @@ impl Facts<'_> {
                 "InvalidSpec",
                 Some(format!("MachineConfigPool {} is held: {problem}", self.name)),
             ),
+            _ if let Some(Rollback { from, to, reason }) = &self.pool.rollback => {
+                let remedy = format!("Change its MachineConfigs, or run `kubectl mco retry {}`", self.name);
+                let halt = self
+                    .ruling
+                    .filter(|ruling| ruling.state.is_degraded())
+                    .map(|it| format!(". {}", it.status.message));
+                let message =
+                    format!("Rolled back from {from} to {to}: {reason:.2000}. {remedy}{}", halt.unwrap_or_default());
+                Condition::when(DEGRADED, "RolledBack", Some(message))
+            }
+            _ if let Some(Ruling { status, .. }) = self.ruling.filter(|ruling| ruling.state.is_degraded()) => {
+                Condition::when(DEGRADED, &status.state, Some(status.message.clone()))
+            }
             (_, cause) => Condition::when(DEGRADED, "", cause.map(|cause| cause.message.clone())),
         }
     }
@@ -135,7 +160,7 @@ impl Facts<'_> {
         let message = self.list(pick, str::to_owned).map(|nodes| {
             format!("{} with no daemon, outside the counts and the budget: {nodes}", counted(self.count(pick), "node"))
         });
-        Condition::when("NodesUnclaimed", "NoDaemon", message)
+        Condition::when(NODES_UNCLAIMED, "NoDaemon", message)
     }
 
     fn contested(&self) -> Condition {
@@ -149,7 +174,7 @@ impl Facts<'_> {
             .into_iter()
             .chain(shared.map(|nodes| format!("These nodes stay in pool master: {nodes}.")))
             .join(" ");
-        Condition::when("NodesContested", reason, Some(message).filter(|message| !message.is_empty()))
+        Condition::when(NODES_CONTESTED, reason, Some(message).filter(|message| !message.is_empty()))
     }
 
     /// `None` while a drain has not been tried yet, so that what the last leader wrote stands.
@@ -165,7 +190,7 @@ impl Facts<'_> {
             }
         }
         let message = (!blocked.is_empty()).then(|| listing(&blocked, blocked.len(), "\n"));
-        (message.is_some() || !untried).then(|| Condition::when("DrainBlocked", "PodsRemain", message))
+        (message.is_some() || !untried).then(|| Condition::when(DRAIN_BLOCKED, "PodsRemain", message))
     }
 
     fn count(&self, pick: impl Fn(&Situation) -> bool) -> usize {

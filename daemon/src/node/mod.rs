@@ -89,9 +89,16 @@ impl Reconciler for Daemon {
     const NAME: &'static str = "node";
 
     async fn reconcile(&mut self) -> Result<Next, ApiError> {
+        let aim = |daemon: &Self| daemon.node().map(|node| node.desired.clone());
+        let before = aim(self);
         let wait = match self.pass().await {
             Ok(wait) => wait,
             Err(Stop::Api(error)) => return Err(error),
+            // It would be taken for a failure of the new config. If it is one, the next pass fails too.
+            Err(Stop::Host(_, reason)) if aim(self) != before => {
+                tracing::warn!("{reason}");
+                Duration::ZERO
+            }
             Err(Stop::Host(state, reason)) => self.fail(state, &reason).await?,
         };
         let mut next = Next::default();

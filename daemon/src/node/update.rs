@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use super::annotations::{Node, State};
 use super::progress::Phase;
 use super::{Daemon, Pass, RESYNC, Stop};
-use crate::host::{Host, Order, Refusal, Standing, Status};
+use crate::host::{Failure, Host, Order, Refusal, Standing, Status};
 
 /// How long a host may take to go down before it is asked again.
 const SHUTDOWN: Duration = Duration::from_secs(120);
@@ -54,7 +54,10 @@ impl Daemon {
             Standing::Idle => {}
             Standing::Undone(failure) => {
                 self.metrics.undone.inc();
-                return Err(Stop::Host(State::Degraded, failure.reason));
+                if self.node().is_none_or(|node| node.desired == failure.config) {
+                    return Err(Stop::Host(State::Degraded, failure.reason));
+                }
+                tracing::warn!("{}", failure.reason);
             }
             Standing::Written { timer_runs, rebooted } => {
                 if timer_runs {
@@ -69,7 +72,7 @@ impl Daemon {
                 if let Some(wait) = self.reboot_asked.and_then(|at| SHUTDOWN.checked_sub(at.elapsed())) {
                     return Ok(wait);
                 }
-                self.announce_reboot(status, failure.as_ref().map(|failure| &*failure.reason)).await;
+                self.announce_reboot(status, failure.as_ref()).await;
                 self.reboot_asked = Some(Instant::now());
                 // Going down may cut the call short, so it is no failure of the update. The timer bounds the wait.
                 if let Err(error) = self.on_host(Host::reboot).await {
@@ -83,10 +86,13 @@ impl Daemon {
     }
 
     /// The reboot goes ahead whether or not this gets through.
-    async fn announce_reboot(&self, status: &Status, failure: Option<&str>) {
+    async fn announce_reboot(&self, status: &Status, failure: Option<&Failure>) {
         let Some(node) = self.node() else { return };
         let (report, config) = match failure {
-            Some(reason) => (node.saying(&status.current, State::Degraded, reason), &status.current),
+            Some(failure) if failure.config == node.desired => {
+                (node.saying(&status.current, State::Degraded, &failure.reason), &status.current)
+            }
+            Some(_) => (Node::clone(&node), &status.current),
             None => (Node::clone(&node), status.updating_to.as_ref().unwrap_or(&node.desired)),
         };
         let _ = self.report(&node, report, Phase::Rebooting).await;

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use clap::Args;
-use mco_release::{PullSpec, Web};
+use mco_release::PullSpec;
+use mco_web::Web;
 
 use super::retrieve::cache::Cache;
 

@@ -1,7 +1,7 @@
 //! Asks the update graph's server, again and again.
 
 use mco_common::Backoff;
-use mco_release::{Unavailable, Web};
+use mco_web::{Unavailable, Web};
 
 use super::decide::updates::{Answer, Failure, Query};
 use super::job::{Outlet, blocking};

@@ -21,7 +21,7 @@ use mco_common::{ApiError, Cluster, Context, Event, Need, Next, Raw, Reconciler,
 use mco_crds::{
     ClusterOperator, ClusterOperatorStatus, ClusterVersion, ClusterVersionSpec, ClusterVersionStatus, Condition, names,
 };
-use mco_release::Web;
+use mco_web::Web;
 use tokio::sync::watch;
 
 use self::decide::preconditions::{Candidate, Refusal};

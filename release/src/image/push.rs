@@ -5,11 +5,12 @@ use std::io::Write;
 use anyhow::ensure;
 use flate2::write::GzEncoder;
 use http::{Method, header};
+use mco_web::Web;
 use serde_json::{Value, json};
 
 use super::registry::header_of;
 use super::{OCI_INDEX, OCI_MANIFEST};
-use crate::{Contents, Digest, Registry, Web, own_architecture};
+use crate::{Contents, Digest, Registry, own_architecture};
 
 impl Registry {
     /// Pushes an image under the pull spec's tag, or an index if there are several architectures.

@@ -2,12 +2,12 @@
 
 use anyhow::{Context, bail, ensure};
 use http::{Method, Request, Response, header};
+use mco_web::{Unavailable, Web, is_loopback};
 use serde_json::Value;
 use ureq::Body;
 
 use super::reference::{DOCKER_HUB, PullSpec};
-use crate::web::is_loopback;
-use crate::{Credentials, Unavailable, Web};
+use crate::Credentials;
 
 const SMALL_REPLY: u64 = 64 << 10;
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Taint;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use mco_crds::names::{UPDATE_TAINT, UPDATE_TAINT_EFFECT, annotation, label};
@@ -46,6 +47,11 @@ impl Turn {
     pub fn name(&self) -> &str {
         &self.name
     }
+
+    /// Its zone, or empty.
+    pub fn zone(&self) -> &str {
+        &self.zone
+    }
 }
 
 /// A node's labels in one allocation; a map for each of 5,000 nodes would be most of the controller's memory.
@@ -56,6 +62,11 @@ impl Labels {
     // Neither separator can occur in a label.
     fn pack(labels: &BTreeMap<String, String>) -> Self {
         Self(labels.iter().flat_map(|(key, value)| [key, "=", value, ","]).collect::<String>().into())
+    }
+
+    /// One label's value.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.iter().find(|(own, _)| *own == key).map(|(_, value)| value)
     }
 
     /// Each key and value.
@@ -97,6 +108,14 @@ pub struct Node {
     pub other_taints: Box<[Taint]>,
     /// Whether `currentConfig` equals `desiredConfig`.
     pub arrived: bool,
+    /// Its `currentConfig`, or empty.
+    pub current: Box<str>,
+    /// Whether a label holds it back from rollouts.
+    pub held: bool,
+    /// Since when a RolloutPolicy's timeout runs.
+    pub started: Option<Timestamp>,
+    /// When its Ready condition last changed.
+    pub ready_changed: Option<Timestamp>,
 }
 
 #[derive(Default, Deserialize)]
@@ -131,10 +150,11 @@ struct WireStatus {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct WireCondition {
     r#type: String,
     status: String,
+    last_transition_time: Option<Time>,
 }
 
 impl From<Wire> for Node {
@@ -152,6 +172,7 @@ impl From<Wire> for Node {
             "Degraded" | "Unreconcilable" => Progress::Failed,
             _ => Progress::Updating,
         };
+        let ready = status.conditions.iter().find(|condition| condition.r#type == "Ready");
         let zone = metadata.labels.get(label::ZONE);
         let (ours, other_taints): (Vec<_>, Vec<_>) =
             spec.taints.into_iter().partition(|taint| taint.key == UPDATE_TAINT && taint.effect == UPDATE_TAINT_EFFECT);
@@ -174,6 +195,10 @@ impl From<Wire> for Node {
             tainted: !ours.is_empty(),
             other_taints: other_taints.into(),
             arrived,
+            current: annotation(annotation::CURRENT_CONFIG).into(),
+            held: metadata.labels.get(label::HOLD).is_some_and(|value| value != "false"),
+            started: annotation(annotation::UPDATE_STARTED).parse().ok(),
+            ready_changed: ready.and_then(|ready| ready.last_transition_time.as_ref()).map(|time| time.0),
             resource_version: metadata.resource_version,
             turn: Turn {
                 zoneless: zone.is_none(),

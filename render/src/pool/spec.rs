@@ -26,16 +26,9 @@ pub struct Spec {
 impl Spec {
     /// Reads any JSON as a pool's spec.
     pub fn read(spec: &Value) -> Self {
-        let read = serde_path_to_error::deserialize::<_, MachineConfigPoolSpec>(spec).map_err(|error| {
-            let keys = error.path().iter().take(2).map(ToString::to_string);
-            let field = keys.fold(FieldPath::spec(), |path, key| path.key(key));
-            fault(field, format!("it cannot be read ({})", abridged(&error.inner().to_string())), "correct it")
-        });
+        let read = typed::<MachineConfigPoolSpec>(spec, 2);
         let selector = |key, pick: fn(&MachineConfigPoolSpec) -> &Option<LabelSelector>| {
-            Selector::new(pick(read.as_ref().map_err(Clone::clone)?).as_ref()).map_err(|invalid| {
-                let field = FieldPath::spec().key(key).key("matchExpressions").index(invalid.index, None);
-                fault(field, abridged(&invalid.problem), invalid.remedy)
-            })
+            selector(&FieldPath::spec().key(key), pick(read.as_ref().map_err(Clone::clone)?).as_ref())
         };
         let configs = selector("machineConfigSelector", |spec| &spec.machine_config_selector);
         let nodes = selector("nodeSelector", |spec| &spec.node_selector);
@@ -52,4 +45,21 @@ impl Spec {
 
 pub(super) fn fault(field: FieldPath, problem: String, remedy: &str) -> Diagnostic {
     Diagnostic { field, ..Diagnostic::of_pool(Severity::Error, problem, remedy) }
+}
+
+/// An error names the field, to this depth.
+pub(super) fn typed<T: serde::de::DeserializeOwned>(spec: &Value, depth: usize) -> Result<T, Diagnostic> {
+    serde_path_to_error::deserialize(spec).map_err(|error| {
+        let field = error.path().iter().take(depth).fold(FieldPath::spec(), |path, step| match step {
+            serde_path_to_error::Segment::Seq { index } => path.index(*index, None),
+            key => path.key(key.to_string()),
+        });
+        fault(field, format!("it cannot be read ({})", abridged(&error.inner().to_string())), "correct it")
+    })
+}
+
+pub(super) fn selector(at: &FieldPath, labels: Option<&LabelSelector>) -> Result<Selector, Diagnostic> {
+    Selector::new(labels).map_err(|invalid| {
+        fault(at.key("matchExpressions").index(invalid.index, None), abridged(&invalid.problem), invalid.remedy)
+    })
 }

@@ -191,7 +191,8 @@ async fn a_full_disk_leaves_the_host_wholly_old_until_there_is_room() {
     logged(&holder, "mounted").await;
     let disk = PathBuf::from(format!("/proc/{}/root{}", holder.id(), folder.path().display()));
     world.fleet.add_bare("real").await.unwrap();
-    let bench = Bench::new(world, FolderHost::at(disk.join("root"), "real").unwrap(), running).await;
+    let host = FolderHost::at(&world.sandbox, disk.join("root"), "real").await.unwrap();
+    let bench = Bench::new(world, host, running).await;
     let (filler, [(old, tree), (new, _)]) = (disk.join("filler"), &bench.configs[..]) else { unreachable!() };
     let fill = |leave: u64| {
         assert_eq!(std::fs::write(&filler, vec![1; 1 << 20]).unwrap_err().kind(), std::io::ErrorKind::StorageFull);

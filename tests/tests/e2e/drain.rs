@@ -5,6 +5,7 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::{Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use mco_crds::names::annotation::{DESIRED_DRAIN, DRAIN_STARTED, LAST_APPLIED_DRAIN};
+use mco_crds::names::{NAMESPACE, label};
 use mco_tests::eventually;
 use serde_json::{Value, json};
 
@@ -15,13 +16,18 @@ fn pods(world: &World) -> Api<Pod> {
 }
 
 /// With no grace period, the API server removes it without a kubelet.
-async fn add_pod(world: &World, node: &str, metadata: Value, phase: &str, grace: u32) {
+pub(crate) async fn add_pod(world: &World, node: &str, metadata: Value, phase: &str, grace: u32) {
+    let namespace = metadata["namespace"].as_str().unwrap_or("default");
+    let pods = Api::<Pod>::namespaced(world.sandbox.plane.client(), namespace);
     let spec =
         json!({"nodeName": node, "terminationGracePeriodSeconds": grace, "containers": [{"name": "c", "image": "i"}]});
+    let account =
+        json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": namespace}});
+    world.sandbox.put(&account).await.unwrap();
     let pod = serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap();
-    let name = pods(world).create(&Default::default(), &pod).await.unwrap().name_any();
+    let name = pods.create(&Default::default(), &pod).await.unwrap().name_any();
     let status = json!({"status": {"phase": phase, "conditions": [{"type": "Ready", "status": "True"}]}});
-    pods(world).patch_status(&name, &PatchParams::default(), &Patch::Merge(status)).await.unwrap();
+    pods.patch_status(&name, &PatchParams::default(), &Patch::Merge(status)).await.unwrap();
 }
 
 async fn pods_become(world: &World, expected: &[&str]) {
@@ -117,6 +123,8 @@ async fn nodes_drain_side_by_side_and_only_our_own_cordons_are_lifted() {
 
     world.fleet.populate(0, 3).await.unwrap();
     world.patch::<Node>("worker-1", json!({"spec": {"unschedulable": true}})).await;
+    let own = json!({"name": "ours", "namespace": NAMESPACE, "labels": {label::PROGRAM: "machine-config-controller"}});
+    add_pod(&world, "worker-2", own, "Running", 0).await;
     let nodes = ["worker-0", "worker-1", "worker-2"];
     for (node, grace) in nodes.into_iter().zip([600, 0, 0]) {
         add_pod(&world, node, json!({"name": format!("on-{node}")}), "Running", grace).await;
@@ -131,6 +139,7 @@ async fn nodes_drain_side_by_side_and_only_our_own_cordons_are_lifted() {
     world.oc("delete pod on-worker-0 --force --grace-period=0").await;
     answered(&world, "worker-0", "drain-x").await;
     pods_become(&world, &["alone"]).await;
+    world.oc(&format!("get pod ours -n {NAMESPACE}")).await;
 
     for (node, stays) in nodes.into_iter().zip([false, true, false]) {
         world.annotate(node, json!({DESIRED_DRAIN: "uncordon-x"})).await;

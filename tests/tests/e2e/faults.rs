@@ -6,12 +6,14 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const CONTROLLER: &str = "request.userInfo.username == 'controller'";
+const CONTROLLER: &str =
+    "request.userInfo.username == 'system:serviceaccount:machine-config-system:machine-config-controller'";
 
 /// Waits until the API server refuses an update of this object by the controller.
 async fn until_refused(world: &World, object: &str) {
-    let attempt =
-        format!("annotate --overwrite --dry-run=server --as=controller --as-group=system:masters {object} probe=");
+    let attempt = format!(
+        "annotate --overwrite --dry-run=server --as=system:serviceaccount:machine-config-system:machine-config-controller --as-group=system:masters {object} probe="
+    );
     let refused =
         mco_tests::eventually("admission to refuse", async || Ok(world.sandbox.oc(attempt.split(' ')).await.err()));
     refused.await.unwrap();
@@ -60,7 +62,7 @@ async fn refused_writes_are_reported_and_stop_no_other_work() {
         .await;
     logged(&running.controller, "cannot update Node worker-0").await;
 
-    world.oc("delete validatingadmissionpolicybindings --all").await;
+    world.oc("delete validatingadmissionpolicybindings nodes machineconfigs").await;
     world.rolled_out("master", &master).await;
     world.rolled_out("worker", &worker).await;
     assert_eq!(world.fleet.history().await.unwrap().most_workers_down, 1);

@@ -79,12 +79,12 @@ async fn holder(world: &World) -> String {
     leases.get("machine-config-controller").await.unwrap().spec.unwrap().holder_identity.unwrap_or_default()
 }
 
-/// A second controller, under the operator's account so that its writes can be told apart.
+/// A second controller, under an account of its own so that its writes can be told apart.
 fn standby(world: &World, version: &str) -> Process {
     let mut command = world.sandbox.command("machine-config-controller").unwrap();
     command
         .args(["start", "--settle=0s", "--build-version", version])
-        .env("KUBECONFIG", world.sandbox.plane.kubeconfig("operator"));
+        .env("KUBECONFIG", world.sandbox.plane.kubeconfig("standby"));
     Process::spawn(&mut command, world.sandbox.file("standby.log", "").unwrap()).unwrap()
 }
 
@@ -97,13 +97,11 @@ fn writes_of(world: &World, user: &str, earlier: usize) -> Vec<String> {
 #[tokio::test]
 async fn a_standby_writes_nothing_until_the_leader_releases_the_lease() {
     let (world, mut running) = World::settled(1, 1).await;
-    // The operator is stopped first, so that no write under its account is its own.
-    running.operator.terminate().await.unwrap();
     let earlier = world.sandbox.plane.writes().unwrap().len();
     let mut standby = standby(&world, "2");
     logged(&standby, "standing by").await;
     world.roll_out("worker", "one").await;
-    assert_eq!(writes_of(&world, "operator", earlier), Vec::<String>::new());
+    assert_eq!(writes_of(&world, "standby", earlier), Vec::<String>::new());
 
     assert!(running.controller.terminate().await.unwrap().success());
     world.condition("worker", "RenderBlocked", true).await;

@@ -164,7 +164,7 @@ impl World {
     /// A bare node whose host is a folder. Its daemon is not running yet.
     pub(crate) async fn folder_host(&self, name: &str) -> FolderHost {
         self.fleet.add_bare(name).await.unwrap();
-        FolderHost::create(&self.sandbox, name).unwrap()
+        FolderHost::create(&self.sandbox, name).await.unwrap()
     }
 
     pub(crate) async fn set_policy(&self, policy: Value) {

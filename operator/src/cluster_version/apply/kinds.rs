@@ -54,32 +54,14 @@ impl Kinds {
 
     /// `None` if the cluster does not have the manifest's kind in that version.
     pub(super) async fn find(&mut self, manifest: &Manifest) -> Result<Option<Served>, ApiError> {
-        let Manifest { api_version, identity: Identity { group, kind, .. }, .. } = manifest;
+        let Manifest { api_version, identity: Identity { kind, .. }, .. } = manifest;
         let key = (api_version.clone(), kind.clone());
         if let Some(served) = self.served.get(&key) {
             return Ok(Some(served.clone()));
         }
-        let (client, action) = (self.cluster.client(), format!("list the kinds in {api_version}"));
-        let listed = match &**group {
-            "" => Cluster::call(&action, client.list_core_api_resources(api_version)).await,
-            _ => Cluster::call(&action, client.list_api_group_resources(api_version)).await,
-        };
-        let all = match listed {
-            Err(ApiError::Refused { code: 404, .. }) => Vec::new(),
-            listed => listed?.resources,
-        };
-        let Some(found) = all.into_iter().find(|it| it.kind == *kind && !it.name.contains('/')) else {
-            return Ok(None);
-        };
-        let resource = ApiResource {
-            group: group.clone(),
-            version: api_version.rsplit('/').next().unwrap_or_default().into(),
-            api_version: api_version.clone(),
-            kind: kind.clone(),
-            plural: found.name,
-        };
+        let Some((resource, is_namespaced)) = self.cluster.discover(api_version, kind).await? else { return Ok(None) };
         self.watch(resource.clone());
-        Ok(Some(self.served.entry(key).or_insert(Served { resource, is_namespaced: found.namespaced }).clone()))
+        Ok(Some(self.served.entry(key).or_insert(Served { resource, is_namespaced }).clone()))
     }
 
     fn watch(&mut self, resource: ApiResource) {

@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use mco_common::{Backoff, Cluster, Store, Wake};
 use mco_crds::{ClusterOperator, ClusterOperatorSpec, ClusterOperatorStatus, Override};
-use mco_release::{Action, Identity, Manifest, Payload, Unavailable};
+use mco_release::{Action, Identity, Manifest, Payload};
+use mco_web::Unavailable;
 
 use self::health::Health;
 use self::kinds::Kinds;

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use mco_crds::{ClusterVersionSpec, ClusterVersionStatus, Condition, ConditionalUpdate, Release, Risk};
-use mco_release::{Web, describe, own_architecture};
+use mco_release::{describe, own_architecture};
+use mco_web::Web;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

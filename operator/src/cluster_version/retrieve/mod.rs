@@ -6,7 +6,8 @@ mod signature;
 pub(super) mod trust;
 
 use mco_common::Backoff;
-use mco_release::{Manifest, Payload, PullSpec, Unavailable};
+use mco_release::{Manifest, Payload, PullSpec};
+use mco_web::Unavailable;
 
 pub(super) use self::releases::Releases;
 use self::releases::Unusable;

@@ -7,7 +7,8 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use mco_common::Cluster;
 use mco_crds::names::PULL_SECRET;
-use mco_release::{Credentials, Payload, PullSpec, Registry, Unavailable, Web};
+use mco_release::{Credentials, Payload, PullSpec, Registry};
+use mco_web::{Unavailable, Web};
 use tokio::sync::watch;
 
 use super::cache::Cache;

@@ -10,7 +10,8 @@ use kube::Api;
 use kube::api::ListParams;
 use mco_common::Cluster;
 use mco_crds::names::{VERIFICATION_CONFIG_MAP, annotation, label};
-use mco_release::{Digest, PullSpec, Web};
+use mco_release::{Digest, PullSpec};
+use mco_web::Web;
 
 use super::Releases;
 use super::signature::{self, Keyring};

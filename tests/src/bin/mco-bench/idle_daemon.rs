@@ -20,7 +20,8 @@ pub(crate) async fn run() -> anyhow::Result<()> {
     let fleet = SimulatedFleet::start(sandbox.plane.client(), Duration::ZERO);
     fleet.add("master", &[]).await?;
     fleet.add_bare("real").await?;
-    let daemon = FolderHost::create(&sandbox, "real")?.start(&sandbox, &["--metrics-listen-address=127.0.0.1:0"])?;
+    let daemon =
+        FolderHost::create(&sandbox, "real").await?.start(&sandbox, &["--metrics-listen-address=127.0.0.1:0"])?;
     sandbox.wait_for::<MachineConfigNode>("real", "to exist", |_| true).await?;
     let _others = [sandbox.start("operator", "1", &[])?, sandbox.start("controller", "1", &["--settle=0s"])?];
     let empty = sandbox.rolled_out(WORKER, "").await?;

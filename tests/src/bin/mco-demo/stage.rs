@@ -28,13 +28,14 @@ impl Stage {
         print("Starting etcd and kube-apiserver on loopback.\n")?;
         let sandbox = Sandbox::empty().await?;
         sandbox.install(None).await?;
+        sandbox.allow_releases().await?;
         let fleet = SimulatedFleet::start(sandbox.plane.client(), Duration::ZERO);
         let nodes: Vec<_> =
             (0..3).map(|n| format!("master-{n}")).chain((0..6).map(|n| format!("worker-{n}"))).collect();
         let mut daemons = Vec::new();
         for node in &nodes {
             fleet.add_bare(node).await?;
-            daemons.push(FolderHost::create(&sandbox, node)?.start(&sandbox, &[])?);
+            daemons.push(FolderHost::create(&sandbox, node).await?.start(&sandbox, &[])?);
         }
         for node in &nodes {
             sandbox.wait_for::<MachineConfigNode>(node, "to be adopted", |_| true).await?;

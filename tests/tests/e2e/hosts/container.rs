@@ -1,32 +1,15 @@
 //! A host in a Docker container with systemd as PID 1, on a private network with its API server.
 
 use std::io::Write;
+use std::net::IpAddr;
 use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 
-use mco_tests::{Sandbox, binary, eventually};
-
-use crate::support::*;
-
-/// systemd needs its own cgroup tree to be writable. The capability for mounting that is dropped before it starts,
-/// so /proc/sys stays read-only; and as it may not reboot the kernel, it exits, and Docker boots it again.
-const BOOT: &str = r#"set -e
-umount -R /sys/fs/cgroup
-if grep -q :name=systemd: /proc/self/cgroup; then
-    mount -t tmpfs tmpfs /sys/fs/cgroup
-    mkdir /sys/fs/cgroup/systemd
-    mount -t cgroup -o none,name=systemd cgroup /sys/fs/cgroup/systemd
-else
-    mount -t cgroup2 cgroup2 /sys/fs/cgroup
-fi
-echo boot >> /var/log/boots
-exec setpriv --bounding-set -sys_admin,-net_raw,-mknod /lib/systemd/systemd"#;
+use mco_tests::eventually;
 
 pub(super) const NODE: &str = "host";
-/// Where the host's proxy finds the API server. Many clusters have such a load balancer on each node.
-pub(super) const PROXY_SETTINGS: &str = "/etc/api-proxy";
 
-fn run(program: &str, arguments: &[&str]) -> Result<String, String> {
+pub(super) fn run(program: &str, arguments: &[&str]) -> Result<String, String> {
     let output = Command::new(program).args(arguments).output().map_err(|error| format!("{program}: {error}"))?;
     let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned());
     if output.status.success() { Ok(out) } else { Err(format!("{out}{err}")) }
@@ -37,11 +20,12 @@ fn image() -> &'static str {
     static IMAGE: OnceLock<String> = OnceLock::new();
     IMAGE.get_or_init(|| {
         let suite = run("sh", &["-c", ". /etc/os-release && echo $VERSION_CODENAME"]).unwrap();
-        let image = format!("mco-rs-test-host:{suite}");
+        let image = format!("mco-rs-test-node:{suite}");
         if run("docker", &["image", "inspect", &image]).is_err() {
             let folder = tempfile::tempdir().unwrap();
-            let script = r#"debootstrap --variant=minbase --include=systemd,systemd-sysv,dbus "$0" "$1/root" &&
-                rm -r "$1"/root/var/cache/apt/archives && tar -C "$1/root" -c . | docker import - "$2""#;
+            let script = r#"debootstrap --variant=minbase --include=systemd,systemd-sysv,dbus,iproute2,containerd,containernetworking-plugins "$0" "$1/root" &&
+                rm -r "$1"/root/var/cache/apt/archives "$1"/root/etc/systemd/system/*.wants/containerd.service &&
+                tar -C "$1/root" -c . | docker import - "$2""#;
             run("sh", &["-c", script, &suite, folder.path().to_str().unwrap(), &image]).unwrap();
         }
         image
@@ -57,36 +41,34 @@ impl Drop for Janitor {
     }
 }
 
-/// A cluster of one simulated master and one real host.
-pub(super) struct Cluster {
-    // Dropped in this order.
-    _running: Running,
-    pub(super) world: World,
+/// A host, and the network that it shares with its API server.
+pub(super) struct Container {
     name: String,
+    /// This machine's address on that network.
+    pub(super) gateway: IpAddr,
     _janitor: Janitor,
 }
 
-impl Cluster {
-    pub(super) async fn start(daemon_flags: &str) -> Self {
-        let image = tokio::task::spawn_blocking(image).await.unwrap();
+impl Container {
+    /// So far only the network.
+    pub(super) async fn reserve() -> Self {
+        tokio::task::spawn_blocking(image).await.unwrap();
         let name = format!("mco-rs-{}-{}", std::process::id(), jiff::Timestamp::now().as_nanosecond());
         let mut janitor = Command::new("sh");
-        janitor.args(["-c", r#"read -r _; docker rm --force "$0"; docker network rm "$0""#, &name]);
+        janitor.args(["-c", r#"read -r _; docker rm --force --volumes "$0"; docker network rm "$0""#, &name]);
         std::os::unix::process::CommandExt::process_group(&mut janitor, 0);
         let janitor =
             Janitor(janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
 
         run("docker", &["network", "create", "--internal", &name]).unwrap();
-        let gateway =
-            run("docker", &["network", "inspect", "--format={{(index .IPAM.Config 0).Gateway}}", &name]).unwrap();
-        let world = World::on(Sandbox::empty_on(gateway.parse().unwrap()).await.unwrap(), 1, 0).await;
-        world.fleet.add_bare(NODE).await.unwrap();
+        let gateway = run("docker", &["network", "inspect", "--format={{(index .IPAM.Config 0).Gateway}}", &name]);
+        Self { gateway: gateway.unwrap().parse().unwrap(), name, _janitor: janitor }
+    }
 
-        let daemon = format!(
-            "--volume={}:/usr/local/bin/machine-config-daemon:ro",
-            binary("machine-config-daemon").unwrap().display()
-        );
-        let flags = [
+    /// Starts the host with these further flags of Docker's and these files. `script` must end in systemd.
+    pub(super) fn boot(&self, flags: &[&str], script: &str, files: &[(&str, String)]) {
+        let name = &self.name;
+        let usual = [
             "--restart=always",
             "--cgroupns=private",
             "--cap-add=SYS_ADMIN",
@@ -95,16 +77,11 @@ impl Cluster {
             "--tmpfs=/run/lock",
             "--env=container=docker",
         ];
-        run(
-            "docker",
-            &[&["create", "--name", &name, "--network", &name, &daemon], &flags[..], &[image, "sh", "-c", BOOT]]
-                .concat(),
-        )
-        .unwrap();
-        install(&name, &world.sandbox, daemon_flags);
-        run("docker", &["start", &name]).unwrap();
-        world.done(NODE, "none").await;
-        Self { _running: world.run(&["--settle=0s"]).await, world, name, _janitor: janitor }
+        let create =
+            [&["create", "--name", name, "--network", name], &usual[..], flags, &[image(), "sh", "-c", script]];
+        run("docker", &create.concat()).unwrap();
+        copy_in(name, files);
+        run("docker", &["start", name]).unwrap();
     }
 
     /// Runs a script on the host, and returns its output.
@@ -125,7 +102,7 @@ impl Cluster {
     }
 }
 
-impl Drop for Cluster {
+impl Drop for Container {
     fn drop(&mut self) {
         if std::thread::panicking() {
             eprintln!("--- host\n{}", self.sh("journalctl --merge -n 120 --no-pager").unwrap_or_else(|error| error));
@@ -133,29 +110,7 @@ impl Drop for Cluster {
     }
 }
 
-/// The daemon's root is not spelled `/`, so that it changes root to run programs, as it does in a pod.
-fn install(container: &str, sandbox: &Sandbox, daemon_flags: &str) {
-    let (plane, read) = (&sandbox.plane, |path| std::fs::read_to_string(path).unwrap());
-    let kubeconfig = read(plane.kubeconfig("daemon")).replace(&plane.address().to_string(), "127.0.0.1:6443");
-    let daemon = format!(
-        "[Unit]\nWants=api-proxy.socket\nStartLimitIntervalSec=0\n[Service]\nRestart=always\nRestartSec=1\n\
-         ExecStart=/usr/local/bin/machine-config-daemon start --node-name={NODE} --root=/proc/1/root \
-         --kubeconfig=/etc/kubeconfig {daemon_flags}\n"
-    );
-    let files = [
-        ("etc/kubeconfig", kubeconfig.replace(plane.folder().to_str().unwrap(), "/etc")),
-        ("etc/server.crt", read(plane.folder().join("server.crt"))),
-        (&PROXY_SETTINGS[1..], format!("SERVER={}", plane.address())),
-        ("usr/lib/systemd/system/api-proxy.socket", "[Socket]\nListenStream=127.0.0.1:6443\n".into()),
-        (
-            "usr/lib/systemd/system/api-proxy.service",
-            format!(
-                "[Service]\nEnvironmentFile={PROXY_SETTINGS}\nExecStart=/lib/systemd/systemd-socket-proxyd $SERVER\n"
-            ),
-        ),
-        ("usr/lib/systemd/system/daemon.service", daemon),
-        ("usr/lib/systemd/system/multi-user.target.d/daemon.conf", "[Unit]\nWants=daemon.service\n".into()),
-    ];
+fn copy_in(container: &str, files: &[(&str, String)]) {
     let mut archive = tar::Builder::new(Vec::new());
     for (path, text) in files {
         let mut header = tar::Header::new_gnu();

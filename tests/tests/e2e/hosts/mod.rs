@@ -1,12 +1,15 @@
 //! The real daemon under real systemd. These need root, Docker and debootstrap.
 
 mod container;
+mod kubelet;
+mod service;
 
 use mco_crds::names::FORCE_FILE;
 use mco_crds::names::annotation::{CURRENT_CONFIG, LAST_APPLIED_DRAIN};
 use serde_json::{Value, json};
 
-use self::container::{Cluster, NODE, PROXY_SETTINGS};
+use self::container::NODE;
+use self::service::{Cluster, PROXY_SETTINGS};
 use crate::support::*;
 
 const NO_TIMER: &str = "! ls /etc/systemd/system | grep undo && ! systemctl list-timers --all | grep undo";

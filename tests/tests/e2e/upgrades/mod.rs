@@ -22,10 +22,11 @@ struct Upgrades {
 
 impl Upgrades {
     async fn new() -> Self {
-        Self::on(World::new(0, 0).await, Registry::stand_in().await.unwrap())
+        Self::on(World::new(0, 0).await, Registry::stand_in().await.unwrap()).await
     }
 
-    fn on(world: World, registry: Registry) -> Self {
+    async fn on(world: World, registry: Registry) -> Self {
+        world.sandbox.allow_releases().await.unwrap();
         Self { registry, cache: world.sandbox.plane.folder().join("beside/cache"), world }
     }
 

@@ -11,7 +11,7 @@ const EXPLICIT: &str = "adm upgrade --allow-explicit-upgrade --to-image";
 async fn cluster(auth: impl FnOnce(&World) -> Value) -> Upgrades {
     let world = World::new(1, 1).await;
     let registry = Registry::real(&world.sandbox, auth(&world)).await.unwrap();
-    Upgrades::on(world, registry)
+    Upgrades::on(world, registry).await
 }
 
 /// What `oc get clusterversion` and `oc adm upgrade` print.

@@ -67,7 +67,8 @@ impl Web {
         Ok((reply.status().as_u16(), self.read(reply, limit)?))
     }
 
-    pub(crate) fn send(&self, request: http::request::Builder, body: Option<&[u8]>) -> anyhow::Result<Response<Body>> {
+    /// Sends any request. No status is an error.
+    pub fn send(&self, request: http::request::Builder, body: Option<&[u8]>) -> anyhow::Result<Response<Body>> {
         let host = request.uri_ref().and_then(Uri::host).unwrap_or_default().to_owned();
         let port = request.uri_ref().and_then(Uri::port_u16).map(|port| format!(":{port}")).unwrap_or_default();
         let sent = match body {
@@ -85,14 +86,16 @@ impl Web {
         self.agent.run(if is_loopback(host) { request.proxy(None) } else { request }.build())
     }
 
-    pub(crate) fn read(&self, reply: Response<Body>, limit: u64) -> anyhow::Result<Vec<u8>> {
+    /// A reply's body, of at most `limit` bytes.
+    pub fn read(&self, reply: Response<Body>, limit: u64) -> anyhow::Result<Vec<u8>> {
         let mut body = Vec::new();
         reply.into_body().into_reader().take(limit + 1).read_to_end(&mut body).map_err(|error| self.broken(error))?;
         ensure!(body.len() as u64 <= limit, "the reply is larger than {} KiB", limit >> 10);
         Ok(body)
     }
 
-    pub(crate) fn broken(&self, error: std::io::Error) -> Unavailable {
+    /// Explains an error in reading a reply's body.
+    pub fn broken(&self, error: std::io::Error) -> Unavailable {
         Unavailable(format!("the reply broke off: {}; check the server and the network", self.explain(error.into())))
     }
 
@@ -116,7 +119,8 @@ fn roots() -> RootCerts {
     ROOTS.clone()
 }
 
-pub(crate) fn is_loopback(host: &str) -> bool {
+/// Whether a host is this machine, by its name alone.
+pub fn is_loopback(host: &str) -> bool {
     host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }
 
