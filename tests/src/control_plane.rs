@@ -3,6 +3,7 @@
 use std::fs;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, bail};
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -22,8 +23,9 @@ const ACCOUNT: &str = "system:serviceaccount:machine-config-system:machine-confi
 /// Stopped and deleted when dropped.
 pub struct ControlPlane {
     // Dropped in this order.
-    api_server: Option<Process>,
-    etcd: Process,
+    api_server: Mutex<Option<Process>>,
+    etcd: Mutex<Process>,
+    flags: Vec<String>,
     folder: TempDir,
     programs: Programs,
     etcd_url: String,
@@ -50,18 +52,22 @@ impl ControlPlane {
 
     /// Likewise with the API server on this address, which should be that of a private network.
     pub async fn start_on(ip: IpAddr) -> anyhow::Result<Self> {
+        Self::start_with(ip, &[]).await
+    }
+
+    pub(crate) async fn start_with(ip: IpAddr, flags: &[&str]) -> anyhow::Result<Self> {
         let programs = tokio::task::spawn_blocking(Programs::get).await??;
         let mut attempts = 1;
         loop {
             // Someone else can take a port between our finding it free and the server's binding it.
-            match Self::try_start(programs.clone(), ip).await {
+            match Self::try_start(programs.clone(), ip, flags).await {
                 Err(error) if attempts < 3 && format!("{error:#}").contains("address already in use") => attempts += 1,
                 outcome => return outcome,
             }
         }
     }
 
-    async fn try_start(programs: Programs, ip: IpAddr) -> anyhow::Result<Self> {
+    async fn try_start(programs: Programs, ip: IpAddr, flags: &[&str]) -> anyhow::Result<Self> {
         let folder = tempfile::Builder::new()
             .prefix("mco-rs-")
             .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
@@ -85,19 +91,28 @@ impl ControlPlane {
         let kubeconfig = Kubeconfig::read_from(folder.path().join("admin.kubeconfig"))?;
         let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
         config.proxy_url = None;
-        let mut plane =
-            Self { api_server: None, etcd, folder, programs, etcd_url, address, client: config.try_into()? };
+        let flags = flags.iter().map(|flag| (*flag).into()).collect();
+        let plane = Self {
+            api_server: None.into(),
+            etcd: etcd.into(),
+            flags,
+            folder,
+            programs,
+            etcd_url,
+            address,
+            client: config.try_into()?,
+        };
         plane.start_api_server().await?;
         Ok(plane)
     }
 
     /// Kills the API server. etcd and its data stay.
-    pub fn stop_api_server(&mut self) {
-        self.api_server = None;
+    pub fn stop_api_server(&self) {
+        *self.api_server.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 
     /// Starts the API server, and waits until it is ready.
-    pub async fn start_api_server(&mut self) -> anyhow::Result<()> {
+    pub async fn start_api_server(&self) -> anyhow::Result<()> {
         let mut command = isolated(&self.programs.api_server, self.folder());
         command
             .args([format!("--etcd-servers={}", self.etcd_url), format!("--secure-port={}", self.address.port())])
@@ -118,14 +133,15 @@ impl ControlPlane {
                 "--audit-log-path=audit.jsonl",
             ]);
         // Collecting garbage less often takes a good part off the start-up, which every test pays.
-        command.env("GOGC", "400");
+        command.args(&self.flags).env("GOGC", "400");
         let mut api_server = Process::spawn(&mut command, self.folder().join("kube-apiserver.out"))?;
         let ready = eventually("the API server to be ready", async || {
-            for (name, process) in [("etcd", &mut self.etcd), ("kube-apiserver", &mut api_server)] {
-                if let Some(status) = process.exit_status() {
-                    bail!("{name} ended with {status}:\n{}", process.log_tail());
-                }
-            }
+            let is_alive = |name, process: &mut Process| match process.exit_status() {
+                Some(status) => bail!("{name} ended with {status}:\n{}", process.log_tail()),
+                None => Ok(()),
+            };
+            is_alive("etcd", &mut self.etcd.lock().unwrap_or_else(PoisonError::into_inner))?;
+            is_alive("kube-apiserver", &mut api_server)?;
             // Events go to `default`, which the server creates a moment after it says that it is ready.
             for path in ["/readyz", "/api/v1/namespaces/default"] {
                 if self.client.request_text(http::Request::get(path).body(Vec::new())?).await.is_err() {
@@ -135,7 +151,7 @@ impl ControlPlane {
             Ok(Some(()))
         });
         ready.await?;
-        self.api_server = Some(api_server);
+        *self.api_server.lock().unwrap_or_else(PoisonError::into_inner) = Some(api_server);
         Ok(())
     }
 

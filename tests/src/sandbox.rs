@@ -48,8 +48,17 @@ impl Sandbox {
 
     /// Likewise with the API server on this address.
     pub async fn empty_on(ip: std::net::IpAddr) -> anyhow::Result<Self> {
+        Self::new(ip, &[]).await
+    }
+
+    /// Likewise with these further flags for the API server.
+    pub async fn empty_with(flags: &[&str]) -> anyhow::Result<Self> {
+        Self::new(std::net::Ipv4Addr::LOCALHOST.into(), flags).await
+    }
+
+    async fn new(ip: std::net::IpAddr, flags: &[&str]) -> anyhow::Result<Self> {
         tokio::task::spawn_blocking(|| binary("machine-config-operator")).await??;
-        Ok(Self { plane: ControlPlane::start_on(ip).await?, files: AtomicUsize::new(0) })
+        Ok(Self { plane: ControlPlane::start_with(ip, flags).await?, files: AtomicUsize::new(0) })
     }
 
     /// Writes a new file in the sandbox's folder, whose name ends in `name`.

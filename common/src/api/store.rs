@@ -32,6 +32,17 @@ impl<V> Stored<V> {
         &self.name
     }
 
+    /// A snapshot of those of these objects that have this kind.
+    #[cfg(feature = "model")]
+    pub fn snapshot<K: serde::de::DeserializeOwned>(objects: &[&Value], kind: &str, reduce: fn(K) -> V) -> Snapshot<V> {
+        let entry = |object: &&Value| {
+            let (name, value) =
+                (object["metadata"]["name"].as_str()?.to_owned(), serde_json::from_str(&object.to_string()).ok()?);
+            Some((name.clone(), Arc::new(Self { name, version: String::new(), value: reduce(value) })))
+        };
+        Arc::new(objects.iter().filter(|object| object["kind"] == kind).filter_map(entry).collect())
+    }
+
     /// Its resource version.
     pub fn version(&self) -> &str {
         &self.version

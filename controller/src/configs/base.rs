@@ -12,13 +12,13 @@ use super::gate::{Closed, Open};
 use super::own::{Own, Slot};
 use crate::observe::Config;
 
-pub(super) const ROLES: [&str; 2] = [MASTER, WORKER];
+pub(crate) const ROLES: [&str; 2] = [MASTER, WORKER];
 
-pub(super) fn name(role: &str) -> String {
+pub(crate) fn name(role: &str) -> String {
     format!("00-{role}")
 }
 
-pub(super) fn decide(role: &str, open: &Open, templates: &Templates, existing: Option<&Config>) -> (Slot, Own) {
+pub(crate) fn decide(role: &str, open: &Open, templates: &Templates, existing: Option<&Config>) -> (Slot, Own) {
     let slot = Slot { name: name(role), role: role.into() };
     let variables = json!({"role": role, "version": open.version(), "release": open.revision().release, "config": open.config().spec});
     let own = match templates.fill(role, &variables) {
@@ -38,7 +38,7 @@ fn is_generated(config: &Config) -> bool {
 }
 
 /// The ControllerConfig's status, given the MachineConfigs that could not be made.
-pub(super) fn status(
+pub(crate) fn status(
     mut status: ControllerConfigStatus,
     config: &impl ResourceExt,
     version: &str,

@@ -13,7 +13,7 @@ pub(crate) const VERSION_MISMATCH: &str = "VersionMismatch";
 
 /// A ControllerConfig of our own version.
 #[derive(Debug)]
-pub(super) struct Open {
+pub(crate) struct Open {
     config: ControllerConfig,
     revision: Revision,
 }
@@ -25,7 +25,7 @@ pub(crate) struct Closed {
     pub(crate) message: String,
 }
 
-pub(super) fn check(config: Option<&Raw<ControllerConfig>>, own: &str) -> Result<Open, Closed> {
+pub(crate) fn check(config: Option<&Raw<ControllerConfig>>, own: &str) -> Result<Open, Closed> {
     let Some(config) = config else {
         let message =
             format!("ControllerConfig {CONTROLLER_CONFIG} does not exist; start machine-config-operator {own}");

@@ -1,13 +1,13 @@
 //! The loop that writes MachineConfigs: the gate, then the generated configs, then each pool's rendered config and target.
 
-mod base;
+pub(crate) mod base;
 mod bootstrap;
-mod gate;
+pub(crate) mod gate;
 mod generated;
 mod memo;
-mod own;
-mod retention;
-mod target;
+pub(crate) mod own;
+pub(crate) mod retention;
+pub(crate) mod target;
 mod templates;
 mod warnings;
 mod writes;

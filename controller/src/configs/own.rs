@@ -11,12 +11,12 @@ use super::gate::Open;
 use crate::observe::Config;
 
 /// Which MachineConfig.
-pub(super) struct Slot {
-    pub(super) name: String,
-    pub(super) role: String,
+pub(crate) struct Slot {
+    pub(crate) name: String,
+    pub(crate) role: String,
 }
 
-pub(super) enum Own {
+pub(crate) enum Own {
     /// The cluster has it as it should be.
     Current,
     Write(Box<MachineConfig>),
@@ -25,12 +25,12 @@ pub(super) enum Own {
 }
 
 impl Slot {
-    pub(super) fn of(config: &Stored<Config>) -> Self {
+    pub(crate) fn of(config: &Stored<Config>) -> Self {
         let role = config.source().and_then(|source| source.label(label::ROLE));
         Self { name: config.name().into(), role: role.unwrap_or_default().into() }
     }
 
-    pub(super) fn fill(
+    pub(crate) fn fill(
         &self,
         config: Value,
         owner: Option<OwnerReference>,
@@ -57,7 +57,7 @@ impl Slot {
         }
     }
 
-    pub(super) fn faulty(&self, problem: &str, remedy: &str) -> Source {
+    pub(crate) fn faulty(&self, problem: &str, remedy: &str) -> Source {
         Source::read(&self.identity(), &json!({})).with_error(&["spec"], problem, remedy)
     }
 

@@ -18,7 +18,7 @@ use crate::policy::Rules;
 const SPARED: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Care {
+pub(crate) enum Care {
     /// Add our finalizer.
     Protect,
     /// Remove it.
@@ -26,16 +26,16 @@ pub(super) enum Care {
     Delete,
 }
 
-pub(super) struct Facts<'a> {
-    pub(super) configs: &'a Snapshot<Config>,
-    pub(super) pools: &'a Snapshot<Pool>,
-    pub(super) policies: &'a Snapshot<Rules>,
-    pub(super) fleet: &'a Fleet,
-    pub(super) verdicts: &'a Verdicts,
+pub(crate) struct Facts<'a> {
+    pub(crate) configs: &'a Snapshot<Config>,
+    pub(crate) pools: &'a Snapshot<Pool>,
+    pub(crate) policies: &'a Snapshot<Rules>,
+    pub(crate) fleet: &'a Fleet,
+    pub(crate) verdicts: &'a Verdicts,
 }
 
 impl Facts<'_> {
-    pub(super) fn decide(&self) -> Vec<(Arc<Stored<Config>>, Care)> {
+    pub(crate) fn decide(&self) -> Vec<(Arc<Stored<Config>>, Care)> {
         let in_use = self.in_use();
         // A start that is under way does not show where it leads.
         let is_certain = self.fleet.situations().all(|node| node.pending != Some(Pending::Start));

@@ -16,35 +16,35 @@ use super::gate::{Closed, Open, VERSION_MISMATCH};
 use crate::observe::{Body, Config, Pool};
 
 #[derive(Debug, Default)]
-pub(super) struct Decision {
+pub(crate) struct Decision {
     /// The rendered config that nodes may be aimed at, once it exists and is the pool's target.
-    pub(super) aim: Option<String>,
+    pub(crate) aim: Option<String>,
     /// Why the pool's MachineConfigs cannot be rendered.
-    pub(super) fault: Option<String>,
-    pub(super) write: Option<ConfigWrite>,
+    pub(crate) fault: Option<String>,
+    pub(crate) write: Option<ConfigWrite>,
     /// To be made only after `write`, so that a target always exists.
-    pub(super) pool_patch: Option<Value>,
-    pub(super) warnings: Vec<Diagnostic>,
+    pub(crate) pool_patch: Option<Value>,
+    pub(crate) warnings: Vec<Diagnostic>,
 }
 
 #[derive(Debug)]
-pub(super) enum ConfigWrite {
+pub(crate) enum ConfigWrite {
     /// It is missing, or someone has changed its meaning.
     Whole(Box<MachineConfig>),
     /// It only needs these annotations and this owner.
     Stamp { name: String, patch: Value },
 }
 
-pub(super) struct Facts<'a> {
-    pub(super) name: &'a str,
-    pub(super) pool: &'a Pool,
-    pub(super) inputs: Result<Inputs<'a>, &'a Diagnostic>,
-    pub(super) configs: &'a Snapshot<Config>,
-    pub(super) overrides: &'a ValidationOverrides,
+pub(crate) struct Facts<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) pool: &'a Pool,
+    pub(crate) inputs: Result<Inputs<'a>, &'a Diagnostic>,
+    pub(crate) configs: &'a Snapshot<Config>,
+    pub(crate) overrides: &'a ValidationOverrides,
 }
 
 impl Facts<'_> {
-    pub(super) fn decide(&self, gate: &Result<Open, Closed>) -> Decision {
+    pub(crate) fn decide(&self, gate: &Result<Open, Closed>) -> Decision {
         match gate {
             // The garbage collector is removing its rendered configs, and we would put them back.
             _ if self.pool.metadata.deletion_timestamp.is_some() => Decision::default(),

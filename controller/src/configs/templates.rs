@@ -17,6 +17,7 @@ const COMMON: &str = "common";
 const LAYOUT: &str = "{common,master,worker}/files/PATH, .../units/NAME or .../units/NAME.d/DROPIN.conf";
 
 /// Read once at start-up: templates are part of the controller's version.
+#[derive(Default)]
 pub(crate) struct Templates {
     environment: Environment<'static>,
     /// By folder (`common` or a role) and what they become.

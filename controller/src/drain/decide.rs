@@ -6,7 +6,7 @@ use mco_render::pool::{Cordon, Handshake};
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Move {
+pub(crate) enum Move {
     /// Mark the node unschedulable, and start the clock.
     Cordon(Cordon),
     /// Empty the node, then [`Move::Answer`].
@@ -21,7 +21,7 @@ pub(super) enum Move {
     Refuse,
 }
 
-pub(super) fn decide(handshake: &Handshake, cordoned: bool, single_node: bool) -> Option<Move> {
+pub(crate) fn decide(handshake: &Handshake, cordoned: bool, single_node: bool) -> Option<Move> {
     let ours = handshake.cordon == Some(Cordon::Ours);
     if !handshake.wants_drain() {
         let is_known = handshake.wanted.is_empty() || handshake.wanted.starts_with("uncordon-");
@@ -40,7 +40,7 @@ pub(super) fn decide(handshake: &Handshake, cordoned: bool, single_node: bool) -
 
 impl Move {
     /// The write to the Node. The cordon and the note of whose it is always travel together.
-    pub(super) fn patch(self, handshake: &Handshake, now: Timestamp) -> Option<Value> {
+    pub(crate) fn patch(self, handshake: &Handshake, now: Timestamp) -> Option<Value> {
         let (annotations, unschedulable) = match self {
             Self::Evict { .. } | Self::Refuse => return None,
             Self::Cordon(by) => (json!({CORDON: by.as_str(), DRAIN_STARTED: format!("{now:.0}")}), Some(true)),

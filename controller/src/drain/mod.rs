@@ -2,7 +2,7 @@
 //!
 //! Everything that a drain must remember is in the node's annotations, so another leader just carries on.
 
-mod decide;
+pub(crate) mod decide;
 mod evict;
 mod pods;
 

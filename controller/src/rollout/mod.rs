@@ -5,9 +5,9 @@
 
 pub(crate) mod decide;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod waves;
-mod write;
+pub(crate) mod write;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -144,7 +144,7 @@ impl Rollout {
 }
 
 /// Nodes move only to a target that the render loop vouches for, that exists, and that is their own pool's.
-fn orders<'a>(
+pub(crate) fn orders<'a>(
     pool: &'a Stored<Pool>,
     verdict: &Verdict,
     configs: &Snapshot<Config>,

@@ -15,24 +15,24 @@ use crate::observe::Fleet;
 
 /// A node as the API server has it.
 #[derive(Clone, Debug, Default)]
-struct Machine {
-    name: String,
-    version: u32,
-    pools: Vec<&'static str>,
-    control_plane: bool,
-    zone: Option<&'static str>,
-    created: u8,
-    current: String,
-    desired: String,
-    state: &'static str,
-    not_ready: bool,
-    cordoned: bool,
-    drained: bool,
-    tainted: bool,
+pub(crate) struct Machine {
+    pub(crate) name: String,
+    pub(crate) version: u32,
+    pub(crate) pools: Vec<&'static str>,
+    pub(crate) control_plane: bool,
+    pub(crate) zone: Option<&'static str>,
+    pub(crate) created: u8,
+    pub(crate) current: String,
+    pub(crate) desired: String,
+    pub(crate) state: &'static str,
+    pub(crate) not_ready: bool,
+    pub(crate) cordoned: bool,
+    pub(crate) drained: bool,
+    pub(crate) tainted: bool,
 }
 
 /// A healthy worker that runs `old`.
-fn machine(name: &str) -> Machine {
+pub(crate) fn machine(name: &str) -> Machine {
     Machine {
         name: name.into(),
         pools: vec!["worker"],
@@ -48,7 +48,7 @@ fn master(name: &str) -> Machine {
 }
 
 impl Machine {
-    fn moving(self, desired: &str, state: &'static str) -> Self {
+    pub(crate) fn moving(self, desired: &str, state: &'static str) -> Self {
         Self { desired: desired.into(), state, ..self }
     }
 
@@ -77,7 +77,7 @@ impl Machine {
     }
 }
 
-fn fleet(machines: &[Machine]) -> Fleet {
+pub(crate) fn fleet(machines: &[Machine]) -> Fleet {
     let mut fleet = Fleet::default();
     let selector =
         |name: &str| Selector::new(Some(&serde_json::from_value(json!({"matchLabels": {name: ""}})).unwrap())).ok();

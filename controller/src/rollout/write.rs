@@ -24,21 +24,22 @@ pub(super) struct Write {
 impl Write {
     /// Prepares the write, and marks it as pending on the node.
     pub(super) fn begin(fleet: &mut Fleet, node: String, action: Action) -> Option<Self> {
-        let (version, patch) = fleet.node(&node).map(|node| (node.resource_version.clone(), patch(node, &action)))?;
+        let (version, patch) =
+            fleet.node(&node).map(|node| (node.resource_version.clone(), patch(node, &action, Timestamp::now())))?;
         let pending = if matches!(action, Action::Start { .. }) { Pending::Start } else { Pending::Taint };
         fleet.set_pending(&node, &version, Some(pending));
         Some(Self { node, action, version, patch })
     }
 }
 
-fn patch(node: &Node, action: &Action) -> Value {
+pub(crate) fn patch(node: &Node, action: &Action, now: Timestamp) -> Value {
     let mut patch = json!({});
     if let Action::Start { target, .. } = action {
         patch["metadata"]["annotations"][annotation::DESIRED_CONFIG] = target.as_str().into();
     }
     if let Action::Start { is_judged: true, .. } = action {
         let annotations = &mut patch["metadata"]["annotations"];
-        annotations[annotation::UPDATE_STARTED] = format!("{:.0}", Timestamp::now()).into();
+        annotations[annotation::UPDATE_STARTED] = format!("{now:.0}").into();
         // Until the daemon answers, its last failure would pass for one of the new target.
         if node.progress == Progress::Failed {
             (annotations[annotation::STATE], annotations[annotation::REASON]) = ("Working".into(), "".into());

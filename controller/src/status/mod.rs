@@ -1,6 +1,6 @@
 //! The loop that writes the status of pools and of their policies, and records a rollback.
 
-mod pool;
+pub(crate) mod pool;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -22,18 +22,18 @@ const BLOCKED_GRACE: SignedDuration = SignedDuration::from_mins(5);
 /// The daemon cuts its reason to this many characters; other writers may not.
 const LONGEST_REASON: usize = 2000;
 
-pub(super) struct Facts<'a> {
-    pub(super) name: &'a str,
-    pub(super) pool: &'a Pool,
-    pub(super) fleet: &'a Fleet,
-    pub(super) verdicts: &'a Verdicts,
-    pub(super) blocks: &'a Blocks,
-    pub(super) ruling: Option<&'a Ruling>,
-    pub(super) now: Timestamp,
+pub(crate) struct Facts<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) pool: &'a Pool,
+    pub(crate) fleet: &'a Fleet,
+    pub(crate) verdicts: &'a Verdicts,
+    pub(crate) blocks: &'a Blocks,
+    pub(crate) ruling: Option<&'a Ruling>,
+    pub(crate) now: Timestamp,
 }
 
 impl Facts<'_> {
-    pub(super) fn status(&self) -> MachineConfigPoolStatus {
+    pub(crate) fn status(&self) -> MachineConfigPoolStatus {
         let target = self.pool.spec.target.name.as_str();
         let updated =
             |node: &Situation| node.seat == Seat::Member && node.progress == Progress::Done && *node.desired == *target;
@@ -215,6 +215,6 @@ fn is_degraded(node: &Situation) -> bool {
 }
 
 /// How long until a closed gate counts as degraded, if it is closed and does not yet.
-pub(super) fn blocked_grace_left(conditions: &Conditions, now: Timestamp) -> Option<Duration> {
+pub(crate) fn blocked_grace_left(conditions: &Conditions, now: Timestamp) -> Option<Duration> {
     conditions.time_left(RENDER_BLOCKED, BLOCKED_GRACE, now)
 }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use mco_render::pool::Handshake;
 
 use super::annotations::{Node, State};
+use super::progress::Phase;
 use crate::host::Status;
 
 #[derive(Debug, PartialEq)]
@@ -28,6 +29,33 @@ pub(super) enum Step {
     Update {
         forced: bool,
     },
+}
+
+impl Step {
+    /// What the Node is to say, on a host that has the config `current`. An update reports as it goes.
+    pub(super) fn report(self, node: &Node, current: &str) -> (Node, Phase) {
+        let saying = |state, reason| node.saying(current, state, reason);
+        match self {
+            Self::Adopt => (Node { desired: current.into(), ..saying(State::Done, "") }, Phase::AsAnnotated),
+            Self::Rest if node.current == current => (saying(State::Done, ""), Phase::AsAnnotated),
+            // As upstream's daemon does, also after an update that drained nothing.
+            Self::Rest => (saying(State::Done, "").asking_to_uncordon(), Phase::AsAnnotated),
+            Self::Uncordon => (node.clone().asking_to_uncordon(), Phase::Uncordoning),
+            Self::Drifted(drift) => (
+                Node { desired: current.into(), drifted: true, ..node.saying(current, State::Degraded, &drift) },
+                Phase::AsAnnotated,
+            ),
+            Self::Failed(reason) => (node.saying(current, State::Degraded, &reason), Phase::AsAnnotated),
+            Self::AwaitDrain { .. } => (node.clone(), Phase::Draining),
+            Self::DrainOverdue => {
+                let name = node.identity.name.as_deref().unwrap_or_default();
+                let reason =
+                    format!("failed to drain node: {name} after 1 hour. The pool's DrainBlocked condition says why");
+                (node.saying(current, State::Degraded, &reason), Phase::Draining)
+            }
+            Self::Update { .. } => (node.clone(), Phase::AsAnnotated),
+        }
+    }
 }
 
 /// For when the host has no update under way.

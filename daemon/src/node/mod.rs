@@ -3,6 +3,8 @@
 mod annotations;
 mod decide;
 mod metrics;
+#[cfg(feature = "model")]
+pub mod model;
 mod progress;
 mod update;
 mod watcher;
@@ -124,39 +126,18 @@ impl Daemon {
             return Ok(RESYNC);
         };
         let drift = self.drift(&node).await?;
-        let saying = |state, reason| node.saying(&status.current, state, reason);
-        let (report, phase, wait) = match decide(&node, &status, drift.as_deref(), Timestamp::now()) {
+        let step = decide(&node, &status, drift.as_deref(), Timestamp::now());
+        let wait = match step {
             Step::Update { forced } => return self.update(&node, &status, forced).await,
-            Step::Adopt => {
-                (Node { desired: status.current.clone(), ..saying(State::Done, "") }, Phase::AsAnnotated, RESYNC)
-            }
             Step::Rest => {
                 self.on_host(Host::rest).await?;
                 self.retry = None;
-                // As upstream's daemon does, also after an update that drained nothing.
-                let done = saying(State::Done, "");
-                (
-                    if node.current == status.current { done } else { done.asking_to_uncordon() },
-                    Phase::AsAnnotated,
-                    RESYNC,
-                )
+                RESYNC
             }
-            Step::Uncordon => (Node::clone(&node).asking_to_uncordon(), Phase::Uncordoning, RESYNC),
-            Step::Drifted(drift) => {
-                let drifted =
-                    Node { desired: status.current.clone(), drifted: true, ..saying(State::Degraded, &drift) };
-                (drifted, Phase::AsAnnotated, RESYNC)
-            }
-            Step::Failed(reason) => (saying(State::Degraded, &reason), Phase::AsAnnotated, RESYNC),
-            Step::AwaitDrain { patience } => (Node::clone(&node), Phase::Draining, patience.unwrap_or(RESYNC)),
-            Step::DrainOverdue => {
-                let reason = format!(
-                    "failed to drain node: {} after 1 hour. The pool's DrainBlocked condition says why",
-                    node.name()
-                );
-                (saying(State::Degraded, &reason), Phase::Draining, RESYNC)
-            }
+            Step::AwaitDrain { patience } => patience.unwrap_or(RESYNC),
+            _ => RESYNC,
         };
+        let (report, phase) = step.report(&node, &status.current);
         self.report(&node, report, phase).await?;
         Ok(wait)
     }

@@ -8,6 +8,8 @@ mod decide;
 mod flags;
 mod graph;
 mod job;
+#[cfg(feature = "model")]
+pub(crate) mod model;
 mod retrieve;
 
 use std::collections::BTreeMap;

@@ -1,6 +1,6 @@
 //! Keeps ClusterOperator `machine-config` truthful.
 
-mod status;
+pub(crate) mod status;
 
 use jiff::Timestamp;
 use kube::Api;

@@ -18,16 +18,16 @@ use crate::sync::Synced;
 const SYNC_FAILING: &str = "SyncFailing";
 const SYNC_GRACE: SignedDuration = SignedDuration::from_mins(2);
 
-pub(super) struct Facts<'a> {
-    pub(super) release: &'a Release,
-    pub(super) namespace: &'a str,
-    pub(super) synced: Synced,
-    pub(super) pools: BTreeMap<&'a str, &'a Pool>,
-    pub(super) now: Timestamp,
+pub(crate) struct Facts<'a> {
+    pub(crate) release: &'a Release,
+    pub(crate) namespace: &'a str,
+    pub(crate) synced: Synced,
+    pub(crate) pools: BTreeMap<&'a str, &'a Pool>,
+    pub(crate) now: Timestamp,
 }
 
 impl Facts<'_> {
-    pub(super) fn status(&self, previous: &ClusterOperatorStatus) -> ClusterOperatorStatus {
+    pub(crate) fn status(&self, previous: &ClusterOperatorStatus) -> ClusterOperatorStatus {
         let mut status = previous.clone();
         let lag = self.lag();
         if lag.is_none() {
@@ -113,7 +113,7 @@ impl Facts<'_> {
         })
     }
 
-    pub(super) fn upgradeable(&self) -> Condition {
+    pub(crate) fn upgradeable(&self) -> Condition {
         let degraded: Vec<_> = self.pools.iter().filter(|(_, pool)| pool.is_degraded()).map(|(name, _)| name).collect();
         if degraded.is_empty() {
             return Condition::new(UPGRADEABLE, true).reason("AsExpected");
@@ -137,7 +137,7 @@ impl Facts<'_> {
 }
 
 /// How long until a failing sync counts as degraded, if it is failing and does not yet.
-pub(super) fn grace_left(status: &ClusterOperatorStatus, now: Timestamp) -> Option<Duration> {
+pub(crate) fn grace_left(status: &ClusterOperatorStatus, now: Timestamp) -> Option<Duration> {
     status.conditions.time_left(SYNC_FAILING, SYNC_GRACE, now)
 }
 

@@ -99,7 +99,7 @@ async fn a_start_with_no_clear_answer_keeps_its_share_of_the_budget() {
 
 #[tokio::test]
 async fn a_rollout_survives_an_api_server_outage_longer_than_the_lease() {
-    let (mut world, mut running) = World::settled(1, 4).await;
+    let (world, mut running) = World::settled(1, 4).await;
     let before = world.target("worker").await;
     world.fleet.hold("worker-1");
     world.apply(motd("worker", "new")).await;
@@ -117,4 +117,15 @@ async fn a_rollout_survives_an_api_server_outage_longer_than_the_lease() {
     let history = world.fleet.history().await.unwrap();
     assert_eq!((history.updates.len(), history.most_workers_down), (4, 1));
     assert_eq!((running.operator.exit_status(), running.controller.exit_status()), (None, None));
+}
+
+/// Mixed faults in each story, and between them each kind of stroke.
+#[tokio::test]
+async fn seeded_faults_break_no_invariant_and_the_cluster_converges() {
+    let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_mco-faults"));
+    command.env("MCO_BINARIES", mco_tests::binary("mco-faults").unwrap().parent().unwrap());
+    let output =
+        command.args(["seeds", "0", "1", "2", "3", "5", "6", "11", "12"]).kill_on_drop(true).output().await.unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert_eq!(String::from_utf8_lossy(&output.stdout).matches("events were sound\n").count(), 8);
 }

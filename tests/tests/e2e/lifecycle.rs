@@ -22,7 +22,7 @@ fn refusal(sandbox: &Sandbox, component: &str, kubeconfig: Option<&Path>, flags:
 
 #[tokio::test]
 async fn each_start_up_problem_gets_one_line_that_says_what_to_do() {
-    let mut sandbox = Sandbox::empty().await.unwrap();
+    let sandbox = Sandbox::empty().await.unwrap();
     let (admin, nobody) = (sandbox.plane.kubeconfig("admin"), sandbox.plane.kubeconfig("nobody"));
     let both = |sandbox: &Sandbox, kubeconfig: Option<&Path>, flags: &[&str], words: &[&str]| {
         for component in ["operator", "controller"] {
@@ -134,7 +134,7 @@ async fn a_frozen_leader_is_replaced_and_writes_nothing_when_it_thaws() {
 
 #[tokio::test]
 async fn metrics_and_health_tell_the_truth() {
-    let mut world = World::new(1, 2).await;
+    let world = World::new(1, 2).await;
     let flags = ["--metrics-listen-address=127.0.0.1:0", "--log-format=json"];
     let controller = world.sandbox.start("controller", "1", &[&flags[..], &["--settle=0s"]].concat()).unwrap();
     serves(&controller, "/metrics", "mco_render_blocked 1").await;

@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
 use k8s_openapi::api::core::v1::Node;
 use kube::api::{Patch, PatchParams};
 use mco_crds::MachineConfigNode;
 use mco_crds::names::{WORKER, label};
-use mco_tests::{FolderHost, Process, Sandbox, SimulatedFleet};
+use mco_tests::{FolderHost, Sandbox, SimulatedFleet};
 use serde_json::json;
+
+use crate::measure::{Report, figure};
 
 const FILES: usize = 100;
 const SECONDS: usize = 60;
-const LIMIT_MIB: f64 = 15.0;
 
-pub(crate) async fn run() -> anyhow::Result<()> {
+pub(crate) async fn run(report: &mut Report) -> anyhow::Result<()> {
     let sandbox = Sandbox::empty().await?;
     sandbox.install(None).await?;
     let fleet = SimulatedFleet::start(sandbox.plane.client(), Duration::ZERO);
@@ -57,19 +57,10 @@ pub(crate) async fn run() -> anyhow::Result<()> {
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
     let (writes, bytes) = (writes()? - before.0, figure(&daemon, "io", "write_bytes:")? - before.1);
-    let [resident, own, peak] =
-        ["VmRSS:", "RssAnon:", "VmHWM:"].map(|key| figure(&daemon, "status", key).map(|kib| kib / 1024.0));
-    let resident = resident?;
-    println!("An idle daemon with {FILES} files, over {SECONDS} s in which its Node's status changes each second:");
-    println!("  memory:  {resident:.1} MiB resident ({:.1} MiB not backed by files); peak {:.1} MiB", own?, peak?);
-    println!("  writes:  {writes} to the API server, {bytes} bytes to disk");
-    ensure!(resident < LIMIT_MIB && writes == 0 && bytes == 0.0, "the target is under {LIMIT_MIB} MiB, and no writes");
-    Ok(())
-}
-
-/// A number from one of a process's files in /proc.
-fn figure(process: &Process, file: &str, key: &str) -> anyhow::Result<f64> {
-    let text = std::fs::read_to_string(format!("/proc/{}/{file}", process.id()))?;
-    let value = text.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok());
-    value.with_context(|| format!("/proc has no {key}"))
+    report.heading(&format!(
+        "An idle daemon with {FILES} files, for {SECONDS} s in which its Node's status changes each second"
+    ))?;
+    report.at_most("memory, peak", figure(&daemon, "status", "VmHWM:")? / 1024.0, 15.0, "MiB")?;
+    report.at_most("writes to the API server", writes as f64, 0.0, "")?;
+    report.at_most("written to disk", bytes, 0.0, "bytes")
 }

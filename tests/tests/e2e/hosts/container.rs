@@ -105,7 +105,11 @@ impl Container {
 impl Drop for Container {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("--- host\n{}", self.sh("journalctl --merge -n 120 --no-pager").unwrap_or_else(|error| error));
+            eprintln!(
+                "--- host\n{}",
+                self.sh("journalctl --merge --no-pager | grep -v ': I[0-9]* ' | tail -n 120")
+                    .unwrap_or_else(|error| error)
+            );
         }
     }
 }

@@ -35,6 +35,7 @@ else
     mount -t cgroup2 cgroup2 /sys/fs/cgroup
 fi
 mount --make-rshared /
+ln -s /dev/null /dev/kmsg
 ip address add 10.0.0.1/32 dev lo
 echo boot >> /var/log/boots
 exec /lib/systemd/systemd"#;
@@ -114,7 +115,7 @@ async fn deploy(world: &World, version: &str) {
         "deployment/machine-config-controller",
         "daemonset/machine-config-daemon",
     ] {
-        world.oc(&format!("rollout status --timeout=180s -n {NAMESPACE} {workload}")).await;
+        world.oc(&format!("rollout status --timeout=120s -n {NAMESPACE} {workload}")).await;
     }
     let reported = world.sandbox.reported(&format!("example.com/mco-rs:{version}")).await.unwrap();
     assert_eq!(reported.versions[0].version, version);

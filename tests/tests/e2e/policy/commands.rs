@@ -1,5 +1,6 @@
 //! `status`, `wait`, `history`, `rollback`, `retry`, `pause` and `resume`.
 
+use k8s_openapi::api::core::v1::Node;
 use mco_tests::Process;
 
 use super::*;
@@ -61,13 +62,14 @@ async fn status_follows_and_a_pool_with_no_policy_can_be_rolled_back_by_hand() {
     world.fleet.hold("worker-0");
     assert_says(&world.mco("rollback worker", 0).await, &[&format!("goes back to {first}"), "reboot"]);
     logged(&watch, "node worker-0: Updating").await;
-    world.oc("cordon worker-1").await;
+    let cordon = async |on: bool| world.patch::<Node>("worker-1", json!({"spec": {"unschedulable": on}})).await;
+    cordon(true).await;
     world.fleet.release("worker-0");
     world.status_where("worker", |status| status.updated_machine_count == 1).await;
     let status =
         ["1/2  RolledBack", "an administrator asked", "use all of maxUnavailable", "worker-1  Cordoned  uncordon it"];
     assert_says(&world.mco("status", 0).await, &status);
-    world.oc("uncordon worker-1").await;
+    cordon(false).await;
     world.done("worker-1", &first).await;
     assert_says(&world.mco("wait worker", 1).await, &["Rolled back from"]);
     assert!(!watch.log().contains('\x1b'));

@@ -1,19 +1,27 @@
 //! The operator is killed after each one of its writes.
 
-use mco_tests::{Proxy, eventually};
+use mco_tests::{Faults, Proxy, eventually};
 
 use super::*;
 
-/// Runs an operator until its write of this number, and returns that; or until the status passes `is_over`.
+/// Asks a running operator for an image, and kills it after its write of this number, whose path is returned; or
+/// else once the status passes `is_over`.
 async fn kill_after(
     cluster: &Upgrades,
     first: &str,
+    image: &str,
     writes: usize,
     is_over: impl Fn(&ClusterVersionStatus) -> bool,
 ) -> Option<String> {
-    let proxy = Proxy::cutting_after(&cluster.world.sandbox, "operator", writes).await.unwrap();
+    let proxy = Proxy::start(&cluster.world.sandbox, "operator").await.unwrap();
+    // It is the release's last object, so once it is back the writes of the start-up are over.
+    let version = cluster.value("release").await;
+    cluster.world.oc("delete configmap/release").await;
     let _operator = cluster.operator_with(proxy.kubeconfig(), first, &[]);
-    let ended = async || Ok((is_over(&cluster.status().await) || proxy.cut_at().is_some()).then(|| proxy.cut_at()));
+    cluster.becomes("release", version.as_deref()).await;
+    proxy.inject(Faults { cut_at: Some(writes), ..Faults::default() });
+    cluster.ask(json!({"image": image})).await;
+    let ended = async || Ok((is_over(&cluster.status().await) || proxy.cut().is_some()).then(|| proxy.cut()));
     eventually("the write, or the end", ended).await.unwrap()
 }
 
@@ -27,8 +35,7 @@ async fn a_refused_downgrade_stays_refused_and_an_accepted_upgrade_resumes() {
 
     let is_refused = |status: &ClusterVersionStatus| status.conditions.denied("ReleaseAccepted").is_some();
     for writes in 1.. {
-        cluster.ask(json!({"image": older})).await;
-        let cut = kill_after(&cluster, &first, writes, is_refused).await;
+        let cut = kill_after(&cluster, &first, &older, writes, is_refused).await;
         // The flag names the refused release too, as if its Deployment had been edited.
         let _operator = cluster.operator(&older, &[]);
         cluster.says("ReleaseAccepted", "LowDesiredVersion").await;
@@ -47,12 +54,10 @@ async fn a_refused_downgrade_stays_refused_and_an_accepted_upgrade_resumes() {
     let mut cuts = Vec::new();
     for writes in 1.. {
         let version = format!("4.2.{writes}");
-        cluster
-            .ask(json!({"image": cluster.release(&version, &[("0000_20_a_b", config_map("b", &version))]).await}))
-            .await;
+        let image = cluster.release(&version, &[("0000_05_a_b", config_map("b", &version))]).await;
         let is_completed = |status: &ClusterVersionStatus| history(status)[0] == format!("{version} Completed");
-        let cut = kill_after(&cluster, &first, writes, is_completed).await;
-        if cluster.value("release").await.unwrap() == version {
+        let cut = kill_after(&cluster, &first, &image, writes, is_completed).await;
+        if cluster.value("b").await.as_ref() == Some(&version) {
             assert_eq!(cluster.status().await.desired.version, version, "applied before it was recorded");
         }
         let _operator = cluster.operator(&first, &[]);
