@@ -126,3 +126,18 @@ fn snippets_hide_secrets_unless_asked() {
     }
     folder.mco("validate --show-secrets block.yaml").says(&["data:,hunter2"]);
 }
+
+#[test]
+fn a_rollout_policy_is_checked_down_to_a_misspelt_key() {
+    let folder = Folder::new();
+    folder.mco("validate --strict -f examples/policies").exits(0);
+    let weekend = std::fs::read_to_string(examples().join("policies/weekend.yaml")).unwrap();
+    for (right, wrong, words) in [
+        ("Europe/Berlin", "Berlin", "spec.timeZone"),
+        ("soak:", "soke:", "the key canary.soke is unknown"),
+        ("kind: RolloutPolicy", "kind: RollOutPolicy", "write apiVersion: mco-rs.dev/v1alpha1 and kind: RolloutPolicy"),
+    ] {
+        folder.write("policy.yaml", weekend.replace(right, wrong));
+        folder.mco("validate policy.yaml").exits(1).says(&[words, "policy.yaml"]);
+    }
+}

@@ -96,7 +96,11 @@ fn a_break_restarts_the_soak_and_a_canary_that_stays_away_is_rescued() {
 
 #[test]
 fn a_canary_that_cannot_start_gives_up_its_place_and_one_that_has_started_does_not() {
-    let mut story = Story::new(json!({"canary": {}, "windows": [{"start": "01:00", "end": "02:00"}]}), workers(3), 3);
+    let mut story = Story::new(
+        json!({"canary": {}, "nodeTimeout": "2h", "windows": [{"start": "01:00", "end": "02:00"}]}),
+        workers(3),
+        3,
+    );
     assert_eq!(story.after(0), (State::OutsideWindow, vec![]));
     story.machines[0].cordoned = true;
     assert_eq!(story.after(60), (State::Canary, vec![1]));

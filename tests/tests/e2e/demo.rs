@@ -52,16 +52,18 @@ async fn the_demo_tells_its_story_and_cleans_up() {
         "pool pool.ntp.org iburst",
         "content mismatch for file",
         "release 1.1.0, role master",
-        "6 updates on 6 nodes. Down at once, at most: 2 of the workers",
+        "6 updates on 6 of the nodes. Down at once, at most: 2 of the workers",
         "False DegradedPool",
         "No node was touched",
+        "6/6  RolledBack",
+        "2 updates on 1 of the nodes",
         "LowDesiredVersion",
         "waiting on machine-config",
         "1.1.0,1.0.0   Completed,Completed",
         "True VersionMismatch",
         "The old controller has rendered 0 configs",
         "made 2 rendered configs",
-        "9 updates on 9 nodes",
+        "9 updates on 9 of the nodes",
     ];
     assert_says(&demo.process.log(), &story);
 }
@@ -79,7 +81,7 @@ async fn the_demo_takes_own_configs_keeps_running_and_cleans_up_on_ctrl_c() {
     assert!(std::path::Path::new(export.split_once('=').unwrap().1).is_file() && demo.has_children());
     assert_says(
         &demo.process.log(),
-        &["3 updates on 3 nodes", "MachineConfig 60-worker-bad", "No pool selects 50-wroker-motd"],
+        &["3 updates on 3 of the nodes", "MachineConfig 60-worker-bad", "No pool selects 50-wroker-motd"],
     );
 
     demo.process.signal(Signal::INT).unwrap();

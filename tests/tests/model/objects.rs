@@ -64,7 +64,11 @@ impl Write {
     pub(crate) fn onto(self, before: Json) -> Json {
         remembered!((self, before): (Write, Json) => Json, {
             let (mut after, (kind, name)) = (before.get().clone(), self.key);
-            json_patch::merge(&mut after, self.patch.get());
+            match kind {
+                // It is written whole, with the nulls that a merge would drop.
+                "ControllerConfig" => after.clone_from(self.patch.get()),
+                _ => json_patch::merge(&mut after, self.patch.get()),
+            }
             if !after.is_null() {
                 // Only these two have a generation that a decision looks at.
                 let is_counted = ["MachineConfigPool", "ControllerConfig"].contains(&kind) && after["spec"] != before.get()["spec"];

@@ -12,7 +12,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::stage::Stage;
 
-/// Shows a rollout, a bad config, drift, a refused upgrade and a completed one, on a control plane of its own on loopback.
+/// Shows a rollout, a bad config, a canary, drift, a refused upgrade and a completed one, on a control plane of its own on loopback.
 ///
 /// Each node's host is a temporary folder, and nothing else on this machine is changed.
 #[derive(Parser)]
@@ -70,6 +70,7 @@ async fn demo(Options { keep, configs }: Options) -> anyhow::Result<()> {
         None => {
             story::rollout(&stage).await?;
             story::bad_config(&stage).await?;
+            story::canary(&stage).await?;
             story::drift(&stage).await?;
             story::refused_upgrade(&mut stage).await?;
             story::upgrade(&mut stage).await?;

@@ -98,6 +98,14 @@ impl Stage {
         self.show(&arguments.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" "), arguments).await
     }
 
+    /// Runs `kubectl mco`, and shows the command and its output.
+    pub(crate) async fn mco(&self, arguments: &[&str]) -> anyhow::Result<()> {
+        let mut command = tokio::process::Command::from(self.sandbox.command("kubectl-mco")?);
+        let output = command.env("KUBECONFIG", self.sandbox.plane.kubeconfig("admin")).args(arguments).output().await?;
+        anyhow::ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        print(&format!("\n$ kubectl mco {}\n{}", arguments.join(" "), String::from_utf8_lossy(&output.stdout)))
+    }
+
     /// Applies a file or a folder, and calls it `label`.
     pub(crate) async fn apply(&self, label: &str, path: &Path) -> anyhow::Result<()> {
         self.show(&format!("apply -f {}", quoted(label)), &[Path::new("apply"), Path::new("-f"), path]).await

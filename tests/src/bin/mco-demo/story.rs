@@ -5,7 +5,7 @@ use std::path::Path;
 
 use kube::ResourceExt;
 use mco_crds::names::{self, WORKER, condition};
-use mco_crds::{MachineConfig, MachineConfigPool, Selector};
+use mco_crds::{MachineConfig, MachineConfigPool, MachineConfigPoolStatus, Selector};
 use serde_json::json;
 
 use crate::stage::{self, NEW, OLD, OLDER, Stage};
@@ -44,14 +44,7 @@ pub(crate) async fn rollout(stage: &Stage) -> anyhow::Result<()> {
 pub(crate) async fn bad_config(stage: &Stage) -> anyhow::Result<()> {
     stage.chapter("A bad config")?;
     stage.say("This one has `mode: 644` where its author meant 0644.")?;
-    let file = json!({"path": "/etc/motd", "mode": 644, "contents": {"source": "data:,hello"}});
-    let config = json!({
-        "apiVersion": "machineconfiguration.openshift.io/v1",
-        "kind": "MachineConfig",
-        "metadata": {"name": "60-worker-motd", "labels": {names::label::ROLE: WORKER}},
-        "spec": {"config": {"ignition": {"version": "3.5.0"}, "storage": {"files": [file]}}},
-    });
-    stage.apply("motd.json", &stage.sandbox.file("motd.json", config.to_string())?).await?;
+    apply_file(stage, "motd", json!({"path": "/etc/motd", "mode": 644, "contents": {"source": "data:,hello"}})).await?;
     stage.sandbox.report_where("to block upgrades", |status| !status.conditions.holds("Upgradeable")).await?;
     stage.oc(&["get", "mcp"]).await?;
     stage.condition("mcp/worker", condition::RENDER_DEGRADED).await?;
@@ -62,6 +55,46 @@ pub(crate) async fn bad_config(stage: &Stage) -> anyhow::Result<()> {
     stage.sandbox.report_where("to allow upgrades", |status| status.conditions.holds("Upgradeable")).await?;
     stage.condition("co/machine-config", "Upgradeable").await?;
     tally(stage).await
+}
+
+/// Applies the MachineConfig `60-worker-<name>`, which has this one file.
+async fn apply_file(stage: &Stage, name: &str, file: serde_json::Value) -> anyhow::Result<()> {
+    let config = json!({
+        "apiVersion": "machineconfiguration.openshift.io/v1",
+        "kind": "MachineConfig",
+        "metadata": {"name": format!("60-worker-{name}"), "labels": {names::label::ROLE: WORKER}},
+        "spec": {"config": {"ignition": {"version": "3.5.0"}, "storage": {"files": [file]}}},
+    });
+    stage.apply(&format!("{name}.json"), &stage.sandbox.file("config.json", config.to_string())?).await
+}
+
+pub(crate) async fn canary(stage: &Stage) -> anyhow::Result<()> {
+    stage.chapter("A canary saves the fleet")?;
+    stage.say("The workers get a RolloutPolicy with one canary and `onFailure: Rollback`.")?;
+    let spec = json!({"canary": {"nodes": 1, "soak": "10m"}, "onFailure": "Rollback"});
+    let policy = json!({"apiVersion": "mco-rs.dev/v1alpha1", "kind": "RolloutPolicy", "metadata": {"name": WORKER}, "spec": spec});
+    stage.apply("policy.json", &stage.sandbox.file("policy.json", policy.to_string())?).await?;
+    let state = async |state: &str| {
+        let has_it = |_: &_, status: &MachineConfigPoolStatus| {
+            status.conditions.get(condition::ROLLOUT_WAITING).is_some_and(|it| it.reason == state)
+        };
+        stage.sandbox.pool_where(WORKER, state, has_it).await
+    };
+    state("Done").await?;
+
+    stage.say("This config is valid, and can fail only on a host: it puts a file below /etc/passwd.")?;
+    apply_file(stage, "users", json!({"path": "/etc/passwd/extra", "contents": {"source": "data:,hello"}})).await?;
+    state("RolledBack").await?;
+    stage.mco(&["status"]).await?;
+    stage.mco(&["history", WORKER]).await?;
+    tally(stage).await?;
+
+    stage.say(
+        "The canary went there and back, and the config is not tried again. The pool is degraded until it is gone.",
+    )?;
+    stage.oc(&["delete", "mc/60-worker-users", "rolloutpolicy/worker"]).await?;
+    stage.sandbox.report_where("to allow upgrades", |status| status.conditions.holds("Upgradeable")).await?;
+    stage.mco(&["wait"]).await
 }
 
 pub(crate) async fn drift(stage: &Stage) -> anyhow::Result<()> {
@@ -135,7 +168,7 @@ pub(crate) async fn upgrade(stage: &mut Stage) -> anyhow::Result<()> {
     stage.say(&format!(
         "The old controller has rendered {} configs. The pools still look Updated, but the operator is not fooled: it \
          still reports {OLD}.\nNow the controller is replaced too.",
-        rendered_configs(stage).await? - configs
+        rendered_configs(stage).await?.difference(&configs).count()
     ))?;
 
     stage.controller.terminate().await?;
@@ -151,7 +184,7 @@ pub(crate) async fn upgrade(stage: &mut Stage) -> anyhow::Result<()> {
     stage.cat("master-0/etc/mco-release")?;
     stage.say(&format!(
         "The upgrade made {} rendered configs for the 2 pools.",
-        rendered_configs(stage).await? - configs
+        rendered_configs(stage).await?.difference(&configs).count()
     ))?;
     tally(stage).await
 }
@@ -175,9 +208,8 @@ pub(crate) async fn own_configs(stage: &mut Stage, folder: &Path) -> anyhow::Res
         let selector = Selector::new(pool.spec.machine_config_selector.as_ref()).unwrap_or_default();
         let own = configs.iter().filter(|config| selector.matches(|key| config.labels().get(key).map(String::as_str)));
         let own: BTreeSet<_> = own.map(|config| config.name_any()).collect();
-        let (name, is_degraded) = (pool.name_any(), |status: &mco_crds::MachineConfigPoolStatus| {
-            status.conditions.holds(condition::DEGRADED)
-        });
+        let (name, is_degraded) =
+            (pool.name_any(), |status: &MachineConfigPoolStatus| status.conditions.holds(condition::DEGRADED));
         let settled = stage.sandbox.pool_where(&name, "to settle", |pool, status| {
             let has_all = pool.spec.configuration.source.len() == own.len();
             is_degraded(status) || has_all && (pool.spec.paused || status.conditions.holds(condition::UPDATED))
@@ -205,7 +237,7 @@ async fn tally(stage: &Stage) -> anyhow::Result<()> {
     stage.say(&match history.updates.len() {
         0 => "No node was touched.".into(),
         updates => format!(
-            "That took {updates} updates on {} nodes. Down at once, at most: {} of the workers and {} of the control plane.",
+            "That took {updates} updates on {} of the nodes. Down at once, at most: {} of the workers and {} of the control plane.",
             nodes.len(),
             history.most_workers_down,
             history.most_masters_down
@@ -217,7 +249,7 @@ async fn target(stage: &Stage, pool: &str) -> anyhow::Result<String> {
     Ok(stage.sandbox.api::<MachineConfigPool>().get(pool).await?.spec.configuration.name)
 }
 
-async fn rendered_configs(stage: &Stage) -> anyhow::Result<usize> {
+async fn rendered_configs(stage: &Stage) -> anyhow::Result<BTreeSet<String>> {
     let all = stage.sandbox.api::<MachineConfig>().list_metadata(&Default::default()).await?;
-    Ok(all.iter().filter(|config| config.name_any().starts_with("rendered-")).count())
+    Ok(all.iter().map(ResourceExt::name_any).filter(|name| name.starts_with("rendered-")).collect())
 }

@@ -36,6 +36,11 @@ else
 fi
 mount --make-rshared /
 ln -s /dev/null /dev/kmsg
+# The kubelet insists on setting these. It gets plain files, so that the kernel's own stay as they are.
+for name in kernel/panic kernel/panic_on_oops kernel/keys/root_maxkeys kernel/keys/root_maxbytes vm/overcommit_memory vm/panic_on_oom; do
+    file=$(mktemp -p /run) && echo 0 > "$file" && mount --bind "$file" "/proc/sys/$name"
+done
+echo "$(hostname -i) host" >> /etc/hosts
 ip address add 10.0.0.1/32 dev lo
 echo boot >> /var/log/boots
 exec /lib/systemd/systemd"#;
@@ -62,6 +67,8 @@ fn files(plane: &ControlPlane) -> Vec<(&'static str, String)> {
         ("etc/server.crt", read(plane.folder().join("server.crt"))),
         ("etc/containerd/config.toml", CONTAINERD.into()),
         ("etc/cni/net.d/pods.conf", network.to_string()),
+        // The sandboxes' `sleep` ignores SIGTERM, and a shutdown would wait for it.
+        ("etc/systemd/system.conf.d/quick.conf", "[Manager]\nDefaultTimeoutStopSec=3s\n".into()),
         ("etc/kubelet.json", kubelet.to_string()),
         ("etc/kubernetes/kubelet.conf.d/.keep", String::new()),
         ("usr/lib/systemd/system/api.socket", "[Socket]\nListenStream=10.0.0.1:443\n".into()),
