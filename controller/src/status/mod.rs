@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use mco_common::{ApiError, Context, Next, Reconciler, Stored, Wake};
-use mco_crds::names::annotation::ROLLBACK;
+use mco_crds::names::annotation::{OS_IMAGE_OVERRIDDEN, ROLLBACK};
 use mco_crds::{RolloutPolicy, RolloutPolicyStatus};
 use serde_json::json;
 use tokio::sync::watch;
@@ -18,7 +18,7 @@ use self::pool::Facts;
 use crate::configs::Verdicts;
 use crate::drain::Blocks;
 use crate::metrics::Metrics;
-use crate::observe::Caches;
+use crate::observe::{Caches, Seat};
 use crate::policy::Rules;
 
 /// A change after a quiet spell is written at once. Those that follow it within this time become one write.
@@ -61,6 +61,8 @@ impl Reconciler for Status {
         let blocks = self.blocks.borrow().clone();
         let decided = self.caches.with_fleet(|pools, fleet| {
             let rulings = self.caches.rulings(pools, fleet, now)?;
+            let shared = fleet.rosters().flat_map(|(_, roster)| roster).filter(|(node, _)| node.seat == Seat::Shared);
+            self.metrics.set_shared(shared.flat_map(|(_, nodes)| nodes).map(|node| node.name()));
             let decide = |(name, pool): (&String, &Arc<Stored<_>>)| {
                 let ruling = rulings.get(name).map(|(_, ruling)| ruling);
                 (
@@ -73,10 +75,12 @@ impl Reconciler for Status {
         let Some((statuses, rulings)) = decided.flatten() else { return Ok(next) };
 
         self.measure(statuses.iter().map(|(pool, _)| pool.name().to_owned()).collect());
-        let mut writes = Vec::new();
+        let (configs, mut writes) = (self.caches.configs.snapshot().unwrap_or_default(), Vec::new());
         for (pool, status) in &statuses {
             let ruled = rulings.get(pool.name());
-            self.metrics.set(pool.name(), status, ruled.is_some_and(|(_, ruling)| ruling.status.until.is_some()));
+            let annotations = configs.get(&pool.spec.target.name).and_then(|target| target.metadata.annotations.as_ref());
+            let overrides_os = annotations.is_some_and(|all| all.contains_key(OS_IMAGE_OVERRIDDEN));
+            self.metrics.set(pool.name(), status, ruled.is_some_and(|(_, ruling)| ruling.status.until.is_some()), overrides_os);
             writes.extend(match ruled.and_then(|(_, ruling)| ruling.rollback.as_ref()) {
                 Some(rollback) => {
                     let patch = json!({"metadata": {"annotations": {ROLLBACK: json!(rollback).to_string()}}});
@@ -131,5 +135,6 @@ impl Drop for Status {
     fn drop(&mut self) {
         self.measure(BTreeSet::new());
         self.metrics.render_blocked.set(0);
+self.metrics.set_shared(std::iter::empty());
     }
 }

@@ -31,6 +31,13 @@ async fn every_metric_that_they_use_is_served_and_every_alert_has_its_remedy() {
     serves(&daemon, "/metrics", "mcd_state{").await;
     let served = get(&controller, "/metrics").await + &get(&daemon, "/metrics").await;
 
+    let mut greedy = custom_pool("greedy");
+    greedy["spec"]["nodeSelector"] = json!({"matchLabels": {mco_crds::names::label::CONTROL_PLANE: ""}});
+    world.apply(greedy).await;
+    world.apply(machine_config("50-os", "greedy", json!({"osImageURL": "example.com/os"}))).await;
+    serves(&controller, "/metrics", r#"mcc_pool_alert{node="master-0"} 1"#).await;
+    serves(&controller, "/metrics", r#"os_image_url_override{pool="greedy"} 1"#).await;
+
     let queries: String =
         alerts().iter().map(|alert| alert["expr"].clone()).chain(panel_queries()).map(|it| it.to_string()).collect();
     let words = queries.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
