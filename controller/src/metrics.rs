@@ -49,7 +49,11 @@ impl Metrics {
             "1 while the drain of a node has taken over an hour",
             self.failed_drains.clone(),
         );
-        registry.register("mcc_pool_alert", "1 for a control-plane node that a custom pool selects too", self.shared_nodes.clone());
+        registry.register(
+            "mcc_pool_alert",
+            "1 for a control-plane node that a custom pool selects too",
+            self.shared_nodes.clone(),
+        );
         registry.register("mco_pool_condition", "1 while a condition of the pool is True", self.conditions.clone());
         registry.register("mco_render_blocked", "1 while the version gate is closed", self.render_blocked.clone());
     }
@@ -64,7 +68,7 @@ impl Metrics {
             status.degraded_machine_count,
             status.unavailable_machine_count,
             waits_for_time.into(),
-overrides_os.into(),
+            overrides_os.into(),
         ];
         for (family, count) in self.counts.iter().zip(counts) {
             family.get_or_create(&[("pool", pool.into())]).set(count.into());

@@ -78,9 +78,15 @@ impl Reconciler for Status {
         let (configs, mut writes) = (self.caches.configs.snapshot().unwrap_or_default(), Vec::new());
         for (pool, status) in &statuses {
             let ruled = rulings.get(pool.name());
-            let annotations = configs.get(&pool.spec.target.name).and_then(|target| target.metadata.annotations.as_ref());
+            let annotations =
+                configs.get(&pool.spec.target.name).and_then(|target| target.metadata.annotations.as_ref());
             let overrides_os = annotations.is_some_and(|all| all.contains_key(OS_IMAGE_OVERRIDDEN));
-            self.metrics.set(pool.name(), status, ruled.is_some_and(|(_, ruling)| ruling.status.until.is_some()), overrides_os);
+            self.metrics.set(
+                pool.name(),
+                status,
+                ruled.is_some_and(|(_, ruling)| ruling.status.until.is_some()),
+                overrides_os,
+            );
             writes.extend(match ruled.and_then(|(_, ruling)| ruling.rollback.as_ref()) {
                 Some(rollback) => {
                     let patch = json!({"metadata": {"annotations": {ROLLBACK: json!(rollback).to_string()}}});
@@ -135,6 +141,6 @@ impl Drop for Status {
     fn drop(&mut self) {
         self.measure(BTreeSet::new());
         self.metrics.render_blocked.set(0);
-self.metrics.set_shared(std::iter::empty());
+        self.metrics.set_shared(std::iter::empty());
     }
 }

@@ -44,7 +44,8 @@ fn cluster(pool: &str, nodes: usize, budget: usize) -> World {
     let mut object = json!(MachineConfigPool::built_in()[usize::from(pool == "worker")]);
     object["spec"]["maxUnavailable"] = budget.into();
     let labels = if pool == "master" { json!({label::CONTROL_PLANE: ""}) } else { json!({}) };
-    let adopted = json!({annotation::CURRENT_CONFIG: "none", annotation::DESIRED_CONFIG: "none", annotation::STATE: "Done"});
+    let adopted =
+        json!({annotation::CURRENT_CONFIG: "none", annotation::DESIRED_CONFIG: "none", annotation::STATE: "Done"});
     let node = json!({"metadata": {"labels": labels, "annotations": adopted}});
     let nodes = (0..nodes).map(|index| Write::new("Node", &format!("{pool}-{index}"), node.clone()));
     let mut world = World::new("1", nodes.chain([Write::new("MachineConfigPool", pool, object)]).collect());

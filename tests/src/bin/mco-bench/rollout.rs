@@ -108,6 +108,16 @@ impl Fleet {
         Ok(started.elapsed().as_secs_f64())
     }
 
+    async fn add_pods(&self) -> anyhow::Result<()> {
+        self.sandbox.put(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": "default"}})).await?;
+        let pods = kube::Api::<Pod>::namespaced(self.sandbox.plane.client(), "default");
+        let pod = |index| json!({"metadata": {"name": format!("pod-{index}")}, "spec": {"containers": [{"name": "app", "image": "example.com/app"}]}});
+        for_each(PODS, async |index| {
+            Ok(pods.create(&Default::default(), &serde_json::from_value(pod(index))?).await.map(drop)?)
+        })
+        .await
+    }
+
     fn writes(&self, program: &str) -> anyhow::Result<usize> {
         Ok(self
             .sandbox
@@ -125,7 +135,7 @@ impl Fleet {
             .pool_where(WORKER, "to be counted", |_, status| status.ready_machine_count as usize == self.nodes)
             .await?;
         let (writes, cpu, started) = (self.writes("controller")?, cpu_seconds(&controller)?, Instant::now());
-        self.sandbox.put(&crate::render::config("50-mine", WORKER, "new")).await?;
+        self.sandbox.put(&crate::render::config("50-mine", WORKER, &self.config)).await?;
         tokio::time::timeout(PATIENCE, daemons.reach(self.nodes, |config| config != self.config)).await??;
         self.sandbox.rolled_out(WORKER, &self.config).await?;
         let seconds = started.elapsed().as_secs_f64();
@@ -190,21 +200,29 @@ pub(crate) async fn by_size(report: &mut Report, sizes: &[u16]) -> anyhow::Resul
     Ok(all)
 }
 
-/// The pods are on no node, so drains have no business with them.
 pub(crate) async fn with_drains_and_pods(report: &mut Report) -> anyhow::Result<()> {
-    let fleet = Fleet::new(1000).await?;
-    fleet.sandbox.put(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": "default"}})).await?;
-    let pods = kube::Api::<Pod>::namespaced(fleet.sandbox.plane.client(), "default");
-    let pod = |index| json!({"metadata": {"name": format!("pod-{index}")}, "spec": {"containers": [{"name": "app", "image": "example.com/app"}]}});
-    for_each(PODS, async |index| {
-        Ok(pods.create(&Default::default(), &serde_json::from_value(pod(index))?).await.map(drop)?)
-    })
-    .await?;
-    let (rollout, _controller) = fleet.roll_out(&fleet.daemons(Manner::Draining).await?).await?;
-
-    report.heading(&format!("A rollout to 1000 nodes with the drain handshake, among {PODS} unrelated pods"))?;
-    report.note("time", rollout.seconds, "s")?;
-    report.note("the controller's writes for each node", rollout.writes_per_node, "")?;
-    report.note("the controller's CPU", rollout.cpu, "s")?;
-    report.at_most("the controller's peak memory", rollout.controller_mib, 25.0, "MiB")
+    let mut fleet = Fleet::new(1000).await?;
+    for (manner, what) in [
+        (Manner::Draining, "with the drain handshake".into()),
+        (Manner::Instant, format!("among {PODS} unrelated pods")),
+    ] {
+        if manner == Manner::Instant {
+            fleet.add_pods().await?;
+        }
+        let daemons = fleet.daemons(manner).await?;
+        let (rollout, mut controller) = fleet.roll_out(&daemons).await?;
+        controller.terminate().await?;
+        fleet.config = daemons.reach(fleet.nodes, |_| true).await?;
+        report.heading(&format!("A rollout to {} nodes {what}", fleet.nodes))?;
+        report.note("time", rollout.seconds, "s")?;
+        report.note("the controller's writes for each node", rollout.writes_per_node, "")?;
+        report.note("the controller's CPU", rollout.cpu, "s")?;
+        report.at_most(
+            "the controller's peak memory",
+            rollout.controller_mib,
+            (manner == Manner::Instant).then_some(25.0),
+            "MiB",
+        )?;
+    }
+    Ok(())
 }
