@@ -92,7 +92,10 @@ fn json_output_is_as_documented() {
     assert_eq!(plan, json!({"changed": true, "pools": null, "deletedPools": [], "warnings": []}));
     let (from, actions) = (pool["from"].take(), json!([{"type": "reload", "unit": "crio.service"}]));
     assert_ne!(pool["to"].take(), from);
-    let node = json!({"name": "worker-0", "from": from, "joinsFrom": null, "wave": 1, "disruption": "reload", "actions": actions});
+    let node = json!({
+        "name": "worker-0", "from": from, "joinsFrom": null, "wave": 1, "canary": false, "held": false,
+        "disruption": "reload", "actions": actions,
+    });
     assert_eq!(pool["nodes"].take()[0], node);
     let item = json!({"type": "path", "name": "/etc/containers/policy.json"});
     let change = json!({
@@ -103,7 +106,7 @@ fn json_output_is_as_documented() {
         pool,
         json!({
             "name": "worker", "from": null, "to": null, "paused": false, "atOnce": 2, "waves": 3, "nodes": null,
-            "disruption": "reload", "actions": actions, "causes": [item], "changes": [change],
+            "disruption": "reload", "actions": actions, "causes": [item], "changes": [change], "policy": null,
         })
     );
 }

@@ -7,9 +7,10 @@ use crate::support::*;
 
 const RENDER: &str = "render --pool infra -o json -f";
 
-/// All examples as one text.
+/// The examples in the top folder, as one text.
 fn clean() -> String {
     let mut paths: Vec<_> = std::fs::read_dir(examples()).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| path.is_file());
     paths.sort();
     paths.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect::<Vec<_>>().join("---\n")
 }
