@@ -13,7 +13,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    completion, create, diff, explain, history, plan, release, render, status, steer, validate, wait,
+    completion, create, diff, explain, history, plan, release, render, status, steer, validate,
+    wait,
 };
 use crate::input::ClusterArgs;
 use crate::output::Output;
@@ -21,7 +22,12 @@ use crate::output::Output;
 /// Checks MachineConfigs, and shows what they will do, and follows their rollout. Only pause, resume, rollback and retry
 /// write to a cluster.
 #[derive(Parser)]
-#[command(name = "kubectl-mco", bin_name = "kubectl mco", version, max_term_width = 120)]
+#[command(
+    name = "kubectl-mco",
+    bin_name = "kubectl mco",
+    version,
+    max_term_width = 120
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -59,10 +65,18 @@ fn main() -> ExitCode {
     if completion::answer_kubectl(&mut output) {
         return output.finish(Ok(0), 1);
     }
-    let Cli { command, cluster, show_secrets } = Cli::parse();
+    let Cli {
+        command,
+        cluster,
+        show_secrets,
+    } = Cli::parse();
     output.show_secrets = show_secrets;
     // As with `kubectl diff`, where 1 says that there are differences.
-    let failure = if matches!(command, Command::Plan(_) | Command::Diff(_)) { 2 } else { 1 };
+    let failure = if matches!(command, Command::Plan(_) | Command::Diff(_)) {
+        2
+    } else {
+        1
+    };
     let outcome = match command {
         Command::Validate(args) => validate::run(&args, &mut output),
         Command::Render(args) => render::run(&args, &cluster, &mut output),

@@ -14,7 +14,9 @@ pub struct Backoff {
 impl Backoff {
     /// Counts a failure, and returns how long to wait.
     pub fn fail(&mut self) -> Duration {
-        let ceiling = FIRST.saturating_mul(2u32.saturating_pow(self.failures)).min(LONGEST);
+        let ceiling = FIRST
+            .saturating_mul(2u32.saturating_pow(self.failures))
+            .min(LONGEST);
         self.failures = self.failures.saturating_add(1);
         ceiling.mul_f64(0.5 + fastrand::f64() / 2.0)
     }
@@ -29,7 +31,11 @@ mod tests {
         let mut backoff = Backoff::default();
         let delays: Vec<_> = (0..100).map(|_| backoff.fail()).collect();
         assert!(delays[0] <= FIRST);
-        assert!(delays[7..].iter().all(|delay| (LONGEST / 2..=LONGEST).contains(delay)));
+        assert!(
+            delays[7..]
+                .iter()
+                .all(|delay| (LONGEST / 2..=LONGEST).contains(delay))
+        );
         assert_ne!(delays[98], delays[99]);
     }
 }

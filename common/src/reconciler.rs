@@ -36,8 +36,9 @@ pub struct Wake(SelectAll<BoxStream<'static, ()>>);
 impl Wake {
     /// Adds an input.
     pub fn on<T: Send + Sync + 'static>(mut self, input: watch::Receiver<T>) -> Self {
-        let changes =
-            futures::stream::unfold(input, async |mut input| input.changed().await.ok().map(|()| ((), input)));
+        let changes = futures::stream::unfold(input, async |mut input| {
+            input.changed().await.ok().map(|()| ((), input))
+        });
         self.0.push(changes.boxed());
         self
     }
@@ -69,14 +70,20 @@ pub(crate) async fn drive<R: Reconciler>(
             }
             Err(error) if error.is_routine() => {
                 tracing::debug!(reconciler = R::NAME, "{error}");
-                Next { at_latest: Some(backoff.fail()), not_before: Duration::ZERO }
+                Next {
+                    at_latest: Some(backoff.fail()),
+                    not_before: Duration::ZERO,
+                }
             }
             Err(error) => {
                 tracing::warn!(reconciler = R::NAME, "{error}");
                 metrics.errors.inc();
                 // One object that cannot be written must not slow the work on the others by the whole backoff.
                 let delay = backoff.fail();
-                Next { at_latest: Some(delay), not_before: delay.min(Duration::from_millis(250)) }
+                Next {
+                    at_latest: Some(delay),
+                    not_before: delay.min(Duration::from_millis(250)),
+                }
             }
         };
         let due = async {

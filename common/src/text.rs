@@ -4,9 +4,17 @@
 const LISTED: usize = 10;
 
 /// The first ten of `total` items, and how many more there are.
-pub fn listing<T: AsRef<str>>(items: impl IntoIterator<Item = T>, total: usize, separator: &str) -> String {
+pub fn listing<T: AsRef<str>>(
+    items: impl IntoIterator<Item = T>,
+    total: usize,
+    separator: &str,
+) -> String {
     let listed: Vec<_> = items.into_iter().take(LISTED).collect();
-    let text = listed.iter().map(T::as_ref).collect::<Vec<_>>().join(separator);
+    let text = listed
+        .iter()
+        .map(T::as_ref)
+        .collect::<Vec<_>>()
+        .join(separator);
     match total.saturating_sub(listed.len()) {
         0 => text,
         more => format!("{text}{separator}and {more} more"),

@@ -24,8 +24,8 @@ use clap::{Args, Parser};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use mco_common::{Component, Context, Need, StartArgs};
 use mco_crds::{
-    ContainerRuntimeConfig, ControllerConfig, KubeletConfig, MachineConfig, MachineConfigPool, MachineConfiguration,
-    RolloutPolicy, names,
+    ContainerRuntimeConfig, ControllerConfig, KubeletConfig, MachineConfig, MachineConfigPool,
+    MachineConfiguration, RolloutPolicy, names,
 };
 use prometheus_client::registry::Registry;
 
@@ -60,18 +60,41 @@ struct Start {
 
 fn absolute(path: &str) -> Result<String, &'static str> {
     let path = path.trim_end_matches('/');
-    let is_plain = path.starts_with('/') && path.split('/').skip(1).all(|part| !["", ".", ".."].contains(&part));
-    is_plain.then(|| path.into()).ok_or("write an absolute path with no . or .. in it")
+    let is_plain = path.starts_with('/')
+        && path
+            .split('/')
+            .skip(1)
+            .all(|part| !["", ".", ".."].contains(&part));
+    is_plain
+        .then(|| path.into())
+        .ok_or("write an absolute path with no . or .. in it")
 }
 
 /// The program.
 pub fn main() -> ExitCode {
     mco_common::main(|cli| match cli {
         Cli::Bootstrap(bootstrap) => bootstrap.run(),
-        Cli::Start(Start { settle, templates, kubelet_config_dir, common }) => {
-            let setup = Arc::new(Setup { templates: Templates::load(templates.as_deref())?, kubelet_config_dir });
+        Cli::Start(Start {
+            settle,
+            templates,
+            kubelet_config_dir,
+            common,
+        }) => {
+            let setup = Arc::new(Setup {
+                templates: Templates::load(templates.as_deref())?,
+                kubelet_config_dir,
+            });
             let (version, namespace) = (common.build_version().into(), common.namespace().into());
-            mco_common::run(&common, &Controller { version, namespace, settle, setup, metrics: Metrics::default() })
+            mco_common::run(
+                &common,
+                &Controller {
+                    version,
+                    namespace,
+                    settle,
+                    setup,
+                    metrics: Metrics::default(),
+                },
+            )
         }
     })
 }
@@ -99,11 +122,14 @@ impl Component for Controller {
             Need::of::<MachineConfigPool>(&["list", "watch", "patch"]),
             Need::status_of::<MachineConfigPool>(),
             Need::of::<Node>(&["list", "watch", "patch"]),
-            Need::of::<MachineConfiguration>(&["list", "watch"]).named(names::MACHINE_CONFIGURATION),
+            Need::of::<MachineConfiguration>(&["list", "watch"])
+                .named(names::MACHINE_CONFIGURATION),
             Need::of::<Pod>(&["list", "watch"]),
             Need::of::<Pod>(&["create"]).subresource("eviction"),
             Need::of::<RolloutPolicy>(&["list", "watch"]).optional(),
-            Need::of::<RolloutPolicy>(&["update"]).subresource("status").optional(),
+            Need::of::<RolloutPolicy>(&["update"])
+                .subresource("status")
+                .optional(),
             Need::events(),
         ]
     }
@@ -114,7 +140,13 @@ impl Component for Controller {
 
     fn start(&self, context: &mut Context) {
         let caches = Caches::open(context);
-        let verdicts = configs::start(context, &caches, &self.version, self.setup.clone(), &self.metrics);
+        let verdicts = configs::start(
+            context,
+            &caches,
+            &self.version,
+            self.setup.clone(),
+            &self.metrics,
+        );
         rollout::start(context, &caches, verdicts.clone(), self.settle);
         let blocks = drain::start(context, &caches, &self.namespace, &self.metrics);
         policy::gates::start(context, &caches);

@@ -8,11 +8,23 @@ use prometheus_client::registry::Registry;
 
 const COUNTS: [(&str, &str); 6] = [
     ("mco_machine_count", "Nodes in the pool"),
-    ("mco_updated_machine_count", "Nodes that run the pool's target"),
+    (
+        "mco_updated_machine_count",
+        "Nodes that run the pool's target",
+    ),
     ("mco_degraded_machine_count", "Nodes that report a failure"),
-    ("mco_unavailable_machine_count", "Nodes that are updating, cordoned or unhealthy"),
-    ("mco_pool_waiting_for_time", "1 while the pool's policy waits for a window, or for a soak or a freeze to end"),
-    ("os_image_url_override", "1 while a user's MachineConfig chooses the OS image of the pool's target"),
+    (
+        "mco_unavailable_machine_count",
+        "Nodes that are updating, cordoned or unhealthy",
+    ),
+    (
+        "mco_pool_waiting_for_time",
+        "1 while the pool's policy waits for a window, or for a soak or a freeze to end",
+    ),
+    (
+        "os_image_url_override",
+        "1 while a user's MachineConfig chooses the OS image of the pool's target",
+    ),
 ];
 /// Only these, since anyone may add a condition to a pool.
 const CONDITIONS: [&str; 10] = [
@@ -54,13 +66,29 @@ impl Metrics {
             "1 for a control-plane node that a custom pool selects too",
             self.shared_nodes.clone(),
         );
-        registry.register("mco_pool_condition", "1 while a condition of the pool is True", self.conditions.clone());
-        registry.register("mco_render_blocked", "1 while the version gate is closed", self.render_blocked.clone());
+        registry.register(
+            "mco_pool_condition",
+            "1 while a condition of the pool is True",
+            self.conditions.clone(),
+        );
+        registry.register(
+            "mco_render_blocked",
+            "1 while the version gate is closed",
+            self.render_blocked.clone(),
+        );
     }
 
-    pub(crate) fn set(&self, pool: &str, status: &MachineConfigPoolStatus, waits_for_time: bool, overrides_os: bool) {
+    pub(crate) fn set(
+        &self,
+        pool: &str,
+        status: &MachineConfigPoolStatus,
+        waits_for_time: bool,
+        overrides_os: bool,
+    ) {
         for type_ in CONDITIONS {
-            self.conditions.get_or_create(&labels(pool, type_)).set(status.conditions.holds(type_).into());
+            self.conditions
+                .get_or_create(&labels(pool, type_))
+                .set(status.conditions.holds(type_).into());
         }
         let counts = [
             status.machine_count,
@@ -71,13 +99,20 @@ impl Metrics {
             overrides_os.into(),
         ];
         for (family, count) in self.counts.iter().zip(counts) {
-            family.get_or_create(&[("pool", pool.into())]).set(count.into());
+            family
+                .get_or_create(&[("pool", pool.into())])
+                .set(count.into());
         }
     }
 
     pub(crate) fn set_shared<'a>(&self, nodes: impl Iterator<Item = &'a str>) {
         self.shared_nodes.clear();
-        nodes.for_each(|node| _ = self.shared_nodes.get_or_create(&[("node", node.into())]).set(1));
+        nodes.for_each(|node| {
+            _ = self
+                .shared_nodes
+                .get_or_create(&[("node", node.into())])
+                .set(1)
+        });
     }
 
     pub(crate) fn forget(&self, pool: &str) {

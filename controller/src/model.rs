@@ -40,10 +40,20 @@ pub struct View {
 
 impl View {
     /// `verdicts` are from the last [`Self::configs`], and `pending` are the writes to nodes that the watch has not shown.
-    pub fn new(version: &str, objects: &[&Value], verdicts: &Value, pending: &[(&str, &Value)]) -> Self {
+    pub fn new(
+        version: &str,
+        objects: &[&Value],
+        verdicts: &Value,
+        pending: &[(&str, &Value)],
+    ) -> Self {
         let pools = Stored::snapshot(objects, "MachineConfigPool", Pool::new);
         let mut fleet = Fleet::default();
-        fleet.sort_by(pools.iter().map(|(name, pool)| (name.as_str(), pool.spec.nodes.clone().ok())).collect());
+        fleet.sort_by(
+            pools
+                .iter()
+                .map(|(name, pool)| (name.as_str(), pool.spec.nodes.clone().ok()))
+                .collect(),
+        );
         for node in objects
             .iter()
             .filter(|object| object["kind"] == "Node")
@@ -53,7 +63,15 @@ impl View {
         }
         for (node, patch) in pending {
             let is_start = patch["metadata"]["annotations"][annotation::DESIRED_CONFIG].is_string();
-            fleet.set_pending(node, "", Some(if is_start { Pending::Start } else { Pending::Taint }));
+            fleet.set_pending(
+                node,
+                "",
+                Some(if is_start {
+                    Pending::Start
+                } else {
+                    Pending::Taint
+                }),
+            );
         }
         let (revision, aims): (Option<Revision>, BTreeMap<String, Option<String>>) =
             serde::Deserialize::deserialize(verdicts).unwrap_or_default();
@@ -69,30 +87,66 @@ impl View {
     }
 
     fn verdicts(revision: Option<Revision>, aims: BTreeMap<String, Option<String>>) -> Verdicts {
-        let pools = aims.into_iter().map(|(pool, aim)| (pool, Verdict { aim, changed: Instant::now(), fault: None }));
-        Verdicts { revision, closed: None, pools: pools.collect() }
+        let pools = aims.into_iter().map(|(pool, aim)| {
+            (
+                pool,
+                Verdict {
+                    aim,
+                    changed: Instant::now(),
+                    fault: None,
+                },
+            )
+        });
+        Verdicts {
+            revision,
+            closed: None,
+            pools: pools.collect(),
+        }
     }
 
     fn revision(&self) -> Option<Revision> {
-        self.controller_configs.get(CONTROLLER_CONFIG).map(|config| Revision::of(&config.metadata))
+        self.controller_configs
+            .get(CONTROLLER_CONFIG)
+            .map(|config| Revision::of(&config.metadata))
     }
 
     fn ruling(&self, name: &str) -> Option<Ruling> {
         let (rules, pool) = (self.policies.get(name)?, self.pools.get(name)?);
         let can_go_back = self.configs.contains_key(&rules.status.rollout.last_good);
-        Some(policy::Facts { name, rules, pool, fleet: &self.fleet, reading: None, can_go_back, now: NOW }.decide())
+        Some(
+            policy::Facts {
+                name,
+                rules,
+                pool,
+                fleet: &self.fleet,
+                reading: None,
+                can_go_back,
+                now: NOW,
+            }
+            .decide(),
+        )
     }
 
     /// The next writes of the configs loop, and its new verdicts unless the pass ends before them.
     pub fn configs(&self) -> (Vec<Write>, Option<Value>) {
-        let gate = gate::check(self.controller_configs.get(CONTROLLER_CONFIG).map(|config| &***config), &self.version);
-        let bases = gate.iter().flat_map(|open| base::ROLES.map(|role| (open, role))).filter_map(|(open, role)| {
-            let existing = self.configs.get(&base::name(role)).map(|config| &***config);
-            let (slot, Own::Write(config)) = base::decide(role, open, &Templates::default(), existing) else {
-                return None;
-            };
-            Some(("MachineConfig", slot.name, json!(config)))
-        });
+        let gate = gate::check(
+            self.controller_configs
+                .get(CONTROLLER_CONFIG)
+                .map(|config| &***config),
+            &self.version,
+        );
+        let bases = gate
+            .iter()
+            .flat_map(|open| base::ROLES.map(|role| (open, role)))
+            .filter_map(|(open, role)| {
+                let existing = self.configs.get(&base::name(role)).map(|config| &***config);
+                let (slot, Own::Write(config)) =
+                    base::decide(role, open, &Templates::default(), existing)
+                else {
+                    return None;
+                };
+                Some(("MachineConfig", slot.name, json!(config)))
+            });
         let mut writes: Vec<_> = bases.take(1).collect();
         if !writes.is_empty() {
             return (writes, None);
@@ -101,15 +155,29 @@ impl View {
         let mut aims = BTreeMap::new();
         for (name, pool) in self.pools.iter() {
             let sources = self.configs.values().filter_map(|config| config.source());
-            let inputs = pool.spec.configs.as_ref().map(|selector| Inputs::select(selector, sources));
-            let decision = target::Facts { name, pool, inputs, configs: &self.configs, overrides: &Default::default() }
-                .decide(&gate);
+            let inputs = pool
+                .spec
+                .configs
+                .as_ref()
+                .map(|selector| Inputs::select(selector, sources));
+            let decision = target::Facts {
+                name,
+                pool,
+                inputs,
+                configs: &self.configs,
+                overrides: &Default::default(),
+            }
+            .decide(&gate);
             writes.extend(match decision.write {
-                Some(ConfigWrite::Whole(config)) => {
-                    config.metadata.name.clone().map(|name| ("MachineConfig", name, json!(config)))
-                }
+                Some(ConfigWrite::Whole(config)) => config
+                    .metadata
+                    .name
+                    .clone()
+                    .map(|name| ("MachineConfig", name, json!(config))),
                 Some(ConfigWrite::Stamp { name, patch }) => Some(("MachineConfig", name, patch)),
-                None => decision.pool_patch.map(|patch| ("MachineConfigPool", name.clone(), patch)),
+                None => decision
+                    .pool_patch
+                    .map(|patch| ("MachineConfigPool", name.clone(), patch)),
             });
             aims.insert(name.clone(), decision.aim);
         }
@@ -120,28 +188,61 @@ impl View {
     }
 
     fn tidy(&self, verdicts: &Verdicts) -> Vec<Write> {
-        let Self { configs, pools, policies, fleet, .. } = self;
+        let Self {
+            configs,
+            pools,
+            policies,
+            fleet,
+            ..
+        } = self;
         let write = |(config, care): (Arc<Stored<Config>>, _)| {
             let finalizers = Vec::from_iter((care == Care::Protect).then_some(IN_USE));
-            let patch =
-                if care == Care::Delete { Value::Null } else { json!({"metadata": {"finalizers": finalizers}}) };
+            let patch = if care == Care::Delete {
+                Value::Null
+            } else {
+                json!({"metadata": {"finalizers": finalizers}})
+            };
             ("MachineConfig", config.name().into(), patch)
         };
-        retention::Facts { configs, pools, policies, fleet, verdicts }.decide().into_iter().map(write).collect()
+        retention::Facts {
+            configs,
+            pools,
+            policies,
+            fleet,
+            verdicts,
+        }
+        .decide()
+        .into_iter()
+        .map(write)
+        .collect()
     }
 
     /// The next write of the rollout loop.
     pub fn rollout(&self) -> Vec<Write> {
-        let rulings: BTreeMap<_, _> = self.pools.keys().filter_map(|name| Some((name, self.ruling(name)?))).collect();
-        let pools = self.pools.iter().filter(|_| self.revision() == self.verdicts.revision);
+        let rulings: BTreeMap<_, _> = self
+            .pools
+            .keys()
+            .filter_map(|name| Some((name, self.ruling(name)?)))
+            .collect();
+        let pools = self
+            .pools
+            .iter()
+            .filter(|_| self.revision() == self.verdicts.revision);
         let orders = pools.filter_map(|(name, pool)| {
             let permit = rulings.get(name).map(|ruling| &ruling.permit);
-            Some((name.as_str(), rollout::orders(pool, self.verdicts.pools.get(name)?, &self.configs, permit)?))
+            Some((
+                name.as_str(),
+                rollout::orders(pool, self.verdicts.pools.get(name)?, &self.configs, permit)?,
+            ))
         });
         let actions = rollout::decide::decide(&self.fleet, &orders.collect(), 1).into_iter();
         actions
             .filter_map(|(name, action)| {
-                Some(("Node", name.clone(), rollout::write::patch(self.fleet.node(&name)?, &action, NOW)))
+                Some((
+                    "Node",
+                    name.clone(),
+                    rollout::write::patch(self.fleet.node(&name)?, &action, NOW),
+                ))
             })
             .collect()
     }
@@ -151,7 +252,11 @@ impl View {
         let write = |(node, _): (&mco_render::pool::Node, _)| {
             let handshake = node.handshake.as_deref()?;
             let next = drain::decide(handshake, node.cordoned, self.fleet.is_single())?;
-            let next = if matches!(next, Move::Evict { .. }) { Move::Answer } else { next };
+            let next = if matches!(next, Move::Evict { .. }) {
+                Move::Answer
+            } else {
+                next
+            };
             Some(("Node", node.turn.name().into(), next.patch(handshake, NOW)?))
         };
         self.fleet.handshakes().filter_map(write).collect()
@@ -161,7 +266,12 @@ impl View {
     pub fn status(&self) -> Vec<Write> {
         let mut writes = Vec::new();
         for (name, pool) in self.pools.iter() {
-            let (ruling, Self { fleet, verdicts, .. }) = (self.ruling(name), self);
+            let (
+                ruling,
+                Self {
+                    fleet, verdicts, ..
+                },
+            ) = (self.ruling(name), self);
             let facts = status::pool::Facts {
                 name,
                 pool,
@@ -178,7 +288,13 @@ impl View {
                 None => json!({"status": facts.status()}),
             };
             writes.push(("MachineConfigPool", name.clone(), patch));
-            writes.extend(ruling.map(|ruling| ("RolloutPolicy", name.clone(), json!({"status": ruling.status}))));
+            writes.extend(ruling.map(|ruling| {
+                (
+                    "RolloutPolicy",
+                    name.clone(),
+                    json!({"status": ruling.status}),
+                )
+            }));
         }
         writes
     }

@@ -18,7 +18,11 @@ use crate::Conditions;
     derive = "PartialEq",
     doc = "One component's report: whether it works, which version it has finished rolling out, and whether it is \
            safe to upgrade. Ours is named machine-config.",
-    printcolumn(name = "Version", type_ = "string", json_path = r#".status.versions[?(@.name=="operator")].version"#),
+    printcolumn(
+        name = "Version",
+        type_ = "string",
+        json_path = r#".status.versions[?(@.name=="operator")].version"#
+    ),
     printcolumn(
         name = "Available",
         type_ = "string",

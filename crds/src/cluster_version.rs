@@ -20,7 +20,11 @@ use crate::Conditions;
     derive = "PartialEq",
     doc = "The cluster's release, its history, and the request for another. Only the one named version counts, and \
            only while the operator runs with --manage-cluster-version.",
-    printcolumn(name = "Version", type_ = "string", json_path = r#".status.history[?(@.state=="Completed")].version"#),
+    printcolumn(
+        name = "Version",
+        type_ = "string",
+        json_path = r#".status.history[?(@.state=="Completed")].version"#
+    ),
     printcolumn(
         name = "Available",
         type_ = "string",
@@ -158,7 +162,11 @@ impl Release {
 
     /// One of which nothing more is known.
     pub fn new(version: &str, image: &str) -> Self {
-        Self { version: version.into(), image: image.into(), ..Self::default() }
+        Self {
+            version: version.into(),
+            image: image.into(),
+            ..Self::default()
+        }
     }
 }
 

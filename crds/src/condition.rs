@@ -30,12 +30,20 @@ pub struct Condition {
 impl Condition {
     /// A condition with no reason and no message.
     pub fn new(type_: &str, holds: bool) -> Self {
-        Self { type_: type_.into(), status: if holds { "True" } else { "False" }.into(), ..Self::default() }
+        Self {
+            type_: type_.into(),
+            status: if holds { "True" } else { "False" }.into(),
+            ..Self::default()
+        }
     }
 
     /// One whose status is Unknown.
     pub fn unknown(type_: &str) -> Self {
-        Self { type_: type_.into(), status: "Unknown".into(), ..Self::default() }
+        Self {
+            type_: type_.into(),
+            status: "Unknown".into(),
+            ..Self::default()
+        }
     }
 
     /// True with this reason and message if there is a message, and plainly False if not.
@@ -48,18 +56,29 @@ impl Condition {
 
     /// Sets the reason.
     pub fn reason(self, reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), ..self }
+        Self {
+            reason: reason.into(),
+            ..self
+        }
     }
 
     /// Sets the message.
     pub fn message(self, message: impl Into<String>) -> Self {
-        Self { message: message.into(), ..self }
+        Self {
+            message: message.into(),
+            ..self
+        }
     }
 
     /// Sets the transition time.
     pub fn at(self, time: Timestamp) -> Self {
         // The wire format has whole seconds, and what we wrote must equal what we read back.
-        Self { last_transition_time: Some(Time(Timestamp::from_second(time.as_second()).unwrap_or(time))), ..self }
+        Self {
+            last_transition_time: Some(Time(
+                Timestamp::from_second(time.as_second()).unwrap_or(time),
+            )),
+            ..self
+        }
     }
 
     /// When the status last changed.
@@ -81,12 +100,14 @@ impl Conditions {
 
     /// The condition of this type, if its status is True.
     pub fn holding(&self, type_: &str) -> Option<&Condition> {
-        self.get(type_).filter(|condition| condition.status == "True")
+        self.get(type_)
+            .filter(|condition| condition.status == "True")
     }
 
     /// The condition of this type, if its status is False.
     pub fn denied(&self, type_: &str) -> Option<&Condition> {
-        self.get(type_).filter(|condition| condition.status == "False")
+        self.get(type_)
+            .filter(|condition| condition.status == "False")
     }
 
     /// Whether the condition of this type is there and True.
@@ -131,7 +152,10 @@ mod tests {
         conditions.set(Condition::new("Ready", true), at(1));
         conditions.set(Condition::new("Ready", true).message("still"), at(2));
         let ready = conditions.get("Ready").unwrap();
-        assert_eq!((ready.since(), ready.message.as_str()), (Some(at(1)), "still"));
+        assert_eq!(
+            (ready.since(), ready.message.as_str()),
+            (Some(at(1)), "still")
+        );
 
         conditions.set(Condition::new("Ready", false), at(3));
         assert_eq!(conditions.get("Ready").unwrap().since(), Some(at(3)));
@@ -140,8 +164,14 @@ mod tests {
     #[test]
     fn what_is_set_survives_the_wire() {
         let mut conditions = Conditions::default();
-        conditions.set(Condition::new("Ready", true), Timestamp::new(7, 123_456_789).unwrap());
+        conditions.set(
+            Condition::new("Ready", true),
+            Timestamp::new(7, 123_456_789).unwrap(),
+        );
         let wire = serde_json::to_string(&conditions).unwrap();
-        assert_eq!(serde_json::from_str::<Conditions>(&wire).unwrap(), conditions);
+        assert_eq!(
+            serde_json::from_str::<Conditions>(&wire).unwrap(),
+            conditions
+        );
     }
 }

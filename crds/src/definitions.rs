@@ -6,8 +6,8 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use kube::CustomResourceExt;
 
 use crate::{
-    ClusterOperator, ClusterVersion, ContainerRuntimeConfig, ControllerConfig, KubeletConfig, MachineConfig,
-    MachineConfigNode, MachineConfigPool, MachineConfiguration, RolloutPolicy,
+    ClusterOperator, ClusterVersion, ContainerRuntimeConfig, ControllerConfig, KubeletConfig,
+    MachineConfig, MachineConfigNode, MachineConfigPool, MachineConfiguration, RolloutPolicy,
 };
 
 /// Every CRD that the product uses.
@@ -26,8 +26,11 @@ pub fn definitions() -> Vec<CustomResourceDefinition> {
     ];
     for crd in &mut all {
         let is_own = !crd.spec.group.ends_with("openshift.io");
-        for root in
-            crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
+        for root in crd
+            .spec
+            .versions
+            .iter_mut()
+            .filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
         {
             // Upstream accepts a MachineConfig with no spec.
             root.required = None;
@@ -45,9 +48,18 @@ pub fn definitions_yaml() -> Result<String, impl std::error::Error + Send + Sync
 fn tidy(schema: &mut JSONSchemaProps, is_own: bool) {
     // Serde's defaults are for reading. In a CRD they make the API server add fields to users' objects, which
     // is wanted only for the telling ones of our own kinds.
-    schema.default.take_if(|JSON(value)| !is_own || !(value.as_str() > Some("") || value.as_i64() > Some(0)));
-    schema.description = schema.description.take().map(|text| text.replace('\n', " "));
-    schema.properties.iter_mut().flat_map(|properties| properties.values_mut()).for_each(|field| tidy(field, is_own));
+    schema
+        .default
+        .take_if(|JSON(value)| !is_own || !(value.as_str() > Some("") || value.as_i64() > Some(0)));
+    schema.description = schema
+        .description
+        .take()
+        .map(|text| text.replace('\n', " "));
+    schema
+        .properties
+        .iter_mut()
+        .flat_map(|properties| properties.values_mut())
+        .for_each(|field| tidy(field, is_own));
     if let Some(JSONSchemaPropsOrArray::Schema(items)) = &mut schema.items {
         tidy(items, is_own);
     }
@@ -76,13 +88,24 @@ mod tests {
             fields
                 .flat_map(|(name, field)| {
                     let path = format!("{path}.{name}");
-                    undescribed(&path, field).into_iter().chain(field.description.is_none().then_some(path))
+                    undescribed(&path, field)
+                        .into_iter()
+                        .chain(field.description.is_none().then_some(path))
                 })
                 .collect()
         }
         for crd in definitions() {
-            let root = crd.spec.versions[0].schema.as_ref().unwrap().open_api_v3_schema.as_ref().unwrap();
-            assert_eq!(undescribed(&crd.spec.names.kind, root), Vec::<String>::new());
+            let root = crd.spec.versions[0]
+                .schema
+                .as_ref()
+                .unwrap()
+                .open_api_v3_schema
+                .as_ref()
+                .unwrap();
+            assert_eq!(
+                undescribed(&crd.spec.names.kind, root),
+                Vec::<String>::new()
+            );
         }
     }
 }

@@ -21,8 +21,16 @@ use serde_json::Value;
         description = "The version of the controller that wrote it; blank on your own.",
         json_path = r".metadata.annotations.machineconfiguration\.openshift\.io/generated-by-controller-version"
     ),
-    printcolumn(name = "IgnitionVersion", type_ = "string", json_path = ".spec.config.ignition.version"),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+    printcolumn(
+        name = "IgnitionVersion",
+        type_ = "string",
+        json_path = ".spec.config.ignition.version"
+    ),
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    )
 )]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]

@@ -16,10 +16,26 @@ use crate::Conditions;
     derive = "PartialEq",
     doc = "How far one node has come with its update. The node's daemon writes it, and nothing acts on it.",
     printcolumn(name = "PoolName", type_ = "string", json_path = ".spec.pool.name"),
-    printcolumn(name = "DesiredConfig", type_ = "string", json_path = ".spec.configVersion.desired"),
-    printcolumn(name = "CurrentConfig", type_ = "string", json_path = ".status.configVersion.current"),
-    printcolumn(name = "Updated", type_ = "string", json_path = r#".status.conditions[?(@.type=="Updated")].status"#),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(
+        name = "DesiredConfig",
+        type_ = "string",
+        json_path = ".spec.configVersion.desired"
+    ),
+    printcolumn(
+        name = "CurrentConfig",
+        type_ = "string",
+        json_path = ".status.configVersion.current"
+    ),
+    printcolumn(
+        name = "Updated",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Updated")].status"#
+    ),
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    ),
     printcolumn(
         name = "UpdatePrepared",
         type_ = "string",

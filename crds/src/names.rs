@@ -36,7 +36,8 @@ pub mod label {
     /// On a MachineConfig: the pool that it is for.
     pub const ROLE: &str = "machineconfiguration.openshift.io/role";
     /// On a pool: the operator reports a version only once this pool runs it.
-    pub const REQUIRED_FOR_UPGRADE: &str = "operator.machineconfiguration.openshift.io/required-for-upgrade";
+    pub const REQUIRED_FOR_UPGRADE: &str =
+        "operator.machineconfiguration.openshift.io/required-for-upgrade";
     /// On a pool: the operator created it.
     pub const BUILT_IN: &str = "machineconfiguration.openshift.io/mco-built-in";
     /// On a pool, followed by its name: a handle for selectors.
@@ -88,9 +89,11 @@ pub mod annotation {
     /// On the ControllerConfig and on rendered configs: the payload version.
     pub const RELEASE_VERSION: &str = "machineconfiguration.openshift.io/release-image-version";
     /// On a generated MachineConfig: the build version of the controller that wrote it.
-    pub const GENERATED_BY_CONTROLLER: &str = "machineconfiguration.openshift.io/generated-by-controller-version";
+    pub const GENERATED_BY_CONTROLLER: &str =
+        "machineconfiguration.openshift.io/generated-by-controller-version";
     /// On a rendered config: a user's MachineConfig chose the OS image.
-    pub const OS_IMAGE_OVERRIDDEN: &str = "machineconfiguration.openshift.io/os-image-url-overridden";
+    pub const OS_IMAGE_OVERRIDDEN: &str =
+        "machineconfiguration.openshift.io/os-image-url-overridden";
     /// On a ConfigMap in a release: it holds the keys that the next release must be signed with.
     pub const VERIFICATION: &str = "release.openshift.io/verification-config-map";
     /// On a pool: a [`RenderedFrom`](crate::RenderedFrom) as JSON.

@@ -19,8 +19,16 @@ use crate::{Conditions, LabelRequirement, LabelSelector};
     status = "MachineConfigPoolStatus",
     derive = "PartialEq",
     doc = "A set of nodes that run the same rendered MachineConfig, and move to a new one a few at a time.",
-    printcolumn(name = "Config", type_ = "string", json_path = ".status.configuration.name"),
-    printcolumn(name = "Updated", type_ = "string", json_path = r#".status.conditions[?(@.type=="Updated")].status"#),
+    printcolumn(
+        name = "Config",
+        type_ = "string",
+        json_path = ".status.configuration.name"
+    ),
+    printcolumn(
+        name = "Updated",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Updated")].status"#
+    ),
     printcolumn(
         name = "Updating",
         type_ = "string",
@@ -31,11 +39,31 @@ use crate::{Conditions, LabelRequirement, LabelSelector};
         type_ = "string",
         json_path = r#".status.conditions[?(@.type=="Degraded")].status"#
     ),
-    printcolumn(name = "MachineCount", type_ = "number", json_path = ".status.machineCount"),
-    printcolumn(name = "ReadyMachineCount", type_ = "number", json_path = ".status.readyMachineCount"),
-    printcolumn(name = "UpdatedMachineCount", type_ = "number", json_path = ".status.updatedMachineCount"),
-    printcolumn(name = "DegradedMachineCount", type_ = "number", json_path = ".status.degradedMachineCount"),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+    printcolumn(
+        name = "MachineCount",
+        type_ = "number",
+        json_path = ".status.machineCount"
+    ),
+    printcolumn(
+        name = "ReadyMachineCount",
+        type_ = "number",
+        json_path = ".status.readyMachineCount"
+    ),
+    printcolumn(
+        name = "UpdatedMachineCount",
+        type_ = "number",
+        json_path = ".status.updatedMachineCount"
+    ),
+    printcolumn(
+        name = "DegradedMachineCount",
+        type_ = "number",
+        json_path = ".status.degradedMachineCount"
+    ),
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    )
 )]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
@@ -125,7 +153,10 @@ impl PoolConfiguration {
             kind: "MachineConfig".into(),
             name: name.into(),
         };
-        Self { name: name.into(), source: sources.into_iter().map(reference).collect() }
+        Self {
+            name: name.into(),
+            source: sources.into_iter().map(reference).collect(),
+        }
     }
 
     fn is_empty(&self) -> bool {
@@ -138,20 +169,35 @@ impl MachineConfigPool {
     pub fn built_in() -> [Self; 2] {
         // Plain workers carry no role label, so both select on the control plane's.
         [(names::MASTER, "Exists"), (names::WORKER, "DoesNotExist")].map(|(name, operator)| {
-            let nodes =
-                LabelRequirement { key: label::CONTROL_PLANE.into(), operator: operator.into(), values: vec![] };
+            let nodes = LabelRequirement {
+                key: label::CONTROL_PLANE.into(),
+                operator: operator.into(),
+                values: vec![],
+            };
             let spec = MachineConfigPoolSpec {
                 machine_config_selector: Some(LabelSelector {
                     match_labels: [(label::ROLE.into(), name.into())].into(),
                     ..LabelSelector::default()
                 }),
-                node_selector: Some(LabelSelector { match_expressions: vec![nodes], ..LabelSelector::default() }),
+                node_selector: Some(LabelSelector {
+                    match_expressions: vec![nodes],
+                    ..LabelSelector::default()
+                }),
                 ..MachineConfigPoolSpec::default()
             };
             let required = (name == names::MASTER).then(|| label::REQUIRED_FOR_UPGRADE.to_owned());
-            let labels = [label::BUILT_IN.to_owned(), format!("{}{name}", label::POOL_PREFIX)];
+            let labels = [
+                label::BUILT_IN.to_owned(),
+                format!("{}{name}", label::POOL_PREFIX),
+            ];
             let mut pool = Self::new(name, spec);
-            pool.metadata.labels = Some(labels.into_iter().chain(required).map(|key| (key, String::new())).collect());
+            pool.metadata.labels = Some(
+                labels
+                    .into_iter()
+                    .chain(required)
+                    .map(|key| (key, String::new()))
+                    .collect(),
+            );
             pool
         })
     }

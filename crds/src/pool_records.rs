@@ -75,8 +75,18 @@ impl PoolHistory {
 
     /// With this config in front. If it is there already, its time stands unless a new one is given.
     pub fn with(mut self, config: &str, at: Option<Timestamp>) -> Self {
-        let earlier = self.0.extract_if(.., |entry| entry.config == config).next().and_then(|entry| entry.at);
-        self.0.insert(0, RolledOut { config: config.into(), at: at.map(Time).or(earlier) });
+        let earlier = self
+            .0
+            .extract_if(.., |entry| entry.config == config)
+            .next()
+            .and_then(|entry| entry.at);
+        self.0.insert(
+            0,
+            RolledOut {
+                config: config.into(),
+                at: at.map(Time).or(earlier),
+            },
+        );
         self.0.truncate(Self::LENGTH);
         self
     }

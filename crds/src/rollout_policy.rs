@@ -76,7 +76,10 @@ impl Default for RolloutPolicySpec {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "the field describes it, and a CRD has no place for more")]
+#[expect(
+    missing_docs,
+    reason = "the field describes it, and a CRD has no place for more"
+)]
 pub enum OnFailure {
     Halt,
     Rollback,
@@ -100,7 +103,11 @@ pub struct Canary {
 
 impl Default for Canary {
     fn default() -> Self {
-        Self { nodes: 1, selector: None, soak: "10m".into() }
+        Self {
+            nodes: 1,
+            selector: None,
+            soak: "10m".into(),
+        }
     }
 }
 
@@ -260,7 +267,10 @@ pub struct DrainLimit {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "the field describes it, and a CRD has no place for more")]
+#[expect(
+    missing_docs,
+    reason = "the field describes it, and a CRD has no place for more"
+)]
 pub enum AfterTimeout {
     #[default]
     Fail,

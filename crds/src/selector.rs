@@ -59,15 +59,32 @@ struct Test {
 impl Selector {
     /// Checks a selector.
     pub fn new(selector: Option<&LabelSelector>) -> Result<Self, InvalidSelector> {
-        let Some(selector) = selector else { return Ok(Self::default()) };
-        let labels = selector
-            .match_labels
-            .iter()
-            .map(|(key, value)| Ok(Test { key: key.clone(), values: vec![value.clone()], negated: false }));
-        let expressions = selector.match_expressions.iter().enumerate().map(|(index, requirement)| {
-            Test::new(requirement).map_err(|(problem, remedy)| InvalidSelector { index, problem, remedy })
+        let Some(selector) = selector else {
+            return Ok(Self::default());
+        };
+        let labels = selector.match_labels.iter().map(|(key, value)| {
+            Ok(Test {
+                key: key.clone(),
+                values: vec![value.clone()],
+                negated: false,
+            })
         });
-        labels.chain(expressions).collect::<Result<_, _>>().map(Self)
+        let expressions =
+            selector
+                .match_expressions
+                .iter()
+                .enumerate()
+                .map(|(index, requirement)| {
+                    Test::new(requirement).map_err(|(problem, remedy)| InvalidSelector {
+                        index,
+                        problem,
+                        remedy,
+                    })
+                });
+        labels
+            .chain(expressions)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 
     /// Whether the selector has no parts, and so matches nothing.
@@ -82,37 +99,60 @@ impl Selector {
 }
 
 impl Test {
-    fn new(LabelRequirement { key, operator, values }: &LabelRequirement) -> Result<Self, (String, &'static str)> {
+    fn new(
+        LabelRequirement {
+            key,
+            operator,
+            values,
+        }: &LabelRequirement,
+    ) -> Result<Self, (String, &'static str)> {
         let (takes_values, negated) = match operator.as_str() {
             "In" => (true, false),
             "NotIn" => (true, true),
             "Exists" => (false, false),
             "DoesNotExist" => (false, true),
-            _ => return Err((format!("operator {operator:?} is unknown"), "write In, NotIn, Exists or DoesNotExist")),
+            _ => {
+                return Err((
+                    format!("operator {operator:?} is unknown"),
+                    "write In, NotIn, Exists or DoesNotExist",
+                ));
+            }
         };
         match (takes_values, values.is_empty()) {
             _ if key.is_empty() => Err(("key is empty".into(), "name a label")),
             (true, true) => Err((format!("{operator} has no values"), "list at least one")),
             (false, false) => Err((format!("{operator} takes no values"), "remove them")),
-            _ => Ok(Self { key: key.clone(), values: values.clone(), negated }),
+            _ => Ok(Self {
+                key: key.clone(),
+                values: values.clone(),
+                negated,
+            }),
         }
     }
 
     fn passes(&self, value: Option<&str>) -> bool {
-        let found = value.is_some_and(|value| self.values.is_empty() || self.values.iter().any(|one| one == value));
+        let found = value.is_some_and(|value| {
+            self.values.is_empty() || self.values.iter().any(|one| one == value)
+        });
         found != self.negated
     }
 }
 
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts = self.0.iter().map(|Test { key, values, negated }| match (values.as_slice(), negated) {
-            ([], false) => key.clone(),
-            ([], true) => format!("!{key}"),
-            ([value], false) => format!("{key}={value}"),
-            (_, false) => format!("{key} in ({})", values.join(",")),
-            (_, true) => format!("{key} notin ({})", values.join(",")),
-        });
+        let parts = self.0.iter().map(
+            |Test {
+                 key,
+                 values,
+                 negated,
+             }| match (values.as_slice(), negated) {
+                ([], false) => key.clone(),
+                ([], true) => format!("!{key}"),
+                ([value], false) => format!("{key}={value}"),
+                (_, false) => format!("{key} in ({})", values.join(",")),
+                (_, true) => format!("{key} notin ({})", values.join(",")),
+            },
+        );
         f.write_str(&parts.collect::<Vec<_>>().join(","))
     }
 }
@@ -128,7 +168,9 @@ mod tests {
     }
 
     fn expression(operator: &str, values: &[&str]) -> Result<Selector, InvalidSelector> {
-        selector(json!({"matchExpressions": [{"key": "role", "operator": operator, "values": values}]}))
+        selector(
+            json!({"matchExpressions": [{"key": "role", "operator": operator, "values": values}]}),
+        )
     }
 
     #[test]
@@ -141,7 +183,11 @@ mod tests {
         ];
         for (operator, values, expected) in cases {
             let selector = expression(operator, values).unwrap();
-            assert_eq!([Some("a"), Some("b"), None].map(|value| selector.matches(|_| value)), expected, "{operator}");
+            assert_eq!(
+                [Some("a"), Some("b"), None].map(|value| selector.matches(|_| value)),
+                expected,
+                "{operator}"
+            );
         }
     }
 
@@ -154,13 +200,31 @@ mod tests {
     #[test]
     fn an_empty_label_value_is_not_a_wildcard() {
         let selector = selector(json!({"matchLabels": {"role": ""}})).unwrap();
-        assert_eq!([Some(""), Some("a"), None].map(|value| selector.matches(|_| value)), [true, false, false]);
+        assert_eq!(
+            [Some(""), Some("a"), None].map(|value| selector.matches(|_| value)),
+            [true, false, false]
+        );
     }
 
     #[test]
     fn meaningless_expressions_are_refused_with_the_remedy() {
-        assert!(expression("in", &["a"]).unwrap_err().to_string().contains("write In, NotIn"));
-        assert!(expression("NotIn", &[]).unwrap_err().to_string().contains("list at least one"));
-        assert!(expression("Exists", &["a"]).unwrap_err().to_string().contains("remove them"));
+        assert!(
+            expression("in", &["a"])
+                .unwrap_err()
+                .to_string()
+                .contains("write In, NotIn")
+        );
+        assert!(
+            expression("NotIn", &[])
+                .unwrap_err()
+                .to_string()
+                .contains("list at least one")
+        );
+        assert!(
+            expression("Exists", &["a"])
+                .unwrap_err()
+                .to_string()
+                .contains("remove them")
+        );
     }
 }

@@ -42,7 +42,11 @@ enum Cli {
     #[command(hide = true)]
     Undo,
     #[command(hide = true)]
-    Enter { root: PathBuf, program: OsString, arguments: Vec<OsString> },
+    Enter {
+        root: PathBuf,
+        program: OsString,
+        arguments: Vec<OsString>,
+    },
 }
 
 #[derive(Args)]
@@ -71,22 +75,45 @@ struct Start {
 
 fn node_name(name: &str) -> Result<String, &'static str> {
     let is_valid = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'));
-    is_valid.then(|| name.into()).ok_or("write the name that kubectl get nodes shows")
+        && name
+            .bytes()
+            .all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'));
+    is_valid
+        .then(|| name.into())
+        .ok_or("write the name that kubectl get nodes shows")
 }
 
 fn undo_time(text: &str) -> Result<Duration, &'static str> {
-    Some(mco_common::duration(text)?).filter(|time| time.as_secs() >= 5).ok_or("write 5s or more")
+    Some(mco_common::duration(text)?)
+        .filter(|time| time.as_secs() >= 5)
+        .ok_or("write 5s or more")
 }
 
 /// The program.
 pub fn main() -> ExitCode {
     mco_common::main(|cli| match cli {
-        Cli::Start(Start { node_name, root, undo_after, repair_drift, common }) => {
+        Cli::Start(Start {
+            node_name,
+            root,
+            undo_after,
+            repair_drift,
+            common,
+        }) => {
             let host = Arc::new(Host::open(&root.root)?);
             let _occupied = host.occupy()?;
-            let options = Arc::new(Options { node: node_name, undo_after, repair_drift });
-            mco_common::run(&common, &Daemon { metrics: Metrics::new(host.root()), host, options })
+            let options = Arc::new(Options {
+                node: node_name,
+                undo_after,
+                repair_drift,
+            });
+            mco_common::run(
+                &common,
+                &Daemon {
+                    metrics: Metrics::new(host.root()),
+                    host,
+                    options,
+                },
+            )
         }
         Cli::Release(RootFlag { root }) => say(&match Host::open(&root)?.release()? {
             Some(config) => format!(
@@ -95,14 +122,20 @@ pub fn main() -> ExitCode {
             None => format!("The daemon has no state on {root:?}, so there is nothing to release."),
         }),
         Cli::Undo => undo(&Host::open("/".as_ref())?),
-        Cli::Enter { root, program, arguments } => match system::program::enter(&root, &program, &arguments)? {},
+        Cli::Enter {
+            root,
+            program,
+            arguments,
+        } => match system::program::enter(&root, &program, &arguments)? {},
     })
 }
 
 fn undo(host: &Host) -> anyhow::Result<()> {
     match host.undo()? {
         Standing::Undone(failure) => say(&failure.reason),
-        Standing::RebootDue(Some(failure)) => host.reboot().and(say(&format!("{}; rebooting", failure.reason))),
+        Standing::RebootDue(Some(failure)) => host
+            .reboot()
+            .and(say(&format!("{}; rebooting", failure.reason))),
         _ => say("No update is under way."),
     }
 }
@@ -141,6 +174,11 @@ impl Component for Daemon {
         if !self.host.root().is_privileged() {
             tracing::warn!("not running as root, so files do not get their owners");
         }
-        node::start(context, self.host.clone(), self.options.clone(), self.metrics.clone());
+        node::start(
+            context,
+            self.host.clone(),
+            self.options.clone(),
+            self.metrics.clone(),
+        );
     }
 }

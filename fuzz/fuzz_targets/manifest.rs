@@ -10,7 +10,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut problems = std::mem::take(&mut manifests.problems);
     for object in manifests.objects.values() {
         let source = Source::read(&object.metadata(), &object.value["spec"]);
-        problems.extend(source.diagnostics().iter().map(|diagnostic| Problem::of(diagnostic, object)));
+        problems.extend(
+            source
+                .diagnostics()
+                .iter()
+                .map(|diagnostic| Problem::of(diagnostic, object)),
+        );
         for line in mco_manifests::to_yaml(&object.value).split(['\n', '\t']) {
             assert_eq!(printable(line), line);
         }

@@ -4,7 +4,10 @@
 use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let specs: Vec<Value> = serde_json::Deserializer::from_slice(bytes).into_iter().map_while(Result::ok).collect();
+    let specs: Vec<Value> = serde_json::Deserializer::from_slice(bytes)
+        .into_iter()
+        .map_while(Result::ok)
+        .collect();
     for spec in &specs {
         mco_render::pool::Spec::read(spec);
         let _ = mco_render::HostConfig::read("stored", spec);

@@ -26,7 +26,11 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, usize> {
     for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
         text.push(decoded.map_err(|_| line_after(text.as_bytes()))?);
     }
-    if rest.is_empty() { Ok(text) } else { Err(line_after(text.as_bytes())) }
+    if rest.is_empty() {
+        Ok(text)
+    } else {
+        Err(line_after(text.as_bytes()))
+    }
 }
 
 fn line_after(bytes: &[u8]) -> usize {

@@ -27,21 +27,36 @@ pub fn read(paths: &[PathBuf], recursive: bool) -> Manifests {
 }
 
 fn add_folder(manifests: &mut Manifests, folder: &Path, recursive: bool) {
-    let walk = WalkDir::new(folder).min_depth(1).max_depth(if recursive { usize::MAX } else { 1 }).sort_by_file_name();
+    let walk = WalkDir::new(folder)
+        .min_depth(1)
+        .max_depth(if recursive { usize::MAX } else { 1 })
+        .sort_by_file_name();
     let mut found = false;
     for entry in walk {
         match entry {
             Ok(entry) => {
-                let is_manifest =
-                    entry.path().extension().is_some_and(|own| EXTENSIONS.iter().any(|known| own == *known));
+                let is_manifest = entry
+                    .path()
+                    .extension()
+                    .is_some_and(|own| EXTENSIONS.iter().any(|known| own == *known));
                 if is_manifest && !entry.path().is_dir() {
                     found = true;
                     add_file(manifests, entry.path());
                 }
             }
             Err(error) => {
-                let name = error.path().unwrap_or(folder).to_string_lossy().into_owned();
-                add(manifests, &name, Err(error.into_io_error().unwrap_or_else(|| io::ErrorKind::Other.into())));
+                let name = error
+                    .path()
+                    .unwrap_or(folder)
+                    .to_string_lossy()
+                    .into_owned();
+                add(
+                    manifests,
+                    &name,
+                    Err(error
+                        .into_io_error()
+                        .unwrap_or_else(|| io::ErrorKind::Other.into())),
+                );
             }
         }
     }
@@ -62,7 +77,11 @@ fn add_folder(manifests: &mut Manifests, folder: &Path, recursive: bool) {
 fn add_file(manifests: &mut Manifests, path: &Path) {
     let bytes = File::open(path).and_then(|file| {
         let size = file.metadata()?.len();
-        if size > FILE_LIMIT { Err(io::ErrorKind::FileTooLarge.into()) } else { limited(file, size) }
+        if size > FILE_LIMIT {
+            Err(io::ErrorKind::FileTooLarge.into())
+        } else {
+            limited(file, size)
+        }
     });
     add(manifests, &path.to_string_lossy(), bytes);
 }
@@ -70,13 +89,22 @@ fn add_file(manifests: &mut Manifests, path: &Path) {
 fn add(manifests: &mut Manifests, name: &str, bytes: io::Result<Vec<u8>>) {
     let (problem, remedy) = match bytes {
         Ok(bytes) => return manifests.add(name, bytes),
-        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
-            ("it is larger than 256 MiB".into(), "split it into several files")
-        }
-        Err(_) if name.contains("://") => ("addresses are not fetched".into(), "download it, or pipe it to -f -"),
-        Err(error) => (format!("cannot read it: {error}"), "check the path and its permissions"),
+        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => (
+            "it is larger than 256 MiB".into(),
+            "split it into several files",
+        ),
+        Err(_) if name.contains("://") => (
+            "addresses are not fetched".into(),
+            "download it, or pipe it to -f -",
+        ),
+        Err(error) => (
+            format!("cannot read it: {error}"),
+            "check the path and its permissions",
+        ),
     };
-    manifests.problems.push(Problem::in_file(name, &problem, remedy));
+    manifests
+        .problems
+        .push(Problem::in_file(name, &problem, remedy));
 }
 
 /// Grows in steps, not by doubling, so that an endless stream is refused with little more than the limit in memory.

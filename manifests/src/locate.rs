@@ -74,15 +74,30 @@ fn path_of(steps: &[Step]) -> Path {
 
 impl<'a> Index<'a> {
     pub(crate) fn new<'s>(text: &'a str, paths: impl Iterator<Item = &'s [Step]>) -> Self {
-        let prefixes = paths.flat_map(|steps| (1..=steps.len()).map(|length| (path_of(&steps[..length]), None)));
-        let mut index = Self { text, wanted: prefixes.collect() };
+        let prefixes = paths
+            .flat_map(|steps| (1..=steps.len()).map(|length| (path_of(&steps[..length]), None)));
+        let mut index = Self {
+            text,
+            wanted: prefixes.collect(),
+        };
         let mut events = Parser::new_from_str(text);
         let mut documents = 0;
         while let Some((event, span)) = next_node(&mut events) {
-            let is_empty =
-                matches!(event.scalar(), Some(("" | "~" | "null" | "Null" | "NULL", ScalarStyle::Plain { .. })));
+            let is_empty = matches!(
+                event.scalar(),
+                Some((
+                    "" | "~" | "null" | "Null" | "NULL",
+                    ScalarStyle::Plain { .. }
+                ))
+            );
             if !is_empty {
-                index.node(&mut events, &event, span, &mut vec![documents.to_string()], None);
+                index.node(
+                    &mut events,
+                    &event,
+                    span,
+                    &mut vec![documents.to_string()],
+                    None,
+                );
                 documents += 1;
             }
         }
@@ -92,7 +107,9 @@ impl<'a> Index<'a> {
     /// The place of `steps`, or of the nearest thing above it. `show` says which further keys' values may be shown.
     pub(crate) fn place(&self, steps: &[Step], show: impl Fn(&str) -> bool) -> Option<Place> {
         let path = path_of(steps);
-        let found = (1..=path.len()).rev().find_map(|length| self.wanted.get(&path[..length])?.as_ref())?;
+        let found = (1..=path.len())
+            .rev()
+            .find_map(|length| self.wanted.get(&path[..length])?.as_ref())?;
         let is_role = found.owner.ends_with("/role");
         let value = found.value.as_deref().map(|value| {
             match HARMLESS.contains(&&*found.owner) || is_role || show(&found.owner) {
@@ -105,7 +122,12 @@ impl<'a> Index<'a> {
             (Some(key), None) => format!("{key}:"),
             (None, value) => value.unwrap_or_default().into(),
         };
-        Some(place(found.line, found.column, found.indent.as_deref().unwrap_or("... "), &body))
+        Some(place(
+            found.line,
+            found.column,
+            found.indent.as_deref().unwrap_or("... "),
+            &body,
+        ))
     }
 
     /// Reads one node, whose first event is `event`. `key` is the span of its key, if it has one.
@@ -133,10 +155,19 @@ impl<'a> Index<'a> {
                     let (name, name_span) = next_node(events).filter(|(name, _)| name.is_node())?;
                     skip(events, &name);
                     let (value, span) = next_node(events)?;
-                    let name = name.scalar().map(|(name, _)| name.to_lowercase()).unwrap_or_default();
+                    let name = name
+                        .scalar()
+                        .map(|(name, _)| name.to_lowercase())
+                        .unwrap_or_default();
                     // A list item or a document has no key of its own, so its first field stands for it.
                     if position == 0 && key.is_none() {
-                        self.record(path, std::slice::from_ref(&name), &value, span, Some(name_span));
+                        self.record(
+                            path,
+                            std::slice::from_ref(&name),
+                            &value,
+                            span,
+                            Some(name_span),
+                        );
                     }
                     self.child(events, &value, span, path, name, Some(name_span));
                 }
@@ -160,18 +191,43 @@ impl<'a> Index<'a> {
         path.pop();
     }
 
-    fn record(&mut self, path: &Path, keys: &[String], event: &Event, span: Span, key: Option<Span>) {
+    fn record(
+        &mut self,
+        path: &Path,
+        keys: &[String],
+        event: &Event,
+        span: Span,
+        key: Option<Span>,
+    ) {
         let start = key.unwrap_or(span).start;
-        let before = start.byte_offset().and_then(|offset| self.text.get(..offset)).unwrap_or_default();
-        let indent: Vec<_> = before.chars().rev().take(start.col().min(LONGEST)).collect();
-        let written =
-            |span: Span| span.slice(self.text).and_then(|text| text.lines().next()).unwrap_or_default().to_owned();
+        let before = start
+            .byte_offset()
+            .and_then(|offset| self.text.get(..offset))
+            .unwrap_or_default();
+        let indent: Vec<_> = before
+            .chars()
+            .rev()
+            .take(start.col().min(LONGEST))
+            .collect();
+        let written = |span: Span| {
+            span.slice(self.text)
+                .and_then(|text| text.lines().next())
+                .unwrap_or_default()
+                .to_owned()
+        };
         let found = Found {
             line: start.line(),
             column: start.col() + 1,
-            indent: indent.iter().all(|c| " -\t".contains(*c)).then(|| indent.iter().rev().collect()),
+            indent: indent
+                .iter()
+                .all(|c| " -\t".contains(*c))
+                .then(|| indent.iter().rev().collect()),
             key: key.map(written),
-            owner: keys.iter().rfind(|key| key.parse::<usize>().is_err()).cloned().unwrap_or_default(),
+            owner: keys
+                .iter()
+                .rfind(|key| key.parse::<usize>().is_err())
+                .cloned()
+                .unwrap_or_default(),
             value: event.scalar().map(|_| written(span)),
         };
         self.wanted.insert(path.clone(), Some(found));
@@ -203,9 +259,17 @@ fn skip(events: &mut Events, first: &Event) -> Option<()> {
 pub(crate) fn unparsed(text: &str, line: usize, column: usize) -> Place {
     let whole = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
     let rest = whole.trim_start_matches([' ', '-', '\t']);
-    let is_key = |key: &str| key.len() <= 64 && key.chars().all(|c| c.is_ascii_alphabetic() || "./\"".contains(c));
+    let is_key = |key: &str| {
+        key.len() <= 64
+            && key
+                .chars()
+                .all(|c| c.is_ascii_alphabetic() || "./\"".contains(c))
+    };
     let body = match rest.split_once(':').filter(|(key, _)| is_key(key)) {
-        Some((key, value)) => format!("{key}:{}", if value.trim().is_empty() { "" } else { " ..." }),
+        Some((key, value)) => format!(
+            "{key}:{}",
+            if value.trim().is_empty() { "" } else { " ..." }
+        ),
         None => String::new(),
     };
     place(line, column, &whole[..whole.len() - rest.len()], &body)
@@ -222,6 +286,10 @@ fn place(line: usize, column: usize, indent: &str, body: &str) -> Place {
         line,
         column,
         marked: start..start + body.chars().count(),
-        snippet: if body.is_empty() { body } else { indent + &body },
+        snippet: if body.is_empty() {
+            body
+        } else {
+            indent + &body
+        },
     }
 }

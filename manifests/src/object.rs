@@ -24,10 +24,26 @@ pub enum Kind {
 
 /// Each with its name and API version; ours come first.
 pub(crate) const KINDS: [(Kind, &str, &str); 7] = [
-    (Kind::MachineConfig, "MachineConfig", "machineconfiguration.openshift.io/v1"),
-    (Kind::MachineConfigPool, "MachineConfigPool", "machineconfiguration.openshift.io/v1"),
-    (Kind::ControllerConfig, "ControllerConfig", "machineconfiguration.openshift.io/v1"),
-    (Kind::MachineConfiguration, "MachineConfiguration", "operator.openshift.io/v1"),
+    (
+        Kind::MachineConfig,
+        "MachineConfig",
+        "machineconfiguration.openshift.io/v1",
+    ),
+    (
+        Kind::MachineConfigPool,
+        "MachineConfigPool",
+        "machineconfiguration.openshift.io/v1",
+    ),
+    (
+        Kind::ControllerConfig,
+        "ControllerConfig",
+        "machineconfiguration.openshift.io/v1",
+    ),
+    (
+        Kind::MachineConfiguration,
+        "MachineConfiguration",
+        "operator.openshift.io/v1",
+    ),
     (Kind::RolloutPolicy, "RolloutPolicy", "mco-rs.dev/v1alpha1"),
     (Kind::Node, "Node", "v1"),
     (Kind::ConfigMap, "ConfigMap", "v1"),
@@ -49,7 +65,15 @@ pub struct Object {
 impl Object {
     /// An object that came from no file.
     pub fn new(kind: Kind, value: Value) -> Self {
-        Self { kind, name: value["metadata"]["name"].as_str().unwrap_or_default().into(), value, origin: None }
+        Self {
+            kind,
+            name: value["metadata"]["name"]
+                .as_str()
+                .unwrap_or_default()
+                .into(),
+            value,
+            origin: None,
+        }
     }
 
     /// Its name, UID, generation, labels, annotations and owners.
@@ -57,7 +81,13 @@ impl Object {
         let field = |key| &self.value["metadata"][key];
         let strings = |key| {
             let pairs = field(key).as_object()?.iter();
-            Some(pairs.map(|(key, value)| (key.clone(), value.as_str().unwrap_or_default().to_owned())).collect())
+            Some(
+                pairs
+                    .map(|(key, value)| {
+                        (key.clone(), value.as_str().unwrap_or_default().to_owned())
+                    })
+                    .collect(),
+            )
         };
         ObjectMeta {
             name: Some(self.name.clone()),
@@ -83,17 +113,24 @@ impl Object {
                 _ => value.clone(),
             }
         }
-        Some(&self.value["spec"]).filter(|spec| !spec.is_null()).map_or_else(|| serde_json::json!({}), stored)
+        Some(&self.value["spec"])
+            .filter(|spec| !spec.is_null())
+            .map_or_else(|| serde_json::json!({}), stored)
     }
 
     /// The line of each of these fields in its object's file.
-    pub fn lines<'a>(fields: impl IntoIterator<Item = (&'a Self, &'a FieldPath)>) -> Vec<Option<usize>> {
+    pub fn lines<'a>(
+        fields: impl IntoIterator<Item = (&'a Self, &'a FieldPath)>,
+    ) -> Vec<Option<usize>> {
         let mark = |(object, field): (&Self, &FieldPath)| {
             Problem::new(Severity::Warning, "", "").at(object.origin.as_ref(), field.steps())
         };
         let mut marks: Vec<_> = fields.into_iter().map(mark).collect();
         Problem::locate(&mut marks, false);
-        marks.into_iter().map(|mark| mark.place.map(|place| place.line)).collect()
+        marks
+            .into_iter()
+            .map(|mark| mark.place.map(|place| place.line))
+            .collect()
     }
 
     /// The name of the file that it came from.
@@ -102,8 +139,17 @@ impl Object {
     }
 
     /// A problem at the field with these keys.
-    pub fn problem(&self, severity: Severity, keys: &[&str], problem: &str, remedy: &str) -> Problem {
-        let steps: Vec<_> = keys.iter().map(|key| Step::Key((*key).to_owned().into())).collect();
+    pub fn problem(
+        &self,
+        severity: Severity,
+        keys: &[&str],
+        problem: &str,
+        remedy: &str,
+    ) -> Problem {
+        let steps: Vec<_> = keys
+            .iter()
+            .map(|key| Step::Key((*key).to_owned().into()))
+            .collect();
         let mut found = Problem::new(severity, problem, remedy).at(self.origin.as_ref(), &steps);
         found.object = Some(format!("{:?}/{}", self.kind, self.name));
         found.field = Some(keys.join(".")).filter(|field| !field.is_empty());

@@ -18,13 +18,22 @@ pub fn to_json(value: &Value) -> String {
     if !json.contains(|c| c >= '\x7f' && is_raw_control(c)) {
         return json;
     }
-    json.chars().map(|c| if is_raw_control(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
+    json.chars()
+        .map(|c| {
+            if is_raw_control(c) {
+                format!("\\u{:04x}", u32::from(c))
+            } else {
+                c.into()
+            }
+        })
+        .collect()
 }
 
 /// YAML that kubectl reads back as the same value.
 pub fn to_yaml(value: &Value) -> String {
     // Folded text is hard to search and to compare.
-    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX, min_fold_chars: usize::MAX };
+    let options =
+        serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX, min_fold_chars: usize::MAX };
     let yaml = serde_saphyr::to_string_with_options(value, options).ok();
     // JSON is YAML too, and can hold any text.
     let is_faithful = |yaml: &String| {
@@ -35,7 +44,10 @@ pub fn to_yaml(value: &Value) -> String {
 }
 
 /// Writes each object as YAML to its path below `folder`. Only their owner can read them: configs hold secrets.
-pub fn write_tree(folder: &Path, objects: impl IntoIterator<Item = (String, impl Serialize)>) -> io::Result<()> {
+pub fn write_tree(
+    folder: &Path,
+    objects: impl IntoIterator<Item = (String, impl Serialize)>,
+) -> io::Result<()> {
     for (name, object) in objects {
         let path = folder.join(name);
         let write = || {
@@ -43,10 +55,19 @@ pub fn write_tree(folder: &Path, objects: impl IntoIterator<Item = (String, impl
             let mut options = std::fs::File::options();
             #[cfg(unix)]
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-            let mut file = options.write(true).create(true).truncate(true).open(&path)?;
-            io::Write::write_all(&mut file, to_yaml(&serde_json::to_value(&object)?).as_bytes())
+            let mut file = options
+                .write(true)
+                .create(true)
+                .truncate(true)
+                .open(&path)?;
+            io::Write::write_all(
+                &mut file,
+                to_yaml(&serde_json::to_value(&object)?).as_bytes(),
+            )
         };
-        write().map_err(|error: io::Error| io::Error::new(error.kind(), format!("cannot write {path:?}: {error}")))?;
+        write().map_err(|error: io::Error| {
+            io::Error::new(error.kind(), format!("cannot write {path:?}: {error}"))
+        })?;
     }
     Ok(())
 }

@@ -24,7 +24,10 @@ pub(crate) struct Origin {
 
 impl Origin {
     pub(crate) fn then(&self, steps: &[Step]) -> Self {
-        Self { file: self.file.clone(), steps: [&self.steps, steps].concat() }
+        Self {
+            file: self.file.clone(),
+            steps: [&self.steps, steps].concat(),
+        }
     }
 }
 
@@ -72,7 +75,11 @@ pub struct Problem {
 }
 
 fn severity<S: Serializer>(severity: &Severity, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(if *severity == Severity::Error { "error" } else { "warning" })
+    serializer.serialize_str(if *severity == Severity::Error {
+        "error"
+    } else {
+        "warning"
+    })
 }
 
 impl Problem {
@@ -96,21 +103,36 @@ impl Problem {
     pub fn of(diagnostic: &Diagnostic, object: &Object) -> Self {
         let steps = diagnostic.field.steps();
         let mut problem = object
-            .problem(diagnostic.severity, &[], &diagnostic.problem, &diagnostic.remedy)
+            .problem(
+                diagnostic.severity,
+                &[],
+                &diagnostic.problem,
+                &diagnostic.remedy,
+            )
             .at(object.origin.as_ref(), steps);
         problem.field = (!steps.is_empty()).then(|| diagnostic.field.to_string());
         // A file with no mode may inherit a private one.
-        let file = steps.iter().take(5).fold(&object.value, |value, step| match step {
-            Step::Key(key) => &value[&**key],
-            Step::Index(index) => &value[index],
-        });
-        problem.public_source = file["mode"].as_u64().is_some_and(|mode| mode <= 0o777 && mode & 0o004 != 0);
+        let file = steps
+            .iter()
+            .take(5)
+            .fold(&object.value, |value, step| match step {
+                Step::Key(key) => &value[&**key],
+                Step::Index(index) => &value[index],
+            });
+        problem.public_source = file["mode"]
+            .as_u64()
+            .is_some_and(|mode| mode <= 0o777 && mode & 0o004 != 0);
         problem
     }
 
     /// For an object that was only ever in memory.
     pub fn without_file(self) -> Self {
-        Self { file: None, place: None, origin: None, ..self }
+        Self {
+            file: None,
+            place: None,
+            origin: None,
+            ..self
+        }
     }
 
     /// Whether it is an error.
@@ -123,7 +145,11 @@ impl Problem {
     pub fn tidy(problems: &mut Vec<Self>, reveal: bool) {
         Self::locate(problems, reveal);
         problems.sort_by_cached_key(|problem| {
-            (problem.file.clone(), problem.place.as_ref().map(|place| place.line), problem.to_string())
+            (
+                problem.file.clone(),
+                problem.place.as_ref().map(|place| place.line),
+                problem.to_string(),
+            )
         });
         problems.dedup_by_key(|problem| problem.to_string());
     }
@@ -133,20 +159,29 @@ impl Problem {
         let mut by_file = BTreeMap::<_, Vec<_>>::new();
         for problem in problems.iter_mut() {
             if let Some(origin) = problem.origin.take() {
-                by_file.entry(Rc::as_ptr(&origin.file)).or_default().push((origin, problem));
+                by_file
+                    .entry(Rc::as_ptr(&origin.file))
+                    .or_default()
+                    .push((origin, problem));
             }
         }
         for wanted in by_file.into_values() {
             let file = wanted[0].0.file.clone();
-            let found = locate::Index::new(&file.text, wanted.iter().map(|(origin, _)| &*origin.steps));
+            let found =
+                locate::Index::new(&file.text, wanted.iter().map(|(origin, _)| &*origin.steps));
             for (origin, problem) in wanted {
-                problem.place = found.place(&origin.steps, |key| reveal || problem.public_source && key == "source");
+                problem.place = found.place(&origin.steps, |key| {
+                    reveal || problem.public_source && key == "source"
+                });
             }
         }
     }
 
     pub(crate) fn in_file(name: &str, problem: &str, remedy: &str) -> Self {
-        Self { file: Some(name.into()), ..Self::new(Severity::Error, problem, remedy) }
+        Self {
+            file: Some(name.into()),
+            ..Self::new(Severity::Error, problem, remedy)
+        }
     }
 
     pub(crate) fn at(self, origin: Option<&Origin>, steps: &[Step]) -> Self {
@@ -158,14 +193,21 @@ impl Problem {
     }
 
     pub(crate) fn on_line(self, line: usize, column: usize, text: Option<&str>) -> Self {
-        Self { place: Some(locate::unparsed(text.unwrap_or_default(), line, column)), ..self }
+        Self {
+            place: Some(locate::unparsed(text.unwrap_or_default(), line, column)),
+            ..self
+        }
     }
 }
 
 /// On one line.
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let line = self.place.as_ref().map(|place| format!(":{}", place.line)).unwrap_or_default();
+        let line = self
+            .place
+            .as_ref()
+            .map(|place| format!(":{}", place.line))
+            .unwrap_or_default();
         let parts = [
             self.file.as_ref().map(|file| format!("{file}{line}")),
             self.object.clone(),

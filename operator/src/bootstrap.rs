@@ -33,18 +33,41 @@ impl Bootstrap {
         if let Some(errors) = manifests.take_errors() {
             bail!("{errors}");
         }
-        let data = manifests.get(Kind::ConfigMap, names::OS_IMAGE_CONFIG_MAP).map(|map| map.value["data"].clone());
-        let os_images: Option<OsImageData> = serde_json::from_value(data.unwrap_or_default()).with_context(|| {
-            format!("put each value in the data of ConfigMap {} in quotes", names::OS_IMAGE_CONFIG_MAP)
-        })?;
-        let config =
-            desired(None, &self.release.resolve(self.version.get()), os_images.as_ref()).map_err(anyhow::Error::msg)?;
+        let data = manifests
+            .get(Kind::ConfigMap, names::OS_IMAGE_CONFIG_MAP)
+            .map(|map| map.value["data"].clone());
+        let os_images: Option<OsImageData> = serde_json::from_value(data.unwrap_or_default())
+            .with_context(|| {
+                format!(
+                    "put each value in the data of ConfigMap {} in quotes",
+                    names::OS_IMAGE_CONFIG_MAP
+                )
+            })?;
+        let config = desired(
+            None,
+            &self.release.resolve(self.version.get()),
+            os_images.as_ref(),
+        )
+        .map_err(anyhow::Error::msg)?;
 
-        let pools = MachineConfigPool::built_in()
-            .into_iter()
-            .filter(|pool| manifests.get(Kind::MachineConfigPool, &pool.name_any()).is_none());
-        let pools = pools.map(|pool| (format!("{}.machineconfigpool.yaml", pool.name_any()), json!(pool)));
-        let objects = pools.chain([("machineconfigcontroller-controllerconfig.yaml".into(), json!(config))]);
-        Ok(mco_manifests::write_tree(&self.dest_dir.join("bootstrap/manifests"), objects)?)
+        let pools = MachineConfigPool::built_in().into_iter().filter(|pool| {
+            manifests
+                .get(Kind::MachineConfigPool, &pool.name_any())
+                .is_none()
+        });
+        let pools = pools.map(|pool| {
+            (
+                format!("{}.machineconfigpool.yaml", pool.name_any()),
+                json!(pool),
+            )
+        });
+        let objects = pools.chain([(
+            "machineconfigcontroller-controllerconfig.yaml".into(),
+            json!(config),
+        )]);
+        Ok(mco_manifests::write_tree(
+            &self.dest_dir.join("bootstrap/manifests"),
+            objects,
+        )?)
     }
 }

@@ -56,7 +56,11 @@ pub fn main() -> ExitCode {
         },
         Cli::Bootstrap(bootstrap) => bootstrap.run(),
         Cli::Start(start) => {
-            let Start { release, common, upgrades } = *start;
+            let Start {
+                release,
+                common,
+                upgrades,
+            } = *start;
             let operator = Operator {
                 release: release.resolve(common.build_version()),
                 namespace: common.namespace().into(),
@@ -78,13 +82,21 @@ impl Component for Operator {
 
     fn needs(&self) -> Vec<Need> {
         let mut needs = vec![
-            Need::of::<ControllerConfig>(&["list", "watch", "create", "update"]).named(names::CONTROLLER_CONFIG),
+            Need::of::<ControllerConfig>(&["list", "watch", "create", "update"])
+                .named(names::CONTROLLER_CONFIG),
             Need::of::<MachineConfigPool>(&["list", "watch", "create"]),
-            Need::of::<ClusterOperator>(&["list", "watch", "create"]).named(names::CLUSTER_OPERATOR),
+            Need::of::<ClusterOperator>(&["list", "watch", "create"])
+                .named(names::CLUSTER_OPERATOR),
             Need::status_of::<ClusterOperator>().named(names::CLUSTER_OPERATOR),
-            Need::of::<ConfigMap>(&["list", "watch"]).within(&self.namespace).named(names::OS_IMAGE_CONFIG_MAP),
+            Need::of::<ConfigMap>(&["list", "watch"])
+                .within(&self.namespace)
+                .named(names::OS_IMAGE_CONFIG_MAP),
         ];
-        needs.extend(self.upgrades.iter().flat_map(|_| cluster_version::needs(&self.namespace)));
+        needs.extend(
+            self.upgrades
+                .iter()
+                .flat_map(|_| cluster_version::needs(&self.namespace)),
+        );
         needs
     }
 

@@ -13,16 +13,30 @@ use crate::sync::Synced;
 
 /// Version `v` has the image `image-v`, and brings the OS image `os-v`.
 fn release(version: &str) -> Release {
-    Release { build_version: version.into(), payload_version: version.into(), image: format!("image-{version}") }
+    Release {
+        build_version: version.into(),
+        payload_version: version.into(),
+        image: format!("image-{version}"),
+    }
 }
 
 /// The ControllerConfig to write, or else the revision that the operator stands behind.
 pub fn sync(version: &str, objects: &[&Value]) -> Result<Value, Value> {
-    let stored = Stored::snapshot(objects, "ControllerConfig", |config: ControllerConfig| config);
-    let (current, images) =
-        (stored.get(names::CONTROLLER_CONFIG), [("osImageURL".into(), format!("os-{version}"))].into());
-    match crate::controller_config::desired(current.map(|config| &***config), &release(version), Some(&images)) {
-        Ok(config) if current.is_some_and(|current| config == ***current) => Ok(json!(Revision::of(&config.metadata))),
+    let stored = Stored::snapshot(objects, "ControllerConfig", |config: ControllerConfig| {
+        config
+    });
+    let (current, images) = (
+        stored.get(names::CONTROLLER_CONFIG),
+        [("osImageURL".into(), format!("os-{version}"))].into(),
+    );
+    match crate::controller_config::desired(
+        current.map(|config| &***config),
+        &release(version),
+        Some(&images),
+    ) {
+        Ok(config) if current.is_some_and(|current| config == ***current) => {
+            Ok(json!(Revision::of(&config.metadata)))
+        }
         config => Err(json!(config.ok())),
     }
 }
@@ -30,13 +44,24 @@ pub fn sync(version: &str, objects: &[&Value]) -> Result<Value, Value> {
 /// The ClusterOperator's status, given the outcome of the last [`sync`].
 pub fn report(version: &str, objects: &[&Value], synced: &Value) -> Value {
     let pools = Stored::snapshot(objects, "MachineConfigPool", Pool::new);
-    let stored = Stored::snapshot(objects, "ClusterOperator", |raw: Raw<ClusterOperator>| raw.status());
+    let stored = Stored::snapshot(objects, "ClusterOperator", |raw: Raw<ClusterOperator>| {
+        raw.status()
+    });
     let facts = Facts {
         release: &release(version),
         namespace: names::NAMESPACE,
         synced: serde::Deserialize::deserialize(synced).map_or(Synced::Pending, Synced::Done),
-        pools: pools.iter().map(|(name, pool)| (name.as_str(), &***pool)).collect(),
+        pools: pools
+            .iter()
+            .map(|(name, pool)| (name.as_str(), &***pool))
+            .collect(),
         now: Timestamp::UNIX_EPOCH,
     };
-    json!(facts.status(stored.get(names::CLUSTER_OPERATOR).map_or(&Default::default(), |status| status)))
+    json!(
+        facts.status(
+            stored
+                .get(names::CLUSTER_OPERATOR)
+                .map_or(&Default::default(), |status| status)
+        )
+    )
 }

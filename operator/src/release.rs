@@ -25,7 +25,10 @@ impl ReleaseArgs {
     pub(crate) fn resolve(self, build_version: &str) -> Release {
         Release {
             build_version: build_version.into(),
-            payload_version: self.payload_version.filter(|version| !version.is_empty()).unwrap_or(build_version.into()),
+            payload_version: self
+                .payload_version
+                .filter(|version| !version.is_empty())
+                .unwrap_or(build_version.into()),
             image: self.operator_image.unwrap_or_default(),
         }
     }

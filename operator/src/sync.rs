@@ -36,17 +36,33 @@ pub(crate) fn start(
     pools: &Store<Pool>,
 ) -> watch::Receiver<Synced> {
     let client = context.cluster().client();
-    let configs =
-        context.store(Api::all(client.clone()), Some(names::CONTROLLER_CONFIG), |raw: Raw<ControllerConfig>| {
-            ControllerConfig { spec: raw.spec().unwrap_or_default(), metadata: raw.metadata, status: None }
-        });
-    let os_images =
-        context.store(Api::namespaced(client, namespace), Some(names::OS_IMAGE_CONFIG_MAP), |map: ConfigMap| {
-            map.data.unwrap_or_default()
-        });
+    let configs = context.store(
+        Api::all(client.clone()),
+        Some(names::CONTROLLER_CONFIG),
+        |raw: Raw<ControllerConfig>| ControllerConfig {
+            spec: raw.spec().unwrap_or_default(),
+            metadata: raw.metadata,
+            status: None,
+        },
+    );
+    let os_images = context.store(
+        Api::namespaced(client, namespace),
+        Some(names::OS_IMAGE_CONFIG_MAP),
+        |map: ConfigMap| map.data.unwrap_or_default(),
+    );
     let (synced, receiver) = watch::channel(Synced::Pending);
-    let wake = Wake::default().on(configs.changes()).on(os_images.changes()).on(pools.changes());
-    let sync = Sync { release: release.clone(), configs, os_images, pools: pools.clone(), synced, blind_since: None };
+    let wake = Wake::default()
+        .on(configs.changes())
+        .on(os_images.changes())
+        .on(pools.changes());
+    let sync = Sync {
+        release: release.clone(),
+        configs,
+        os_images,
+        pools: pools.clone(),
+        synced,
+        blind_since: None,
+    };
     context.reconcile(sync, wake);
     receiver
 }
@@ -64,18 +80,28 @@ impl Reconciler for Sync {
     const NAME: &'static str = "sync";
 
     async fn reconcile(&mut self) -> Result<Next, ApiError> {
-        let (Some(configs), Some(os_images), Some(pools)) =
-            (self.configs.snapshot(), self.os_images.snapshot(), self.pools.snapshot())
-        else {
+        let (Some(configs), Some(os_images), Some(pools)) = (
+            self.configs.snapshot(),
+            self.os_images.snapshot(),
+            self.pools.snapshot(),
+        ) else {
             return Ok(self.wait_for_watches());
         };
         self.blind_since = None;
 
         let pools_created = self.create_pools(&pools).await;
         let current = configs.get(names::CONTROLLER_CONFIG);
-        let os_images = os_images.get(names::OS_IMAGE_CONFIG_MAP).map(|data| &***data);
-        match (desired(current.map(|config| &***config), &self.release, os_images), current) {
-            (Err(message), _) => self.publish(Synced::Failed { reason: "RenderConfigFailed", message }),
+        let os_images = os_images
+            .get(names::OS_IMAGE_CONFIG_MAP)
+            .map(|data| &***data);
+        match (
+            desired(current.map(|config| &***config), &self.release, os_images),
+            current,
+        ) {
+            (Err(message), _) => self.publish(Synced::Failed {
+                reason: "RenderConfigFailed",
+                message,
+            }),
             (Ok(config), Some(current)) if config == ***current => {
                 self.note("MachineConfigPoolsFailed", pools_created.clone())?;
                 self.publish(Synced::Done(Revision::of(&config.metadata)));
@@ -88,7 +114,10 @@ impl Reconciler for Sync {
                     None => self.configs.create(&config).await,
                 };
                 self.note("MachineConfigControllerFailed", written)?;
-                tracing::info!(version = self.release.build_version, "wrote the ControllerConfig");
+                tracing::info!(
+                    version = self.release.build_version,
+                    "wrote the ControllerConfig"
+                );
             }
         }
         pools_created.map(|()| Next::default())
@@ -97,7 +126,10 @@ impl Reconciler for Sync {
 
 impl Sync {
     async fn create_pools(&self, existing: &Snapshot<Pool>) -> Result<(), ApiError> {
-        for pool in MachineConfigPool::built_in().iter().filter(|pool| !existing.contains_key(&pool.name_any())) {
+        for pool in MachineConfigPool::built_in()
+            .iter()
+            .filter(|pool| !existing.contains_key(&pool.name_any()))
+        {
             self.pools.create(pool).await?;
             tracing::info!(pool = pool.name_any(), "created a built-in pool");
         }
@@ -106,12 +138,16 @@ impl Sync {
 
     fn wait_for_watches(&mut self) -> Next {
         let mut next = Next::default();
-        next.at_latest = BLIND_GRACE.checked_sub(self.blind_since.get_or_insert_with(Instant::now).elapsed());
+        next.at_latest =
+            BLIND_GRACE.checked_sub(self.blind_since.get_or_insert_with(Instant::now).elapsed());
         if next.at_latest.is_some() {
             self.withdraw();
         } else {
             let message = "cannot watch its inputs; the operator's log says which and why".into();
-            self.publish(Synced::Failed { reason: "RenderConfigFailed", message });
+            self.publish(Synced::Failed {
+                reason: "RenderConfigFailed",
+                message,
+            });
         }
         next
     }
@@ -119,7 +155,10 @@ impl Sync {
     /// Publishes a failed write, and passes it on for the retry.
     fn note(&self, reason: &'static str, written: Result<(), ApiError>) -> Result<(), ApiError> {
         if let Some(error) = written.as_ref().err().filter(|error| !error.is_routine()) {
-            self.synced.send_replace(Synced::Failed { reason, message: error.to_string() });
+            self.synced.send_replace(Synced::Failed {
+                reason,
+                message: error.to_string(),
+            });
         }
         written
     }

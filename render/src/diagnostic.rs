@@ -55,7 +55,10 @@ impl FieldPath {
     }
 
     fn then(&self, step: Step) -> Self {
-        Self { steps: self.steps.iter().cloned().chain([step]).collect(), subject: self.subject.clone() }
+        Self {
+            steps: self.steps.iter().cloned().chain([step]).collect(),
+            subject: self.subject.clone(),
+        }
     }
 }
 
@@ -68,7 +71,9 @@ impl fmt::Display for FieldPath {
                 Step::Index(index) => write!(f, "[{index}]")?,
             }
         }
-        self.subject.as_ref().map_or(Ok(()), |subject| write!(f, " ({subject})"))
+        self.subject
+            .as_ref()
+            .map_or(Ok(()), |subject| write!(f, " ({subject})"))
     }
 }
 
@@ -90,7 +95,13 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub(crate) fn of_pool(severity: Severity, problem: String, remedy: impl Into<String>) -> Self {
-        Self { severity, config: None, field: FieldPath::default(), problem, remedy: remedy.into() }
+        Self {
+            severity,
+            config: None,
+            field: FieldPath::default(),
+            problem,
+            remedy: remedy.into(),
+        }
     }
 
     /// Whether it stops the render.
@@ -119,14 +130,27 @@ pub(crate) struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub(crate) fn new(config: &'a str) -> Self {
-        Self { config, diagnostics: Vec::new() }
+        Self {
+            config,
+            diagnostics: Vec::new(),
+        }
     }
 
-    pub(crate) fn error(&mut self, field: &FieldPath, problem: impl Into<String>, remedy: impl Into<String>) {
+    pub(crate) fn error(
+        &mut self,
+        field: &FieldPath,
+        problem: impl Into<String>,
+        remedy: impl Into<String>,
+    ) {
         self.add(Severity::Error, field, problem.into(), remedy.into());
     }
 
-    pub(crate) fn warn(&mut self, field: &FieldPath, problem: impl Into<String>, remedy: impl Into<String>) {
+    pub(crate) fn warn(
+        &mut self,
+        field: &FieldPath,
+        problem: impl Into<String>,
+        remedy: impl Into<String>,
+    ) {
         self.add(Severity::Warning, field, problem.into(), remedy.into());
     }
 
@@ -143,14 +167,19 @@ impl<'a> Report<'a> {
 
 /// Users' text with control characters, and those that reorder a line, spelled out as escapes.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let unsafe_char = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let unsafe_char =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(unsafe_char) {
         return text.into();
     }
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
         // Writing to a String cannot fail.
-        let _ = if unsafe_char(c) { write!(out, "{}", c.escape_default()) } else { out.write_char(c) };
+        let _ = if unsafe_char(c) {
+            write!(out, "{}", c.escape_default())
+        } else {
+            out.write_char(c)
+        };
     }
     out.into()
 }

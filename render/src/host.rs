@@ -136,7 +136,11 @@ impl HostConfig {
         let mut report = Report::new(name);
         let (spec, _) = ignition::read_spec(spec, &mut report);
         report.diagnostics.retain(Diagnostic::is_error);
-        if report.diagnostics.is_empty() { Ok(Self::of_checked(&spec)) } else { Err(report.diagnostics) }
+        if report.diagnostics.is_empty() {
+            Ok(Self::of_checked(&spec))
+        } else {
+            Err(report.diagnostics)
+        }
     }
 
     /// The digest that names it.
@@ -188,21 +192,45 @@ impl HostConfig {
     }
 
     pub(crate) fn file_contents(&self, path: &str) -> Option<Vec<u8>> {
-        if let EntryKind::File { contents, .. } = &self.entries.get(path)?.kind { contents.bytes() } else { None }
+        if let EntryKind::File { contents, .. } = &self.entries.get(path)?.kind {
+            contents.bytes()
+        } else {
+            None
+        }
     }
 
     pub(crate) fn of_checked(spec: &Value) -> Self {
         let config = &spec["config"];
         let storage = &config["storage"];
         let files = list(&storage["files"]).map(|file| {
-            Entry::read(file, EntryKind::File { mode: mode(file, 0o644), contents: Contents::read(&file["contents"]) })
+            Entry::read(
+                file,
+                EntryKind::File {
+                    mode: mode(file, 0o644),
+                    contents: Contents::read(&file["contents"]),
+                },
+            )
         });
-        let directories =
-            list(&storage["directories"]).map(|dir| Entry::read(dir, EntryKind::Directory { mode: mode(dir, 0o755) }));
+        let directories = list(&storage["directories"]).map(|dir| {
+            Entry::read(
+                dir,
+                EntryKind::Directory {
+                    mode: mode(dir, 0o755),
+                },
+            )
+        });
         let links = list(&storage["links"]).map(|link| {
-            Entry::read(link, EntryKind::Link { target: text(&link["target"]).into(), hard: link["hard"] == true })
+            Entry::read(
+                link,
+                EntryKind::Link {
+                    target: text(&link["target"]).into(),
+                    hard: link["hard"] == true,
+                },
+            )
         });
-        let first_boot = FIRST_BOOT_SECTIONS.iter().filter(|(section, key)| !is_blank(&config[section][key]));
+        let first_boot = FIRST_BOOT_SECTIONS
+            .iter()
+            .filter(|(section, key)| !is_blank(&config[section][key]));
         Self {
             entries: files.chain(directories).chain(links).collect(),
             units: by_name(&config["systemd"]["units"], Unit::read),
@@ -215,7 +243,9 @@ impl HostConfig {
             kernel_type: Some(text(&spec["kernelType"]))
                 .filter(|kernel| !matches!(*kernel, "" | "default"))
                 .map(Into::into),
-            extensions: list(&spec["extensions"]).map(|name| text(name).into()).collect(),
+            extensions: list(&spec["extensions"])
+                .map(|name| text(name).into())
+                .collect(),
             fips: spec["fips"] == true,
             os_image: text(&spec["osImageURL"]).into(),
             extensions_image: text(&spec["baseOSExtensionsContainerImage"]).into(),
@@ -230,7 +260,11 @@ impl Entry {
     fn read(entry: &Value, kind: EntryKind) -> (String, Self) {
         (
             text(&entry["path"]).into(),
-            Self { kind, user: Owner::read(&entry["user"]), group: Owner::read(&entry["group"]) },
+            Self {
+                kind,
+                user: Owner::read(&entry["user"]),
+                group: Owner::read(&entry["group"]),
+            },
         )
     }
 }
@@ -254,13 +288,19 @@ impl Contents {
             // Only a config that we did not render gets here. It must equal nothing that we do.
             Err(_) => format!("undecodable-{}", hex::encode(Sha256::digest(source))),
         };
-        Self { sha256, source: source.into(), gzip }
+        Self {
+            sha256,
+            source: source.into(),
+            gzip,
+        }
     }
 
     /// `None` if they cannot be decoded.
     pub fn bytes(&self) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();
-        contents::copy(&self.source, self.gzip, &mut bytes).ok().map(|_| bytes)
+        contents::copy(&self.source, self.gzip, &mut bytes)
+            .ok()
+            .map(|_| bytes)
     }
 }
 
@@ -290,24 +330,38 @@ impl User {
     fn read(user: &Value) -> Self {
         let fields = user.as_object().into_iter().flatten();
         let other = fields.filter(|(key, value)| {
-            !is_blank(value) && !matches!(key.as_str(), "name" | "sshAuthorizedKeys" | "passwordHash")
+            !is_blank(value)
+                && !matches!(key.as_str(), "name" | "sshAuthorizedKeys" | "passwordHash")
         });
-        let lines = list(&user["sshAuthorizedKeys"]).flat_map(|keys| text(keys).lines()).map(str::trim);
+        let lines = list(&user["sshAuthorizedKeys"])
+            .flat_map(|keys| text(keys).lines())
+            .map(str::trim);
         Self {
-            ssh_keys: lines.filter(|line| !line.is_empty()).map(Into::into).collect(),
-            password_hash: Some(text(&user["passwordHash"])).filter(|hash| !hash.is_empty()).map(Into::into),
-            other: other.map(|(key, value)| (key.clone(), value.clone())).collect(),
+            ssh_keys: lines
+                .filter(|line| !line.is_empty())
+                .map(Into::into)
+                .collect(),
+            password_hash: Some(text(&user["passwordHash"]))
+                .filter(|hash| !hash.is_empty())
+                .map(Into::into),
+            other: other
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect(),
         }
     }
 }
 
 fn by_name<T>(items: &Value, read: impl Fn(&Value) -> T) -> BTreeMap<String, T> {
-    list(items).map(|item| (text(&item["name"]).into(), read(item))).collect()
+    list(items)
+        .map(|item| (text(&item["name"]).into(), read(item)))
+        .collect()
 }
 
 /// Ignition 3.5 ignores the setuid, setgid and sticky bits.
 fn mode(entry: &Value, default: u32) -> u32 {
-    entry["mode"].as_u64().map_or(default, |mode| (mode & 0o777) as u32)
+    entry["mode"]
+        .as_u64()
+        .map_or(default, |mode| (mode & 0o777) as u32)
 }
 
 /// Without the empty mappings that upstream's serialiser leaves everywhere, and with sorted keys.
@@ -315,8 +369,13 @@ fn pruned(value: &Value) -> Value {
     match value {
         Value::Array(_) => list(value).map(pruned).collect(),
         Value::Object(fields) => {
-            let said = fields.iter().filter(|(key, value)| !is_blank(value) && (*key != "compression" || *value != ""));
-            said.map(|(key, value)| (key.clone(), pruned(value))).collect::<BTreeMap<_, _>>().into_iter().collect()
+            let said = fields
+                .iter()
+                .filter(|(key, value)| !is_blank(value) && (*key != "compression" || *value != ""));
+            said.map(|(key, value)| (key.clone(), pruned(value)))
+                .collect::<BTreeMap<_, _>>()
+                .into_iter()
+                .collect()
         }
         _ => value.clone(),
     }

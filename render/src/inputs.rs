@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 use crate::diagnostic::abridged;
 use crate::ignition::{OUTPUT_VERSION, merge::merge};
 use crate::tree::{At, list, text};
-use crate::{Diagnostic, HostConfig, Provenance, Rendered, Severity, Source, Target, check, reconcilable};
+use crate::{
+    Diagnostic, HostConfig, Provenance, Rendered, Severity, Source, Target, check, reconcilable,
+};
 
 /// etcd takes requests of up to 1.5 MiB, and the object's metadata needs some of that.
 const SIZE_LIMIT: usize = (1536 - 16) << 10;
@@ -26,12 +28,19 @@ pub struct Settings {
 impl Settings {
     /// Sets which first-boot sections may change.
     pub fn allowing(self, overrides: &ValidationOverrides) -> Self {
-        Self { overrides: overrides.clone(), ..self }
+        Self {
+            overrides: overrides.clone(),
+            ..self
+        }
     }
 
     /// The settings under which a config has the images of `host`, if none of its sources names any.
     pub fn of(host: &HostConfig) -> Self {
-        Self { os_image: host.os_image.clone(), extensions_image: host.extensions_image.clone(), ..Self::default() }
+        Self {
+            os_image: host.os_image.clone(),
+            extensions_image: host.extensions_image.clone(),
+            ..Self::default()
+        }
     }
 }
 
@@ -55,7 +64,10 @@ pub struct Inputs<'a> {
 impl<'a> Inputs<'a> {
     /// Picks from `all`, whose order makes no difference.
     pub fn select(selector: &'a Selector, all: impl IntoIterator<Item = &'a Source>) -> Self {
-        let mut sources: Vec<_> = all.into_iter().filter(|source| selector.matches(|key| source.label(key))).collect();
+        let mut sources: Vec<_> = all
+            .into_iter()
+            .filter(|source| selector.matches(|key| source.label(key)))
+            .collect();
         sources.sort_by_cached_key(|source| source.merge_position());
         Self { selector, sources }
     }
@@ -83,11 +95,18 @@ impl<'a> Inputs<'a> {
         self.check_sources()?;
         let spec = self.merge(settings);
         let document = json!(spec);
-        let (too_large, warnings) = self.check_size(&document).into_iter().partition::<Vec<_>, _>(Diagnostic::is_error);
+        let (too_large, warnings) = self
+            .check_size(&document)
+            .into_iter()
+            .partition::<Vec<_>, _>(Diagnostic::is_error);
         if !too_large.is_empty() {
             return Err(too_large);
         }
-        let sizes = self.sources.iter().flat_map(|source| source.sizes()).collect();
+        let sizes = self
+            .sources
+            .iter()
+            .flat_map(|source| source.sizes())
+            .collect();
         self.refuse(check::merged::check(&At::spec(&document), &sizes))?;
 
         let host = HostConfig::of_checked(&document);
@@ -99,32 +118,57 @@ impl<'a> Inputs<'a> {
         };
         // A target with the result's name but another meaning was tampered with, and is no baseline.
         if let Some(target) = current.filter(|target| target.name() != name) {
-            self.refuse(reconcilable::check(target.baseline(), &host, &settings.overrides))?;
+            self.refuse(reconcilable::check(
+                target.baseline(),
+                &host,
+                &settings.overrides,
+            ))?;
         }
         let os_image_overridden = spec.os_image_url != settings.os_image;
-        Ok(Rendered { name, spec, host, digest, warnings, os_image_overridden })
+        Ok(Rendered {
+            name,
+            spec,
+            host,
+            digest,
+            warnings,
+            os_image_overridden,
+        })
     }
 
     fn check_sources(&self) -> Result<(), Vec<Diagnostic>> {
         let errors: Vec<_> = match self.sources.as_slice() {
             [] if self.selector.is_empty() => {
-                let problem = "spec.machineConfigSelector is empty, and so matches no MachineConfig".into();
-                vec![Diagnostic::of_pool(Severity::Error, problem, "select the role worker and the pool's own")]
+                let problem =
+                    "spec.machineConfigSelector is empty, and so matches no MachineConfig".into();
+                vec![Diagnostic::of_pool(
+                    Severity::Error,
+                    problem,
+                    "select the role worker and the pool's own",
+                )]
             }
             [] => {
-                let problem =
-                    format!("no MachineConfigs found matching selector {}", abridged(&self.selector.to_string()));
+                let problem = format!(
+                    "no MachineConfigs found matching selector {}",
+                    abridged(&self.selector.to_string())
+                );
                 vec![Diagnostic::of_pool(
                     Severity::Error,
                     problem,
                     "label one to match, or mend spec.machineConfigSelector",
                 )]
             }
-            sources => {
-                sources.iter().flat_map(|source| source.diagnostics()).filter(|d| d.is_error()).cloned().collect()
-            }
+            sources => sources
+                .iter()
+                .flat_map(|source| source.diagnostics())
+                .filter(|d| d.is_error())
+                .cloned()
+                .collect(),
         };
-        if errors.is_empty() { Ok(()) } else { Err(errors) }
+        if errors.is_empty() {
+            Ok(())
+        } else {
+            Err(errors)
+        }
     }
 
     fn refuse(&self, findings: Vec<crate::provenance::Finding>) -> Result<(), Vec<Diagnostic>> {
@@ -132,21 +176,47 @@ impl<'a> Inputs<'a> {
             return Ok(());
         }
         let provenance = self.provenance();
-        Err(findings.into_iter().map(|finding| provenance.blame(finding)).collect())
+        Err(findings
+            .into_iter()
+            .map(|finding| provenance.blame(finding))
+            .collect())
     }
 
     fn merge(&self, settings: &Settings) -> MachineConfigSpec {
         let specs = || self.sources.iter().map(|source| source.spec());
-        let joined = |key| specs().flat_map(|spec| list(&spec[key])).map(|item| text(item).to_owned()).collect();
-        let image = |key, default: &str| {
-            let users = self.sources.iter().filter(|source| source.generated_by().is_none());
-            users.map(|source| text(&source.spec()[key])).rfind(|image| !image.is_empty()).unwrap_or(default).to_owned()
+        let joined = |key| {
+            specs()
+                .flat_map(|spec| list(&spec[key]))
+                .map(|item| text(item).to_owned())
+                .collect()
         };
-        let kernel = specs().map(|spec| text(&spec["kernelType"])).rfind(|kernel| !matches!(*kernel, "" | "default"));
+        let image = |key, default: &str| {
+            let users = self
+                .sources
+                .iter()
+                .filter(|source| source.generated_by().is_none());
+            users
+                .map(|source| text(&source.spec()[key]))
+                .rfind(|image| !image.is_empty())
+                .unwrap_or(default)
+                .to_owned()
+        };
+        let kernel = specs()
+            .map(|spec| text(&spec["kernelType"]))
+            .rfind(|kernel| !matches!(*kernel, "" | "default"));
 
         let empty = json!({"ignition": {"version": OUTPUT_VERSION}});
-        let mut config = merge(&[&empty].into_iter().chain(specs().map(|spec| &spec["config"])).collect::<Vec<_>>());
-        let files = config.pointer_mut("/storage/files").and_then(Value::as_array_mut).into_iter().flatten();
+        let mut config = merge(
+            &[&empty]
+                .into_iter()
+                .chain(specs().map(|spec| &spec["config"]))
+                .collect::<Vec<_>>(),
+        );
+        let files = config
+            .pointer_mut("/storage/files")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten();
         for file in files.filter_map(Value::as_object_mut) {
             file.entry("overwrite").or_insert(true.into());
         }
@@ -158,17 +228,28 @@ impl<'a> Inputs<'a> {
         spec.extensions = joined("extensions");
         spec.fips = specs().any(|spec| spec["fips"] == true);
         spec.os_image_url = image("osImageURL", &settings.os_image);
-        spec.base_os_extensions_container_image = image("baseOSExtensionsContainerImage", &settings.extensions_image);
+        spec.base_os_extensions_container_image =
+            image("baseOSExtensionsContainerImage", &settings.extensions_image);
         spec
     }
 
     fn check_size(&self, document: &Value) -> Option<Diagnostic> {
         let (severity, relation) = match stored_size(document) {
-            size if size > SIZE_LIMIT => (Severity::Error, format!("{} KiB, over", size.div_ceil(1024))),
-            size if size >= SIZE_LIMIT / 5 * 4 => (Severity::Warning, format!("{} KiB, near", size.div_ceil(1024))),
+            size if size > SIZE_LIMIT => (
+                Severity::Error,
+                format!("{} KiB, over", size.div_ceil(1024)),
+            ),
+            size if size >= SIZE_LIMIT / 5 * 4 => (
+                Severity::Warning,
+                format!("{} KiB, near", size.div_ceil(1024)),
+            ),
             _ => return None,
         };
-        let mut sizes: Vec<_> = self.sources.iter().map(|source| (stored_size(source.spec()), source.name())).collect();
+        let mut sizes: Vec<_> = self
+            .sources
+            .iter()
+            .map(|source| (stored_size(source.spec()), source.name()))
+            .collect();
         sizes.sort_by_key(|(size, _)| std::cmp::Reverse(*size));
         let largest: Vec<_> = sizes
             .iter()
@@ -177,8 +258,14 @@ impl<'a> Inputs<'a> {
             .collect();
         Some(Diagnostic::of_pool(
             severity,
-            format!("the rendered config is {relation} the limit of {} KiB", SIZE_LIMIT / 1024),
-            format!("compress or remove files in the largest MachineConfigs: {}", largest.join(", ")),
+            format!(
+                "the rendered config is {relation} the limit of {} KiB",
+                SIZE_LIMIT / 1024
+            ),
+            format!(
+                "compress or remove files in the largest MachineConfigs: {}",
+                largest.join(", ")
+            ),
         ))
     }
 }
@@ -188,7 +275,11 @@ fn stored_size(value: &Value) -> usize {
     struct Counter(usize);
     impl std::io::Write for Counter {
         fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-            self.0 += bytes.len() + 5 * bytes.iter().filter(|byte| matches!(byte, b'<' | b'>' | b'&')).count();
+            self.0 += bytes.len()
+                + 5 * bytes
+                    .iter()
+                    .filter(|byte| matches!(byte, b'<' | b'>' | b'&'))
+                    .count();
             Ok(bytes.len())
         }
 

@@ -124,7 +124,11 @@ impl fmt::Display for Finding {
 
 impl Finding {
     pub(crate) fn new(item: Item, problem: String, remedy: &str) -> Self {
-        Self { item, problem, remedy: remedy.into() }
+        Self {
+            item,
+            problem,
+            remedy: remedy.into(),
+        }
     }
 }
 
@@ -145,12 +149,22 @@ impl Provenance {
             provenance.add_config(source.name(), &At::spec(source.spec()).get("config"));
             provenance.add_os(source);
         }
-        provenance.0.values_mut().for_each(|setters| mark_overridden(setters));
+        provenance
+            .0
+            .values_mut()
+            .for_each(|setters| mark_overridden(setters));
         provenance
     }
 
     /// Lays a finding at the door of the last source that sets its item.
-    pub(crate) fn blame(&self, Finding { item, problem, remedy }: Finding) -> Diagnostic {
+    pub(crate) fn blame(
+        &self,
+        Finding {
+            item,
+            problem,
+            remedy,
+        }: Finding,
+    ) -> Diagnostic {
         let Some((last, earlier)) = self.setters(&item).split_last() else {
             return Diagnostic::of_pool(
                 Severity::Error,
@@ -158,9 +172,17 @@ impl Provenance {
                 remedy,
             );
         };
-        let others: Vec<_> = earlier.iter().rev().take(3).map(|setter| abridged(&setter.config)).collect();
-        let problem =
-            if others.is_empty() { problem } else { format!("{problem} (also set by {})", others.join(", ")) };
+        let others: Vec<_> = earlier
+            .iter()
+            .rev()
+            .take(3)
+            .map(|setter| abridged(&setter.config))
+            .collect();
+        let problem = if others.is_empty() {
+            problem
+        } else {
+            format!("{problem} (also set by {})", others.join(", "))
+        };
         Diagnostic {
             severity: Severity::Error,
             config: Some(last.config.clone()),
@@ -172,13 +194,25 @@ impl Provenance {
 
     fn add_config(&mut self, name: &str, config: &At) {
         for (list, entry) in config.get("storage").entries() {
-            self.add(Item::Path(entry.get("path").text().into()), name, &entry, list, &attributes(&entry));
+            self.add(
+                Item::Path(entry.get("path").text().into()),
+                name,
+                &entry,
+                list,
+                &attributes(&entry),
+            );
         }
         for unit in config.get("systemd").items("units") {
             let unit_name = unit.get("name").text();
             // A unit that is named only to carry drop-ins says nothing about itself.
             if !attributes(&unit).is_empty() || unit.items("dropins").next().is_none() {
-                self.add(Item::Unit(unit_name.into()), name, &unit, "", &attributes(&unit));
+                self.add(
+                    Item::Unit(unit_name.into()),
+                    name,
+                    &unit,
+                    "",
+                    &attributes(&unit),
+                );
             }
             for dropin in unit.items("dropins") {
                 self.add(
@@ -192,17 +226,40 @@ impl Provenance {
         }
         for user in config.get("passwd").items("users") {
             let user_name = user.get("name").text();
-            self.add(Item::User(user_name.into()), name, &user, "", &attributes(&user));
+            self.add(
+                Item::User(user_name.into()),
+                name,
+                &user,
+                "",
+                &attributes(&user),
+            );
             for keys in user.items("sshAuthorizedKeys") {
-                for key in keys.text().lines().map(str::trim).filter(|key| !key.is_empty()) {
-                    self.add(Item::SshKey(user_name.into(), key.into()), name, &keys, "", &[]);
+                for key in keys
+                    .text()
+                    .lines()
+                    .map(str::trim)
+                    .filter(|key| !key.is_empty())
+                {
+                    self.add(
+                        Item::SshKey(user_name.into(), key.into()),
+                        name,
+                        &keys,
+                        "",
+                        &[],
+                    );
                 }
             }
         }
         for (section, key) in FIRST_BOOT_SECTIONS {
             let at = config.get(section).get(key);
             if !is_blank(at.value) {
-                self.add(Item::FirstBoot(format!("{section}.{key}")), name, &at, "", &[]);
+                self.add(
+                    Item::FirstBoot(format!("{section}.{key}")),
+                    name,
+                    &at,
+                    "",
+                    &[],
+                );
             }
         }
     }
@@ -211,19 +268,34 @@ impl Provenance {
         let (name, spec) = (source.name(), At::spec(source.spec()));
         for arguments in spec.items("kernelArguments") {
             for argument in split_arguments(arguments.text()) {
-                self.add(Item::KernelArgument(argument.into()), name, &arguments, "", &[]);
+                self.add(
+                    Item::KernelArgument(argument.into()),
+                    name,
+                    &arguments,
+                    "",
+                    &[],
+                );
             }
         }
         for extension in spec.items("extensions") {
-            self.add(Item::Extension(extension.text().into()), name, &extension, "", &[]);
+            self.add(
+                Item::Extension(extension.text().into()),
+                name,
+                &extension,
+                "",
+                &[],
+            );
         }
         if spec.get("fips").is_true() {
             self.add(Item::Fips, name, &spec.get("fips"), "", &[]);
         }
         for item in [Item::KernelType, Item::OsImage, Item::ExtensionsImage] {
             let at = spec.get(item.kind());
-            let counts =
-                if item == Item::KernelType { at.text() != "default" } else { source.generated_by().is_none() };
+            let counts = if item == Item::KernelType {
+                at.text() != "default"
+            } else {
+                source.generated_by().is_none()
+            };
             if counts && !at.text().is_empty() {
                 self.add(item, name, &at, "", &["value"]);
             }
@@ -231,7 +303,10 @@ impl Provenance {
     }
 
     fn add(&mut self, item: Item, config: &str, at: &At, list: &'static str, attributes: &[&str]) {
-        let attributes = attributes.iter().map(|attribute| ((*attribute).to_owned(), None)).collect();
+        let attributes = attributes
+            .iter()
+            .map(|attribute| ((*attribute).to_owned(), None))
+            .collect();
         self.0.entry(item).or_default().push(Setter {
             config: config.into(),
             field: at.path.clone(),
@@ -243,9 +318,20 @@ impl Provenance {
 
 /// The keys of an item that a later config can override.
 fn attributes<'a>(item: &At<'a>) -> Vec<&'a str> {
-    let set =
-        item.value.as_object().into_iter().flatten().filter(|(_, value)| !is_blank(value)).map(|(key, _)| key.as_str());
-    set.filter(|key| !matches!(*key, "path" | "name" | "overwrite" | "dropins" | "sshAuthorizedKeys")).collect()
+    let set = item
+        .value
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| !is_blank(value))
+        .map(|(key, _)| key.as_str());
+    set.filter(|key| {
+        !matches!(
+            *key,
+            "path" | "name" | "overwrite" | "dropins" | "sshAuthorizedKeys"
+        )
+    })
+    .collect()
 }
 
 fn mark_overridden(setters: &mut [Setter]) {
@@ -258,8 +344,12 @@ fn mark_overridden(setters: &mut [Setter]) {
             replaced_by.get_or_insert(config);
         }
         for (attribute, overridden_by) in &mut setter.attributes {
-            *overridden_by = replaced_by.clone().or_else(|| winners.get(attribute).cloned());
-            winners.entry(attribute.clone()).or_insert_with(|| setter.config.clone());
+            *overridden_by = replaced_by
+                .clone()
+                .or_else(|| winners.get(attribute).cloned());
+            winners
+                .entry(attribute.clone())
+                .or_insert_with(|| setter.config.clone());
         }
         later = Some((setter.list, setter.config.clone()));
     }

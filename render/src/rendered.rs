@@ -29,8 +29,9 @@ impl Rendered {
     /// As an object, without the owner and the versions that only a controller can add.
     pub fn to_machine_config(&self) -> MachineConfig {
         let mut config = MachineConfig::new(&self.name, self.spec.clone());
-        config.metadata.annotations =
-            self.os_image_overridden.then(|| [(annotation::OS_IMAGE_OVERRIDDEN.into(), "true".into())].into());
+        config.metadata.annotations = self
+            .os_image_overridden
+            .then(|| [(annotation::OS_IMAGE_OVERRIDDEN.into(), "true".into())].into());
         config
     }
 }
@@ -46,7 +47,11 @@ pub struct Target {
 impl Target {
     /// Summarises the rendered config `name`.
     pub fn new(name: &str, host: &HostConfig) -> Self {
-        Self { name: name.into(), digest: host.digest(), baseline: Baseline::of(host) }
+        Self {
+            name: name.into(),
+            digest: host.digest(),
+            baseline: Baseline::of(host),
+        }
     }
 
     /// Its name.

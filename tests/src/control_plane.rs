@@ -61,7 +61,11 @@ impl ControlPlane {
         loop {
             // Someone else can take a port between our finding it free and the server's binding it.
             match Self::try_start(programs.clone(), ip, flags).await {
-                Err(error) if attempts < 3 && format!("{error:#}").contains("address already in use") => attempts += 1,
+                Err(error)
+                    if attempts < 3 && format!("{error:#}").contains("address already in use") =>
+                {
+                    attempts += 1
+                }
                 outcome => return outcome,
             }
         }
@@ -83,13 +87,19 @@ impl ControlPlane {
             "--unsafe-no-fsync",
             &format!("--listen-peer-urls=http://127.0.0.1:{peer_port}"),
         ]);
-        etcd.args(["--listen-client-urls", &etcd_url, "--advertise-client-urls", &etcd_url]);
+        etcd.args([
+            "--listen-client-urls",
+            &etcd_url,
+            "--advertise-client-urls",
+            &etcd_url,
+        ]);
         // etcd 3.4 refuses to start on Arm without this, and later versions ignore it.
         etcd.envs(cfg!(target_arch = "aarch64").then_some(("ETCD_UNSUPPORTED_ARCH", "arm64")));
         let etcd = Process::spawn(&mut etcd, folder.path().join("etcd.out"))?;
 
         let kubeconfig = Kubeconfig::read_from(folder.path().join("admin.kubeconfig"))?;
-        let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+        let mut config =
+            Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
         config.proxy_url = None;
         let flags = flags.iter().map(|flag| (*flag).into()).collect();
         let plane = Self {
@@ -108,14 +118,20 @@ impl ControlPlane {
 
     /// Kills the API server. etcd and its data stay.
     pub fn stop_api_server(&self) {
-        *self.api_server.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        *self
+            .api_server
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = None;
     }
 
     /// Starts the API server, and waits until it is ready.
     pub async fn start_api_server(&self) -> anyhow::Result<()> {
         let mut command = isolated(&self.programs.api_server, self.folder());
         command
-            .args([format!("--etcd-servers={}", self.etcd_url), format!("--secure-port={}", self.address.port())])
+            .args([
+                format!("--etcd-servers={}", self.etcd_url),
+                format!("--secure-port={}", self.address.port()),
+            ])
             .args([
                 &format!("--bind-address={}", self.address.ip()),
                 "--advertise-address=127.0.0.1",
@@ -134,24 +150,36 @@ impl ControlPlane {
             ]);
         // Collecting garbage less often takes a good part off the start-up, which every test pays.
         command.args(&self.flags).env("GOGC", "400");
-        let mut api_server = Process::spawn(&mut command, self.folder().join("kube-apiserver.out"))?;
+        let mut api_server =
+            Process::spawn(&mut command, self.folder().join("kube-apiserver.out"))?;
         let ready = eventually("the API server to be ready", async || {
             let is_alive = |name, process: &mut Process| match process.exit_status() {
                 Some(status) => bail!("{name} ended with {status}:\n{}", process.log_tail()),
                 None => Ok(()),
             };
-            is_alive("etcd", &mut self.etcd.lock().unwrap_or_else(PoisonError::into_inner))?;
+            is_alive(
+                "etcd",
+                &mut self.etcd.lock().unwrap_or_else(PoisonError::into_inner),
+            )?;
             is_alive("kube-apiserver", &mut api_server)?;
             // Events go to `default`, which the server creates a moment after it says that it is ready.
             for path in ["/readyz", "/api/v1/namespaces/default"] {
-                if self.client.request_text(http::Request::get(path).body(Vec::new())?).await.is_err() {
+                if self
+                    .client
+                    .request_text(http::Request::get(path).body(Vec::new())?)
+                    .await
+                    .is_err()
+                {
                     return Ok(None);
                 }
             }
             Ok(Some(()))
         });
         ready.await?;
-        *self.api_server.lock().unwrap_or_else(PoisonError::into_inner) = Some(api_server);
+        *self
+            .api_server
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = Some(api_server);
         Ok(())
     }
 
@@ -167,20 +195,29 @@ impl ControlPlane {
             "--controllers",
             controllers,
         ]);
-        Process::spawn(&mut command, self.folder().join("kube-controller-manager.out"))
+        Process::spawn(
+            &mut command,
+            self.folder().join("kube-controller-manager.out"),
+        )
     }
 
     /// Starts kube-scheduler.
     pub fn start_scheduler(&self) -> anyhow::Result<Process> {
         let mut command = isolated(&self.sibling("kube-scheduler")?, self.folder());
-        command.args(["--kubeconfig=admin.kubeconfig", "--leader-elect=false", "--secure-port=0"]);
+        command.args([
+            "--kubeconfig=admin.kubeconfig",
+            "--leader-elect=false",
+            "--secure-port=0",
+        ]);
         Process::spawn(&mut command, self.folder().join("kube-scheduler.out"))
     }
 
     /// A program from the folder that the API server is in.
     pub fn sibling(&self, name: &str) -> anyhow::Result<PathBuf> {
         let path = self.programs.api_server.with_file_name(name);
-        path.is_file().then_some(path).with_context(|| format!("put {name} beside {:?}", self.programs.api_server))
+        path.is_file()
+            .then_some(path)
+            .with_context(|| format!("put {name} beside {:?}", self.programs.api_server))
     }
 
     /// Where the API server listens.
@@ -210,12 +247,17 @@ impl ControlPlane {
 
     /// Every write of our programs so far, in the order in which they finished.
     pub fn writes(&self) -> anyhow::Result<Vec<Write>> {
-        let log = fs::read(self.folder().join("audit.jsonl")).context("cannot read the audit log")?;
-        let entries = serde_json::Deserializer::from_slice(&log).into_iter::<Value>().flatten();
+        let log =
+            fs::read(self.folder().join("audit.jsonl")).context("cannot read the audit log")?;
+        let entries = serde_json::Deserializer::from_slice(&log)
+            .into_iter::<Value>()
+            .flatten();
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let write = |entry: Value| {
             let object = &entry["objectRef"];
-            let resource = [&object["resource"], &object["subresource"]].into_iter().filter_map(Value::as_str);
+            let resource = [&object["resource"], &object["subresource"]]
+                .into_iter()
+                .filter_map(Value::as_str);
             Write {
                 user: text(&entry["user"]["username"]).replace(ACCOUNT, ""),
                 resource: resource.collect::<Vec<_>>().join("/"),
@@ -227,7 +269,9 @@ impl ControlPlane {
 }
 
 pub(crate) fn free_ports<const N: usize>() -> anyhow::Result<[u16; N]> {
-    let listeners = (0..N).map(|_| TcpListener::bind("127.0.0.1:0")).collect::<Result<Vec<_>, _>>()?;
+    let listeners = (0..N)
+        .map(|_| TcpListener::bind("127.0.0.1:0"))
+        .collect::<Result<Vec<_>, _>>()?;
     let mut ports = [0; N];
     for (port, listener) in ports.iter_mut().zip(&listeners) {
         *port = listener.local_addr()?.port();
@@ -238,8 +282,11 @@ pub(crate) fn free_ports<const N: usize>() -> anyhow::Result<[u16; N]> {
 /// Keys, tokens, kubeconfigs and the audit policy.
 fn write_identity(folder: &Path, address: SocketAddr) -> anyhow::Result<()> {
     let write = |name: &str, text: String| fs::write(folder.join(name), text);
-    let server =
-        rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), "10.0.0.1".to_owned(), address.ip().to_string()])?;
+    let server = rcgen::generate_simple_self_signed([
+        "127.0.0.1".to_owned(),
+        "10.0.0.1".to_owned(),
+        address.ip().to_string(),
+    ])?;
     write("server.crt", server.cert.pem())?;
     write("server.key", server.signing_key.serialize_pem())?;
     let accounts = rcgen::KeyPair::generate()?;
@@ -249,10 +296,19 @@ fn write_identity(folder: &Path, address: SocketAddr) -> anyhow::Result<()> {
     let mut tokens = String::new();
     for user in USERS {
         // Any local user can reach the port, so the token comes from a source of real randomness.
-        let token = hex::encode(<sha2::Sha256 as sha2::Digest>::digest(format!("{user}{}", accounts.serialize_pem())));
-        tokens += &format!("{token},{user},{user},{}\n", if user == "nobody" { "nobody" } else { "system:masters" });
-        let cluster =
-            json!({"server": format!("https://{address}"), "certificate-authority": folder.join("server.crt")});
+        let token = hex::encode(<sha2::Sha256 as sha2::Digest>::digest(format!(
+            "{user}{}",
+            accounts.serialize_pem()
+        )));
+        tokens += &format!(
+            "{token},{user},{user},{}\n",
+            if user == "nobody" {
+                "nobody"
+            } else {
+                "system:masters"
+            }
+        );
+        let cluster = json!({"server": format!("https://{address}"), "certificate-authority": folder.join("server.crt")});
         let kubeconfig = json!({
             "apiVersion": "v1",
             "kind": "Config",
@@ -271,7 +327,6 @@ fn write_identity(folder: &Path, address: SocketAddr) -> anyhow::Result<()> {
         {"level": "None", "resources": [{"group": "authorization.k8s.io"}]},
         {"level": "Metadata", "users": users, "verbs": ["create", "update", "patch", "delete"]},
     ]);
-    let policy =
-        json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules});
+    let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules});
     Ok(write("audit-policy.json", policy.to_string())?)
 }

@@ -57,13 +57,16 @@ impl SimulatedFleet {
         let (api, state) = (Api::all(client), watch::Sender::default());
         let mut daemons = JoinSet::new();
         daemons.spawn(run(api.clone(), state.clone(), update_time));
-        Self { api, state, _daemons: daemons }
+        Self {
+            api,
+            state,
+            _daemons: daemons,
+        }
     }
 
     /// Adds a Ready node as a daemon leaves it on adoption. A name that starts with `master` joins the control plane.
     pub async fn add(&self, name: &str, labels: &[(&str, &str)]) -> anyhow::Result<()> {
-        let annotations =
-            json!({annotation::CURRENT_CONFIG: "none", annotation::DESIRED_CONFIG: "none", annotation::STATE: "Done"});
+        let annotations = json!({annotation::CURRENT_CONFIG: "none", annotation::DESIRED_CONFIG: "none", annotation::STATE: "Done"});
         self.create(name, labels, annotations).await
     }
 
@@ -73,8 +76,15 @@ impl SimulatedFleet {
         self.create(name, &[], json!({})).await
     }
 
-    async fn create(&self, name: &str, labels: &[(&str, &str)], annotations: Value) -> anyhow::Result<()> {
-        let role = name.starts_with("master").then_some((label::CONTROL_PLANE, ""));
+    async fn create(
+        &self,
+        name: &str,
+        labels: &[(&str, &str)],
+        annotations: Value,
+    ) -> anyhow::Result<()> {
+        let role = name
+            .starts_with("master")
+            .then_some((label::CONTROL_PLANE, ""));
         let labels: BTreeMap<_, _> = labels.iter().copied().chain(role).collect();
         let node = serde_json::from_value(json!({
             "metadata": {"name": name, "labels": labels, "annotations": annotations},
@@ -96,12 +106,14 @@ impl SimulatedFleet {
 
     /// Keeps the nodes whose names start with `prefix` from finishing an update.
     pub fn hold(&self, prefix: &str) {
-        self.state.send_modify(|state| state.held.extend([prefix.to_owned()]));
+        self.state
+            .send_modify(|state| state.held.extend([prefix.to_owned()]));
     }
 
     /// Undoes [`Self::hold`].
     pub fn release(&self, prefix: &str) {
-        self.state.send_modify(|state| state.held.retain(|held| held != prefix));
+        self.state
+            .send_modify(|state| state.held.retain(|held| held != prefix));
     }
 
     /// The history up to now.
@@ -110,7 +122,10 @@ impl SimulatedFleet {
             let nodes = self.api.list_metadata(&Default::default()).await?;
             let state = self.state.borrow();
             let current = nodes.iter().all(|node| {
-                state.nodes.get(&node.name_any()).is_some_and(|seen| seen.version == node.resource_version())
+                state
+                    .nodes
+                    .get(&node.name_any())
+                    .is_some_and(|seen| seen.version == node.resource_version())
             });
             Ok(current.then(|| state.history.clone()))
         })
@@ -120,22 +135,34 @@ impl SimulatedFleet {
     /// The history up to now, which then starts again.
     pub async fn take_history(&self) -> anyhow::Result<History> {
         let mut history = self.history().await?;
-        self.state.send_modify(|state| history = std::mem::take(&mut state.history));
+        self.state
+            .send_modify(|state| history = std::mem::take(&mut state.history));
         Ok(history)
     }
 }
 
 async fn run(api: Api<Node>, state: watch::Sender<State>, update_time: Duration) {
-    let mut events = watcher(api.clone(), watcher::Config::default()).default_backoff().boxed();
+    let mut events = watcher(api.clone(), watcher::Config::default())
+        .default_backoff()
+        .boxed();
     let mut updates = JoinSet::new();
     while let Some(event) = events.next().await {
         match event {
-            Ok(watcher::Event::Apply(node) | watcher::Event::InitApply(node)) => state.send_modify(|seen| {
-                if seen.observe(&node) {
-                    updates.spawn(update(api.clone(), state.clone(), node.name_any(), update_time));
-                }
-            }),
-            Ok(watcher::Event::Delete(node)) => state.send_modify(|state| drop(state.nodes.remove(&node.name_any()))),
+            Ok(watcher::Event::Apply(node) | watcher::Event::InitApply(node)) => {
+                state.send_modify(|seen| {
+                    if seen.observe(&node) {
+                        updates.spawn(update(
+                            api.clone(),
+                            state.clone(),
+                            node.name_any(),
+                            update_time,
+                        ));
+                    }
+                })
+            }
+            Ok(watcher::Event::Delete(node)) => {
+                state.send_modify(|state| drop(state.nodes.remove(&node.name_any())))
+            }
             _ => {}
         }
         while updates.try_join_next().is_some() {}
@@ -145,19 +172,40 @@ async fn run(api: Api<Node>, state: watch::Sender<State>, update_time: Duration)
 impl State {
     /// Returns whether the node's daemon should start work.
     fn observe(&mut self, node: &Node) -> bool {
-        let (name, read) = (node.name_any(), |key| node.annotations().get(key).cloned().unwrap_or_default());
+        let (name, read) = (node.name_any(), |key| {
+            node.annotations().get(key).cloned().unwrap_or_default()
+        });
         let desired = read(annotation::DESIRED_CONFIG);
-        let updating =
-            desired != read(annotation::CURRENT_CONFIG) || !["Done", ""].contains(&&*read(annotation::STATE));
-        if self.nodes.get(&name).map_or(updating, |before| before.desired != desired) {
+        let updating = desired != read(annotation::CURRENT_CONFIG)
+            || !["Done", ""].contains(&&*read(annotation::STATE));
+        if self
+            .nodes
+            .get(&name)
+            .map_or(updating, |before| before.desired != desired)
+        {
             self.history.updates.push((name.clone(), desired.clone()));
         }
         let control_plane = node.labels().contains_key(label::CONTROL_PLANE);
-        self.nodes.insert(name.clone(), Seen { version: node.resource_version(), control_plane, desired, updating });
+        self.nodes.insert(
+            name.clone(),
+            Seen {
+                version: node.resource_version(),
+                control_plane,
+                desired,
+                updating,
+            },
+        );
         if updating {
-            let down = self.nodes.values().filter(|seen| seen.updating && seen.control_plane == control_plane).count();
-            let most =
-                if control_plane { &mut self.history.most_masters_down } else { &mut self.history.most_workers_down };
+            let down = self
+                .nodes
+                .values()
+                .filter(|seen| seen.updating && seen.control_plane == control_plane)
+                .count();
+            let most = if control_plane {
+                &mut self.history.most_masters_down
+            } else {
+                &mut self.history.most_workers_down
+            };
             *most = down.max(*most);
         }
         updating && self.busy.insert(name)
@@ -169,19 +217,29 @@ async fn update(api: Api<Node>, state: watch::Sender<State>, name: String, updat
     let mut changes = state.subscribe();
     let annotate = async |annotations: Value| {
         let patch = Patch::Merge(json!({"metadata": {"annotations": annotations}}));
-        api.patch_metadata(&name, &PatchParams::default(), &patch).await.is_ok()
+        api.patch_metadata(&name, &PatchParams::default(), &patch)
+            .await
+            .is_ok()
     };
     if !update_time.is_zero() {
         tokio::time::sleep(update_time).await;
     }
     loop {
-        let _ = changes.wait_for(|state| !state.held.iter().any(|prefix| name.starts_with(prefix))).await.map(drop);
+        let _ = changes
+            .wait_for(|state| !state.held.iter().any(|prefix| name.starts_with(prefix)))
+            .await
+            .map(drop);
         let mut work = None;
         state.send_if_modified(|state| {
             work = state.nodes.get(&name).filter(|seen| seen.updating).cloned();
             work.is_none() && state.busy.remove(&name)
         });
-        let Some(Seen { desired, version, .. }) = work else { return };
+        let Some(Seen {
+            desired, version, ..
+        }) = work
+        else {
+            return;
+        };
         if annotate(json!({annotation::CURRENT_CONFIG: desired, annotation::STATE: "Done", annotation::REASON: ""}))
             .await
         {

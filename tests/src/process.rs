@@ -19,7 +19,11 @@ pub struct Process {
 /// A command that sees none of our environment: no kubeconfig, no proxy, no release version.
 pub(crate) fn isolated(program: &Path, home: &Path) -> Command {
     let mut command = Command::new(program);
-    command.env_clear().env("HOME", home).current_dir(home).stdin(Stdio::null());
+    command
+        .env_clear()
+        .env("HOME", home)
+        .current_dir(home)
+        .stdin(Stdio::null());
     command
 }
 
@@ -28,12 +32,27 @@ impl Process {
     pub fn spawn(command: &mut Command, log: PathBuf) -> anyhow::Result<Self> {
         let output = File::create(&log)?;
         // Groups of their own keep a terminal's Ctrl-C from both, so that we can stop things in order.
-        let child = command.stdout(output.try_clone()?).stderr(output).process_group(0).spawn();
-        let mut child = child.with_context(|| format!("cannot start {:?}", command.get_program()))?;
+        let child = command
+            .stdout(output.try_clone()?)
+            .stderr(output)
+            .process_group(0)
+            .spawn();
+        let mut child =
+            child.with_context(|| format!("cannot start {:?}", command.get_program()))?;
         let mut watchdog = Command::new("/bin/sh");
-        watchdog.args(["-c", r#"read -r _; kill -9 "$0""#, &child.id().to_string()]).process_group(0);
-        let watchdog = watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-        Ok(Self { watchdog: watchdog.inspect_err(|_| drop(child.kill()))?, child, log })
+        watchdog
+            .args(["-c", r#"read -r _; kill -9 "$0""#, &child.id().to_string()])
+            .process_group(0);
+        let watchdog = watchdog
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
+        Ok(Self {
+            watchdog: watchdog.inspect_err(|_| drop(child.kill()))?,
+            child,
+            log,
+        })
     }
 
     /// All that it has printed.
@@ -44,7 +63,10 @@ impl Process {
     /// The last lines of [`Self::log`].
     pub fn log_tail(&self) -> String {
         let log = self.log();
-        log.lines().skip(log.lines().count().saturating_sub(30)).collect::<Vec<_>>().join("\n")
+        log.lines()
+            .skip(log.lines().count().saturating_sub(30))
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     /// Its process id.
@@ -88,7 +110,12 @@ impl Drop for Process {
             let _ = process.kill();
             let _ = process.wait();
         }
-        if std::thread::panicking() && self.log.extension().is_some_and(|extension| extension == "log") {
+        if std::thread::panicking()
+            && self
+                .log
+                .extension()
+                .is_some_and(|extension| extension == "log")
+        {
             eprintln!("--- {}\n{}", self.log.display(), self.log_tail());
         }
     }

@@ -56,16 +56,26 @@ impl Proxy {
     /// For the `operator` or the `controller`.
     pub async fn start(sandbox: &Sandbox, program: &str) -> anyhow::Result<Self> {
         let original = std::fs::read_to_string(sandbox.plane.kubeconfig(program))?;
-        let mut config =
-            Config::from_custom_kubeconfig(Kubeconfig::from_yaml(&original)?, &KubeConfigOptions::default()).await?;
-        (config.auth_info, config.proxy_url, config.default_retry) = (Default::default(), None, false);
+        let mut config = Config::from_custom_kubeconfig(
+            Kubeconfig::from_yaml(&original)?,
+            &KubeConfigOptions::default(),
+        )
+        .await?;
+        (config.auth_info, config.proxy_url, config.default_retry) =
+            (Default::default(), None, false);
         let (client, state) = (Client::try_from(config)?, watch::Sender::<State>::default());
         let shared = state.clone();
-        let server = Server::start(move |request| forward(client.clone(), shared.clone(), request)).await?;
+        let server =
+            Server::start(move |request| forward(client.clone(), shared.clone(), request)).await?;
 
         let mut kubeconfig: Value = serde_json::from_str(&original)?;
-        kubeconfig["clusters"][0]["cluster"] = json!({"server": format!("http://{}", server.address())});
-        Ok(Self { kubeconfig: sandbox.file("proxied.kubeconfig", kubeconfig.to_string())?, state, _server: server })
+        kubeconfig["clusters"][0]["cluster"] =
+            json!({"server": format!("http://{}", server.address())});
+        Ok(Self {
+            kubeconfig: sandbox.file("proxied.kubeconfig", kubeconfig.to_string())?,
+            state,
+            _server: server,
+        })
     }
 
     /// What to start the program with.
@@ -75,12 +85,19 @@ impl Proxy {
 
     /// Replaces the faults, and counts writes anew.
     pub fn inject(&self, faults: Faults) {
-        self.state.send_modify(|state| *state = State { faults, under_way: state.under_way, ..State::default() });
+        self.state.send_modify(|state| {
+            *state = State {
+                faults,
+                under_way: state.under_way,
+                ..State::default()
+            }
+        });
     }
 
     /// Lets writes pass again after a cut.
     pub fn mend_cut(&self) {
-        self.state.send_modify(|state| (state.faults.cut_at, state.cut) = (None, None));
+        self.state
+            .send_modify(|state| (state.faults.cut_at, state.cut) = (None, None));
     }
 
     /// How many writes have come since [`Self::inject`].
@@ -102,7 +119,10 @@ impl Proxy {
 impl State {
     fn fate(&mut self) -> Fate {
         self.writes += 1;
-        let fate = match (self.faults.cut_at, self.faults.noise.as_mut().map(|noise| noise.u8(..30))) {
+        let fate = match (
+            self.faults.cut_at,
+            self.faults.noise.as_mut().map(|noise| noise.u8(..30)),
+        ) {
             (Some(last), _) if self.writes > last => Fate::Dropped,
             (Some(last), _) if self.writes == last => Fate::Cut,
             _ if Some(self.writes) == self.faults.lose_at => Fate::Unanswered,
@@ -121,18 +141,34 @@ fn failure(code: StatusCode) -> Value {
     json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code.as_u16(), "message": "an injected fault"})
 }
 
-async fn forward(client: Client, state: watch::Sender<State>, mut request: Request<Vec<u8>>) -> Response {
+async fn forward(
+    client: Client,
+    state: watch::Sender<State>,
+    mut request: Request<Vec<u8>>,
+) -> Response {
     request.headers_mut().remove(header::HOST);
-    let (path, is_read) = (request.uri().path().to_owned(), request.method() == Method::GET);
-    let (is_watch, is_spared) =
-        (request.uri().to_string().contains("watch=true"), path.ends_with("reviews") || path.contains("/leases"));
+    let (path, is_read) = (
+        request.uri().path().to_owned(),
+        request.method() == Method::GET,
+    );
+    let (is_watch, is_spared) = (
+        request.uri().to_string().contains("watch=true"),
+        path.ends_with("reviews") || path.contains("/leases"),
+    );
     let send = async move {
         let reply = client.send(request.map(Into::into)).await;
-        reply.map_or_else(|_| StatusCode::BAD_GATEWAY.into_response(), |reply| reply.map(Body::new))
+        reply.map_or_else(
+            |_| StatusCode::BAD_GATEWAY.into_response(),
+            |reply| reply.map(Body::new),
+        )
     };
     if is_read || is_spared {
         let reply = send.await;
-        return if is_watch && !is_spared { reply.map(|events| disturb(events, path, state)) } else { reply };
+        return if is_watch && !is_spared {
+            reply.map(|events| disturb(events, path, state))
+        } else {
+            reply
+        };
     }
 
     let mut fate = Fate::Answered;
@@ -146,13 +182,18 @@ async fn forward(client: Client, state: watch::Sender<State>, mut request: Reque
     // On a task of its own, so that it is made and counted even if its sender dies.
     let reply = tokio::spawn(async move {
         let reply = send.await;
-        state.send_modify(|state| (state.under_way, state.cut) = (state.under_way - 1, cut.or(state.cut.take())));
+        state.send_modify(|state| {
+            (state.under_way, state.cut) = (state.under_way - 1, cut.or(state.cut.take()))
+        });
         reply
     });
     match (reply.await, fate) {
         (Ok(reply), Fate::Answered) => reply,
         (_, Fate::Cut) => std::future::pending().await,
-        _ => Body::from_stream(futures::stream::iter([Err::<Vec<u8>, _>("the reply is lost")])).into_response(),
+        _ => Body::from_stream(futures::stream::iter([Err::<Vec<u8>, _>(
+            "the reply is lost",
+        )]))
+        .into_response(),
     }
 }
 
@@ -163,15 +204,38 @@ fn disturb(events: Body, path: String, state: watch::Sender<State>) -> Body {
         let (mut chunks, mut buffer) = (events.into_data_stream(), Vec::new());
         while let Some(Ok(chunk)) = chunks.next().await {
             buffer.extend(chunk);
-            let Some(end) = buffer.iter().rposition(|byte| *byte == b'\n') else { continue };
+            let Some(end) = buffer.iter().rposition(|byte| *byte == b'\n') else {
+                continue;
+            };
             let (mut delay, mut has_expired) = (Duration::ZERO, false);
             state.send_modify(|State { faults, .. }| {
-                delay = faults.slow_watch.filter(|(resource, _)| path.ends_with(resource)).unwrap_or_default().1;
-                has_expired = faults.noise.as_mut().is_some_and(|noise| noise.u8(..40) == 0);
+                delay = faults
+                    .slow_watch
+                    .filter(|(resource, _)| path.ends_with(resource))
+                    .unwrap_or_default()
+                    .1;
+                has_expired = faults
+                    .noise
+                    .as_mut()
+                    .is_some_and(|noise| noise.u8(..40) == 0);
             });
-            let expiry = || format!("{}\n", json!({"type": "ERROR", "object": failure(StatusCode::GONE)})).into_bytes();
-            let lines = if has_expired { expiry() } else { buffer.drain(..=end).collect() };
-            if sender.unbounded_send((Instant::now() + delay, lines)).is_err() || has_expired {
+            let expiry = || {
+                format!(
+                    "{}\n",
+                    json!({"type": "ERROR", "object": failure(StatusCode::GONE)})
+                )
+                .into_bytes()
+            };
+            let lines = if has_expired {
+                expiry()
+            } else {
+                buffer.drain(..=end).collect()
+            };
+            if sender
+                .unbounded_send((Instant::now() + delay, lines))
+                .is_err()
+                || has_expired
+            {
                 return;
             }
         }

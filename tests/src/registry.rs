@@ -35,8 +35,13 @@ impl Registry {
     pub async fn stand_in() -> anyhow::Result<Self> {
         let replies = watch::Sender::default();
         let shared = replies.clone();
-        let server = Server::start(move |request| std::future::ready(answer(&shared, &request))).await?;
-        Ok(Self { address: server.address(), replies, _running: (None, Some(server)) })
+        let server =
+            Server::start(move |request| std::future::ready(answer(&shared, &request))).await?;
+        Ok(Self {
+            address: server.address(),
+            replies,
+            _running: (None, Some(server)),
+        })
     }
 
     /// The program `docker-registry`, with this `auth` section in its settings.
@@ -44,14 +49,24 @@ impl Registry {
         let [port] = crate::control_plane::free_ports()?;
         let address = SocketAddr::from(([127, 0, 0, 1], port));
         let storage = json!({"filesystem": {"rootdirectory": sandbox.file("registry", "")?.with_extension("d")}});
-        let settings = json!({"version": 0.1, "http": {"addr": address}, "storage": storage, "auth": auth});
+        let settings =
+            json!({"version": 0.1, "http": {"addr": address}, "storage": storage, "auth": auth});
         let mut command = isolated(Path::new("docker-registry"), sandbox.plane.folder());
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
-        command.arg("serve").arg(sandbox.file("registry.yaml", settings.to_string())?);
-        let process =
-            Process::spawn(&mut command, sandbox.file("registry.out", "")?).context("install docker-registry")?;
-        eventually("the registry to listen", async || Ok(tokio::net::TcpStream::connect(address).await.ok())).await?;
-        Ok(Self { address, replies: watch::Sender::default(), _running: (Some(process), None) })
+        command
+            .arg("serve")
+            .arg(sandbox.file("registry.yaml", settings.to_string())?);
+        let process = Process::spawn(&mut command, sandbox.file("registry.out", "")?)
+            .context("install docker-registry")?;
+        eventually("the registry to listen", async || {
+            Ok(tokio::net::TcpStream::connect(address).await.ok())
+        })
+        .await?;
+        Ok(Self {
+            address,
+            replies: watch::Sender::default(),
+            _running: (Some(process), None),
+        })
     }
 
     /// Where it listens.
@@ -62,7 +77,8 @@ impl Registry {
     /// Has the stand-in answer so for every path that ends in `/<name>`, and returns what it would have answered.
     pub fn serve(&self, name: &str, reply: Reply) -> Option<Reply> {
         let mut before = None;
-        self.replies.send_modify(|replies| before = replies.insert(name.into(), reply));
+        self.replies
+            .send_modify(|replies| before = replies.insert(name.into(), reply));
         before
     }
 
@@ -76,9 +92,9 @@ impl Registry {
     ) -> anyhow::Result<String> {
         let folder = sandbox.file("release", "")?.with_extension("d");
         std::fs::create_dir(&folder)?;
-        files
-            .iter()
-            .try_for_each(|(name, object)| std::fs::write(folder.join(format!("{name}.yaml")), object.to_string()))?;
+        files.iter().try_for_each(|(name, object)| {
+            std::fs::write(folder.join(format!("{name}.yaml")), object.to_string())
+        })?;
         let mut command = sandbox.command("kubectl-mco")?;
         command.args([
             "release",
@@ -89,28 +105,48 @@ impl Registry {
             &format!("{}/release:{version}", self.address),
         ]);
         command.args(flags).arg("--from-dir").arg(folder);
-        let output = tokio::process::Command::from(command).kill_on_drop(true).output().await?;
-        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let output = tokio::process::Command::from(command)
+            .kill_on_drop(true)
+            .output()
+            .await?;
+        ensure!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         Ok(String::from_utf8(output.stdout)?.trim().into())
     }
 }
 
-fn answer(replies: &watch::Sender<BTreeMap<String, Reply>>, request: &Request<Vec<u8>>) -> Response {
-    let (method, name) = (request.method(), request.uri().path().rsplit('/').next().unwrap_or_default());
+fn answer(
+    replies: &watch::Sender<BTreeMap<String, Reply>>,
+    request: &Request<Vec<u8>>,
+) -> Response {
+    let (method, name) = (
+        request.method(),
+        request.uri().path().rsplit('/').next().unwrap_or_default(),
+    );
     if method == Method::POST {
         return (StatusCode::ACCEPTED, [(header::LOCATION, "/upload")]).into_response();
     } else if method == Method::PUT {
         let body = Bytes::from(request.body().clone());
-        let digest = format!("sha256:{}", hex::encode(<sha2::Sha256 as sha2::Digest>::digest(&body)));
-        replies.send_modify(|all| all.extend([digest, name.into()].map(|name| (name, Reply::Whole(body.clone())))));
+        let digest = format!(
+            "sha256:{}",
+            hex::encode(<sha2::Sha256 as sha2::Digest>::digest(&body))
+        );
+        replies.send_modify(|all| {
+            all.extend([digest, name.into()].map(|name| (name, Reply::Whole(body.clone()))))
+        });
         return StatusCode::CREATED.into_response();
     }
     match replies.borrow().get(name).cloned() {
         None => StatusCode::NOT_FOUND.into_response(),
         Some(Reply::Whole(bytes)) => bytes.into_response(),
         Some(Reply::Stalling(bytes)) => {
-            let chunks =
-                futures::StreamExt::chain(futures::stream::iter([anyhow::Ok(bytes)]), futures::stream::pending());
+            let chunks = futures::StreamExt::chain(
+                futures::stream::iter([anyhow::Ok(bytes)]),
+                futures::stream::pending(),
+            );
             Body::from_stream(chunks).into_response()
         }
     }

@@ -10,8 +10,8 @@ use anyhow::{Context, ensure};
 use kube::{Api, Resource};
 use mco_crds::names::{self, condition};
 use mco_crds::{
-    ClusterOperator, ClusterOperatorStatus, ClusterVersion, ClusterVersionStatus, MachineConfigPool,
-    MachineConfigPoolStatus,
+    ClusterOperator, ClusterOperatorStatus, ClusterVersion, ClusterVersionStatus,
+    MachineConfigPool, MachineConfigPoolStatus,
 };
 use serde::de::DeserializeOwned;
 
@@ -22,7 +22,10 @@ use crate::{ControlPlane, Process, binary};
 const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Asks `check` until it has an answer.
-pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> anyhow::Result<Option<T>>) -> anyhow::Result<T> {
+pub async fn eventually<T>(
+    what: &str,
+    mut check: impl AsyncFnMut() -> anyhow::Result<Option<T>>,
+) -> anyhow::Result<T> {
     let started = Instant::now();
     loop {
         if let Some(answer) = check().await? {
@@ -58,12 +61,22 @@ impl Sandbox {
 
     async fn new(ip: std::net::IpAddr, flags: &[&str]) -> anyhow::Result<Self> {
         tokio::task::spawn_blocking(|| binary("machine-config-operator")).await??;
-        Ok(Self { plane: ControlPlane::start_with(ip, flags).await?, files: AtomicUsize::new(0) })
+        Ok(Self {
+            plane: ControlPlane::start_with(ip, flags).await?,
+            files: AtomicUsize::new(0),
+        })
     }
 
     /// Writes a new file in the sandbox's folder, whose name ends in `name`.
-    pub fn file(&self, name: &str, contents: impl AsRef<[u8]>) -> anyhow::Result<std::path::PathBuf> {
-        let path = self.plane.folder().join(format!("{}-{name}", self.files.fetch_add(1, Ordering::Relaxed)));
+    pub fn file(
+        &self,
+        name: &str,
+        contents: impl AsRef<[u8]>,
+    ) -> anyhow::Result<std::path::PathBuf> {
+        let path = self.plane.folder().join(format!(
+            "{}-{name}",
+            self.files.fetch_add(1, Ordering::Relaxed)
+        ));
         std::fs::write(&path, contents)?;
         Ok(path)
     }
@@ -87,12 +100,21 @@ impl Sandbox {
         flags: &[&str],
     ) -> anyhow::Result<Process> {
         let mut command = self.command(&format!("machine-config-{component}"))?;
-        command.args(["start", "--build-version", version, "--kubeconfig"]).arg(kubeconfig).args(flags);
-        Process::spawn(&mut command, self.file(&format!("{component}-{version}.log"), "")?)
+        command
+            .args(["start", "--build-version", version, "--kubeconfig"])
+            .arg(kubeconfig)
+            .args(flags);
+        Process::spawn(
+            &mut command,
+            self.file(&format!("{component}-{version}.log"), "")?,
+        )
     }
 
     /// Runs `oc` as the administrator, and returns what it printed.
-    pub async fn oc(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> anyhow::Result<String> {
+    pub async fn oc(
+        &self,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> anyhow::Result<String> {
         Ok(self.oc_with_warnings(arguments).await?.0)
     }
 
@@ -102,8 +124,13 @@ impl Sandbox {
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> anyhow::Result<(String, String)> {
         let mut command = isolated(self.plane.client_program(), self.plane.folder());
-        command.env("KUBECONFIG", self.plane.kubeconfig("admin")).args(arguments);
-        let output = tokio::process::Command::from(command).kill_on_drop(true).output().await?;
+        command
+            .env("KUBECONFIG", self.plane.kubeconfig("admin"))
+            .args(arguments);
+        let output = tokio::process::Command::from(command)
+            .kill_on_drop(true)
+            .output()
+            .await?;
         let warnings = String::from_utf8_lossy(&output.stderr).trim().to_owned();
         ensure!(output.status.success(), "{warnings}");
         Ok((String::from_utf8(output.stdout)?, warnings))
@@ -112,7 +139,14 @@ impl Sandbox {
     /// Applies one object with `oc`.
     pub async fn apply(&self, object: &serde_json::Value) -> anyhow::Result<()> {
         let path = self.file("object.json", object.to_string())?;
-        self.oc([OsStr::new("apply"), "--validate=false".as_ref(), "-f".as_ref(), path.as_ref()]).await.map(drop)
+        self.oc([
+            OsStr::new("apply"),
+            "--validate=false".as_ref(),
+            "-f".as_ref(),
+            path.as_ref(),
+        ])
+        .await
+        .map(drop)
     }
 
     /// Applies a MachineConfiguration with this `nodeDisruptionPolicy`.
@@ -132,9 +166,18 @@ impl Sandbox {
     }
 
     /// Waits until an object exists and passes `test`.
-    pub async fn wait_for<K>(&self, name: &str, what: &str, test: impl Fn(&K) -> bool) -> anyhow::Result<K>
+    pub async fn wait_for<K>(
+        &self,
+        name: &str,
+        what: &str,
+        test: impl Fn(&K) -> bool,
+    ) -> anyhow::Result<K>
     where
-        K: Resource<DynamicType = ()> + Clone + std::fmt::Debug + DeserializeOwned + serde::Serialize,
+        K: Resource<DynamicType = ()>
+            + Clone
+            + std::fmt::Debug
+            + DeserializeOwned
+            + serde::Serialize,
     {
         let mut last = None;
         let what = format!("{} {name} {what}", K::kind(&()));
@@ -142,7 +185,9 @@ impl Sandbox {
             last = self.api::<K>().get_opt(name).await?;
             Ok(last.clone().filter(&test))
         });
-        found.await.with_context(|| format!("last seen: {}", serde_json::json!(last)))
+        found
+            .await
+            .with_context(|| format!("last seen: {}", serde_json::json!(last)))
     }
 
     /// Waits until a pool's status describes its current spec and passes `test`.
@@ -165,7 +210,12 @@ impl Sandbox {
         let done = |pool: &MachineConfigPool, status: &MachineConfigPoolStatus| {
             pool.spec.configuration.name != before && status.conditions.holds(condition::UPDATED)
         };
-        Ok(self.pool_where(name, "to finish a new rollout", done).await?.spec.configuration.name)
+        Ok(self
+            .pool_where(name, "to finish a new rollout", done)
+            .await?
+            .spec
+            .configuration
+            .name)
     }
 
     /// Waits until our ClusterOperator's status passes `test`.
@@ -175,25 +225,39 @@ impl Sandbox {
         test: impl Fn(&ClusterOperatorStatus) -> bool,
     ) -> anyhow::Result<ClusterOperatorStatus> {
         let passes = |operator: &ClusterOperator| operator.status.as_ref().is_some_and(&test);
-        Ok(self.wait_for(names::CLUSTER_OPERATOR, what, passes).await?.status.unwrap_or_default())
+        Ok(self
+            .wait_for(names::CLUSTER_OPERATOR, what, passes)
+            .await?
+            .status
+            .unwrap_or_default())
     }
 
     /// Waits until the ClusterVersion's status describes its spec, and has a condition that says these words.
     ///
     /// A condition reads `<status> <reason>: <message>`, or `absent`.
-    pub async fn version_says(&self, type_: &str, words: &str) -> anyhow::Result<ClusterVersionStatus> {
+    pub async fn version_says(
+        &self,
+        type_: &str,
+        words: &str,
+    ) -> anyhow::Result<ClusterVersionStatus> {
         let says = |status: &ClusterVersionStatus| {
-            let said = status.conditions.get(type_).map(|it| format!("{} {}: {}", it.status, it.reason, it.message));
+            let said = status
+                .conditions
+                .get(type_)
+                .map(|it| format!("{} {}: {}", it.status, it.reason, it.message));
             said.as_deref().unwrap_or("absent").contains(words)
         };
         let passes = |version: &ClusterVersion| {
-            version
-                .status
-                .as_ref()
-                .is_some_and(|it| Some(it.observed_generation) == version.metadata.generation && says(it))
+            version.status.as_ref().is_some_and(|it| {
+                Some(it.observed_generation) == version.metadata.generation && says(it)
+            })
         };
         let what = format!("to have {type_} with {words:?}");
-        Ok(self.wait_for(names::CLUSTER_VERSION, &what, passes).await?.status.unwrap_or_default())
+        Ok(self
+            .wait_for(names::CLUSTER_VERSION, &what, passes)
+            .await?
+            .status
+            .unwrap_or_default())
     }
 
     /// Waits until our ClusterOperator lists this version or image.

@@ -23,13 +23,20 @@ impl Server {
     {
         let handler = move |request: Request| async move {
             let (parts, body) = request.into_parts();
-            let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
+            let body = axum::body::to_bytes(body, usize::MAX)
+                .await
+                .unwrap_or_default();
             answer(http::Request::from_parts(parts, body.into())).await
         };
         let routes = Router::new().fallback(handler);
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
         let address = listener.local_addr()?;
-        Ok(Self { address, _task: AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future())) })
+        Ok(Self {
+            address,
+            _task: AbortOnDropHandle::new(tokio::spawn(
+                axum::serve(listener, routes).into_future(),
+            )),
+        })
     }
 
     /// Where it listens.

@@ -43,7 +43,12 @@ impl Web {
         )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let config = Agent::config_builder()
-            .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(provider).root_certs(roots()).build())
+            .tls_config(
+                TlsConfig::builder()
+                    .unversioned_rustls_crypto_provider(provider)
+                    .root_certs(roots())
+                    .build(),
+            )
             .user_agent(concat!("mco-rs/", env!("CARGO_PKG_VERSION")))
             .http_status_as_error(false)
             .timeout_resolve(Some(patience))
@@ -51,14 +56,24 @@ impl Web {
             .timeout_per_read(Some(patience))
             .timeout_per_write(Some(patience))
             .timeout_global(Some(patience * WHOLE_REQUEST));
-        Self { agent: config.build().into(), patience }
+        Self {
+            agent: config.build().into(),
+            patience,
+        }
     }
 
     /// `url` with these parameters added.
     pub fn with_query(url: &str, parameters: &[(&str, &str)]) -> String {
-        parameters.iter().fold(url.split('#').next().unwrap_or(url).into(), |url: String, (key, value)| {
-            format!("{url}{}{key}={}", if url.contains('?') { '&' } else { '?' }, utf8_percent_encode(value, QUERY))
-        })
+        parameters.iter().fold(
+            url.split('#').next().unwrap_or(url).into(),
+            |url: String, (key, value)| {
+                format!(
+                    "{url}{}{key}={}",
+                    if url.contains('?') { '&' } else { '?' },
+                    utf8_percent_encode(value, QUERY)
+                )
+            },
+        )
     }
 
     /// The reply's status, and its body of at most `limit` bytes.
@@ -68,40 +83,82 @@ impl Web {
     }
 
     /// Sends any request. No status is an error.
-    pub fn send(&self, request: http::request::Builder, body: Option<&[u8]>) -> anyhow::Result<Response<Body>> {
-        let host = request.uri_ref().and_then(Uri::host).unwrap_or_default().to_owned();
-        let port = request.uri_ref().and_then(Uri::port_u16).map(|port| format!(":{port}")).unwrap_or_default();
+    pub fn send(
+        &self,
+        request: http::request::Builder,
+        body: Option<&[u8]>,
+    ) -> anyhow::Result<Response<Body>> {
+        let host = request
+            .uri_ref()
+            .and_then(Uri::host)
+            .unwrap_or_default()
+            .to_owned();
+        let port = request
+            .uri_ref()
+            .and_then(Uri::port_u16)
+            .map(|port| format!(":{port}"))
+            .unwrap_or_default();
         let sent = match body {
             Some(body) => request.body(body).map(|request| self.run(request, &host)),
             None => request.body(()).map(|request| self.run(request, &host)),
         };
-        sent.context("the address or a header is not valid")?.map_err(|error| {
-            let remedy = "check the address, the network and the server's certificate";
-            Unavailable(format!("cannot reach {host}{port}: {}; {remedy}", self.explain(error))).into()
-        })
+        sent.context("the address or a header is not valid")?
+            .map_err(|error| {
+                let remedy = "check the address, the network and the server's certificate";
+                Unavailable(format!(
+                    "cannot reach {host}{port}: {}; {remedy}",
+                    self.explain(error)
+                ))
+                .into()
+            })
     }
 
-    fn run(&self, request: Request<impl ureq::AsSendBody>, host: &str) -> Result<Response<Body>, ureq::Error> {
+    fn run(
+        &self,
+        request: Request<impl ureq::AsSendBody>,
+        host: &str,
+    ) -> Result<Response<Body>, ureq::Error> {
         let request = self.agent.configure_request(request);
-        self.agent.run(if is_loopback(host) { request.proxy(None) } else { request }.build())
+        self.agent.run(
+            if is_loopback(host) {
+                request.proxy(None)
+            } else {
+                request
+            }
+            .build(),
+        )
     }
 
     /// A reply's body, of at most `limit` bytes.
     pub fn read(&self, reply: Response<Body>, limit: u64) -> anyhow::Result<Vec<u8>> {
         let mut body = Vec::new();
-        reply.into_body().into_reader().take(limit + 1).read_to_end(&mut body).map_err(|error| self.broken(error))?;
-        ensure!(body.len() as u64 <= limit, "the reply is larger than {} KiB", limit >> 10);
+        reply
+            .into_body()
+            .into_reader()
+            .take(limit + 1)
+            .read_to_end(&mut body)
+            .map_err(|error| self.broken(error))?;
+        ensure!(
+            body.len() as u64 <= limit,
+            "the reply is larger than {} KiB",
+            limit >> 10
+        );
         Ok(body)
     }
 
     /// Explains an error in reading a reply's body.
     pub fn broken(&self, error: std::io::Error) -> Unavailable {
-        Unavailable(format!("the reply broke off: {}; check the server and the network", self.explain(error.into())))
+        Unavailable(format!(
+            "the reply broke off: {}; check the server and the network",
+            self.explain(error.into())
+        ))
     }
 
     fn explain(&self, error: ureq::Error) -> String {
         match error {
-            ureq::Error::Timeout(ureq::Timeout::Global) => format!("it took over {:?}", self.patience * WHOLE_REQUEST),
+            ureq::Error::Timeout(ureq::Timeout::Global) => {
+                format!("it took over {:?}", self.patience * WHOLE_REQUEST)
+            }
             ureq::Error::Timeout(_) => format!("it was silent for {:?}", self.patience),
             ureq::Error::Io(error) => error.to_string(),
             other => other.to_string(),
@@ -113,15 +170,26 @@ impl Web {
 fn roots() -> RootCerts {
     static ROOTS: LazyLock<RootCerts> = LazyLock::new(|| {
         let found = rustls_native_certs::load_native_certs().certs;
-        let found: Vec<_> = found.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
-        if found.is_empty() { RootCerts::WebPki } else { found.into() }
+        let found: Vec<_> = found
+            .iter()
+            .map(|der| Certificate::from_der(der).to_owned())
+            .collect();
+        if found.is_empty() {
+            RootCerts::WebPki
+        } else {
+            found.into()
+        }
     });
     ROOTS.clone()
 }
 
 /// Whether a host is this machine, by its name alone.
 pub fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+    host == "localhost"
+        || host
+            .trim_matches(['[', ']'])
+            .parse::<IpAddr>()
+            .is_ok_and(|ip| ip.is_loopback())
 }
 
 #[cfg(test)]
@@ -134,6 +202,9 @@ mod tests {
             Web::with_query("http://a/g", &[("c", "x&y=1"), ("v", "1.0+a")]),
             "http://a/g?c=x%26y%3D1&v=1.0%2Ba"
         );
-        assert_eq!(Web::with_query("http://a/g?k=1#top", &[("c", "x")]), "http://a/g?k=1&c=x");
+        assert_eq!(
+            Web::with_query("http://a/g?k=1#top", &[("c", "x")]),
+            "http://a/g?k=1&c=x"
+        );
     }
 }

@@ -15,7 +15,8 @@ pub(crate) struct Case {
 }
 
 fn config(name: &str, files: &[Value]) -> String {
-    let metadata = json!({"name": name, "labels": {"machineconfiguration.openshift.io/role": "worker"}});
+    let metadata =
+        json!({"name": name, "labels": {"machineconfiguration.openshift.io/role": "worker"}});
     let spec = json!({"config": {"ignition": {"version": "3.2.0"}, "storage": {"files": files}}});
     json!({"apiVersion": "machineconfiguration.openshift.io/v1", "kind": "MachineConfig", "metadata": metadata, "spec": spec}).to_string()
 }
@@ -26,33 +27,86 @@ pub(crate) fn cases(folder: &Path) -> io::Result<Vec<Case>> {
     encoder.write_all(&vec![0; 1 << 20])?;
     let mebibyte = encoder.finish()?;
     let zeros = |index: usize, mebibytes| {
-        let source =
-            format!("data:;base64,{}", base64::engine::general_purpose::STANDARD.encode(mebibyte.repeat(mebibytes)));
+        let source = format!(
+            "data:;base64,{}",
+            base64::engine::general_purpose::STANDARD.encode(mebibyte.repeat(mebibytes))
+        );
         json!({"path": format!("/{index}"), "contents": {"source": source, "compression": "gzip"}})
     };
     let five: Vec<_> = (0..5).map(|index| zeros(index, 60)).collect();
-    let plain = json!({"path": "/a", "contents": {"source": format!("data:,{}", "a".repeat(20 << 20))}});
+    let plain =
+        json!({"path": "/a", "contents": {"source": format!("data:,{}", "a".repeat(20 << 20))}});
     let laughs = |first: &str| {
-        let level = |level: usize| format!("a{level}: &a{level} [{}]\n", format!("*a{}, ", level - 1).repeat(9));
-        format!("a0: &a0 {first}\n{}", (1..12).map(level).collect::<String>())
+        let level = |level: usize| {
+            format!(
+                "a{level}: &a{level} [{}]\n",
+                format!("*a{}, ", level - 1).repeat(9)
+            )
+        };
+        format!(
+            "a0: &a0 {first}\n{}",
+            (1..12).map(level).collect::<String>()
+        )
     };
 
     let inputs = [
-        ("gzip bomb of 1 GiB", config("a", &[zeros(0, 1024)]), "64 MiB"),
-        ("300 MiB of contents in one config", config("a", &five), "256 MiB"),
         (
-            "300 MiB of contents in five",
-            (0..5).map(|index| config(&format!("c{index}"), &five[index..=index])).collect(),
+            "gzip bomb of 1 GiB",
+            config("a", &[zeros(0, 1024)]),
+            "64 MiB",
+        ),
+        (
+            "300 MiB of contents in one config",
+            config("a", &five),
             "256 MiB",
         ),
-        ("rendered config of 20 MiB", config("a", &[plain]), "over the limit"),
-        ("alias bomb of lists", laughs("lol"), "aliases expand too far"),
-        ("alias bomb of mappings", laughs("{a: {b: {c: {}}}}"), "aliases expand too far"),
-        ("alias bomb of one long string", laughs(&"a".repeat(1 << 20)), "aliases expand too far"),
-        ("65 levels of JSON", format!("{}1{}", "{\"a\":".repeat(65), "}".repeat(65)), "64 levels"),
-        ("a million levels of JSON", "{\"a\":".repeat(1_000_000), "64 levels"),
-        ("a million levels of YAML flow", "[".repeat(1_000_000), "64 levels"),
-        ("a million levels of YAML blocks", "- ".repeat(1_000_000), "64 levels"),
+        (
+            "300 MiB of contents in five",
+            (0..5)
+                .map(|index| config(&format!("c{index}"), &five[index..=index]))
+                .collect(),
+            "256 MiB",
+        ),
+        (
+            "rendered config of 20 MiB",
+            config("a", &[plain]),
+            "over the limit",
+        ),
+        (
+            "alias bomb of lists",
+            laughs("lol"),
+            "aliases expand too far",
+        ),
+        (
+            "alias bomb of mappings",
+            laughs("{a: {b: {c: {}}}}"),
+            "aliases expand too far",
+        ),
+        (
+            "alias bomb of one long string",
+            laughs(&"a".repeat(1 << 20)),
+            "aliases expand too far",
+        ),
+        (
+            "65 levels of JSON",
+            format!("{}1{}", "{\"a\":".repeat(65), "}".repeat(65)),
+            "64 levels",
+        ),
+        (
+            "a million levels of JSON",
+            "{\"a\":".repeat(1_000_000),
+            "64 levels",
+        ),
+        (
+            "a million levels of YAML flow",
+            "[".repeat(1_000_000),
+            "64 levels",
+        ),
+        (
+            "a million levels of YAML blocks",
+            "- ".repeat(1_000_000),
+            "64 levels",
+        ),
     ];
     let case = |name, before: &str, path: &str, words| Case {
         name,
@@ -66,6 +120,11 @@ pub(crate) fn cases(folder: &Path) -> io::Result<Vec<Case>> {
     }
     std::fs::File::create(folder.join("huge.yaml"))?.set_len(257 << 20)?;
     cases.push(case("file of 257 MiB", "", "huge.yaml", "256 MiB"));
-    cases.push(case("endless standard input", "</dev/zero ", "-", "256 MiB"));
+    cases.push(case(
+        "endless standard input",
+        "</dev/zero ",
+        "-",
+        "256 MiB",
+    ));
     Ok(cases)
 }

@@ -19,7 +19,10 @@ const RUNS: usize = 41;
 const MEASURE: &str = "--measure-memory";
 
 fn main() -> anyhow::Result<()> {
-    let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let arguments: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|argument| argument != "--bench")
+        .collect();
     if let [flag, folder] = &arguments[..]
         && flag == MEASURE
     {
@@ -39,10 +42,9 @@ fn main() -> anyhow::Result<()> {
     for copies in [1, 10] {
         let folder = scratch.path().join(format!("times-{copies}"));
         let files = (0..copies).flat_map(|copy| {
-            configs
-                .iter()
-                .enumerate()
-                .map(move |(index, config)| (format!("{copy}-{index}.yaml"), distinct(config, copy)))
+            configs.iter().enumerate().map(move |(index, config)| {
+                (format!("{copy}-{index}.yaml"), distinct(config, copy))
+            })
         });
         mco_manifests::write_tree(&folder, files)?;
         let (time, memory) = (median(|| render(&folder))?, peak_memory(&folder)?);
@@ -62,13 +64,20 @@ fn main() -> anyhow::Result<()> {
 
     for case in hostile::cases(scratch.path())? {
         let started = Instant::now();
-        let output = Command::new("/bin/sh").args(["-c", &case.script, BINARY]).current_dir(scratch.path()).output()?;
+        let output = Command::new("/bin/sh")
+            .args(["-c", &case.script, BINARY])
+            .current_dir(scratch.path())
+            .output()?;
         ensure!(
             String::from_utf8_lossy(&output.stderr).contains(case.words),
             "{} was not refused as it should be",
             case.name
         );
-        println!("refused in {:4} ms: {}", started.elapsed().as_millis(), case.name);
+        println!(
+            "refused in {:4} ms: {}",
+            started.elapsed().as_millis(),
+            case.name
+        );
     }
     Ok(())
 }
@@ -88,12 +97,19 @@ fn generated() -> Vec<Value> {
 /// A copy whose name, paths and units differ from those of other copies, so that the result grows with the input.
 fn distinct(config: &Value, copy: usize) -> Value {
     let mut config = config.clone();
-    let prefix =
-        |value: &mut Value, with: String| *value = format!("{with}{}", value.as_str().unwrap_or_default()).into();
+    let prefix = |value: &mut Value, with: String| {
+        *value = format!("{with}{}", value.as_str().unwrap_or_default()).into()
+    };
     prefix(&mut config["metadata"]["name"], format!("{copy}-"));
-    for (list, key, with) in [("storage/files", "path", "/"), ("systemd/units", "name", "")] {
-        for item in
-            config.pointer_mut(&format!("/spec/config/{list}")).and_then(Value::as_array_mut).into_iter().flatten()
+    for (list, key, with) in [
+        ("storage/files", "path", "/"),
+        ("systemd/units", "name", ""),
+    ] {
+        for item in config
+            .pointer_mut(&format!("/spec/config/{list}"))
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
         {
             prefix(&mut item[key], format!("{with}{copy}"));
         }
@@ -108,7 +124,10 @@ fn render(folder: &Path) -> anyhow::Result<()> {
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .status()?;
-    ensure!(status.success(), "the configs do not render; see why with kubectl mco render");
+    ensure!(
+        status.success(),
+        "the configs do not render; see why with kubectl mco render"
+    );
     Ok(())
 }
 
@@ -124,6 +143,12 @@ fn median(run: impl Fn() -> anyhow::Result<()>) -> anyhow::Result<Duration> {
 
 /// In KiB.
 fn peak_memory(folder: &Path) -> anyhow::Result<f64> {
-    let output = Command::new(std::env::current_exe()?).arg(MEASURE).arg(folder).output()?;
-    String::from_utf8(output.stdout)?.trim().parse().context("the memory could not be measured")
+    let output = Command::new(std::env::current_exe()?)
+        .arg(MEASURE)
+        .arg(folder)
+        .output()?;
+    String::from_utf8(output.stdout)?
+        .trim()
+        .parse()
+        .context("the memory could not be measured")
 }

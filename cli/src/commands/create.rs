@@ -80,18 +80,20 @@ pub(crate) struct Args {
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write both parts, with = between them")
+    text.split_once('=')
+        .map(|(key, value)| (key.into(), value.into()))
+        .ok_or("write both parts, with = between them")
 }
 
 pub(crate) fn run(args: &Args, output: &mut Output) -> anyhow::Result<u8> {
     let config = match &args.ignition {
-        Some(path) => {
-            serde_json::from_str(&read_text(path)?).with_context(|| format!("--ignition {path:?} is not JSON"))?
-        }
+        Some(path) => serde_json::from_str(&read_text(path)?)
+            .with_context(|| format!("--ignition {path:?} is not JSON"))?,
         None => ignition(args)?,
     };
-    let spec =
-        without_empty(json!({"config": config, "kernelArguments": args.kernel_arg, "extensions": args.extension}));
+    let spec = without_empty(
+        json!({"config": config, "kernelArguments": args.kernel_arg, "extensions": args.extension}),
+    );
     ensure!(
         spec != json!({}),
         "there is nothing to put in it; add --file, --unit, --kernel-arg or another flag from --help"
@@ -113,15 +115,25 @@ fn check(object: &Value, output: &mut Output) -> anyhow::Result<()> {
     manifests.add("", object.to_string().into_bytes());
     let mut problems = std::mem::take(&mut manifests.problems);
     let state = State::new(manifests);
-    let selector = Selector::new(Some(&serde_json::from_value(json!({"matchLabels": object["metadata"]["labels"]}))?))?;
+    let selector = Selector::new(Some(&serde_json::from_value(
+        json!({"matchLabels": object["metadata"]["labels"]}),
+    )?))?;
     for (source, config) in state.sources().zip(state.manifests.of(Kind::MachineConfig)) {
         let rendered = Inputs::select(&selector, [source]).render("", &Settings::default(), None);
         let of_whole = rendered.map_or_else(|errors| errors, |rendered| rendered.warnings);
         problems.extend(
-            state.problems_of(source).chain(of_whole.iter().map(|found| state.manifests.problem(found, config))),
+            state.problems_of(source).chain(
+                of_whole
+                    .iter()
+                    .map(|found| state.manifests.problem(found, config)),
+            ),
         );
     }
-    output.problems.extend(problems.into_iter().map(mco_manifests::Problem::without_file));
+    output.problems.extend(
+        problems
+            .into_iter()
+            .map(mco_manifests::Problem::without_file),
+    );
     output.check()
 }
 
@@ -131,10 +143,15 @@ fn ignition(args: &Args) -> anyhow::Result<Value> {
     for path in &args.ssh_key {
         let text = read_text(path)?;
         keys.extend(
-            text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')).map(str::to_owned),
+            text.lines()
+                .map(str::trim)
+                .filter(|line| !line.is_empty() && !line.starts_with('#'))
+                .map(str::to_owned),
         );
     }
-    let users = Vec::from_iter((!keys.is_empty()).then(|| json!({"name": "core", "sshAuthorizedKeys": keys})));
+    let users = Vec::from_iter(
+        (!keys.is_empty()).then(|| json!({"name": "core", "sshAuthorizedKeys": keys})),
+    );
     let mut config = without_empty(json!({
         "storage": without_empty(json!({"files": files, "links": links})),
         "systemd": without_empty(json!({"units": units(args)?})),
@@ -150,7 +167,10 @@ fn ignition(args: &Args) -> anyhow::Result<Value> {
 fn entries(args: &Args) -> anyhow::Result<(Vec<Value>, Vec<Value>)> {
     let (mut files, mut links) = (BTreeMap::new(), Vec::new());
     for root in &args.tree {
-        ensure!(root.is_dir(), "--tree {root:?} is not a folder; check the path");
+        ensure!(
+            root.is_dir(),
+            "--tree {root:?} is not a folder; check the path"
+        );
         for entry in walkdir::WalkDir::new(root)
             .min_depth(1)
             .sort_by_file_name()
@@ -173,19 +193,29 @@ fn entries(args: &Args) -> anyhow::Result<(Vec<Value>, Vec<Value>)> {
         );
         files.insert(path.clone(), file(path, local.as_ref())?);
     }
-    let unknown = |flag, path| format!("{flag} names {path:?}, which no --file or --tree writes; check the path");
+    let unknown = |flag, path| {
+        format!("{flag} names {path:?}, which no --file or --tree writes; check the path")
+    };
     for (path, mode) in &args.mode {
         let mode = u32::from_str_radix(mode, 8)
             .ok()
             .with_context(|| format!("--mode {mode:?} is not octal; write one such as 0640"))?;
-        files.get_mut(path).with_context(|| unknown("--mode", path))?["mode"] = mode.into();
+        files
+            .get_mut(path)
+            .with_context(|| unknown("--mode", path))?["mode"] = mode.into();
     }
     for (path, owner) in &args.owner {
-        let file = files.get_mut(path).with_context(|| unknown("--owner", path))?;
-        for (key, account) in
-            ["user", "group"].into_iter().zip(owner.splitn(2, ':')).filter(|(_, account)| !account.is_empty())
+        let file = files
+            .get_mut(path)
+            .with_context(|| unknown("--owner", path))?;
+        for (key, account) in ["user", "group"]
+            .into_iter()
+            .zip(owner.splitn(2, ':'))
+            .filter(|(_, account)| !account.is_empty())
         {
-            file[key] = account.parse::<u32>().map_or_else(|_| json!({"name": account}), |id| json!({"id": id}));
+            file[key] = account
+                .parse::<u32>()
+                .map_or_else(|_| json!({"name": account}), |id| json!({"id": id}));
         }
     }
     Ok((files.into_values().collect(), links))
@@ -197,7 +227,10 @@ fn file(path: &str, local: &Path) -> anyhow::Result<Value> {
     if bytes.len() >= COMPRESS_FROM {
         let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
         encoder.write_all(&bytes)?;
-        let source = format!("data:;base64,{}", base64::engine::general_purpose::STANDARD.encode(encoder.finish()?));
+        let source = format!(
+            "data:;base64,{}",
+            base64::engine::general_purpose::STANDARD.encode(encoder.finish()?)
+        );
         if source.len() < contents["source"].as_str().map_or(0, str::len) {
             contents = json!({"source": source, "compression": "gzip"});
         }
@@ -224,8 +257,14 @@ fn mode(local: &Path) -> anyhow::Result<u32> {
 
 fn units(args: &Args) -> anyhow::Result<Vec<Value>> {
     let mut units = BTreeMap::<String, Map<_, _>>::new();
-    let mut set =
-        |name: &str, key: &str, value: Value| drop(units.entry(name.into()).or_default().insert(key.into(), value));
+    let mut set = |name: &str, key: &str, value: Value| {
+        drop(
+            units
+                .entry(name.into())
+                .or_default()
+                .insert(key.into(), value),
+        )
+    };
     for path in &args.unit {
         let (name, text) = (file_name(path)?, read_text(path)?);
         // A template, such as getty@.service, is enabled through its instances.
@@ -236,29 +275,39 @@ fn units(args: &Args) -> anyhow::Result<Vec<Value>> {
     }
     let mut dropins = BTreeMap::<_, Vec<_>>::new();
     for (unit, path) in &args.dropin {
-        dropins
-            .entry(unit)
-            .or_default()
-            .push(json!({"name": file_name(path.as_ref())?, "contents": read_text(path.as_ref())?}));
+        dropins.entry(unit).or_default().push(
+            json!({"name": file_name(path.as_ref())?, "contents": read_text(path.as_ref())?}),
+        );
     }
-    dropins.into_iter().for_each(|(unit, dropins)| set(unit, "dropins", dropins.into()));
+    dropins
+        .into_iter()
+        .for_each(|(unit, dropins)| set(unit, "dropins", dropins.into()));
     if let Some(both) = args.enable.iter().find(|unit| args.disable.contains(unit)) {
         bail!("{both:?} is under both --enable and --disable; keep one");
     }
-    for (names, key, value) in
-        [(&args.enable, "enabled", true), (&args.disable, "enabled", false), (&args.mask, "mask", true)]
-    {
+    for (names, key, value) in [
+        (&args.enable, "enabled", true),
+        (&args.disable, "enabled", false),
+        (&args.mask, "mask", true),
+    ] {
         names.iter().for_each(|name| set(name, key, value.into()));
     }
     Ok(units
         .into_iter()
-        .map(|(name, fields)| [("name".into(), name.into())].into_iter().chain(fields).collect::<Map<_, _>>().into())
+        .map(|(name, fields)| {
+            [("name".into(), name.into())]
+                .into_iter()
+                .chain(fields)
+                .collect::<Map<_, _>>()
+                .into()
+        })
         .collect())
 }
 
 fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(FILE_LIMIT + 1).read_to_end(&mut bytes));
+    let read = std::fs::File::open(path)
+        .and_then(|file| file.take(FILE_LIMIT + 1).read_to_end(&mut bytes));
     read.with_context(|| format!("check the path {path:?}"))?;
     ensure!(
         bytes.len() as u64 <= FILE_LIMIT,
@@ -269,8 +318,9 @@ fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
 
 /// For what is text by nature. A Windows editor's byte order mark and line ends would break a unit.
 fn read_text(path: &Path) -> anyhow::Result<String> {
-    let text =
-        mco_manifests::decode(read(path)?).ok().with_context(|| format!("{path:?} is not text; save it as UTF-8"))?;
+    let text = mco_manifests::decode(read(path)?)
+        .ok()
+        .with_context(|| format!("{path:?} is not text; save it as UTF-8"))?;
     Ok(text.replace("\r\n", "\n"))
 }
 
@@ -279,7 +329,8 @@ fn file_name(path: &Path) -> anyhow::Result<&str> {
 }
 
 fn utf8(path: &Path) -> anyhow::Result<&str> {
-    path.to_str().with_context(|| format!("{path:?} is not UTF-8; rename it"))
+    path.to_str()
+        .with_context(|| format!("{path:?} is not UTF-8; rename it"))
 }
 
 fn without_empty(mut object: Value) -> Value {

@@ -43,26 +43,48 @@ struct Side {
 }
 
 pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<u8> {
-    let needs_cluster = args.configs.is_empty() || args.configs.iter().any(|config| in_cluster(config).is_some());
-    let live = if needs_cluster { cluster.read(false, output)? } else { State::new(Default::default()) };
+    let needs_cluster = args.configs.is_empty()
+        || args
+            .configs
+            .iter()
+            .any(|config| in_cluster(config).is_some());
+    let live = if needs_cluster {
+        cluster.read(false, output)?
+    } else {
+        State::new(Default::default())
+    };
     let pairs = match &args.configs[..] {
         [] => as_applied(&args.files, &live, output)?,
         [pool] => vec![rollout(pool, &live, output)?],
-        [old, new, ..] => vec![[side(old, args, &live, output)?, side(new, args, &live, output)?]],
+        [old, new, ..] => vec![[
+            side(old, args, &live, output)?,
+            side(new, args, &live, output)?,
+        ]],
     };
-    let policy = Policy::new(&live.machine_configuration(&mut output.problems).node_disruption_policy);
+    let policy = Policy::new(
+        &live
+            .machine_configuration(&mut output.problems)
+            .node_disruption_policy,
+    );
     output.check()?;
 
     let (mut comparisons, show_secrets) = (Vec::new(), output.show_secrets);
     for [old, new] in &pairs {
         let plan = Plan::new(&old.host, &new.host, &policy);
-        let comparison = Comparison { old: &old.host, new: &new.host, plan: &plan, show_secrets };
+        let comparison = Comparison {
+            old: &old.host,
+            new: &new.host,
+            plan: &plan,
+            show_secrets,
+        };
         if plan.changes().is_empty() {
             continue;
         }
         if args.output.is_none() {
             output.page.gap();
-            output.page.line(Style::Cyan, format!("diff {} {}", old.label, new.label));
+            output
+                .page
+                .line(Style::Cyan, format!("diff {} {}", old.label, new.label));
             comparison.unified(&mut output.page);
         }
         comparisons
@@ -70,15 +92,23 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
     }
     let changed = !comparisons.is_empty();
     if let Some(format) = args.output {
-        output.page.data(format, &json!({"changed": changed, "comparisons": comparisons}));
+        output.page.data(
+            format,
+            &json!({"changed": changed, "comparisons": comparisons}),
+        );
     }
     Ok(changed.into())
 }
 
 /// Reads `mc/NAME` and `mcp/NAME`, and their long forms as `oc get -o name` prints them.
 pub(crate) fn reference(text: &str) -> Option<(Kind, &str)> {
-    let (resource, name) = text.split_once('/').filter(|(_, name)| !name.is_empty() && !name.contains('/'))?;
-    match resource.trim_end_matches(".machineconfiguration.openshift.io").trim_end_matches('s') {
+    let (resource, name) = text
+        .split_once('/')
+        .filter(|(_, name)| !name.is_empty() && !name.contains('/'))?;
+    match resource
+        .trim_end_matches(".machineconfiguration.openshift.io")
+        .trim_end_matches('s')
+    {
         "mc" | "machineconfig" => Some((Kind::MachineConfig, name)),
         "mcp" | "machineconfigpool" => Some((Kind::MachineConfigPool, name)),
         _ => None,
@@ -88,18 +118,26 @@ pub(crate) fn reference(text: &str) -> Option<(Kind, &str)> {
 /// What is no file names an object. A rendered config's name is plain enough without `mc/`.
 fn in_cluster(config: &Path) -> Option<(Kind, &str)> {
     let text = config.to_str().filter(|_| !config.exists())?;
-    reference(text)
-        .or_else(|| (text.starts_with("rendered-") && !text.contains('.')).then_some((Kind::MachineConfig, text)))
+    reference(text).or_else(|| {
+        (text.starts_with("rendered-") && !text.contains('.'))
+            .then_some((Kind::MachineConfig, text))
+    })
 }
 
 fn side(config: &PathBuf, args: &Args, live: &State, output: &mut Output) -> anyhow::Result<Side> {
     match in_cluster(config) {
-        Some((Kind::MachineConfigPool, name)) => return stored(live, &live.pool(name)?.spec.target.name, output),
+        Some((Kind::MachineConfigPool, name)) => {
+            return stored(live, &live.pool(name)?.spec.target.name, output);
+        }
         Some((_, name)) => return stored(live, name, output),
         None => {}
     }
     let label = config.to_string_lossy().into_owned();
-    let state = State::new(input::read(std::slice::from_ref(config), args.files.recursive, output));
+    let state = State::new(input::read(
+        std::slice::from_ref(config),
+        args.files.recursive,
+        output,
+    ));
     output.check()?;
     let configs: Vec<_> = state.manifests.of(Kind::MachineConfig).collect();
     let host = match (&args.pool, &configs[..]) {
@@ -108,41 +146,64 @@ fn side(config: &PathBuf, args: &Args, live: &State, output: &mut Output) -> any
         (Some(pool), _) => super::render::render(&state, pool, output)?.host,
         (None, [only]) => meaning(&state, only, output)?,
         (None, several) => {
-            bail!("{label} holds {} MachineConfigs; add --pool to compare what they render to", several.len())
+            bail!(
+                "{label} holds {} MachineConfigs; add --pool to compare what they render to",
+                several.len()
+            )
         }
     };
     Ok(Side { label, host })
 }
 
 fn stored(live: &State, name: &str, output: &mut Output) -> anyhow::Result<Side> {
-    ensure!(!name.is_empty(), "the pool has no such config yet; see: oc get mcp");
+    ensure!(
+        !name.is_empty(),
+        "the pool has no such config yet; see: oc get mcp"
+    );
     let object = live
         .manifests
         .get(Kind::MachineConfig, name)
         .with_context(|| format!("the cluster has no MachineConfig {name:?}; see: oc get mc"))?;
-    Ok(Side { label: format!("mc/{name}"), host: meaning(live, object, output)? })
+    Ok(Side {
+        label: format!("mc/{name}"),
+        host: meaning(live, object, output)?,
+    })
 }
 
 /// A faulty config that comes from a file is refused; one in the cluster is a fact, and may be what is being mended.
 fn meaning(state: &State, config: &Object, output: &mut Output) -> anyhow::Result<HostConfig> {
-    if let Some(source) =
-        state.source(&config.name).filter(|_| config.file().is_some() && config.value["metadata"]["uid"].is_null())
+    if let Some(source) = state
+        .source(&config.name)
+        .filter(|_| config.file().is_some() && config.value["metadata"]["uid"].is_null())
     {
         output.problems.extend(state.problems_of(source));
     }
     let host = HostConfig::read(&config.name, &config.value["spec"]);
-    output.problems.extend(host.as_ref().err().into_iter().flatten().map(|error| Problem::of(error, config)));
+    output.problems.extend(
+        host.as_ref()
+            .err()
+            .into_iter()
+            .flatten()
+            .map(|error| Problem::of(error, config)),
+    );
     output.check()?;
     Ok(host.unwrap_or_default())
 }
 
 fn rollout(pool: &Path, live: &State, output: &mut Output) -> anyhow::Result<[Side; 2]> {
     let Some((Kind::MachineConfigPool, name)) = in_cluster(pool) else {
-        bail!("name two configs, or one pool as mcp/NAME, or compare files with the cluster through -f");
+        bail!(
+            "name two configs, or one pool as mcp/NAME, or compare files with the cluster through -f"
+        );
     };
     let pool = live.pool(name)?;
-    let finished = pool.object.value["status"]["configuration"]["name"].as_str().unwrap_or_default();
-    Ok([stored(live, finished, output)?, stored(live, &pool.spec.target.name, output)?])
+    let finished = pool.object.value["status"]["configuration"]["name"]
+        .as_str()
+        .unwrap_or_default();
+    Ok([
+        stored(live, finished, output)?,
+        stored(live, &pool.spec.target.name, output)?,
+    ])
 }
 
 fn as_applied(files: &Files, live: &State, output: &mut Output) -> anyhow::Result<Vec<[Side; 2]>> {
@@ -151,8 +212,16 @@ fn as_applied(files: &Files, live: &State, output: &mut Output) -> anyhow::Resul
     let mut pairs = Vec::new();
     for config in applied.of(Kind::MachineConfig) {
         after.apply(config, &mut output.problems);
-        output.problems.extend(after.source(&config.name).into_iter().flat_map(|source| after.problems_of(source)));
-        let old = Side { label: format!("mc/{}", config.name), host: live.stored(&config.name).unwrap_or_default() };
+        output.problems.extend(
+            after
+                .source(&config.name)
+                .into_iter()
+                .flat_map(|source| after.problems_of(source)),
+        );
+        let old = Side {
+            label: format!("mc/{}", config.name),
+            host: live.stored(&config.name).unwrap_or_default(),
+        };
         pairs.push([
             old,
             Side {

@@ -43,8 +43,13 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
     };
     let mut answers = Vec::new();
     for pool in &pools {
-        let Ok(provenance) = state.inputs(pool).map(|inputs| inputs.provenance()) else { continue };
-        let items: Vec<_> = provenance.items().filter(|item| matches(item, &args.what)).collect();
+        let Ok(provenance) = state.inputs(pool).map(|inputs| inputs.provenance()) else {
+            continue;
+        };
+        let items: Vec<_> = provenance
+            .items()
+            .filter(|item| matches(item, &args.what))
+            .collect();
         if items.is_empty() {
             continue;
         }
@@ -57,32 +62,43 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
                 "see why with kubectl mco render",
             ));
         }
-        answers.extend(items.into_iter().map(|item| Answer {
-            pool: pool.name().into(),
-            item: item.clone(),
-            result: rendered.as_ref().and_then(|rendered| rendered.host.describe(item)),
-            setters: provenance.setters(item).to_vec(),
+        answers.extend(items.into_iter().map(|item| {
+            Answer {
+                pool: pool.name().into(),
+                item: item.clone(),
+                result: rendered
+                    .as_ref()
+                    .and_then(|rendered| rendered.host.describe(item)),
+                setters: provenance.setters(item).to_vec(),
+            }
         }));
     }
 
     let mut places = places(&state, &answers).into_iter();
     match args.output {
         Some(format) => {
-            let items: Vec<_> = answers.iter().map(|answer| answer_json(answer, &mut places)).collect();
+            let items: Vec<_> = answers
+                .iter()
+                .map(|answer| answer_json(answer, &mut places))
+                .collect();
             output.page.data(format, &json!({"items": items}));
         }
         None if answers.is_empty() => anyhow::bail!(
             "no MachineConfig of a pool sets {:?}; kubectl mco render lists all that a pool has",
             args.what
         ),
-        None => answers.iter().for_each(|answer| print(&mut output.page, answer, &mut places)),
+        None => answers
+            .iter()
+            .for_each(|answer| print(&mut output.page, answer, &mut places)),
     }
     Ok(answers.is_empty().into())
 }
 
 fn matches(item: &Item, what: &str) -> bool {
-    let at_or_below = |path: &str| what.starts_with('/') && std::path::Path::new(path).starts_with(what);
-    let is_unit = |name: &str| name == what || name.rsplit_once('.').is_some_and(|(stem, _)| stem == what);
+    let at_or_below =
+        |path: &str| what.starts_with('/') && std::path::Path::new(path).starts_with(what);
+    let is_unit =
+        |name: &str| name == what || name.rsplit_once('.').is_some_and(|(stem, _)| stem == what);
     what == item.kind()
         || what == item.name()
         || match item {
@@ -90,8 +106,12 @@ fn matches(item: &Item, what: &str) -> bool {
             Item::Unit(unit) | Item::Dropin(unit, _) => {
                 is_unit(unit) || at_or_below(&format!("/etc/systemd/system/{}", item.name()))
             }
-            Item::KernelArgument(argument) => what == "kernelArguments" || argument.split('=').next() == Some(what),
-            Item::SshKey(user, key) => user == what || key == what || key.split(' ').any(|word| word == what),
+            Item::KernelArgument(argument) => {
+                what == "kernelArguments" || argument.split('=').next() == Some(what)
+            }
+            Item::SshKey(user, key) => {
+                user == what || key == what || key.split(' ').any(|word| word == what)
+            }
             _ => false,
         }
 }
@@ -102,9 +122,18 @@ type Place<'a> = (Option<&'a str>, Option<usize>);
 fn places<'a>(state: &'a State, answers: &[Answer]) -> Vec<Place<'a>> {
     let setters = answers.iter().flat_map(|answer| &answer.setters);
     let fields: Vec<_> = setters
-        .filter_map(|setter| Some((state.manifests.get(Kind::MachineConfig, &setter.config)?, &setter.field)))
+        .filter_map(|setter| {
+            Some((
+                state.manifests.get(Kind::MachineConfig, &setter.config)?,
+                &setter.field,
+            ))
+        })
         .collect();
-    fields.iter().map(|(object, _)| object.file()).zip(Object::lines(fields.iter().copied())).collect()
+    fields
+        .iter()
+        .map(|(object, _)| object.file())
+        .zip(Object::lines(fields.iter().copied()))
+        .collect()
 }
 
 fn answer_json<'a>(answer: &Answer, places: &mut impl Iterator<Item = Place<'a>>) -> Value {
@@ -116,12 +145,19 @@ fn answer_json<'a>(answer: &Answer, places: &mut impl Iterator<Item = Place<'a>>
 }
 
 fn print<'a>(page: &mut Page, answer: &Answer, places: &mut impl Iterator<Item = Place<'a>>) {
-    let result =
-        answer.result.as_ref().map(attributes_text).filter(|text| !text.is_empty()).map(|text| format!(": {text}"));
+    let result = answer
+        .result
+        .as_ref()
+        .map(attributes_text)
+        .filter(|text| !text.is_empty())
+        .map(|text| format!(": {text}"));
     page.gap();
     page.spans(&[
         (Style::Bold, &answer.item.to_string()),
-        (Style::Plain, &format!(" in pool {}{}", answer.pool, result.unwrap_or_default())),
+        (
+            Style::Plain,
+            &format!(" in pool {}{}", answer.pool, result.unwrap_or_default()),
+        ),
     ]);
     let row = |(setter, (file, line)): (&Setter, Place)| {
         let says = setter.attributes.iter().map(|(attribute, by)| match by {
@@ -129,16 +165,33 @@ fn print<'a>(page: &mut Page, answer: &Answer, places: &mut impl Iterator<Item =
             None => attribute.clone(),
         });
         let says = Some(says.collect::<Vec<_>>().join(", ")).filter(|says| !says.is_empty());
-        let is_overridden = !setter.attributes.is_empty() && setter.attributes.values().all(Option::is_some);
+        let is_overridden =
+            !setter.attributes.is_empty() && setter.attributes.values().all(Option::is_some);
         let place = [file.map(str::to_owned), line.map(|line| line.to_string())]
             .into_iter()
             .flatten()
             .collect::<Vec<_>>()
             .join(":");
         (
-            if is_overridden { Style::Dim } else { Style::Plain },
-            vec![setter.config.clone(), format!("sets {}", says.as_deref().unwrap_or("it")), place],
+            if is_overridden {
+                Style::Dim
+            } else {
+                Style::Plain
+            },
+            vec![
+                setter.config.clone(),
+                format!("sets {}", says.as_deref().unwrap_or("it")),
+                place,
+            ],
         )
     };
-    page.table("  ", &answer.setters.iter().zip(places).map(row).collect::<Vec<_>>());
+    page.table(
+        "  ",
+        &answer
+            .setters
+            .iter()
+            .zip(places)
+            .map(row)
+            .collect::<Vec<_>>(),
+    );
 }

@@ -19,33 +19,68 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<u8> {
     let state = cluster.read(false, output)?;
     let pool = state.pool(&args.pool)?;
-    let (target, rejected) = (&pool.spec.target.name, pool.rollback().map(|rollback| rollback.from));
+    let (target, rejected) = (
+        &pool.spec.target.name,
+        pool.rollback().map(|rollback| rollback.from),
+    );
     let mut configs = pool.rolled_out();
-    for name in [Some(target), rejected.as_ref()].into_iter().flatten().filter(|name| !name.is_empty()) {
+    for name in [Some(target), rejected.as_ref()]
+        .into_iter()
+        .flatten()
+        .filter(|name| !name.is_empty())
+    {
         let finished = configs.extract_if(.., |(config, _)| config == name).next();
         configs.insert(0, finished.unwrap_or((name.clone(), None)));
     }
 
     let policy = Policy::new(&Default::default());
-    let (mut rows, mut data) =
-        (vec![(Style::Dim, ["CONFIG", "ROLLED OUT", "STATE", "CHANGED"].map(String::from).into())], Vec::new());
+    let (mut rows, mut data) = (
+        vec![(
+            Style::Dim,
+            ["CONFIG", "ROLLED OUT", "STATE", "CHANGED"]
+                .map(String::from)
+                .into(),
+        )],
+        Vec::new(),
+    );
     for (index, (name, at)) in configs.iter().enumerate() {
-        let (own, before) = (state.stored(name), configs.get(index + 1).and_then(|(earlier, _)| state.stored(earlier)));
+        let (own, before) = (
+            state.stored(name),
+            configs
+                .get(index + 1)
+                .and_then(|(earlier, _)| state.stored(earlier)),
+        );
         let (style, word) = match own {
             None => (Style::Dim, "deleted"),
             _ if name == target => (Style::Bold, "target"),
             _ if Some(name) == rejected.as_ref() => (Style::Red, "rejected"),
             _ => (Style::Plain, "earlier"),
         };
-        let plan = before.zip(own).map(|(before, own)| Plan::new(&before, &own, &policy));
-        let changed: Vec<_> =
-            plan.iter().flat_map(|plan| plan.changes()).map(|change| change.item.to_string()).collect();
+        let plan = before
+            .zip(own)
+            .map(|(before, own)| Plan::new(&before, &own, &policy));
+        let changed: Vec<_> = plan
+            .iter()
+            .flat_map(|plan| plan.changes())
+            .map(|change| change.item.to_string())
+            .collect();
         let at = at.map(|at| at.to_string());
         data.push(json!({"config": name, "rolledOut": at, "state": word, "changed": changed}));
-        rows.push((style, vec![name.clone(), at.unwrap_or("-".into()), word.into(), listing(&changed, 3)]));
+        rows.push((
+            style,
+            vec![
+                name.clone(),
+                at.unwrap_or("-".into()),
+                word.into(),
+                listing(&changed, 3),
+            ],
+        ));
     }
     match args.output {
-        Some(format) => output.page.data(format, &json!({"pool": args.pool, "configs": Value::from(data)})),
+        Some(format) => output.page.data(
+            format,
+            &json!({"pool": args.pool, "configs": Value::from(data)}),
+        ),
         None => output.page.table("", &rows),
     }
     Ok(0)

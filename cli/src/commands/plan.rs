@@ -42,12 +42,25 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<u8> {
     let applied = input::read(&args.files.paths, args.files.recursive, output);
-    let (by_name, paths): (Vec<_>, Vec<_>) = args.delete.iter().cloned().partition(|what| named(what).is_some());
+    let (by_name, paths): (Vec<_>, Vec<_>) = args
+        .delete
+        .iter()
+        .cloned()
+        .partition(|what| named(what).is_some());
     let mut deleted = input::read(&paths, args.files.recursive, output);
-    by_name.iter().filter_map(|what| named(what)).for_each(|object| deleted.put(object));
+    by_name
+        .iter()
+        .filter_map(|what| named(what))
+        .for_each(|object| deleted.put(object));
     output.check()?;
-    let is_ours = |object: &std::rc::Rc<Object>| ![Kind::ConfigMap, Kind::Node].contains(&object.kind);
-    if !applied.objects.values().chain(deleted.objects.values()).any(is_ours) {
+    let is_ours =
+        |object: &std::rc::Rc<Object>| ![Kind::ConfigMap, Kind::Node].contains(&object.kind);
+    if !applied
+        .objects
+        .values()
+        .chain(deleted.objects.values())
+        .any(is_ours)
+    {
         output.problems.push(Problem::new(
             Severity::Warning,
             "the files hold no MachineConfig and no pool",
@@ -57,25 +70,43 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
 
     let before = cluster.read(true, output)?;
     let mut after = before.clone();
-    deleted.objects.values().for_each(|object| after.delete(object, &mut output.problems));
-    applied.objects.values().for_each(|object| after.apply(object, &mut output.problems));
+    deleted
+        .objects
+        .values()
+        .for_each(|object| after.delete(object, &mut output.problems));
+    applied
+        .objects
+        .values()
+        .for_each(|object| after.apply(object, &mut output.problems));
     check_applied(&after, &applied, &mut output.problems);
     let pools = forecast(&before, &after, &mut output.problems);
     output.check()?;
     caveats(&before, &pools, &mut output.problems);
 
-    let deleted_pools: Vec<_> =
-        before.pools().map(|pool| pool.name().to_owned()).filter(|name| after.pool(name).is_err()).collect();
+    let deleted_pools: Vec<_> = before
+        .pools()
+        .map(|pool| pool.name().to_owned())
+        .filter(|name| after.pool(name).is_err())
+        .collect();
     let changed = !pools.is_empty() || !deleted_pools.is_empty();
     match args.output {
         Some(format) => {
-            let pools: Vec<_> = pools.iter().map(|pool| pool_json(pool, output.show_secrets)).collect();
+            let pools: Vec<_> = pools
+                .iter()
+                .map(|pool| pool_json(pool, output.show_secrets))
+                .collect();
             let plan = json!({"changed": changed, "pools": pools, "deletedPools": deleted_pools, "warnings": output.tidy_problems()});
             output.page.data(format, &plan);
         }
         None => {
-            deleted_pools.iter().for_each(|name| output.page.line(Style::Bold, format!("Pool {name} is deleted.")));
-            pools.iter().for_each(|pool| print_pool(&mut output.page, pool, args.diff, output.show_secrets));
+            deleted_pools.iter().for_each(|name| {
+                output
+                    .page
+                    .line(Style::Bold, format!("Pool {name} is deleted."))
+            });
+            pools.iter().for_each(|pool| {
+                print_pool(&mut output.page, pool, args.diff, output.show_secrets)
+            });
             print_total(&mut output.page, &pools);
         }
     }
@@ -91,11 +122,23 @@ fn named(what: &std::path::Path) -> Option<Object> {
 /// The files' own problems. Those of the rest of the cluster matter only where they stop a render.
 fn check_applied(after: &State, applied: &mco_manifests::Manifests, problems: &mut Vec<Problem>) {
     let pools: Vec<_> = after.pools().collect();
-    for source in applied.of(Kind::MachineConfig).filter_map(|object| after.source(&object.name)) {
-        problems.extend(after.problems_of(source).chain(validate::unselected(after, source, &pools)));
+    for source in applied
+        .of(Kind::MachineConfig)
+        .filter_map(|object| after.source(&object.name))
+    {
+        problems.extend(
+            after
+                .problems_of(source)
+                .chain(validate::unselected(after, source, &pools)),
+        );
     }
-    applied.of(Kind::RolloutPolicy).for_each(|policy| validate::check_policy(after, policy, problems));
-    for pool in pools.iter().filter(|pool| applied.get(Kind::MachineConfigPool, pool.name()).is_some()) {
+    applied
+        .of(Kind::RolloutPolicy)
+        .for_each(|policy| validate::check_policy(after, policy, problems));
+    for pool in pools
+        .iter()
+        .filter(|pool| applied.get(Kind::MachineConfigPool, pool.name()).is_some())
+    {
         validate::check_pool(pool, problems);
     }
 }
@@ -109,21 +152,37 @@ fn caveats(before: &State, pools: &[PoolForecast], problems: &mut Vec<Problem>) 
         ));
     }
     for pool in pools.iter().filter_map(|pool| before.pool(&pool.name).ok()) {
-        let mut conditions = pool.object.value["status"]["conditions"].as_array().into_iter().flatten();
-        if conditions.any(|found| found["type"] == condition::RENDER_BLOCKED && found["status"] == "True") {
-            let (problem, remedy) =
-                ("the version gate is closed", "this change waits for the upgrade, and rolls out together with it");
+        let mut conditions = pool.object.value["status"]["conditions"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        if conditions
+            .any(|found| found["type"] == condition::RENDER_BLOCKED && found["status"] == "True")
+        {
+            let (problem, remedy) = (
+                "the version gate is closed",
+                "this change waits for the upgrade, and rolls out together with it",
+            );
             problems.push(pool.object.problem(Severity::Warning, &[], problem, remedy));
         }
     }
 }
 
 fn comparison(pool: &PoolForecast, show_secrets: bool) -> Comparison<'_> {
-    Comparison { old: &pool.old, new: &pool.new, plan: &pool.plan, show_secrets }
+    Comparison {
+        old: &pool.old,
+        new: &pool.new,
+        plan: &pool.plan,
+        show_secrets,
+    }
 }
 
 fn wave_count(pool: &PoolForecast) -> usize {
-    pool.nodes.iter().filter_map(|node| node.wave).max().unwrap_or(0)
+    pool.nodes
+        .iter()
+        .filter_map(|node| node.wave)
+        .max()
+        .unwrap_or(0)
 }
 
 fn pool_json(pool: &PoolForecast, show_secrets: bool) -> Value {
@@ -156,22 +215,47 @@ fn policy_json(policy: &Policy) -> Value {
 }
 
 fn print_policy(page: &mut Page, policy: &Policy) {
-    let soak = policy.canaries.as_ref().map(|canaries| format!("the canaries soak for {:#}", canaries.soak));
+    let soak = policy
+        .canaries
+        .as_ref()
+        .map(|canaries| format!("the canaries soak for {:#}", canaries.soak));
     let gates: Vec<_> = policy.gates.iter().map(|(name, _)| name.clone()).collect();
-    let gates = (!gates.is_empty()).then(|| format!("each node waits for the gates {}", listing(&gates, LISTED)));
-    let failure = format!("a failure {}", if policy.rolls_back { "rolls the pool back" } else { "halts the rollout" });
+    let gates = (!gates.is_empty())
+        .then(|| format!("each node waits for the gates {}", listing(&gates, LISTED)));
+    let failure = format!(
+        "a failure {}",
+        if policy.rolls_back {
+            "rolls the pool back"
+        } else {
+            "halts the rollout"
+        }
+    );
     page.line(
         Style::Plain,
-        format!("  Policy: {}", soak.into_iter().chain(gates).chain([failure]).collect::<Vec<_>>().join("; ")),
+        format!(
+            "  Policy: {}",
+            soak.into_iter()
+                .chain(gates)
+                .chain([failure])
+                .collect::<Vec<_>>()
+                .join("; ")
+        ),
     );
     if let Some(shut) = policy.schedule.shut(Timestamp::now()) {
-        let when =
-            shut.until.map_or("not while these windows and freezes stand".into(), |time| policy.schedule.show(time));
+        let when = shut
+            .until
+            .map_or("not while these windows and freezes stand".into(), |time| {
+                policy.schedule.show(time)
+            });
         page.line(
             Style::Yellow,
             format!(
                 "  Starts: {when}, {}",
-                if shut.freeze.is_some() { "after a freeze" } else { "in the next window" }
+                if shut.freeze.is_some() {
+                    "after a freeze"
+                } else {
+                    "in the next window"
+                }
             ),
         );
     }
@@ -181,10 +265,15 @@ fn print_pool(page: &mut Page, pool: &PoolForecast, diff: bool, show_secrets: bo
     page.gap();
     let target = match &pool.from {
         None => format!(" is new, with {}. Compared with worker:", pool.to),
-        Some(_) if pool.plan.changes().is_empty() => format!(" keeps {}, and moves nodes to it.", pool.to),
+        Some(_) if pool.plan.changes().is_empty() => {
+            format!(" keeps {}, and moves nodes to it.", pool.to)
+        }
         Some(from) => format!(": {from} -> {}", pool.to),
     };
-    page.spans(&[(Style::Bold, &format!("Pool {}", pool.name)), (Style::Plain, &target)]);
+    page.spans(&[
+        (Style::Bold, &format!("Pool {}", pool.name)),
+        (Style::Plain, &target),
+    ]);
     comparison(pool, show_secrets).table(page);
     if diff && !pool.plan.changes().is_empty() {
         page.gap();
@@ -192,15 +281,25 @@ fn print_pool(page: &mut Page, pool: &PoolForecast, diff: bool, show_secrets: bo
     }
     page.gap();
     if !pool.plan.changes().is_empty() || pool.from.is_none() {
-        let causes: Vec<_> = pool.plan.causes().map(|change| change.item.to_string()).collect();
-        let because = if causes.is_empty() { String::new() } else { format!(", because of {}", listing(&causes, 3)) };
+        let causes: Vec<_> = pool
+            .plan
+            .causes()
+            .map(|change| change.item.to_string())
+            .collect();
+        let because = if causes.is_empty() {
+            String::new()
+        } else {
+            format!(", because of {}", listing(&causes, 3))
+        };
         page.spans(&[
             (Style::Plain, "  Action: "),
             (Style::Bold, &actions_text(&pool.plan.actions())),
             (Style::Plain, &because),
         ]);
     }
-    pool.policy.iter().for_each(|policy| print_policy(page, policy));
+    pool.policy
+        .iter()
+        .for_each(|policy| print_policy(page, policy));
     print_nodes(page, pool);
 }
 
@@ -208,7 +307,11 @@ fn print_nodes(page: &mut Page, pool: &PoolForecast) {
     if pool.nodes.is_empty() {
         return page.line(Style::Plain, "  Nodes:  none");
     }
-    let pause = if pool.paused { ", once the pool is unpaused" } else { "" };
+    let pause = if pool.paused {
+        ", once the pool is unpaused"
+    } else {
+        ""
+    };
     page.line(
         Style::Plain,
         format!(
@@ -221,35 +324,56 @@ fn print_nodes(page: &mut Page, pool: &PoolForecast) {
 
     let mut waves = BTreeMap::<_, Vec<_>>::new();
     for node in &pool.nodes {
-        let origin = node
-            .joins_from
-            .as_ref()
-            .map(|pool| if pool.is_empty() { "from no pool".into() } else { format!("from {pool}") });
+        let origin = node.joins_from.as_ref().map(|pool| {
+            if pool.is_empty() {
+                "from no pool".into()
+            } else {
+                format!("from {pool}")
+            }
+        });
         let notes: Vec<_> = origin
             .into_iter()
             .chain(node.is_canary.then(|| "canary".into()))
             .chain(node.is_held.then(|| "held".into()))
             .chain((node.actions != pool.plan.actions()).then(|| actions_text(&node.actions)))
             .collect();
-        let text = if notes.is_empty() { node.name.clone() } else { format!("{} ({})", node.name, notes.join("; ")) };
+        let text = if notes.is_empty() {
+            node.name.clone()
+        } else {
+            format!("{} ({})", node.name, notes.join("; "))
+        };
         waves.entry(node.wave).or_default().push(text);
     }
     let waiting = waves.remove(&None);
     for (wave, nodes) in (1..).zip(waves.values()).take(LISTED) {
-        page.line(Style::Plain, format!("    wave {wave}: {}", listing(nodes, LISTED)));
+        page.line(
+            Style::Plain,
+            format!("    wave {wave}: {}", listing(nodes, LISTED)),
+        );
     }
     if waves.len() > LISTED {
-        page.line(Style::Dim, format!("    and {} more; -o yaml lists all", waves.len() - LISTED));
+        page.line(
+            Style::Dim,
+            format!("    and {} more; -o yaml lists all", waves.len() - LISTED),
+        );
     }
     if let Some(nodes) = waiting {
-        let lacks_canary =
-            pool.policy.as_ref().is_some_and(|it| it.canaries.is_some()) && !pool.nodes.iter().any(|it| it.is_canary);
-        let until = match pool.nodes.iter().filter(|node| node.wave.is_none()).all(|node| node.is_held) {
+        let lacks_canary = pool.policy.as_ref().is_some_and(|it| it.canaries.is_some())
+            && !pool.nodes.iter().any(|it| it.is_canary);
+        let until = match pool
+            .nodes
+            .iter()
+            .filter(|node| node.wave.is_none())
+            .all(|node| node.is_held)
+        {
             true => "their hold is lifted",
             false if lacks_canary => "a node can be the canary",
             false => "cordoned or unready nodes recover",
         };
-        page.line(Style::Yellow, format!("    waiting until {until}: {}", listing(&nodes, LISTED)));
+        page.line(
+            Style::Yellow,
+            format!("    waiting until {until}: {}", listing(&nodes, LISTED)),
+        );
     }
 }
 
@@ -259,9 +383,17 @@ fn print_total(page: &mut Page, pools: &[PoolForecast]) {
         return page.line(Style::Green, "No node changes.");
     }
     let nodes = || pools.iter().flat_map(|pool| &pool.nodes);
-    let reboots = nodes().filter(|node| node.disruption == Disruption::Reboot).count();
-    let drains = nodes().filter(|node| node.disruption == Disruption::Drain).count();
-    let drains = if drains > 0 { format!(", {drains} to drain without a reboot") } else { String::new() };
+    let reboots = nodes()
+        .filter(|node| node.disruption == Disruption::Reboot)
+        .count();
+    let drains = nodes()
+        .filter(|node| node.disruption == Disruption::Drain)
+        .count();
+    let drains = if drains > 0 {
+        format!(", {drains} to drain without a reboot")
+    } else {
+        String::new()
+    };
     page.line(
         Style::Bold,
         format!(

@@ -66,7 +66,10 @@ struct New {
 }
 
 fn named_image(text: &str) -> anyhow::Result<(String, String)> {
-    let (name, image) = text.split_once('=').filter(|(name, _)| !name.is_empty()).context("write NAME=IMAGE")?;
+    let (name, image) = text
+        .split_once('=')
+        .filter(|(name, _)| !name.is_empty())
+        .context("write NAME=IMAGE")?;
     Ok((name.into(), image.parse::<PullSpec>()?.to_string()))
 }
 
@@ -80,18 +83,27 @@ pub(crate) fn run(args: &Args, output: &mut Output) -> anyhow::Result<u8> {
             // What the operator would refuse is not pushed.
             let payload = Payload::load(&contents, &new.to_image.to_string())?;
             let pushed = registry(&new.to_image).push(&contents, &architectures);
-            let image = new.to_image.at(&pushed.with_context(|| format!("cannot push {}", new.to_image))?);
+            let image = new
+                .to_image
+                .at(&pushed.with_context(|| format!("cannot push {}", new.to_image))?);
             match args.output {
-                Some(format) => output.page.data(format, &data(&payload, &image, &architectures)),
+                Some(format) => output
+                    .page
+                    .data(format, &data(&payload, &image, &architectures)),
                 None => output.page.line(Style::Plain, image),
             }
         }
         Command::Info { image, arch } => {
-            let pulled = registry(image).pull(arch.as_deref()).with_context(|| format!("cannot pull {image}"))?;
+            let pulled = registry(image)
+                .pull(arch.as_deref())
+                .with_context(|| format!("cannot pull {image}"))?;
             let pinned = image.at(&pulled.digest);
-            let payload = Payload::load(&pulled.contents, &pinned).with_context(|| format!("cannot load {image}"))?;
+            let payload = Payload::load(&pulled.contents, &pinned)
+                .with_context(|| format!("cannot load {image}"))?;
             match args.output {
-                Some(format) => output.page.data(format, &data(&payload, &pinned, &pulled.architectures)),
+                Some(format) => output
+                    .page
+                    .data(format, &data(&payload, &pinned, &pulled.architectures)),
                 None => summarise(&payload, &pulled.architectures, output),
             }
         }
@@ -100,43 +112,65 @@ pub(crate) fn run(args: &Args, output: &mut Output) -> anyhow::Result<u8> {
 }
 
 fn credentials(named: Option<PathBuf>) -> anyhow::Result<Credentials> {
-    let below = |variable, path| std::env::var_os(variable).map(|folder| PathBuf::from(folder).join(path));
+    let below =
+        |variable, path| std::env::var_os(variable).map(|folder| PathBuf::from(folder).join(path));
     let usual = [
         below("XDG_RUNTIME_DIR", "containers/auth.json"),
         below("DOCKER_CONFIG", "config.json").or_else(|| below("HOME", ".docker/config.json")),
     ];
     let named = named.or_else(|| std::env::var_os("REGISTRY_AUTH_FILE").map(PathBuf::from));
-    let Some(path) = named.or_else(|| usual.into_iter().flatten().find(|path| path.is_file())) else {
+    let Some(path) = named.or_else(|| usual.into_iter().flatten().find(|path| path.is_file()))
+    else {
         return Ok(Credentials::default());
     };
     let read = || Credentials::parse(&std::fs::read(&path)?);
     read().map_err(|error| {
-        anyhow!("cannot use the logins in {path:?}: {error}; name another file with --registry-config")
+        anyhow!(
+            "cannot use the logins in {path:?}: {error}; name another file with --registry-config"
+        )
     })
 }
 
 fn draft(new: &New, multi: bool) -> anyhow::Result<Draft> {
     let (mut draft, folder) = (Draft::new(new.name.clone()), &new.from_dir);
-    (draft.images, draft.url, draft.multi) = (new.image.iter().cloned().collect(), new.url.clone(), multi);
-    ensure!(folder.is_dir(), "--from-dir {folder:?} is not a folder; name the one that holds the manifests");
+    (draft.images, draft.url, draft.multi) =
+        (new.image.iter().cloned().collect(), new.url.clone(), multi);
+    ensure!(
+        folder.is_dir(),
+        "--from-dir {folder:?} is not a folder; name the one that holds the manifests"
+    );
     let mut count = 0;
-    let is_shown = |entry: &walkdir::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
-    for entry in walkdir::WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_shown) {
+    let is_shown =
+        |entry: &walkdir::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
+    for entry in walkdir::WalkDir::new(folder)
+        .min_depth(1)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_shown)
+    {
         let entry = entry?;
         let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
         if !Draft::takes(&name.to_lowercase()) || path.is_dir() {
             continue;
         } else if entry.depth() > 1 || !Draft::takes(&name) {
-            bail!("{path:?} would be left out; put it directly in {folder:?}, with its ending in lower case");
+            bail!(
+                "{path:?} would be left out; put it directly in {folder:?}, with its ending in lower case"
+            );
         }
         let mut add = || {
-            ensure!(path.is_file() && path.metadata()?.len() <= 256 << 20, "it must be a file of at most 256 MiB");
+            ensure!(
+                path.is_file() && path.metadata()?.len() <= 256 << 20,
+                "it must be a file of at most 256 MiB"
+            );
             draft.add(&name, &std::fs::read(path)?)
         };
         add().with_context(|| path.display().to_string())?;
         count += 1;
     }
-    ensure!(count > 0, "{folder:?} has no .yaml, .yml or .json file; name the folder that holds the manifests");
+    ensure!(
+        count > 0,
+        "{folder:?} has no .yaml, .yml or .json file; name the folder that holds the manifests"
+    );
     Ok(draft)
 }
 
@@ -148,12 +182,29 @@ fn objects(payload: &Payload) -> impl Iterator<Item = (&Manifest, &'static str)>
         Action::CreateOnly => "create-only",
         Action::Apply => "apply",
     };
-    payload.manifests.iter().map(move |it| (it, action(it))).chain(payload.left_out.iter().map(|it| (it, "left-out")))
+    payload
+        .manifests
+        .iter()
+        .map(move |it| (it, action(it)))
+        .chain(payload.left_out.iter().map(|it| (it, "left-out")))
 }
 
 fn data(payload: &Payload, image: &str, architectures: &[String]) -> serde_json::Value {
-    let object = |(Manifest { file, api_version, identity, .. }, action): (&Manifest, _)| {
-        let mco_release::Identity { kind, namespace, name, .. } = identity;
+    let object = |(
+        Manifest {
+            file,
+            api_version,
+            identity,
+            ..
+        },
+        action,
+    ): (&Manifest, _)| {
+        let mco_release::Identity {
+            kind,
+            namespace,
+            name,
+            ..
+        } = identity;
         json!({"file": file, "apiVersion": api_version, "kind": kind, "namespace": namespace, "name": name, "action": action})
     };
     json!({
@@ -177,18 +228,34 @@ fn summarise(payload: &Payload, architectures: &[String], output: &mut Output) {
     ];
     let facts = facts.into_iter().filter(|(_, value)| !value.is_empty());
     let facts = facts.map(|(name, value)| (Style::Plain, vec![format!("{name}:"), value]));
-    let images = payload.images.iter().map(|(name, image)| (Style::Plain, vec![name.clone(), image.clone()]));
-    let rows = objects(payload)
-        .map(|(it, action)| (Style::Plain, vec![it.file.clone(), it.identity.to_string(), action.into()]));
+    let images = payload
+        .images
+        .iter()
+        .map(|(name, image)| (Style::Plain, vec![name.clone(), image.clone()]));
+    let rows = objects(payload).map(|(it, action)| {
+        (
+            Style::Plain,
+            vec![it.file.clone(), it.identity.to_string(), action.into()],
+        )
+    });
     output.page.table("", &facts.collect::<Vec<_>>());
-    for (heading, rows) in
-        [(&["COMPONENT", "IMAGE"][..], images.collect::<Vec<_>>()), (&["FILE", "OBJECT", "ACTION"], rows.collect())]
-    {
+    for (heading, rows) in [
+        (&["COMPONENT", "IMAGE"][..], images.collect::<Vec<_>>()),
+        (&["FILE", "OBJECT", "ACTION"], rows.collect()),
+    ] {
         if !rows.is_empty() {
             output.page.gap();
-            output
-                .page
-                .table("", &[vec![(Style::Dim, heading.iter().map(|&word| word.into()).collect())], rows].concat());
+            output.page.table(
+                "",
+                &[
+                    vec![(
+                        Style::Dim,
+                        heading.iter().map(|&word| word.into()).collect(),
+                    )],
+                    rows,
+                ]
+                .concat(),
+            );
         }
     }
 }

@@ -35,13 +35,17 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
     let pools = views(&cluster.read_only(Reading::NODES, output)?, &args.pools)?;
     match args.output {
         Some(format) => output.page.data(format, &json!({"pools": pools})),
-        None => pools.iter().for_each(|pool| print(&mut output.page, pool, args.all)),
+        None => pools
+            .iter()
+            .for_each(|pool| print(&mut output.page, pool, args.all)),
     }
     Ok(0)
 }
 
 fn views(state: &State, names: &[String]) -> anyhow::Result<Vec<PoolView>> {
-    names.iter().try_for_each(|name| state.pool(name).map(drop))?;
+    names
+        .iter()
+        .try_for_each(|name| state.pool(name).map(drop))?;
     let mut all = progress::views(state);
     all.retain(|pool| names.is_empty() || names.contains(&pool.name));
     Ok(all)
@@ -49,32 +53,53 @@ fn views(state: &State, names: &[String]) -> anyhow::Result<Vec<PoolView>> {
 
 fn watch(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<u8> {
     let connection = cluster.connect()?;
-    let mut pools = Ok(views(&connection.read(Reading::NODES, output)?, &args.pools)?);
+    let mut pools = Ok(views(
+        &connection.read(Reading::NODES, output)?,
+        &args.pools,
+    )?);
     let mut said = BTreeSet::new();
     loop {
-        let lines = pools.as_deref().map_or_else(|error: &anyhow::Error| vec![format!("error: {error:#}")], lines);
+        let lines = pools.as_deref().map_or_else(
+            |error: &anyhow::Error| vec![format!("error: {error:#}")],
+            lines,
+        );
         match (output.page.start_over(), &pools) {
-            (true, Ok(pools)) => pools.iter().for_each(|pool| print(&mut output.page, pool, args.all)),
+            (true, Ok(pools)) => pools
+                .iter()
+                .for_each(|pool| print(&mut output.page, pool, args.all)),
             (true, Err(_)) => output.page.line(Style::Red, lines.concat()),
-            (false, _) => {
-                lines.iter().filter(|line| !said.contains(*line)).for_each(|line| output.page.line(Style::Plain, line))
-            }
+            (false, _) => lines
+                .iter()
+                .filter(|line| !said.contains(*line))
+                .for_each(|line| output.page.line(Style::Plain, line)),
         }
         said = lines.into_iter().collect();
         if !output.flush() {
             return Ok(0);
         }
         connection.rest();
-        pools = connection.read(Reading::NODES, &mut Output::default()).and_then(|state| views(&state, &args.pools));
+        pools = connection
+            .read(Reading::NODES, &mut Output::default())
+            .and_then(|state| views(&state, &args.pools));
     }
 }
 
 fn lines(pools: &[PoolView]) -> Vec<String> {
     let of_pool = |pool: &PoolView| {
-        let notes = pool.notes.iter().map(|note| format!("pool {}: {}", pool.name, note.text.replace('\n', "; ")));
-        let nodes =
-            pool.nodes.iter().map(|node| format!("node {}: {} {}", node.name, node.state, node.note).trim_end().into());
-        [pool.headline()].into_iter().chain(notes).chain(nodes).collect::<Vec<_>>()
+        let notes = pool
+            .notes
+            .iter()
+            .map(|note| format!("pool {}: {}", pool.name, note.text.replace('\n', "; ")));
+        let nodes = pool.nodes.iter().map(|node| {
+            format!("node {}: {} {}", node.name, node.state, node.note)
+                .trim_end()
+                .into()
+        });
+        [pool.headline()]
+            .into_iter()
+            .chain(notes)
+            .chain(nodes)
+            .collect::<Vec<_>>()
     };
     pools.iter().flat_map(of_pool).collect()
 }
@@ -90,7 +115,10 @@ fn style(mood: Mood) -> Style {
 }
 
 fn print(page: &mut Page, pool: &PoolView, all: bool) {
-    let filled = (pool.updated * BAR).checked_div(pool.total).unwrap_or(BAR).min(BAR);
+    let filled = (pool.updated * BAR)
+        .checked_div(pool.total)
+        .unwrap_or(BAR)
+        .min(BAR);
     page.gap();
     page.spans(&[
         (Style::Bold, &format!("{:8} ", pool.name)),
@@ -101,8 +129,12 @@ fn print(page: &mut Page, pool: &PoolView, all: bool) {
         (Style::Dim, &format!("  {}", pool.target)),
     ]);
     for note in &pool.notes {
-        note.text.lines().for_each(|line| page.line(style(note.mood), format!("  {line}")));
-        note.remedy.iter().for_each(|remedy| page.line(Style::Dim, format!("  = {remedy}")));
+        note.text
+            .lines()
+            .for_each(|line| page.line(style(note.mood), format!("  {line}")));
+        note.remedy
+            .iter()
+            .for_each(|remedy| page.line(Style::Dim, format!("  = {remedy}")));
     }
     let mut nodes: Vec<_> = pool.nodes.iter().collect();
     if !all && nodes.len() > LISTED {
@@ -110,14 +142,26 @@ fn print(page: &mut Page, pool: &PoolView, all: bool) {
         nodes.truncate(LISTED);
     }
     let rows = nodes.iter().map(|node| {
-        let note = node.remedy.map_or(node.note.clone(), |remedy| format!("{}; {remedy}", node.note));
-        (style(node.mood), vec![node.name.clone(), node.state.into(), note.trim_start_matches("; ").into()])
+        let note = node.remedy.map_or(node.note.clone(), |remedy| {
+            format!("{}; {remedy}", node.note)
+        });
+        (
+            style(node.mood),
+            vec![
+                node.name.clone(),
+                node.state.into(),
+                note.trim_start_matches("; ").into(),
+            ],
+        )
     });
     page.table("    ", &rows.collect::<Vec<_>>());
     if nodes.len() < pool.nodes.len() {
         page.line(
             Style::Dim,
-            format!("    and {}; --all lists them", counted(pool.nodes.len() - nodes.len(), "more node")),
+            format!(
+                "    and {}; --all lists them",
+                counted(pool.nodes.len() - nodes.len(), "more node")
+            ),
         );
     }
 }

@@ -7,15 +7,22 @@ use serde_json::Value;
 use super::State;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-const APPLIED_KINDS: [Kind; 4] =
-    [Kind::RolloutPolicy, Kind::MachineConfig, Kind::MachineConfigPool, Kind::MachineConfiguration];
+const APPLIED_KINDS: [Kind; 4] = [
+    Kind::RolloutPolicy,
+    Kind::MachineConfig,
+    Kind::MachineConfigPool,
+    Kind::MachineConfiguration,
+];
 
 impl State {
     pub(crate) fn apply(&mut self, object: &Object, problems: &mut Vec<Problem>) {
         if !APPLIED_KINDS.contains(&object.kind) {
-            let counts = object.kind != Kind::ConfigMap || object.name == mco_crds::names::OS_IMAGE_CONFIG_MAP;
+            let counts = object.kind != Kind::ConfigMap
+                || object.name == mco_crds::names::OS_IMAGE_CONFIG_MAP;
             let remedy = "only MachineConfigs, pools, RolloutPolicies and the MachineConfiguration are previewed";
-            return problems.extend(counts.then(|| object.problem(Severity::Warning, &[], "it is left out", remedy)));
+            return problems.extend(
+                counts.then(|| object.problem(Severity::Warning, &[], "it is left out", remedy)),
+            );
         }
         let mut applied = object.clone();
         if let Some(live) = self.manifests.get(object.kind, &object.name) {
@@ -34,17 +41,25 @@ impl State {
         let differs = |live: &Object| {
             let mut applied = live.value.clone();
             merge(&mut applied, &last_applied(live), &object.value);
-            applied["spec"] != live.value["spec"] || applied["metadata"]["labels"] != live.value["metadata"]["labels"]
+            applied["spec"] != live.value["spec"]
+                || applied["metadata"]["labels"] != live.value["metadata"]["labels"]
         };
         [Kind::MachineConfig, Kind::MachineConfigPool].contains(&object.kind)
-            && self.manifests.get(object.kind, &object.name).is_none_or(differs)
+            && self
+                .manifests
+                .get(object.kind, &object.name)
+                .is_none_or(differs)
     }
 
     pub(crate) fn delete(&mut self, object: &Object, problems: &mut Vec<Problem>) {
         if !APPLIED_KINDS.contains(&object.kind) {
             return;
         }
-        if self.manifests.get(object.kind, &object.name).is_some_and(|live| self.is_generated(live)) {
+        if self
+            .manifests
+            .get(object.kind, &object.name)
+            .is_some_and(|live| self.is_generated(live))
+        {
             problems.push(restored(object));
         } else if !self.remove(object.kind, &object.name) {
             problems.push(object.problem(
@@ -60,17 +75,22 @@ impl State {
 
     fn is_generated(&self, live: &Object) -> bool {
         live.kind == Kind::MachineConfig
-            && self.source(&live.name).is_none_or(|source| source.generated_by().is_some() && is_owned(live))
+            && self
+                .source(&live.name)
+                .is_none_or(|source| source.generated_by().is_some() && is_owned(live))
     }
 }
 
 fn last_applied(live: &Object) -> Value {
     let json = live.value["metadata"]["annotations"][LAST_APPLIED].as_str();
-    json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    json.and_then(|json| serde_json::from_str(json).ok())
+        .unwrap_or_default()
 }
 
 fn is_owned(object: &Object) -> bool {
-    object.value["metadata"]["ownerReferences"].as_array().is_some_and(|owners| !owners.is_empty())
+    object.value["metadata"]["ownerReferences"]
+        .as_array()
+        .is_some_and(|owners| !owners.is_empty())
 }
 
 fn restored(object: &Object) -> Problem {
@@ -86,8 +106,14 @@ fn restored(object: &Object) -> Problem {
 /// kubectl's three-way merge for custom resources: it sets what the file has, removes what the file had last time and
 /// no longer has, and leaves the rest. Lists are replaced whole.
 fn merge(live: &mut Value, last: &Value, new: &Value) {
-    let (Some(fields), Some(wanted)) = (live.as_object_mut(), new.as_object()) else { return live.clone_from(new) };
-    fields.retain(|key, _| wanted.get(key).map_or(last.get(key).is_none(), |value| !value.is_null()));
+    let (Some(fields), Some(wanted)) = (live.as_object_mut(), new.as_object()) else {
+        return live.clone_from(new);
+    };
+    fields.retain(|key, _| {
+        wanted
+            .get(key)
+            .map_or(last.get(key).is_none(), |value| !value.is_null())
+    });
     for (key, value) in wanted.iter().filter(|(_, value)| !value.is_null()) {
         merge(fields.entry(key).or_insert(Value::Null), &last[key], value);
     }
@@ -107,6 +133,9 @@ mod tests {
             &json!({"spec": {"mine": 1}}),
             &json!({"spec": {"nulled": null, "list": [3], "new": {"a": 1}}}),
         );
-        assert_eq!(live, json!({"spec": {"theirs": 2, "list": [3], "new": {"a": 1}}}));
+        assert_eq!(
+            live,
+            json!({"spec": {"theirs": 2, "list": [3], "new": {"a": 1}}})
+        );
     }
 }

@@ -10,8 +10,8 @@ use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Api, Client, Config, Resource};
 use mco_crds::names::condition::ROLLOUT_WAITING;
 use mco_crds::{
-    ContainerRuntimeConfig, ControllerConfig, KubeletConfig, MachineConfig, MachineConfigPool, MachineConfiguration,
-    RolloutPolicy,
+    ContainerRuntimeConfig, ControllerConfig, KubeletConfig, MachineConfig, MachineConfigPool,
+    MachineConfiguration, RolloutPolicy,
 };
 use mco_manifests::{Kind, Manifests, Object, Problem};
 use mco_render::Severity;
@@ -36,10 +36,22 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
-    pub(crate) const POOLS: Self = Self { configs: false, nodes: false };
-    pub(crate) const CONFIGS: Self = Self { configs: true, nodes: false };
-    pub(crate) const NODES: Self = Self { configs: false, nodes: true };
-    pub(crate) const ALL: Self = Self { configs: true, nodes: true };
+    pub(crate) const POOLS: Self = Self {
+        configs: false,
+        nodes: false,
+    };
+    pub(crate) const CONFIGS: Self = Self {
+        configs: true,
+        nodes: false,
+    };
+    pub(crate) const NODES: Self = Self {
+        configs: false,
+        nodes: true,
+    };
+    pub(crate) const ALL: Self = Self {
+        configs: true,
+        nodes: true,
+    };
 }
 
 pub(crate) struct Connection {
@@ -56,50 +68,88 @@ impl Generators {
     /// Why the MachineConfigs that are made of them may not be current yet.
     pub(crate) fn lag(&self, state: &State) -> Option<String> {
         let all = self.0.as_ref()?;
-        let owners =
-            state.manifests.of(Kind::MachineConfig).flat_map(|config| config.metadata().owner_references).flatten();
-        let owners = owners.filter(|owner| ["KubeletConfig", "ContainerRuntimeConfig"].contains(&&*owner.kind));
-        let deleted = owners.map(|owner| (owner.kind, owner.name)).filter(|owner| !all.contains_key(owner));
-        let (kind, name) =
-            all.iter().filter(|(_, is_seen)| !**is_seen).map(|(key, _)| key.clone()).chain(deleted).next()?;
-        Some(format!("waiting for the controller to see the change of {kind} {name}"))
+        let owners = state
+            .manifests
+            .of(Kind::MachineConfig)
+            .flat_map(|config| config.metadata().owner_references)
+            .flatten();
+        let owners = owners
+            .filter(|owner| ["KubeletConfig", "ContainerRuntimeConfig"].contains(&&*owner.kind));
+        let deleted = owners
+            .map(|owner| (owner.kind, owner.name))
+            .filter(|owner| !all.contains_key(owner));
+        let (kind, name) = all
+            .iter()
+            .filter(|(_, is_seen)| !**is_seen)
+            .map(|(key, _)| key.clone())
+            .chain(deleted)
+            .next()?;
+        Some(format!(
+            "waiting for the controller to see the change of {kind} {name}"
+        ))
     }
 }
 
 impl Connection {
     pub(super) fn open(args: &ClusterArgs) -> anyhow::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        Ok(Self { reader: runtime.block_on(Reader::connect(args))?, runtime, awake_since: Instant::now().into() })
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        Ok(Self {
+            reader: runtime.block_on(Reader::connect(args))?,
+            runtime,
+            awake_since: Instant::now().into(),
+        })
     }
 
     /// The pools come after their inputs, so that they are never the older.
     pub(crate) fn read(&self, what: Reading, output: &mut Output) -> anyhow::Result<State> {
         let (reader, mut manifests) = (&self.reader, Manifests::default());
         let mut optional = |outcome: anyhow::Result<()>, fallback| {
-            match outcome.as_ref().map_err(|error| (error, error.downcast_ref::<Denied>())) {
+            match outcome
+                .as_ref()
+                .map_err(|error| (error, error.downcast_ref::<Denied>()))
+            {
                 Ok(()) | Err((_, Some(Denied(404)))) => {}
-                Err((error, Some(_))) => {
-                    output.problems.push(Problem::new(Severity::Warning, &error.to_string(), fallback))
-                }
+                Err((error, Some(_))) => output.problems.push(Problem::new(
+                    Severity::Warning,
+                    &error.to_string(),
+                    fallback,
+                )),
                 Err(_) => outcome?,
             }
             anyhow::Ok(())
         };
         self.runtime.block_on(async {
             if what.configs {
-                reader.add::<MachineConfig>(Kind::MachineConfig, &mut manifests).await?;
-                let read = reader.add::<ControllerConfig>(Kind::ControllerConfig, &mut manifests).await;
+                reader
+                    .add::<MachineConfig>(Kind::MachineConfig, &mut manifests)
+                    .await?;
+                let read = reader
+                    .add::<ControllerConfig>(Kind::ControllerConfig, &mut manifests)
+                    .await;
                 optional(read, "the OS image is taken from the pools' targets")?;
-                let read = reader.add::<MachineConfiguration>(Kind::MachineConfiguration, &mut manifests).await;
+                let read = reader
+                    .add::<MachineConfiguration>(Kind::MachineConfiguration, &mut manifests)
+                    .await;
                 optional(read, "the built-in disruption policy is assumed")?;
             }
-            reader.add::<MachineConfigPool>(Kind::MachineConfigPool, &mut manifests).await?;
+            reader
+                .add::<MachineConfigPool>(Kind::MachineConfigPool, &mut manifests)
+                .await?;
             let mut state = State::new(manifests);
             // Only then is there one to miss, and an account for OpenShift is not asked for a right that it cannot have.
-            let has_policy = state.pools().any(|pool| pool.status().conditions.get(ROLLOUT_WAITING).is_some());
+            let has_policy = state
+                .pools()
+                .any(|pool| pool.status().conditions.get(ROLLOUT_WAITING).is_some());
             if what.nodes {
-                let read = reader.add::<RolloutPolicy>(Kind::RolloutPolicy, &mut state.manifests).await;
-                optional(if has_policy { read } else { Ok(()) }, "the RolloutPolicies are left out")?;
+                let read = reader
+                    .add::<RolloutPolicy>(Kind::RolloutPolicy, &mut state.manifests)
+                    .await;
+                optional(
+                    if has_policy { read } else { Ok(()) },
+                    "the RolloutPolicies are left out",
+                )?;
                 state.nodes = reader.list::<Node>("/api/v1/nodes", "nodes").await?.into();
             }
             Ok(state)
@@ -110,17 +160,29 @@ impl Connection {
     pub(crate) fn generators(&self) -> anyhow::Result<Generators> {
         let kinds = [
             ("KubeletConfig", KubeletConfig::url_path(&(), None)),
-            ("ContainerRuntimeConfig", ContainerRuntimeConfig::url_path(&(), None)),
+            (
+                "ContainerRuntimeConfig",
+                ContainerRuntimeConfig::url_path(&(), None),
+            ),
         ];
         let mut all = BTreeMap::new();
         for (kind, path) in kinds {
-            let listed = match self.runtime.block_on(self.reader.list::<Value>(&path, kind)) {
+            let listed = match self
+                .runtime
+                .block_on(self.reader.list::<Value>(&path, kind))
+            {
                 Err(error) if error.is::<Denied>() => return Ok(Generators(None)),
                 listed => listed?,
             };
             let entry = |object: &Value| {
-                let name = object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
-                ((kind.to_owned(), name), object["status"]["observedGeneration"] == object["metadata"]["generation"])
+                let name = object["metadata"]["name"]
+                    .as_str()
+                    .unwrap_or_default()
+                    .to_owned();
+                (
+                    (kind.to_owned(), name),
+                    object["status"]["observedGeneration"] == object["metadata"]["generation"],
+                )
             };
             all.extend(listed.iter().map(entry));
         }
@@ -128,35 +190,56 @@ impl Connection {
     }
 
     /// With `target`, only if that is still the pool's. A resource version would change with every node that moves.
-    pub(crate) fn patch_pool(&self, pool: &Pool, target: Option<&str>, mut patch: Value) -> anyhow::Result<()> {
-        let (name, api) = (pool.name(), Api::<MachineConfigPool>::all(self.reader.client.clone()));
+    pub(crate) fn patch_pool(
+        &self,
+        pool: &Pool,
+        target: Option<&str>,
+        mut patch: Value,
+    ) -> anyhow::Result<()> {
+        let (name, api) = (
+            pool.name(),
+            Api::<MachineConfigPool>::all(self.reader.client.clone()),
+        );
         let write = async {
             let mut tries = 0..10;
             loop {
                 if let Some(target) = target {
                     let now = api.get(name).await?;
-                    ensure!(now.spec.configuration.name == target, "its target has just changed; look again");
+                    ensure!(
+                        now.spec.configuration.name == target,
+                        "its target has just changed; look again"
+                    );
                     patch["metadata"]["resourceVersion"] = json!(now.metadata.resource_version);
                 }
-                match api.patch_metadata(name, &PatchParams::default(), &Patch::Merge(&patch)).await {
-                    Err(kube::Error::Api(status)) if status.code == 409 && tries.next().is_some() => {}
+                match api
+                    .patch_metadata(name, &PatchParams::default(), &Patch::Merge(&patch))
+                    .await
+                {
+                    Err(kube::Error::Api(status))
+                        if status.code == 409 && tries.next().is_some() => {}
                     written => return Ok(written.map(drop)?),
                 }
             }
         };
-        let written = self.runtime.block_on(async { tokio::time::timeout(DEADLINE, write).await });
-        written.unwrap_or_else(|_| bail!("there was no answer in {DEADLINE:?}")).map_err(|error| {
-            match error.downcast_ref() {
-                Some(kube::Error::Api(status)) => anyhow!("cannot change pool {name}: {}", status.message),
+        let written = self
+            .runtime
+            .block_on(async { tokio::time::timeout(DEADLINE, write).await });
+        written
+            .unwrap_or_else(|_| bail!("there was no answer in {DEADLINE:?}"))
+            .map_err(|error| match error.downcast_ref() {
+                Some(kube::Error::Api(status)) => {
+                    anyhow!("cannot change pool {name}: {}", status.message)
+                }
                 _ => anyhow!("cannot change pool {name}: {}", error.root_cause()),
-            }
-        })
+            })
     }
 
     /// Between two looks. A large cluster takes longer to read, and is read less often.
     pub(crate) fn rest(&self) {
-        let pause = (self.awake_since.get().elapsed() * 4).clamp(Duration::from_millis(500), Duration::from_secs(30));
-        self.runtime.block_on(async { tokio::time::sleep(pause).await });
+        let pause = (self.awake_since.get().elapsed() * 4)
+            .clamp(Duration::from_millis(500), Duration::from_secs(30));
+        self.runtime
+            .block_on(async { tokio::time::sleep(pause).await });
         self.awake_since.set(Instant::now());
     }
 }
@@ -213,8 +296,15 @@ impl Reader {
             reason = "ring lacks post-quantum key exchange, and the alternative needs a far heavier build"
         )]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let options = KubeConfigOptions { context: args.context.clone(), ..KubeConfigOptions::default() };
-        let mut config = match args.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
+        let options = KubeConfigOptions {
+            context: args.context.clone(),
+            ..KubeConfigOptions::default()
+        };
+        let mut config = match args
+            .kubeconfig
+            .as_ref()
+            .map_or_else(Kubeconfig::read, Kubeconfig::read_from)
+        {
             Ok(file) => Config::from_custom_kubeconfig(file, &options)
                 .await
                 .with_context(|| format!("check --context, {OFFLINE}"))?,
@@ -227,21 +317,38 @@ impl Reader {
                 bail!("cannot read the kubeconfig {path:?}: {error}; pass --kubeconfig, {OFFLINE}")
             }
             // The parser's message quotes the file, which holds credentials.
-            Err(_) => bail!("the kubeconfig is not valid; check it with kubectl config view, {OFFLINE}"),
+            Err(_) => {
+                bail!("the kubeconfig is not valid; check it with kubectl config view, {OFFLINE}")
+            }
         };
         config.connect_timeout = Some(Duration::from_secs(10));
         Ok(Self {
             address: config.cluster_url.to_string(),
-            client: config.try_into().context("check the kubeconfig's credentials")?,
+            client: config
+                .try_into()
+                .context("check the kubeconfig's credentials")?,
         })
     }
 
-    async fn add<K: Resource<DynamicType = ()>>(&self, kind: Kind, manifests: &mut Manifests) -> anyhow::Result<()> {
-        for Item { metadata, spec, status } in self.list(&K::url_path(&(), None), &K::plural(&())).await? {
+    async fn add<K: Resource<DynamicType = ()>>(
+        &self,
+        kind: Kind,
+        manifests: &mut Manifests,
+    ) -> anyhow::Result<()> {
+        for Item {
+            metadata,
+            spec,
+            status,
+        } in self.list(&K::url_path(&(), None), &K::plural(&())).await?
+        {
             // What cannot be parsed reads as a value of the wrong type, and is reported as that.
-            let [spec, status] =
-                [spec, status].map(|raw| raw.map(|raw| serde_json::from_str(raw.get()).unwrap_or(json!("unreadable"))));
-            manifests.put(Object::new(kind, json!({"metadata": metadata, "spec": spec, "status": status})));
+            let [spec, status] = [spec, status].map(|raw| {
+                raw.map(|raw| serde_json::from_str(raw.get()).unwrap_or(json!("unreadable")))
+            });
+            manifests.put(Object::new(
+                kind,
+                json!({"metadata": metadata, "spec": spec, "status": status}),
+            ));
         }
         Ok(())
     }
@@ -250,9 +357,14 @@ impl Reader {
         let (mut all, mut parameters) = (Vec::new(), ListParams::default().limit(200));
         loop {
             let request = kube::core::Request::new(path).list(&parameters)?;
-            let page = tokio::time::timeout(DEADLINE, self.client.request::<Page<T>>(request)).await;
             let page =
-                page.map_err(|_| anyhow!("{} did not answer in {DEADLINE:?}; try again, {OFFLINE}", self.address))?;
+                tokio::time::timeout(DEADLINE, self.client.request::<Page<T>>(request)).await;
+            let page = page.map_err(|_| {
+                anyhow!(
+                    "{} did not answer in {DEADLINE:?}; try again, {OFFLINE}",
+                    self.address
+                )
+            })?;
             let page = page.map_err(|error| self.explain(what, error))?;
             all.extend(page.items);
             parameters.continue_token = page.metadata.r#continue.filter(|token| !token.is_empty());
@@ -266,15 +378,22 @@ impl Reader {
         let denied = |code, message: String| anyhow::Error::msg(Denied(code)).context(message);
         match &error {
             kube::Error::Api(status) if status.code == 401 => {
-                anyhow!("{} does not accept your credentials; log in again", self.address)
+                anyhow!(
+                    "{} does not accept your credentials; log in again",
+                    self.address
+                )
             }
-            kube::Error::Api(status) if status.code == 403 => {
-                denied(403, format!("this account may not list {what}; ask for that right"))
+            kube::Error::Api(status) if status.code == 403 => denied(
+                403,
+                format!("this account may not list {what}; ask for that right"),
+            ),
+            kube::Error::Api(status) if status.code == 404 => denied(
+                404,
+                format!("{} has no {what}; check --context", self.address),
+            ),
+            kube::Error::Api(status) => {
+                anyhow!("cannot list {what}: {}; try again", status.message)
             }
-            kube::Error::Api(status) if status.code == 404 => {
-                denied(404, format!("{} has no {what}; check --context", self.address))
-            }
-            kube::Error::Api(status) => anyhow!("cannot list {what}: {}; try again", status.message),
             _ => anyhow!(
                 "cannot reach {}: {}; check --context, {OFFLINE}",
                 self.address,

@@ -25,7 +25,11 @@ pub(crate) struct Files {
 
 impl Files {
     /// These files alone or, if there are none, the cluster.
-    pub(crate) fn or_cluster(&self, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<State> {
+    pub(crate) fn or_cluster(
+        &self,
+        cluster: &ClusterArgs,
+        output: &mut Output,
+    ) -> anyhow::Result<State> {
         if self.paths.is_empty() {
             cluster.read(false, output)
         } else {
@@ -50,12 +54,22 @@ pub(crate) struct ClusterArgs {
 
 impl ClusterArgs {
     pub(crate) fn connect(&self) -> anyhow::Result<Connection> {
-        anyhow::ensure!(self.dump.is_empty(), "this needs a cluster; leave out --dump");
+        anyhow::ensure!(
+            self.dump.is_empty(),
+            "this needs a cluster; leave out --dump"
+        );
         Connection::open(self)
     }
 
     pub(crate) fn read(&self, with_nodes: bool, output: &mut Output) -> anyhow::Result<State> {
-        self.read_only(if with_nodes { Reading::ALL } else { Reading::CONFIGS }, output)
+        self.read_only(
+            if with_nodes {
+                Reading::ALL
+            } else {
+                Reading::CONFIGS
+            },
+            output,
+        )
     }
 
     /// A dump may hold more than is asked for.
@@ -65,10 +79,21 @@ impl ClusterArgs {
         }
         let mut manifests = mco_manifests::read(&self.dump, true);
         // A dump is what is, so there is nothing to warn of.
-        output.problems.extend(manifests.problems.drain(..).filter(|problem| problem.is_error()));
+        output.problems.extend(
+            manifests
+                .problems
+                .drain(..)
+                .filter(|problem| problem.is_error()),
+        );
         output.check()?;
-        let has_configs = manifests.of(mco_manifests::Kind::MachineConfig).next().is_some();
-        anyhow::ensure!(has_configs, "--dump has no MachineConfig in it; make it with: oc get mc,mcp,nodes -o yaml");
+        let has_configs = manifests
+            .of(mco_manifests::Kind::MachineConfig)
+            .next()
+            .is_some();
+        anyhow::ensure!(
+            has_configs,
+            "--dump has no MachineConfig in it; make it with: oc get mc,mcp,nodes -o yaml"
+        );
         Ok(State::new(manifests))
     }
 }

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use mco_crds::names::condition::UPDATED;
 use mco_crds::names::{self, annotation};
 use mco_crds::{
-    Condition, ControllerConfigSpec, MachineConfigPool, MachineConfigPoolStatus, MachineConfigurationSpec, PoolHistory,
-    RenderedFrom, Rollback, RolloutPolicyStatus,
+    Condition, ControllerConfigSpec, MachineConfigPool, MachineConfigPoolStatus,
+    MachineConfigurationSpec, PoolHistory, RenderedFrom, Rollback, RolloutPolicyStatus,
 };
 use mco_manifests::{Kind, Manifests, Object, Problem};
 use mco_render::pool::{Node, NodeSelectors, Policy, Spec};
@@ -32,7 +32,10 @@ pub(crate) struct Pool<'a> {
 
 impl<'a> Pool<'a> {
     fn of(object: &'a Object) -> Self {
-        Self { object, spec: Spec::read(&object.spec()) }
+        Self {
+            object,
+            spec: Spec::read(&object.spec()),
+        }
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -50,7 +53,8 @@ impl<'a> Pool<'a> {
 
     /// Whether its status describes its spec.
     pub(crate) fn is_observed(&self) -> bool {
-        self.object.value["status"]["observedGeneration"] == self.object.value["metadata"]["generation"]
+        self.object.value["status"]["observedGeneration"]
+            == self.object.value["metadata"]["generation"]
     }
 
     pub(crate) fn rendered_from(&self) -> Option<RenderedFrom> {
@@ -63,14 +67,36 @@ impl<'a> Pool<'a> {
 
     /// The configs that it has rolled out in full, and when, newest first.
     pub(crate) fn rolled_out(&self) -> Vec<(String, Option<Timestamp>)> {
-        let (mut history, status) = (PoolHistory::of(&self.object.metadata()).unwrap_or_default(), self.status());
+        let (mut history, status) = (
+            PoolHistory::of(&self.object.metadata()).unwrap_or_default(),
+            self.status(),
+        );
         let last = Some(status.configuration.name).filter(|name| !name.is_empty());
-        let mut all: Vec<_> =
-            history.entries().iter().map(|it| (it.config.clone(), it.at.as_ref().map(|at| at.0))).collect();
+        let mut all: Vec<_> = history
+            .entries()
+            .iter()
+            .map(|it| (it.config.clone(), it.at.as_ref().map(|at| at.0)))
+            .collect();
         if let Some(last) = last {
-            history = history.with(&last, status.conditions.holding(UPDATED).and_then(Condition::since));
+            history = history.with(
+                &last,
+                status
+                    .conditions
+                    .holding(UPDATED)
+                    .and_then(Condition::since),
+            );
             all.retain(|(config, _)| *config != last);
-            all.insert(0, (last, history.entries().first().and_then(|it| it.at.as_ref()).map(|at| at.0)));
+            all.insert(
+                0,
+                (
+                    last,
+                    history
+                        .entries()
+                        .first()
+                        .and_then(|it| it.at.as_ref())
+                        .map(|at| at.0),
+                ),
+            );
         }
         all
     }
@@ -79,18 +105,27 @@ impl<'a> Pool<'a> {
 impl State {
     /// `master` and `worker` are added if they are missing.
     pub(crate) fn new(manifests: Manifests) -> Self {
-        let nodes = manifests.of(Kind::Node).filter_map(|node| Node::deserialize(&node.value).ok()).collect();
+        let nodes = manifests
+            .of(Kind::Node)
+            .filter_map(|node| Node::deserialize(&node.value).ok())
+            .collect();
         let sources = manifests
             .of(Kind::MachineConfig)
             .filter_map(|config| Some((config.name.clone(), source(config)?.into())))
             .collect();
-        let mut state = Self { manifests, sources, nodes };
+        let mut state = Self {
+            manifests,
+            sources,
+            nodes,
+        };
         state.add_built_in_pools();
         state
     }
 
     pub(super) fn add_built_in_pools(&mut self) {
-        for pool in MachineConfigPool::built_in().map(|pool| Object::new(Kind::MachineConfigPool, json!(pool))) {
+        for pool in MachineConfigPool::built_in()
+            .map(|pool| Object::new(Kind::MachineConfigPool, json!(pool)))
+        {
             if self.manifests.get(pool.kind, &pool.name).is_none() {
                 self.manifests.put(pool);
             }
@@ -100,8 +135,11 @@ impl State {
     pub(super) fn put(&mut self, object: Object) {
         if let Some(source) = source(&object) {
             // On our clusters the controller would refuse it.
-            let refused = self.controller_version().and_then(|version| source.refused_by(version));
-            self.sources.insert(object.name.clone(), refused.unwrap_or(source).into());
+            let refused = self
+                .controller_version()
+                .and_then(|version| source.refused_by(version));
+            self.sources
+                .insert(object.name.clone(), refused.unwrap_or(source).into());
         }
         self.manifests.put(object);
     }
@@ -111,7 +149,10 @@ impl State {
         if kind == Kind::MachineConfig {
             self.sources.remove(name);
         }
-        self.manifests.objects.remove(&(kind, name.to_owned())).is_some()
+        self.manifests
+            .objects
+            .remove(&(kind, name.to_owned()))
+            .is_some()
     }
 
     pub(crate) fn source(&self, name: &str) -> Option<&Source> {
@@ -138,7 +179,10 @@ impl State {
 
     pub(crate) fn node_selectors(&self) -> NodeSelectors {
         let pools: Vec<_> = self.pools().collect();
-        pools.iter().map(|pool| (pool.name(), pool.spec.nodes.clone().ok())).collect()
+        pools
+            .iter()
+            .map(|pool| (pool.name(), pool.spec.nodes.clone().ok()))
+            .collect()
     }
 
     /// A pool's RolloutPolicy, if it has one.
@@ -148,48 +192,81 @@ impl State {
     }
 
     pub(crate) fn policy_status(&self, pool: &str) -> RolloutPolicyStatus {
-        let status = self.manifests.get(Kind::RolloutPolicy, pool).map(|policy| &policy.value["status"]);
-        status.and_then(|status| RolloutPolicyStatus::deserialize(status).ok()).unwrap_or_default()
+        let status = self
+            .manifests
+            .get(Kind::RolloutPolicy, pool)
+            .map(|policy| &policy.value["status"]);
+        status
+            .and_then(|status| RolloutPolicyStatus::deserialize(status).ok())
+            .unwrap_or_default()
     }
 
     /// Whether another controller than ours renders these pools.
     pub(crate) fn is_openshift(&self) -> bool {
-        let mut rendered = self.pools().filter(|pool| !pool.spec.target.name.is_empty()).peekable();
+        let mut rendered = self
+            .pools()
+            .filter(|pool| !pool.spec.target.name.is_empty())
+            .peekable();
         rendered.peek().is_some() && rendered.all(|pool| pool.rendered_from().is_none())
     }
 
     fn controller_version(&self) -> Option<&str> {
-        let config =
-            self.manifests.get(Kind::ControllerConfig, names::CONTROLLER_CONFIG).filter(|_| !self.is_openshift())?;
+        let config = self
+            .manifests
+            .get(Kind::ControllerConfig, names::CONTROLLER_CONFIG)
+            .filter(|_| !self.is_openshift())?;
         config.value["metadata"]["annotations"][annotation::GENERATED_BY_VERSION].as_str()
     }
 
-    pub(crate) fn machine_configuration(&self, problems: &mut Vec<Problem>) -> MachineConfigurationSpec {
-        self.manifests.machine_configuration().map_err(|problem| problems.push(*problem)).unwrap_or_default()
+    pub(crate) fn machine_configuration(
+        &self,
+        problems: &mut Vec<Problem>,
+    ) -> MachineConfigurationSpec {
+        self.manifests
+            .machine_configuration()
+            .map_err(|problem| problems.push(*problem))
+            .unwrap_or_default()
     }
 
     /// What an existing MachineConfig means, if it exists and can be read.
     pub(crate) fn stored(&self, name: &str) -> Option<HostConfig> {
-        HostConfig::read(name, &self.manifests.get(Kind::MachineConfig, name)?.value["spec"]).ok()
+        HostConfig::read(
+            name,
+            &self.manifests.get(Kind::MachineConfig, name)?.value["spec"],
+        )
+        .ok()
     }
 
     pub(crate) fn inputs<'a>(&'a self, pool: &'a Pool) -> Result<Inputs<'a>, &'a Diagnostic> {
-        pool.spec.configs.as_ref().map(|selector| Inputs::select(selector, self.sources()))
+        pool.spec
+            .configs
+            .as_ref()
+            .map(|selector| Inputs::select(selector, self.sources()))
     }
 
     /// The cluster's OS images, as the pool of this name would get them.
     pub(crate) fn images(&self, pool: &str) -> Settings {
-        let config = self.manifests.get(Kind::ControllerConfig, names::CONTROLLER_CONFIG);
+        let config = self
+            .manifests
+            .get(Kind::ControllerConfig, names::CONTROLLER_CONFIG);
         let spec = config.and_then(|config| ControllerConfigSpec::deserialize(config.spec()).ok());
         let mut settings = spec.as_ref().map(Settings::from).unwrap_or_default();
         if spec.is_some() && !self.is_openshift() {
             return settings;
         }
         // OpenShift may take the images from elsewhere, and a dump may lack the ControllerConfig. A target shows them.
-        let shown = |name| self.pool(name).ok().and_then(|pool| Some((self.stored(&pool.spec.target.name)?, pool)));
+        let shown = |name| {
+            self.pool(name)
+                .ok()
+                .and_then(|pool| Some((self.stored(&pool.spec.target.name)?, pool)))
+        };
         if let Some((target, pool)) = shown(pool).or_else(|| shown(names::WORKER)) {
-            let (provenance, own) =
-                (self.inputs(&pool).map(|inputs| inputs.provenance()).unwrap_or_default(), Settings::of(&target));
+            let (provenance, own) = (
+                self.inputs(&pool)
+                    .map(|inputs| inputs.provenance())
+                    .unwrap_or_default(),
+                Settings::of(&target),
+            );
             if provenance.setters(&Item::OsImage).is_empty() {
                 settings.os_image = own.os_image;
             }
@@ -201,20 +278,41 @@ impl State {
     }
 
     /// Renders a pool as the controller would. Its errors, and the warnings about the whole, go to `problems`.
-    pub(crate) fn render(&self, pool: &Pool, images: Settings, problems: &mut Vec<Problem>) -> Option<Rendered> {
-        let settings = images.allowing(&self.machine_configuration(problems).irreconcilable_validation_overrides);
-        let current = self.stored(&pool.spec.target.name).map(|host| Target::new(&pool.spec.target.name, &host));
+    pub(crate) fn render(
+        &self,
+        pool: &Pool,
+        images: Settings,
+        problems: &mut Vec<Problem>,
+    ) -> Option<Rendered> {
+        let settings = images.allowing(
+            &self
+                .machine_configuration(problems)
+                .irreconcilable_validation_overrides,
+        );
+        let current = self
+            .stored(&pool.spec.target.name)
+            .map(|host| Target::new(&pool.spec.target.name, &host));
         let inputs = self.inputs(pool).map_err(|fault| vec![fault.clone()]);
-        let rendered = inputs.and_then(|inputs| inputs.render(pool.name(), &settings, current.as_ref()));
-        let diagnostics = rendered.as_ref().map_or_else(|errors| errors, |rendered| &rendered.warnings);
-        problems.extend(diagnostics.iter().map(|diagnostic| self.manifests.problem(diagnostic, pool.object)));
+        let rendered =
+            inputs.and_then(|inputs| inputs.render(pool.name(), &settings, current.as_ref()));
+        let diagnostics = rendered
+            .as_ref()
+            .map_or_else(|errors| errors, |rendered| &rendered.warnings);
+        problems.extend(
+            diagnostics
+                .iter()
+                .map(|diagnostic| self.manifests.problem(diagnostic, pool.object)),
+        );
         rendered.ok()
     }
 
     /// The errors and warnings of one source.
     pub(crate) fn problems_of<'a>(&'a self, source: &'a Source) -> impl Iterator<Item = Problem> {
         let object = self.manifests.get(Kind::MachineConfig, source.name());
-        source.diagnostics().iter().filter_map(move |diagnostic| Some(Problem::of(diagnostic, object?)))
+        source
+            .diagnostics()
+            .iter()
+            .filter_map(move |diagnostic| Some(Problem::of(diagnostic, object?)))
     }
 }
 

@@ -42,7 +42,11 @@ impl Comparison<'_> {
             let (sign, style) = sign(detail.change.kind);
             (
                 style,
-                vec![format!("{sign} {}", detail.change.item), actions_text(&detail.change.actions), detail.summary()],
+                vec![
+                    format!("{sign} {}", detail.change.item),
+                    actions_text(&detail.change.actions),
+                    detail.summary(),
+                ],
             )
         };
         page.table("  ", &self.details().map(row).collect::<Vec<_>>());
@@ -54,15 +58,29 @@ impl Comparison<'_> {
             let (item, summary) = (&detail.change.item, detail.summary());
             page.line(
                 Style::Bold,
-                format!("# {} {item}{}{summary}", detail.change.kind, if summary.is_empty() { "" } else { ": " }),
+                format!(
+                    "# {} {item}{}{summary}",
+                    detail.change.kind,
+                    if summary.is_empty() { "" } else { ": " }
+                ),
             );
             match detail.contents() {
                 Contents::Same => {}
-                Contents::Hidden => page.line(Style::Dim, "# the contents are private; add --show-secrets to see them"),
-                Contents::Binary(old, new) => page.line(Style::Dim, format!("# binary contents, {old} -> {new} bytes")),
+                Contents::Hidden => page.line(
+                    Style::Dim,
+                    "# the contents are private; add --show-secrets to see them",
+                ),
+                Contents::Binary(old, new) => page.line(
+                    Style::Dim,
+                    format!("# binary contents, {old} -> {new} bytes"),
+                ),
                 Contents::Text(hunks) => {
                     let label = |side: &Option<_>, prefix| {
-                        if side.is_some() { format!("{prefix}/{}", path(item)) } else { "/dev/null".into() }
+                        if side.is_some() {
+                            format!("{prefix}/{}", path(item))
+                        } else {
+                            "/dev/null".into()
+                        }
                     };
                     page.line(Style::Bold, format!("--- {}", label(&detail.before, "a")));
                     page.line(Style::Bold, format!("+++ {}", label(&detail.after, "b")));
@@ -89,8 +107,8 @@ impl Comparison<'_> {
                 Contents::Binary(..) => ("binary", None),
                 Contents::Text(hunks) => ("text", Some(hunks)),
             };
-            let [before, after] =
-                [&detail.before, &detail.after].map(|side| side.as_ref().map(|side| &side.attributes));
+            let [before, after] = [&detail.before, &detail.after]
+                .map(|side| side.as_ref().map(|side| &side.attributes));
             let change = detail.change;
             json!({
                 "change": change.kind.to_string(), "item": item_json(&change.item), "before": before, "after": after,
@@ -115,27 +133,50 @@ impl Detail<'_> {
     /// The attributes that differ, or all of them for an item that comes or goes.
     fn summary(&self) -> String {
         let (Some(before), Some(after)) = (&self.before, &self.after) else {
-            return self.after.as_ref().or(self.before.as_ref()).map(attributes_text).unwrap_or_default();
+            return self
+                .after
+                .as_ref()
+                .or(self.before.as_ref())
+                .map(attributes_text)
+                .unwrap_or_default();
         };
-        let keys: BTreeSet<_> = before.attributes.keys().chain(after.attributes.keys()).collect();
+        let keys: BTreeSet<_> = before
+            .attributes
+            .keys()
+            .chain(after.attributes.keys())
+            .collect();
         let differing = keys.into_iter().filter_map(|key| {
-            let [old, new] = [before, after].map(|side| side.attributes.get(key).map_or("unset", String::as_str));
+            let [old, new] = [before, after]
+                .map(|side| side.attributes.get(key).map_or("unset", String::as_str));
             (old != new).then(|| labelled(key, &format!("{old} -> {new}")))
         });
-        differing.chain((before.contents != after.contents).then(|| "contents".into())).collect::<Vec<_>>().join(", ")
+        differing
+            .chain((before.contents != after.contents).then(|| "contents".into()))
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     fn contents(&self) -> Contents {
         let sides = [&self.before, &self.after];
-        let [old, new] = sides.map(|side| side.as_ref().and_then(|side| side.contents.as_deref()).unwrap_or_default());
-        let [old_text, new_text] =
-            [old, new].map(|bytes| str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')));
+        let [old, new] = sides.map(|side| {
+            side.as_ref()
+                .and_then(|side| side.contents.as_deref())
+                .unwrap_or_default()
+        });
+        let [old_text, new_text] = [old, new].map(|bytes| {
+            str::from_utf8(bytes)
+                .ok()
+                .filter(|text| !text.contains('\0'))
+        });
         match old_text.zip(new_text) {
             _ if old == new => Contents::Same,
-            _ if !self.show_secrets && sides.into_iter().flatten().any(|side| side.private) => Contents::Hidden,
+            _ if !self.show_secrets && sides.into_iter().flatten().any(|side| side.private) => {
+                Contents::Hidden
+            }
             None => Contents::Binary(old.len(), new.len()),
             Some((old, new)) => {
-                let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+                let [old, new] =
+                    [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
                 // Past the timeout the diff is still right, only longer than it need be.
                 let diff = TextDiff::configure()
                     .timeout(Duration::from_secs(2))
@@ -165,21 +206,36 @@ fn path(item: &Item) -> String {
 }
 
 fn labelled(key: &str, value: &str) -> String {
-    if ["type", "value"].contains(&key) { value.into() } else { format!("{key} {value}") }
+    if ["type", "value"].contains(&key) {
+        value.into()
+    } else {
+        format!("{key} {value}")
+    }
 }
 
 pub(crate) fn attributes_text(description: &Description) -> String {
     let mut attributes: Vec<_> = description.attributes.iter().collect();
     attributes.sort_by_key(|(key, _)| **key != "type");
-    attributes.into_iter().map(|(key, value)| labelled(key, value)).collect::<Vec<_>>().join(", ")
+    attributes
+        .into_iter()
+        .map(|(key, value)| labelled(key, value))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// Each action once.
 pub(crate) fn actions_text(actions: &[Action]) -> String {
     let mut seen = BTreeSet::new();
-    let distinct: Vec<_> =
-        actions.iter().map(ToString::to_string).filter(|action| seen.insert(action.clone())).collect();
-    if distinct.is_empty() { "no action".into() } else { distinct.join(", ") }
+    let distinct: Vec<_> = actions
+        .iter()
+        .map(ToString::to_string)
+        .filter(|action| seen.insert(action.clone()))
+        .collect();
+    if distinct.is_empty() {
+        "no action".into()
+    } else {
+        distinct.join(", ")
+    }
 }
 
 pub(crate) fn actions_json(actions: &[Action]) -> Value {

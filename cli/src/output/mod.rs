@@ -38,7 +38,8 @@ pub(crate) struct Page {
 
 impl Page {
     fn for_stream(stream: impl IsTerminal) -> Self {
-        let is_screen = stream.is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        let is_screen =
+            stream.is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
         Self {
             text: String::new(),
             colour: is_screen && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
@@ -71,7 +72,11 @@ impl Page {
                 Style::Yellow => "33",
                 Style::Cyan => "36",
             };
-            self.text += &if self.colour && !code.is_empty() { format!("\x1b[{code}m{text}\x1b[0m") } else { text };
+            self.text += &if self.colour && !code.is_empty() {
+                format!("\x1b[{code}m{text}\x1b[0m")
+            } else {
+                text
+            };
         }
         self.text.push('\n');
     }
@@ -91,8 +96,11 @@ impl Page {
             .map(|column| width(column).unwrap_or(0))
             .collect();
         for (style, row) in rows {
-            let cells: Vec<_> =
-                row.iter().zip(&widths).map(|(cell, width)| format!("{:width$}", escaped(cell))).collect();
+            let cells: Vec<_> = row
+                .iter()
+                .zip(&widths)
+                .map(|(cell, width)| format!("{:width$}", escaped(cell)))
+                .collect();
             self.line(*style, format!("{indent}{}", cells.join("  ").trim_end()));
         }
     }
@@ -114,7 +122,10 @@ impl Page {
 
 /// A tab does no harm, and files are full of them.
 fn escaped(text: &str) -> String {
-    text.split('\t').map(printable).collect::<Vec<_>>().join("\t")
+    text.split('\t')
+        .map(printable)
+        .collect::<Vec<_>>()
+        .join("\t")
 }
 
 /// The marker of a command that has failed and has said why in its problems.
@@ -139,14 +150,22 @@ pub(crate) struct Output {
 
 impl Default for Output {
     fn default() -> Self {
-        Self { page: Page::for_stream(io::stdout()), problems: Vec::new(), show_secrets: false }
+        Self {
+            page: Page::for_stream(io::stdout()),
+            problems: Vec::new(),
+            show_secrets: false,
+        }
     }
 }
 
 impl Output {
     /// Fails if any problem so far is an error.
     pub(crate) fn check(&self) -> anyhow::Result<()> {
-        if self.problems.iter().any(Problem::is_error) { Err(Reported.into()) } else { Ok(()) }
+        if self.problems.iter().any(Problem::is_error) {
+            Err(Reported.into())
+        } else {
+            Ok(())
+        }
     }
 
     /// The problems as they will be printed.
@@ -158,19 +177,34 @@ impl Output {
     /// Prints the page so far. Returns whether anyone still reads it.
     pub(crate) fn flush(&mut self) -> bool {
         let mut stdout = io::stdout();
-        stdout.write_all(std::mem::take(&mut self.page.text).as_bytes()).and_then(|()| stdout.flush()).is_ok()
+        stdout
+            .write_all(std::mem::take(&mut self.page.text).as_bytes())
+            .and_then(|()| stdout.flush())
+            .is_ok()
     }
 
     /// Prints everything. `failure` is the exit status for an error.
     pub(crate) fn finish(mut self, outcome: anyhow::Result<u8>, failure: u8) -> ExitCode {
         let mut errors = Page::for_stream(io::stderr());
-        self.tidy_problems().iter().for_each(|problem| problems::print(&mut errors, problem));
-        if let Some(error) = outcome.as_ref().err().filter(|error| !error.is::<Reported>()) {
-            errors.spans(&[(Style::Red, "error"), (Style::Plain, &format!(": {error:#}"))]);
+        self.tidy_problems()
+            .iter()
+            .for_each(|problem| problems::print(&mut errors, problem));
+        if let Some(error) = outcome
+            .as_ref()
+            .err()
+            .filter(|error| !error.is::<Reported>())
+        {
+            errors.spans(&[
+                (Style::Red, "error"),
+                (Style::Plain, &format!(": {error:#}")),
+            ]);
         }
         let _ = io::stderr().write_all(errors.text.as_bytes());
         let mut stdout = io::stdout();
-        match stdout.write_all(self.page.text.as_bytes()).and_then(|()| stdout.flush()) {
+        match stdout
+            .write_all(self.page.text.as_bytes())
+            .and_then(|()| stdout.flush())
+        {
             // The reader has seen all that it wanted.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 let _ = writeln!(io::stderr(), "error: cannot write the output: {error}");
@@ -188,6 +222,10 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 
 /// The first few, and how many more there are.
 pub(crate) fn listing(items: &[String], most: usize) -> String {
-    let more = items.len().checked_sub(most).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+    let more = items
+        .len()
+        .checked_sub(most)
+        .filter(|more| *more > 0)
+        .map(|more| format!(" and {more} more"));
     items[..items.len().min(most)].join(", ") + &more.unwrap_or_default()
 }

@@ -9,7 +9,10 @@ fn it_says_who_sets_each_attribute_and_who_is_overridden() {
     let folder = Folder::new();
     folder.save(
         "mode.json",
-        &[ignition("60-mode", json!({"storage": {"files": [{"path": "/etc/chrony.conf", "mode": 0o600}]}}))],
+        &[ignition(
+            "60-mode",
+            json!({"storage": {"files": [{"path": "/etc/chrony.conf", "mode": 0o600}]}}),
+        )],
     );
     let expected = "\
 /etc/chrony.conf in pool worker: file, mode 0600, owner root:root
@@ -38,11 +41,24 @@ fn it_finds_things_by_the_names_that_people_use() {
         ("hugepages", &["hugepages=4"]),
         ("iommu=pt", &["iommu=pt"]),
     ] {
-        let found = folder.mco(&format!("explain {what} -p worker -f examples -o json")).exits(0).json();
-        let names: Vec<_> =
-            found["items"].as_array().unwrap().iter().map(|found| found["item"]["name"].clone()).collect();
+        let found = folder
+            .mco(&format!("explain {what} -p worker -f examples -o json"))
+            .exits(0)
+            .json();
+        let names: Vec<_> = found["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|found| found["item"]["name"].clone())
+            .collect();
         assert_eq!(names, expected, "{what}");
     }
-    folder.mco("explain /etc/sys -f examples").exits(1).says(&["no MachineConfig"]);
-    folder.mco("explain x -p gpu -f examples").exits(1).says(&["infra, master, worker"]);
+    folder
+        .mco("explain /etc/sys -f examples")
+        .exits(1)
+        .says(&["no MachineConfig"]);
+    folder
+        .mco("explain x -p gpu -f examples")
+        .exits(1)
+        .says(&["infra, master, worker"]);
 }

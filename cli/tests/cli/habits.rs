@@ -18,8 +18,17 @@ fn no_control_character_in_users_text_reaches_the_terminal() {
         "passwd": {"users": [{"name": "core", "sshAuthorizedKeys": [NASTY]}]},
     });
     folder.save("old/a.json", &[file("a", "/a", 0o644, "")]);
-    folder.save(&format!("new/{NASTY}.json"), &[file("a", "/a", 0o644, NASTY), ignition("b", config)]);
-    folder.save("bad.json", &[file(NASTY, NASTY, 0o644, ""), machine_config("c", NASTY, json!({"kernelType": NASTY}))]);
+    folder.save(
+        &format!("new/{NASTY}.json"),
+        &[file("a", "/a", 0o644, NASTY), ignition("b", config)],
+    );
+    folder.save(
+        "bad.json",
+        &[
+            file(NASTY, NASTY, 0o644, ""),
+            machine_config("c", NASTY, json!({"kernelType": NASTY})),
+        ],
+    );
     folder.write("syntax.yaml", format!("{NASTY}: [\n"));
     let commands = [
         "validate new bad.json syntax.yaml",
@@ -28,8 +37,9 @@ fn no_control_character_in_users_text_reaches_the_terminal() {
         "explain / -f new",
         &format!("explain {NASTY} -f new"),
     ];
-    for (command, format) in
-        commands.iter().flat_map(|command| ["", " -o json", " -o yaml"].map(|format| (command, format)))
+    for (command, format) in commands
+        .iter()
+        .flat_map(|command| ["", " -o json", " -o yaml"].map(|format| (command, format)))
     {
         let run = folder.mco(&format!("{command}{format}"));
         let all = run.out + &run.err;
@@ -43,7 +53,8 @@ fn no_control_character_in_users_text_reaches_the_terminal() {
         let mut manifests = mco_manifests::Manifests::default();
         manifests.add("rendered", rendered.into_bytes());
         assert_eq!(
-            manifests.objects.values().next().unwrap().value["spec"]["config"]["storage"]["links"][0]["target"],
+            manifests.objects.values().next().unwrap().value["spec"]["config"]["storage"]["links"]
+                [0]["target"],
             NASTY
         );
     }
@@ -78,7 +89,9 @@ fn colour_is_only_for_a_terminal_that_has_not_declined_it() {
             .status();
         assert!(status.unwrap().success());
         let mut text = [0; 200];
-        let length = std::fs::File::from(terminal.master).read(&mut text).unwrap();
+        let length = std::fs::File::from(terminal.master)
+            .read(&mut text)
+            .unwrap();
         text[..length].contains(&0x1b)
     };
     assert_eq!((on_terminal(""), on_terminal("1")), (true, false));
@@ -89,9 +102,17 @@ fn colour_is_only_for_a_terminal_that_has_not_declined_it() {
 fn completion_works_for_the_shell_and_through_kubectl() {
     let folder = Folder::new();
     let script = folder.mco("completion bash").exits(0).out;
-    let complete =
-        "COMP_WORDS=(kubectl-mco plan --de); COMP_CWORD=2; _kubectl__mco kubectl-mco --de plan; echo ${COMPREPLY[@]}";
-    assert_eq!(run(folder.command("/bin/bash").args(["-c", &format!("{script}\n{complete}")]), b"").out, "--delete\n");
+    let complete = "COMP_WORDS=(kubectl-mco plan --de); COMP_CWORD=2; _kubectl__mco kubectl-mco --de plan; echo ${COMPREPLY[@]}";
+    assert_eq!(
+        run(
+            folder
+                .command("/bin/bash")
+                .args(["-c", &format!("{script}\n{complete}")]),
+            b""
+        )
+        .out,
+        "--delete\n"
+    );
 
     let link = folder.0.path().join("kubectl_complete-mco");
     std::os::unix::fs::symlink(BINARY, &link).unwrap();
@@ -101,6 +122,9 @@ fn completion_works_for_the_shell_and_through_kubectl() {
         ("plan -o ", "json\nyaml\n:4\n"),
         ("plan -f ", ":0\n"),
     ] {
-        assert_eq!(run(folder.command(&link).args(words.split(' ')), b"").out, expected);
+        assert_eq!(
+            run(folder.command(&link).args(words.split(' ')), b"").out,
+            expected
+        );
     }
 }

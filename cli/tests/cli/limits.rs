@@ -11,7 +11,11 @@ fn hostile_input_is_refused_clearly_within_the_memory_cap() {
     for case in hostile::cases(folder.0.path()).unwrap() {
         let mut command = folder.command("/bin/sh");
         let run = run(command.args(["-c", &case.script, BINARY]), b"");
-        assert!(run.code == Some(1) && run.err.contains(case.words) && run.err.len() < 2000, "{}: {run:?}", case.name);
+        assert!(
+            run.code == Some(1) && run.err.contains(case.words) && run.err.len() < 2000,
+            "{}: {run:?}",
+            case.name
+        );
     }
 }
 
@@ -19,6 +23,12 @@ fn hostile_input_is_refused_clearly_within_the_memory_cap() {
 fn a_large_dump_is_not_taken_for_a_bomb() {
     let folder = Folder::new();
     let documents = "---\nkind: Other\nitems: [&a {b: c}, *a, *a]\n".repeat(3000);
-    folder.write("a.yaml", format!("{documents}---\nshared: &s [1, 2]\nuses: [{}]\n", "*s, ".repeat(5000)));
+    folder.write(
+        "a.yaml",
+        format!(
+            "{documents}---\nshared: &s [1, 2]\nuses: [{}]\n",
+            "*s, ".repeat(5000)
+        ),
+    );
     folder.mco("validate a.yaml").exits(0);
 }

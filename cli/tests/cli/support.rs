@@ -38,13 +38,22 @@ impl Folder {
     }
 
     pub(crate) fn save(&self, name: &str, objects: &[Value]) {
-        self.write(name, format!("{:#}", json!({"apiVersion": "v1", "kind": "List", "items": objects})));
+        self.write(
+            name,
+            format!(
+                "{:#}",
+                json!({"apiVersion": "v1", "kind": "List", "items": objects})
+            ),
+        );
     }
 
     /// A command that can find no kubeconfig.
     pub(crate) fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().env("HOME", self.0.path()).current_dir(self.0.path());
+        command
+            .env_clear()
+            .env("HOME", self.0.path())
+            .current_dir(self.0.path());
         command
     }
 
@@ -59,7 +68,12 @@ impl Folder {
 }
 
 pub(crate) fn run(command: &mut Command, input: &[u8]) -> Run {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     child.stdin.take().unwrap().write_all(input).unwrap();
     let output = child.wait_with_output().unwrap();
     Run {

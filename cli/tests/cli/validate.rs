@@ -33,7 +33,10 @@ fn each_problem_has_its_file_line_snippet_and_remedy() {
     let folder = Folder::new();
     folder.write("a.yaml", TWO_MISTAKES);
     let run = folder.mco("validate a.yaml").exits(1);
-    assert_eq!(run.out, "Checked 1 MachineConfig and 0 pools: 2 errors, 1 warning.\n");
+    assert_eq!(
+        run.out,
+        "Checked 1 MachineConfig and 0 pools: 2 errors, 1 warning.\n"
+    );
     let expected = "\
 error: MachineConfig/50-motd: spec.config.storage.files[1].mode (/etc/motd): 644 is decimal, and means 01204
   --> a.yaml:19:11
@@ -41,7 +44,12 @@ error: MachineConfig/50-motd: spec.config.storage.files[1].mode (/etc/motd): 644
    |           ^^^^^^^^^
    = write 0644, or 420 in JSON
 ";
-    run.says(&[expected, "a.yaml:17:36\n17 | ... source: 'data:,é%'", "warning: ", "a.yaml:21:11"]);
+    run.says(&[
+        expected,
+        "a.yaml:17:36\n17 | ... source: 'data:,é%'",
+        "warning: ",
+        "a.yaml:21:11",
+    ]);
 }
 
 #[test]
@@ -57,7 +65,10 @@ fn json_output_is_as_documented() {
             "problem": "644 is decimal, and means 01204", "remedy": "write 0644, or 420 in JSON",
         })
     );
-    assert_eq!(result, json!({"valid": false, "machineConfigs": 1, "pools": 0, "problems": null}));
+    assert_eq!(
+        result,
+        json!({"valid": false, "machineConfigs": 1, "pools": 0, "problems": null})
+    );
 }
 
 #[test]
@@ -83,7 +94,11 @@ fn warnings_fail_only_under_strict() {
         "a KubeletConfig changes nodes",
         "\"NodeConfig\" is not known",
     ];
-    folder.mco("validate a.json").exits(0).says(&words).never_says("elsewhere");
+    folder
+        .mco("validate a.json")
+        .exits(0)
+        .says(&words)
+        .never_says("elsewhere");
     folder.mco("validate --strict a.json").exits(1);
 }
 
@@ -91,11 +106,26 @@ fn warnings_fail_only_under_strict() {
 fn pools_merges_and_policies_are_checked_too() {
     let folder = Folder::new();
     let selector = json!({"matchExpressions": [{"key": ROLE, "operator": "in", "values": ["a"]}]});
-    let mut policy =
-        object("MachineConfiguration", "cluster", json!({"nodeDisruptionPolicy": {"files": [{"path": "/a"}]}}));
+    let mut policy = object(
+        "MachineConfiguration",
+        "cluster",
+        json!({"nodeDisruptionPolicy": {"files": [{"path": "/a"}]}}),
+    );
     policy["apiVersion"] = "operator.openshift.io/v1".into();
-    let pool = object("MachineConfigPool", "gpu", json!({"machineConfigSelector": selector, "maxUnavailable": "2"}));
-    folder.save("a.json", &[file("10-a", "/a", 0o644, ""), file("20-b", "/a/b", 0o644, ""), pool, policy]);
+    let pool = object(
+        "MachineConfigPool",
+        "gpu",
+        json!({"machineConfigSelector": selector, "maxUnavailable": "2"}),
+    );
+    folder.save(
+        "a.json",
+        &[
+            file("10-a", "/a", 0o644, ""),
+            file("20-b", "/a/b", 0o644, ""),
+            pool,
+            policy,
+        ],
+    );
     folder.mco("validate a.json").exits(1).says(&[
         "MachineConfig/20-b: spec.config.storage.files[0] (/a/b): it lies below /a",
         "MachineConfigPool/gpu: spec.machineConfigSelector.matchExpressions[0]",
@@ -117,27 +147,47 @@ fn snippets_hide_secrets_unless_asked() {
         }),
     );
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"key": "hunter2"}});
-    folder.write("one-line.json", json!({"kind": "List", "items": [secret, config]}).to_string());
+    folder.write(
+        "one-line.json",
+        json!({"kind": "List", "items": [secret, config]}).to_string(),
+    );
     folder.write("block.yaml", mco_manifests::to_yaml(&config));
     folder.write("broken.yaml", "a:\n    b: 1\n  passwordHash: hunter2\n");
     for name in ["one-line.json", "block.yaml", "broken.yaml"] {
-        folder.mco(&format!("validate {name}")).exits(1).says(&["passwordHash"]).never_says("hunter2");
-        folder.mco(&format!("validate -o json {name}")).never_says("hunter2");
+        folder
+            .mco(&format!("validate {name}"))
+            .exits(1)
+            .says(&["passwordHash"])
+            .never_says("hunter2");
+        folder
+            .mco(&format!("validate -o json {name}"))
+            .never_says("hunter2");
     }
-    folder.mco("validate --show-secrets block.yaml").says(&["data:,hunter2"]);
+    folder
+        .mco("validate --show-secrets block.yaml")
+        .says(&["data:,hunter2"]);
 }
 
 #[test]
 fn a_rollout_policy_is_checked_down_to_a_misspelt_key() {
     let folder = Folder::new();
-    folder.mco("validate --strict -f examples/policies").exits(0);
+    folder
+        .mco("validate --strict -f examples/policies")
+        .exits(0);
     let weekend = std::fs::read_to_string(examples().join("policies/weekend.yaml")).unwrap();
     for (right, wrong, words) in [
         ("Europe/Berlin", "Berlin", "spec.timeZone"),
         ("soak:", "soke:", "the key canary.soke is unknown"),
-        ("kind: RolloutPolicy", "kind: RollOutPolicy", "write apiVersion: mco-rs.dev/v1alpha1 and kind: RolloutPolicy"),
+        (
+            "kind: RolloutPolicy",
+            "kind: RollOutPolicy",
+            "write apiVersion: mco-rs.dev/v1alpha1 and kind: RolloutPolicy",
+        ),
     ] {
         folder.write("policy.yaml", weekend.replace(right, wrong));
-        folder.mco("validate policy.yaml").exits(1).says(&[words, "policy.yaml"]);
+        folder
+            .mco("validate policy.yaml")
+            .exits(1)
+            .says(&[words, "policy.yaml"]);
     }
 }

@@ -40,23 +40,42 @@ pub enum ApiError {
 impl ApiError {
     pub(crate) fn new(action: &str, error: &kube::Error) -> Self {
         let action = action.to_owned();
-        let kube::Error::Api(status) = error else { return Self::Unknown { action, message: root_cause(error) } };
+        let kube::Error::Api(status) = error else {
+            return Self::Unknown {
+                action,
+                message: root_cause(error),
+            };
+        };
         // Only its cause names the PodDisruptionBudget that refused an eviction.
         let causes = status.details.iter().flat_map(|details| &details.causes);
-        let budgets = causes.filter(|cause| cause.reason == "DisruptionBudget").map(|cause| &cause.message);
-        let words = std::iter::once(&status.message).chain(budgets).flat_map(|text| text.split_whitespace());
+        let budgets = causes
+            .filter(|cause| cause.reason == "DisruptionBudget")
+            .map(|cause| &cause.message);
+        let words = std::iter::once(&status.message)
+            .chain(budgets)
+            .flat_map(|text| text.split_whitespace());
         let message = words.collect::<Vec<_>>().join(" ");
-        let missing = status.details.as_ref().filter(|details| !details.name.is_empty()).map(|details| &*details.kind);
+        let missing = status
+            .details
+            .as_ref()
+            .filter(|details| !details.name.is_empty())
+            .map(|details| &*details.kind);
         let remedy = match (status.code, missing) {
             (404, Some("namespaces")) => "; create it, or name another with --namespace",
             (409 | 410, _) | (404, Some(_)) => return Self::Stale { action, message },
-            (404, None) => "; install the CRDs with: machine-config-operator crds | kubectl apply --server-side -f -",
+            (404, None) => {
+                "; install the CRDs with: machine-config-operator crds | kubectl apply --server-side -f -"
+            }
             (401, _) => "; the credentials were not accepted, so renew those in the kubeconfig",
             (403, _) if message.contains("cannot") => "; grant that permission to this account",
             (400..500, _) if status.code != 408 => "",
             _ => return Self::Unknown { action, message },
         };
-        Self::Refused { action, code: status.code, message: format!("{message}{remedy}") }
+        Self::Refused {
+            action,
+            code: status.code,
+            message: format!("{message}{remedy}"),
+        }
     }
 
     /// Whether it is an ordinary part of working from a cache, and not worth a warning.
@@ -72,5 +91,8 @@ impl ApiError {
 
 /// The outer layers say only "client error".
 fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+    std::iter::successors(Some(error), |&error| error.source())
+        .last()
+        .unwrap_or(error)
+        .to_string()
 }

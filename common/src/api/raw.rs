@@ -25,18 +25,29 @@ pub struct Raw<K> {
 impl<K> Raw<K> {
     /// The spec, or the field that cannot be read and why.
     pub fn spec<T: DeserializeOwned>(&self) -> Result<T, String> {
-        let mut json = serde_json::Deserializer::from_str(self.spec.as_ref().map_or("{}", |spec| spec.get()));
+        let mut json =
+            serde_json::Deserializer::from_str(self.spec.as_ref().map_or("{}", |spec| spec.get()));
         serde_path_to_error::deserialize(&mut json).map_err(|error| {
             let cause = error.inner().to_string();
-            let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
-            let path: Vec<_> = error.path().iter().take(4).map(ToString::to_string).collect();
+            let cause = cause
+                .rsplit_once(" at line ")
+                .map_or(&*cause, |(cause, _)| cause);
+            let path: Vec<_> = error
+                .path()
+                .iter()
+                .take(4)
+                .map(ToString::to_string)
+                .collect();
             format!("spec.{} cannot be read ({cause})", path.join("."))
         })
     }
 
     /// The status. One that cannot be read counts as absent, so that its writer replaces it.
     pub fn status<T: DeserializeOwned + Default>(&self) -> T {
-        self.status.as_ref().and_then(|status| serde_json::from_str(status.get()).ok()).unwrap_or_default()
+        self.status
+            .as_ref()
+            .and_then(|status| serde_json::from_str(status.get()).ok())
+            .unwrap_or_default()
     }
 }
 

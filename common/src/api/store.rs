@@ -34,13 +34,32 @@ impl<V> Stored<V> {
 
     /// A snapshot of those of these objects that have this kind.
     #[cfg(feature = "model")]
-    pub fn snapshot<K: serde::de::DeserializeOwned>(objects: &[&Value], kind: &str, reduce: fn(K) -> V) -> Snapshot<V> {
+    pub fn snapshot<K: serde::de::DeserializeOwned>(
+        objects: &[&Value],
+        kind: &str,
+        reduce: fn(K) -> V,
+    ) -> Snapshot<V> {
         let entry = |object: &&Value| {
-            let (name, value) =
-                (object["metadata"]["name"].as_str()?.to_owned(), serde_json::from_str(&object.to_string()).ok()?);
-            Some((name.clone(), Arc::new(Self { name, version: String::new(), value: reduce(value) })))
+            let (name, value) = (
+                object["metadata"]["name"].as_str()?.to_owned(),
+                serde_json::from_str(&object.to_string()).ok()?,
+            );
+            Some((
+                name.clone(),
+                Arc::new(Self {
+                    name,
+                    version: String::new(),
+                    value: reduce(value),
+                }),
+            ))
         };
-        Arc::new(objects.iter().filter(|object| object["kind"] == kind).filter_map(entry).collect())
+        Arc::new(
+            objects
+                .iter()
+                .filter(|object| object["kind"] == kind)
+                .filter_map(entry)
+                .collect(),
+        )
     }
 
     /// Its resource version.
@@ -66,7 +85,11 @@ pub struct Store<V> {
 
 impl<V> Clone for Store<V> {
     fn clone(&self) -> Self {
-        Self { cluster: self.cluster.clone(), endpoint: self.endpoint.clone(), state: self.state.clone() }
+        Self {
+            cluster: self.cluster.clone(),
+            endpoint: self.endpoint.clone(),
+            state: self.state.clone(),
+        }
     }
 }
 
@@ -79,8 +102,18 @@ impl<V> Store<V> {
     ) -> (Self, impl FnMut(Change<K>) + use<K, V, F>) {
         let (sender, state) = watch::channel(None::<Snapshot<V>>);
         let entry = move |object: K| {
-            let (name, version) = (object.name_any(), object.resource_version().unwrap_or_default());
-            (name.clone(), Arc::new(Stored { name, version, value: reduce(object) }))
+            let (name, version) = (
+                object.name_any(),
+                object.resource_version().unwrap_or_default(),
+            );
+            (
+                name.clone(),
+                Arc::new(Stored {
+                    name,
+                    version,
+                    value: reduce(object),
+                }),
+            )
         };
         let mut listed = BTreeMap::new();
         let sink = move |change| match change {
@@ -89,17 +122,37 @@ impl<V> Store<V> {
                 sender.send_replace(None);
             }
             Change::Listed(object) => listed.extend([entry(object)]),
-            Change::Synced => drop(sender.send_replace(Some(Arc::new(std::mem::take(&mut listed))))),
+            Change::Synced => {
+                drop(sender.send_replace(Some(Arc::new(std::mem::take(&mut listed)))))
+            }
             Change::Applied(object) => {
                 let (name, stored) = entry(object);
-                sender.send_modify(|state| drop(state.as_mut().map(|all| Arc::make_mut(all).insert(name, stored))));
+                sender.send_modify(|state| {
+                    drop(
+                        state
+                            .as_mut()
+                            .map(|all| Arc::make_mut(all).insert(name, stored)),
+                    )
+                });
             }
             Change::Deleted(object) => {
-                sender
-                    .send_modify(|state| drop(state.as_mut().map(|all| Arc::make_mut(all).remove(&object.name_any()))));
+                sender.send_modify(|state| {
+                    drop(
+                        state
+                            .as_mut()
+                            .map(|all| Arc::make_mut(all).remove(&object.name_any())),
+                    )
+                });
             }
         };
-        (Self { cluster, endpoint, state }, sink)
+        (
+            Self {
+                cluster,
+                endpoint,
+                state,
+            },
+            sink,
+        )
     }
 
     /// Everything in the cache; `None` while the watch is not current.
@@ -115,13 +168,29 @@ impl<V> Store<V> {
     /// Creates an object.
     pub async fn create(&self, object: &(impl Resource + Serialize)) -> Result<(), ApiError> {
         let name = object.name_any();
-        self.echo(&name, None, self.cluster.create(&self.endpoint, &name, object).await).await
+        self.echo(
+            &name,
+            None,
+            self.cluster.create(&self.endpoint, &name, object).await,
+        )
+        .await
     }
 
     /// Replaces `old`, unless it has changed.
-    pub async fn replace<K: Resource + Serialize>(&self, old: &Stored<V>, mut object: K) -> Result<(), ApiError> {
+    pub async fn replace<K: Resource + Serialize>(
+        &self,
+        old: &Stored<V>,
+        mut object: K,
+    ) -> Result<(), ApiError> {
         object.meta_mut().resource_version = Some(old.version.clone());
-        self.echo(&old.name, Some(old), self.cluster.replace(&self.endpoint, &old.name, &object).await).await
+        self.echo(
+            &old.name,
+            Some(old),
+            self.cluster
+                .replace(&self.endpoint, &old.name, &object)
+                .await,
+        )
+        .await
     }
 
     /// Replaces the status of `old` with that of `object`, unless it has changed. Unlike a merge, this can write null.
@@ -131,25 +200,54 @@ impl<V> Store<V> {
         mut object: K,
     ) -> Result<(), ApiError> {
         object.meta_mut().resource_version = Some(old.version.clone());
-        self.echo(&old.name, Some(old), self.cluster.replace_status(&self.endpoint, &old.name, &object).await).await
+        self.echo(
+            &old.name,
+            Some(old),
+            self.cluster
+                .replace_status(&self.endpoint, &old.name, &object)
+                .await,
+        )
+        .await
     }
 
     /// Merges `patch` into `old`, unless it has changed.
     pub async fn patch(&self, old: &Stored<V>, patch: Value) -> Result<(), ApiError> {
-        self.echo(&old.name, Some(old), self.cluster.patch(&self.endpoint, &old.name, &old.version, patch).await).await
+        self.echo(
+            &old.name,
+            Some(old),
+            self.cluster
+                .patch(&self.endpoint, &old.name, &old.version, patch)
+                .await,
+        )
+        .await
     }
 
     /// Merges `status` into that of `old`, unless it has changed.
-    pub async fn patch_status(&self, old: &Stored<V>, status: &impl Serialize) -> Result<(), ApiError> {
-        let written =
-            self.cluster.patch_status(&self.endpoint, &old.name, &old.version, serde_json::json!(status)).await;
+    pub async fn patch_status(
+        &self,
+        old: &Stored<V>,
+        status: &impl Serialize,
+    ) -> Result<(), ApiError> {
+        let written = self
+            .cluster
+            .patch_status(
+                &self.endpoint,
+                &old.name,
+                &old.version,
+                serde_json::json!(status),
+            )
+            .await;
         self.echo(&old.name, Some(old), written).await
     }
 
     /// Deletes `old`, unless it has changed.
     pub async fn delete(&self, old: &Stored<V>) -> Result<(), ApiError> {
-        let deleted = self.cluster.delete(&self.endpoint, &old.name, &old.version).await;
-        self.echo(&old.name, Some(old), deleted.map(|()| String::new())).await
+        let deleted = self
+            .cluster
+            .delete(&self.endpoint, &old.name, &old.version)
+            .await;
+        self.echo(&old.name, Some(old), deleted.map(|()| String::new()))
+            .await
     }
 
     /// Waits until the cache has moved on from `old`, so that the next pass does not make the same write again.
@@ -160,10 +258,15 @@ impl<V> Store<V> {
         written: Result<String, ApiError>,
     ) -> Result<(), ApiError> {
         let before = old.map(Stored::version);
-        if written.as_ref().is_ok_and(|after| Some(after.as_str()) != before) {
+        if written
+            .as_ref()
+            .is_ok_and(|after| Some(after.as_str()) != before)
+        {
             let mut state = self.state.clone();
-            let moved =
-                state.wait_for(|all| all.as_ref().is_none_or(|all| all.get(name).map(|now| now.version()) != before));
+            let moved = state.wait_for(|all| {
+                all.as_ref()
+                    .is_none_or(|all| all.get(name).map(|now| now.version()) != before)
+            });
             let _ = tokio::time::timeout(ECHO_DEADLINE, moved).await;
         }
         written.map(drop)

@@ -44,7 +44,15 @@ where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
     let unseen = Health::default();
-    follow(api, &K::plural(&()), watcher::Config::default().fields(&fields), unseen.clone(), unseen.hold(), sink).await
+    follow(
+        api,
+        &K::plural(&()),
+        watcher::Config::default().fields(&fields),
+        unseen.clone(),
+        unseen.hold(),
+        sink,
+    )
+    .await
 }
 
 /// Likewise for the metadata of those objects of any kind that have this label.
@@ -55,16 +63,32 @@ pub async fn watch_labelled(
     sink: impl FnMut(Change<PartialObjectMeta<DynamicObject>>),
 ) {
     let (api, unseen) = (Api::all_with(client, &resource), Health::default());
-    follow(api, &resource.plural, watcher::Config::default().labels(label), unseen.clone(), unseen.hold(), sink).await
+    follow(
+        api,
+        &resource.plural,
+        watcher::Config::default().labels(label),
+        unseen.clone(),
+        unseen.hold(),
+        sink,
+    )
+    .await
 }
 
 /// Like [`follow`], but a kind that is not served counts as having no objects.
-pub(crate) async fn follow_while_served<K>(cluster: Cluster, health: Health, mut sink: impl FnMut(Change<K>))
-where
+pub(crate) async fn follow_while_served<K>(
+    cluster: Cluster,
+    health: Health,
+    mut sink: impl FnMut(Change<K>),
+) where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    let is_served =
-        async || cluster.discover(&K::api_version(&()), &K::kind(&())).await.ok().map(|found| found.is_some());
+    let is_served = async || {
+        cluster
+            .discover(&K::api_version(&()), &K::kind(&()))
+            .await
+            .ok()
+            .map(|found| found.is_some())
+    };
     let mut is_known_absent = false;
     loop {
         match is_served().await {
@@ -77,7 +101,11 @@ where
                 };
                 let (api, plural) = (Api::all(cluster.client()), K::plural(&()));
                 let gone = async {
-                    while is_lost.subscribe().wait_for(|is_lost| *is_lost).await.is_ok()
+                    while is_lost
+                        .subscribe()
+                        .wait_for(|is_lost| *is_lost)
+                        .await
+                        .is_ok()
                         && is_served().await != Some(false)
                     {
                         tokio::time::sleep(DISCOVERY_PERIOD).await;
@@ -115,7 +143,11 @@ pub(crate) async fn follow<K>(
         // Any error starts over with a list: the watcher cannot say when a resumed watch has caught up.
         let mut events = pin!(watcher::watcher(api.clone(), config.clone()));
         let error = loop {
-            let deadline = if unready.is_some() { PAGE_DEADLINE } else { Duration::MAX };
+            let deadline = if unready.is_some() {
+                PAGE_DEADLINE
+            } else {
+                Duration::MAX
+            };
             match tokio::time::timeout(deadline, events.next()).await {
                 Ok(Some(Ok(Event::Init))) => {}
                 Ok(Some(Ok(Event::InitApply(object)))) => sink(Change::Listed(object)),
@@ -126,7 +158,12 @@ pub(crate) async fn follow<K>(
                 Ok(Some(Ok(Event::Apply(object)))) => sink(Change::Applied(object)),
                 Ok(Some(Ok(Event::Delete(object)))) => sink(Change::Deleted(object)),
                 Ok(Some(Err(error))) => break explain(&action, error),
-                Ok(None) | Err(_) => break ApiError::Unknown { action: action.clone(), message: "no answer".into() },
+                Ok(None) | Err(_) => {
+                    break ApiError::Unknown {
+                        action: action.clone(),
+                        message: "no answer".into(),
+                    };
+                }
             }
         };
         sink(Change::Lost);
@@ -146,8 +183,13 @@ pub(crate) async fn follow<K>(
 fn explain(action: &str, error: watcher::Error) -> ApiError {
     use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
     match error {
-        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => ApiError::new(action, &error),
+        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
+            ApiError::new(action, &error)
+        }
         WatchError(status) => ApiError::new(action, &kube::Error::Api(status)),
-        other => ApiError::Unknown { action: action.into(), message: other.to_string() },
+        other => ApiError::Unknown {
+            action: action.into(),
+            message: other.to_string(),
+        },
     }
 }

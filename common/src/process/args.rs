@@ -70,15 +70,25 @@ pub fn main<Cli: Parser>(command: impl FnOnce(Cli) -> anyhow::Result<()>) -> Exi
     let (line, code) = match Cli::try_parse().map(command) {
         Ok(Ok(())) => return ExitCode::SUCCESS,
         Ok(Err(error)) => (format!("error: {error:#}"), 1),
-        Err(help) if !help.use_stderr() || help.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+        Err(help)
+            if !help.use_stderr()
+                || help.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand =>
+        {
             help.exit()
         }
         Err(error) => {
             let text = error.to_string();
-            let said =
-                text.split("\n\n").take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more"));
+            let said = text
+                .split("\n\n")
+                .take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more"));
             let said = said.collect::<Vec<_>>().join(";");
-            (format!("{}; see --help", said.split_whitespace().collect::<Vec<_>>().join(" ")), 2)
+            (
+                format!(
+                    "{}; see --help",
+                    said.split_whitespace().collect::<Vec<_>>().join(" ")
+                ),
+                2,
+            )
         }
     };
     let _ = writeln!(std::io::stderr(), "{line}");
@@ -87,8 +97,14 @@ pub fn main<Cli: Parser>(command: impl FnOnce(Cli) -> anyhow::Result<()>) -> Exi
 
 /// Parses a flag such as `5s` or `1m30s`.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let parsed = if text == "0" { Some(jiff::SignedDuration::ZERO) } else { text.parse().ok() };
-    let in_range = parsed.filter(|duration| duration.as_hours() <= 24).and_then(|duration| duration.try_into().ok());
+    let parsed = if text == "0" {
+        Some(jiff::SignedDuration::ZERO)
+    } else {
+        text.parse().ok()
+    };
+    let in_range = parsed
+        .filter(|duration| duration.as_hours() <= 24)
+        .and_then(|duration| duration.try_into().ok());
     in_range.ok_or("write a time of up to a day with its unit, such as 0s, 500ms or 1m30s")
 }
 
@@ -98,10 +114,17 @@ fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
         Some(("localhost", port)) => format!("127.0.0.1:{port}"),
         _ => text.to_owned(),
     };
-    full.parse().map_err(|_| "write an IP address and a port, such as 127.0.0.1:8797, or :8797 for all addresses")
+    full.parse().map_err(
+        |_| "write an IP address and a port, such as 127.0.0.1:8797, or :8797 for all addresses",
+    )
 }
 
 fn namespace(text: &str) -> Result<String, &'static str> {
-    let valid = (1..64).contains(&text.len()) && text.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-    valid.then(|| text.into()).ok_or("write up to 63 lower-case letters, digits and dashes")
+    let valid = (1..64).contains(&text.len())
+        && text
+            .bytes()
+            .all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    valid
+        .then(|| text.into())
+        .ok_or("write up to 63 lower-case letters, digits and dashes")
 }

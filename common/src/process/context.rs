@@ -24,8 +24,19 @@ pub struct Context {
 }
 
 impl Context {
-    pub(super) fn new(cluster: Cluster, health: Health, metrics: Metrics, stop: CancellationToken) -> Self {
-        Self { cluster, health, metrics, stop, tasks: JoinSet::new() }
+    pub(super) fn new(
+        cluster: Cluster,
+        health: Health,
+        metrics: Metrics,
+        stop: CancellationToken,
+    ) -> Self {
+        Self {
+            cluster,
+            health,
+            metrics,
+            stop,
+            tasks: JoinSet::new(),
+        }
     }
 
     /// The client.
@@ -49,7 +60,11 @@ impl Context {
         K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
         V: Send + Sync + 'static,
     {
-        let (store, sink) = Store::new(self.cluster.clone(), Endpoint::of::<K>(api.namespace()), reduce);
+        let (store, sink) = Store::new(
+            self.cluster.clone(),
+            Endpoint::of::<K>(api.namespace()),
+            reduce,
+        );
         self.watch(api, only, sink);
         store
     }
@@ -61,28 +76,44 @@ impl Context {
         V: Send + Sync + 'static,
     {
         let (store, sink) = Store::new(self.cluster.clone(), Endpoint::of::<K>(None), reduce);
-        let watch =
-            self.stop().run_until_cancelled_owned(follow_while_served(self.cluster.clone(), self.health.clone(), sink));
+        let watch = self.stop().run_until_cancelled_owned(follow_while_served(
+            self.cluster.clone(),
+            self.health.clone(),
+            sink,
+        ));
         self.spawn(async { watch.await.unwrap_or_default() });
         store
     }
 
     /// Feeds the objects of `api` to an index of the caller's own.
-    pub fn watch<K>(&mut self, api: Api<K>, only: Option<&str>, sink: impl FnMut(Change<K>) + Send + 'static)
-    where
+    pub fn watch<K>(
+        &mut self,
+        api: Api<K>,
+        only: Option<&str>,
+        sink: impl FnMut(Change<K>) + Send + 'static,
+    ) where
         K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
     {
         let field_selector = only.map(|name| format!("metadata.name={name}"));
-        let selection = watcher::Config { field_selector, ..watcher::Config::default() };
+        let selection = watcher::Config {
+            field_selector,
+            ..watcher::Config::default()
+        };
         let (health, first_list) = (self.health.clone(), self.health.hold());
-        let watch = async move { follow(api, &K::plural(&()), selection, health, first_list, sink).await };
+        let watch =
+            async move { follow(api, &K::plural(&()), selection, health, first_list, sink).await };
         let watch = self.stop().run_until_cancelled_owned(watch);
         self.spawn(async { watch.await.unwrap_or_default() });
     }
 
     /// Runs a reconciler now, and whenever `wake` fires.
     pub fn reconcile<R: Reconciler>(&mut self, reconciler: R, wake: Wake) {
-        self.spawn(reconciler::drive(reconciler, wake, self.stop(), self.metrics.of(R::NAME)));
+        self.spawn(reconciler::drive(
+            reconciler,
+            wake,
+            self.stop(),
+            self.metrics.of(R::NAME),
+        ));
     }
 
     /// Runs a task, which must return soon after [`Self::stop`] is cancelled.

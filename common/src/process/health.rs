@@ -36,27 +36,46 @@ impl Drop for Hold {
     }
 }
 
-pub(super) async fn serve(address: SocketAddr, health: Health, registry: Registry) -> anyhow::Result<()> {
+pub(super) async fn serve(
+    address: SocketAddr,
+    health: Health,
+    registry: Registry,
+) -> anyhow::Result<()> {
     // All of IPv6 takes in all of IPv4, but a kernel may lack IPv6.
-    let fallback = address.ip().is_unspecified().then(|| SocketAddr::from(([0, 0, 0, 0], address.port())));
+    let fallback = address
+        .ip()
+        .is_unspecified()
+        .then(|| SocketAddr::from(([0, 0, 0, 0], address.port())));
     let listener = tokio::net::TcpListener::bind(&[address, fallback.unwrap_or(address)][..])
         .await
-        .with_context(|| format!("choose another --metrics-listen-address: cannot listen on {address}"))?;
+        .with_context(|| {
+            format!("choose another --metrics-listen-address: cannot listen on {address}")
+        })?;
     tracing::info!(address = %listener.local_addr()?, "serving metrics and health");
 
     let registry = Arc::new(registry);
     let metrics = async move || {
         let mut body = String::new();
         let encoded = prometheus_client::encoding::text::encode(&mut body, &registry);
-        let content_type = (header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8");
-        encoded.map(|()| ([content_type], body)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+        let content_type = (
+            header::CONTENT_TYPE,
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        );
+        encoded
+            .map(|()| ([content_type], body))
+            .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
     };
     let ready = async move || match health.is_ready() {
         true => (StatusCode::OK, "ok\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "not in sync with the API server\n"),
+        false => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "not in sync with the API server\n",
+        ),
     };
-    let routes =
-        Router::new().route("/metrics", get(metrics)).route("/healthz", get("ok\n")).route("/readyz", get(ready));
+    let routes = Router::new()
+        .route("/metrics", get(metrics))
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(ready));
     tokio::spawn(async { axum::serve(listener, routes).await });
     Ok(())
 }

@@ -46,41 +46,62 @@ impl Election {
 
     /// Returns once we lead. The watch on the Lease lives as long as `context`.
     pub(super) async fn acquire(&self, mut context: Context) -> Result<(), ApiError> {
-        let leases = context.store(self.api.clone(), Some(self.name), |lease| lease.spec.unwrap_or_default());
+        let leases = context.store(self.api.clone(), Some(self.name), |lease| {
+            lease.spec.unwrap_or_default()
+        });
         let mut wake = Wake::default().on(leases.changes());
         let mut backoff = Backoff::default();
         let mut seen = Seen::default();
         loop {
             let wait = match leases.snapshot() {
                 None => Duration::MAX,
-                Some(all) => match seen.time_left(all.get(self.name).map(|lease| &**lease), &self.identity) {
-                    Duration::ZERO => match self.take(&leases, all.get(self.name).map(|lease| &**lease)).await {
-                        Ok(()) => return Ok(()),
-                        Err(error) if error.is_lasting() => return Err(error),
-                        Err(_) => backoff.fail(),
-                    },
-                    left => left,
-                },
+                Some(all) => {
+                    match seen.time_left(all.get(self.name).map(|lease| &**lease), &self.identity) {
+                        Duration::ZERO => match self
+                            .take(&leases, all.get(self.name).map(|lease| &**lease))
+                            .await
+                        {
+                            Ok(()) => return Ok(()),
+                            Err(error) if error.is_lasting() => return Err(error),
+                            Err(_) => backoff.fail(),
+                        },
+                        left => left,
+                    }
+                }
             };
             let _ = tokio::time::timeout(wait, wake.changed()).await;
         }
     }
 
-    async fn take(&self, leases: &Store<LeaseSpec>, old: Option<&Stored<LeaseSpec>>) -> Result<(), ApiError> {
+    async fn take(
+        &self,
+        leases: &Store<LeaseSpec>,
+        old: Option<&Stored<LeaseSpec>>,
+    ) -> Result<(), ApiError> {
         let (started, now) = (Instant::now(), MicroTime(Timestamp::now()));
         let spec = LeaseSpec {
             holder_identity: Some(self.identity.clone()),
             lease_duration_seconds: Some(DURATION_SECONDS),
             acquire_time: Some(now.clone()),
             renew_time: Some(now),
-            lease_transitions: Some(old.map_or(0, |old| old.lease_transitions.unwrap_or(0).saturating_add(1))),
+            lease_transitions: Some(old.map_or(0, |old| {
+                old.lease_transitions.unwrap_or(0).saturating_add(1)
+            })),
             ..LeaseSpec::default()
         };
         match old {
             Some(old) => leases.patch(old, json!({"spec": spec})).await?,
             None => {
-                let metadata = ObjectMeta { name: Some(self.name.into()), ..ObjectMeta::default() };
-                leases.create(&Lease { metadata, spec: Some(spec) }).await?;
+                let metadata = ObjectMeta {
+                    name: Some(self.name.into()),
+                    ..ObjectMeta::default()
+                };
+                leases
+                    .create(&Lease {
+                        metadata,
+                        spec: Some(spec),
+                    })
+                    .await?;
             }
         }
         self.valid_until.send_replace(started + RENEW_DEADLINE);
@@ -94,11 +115,15 @@ impl Election {
             let renewal = async {
                 tokio::time::sleep(RENEW_EVERY).await;
                 let started = Instant::now();
-                self.set_if_ours("renewTime", json!(MicroTime(Timestamp::now()))).await.map(|()| started)
+                self.set_if_ours("renewTime", json!(MicroTime(Timestamp::now())))
+                    .await
+                    .map(|()| started)
             };
             match tokio::time::timeout_at(deadline.into(), renewal).await {
                 Ok(Ok(started)) => drop(self.valid_until.send_replace(started + RENEW_DEADLINE)),
-                Ok(Err(ApiError::Stale { .. } | ApiError::Refused { code: 422, .. })) | Err(_) => return,
+                Ok(Err(ApiError::Stale { .. } | ApiError::Refused { code: 422, .. })) | Err(_) => {
+                    return;
+                }
                 Ok(Err(error)) => tracing::warn!("{error}"),
             }
         }
@@ -119,10 +144,15 @@ impl Election {
             {"op": "add", "path": format!("/spec/{field}"), "value": value},
         ]);
         let call = async {
-            let patch = Patch::Json::<()>(serde_json::from_value(steps).map_err(kube::Error::SerdeError)?);
-            self.api.patch(self.name, &PatchParams::default(), &patch).await
+            let patch =
+                Patch::Json::<()>(serde_json::from_value(steps).map_err(kube::Error::SerdeError)?);
+            self.api
+                .patch(self.name, &PatchParams::default(), &patch)
+                .await
         };
-        Cluster::call(&format!("update Lease {}", self.name), call).await.map(drop)
+        Cluster::call(&format!("update Lease {}", self.name), call)
+            .await
+            .map(drop)
     }
 }
 
@@ -140,19 +170,36 @@ impl Seen {
     fn time_left(&mut self, lease: Option<&Stored<LeaseSpec>>, identity: &str) -> Duration {
         // A Lease that was deleted is not free yet: its holder works on until a renewal fails.
         if let Some(lease) = lease {
-            match lease.holder_identity.as_deref().filter(|holder| !holder.is_empty() && *holder != identity) {
+            match lease
+                .holder_identity
+                .as_deref()
+                .filter(|holder| !holder.is_empty() && *holder != identity)
+            {
                 None => self.0 = None,
-                Some(_) if self.0.as_ref().is_some_and(|held| held.version == lease.version()) => {}
+                Some(_)
+                    if self
+                        .0
+                        .as_ref()
+                        .is_some_and(|held| held.version == lease.version()) => {}
                 Some(holder) => {
                     if self.0.as_ref().is_none_or(|held| held.holder != holder) {
                         tracing::info!(holder, "standing by");
                     }
-                    let seconds = lease.lease_duration_seconds.unwrap_or(DURATION_SECONDS).unsigned_abs();
+                    let seconds = lease
+                        .lease_duration_seconds
+                        .unwrap_or(DURATION_SECONDS)
+                        .unsigned_abs();
                     let expires = Instant::now() + Duration::from_secs(seconds.into());
-                    self.0 = Some(Held { version: lease.version().into(), holder: holder.into(), expires });
+                    self.0 = Some(Held {
+                        version: lease.version().into(),
+                        holder: holder.into(),
+                        expires,
+                    });
                 }
             }
         }
-        self.0.as_ref().map_or(Duration::ZERO, |held| held.expires.saturating_duration_since(Instant::now()))
+        self.0.as_ref().map_or(Duration::ZERO, |held| {
+            held.expires.saturating_duration_since(Instant::now())
+        })
     }
 }

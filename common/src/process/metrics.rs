@@ -26,13 +26,31 @@ impl Metrics {
     pub(super) fn register(registry: &mut Registry, version: &str) -> Self {
         let metrics = Self {
             leader: Gauge::default(),
-            duration: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 8))),
+            duration: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.001, 4.0, 8))
+            }),
             errors: Family::default(),
         };
-        registry.register("mco_build", "The build version", Info::new([("version", version.to_owned())]));
-        registry.register("mco_leader", "1 while this process does the work", metrics.leader.clone());
-        registry.register("mco_reconcile_duration_seconds", "How long passes take", metrics.duration.clone());
-        registry.register("mco_reconcile_errors", "Passes that failed", metrics.errors.clone());
+        registry.register(
+            "mco_build",
+            "The build version",
+            Info::new([("version", version.to_owned())]),
+        );
+        registry.register(
+            "mco_leader",
+            "1 while this process does the work",
+            metrics.leader.clone(),
+        );
+        registry.register(
+            "mco_reconcile_duration_seconds",
+            "How long passes take",
+            metrics.duration.clone(),
+        );
+        registry.register(
+            "mco_reconcile_errors",
+            "Passes that failed",
+            metrics.errors.clone(),
+        );
         metrics
     }
 

@@ -42,7 +42,10 @@ pub trait Component {
 pub fn run<C: Component>(args: &StartArgs, component: &C) -> anyhow::Result<()> {
     logging::init(args.log_format)?;
     // The work is waiting, not computing; more threads would only cost memory on a large machine.
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()?;
     let outcome = runtime.block_on(async {
         let shutdown = CancellationToken::new();
         tokio::select! {
@@ -56,38 +59,63 @@ pub fn run<C: Component>(args: &StartArgs, component: &C) -> anyhow::Result<()> 
 }
 
 async fn signals(shutdown: &CancellationToken) -> anyhow::Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     loop {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
         if shutdown.is_cancelled() {
-            bail!("stopped by a second signal; a successor may have to wait for the lease to expire");
+            bail!(
+                "stopped by a second signal; a successor may have to wait for the lease to expire"
+            );
         }
         tracing::info!("shutting down");
         shutdown.cancel();
     }
 }
 
-async fn live<C: Component>(args: &StartArgs, component: &C, shutdown: &CancellationToken) -> anyhow::Result<()> {
-    let Some(prepared) = shutdown.run_until_cancelled(prepare(args, component)).await else { return Ok(()) };
+async fn live<C: Component>(
+    args: &StartArgs,
+    component: &C,
+    shutdown: &CancellationToken,
+) -> anyhow::Result<()> {
+    let Some(prepared) = shutdown.run_until_cancelled(prepare(args, component)).await else {
+        return Ok(());
+    };
     let (cluster, health, metrics, starting) = prepared?;
-    let context = |cluster| Context::new(cluster, health.clone(), metrics.clone(), shutdown.clone());
-    let election = (C::ELECTS && args.leader_elect).then(|| Election::new(&cluster, &args.namespace, C::NAME));
+    let context =
+        |cluster| Context::new(cluster, health.clone(), metrics.clone(), shutdown.clone());
+    let election =
+        (C::ELECTS && args.leader_elect).then(|| Election::new(&cluster, &args.namespace, C::NAME));
     let mut starting = Some(starting);
     loop {
         if let Some(election) = &election {
             starting = None;
-            match shutdown.run_until_cancelled(election.acquire(context(cluster.clone()))).await {
+            match shutdown
+                .run_until_cancelled(election.acquire(context(cluster.clone())))
+                .await
+            {
                 Some(acquired) => acquired?,
                 None => return Ok(()),
             }
         }
-        let mut term = context(cluster.limited(election.as_ref().map(Election::valid_until), shutdown.clone()));
+        let mut term = context(cluster.limited(
+            election.as_ref().map(Election::valid_until),
+            shutdown.clone(),
+        ));
         component.start(&mut term);
         drop(starting.take());
         metrics.leader.set(1);
-        tracing::info!(version = args.build_version(), "{}", if C::ELECTS { "leading" } else { "started" });
+        tracing::info!(
+            version = args.build_version(),
+            "{}",
+            if C::ELECTS { "leading" } else { "started" }
+        );
 
-        let Some(election) = &election else { return term.finished().await };
+        let Some(election) = &election else {
+            return term.finished().await;
+        };
         tokio::select! {
             finished = term.finished() => {
                 finished?;
@@ -106,10 +134,15 @@ async fn prepare<C: Component>(
     args: &StartArgs,
     component: &C,
 ) -> anyhow::Result<(Cluster, Health, Metrics, health::Hold)> {
-    let cluster = connect::connect(args.kubeconfig.as_deref(), C::NAME, args.build_version()).await?;
+    let cluster =
+        connect::connect(args.kubeconfig.as_deref(), C::NAME, args.build_version()).await?;
     let mut needs = component.needs();
     if C::ELECTS && args.leader_elect {
-        needs.push(Need::of::<Lease>(&["list", "watch", "create", "patch"]).within(&args.namespace).named(C::NAME));
+        needs.push(
+            Need::of::<Lease>(&["list", "watch", "create", "patch"])
+                .within(&args.namespace)
+                .named(C::NAME),
+        );
     }
     preflight::check(&cluster.client(), &cluster.address(), needs).await?;
 

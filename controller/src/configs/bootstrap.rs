@@ -56,14 +56,24 @@ impl Bootstrap {
         if let Some(errors) = manifests.take_errors() {
             bail!("{errors}");
         }
-        manifests.problems.iter().for_each(|warning| eprintln!("warning: {warning}"));
-        files.push((format!("controller-config/{}.yaml", names::CONTROLLER_CONFIG), json!(open.config())));
+        manifests
+            .problems
+            .iter()
+            .for_each(|warning| eprintln!("warning: {warning}"));
+        files.push((
+            format!("controller-config/{}.yaml", names::CONTROLLER_CONFIG),
+            json!(open.config()),
+        ));
         Ok(mco_manifests::write_tree(&self.dest_dir, files)?)
     }
 }
 
 /// The files to write. What is wrong is added to the manifests' problems.
-fn render_pools(manifests: &mut Manifests, open: &Open, templates: &Templates) -> anyhow::Result<Vec<(String, Value)>> {
+fn render_pools(
+    manifests: &mut Manifests,
+    open: &Open,
+    templates: &Templates,
+) -> anyhow::Result<Vec<(String, Value)>> {
     let sources = sources(manifests, open, templates)?;
     let overrides = manifests
         .machine_configuration()
@@ -73,7 +83,10 @@ fn render_pools(manifests: &mut Manifests, open: &Open, templates: &Templates) -
     let (mut files, mut problems) = (Vec::new(), Vec::new());
     for pool in manifests.of(Kind::MachineConfigPool) {
         let spec = Spec::read(&pool.spec());
-        let inputs = spec.configs.as_ref().map(|selector| Inputs::select(selector, &sources));
+        let inputs = spec
+            .configs
+            .as_ref()
+            .map(|selector| Inputs::select(selector, &sources));
         let rendered = inputs
             .as_ref()
             .map_err(|fault| vec![(*fault).clone()])
@@ -83,28 +96,48 @@ fn render_pools(manifests: &mut Manifests, open: &Open, templates: &Templates) -
             Err(errors) => found.extend(errors),
             Ok((rendered, inputs)) => {
                 let mut finished = pool.value.clone();
-                let configuration =
-                    json!(PoolConfiguration::new(&rendered.name, inputs.sources().iter().map(|source| source.name())));
+                let configuration = json!(PoolConfiguration::new(
+                    &rendered.name,
+                    inputs.sources().iter().map(|source| source.name())
+                ));
                 finished["spec"]["configuration"] = configuration.clone();
                 finished["status"] = json!({"configuration": configuration});
                 files.push((format!("machine-pools/{}.yaml", pool.name), finished));
-                files.push((format!("machine-configs/{}.yaml", rendered.name), json!(open.stamp(&rendered))));
+                files.push((
+                    format!("machine-configs/{}.yaml", rendered.name),
+                    json!(open.stamp(&rendered)),
+                ));
                 found.extend(
-                    inputs.sources().iter().flat_map(|source| source.diagnostics()).chain(&rendered.warnings).cloned(),
+                    inputs
+                        .sources()
+                        .iter()
+                        .flat_map(|source| source.diagnostics())
+                        .chain(&rendered.warnings)
+                        .cloned(),
                 );
             }
         }
-        problems.extend(found.iter().map(|diagnostic| manifests.problem(diagnostic, pool)));
+        problems.extend(
+            found
+                .iter()
+                .map(|diagnostic| manifests.problem(diagnostic, pool)),
+        );
     }
     if manifests.of(Kind::MachineConfigPool).next().is_none() {
-        bail!("no MachineConfigPool is in --manifest-dir; add the output of machine-config-operator bootstrap");
+        bail!(
+            "no MachineConfigPool is in --manifest-dir; add the output of machine-config-operator bootstrap"
+        );
     }
     manifests.problems.extend(problems);
     Problem::tidy(&mut manifests.problems, false);
     Ok(files)
 }
 
-fn sources(manifests: &Manifests, open: &Open, templates: &Templates) -> anyhow::Result<Vec<Source>> {
+fn sources(
+    manifests: &Manifests,
+    open: &Open,
+    templates: &Templates,
+) -> anyhow::Result<Vec<Source>> {
     let mut configs = std::collections::BTreeMap::new();
     for object in manifests.of(Kind::MachineConfig) {
         configs.insert(object.name.clone(), Config::new(raw(object)?));
@@ -112,18 +145,26 @@ fn sources(manifests: &Manifests, open: &Open, templates: &Templates) -> anyhow:
     let mut sources = Vec::new();
     for role in base::ROLES {
         let existing = configs.remove(&base::name(role));
-        sources.extend(match base::decide(role, open, templates, existing.as_ref()).1 {
-            Own::Current => existing.and_then(|config| config.source().cloned()),
-            Own::Write(config) => Some(Source::read(&config.metadata, &json!(config.spec))),
-            Own::Faulty(source) => Some(source),
-        });
+        sources.extend(
+            match base::decide(role, open, templates, existing.as_ref()).1 {
+                Own::Current => existing.and_then(|config| config.source().cloned()),
+                Own::Write(config) => Some(Source::read(&config.metadata, &json!(config.spec))),
+                Own::Faulty(source) => Some(source),
+            },
+        );
     }
     let own = configs.values().filter_map(Config::source);
-    sources.extend(own.map(|source| source.refused_by(open.version()).unwrap_or_else(|| source.clone())));
+    sources.extend(own.map(|source| {
+        source
+            .refused_by(open.version())
+            .unwrap_or_else(|| source.clone())
+    }));
     Ok(sources)
 }
 
 /// The object as the API server would send it.
 fn raw<K: DeserializeOwned>(object: &Object) -> anyhow::Result<Raw<K>> {
-    Ok(serde_json::from_str(&json!({"metadata": object.metadata(), "spec": object.value["spec"]}).to_string())?)
+    Ok(serde_json::from_str(
+        &json!({"metadata": object.metadata(), "spec": object.value["spec"]}).to_string(),
+    )?)
 }

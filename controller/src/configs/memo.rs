@@ -37,7 +37,11 @@ impl Default for Memo {
         Self {
             settled: None,
             sources: 0,
-            verdict: Verdict { aim: None, changed: Instant::now(), fault: None },
+            verdict: Verdict {
+                aim: None,
+                changed: Instant::now(),
+                fault: None,
+            },
             refusal: None,
         }
     }
@@ -56,12 +60,19 @@ impl Memo {
             sources: fingerprint(facts),
             controller_config: revision.cloned(),
             overrides: facts.overrides.clone(),
-            pool: (pool.metadata.uid.clone(), pool.metadata.generation, pool.rendered_from.clone()),
+            pool: (
+                pool.metadata.uid.clone(),
+                pool.metadata.generation,
+                pool.rendered_from.clone(),
+            ),
             rollback: pool
                 .rollback
                 .as_ref()
                 .map(|rollback| (rollback.clone(), facts.configs.contains_key(&rollback.to))),
-            target: facts.configs.get(&pool.spec.target.name).map(|target| target.version().into()),
+            target: facts
+                .configs
+                .get(&pool.spec.target.name)
+                .map(|target| target.version().into()),
         };
         if self.settled.as_ref() == Some(&key) {
             return None;
@@ -70,7 +81,11 @@ impl Memo {
         if self.sources != key.sources || self.verdict.aim != decision.aim {
             self.verdict.changed = Instant::now();
         }
-        if let Some(fault) = decision.fault.as_ref().filter(|_| self.verdict.fault != decision.fault) {
+        if let Some(fault) = decision
+            .fault
+            .as_ref()
+            .filter(|_| self.verdict.fault != decision.fault)
+        {
             tracing::warn!(pool = facts.name, ?fault, "cannot render");
         }
         self.sources = key.sources;
@@ -94,7 +109,10 @@ impl Memo {
     }
 
     pub(super) fn verdict(&self) -> Verdict {
-        Verdict { fault: self.verdict.fault.clone().or_else(|| self.refusal.clone()), ..self.verdict.clone() }
+        Verdict {
+            fault: self.verdict.fault.clone().or_else(|| self.refusal.clone()),
+            ..self.verdict.clone()
+        }
     }
 }
 
@@ -102,10 +120,16 @@ impl Memo {
 fn fingerprint(facts: &Facts) -> u64 {
     let mut hash = DefaultHasher::new();
     for source in facts.inputs.iter().flat_map(|inputs| inputs.sources()) {
-        let stored = facts.configs.get(source.name()).map(|config| (&config.metadata.uid, config.metadata.generation));
+        let stored = facts
+            .configs
+            .get(source.name())
+            .map(|config| (&config.metadata.uid, config.metadata.generation));
         (source.name(), source.generated_by(), stored).hash(&mut hash);
         // A stand-in for a config that could not be made differs from the stored one only here.
-        source.diagnostics().iter().for_each(|diagnostic| diagnostic.problem.hash(&mut hash));
+        source
+            .diagnostics()
+            .iter()
+            .for_each(|diagnostic| diagnostic.problem.hash(&mut hash));
     }
     hash.finish()
 }

@@ -82,7 +82,10 @@ pub(crate) fn start(
 ) -> watch::Receiver<Verdicts> {
     let (verdicts, receiver) = watch::channel(Verdicts::default());
     let configs = Configs {
-        writer: Writer { caches: caches.clone(), cluster: context.cluster().clone() },
+        writer: Writer {
+            caches: caches.clone(),
+            cluster: context.cluster().clone(),
+        },
         version: version.into(),
         setup,
         memos: BTreeMap::new(),
@@ -123,7 +126,8 @@ impl Regenerated {
         match written {
             Ok(()) => self.wrote = true,
             Err(error) if error.is_lasting() => {
-                self.faulty.push(slot.faulty(&error.to_string(), "it is tried again"));
+                self.faulty
+                    .push(slot.faulty(&error.to_string(), "it is tried again"));
                 self.retry = Err(error);
             }
             Err(error) => return Err(error),
@@ -137,21 +141,35 @@ impl Reconciler for Configs {
 
     async fn reconcile(&mut self) -> Result<Next, ApiError> {
         let caches = &self.writer.caches;
-        let (Some(controller_configs), Some(configs), Some(pools), Some(overrides), Some(generators)) = (
+        let (
+            Some(controller_configs),
+            Some(configs),
+            Some(pools),
+            Some(overrides),
+            Some(generators),
+        ) = (
             caches.controller_configs.snapshot(),
             caches.configs.snapshot(),
             caches.pools.snapshot(),
             caches.overrides(),
             caches.generators(),
-        ) else {
+        )
+        else {
             return Ok(Next::default());
         };
-        let controller_config = controller_configs.get(names::CONTROLLER_CONFIG).map(|config| &**config);
+        let controller_config = controller_configs
+            .get(names::CONTROLLER_CONFIG)
+            .map(|config| &**config);
         let gate = gate::check(controller_config.map(|config| &**config), &self.version);
 
-        let Regenerated { wrote, faulty, retry } = match &gate {
+        let Regenerated {
+            wrote,
+            faulty,
+            retry,
+        } = match &gate {
             Ok(open) => {
-                let (generators, kubelet_config_dir) = (&generators[..], &*self.setup.kubelet_config_dir);
+                let (generators, kubelet_config_dir) =
+                    (&generators[..], &*self.setup.kubelet_config_dir);
                 self.regenerate(&generated::Facts {
                     open,
                     generators,
@@ -161,15 +179,23 @@ impl Reconciler for Configs {
                 })
                 .await?
             }
-            Err(_) => Regenerated { wrote: false, faulty: Vec::new(), retry: Ok(()) },
+            Err(_) => Regenerated {
+                wrote: false,
+                faulty: Vec::new(),
+                retry: Ok(()),
+            },
         };
         if wrote {
             // No pool may render before all generated configs are current. Their echo brings the next pass.
             return Ok(Next::default());
         }
         let revision = controller_config.map(|config| Revision::of(&config.metadata));
-        let rendered = self.render_pools(&gate, revision, &pools, &configs, &faulty, &overrides).await;
-        let reported = self.report(controller_config, gate.as_ref().map(|_| &*faulty)).await;
+        let rendered = self
+            .render_pools(&gate, revision, &pools, &configs, &faulty, &overrides)
+            .await;
+        let reported = self
+            .report(controller_config, gate.as_ref().map(|_| &*faulty))
+            .await;
         let tidied = match (&gate, &rendered) {
             (Ok(open), Ok(())) => self.tidy(open).await,
             _ => Ok(()),
@@ -186,15 +212,26 @@ impl Configs {
     async fn regenerate(&self, facts: &generated::Facts<'_>) -> Result<Regenerated, ApiError> {
         let (open, configs) = (facts.open, facts.configs);
         let bases = base::ROLES.map(|role| {
-            base::decide(role, open, &self.setup.templates, configs.get(&base::name(role)).map(|config| &***config))
+            base::decide(
+                role,
+                open,
+                &self.setup.templates,
+                configs.get(&base::name(role)).map(|config| &***config),
+            )
         });
         let decision = facts.decide();
-        let mut done = Regenerated { wrote: false, faulty: Vec::new(), retry: Ok(()) };
+        let mut done = Regenerated {
+            wrote: false,
+            faulty: Vec::new(),
+            retry: Ok(()),
+        };
         for (slot, own) in bases.into_iter().chain(decision.configs) {
             match own {
                 Own::Current => {}
                 Own::Faulty(source) => done.faulty.push(source),
-                Own::Write(config) => done.note(&slot, self.writer.put(open, configs, *config).await)?,
+                Own::Write(config) => {
+                    done.note(&slot, self.writer.put(open, configs, *config).await)?
+                }
             }
         }
         for config in decision.obsolete {
@@ -202,8 +239,13 @@ impl Configs {
         }
         for (generator, outcome) in facts.generators.iter().zip(decision.outcomes) {
             let failure = outcome.map_or_else(Some, |names| {
-                let own = done.faulty.iter().filter(|source| names.iter().any(|name| name == source.name()));
-                own.flat_map(Source::diagnostics).find(|found| found.is_error()).map(ToString::to_string)
+                let own = done
+                    .faulty
+                    .iter()
+                    .filter(|source| names.iter().any(|name| name == source.name()));
+                own.flat_map(Source::diagnostics)
+                    .find(|found| found.is_error())
+                    .map(ToString::to_string)
             });
             let reported = self.writer.report_on(generator, failure.as_deref()).await;
             done.retry = done.retry.and(reported);
@@ -220,27 +262,50 @@ impl Configs {
         faulty: &[Source],
         overrides: &ValidationOverrides,
     ) -> Result<(), ApiError> {
-        let foreign = gate.as_ref().map(|open| foreign_sources(open, configs, faulty)).unwrap_or_default();
+        let foreign = gate
+            .as_ref()
+            .map(|open| foreign_sources(open, configs, faulty))
+            .unwrap_or_default();
         let stand_ins = || faulty.iter().chain(&foreign);
         let stored = configs.values().filter_map(|config| config.source());
-        let sources: Vec<_> =
-            stored.filter(|source| stand_ins().all(|other| other.name() != source.name())).chain(stand_ins()).collect();
+        let sources: Vec<_> = stored
+            .filter(|source| stand_ins().all(|other| other.name() != source.name()))
+            .chain(stand_ins())
+            .collect();
 
         self.memos.retain(|name, _| pools.contains_key(name));
         let mut work = Vec::new();
         for (name, pool) in pools.iter() {
-            let inputs = pool.spec.configs.as_ref().map(|selector| Inputs::select(selector, sources.iter().copied()));
-            let facts = Facts { name, pool, inputs, configs, overrides };
+            let inputs = pool
+                .spec
+                .configs
+                .as_ref()
+                .map(|selector| Inputs::select(selector, sources.iter().copied()));
+            let facts = Facts {
+                name,
+                pool,
+                inputs,
+                configs,
+                overrides,
+            };
             let memo = self.memos.entry(name.clone()).or_default();
-            work.extend(memo.decide(&facts, gate, revision.as_ref()).map(|decision| (Arc::clone(pool), decision)));
+            work.extend(
+                memo.decide(&facts, gate, revision.as_ref())
+                    .map(|decision| (Arc::clone(pool), decision)),
+            );
         }
         // Before the writes, so that no further node starts towards a target that is about to be replaced.
         self.publish(gate, &revision);
 
         let writer = &self.writer;
-        let writes: Vec<_> =
-            work.into_iter().map(|(pool, decision)| writer.carry_out(gate, configs, pool, decision)).collect();
-        let outcomes: Vec<_> = futures::stream::iter(writes).buffer_unordered(POOLS_AT_ONCE).collect().await;
+        let writes: Vec<_> = work
+            .into_iter()
+            .map(|(pool, decision)| writer.carry_out(gate, configs, pool, decision))
+            .collect();
+        let outcomes: Vec<_> = futures::stream::iter(writes)
+            .buffer_unordered(POOLS_AT_ONCE)
+            .collect()
+            .await;
         let mut result = Ok(());
         for (pool, outcome) in outcomes {
             if let Some(memo) = self.memos.get_mut(pool.name()) {
@@ -255,30 +320,55 @@ impl Configs {
     /// Protects and prunes rendered configs. It is part of this loop, so that it never sees a render half done.
     async fn tidy(&self, open: &Open) -> Result<(), ApiError> {
         let caches = &self.writer.caches;
-        let (Some(configs), Some(policies)) = (caches.configs.snapshot(), caches.policies.snapshot()) else {
+        let (Some(configs), Some(policies)) =
+            (caches.configs.snapshot(), caches.policies.snapshot())
+        else {
             return Ok(());
         };
         let verdicts = self.verdicts.borrow().clone();
         let decide = |pools: &_, fleet: &mut _| {
-            retention::Facts { configs: &configs, pools, policies: &policies, fleet, verdicts: &verdicts }.decide()
+            retention::Facts {
+                configs: &configs,
+                pools,
+                policies: &policies,
+                fleet,
+                verdicts: &verdicts,
+            }
+            .decide()
         };
         // A few at a time, so that no render waits long. Their echoes bring the next pass.
         let cares = caches.with_fleet(decide).unwrap_or_default();
-        let writes: Vec<_> =
-            cares.iter().take(POOLS_AT_ONCE).map(|(config, care)| self.writer.take_care(open, config, *care)).collect();
-        futures::future::join_all(writes).await.into_iter().collect()
+        let writes: Vec<_> = cares
+            .iter()
+            .take(POOLS_AT_ONCE)
+            .map(|(config, care)| self.writer.take_care(open, config, *care))
+            .collect();
+        futures::future::join_all(writes)
+            .await
+            .into_iter()
+            .collect()
     }
 
     fn publish(&self, gate: &Result<Open, Closed>, revision: &Option<Revision>) {
-        let pools = self.memos.iter().map(|(name, memo)| (name.clone(), memo.verdict())).collect();
-        let new = Verdicts { revision: revision.clone(), closed: gate.as_ref().err().cloned(), pools };
+        let pools = self
+            .memos
+            .iter()
+            .map(|(name, memo)| (name.clone(), memo.verdict()))
+            .collect();
+        let new = Verdicts {
+            revision: revision.clone(),
+            closed: gate.as_ref().err().cloned(),
+            pools,
+        };
         self.blocked.set(new.closed.is_some().into());
         self.verdicts.send_if_modified(|old| {
             match &new.closed {
                 Some(closed) if old.closed != new.closed => {
                     tracing::info!(reason = closed.reason, "{}", closed.message)
                 }
-                None if old.closed.is_some() => tracing::info!(version = self.version, "the version gate is open"),
+                None if old.closed.is_some() => {
+                    tracing::info!(version = self.version, "the version gate is open")
+                }
                 _ => {}
             }
             std::mem::replace(old, new) != *old
@@ -291,11 +381,21 @@ impl Configs {
         outcome: Result<&[Source], &Closed>,
     ) -> Result<(), ApiError> {
         let Some(config) = config else { return Ok(()) };
-        let status = base::status(config.status(), &**config, &self.version, outcome, Timestamp::now());
+        let status = base::status(
+            config.status(),
+            &**config,
+            &self.version,
+            outcome,
+            Timestamp::now(),
+        );
         if status == config.status() {
             return Ok(());
         }
-        self.writer.caches.controller_configs.patch_status(config, &status).await
+        self.writer
+            .caches
+            .controller_configs
+            .patch_status(config, &status)
+            .await
     }
 }
 
@@ -305,5 +405,7 @@ fn foreign_sources(open: &Open, configs: &Snapshot<Config>, faulty: &[Source]) -
         .values()
         .filter_map(|config| config.source())
         .filter(|source| faulty.iter().all(|other| other.name() != source.name()));
-    sources.filter_map(|source| source.refused_by(open.version())).collect()
+    sources
+        .filter_map(|source| source.refused_by(open.version()))
+        .collect()
 }

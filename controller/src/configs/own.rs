@@ -27,7 +27,10 @@ pub(crate) enum Own {
 impl Slot {
     pub(crate) fn of(config: &Stored<Config>) -> Self {
         let role = config.source().and_then(|source| source.label(label::ROLE));
-        Self { name: config.name().into(), role: role.unwrap_or_default().into() }
+        Self {
+            name: config.name().into(),
+            role: role.unwrap_or_default().into(),
+        }
     }
 
     pub(crate) fn fill(
@@ -39,18 +42,24 @@ impl Slot {
     ) -> Own {
         let mut spec = MachineConfigSpec::default();
         spec.config = Some(config);
-        let mut metadata = existing.map_or_else(|| self.identity(), |existing| existing.metadata.clone());
-        metadata.labels.get_or_insert_default().insert(label::ROLE.into(), self.role.clone());
+        let mut metadata =
+            existing.map_or_else(|| self.identity(), |existing| existing.metadata.clone());
         metadata
-            .annotations
+            .labels
             .get_or_insert_default()
-            .insert(annotation::GENERATED_BY_CONTROLLER.into(), open.version().into());
+            .insert(label::ROLE.into(), self.role.clone());
+        metadata.annotations.get_or_insert_default().insert(
+            annotation::GENERATED_BY_CONTROLLER.into(),
+            open.version().into(),
+        );
         metadata.owner_references = owner.map(|owner| vec![owner]);
 
         let source = Source::read(&metadata, &json!(spec));
         if source.diagnostics().iter().any(Diagnostic::is_error) {
             Own::Faulty(source)
-        } else if existing.is_some_and(|existing| existing.metadata == metadata && existing.source() == Some(&source)) {
+        } else if existing.is_some_and(|existing| {
+            existing.metadata == metadata && existing.source() == Some(&source)
+        }) {
             Own::Current
         } else {
             Own::Write(Box::new(MachineConfig { metadata, spec }))

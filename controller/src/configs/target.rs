@@ -6,7 +6,8 @@ use kube::Resource;
 use mco_common::{Snapshot, listing};
 use mco_crds::names::{IN_USE, annotation, condition};
 use mco_crds::{
-    MachineConfig, MachineConfigPool, PoolConfiguration, PoolHistory, RenderedFrom, Rollback, ValidationOverrides,
+    MachineConfig, MachineConfigPool, PoolConfiguration, PoolHistory, RenderedFrom, Rollback,
+    ValidationOverrides,
 };
 use mco_render::{Diagnostic, Inputs, Rendered, Settings, Target};
 use serde_json::{Value, json};
@@ -57,10 +58,17 @@ impl Facts<'_> {
 
     /// Holds the pool at the config that it was rolled back to.
     fn roll_back(&self, Rollback { to, .. }: &Rollback, fault: Option<String>) -> Decision {
-        if !self.stored(to).is_some_and(|target| target.is_for(self.name)) {
-            let fault =
-                format!("it cannot go back to {to:?}, which is none of its rendered configs; run kubectl mco retry");
-            return Decision { fault: Some(fault), ..Decision::default() };
+        if !self
+            .stored(to)
+            .is_some_and(|target| target.is_for(self.name))
+        {
+            let fault = format!(
+                "it cannot go back to {to:?}, which is none of its rendered configs; run kubectl mco retry"
+            );
+            return Decision {
+                fault: Some(fault),
+                ..Decision::default()
+            };
         }
         let known = Some(&self.pool.status.configuration).filter(|known| known.name == *to);
         let pool_patch = (self.pool.spec.target.name != *to).then(|| {
@@ -70,28 +78,57 @@ impl Facts<'_> {
                 "spec": {"configuration": {"name": to, "source": source}},
             })
         });
-        Decision { aim: Some(to.clone()), fault, pool_patch, ..Decision::default() }
+        Decision {
+            aim: Some(to.clone()),
+            fault,
+            pool_patch,
+            ..Decision::default()
+        }
     }
 
     /// The history with what the pool last finished. It rides on each write of a target, and so costs none.
     fn history(&self) -> String {
         // A pool with no record keeps its newest configs, since any of them may have been rolled out.
         let history = self.pool.history.clone().unwrap_or_else(|| {
-            let own = self.configs.values().filter(|config| config.target().is_some_and(|it| it.is_for(self.name)));
-            let dated =
-                own.map(|config| (config.metadata.creation_timestamp.as_ref().map(|time| time.0), config.name()));
-            dated.sorted().fold(PoolHistory::default(), |history, (at, name)| history.with(name, at))
+            let own = self
+                .configs
+                .values()
+                .filter(|config| config.target().is_some_and(|it| it.is_for(self.name)));
+            let dated = own.map(|config| {
+                (
+                    config
+                        .metadata
+                        .creation_timestamp
+                        .as_ref()
+                        .map(|time| time.0),
+                    config.name(),
+                )
+            });
+            dated
+                .sorted()
+                .fold(PoolHistory::default(), |history, (at, name)| {
+                    history.with(name, at)
+                })
         });
         let status = &self.pool.status;
-        let at = status.conditions.holding(condition::UPDATED).and_then(|updated| updated.since());
-        json!(if status.configuration.name.is_empty() { history } else { history.with(&status.configuration.name, at) })
-            .to_string()
+        let at = status
+            .conditions
+            .holding(condition::UPDATED)
+            .and_then(|updated| updated.since());
+        json!(if status.configuration.name.is_empty() {
+            history
+        } else {
+            history.with(&status.configuration.name, at)
+        })
+        .to_string()
     }
 
     fn with_open_gate(&self, open: &Open) -> Decision {
         let (rendered, configuration) = match self.render(Settings::from(&open.config().spec)) {
             Ok(result) => result,
-            Err(fault) if let Some(rollback) = &self.pool.rollback => return self.roll_back(rollback, Some(fault)),
+            Err(fault) if let Some(rollback) = &self.pool.rollback => {
+                return self.roll_back(rollback, Some(fault));
+            }
             // The pool holds its last good target, and nodes go on moving to that.
             Err(fault) => {
                 return Decision {
@@ -102,12 +139,18 @@ impl Facts<'_> {
             }
         };
         let is_rejected = |it: &&Rollback| {
-            it.from == rendered.name || self.stored(&it.from).is_some_and(|it| it.digest() == rendered.digest)
+            it.from == rendered.name
+                || self
+                    .stored(&it.from)
+                    .is_some_and(|it| it.digest() == rendered.digest)
         };
         if let Some(rollback) = self.pool.rollback.as_ref().filter(is_rejected) {
             return self.roll_back(rollback, None);
         }
-        let from = RenderedFrom { config: rendered.name.clone(), controller_config: open.revision().clone() };
+        let from = RenderedFrom {
+            config: rendered.name.clone(),
+            controller_config: open.revision().clone(),
+        };
         let is_recorded = self.pool.spec.target == configuration
             && self.pool.rendered_from.as_ref() == Some(&from)
             && self.pool.rollback.is_none()
@@ -133,21 +176,24 @@ impl Facts<'_> {
     /// Writes no MachineConfig, and lets nodes move only to roll back: to an existing rendered config other than
     /// the last one rendered. An administrator asks for that by undoing a change, or by naming it on the pool.
     fn with_closed_gate(&self) -> Decision {
-        let Some(last) = &self.pool.rendered_from else { return Decision::default() };
+        let Some(last) = &self.pool.rendered_from else {
+            return Decision::default();
+        };
         let mut decision = Decision::default();
         let mut target = self.pool.spec.target.name.clone();
         // The settings are those of the pool's own configs, so nothing of the other version's gets in.
-        let settings = [&target, &self.pool.status.configuration.name].into_iter().find_map(|name| {
-            match &self.configs.get(name)?.body {
+        let settings = [&target, &self.pool.status.configuration.name]
+            .into_iter()
+            .find_map(|name| match &self.configs.get(name)?.body {
                 Body::Rendered { target, settings } if target.is_for(self.name) => settings.clone(),
                 _ => None,
-            }
-        });
+            });
         match self.render(settings.unwrap_or_default()) {
             Err(fault) => decision.fault = Some(fault),
             Ok((rendered, configuration)) => {
                 let is_other = ![&last.config, &target].contains(&&rendered.name);
-                if is_other && self.is_stored(&rendered) && self.keeps_base_configs(&configuration) {
+                if is_other && self.is_stored(&rendered) && self.keeps_base_configs(&configuration)
+                {
                     decision.pool_patch = Some(json!({"spec": {"configuration": configuration}}));
                     target = rendered.name;
                 }
@@ -159,11 +205,18 @@ impl Facts<'_> {
 
     fn render(&self, settings: Settings) -> Result<(Rendered, PoolConfiguration), String> {
         let inputs = self.inputs.as_ref().map_err(ToString::to_string)?;
-        let rendered =
-            inputs.render(self.name, &settings.allowing(self.overrides), self.stored(&self.pool.spec.target.name));
-        let rendered =
-            rendered.map_err(|errors| listing(errors.iter().map(ToString::to_string), errors.len(), "\n"))?;
-        let configuration = PoolConfiguration::new(&rendered.name, inputs.sources().iter().map(|source| source.name()));
+        let rendered = inputs.render(
+            self.name,
+            &settings.allowing(self.overrides),
+            self.stored(&self.pool.spec.target.name),
+        );
+        let rendered = rendered.map_err(|errors| {
+            listing(errors.iter().map(ToString::to_string), errors.len(), "\n")
+        })?;
+        let configuration = PoolConfiguration::new(
+            &rendered.name,
+            inputs.sources().iter().map(|source| source.name()),
+        );
         Ok((rendered, configuration))
     }
 
@@ -172,15 +225,22 @@ impl Facts<'_> {
     }
 
     fn is_stored(&self, rendered: &Rendered) -> bool {
-        self.stored(&rendered.name).is_some_and(|stored| stored.digest() == rendered.digest)
+        self.stored(&rendered.name)
+            .is_some_and(|stored| stored.digest() == rendered.digest)
     }
 
     /// A base config that is missing is not a wish to go back: we just may not regenerate it yet.
     fn keeps_base_configs(&self, new: &PoolConfiguration) -> bool {
         let has = |configuration: &PoolConfiguration, name: &str| {
-            configuration.source.iter().any(|source| source.name == name)
+            configuration
+                .source
+                .iter()
+                .any(|source| source.name == name)
         };
-        base::ROLES.map(base::name).iter().all(|base| has(new, base) || !has(&self.pool.spec.target, base))
+        base::ROLES
+            .map(base::name)
+            .iter()
+            .all(|base| has(new, base) || !has(&self.pool.spec.target, base))
     }
 
     fn write(&self, rendered: &Rendered, open: &Open) -> Option<ConfigWrite> {
@@ -188,22 +248,40 @@ impl Facts<'_> {
         config.metadata.owner_references = self.owner().map(|owner| vec![owner]);
         config.metadata.finalizers = Some(vec![IN_USE.into()]);
 
-        let Some(existing) = self.configs.get(&rendered.name).filter(|_| self.is_stored(rendered)) else {
+        let Some(existing) = self
+            .configs
+            .get(&rendered.name)
+            .filter(|_| self.is_stored(rendered))
+        else {
             return Some(ConfigWrite::Whole(Box::new(config)));
         };
         let stamp = |metadata: &kube::api::ObjectMeta| {
-            let keys =
-                [annotation::GENERATED_BY_CONTROLLER, annotation::RELEASE_VERSION, annotation::OS_IMAGE_OVERRIDDEN];
-            let annotations =
-                keys.map(|key| (key.to_owned(), json!(metadata.annotations.as_ref().and_then(|all| all.get(key)))));
+            let keys = [
+                annotation::GENERATED_BY_CONTROLLER,
+                annotation::RELEASE_VERSION,
+                annotation::OS_IMAGE_OVERRIDDEN,
+            ];
+            let annotations = keys.map(|key| {
+                (
+                    key.to_owned(),
+                    json!(metadata.annotations.as_ref().and_then(|all| all.get(key))),
+                )
+            });
             json!({"metadata": {"annotations": Value::from_iter(annotations), "ownerReferences": metadata.owner_references}})
         };
         let patch = stamp(&config.metadata);
-        (stamp(&existing.metadata) != patch).then(|| ConfigWrite::Stamp { name: rendered.name.clone(), patch })
+        (stamp(&existing.metadata) != patch).then(|| ConfigWrite::Stamp {
+            name: rendered.name.clone(),
+            patch,
+        })
     }
 
     fn owner(&self) -> Option<OwnerReference> {
-        MachineConfigPool { metadata: self.pool.metadata.clone(), spec: Default::default(), status: None }
-            .controller_owner_ref(&())
+        MachineConfigPool {
+            metadata: self.pool.metadata.clone(),
+            spec: Default::default(),
+            status: None,
+        }
+        .controller_owner_ref(&())
     }
 }

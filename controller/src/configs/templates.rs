@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 const COMMON: &str = "common";
-const LAYOUT: &str = "{common,master,worker}/files/PATH, .../units/NAME or .../units/NAME.d/DROPIN.conf";
+const LAYOUT: &str =
+    "{common,master,worker}/files/PATH, .../units/NAME or .../units/NAME.d/DROPIN.conf";
 
 /// Read once at start-up: templates are part of the controller's version.
 #[derive(Default)]
@@ -40,14 +41,23 @@ struct Template {
 impl Templates {
     pub(crate) fn load(folder: Option<&Path>) -> anyhow::Result<Self> {
         let mut environment = Environment::new();
-        environment.set_syntax(minijinja::syntax::SyntaxConfig::builder().keep_trailing_newline(true).build()?);
+        environment.set_syntax(
+            minijinja::syntax::SyntaxConfig::builder()
+                .keep_trailing_newline(true)
+                .build()?,
+        );
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_auto_escape_callback(|_| AutoEscape::None);
         // Debug information quotes the template, and errors end up in conditions.
         environment.set_debug(false);
-        let mut templates = Self { environment, all: BTreeMap::new() };
+        let mut templates = Self {
+            environment,
+            all: BTreeMap::new(),
+        };
         if let Some(folder) = folder {
-            templates.add_all(folder).with_context(|| format!("mend --templates {folder:?}"))?;
+            templates
+                .add_all(folder)
+                .with_context(|| format!("mend --templates {folder:?}"))?;
         }
         Ok(templates)
     }
@@ -56,22 +66,39 @@ impl Templates {
         std::fs::read_dir(folder)?;
         // A mounted ConfigMap keeps its real files in folders whose names begin with two dots.
         let hidden = |entry: &walkdir::DirEntry| {
-            entry.file_name().as_encoded_bytes().starts_with(if entry.depth() < 3 { b"." } else { b".." })
+            entry
+                .file_name()
+                .as_encoded_bytes()
+                .starts_with(if entry.depth() < 3 { b"." } else { b".." })
         };
-        for entry in
-            WalkDir::new(folder).min_depth(1).follow_links(true).into_iter().filter_entry(|entry| !hidden(entry))
+        for entry in WalkDir::new(folder)
+            .min_depth(1)
+            .follow_links(true)
+            .into_iter()
+            .filter_entry(|entry| !hidden(entry))
         {
             let entry = entry?;
             if !entry.file_type().is_file() {
                 continue;
             }
             let path = entry.path().strip_prefix(folder)?;
-            let name = path.to_str().with_context(|| format!("the name {path:?} is not UTF-8"))?.to_owned();
-            let Some(key) = place(&name) else { bail!("{name:?} is in no known place; the layout is {LAYOUT}") };
-            let text =
-                std::fs::read_to_string(entry.path()).with_context(|| format!("cannot read {name:?} as text"))?;
+            let name = path
+                .to_str()
+                .with_context(|| format!("the name {path:?} is not UTF-8"))?
+                .to_owned();
+            let Some(key) = place(&name) else {
+                bail!("{name:?} is in no known place; the layout is {LAYOUT}")
+            };
+            let text = std::fs::read_to_string(entry.path())
+                .with_context(|| format!("cannot read {name:?} as text"))?;
             self.environment.add_template_owned(name.clone(), text)?;
-            self.all.insert(key, Template { name, executable: entry.metadata()?.permissions().mode() & 0o111 != 0 });
+            self.all.insert(
+                key,
+                Template {
+                    name,
+                    executable: entry.metadata()?.permissions().mode() & 0o111 != 0,
+                },
+            );
         }
         Ok(())
     }
@@ -79,14 +106,23 @@ impl Templates {
     /// The Ignition config of a role. A role's own template replaces the common one of the same name.
     pub(super) fn fill(&self, role: &str, variables: &Value) -> Result<Value, String> {
         let of = |folder| {
-            self.all.iter().filter(move |((own, _), _)| own == folder).map(|((_, output), template)| (output, template))
+            self.all
+                .iter()
+                .filter(move |((own, _), _)| own == folder)
+                .map(|((_, output), template)| (output, template))
         };
         let variables = minijinja::Value::from(Serde(variables));
         let mut files = Vec::new();
         let mut units = BTreeMap::<&str, Value>::new();
-        for (output, Template { name, executable }) in of(COMMON).chain(of(role)).collect::<BTreeMap<_, _>>() {
-            let filled = self.environment.get_template(name).and_then(|template| template.render(&variables));
-            let text = filled.map_err(|error| format!("a template cannot be filled in: {error}"))?;
+        for (output, Template { name, executable }) in
+            of(COMMON).chain(of(role)).collect::<BTreeMap<_, _>>()
+        {
+            let filled = self
+                .environment
+                .get_template(name)
+                .and_then(|template| template.render(&variables));
+            let text =
+                filled.map_err(|error| format!("a template cannot be filled in: {error}"))?;
             match output {
                 Output::File(path) => files.push(json!({
                     "path": path,
@@ -103,7 +139,8 @@ impl Templates {
                 // These sort after all units.
                 Output::Dropin(unit, name) => {
                     let dropin = json!({"name": name, "contents": text});
-                    match &mut units.entry(unit).or_insert_with(|| json!({"name": unit}))["dropins"] {
+                    match &mut units.entry(unit).or_insert_with(|| json!({"name": unit}))["dropins"]
+                    {
                         Value::Array(dropins) => dropins.push(dropin),
                         absent => *absent = json!([dropin]),
                     }
@@ -122,7 +159,9 @@ impl Templates {
 }
 
 fn place(name: &str) -> Option<(String, Output)> {
-    let (folder, rest) = name.split_once('/').filter(|(folder, _)| [COMMON, MASTER, WORKER].contains(folder))?;
+    let (folder, rest) = name
+        .split_once('/')
+        .filter(|(folder, _)| [COMMON, MASTER, WORKER].contains(folder))?;
     let output = match rest.split('/').collect::<Vec<_>>()[..] {
         ["files", _, ..] => Output::File(rest.strip_prefix("files")?.into()),
         ["units", unit] => Output::Unit(unit.into()),
@@ -162,7 +201,10 @@ mod tests {
             ("common/units/b.service.d/2.conf", "[Unit]"),
             ("..data/common/files/hidden", ""),
         ]);
-        let config = templates.unwrap().fill("worker", &json!({"value": "<a>"})).unwrap();
+        let config = templates
+            .unwrap()
+            .fill("worker", &json!({"value": "<a>"}))
+            .unwrap();
         assert_eq!(
             config["storage"]["files"],
             json!([
@@ -182,10 +224,17 @@ mod tests {
     #[test]
     fn mistakes_are_named_by_file() {
         let error = |files| format!("{:#}", load(files).err().unwrap());
-        assert!(error(&[("infra/files/a", "")]).contains(r#""infra/files/a" is in no known place"#));
+        assert!(
+            error(&[("infra/files/a", "")]).contains(r#""infra/files/a" is in no known place"#)
+        );
         assert!(error(&[("worker/files/a", "\n{{")]).contains("worker/files/a:2"));
-        let undefined =
-            load(&[("worker/files/a", "secret {{ typo }}")]).unwrap().fill("worker", &json!({})).unwrap_err();
-        assert!(undefined.contains("worker/files/a:1") && !undefined.contains("secret"), "{undefined}");
+        let undefined = load(&[("worker/files/a", "secret {{ typo }}")])
+            .unwrap()
+            .fill("worker", &json!({}))
+            .unwrap_err();
+        assert!(
+            undefined.contains("worker/files/a:1") && !undefined.contains("secret"),
+            "{undefined}"
+        );
     }
 }

@@ -25,7 +25,11 @@ pub(crate) fn decide(handshake: &Handshake, cordoned: bool, single_node: bool) -
     let ours = handshake.cordon == Some(Cordon::Ours);
     if !handshake.wants_drain() {
         let is_known = handshake.wanted.is_empty() || handshake.wanted.starts_with("uncordon-");
-        return Some(if is_known { Move::Release { uncordon: ours } } else { Move::Refuse });
+        return Some(if is_known {
+            Move::Release { uncordon: ours }
+        } else {
+            Move::Refuse
+        });
     }
     if !handshake.is_open() {
         return (ours && !cordoned).then_some(Move::Disown);
@@ -43,8 +47,14 @@ impl Move {
     pub(crate) fn patch(self, handshake: &Handshake, now: Timestamp) -> Option<Value> {
         let (annotations, unschedulable) = match self {
             Self::Evict { .. } | Self::Refuse => return None,
-            Self::Cordon(by) => (json!({CORDON: by.as_str(), DRAIN_STARTED: format!("{now:.0}")}), Some(true)),
-            Self::Answer => (json!({LAST_APPLIED_DRAIN: handshake.wanted, DRAIN_STARTED: null}), None),
+            Self::Cordon(by) => (
+                json!({CORDON: by.as_str(), DRAIN_STARTED: format!("{now:.0}")}),
+                Some(true),
+            ),
+            Self::Answer => (
+                json!({LAST_APPLIED_DRAIN: handshake.wanted, DRAIN_STARTED: null}),
+                None,
+            ),
             Self::Disown => (json!({CORDON: Cordon::Theirs.as_str()}), None),
             Self::Release { uncordon } => (
                 json!({LAST_APPLIED_DRAIN: handshake.wanted, DRAIN_STARTED: null, CORDON: null}),
@@ -92,24 +102,35 @@ mod tests {
     impl Node {
         /// Makes a request, and carries out moves until one evicts, or none is left. Returns whether one evicts.
         fn ask(&mut self, request: &str) -> bool {
-            self.annotations.insert(DESIRED_DRAIN.into(), request.into());
+            self.annotations
+                .insert(DESIRED_DRAIN.into(), request.into());
             for _ in 0..3 {
                 let handshake = Handshake::read(&self.annotations);
                 match decide(&handshake, self.cordoned, self.single) {
                     Some(Move::Evict { .. }) => return true,
-                    Some(next) if handshake.is_open() || handshake.cordon.is_some() => self.make(next),
+                    Some(next) if handshake.is_open() || handshake.cordon.is_some() => {
+                        self.make(next)
+                    }
                     _ => return false,
                 }
             }
-            panic!("the handshake does not come to rest: {:?}", self.annotations)
+            panic!(
+                "the handshake does not come to rest: {:?}",
+                self.annotations
+            )
         }
 
         fn make(&mut self, next: Move) {
-            let patch = next.patch(&Handshake::read(&self.annotations), Timestamp::UNIX_EPOCH).unwrap();
-            self.cordoned = patch["spec"]["unschedulable"].as_bool().unwrap_or(self.cordoned);
+            let patch = next
+                .patch(&Handshake::read(&self.annotations), Timestamp::UNIX_EPOCH)
+                .unwrap();
+            self.cordoned = patch["spec"]["unschedulable"]
+                .as_bool()
+                .unwrap_or(self.cordoned);
             for (key, value) in patch["metadata"]["annotations"].as_object().unwrap() {
                 self.annotations.remove(key);
-                self.annotations.extend(value.as_str().map(|value| (key.clone(), value.into())));
+                self.annotations
+                    .extend(value.as_str().map(|value| (key.clone(), value.into())));
             }
         }
 
@@ -123,11 +144,17 @@ mod tests {
     #[test]
     fn only_our_own_cordon_is_lifted_however_many_drains_follow_it() {
         for cordoned in [false, true] {
-            let mut node = Node { cordoned, ..Node::default() };
+            let mut node = Node {
+                cordoned,
+                ..Node::default()
+            };
             node.drain("drain-a");
             node.drain("drain-b");
             node.ask("uncordon-b");
-            assert_eq!((node.cordoned, &*node.annotations[LAST_APPLIED_DRAIN]), (cordoned, "uncordon-b"));
+            assert_eq!(
+                (node.cordoned, &*node.annotations[LAST_APPLIED_DRAIN]),
+                (cordoned, "uncordon-b")
+            );
         }
     }
 
@@ -156,7 +183,10 @@ mod tests {
 
     #[test]
     fn a_single_node_is_neither_cordoned_nor_drained() {
-        let mut node = Node { single: true, ..Node::default() };
+        let mut node = Node {
+            single: true,
+            ..Node::default()
+        };
         assert!(!node.ask("drain-a") && !node.cordoned);
         assert_eq!(node.annotations[LAST_APPLIED_DRAIN], "drain-a");
     }

@@ -70,7 +70,10 @@ struct Job(Move, Handshake);
 impl Job {
     fn of(node: &Node, fleet: &Fleet) -> Option<Self> {
         let handshake = node.handshake.as_deref()?;
-        Some(Self(decide(handshake, node.cordoned, fleet.is_single())?, handshake.clone()))
+        Some(Self(
+            decide(handshake, node.cordoned, fleet.is_single())?,
+            handshake.clone(),
+        ))
     }
 }
 
@@ -83,15 +86,24 @@ impl Drainer {
             let jobs: BTreeMap<_, _> = {
                 let fleet = fleet.borrow_and_update();
                 let nodes = fleet.handshakes().filter(|_| fleet.is_synced());
-                nodes.filter_map(|(node, _)| Some((node.turn.name().to_owned(), Job::of(node, &fleet)?))).collect()
+                nodes
+                    .filter_map(|(node, _)| {
+                        Some((node.turn.name().to_owned(), Job::of(node, &fleet)?))
+                    })
+                    .collect()
             };
-            for (node, (_, task)) in running.extract_if(.., |node, (job, _)| jobs.get(node) != Some(job)) {
+            for (node, (_, task)) in
+                running.extract_if(.., |node, (job, _)| jobs.get(node) != Some(job))
+            {
                 task.abort();
                 self.metrics.failed_drains.remove(&[("node", node.clone())]);
-                self.blocks.send_if_modified(|blocks| blocks.remove(&node).is_some());
+                self.blocks
+                    .send_if_modified(|blocks| blocks.remove(&node).is_some());
             }
             for (node, job) in jobs {
-                running.entry(node.clone()).or_insert_with(|| (job.clone(), tasks.spawn(self.clone().work(node, job))));
+                running
+                    .entry(node.clone())
+                    .or_insert_with(|| (job.clone(), tasks.spawn(self.clone().work(node, job))));
             }
             tokio::select! {
                 _ = fleet.changed() => {}
@@ -132,35 +144,61 @@ impl Drainer {
     }
 
     /// Writes to the latest version of the node, if that still calls for this job.
-    async fn write(&self, name: &str, job: &Job, mut patch: serde_json::Value) -> Result<(), ApiError> {
+    async fn write(
+        &self,
+        name: &str,
+        job: &Job,
+        mut patch: serde_json::Value,
+    ) -> Result<(), ApiError> {
         let _turn = self.requests.acquire().await;
         let version = {
             let fleet = self.fleet.borrow();
-            let node = fleet.node(name).filter(|node| Job::of(node, &fleet).as_ref() == Some(job));
+            let node = fleet
+                .node(name)
+                .filter(|node| Job::of(node, &fleet).as_ref() == Some(job));
             let node = node.ok_or(ApiError::Stopped)?;
             // A policy's timeout counts from the drain's end.
             if matches!(job.0, Move::Evict { .. }) && node.started.is_some() {
-                patch["metadata"]["annotations"][UPDATE_STARTED] = format!("{:.0}", Timestamp::now()).into();
+                patch["metadata"]["annotations"][UPDATE_STARTED] =
+                    format!("{:.0}", Timestamp::now()).into();
             }
             node.resource_version.clone()
         };
-        self.cluster.patch(&Endpoint::of::<v1::Node>(None), name, &version, patch).await.map(drop)
+        self.cluster
+            .patch(&Endpoint::of::<v1::Node>(None), name, &version, patch)
+            .await
+            .map(drop)
     }
 
     fn report(&self, node: &str, cause: Option<String>, failed: bool) {
         if failed {
-            self.metrics.failed_drains.get_or_create(&[("node", node.into())]).set(1);
+            self.metrics
+                .failed_drains
+                .get_or_create(&[("node", node.into())])
+                .set(1);
         }
-        self.blocks.send_if_modified(|blocks| blocks.insert(node.into(), cause.clone()) != Some(cause));
+        self.blocks
+            .send_if_modified(|blocks| blocks.insert(node.into(), cause.clone()) != Some(cause));
     }
 
     async fn warn(&self, node: &str, reason: &'static str, since: Timestamp, message: String) {
         // The fleet keeps no UIDs, and this is rare.
-        let found = Cluster::call("read a Node", Api::<v1::Node>::all(self.cluster.client()).get_metadata(node)).await;
-        let about =
-            found.map_or_else(|_| ObjectMeta { name: Some(node.into()), ..Default::default() }, |node| node.metadata);
+        let found = Cluster::call(
+            "read a Node",
+            Api::<v1::Node>::all(self.cluster.client()).get_metadata(node),
+        )
+        .await;
+        let about = found.map_or_else(
+            |_| ObjectMeta {
+                name: Some(node.into()),
+                ..Default::default()
+            },
+            |node| node.metadata,
+        );
         let key = format!("{}-{}", reason.to_lowercase(), since.as_second());
-        self.cluster.publish(Event::warning::<v1::Node>(&about, reason, message).once_per(key)).await;
+        self.cluster
+            .publish(Event::warning::<v1::Node>(&about, reason, message).once_per(key))
+            .await;
     }
 }
 

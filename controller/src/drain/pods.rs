@@ -33,15 +33,25 @@ impl WatchedPod {
     ///
     /// Our own pods stay too. With every node cordoned their successors could not start, and nobody would uncordon.
     fn stays(&self, own_namespace: &str) -> bool {
-        let program = self.metadata.labels.as_ref().and_then(|labels| labels.get(PROGRAM));
-        if self.metadata.namespace.as_deref() == Some(own_namespace) && program.is_some_and(|it| it == Controller::NAME)
+        let program = self
+            .metadata
+            .labels
+            .as_ref()
+            .and_then(|labels| labels.get(PROGRAM));
+        if self.metadata.namespace.as_deref() == Some(own_namespace)
+            && program.is_some_and(|it| it == Controller::NAME)
         {
             return true;
         }
         let mut owners = self.metadata.owner_references.iter().flatten();
-        let of_daemon_set = owners.any(|owner| owner.controller == Some(true) && owner.kind == "DaemonSet");
+        let of_daemon_set =
+            owners.any(|owner| owner.controller == Some(true) && owner.kind == "DaemonSet");
         let is_finished = matches!(&*self.status.phase, "Succeeded" | "Failed");
-        self.metadata.annotations.as_ref().is_some_and(|all| all.contains_key(MIRROR)) || of_daemon_set && !is_finished
+        self.metadata
+            .annotations
+            .as_ref()
+            .is_some_and(|all| all.contains_key(MIRROR))
+            || of_daemon_set && !is_finished
     }
 }
 
@@ -69,19 +79,27 @@ impl Leaving {
         match change {
             Change::Lost => (self.by_uid, self.synced) = Default::default(),
             Change::Synced => {
-                self.first.get_or_insert_with(|| self.by_uid.keys().cloned().collect());
+                self.first
+                    .get_or_insert_with(|| self.by_uid.keys().cloned().collect());
                 self.synced = true;
             }
             Change::Deleted(pod) => drop(self.by_uid.remove(&pod.metadata.uid.unwrap_or_default())),
             Change::Listed(pod) | Change::Applied(pod) if pod.stays(own_namespace) => {
                 self.observe(Change::Deleted(pod), own_namespace)
             }
-            Change::Listed(WatchedPod { metadata, .. }) | Change::Applied(WatchedPod { metadata, .. }) => {
-                let [uid, namespace, name] =
-                    [metadata.uid, metadata.namespace, metadata.name].map(Option::unwrap_or_default);
+            Change::Listed(WatchedPod { metadata, .. })
+            | Change::Applied(WatchedPod { metadata, .. }) => {
+                let [uid, namespace, name] = [metadata.uid, metadata.namespace, metadata.name]
+                    .map(Option::unwrap_or_default);
                 if self.first.as_ref().is_none_or(|first| first.contains(&uid)) {
-                    self.by_uid
-                        .insert(uid, Pod { namespace, name, due: metadata.deletion_timestamp.map(|time| time.0) });
+                    self.by_uid.insert(
+                        uid,
+                        Pod {
+                            namespace,
+                            name,
+                            due: metadata.deletion_timestamp.map(|time| time.0),
+                        },
+                    );
                 }
             }
         }
@@ -107,12 +125,30 @@ mod tests {
     fn a_lost_watch_is_not_an_empty_node_and_a_newcomer_does_not_prolong_the_drain() {
         let mut leaving = Leaving::default();
         let mut after = |changes: Vec<_>| {
-            changes.into_iter().for_each(|change| leaving.observe(change, "ours"));
-            leaving.remaining().map(|pods| pods.into_keys().collect::<String>())
+            changes
+                .into_iter()
+                .for_each(|change| leaving.observe(change, "ours"));
+            leaving
+                .remaining()
+                .map(|pods| pods.into_keys().collect::<String>())
         };
-        assert_eq!(after(vec![Change::Listed(pod("a")), Change::Listed(pod("b"))]), None);
-        assert_eq!(after(vec![Change::Synced, Change::Applied(pod("c"))]).unwrap(), "ab");
+        assert_eq!(
+            after(vec![Change::Listed(pod("a")), Change::Listed(pod("b"))]),
+            None
+        );
+        assert_eq!(
+            after(vec![Change::Synced, Change::Applied(pod("c"))]).unwrap(),
+            "ab"
+        );
         assert_eq!(after(vec![Change::Lost]), None);
-        assert_eq!(after(vec![Change::Listed(pod("b")), Change::Listed(pod("c")), Change::Synced]).unwrap(), "b");
+        assert_eq!(
+            after(vec![
+                Change::Listed(pod("b")),
+                Change::Listed(pod("c")),
+                Change::Synced
+            ])
+            .unwrap(),
+            "b"
+        );
     }
 }

@@ -20,7 +20,11 @@ const TYPES: [Type; 10] = [
                  serverTLSBootstrap singleProcessOOMKill",
     },
     Type {
-        accepts: |value| value.as_i64().is_some_and(|number| i32::try_from(number).is_ok()),
+        accepts: |value| {
+            value
+                .as_i64()
+                .is_some_and(|number| i32::try_from(number).is_ok())
+        },
         remedy: "write a whole number of 32 bits, without quotes",
         fields: "containerLogMaxFiles containerLogMaxWorkers eventBurst eventRecordQPS evictionMaxPodGracePeriod \
                  healthzPort imageGCHighThresholdPercent imageGCLowThresholdPercent iptablesDropBit \
@@ -32,7 +36,11 @@ const TYPES: [Type; 10] = [
         remedy: "write a whole number, without quotes",
         fields: "maxOpenFiles podPidsLimit",
     },
-    Type { accepts: Value::is_number, remedy: "write a number, without quotes", fields: "memoryThrottlingFactor" },
+    Type {
+        accepts: Value::is_number,
+        remedy: "write a number, without quotes",
+        fields: "memoryThrottlingFactor",
+    },
     Type {
         accepts: Value::is_string,
         remedy: "write a string; a number needs quotes",
@@ -54,13 +62,21 @@ const TYPES: [Type; 10] = [
                  volumeStatsAggPeriod",
     },
     Type {
-        accepts: |value| value.as_object().is_some_and(|map| map.values().all(Value::is_string)),
+        accepts: |value| {
+            value
+                .as_object()
+                .is_some_and(|map| map.values().all(Value::is_string))
+        },
         remedy: "write a mapping of strings; a number needs quotes",
         fields: "cpuManagerPolicyOptions evictionHard evictionMinimumReclaim evictionSoft evictionSoftGracePeriod \
                  kubeReserved qosReserved systemReserved topologyManagerPolicyOptions",
     },
     Type {
-        accepts: |value| value.as_array().is_some_and(|list| list.iter().all(Value::is_string)),
+        accepts: |value| {
+            value
+                .as_array()
+                .is_some_and(|list| list.iter().all(Value::is_string))
+        },
         remedy: "write a list of strings",
         fields: "allowedUnsafeSysctls clusterDNS enforceNodeAllocatable preloadedImagesVerificationAllowlist \
                  tlsCipherSuites",
@@ -82,7 +98,9 @@ const TYPES: [Type; 10] = [
 pub(super) fn check(fields: &Map<String, Value>) -> (Vec<String>, Vec<String>) {
     let (mut errors, mut warnings) = (Vec::new(), Vec::new());
     for (name, value) in fields {
-        let mut known = TYPES.iter().flat_map(|type_| type_.fields.split(' ').map(move |field| (field, type_)));
+        let mut known = TYPES
+            .iter()
+            .flat_map(|type_| type_.fields.split(' ').map(move |field| (field, type_)));
         let path = format!("spec.kubeletConfig.{}", mco_render::printable(name));
         match known.find(|(field, _)| field.eq_ignore_ascii_case(name)) {
             Some((field, _)) if field != name => {
@@ -92,7 +110,9 @@ pub(super) fn check(fields: &Map<String, Value>) -> (Vec<String>, Vec<String>) {
                 errors.push(format!("{path} has the wrong type; {}", type_.remedy))
             }
             Some(_) => {}
-            None => warnings.push(format!("{path} is not known, and the kubelet may ignore it; check its spelling")),
+            None => warnings.push(format!(
+                "{path} is not known, and the kubelet may ignore it; check its spelling"
+            )),
         }
     }
     (errors, warnings)
@@ -101,7 +121,9 @@ pub(super) fn check(fields: &Map<String, Value>) -> (Vec<String>, Vec<String>) {
 fn is_go_duration(text: &str) -> bool {
     let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
     let text = text.strip_prefix(['-', '+']).unwrap_or(text);
-    let mut numbers = text.split(|c| !is_numeric(c)).filter(|number| !number.is_empty());
+    let mut numbers = text
+        .split(|c| !is_numeric(c))
+        .filter(|number| !number.is_empty());
     let mut units = text.split(is_numeric).filter(|unit| !unit.is_empty());
     text == "0"
         || text.starts_with(is_numeric)

@@ -57,7 +57,11 @@ impl Generator {
         Self::new(Kind::Runtime, raw.spec().and_then(runtime::generate), raw)
     }
 
-    fn new<K: Resource<DynamicType = ()>>(kind: Kind, output: Result<Output, String>, raw: Raw<K>) -> Self {
+    fn new<K: Resource<DynamicType = ()>>(
+        kind: Kind,
+        output: Result<Output, String>,
+        raw: Raw<K>,
+    ) -> Self {
         // Read apart from the rest, so that an object with a fault still shows on its pools.
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
@@ -74,12 +78,19 @@ impl Generator {
             pools,
             output,
             status: raw.status(),
-            metadata: ObjectMeta { annotations: None, ..raw.metadata },
+            metadata: ObjectMeta {
+                annotations: None,
+                ..raw.metadata
+            },
         }
     }
 }
 
 /// All the problems in one message, or else the output.
 fn unless(problems: Vec<String>, output: Output) -> Result<Output, String> {
-    if problems.is_empty() { Ok(output) } else { Err(mco_common::listing(&problems, problems.len(), "\n")) }
+    if problems.is_empty() {
+        Ok(output)
+    } else {
+        Err(mco_common::listing(&problems, problems.len(), "\n"))
+    }
 }

@@ -14,22 +14,42 @@ type Setting = Result<Option<String>, String>;
 pub(super) fn generate(spec: ContainerRuntimeConfigSpec) -> Result<Output, String> {
     let settings = spec.container_runtime_config;
     let fields = [
-        ("logLevel", choice("log_level", &settings.log_level, &LOG_LEVELS)),
-        ("defaultRuntime", choice("default_runtime", &settings.default_runtime, &["crun", "runc"])),
+        (
+            "logLevel",
+            choice("log_level", &settings.log_level, &LOG_LEVELS),
+        ),
+        (
+            "defaultRuntime",
+            choice(
+                "default_runtime",
+                &settings.default_runtime,
+                &["crun", "runc"],
+            ),
+        ),
         ("pidsLimit", pids_limit(settings.pids_limit)),
-        ("logSizeMax", bytes(settings.log_size_max.as_ref()).and_then(log_size)),
-        ("overlaySize", bytes(settings.overlay_size.as_ref()).and_then(overlay_size)),
+        (
+            "logSizeMax",
+            bytes(settings.log_size_max.as_ref()).and_then(log_size),
+        ),
+        (
+            "overlaySize",
+            bytes(settings.overlay_size.as_ref()).and_then(overlay_size),
+        ),
     ];
-    let unsupported = settings.other.keys().map(|field| (&**field, Err("remove it, as it is not supported".into())));
+    let unsupported = settings
+        .other
+        .keys()
+        .map(|field| (&**field, Err("remove it, as it is not supported".into())));
     let (mut problems, mut output) = (Vec::new(), Output::default());
     for (field, setting) in fields.into_iter().chain(unsupported) {
         match setting {
-            Ok(toml) => {
-                output.files.extend(toml.map(|toml| (format!("/etc/crio/crio.conf.d/01-ctrcfg-{field}"), toml)))
-            }
-            Err(remedy) => {
-                problems.push(format!("spec.containerRuntimeConfig.{} is invalid; {remedy}", printable(field)))
-            }
+            Ok(toml) => output.files.extend(
+                toml.map(|toml| (format!("/etc/crio/crio.conf.d/01-ctrcfg-{field}"), toml)),
+            ),
+            Err(remedy) => problems.push(format!(
+                "spec.containerRuntimeConfig.{} is invalid; {remedy}",
+                printable(field)
+            )),
         }
     }
     unless(problems, output)
@@ -68,21 +88,30 @@ fn overlay_size(bytes: i64) -> Setting {
     match bytes {
         ..0 => Err("write a size that is not negative".into()),
         0 => Ok(None),
-        _ => Ok(Some(format!("[crio]\nstorage_option = [\"overlay.size={bytes}\"]\n"))),
+        _ => Ok(Some(format!(
+            "[crio]\nstorage_option = [\"overlay.size={bytes}\"]\n"
+        ))),
     }
 }
 
 /// A Kubernetes quantity, rounded up. One that is absent is 0.
 fn bytes(quantity: Option<&Value>) -> Result<i64, String> {
     let parse = |text: &str| {
-        let (digits, base) = text.strip_suffix('i').map_or((text, 1000f64), |rest| (rest, 1024.0));
+        let (digits, base) = text
+            .strip_suffix('i')
+            .map_or((text, 1000f64), |rest| (rest, 1024.0));
         let prefixes = if base == 1000.0 { "kMGTPE" } else { "KMGTPE" };
-        let scaled = prefixes.chars().zip(1..).find_map(|(prefix, power)| Some((digits.strip_suffix(prefix)?, power)));
+        let scaled = prefixes
+            .chars()
+            .zip(1..)
+            .find_map(|(prefix, power)| Some((digits.strip_suffix(prefix)?, power)));
         let (number, power) = scaled.unwrap_or((text, 0));
         let value = number.parse::<f64>().ok()? * base.powi(power);
         (value.abs() < i64::MAX as f64).then(|| value.ceil() as i64)
     };
-    let parsed = quantity.map_or(Some(0), |quantity| quantity.as_i64().or_else(|| parse(quantity.as_str()?)));
+    let parsed = quantity.map_or(Some(0), |quantity| {
+        quantity.as_i64().or_else(|| parse(quantity.as_str()?))
+    });
     parsed.ok_or_else(|| "write a size such as 50Mi or 10G".into())
 }
 
@@ -93,26 +122,54 @@ mod tests {
     use super::*;
 
     fn files(settings: Value) -> Result<String, String> {
-        let output = generate(serde_json::from_value(json!({"containerRuntimeConfig": settings})).unwrap())?;
-        Ok(output.files.iter().map(|(path, text)| format!("{path}\n{text}")).collect())
+        let output =
+            generate(serde_json::from_value(json!({"containerRuntimeConfig": settings})).unwrap())?;
+        Ok(output
+            .files
+            .iter()
+            .map(|(path, text)| format!("{path}\n{text}"))
+            .collect())
     }
 
     #[test]
     fn each_setting_is_one_dropin() {
         for (field, value, toml) in [
-            ("logLevel", json!("debug"), "[crio.runtime]\nlog_level = \"debug\""),
-            ("defaultRuntime", json!("crun"), "[crio.runtime]\ndefault_runtime = \"crun\""),
+            (
+                "logLevel",
+                json!("debug"),
+                "[crio.runtime]\nlog_level = \"debug\"",
+            ),
+            (
+                "defaultRuntime",
+                json!("crun"),
+                "[crio.runtime]\ndefault_runtime = \"crun\"",
+            ),
             ("pidsLimit", json!(20), "[crio.runtime]\npids_limit = 20"),
-            ("logSizeMax", json!("1.5Mi"), "[crio.runtime]\nlog_size_max = 1572864"),
-            ("logSizeMax", json!("-1"), "[crio.runtime]\nlog_size_max = -1"),
-            ("overlaySize", json!("10G"), "[crio]\nstorage_option = [\"overlay.size=10000000000\"]"),
+            (
+                "logSizeMax",
+                json!("1.5Mi"),
+                "[crio.runtime]\nlog_size_max = 1572864",
+            ),
+            (
+                "logSizeMax",
+                json!("-1"),
+                "[crio.runtime]\nlog_size_max = -1",
+            ),
+            (
+                "overlaySize",
+                json!("10G"),
+                "[crio]\nstorage_option = [\"overlay.size=10000000000\"]",
+            ),
         ] {
             assert_eq!(
                 files(json!({field: value})).unwrap(),
                 format!("/etc/crio/crio.conf.d/01-ctrcfg-{field}\n{toml}\n")
             );
         }
-        assert_eq!(files(json!({"pidsLimit": 0, "logSizeMax": 0, "overlaySize": "0"})).unwrap(), "");
+        assert_eq!(
+            files(json!({"pidsLimit": 0, "logSizeMax": 0, "overlaySize": "0"})).unwrap(),
+            ""
+        );
     }
 
     #[test]
@@ -129,7 +186,9 @@ mod tests {
             ("additionalImageStores", json!([{"path": "/a"}])),
         ] {
             assert!(
-                files(json!({field: value})).unwrap_err().starts_with(&format!("spec.containerRuntimeConfig.{field}"))
+                files(json!({field: value}))
+                    .unwrap_err()
+                    .starts_with(&format!("spec.containerRuntimeConfig.{field}"))
             );
         }
     }

@@ -36,13 +36,15 @@ impl Config {
         let name = metadata.name.as_deref().unwrap_or_default();
 
         let body = match spec {
-            spec if mco_render::is_rendered(&metadata) => match spec.map(|spec| HostConfig::read(name, &spec)) {
-                Ok(Ok(host)) => Body::Rendered {
-                    target: Target::new(name, &host),
-                    settings: (!overridden).then(|| Settings::of(&host)),
-                },
-                _ => Body::Damaged,
-            },
+            spec if mco_render::is_rendered(&metadata) => {
+                match spec.map(|spec| HostConfig::read(name, &spec)) {
+                    Ok(Ok(host)) => Body::Rendered {
+                        target: Target::new(name, &host),
+                        settings: (!overridden).then(|| Settings::of(&host)),
+                    },
+                    _ => Body::Damaged,
+                }
+            }
             Ok(spec) => Body::Source(Source::read(&metadata, &spec)),
             Err(problem) => Body::Source(Source::read(&metadata, &Value::Null).with_error(
                 &["spec"],
@@ -54,10 +56,18 @@ impl Config {
     }
 
     pub(crate) fn source(&self) -> Option<&Source> {
-        if let Body::Source(source) = &self.body { Some(source) } else { None }
+        if let Body::Source(source) = &self.body {
+            Some(source)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn target(&self) -> Option<&Target> {
-        if let Body::Rendered { target, .. } = &self.body { Some(target) } else { None }
+        if let Body::Rendered { target, .. } = &self.body {
+            Some(target)
+        } else {
+            None
+        }
     }
 }

@@ -93,13 +93,23 @@ struct Member {
 }
 
 impl Member {
-    fn seats<'a>(&'a self, orders: &'a BTreeMap<String, Order>) -> impl Iterator<Item = (Arc<str>, Situation)> {
+    fn seats<'a>(
+        &'a self,
+        orders: &'a BTreeMap<String, Order>,
+    ) -> impl Iterator<Item = (Arc<str>, Situation)> {
         let Membership { pool, rivals, .. } = &self.membership;
-        let (node, order) = (&self.node, pool.as_deref().and_then(|pool| orders.get(pool)));
+        let (node, order) = (
+            &self.node,
+            pool.as_deref().and_then(|pool| orders.get(pool)),
+        );
         let situation = move |seat| Situation {
             seat,
             desired: node.desired.clone(),
-            progress: if self.pending == Some(Pending::Start) { Progress::Updating } else { node.progress },
+            progress: if self.pending == Some(Pending::Start) {
+                Progress::Updating
+            } else {
+                node.progress
+            },
             arrived: node.arrived,
             ready: node.ready,
             cordoned: node.cordoned,
@@ -110,11 +120,21 @@ impl Member {
             current: node.current.clone(),
             held: node.held,
             rank: order.map_or(Rank::Last, |order| Rank::of(node, order)),
-            zone: order.filter(|order| order.one_zone_at_a_time).map(|_| node.turn.zone().into()),
+            zone: order
+                .filter(|order| order.one_zone_at_a_time)
+                .map(|_| node.turn.zone().into()),
         };
-        let rival_seat = if pool.is_some() { Seat::Shared } else { Seat::Contested };
+        let rival_seat = if pool.is_some() {
+            Seat::Shared
+        } else {
+            Seat::Contested
+        };
         let own = (pool.clone().unwrap_or_default(), situation(Seat::Member));
-        std::iter::once(own).chain(rivals.iter().map(move |rival| (rival.clone(), situation(rival_seat))))
+        std::iter::once(own).chain(
+            rivals
+                .iter()
+                .map(move |rival| (rival.clone(), situation(rival_seat))),
+        )
     }
 }
 
@@ -135,7 +155,11 @@ impl Fleet {
 
     /// How many nodes on a pool's roster are in a situation that `pick` accepts.
     pub(crate) fn count(&self, pool: &str, pick: impl Fn(&Situation) -> bool) -> usize {
-        self.roster(pool).iter().filter(|(situation, _)| pick(situation)).map(|(_, nodes)| nodes.len()).sum()
+        self.roster(pool)
+            .iter()
+            .filter(|(situation, _)| pick(situation))
+            .map(|(_, nodes)| nodes.len())
+            .sum()
     }
 
     pub(crate) fn node(&self, name: &str) -> Option<&Node> {
@@ -145,7 +169,11 @@ impl Fleet {
     /// A node and its situation, if it belongs to this pool.
     pub(crate) fn member(&self, pool: &str, name: &str) -> Option<(&Node, Situation)> {
         let member = self.members.get(name)?;
-        member.seats(&self.orders).next().filter(|(own, _)| **own == *pool).map(|(_, seat)| (&member.node, seat))
+        member
+            .seats(&self.orders)
+            .next()
+            .filter(|(own, _)| **own == *pool)
+            .map(|(_, seat)| (&member.node, seat))
     }
 
     pub(crate) fn pool_of(&self, name: &str) -> Option<&str> {
@@ -164,13 +192,18 @@ impl Fleet {
 
     /// The nodes whose drain handshake is open or holds them, each with its pool.
     pub(crate) fn handshakes(&self) -> impl Iterator<Item = (&Node, Option<&str>)> {
-        let members = self.shaking.iter().filter_map(|name| self.members.get(name));
+        let members = self
+            .shaking
+            .iter()
+            .filter_map(|name| self.members.get(name));
         members.map(|member| (&member.node, member.membership.pool.as_deref()))
     }
 
     /// The custom pools that select a node and do not get it.
     pub(crate) fn rivals(&self, name: &str) -> &[Arc<str>] {
-        self.members.get(name).map_or(&[], |member| &member.membership.rivals)
+        self.members
+            .get(name)
+            .map_or(&[], |member| &member.membership.rivals)
     }
 
     pub(crate) fn begin_list(&mut self) -> bool {
@@ -179,8 +212,12 @@ impl Fleet {
     }
 
     pub(crate) fn end_list(&mut self) -> bool {
-        let gone: Vec<_> =
-            self.members.iter().filter(|(_, member)| member.list != self.list).map(|(name, _)| name.clone()).collect();
+        let gone: Vec<_> = self
+            .members
+            .iter()
+            .filter(|(_, member)| member.list != self.list)
+            .map(|(name, _)| name.clone())
+            .collect();
         for name in gone {
             self.remove(&name);
         }
@@ -200,14 +237,22 @@ impl Fleet {
             if old.node == node && old.pending.is_none() {
                 return false;
             }
-            known =
-                (old.node.labels == node.labels && !self.selectors.has_unreadable()).then(|| old.membership.clone());
+            known = (old.node.labels == node.labels && !self.selectors.has_unreadable())
+                .then(|| old.membership.clone());
         }
         let membership = known.unwrap_or_else(|| self.selectors.membership(&node));
-        if self.take(node.turn.name()).is_some_and(|old| old.membership.pool != membership.pool) {
+        if self
+            .take(node.turn.name())
+            .is_some_and(|old| old.membership.pool != membership.pool)
+        {
             self.gained.extend(membership.pool.clone());
         }
-        self.insert(Member { node, membership, pending: None, list: self.list });
+        self.insert(Member {
+            node,
+            membership,
+            pending: None,
+            list: self.list,
+        });
         true
     }
 
@@ -220,15 +265,26 @@ impl Fleet {
             return;
         }
         self.selectors = selectors;
-        let placed = self.members.iter().map(|(name, member)| (name, member, self.selectors.membership(&member.node)));
+        let placed = self
+            .members
+            .iter()
+            .map(|(name, member)| (name, member, self.selectors.membership(&member.node)));
         let moved: Vec<_> = placed
             .filter(|(_, member, new)| member.membership != *new)
             .map(|(name, _, new)| (name.clone(), new))
             .collect();
         for (name, membership) in moved {
             if let Some(member) = self.take(&name) {
-                self.gained.extend(membership.pool.clone().filter(|_| member.membership.pool != membership.pool));
-                self.insert(Member { membership, ..member });
+                self.gained.extend(
+                    membership
+                        .pool
+                        .clone()
+                        .filter(|_| member.membership.pool != membership.pool),
+                );
+                self.insert(Member {
+                    membership,
+                    ..member
+                });
             }
         }
     }
@@ -236,7 +292,9 @@ impl Fleet {
     pub(crate) fn order_by(&mut self, orders: BTreeMap<String, Order>) {
         if orders != self.orders {
             (self.orders, self.rosters) = (orders, BTreeMap::new());
-            std::mem::take(&mut self.members).into_values().for_each(|member| self.insert(member));
+            std::mem::take(&mut self.members)
+                .into_values()
+                .for_each(|member| self.insert(member));
         }
     }
 
@@ -246,20 +304,39 @@ impl Fleet {
 
     /// Whether the watch still shows the node at this resource version.
     pub(crate) fn is_at(&self, name: &str, version: &str) -> bool {
-        self.node(name).is_some_and(|node| *node.resource_version == *version)
+        self.node(name)
+            .is_some_and(|node| *node.resource_version == *version)
     }
 
     /// Notes or drops a write against this version of the node.
-    pub(crate) fn set_pending(&mut self, name: &str, version: &str, pending: Option<Pending>) -> bool {
+    pub(crate) fn set_pending(
+        &mut self,
+        name: &str,
+        version: &str,
+        pending: Option<Pending>,
+    ) -> bool {
         let member = self.is_at(name, version).then(|| self.take(name)).flatten();
-        member.map(|member| self.insert(Member { pending, ..member })).is_some()
+        member
+            .map(|member| self.insert(Member { pending, ..member }))
+            .is_some()
     }
 
     fn insert(&mut self, member: Member) {
         for (pool, situation) in member.seats(&self.orders) {
-            self.rosters.entry(pool).or_default().entry(situation).or_default().insert(member.node.turn.clone());
+            self.rosters
+                .entry(pool)
+                .or_default()
+                .entry(situation)
+                .or_default()
+                .insert(member.node.turn.clone());
         }
-        self.shaking.extend(member.node.handshake.as_ref().map(|_| member.node.turn.name().into()));
+        self.shaking.extend(
+            member
+                .node
+                .handshake
+                .as_ref()
+                .map(|_| member.node.turn.name().into()),
+        );
         self.members.insert(member.node.turn.name().into(), member);
     }
 
@@ -267,8 +344,13 @@ impl Fleet {
         let member = self.members.remove(name)?;
         self.shaking.remove(name);
         for (pool, situation) in member.seats(&self.orders) {
-            let Some(roster) = self.rosters.get_mut(&pool) else { continue };
-            if roster.get_mut(&situation).is_some_and(|group| group.remove(&member.node.turn) && group.is_empty()) {
+            let Some(roster) = self.rosters.get_mut(&pool) else {
+                continue;
+            };
+            if roster
+                .get_mut(&situation)
+                .is_some_and(|group| group.remove(&member.node.turn) && group.is_empty())
+            {
                 roster.remove(&situation);
             }
             if roster.is_empty() {

@@ -31,7 +31,10 @@ impl Pool {
             rollback: Rollback::of(&raw.metadata),
             history: PoolHistory::of(&raw.metadata),
             status: raw.status(),
-            metadata: ObjectMeta { annotations: None, ..raw.metadata },
+            metadata: ObjectMeta {
+                annotations: None,
+                ..raw.metadata
+            },
         }
     }
 }

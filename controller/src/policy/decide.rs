@@ -35,7 +35,10 @@ pub(crate) enum State {
 impl State {
     /// Whether nodes are left, and none is to start.
     pub(crate) fn is_waiting(self) -> bool {
-        !matches!(self, Self::Done | Self::Updating | Self::Canary | Self::RollingBack | Self::RolledBack)
+        !matches!(
+            self,
+            Self::Done | Self::Updating | Self::Canary | Self::RollingBack | Self::RolledBack
+        )
     }
 
     pub(crate) fn is_degraded(self) -> bool {
@@ -70,7 +73,8 @@ pub(crate) struct Ruling {
 
 impl Ruling {
     fn say(mut self, state: State, message: impl Into<String>) -> Self {
-        (self.state, self.status.state, self.status.message) = (state, format!("{state:?}"), message.into());
+        (self.state, self.status.state, self.status.message) =
+            (state, format!("{state:?}"), message.into());
         self
     }
 
@@ -94,13 +98,21 @@ impl Facts<'_> {
         ruling.status.observed_generation = self.rules.metadata.generation.unwrap_or_default();
         ruling.status.rollout = self.record();
         let policy = match &self.rules.policy {
-            Err(fault) => return ruling.say(State::InvalidPolicy, format!("RolloutPolicy {}: {fault}", self.name)),
-            Ok(_) if self.target().is_empty() => return ruling.say(State::Blocked, "The pool has no target yet"),
+            Err(fault) => {
+                return ruling.say(
+                    State::InvalidPolicy,
+                    format!("RolloutPolicy {}: {fault}", self.name),
+                );
+            }
+            Ok(_) if self.target().is_empty() => {
+                return ruling.say(State::Blocked, "The pool has no target yet");
+            }
             Ok(policy) => policy,
         };
 
         let record = &mut ruling.status.rollout;
-        let goes_back = !record.finished && (record.last_good == record.target || self.rolled_back().is_some());
+        let goes_back =
+            !record.finished && (record.last_good == record.target || self.rolled_back().is_some());
         record.soaked |= goes_back;
         let (failure, deadline) = self.failure(policy, record);
         ruling.expires = deadline;
@@ -119,15 +131,24 @@ impl Facts<'_> {
     }
 
     fn rolled_back(&self) -> Option<&Rollback> {
-        self.pool.rollback.as_ref().filter(|rollback| rollback.to == self.target())
+        self.pool
+            .rollback
+            .as_ref()
+            .filter(|rollback| rollback.to == self.target())
     }
 
     fn count(&self, pick: impl Fn(&Situation) -> bool) -> usize {
-        self.fleet.count(self.name, |node| node.seat == Seat::Member && node.is_counted() && pick(node))
+        self.fleet.count(self.name, |node| {
+            node.seat == Seat::Member && node.is_counted() && pick(node)
+        })
     }
 
     pub(super) fn claim(&self, node: &Situation) -> Option<Claim> {
-        claim(node, self.target(), self.rolled_back().map(|rollback| &*rollback.from))
+        claim(
+            node,
+            self.target(),
+            self.rolled_back().map(|rollback| &*rollback.from),
+        )
     }
 
     pub(super) fn has_arrived(&self, node: &Situation) -> bool {
@@ -151,8 +172,9 @@ impl Facts<'_> {
             () => String::new(),
         };
         // A policy that is new to a pool does not soak what the pool already runs.
-        record.finished =
-            stored.target.is_empty() && *of_pool == record.target && self.count(|it| self.has_arrived(it)) > 0;
+        record.finished = stored.target.is_empty()
+            && *of_pool == record.target
+            && self.count(|it| self.has_arrived(it)) > 0;
         record
     }
 
@@ -168,7 +190,12 @@ impl Facts<'_> {
     }
 
     fn halt(&self, mut ruling: Ruling, policy: &Policy, goes_back: bool, failure: &str) -> Ruling {
-        let RolloutRecord { target, last_good, finished, .. } = &ruling.status.rollout;
+        let RolloutRecord {
+            target,
+            last_good,
+            finished,
+            ..
+        } = &ruling.status.rollout;
         let is_recorded = self.rules.status.rollout.target == *target;
         if policy.rolls_back
             && !finished
@@ -176,60 +203,114 @@ impl Facts<'_> {
             && self.pool.rollback.is_none()
             && (self.can_go_back || !is_recorded)
         {
-            let rollback = Rollback { from: target.clone(), to: last_good.clone(), reason: failure.into() };
+            let rollback = Rollback {
+                from: target.clone(),
+                to: last_good.clone(),
+                reason: failure.into(),
+            };
             ruling.rollback = is_recorded.then_some(rollback);
-            return ruling.say(State::RollingBack, format!("Rolling back, because {failure}"));
+            return ruling.say(
+                State::RollingBack,
+                format!("Rolling back, because {failure}"),
+            );
         }
         if goes_back {
             ruling.permit.most = Some(Claim::Retry);
         }
-        let remedy = if goes_back || *finished { "Mend the node" } else { "Mend the node, or undo the change" };
-        ruling.say(State::Halted, format!("No further node starts, because {failure}. {remedy}"))
+        let remedy = if goes_back || *finished {
+            "Mend the node"
+        } else {
+            "Mend the node, or undo the change"
+        };
+        ruling.say(
+            State::Halted,
+            format!("No further node starts, because {failure}. {remedy}"),
+        )
     }
 
     fn permit(&self, policy: &Policy, record: &RolloutRecord) -> Permit {
         let stored = &self.rules.status.rollout;
-        let only = (policy.canaries.is_some() && !stored.soaked)
-            .then(|| record.canaries.iter().filter(|name| stored.canaries.contains(name)).cloned().collect());
-        Permit { only, most: (stored.target == record.target).then_some(Claim::Fresh) }
+        let only = (policy.canaries.is_some() && !stored.soaked).then(|| {
+            record
+                .canaries
+                .iter()
+                .filter(|name| stored.canaries.contains(name))
+                .cloned()
+                .collect()
+        });
+        Permit {
+            only,
+            most: (stored.target == record.target).then_some(Claim::Fresh),
+        }
     }
 
     /// Narrows the permit by the windows and the gates, and says what is waited for.
-    fn pace(&self, mut ruling: Ruling, policy: &Policy, goes_back: bool, soak_ends: Option<Timestamp>) -> Ruling {
+    fn pace(
+        &self,
+        mut ruling: Ruling,
+        policy: &Policy,
+        goes_back: bool,
+        soak_ends: Option<Timestamp>,
+    ) -> Ruling {
         let record = &ruling.status.rollout;
         let is_canary_phase = policy.canaries.is_some() && !record.soaked;
         let canaries = listing(&record.canaries, record.canaries.len(), ", ");
-        let is_next = |node: &Situation| *node.desired != *self.target() && self.claim(node).is_some();
+        let is_next =
+            |node: &Situation| *node.desired != *self.target() && self.claim(node).is_some();
         let are_nodes_next = match is_canary_phase {
-            true => record
-                .canaries
-                .iter()
-                .any(|name| self.fleet.member(self.name, name).is_some_and(|(_, it)| is_next(&it))),
+            true => record.canaries.iter().any(|name| {
+                self.fleet
+                    .member(self.name, name)
+                    .is_some_and(|(_, it)| is_next(&it))
+            }),
             false => self.count(is_next) > 0,
         };
         // What is down already, or is on its way, loses nothing by being turned round. Nor does undoing a failure wait.
-        let exempt = Some(if goes_back { Claim::Retry } else { Claim::Redirect });
+        let exempt = Some(if goes_back {
+            Claim::Retry
+        } else {
+            Claim::Redirect
+        });
         let shut = policy.schedule.shut(self.now).filter(|_| !goes_back);
         let moment = self.moment();
-        let reading = self.reading.filter(|reading| reading.counts_for(&moment, self.now));
-        if shut.is_some() || !policy.gates.is_empty() && reading.is_none_or(|reading| reading.closed.is_some()) {
+        let reading = self
+            .reading
+            .filter(|reading| reading.counts_for(&moment, self.now));
+        if shut.is_some()
+            || !policy.gates.is_empty() && reading.is_none_or(|reading| reading.closed.is_some())
+        {
             ruling.permit.most = ruling.permit.most.min(exempt);
         }
 
         let left = self.count(|node| !self.has_arrived(node));
         if left > 0 && self.pool.spec.paused {
-            return ruling.say(State::Paused, "The pool is paused; `kubectl mco resume` lets it go on");
+            return ruling.say(
+                State::Paused,
+                "The pool is paused; `kubectl mco resume` lets it go on",
+            );
         } else if let Some(ends) = soak_ends {
-            let message = format!("The canaries must stay healthy until {}: {canaries}", policy.schedule.show(ends));
+            let message = format!(
+                "The canaries must stay healthy until {}: {canaries}",
+                policy.schedule.show(ends)
+            );
             return ruling.say(State::Soaking, message).until(Some(ends));
         } else if let Some(shut) = shut.filter(|_| are_nodes_next) {
-            let until = shut.until.map_or("further notice".into(), |time| policy.schedule.show(time));
+            let until = shut
+                .until
+                .map_or("further notice".into(), |time| policy.schedule.show(time));
             return match shut.freeze.as_deref() {
-                None => ruling.say(State::OutsideWindow, format!("Waiting for the next window, until {until}")),
-                Some("") => ruling.say(State::Frozen, format!("Frozen; no node starts until {until}")),
-                Some(reason) => {
-                    ruling.say(State::Frozen, format!("Frozen ({reason:.200}); no node starts until {until}"))
-                }
+                None => ruling.say(
+                    State::OutsideWindow,
+                    format!("Waiting for the next window, until {until}"),
+                ),
+                Some("") => ruling.say(
+                    State::Frozen,
+                    format!("Frozen; no node starts until {until}"),
+                ),
+                Some(reason) => ruling.say(
+                    State::Frozen,
+                    format!("Frozen ({reason:.200}); no node starts until {until}"),
+                ),
             }
             .until(shut.until);
         }
@@ -239,51 +320,87 @@ impl Facts<'_> {
                 return ruling.say(State::GateClosed, why);
             }
         }
-        self.describe(ruling, left, goes_back, is_canary_phase.then_some(&canaries))
+        self.describe(
+            ruling,
+            left,
+            goes_back,
+            is_canary_phase.then_some(&canaries),
+        )
     }
 
-    fn describe(&self, ruling: Ruling, left: usize, goes_back: bool, canaries: Option<&str>) -> Ruling {
+    fn describe(
+        &self,
+        ruling: Ruling,
+        left: usize,
+        goes_back: bool,
+        canaries: Option<&str>,
+    ) -> Ruling {
         let target = self.target();
-        let (moving, held) =
-            (self.count(|it| it.progress == Progress::Updating), self.count(|it| it.held && !self.has_arrived(it)));
+        let (moving, held) = (
+            self.count(|it| it.progress == Progress::Updating),
+            self.count(|it| it.held && !self.has_arrived(it)),
+        );
         let (down, budget) = (
             self.count(|it| is_down(it, Some(target))),
-            self.pool.spec.budget.as_ref().map(|it| it.of(self.count(|_| true))),
+            self.pool
+                .spec
+                .budget
+                .as_ref()
+                .map(|it| it.of(self.count(|_| true))),
         );
         let is_stuck = moving == 0
-            && (self.count(|it| self.claim(it).is_some()) == 0 || budget.is_ok_and(|budget| down >= budget));
-        let gate = self.pool.status.conditions.holding(RENDER_BLOCKED).filter(|_| !goes_back && moving == 0);
+            && (self.count(|it| self.claim(it).is_some()) == 0
+                || budget.is_ok_and(|budget| down >= budget));
+        let gate = self
+            .pool
+            .status
+            .conditions
+            .holding(RENDER_BLOCKED)
+            .filter(|_| !goes_back && moving == 0);
         match (canaries, self.rolled_back()) {
-            (Some(""), _) if left == 0 => ruling.say(State::Done, format!("No node is left to update to {target}")),
-            (None, Some(Rollback { from, reason, .. })) if left == 0 => {
-                ruling.say(State::RolledBack, format!("{from} was rolled back: {reason}"))
-            }
+            (Some(""), _) if left == 0 => ruling.say(
+                State::Done,
+                format!("No node is left to update to {target}"),
+            ),
+            (None, Some(Rollback { from, reason, .. })) if left == 0 => ruling.say(
+                State::RolledBack,
+                format!("{from} was rolled back: {reason}"),
+            ),
             (None, None) if left == 0 => ruling.say(State::Done, format!("All nodes run {target}")),
             _ if let Some(gate) = gate => ruling.say(State::Blocked, &gate.message),
             _ if left > 0 && held == left => ruling.say(
                 State::Held,
-                format!("{} with the label mco-rs.dev/hold; remove it to go on", counted(held, "node")),
+                format!(
+                    "{} with the label mco-rs.dev/hold; remove it to go on",
+                    counted(held, "node")
+                ),
             ),
             (Some(""), _) => ruling.say(
                 State::NoCanary,
                 "No node that can be updated matches spec.canary.selector; label one, or mend it",
             ),
             _ if is_stuck => {
-                let message =
-                    "Waiting for nodes that are cordoned, unready or drifted; `kubectl mco status` names them";
+                let message = "Waiting for nodes that are cordoned, unready or drifted; `kubectl mco status` names them";
                 ruling.say(State::Blocked, message)
             }
-            (Some(names), _) => {
-                ruling.say(State::Canary, format!("Waiting for the canaries to run {target} and be healthy: {names}"))
-            }
-            (None, _) if goes_back => ruling.say(State::RollingBack, format!("Nodes are going back to {target}")),
+            (Some(names), _) => ruling.say(
+                State::Canary,
+                format!("Waiting for the canaries to run {target} and be healthy: {names}"),
+            ),
+            (None, _) if goes_back => ruling.say(
+                State::RollingBack,
+                format!("Nodes are going back to {target}"),
+            ),
             (None, _) => ruling.say(State::Updating, format!("Nodes are updating to {target}")),
         }
     }
 
     fn moment(&self) -> Moment {
         Moment {
-            policy: (self.rules.metadata.uid.clone(), self.rules.metadata.generation),
+            policy: (
+                self.rules.metadata.uid.clone(),
+                self.rules.metadata.generation,
+            ),
             target: self.target().into(),
             arrived: self.count(|node| self.has_arrived(node)),
             healthy: self.count(|node| node.progress == Progress::Done && node.is_healthy()),
@@ -293,5 +410,6 @@ impl Facts<'_> {
 
 /// What is written must equal what is read back. It rounds up, so that no soak is cut short.
 pub(super) fn whole_second(time: Timestamp) -> Timestamp {
-    Timestamp::from_second(time.as_second() + i64::from(time.subsec_nanosecond() > 0)).unwrap_or(time)
+    Timestamp::from_second(time.as_second() + i64::from(time.subsec_nanosecond() > 0))
+        .unwrap_or(time)
 }

@@ -54,8 +54,17 @@ impl Reading {
 }
 
 pub(crate) fn start(context: &mut Context, caches: &Caches) {
-    let wake = Wake::default().on(caches.fleet.subscribe()).on(caches.pools.changes()).on(caches.policies.changes());
-    context.reconcile(Gates { cluster: context.cluster().clone(), caches: caches.clone() }, wake);
+    let wake = Wake::default()
+        .on(caches.fleet.subscribe())
+        .on(caches.pools.changes())
+        .on(caches.policies.changes());
+    context.reconcile(
+        Gates {
+            cluster: context.cluster().clone(),
+            caches: caches.clone(),
+        },
+        wake,
+    );
 }
 
 struct Gates {
@@ -68,30 +77,67 @@ impl Reconciler for Gates {
 
     async fn reconcile(&mut self) -> Result<Next, ApiError> {
         let (mut next, now) = (Next::default(), Timestamp::now());
-        let rulings = self.caches.with_fleet(|pools, fleet| self.caches.rulings(pools, fleet, now)).flatten();
+        let rulings = self
+            .caches
+            .with_fleet(|pools, fleet| self.caches.rulings(pools, fleet, now))
+            .flatten();
         let due = rulings
             .into_iter()
             .flatten()
             .filter_map(|(name, (rules, ruling))| Some((name, (rules, ruling.gates_due?))));
         let due: BTreeMap<_, _> = due.collect();
-        self.caches.readings.send_if_modified(|all| all.extract_if(.., |name, _| !due.contains_key(name)).count() > 0);
+        self.caches.readings.send_if_modified(|all| {
+            all.extract_if(.., |name, _| !due.contains_key(name))
+                .count()
+                > 0
+        });
 
-        let look =
-            async |(name, (rules, moment)): (&String, &(std::sync::Arc<mco_common::Stored<super::Rules>>, Moment))| {
-                let is_recent = |last: &Reading| last.moment == *moment && now.duration_since(last.at).abs() < PERIOD;
-                if self.caches.readings.borrow().get(name).is_some_and(is_recent) {
-                    return;
-                }
-                let gates = rules.policy.iter().flat_map(|policy| &policy.gates);
-                let closed = join_all(gates.map(|(name, check)| self.look(name, check)).collect::<Vec<_>>()).await;
-                let closed = closed.into_iter().flatten().reduce(|all, one| format!("{all}. {one}"));
-                self.caches.readings.send_modify(|all| {
-                    drop(all.insert(name.clone(), Reading { moment: moment.clone(), at: now, closed }))
-                });
+        let look = async |(name, (rules, moment)): (
+            &String,
+            &(std::sync::Arc<mco_common::Stored<super::Rules>>, Moment),
+        )| {
+            let is_recent = |last: &Reading| {
+                last.moment == *moment && now.duration_since(last.at).abs() < PERIOD
             };
+            if self
+                .caches
+                .readings
+                .borrow()
+                .get(name)
+                .is_some_and(is_recent)
+            {
+                return;
+            }
+            let gates = rules.policy.iter().flat_map(|policy| &policy.gates);
+            let closed = join_all(
+                gates
+                    .map(|(name, check)| self.look(name, check))
+                    .collect::<Vec<_>>(),
+            )
+            .await;
+            let closed = closed
+                .into_iter()
+                .flatten()
+                .reduce(|all, one| format!("{all}. {one}"));
+            self.caches.readings.send_modify(|all| {
+                drop(all.insert(
+                    name.clone(),
+                    Reading {
+                        moment: moment.clone(),
+                        at: now,
+                        closed,
+                    },
+                ))
+            });
+        };
         join_all(due.iter().map(look).collect::<Vec<_>>()).await;
         // Also for a window that opens, which no watch tells of.
-        next.at_latest = self.caches.policies.snapshot().filter(|all| !all.is_empty()).map(|_| Duration::from_secs(1));
+        next.at_latest = self
+            .caches
+            .policies
+            .snapshot()
+            .filter(|all| !all.is_empty())
+            .map(|_| Duration::from_secs(1));
         next.not_before = Duration::from_millis(100);
         Ok(next)
     }
@@ -104,7 +150,11 @@ impl Gates {
     async fn look(&self, name: &str, check: &Check) -> Option<String> {
         let look = async {
             match check {
-                Check::Pods { namespace, selector, least } => self.pods(namespace, selector, *least).await,
+                Check::Pods {
+                    namespace,
+                    selector,
+                    least,
+                } => self.pods(namespace, selector, *least).await,
                 Check::Object(gate) => self.object(gate).await,
                 Check::Prometheus(gate) => {
                     let gate = gate.clone();
@@ -118,26 +168,44 @@ impl Gates {
             .unwrap_or_else(|_| bail!("there was no answer in {DEADLINE:?}"))
         {
             Ok(closed) => closed.map(|why| format!("Gate {name} is closed: {why:.500}")),
-            Err(error) => {
-                Some(format!("Gate {name} is closed, since it cannot be evaluated: {:.500}", format!("{error:#}")))
-            }
+            Err(error) => Some(format!(
+                "Gate {name} is closed, since it cannot be evaluated: {:.500}",
+                format!("{error:#}")
+            )),
         }
     }
 
     async fn pods(&self, namespace: &str, selector: &Selector, least: usize) -> Closed {
         let client = self.cluster.client();
-        let api: Api<Pod> = if namespace.is_empty() { Api::all(client) } else { Api::namespaced(client, namespace) };
-        let (mut page, mut ready, mut unready) =
-            (ListParams::default().labels(&selector.to_string()).limit(200), 0, Vec::new());
+        let api: Api<Pod> = if namespace.is_empty() {
+            Api::all(client)
+        } else {
+            Api::namespaced(client, namespace)
+        };
+        let (mut page, mut ready, mut unready) = (
+            ListParams::default()
+                .labels(&selector.to_string())
+                .limit(200),
+            0,
+            Vec::new(),
+        );
         loop {
             let pods = Cluster::call("list the pods", api.list(&page)).await?;
-            for Pod { metadata, status } in
-                pods.items.iter().filter(|pod| !matches!(&*pod.status.phase, "Succeeded" | "Failed"))
+            for Pod { metadata, status } in pods
+                .items
+                .iter()
+                .filter(|pod| !matches!(&*pod.status.phase, "Succeeded" | "Failed"))
             {
-                match status.conditions.iter().any(|it| it["type"] == "Ready" && it["status"] == "True") {
+                match status
+                    .conditions
+                    .iter()
+                    .any(|it| it["type"] == "Ready" && it["status"] == "True")
+                {
                     true if metadata.deletion_timestamp.is_none() => ready += 1,
                     _ => unready.push(
-                        [&metadata.namespace, &metadata.name].map(|part| part.as_deref().unwrap_or_default()).join("/"),
+                        [&metadata.namespace, &metadata.name]
+                            .map(|part| part.as_deref().unwrap_or_default())
+                            .join("/"),
                     ),
                 }
             }
@@ -147,21 +215,41 @@ impl Gates {
             }
         }
         Ok(match unready.len() {
-            0 => (ready < least)
-                .then(|| format!("it needs {} with {selector}, and finds {ready}", counted(least, "Ready pod"))),
-            count => Some(format!("these pods are not Ready: {}", listing(&unready, count, ", "))),
+            0 => (ready < least).then(|| {
+                format!(
+                    "it needs {} with {selector}, and finds {ready}",
+                    counted(least, "Ready pod")
+                )
+            }),
+            count => Some(format!(
+                "these pods are not Ready: {}",
+                listing(&unready, count, ", ")
+            )),
         })
     }
 
     async fn object(&self, gate: &ObjectGate) -> Closed {
-        let ObjectGate { api_version, kind, namespace, name, equals, .. } = gate;
+        let ObjectGate {
+            api_version,
+            kind,
+            namespace,
+            name,
+            equals,
+            ..
+        } = gate;
         let served = self.cluster.discover(api_version, kind).await?;
-        let (resource, is_namespaced) =
-            served.with_context(|| format!("the cluster has no {kind} in {api_version}; check both"))?;
-        ensure!(!is_namespaced || !namespace.is_empty(), "a {kind} has a namespace; name it");
+        let (resource, is_namespaced) = served
+            .with_context(|| format!("the cluster has no {kind} in {api_version}; check both"))?;
+        ensure!(
+            !is_namespaced || !namespace.is_empty(),
+            "a {kind} has a namespace; name it"
+        );
         let object = match self
             .cluster
-            .get(&Endpoint::discovered(&resource, is_namespaced.then_some(namespace)), name)
+            .get(
+                &Endpoint::discovered(&resource, is_namespaced.then_some(namespace)),
+                name,
+            )
             .await
         {
             Err(ApiError::Refused { code: 403, .. }) => bail!(
@@ -172,42 +260,75 @@ impl Gates {
         };
         let (what, found, seen) = match (&gate.condition, &gate.field) {
             (Some(type_), _) => {
-                let mut all = object["status"]["conditions"].as_array().into_iter().flatten();
+                let mut all = object["status"]["conditions"]
+                    .as_array()
+                    .into_iter()
+                    .flatten();
                 let condition = all.find(|it| it["type"] == **type_).unwrap_or(&Value::Null);
-                (type_.as_str(), &condition["status"], &condition["observedGeneration"])
+                (
+                    type_.as_str(),
+                    &condition["status"],
+                    &condition["observedGeneration"],
+                )
             }
             (None, path) => {
                 let path = path.as_deref().unwrap_or_default();
-                (path, path.trim_start_matches('.').split('.').fold(&object, |value, key| &value[key]), &Value::Null)
+                (
+                    path,
+                    path.trim_start_matches('.')
+                        .split('.')
+                        .fold(&object, |value, key| &value[key]),
+                    &Value::Null,
+                )
             }
         };
         let found = match found {
-            _ if seen.is_number() && *seen != object["metadata"]["generation"] => "out of date".into(),
+            _ if seen.is_number() && *seen != object["metadata"]["generation"] => {
+                "out of date".into()
+            }
             Value::Null => "unset".into(),
             Value::String(text) if text == equals => return Ok(None),
-            Value::Bool(_) | Value::Number(_) if found.to_string().eq_ignore_ascii_case(equals) => return Ok(None),
+            Value::Bool(_) | Value::Number(_) if found.to_string().eq_ignore_ascii_case(equals) => {
+                return Ok(None);
+            }
             // Whoever reads the pool's status need not be allowed to read the object.
-            _ if what.trim_start_matches('.').starts_with("status.") || gate.condition.is_some() => {
+            _ if what.trim_start_matches('.').starts_with("status.")
+                || gate.condition.is_some() =>
+            {
                 format!("{:.80}", found.to_string())
             }
             _ => "something else".into(),
         };
-        Ok(Some(format!("{what} of {kind} {name} is {found}, not {equals:?}")))
+        Ok(Some(format!(
+            "{what} of {kind} {name} is {found}, not {equals:?}"
+        )))
     }
 }
 
 fn prometheus(PrometheusGate { url, query, .. }: &PrometheusGate) -> Closed {
-    let url = Web::with_query(&format!("{}/api/v1/query", url.trim_end_matches('/')), &[("query", query)]);
+    let url = Web::with_query(
+        &format!("{}/api/v1/query", url.trim_end_matches('/')),
+        &[("query", query)],
+    );
     let (status, body) = Web::new(DEADLINE / 2).get(&url, "application/json", 1 << 20)?;
     let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
     if status != 200 || answer["status"] != "success" {
-        bail!("the server answered {status}: {}", answer["error"].as_str().unwrap_or("check the url"));
+        bail!(
+            "the server answered {status}: {}",
+            answer["error"].as_str().unwrap_or("check the url")
+        );
     } else if let Some(warning) = answer["warnings"][0].as_str() {
         bail!("the answer may be partial: {warning}");
     }
-    let series = answer["data"]["result"].as_array().filter(|_| answer["data"]["resultType"] == "vector");
-    let series = series.context("the query gives no vector, and so is never empty; write one such as up == 0")?;
-    let first = series.iter().map(|series| series["metric"].to_string()).min();
+    let series = answer["data"]["result"]
+        .as_array()
+        .filter(|_| answer["data"]["resultType"] == "vector");
+    let series = series
+        .context("the query gives no vector, and so is never empty; write one such as up == 0")?;
+    let first = series
+        .iter()
+        .map(|series| series["metric"].to_string())
+        .min();
     Ok(first.map(|first| format!("its query finds {} series, such as {first}", series.len())))
 }
 

@@ -30,7 +30,10 @@ impl Rules {
         Self {
             policy: Policy::read(&raw.spec().unwrap_or_else(Value::String)),
             status: raw.status(),
-            metadata: ObjectMeta { annotations: None, ..raw.metadata },
+            metadata: ObjectMeta {
+                annotations: None,
+                ..raw.metadata
+            },
         }
     }
 }

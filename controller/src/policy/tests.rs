@@ -26,25 +26,64 @@ struct Story {
 impl Story {
     fn new(spec: Value, machines: Vec<Machine>, budget: i32) -> Self {
         let pool = json!({"metadata": {}, "spec": {"configuration": {"name": "new"}}, "status": {"configuration": {"name": "old"}}});
-        let rules = Rules::new(serde_json::from_str(&json!({"metadata": {}, "spec": spec}).to_string()).unwrap());
+        let rules = Rules::new(
+            serde_json::from_str(&json!({"metadata": {}, "spec": spec}).to_string()).unwrap(),
+        );
         let pool = Pool::new(serde_json::from_str(&pool.to_string()).unwrap());
-        Self { machines, rules, pool, budget, reading: None, now: "2027-01-04T00:00:00Z".parse().unwrap() }
+        Self {
+            machines,
+            rules,
+            pool,
+            budget,
+            reading: None,
+            now: "2027-01-04T00:00:00Z".parse().unwrap(),
+        }
     }
 
     /// Rules, carries that out, and returns the ruling with the nodes that were started.
     fn pass(&mut self) -> (Ruling, Vec<usize>) {
         let mut fleet = fleet(&self.machines);
-        fleet.order_by(self.rules.policy.iter().map(|policy| ("worker".into(), policy.order.clone())).collect());
-        let (rules, pool, reading, now) = (&self.rules, &self.pool, self.reading.as_ref(), self.now);
-        let ruling = Facts { name: "worker", rules, pool, fleet: &fleet, reading, can_go_back: true, now }.decide();
-        let (target, rejected) = (pool.spec.target.name.clone(), pool.rollback.as_ref().map(|it| &*it.from));
+        fleet.order_by(
+            self.rules
+                .policy
+                .iter()
+                .map(|policy| ("worker".into(), policy.order.clone()))
+                .collect(),
+        );
+        let (rules, pool, reading, now) =
+            (&self.rules, &self.pool, self.reading.as_ref(), self.now);
+        let ruling = Facts {
+            name: "worker",
+            rules,
+            pool,
+            fleet: &fleet,
+            reading,
+            can_go_back: true,
+            now,
+        }
+        .decide();
+        let (target, rejected) = (
+            pool.spec.target.name.clone(),
+            pool.rollback.as_ref().map(|it| &*it.from),
+        );
         let budget = Budget::new(Some(&IntOrString::Int(self.budget))).unwrap();
         let actions = decide(
             &fleet,
-            &[("worker", Orders { target: &target, budget, rejected, permit: Some(&ruling.permit) })].into(),
+            &[(
+                "worker",
+                Orders {
+                    target: &target,
+                    budget,
+                    rejected,
+                    permit: Some(&ruling.permit),
+                },
+            )]
+            .into(),
             100,
         );
-        let starts = actions.into_iter().filter(|(_, action)| matches!(action, Action::Start { .. }));
+        let starts = actions
+            .into_iter()
+            .filter(|(_, action)| matches!(action, Action::Start { .. }));
         let started: Vec<usize> = starts.map(|(name, _)| name.parse().unwrap()).collect();
         for index in &started {
             self.machines[*index] = self.machines[*index].clone().moving(&target, "Working");
@@ -70,20 +109,33 @@ impl Story {
 
     fn read_gates(&mut self, closed: Option<&str>) {
         let due = self.pass().0.gates_due;
-        self.reading = due.map(|moment| Reading { moment, at: self.now, closed: closed.map(Into::into) });
+        self.reading = due.map(|moment| Reading {
+            moment,
+            at: self.now,
+            closed: closed.map(Into::into),
+        });
     }
 }
 
 fn workers(count: usize) -> Vec<Machine> {
-    (0..count).map(|index| machine(&index.to_string())).collect()
+    (0..count)
+        .map(|index| machine(&index.to_string()))
+        .collect()
 }
 
 #[test]
 fn a_break_restarts_the_soak_and_a_canary_that_stays_away_is_rescued() {
-    let mut story = Story::new(json!({"canary": {"soak": "10m"}, "onFailure": "Rollback"}), workers(3), 2);
+    let mut story = Story::new(
+        json!({"canary": {"soak": "10m"}, "onFailure": "Rollback"}),
+        workers(3),
+        2,
+    );
     assert_eq!(story.after(0), (State::Canary, vec![0]));
     story.finish(0);
-    assert_eq!([story.after(0), story.after(9)], [(State::Soaking, vec![]), (State::Soaking, vec![])]);
+    assert_eq!(
+        [story.after(0), story.after(9)],
+        [(State::Soaking, vec![]), (State::Soaking, vec![])]
+    );
     story.machines[0].not_ready = true;
     story.after(0);
     story.machines[0].not_ready = false;
@@ -113,12 +165,20 @@ fn a_gate_opens_only_by_a_fresh_look_after_the_last_node_has_finished() {
     let gates = json!([{"name": "g", "pods": {"selector": {"matchLabels": {"a": "b"}}}}]);
     let mut story = Story::new(json!({"gates": gates}), workers(3), 1);
     story.read_gates(None);
-    assert_eq!(story.after(1).1, Vec::<usize>::new(), "that look is too old");
+    assert_eq!(
+        story.after(1).1,
+        Vec::<usize>::new(),
+        "that look is too old"
+    );
     story.read_gates(None);
     assert_eq!(story.after(0).1, [0]);
     story.read_gates(None);
     story.finish(0);
-    assert_eq!(story.after(0).1, Vec::<usize>::new(), "that look came before");
+    assert_eq!(
+        story.after(0).1,
+        Vec::<usize>::new(),
+        "that look came before"
+    );
     story.read_gates(Some("no"));
     assert_eq!(story.after(0), (State::GateClosed, vec![]));
 }
@@ -133,7 +193,10 @@ fn a_failure_after_the_end_rolls_nothing_back_even_if_a_node_was_kept_out() {
     story.machines[0].not_ready = true;
     assert_eq!(story.after(600).0, State::Blocked);
     story.machines[0].state = "Degraded";
-    assert_eq!((story.after(0).0, &story.pool.rollback), (State::Halted, &None));
+    assert_eq!(
+        (story.after(0).0, &story.pool.rollback),
+        (State::Halted, &None)
+    );
 }
 
 proptest! {

@@ -28,7 +28,10 @@ pub(crate) struct Permit {
 }
 
 impl Permit {
-    pub(crate) const NOBODY: Self = Self { only: None, most: None };
+    pub(crate) const NOBODY: Self = Self {
+        only: None,
+        most: None,
+    };
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,22 +67,49 @@ struct Allowance {
 }
 
 /// At most `room` writes, by node name: first those that start updates, then those that only change the taint.
-pub(crate) fn decide(fleet: &Fleet, orders: &BTreeMap<&str, Orders>, room: usize) -> Vec<(String, Action)> {
+pub(crate) fn decide(
+    fleet: &Fleet,
+    orders: &BTreeMap<&str, Orders>,
+    room: usize,
+) -> Vec<(String, Action)> {
     let mut control_plane = control_plane(fleet, orders);
     let mut actions = Vec::new();
     for (pool, orders) in orders {
-        let start =
-            Action::Start { pool: (*pool).into(), target: orders.target.into(), is_judged: orders.permit.is_some() };
-        let nodes = starts(fleet, pool, orders, &mut control_plane, room - actions.len());
-        actions.extend(nodes.into_iter().map(|node| (node.name().to_owned(), start.clone())));
+        let start = Action::Start {
+            pool: (*pool).into(),
+            target: orders.target.into(),
+            is_judged: orders.permit.is_some(),
+        };
+        let nodes = starts(
+            fleet,
+            pool,
+            orders,
+            &mut control_plane,
+            room - actions.len(),
+        );
+        actions.extend(
+            nodes
+                .into_iter()
+                .map(|node| (node.name().to_owned(), start.clone())),
+        );
     }
     let started: BTreeSet<_> = actions.iter().map(|(node, _)| node.clone()).collect();
     let taints = fleet.rosters().flat_map(|(pool, roster)| {
         let target = orders.get(pool).map(|orders| orders.target);
-        let groups = roster.iter().filter_map(move |(situation, nodes)| Some((taint(situation, pool, target)?, nodes)));
-        groups.flat_map(|(action, nodes)| nodes.iter().map(move |node| (node.name().to_owned(), action.clone())))
+        let groups = roster
+            .iter()
+            .filter_map(move |(situation, nodes)| Some((taint(situation, pool, target)?, nodes)));
+        groups.flat_map(|(action, nodes)| {
+            nodes
+                .iter()
+                .map(move |node| (node.name().to_owned(), action.clone()))
+        })
     });
-    actions.extend(taints.filter(|(node, _)| !started.contains(node)).take(room - actions.len()));
+    actions.extend(
+        taints
+            .filter(|(node, _)| !started.contains(node))
+            .take(room - actions.len()),
+    );
     actions
 }
 
@@ -89,9 +119,14 @@ fn control_plane(fleet: &Fleet, orders: &BTreeMap<&str, Orders>) -> Allowance {
     for (pool, _) in fleet.rosters() {
         let target = orders.get(pool).map(|orders| orders.target);
         nodes += fleet.count(pool, |node| node.control_plane && node.seat == Seat::Member);
-        down += fleet.count(pool, |node| node.control_plane && node.seat == Seat::Member && is_down(node, target));
+        down += fleet.count(pool, |node| {
+            node.control_plane && node.seat == Seat::Member && is_down(node, target)
+        });
     }
-    Allowance { down, limit: control_plane_cap(nodes) }
+    Allowance {
+        down,
+        limit: control_plane_cap(nodes),
+    }
 }
 
 fn starts<'a>(
@@ -102,7 +137,9 @@ fn starts<'a>(
     room: usize,
 ) -> Vec<&'a Turn> {
     let mut own = Allowance {
-        down: fleet.count(pool, |node| node.is_counted() && is_down(node, Some(orders.target))),
+        down: fleet.count(pool, |node| {
+            node.is_counted() && is_down(node, Some(orders.target))
+        }),
         limit: orders.budget.of(fleet.count(pool, Situation::is_counted)),
     };
     let is_away = |node: &Situation| match node.progress {
@@ -113,7 +150,10 @@ fn starts<'a>(
                 && (!node.ready || node.progress == Progress::Failed)
         }
     };
-    let away = fleet.roster(pool).keys().filter(|node| node.is_counted() && is_away(node));
+    let away = fleet
+        .roster(pool)
+        .keys()
+        .filter(|node| node.is_counted() && is_away(node));
     let mut busy_zones: BTreeSet<_> = away.filter_map(|node| node.zone.as_ref()).collect();
 
     let mut chosen = Vec::new();
@@ -122,7 +162,11 @@ fn starts<'a>(
         if chosen.len() == room || claim != Claim::Rescue && own.down + cost > own.limit {
             break;
         }
-        if cost > 0 && busy_zones.iter().any(|zone| Some(*zone) != situation.zone.as_ref()) {
+        if cost > 0
+            && busy_zones
+                .iter()
+                .any(|zone| Some(*zone) != situation.zone.as_ref())
+        {
             break;
         }
         if situation.control_plane {
@@ -147,19 +191,38 @@ fn queue<'a>(
     pool: &str,
     orders: &Orders,
 ) -> impl Iterator<Item = (Claim, &'a Rank, &'a Turn, &'a Situation)> {
-    let (most, only) = orders.permit.map_or((Some(Claim::Fresh), None), |permit| (permit.most, permit.only.as_ref()));
-    let only = only.map(|names| names.iter().filter_map(|name| Some(&fleet.node(name)?.turn)).sorted().collect_vec());
+    let (most, only) = orders.permit.map_or((Some(Claim::Fresh), None), |permit| {
+        (permit.most, permit.only.as_ref())
+    });
+    let only = only.map(|names| {
+        names
+            .iter()
+            .filter_map(|name| Some(&fleet.node(name)?.turn))
+            .sorted()
+            .collect_vec()
+    });
     let group = |(situation, nodes): (&'a Situation, &'a BTreeSet<Turn>)| {
-        let claim = claim(situation, orders.target, orders.rejected).filter(|claim| Some(*claim) <= most)?;
+        let claim = claim(situation, orders.target, orders.rejected)
+            .filter(|claim| Some(*claim) <= most)?;
         let nodes = match &only {
-            Some(only) => {
-                Either::Left(only.iter().copied().filter(|turn| nodes.contains(turn)).collect_vec().into_iter())
-            }
+            Some(only) => Either::Left(
+                only.iter()
+                    .copied()
+                    .filter(|turn| nodes.contains(turn))
+                    .collect_vec()
+                    .into_iter(),
+            ),
             None => Either::Right(nodes.iter()),
         };
         Some(nodes.map(move |node| (claim, &situation.rank, node, situation)))
     };
-    fleet.roster(pool).iter().filter_map(group).collect_vec().into_iter().kmerge()
+    fleet
+        .roster(pool)
+        .iter()
+        .filter_map(group)
+        .collect_vec()
+        .into_iter()
+        .kmerge()
 }
 
 /// Whether a node uses up budget. `target` is `None` for a pool whose nodes may not move.
@@ -168,20 +231,28 @@ pub(crate) fn is_down(node: &Situation, target: Option<&str>) -> bool {
         _ if !node.is_healthy() => true,
         Progress::Updating => true,
         // A failure at the target stops the rollout. One on another config is first in line, and is counted then.
-        Progress::Failed => node.drain_requested || target.is_none_or(|target| *node.desired == *target),
+        Progress::Failed => {
+            node.drain_requested || target.is_none_or(|target| *node.desired == *target)
+        }
         _ => false,
     }
 }
 
 pub(crate) fn claim(node: &Situation, target: &str, rejected: Option<&str>) -> Option<Claim> {
-    let available = node.seat == Seat::Member && !node.held && matches!(node.pending, None | Some(Pending::Taint));
+    let available = node.seat == Seat::Member
+        && !node.held
+        && matches!(node.pending, None | Some(Pending::Taint));
     match node.progress {
         _ if !available || *node.desired == *target => None,
         Progress::Failed if node.drain_requested => Some(Claim::Rescue),
-        Progress::Done | Progress::Updating | Progress::Failed if !node.ready && Some(&*node.desired) == rejected => {
+        Progress::Done | Progress::Updating | Progress::Failed
+            if !node.ready && Some(&*node.desired) == rejected =>
+        {
             Some(Claim::Rescue)
         }
-        Progress::Updating if node.ready && (!node.cordoned || node.drain_requested) => Some(Claim::Redirect),
+        Progress::Updating if node.ready && (!node.cordoned || node.drain_requested) => {
+            Some(Claim::Redirect)
+        }
         Progress::Failed if node.is_healthy() => Some(Claim::Retry),
         Progress::Done if node.is_healthy() => Some(Claim::Fresh),
         _ => None,
@@ -196,5 +267,9 @@ fn taint(node: &Situation, pool: &str, target: Option<&str>) -> Option<Action> {
         Some(target) => node.progress != Progress::Unclaimed && *node.desired != *target,
         None => return None,
     };
-    (wanted != node.tainted).then_some(if wanted { Action::Taint } else { Action::Untaint })
+    (wanted != node.tainted).then_some(if wanted {
+        Action::Taint
+    } else {
+        Action::Untaint
+    })
 }

@@ -26,7 +26,12 @@ use crate::observe::{Caches, Config, Pool};
 
 const WRITES_AT_ONCE: usize = 16;
 
-pub(crate) fn start(context: &mut Context, caches: &Caches, verdicts: watch::Receiver<Verdicts>, settle: Duration) {
+pub(crate) fn start(
+    context: &mut Context,
+    caches: &Caches,
+    verdicts: watch::Receiver<Verdicts>,
+    settle: Duration,
+) {
     let wake = Wake::default()
         .on(caches.fleet.subscribe())
         .on(caches.pools.changes())
@@ -41,7 +46,11 @@ pub(crate) fn start(context: &mut Context, caches: &Caches, verdicts: watch::Rec
         verdicts,
         settle,
         gained: BTreeMap::new(),
-        sender: Sender { cluster: context.cluster().clone(), fleet: caches.fleet.clone(), stop: context.stop() },
+        sender: Sender {
+            cluster: context.cluster().clone(),
+            fleet: caches.fleet.clone(),
+            stop: context.stop(),
+        },
         writes: JoinSet::new(),
         retry_delay: backoff.fail(),
         backoff,
@@ -92,18 +101,28 @@ impl Rollout {
         }
         let (writes, until_settled) = self.caches.with_fleet(|pools, fleet| {
             let now = Instant::now();
-            self.gained.retain(|_, at| now.duration_since(*at) < self.settle);
-            self.gained.extend(fleet.take_gained().into_iter().map(|pool| (pool, now)));
+            self.gained
+                .retain(|_, at| now.duration_since(*at) < self.settle);
+            self.gained
+                .extend(fleet.take_gained().into_iter().map(|pool| (pool, now)));
             let time = jiff::Timestamp::now();
             let rulings = self.caches.rulings(pools, fleet, time)?;
-            let expiries =
-                rulings.values().filter_map(|(_, ruling)| time.duration_until(ruling.expires?).try_into().ok());
+            let expiries = rulings
+                .values()
+                .filter_map(|(_, ruling)| time.duration_until(ruling.expires?).try_into().ok());
             let (mut ready, mut waits) = (BTreeMap::new(), Vec::from_iter(expiries));
             for (name, pool) in pools.iter() {
-                let Some(verdict) = verdicts.pools.get(name) else { continue };
+                let Some(verdict) = verdicts.pools.get(name) else {
+                    continue;
+                };
                 let permit = rulings.get(name).map(|(_, ruling)| &ruling.permit);
-                let Some(orders) = orders(pool, verdict, &configs, permit) else { continue };
-                let changed = self.gained.get(name.as_str()).map_or(verdict.changed, |at| verdict.changed.max(*at));
+                let Some(orders) = orders(pool, verdict, &configs, permit) else {
+                    continue;
+                };
+                let changed = self
+                    .gained
+                    .get(name.as_str())
+                    .map_or(verdict.changed, |at| verdict.changed.max(*at));
                 match (changed + self.settle).saturating_duration_since(now) {
                     Duration::ZERO => drop(ready.insert(name.as_str(), orders)),
                     wait => waits.push(wait),
@@ -111,7 +130,9 @@ impl Rollout {
             }
             let actions = decide(fleet, &ready, room).into_iter();
             Some((
-                actions.filter_map(|(node, action)| Write::begin(fleet, node, action)).collect::<Vec<_>>(),
+                actions
+                    .filter_map(|(node, action)| Write::begin(fleet, node, action))
+                    .collect::<Vec<_>>(),
                 waits.into_iter().min(),
             ))
         })??;
@@ -151,10 +172,21 @@ pub(crate) fn orders<'a>(
     permit: Option<&'a Permit>,
 ) -> Option<Orders<'a>> {
     let target = pool.spec.target.name.as_str();
-    let exists =
-        configs.get(target).is_some_and(|config| config.target().is_some_and(|target| target.is_for(pool.name())));
+    let exists = configs.get(target).is_some_and(|config| {
+        config
+            .target()
+            .is_some_and(|target| target.is_for(pool.name()))
+    });
     let budget = pool.spec.rollout_budget().ok()?;
-    let rejected = pool.rollback.as_ref().map(|rollback| rollback.from.as_str());
+    let rejected = pool
+        .rollback
+        .as_ref()
+        .map(|rollback| rollback.from.as_str());
     let is_wanted = verdict.aim.as_deref() == Some(target) && rejected != Some(target);
-    (exists && !pool.spec.paused && is_wanted).then_some(Orders { target, budget, rejected, permit })
+    (exists && !pool.spec.paused && is_wanted).then_some(Orders {
+        target,
+        budget,
+        rejected,
+        permit,
+    })
 }

@@ -39,9 +39,20 @@ async fn announce(cluster: &Cluster, pools: &Store<Pool>, started: Vec<Started>)
     }
     let pools = pools.snapshot().unwrap_or_default();
     for ((pool, target), nodes) in waves {
-        let Some(pool) = pools.get(&pool) else { continue };
-        let message =
-            format!("Targeted {} to {target}: {}", counted(nodes.len(), "node"), listing(&nodes, nodes.len(), ", "));
-        cluster.publish(Event::normal::<MachineConfigPool>(&pool.metadata, "SetDesiredConfig", message)).await;
+        let Some(pool) = pools.get(&pool) else {
+            continue;
+        };
+        let message = format!(
+            "Targeted {} to {target}: {}",
+            counted(nodes.len(), "node"),
+            listing(&nodes, nodes.len(), ", ")
+        );
+        cluster
+            .publish(Event::normal::<MachineConfigPool>(
+                &pool.metadata,
+                "SetDesiredConfig",
+                message,
+            ))
+            .await;
     }
 }

@@ -24,11 +24,24 @@ pub(super) struct Write {
 impl Write {
     /// Prepares the write, and marks it as pending on the node.
     pub(super) fn begin(fleet: &mut Fleet, node: String, action: Action) -> Option<Self> {
-        let (version, patch) =
-            fleet.node(&node).map(|node| (node.resource_version.clone(), patch(node, &action, Timestamp::now())))?;
-        let pending = if matches!(action, Action::Start { .. }) { Pending::Start } else { Pending::Taint };
+        let (version, patch) = fleet.node(&node).map(|node| {
+            (
+                node.resource_version.clone(),
+                patch(node, &action, Timestamp::now()),
+            )
+        })?;
+        let pending = if matches!(action, Action::Start { .. }) {
+            Pending::Start
+        } else {
+            Pending::Taint
+        };
         fleet.set_pending(&node, &version, Some(pending));
-        Some(Self { node, action, version, patch })
+        Some(Self {
+            node,
+            action,
+            version,
+            patch,
+        })
     }
 }
 
@@ -37,12 +50,18 @@ pub(crate) fn patch(node: &Node, action: &Action, now: Timestamp) -> Value {
     if let Action::Start { target, .. } = action {
         patch["metadata"]["annotations"][annotation::DESIRED_CONFIG] = target.as_str().into();
     }
-    if let Action::Start { is_judged: true, .. } = action {
+    if let Action::Start {
+        is_judged: true, ..
+    } = action
+    {
         let annotations = &mut patch["metadata"]["annotations"];
         annotations[annotation::UPDATE_STARTED] = format!("{now:.0}").into();
         // Until the daemon answers, its last failure would pass for one of the new target.
         if node.progress == Progress::Failed {
-            (annotations[annotation::STATE], annotations[annotation::REASON]) = ("Working".into(), "".into());
+            (
+                annotations[annotation::STATE],
+                annotations[annotation::REASON],
+            ) = ("Working".into(), "".into());
         }
     }
     let taint = (*action == Action::Taint).then(|| Taint {
@@ -79,7 +98,9 @@ impl Sender {
             tracing::warn!("{error}");
         }
         match &error {
-            ApiError::Unknown { .. } if matches!(write.action, Action::Start { .. }) => self.fence(write).await,
+            ApiError::Unknown { .. } if matches!(write.action, Action::Start { .. }) => {
+                self.fence(write).await
+            }
             // The node has changed in a way that we have not seen. It may be down, so its place is not given away.
             ApiError::Stale { .. } => self.release_after(write, delay).await,
             _ => {
@@ -95,7 +116,12 @@ impl Sender {
     async fn fence(&self, write: &Write) {
         let mut backoff = Backoff::default();
         while !self.moves_within(write, backoff.fail()).await && !self.stop.is_cancelled() {
-            let _ = self.patch(write, json!({"metadata": {"annotations": {annotation::FENCE: write.version}}})).await;
+            let _ = self
+                .patch(
+                    write,
+                    json!({"metadata": {"annotations": {annotation::FENCE: write.version}}}),
+                )
+                .await;
         }
     }
 
@@ -106,15 +132,33 @@ impl Sender {
 
     async fn moves_within(&self, write: &Write, time: Duration) -> bool {
         let mut fleet = self.fleet.subscribe();
-        let moved = async { fleet.wait_for(|fleet| !fleet.is_at(&write.node, &write.version)).await.is_ok() };
-        matches!(self.stop.run_until_cancelled(tokio::time::timeout(time, moved)).await, Some(Ok(true)))
+        let moved = async {
+            fleet
+                .wait_for(|fleet| !fleet.is_at(&write.node, &write.version))
+                .await
+                .is_ok()
+        };
+        matches!(
+            self.stop
+                .run_until_cancelled(tokio::time::timeout(time, moved))
+                .await,
+            Some(Ok(true))
+        )
     }
 
     async fn patch(&self, write: &Write, patch: Value) -> Result<String, ApiError> {
-        self.cluster.patch(&Endpoint::of::<v1::Node>(None), &write.node, &write.version, patch).await
+        self.cluster
+            .patch(
+                &Endpoint::of::<v1::Node>(None),
+                &write.node,
+                &write.version,
+                patch,
+            )
+            .await
     }
 
     fn set_pending(&self, write: &Write, pending: Option<Pending>) {
-        self.fleet.send_if_modified(|fleet| fleet.set_pending(&write.node, &write.version, pending));
+        self.fleet
+            .send_if_modified(|fleet| fleet.set_pending(&write.node, &write.version, pending));
     }
 }

@@ -40,7 +40,16 @@ pub(crate) fn start(
         .on(caches.policies.changes())
         .on(caches.readings.subscribe())
         .on(caches.configs.changes());
-    context.reconcile(Status { caches: caches.clone(), verdicts, blocks, metrics, measured: BTreeSet::new() }, wake);
+    context.reconcile(
+        Status {
+            caches: caches.clone(),
+            verdicts,
+            blocks,
+            metrics,
+            measured: BTreeSet::new(),
+        },
+        wake,
+    );
 }
 
 struct Status {
@@ -61,25 +70,49 @@ impl Reconciler for Status {
         let blocks = self.blocks.borrow().clone();
         let decided = self.caches.with_fleet(|pools, fleet| {
             let rulings = self.caches.rulings(pools, fleet, now)?;
-            let shared = fleet.rosters().flat_map(|(_, roster)| roster).filter(|(node, _)| node.seat == Seat::Shared);
-            self.metrics.set_shared(shared.flat_map(|(_, nodes)| nodes).map(|node| node.name()));
+            let shared = fleet
+                .rosters()
+                .flat_map(|(_, roster)| roster)
+                .filter(|(node, _)| node.seat == Seat::Shared);
+            self.metrics
+                .set_shared(shared.flat_map(|(_, nodes)| nodes).map(|node| node.name()));
             let decide = |(name, pool): (&String, &Arc<Stored<_>>)| {
                 let ruling = rulings.get(name).map(|(_, ruling)| ruling);
                 (
                     Arc::clone(pool),
-                    Facts { name, pool, fleet, verdicts: &verdicts, blocks: &blocks, ruling, now }.status(),
+                    Facts {
+                        name,
+                        pool,
+                        fleet,
+                        verdicts: &verdicts,
+                        blocks: &blocks,
+                        ruling,
+                        now,
+                    }
+                    .status(),
                 )
             };
             Some((pools.iter().map(decide).collect::<Vec<_>>(), rulings))
         });
-        let Some((statuses, rulings)) = decided.flatten() else { return Ok(next) };
+        let Some((statuses, rulings)) = decided.flatten() else {
+            return Ok(next);
+        };
 
-        self.measure(statuses.iter().map(|(pool, _)| pool.name().to_owned()).collect());
-        let (configs, mut writes) = (self.caches.configs.snapshot().unwrap_or_default(), Vec::new());
+        self.measure(
+            statuses
+                .iter()
+                .map(|(pool, _)| pool.name().to_owned())
+                .collect(),
+        );
+        let (configs, mut writes) = (
+            self.caches.configs.snapshot().unwrap_or_default(),
+            Vec::new(),
+        );
         for (pool, status) in &statuses {
             let ruled = rulings.get(pool.name());
-            let annotations =
-                configs.get(&pool.spec.target.name).and_then(|target| target.metadata.annotations.as_ref());
+            let annotations = configs
+                .get(&pool.spec.target.name)
+                .and_then(|target| target.metadata.annotations.as_ref());
             let overrides_os = annotations.is_some_and(|all| all.contains_key(OS_IMAGE_OVERRIDDEN));
             self.metrics.set(
                 pool.name(),
@@ -95,29 +128,50 @@ impl Reconciler for Status {
                 None => (pool.status != *status).then(|| self.caches.pools.patch_status(pool, status).boxed()),
             });
         }
-        for rules in self.caches.policies.snapshot().iter().flat_map(|all| all.values()) {
+        for rules in self
+            .caches
+            .policies
+            .snapshot()
+            .iter()
+            .flat_map(|all| all.values())
+        {
             let (rules, status) = match rulings.get(rules.name()) {
                 Some((rules, ruling)) => (rules.clone(), ruling.status.clone()),
                 None if self.measured.contains(rules.name()) => continue,
                 None => (rules.clone(), poolless(rules)),
             };
             if rules.status != status {
-                let policy =
-                    RolloutPolicy { status: Some(status), ..RolloutPolicy::new(rules.name(), Default::default()) };
+                let policy = RolloutPolicy {
+                    status: Some(status),
+                    ..RolloutPolicy::new(rules.name(), Default::default())
+                };
                 let policies = &self.caches.policies;
                 writes.push(async move { policies.replace_status(&rules, policy).await }.boxed());
             }
         }
 
-        let graces = statuses.iter().filter_map(|(_, status)| pool::blocked_grace_left(&status.conditions, now));
-        let expiries = rulings.values().filter_map(|(_, ruling)| now.duration_until(ruling.expires?).try_into().ok());
+        let graces = statuses
+            .iter()
+            .filter_map(|(_, status)| pool::blocked_grace_left(&status.conditions, now));
+        let expiries = rulings
+            .values()
+            .filter_map(|(_, ruling)| now.duration_until(ruling.expires?).try_into().ok());
         // A window may close while nothing else happens.
-        next.at_latest = graces.chain(expiries).chain((!rulings.is_empty()).then_some(Duration::from_secs(30))).min();
+        next.at_latest = graces
+            .chain(expiries)
+            .chain((!rulings.is_empty()).then_some(Duration::from_secs(30)))
+            .min();
         if !writes.is_empty() {
             next.not_before = COALESCE;
         }
-        let outcomes: Vec<_> = futures::stream::iter(writes).buffer_unordered(POOLS_AT_ONCE).collect().await;
-        outcomes.into_iter().collect::<Result<(), _>>().map(|()| next)
+        let outcomes: Vec<_> = futures::stream::iter(writes)
+            .buffer_unordered(POOLS_AT_ONCE)
+            .collect()
+            .await;
+        outcomes
+            .into_iter()
+            .collect::<Result<(), _>>()
+            .map(|()| next)
     }
 }
 
@@ -125,13 +179,18 @@ fn poolless(rules: &Stored<Rules>) -> RolloutPolicyStatus {
     let mut status = RolloutPolicyStatus::default();
     status.observed_generation = rules.metadata.generation.unwrap_or_default();
     status.state = "NoPool".into();
-    status.message = format!("There is no MachineConfigPool {}; a policy has the name of its pool", rules.name());
+    status.message = format!(
+        "There is no MachineConfigPool {}; a policy has the name of its pool",
+        rules.name()
+    );
     status
 }
 
 impl Status {
     fn measure(&mut self, pools: BTreeSet<String>) {
-        self.measured.difference(&pools).for_each(|gone| self.metrics.forget(gone));
+        self.measured
+            .difference(&pools)
+            .for_each(|gone| self.metrics.forget(gone));
         self.measured = pools;
     }
 }

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use mco_common::{counted, listing};
 use mco_crds::names::condition::{
-    DEGRADED, DRAIN_BLOCKED, NODE_DEGRADED, NODES_CONTESTED, NODES_UNCLAIMED, RENDER_BLOCKED, RENDER_DEGRADED,
-    ROLLOUT_WAITING, UPDATED, UPDATING,
+    DEGRADED, DRAIN_BLOCKED, NODE_DEGRADED, NODES_CONTESTED, NODES_UNCLAIMED, RENDER_BLOCKED,
+    RENDER_DEGRADED, ROLLOUT_WAITING, UPDATED, UPDATING,
 };
 use mco_crds::{Condition, Conditions, MachineConfigPoolStatus, Rollback};
 use mco_render::pool::Progress;
@@ -35,8 +35,9 @@ pub(crate) struct Facts<'a> {
 impl Facts<'_> {
     pub(crate) fn status(&self) -> MachineConfigPoolStatus {
         let target = self.pool.spec.target.name.as_str();
-        let updated =
-            |node: &Situation| node.seat == Seat::Member && node.progress == Progress::Done && *node.desired == *target;
+        let updated = |node: &Situation| {
+            node.seat == Seat::Member && node.progress == Progress::Done && *node.desired == *target
+        };
         let counted = |also: &dyn Fn(&Situation) -> bool| {
             i32::try_from(self.count(|node| node.is_counted() && also(node))).unwrap_or(i32::MAX)
         };
@@ -73,7 +74,10 @@ impl Facts<'_> {
         match self.ruling {
             Some(Ruling { state, status, .. }) => {
                 let waiting = Condition::new(ROLLOUT_WAITING, state.is_waiting());
-                conditions.set(waiting.reason(&status.state).message(&status.message), self.now);
+                conditions.set(
+                    waiting.reason(&status.state).message(&status.message),
+                    self.now,
+                );
             }
             None => conditions.remove(ROLLOUT_WAITING),
         }
@@ -85,16 +89,20 @@ impl Facts<'_> {
         if finished || target.is_empty() {
             Condition::new(UPDATING, false)
         } else if self.pool.spec.paused {
-            Condition::new(UPDATING, false)
-                .message(format!("Pool is paused; will not update to MachineConfig {target}"))
+            Condition::new(UPDATING, false).message(format!(
+                "Pool is paused; will not update to MachineConfig {target}"
+            ))
         } else {
-            Condition::new(UPDATING, true).message(format!("All nodes are updating to MachineConfig {target}"))
+            Condition::new(UPDATING, true)
+                .message(format!("All nodes are updating to MachineConfig {target}"))
         }
     }
 
     fn set_render_conditions(&self, conditions: &mut Conditions) {
         // Until the render loop has looked at the pool, what the last leader wrote stands.
-        let Some(verdict) = self.verdicts.pools.get(self.name) else { return };
+        let Some(verdict) = self.verdicts.pools.get(self.name) else {
+            return;
+        };
         let closed = self.verdicts.closed.as_ref();
         let blocked = Condition::when(
             RENDER_BLOCKED,
@@ -108,13 +116,22 @@ impl Facts<'_> {
             (Some(closed), _) => (closed.reason, Some(&closed.message)),
             (None, fault) => ("", fault.as_ref()),
         };
-        let message = cause.map(|cause| format!("Failed to render configuration for pool {}: {cause}", self.name));
+        let message = cause.map(|cause| {
+            format!(
+                "Failed to render configuration for pool {}: {cause}",
+                self.name
+            )
+        });
         conditions.set(Condition::when(RENDER_DEGRADED, reason, message), self.now);
     }
 
     fn node_degraded(&self) -> Condition {
         let pick = |node: &Situation| node.is_counted() && is_degraded(node);
-        let describe = |name: &str| match self.fleet.node(name).filter(|node| node.progress.is_degraded()) {
+        let describe = |name: &str| match self
+            .fleet
+            .node(name)
+            .filter(|node| node.progress.is_degraded())
+        {
             Some(node) => format!(
                 "Node {name} is reporting: {:?}",
                 &node.reason[..node.reason.floor_char_boundary(LONGEST_REASON)]
@@ -124,31 +141,46 @@ impl Facts<'_> {
                 self.fleet.rivals(name).iter().join(" and ")
             ),
         };
-        let reason = format!("{} nodes are reporting degraded status on sync", self.count(pick));
+        let reason = format!(
+            "{} nodes are reporting degraded status on sync",
+            self.count(pick)
+        );
         Condition::when(NODE_DEGRADED, &reason, self.list(pick, describe))
     }
 
     fn degraded(&self, conditions: &Conditions) -> Condition {
         match (
             self.pool.spec.rollout_budget(),
-            conditions.holding(NODE_DEGRADED).or(conditions.holding(RENDER_DEGRADED)),
+            conditions
+                .holding(NODE_DEGRADED)
+                .or(conditions.holding(RENDER_DEGRADED)),
         ) {
             (Err(problem), _) => Condition::when(
                 DEGRADED,
                 "InvalidSpec",
-                Some(format!("MachineConfigPool {} is held: {problem}", self.name)),
+                Some(format!(
+                    "MachineConfigPool {} is held: {problem}",
+                    self.name
+                )),
             ),
             _ if let Some(Rollback { from, to, reason }) = &self.pool.rollback => {
-                let remedy = format!("Change its MachineConfigs, or run `kubectl mco retry {}`", self.name);
+                let remedy = format!(
+                    "Change its MachineConfigs, or run `kubectl mco retry {}`",
+                    self.name
+                );
                 let halt = self
                     .ruling
                     .filter(|ruling| ruling.state.is_degraded())
                     .map(|it| format!(". {}", it.status.message));
-                let message =
-                    format!("Rolled back from {from} to {to}: {reason:.2000}. {remedy}{}", halt.unwrap_or_default());
+                let message = format!(
+                    "Rolled back from {from} to {to}: {reason:.2000}. {remedy}{}",
+                    halt.unwrap_or_default()
+                );
                 Condition::when(DEGRADED, "RolledBack", Some(message))
             }
-            _ if let Some(Ruling { status, .. }) = self.ruling.filter(|ruling| ruling.state.is_degraded()) => {
+            _ if let Some(Ruling { status, .. }) =
+                self.ruling.filter(|ruling| ruling.state.is_degraded()) =>
+            {
                 Condition::when(DEGRADED, &status.state, Some(status.message.clone()))
             }
             (_, cause) => Condition::when(DEGRADED, "", cause.map(|cause| cause.message.clone())),
@@ -156,41 +188,61 @@ impl Facts<'_> {
     }
 
     fn unclaimed(&self) -> Condition {
-        let pick = |node: &Situation| node.seat == Seat::Member && node.progress == Progress::Unclaimed;
+        let pick =
+            |node: &Situation| node.seat == Seat::Member && node.progress == Progress::Unclaimed;
         let message = self.list(pick, str::to_owned).map(|nodes| {
-            format!("{} with no daemon, outside the counts and the budget: {nodes}", counted(self.count(pick), "node"))
+            format!(
+                "{} with no daemon, outside the counts and the budget: {nodes}",
+                counted(self.count(pick), "node")
+            )
         });
         Condition::when(NODES_UNCLAIMED, "NoDaemon", message)
     }
 
     fn contested(&self) -> Condition {
-        let describe = |name: &str| format!("{name} ({})", self.fleet.rivals(name).iter().join(", "));
+        let describe =
+            |name: &str| format!("{name} ({})", self.fleet.rivals(name).iter().join(", "));
         let contested = self.list(|node| node.seat == Seat::Contested, describe).map(|nodes| {
             format!("Several custom pools select these nodes, so none updates them; leave each node in one: {nodes}.")
         });
         let shared = self.list(|node| node.seat == Seat::Shared, str::to_owned);
-        let reason = if contested.is_some() { "MultipleCustomPools" } else { "ControlPlaneNode" };
+        let reason = if contested.is_some() {
+            "MultipleCustomPools"
+        } else {
+            "ControlPlaneNode"
+        };
         let message = contested
             .into_iter()
             .chain(shared.map(|nodes| format!("These nodes stay in pool master: {nodes}.")))
             .join(" ");
-        Condition::when(NODES_CONTESTED, reason, Some(message).filter(|message| !message.is_empty()))
+        Condition::when(
+            NODES_CONTESTED,
+            reason,
+            Some(message).filter(|message| !message.is_empty()),
+        )
     }
 
     /// `None` while a drain has not been tried yet, so that what the last leader wrote stands.
     fn drain_blocked(&self) -> Option<Condition> {
-        let own = self.fleet.handshakes().filter(|(_, pool)| *pool == Some(self.name));
-        let draining = own.filter_map(|(node, _)| Some((node.turn.name(), node.handshake.as_ref()?.started?)));
+        let own = self
+            .fleet
+            .handshakes()
+            .filter(|(_, pool)| *pool == Some(self.name));
+        let draining =
+            own.filter_map(|(node, _)| Some((node.turn.name(), node.handshake.as_ref()?.started?)));
         let (mut blocked, mut untried) = (Vec::new(), false);
         for (node, started) in draining {
             match self.blocks.get(node) {
-                Some(Some(cause)) => blocked.push(format!("Node {node}, draining since {started}: {cause}")),
+                Some(Some(cause)) => {
+                    blocked.push(format!("Node {node}, draining since {started}: {cause}"))
+                }
                 Some(None) => {}
                 None => untried = true,
             }
         }
         let message = (!blocked.is_empty()).then(|| listing(&blocked, blocked.len(), "\n"));
-        (message.is_some() || !untried).then(|| Condition::when(DRAIN_BLOCKED, "PodsRemain", message))
+        (message.is_some() || !untried)
+            .then(|| Condition::when(DRAIN_BLOCKED, "PodsRemain", message))
     }
 
     fn count(&self, pick: impl Fn(&Situation) -> bool) -> usize {
@@ -198,16 +250,33 @@ impl Facts<'_> {
     }
 
     /// The first few of these nodes and the number of the rest, if there are any.
-    fn list(&self, pick: impl Fn(&Situation) -> bool, describe: impl Fn(&str) -> String) -> Option<String> {
+    fn list(
+        &self,
+        pick: impl Fn(&Situation) -> bool,
+        describe: impl Fn(&str) -> String,
+    ) -> Option<String> {
         let total = Some(self.count(&pick)).filter(|total| *total > 0)?;
-        let groups = self.fleet.roster(self.name).iter().filter(|(situation, _)| pick(situation));
-        Some(listing(groups.map(|(_, nodes)| nodes).kmerge().map(|node| describe(node.name())), total, ", "))
+        let groups = self
+            .fleet
+            .roster(self.name)
+            .iter()
+            .filter(|(situation, _)| pick(situation));
+        Some(listing(
+            groups
+                .map(|(_, nodes)| nodes)
+                .kmerge()
+                .map(|node| describe(node.name())),
+            total,
+            ", ",
+        ))
     }
 }
 
 /// As upstream counts it: a node that failed on its way to a config, but still serves, is not unavailable.
 fn is_unavailable(node: &Situation) -> bool {
-    !node.is_healthy() || node.progress == Progress::Updating || node.progress == Progress::Failed && node.arrived
+    !node.is_healthy()
+        || node.progress == Progress::Updating
+        || node.progress == Progress::Failed && node.arrived
 }
 
 fn is_degraded(node: &Situation) -> bool {

@@ -32,7 +32,9 @@ pub(crate) fn sha256(mut from: impl Read, mut to: impl Write) -> io::Result<Stri
 fn copy_checked(from: impl Read, to: &mut File, expected: &str) -> io::Result<()> {
     match sha256(from, to)? == expected {
         true => Ok(()),
-        false => Err(io::Error::other("its source changed while it was copied, or is damaged")),
+        false => Err(io::Error::other(
+            "its source changed while it was copied, or is damaged",
+        )),
     }
 }
 
@@ -47,7 +49,8 @@ impl Contents<'_> {
     pub(crate) fn capture(&self, path: &str) -> anyhow::Result<Option<Object>> {
         let found = self.root.inspect(path)?;
         if let Some(hash) = found.as_ref().and_then(Object::sha256) {
-            self.store(hash, || self.open_path(path)).with_context(|| format!("cannot back up {path:?}"))?;
+            self.store(hash, || self.open_path(path))
+                .with_context(|| format!("cannot back up {path:?}"))?;
         }
         Ok(found)
     }
@@ -63,26 +66,48 @@ impl Contents<'_> {
     /// Makes a canonical path into `object`.
     pub(crate) fn put(&self, path: &str, object: &Object) -> anyhow::Result<()> {
         let hash = object.sha256().unwrap_or_default();
-        self.root.put(path, object, |file| copy_checked(self.open_path(&self.path_of(hash))?, file, hash))
+        self.root.put(path, object, |file| {
+            copy_checked(self.open_path(&self.path_of(hash))?, file, hash)
+        })
     }
 
     /// The room that `object` takes on a disk.
     pub(crate) fn size(&self, object: Option<&Object>) -> io::Result<u64> {
         const BLOCK: u64 = 4096;
-        let stored = object.and_then(Object::sha256).map(|hash| self.root.metadata(&self.path_of(hash))).transpose()?;
-        Ok(stored.flatten().map_or(BLOCK, |file| file.len().next_multiple_of(BLOCK)))
+        let stored = object
+            .and_then(Object::sha256)
+            .map(|hash| self.root.metadata(&self.path_of(hash)))
+            .transpose()?;
+        Ok(stored
+            .flatten()
+            .map_or(BLOCK, |file| file.len().next_multiple_of(BLOCK)))
     }
 
     pub(crate) fn keep_only(&self, hashes: &BTreeSet<&str>) -> anyhow::Result<()> {
         let stored = self.root.children(&self.directory)?;
-        stored.iter().filter(|path| !hashes.contains(path::split(path).1)).try_for_each(|path| self.root.remove(path))
+        stored
+            .iter()
+            .filter(|path| !hashes.contains(path::split(path).1))
+            .try_for_each(|path| self.root.remove(path))
     }
 
-    fn store<R: Read>(&self, hash: &str, source: impl FnOnce() -> io::Result<R>) -> anyhow::Result<()> {
-        let (path, file) = (self.path_of(hash), Object::new(Kind::File { mode: 0o600, sha256: hash.into() }));
+    fn store<R: Read>(
+        &self,
+        hash: &str,
+        source: impl FnOnce() -> io::Result<R>,
+    ) -> anyhow::Result<()> {
+        let (path, file) = (
+            self.path_of(hash),
+            Object::new(Kind::File {
+                mode: 0o600,
+                sha256: hash.into(),
+            }),
+        );
         match self.root.holds(&path, Some(&file))? {
             true => Ok(()),
-            false => self.root.put(&path, &file, |file| copy_checked(source()?, file, hash)),
+            false => self
+                .root
+                .put(&path, &file, |file| copy_checked(source()?, file, hash)),
         }
     }
 
@@ -91,6 +116,9 @@ impl Contents<'_> {
     }
 
     fn open_path(&self, path: &str) -> io::Result<File> {
-        self.root.place(path)?.ok_or(io::ErrorKind::NotFound)?.open()
+        self.root
+            .place(path)?
+            .ok_or(io::ErrorKind::NotFound)?
+            .open()
     }
 }

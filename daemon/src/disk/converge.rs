@@ -14,12 +14,20 @@ pub(crate) type Tree = BTreeMap<String, Option<Object>>;
 
 pub(crate) fn converge(contents: &Contents, tree: &Tree) -> anyhow::Result<()> {
     let root = contents.root;
-    for directory in tree.keys().map(|path| path::split(path).0).collect::<BTreeSet<_>>() {
+    for directory in tree
+        .keys()
+        .map(|path| path::split(path).0)
+        .collect::<BTreeSet<_>>()
+    {
         root.remove_temporary(directory)?;
     }
     for (path, wanted) in tree.iter().rev() {
         // Anything else is replaced by a rename, with no moment at which the path is missing.
-        let is_in_the_way = |is_directory| wanted.as_ref().is_none_or(|wanted| wanted.is_directory() != is_directory);
+        let is_in_the_way = |is_directory| {
+            wanted
+                .as_ref()
+                .is_none_or(|wanted| wanted.is_directory() != is_directory)
+        };
         if root
             .metadata(path)
             .with_context(|| format!("cannot read {path:?}"))?
@@ -28,7 +36,9 @@ pub(crate) fn converge(contents: &Contents, tree: &Tree) -> anyhow::Result<()> {
             root.remove(path)?;
         }
     }
-    let objects = tree.iter().filter_map(|(path, wanted)| Some((path, wanted.as_ref()?)));
+    let objects = tree
+        .iter()
+        .filter_map(|(path, wanted)| Some((path, wanted.as_ref()?)));
     let (hard_links, others): (Vec<_>, Vec<_>) =
         objects.partition(|(_, object)| matches!(object.kind, Kind::HardLink { .. }));
     for (path, object) in others.into_iter().chain(hard_links) {
@@ -48,19 +58,31 @@ pub(crate) fn check_room(contents: &Contents, before: &Tree, after: &Tree) -> an
             continue;
         }
         let mut upwards = std::iter::once(&**path).chain(path::ancestors(path).rev());
-        let place = upwards.find_map(|path| root.place(path).transpose()).context("the root is gone")??;
+        let place = upwards
+            .find_map(|path| root.place(path).transpose())
+            .context("the root is gone")??;
         let disk = rustix::fs::fstatvfs(&place.directory)?;
         let is_read_only = disk.f_flag.contains(StatVfsMountFlags::RDONLY);
-        ensure!(!is_read_only, "{path:?} is on a read-only file system; choose a path below /etc or /var");
+        ensure!(
+            !is_read_only,
+            "{path:?} is on a read-only file system; choose a path below /etc or /var"
+        );
 
         let old_size = contents.size(old.as_ref())?;
         to_undo += old_size;
         let need = needs.entry(place.directory.metadata()?.dev()).or_default();
         *need += old_size + contents.size(new.as_ref())?;
-        let free = if root.is_privileged() { disk.f_bfree } else { disk.f_bavail };
+        let free = if root.is_privileged() {
+            disk.f_bfree
+        } else {
+            disk.f_bavail
+        };
         // Some file systems count no blocks at all.
         let fits = disk.f_blocks == 0 || *need <= free.saturating_mul(disk.f_frsize);
-        ensure!(fits, "cannot write {path:?}: No space left on device; free some");
+        ensure!(
+            fits,
+            "cannot write {path:?}: No space left on device; free some"
+        );
     }
     Ok(to_undo)
 }

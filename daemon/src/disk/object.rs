@@ -39,11 +39,18 @@ pub(crate) enum Kind {
 impl Object {
     /// Owned by root.
     pub(crate) fn new(kind: Kind) -> Self {
-        Self { kind, uid: 0, gid: 0, attributes: BTreeMap::new() }
+        Self {
+            kind,
+            uid: 0,
+            gid: 0,
+            attributes: BTreeMap::new(),
+        }
     }
 
     pub(crate) fn symlink(target: &str) -> Self {
-        Self::new(Kind::Symlink { target: target.into() })
+        Self::new(Kind::Symlink {
+            target: target.into(),
+        })
     }
 
     pub(crate) fn is_directory(&self) -> bool {
@@ -51,15 +58,26 @@ impl Object {
     }
 
     pub(crate) fn link_target(&self) -> Option<&str> {
-        if let Kind::Symlink { target } = &self.kind { Some(target) } else { None }
+        if let Kind::Symlink { target } = &self.kind {
+            Some(target)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn sha256(&self) -> Option<&str> {
-        if let Kind::File { sha256, .. } = &self.kind { Some(sha256) } else { None }
+        if let Kind::File { sha256, .. } = &self.kind {
+            Some(sha256)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn set_label(&mut self, context: &str) {
-        self.attributes.insert("security.selinux".into(), hex::encode(format!("{context}\0")));
+        self.attributes.insert(
+            "security.selinux".into(),
+            hex::encode(format!("{context}\0")),
+        );
     }
 }
 

@@ -28,7 +28,9 @@ pub(crate) fn join(directory: &str, name: &str) -> String {
 
 /// The directories above a path, from the top and without the root.
 pub(crate) fn ancestors(path: &str) -> impl DoubleEndedIterator<Item = &str> {
-    path.match_indices('/').map(|(end, _)| &path[..end]).filter(|above| !above.is_empty())
+    path.match_indices('/')
+        .map(|(end, _)| &path[..end])
+        .filter(|above| !above.is_empty())
 }
 
 /// Makes a path canonical as a chroot would, so that no link leads out of the root. What is missing counts as a directory.
@@ -37,24 +39,51 @@ pub(crate) fn resolve(
     last: Last,
     mut look: impl FnMut(&str) -> anyhow::Result<Option<Object>>,
 ) -> anyhow::Result<String> {
-    let reversed = |path: &str| path.rsplit('/').filter(|part| !["", "."].contains(part)).map(str::to_owned).collect();
+    let reversed = |path: &str| {
+        path.rsplit('/')
+            .filter(|part| !["", "."].contains(part))
+            .map(str::to_owned)
+            .collect()
+    };
     let (mut rest, mut here, mut links): (Vec<_>, _, _) = (reversed(path), "/".to_owned(), 0);
     while let Some(part) = rest.pop() {
-        let next = if part == ".." { split(&here).0.to_owned() } else { join(&here, &part) };
-        match if rest.is_empty() && last == Last::Keep { None } else { look(&next)? } {
-            Some(Object { kind: Kind::Symlink { target }, uid, .. }) => {
+        let next = if part == ".." {
+            split(&here).0.to_owned()
+        } else {
+            join(&here, &part)
+        };
+        match if rest.is_empty() && last == Last::Keep {
+            None
+        } else {
+            look(&next)?
+        } {
+            Some(Object {
+                kind: Kind::Symlink { target },
+                uid,
+                ..
+            }) => {
                 // Otherwise a user could aim ~/.ssh at a directory of root's, and have us write there.
                 ensure!(
                     uid == 0,
                     "{path:?} leads through the link {next:?}, which root does not own; remove that link"
                 );
                 links += 1;
-                ensure!(links <= MOST_LINKS, "{path:?} leads into a loop of links at {next:?}; mend those links");
-                here.truncate(if target.starts_with('/') { 1 } else { here.len() });
+                ensure!(
+                    links <= MOST_LINKS,
+                    "{path:?} leads into a loop of links at {next:?}; mend those links"
+                );
+                here.truncate(if target.starts_with('/') {
+                    1
+                } else {
+                    here.len()
+                });
                 rest.extend::<Vec<_>>(reversed(&target));
             }
             Some(found) if !found.is_directory() && !rest.is_empty() => {
-                bail!("{path:?} lies below {next:?}, which is a {}; choose another path", found.kind.noun())
+                bail!(
+                    "{path:?} lies below {next:?}, which is a {}; choose another path",
+                    found.kind.noun()
+                )
             }
             _ => here = next,
         }

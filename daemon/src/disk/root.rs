@@ -45,7 +45,10 @@ impl Place {
     }
 
     pub(super) fn open(&self) -> io::Result<File> {
-        File::options().read(true).custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32).open(self.path())
+        File::options()
+            .read(true)
+            .custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32)
+            .open(self.path())
     }
 
     fn attributes(&self) -> io::Result<BTreeMap<String, String>> {
@@ -61,7 +64,11 @@ impl Place {
             let length = rustix::fs::lgetxattr(self.path(), name, &mut value[..])?;
             Ok((name.into(), hex::encode(&value[..length])))
         };
-        names.split_terminator('\0').filter(is_portable).map(read).collect()
+        names
+            .split_terminator('\0')
+            .filter(is_portable)
+            .map(read)
+            .collect()
     }
 }
 
@@ -69,9 +76,13 @@ impl Root {
     pub(crate) fn open(path: &Path) -> anyhow::Result<Self> {
         let directory = rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
             .with_context(|| format!("name an existing folder in --root: cannot open {path:?}"))?;
-        let root =
-            Self { path: std::path::absolute(path)?, directory, privileged: rustix::process::geteuid().is_root() };
-        root.follow("/", OFlags::PATH).context("the daemon needs Linux 5.6 or later, and the system call openat2")?;
+        let root = Self {
+            path: std::path::absolute(path)?,
+            directory,
+            privileged: rustix::process::geteuid().is_root(),
+        };
+        root.follow("/", OFlags::PATH)
+            .context("the daemon needs Linux 5.6 or later, and the system call openat2")?;
         Ok(root)
     }
 
@@ -106,7 +117,9 @@ impl Root {
 
     /// The text at any path; `None` if there is no such file.
     pub(crate) fn read(&self, path: &str) -> anyhow::Result<Option<String>> {
-        let text = self.follow(path, OFlags::RDONLY).and_then(io::read_to_string);
+        let text = self
+            .follow(path, OFlags::RDONLY)
+            .and_then(io::read_to_string);
         present(text).with_context(|| format!("cannot read {path:?}"))
     }
 
@@ -117,28 +130,50 @@ impl Root {
     /// `None` if what is above the canonical path is not all directories.
     pub(crate) fn place(&self, path: &str) -> io::Result<Option<Place>> {
         let (directory, name) = path::split(path);
-        let opened = present(self.open_below(directory, OFlags::DIRECTORY, ResolveFlags::NO_SYMLINKS))?;
-        Ok(opened.map(|directory| Place { directory, name: name.into() }))
+        let opened =
+            present(self.open_below(directory, OFlags::DIRECTORY, ResolveFlags::NO_SYMLINKS))?;
+        Ok(opened.map(|directory| Place {
+            directory,
+            name: name.into(),
+        }))
     }
 
     /// What is at a canonical path.
     pub(crate) fn inspect(&self, path: &str) -> anyhow::Result<Option<Object>> {
         let inspect = || {
-            let Some(place) = self.place(path)? else { return Ok(None) };
-            let Some(metadata) = place.metadata()? else { return Ok(None) };
+            let Some(place) = self.place(path)? else {
+                return Ok(None);
+            };
+            let Some(metadata) = place.metadata()? else {
+                return Ok(None);
+            };
             let mode = metadata.mode() & 0o7777;
             let kind = if metadata.is_file() {
-                Kind::File { mode, sha256: sha256(place.open()?, io::sink())? }
+                Kind::File {
+                    mode,
+                    sha256: sha256(place.open()?, io::sink())?,
+                }
             } else if metadata.is_dir() {
                 Kind::Directory { mode }
             } else if metadata.is_symlink() {
                 let target = fs::read_link(place.path())?.into_os_string().into_string();
-                Kind::Symlink { target: target.map_err(|_| anyhow!("the link's target is not UTF-8"))? }
+                Kind::Symlink {
+                    target: target.map_err(|_| anyhow!("the link's target is not UTF-8"))?,
+                }
             } else {
                 Kind::Special
             };
-            let (uid, gid) = if self.privileged { (metadata.uid(), metadata.gid()) } else { (0, 0) };
-            anyhow::Ok(Some(Object { kind, uid, gid, attributes: place.attributes()? }))
+            let (uid, gid) = if self.privileged {
+                (metadata.uid(), metadata.gid())
+            } else {
+                (0, 0)
+            };
+            anyhow::Ok(Some(Object {
+                kind,
+                uid,
+                gid,
+                attributes: place.attributes()?,
+            }))
         };
         inspect().with_context(|| format!("cannot read {path:?}"))
     }
@@ -146,9 +181,14 @@ impl Root {
     /// The canonical paths in a directory; none if it is not one.
     pub(crate) fn children(&self, directory: &str) -> anyhow::Result<Vec<String>> {
         let list = || {
-            let Some(place) = self.place(&path::join(directory, "."))? else { return Ok(Vec::new()) };
-            let child = |entry: fs::DirEntry| path::join(directory, &entry.file_name().to_string_lossy());
-            fs::read_dir(place.path())?.map(|entry| entry.map(child)).collect::<io::Result<_>>()
+            let Some(place) = self.place(&path::join(directory, "."))? else {
+                return Ok(Vec::new());
+            };
+            let child =
+                |entry: fs::DirEntry| path::join(directory, &entry.file_name().to_string_lossy());
+            fs::read_dir(place.path())?
+                .map(|entry| entry.map(child))
+                .collect::<io::Result<_>>()
         };
         list().with_context(|| format!("cannot list {directory:?}"))
     }
@@ -158,7 +198,11 @@ impl Root {
     }
 
     /// How a canonical path differs from `wanted`, leaving owners and attributes aside.
-    pub(crate) fn mismatch(&self, path: &str, wanted: Option<&Object>) -> anyhow::Result<Option<String>> {
+    pub(crate) fn mismatch(
+        &self,
+        path: &str,
+        wanted: Option<&Object>,
+    ) -> anyhow::Result<Option<String>> {
         self.compare(path, wanted, self.inspect(path)?.as_ref())
     }
 
@@ -168,40 +212,68 @@ impl Root {
         let is_trim = |(wanted, found): (&Object, &Object)| {
             let owned = !self.privileged || (wanted.uid, wanted.gid) == (found.uid, found.gid);
             let has = |(name, value)| found.attributes.get(name) == Some(value);
-            matches!(wanted.kind, Kind::HardLink { .. }) || owned && wanted.attributes.iter().all(has)
+            matches!(wanted.kind, Kind::HardLink { .. })
+                || owned && wanted.attributes.iter().all(has)
         };
-        Ok(self.compare(path, wanted, found.as_ref())?.is_none() && wanted.zip(found.as_ref()).is_none_or(is_trim))
+        Ok(self.compare(path, wanted, found.as_ref())?.is_none()
+            && wanted.zip(found.as_ref()).is_none_or(is_trim))
     }
 
-    fn compare(&self, path: &str, wanted: Option<&Object>, found: Option<&Object>) -> anyhow::Result<Option<String>> {
+    fn compare(
+        &self,
+        path: &str,
+        wanted: Option<&Object>,
+        found: Option<&Object>,
+    ) -> anyhow::Result<Option<String>> {
         use Kind::{Directory, File, HardLink, Symlink};
-        let inode = |path| self.metadata(path).map(|found| found.map(|found| (found.dev(), found.ino())));
-        Ok(match (wanted.map(|wanted| &wanted.kind), found.map(|found| &found.kind)) {
-            (wanted, found) if wanted == found => None,
-            (Some(HardLink { target }), Some(File { .. })) if inode(target)? == inode(path)? => None,
-            (Some(File { sha256, .. }), Some(File { sha256: found, .. })) if sha256 != found => {
-                Some(format!("content mismatch for file {path:?}"))
-            }
-            (Some(kind @ File { mode, .. }), Some(File { mode: found, .. }))
-            | (Some(kind @ Directory { mode }), Some(Directory { mode: found })) => {
-                Some(format!("mode mismatch for {}: {path:?}; expected {mode:04o}, found {found:04o}", kind.noun()))
-            }
-            (Some(Symlink { target }), Some(Symlink { .. })) | (Some(HardLink { target }), Some(File { .. })) => {
-                Some(format!("link {path:?} does not lead to {target:?}"))
-            }
-            (wanted, found) => {
-                let [wanted, found] =
-                    [wanted, found].map(|kind| kind.map_or("nothing".into(), |kind| format!("a {}", kind.noun())));
-                Some(format!("expected {wanted} at {path:?}, found {found}"))
-            }
-        })
+        let inode = |path| {
+            self.metadata(path)
+                .map(|found| found.map(|found| (found.dev(), found.ino())))
+        };
+        Ok(
+            match (
+                wanted.map(|wanted| &wanted.kind),
+                found.map(|found| &found.kind),
+            ) {
+                (wanted, found) if wanted == found => None,
+                (Some(HardLink { target }), Some(File { .. }))
+                    if inode(target)? == inode(path)? =>
+                {
+                    None
+                }
+                (Some(File { sha256, .. }), Some(File { sha256: found, .. }))
+                    if sha256 != found =>
+                {
+                    Some(format!("content mismatch for file {path:?}"))
+                }
+                (Some(kind @ File { mode, .. }), Some(File { mode: found, .. }))
+                | (Some(kind @ Directory { mode }), Some(Directory { mode: found })) => {
+                    Some(format!(
+                        "mode mismatch for {}: {path:?}; expected {mode:04o}, found {found:04o}",
+                        kind.noun()
+                    ))
+                }
+                (Some(Symlink { target }), Some(Symlink { .. }))
+                | (Some(HardLink { target }), Some(File { .. })) => {
+                    Some(format!("link {path:?} does not lead to {target:?}"))
+                }
+                (wanted, found) => {
+                    let [wanted, found] = [wanted, found].map(|kind| {
+                        kind.map_or("nothing".into(), |kind| format!("a {}", kind.noun()))
+                    });
+                    Some(format!("expected {wanted} at {path:?}, found {found}"))
+                }
+            },
+        )
     }
 }
 
 /// `None` for the errors that mean "there is nothing at this path".
 pub(super) fn present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
     match outcome {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
         Err(error) if Errno::from_io_error(&error) == Some(Errno::LOOP) => Ok(None),
         outcome => outcome.map(Some),
     }

@@ -51,25 +51,38 @@ impl Root {
 
     /// Writes a file of our own.
     pub(crate) fn write(&self, path: &str, mode: u32, bytes: &[u8]) -> anyhow::Result<()> {
-        let file = Object::new(Kind::File { mode, sha256: String::new() });
+        let file = Object::new(Kind::File {
+            mode,
+            sha256: String::new(),
+        });
         self.put(path, &file, |file| io::Write::write_all(file, bytes))
     }
 
     /// Removes what is at a canonical path. A directory that holds anything stays.
     pub(crate) fn remove(&self, path: &str) -> anyhow::Result<()> {
         let remove = || {
-            let Some(place) = self.place(path)? else { return Ok(()) };
+            let Some(place) = self.place(path)? else {
+                return Ok(());
+            };
             match place.metadata()? {
                 None => return Ok(()),
                 Some(found) if !found.is_dir() => fs::remove_file(place.path())?,
                 Some(_) => match fs::remove_dir(place.path()) {
-                    Err(error) if matches!(error.kind(), ErrorKind::DirectoryNotEmpty | ErrorKind::ResourceBusy) => {
+                    Err(error)
+                        if matches!(
+                            error.kind(),
+                            ErrorKind::DirectoryNotEmpty | ErrorKind::ResourceBusy
+                        ) =>
+                    {
                         return Ok(());
                     }
                     removed => removed?,
                 },
             }
-            place.directory.sync_all().map(|()| checkpoint(format_args!("removed {path:?}")))
+            place
+                .directory
+                .sync_all()
+                .map(|()| checkpoint(format_args!("removed {path:?}")))
         };
         remove().with_context(|| format!("cannot remove {path:?}"))
     }
@@ -77,7 +90,11 @@ impl Root {
     /// Opens a file that is only there to be locked, and creates it if need be.
     pub(crate) fn lock_file(&self, path: &str) -> anyhow::Result<File> {
         let mut options = File::options();
-        options.write(true).create(true).mode(0o600).custom_flags(OFlags::NOFOLLOW.bits() as i32);
+        options
+            .write(true)
+            .create(true)
+            .mode(0o600)
+            .custom_flags(OFlags::NOFOLLOW.bits() as i32);
         self.make_place(path)
             .and_then(|place| options.open(place.path()))
             .with_context(|| format!("cannot open {path:?}"))
@@ -98,13 +115,23 @@ impl Root {
             self.trim(&above.open()?, 0o755, &Object::new(Kind::Special))?;
             above.directory.sync_all()?;
         }
-        self.place(path)?.ok_or_else(|| ErrorKind::NotADirectory.into())
+        self.place(path)?
+            .ok_or_else(|| ErrorKind::NotADirectory.into())
     }
 
-    fn make(&self, at: &Path, object: &Object, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    fn make(
+        &self,
+        at: &Path,
+        object: &Object,
+        fill: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> io::Result<()> {
         match &object.kind {
             Kind::File { mode, .. } => {
-                let mut file = File::options().write(true).create_new(true).mode(0o600).open(at)?;
+                let mut file = File::options()
+                    .write(true)
+                    .create_new(true)
+                    .mode(0o600)
+                    .open(at)?;
                 fill(&mut file)?;
                 self.trim(&file, *mode, object)
             }
@@ -113,9 +140,13 @@ impl Root {
                 if self.is_privileged() {
                     std::os::unix::fs::lchown(at, Some(object.uid), Some(object.gid))?;
                 }
-                set_attributes(object, |name, value| rustix::fs::lsetxattr(at, name, value, XattrFlags::empty()))
+                set_attributes(object, |name, value| {
+                    rustix::fs::lsetxattr(at, name, value, XattrFlags::empty())
+                })
             }
-            Kind::HardLink { target } => fs::hard_link(self.place(target)?.ok_or(ErrorKind::NotFound)?.path(), at),
+            Kind::HardLink { target } => {
+                fs::hard_link(self.place(target)?.ok_or(ErrorKind::NotFound)?.path(), at)
+            }
             Kind::Directory { .. } | Kind::Special => Err(ErrorKind::Unsupported.into()),
         }
     }
@@ -125,13 +156,18 @@ impl Root {
         if self.is_privileged() {
             std::os::unix::fs::fchown(file, Some(object.uid), Some(object.gid))?;
         }
-        set_attributes(object, |name, value| rustix::fs::fsetxattr(file, name, value, XattrFlags::empty()))?;
+        set_attributes(object, |name, value| {
+            rustix::fs::fsetxattr(file, name, value, XattrFlags::empty())
+        })?;
         file.set_permissions(Permissions::from_mode(mode))?;
         file.sync_all()
     }
 }
 
-fn set_attributes(object: &Object, set: impl Fn(&str, &[u8]) -> rustix::io::Result<()>) -> io::Result<()> {
+fn set_attributes(
+    object: &Object,
+    set: impl Fn(&str, &[u8]) -> rustix::io::Result<()>,
+) -> io::Result<()> {
     object.attributes.iter().try_for_each(|(name, value)| {
         match set(name, &hex::decode(value).map_err(io::Error::other)?) {
             Ok(()) | Err(Errno::NOTSUP) => Ok(()),

@@ -53,7 +53,11 @@ pub(crate) struct Status {
 impl Host {
     pub(crate) fn open(root: &Path) -> anyhow::Result<Self> {
         let root = Root::open(root)?;
-        Ok(Self { directory: root.canonical(STATE_DIRECTORY, Last::Follow)?, root, boot_checked: OnceLock::new() })
+        Ok(Self {
+            directory: root.canonical(STATE_DIRECTORY, Last::Follow)?,
+            root,
+            boot_checked: OnceLock::new(),
+        })
     }
 
     pub(crate) fn root(&self) -> &Root {
@@ -63,18 +67,39 @@ impl Host {
     /// Keeps every other daemon, and `release`, off this host while the result lives.
     pub(crate) fn occupy(&self) -> anyhow::Result<File> {
         if !self.root.exists(&self.directory) {
-            self.root.put(&self.directory, &Object::new(Kind::Directory { mode: 0o700 }), |_| Ok(()))?;
+            self.root.put(
+                &self.directory,
+                &Object::new(Kind::Directory { mode: 0o700 }),
+                |_| Ok(()),
+            )?;
         }
         let lock = self.root.lock_file(&self.path("daemon.lock"))?;
-        lock.try_lock()
-            .map_err(|_| anyhow!("a machine-config-daemon is running on {:?}; stop it first", self.root.path()))?;
+        lock.try_lock().map_err(|_| {
+            anyhow!(
+                "a machine-config-daemon is running on {:?}; stop it first",
+                self.root.path()
+            )
+        })?;
         Ok(lock)
     }
 
     pub(crate) fn status(&self) -> anyhow::Result<Status> {
-        let (_lock, State { current, journal, failure, .. }) = self.load()?;
+        let (
+            _lock,
+            State {
+                current,
+                journal,
+                failure,
+                ..
+            },
+        ) = self.load()?;
         let updating_to = journal.map(|journal| journal.to.name);
-        Ok(Status { current: current.name, updating_to, failure, forced: self.root.exists(FORCE_FILE) })
+        Ok(Status {
+            current: current.name,
+            updating_to,
+            failure,
+            forced: self.root.exists(FORCE_FILE),
+        })
     }
 
     /// For when no update is due: forgets the last failure, and removes what an update left behind.
@@ -104,9 +129,14 @@ impl Host {
         self.write_new(&state.current, &journal)?;
         timer::remove(self)?;
         self.root.remove(&self.path(STATE))?;
-        self.root.remove(&self.root.canonical(transaction::BOOT_MARK, Last::Keep)?)?;
-        let place = self.root.place(&self.directory)?.context("the state directory has gone")?;
-        std::fs::remove_dir_all(place.path()).with_context(|| format!("cannot remove {:?}", self.directory))?;
+        self.root
+            .remove(&self.root.canonical(transaction::BOOT_MARK, Last::Keep)?)?;
+        let place = self
+            .root
+            .place(&self.directory)?
+            .context("the state directory has gone")?;
+        std::fs::remove_dir_all(place.path())
+            .with_context(|| format!("cannot remove {:?}", self.directory))?;
         Ok(Some(had))
     }
 
@@ -115,29 +145,52 @@ impl Host {
     }
 
     fn contents(&self) -> Contents<'_> {
-        Contents { root: &self.root, directory: self.path("contents") }
+        Contents {
+            root: &self.root,
+            directory: self.path("contents"),
+        }
     }
 
     fn load(&self) -> anyhow::Result<(File, State)> {
-        let (lock, path) = (self.root.lock_file(&self.path("state.lock"))?, self.path(STATE));
+        let (lock, path) = (
+            self.root.lock_file(&self.path("state.lock"))?,
+            self.path(STATE),
+        );
         lock.lock().context("cannot lock the daemon's state")?;
-        let state = self.root.read(&path)?.map_or_else(|| Ok(State::default()), |json| State::parse(&json));
+        let state = self
+            .root
+            .read(&path)?
+            .map_or_else(|| Ok(State::default()), |json| State::parse(&json));
         Ok((lock, state.with_context(|| format!("cannot use {path:?}"))?))
     }
 
     fn save(&self, state: &State) -> anyhow::Result<()> {
-        self.root.write(&self.path(STATE), 0o600, &serde_json::to_vec_pretty(state)?)
+        self.root
+            .write(&self.path(STATE), 0o600, &serde_json::to_vec_pretty(state)?)
     }
 
     /// Sets room aside for `bytes` of files, and for writing the state twice.
     fn reserve(&self, state: &State, bytes: u64) -> anyhow::Result<()> {
         let size = bytes + 2 * serde_json::to_vec_pretty(state)?.len() as u64 + (32 << 10);
-        let allocate = |file: &mut File| match rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, size)
-        {
-            Err(error) if std::io::Error::from(error).kind() != ErrorKind::Unsupported => Err(error.into()),
+        let allocate = |file: &mut File| match rustix::fs::fallocate(
+            file,
+            rustix::fs::FallocateFlags::empty(),
+            0,
+            size,
+        ) {
+            Err(error) if std::io::Error::from(error).kind() != ErrorKind::Unsupported => {
+                Err(error.into())
+            }
             _ => Ok(()),
         };
-        self.root.put(&self.path(RESERVE), &Object::new(Kind::File { mode: 0o600, sha256: String::new() }), allocate)
+        self.root.put(
+            &self.path(RESERVE),
+            &Object::new(Kind::File {
+                mode: 0o600,
+                sha256: String::new(),
+            }),
+            allocate,
+        )
     }
 
     fn tidy(&self, state: &State) -> anyhow::Result<()> {
@@ -150,11 +203,16 @@ impl Host {
     }
 
     fn spec_of(&self, config: &Applied) -> anyhow::Result<mco_render::HostConfig> {
-        let Some(hash) = &config.spec else { return Ok(Default::default()) };
+        let Some(hash) = &config.spec else {
+            return Ok(Default::default());
+        };
         let spec = serde_json::from_slice(&self.contents().read(hash)?).ok();
         let read = spec.and_then(|spec| mco_render::HostConfig::read(&config.name, &spec).ok());
         read.with_context(|| {
-            format!("the host's copy of {} is damaged; restore {:?} from a backup", config.name, self.directory)
+            format!(
+                "the host's copy of {} is damaged; restore {:?} from a backup",
+                config.name, self.directory
+            )
         })
     }
 }

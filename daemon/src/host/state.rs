@@ -109,9 +109,18 @@ pub(crate) struct Failure {
 
 impl Default for State {
     fn default() -> Self {
-        let current =
-            Applied { name: NO_CONFIG.into(), spec: None, claims: Claims::new(), booted: os::Booted::default() };
-        Self { format: FORMAT, current, journal: None, failure: None }
+        let current = Applied {
+            name: NO_CONFIG.into(),
+            spec: None,
+            claims: Claims::new(),
+            booted: os::Booted::default(),
+        };
+        Self {
+            format: FORMAT,
+            current,
+            journal: None,
+            failure: None,
+        }
     }
 }
 
@@ -123,7 +132,10 @@ impl State {
         }
         // The parser's own words could quote a password hash.
         let damaged = |error: serde_json::Error| {
-            anyhow::anyhow!("it is damaged at line {}; restore it from a backup of this host", error.line())
+            anyhow::anyhow!(
+                "it is damaged at line {}; restore it from a backup of this host",
+                error.line()
+            )
         };
         let Header { format } = serde_json::from_str(json).map_err(damaged)?;
         ensure!(
@@ -135,10 +147,17 @@ impl State {
 
     /// The stored contents that it refers to.
     pub(super) fn hashes(&self) -> BTreeSet<&str> {
-        let configs = || std::iter::once(&self.current).chain(self.journal.as_ref().map(|journal| &journal.to));
-        let claimed =
-            configs().flat_map(|config| config.claims.values()).flat_map(|claim| [&claim.object, &claim.original]);
-        let objects = claimed.chain(self.journal.iter().flat_map(|journal| journal.before.values()));
+        let configs = || {
+            std::iter::once(&self.current).chain(self.journal.as_ref().map(|journal| &journal.to))
+        };
+        let claimed = configs()
+            .flat_map(|config| config.claims.values())
+            .flat_map(|claim| [&claim.object, &claim.original]);
+        let objects = claimed.chain(
+            self.journal
+                .iter()
+                .flat_map(|journal| journal.before.values()),
+        );
         objects
             .flatten()
             .filter_map(Object::sha256)
@@ -150,7 +169,17 @@ impl State {
 impl Journal {
     /// The same paths as `before`: what the new config claims, and the originals of the rest.
     pub(super) fn after(&self, from: &Applied) -> Tree {
-        let released = from.claims.iter().map(|(path, claim)| (path.clone(), claim.original.clone()));
-        released.chain(self.to.claims.iter().map(|(path, claim)| (path.clone(), claim.object.clone()))).collect()
+        let released = from
+            .claims
+            .iter()
+            .map(|(path, claim)| (path.clone(), claim.original.clone()));
+        released
+            .chain(
+                self.to
+                    .claims
+                    .iter()
+                    .map(|(path, claim)| (path.clone(), claim.object.clone())),
+            )
+            .collect()
     }
 }

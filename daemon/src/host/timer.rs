@@ -24,14 +24,18 @@ pub(super) fn owns(path: &str) -> bool {
 /// Copies this program to the host, and makes sure that it runs there.
 pub(super) fn stage(host: &Host) -> anyhow::Result<()> {
     let (root, path) = (&host.root, host.path(PROGRAM));
-    let mut copy =
-        Object::new(Kind::File { mode: 0o700, sha256: sha256(File::open(program::OURSELVES)?, std::io::sink())? });
+    let mut copy = Object::new(Kind::File {
+        mode: 0o700,
+        sha256: sha256(File::open(program::OURSELVES)?, std::io::sink())?,
+    });
     if has_selinux(root) {
         // systemd may not run what has the label of /var/lib.
         copy.set_label("system_u:object_r:bin_t:s0");
     }
     if !root.holds(&path, Some(&copy))? {
-        root.put(&path, &copy, |file| std::io::copy(&mut File::open(program::OURSELVES)?, file).map(drop))?;
+        root.put(&path, &copy, |file| {
+            std::io::copy(&mut File::open(program::OURSELVES)?, file).map(drop)
+        })?;
     }
     let ran = program::run(root, &[&path, "--version"]);
     ran.map(drop)
@@ -46,10 +50,16 @@ pub(super) fn start(host: &Host, seconds: u64) -> anyhow::Result<()> {
         "{head}RequiresMountsFor={STATE_DIRECTORY}\n\n[Service]\nExecStart={STATE_DIRECTORY}/{PROGRAM} undo\n\
          Restart=on-failure\nRestartSec=30\n"
     );
-    host.root.write(&unit_path(host, SERVICE)?, 0o644, service.as_bytes())?;
+    host.root
+        .write(&unit_path(host, SERVICE)?, 0o644, service.as_bytes())?;
     let timer = format!("{head}\n[Timer]\nOnActiveSec={seconds}\nAccuracySec=1\n");
-    host.root.write(&unit_path(host, TIMER)?, 0o644, timer.as_bytes())?;
-    host.root.put(&unit_path(host, WANTS)?, &Object::symlink(&format!("../{TIMER}")), |_| Ok(()))?;
+    host.root
+        .write(&unit_path(host, TIMER)?, 0o644, timer.as_bytes())?;
+    host.root.put(
+        &unit_path(host, WANTS)?,
+        &Object::symlink(&format!("../{TIMER}")),
+        |_| Ok(()),
+    )?;
     let systemd = Systemd::connect(&host.root)?;
     systemd.reload_units()?;
     systemd.start(TIMER)
@@ -68,12 +78,15 @@ pub(super) fn remove(host: &Host) -> anyhow::Result<()> {
         // Without a journal it would do no harm, so a systemd that does not answer is no reason to fail.
         let systemd = Systemd::connect(&host.root).ok();
         let _ = systemd.as_ref().map(|systemd| systemd.stop(TIMER));
-        [WANTS, TIMER, SERVICE].into_iter().try_for_each(|name| host.root.remove(&unit_path(host, name)?))?;
+        [WANTS, TIMER, SERVICE]
+            .into_iter()
+            .try_for_each(|name| host.root.remove(&unit_path(host, name)?))?;
         let _ = systemd.as_ref().map(Systemd::reload_units);
     }
     host.root.remove(&host.path(PROGRAM))
 }
 
 fn unit_path(host: &Host, name: &str) -> anyhow::Result<String> {
-    host.root.canonical(&path::join(UNIT_DIRECTORY, name), Last::Keep)
+    host.root
+        .canonical(&path::join(UNIT_DIRECTORY, name), Last::Keep)
 }

@@ -42,10 +42,17 @@ enum Step {
 
 impl Host {
     /// From here on, the update is finished or undone whatever happens.
-    pub(crate) fn begin(&self, Prepared { mut journal, room, .. }: Prepared) -> anyhow::Result<()> {
+    pub(crate) fn begin(
+        &self,
+        Prepared {
+            mut journal, room, ..
+        }: Prepared,
+    ) -> anyhow::Result<()> {
         let (_lock, mut state) = self.load()?;
         let name = journal.to.name.clone();
-        journal.began_in = (journal.effect != Effect::Nothing).then(|| self.boot()).transpose()?;
+        journal.began_in = (journal.effect != Effect::Nothing)
+            .then(|| self.boot())
+            .transpose()?;
         state.journal = Some(journal);
         let begun = self.reserve(&state, room).and_then(|()| self.save(&state));
         if begun.is_err() {
@@ -63,8 +70,9 @@ impl Host {
     /// Makes a written update the host's current config, unless the timer was quicker.
     pub(crate) fn confirm(&self) -> anyhow::Result<()> {
         let (_lock, mut state) = self.load()?;
-        let Some(journal) =
-            state.journal.take_if(|journal| journal.stage == Stage::Confirming && journal.undo.is_none())
+        let Some(journal) = state
+            .journal
+            .take_if(|journal| journal.stage == Stage::Confirming && journal.undo.is_none())
         else {
             return Ok(());
         };
@@ -88,8 +96,13 @@ impl Host {
             return Ok(Standing::Idle);
         }
         let (_lock, mut state) = self.load()?;
-        if let Some(journal) = state.journal.as_mut().filter(|journal| journal.undo.is_none()) {
-            let limit = jiff::SignedDuration::try_from(Duration::from_secs(journal.undo_after_seconds))?;
+        if let Some(journal) = state
+            .journal
+            .as_mut()
+            .filter(|journal| journal.undo.is_none())
+        {
+            let limit =
+                jiff::SignedDuration::try_from(Duration::from_secs(journal.undo_after_seconds))?;
             let reason = match &journal.stage {
                 Stage::Rebooting { from } if *from == self.boot()? => {
                     format!("the host did not reboot within {limit:#}")
@@ -103,7 +116,11 @@ impl Host {
     }
 
     fn drive(&self, state: &mut State) -> anyhow::Result<Standing> {
-        if let Some(Journal { stage: Stage::Acting { tries, .. }, .. }) = &mut state.journal {
+        if let Some(Journal {
+            stage: Stage::Acting { tries, .. },
+            ..
+        }) = &mut state.journal
+        {
             *tries = tries.saturating_add(1);
             self.save_journal(state)?;
         }
@@ -113,12 +130,25 @@ impl Host {
                 (Ok(Step::Redo), _) => (journal.stage, journal.redone) = (Stage::Writing, true),
                 (Ok(Step::Rest(standing)), _) => return Ok(standing),
                 (Ok(Step::FinishUndo), _) => {
-                    state.failure = state.journal.take().and_then(|journal| journal.undo).map(|undo| undo.failure);
-                    return self.close(state).map(|()| state.failure.clone().map_or(Standing::Idle, Standing::Undone));
+                    state.failure = state
+                        .journal
+                        .take()
+                        .and_then(|journal| journal.undo)
+                        .map(|undo| undo.failure);
+                    return self.close(state).map(|()| {
+                        state
+                            .failure
+                            .clone()
+                            .map_or(Standing::Idle, Standing::Undone)
+                    });
                 }
                 (Err(error), None) => self.turn_back(journal, &format!("{error:#}"), true)?,
                 (Err(error), Some(Undo { failure, .. })) => {
-                    bail!("{}. The host is only partly back at {}: {error:#}", failure.reason, state.current.name)
+                    bail!(
+                        "{}. The host is only partly back at {}: {error:#}",
+                        failure.reason,
+                        state.current.name
+                    )
                 }
             }
             self.save_journal(state)?;
@@ -131,7 +161,9 @@ impl Host {
         match journal.stage.clone() {
             Stage::Writing => self.write(from, journal),
             Stage::Acting { done, tries } => self.act(journal, done, tries),
-            Stage::Rebooting { from } if from == self.boot()? => Ok(Step::Rest(Standing::RebootDue(failure))),
+            Stage::Rebooting { from } if from == self.boot()? => {
+                Ok(Step::Rest(Standing::RebootDue(failure)))
+            }
             Stage::Rebooting { .. } => self.check_boot(from, journal),
             Stage::Confirming if failure.is_some() => Ok(Step::FinishUndo),
             Stage::Confirming => Ok(Step::Rest(Standing::Written {
@@ -143,7 +175,8 @@ impl Host {
 
     fn write(&self, from: &Applied, journal: &Journal) -> anyhow::Result<Step> {
         if journal.forced {
-            self.root.remove(&self.root.canonical(FORCE_FILE, Last::Keep)?)?;
+            self.root
+                .remove(&self.root.canonical(FORCE_FILE, Last::Keep)?)?;
         }
         if let Some(undo) = &journal.undo {
             self.write_old(journal)?;
@@ -167,30 +200,55 @@ impl Host {
 
     pub(super) fn write_new(&self, from: &Applied, journal: &Journal) -> anyhow::Result<()> {
         converge(&self.contents(), &journal.after(from))?;
-        journal.passwords.iter().try_for_each(|(user, password)| shadow::set(&self.root, user, &password.after))?;
+        journal
+            .passwords
+            .iter()
+            .try_for_each(|(user, password)| shadow::set(&self.root, user, &password.after))?;
         // A second deployment on top of a booted one would push out the one that we may have to return to.
-        let is_booted = journal.redone && journal.os.mismatch(&self.root, &journal.to.booted)?.is_none();
-        if is_booted { Ok(()) } else { journal.os.apply(&self.root) }
+        let is_booted = journal.redone
+            && journal
+                .os
+                .mismatch(&self.root, &journal.to.booted)?
+                .is_none();
+        if is_booted {
+            Ok(())
+        } else {
+            journal.os.apply(&self.root)
+        }
     }
 
     pub(super) fn write_old(&self, journal: &Journal) -> anyhow::Result<()> {
         converge(&self.contents(), &journal.before)?;
-        journal.passwords.iter().try_for_each(|(user, password)| shadow::set(&self.root, user, &password.before))?;
-        journal.os.undo(&self.root, journal.undo.as_ref().is_none_or(|undo| undo.took_effect))
+        journal
+            .passwords
+            .iter()
+            .try_for_each(|(user, password)| shadow::set(&self.root, user, &password.before))?;
+        journal.os.undo(
+            &self.root,
+            journal.undo.as_ref().is_none_or(|undo| undo.took_effect),
+        )
     }
 
     /// One action. While undoing, one that fails is added to the reason, and the rest still run.
     fn act(&self, journal: &mut Journal, done: usize, tries: u8) -> anyhow::Result<Step> {
-        let Effect::Services(actions) = &journal.effect else { return Ok(Step::Go(Stage::Confirming)) };
+        let Effect::Services(actions) = &journal.effect else {
+            return Ok(Step::Go(Stage::Confirming));
+        };
         let Some(action) = actions.get(done) else {
-            let restarted = actions
-                .iter()
-                .filter_map(|action| if let ServiceAction::Restart(unit) = action { Some(unit) } else { None });
+            let restarted = actions.iter().filter_map(|action| {
+                if let ServiceAction::Restart(unit) = action {
+                    Some(unit)
+                } else {
+                    None
+                }
+            });
             let restarted: Vec<_> = restarted.filter(|_| journal.undo.is_none()).collect();
             if !restarted.is_empty() {
                 std::thread::sleep(DYING_TIME);
                 let systemd = Systemd::connect(&self.root)?;
-                restarted.into_iter().try_for_each(|unit| systemd.check_alive(unit))?;
+                restarted
+                    .into_iter()
+                    .try_for_each(|unit| systemd.check_alive(unit))?;
             }
             return Ok(Step::Go(Stage::Confirming));
         };
@@ -208,10 +266,15 @@ impl Host {
         });
         checkpoint(format_args!("took action {}", done + 1));
         match (outcome, &mut journal.undo) {
-            (Err(error), Some(undo)) => undo.failure.reason += &format!(". With the old config: {error:#}"),
+            (Err(error), Some(undo)) => {
+                undo.failure.reason += &format!(". With the old config: {error:#}")
+            }
             (outcome, _) => outcome?,
         }
-        Ok(Step::Go(Stage::Acting { done: done + 1, tries: 1 }))
+        Ok(Step::Go(Stage::Acting {
+            done: done + 1,
+            tries: 1,
+        }))
     }
 
     /// A hard reset loses a staged deployment, and a rollback boots an /etc that still has the new files.
@@ -221,34 +284,59 @@ impl Host {
             None => {
                 // Without the bus, no later config could be applied, not even the one that mends this.
                 Systemd::connect(&self.root)?;
-                (&journal.to, journal.os.mismatch(&self.root, &journal.to.booted)?)
+                (
+                    &journal.to,
+                    journal.os.mismatch(&self.root, &journal.to.booted)?,
+                )
             }
         };
         let Some(mismatch) = os.or_else(|| drift::of_paths(&self.root, &config.claims)) else {
             return Ok(Step::Go(Stage::Confirming));
         };
         if !journal.redone {
-            tracing::warn!(mismatch, "the reboot lost part of the change, so it is made again");
+            tracing::warn!(
+                mismatch,
+                "the reboot lost part of the change, so it is made again"
+            );
             return Ok(Step::Redo);
         }
-        ensure!(journal.undo.is_some(), "after two reboots the host still does not have it: {mismatch}");
+        ensure!(
+            journal.undo.is_some(),
+            "after two reboots the host still does not have it: {mismatch}"
+        );
         Ok(Step::FinishUndo)
     }
 
     fn turn_back(&self, journal: &mut Journal, cause: &str, may_retry: bool) -> anyhow::Result<()> {
         self.root.remove(&self.path(RESERVE))?;
         let has_rebooted = journal.began_in.is_some() && journal.began_in != Some(self.boot()?);
-        let took_effect = has_rebooted || matches!(journal.stage, Stage::Acting { .. } | Stage::Confirming);
+        let took_effect =
+            has_rebooted || matches!(journal.stage, Stage::Acting { .. } | Stage::Confirming);
         let reason = format!("the update to {} was undone: {cause}", journal.to.name);
         tracing::warn!("{reason}");
-        let failure = Failure { config: journal.to.name.clone(), reason, retry: may_retry && !took_effect };
-        (journal.undo, journal.stage, journal.redone) = (Some(Undo { failure, took_effect }), Stage::Writing, false);
+        let failure = Failure {
+            config: journal.to.name.clone(),
+            reason,
+            retry: may_retry && !took_effect,
+        };
+        (journal.undo, journal.stage, journal.redone) = (
+            Some(Undo {
+                failure,
+                took_effect,
+            }),
+            Stage::Writing,
+            false,
+        );
         Ok(())
     }
 
     /// On a full disk, the journal comes before the reserve.
     fn save_journal(&self, state: &State) -> anyhow::Result<()> {
-        self.save(state).or_else(|_| self.root.remove(&self.path(RESERVE)).and_then(|()| self.save(state)))
+        self.save(state).or_else(|_| {
+            self.root
+                .remove(&self.path(RESERVE))
+                .and_then(|()| self.save(state))
+        })
     }
 
     fn close(&self, state: &State) -> anyhow::Result<()> {
@@ -262,6 +350,12 @@ impl Host {
             return Ok(mark);
         }
         let mark = format!("{:032x}", fastrand::u128(..));
-        self.root.write(&self.root.canonical(BOOT_MARK, Last::Keep)?, 0o644, mark.as_bytes()).map(|()| mark)
+        self.root
+            .write(
+                &self.root.canonical(BOOT_MARK, Last::Keep)?,
+                0o644,
+                mark.as_bytes(),
+            )
+            .map(|()| mark)
     }
 }

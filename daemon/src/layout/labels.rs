@@ -31,11 +31,21 @@ pub(super) fn add(root: &Root, claims: &mut Claims) -> anyhow::Result<()> {
     for (class, mut objects) in objects.into_group_map() {
         for batch in objects.chunks_mut(PATHS_AT_ONCE) {
             let paths = batch.iter().map(|(path, _)| path.as_str());
-            let command: Vec<_> = ["matchpathcon", "-n", "-m", class].into_iter().chain(paths).collect();
-            let labels =
-                program::run(root, &command).context("this host uses SELinux, and its labels cannot be looked up")?;
-            ensure!(labels.lines().count() == batch.len(), "matchpathcon did not give one SELinux label for each path");
-            for ((_, object), label) in batch.iter_mut().zip(labels.lines()).filter(|(_, label)| *label != "<<none>>") {
+            let command: Vec<_> = ["matchpathcon", "-n", "-m", class]
+                .into_iter()
+                .chain(paths)
+                .collect();
+            let labels = program::run(root, &command)
+                .context("this host uses SELinux, and its labels cannot be looked up")?;
+            ensure!(
+                labels.lines().count() == batch.len(),
+                "matchpathcon did not give one SELinux label for each path"
+            );
+            for ((_, object), label) in batch
+                .iter_mut()
+                .zip(labels.lines())
+                .filter(|(_, label)| *label != "<<none>>")
+            {
                 object.set_label(label);
             }
         }

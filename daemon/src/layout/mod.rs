@@ -36,7 +36,10 @@ pub(crate) fn lay_out(
     let (mut view, mut warnings) = (View::new(contents, old), Vec::new());
     let accounts = Accounts::read(contents.root)?;
     let is_hard = |entry: &Entry| matches!(entry.kind, EntryKind::Link { hard: true, .. });
-    let (hard_links, others): (Vec<_>, Vec<_>) = config.entries().iter().partition(|(_, entry)| is_hard(entry));
+    let (hard_links, others): (Vec<_>, Vec<_>) = config
+        .entries()
+        .iter()
+        .partition(|(_, entry)| is_hard(entry));
     for (path, entry) in others.into_iter().chain(hard_links) {
         add_entry(&mut view, &accounts, path, entry)?;
     }
@@ -52,28 +55,65 @@ pub(crate) fn lay_out(
     Ok(Layout { claims, warnings })
 }
 
-fn add_entry(view: &mut View, accounts: &Accounts, path: &str, entry: &Entry) -> anyhow::Result<()> {
+fn add_entry(
+    view: &mut View,
+    accounts: &Accounts,
+    path: &str,
+    entry: &Entry,
+) -> anyhow::Result<()> {
     // /home and /opt are links on many hosts, and a config that names them means the directories behind.
-    let last = if matches!(entry.kind, EntryKind::Directory { .. }) { Last::Follow } else { Last::Keep };
+    let last = if matches!(entry.kind, EntryKind::Directory { .. }) {
+        Last::Follow
+    } else {
+        Last::Keep
+    };
     let canonical = view.resolve(path, last)?;
-    ensure!(!view.is_claimed(&canonical), "{path:?} is {canonical:?} on this host, and the config sets both; keep one");
+    ensure!(
+        !view.is_claimed(&canonical),
+        "{path:?} is {canonical:?} on this host, and the config sets both; keep one"
+    );
     let kind = match &entry.kind {
         EntryKind::File { mode, contents } => {
-            let bytes = contents.bytes().with_context(|| format!("the contents of {path:?} cannot be decoded"))?;
-            Kind::File { mode: *mode, sha256: view.store(path, &bytes)? }
+            let bytes = contents
+                .bytes()
+                .with_context(|| format!("the contents of {path:?} cannot be decoded"))?;
+            Kind::File {
+                mode: *mode,
+                sha256: view.store(path, &bytes)?,
+            }
         }
         EntryKind::Directory { mode } => Kind::Directory { mode: *mode },
-        EntryKind::Link { target, hard: false } => Kind::Symlink { target: target.clone() },
+        EntryKind::Link {
+            target,
+            hard: false,
+        } => Kind::Symlink {
+            target: target.clone(),
+        },
         EntryKind::Link { target, hard: true } => {
-            let full = if target.starts_with('/') { target.clone() } else { path::join(path::split(path).0, target) };
+            let full = if target.starts_with('/') {
+                target.clone()
+            } else {
+                path::join(path::split(path).0, target)
+            };
             let file = view.resolve(&full, Last::Follow)?;
             match view.get(&file)?.map(|found| found.kind) {
                 Some(Kind::File { .. }) if file != canonical => Kind::HardLink { target: file },
                 Some(link @ Kind::HardLink { .. }) => link,
-                _ => bail!("the hard link {path:?} needs another file at {target:?}; add one, or remove hard"),
+                _ => bail!(
+                    "the hard link {path:?} needs another file at {target:?}; add one, or remove hard"
+                ),
             }
         }
     };
-    let (uid, gid) = accounts.owner(entry).with_context(|| format!("cannot set the owner of {path:?}"))?;
-    view.claim(&canonical, Some(Object { uid, gid, ..Object::new(kind) }))
+    let (uid, gid) = accounts
+        .owner(entry)
+        .with_context(|| format!("cannot set the owner of {path:?}"))?;
+    view.claim(
+        &canonical,
+        Some(Object {
+            uid,
+            gid,
+            ..Object::new(kind)
+        }),
+    )
 }

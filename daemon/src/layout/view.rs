@@ -31,7 +31,11 @@ pub(super) struct View<'a> {
 
 impl<'a> View<'a> {
     pub(super) fn new(contents: &'a Contents<'a>, old: &'a Claims) -> Self {
-        Self { contents, old, new: Claims::new() }
+        Self {
+            contents,
+            old,
+            new: Claims::new(),
+        }
     }
 
     pub(super) fn root(&self) -> &Root {
@@ -54,8 +58,12 @@ impl<'a> View<'a> {
     /// The text of the file at a canonical path.
     pub(super) fn text(&self, path: &str) -> anyhow::Result<Option<String>> {
         match self.get(path)?.map(|found| found.kind) {
-            Some(Kind::File { sha256, .. }) if self.new.contains_key(path) || self.old.contains_key(path) => {
-                Ok(Some(String::from_utf8_lossy(&self.contents.read(&sha256)?).into()))
+            Some(Kind::File { sha256, .. })
+                if self.new.contains_key(path) || self.old.contains_key(path) =>
+            {
+                Ok(Some(
+                    String::from_utf8_lossy(&self.contents.read(&sha256)?).into(),
+                ))
             }
             Some(Kind::File { .. }) => self.root().read(path),
             _ => Ok(None),
@@ -65,9 +73,26 @@ impl<'a> View<'a> {
     /// What is in a directory, by canonical path.
     pub(super) fn children(&self, directory: &str) -> anyhow::Result<Vec<(String, Object)>> {
         let directory = self.resolve(directory, Last::Follow)?;
-        let claimed = self.old.keys().chain(self.new.keys()).filter(|path| path::split(path).0 == directory).cloned();
-        let paths: BTreeSet<_> = self.root().children(&directory)?.into_iter().chain(claimed).collect();
-        paths.into_iter().filter_map(|path| self.get(&path).map(|found| Some(path).zip(found)).transpose()).collect()
+        let claimed = self
+            .old
+            .keys()
+            .chain(self.new.keys())
+            .filter(|path| path::split(path).0 == directory)
+            .cloned();
+        let paths: BTreeSet<_> = self
+            .root()
+            .children(&directory)?
+            .into_iter()
+            .chain(claimed)
+            .collect();
+        paths
+            .into_iter()
+            .filter_map(|path| {
+                self.get(&path)
+                    .map(|found| Some(path).zip(found))
+                    .transpose()
+            })
+            .collect()
     }
 
     pub(super) fn is_claimed(&self, path: &str) -> bool {
@@ -75,12 +100,17 @@ impl<'a> View<'a> {
     }
 
     pub(super) fn store(&self, path: &str, bytes: &[u8]) -> anyhow::Result<String> {
-        self.contents.add(bytes).with_context(|| format!("cannot stage {path:?}"))
+        self.contents
+            .add(bytes)
+            .with_context(|| format!("cannot stage {path:?}"))
     }
 
     /// Claims any path for a file that root owns and all may read.
     pub(super) fn claim_file(&mut self, path: &str, text: &str) -> anyhow::Result<()> {
-        let file = Kind::File { mode: 0o644, sha256: self.store(path, text.as_bytes())? };
+        let file = Kind::File {
+            mode: 0o644,
+            sha256: self.store(path, text.as_bytes())?,
+        };
         self.claim(&self.resolve(path, Last::Keep)?, Some(Object::new(file)))
     }
 
@@ -98,7 +128,10 @@ impl<'a> View<'a> {
             return Ok(());
         }
         let was_implied = self.old.get(path).is_some_and(|claim| claim.implied);
-        let kept = self.root().inspect(path)?.filter(|found| was_implied && found.is_directory());
+        let kept = self
+            .root()
+            .inspect(path)?
+            .filter(|found| was_implied && found.is_directory());
         self.insert(path, Some(kept.unwrap_or(default)), true)
     }
 
@@ -107,21 +140,44 @@ impl<'a> View<'a> {
             Some(claim) => claim.original.clone(),
             None => self.contents.capture(path)?,
         };
-        if let Some(Object { kind: kind @ Kind::Special, .. }) = &original {
-            bail!("{path:?} is a {} on this host, and could not be put back; choose another path", kind.noun());
+        if let Some(Object {
+            kind: kind @ Kind::Special,
+            ..
+        }) = &original
+        {
+            bail!(
+                "{path:?} is a {} on this host, and could not be put back; choose another path",
+                kind.noun()
+            );
         }
-        self.new.insert(path.into(), Claim { object, original, implied });
+        self.new.insert(
+            path.into(),
+            Claim {
+                object,
+                original,
+                implied,
+            },
+        );
         Ok(())
     }
 
     /// The claims, unless one would put a file or a link where a directory has something in it.
     pub(super) fn finish(self) -> anyhow::Result<Claims> {
         for path in self.new.keys().chain(self.old.keys()) {
-            let Some(object) = self.get(path)?.filter(|object| !object.is_directory()) else { continue };
+            let Some(object) = self.get(path)?.filter(|object| !object.is_directory()) else {
+                continue;
+            };
             let below = format!("{path}/");
-            let claimed = self.new.range(below.clone()..).take_while(|(path, _)| path.starts_with(&below));
-            let mut inside = claimed.filter(|(_, claim)| claim.object.is_some()).map(|(path, _)| path.clone());
-            let inside = inside.next().map_or_else(|| self.leftover(path), |path| Ok(Some(path)))?;
+            let claimed = self
+                .new
+                .range(below.clone()..)
+                .take_while(|(path, _)| path.starts_with(&below));
+            let mut inside = claimed
+                .filter(|(_, claim)| claim.object.is_some())
+                .map(|(path, _)| path.clone());
+            let inside = inside
+                .next()
+                .map_or_else(|| self.leftover(path), |path| Ok(Some(path)))?;
             ensure!(
                 inside.is_none(),
                 "{path:?} is to be a {}, but is a directory that holds {:?}; empty it, or choose another path",
@@ -135,7 +191,11 @@ impl<'a> View<'a> {
     /// Something on disk below a directory that this update would not remove.
     fn leftover(&self, directory: &str) -> anyhow::Result<Option<String>> {
         for child in self.root().children(directory)? {
-            let found = if self.get(&child)?.is_some() { Some(child) } else { self.leftover(&child)? };
+            let found = if self.get(&child)?.is_some() {
+                Some(child)
+            } else {
+                self.leftover(&child)?
+            };
             if found.is_some() {
                 return Ok(found);
             }

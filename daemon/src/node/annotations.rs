@@ -48,22 +48,40 @@ pub(super) struct Node {
 
 impl Node {
     pub(super) fn new(raw: Raw<v1::Node>) -> Self {
-        let cordoned = raw.spec::<Value>().is_ok_and(|spec| spec["unschedulable"] == true);
-        let ObjectMeta { name, uid, annotations, .. } = raw.metadata;
+        let cordoned = raw
+            .spec::<Value>()
+            .is_ok_and(|spec| spec["unschedulable"] == true);
+        let ObjectMeta {
+            name,
+            uid,
+            annotations,
+            ..
+        } = raw.metadata;
         Self {
-            identity: ObjectMeta { name, uid, ..ObjectMeta::default() },
+            identity: ObjectMeta {
+                name,
+                uid,
+                ..ObjectMeta::default()
+            },
             ..Self::read(&annotations.unwrap_or_default(), cordoned)
         }
     }
 
     pub(super) fn read(annotations: &BTreeMap<String, String>, cordoned: bool) -> Self {
         let read = |key| annotations.get(key).cloned().unwrap_or_default();
-        let states = [State::Done, State::Working, State::Degraded, State::Unreconcilable];
+        let states = [
+            State::Done,
+            State::Working,
+            State::Degraded,
+            State::Unreconcilable,
+        ];
         Self {
             identity: ObjectMeta::default(),
             current: read(CURRENT_CONFIG),
             desired: read(DESIRED_CONFIG),
-            state: states.into_iter().find(|state| state.as_str() == read(STATE)),
+            state: states
+                .into_iter()
+                .find(|state| state.as_str() == read(STATE)),
             reason: read(REASON),
             drifted: read(DRIFT) == "true",
             handshake: Handshake::read(annotations),
@@ -86,7 +104,13 @@ impl Node {
     /// A copy in this state, on a host that has `current`.
     pub(super) fn saying(&self, current: &str, state: State, reason: &str) -> Self {
         let reason = reason[..reason.floor_char_boundary(LONGEST_REASON)].into();
-        Self { current: current.into(), state: Some(state), reason, drifted: false, ..self.clone() }
+        Self {
+            current: current.into(),
+            state: Some(state),
+            reason,
+            drifted: false,
+            ..self.clone()
+        }
     }
 
     /// A copy that asks for a drain.
@@ -106,7 +130,11 @@ impl Node {
 
     /// The write that makes `old` into this, if they differ.
     pub(super) fn patch_from(&self, old: &Self) -> Option<Value> {
-        let changed = self.annotations().into_iter().zip(old.annotations()).filter(|(new, old)| new != old);
+        let changed = self
+            .annotations()
+            .into_iter()
+            .zip(old.annotations())
+            .filter(|(new, old)| new != old);
         let changed: BTreeMap<_, _> = changed.map(|(new, _)| new).collect();
         (!changed.is_empty()).then(|| json!({"metadata": {"annotations": changed}}))
     }

@@ -15,7 +15,9 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1;
 use kube::Api;
-use mco_common::{ApiError, Cluster, Context, Event, Next, Reconciler, Store, Stored, Wake, listing};
+use mco_common::{
+    ApiError, Cluster, Context, Event, Next, Reconciler, Store, Stored, Wake, listing,
+};
 
 use self::annotations::{Node, State};
 use self::decide::{Step, decide};
@@ -37,13 +39,29 @@ pub(crate) struct Options {
     pub(crate) repair_drift: bool,
 }
 
-pub(crate) fn start(context: &mut Context, host: Arc<Host>, options: Arc<Options>, metrics: Metrics) {
+pub(crate) fn start(
+    context: &mut Context,
+    host: Arc<Host>,
+    options: Arc<Options>,
+    metrics: Metrics,
+) {
     let cluster = context.cluster().clone();
     let nodes = context.store(Api::all(cluster.client()), Some(&options.node), Node::new);
     let (watcher, file_changes) = Watcher::new();
     let wake = Wake::default().on(nodes.changes()).on(file_changes);
-    context
-        .reconcile(Daemon { host, options, cluster, nodes, watcher, metrics, retry: None, reboot_asked: None }, wake);
+    context.reconcile(
+        Daemon {
+            host,
+            options,
+            cluster,
+            nodes,
+            watcher,
+            metrics,
+            retry: None,
+            reboot_asked: None,
+        },
+        wake,
+    );
 }
 
 struct Daemon {
@@ -121,7 +139,10 @@ impl Daemon {
         }
         let Some(node) = self.node() else {
             if self.nodes.snapshot().is_some() {
-                tracing::warn!("waiting for Node {:?}, which does not exist; check --node-name", self.options.node);
+                tracing::warn!(
+                    "waiting for Node {:?}, which does not exist; check --node-name",
+                    self.options.node
+                );
             }
             return Ok(RESYNC);
         };
@@ -152,10 +173,18 @@ impl Daemon {
                 Ok(paths) => {
                     let message = format!(
                         "Put back {}",
-                        listing(paths.iter().map(|path| format!("{path:?}")), paths.len(), ", ")
+                        listing(
+                            paths.iter().map(|path| format!("{path:?}")),
+                            paths.len(),
+                            ", "
+                        )
                     );
                     self.cluster
-                        .publish(Event::warning::<v1::Node>(&node.identity, "ConfigDriftRepaired", message))
+                        .publish(Event::warning::<v1::Node>(
+                            &node.identity,
+                            "ConfigDriftRepaired",
+                            message,
+                        ))
                         .await;
                 }
                 Err(error) => tracing::warn!("cannot repair drift: {error:#}"),
@@ -171,12 +200,29 @@ impl Daemon {
             tracing::warn!("{reason}");
             return Ok(RETRY.1);
         };
-        let earlier = self.retry.take().filter(|retry| retry.config == node.desired);
+        let earlier = self
+            .retry
+            .take()
+            .filter(|retry| retry.config == node.desired);
         let delay = earlier.map_or(RETRY.0, |retry| (retry.delay * 2).min(RETRY.1));
-        let Status { current, forced, .. } =
-            status.unwrap_or_else(|| Status { current: node.current.clone(), ..Status::default() });
-        self.retry = Some(Retry { config: node.desired.clone(), forced, at: Instant::now() + delay, delay });
-        self.report(&node, node.saying(&current, state, reason), Phase::AsAnnotated).await?;
+        let Status {
+            current, forced, ..
+        } = status.unwrap_or_else(|| Status {
+            current: node.current.clone(),
+            ..Status::default()
+        });
+        self.retry = Some(Retry {
+            config: node.desired.clone(),
+            forced,
+            at: Instant::now() + delay,
+            delay,
+        });
+        self.report(
+            &node,
+            node.saying(&current, state, reason),
+            Phase::AsAnnotated,
+        )
+        .await?;
         Ok(delay)
     }
 
@@ -199,7 +245,13 @@ impl Daemon {
                     Phase::Draining => "FailedToDrain",
                     _ => "UpdateFailed",
                 };
-                self.cluster.publish(Event::warning::<v1::Node>(&new.identity, kind, new.reason.clone())).await;
+                self.cluster
+                    .publish(Event::warning::<v1::Node>(
+                        &new.identity,
+                        kind,
+                        new.reason.clone(),
+                    ))
+                    .await;
             }
         }
         self.metrics.set(&new);
@@ -214,7 +266,10 @@ impl Daemon {
         self.nodes.snapshot()?.get(&self.options.node).cloned()
     }
 
-    async fn on_host<T: Send + 'static>(&self, work: impl FnOnce(&Host) -> T + Send + 'static) -> T {
+    async fn on_host<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Host) -> T + Send + 'static,
+    ) -> T {
         let host = self.host.clone();
         let done = tokio::task::spawn_blocking(move || work(&host)).await;
         done.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))

@@ -18,8 +18,16 @@ pub enum Move {
 /// For a host that has the config `current`, and may have undone an update to `failed`.
 pub fn next(node: &Value, current: &str, failed: Option<&str>) -> Option<Move> {
     let node = Node::new(serde_json::from_str(&node.to_string()).ok()?);
-    let failure = failed.map(|config| Failure { config: config.into(), reason: "it was undone".into(), retry: false });
-    let host = Status { current: current.into(), failure, ..Status::default() };
+    let failure = failed.map(|config| Failure {
+        config: config.into(),
+        reason: "it was undone".into(),
+        retry: false,
+    });
+    let host = Status {
+        current: current.into(),
+        failure,
+        ..Status::default()
+    };
     let report = match decide(&node, &host, None, Timestamp::UNIX_EPOCH) {
         Step::Update { .. } if node.is_drained() => return Some(Move::Update(node.desired)),
         Step::Update { .. } => node.saying(current, State::Working, "").asking_to_drain(),

@@ -14,10 +14,19 @@ const PATH: &str = "/etc/default/grub.d/zz-machine-config.cfg";
 /// The `_DEFAULT` variable comes last on the command line, and recovery entries go without it.
 pub(super) fn dropin(arguments: &[String]) -> Option<(&'static str, String)> {
     let for_grub = |argument: &String| match unquoted(argument) {
-        word if word.bytes().all(|c| c.is_ascii_alphanumeric() || b"_-.,:=/+@".contains(&c)) => word,
+        word if word
+            .bytes()
+            .all(|c| c.is_ascii_alphanumeric() || b"_-.,:=/+@".contains(&c)) =>
+        {
+            word
+        }
         word => format!("'{word}'"),
     };
-    let for_shell = arguments.iter().map(for_grub).join(" ").replace('\'', r"'\''");
+    let for_shell = arguments
+        .iter()
+        .map(for_grub)
+        .join(" ")
+        .replace('\'', r"'\''");
     let text = format!(
         "# Written by machine-config-daemon.\nGRUB_CMDLINE_LINUX_DEFAULT=\"$GRUB_CMDLINE_LINUX_DEFAULT\"' {for_shell}'\n"
     );
@@ -32,8 +41,16 @@ mod tests {
     #[test]
     fn a_real_shell_takes_the_arguments_as_text() {
         let (_, text) = dropin(&words(r#"a=1 a=1 b="c d" e=$(false);`false`"#)).unwrap();
-        let script = format!("GRUB_CMDLINE_LINUX_DEFAULT=quiet\n{text}printf %s \"$GRUB_CMDLINE_LINUX_DEFAULT\"");
-        let output = std::process::Command::new("/bin/sh").args(["-c", &script]).output().unwrap();
-        assert_eq!(String::from_utf8(output.stdout).unwrap(), "quiet a=1 a=1 'b=c d' 'e=$(false);`false`'");
+        let script = format!(
+            "GRUB_CMDLINE_LINUX_DEFAULT=quiet\n{text}printf %s \"$GRUB_CMDLINE_LINUX_DEFAULT\""
+        );
+        let output = std::process::Command::new("/bin/sh")
+            .args(["-c", &script])
+            .output()
+            .unwrap();
+        assert_eq!(
+            String::from_utf8(output.stdout).unwrap(),
+            "quiet a=1 a=1 'b=c d' 'e=$(false);`false`'"
+        );
     }
 }

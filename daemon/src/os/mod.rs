@@ -39,7 +39,9 @@ impl Backend {
             true => [("rpm-ostree", Self::RpmOstree), ("bootc", Self::Bootc)],
             false => [("grubby", Self::Grubby), ("update-grub", Self::Grub)],
         };
-        candidates.into_iter().find_map(|(name, backend)| program::is_installed(root, name).then_some(backend))
+        candidates
+            .into_iter()
+            .find_map(|(name, backend)| program::is_installed(root, name).then_some(backend))
     }
 }
 
@@ -86,9 +88,24 @@ pub(crate) fn check(root: &Root, config: &HostConfig) -> anyhow::Result<()> {
     let backend = Backend::of(root);
     let layers = backend == Some(Backend::RpmOstree);
     for (field, is_set, is_possible, tools) in [
-        ("osImageURL", !config.os_image().is_empty(), layers || backend == Some(Backend::Bootc), "rpm-ostree or bootc"),
-        ("kernelType", config.kernel_type().is_some(), layers, "rpm-ostree"),
-        ("extensions", !config.extensions().is_empty(), layers, "rpm-ostree"),
+        (
+            "osImageURL",
+            !config.os_image().is_empty(),
+            layers || backend == Some(Backend::Bootc),
+            "rpm-ostree or bootc",
+        ),
+        (
+            "kernelType",
+            config.kernel_type().is_some(),
+            layers,
+            "rpm-ostree",
+        ),
+        (
+            "extensions",
+            !config.extensions().is_empty(),
+            layers,
+            "rpm-ostree",
+        ),
         (
             "kernelArguments",
             !config.kernel_arguments().is_empty(),
@@ -102,7 +119,9 @@ pub(crate) fn check(root: &Root, config: &HostConfig) -> anyhow::Result<()> {
         );
     }
     if config.kernel_type() == Some("64k-pages") && !cfg!(target_arch = "aarch64") {
-        bail!("spec.kernelType 64k-pages needs an aarch64 host; remove it, or move the node to another pool");
+        bail!(
+            "spec.kernelType 64k-pages needs an aarch64 host; remove it, or move the node to another pool"
+        );
     }
     let unsafe_characters = match backend {
         Some(Backend::Grubby) => grubby::UNSAFE,
@@ -130,12 +149,18 @@ pub(crate) fn plan(
     let (before, after) = (old.kernel_arguments(), new.kernel_arguments());
     let mut plan = Plan {
         change: Change::default(),
-        booted: Booted { arguments: after.into(), image: new.os_image().into(), packages: rpm_ostree::packages(new) },
+        booted: Booted {
+            arguments: after.into(),
+            image: new.os_image().into(),
+            packages: rpm_ostree::packages(new),
+        },
         files: Vec::new(),
     };
     let arguments = (before != after || again && !after.is_empty()).then_some((before, after));
     let has_os = |config: &HostConfig| {
-        !config.os_image().is_empty() || config.kernel_type().is_some() || !config.extensions().is_empty()
+        !config.os_image().is_empty()
+            || config.kernel_type().is_some()
+            || !config.extensions().is_empty()
     };
     let change = &mut plan.change;
     change.dropped_packages = &rpm_ostree::packages(old) - &plan.booted.packages;
@@ -146,7 +171,8 @@ pub(crate) fn plan(
         Some(Backend::RpmOstree) if arguments.is_some() || has_os(old) || has_os(new) => {
             let status = rpm_ostree::Status::read(root)?;
             let source = rpm_ostree::ExtensionSource::of(root, new, state_directory);
-            plan.files.extend(source.as_ref().map(rpm_ostree::ExtensionSource::repository));
+            plan.files
+                .extend(source.as_ref().map(rpm_ostree::ExtensionSource::repository));
             change.forward = status.commands(old, new, arguments, source.as_ref())?;
             change.backward = Some(Backward::RpmOstree(status.booted()?.id.clone()));
         }
@@ -161,7 +187,9 @@ pub(crate) fn plan(
         }
         Some(Backend::Grub) => {
             plan.files.extend(grub::dropin(after));
-            change.forward.extend(arguments.map(|_| command(["update-grub"])));
+            change
+                .forward
+                .extend(arguments.map(|_| command(["update-grub"])));
             change.backward = Some(Backward::Run(command(["update-grub"])));
         }
         _ => {}
@@ -172,7 +200,9 @@ pub(crate) fn plan(
 
 impl Change {
     pub(crate) fn apply(&self, root: &Root) -> anyhow::Result<()> {
-        self.forward.iter().try_for_each(|command| run(root, command))
+        self.forward
+            .iter()
+            .try_for_each(|command| run(root, command))
     }
 
     /// `booted` is whether the host may have booted with the change.
@@ -200,7 +230,8 @@ impl Change {
             }
         }
         if !self.dropped_packages.is_empty() {
-            let left = &self.dropped_packages & &rpm_ostree::Status::read(root)?.booted()?.requested_packages;
+            let left = &self.dropped_packages
+                & &rpm_ostree::Status::read(root)?.booted()?.requested_packages;
             if !left.is_empty() {
                 return Ok(Some(format!("unexpected layered packages: {left:?}")));
             }
@@ -214,20 +245,32 @@ impl Booted {
         if !self.arguments.is_empty() {
             let missing = arguments::missing(&arguments::running(root)?, &self.arguments);
             if !missing.is_empty() {
-                return Ok(Some(format!("missing expected kernel arguments: {missing:?}")));
+                return Ok(Some(format!(
+                    "missing expected kernel arguments: {missing:?}"
+                )));
             }
         }
-        let (image, packages) = match Backend::of(root).filter(|_| !self.image.is_empty() || !self.packages.is_empty())
+        let (image, packages) = match Backend::of(root)
+            .filter(|_| !self.image.is_empty() || !self.packages.is_empty())
         {
             Some(Backend::RpmOstree) => {
                 let status = rpm_ostree::Status::read(root)?;
-                (status.booted()?.image().to_owned(), status.booted()?.requested_packages.clone())
+                (
+                    status.booted()?.image().to_owned(),
+                    status.booted()?.requested_packages.clone(),
+                )
             }
-            Some(Backend::Bootc) => (bootc::Status::read(root)?.booted_image().to_owned(), BTreeSet::new()),
+            Some(Backend::Bootc) => (
+                bootc::Status::read(root)?.booted_image().to_owned(),
+                BTreeSet::new(),
+            ),
             _ => Default::default(),
         };
         Ok(if !self.image.is_empty() && self.image != image {
-            Some(format!("expected target osImageURL {:?}, have {image:?}", self.image))
+            Some(format!(
+                "expected target osImageURL {:?}, have {image:?}",
+                self.image
+            ))
         } else {
             let missing = Some(&self.packages - &packages).filter(|missing| !missing.is_empty());
             missing.map(|missing| format!("missing expected packages: {missing:?}"))

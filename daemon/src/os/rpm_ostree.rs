@@ -10,13 +10,23 @@ use super::{Command, command};
 use crate::disk::Root;
 use crate::system::program;
 
-const STOCK_KERNEL: &str = "kernel kernel-core kernel-modules kernel-modules-core kernel-modules-extra";
+const STOCK_KERNEL: &str =
+    "kernel kernel-core kernel-modules kernel-modules-core kernel-modules-extra";
 const KERNELS: [(&str, &str); 2] = [
-    ("realtime", "kernel-rt-core kernel-rt-modules kernel-rt-modules-extra"),
-    ("64k-pages", "kernel-64k-core kernel-64k-modules kernel-64k-modules-core kernel-64k-modules-extra"),
+    (
+        "realtime",
+        "kernel-rt-core kernel-rt-modules kernel-rt-modules-extra",
+    ),
+    (
+        "64k-pages",
+        "kernel-64k-core kernel-64k-modules kernel-64k-modules-core kernel-64k-modules-extra",
+    ),
 ];
 const EXTENSIONS: [(&str, &str); 7] = [
-    ("ipsec", "NetworkManager-libreswan libreswan openvswitch3.5-ipsec"),
+    (
+        "ipsec",
+        "NetworkManager-libreswan libreswan openvswitch3.5-ipsec",
+    ),
     ("kerberos", "krb5-workstation libkadm5"),
     ("kernel-devel", "kernel-devel kernel-headers"),
     ("sandboxed-containers", "kata-containers"),
@@ -26,7 +36,11 @@ const EXTENSIONS: [(&str, &str); 7] = [
 ];
 
 fn listed(table: &[(&str, &str)], pick: impl Fn(&str) -> bool) -> BTreeSet<String> {
-    table.iter().filter(|(name, _)| pick(name)).flat_map(|(_, packages)| command(packages.split(' '))).collect()
+    table
+        .iter()
+        .filter(|(name, _)| pick(name))
+        .flat_map(|(_, packages)| command(packages.split(' ')))
+        .collect()
 }
 
 fn kernel_packages(config: &HostConfig) -> BTreeSet<String> {
@@ -63,7 +77,10 @@ impl Deployment {
     pub(super) fn image(&self) -> &str {
         let reference = &*self.container_image_reference;
         let after = |mark| Some(reference.split_once(mark)?.1);
-        after("docker://").or(after("registry:")).or(after("containers-storage:")).unwrap_or(reference)
+        after("docker://")
+            .or(after("registry:"))
+            .or(after("containers-storage:"))
+            .unwrap_or(reference)
     }
 }
 
@@ -74,7 +91,10 @@ impl Status {
     }
 
     pub(super) fn booted(&self) -> anyhow::Result<&Deployment> {
-        self.deployments.iter().find(|deployment| deployment.booted).context("rpm-ostree shows no booted deployment")
+        self.deployments
+            .iter()
+            .find(|deployment| deployment.booted)
+            .context("rpm-ostree shows no booted deployment")
     }
 
     /// They start by dropping any pending deployment, so they can run again after a crash.
@@ -87,15 +107,20 @@ impl Status {
     ) -> anyhow::Result<Vec<Command>> {
         let booted = self.booted()?;
         let (layered, mut commands) = (&booted.requested_packages, Vec::new());
-        let mut add = |head: &[&str], tail: Vec<String>| {
-            commands.extend(
-                (!tail.is_empty()).then(|| [command(["rpm-ostree"]), command(head.iter().copied()), tail].concat()),
-            );
-        };
-        let image = Some(new.os_image()).filter(|image| !image.is_empty() && *image != booted.image());
+        let mut add =
+            |head: &[&str], tail: Vec<String>| {
+                commands.extend((!tail.is_empty()).then(|| {
+                    [command(["rpm-ostree"]), command(head.iter().copied()), tail].concat()
+                }));
+            };
+        let image =
+            Some(new.os_image()).filter(|image| !image.is_empty() && *image != booted.image());
         // A kernel that an administrator swapped in by hand is ours to touch only once a config names one.
         let has_kernel = old.kernel_type().is_some() || new.kernel_type().is_some();
-        let (kernel, wanted_kernel) = (layered & &listed(&KERNELS, |_| has_kernel), kernel_packages(new));
+        let (kernel, wanted_kernel) = (
+            layered & &listed(&KERNELS, |_| has_kernel),
+            kernel_packages(new),
+        );
         let swaps_kernel = kernel != wanted_kernel || image.is_some();
 
         if swaps_kernel && !kernel.is_empty() {
@@ -103,30 +128,55 @@ impl Status {
                 .requested_base_removals
                 .iter()
                 .filter(|package| STOCK_KERNEL.split(' ').any(|stock| stock == *package));
-            add(&["override", "reset"], removed.cloned().chain(flags("--uninstall", &kernel)).collect());
+            add(
+                &["override", "reset"],
+                removed
+                    .cloned()
+                    .chain(flags("--uninstall", &kernel))
+                    .collect(),
+            );
         }
         add(
             &["rebase", "--experimental"],
             Vec::from_iter(image.map(|image| format!("ostree-unverified-registry:{image}"))),
         );
         if let Some((before, after)) = arguments {
-            add(&["kargs"], flags("--delete-if-present", before).chain(flags("--append", after)).collect());
+            add(
+                &["kargs"],
+                flags("--delete-if-present", before)
+                    .chain(flags("--append", after))
+                    .collect(),
+            );
         }
         if swaps_kernel && !wanted_kernel.is_empty() {
             add(
                 &["override", "remove"],
-                command(STOCK_KERNEL.split(' ')).into_iter().chain(flags("--install", &wanted_kernel)).collect(),
+                command(STOCK_KERNEL.split(' '))
+                    .into_iter()
+                    .chain(flags("--install", &wanted_kernel))
+                    .collect(),
             );
         }
         let (wanted, ours) = (extension_packages(new), layered & &extension_packages(old));
         let (install, uninstall) = (&wanted - layered, &ours - &wanted);
         match install.is_empty() {
             true => add(&["uninstall"], uninstall.into_iter().collect()),
-            false => add(&["install"], install.into_iter().chain(flags("--uninstall", &uninstall)).collect()),
+            false => add(
+                &["install"],
+                install
+                    .into_iter()
+                    .chain(flags("--uninstall", &uninstall))
+                    .collect(),
+            ),
         }
         if !commands.is_empty() {
             let first = [command(["rpm-ostree", "cleanup", "--pending"])];
-            commands.splice(..0, first.into_iter().chain(source.into_iter().flat_map(ExtensionSource::commands)));
+            commands.splice(
+                ..0,
+                first
+                    .into_iter()
+                    .chain(source.into_iter().flat_map(ExtensionSource::commands)),
+            );
         }
         Ok(commands)
     }
@@ -141,8 +191,13 @@ impl Status {
     }
 }
 
-fn flags<'a>(flag: &'a str, values: impl IntoIterator<Item = &'a String>) -> impl Iterator<Item = String> {
-    values.into_iter().map(move |value| format!("{flag}={value}"))
+fn flags<'a>(
+    flag: &'a str,
+    values: impl IntoIterator<Item = &'a String>,
+) -> impl Iterator<Item = String> {
+    values
+        .into_iter()
+        .map(move |value| format!("{flag}={value}"))
 }
 
 /// An image that holds a package repository, and where that is unpacked.
@@ -173,12 +228,30 @@ impl ExtensionSource {
 
     fn commands(&self) -> [Command; 4] {
         const CONTAINER: &str = "machine-config-extensions";
-        let secret = self.has_pull_secret.then_some(["--authfile", Self::PULL_SECRET]).into_iter().flatten();
-        let create = ["podman", "create", "--replace", "--network=none", "--name", CONTAINER].into_iter().chain(secret);
+        let secret = self
+            .has_pull_secret
+            .then_some(["--authfile", Self::PULL_SECRET])
+            .into_iter()
+            .flatten();
+        let create = [
+            "podman",
+            "create",
+            "--replace",
+            "--network=none",
+            "--name",
+            CONTAINER,
+        ]
+        .into_iter()
+        .chain(secret);
         [
             command(create.chain([&*self.image, "true"])),
             command(["rm", "-rf", &self.directory]),
-            command(["podman", "cp", &format!("{CONTAINER}:/usr/share/rpm-ostree/extensions"), &self.directory]),
+            command([
+                "podman",
+                "cp",
+                &format!("{CONTAINER}:/usr/share/rpm-ostree/extensions"),
+                &self.directory,
+            ]),
             command(["podman", "rm", CONTAINER]),
         ]
     }
@@ -196,7 +269,8 @@ mod tests {
 
     fn commands(booted: Value, old: Value, new: Value) -> Vec<String> {
         let [old, new] = [old, new].map(|spec| HostConfig::read("c", &spec).unwrap());
-        let arguments = Some((old.kernel_arguments(), new.kernel_arguments())).filter(|(old, new)| old != new);
+        let arguments =
+            Some((old.kernel_arguments(), new.kernel_arguments())).filter(|(old, new)| old != new);
         status(json!([booted]))
             .commands(&old, &new, arguments, None)
             .unwrap()
@@ -217,7 +291,11 @@ mod tests {
         assert_eq!(commands(booted.clone(), old.clone(), old.clone()), [""; 0]);
 
         let new = json!({"osImageURL": "example.com/os:2", "kernelType": "realtime", "extensions": ["kerberos"], "kernelArguments": ["b b a"]});
-        let rt = |flag| format!("--{flag}=kernel-rt-core --{flag}=kernel-rt-modules --{flag}=kernel-rt-modules-extra");
+        let rt = |flag| {
+            format!(
+                "--{flag}=kernel-rt-core --{flag}=kernel-rt-modules --{flag}=kernel-rt-modules-extra"
+            )
+        };
         let expected = [
             "cleanup --pending",
             &format!("override reset kernel {}", rt("uninstall")),
@@ -231,10 +309,24 @@ mod tests {
 
     #[test]
     fn finds_the_way_back_from_each_point() {
-        let back = |deployments| status(deployments).return_to("old").unwrap().map(|words| words[1..].join(" "));
+        let back = |deployments| {
+            status(deployments)
+                .return_to("old")
+                .unwrap()
+                .map(|words| words[1..].join(" "))
+        };
         assert_eq!(back(json!([{"id": "old", "booted": true}])), None);
-        assert_eq!(back(json!([{"id": "new"}, {"id": "old", "booted": true}])).unwrap(), "cleanup --pending");
-        assert_eq!(back(json!([{"id": "new", "booted": true}, {"id": "old"}])).unwrap(), "rollback");
-        assert_eq!(back(json!([{"id": "old"}, {"id": "new", "booted": true}])), None);
+        assert_eq!(
+            back(json!([{"id": "new"}, {"id": "old", "booted": true}])).unwrap(),
+            "cleanup --pending"
+        );
+        assert_eq!(
+            back(json!([{"id": "new", "booted": true}, {"id": "old"}])).unwrap(),
+            "rollback"
+        );
+        assert_eq!(
+            back(json!([{"id": "old"}, {"id": "new", "booted": true}])),
+            None
+        );
     }
 }

@@ -25,11 +25,19 @@ pub(crate) struct Password {
 }
 
 /// By user.
-pub(crate) fn changes(root: &Root, old: &HostConfig, new: &HostConfig) -> anyhow::Result<BTreeMap<String, Password>> {
+pub(crate) fn changes(
+    root: &Root,
+    old: &HostConfig,
+    new: &HostConfig,
+) -> anyhow::Result<BTreeMap<String, Password>> {
     let mut changes = BTreeMap::new();
     for name in old.users().keys().chain(new.users().keys()) {
-        let [was, wanted] =
-            [old, new].map(|config| config.users().get(name).and_then(|user| user.password_hash.clone()));
+        let [was, wanted] = [old, new].map(|config| {
+            config
+                .users()
+                .get(name)
+                .and_then(|user| user.password_hash.clone())
+        });
         if was.is_none() && wanted.is_none() {
             continue;
         }
@@ -38,7 +46,13 @@ pub(crate) fn changes(root: &Root, old: &HostConfig, new: &HostConfig) -> anyhow
         // A user who has gone needs no lock.
         if before.is_some() || wanted.is_some() {
             let before = before.with_context(|| missing(name))?;
-            changes.insert(name.clone(), Password { before, after: wanted.unwrap_or(LOCKED.into()) });
+            changes.insert(
+                name.clone(),
+                Password {
+                    before,
+                    after: wanted.unwrap_or(LOCKED.into()),
+                },
+            );
         }
     }
     Ok(changes)
@@ -46,10 +60,14 @@ pub(crate) fn changes(root: &Root, old: &HostConfig, new: &HostConfig) -> anyhow
 
 pub(crate) fn set(root: &Root, user: &str, hash: &str) -> anyhow::Result<()> {
     let lock = root.lock_file(&root.canonical(LOCK, Last::Keep)?)?;
-    rustix::fs::fcntl_lock(&lock, FlockOperation::LockExclusive).with_context(|| format!("cannot lock {LOCK}"))?;
+    rustix::fs::fcntl_lock(&lock, FlockOperation::LockExclusive)
+        .with_context(|| format!("cannot lock {LOCK}"))?;
     let path = root.canonical(SHADOW, Last::Follow)?;
     root.remove_temporary(crate::disk::path::split(&path).0)?;
-    let (file, mut table) = root.inspect(&path)?.zip(root.read(&path)?).with_context(|| missing(user))?;
+    let (file, mut table) = root
+        .inspect(&path)?
+        .zip(root.read(&path)?)
+        .with_context(|| missing(user))?;
     let place = field(&table, user).with_context(|| missing(user))?;
     if table[place.clone()] == *hash {
         return Ok(());
@@ -59,11 +77,18 @@ pub(crate) fn set(root: &Root, user: &str, hash: &str) -> anyhow::Result<()> {
 }
 
 fn missing(user: &str) -> String {
-    format!("this host has no user {user:?} in {SHADOW}; create it first, with a file in /etc/sysusers.d, say")
+    format!(
+        "this host has no user {user:?} in {SHADOW}; create it first, with a file in /etc/sysusers.d, say"
+    )
 }
 
 /// Where the user's hash is.
 fn field(table: &str, user: &str) -> Option<std::ops::Range<usize>> {
     let start = format!("\n{table}").find(&format!("\n{user}:"))? + user.len() + 1;
-    Some(start..table[start..].find([':', '\n']).map_or(table.len(), |length| start + length))
+    Some(
+        start
+            ..table[start..]
+                .find([':', '\n'])
+                .map_or(table.len(), |length| start + length),
+    )
 }

@@ -18,8 +18,16 @@ use crate::disk::Root;
 
 const BUS: &str = "/run/dbus/system_bus_socket";
 const SYSTEMD: &str = "org.freedesktop.systemd1";
-const MANAGER: Address = (SYSTEMD, "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager");
-const LOGIN: Address = ("org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop.login1.Manager");
+const MANAGER: Address = (
+    SYSTEMD,
+    "/org/freedesktop/systemd1",
+    "org.freedesktop.systemd1.Manager",
+);
+const LOGIN: Address = (
+    "org.freedesktop.login1",
+    "/org/freedesktop/login1",
+    "org.freedesktop.login1.Manager",
+);
 const CALL_DEADLINE: Duration = Duration::from_secs(90);
 const JOB_DEADLINE: Duration = Duration::from_secs(300);
 
@@ -38,15 +46,25 @@ impl Systemd {
         let connect = || {
             let socket = root.follow(BUS, OFlags::PATH)?;
             let stream = UnixStream::connect(format!("/proc/self/fd/{}", socket.as_raw_fd()))?;
-            let connection = Builder::unix_stream(stream).method_timeout(CALL_DEADLINE).build();
-            anyhow::Ok(runtime.block_on(async { tokio::time::timeout(CALL_DEADLINE, connection).await })??)
+            let connection = Builder::unix_stream(stream)
+                .method_timeout(CALL_DEADLINE)
+                .build();
+            anyhow::Ok(
+                runtime
+                    .block_on(async { tokio::time::timeout(CALL_DEADLINE, connection).await })??,
+            )
         };
-        let connection = connect().with_context(|| format!("no systemd answers at {BUS} below the root"))?;
-        Ok(Self { connection, runtime })
+        let connection =
+            connect().with_context(|| format!("no systemd answers at {BUS} below the root"))?;
+        Ok(Self {
+            connection,
+            runtime,
+        })
     }
 
     pub(crate) fn reload_units(&self) -> anyhow::Result<()> {
-        self.call(MANAGER, "Reload", &()).context("systemd cannot reload its units")
+        self.call(MANAGER, "Reload", &())
+            .context("systemd cannot reload its units")
     }
 
     /// Whether systemd has the unit, and would start it.
@@ -55,14 +73,17 @@ impl Systemd {
     }
 
     pub(crate) fn start(&self, unit: &str) -> anyhow::Result<()> {
-        self.job("StartUnit", unit).with_context(|| format!("cannot start {unit}"))
+        self.job("StartUnit", unit)
+            .with_context(|| format!("cannot start {unit}"))
     }
 
     pub(crate) fn stop(&self, unit: &str) -> anyhow::Result<()> {
         match &*self.property(unit, "ActiveState")? {
             "inactive" => Ok(()),
             "failed" => self.call(MANAGER, "ResetFailedUnit", &unit),
-            _ => self.job("StopUnit", unit).with_context(|| format!("cannot stop {unit}")),
+            _ => self
+                .job("StopUnit", unit)
+                .with_context(|| format!("cannot stop {unit}")),
         }
     }
 
@@ -73,7 +94,8 @@ impl Systemd {
         }
         // A unit that a bad config made crash has used up its starts. One that is not in memory has nothing to reset.
         let _ = self.call::<()>(MANAGER, "ResetFailedUnit", &unit);
-        self.job("RestartUnit", unit).with_context(|| format!("cannot restart {unit}"))
+        self.job("RestartUnit", unit)
+            .with_context(|| format!("cannot restart {unit}"))
     }
 
     /// A unit that is not running reads its files when it starts.
@@ -81,24 +103,36 @@ impl Systemd {
         match &*self.property(unit, "ActiveState")? {
             "inactive" | "failed" => Ok(()),
             _ if !self.is_loaded(unit)? => self.stop(unit),
-            _ => self.job("ReloadUnit", unit).with_context(|| format!("cannot reload {unit}")),
+            _ => self
+                .job("ReloadUnit", unit)
+                .with_context(|| format!("cannot reload {unit}")),
         }
     }
 
     pub(crate) fn check_alive(&self, unit: &str) -> anyhow::Result<()> {
         let state = self.property(unit, "SubState")?;
         let has_died = state == "failed" || state.contains("auto-restart");
-        ensure!(!has_died, "{unit} died after its restart; see journalctl -u {unit}");
+        ensure!(
+            !has_died,
+            "{unit} died after its restart; see journalctl -u {unit}"
+        );
         Ok(())
     }
 
     /// Through logind where it runs, since a kubelet delays the shutdown there to stop its pods.
     pub(crate) fn reboot(&self) -> anyhow::Result<()> {
-        let directly =
-            || self.call::<OwnedObjectPath>(MANAGER, "StartUnit", &("reboot.target", "replace-irreversibly"));
+        let directly = || {
+            self.call::<OwnedObjectPath>(
+                MANAGER,
+                "StartUnit",
+                &("reboot.target", "replace-irreversibly"),
+            )
+        };
         match self.call(LOGIN, "Reboot", &false) {
             Err(error) if format!("{error:#}").contains("OperationInProgress") => Ok(()),
-            asked => asked.or_else(|_| directly().map(drop)).context("systemd does not reboot"),
+            asked => asked
+                .or_else(|_| directly().map(drop))
+                .context("systemd does not reboot"),
         }
     }
 
@@ -106,7 +140,8 @@ impl Systemd {
         let read = || {
             let object: OwnedObjectPath = self.call(MANAGER, "LoadUnit", &unit)?;
             let properties = (SYSTEMD, object.as_str(), "org.freedesktop.DBus.Properties");
-            let value: OwnedVariant = self.call(properties, "Get", &("org.freedesktop.systemd1.Unit", name))?;
+            let value: OwnedVariant =
+                self.call(properties, "Get", &("org.freedesktop.systemd1.Unit", name))?;
             anyhow::Ok(String::try_from(value)?)
         };
         read().with_context(|| format!("cannot ask systemd about {unit:?}"))
@@ -114,23 +149,38 @@ impl Systemd {
 
     /// A method only queues its job. The outcome is a signal, for which we must listen first.
     fn job(&self, method: &str, unit: &str) -> anyhow::Result<()> {
-        let rule = format!("type='signal',interface='{}',member='JobRemoved'", MANAGER.2);
-        let mut ended = self.runtime.block_on(MessageStream::for_match_rule(&*rule, &self.connection, None))?;
+        let rule = format!(
+            "type='signal',interface='{}',member='JobRemoved'",
+            MANAGER.2
+        );
+        let mut ended = self.runtime.block_on(MessageStream::for_match_rule(
+            &*rule,
+            &self.connection,
+            None,
+        ))?;
         // It fails when we have subscribed before.
         let _ = self.call::<()>(MANAGER, "Subscribe", &());
         let job: OwnedObjectPath = self.call(MANAGER, method, &(unit, "replace"))?;
         let outcome = async move {
             while let Some(signal) = ended.next().await {
-                let (_, path, _, result): (u32, OwnedObjectPath, String, String) = signal?.body().deserialize()?;
+                let (_, path, _, result): (u32, OwnedObjectPath, String, String) =
+                    signal?.body().deserialize()?;
                 if path == job {
-                    ensure!(result == "done", "its job ended with the result {result}; see journalctl -u {unit}");
+                    ensure!(
+                        result == "done",
+                        "its job ended with the result {result}; see journalctl -u {unit}"
+                    );
                     return Ok(());
                 }
             }
             bail!("systemd closed the connection")
         };
-        let waited = self.runtime.block_on(async { tokio::time::timeout(JOB_DEADLINE, outcome).await });
-        waited.with_context(|| format!("its job took over {JOB_DEADLINE:?}; see journalctl -u {unit}"))?
+        let waited = self
+            .runtime
+            .block_on(async { tokio::time::timeout(JOB_DEADLINE, outcome).await });
+        waited.with_context(|| {
+            format!("its job took over {JOB_DEADLINE:?}; see journalctl -u {unit}")
+        })?
     }
 
     fn call<T: DeserializeOwned + Type>(
@@ -139,7 +189,9 @@ impl Systemd {
         method: &str,
         arguments: &(impl Serialize + DynamicType),
     ) -> anyhow::Result<T> {
-        let reply = self.connection.call_method(Some(service), object, Some(interface), method, arguments);
+        let reply =
+            self.connection
+                .call_method(Some(service), object, Some(interface), method, arguments);
         Ok(self.runtime.block_on(reply)?.body().deserialize()?)
     }
 }

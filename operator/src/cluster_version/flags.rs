@@ -38,9 +38,13 @@ impl Flags {
         if !self.manage_cluster_version {
             return Ok(None);
         }
-        ensure!(!self.pull_timeout.is_zero(), "--pull-timeout must be more than 0s");
+        ensure!(
+            !self.pull_timeout.is_zero(),
+            "--pull-timeout must be more than 0s"
+        );
         let open = |folder: PathBuf| {
-            Cache::open(&folder).with_context(|| format!("choose another --payload-cache than {folder:?}"))
+            Cache::open(&folder)
+                .with_context(|| format!("choose another --payload-cache than {folder:?}"))
         };
         Ok(Some(Settings {
             release_image: self.release_image.map(|image| image.to_string()),

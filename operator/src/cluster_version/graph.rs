@@ -19,7 +19,11 @@ pub(super) async fn follow(web: Web, outlet: Outlet<Query, Answer>) {
             backoff = Backoff::default();
         }
         // A server that is in trouble may have many clusters asking, so it gets at least a second's rest.
-        let pause = if answer.is_ok() { resync_period() } else { backoff.fail() * 10 };
+        let pause = if answer.is_ok() {
+            resync_period()
+        } else {
+            backoff.fail() * 10
+        };
         outlet.tell(answer);
         tokio::time::sleep(pause).await;
     }
@@ -28,11 +32,17 @@ pub(super) async fn follow(web: Web, outlet: Outlet<Query, Answer>) {
 fn ask(web: &Web, query: &Query) -> Answer {
     match web.get(&query.url, "application/json", LIMIT) {
         Ok((200, body)) => query.read(&body),
-        Ok((status, _)) => {
-            Err(Failure::new("ResponseFailed", format!("unexpected HTTP status: {status}; check spec.upstream")))
-        }
-        Err(error) => {
-            Err(Failure::new(if error.is::<Unavailable>() { "RemoteFailed" } else { "ResponseFailed" }, error))
-        }
+        Ok((status, _)) => Err(Failure::new(
+            "ResponseFailed",
+            format!("unexpected HTTP status: {status}; check spec.upstream"),
+        )),
+        Err(error) => Err(Failure::new(
+            if error.is::<Unavailable>() {
+                "RemoteFailed"
+            } else {
+                "ResponseFailed"
+            },
+            error,
+        )),
     }
 }

@@ -17,7 +17,10 @@ pub(super) struct Outlet<K, V> {
 
 impl<K: Clone + PartialEq, V: Clone> Job<K, V> {
     pub(super) fn new() -> Self {
-        Self { running: None, latest: watch::Sender::new(None) }
+        Self {
+            running: None,
+            latest: watch::Sender::new(None),
+        }
     }
 
     pub(super) fn changes(&self) -> watch::Receiver<Option<(K, V)>> {
@@ -34,13 +37,25 @@ impl<K: Clone + PartialEq, V: Clone> Job<K, V> {
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        if self.running.as_ref().filter(|(_, task)| !task.is_finished()).map(|(key, _)| key) == key.as_ref() {
+        if self
+            .running
+            .as_ref()
+            .filter(|(_, task)| !task.is_finished())
+            .map(|(key, _)| key)
+            == key.as_ref()
+        {
             return;
         }
         self.running = None;
         self.latest.send_replace(None);
         self.running = key.map(|key| {
-            (key.clone(), AbortOnDropHandle::new(tokio::spawn(task(Outlet { key, latest: self.latest.clone() }))))
+            (
+                key.clone(),
+                AbortOnDropHandle::new(tokio::spawn(task(Outlet {
+                    key,
+                    latest: self.latest.clone(),
+                }))),
+            )
         });
     }
 }

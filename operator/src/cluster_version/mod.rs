@@ -21,7 +21,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::Api;
 use mco_common::{ApiError, Cluster, Context, Event, Need, Next, Raw, Reconciler, Store, Wake};
 use mco_crds::{
-    ClusterOperator, ClusterOperatorStatus, ClusterVersion, ClusterVersionSpec, ClusterVersionStatus, Condition, names,
+    ClusterOperator, ClusterOperatorStatus, ClusterVersion, ClusterVersionSpec,
+    ClusterVersionStatus, Condition, names,
 };
 use mco_web::Web;
 use tokio::sync::watch;
@@ -45,12 +46,17 @@ fn resync_period() -> Duration {
 /// What the loop itself needs. A release needs the rights to its own objects too.
 pub(crate) fn needs(namespace: &str) -> Vec<Need> {
     vec![
-        Need::of::<ClusterVersion>(&["list", "watch", "create", "patch"]).named(names::CLUSTER_VERSION),
-        Need::of::<ClusterVersion>(&["update"]).subresource("status").named(names::CLUSTER_VERSION),
+        Need::of::<ClusterVersion>(&["list", "watch", "create", "patch"])
+            .named(names::CLUSTER_VERSION),
+        Need::of::<ClusterVersion>(&["update"])
+            .subresource("status")
+            .named(names::CLUSTER_VERSION),
         Need::of::<ClusterOperator>(&["list", "watch", "create"]),
         Need::status_of::<ClusterOperator>(),
         Need::of::<ConfigMap>(&["list", "watch"]).within(namespace),
-        Need::of::<Secret>(&["get"]).within(namespace).named(names::PULL_SECRET),
+        Need::of::<Secret>(&["get"])
+            .within(namespace)
+            .named(names::PULL_SECRET),
         Need::events(),
     ]
 }
@@ -64,9 +70,19 @@ pub(crate) fn start(
     let (cluster, client) = (context.cluster().clone(), context.cluster().client());
     let keys = Api::namespaced(client.clone(), namespace);
     let upgrades = Upgrades {
-        versions: context.store(Api::all(client.clone()), Some(names::CLUSTER_VERSION), Observed::new),
-        operators: context.store(Api::all(client), None, |raw: Raw<ClusterOperator>| raw.status()),
-        keys: context.store(keys, Some(names::VERIFICATION_CONFIG_MAP), retrieve::trust::entries),
+        versions: context.store(
+            Api::all(client.clone()),
+            Some(names::CLUSTER_VERSION),
+            Observed::new,
+        ),
+        operators: context.store(Api::all(client), None, |raw: Raw<ClusterOperator>| {
+            raw.status()
+        }),
+        keys: context.store(
+            keys,
+            Some(names::VERIFICATION_CONFIG_MAP),
+            retrieve::trust::entries,
+        ),
         own_upgradeable,
         release_image: settings.release_image.clone(),
         releases: Releases::new(&cluster, namespace, settings),
@@ -77,9 +93,16 @@ pub(crate) fn start(
         retrieve: Job::new(),
         apply: Job::new(),
     };
-    let inputs = Wake::default().on(upgrades.versions.changes()).on(upgrades.operators.changes());
-    let inputs = inputs.on(upgrades.keys.changes()).on(upgrades.own_upgradeable.clone());
-    let wake = inputs.on(upgrades.graph.changes()).on(upgrades.retrieve.changes()).on(upgrades.apply.changes());
+    let inputs = Wake::default()
+        .on(upgrades.versions.changes())
+        .on(upgrades.operators.changes());
+    let inputs = inputs
+        .on(upgrades.keys.changes())
+        .on(upgrades.own_upgradeable.clone());
+    let wake = inputs
+        .on(upgrades.graph.changes())
+        .on(upgrades.retrieve.changes())
+        .on(upgrades.apply.changes());
     context.reconcile(upgrades, wake);
 }
 
@@ -91,9 +114,13 @@ struct Observed {
 impl Observed {
     /// A status that cannot be read must not pass for an empty history.
     fn new(raw: Raw<ClusterVersion>) -> Self {
-        let status = serde_json::from_value::<Option<_>>(raw.status()).map(Option::unwrap_or_default);
+        let status =
+            serde_json::from_value::<Option<_>>(raw.status()).map(Option::unwrap_or_default);
         let status = status.map_err(|error| format!("status cannot be read ({error})"));
-        Self { parts: raw.spec().and_then(|spec| Ok((spec, status?))), metadata: raw.metadata }
+        Self {
+            parts: raw.spec().and_then(|spec| Ok((spec, status?))),
+            metadata: raw.metadata,
+        }
     }
 }
 
@@ -118,47 +145,82 @@ impl Reconciler for Upgrades {
 
     async fn reconcile(&mut self) -> Result<Next, ApiError> {
         let mut next = Next::default();
-        let (Some(versions), Some(operators), Some(keys)) =
-            (self.versions.snapshot(), self.operators(), self.keys.snapshot())
-        else {
+        let (Some(versions), Some(operators), Some(keys)) = (
+            self.versions.snapshot(),
+            self.operators(),
+            self.keys.snapshot(),
+        ) else {
             return Ok(next);
         };
         let mut identified = ClusterVersionSpec::default();
         identified.cluster_id = uuid::Uuid::new_v4().to_string();
         let Some(current) = versions.get(names::CLUSTER_VERSION) else {
-            return self.versions.create(&ClusterVersion::new(names::CLUSTER_VERSION, identified)).await.map(|()| next);
+            return self
+                .versions
+                .create(&ClusterVersion::new(names::CLUSTER_VERSION, identified))
+                .await
+                .map(|()| next);
         };
-        let (spec, stored) = current.parts.as_ref().map_err(|problem| ApiError::Refused {
-            action: "use the ClusterVersion".into(),
-            code: 422,
-            message: format!("{problem}; mend it"),
-        })?;
+        let (spec, stored) = current
+            .parts
+            .as_ref()
+            .map_err(|problem| ApiError::Refused {
+                action: "use the ClusterVersion".into(),
+                code: 422,
+                message: format!("{problem}; mend it"),
+            })?;
         if spec.cluster_id.is_empty() {
-            return self.versions.patch(current, serde_json::json!({"spec": identified})).await.map(|()| next);
+            return self
+                .versions
+                .patch(current, serde_json::json!({"spec": identified}))
+                .await
+                .map(|()| next);
         }
 
         let generation = current.metadata.generation.unwrap_or_default();
-        let as_stored = || Query::new(spec, &stored.desired).ok().filter(|_| stored.observed_generation == generation);
+        let as_stored = || {
+            Query::new(spec, &stored.desired)
+                .ok()
+                .filter(|_| stored.observed_generation == generation)
+        };
         let facts = Facts {
             spec,
             generation,
             stored,
             release_image: self.release_image.as_deref(),
             operators: &operators,
-            keys: keys.get(names::VERIFICATION_CONFIG_MAP).map(|keys| BTreeMap::clone(keys)).unwrap_or_default(),
+            keys: keys
+                .get(names::VERIFICATION_CONFIG_MAP)
+                .map(|keys| BTreeMap::clone(keys))
+                .unwrap_or_default(),
             listed: self.listed.get_or_insert_with(as_stored).as_ref(),
             answer: self.graph.latest(),
             retrieved: self.retrieve.latest(),
             applied: self.apply.latest(),
             now: Timestamp::now(),
         };
-        let Decision { status, query, retrieval, work } = facts.decide();
+        let Decision {
+            status,
+            query,
+            retrieval,
+            work,
+        } = facts.decide();
         self.steer(query.clone(), retrieval, work);
         if status != *stored {
             let events = news(&current.metadata, stored, &status);
-            let metadata = ObjectMeta { name: current.metadata.name.clone(), ..ObjectMeta::default() };
+            let metadata = ObjectMeta {
+                name: current.metadata.name.clone(),
+                ..ObjectMeta::default()
+            };
             self.versions
-                .replace_status(current, ClusterVersion { metadata, spec: spec.clone(), status: Some(status) })
+                .replace_status(
+                    current,
+                    ClusterVersion {
+                        metadata,
+                        spec: spec.clone(),
+                        status: Some(status),
+                    },
+                )
                 .await?;
             for event in events {
                 self.cluster.publish(event).await;
@@ -173,19 +235,41 @@ impl Reconciler for Upgrades {
 impl Upgrades {
     /// The ClusterOperators, with our own `Upgradeable` at first hand.
     fn operators(&self) -> Option<Operators> {
-        let (stored, own) = (self.operators.snapshot()?, self.own_upgradeable.borrow().clone()?);
-        let mut all: Operators =
-            stored.iter().map(|(name, status)| (name.clone(), ClusterOperatorStatus::clone(status))).collect();
-        all.entry(names::CLUSTER_OPERATOR.into()).or_default().conditions.set(own, Timestamp::now());
+        let (stored, own) = (
+            self.operators.snapshot()?,
+            self.own_upgradeable.borrow().clone()?,
+        );
+        let mut all: Operators = stored
+            .iter()
+            .map(|(name, status)| (name.clone(), ClusterOperatorStatus::clone(status)))
+            .collect();
+        all.entry(names::CLUSTER_OPERATOR.into())
+            .or_default()
+            .conditions
+            .set(own, Timestamp::now());
         Some(all)
     }
 
-    fn steer(&mut self, query: Option<Query>, retrieval: Option<Retrieval>, work: Option<(Work, Mode)>) {
-        self.graph.want(query, |outlet| graph::follow(self.web.clone(), outlet));
-        self.retrieve.want(retrieval, |outlet| retrieve::follow(self.releases.clone(), outlet));
+    fn steer(
+        &mut self,
+        query: Option<Query>,
+        retrieval: Option<Retrieval>,
+        work: Option<(Work, Mode)>,
+    ) {
+        self.graph
+            .want(query, |outlet| graph::follow(self.web.clone(), outlet));
+        self.retrieve.want(retrieval, |outlet| {
+            retrieve::follow(self.releases.clone(), outlet)
+        });
         let (work, mode) = work.map_or((None, Mode::Install), |(work, mode)| (Some(work), mode));
         self.apply.want(work, |outlet| {
-            apply::follow(self.cluster.clone(), self.operators.clone(), self.releases.clone(), mode, outlet)
+            apply::follow(
+                self.cluster.clone(),
+                self.operators.clone(),
+                self.releases.clone(),
+                mode,
+                outlet,
+            )
         });
     }
 }
@@ -193,17 +277,34 @@ impl Upgrades {
 /// An event for each verdict on a request, and for each completion.
 fn news(about: &ObjectMeta, old: &ClusterVersionStatus, new: &ClusterVersionStatus) -> Vec<Event> {
     let changed = |type_| {
-        let before = old.conditions.get(type_).map(|condition| &condition.message);
-        new.conditions.get(type_).filter(|condition| Some(&condition.message) != before)
+        let before = old
+            .conditions
+            .get(type_)
+            .map(|condition| &condition.message);
+        new.conditions
+            .get(type_)
+            .filter(|condition| Some(&condition.message) != before)
     };
     let verdict = changed(decide::RELEASE_ACCEPTED).and_then(|verdict| match &*verdict.status {
-        "True" => Some(Event::normal::<ClusterVersion>(about, "PayloadLoaded", verdict.message.clone())),
-        "False" => Some(Event::warning::<ClusterVersion>(about, "ReleaseRefused", verdict.message.clone())),
+        "True" => Some(Event::normal::<ClusterVersion>(
+            about,
+            "PayloadLoaded",
+            verdict.message.clone(),
+        )),
+        "False" => Some(Event::warning::<ClusterVersion>(
+            about,
+            "ReleaseRefused",
+            verdict.message.clone(),
+        )),
         _ => None,
     });
     let done = changed(names::condition::AVAILABLE).filter(|available| available.status == "True");
     verdict
         .into_iter()
-        .chain(done.map(|done| Event::normal::<ClusterVersion>(about, "Completed", done.message.clone())))
+        .chain(
+            done.map(|done| {
+                Event::normal::<ClusterVersion>(about, "Completed", done.message.clone())
+            }),
+        )
         .collect()
 }

@@ -21,16 +21,33 @@ pub fn upgrade(
 ) -> Option<Value> {
     let jobs = pass(first, earlier, |_| {});
     let decision = pass(first, objects, |facts| {
-        let Some(Decision { retrieval, work, .. }) = jobs else { return };
+        let Some(Decision {
+            retrieval, work, ..
+        }) = jobs
+        else {
+            return;
+        };
         facts.retrieved = retrieval.filter(|_| has_retrieved).and_then(|wanted| {
             let (image, signature) = (&wanted.request.image, Signature::NotRequired);
             let (release, version) = (Release::new(image, image), image.parse().ok()?);
             Some((
                 wanted.clone(),
-                Ok(Candidate { release, version, hash: image.clone(), signature, expects: Vec::new() }),
+                Ok(Candidate {
+                    release,
+                    version,
+                    hash: image.clone(),
+                    signature,
+                    expects: Vec::new(),
+                }),
             ))
         });
-        let report = Report { mode: Mode::Reconcile, total: 0, done: 0, holdups: Vec::new(), deleting: Vec::new() };
+        let report = Report {
+            mode: Mode::Reconcile,
+            total: 0,
+            done: 0,
+            holdups: Vec::new(),
+            deleting: Vec::new(),
+        };
         facts.applied = work.filter(|_| has_applied).map(|(work, _)| (work, report));
     });
     decision.map(|decision| json!(decision.status))
@@ -38,9 +55,13 @@ pub fn upgrade(
 
 fn pass(first: &str, objects: &[&Value], hear: impl FnOnce(&mut Facts)) -> Option<Decision> {
     let versions = Stored::snapshot(objects, "ClusterVersion", |version: ClusterVersion| version);
-    let operators = Stored::snapshot(objects, "ClusterOperator", |raw: Raw<ClusterOperator>| raw.status());
-    let operators: Operators =
-        operators.iter().map(|(name, it)| (name.clone(), ClusterOperatorStatus::clone(it))).collect();
+    let operators = Stored::snapshot(objects, "ClusterOperator", |raw: Raw<ClusterOperator>| {
+        raw.status()
+    });
+    let operators: Operators = operators
+        .iter()
+        .map(|(name, it)| (name.clone(), ClusterOperatorStatus::clone(it)))
+        .collect();
     let version = versions.get(names::CLUSTER_VERSION)?;
     let mut facts = Facts {
         spec: &version.spec,

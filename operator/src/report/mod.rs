@@ -23,11 +23,25 @@ pub(crate) fn start(
     synced: watch::Receiver<Synced>,
 ) -> watch::Receiver<Option<Condition>> {
     let api = Api::all(context.cluster().client());
-    let operators = context.store(api, Some(names::CLUSTER_OPERATOR), |raw: Raw<ClusterOperator>| raw.status());
-    let wake = Wake::default().on(operators.changes()).on(pools.changes()).on(synced.clone());
+    let operators = context.store(
+        api,
+        Some(names::CLUSTER_OPERATOR),
+        |raw: Raw<ClusterOperator>| raw.status(),
+    );
+    let wake = Wake::default()
+        .on(operators.changes())
+        .on(pools.changes())
+        .on(synced.clone());
     let (upgradeable, receiver) = watch::channel(None);
     context.reconcile(
-        Report { release: release.clone(), namespace: namespace.into(), operators, pools, synced, upgradeable },
+        Report {
+            release: release.clone(),
+            namespace: namespace.into(),
+            operators,
+            pools,
+            synced,
+            upgradeable,
+        },
         wake,
     );
     receiver
@@ -47,13 +61,17 @@ impl Reconciler for Report {
 
     async fn reconcile(&mut self) -> Result<Next, ApiError> {
         let mut next = Next::default();
-        let (Some(operators), Some(pools)) = (self.operators.snapshot(), self.pools.snapshot()) else {
+        let (Some(operators), Some(pools)) = (self.operators.snapshot(), self.pools.snapshot())
+        else {
             self.upgradeable.send_replace(None);
             return Ok(next);
         };
         let Some(current) = operators.get(names::CLUSTER_OPERATOR) else {
             self.operators
-                .create(&ClusterOperator::new(names::CLUSTER_OPERATOR, ClusterOperatorSpec::default()))
+                .create(&ClusterOperator::new(
+                    names::CLUSTER_OPERATOR,
+                    ClusterOperatorSpec::default(),
+                ))
                 .await?;
             return Ok(next);
         };
@@ -61,7 +79,10 @@ impl Reconciler for Report {
             release: &self.release,
             namespace: &self.namespace,
             synced: self.synced.borrow().clone(),
-            pools: pools.iter().map(|(name, pool)| (name.as_str(), &***pool)).collect(),
+            pools: pools
+                .iter()
+                .map(|(name, pool)| (name.as_str(), &***pool))
+                .collect(),
             now: Timestamp::now(),
         };
         let status = facts.status(current);
@@ -71,7 +92,9 @@ impl Reconciler for Report {
         }
         next.at_latest = status::grace_left(&status, facts.now);
         if status != ***current {
-            self.operators.patch_status(current, &patch(current, &status)).await?;
+            self.operators
+                .patch_status(current, &patch(current, &status))
+                .await?;
             if status.versions != current.versions {
                 tracing::info!(
                     version = self.release.payload_version,
@@ -87,7 +110,10 @@ impl Reconciler for Report {
 /// A merge patch keeps the keys of a mapping that it does not name, so those of deleted pools are named with null.
 fn patch(old: &ClusterOperatorStatus, new: &ClusterOperatorStatus) -> Value {
     let mut patch = json!(new);
-    if let (Some(old), Some(new)) = (old.extension.as_object(), patch["extension"].as_object_mut()) {
+    if let (Some(old), Some(new)) = (
+        old.extension.as_object(),
+        patch["extension"].as_object_mut(),
+    ) {
         for key in old.keys() {
             new.entry(key).or_insert(Value::Null);
         }

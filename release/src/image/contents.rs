@@ -23,7 +23,9 @@ impl Contents {
 
     pub(crate) fn has_place_for(path: &str) -> bool {
         path.split_once('/').is_some_and(|(folder, name)| {
-            Self::FOLDERS.contains(&folder) && !matches!(name, "" | "." | "..") && !name.contains(['/', '\0'])
+            Self::FOLDERS.contains(&folder)
+                && !matches!(name, "" | "." | "..")
+                && !name.contains(['/', '\0'])
         })
     }
 
@@ -38,7 +40,10 @@ impl Contents {
 
     /// Adds or replaces a file.
     pub fn insert(&mut self, path: &str, bytes: Vec<u8>) -> anyhow::Result<()> {
-        ensure!(Self::has_place_for(path), "{path:?} is not a file of a release");
+        ensure!(
+            Self::has_place_for(path),
+            "{path:?} is not a file of a release"
+        );
         self.check_room(bytes.len() as u64)?;
         self.size += bytes.len() as u64 + OVERHEAD;
         if let Some(old) = self.files.insert(path.into(), bytes) {
@@ -49,7 +54,11 @@ impl Contents {
 
     pub(crate) fn retain(&mut self, keep: impl Fn(&str) -> bool) {
         self.files.retain(|path, _| keep(path));
-        self.size = self.files.values().map(|bytes| bytes.len() as u64 + OVERHEAD).sum();
+        self.size = self
+            .files
+            .values()
+            .map(|bytes| bytes.len() as u64 + OVERHEAD)
+            .sum();
     }
 
     pub(crate) fn get(&self, path: &str) -> Option<&[u8]> {
@@ -58,13 +67,18 @@ impl Contents {
 
     /// The files, by path.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.files.iter().map(|(path, bytes)| (path.as_str(), bytes.as_slice()))
+        self.files
+            .iter()
+            .map(|(path, bytes)| (path.as_str(), bytes.as_slice()))
     }
 
     /// A hash of all paths and contents. Clusters store it as `status.versionHash`, so its method must not change.
     pub fn hash(&self) -> String {
         let mut hasher = Sha256::new();
-        for part in self.iter().flat_map(|(path, bytes)| [path.as_bytes(), bytes]) {
+        for part in self
+            .iter()
+            .flat_map(|(path, bytes)| [path.as_bytes(), bytes])
+        {
             hasher.update((part.len() as u64).to_be_bytes());
             hasher.update(part);
         }
@@ -80,6 +94,9 @@ mod tests {
     fn the_hash_is_a_stored_format() {
         let mut contents = Contents::default();
         contents.insert("manifests/a", b"b".into()).unwrap();
-        assert_eq!(contents.hash(), "7QYbComxGugXGOBo5FGrtUJBS894XU5hkaDnLVNsYAY=");
+        assert_eq!(
+            contents.hash(),
+            "7QYbComxGugXGOBo5FGrtUJBS894XU5hkaDnLVNsYAY="
+        );
     }
 }

@@ -12,8 +12,7 @@ use crate::{Contents, Digest, Registry, own_architecture};
 
 const DOWNLOAD_LIMIT: u64 = 2 << 30;
 const MANIFEST_LIMIT: u64 = 4 << 20;
-const DOCKER_TYPES: &str =
-    "application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
+const DOCKER_TYPES: &str = "application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
 
 /// What a registry had.
 #[derive(Debug)]
@@ -51,12 +50,18 @@ struct Platform {
 impl Registry {
     /// Downloads the image, and from an index that for `architecture`, which is by default this program's.
     pub fn pull(&mut self, architecture: Option<&str>) -> anyhow::Result<Pulled> {
-        let (digest, mut document) = self.document(&self.image.reference(), self.image.digest().cloned())?;
+        let (digest, mut document) =
+            self.document(&self.image.reference(), self.image.digest().cloned())?;
         let images = std::mem::take(&mut document.manifests);
-        let linux =
-            images.iter().filter_map(|image| Some((image.platform.as_ref().filter(|it| it.os == "linux")?, image)));
-        let (architectures, images): (Vec<_>, Vec<_>) =
-            linux.map(|(it, image)| (it.architecture.clone(), image)).unzip();
+        let linux = images.iter().filter_map(|image| {
+            Some((
+                image.platform.as_ref().filter(|it| it.os == "linux")?,
+                image,
+            ))
+        });
+        let (architectures, images): (Vec<_>, Vec<_>) = linux
+            .map(|(it, image)| (it.architecture.clone(), image))
+            .unzip();
         if document.layers.is_none() {
             let wanted = architecture.unwrap_or(own_architecture());
             let (_, image) = architectures.iter().zip(images).find(|(own, _)| *own == wanted).with_context(|| {
@@ -64,30 +69,69 @@ impl Registry {
             })?;
             (_, document) = self.document(&image.digest.to_string(), Some(image.digest.clone()))?;
         }
-        let layers = document.layers.context("its index lists another index; push one that lists images")?;
-        let size = layers.iter().fold(0u64, |sum, layer| sum.saturating_add(layer.size));
-        ensure!(size <= DOWNLOAD_LIMIT, "its layers have {} MiB, over the limit of 2 GiB; make it smaller", size >> 20);
+        let layers = document
+            .layers
+            .context("its index lists another index; push one that lists images")?;
+        let size = layers
+            .iter()
+            .fold(0u64, |sum, layer| sum.saturating_add(layer.size));
+        ensure!(
+            size <= DOWNLOAD_LIMIT,
+            "its layers have {} MiB, over the limit of 2 GiB; make it smaller",
+            size >> 20
+        );
 
         let mut contents = Contents::default();
         for layer in &layers {
-            self.layer(layer, &mut contents).with_context(|| format!("layer {:.12}", layer.digest.hex()))?;
+            self.layer(layer, &mut contents)
+                .with_context(|| format!("layer {:.12}", layer.digest.hex()))?;
         }
-        Ok(Pulled { digest, architectures, contents })
+        Ok(Pulled {
+            digest,
+            architectures,
+            contents,
+        })
     }
 
-    fn document(&mut self, reference: &str, expected: Option<Digest>) -> anyhow::Result<(Digest, Document)> {
+    fn document(
+        &mut self,
+        reference: &str,
+        expected: Option<Digest>,
+    ) -> anyhow::Result<(Digest, Document)> {
         let accept = format!("{OCI_MANIFEST}, {OCI_INDEX}, {DOCKER_TYPES}");
-        let reply = self.call(&Method::GET, &format!("manifests/{reference}"), &accept, None)?;
-        let bytes = self.web.read(reply, MANIFEST_LIMIT).context("the image's manifest")?;
+        let reply = self.call(
+            &Method::GET,
+            &format!("manifests/{reference}"),
+            &accept,
+            None,
+        )?;
+        let bytes = self
+            .web
+            .read(reply, MANIFEST_LIMIT)
+            .context("the image's manifest")?;
         let digest = Digest::of(&bytes);
-        expected.map_or(Ok(()), |expected| check(&digest, &expected)).context("the image's manifest")?;
-        Ok((digest, serde_json::from_slice(&bytes).context("it is not an OCI or Docker image")?))
+        expected
+            .map_or(Ok(()), |expected| check(&digest, &expected))
+            .context("the image's manifest")?;
+        Ok((
+            digest,
+            serde_json::from_slice(&bytes).context("it is not an OCI or Docker image")?,
+        ))
     }
 
     fn layer(&mut self, layer: &Descriptor, contents: &mut Contents) -> anyhow::Result<()> {
-        let reply = self.call(&Method::GET, &format!("blobs/{}", layer.digest), "*/*", None)?;
+        let reply = self.call(
+            &Method::GET,
+            &format!("blobs/{}", layer.digest),
+            "*/*",
+            None,
+        )?;
         let body = reply.into_body().into_reader().take(layer.size);
-        let mut download = Download { body, hasher: Sha256::new(), failure: None };
+        let mut download = Download {
+            body,
+            hasher: Sha256::new(),
+            failure: None,
+        };
         let unpacked = layer::unpack(&mut download, contents);
         // A damaged archive is only the symptom of a broken download or a wrong digest.
         let _ = io::copy(&mut download, &mut io::sink());
@@ -99,7 +143,10 @@ impl Registry {
 }
 
 fn check(found: &Digest, expected: &Digest) -> anyhow::Result<()> {
-    ensure!(found == expected, "the registry sent content with digest {found}, not {expected}; push the image again");
+    ensure!(
+        found == expected,
+        "the registry sent content with digest {found}, not {expected}; push the image again"
+    );
     Ok(())
 }
 

@@ -33,9 +33,14 @@ impl TryFrom<String> for Digest {
     type Error = anyhow::Error;
 
     fn try_from(text: String) -> anyhow::Result<Self> {
-        let is_hex = |hex: &&str| hex.len() == 64 && hex.bytes().all(|c| matches!(c, b'0'..=b'9' | b'a'..=b'f'));
+        let is_hex = |hex: &&str| {
+            hex.len() == 64 && hex.bytes().all(|c| matches!(c, b'0'..=b'9' | b'a'..=b'f'))
+        };
         let hex = text.strip_prefix("sha256:").filter(is_hex);
-        Ok(Self(hex.context("a digest is sha256: and 64 lower-case hex digits")?.into()))
+        Ok(Self(
+            hex.context("a digest is sha256: and 64 lower-case hex digits")?
+                .into(),
+        ))
     }
 }
 
@@ -68,34 +73,57 @@ impl PullSpec {
 
     /// The digest, or else the tag.
     pub(crate) fn reference(&self) -> String {
-        self.digest.as_ref().map_or_else(|| self.tag.clone(), Digest::to_string)
+        self.digest
+            .as_ref()
+            .map_or_else(|| self.tag.clone(), Digest::to_string)
     }
 
     fn parse(text: &str) -> anyhow::Result<Self> {
         ensure!(!text.contains("://"), "it has a scheme");
-        let (name, digest) = text.split_once('@').map_or((text, None), |(name, digest)| (name, Some(digest)));
-        let (name, tag) = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((name, "latest"));
+        let (name, digest) = text
+            .split_once('@')
+            .map_or((text, None), |(name, digest)| (name, Some(digest)));
+        let (name, tag) = name
+            .rsplit_once(':')
+            .filter(|(_, tag)| !tag.contains('/'))
+            .unwrap_or((name, "latest"));
         let (registry, repository) = match name.split_once('/') {
             Some((host, rest)) if host.contains(['.', ':']) || host == "localhost" => (host, rest),
             _ => (DOCKER_HUB, name),
         };
         let is_word = |text: &str, marks: &str| {
-            (1..256).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+            (1..256).contains(&text.len())
+                && text
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
         };
-        let is_folder = |part: &str| is_word(part, "._-") && part.starts_with(char::is_alphanumeric);
-        ensure!(is_word(registry, ".-:[]"), "its registry is not a host's name");
+        let is_folder =
+            |part: &str| is_word(part, "._-") && part.starts_with(char::is_alphanumeric);
+        ensure!(
+            is_word(registry, ".-:[]"),
+            "its registry is not a host's name"
+        );
         ensure!(
             repository.split('/').all(is_folder) && !repository.contains(char::is_uppercase),
             "its repository must be lower-case words with slashes between them"
         );
-        ensure!(is_word(tag, "._-") && !tag.starts_with(['.', '-']), "a tag has only letters, digits and ._-");
-        let library = if registry == DOCKER_HUB && !repository.contains('/') { "library/" } else { "" };
+        ensure!(
+            is_word(tag, "._-") && !tag.starts_with(['.', '-']),
+            "a tag has only letters, digits and ._-"
+        );
+        let library = if registry == DOCKER_HUB && !repository.contains('/') {
+            "library/"
+        } else {
+            ""
+        };
         Ok(Self {
             text: text.into(),
             registry: registry.into(),
             repository: format!("{library}{repository}"),
             tag: tag.into(),
-            digest: digest.map(|digest| digest.to_owned().try_into()).transpose()?,
+            digest: digest
+                .map(|digest| digest.to_owned().try_into())
+                .transpose()?,
         })
     }
 }
@@ -131,18 +159,36 @@ mod tests {
             ("localhost/a", ["localhost", "a", "latest"]),
             ("team/a:1", ["docker.io", "team/a", "1"]),
             ("a", ["docker.io", "library/a", "latest"]),
-            (&format!("example.com/a:1@{digest}"), ["example.com", "a", &digest]),
+            (
+                &format!("example.com/a:1@{digest}"),
+                ["example.com", "a", &digest],
+            ),
         ] {
             let spec: PullSpec = text.parse().unwrap();
-            assert_eq!([spec.registry.clone(), spec.repository.clone(), spec.reference()], parts);
+            assert_eq!(
+                [
+                    spec.registry.clone(),
+                    spec.repository.clone(),
+                    spec.reference()
+                ],
+                parts
+            );
         }
     }
 
     #[test]
     fn nothing_that_could_change_a_url_is_a_name() {
-        for text in
-            ["", "https://a.b/c", "a.b/../c", "a.b/c?d", "a.b/c:..", "a.b/C", "a.b/c@sha256:0", "a.b#/c", "a.b//c"]
-        {
+        for text in [
+            "",
+            "https://a.b/c",
+            "a.b/../c",
+            "a.b/c?d",
+            "a.b/c:..",
+            "a.b/C",
+            "a.b/c@sha256:0",
+            "a.b#/c",
+            "a.b//c",
+        ] {
             assert!(text.parse::<PullSpec>().is_err(), "{text}");
         }
     }

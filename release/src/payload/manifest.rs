@@ -27,8 +27,17 @@ pub struct Identity {
 
 impl fmt::Display for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { kind, namespace, name, .. } = self;
-        write!(f, "{kind} {namespace}{}{name}", if namespace.is_empty() { "" } else { "/" })
+        let Self {
+            kind,
+            namespace,
+            name,
+            ..
+        } = self;
+        write!(
+            f,
+            "{kind} {namespace}{}{name}",
+            if namespace.is_empty() { "" } else { "/" }
+        )
     }
 }
 
@@ -62,24 +71,41 @@ pub struct Manifest {
 impl Manifest {
     pub(super) fn new(path: &str, object: Value) -> anyhow::Result<Self> {
         let is_plain = |text: &str| {
-            !matches!(text, "" | "." | "..") && text.chars().all(|c| c.is_ascii_alphanumeric() || "-._:@+=".contains(c))
+            !matches!(text, "" | "." | "..")
+                && text
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "-._:@+=".contains(c))
         };
         let field = |value: &Value, name: &str, slashes: usize| {
-            let text = value.as_str().filter(|text| text.splitn(slashes + 1, '/').all(is_plain)).map(str::to_owned);
+            let text = value
+                .as_str()
+                .filter(|text| text.splitn(slashes + 1, '/').all(is_plain))
+                .map(str::to_owned);
             text.with_context(|| {
-                format!("an object's {name} is {:.80}; write a name of letters, digits and -._:", value.to_string())
+                format!(
+                    "an object's {name} is {:.80}; write a name of letters, digits and -._:",
+                    value.to_string()
+                )
             })
         };
-        let (api_version, metadata) = (field(&object["apiVersion"], "apiVersion", 1)?, &object["metadata"]);
+        let (api_version, metadata) = (
+            field(&object["apiVersion"], "apiVersion", 1)?,
+            &object["metadata"],
+        );
         let namespace = Some(&metadata["namespace"]).filter(|name| !name.is_null() && *name != "");
         let identity = Identity {
             group: api_version.split_once('/').unwrap_or_default().0.into(),
             kind: field(&object["kind"], "kind", 0)?,
             name: field(&metadata["name"], "metadata.name", 0)?,
-            namespace: namespace.map(|name| field(name, "metadata.namespace", 0)).transpose()?.unwrap_or_default(),
+            namespace: namespace
+                .map(|name| field(name, "metadata.namespace", 0))
+                .transpose()?
+                .unwrap_or_default(),
         };
         for key in ["labels", "annotations"] {
-            let is_text = metadata[key].as_object().is_some_and(|all| all.values().all(Value::is_string));
+            let is_text = metadata[key]
+                .as_object()
+                .is_some_and(|all| all.values().all(Value::is_string));
             ensure!(
                 is_text || metadata[key].is_null(),
                 "{identity}: metadata.{key} must map names to text; put each value in quotes"
@@ -87,11 +113,19 @@ impl Manifest {
         }
         let action = match [DELETE, CREATE_ONLY].map(|key| metadata["annotations"][key].as_str()) {
             [Some("true"), _] => Action::Delete,
-            [Some(_), _] => bail!("{identity}: the annotation {DELETE} must be \"true\", or left out"),
+            [Some(_), _] => {
+                bail!("{identity}: the annotation {DELETE} must be \"true\", or left out")
+            }
             [None, Some("true")] => Action::CreateOnly,
             [None, _] => Action::Apply,
         };
-        Ok(Self { file: path.rsplit('/').next().unwrap_or(path).into(), api_version, identity, action, object })
+        Ok(Self {
+            file: path.rsplit('/').next().unwrap_or(path).into(),
+            api_version,
+            identity,
+            action,
+            object,
+        })
     }
 
     /// One of its annotations.
@@ -118,14 +152,20 @@ impl Manifest {
 
     /// What it expects, if it is an expectation.
     pub fn expected(&self) -> Option<ClusterOperatorStatus> {
-        self.is_expectation().then(|| serde_json::from_value(self.object["status"].clone()).unwrap_or_default())
+        self.is_expectation()
+            .then(|| serde_json::from_value(self.object["status"].clone()).unwrap_or_default())
     }
 
     /// Every cluster counts as one of the default profile and feature set, with no feature gate on.
     pub(super) fn is_included(&self) -> bool {
-        let list = |key| self.annotation(key).map(|list| list.split(',').map(str::trim));
+        let list = |key| {
+            self.annotation(key)
+                .map(|list| list.split(',').map(str::trim))
+        };
         self.annotation(INCLUDE) == Some("true")
-            && list("release.openshift.io/feature-set").is_none_or(|mut sets| sets.any(|set| set == "Default"))
-            && list("release.openshift.io/feature-gate").is_none_or(|mut gates| gates.all(|gate| gate.starts_with('-')))
+            && list("release.openshift.io/feature-set")
+                .is_none_or(|mut sets| sets.any(|set| set == "Default"))
+            && list("release.openshift.io/feature-gate")
+                .is_none_or(|mut gates| gates.all(|gate| gate.starts_with('-')))
     }
 }

@@ -12,12 +12,19 @@ pub(super) fn check(config: &At, report: &mut Report) {
 
 fn object(at: &At, fields: &'static [Field], report: &mut Report) {
     let mut shared = HashMap::new();
-    for field in fields.iter().filter(|field| at.value.get(field.name).is_some()) {
+    for field in fields
+        .iter()
+        .filter(|field| at.value.get(field.name).is_some())
+    {
         match &field.shape {
             Shape::Object(inner) => object(&at.get(field.name), inner, report),
             Shape::List(shape, identity) => {
                 let mut own = HashMap::new();
-                let seen = if field.shares_keys { &mut shared } else { &mut own };
+                let seen = if field.shares_keys {
+                    &mut shared
+                } else {
+                    &mut own
+                };
                 for item in at.items(field.name) {
                     let key = identity.of(item.value).filter(|key| !key.is_empty());
                     if let Some(earlier) = key.and_then(|key| seen.insert(key, field.name)) {

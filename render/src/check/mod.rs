@@ -52,13 +52,29 @@ fn absolute_path(at: &At, report: &mut Report) {
     if path.is_empty() {
         report.error(&at.path, "the path is missing", "write an absolute path");
     } else if !path.starts_with('/') {
-        report.error(&at.path, "the path is relative", format!("write {}", quoted(&shortest)));
+        report.error(
+            &at.path,
+            "the path is relative",
+            format!("write {}", quoted(&shortest)),
+        );
     } else if path != shortest {
-        report.error(&at.path, "the path is not in its shortest form", format!("write {}", quoted(&shortest)));
+        report.error(
+            &at.path,
+            "the path is not in its shortest form",
+            format!("write {}", quoted(&shortest)),
+        );
     } else if path.contains(char::is_control) {
-        report.error(&at.path, "the path has a control character or a line break", "remove it");
+        report.error(
+            &at.path,
+            "the path has a control character or a line break",
+            "remove it",
+        );
     } else if path.len() >= 4096 || path.split('/').any(|part| part.len() > 255) {
-        report.error(&at.path, "the path is too long for Linux", "keep it under 4096 bytes, and each name under 256");
+        report.error(
+            &at.path,
+            "the path is too long for Linux",
+            "keep it under 4096 bytes, and each name under 256",
+        );
     } else if path.ends_with(' ') {
         report.warn(&at.path, "the path ends with a space", "remove the space");
     }
@@ -67,7 +83,11 @@ fn absolute_path(at: &At, report: &mut Report) {
 /// Checks a source with its compression and hash, and returns the size of its contents.
 fn resource(at: &At, report: &mut Report) -> u64 {
     if at.items("httpHeaders").next().is_some() {
-        report.error(&at.get("httpHeaders").path, "a data: URL is not fetched, so it takes no headers", "remove them");
+        report.error(
+            &at.get("httpHeaders").path,
+            "a data: URL is not fetched, so it takes no headers",
+            "remove them",
+        );
     }
     let checked = match at.get("source").is_set() {
         true => contents::verify(at.value),
@@ -90,7 +110,11 @@ fn resource(at: &At, report: &mut Report) -> u64 {
 /// Reports `at` unless it is one of `allowed`.
 fn one_of(at: &At, what: &str, allowed: &[&str], report: &mut Report) {
     if !allowed.contains(&at.text()) {
-        let allowed: Vec<_> = allowed.iter().copied().filter(|choice| !choice.is_empty()).collect();
+        let allowed: Vec<_> = allowed
+            .iter()
+            .copied()
+            .filter(|choice| !choice.is_empty())
+            .collect();
         report.error(
             &at.path,
             format!("{what} {} is invalid", quoted(at.text())),

@@ -4,11 +4,23 @@ use super::one_of;
 use crate::diagnostic::Report;
 use crate::tree::At;
 
-const EXTENSIONS: [&str; 7] =
-    ["ipsec", "kerberos", "kernel-devel", "sandboxed-containers", "sysstat", "two-node-ha", "usbguard"];
+const EXTENSIONS: [&str; 7] = [
+    "ipsec",
+    "kerberos",
+    "kernel-devel",
+    "sandboxed-containers",
+    "sysstat",
+    "two-node-ha",
+    "usbguard",
+];
 
 pub(super) fn check(spec: &At, report: &mut Report) {
-    one_of(&spec.get("kernelType"), "kernelType", &["", "default", "realtime", "64k-pages"], report);
+    one_of(
+        &spec.get("kernelType"),
+        "kernelType",
+        &["", "default", "realtime", "64k-pages"],
+        report,
+    );
     for extension in spec.items("extensions") {
         one_of(&extension, "extension", &EXTENSIONS, report);
     }
@@ -19,13 +31,26 @@ pub(super) fn check(spec: &At, report: &mut Report) {
                 "a double quote is not closed, and would swallow later arguments",
                 "close it",
             );
-        } else if split_arguments(arguments.text()).any(|argument| argument.contains(char::is_control)) {
-            report.error(&arguments.path, "the argument has a control character", "remove it");
+        } else if split_arguments(arguments.text())
+            .any(|argument| argument.contains(char::is_control))
+        {
+            report.error(
+                &arguments.path,
+                "the argument has a control character",
+                "remove it",
+            );
         }
     }
-    for image in [spec.get("osImageURL"), spec.get("baseOSExtensionsContainerImage")] {
+    for image in [
+        spec.get("osImageURL"),
+        spec.get("baseOSExtensionsContainerImage"),
+    ] {
         if image.text().starts_with('-') || !image.text().bytes().all(|c| c.is_ascii_graphic()) {
-            report.error(&image.path, "this is not an image's name", "write registry/repository@sha256:<digest>");
+            report.error(
+                &image.path,
+                "this is not an image's name",
+                "write registry/repository@sha256:<digest>",
+            );
         }
     }
 }

@@ -55,8 +55,16 @@ impl Error {
 
 /// Streams the decoded, inflated contents to `sink`, and returns their size.
 pub(crate) fn copy(source: &str, gzip: bool, sink: &mut impl Write) -> Result<u64, Error> {
-    let stored = if source.is_empty() { Vec::new() } else { data_url::decode(source)? };
-    let reader: &mut dyn Read = if gzip { &mut MultiGzDecoder::new(&stored[..]) } else { &mut &stored[..] };
+    let stored = if source.is_empty() {
+        Vec::new()
+    } else {
+        data_url::decode(source)?
+    };
+    let reader: &mut dyn Read = if gzip {
+        &mut MultiGzDecoder::new(&stored[..])
+    } else {
+        &mut &stored[..]
+    };
     let mut limited = io::BufReader::with_capacity(32 << 10, reader.take(FILE_LIMIT + 1));
     match io::copy(&mut limited, sink) {
         Ok(size) if size > FILE_LIMIT => Err(Error::TooLarge),
@@ -76,7 +84,10 @@ pub(crate) fn is_gzip(resource: &Value) -> Result<bool, Error> {
 /// Checks that a resource decodes and matches its hash, and returns its size.
 pub(crate) fn verify(resource: &Value) -> Result<u64, Error> {
     let (source, gzip) = (text(&resource["source"]), is_gzip(resource)?);
-    match resource["verification"]["hash"].as_str().map(|hash| hash.split_once('-')) {
+    match resource["verification"]["hash"]
+        .as_str()
+        .map(|hash| hash.split_once('-'))
+    {
         None => copy(source, gzip, &mut io::sink()),
         Some(Some(("sha256", sum))) => verify_with::<Sha256>(source, gzip, sum),
         Some(Some(("sha512", sum))) => verify_with::<Sha512>(source, gzip, sum),
@@ -85,9 +96,15 @@ pub(crate) fn verify(resource: &Value) -> Result<u64, Error> {
 }
 
 fn verify_with<Hash: Digest + Write>(source: &str, gzip: bool, sum: &str) -> Result<u64, Error> {
-    let expected = hex::decode(sum).ok().filter(|sum| sum.len() == <Hash as Digest>::output_size());
+    let expected = hex::decode(sum)
+        .ok()
+        .filter(|sum| sum.len() == <Hash as Digest>::output_size());
     let expected = expected.ok_or(Error::HashFormat)?;
     let mut hash = Hash::new();
     let size = copy(source, gzip, &mut hash)?;
-    if hash.finalize()[..] == expected[..] { Ok(size) } else { Err(Error::HashMismatch) }
+    if hash.finalize()[..] == expected[..] {
+        Ok(size)
+    } else {
+        Err(Error::HashMismatch)
+    }
 }

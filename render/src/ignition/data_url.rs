@@ -27,7 +27,9 @@ impl Error {
         match self {
             Self::Scheme => "embed the contents, as data:;base64,<output of base64 -w0 FILE>",
             Self::Header => "begin it with \"data:,\" or \"data:;base64,\"",
-            Self::Character { .. } => "percent-encode it, or write data:;base64,<output of base64 -w0 FILE>",
+            Self::Character { .. } => {
+                "percent-encode it, or write data:;base64,<output of base64 -w0 FILE>"
+            }
             Self::Escape(_) => "write %25 for a percent sign",
             Self::Base64(_) => "encode it again with base64 -w0, and keep it on one line",
         }
@@ -35,8 +37,10 @@ impl Error {
 }
 
 /// Go's decoder, which Ignition uses, ignores stray bits in the last character.
-const BASE64: GeneralPurpose =
-    GeneralPurpose::new(&base64::alphabet::STANDARD, general_purpose::PAD.with_decode_allow_trailing_bits(true));
+const BASE64: GeneralPurpose = GeneralPurpose::new(
+    &base64::alphabet::STANDARD,
+    general_purpose::PAD.with_decode_allow_trailing_bits(true),
+);
 
 const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -74,9 +78,13 @@ pub(crate) fn decode(url: &str) -> Result<Vec<u8>, Error> {
     let bytes = data.as_bytes();
     for (offset, &byte) in bytes.iter().enumerate() {
         if !byte.is_ascii_graphic() || br##"<>#"{}|\^[]`"##.contains(&byte) {
-            return Err(Error::Character { what: describe(byte), position: position(offset) });
+            return Err(Error::Character {
+                what: describe(byte),
+                position: position(offset),
+            });
         }
-        if byte == b'%' && !matches!(bytes[offset + 1..], [a, b, ..] if a.is_ascii_hexdigit() && b.is_ascii_hexdigit())
+        if byte == b'%'
+            && !matches!(bytes[offset + 1..], [a, b, ..] if a.is_ascii_hexdigit() && b.is_ascii_hexdigit())
         {
             return Err(Error::Escape(position(offset)));
         }
@@ -97,7 +105,17 @@ fn describe(byte: u8) -> &'static str {
 
 /// Splits `[type/subtype][;name=value]*[;base64],data` into whether it is base64, and the data.
 fn split_header(mut rest: &str) -> Option<(bool, &str)> {
-    const TYPES: [&str; 9] = ["text", "image", "audio", "video", "application", "message", "multipart", "x-", "X-"];
+    const TYPES: [&str; 9] = [
+        "text",
+        "image",
+        "audio",
+        "video",
+        "application",
+        "message",
+        "multipart",
+        "x-",
+        "X-",
+    ];
     if !rest.starts_with([';', ',']) {
         TYPES.iter().find(|known| rest.starts_with(**known))?;
         rest = token(token(rest).1.strip_prefix('/')?).1;
@@ -117,13 +135,19 @@ fn split_header(mut rest: &str) -> Option<(bool, &str)> {
 }
 
 fn token(text: &str) -> (&str, &str) {
-    text.split_at(text.find(|c: char| !c.is_ascii_graphic() || r#"()<>@,;:\"/[]?="#.contains(c)).unwrap_or(text.len()))
+    text.split_at(
+        text.find(|c: char| !c.is_ascii_graphic() || r#"()<>@,;:\"/[]?="#.contains(c))
+            .unwrap_or(text.len()),
+    )
 }
 
 fn after_closing_quote(text: &str) -> Option<&str> {
     let mut chars = text.chars();
     loop {
-        match chars.next().filter(|c| c.is_ascii() && !c.is_ascii_control())? {
+        match chars
+            .next()
+            .filter(|c| c.is_ascii() && !c.is_ascii_control())?
+        {
             '"' => return Some(chars.as_str()),
             '\\' => drop(chars.next()?),
             _ => {}

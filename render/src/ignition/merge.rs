@@ -23,34 +23,66 @@ fn object(fields: &[Field], layers: &[&Value]) -> Value {
     for field in fields {
         let merged = match &field.shape {
             Shape::List(item, _) => {
-                let items: Vec<_> = groups(field, fields, layers).iter().map(|group| value(item, group)).collect();
-                if items.is_empty() { Value::Null } else { items.into() }
+                let items: Vec<_> = groups(field, fields, layers)
+                    .iter()
+                    .map(|group| value(item, group))
+                    .collect();
+                if items.is_empty() {
+                    Value::Null
+                } else {
+                    items.into()
+                }
             }
             shape => {
                 // Compression describes one source, so it does not outlive it.
-                let last_source = || layers.iter().rposition(|layer| layer.get("source").is_some());
-                let from = (field.name == "compression").then(last_source).flatten().unwrap_or(0);
-                let set = layers[from..].iter().filter_map(|layer| layer.get(field.name));
-                value(shape, &set.filter(|value| field.name != "compression" || *value != "").collect::<Vec<_>>())
+                let last_source = || {
+                    layers
+                        .iter()
+                        .rposition(|layer| layer.get("source").is_some())
+                };
+                let from = (field.name == "compression")
+                    .then(last_source)
+                    .flatten()
+                    .unwrap_or(0);
+                let set = layers[from..]
+                    .iter()
+                    .filter_map(|layer| layer.get(field.name));
+                value(
+                    shape,
+                    &set.filter(|value| field.name != "compression" || *value != "")
+                        .collect::<Vec<_>>(),
+                )
             }
         };
         if !merged.is_null() {
             out.insert(field.name.into(), merged);
         }
     }
-    if out.is_empty() { Value::Null } else { Value::Object(out) }
+    if out.is_empty() {
+        Value::Null
+    } else {
+        Value::Object(out)
+    }
 }
 
 /// The items of list `field`, with those that are the same item grouped at the place of the first.
 fn groups<'a>(field: &Field, siblings: &[Field], layers: &[&'a Value]) -> Vec<Vec<&'a Value>> {
-    let Shape::List(_, identity) = &field.shape else { return Vec::new() };
-    let rivals: Vec<_> =
-        siblings.iter().filter(|other| field.shares_keys && other.shares_keys && other.name != field.name).collect();
+    let Shape::List(_, identity) = &field.shape else {
+        return Vec::new();
+    };
+    let rivals: Vec<_> = siblings
+        .iter()
+        .filter(|other| field.shares_keys && other.shares_keys && other.name != field.name)
+        .collect();
     let mut unkeyed = Vec::new();
     let mut keyed = IndexMap::<_, Vec<_>>::new();
     for layer in layers {
         // An item of another kind replaces ours outright.
-        for key in rivals.iter().flat_map(|rival| list(&layer[rival.name])).filter_map(|item| identity.of(item)) {
+        for key in rivals
+            .iter()
+            .flat_map(|rival| list(&layer[rival.name]))
+            .filter_map(|item| identity.of(item))
+        {
             if let Some(group) = keyed.get_mut(&key) {
                 group.clear();
             }
@@ -62,5 +94,9 @@ fn groups<'a>(field: &Field, siblings: &[Field], layers: &[&'a Value]) -> Vec<Ve
             }
         }
     }
-    keyed.into_values().filter(|group| !group.is_empty()).chain(unkeyed).collect()
+    keyed
+        .into_values()
+        .filter(|group| !group.is_empty())
+        .chain(unkeyed)
+        .collect()
 }

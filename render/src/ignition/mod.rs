@@ -35,11 +35,21 @@ impl Version {
             _ => {}
         }
         match version {
-            Value::String(text) => report.error(&path, format!("version {} is not supported", quoted(text)), REMEDY),
-            Value::Number(number) => report.error(&path, format!("version {number} needs three parts"), REMEDY),
+            Value::String(text) => report.error(
+                &path,
+                format!("version {} is not supported", quoted(text)),
+                REMEDY,
+            ),
+            Value::Number(number) => {
+                report.error(&path, format!("version {number} needs three parts"), REMEDY)
+            }
             _ => report.error(&path, "the Ignition version is missing", REMEDY),
         }
-        if version.as_str().is_some_and(|text| text.starts_with("2.")) { Self::V2(2) } else { Self::V3(5) }
+        if version.as_str().is_some_and(|text| text.starts_with("2.")) {
+            Self::V2(2)
+        } else {
+            Self::V3(5)
+        }
     }
 }
 
@@ -48,10 +58,16 @@ impl Version {
 /// List items keep their indexes, so that later diagnostics point into the user's own document.
 pub(crate) fn read_spec(spec: &Value, report: &mut Report) -> (Value, Version) {
     let (raw, path) = (&spec["config"], FieldPath::spec().key("config"));
-    let version = if raw.is_object() { Version::of(raw, &path, report) } else { Version::V3(5) };
+    let version = if raw.is_object() {
+        Version::of(raw, &path, report)
+    } else {
+        Version::V3(5)
+    };
     let mut spec = conform::spec(spec, version, report);
     if let Some(config) = spec.get_mut("config").and_then(Value::as_object_mut) {
-        config.entry("ignition").or_insert_with(|| Value::Object(Default::default()))["version"] =
+        config
+            .entry("ignition")
+            .or_insert_with(|| Value::Object(Default::default()))["version"] =
             OUTPUT_VERSION.into();
         if config.remove("networkd").is_some() {
             report.error(

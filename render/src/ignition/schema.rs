@@ -65,7 +65,12 @@ impl Field {
 }
 
 const fn field(name: &'static str, shape: Shape) -> Field {
-    Field { name, shape, since: 0, shares_keys: false }
+    Field {
+        name,
+        shape,
+        since: 0,
+        shares_keys: false,
+    }
 }
 
 const fn string(name: &'static str) -> Field {
@@ -120,27 +125,64 @@ pub(crate) const CONFIG: &[Field] = &[
     object("ignition", IGNITION),
     object("storage", STORAGE),
     object("systemd", &[keyed("units", "name", &UNIT)]),
-    object("passwd", &[keyed("users", "name", &USER), keyed("groups", "name", &GROUP)]),
-    object("kernelArguments", &[set("shouldExist").sharing_keys(), set("shouldNotExist").sharing_keys()]).since(3),
+    object(
+        "passwd",
+        &[
+            keyed("users", "name", &USER),
+            keyed("groups", "name", &GROUP),
+        ],
+    ),
+    object(
+        "kernelArguments",
+        &[
+            set("shouldExist").sharing_keys(),
+            set("shouldNotExist").sharing_keys(),
+        ],
+    )
+    .since(3),
     field("networkd", Shape::Opaque),
 ];
 
 const IGNITION: &[Field] = &[
     field("version", Shape::Opaque),
-    object("config", &[keyed("merge", "source", &Shape::Object(RESOURCE)), object("replace", RESOURCE)]),
-    object("proxy", &[string("httpProxy"), string("httpsProxy"), set("noProxy")]).since(1),
+    object(
+        "config",
+        &[
+            keyed("merge", "source", &Shape::Object(RESOURCE)),
+            object("replace", RESOURCE),
+        ],
+    ),
+    object(
+        "proxy",
+        &[string("httpProxy"), string("httpsProxy"), set("noProxy")],
+    )
+    .since(1),
     SECURITY,
     TIMEOUTS,
 ];
-const SECURITY: Field =
-    object("security", &[object("tls", &[keyed("certificateAuthorities", "source", &Shape::Object(RESOURCE))])]);
+const SECURITY: Field = object(
+    "security",
+    &[object(
+        "tls",
+        &[keyed(
+            "certificateAuthorities",
+            "source",
+            &Shape::Object(RESOURCE),
+        )],
+    )],
+);
 const TIMEOUTS: Field = object("timeouts", &[int("httpResponseHeaders"), int("httpTotal")]);
 
 const RESOURCE: &[Field] = &[
     string("source"),
     string("compression"),
     object("verification", &[string("hash")]),
-    keyed("httpHeaders", "name", &Shape::Object(&[string("name"), string("value")])).since(1),
+    keyed(
+        "httpHeaders",
+        "name",
+        &Shape::Object(&[string("name"), string("value")]),
+    )
+    .since(1),
 ];
 
 const STORAGE: &[Field] = &[
@@ -162,12 +204,26 @@ macro_rules! entry {
     };
 }
 
-const FILE: Shape = entry!(int("mode"), object("contents", RESOURCE), joined("append", &Shape::Object(RESOURCE)));
+const FILE: Shape = entry!(
+    int("mode"),
+    object("contents", RESOURCE),
+    joined("append", &Shape::Object(RESOURCE))
+);
 const DIRECTORY: Shape = entry!(int("mode"));
 const LINK: Shape = entry!(string("target"), flag("hard"));
 
-const DROPINS: Field = keyed("dropins", "name", &Shape::Object(&[string("name"), string("contents")]));
-const UNIT: Shape = Shape::Object(&[string("name"), string("contents"), flag("enabled"), flag("mask"), DROPINS]);
+const DROPINS: Field = keyed(
+    "dropins",
+    "name",
+    &Shape::Object(&[string("name"), string("contents")]),
+);
+const UNIT: Shape = Shape::Object(&[
+    string("name"),
+    string("contents"),
+    flag("enabled"),
+    flag("mask"),
+    DROPINS,
+]);
 
 /// A user with these further fields.
 macro_rules! user {
@@ -181,8 +237,13 @@ macro_rules! user {
 }
 
 const USER: Shape = user!(set("sshAuthorizedKeys"), flag("shouldExist").since(2));
-const GROUP: Shape =
-    Shape::Object(&[string("name"), int("gid"), string("passwordHash"), flag("system"), flag("shouldExist").since(2)]);
+const GROUP: Shape = Shape::Object(&[
+    string("name"),
+    int("gid"),
+    string("passwordHash"),
+    flag("system"),
+    flag("shouldExist").since(2),
+]);
 
 const DISK: Shape = Shape::Object(&[
     string("device"),
@@ -210,8 +271,13 @@ const FILESYSTEM: Shape = Shape::Object(&[
     joined("options", &Shape::Text),
     joined("mountOptions", &Shape::Text).since(1),
 ]);
-const RAID: Shape =
-    Shape::Object(&[string("name"), string("level"), set("devices"), int("spares"), joined("options", &Shape::Text)]);
+const RAID: Shape = Shape::Object(&[
+    string("name"),
+    string("level"),
+    set("devices"),
+    int("spares"),
+    joined("options", &Shape::Text),
+]);
 const LUKS: Shape = Shape::Object(&[
     string("name"),
     string("device"),
@@ -226,10 +292,21 @@ const LUKS: Shape = Shape::Object(&[
     object("cex", &[flag("enabled")]).since(5),
 ]);
 const CLEVIS: &[Field] = &[
-    keyed("tang", "url", &Shape::Object(&[string("url"), string("thumbprint"), string("advertisement").since(4)])),
+    keyed(
+        "tang",
+        "url",
+        &Shape::Object(&[
+            string("url"),
+            string("thumbprint"),
+            string("advertisement").since(4),
+        ]),
+    ),
     flag("tpm2"),
     int("threshold"),
-    object("custom", &[string("pin"), string("config"), flag("needsNetwork")]),
+    object(
+        "custom",
+        &[string("pin"), string("config"), flag("needsNetwork")],
+    ),
 ];
 
 /// Ignition 2.x, which is translated as soon as it is read.
@@ -239,25 +316,68 @@ mod v2 {
     pub(super) const CONFIG: &[Field] = &[
         object(
             "ignition",
-            &[field("version", Shape::Opaque), object("config", REFERENCES), SECURITY.since(2), TIMEOUTS],
+            &[
+                field("version", Shape::Opaque),
+                object("config", REFERENCES),
+                SECURITY.since(2),
+                TIMEOUTS,
+            ],
         ),
         object("storage", STORAGE),
         object("systemd", &[joined("units", &UNIT)]),
-        object("passwd", &[joined("users", &USER), joined("groups", &GROUP)]),
+        object(
+            "passwd",
+            &[joined("users", &USER), joined("groups", &GROUP)],
+        ),
         field("networkd", Shape::Opaque),
     ];
 
-    const REFERENCES: &[Field] = &[joined("append", &Shape::Object(RESOURCE)), object("replace", RESOURCE)];
+    const REFERENCES: &[Field] = &[
+        joined("append", &Shape::Object(RESOURCE)),
+        object("replace", RESOURCE),
+    ];
     const STORAGE: &[Field] = &[
-        joined("files", &entry!(string("filesystem"), int("mode"), object("contents", RESOURCE), flag("append"))),
+        joined(
+            "files",
+            &entry!(
+                string("filesystem"),
+                int("mode"),
+                object("contents", RESOURCE),
+                flag("append")
+            ),
+        ),
         joined("directories", &entry!(string("filesystem"), int("mode"))).since(1),
-        joined("links", &entry!(string("filesystem"), string("target"), flag("hard"))).since(1),
-        joined("disks", &Shape::Object(&[string("device"), flag("wipeTable"), joined("partitions", &PARTITION)])),
-        joined("filesystems", &Shape::Object(&[string("name"), string("path"), field("mount", Shape::Opaque)])),
+        joined(
+            "links",
+            &entry!(string("filesystem"), string("target"), flag("hard")),
+        )
+        .since(1),
+        joined(
+            "disks",
+            &Shape::Object(&[
+                string("device"),
+                flag("wipeTable"),
+                joined("partitions", &PARTITION),
+            ]),
+        ),
+        joined(
+            "filesystems",
+            &Shape::Object(&[
+                string("name"),
+                string("path"),
+                field("mount", Shape::Opaque),
+            ]),
+        ),
         joined("raid", &RAID),
     ];
-    const PARTITION: Shape =
-        Shape::Object(&[string("label"), int("number"), int("size"), int("start"), string("guid"), string("typeGuid")]);
+    const PARTITION: Shape = Shape::Object(&[
+        string("label"),
+        int("number"),
+        int("size"),
+        int("start"),
+        string("guid"),
+        string("typeGuid"),
+    ]);
     const UNIT: Shape = Shape::Object(&[
         string("name"),
         string("contents"),
@@ -266,5 +386,8 @@ mod v2 {
         flag("mask"),
         DROPINS,
     ]);
-    const USER: Shape = user!(joined("sshAuthorizedKeys", &Shape::Text), field("create", Shape::Opaque));
+    const USER: Shape = user!(
+        joined("sshAuthorizedKeys", &Shape::Text),
+        field("create", Shape::Opaque)
+    );
 }

@@ -13,7 +13,9 @@ type Object = Map<String, Value>;
 const USE_V3: &str = "rewrite this config in Ignition 3.5.0";
 
 pub(super) fn translate(config: &mut Object, minor: u8, path: &FieldPath, report: &mut Report) {
-    if let Some(Value::Object(references)) = config.get_mut("ignition").and_then(|ignition| ignition.get_mut("config"))
+    if let Some(Value::Object(references)) = config
+        .get_mut("ignition")
+        .and_then(|ignition| ignition.get_mut("config"))
         && let Some(appended) = references.remove("append")
     {
         references.insert("merge".into(), appended);
@@ -32,27 +34,51 @@ pub(super) fn translate(config: &mut Object, minor: u8, path: &FieldPath, report
         });
     }
     each(config, "storage", "files", path, |file, _| file_to_v3(file));
-    each(config, "storage", "disks", path, |disk, path| disk_to_v3(disk, path, report));
-    each(config, "storage", "raid", path, |raid, _| drop_defaults(raid, &[]));
-    each(config, "storage", "filesystems", path, |filesystem, path| {
-        if filesystem.get("name").is_none_or(|name| name != "root") {
-            report.error(path, "only the filesystem named root carries over from Ignition 2.x", USE_V3);
-        }
+    each(config, "storage", "disks", path, |disk, path| {
+        disk_to_v3(disk, path, report)
     });
+    each(config, "storage", "raid", path, |raid, _| {
+        drop_defaults(raid, &[])
+    });
+    each(
+        config,
+        "storage",
+        "filesystems",
+        path,
+        |filesystem, path| {
+            if filesystem.get("name").is_none_or(|name| name != "root") {
+                report.error(
+                    path,
+                    "only the filesystem named root carries over from Ignition 2.x",
+                    USE_V3,
+                );
+            }
+        },
+    );
     each(config, "systemd", "units", path, |unit, _| unit_to_v3(unit));
-    each(config, "passwd", "groups", path, |group, _| drop_defaults(group, &[]));
-    each(config, "passwd", "users", path, |user, path| user_to_v3(user, path, report));
+    each(config, "passwd", "groups", path, |group, _| {
+        drop_defaults(group, &[])
+    });
+    each(config, "passwd", "users", path, |user, path| {
+        user_to_v3(user, path, report)
+    });
 
     if let Some(Value::Object(storage)) = config.get_mut("storage") {
         storage.remove("filesystems");
     }
     keep_last(items(config, "storage", "files"), "path", None);
     keep_last(items(config, "systemd", "units"), "name", Some("dropins"));
-    keep_last(items(config, "passwd", "users"), "name", Some("sshAuthorizedKeys"));
+    keep_last(
+        items(config, "passwd", "users"),
+        "name",
+        Some("sshAuthorizedKeys"),
+    );
 }
 
 fn items<'a>(config: &'a mut Object, section: &str, list: &str) -> &'a mut [Value] {
-    let items = config.get_mut(section).and_then(|section| section.get_mut(list)?.as_array_mut());
+    let items = config
+        .get_mut(section)
+        .and_then(|section| section.get_mut(list)?.as_array_mut());
     items.map_or(&mut [], Vec::as_mut_slice)
 }
 
@@ -78,9 +104,10 @@ fn drop_defaults(object: &mut Object, except: &[&str]) {
     for value in object.values_mut() {
         match value {
             Value::Object(inner) => drop_defaults(inner, &[]),
-            Value::Array(items) => {
-                items.iter_mut().filter_map(Value::as_object_mut).for_each(|o| drop_defaults(o, &[]))
-            }
+            Value::Array(items) => items
+                .iter_mut()
+                .filter_map(Value::as_object_mut)
+                .for_each(|o| drop_defaults(o, &[])),
             _ => {}
         }
     }
@@ -92,9 +119,17 @@ fn entry_to_v3(entry: &mut Object, path: &FieldPath, report: &mut Report) {
         Some(name) if name == "root" => {}
         Some(name) => {
             let problem = format!("filesystem {} is not known on a node", quoted(text(&name)));
-            report.error(&path.key("filesystem"), problem, "write root, and give the full path");
+            report.error(
+                &path.key("filesystem"),
+                problem,
+                "write root, and give the full path",
+            );
         }
-        None => report.error(path, "Ignition 2.x needs a filesystem for each entry", "add filesystem: root"),
+        None => report.error(
+            path,
+            "Ignition 2.x needs a filesystem for each entry",
+            "add filesystem: root",
+        ),
     }
     // 2.x accepts paths that are not in their shortest form.
     if let Some(Value::String(path)) = entry.get_mut("path")
@@ -120,12 +155,24 @@ fn file_to_v3(file: &mut Object) {
 
 fn disk_to_v3(disk: &mut Object, path: &FieldPath, report: &mut Report) {
     drop_defaults(disk, &[]);
-    let partitions = disk.get_mut("partitions").and_then(Value::as_array_mut).into_iter().flatten();
+    let partitions = disk
+        .get_mut("partitions")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten();
     for (index, partition) in partitions.enumerate() {
         for key in ["size", "start"] {
-            if partition.as_object_mut().and_then(|fields| fields.remove(key)).is_some_and(|sectors| sectors != 0) {
+            if partition
+                .as_object_mut()
+                .and_then(|fields| fields.remove(key))
+                .is_some_and(|sectors| sectors != 0)
+            {
                 let path = path.key("partitions").index(index, None).key(key);
-                report.error(&path, "sectors do not translate to Ignition 3.x", format!("{USE_V3}, with {key}MiB"));
+                report.error(
+                    &path,
+                    "sectors do not translate to Ignition 3.x",
+                    format!("{USE_V3}, with {key}MiB"),
+                );
             }
         }
     }
@@ -141,10 +188,18 @@ fn unit_to_v3(unit: &mut Object) {
 fn user_to_v3(user: &mut Object, path: &FieldPath, report: &mut Report) {
     drop_defaults(user, &["passwordHash"]);
     if user.remove("create").is_some() {
-        report.error(&path.key("create"), "create has no meaning in Ignition 3.x", "move its keys up to the user");
+        report.error(
+            &path.key("create"),
+            "create has no meaning in Ignition 3.x",
+            "move its keys up to the user",
+        );
     }
     if user.get("name").is_none_or(|name| name != "core") {
-        report.error(&path.key("name"), "Ignition 2.x configs may only set the user core", USE_V3);
+        report.error(
+            &path.key("name"),
+            "Ignition 2.x configs may only set the user core",
+            USE_V3,
+        );
     }
 }
 
@@ -152,7 +207,9 @@ fn user_to_v3(user: &mut Object, path: &FieldPath, report: &mut Report) {
 fn keep_last(items: &mut [Value], key: &str, pooled: Option<&str>) {
     let mut survivors = HashMap::new();
     for index in (0..items.len()).rev() {
-        let Some(name) = items[index][key].as_str().map(str::to_owned) else { continue };
+        let Some(name) = items[index][key].as_str().map(str::to_owned) else {
+            continue;
+        };
         let survivor = *survivors.entry(name).or_insert(index);
         if survivor != index {
             let mut dropped = items[index].take();
@@ -168,7 +225,8 @@ fn keep_last(items: &mut [Value], key: &str, pooled: Option<&str>) {
     }
     for gathered in items.iter_mut().filter_map(|item| item.get_mut(pooled?)) {
         let mut seen = HashSet::new();
-        let first = |item: &&Value| seen.insert(item.as_str().unwrap_or(text(&item["name"])).to_owned());
+        let first =
+            |item: &&Value| seen.insert(item.as_str().unwrap_or(text(&item["name"])).to_owned());
         *gathered = list(gathered).filter(first).cloned().collect();
     }
 }

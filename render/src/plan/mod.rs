@@ -72,8 +72,14 @@ pub struct Plan {
 impl Plan {
     /// Compares two configs. There are no changes exactly when they mean the same.
     pub fn new(old: &HostConfig, new: &HostConfig, policy: &Policy) -> Self {
-        let change = |(item, kind)| Change { actions: policy.actions(&item, old, new), item, kind };
-        Self { changes: differences(old, new).into_iter().map(change).collect() }
+        let change = |(item, kind)| Change {
+            actions: policy.actions(&item, old, new),
+            item,
+            kind,
+        };
+        Self {
+            changes: differences(old, new).into_iter().map(change).collect(),
+        }
     }
 
     /// The changes: paths, then units, then users, then the OS.
@@ -85,19 +91,29 @@ impl Plan {
     pub fn actions(&self) -> Vec<Action> {
         match self.disruption() {
             Disruption::Reboot => vec![Action::Reboot],
-            _ => self.changes.iter().flat_map(|change| change.actions.clone()).collect(),
+            _ => self
+                .changes
+                .iter()
+                .flat_map(|change| change.actions.clone())
+                .collect(),
         }
     }
 
     /// The most that any change disturbs the node.
     pub fn disruption(&self) -> Disruption {
-        self.changes.iter().map(Change::disruption).max().unwrap_or(Disruption::None)
+        self.changes
+            .iter()
+            .map(Change::disruption)
+            .max()
+            .unwrap_or(Disruption::None)
     }
 
     /// The changes that cause [`Self::disruption`]; none if nothing is disturbed.
     pub fn causes(&self) -> impl Iterator<Item = &Change> {
         let worst = self.disruption();
-        self.changes.iter().filter(move |change| worst != Disruption::None && change.disruption() == worst)
+        self.changes
+            .iter()
+            .filter(move |change| worst != Disruption::None && change.disruption() == worst)
     }
 }
 
@@ -110,7 +126,11 @@ impl Change {
             Action::Drain => Disruption::Drain,
             Action::Reboot => Disruption::Reboot,
         };
-        self.actions.iter().map(of).max().unwrap_or(Disruption::None)
+        self.actions
+            .iter()
+            .map(of)
+            .max()
+            .unwrap_or(Disruption::None)
     }
 }
 
@@ -135,39 +155,67 @@ fn differences(old: &HostConfig, new: &HostConfig) -> Vec<(Item, ChangeKind)> {
         note(Item::Path(path.clone()), compare(old, new));
     }
     for (name, old, new) in pairs(&old.units, units) {
-        let [before, after] = [old, new].map(|unit| unit.map(|unit| (&unit.contents, unit.enabled, unit.mask)));
+        let [before, after] =
+            [old, new].map(|unit| unit.map(|unit| (&unit.contents, unit.enabled, unit.mask)));
         // A unit that is named only to carry drop-ins is no change of its own.
-        let carrier = old.xor(new).is_some_and(|unit| unit.is_bare() && !unit.dropins.is_empty());
-        note(Item::Unit(name.clone()), compare(before, after).filter(|_| !carrier));
+        let carrier = old
+            .xor(new)
+            .is_some_and(|unit| unit.is_bare() && !unit.dropins.is_empty());
+        note(
+            Item::Unit(name.clone()),
+            compare(before, after).filter(|_| !carrier),
+        );
         let none = BTreeMap::new();
         let [before, after] = [old, new].map(|unit| unit.map_or(&none, |unit| &unit.dropins));
         for (dropin, old, new) in pairs(before, after) {
-            note(Item::Dropin(name.clone(), dropin.clone()), compare(old, new));
+            note(
+                Item::Dropin(name.clone(), dropin.clone()),
+                compare(old, new),
+            );
         }
     }
     for (name, old, new) in pairs(&old.users, users) {
-        let [before, after] = [old, new].map(|user| user.map(|user| (&user.password_hash, &user.other)));
-        let carrier = old
-            .xor(new)
-            .is_some_and(|user| user.password_hash.is_none() && user.other.is_empty() && !user.ssh_keys.is_empty());
-        note(Item::User(name.clone()), compare(before, after).filter(|_| !carrier));
+        let [before, after] =
+            [old, new].map(|user| user.map(|user| (&user.password_hash, &user.other)));
+        let carrier = old.xor(new).is_some_and(|user| {
+            user.password_hash.is_none() && user.other.is_empty() && !user.ssh_keys.is_empty()
+        });
+        note(
+            Item::User(name.clone()),
+            compare(before, after).filter(|_| !carrier),
+        );
         let none = BTreeSet::new();
         let [before, after] = [old, new].map(|user| user.map_or(&none, |user| &user.ssh_keys));
         for key in before.union(after) {
-            note(Item::SshKey(name.clone(), key.clone()), compare(before.get(key), after.get(key)));
+            note(
+                Item::SshKey(name.clone(), key.clone()),
+                compare(before.get(key), after.get(key)),
+            );
         }
     }
     for (item, kind) in argument_differences(&old.kernel_arguments, kernel_arguments) {
         note(item, Some(kind));
     }
-    note(Item::KernelType, (old.kernel_type != *kernel_type).then_some(ChangeKind::Changed));
+    note(
+        Item::KernelType,
+        (old.kernel_type != *kernel_type).then_some(ChangeKind::Changed),
+    );
     for name in old.extensions.union(extensions) {
-        note(Item::Extension(name.clone()), compare(old.extensions.get(name), extensions.get(name)));
+        note(
+            Item::Extension(name.clone()),
+            compare(old.extensions.get(name), extensions.get(name)),
+        );
     }
-    note(Item::Fips, (old.fips != *fips).then_some(ChangeKind::Changed));
+    note(
+        Item::Fips,
+        (old.fips != *fips).then_some(ChangeKind::Changed),
+    );
     let set = |image: &String| Some(image.clone()).filter(|image| !image.is_empty());
     note(Item::OsImage, compare(set(&old.os_image), set(os_image)));
-    note(Item::ExtensionsImage, compare(set(&old.extensions_image), set(extensions_image)));
+    note(
+        Item::ExtensionsImage,
+        compare(set(&old.extensions_image), set(extensions_image)),
+    );
     for (section, old, new) in pairs(&old.first_boot, first_boot) {
         note(Item::FirstBoot(section.clone()), compare(old, new));
     }
@@ -177,13 +225,22 @@ fn differences(old: &HostConfig, new: &HostConfig) -> Vec<(Item, ChangeKind)> {
 /// Order and repeats matter to the kernel, so an argument that only moves, or repeats, has changed.
 fn argument_differences(old: &[String], new: &[String]) -> Vec<(Item, ChangeKind)> {
     let [before, after] = [old, new].map(|arguments| arguments.iter().collect::<BTreeSet<_>>());
-    let kept_before: Vec<_> = old.iter().filter(|argument| after.contains(argument)).collect();
-    let kept_after: Vec<_> = new.iter().filter(|argument| before.contains(argument)).collect();
+    let kept_before: Vec<_> = old
+        .iter()
+        .filter(|argument| after.contains(argument))
+        .collect();
+    let kept_after: Vec<_> = new
+        .iter()
+        .filter(|argument| before.contains(argument))
+        .collect();
     let places = 0..kept_before.len().max(kept_after.len());
-    let unequal = places.map(|place| [kept_before.get(place), kept_after.get(place)]).filter(|[old, new]| old != new);
+    let unequal = places
+        .map(|place| [kept_before.get(place), kept_after.get(place)])
+        .filter(|[old, new]| old != new);
     let moved: BTreeSet<_> = unequal.flatten().flatten().copied().collect();
     let kind = |argument| {
-        compare(before.get(argument), after.get(argument)).or(moved.contains(argument).then_some(ChangeKind::Changed))
+        compare(before.get(argument), after.get(argument))
+            .or(moved.contains(argument).then_some(ChangeKind::Changed))
     };
     before
         .union(&after)
@@ -195,7 +252,11 @@ fn pairs<'a, T>(
     old: &'a BTreeMap<String, T>,
     new: &'a BTreeMap<String, T>,
 ) -> impl Iterator<Item = (&'a String, Option<&'a T>, Option<&'a T>)> {
-    old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().map(|key| (key, old.get(key), new.get(key)))
+    old.keys()
+        .chain(new.keys())
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .map(|key| (key, old.get(key), new.get(key)))
 }
 
 fn compare<T: PartialEq>(old: Option<T>, new: Option<T>) -> Option<ChangeKind> {

@@ -37,11 +37,18 @@ struct Mirror {
 }
 
 pub(super) fn is_safe(old: &HostConfig, new: &HostConfig) -> bool {
-    let (Some(old), Some(new)) = (File::of(old), File::of(new)) else { return false };
+    let (Some(old), Some(new)) = (File::of(old), File::of(new)) else {
+        return false;
+    };
     let (before, after) = (old.by_scope(), new.by_scope());
-    new.unqualified_search_registries.starts_with(&old.unqualified_search_registries)
+    new.unqualified_search_registries
+        .starts_with(&old.unqualified_search_registries)
         && before.keys().all(|scope| after.contains_key(scope))
-        && after.iter().all(|(scope, new)| before.get(scope).map_or(new.is_harmless(), |old| new.only_adds_to(old)))
+        && after.iter().all(|(scope, new)| {
+            before
+                .get(scope)
+                .map_or(new.is_harmless(), |old| new.only_adds_to(old))
+        })
 }
 
 impl File {
@@ -51,31 +58,49 @@ impl File {
     }
 
     fn by_scope(&self) -> BTreeMap<&str, &Registry> {
-        let scopes =
-            self.registry.iter().map(|entry| if entry.prefix.is_empty() { &*entry.location } else { &*entry.prefix });
+        let scopes = self.registry.iter().map(|entry| {
+            if entry.prefix.is_empty() {
+                &*entry.location
+            } else {
+                &*entry.prefix
+            }
+        });
         scopes.zip(&self.registry).collect()
     }
 }
 
 impl Registry {
     fn is_harmless(&self) -> bool {
-        if self.mirror.is_empty() { self.mirror_by_digest_only } else { self.mirror.iter().all(Mirror::is_by_digest) }
+        if self.mirror.is_empty() {
+            self.mirror_by_digest_only
+        } else {
+            self.mirror.iter().all(Mirror::is_by_digest)
+        }
     }
 
     fn only_adds_to(&self, old: &Self) -> bool {
-        let identity = |of: &Self| (of.prefix.clone(), of.location.clone(), of.blocked, of.insecure);
+        let identity = |of: &Self| {
+            (
+                of.prefix.clone(),
+                of.location.clone(),
+                of.blocked,
+                of.insecure,
+            )
+        };
         identity(self) == identity(old)
             && old.mirror.iter().all(|mirror| self.find(mirror).is_some())
             && self.mirror.iter().all(|mirror| {
                 mirror.is_by_digest()
-                    || old
-                        .find(mirror)
-                        .map_or(self.mirror_by_digest_only, |old| old.pull_from_mirror == mirror.pull_from_mirror)
+                    || old.find(mirror).map_or(self.mirror_by_digest_only, |old| {
+                        old.pull_from_mirror == mirror.pull_from_mirror
+                    })
             })
     }
 
     fn find(&self, mirror: &Mirror) -> Option<&Mirror> {
-        self.mirror.iter().find(|own| own.location == mirror.location)
+        self.mirror
+            .iter()
+            .find(|own| own.location == mirror.location)
     }
 }
 

@@ -21,12 +21,17 @@ impl Budget {
     pub fn new(max_unavailable: Option<&IntOrString>) -> Result<Self, Diagnostic> {
         match max_unavailable {
             None => Ok(Amount::Nodes(1)),
-            Some(IntOrString::Int(nodes)) => {
-                usize::try_from(*nodes).map(Amount::Nodes).map_err(|_| invalid(&nodes.to_string()))
-            }
+            Some(IntOrString::Int(nodes)) => usize::try_from(*nodes)
+                .map(Amount::Nodes)
+                .map_err(|_| invalid(&nodes.to_string())),
             Some(IntOrString::String(text)) => {
-                let percent = text.strip_suffix('%').and_then(|number| number.parse().ok());
-                percent.filter(|percent| *percent <= 100).map(Amount::Percent).ok_or_else(|| invalid(&quoted(text)))
+                let percent = text
+                    .strip_suffix('%')
+                    .and_then(|number| number.parse().ok());
+                percent
+                    .filter(|percent| *percent <= 100)
+                    .map(Amount::Percent)
+                    .ok_or_else(|| invalid(&quoted(text)))
             }
         }
         .map(Self)
@@ -44,7 +49,11 @@ impl Budget {
 
 fn invalid(value: &str) -> Diagnostic {
     let remedy = "write a number without quotes, such as 2, or a percentage up to \"100%\"";
-    fault(FieldPath::spec().key("maxUnavailable"), format!("{value} is invalid"), remedy)
+    fault(
+        FieldPath::spec().key("maxUnavailable"),
+        format!("{value} is invalid"),
+        remedy,
+    )
 }
 
 /// How many of this many control-plane nodes may be down: never so many that etcd loses its majority, but at
@@ -63,7 +72,10 @@ mod tests {
 
     #[test]
     fn a_percentage_rounds_down_and_nothing_goes_below_one() {
-        assert_eq!([9, 19, 20, 5000].map(|nodes| percent("10%").unwrap().of(nodes)), [1, 1, 2, 500]);
+        assert_eq!(
+            [9, 19, 20, 5000].map(|nodes| percent("10%").unwrap().of(nodes)),
+            [1, 1, 2, 500]
+        );
         assert_eq!(Budget::new(Some(&IntOrString::Int(0))).unwrap().of(10), 1);
         assert_eq!(Budget::new(None).unwrap().of(10), 1);
     }
@@ -78,6 +90,9 @@ mod tests {
 
     #[test]
     fn the_control_plane_keeps_its_majority() {
-        assert_eq!([0, 1, 2, 3, 4, 5, 6, 7].map(control_plane_cap), [1, 1, 1, 1, 1, 2, 2, 3]);
+        assert_eq!(
+            [0, 1, 2, 3, 4, 5, 6, 7].map(control_plane_cap),
+            [1, 1, 1, 1, 1, 2, 2, 3]
+        );
     }
 }

@@ -48,7 +48,9 @@ impl Handshake {
         Self {
             wanted: read(annotation::DESIRED_DRAIN).into(),
             applied: read(annotation::LAST_APPLIED_DRAIN).into(),
-            cordon: [Cordon::Ours, Cordon::Theirs].into_iter().find(|by| by.as_str() == read(annotation::CORDON)),
+            cordon: [Cordon::Ours, Cordon::Theirs]
+                .into_iter()
+                .find(|by| by.as_str() == read(annotation::CORDON)),
             started: read(annotation::DRAIN_STARTED).parse().ok(),
         }
     }

@@ -26,7 +26,12 @@ pub struct Membership {
 /// Takes each pool's name and selector; `None` stands for one that cannot be read.
 impl<'a> FromIterator<(&'a str, Option<Selector>)> for NodeSelectors {
     fn from_iter<T: IntoIterator<Item = (&'a str, Option<Selector>)>>(pools: T) -> Self {
-        Self(pools.into_iter().map(|(name, selector)| (name.into(), selector)).collect())
+        Self(
+            pools
+                .into_iter()
+                .map(|(name, selector)| (name.into(), selector))
+                .collect(),
+        )
     }
 }
 
@@ -47,15 +52,19 @@ impl NodeSelectors {
             // A typo in a selector must not hand the pool's nodes to `worker`, which would reboot them.
             None => pool_of(&node.desired) == Some(name),
         });
-        let (built_in, mut custom): (Vec<_>, Vec<_>) =
-            matching.map(|(name, _)| name.clone()).partition(|name| [MASTER, WORKER].contains(&&**name));
+        let (built_in, mut custom): (Vec<_>, Vec<_>) = matching
+            .map(|(name, _)| name.clone())
+            .partition(|name| [MASTER, WORKER].contains(&&**name));
         let pool = match built_in.first() {
             Some(first) if &**first == MASTER => Some(first.clone()),
             _ if custom.len() == 1 => custom.pop(),
             _ if custom.len() > 1 => None,
             worker => worker.cloned(),
         };
-        Membership { pool, rivals: custom }
+        Membership {
+            pool,
+            rivals: custom,
+        }
     }
 }
 
@@ -66,18 +75,33 @@ mod tests {
     use super::*;
 
     fn selectors(broken: &str) -> NodeSelectors {
-        let selector = |name: &str| serde_json::from_value(json!({"matchLabels": {name: ""}})).unwrap();
+        let selector =
+            |name: &str| serde_json::from_value(json!({"matchLabels": {name: ""}})).unwrap();
         let pools = ["master", "worker", "infra", "gpu"].into_iter();
-        pools.map(|name| (name, (name != broken).then(|| Selector::new(Some(&selector(name))).unwrap()))).collect()
+        pools
+            .map(|name| {
+                (
+                    name,
+                    (name != broken).then(|| Selector::new(Some(&selector(name))).unwrap()),
+                )
+            })
+            .collect()
     }
 
     fn place(selectors: &NodeSelectors, roles: &[&str], desired: &str) -> (Option<String>, usize) {
-        let labels: BTreeMap<_, _> = roles.iter().map(|role| role.split_once('=').unwrap_or((role, ""))).collect();
+        let labels: BTreeMap<_, _> = roles
+            .iter()
+            .map(|role| role.split_once('=').unwrap_or((role, "")))
+            .collect();
         let annotations = json!({mco_crds::names::annotation::DESIRED_CONFIG: desired});
-        let node =
-            serde_json::from_value(json!({"metadata": {"name": "n", "labels": labels, "annotations": annotations}}));
+        let node = serde_json::from_value(
+            json!({"metadata": {"name": "n", "labels": labels, "annotations": annotations}}),
+        );
         let membership = selectors.membership(&node.unwrap());
-        (membership.pool.map(|pool| pool.to_string()), membership.rivals.len())
+        (
+            membership.pool.map(|pool| pool.to_string()),
+            membership.rivals.len(),
+        )
     }
 
     #[test]
@@ -93,14 +117,28 @@ mod tests {
             (&["worker", "infra", "gpu"], None, 2),
             (&["worker", "kubernetes.io/os=windows"], None, 0),
         ] {
-            assert_eq!(place(&selectors(""), roles, ""), (pool.map(Into::into), rivals), "{roles:?}");
+            assert_eq!(
+                place(&selectors(""), roles, ""),
+                (pool.map(Into::into), rivals),
+                "{roles:?}"
+            );
         }
     }
 
     #[test]
     fn a_pool_with_a_broken_selector_keeps_the_nodes_that_it_has() {
         let (selectors, hash) = (selectors("infra"), "0".repeat(32));
-        assert_eq!(place(&selectors, &["worker"], &format!("rendered-infra-{hash}")).0.as_deref(), Some("infra"));
-        assert_eq!(place(&selectors, &["worker"], &format!("rendered-infra-2-{hash}")).0.as_deref(), Some("worker"));
+        assert_eq!(
+            place(&selectors, &["worker"], &format!("rendered-infra-{hash}"))
+                .0
+                .as_deref(),
+            Some("infra")
+        );
+        assert_eq!(
+            place(&selectors, &["worker"], &format!("rendered-infra-2-{hash}"))
+                .0
+                .as_deref(),
+            Some("worker")
+        );
     }
 }

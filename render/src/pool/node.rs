@@ -61,12 +61,20 @@ pub struct Labels(Box<str>);
 impl Labels {
     // Neither separator can occur in a label.
     fn pack(labels: &BTreeMap<String, String>) -> Self {
-        Self(labels.iter().flat_map(|(key, value)| [key, "=", value, ","]).collect::<String>().into())
+        Self(
+            labels
+                .iter()
+                .flat_map(|(key, value)| [key, "=", value, ","])
+                .collect::<String>()
+                .into(),
+        )
     }
 
     /// One label's value.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.iter().find(|(own, _)| *own == key).map(|(_, value)| value)
+        self.iter()
+            .find(|(own, _)| *own == key)
+            .map(|(_, value)| value)
     }
 
     /// Each key and value.
@@ -158,7 +166,13 @@ struct WireCondition {
 }
 
 impl From<Wire> for Node {
-    fn from(Wire { metadata, spec, status }: Wire) -> Self {
+    fn from(
+        Wire {
+            metadata,
+            spec,
+            status,
+        }: Wire,
+    ) -> Self {
         let annotation = |key| metadata.annotations.get(key).map_or("", String::as_str);
         let desired = annotation(annotation::DESIRED_CONFIG);
         let arrived = !desired.is_empty() && desired == annotation(annotation::CURRENT_CONFIG);
@@ -166,16 +180,25 @@ impl From<Wire> for Node {
         let progress = match annotation(annotation::STATE) {
             "" => Progress::Unclaimed,
             "Done" if arrived => Progress::Done,
-            "Degraded" if arrived && !handshake.wants_drain() && annotation(annotation::DRIFT) == "true" => {
+            "Degraded"
+                if arrived
+                    && !handshake.wants_drain()
+                    && annotation(annotation::DRIFT) == "true" =>
+            {
                 Progress::Drifted
             }
             "Degraded" | "Unreconcilable" => Progress::Failed,
             _ => Progress::Updating,
         };
-        let ready = status.conditions.iter().find(|condition| condition.r#type == "Ready");
+        let ready = status
+            .conditions
+            .iter()
+            .find(|condition| condition.r#type == "Ready");
         let zone = metadata.labels.get(label::ZONE);
-        let (ours, other_taints): (Vec<_>, Vec<_>) =
-            spec.taints.into_iter().partition(|taint| taint.key == UPDATE_TAINT && taint.effect == UPDATE_TAINT_EFFECT);
+        let (ours, other_taints): (Vec<_>, Vec<_>) = spec
+            .taints
+            .into_iter()
+            .partition(|taint| taint.key == UPDATE_TAINT && taint.effect == UPDATE_TAINT_EFFECT);
         Self {
             labels: Labels::pack(&metadata.labels),
             control_plane: [label::CONTROL_PLANE, label::LEGACY_MASTER]
@@ -183,27 +206,43 @@ impl From<Wire> for Node {
                 .any(|key| metadata.labels.contains_key(*key)),
             desired: desired.into(),
             progress,
-            reason: if progress.is_degraded() { annotation(annotation::REASON) } else { "" }.into(),
-            ready: status.conditions.iter().all(|condition| match condition.r#type.as_str() {
-                "Ready" => condition.status == "True",
-                "DiskPressure" | "NetworkUnavailable" => condition.status == "False",
-                _ => true,
-            }),
+            reason: if progress.is_degraded() {
+                annotation(annotation::REASON)
+            } else {
+                ""
+            }
+            .into(),
+            ready: status
+                .conditions
+                .iter()
+                .all(|condition| match condition.r#type.as_str() {
+                    "Ready" => condition.status == "True",
+                    "DiskPressure" | "NetworkUnavailable" => condition.status == "False",
+                    _ => true,
+                }),
             cordoned: spec.unschedulable,
             drain_requested: handshake.wants_drain(),
-            handshake: (handshake.is_open() || handshake.cordon.is_some()).then(|| handshake.into()),
+            handshake: (handshake.is_open() || handshake.cordon.is_some())
+                .then(|| handshake.into()),
             tainted: !ours.is_empty(),
             other_taints: other_taints.into(),
             arrived,
             current: annotation(annotation::CURRENT_CONFIG).into(),
-            held: metadata.labels.get(label::HOLD).is_some_and(|value| value != "false"),
+            held: metadata
+                .labels
+                .get(label::HOLD)
+                .is_some_and(|value| value != "false"),
             started: annotation(annotation::UPDATE_STARTED).parse().ok(),
-            ready_changed: ready.and_then(|ready| ready.last_transition_time.as_ref()).map(|time| time.0),
+            ready_changed: ready
+                .and_then(|ready| ready.last_transition_time.as_ref())
+                .map(|time| time.0),
             resource_version: metadata.resource_version,
             turn: Turn {
                 zoneless: zone.is_none(),
                 zone: zone.map_or("", String::as_str).into(),
-                created: metadata.creation_timestamp.map_or(0, |time| time.0.as_second()),
+                created: metadata
+                    .creation_timestamp
+                    .map_or(0, |time| time.0.as_second()),
                 name: metadata.name,
             },
         }

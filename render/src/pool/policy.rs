@@ -2,7 +2,8 @@
 
 use jiff::SignedDuration;
 use mco_crds::{
-    AfterTimeout, Gate, LabelSelector, ObjectGate, OnFailure, Order, PrometheusGate, RolloutPolicySpec, Selector,
+    AfterTimeout, Gate, LabelSelector, ObjectGate, OnFailure, Order, PrometheusGate,
+    RolloutPolicySpec, Selector,
 };
 use serde_json::Value;
 
@@ -47,7 +48,9 @@ pub struct Canaries {
 impl Canaries {
     /// Whether a node may be one.
     pub fn take(&self, node: &Node) -> bool {
-        self.selector.as_ref().is_none_or(|selector| selector.matches(|key| node.labels.get(key)))
+        self.selector
+            .as_ref()
+            .is_none_or(|selector| selector.matches(|key| node.labels.get(key)))
     }
 }
 
@@ -85,7 +88,11 @@ impl Rank {
     /// That of a node.
     pub fn of(node: &Node, order: &Order) -> Self {
         let value = order.by_label.as_ref().and_then(|key| node.labels.get(key));
-        value.map_or(Self::Last, |value| value.parse().map_or_else(|_| Self::Text(value.into()), Self::Number))
+        value.map_or(Self::Last, |value| {
+            value
+                .parse()
+                .map_or_else(|_| Self::Text(value.into()), Self::Number)
+        })
     }
 }
 
@@ -95,26 +102,52 @@ impl Policy {
         let spec: RolloutPolicySpec = super::spec::typed(spec, 3)?;
         let at = |key| FieldPath::spec().key(key);
         let canaries = spec.canary.as_ref().map(|canary| {
-            let count = usize::try_from(canary.nodes).ok().filter(|count| *count > 0);
+            let count = usize::try_from(canary.nodes)
+                .ok()
+                .filter(|count| *count > 0);
             Ok(Canaries {
-                count: count
-                    .ok_or_else(|| fault(at("canary").key("nodes"), "it is less than 1".into(), "write 1 or more"))?,
+                count: count.ok_or_else(|| {
+                    fault(
+                        at("canary").key("nodes"),
+                        "it is less than 1".into(),
+                        "write 1 or more",
+                    )
+                })?,
                 soak: duration(at("canary").key("soak"), &canary.soak)?,
-                selector: canary.selector.as_ref().map(|it| selector(at("canary").key("selector"), it)).transpose()?,
+                selector: canary
+                    .selector
+                    .as_ref()
+                    .map(|it| selector(at("canary").key("selector"), it))
+                    .transpose()?,
             })
         });
-        let drain =
-            spec.drain.as_ref().map(|it| Ok((limit(at("drain").key("timeout"), &it.timeout)?, it.after_timeout)));
+        let drain = spec.drain.as_ref().map(|it| {
+            Ok((
+                limit(at("drain").key("timeout"), &it.timeout)?,
+                it.after_timeout,
+            ))
+        });
         let gate = |(index, gate): (_, &Gate)| {
-            Ok((gate.name.clone(), check(at("gates").index(index, Some(&gate.name)), gate)?))
+            Ok((
+                gate.name.clone(),
+                check(at("gates").index(index, Some(&gate.name)), gate)?,
+            ))
         };
-        spec.order.by_label.iter().try_for_each(|key| name(at("order").key("byLabel"), key, 1))?;
+        spec.order
+            .by_label
+            .iter()
+            .try_for_each(|key| name(at("order").key("byLabel"), key, 1))?;
         Ok(Self {
             canaries: canaries.transpose()?,
             rolls_back: spec.on_failure == OnFailure::Rollback,
             node_timeout: limit(at("nodeTimeout"), &spec.node_timeout)?,
             schedule: Schedule::new(&spec)?,
-            gates: spec.gates.iter().enumerate().map(gate).collect::<Result<_, _>>()?,
+            gates: spec
+                .gates
+                .iter()
+                .enumerate()
+                .map(gate)
+                .collect::<Result<_, _>>()?,
             drain: drain.transpose()?,
             order: spec.order,
         })
@@ -122,10 +155,19 @@ impl Policy {
 }
 
 fn duration(field: FieldPath, text: &str) -> Result<SignedDuration, Diagnostic> {
-    let is_plain = text.bytes().all(|c| c.is_ascii_digit() || b".hms".contains(&c));
-    let parsed = text.parse().ok().filter(|time| is_plain && *time <= LONGEST);
+    let is_plain = text
+        .bytes()
+        .all(|c| c.is_ascii_digit() || b".hms".contains(&c));
+    let parsed = text
+        .parse()
+        .ok()
+        .filter(|time| is_plain && *time <= LONGEST);
     parsed.ok_or_else(|| {
-        fault(field, format!("{} is invalid", quoted(text)), "write a time such as 90s, 10m or 1h30m, up to 2160h")
+        fault(
+            field,
+            format!("{} is invalid", quoted(text)),
+            "write a time such as 90s, 10m or 1h30m, up to 2160h",
+        )
     })
 }
 
@@ -138,55 +180,91 @@ fn limit(field: FieldPath, text: &str) -> Result<SignedDuration, Diagnostic> {
 
 fn selector(field: FieldPath, labels: &LabelSelector) -> Result<Selector, Diagnostic> {
     let checked = super::spec::selector(&field, Some(labels))?;
-    let pairs = labels.match_labels.iter().map(|(key, value)| (key, std::slice::from_ref(value)));
-    for (key, values) in pairs.chain(labels.match_expressions.iter().map(|test| (&test.key, &test.values[..]))) {
+    let pairs = labels
+        .match_labels
+        .iter()
+        .map(|(key, value)| (key, std::slice::from_ref(value)));
+    for (key, values) in pairs.chain(
+        labels
+            .match_expressions
+            .iter()
+            .map(|test| (&test.key, &test.values[..])),
+    ) {
         name(field.clone(), key, 1)?;
-        values.iter().filter(|value| !value.is_empty()).try_for_each(|value| name(field.clone(), value, 0))?;
+        values
+            .iter()
+            .filter(|value| !value.is_empty())
+            .try_for_each(|value| name(field.clone(), value, 0))?;
     }
     Some(checked)
         .filter(|checked| !checked.is_empty())
-        .ok_or_else(|| fault(field, "it is empty, and so matches nothing".into(), "name a label"))
+        .ok_or_else(|| {
+            fault(
+                field,
+                "it is empty, and so matches nothing".into(),
+                "name a label",
+            )
+        })
 }
 
 fn name(field: FieldPath, text: &str, slashes: usize) -> Result<(), Diagnostic> {
     let is_word = |word: &str| {
         word.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && word.chars().all(|c| c.is_ascii_alphanumeric() || "-._:".contains(c))
+            && word
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-._:".contains(c))
     };
     match text.splitn(slashes + 1, '/').all(is_word) {
         true => Ok(()),
-        false => {
-            Err(fault(field, format!("{} is not a name", quoted(&abridged(text))), "write letters, digits and -._"))
-        }
+        false => Err(fault(
+            field,
+            format!("{} is not a name", quoted(&abridged(text))),
+            "write letters, digits and -._",
+        )),
     }
 }
 
 fn check(at: FieldPath, gate: &Gate) -> Result<Check, Diagnostic> {
-    let namespace =
-        |kind, text: &str| if text.is_empty() { Ok(()) } else { name(at.key(kind).key("namespace"), text, 0) };
+    let namespace = |kind, text: &str| {
+        if text.is_empty() {
+            Ok(())
+        } else {
+            name(at.key(kind).key("namespace"), text, 0)
+        }
+    };
     match (&gate.pods, &gate.object, &gate.prometheus) {
         (Some(pods), None, None) => Ok(Check::Pods {
             namespace: namespace("pods", &pods.namespace).map(|()| pods.namespace.clone())?,
             selector: selector(at.key("pods").key("selector"), &pods.selector)?,
             least: usize::try_from(pods.min_ready).unwrap_or_default(),
         }),
-        (None, Some(object), None) if object.condition.is_some() == object.field.is_some() => Err(fault(
-            at.key("object"),
-            "it does not say what to look at".into(),
-            "set exactly one of condition and field",
-        )),
+        (None, Some(object), None) if object.condition.is_some() == object.field.is_some() => {
+            Err(fault(
+                at.key("object"),
+                "it does not say what to look at".into(),
+                "set exactly one of condition and field",
+            ))
+        }
         (None, Some(object), None) => {
             name(at.key("object").key("apiVersion"), &object.api_version, 1)?;
             name(at.key("object").key("name"), &object.name, 0)?;
             namespace("object", &object.namespace).map(|()| Check::Object(object.clone()))
         }
-        (None, None, Some(query)) if query.url.starts_with("http://") || query.url.starts_with("https://") => {
+        (None, None, Some(query))
+            if query.url.starts_with("http://") || query.url.starts_with("https://") =>
+        {
             Ok(Check::Prometheus(query.clone()))
         }
-        (None, None, Some(_)) => {
-            Err(fault(at.key("prometheus").key("url"), "it has no scheme".into(), "begin it with http:// or https://"))
-        }
-        _ => Err(fault(at, "it is not of one kind".into(), "set exactly one of pods, object and prometheus")),
+        (None, None, Some(_)) => Err(fault(
+            at.key("prometheus").key("url"),
+            "it has no scheme".into(),
+            "begin it with http:// or https://",
+        )),
+        _ => Err(fault(
+            at,
+            "it is not of one kind".into(),
+            "set exactly one of pods, object and prometheus",
+        )),
     }
 }
 
@@ -199,34 +277,64 @@ mod tests {
     #[test]
     fn each_fault_names_its_field() {
         let gate = |kind: &str, check| json!({"gates": [{"name": "g", kind: check}]});
-        let object = |name| json!({"apiVersion": "v1", "kind": "Pod", "name": name, "condition": "Ready"});
+        let object =
+            |name| json!({"apiVersion": "v1", "kind": "Pod", "name": name, "condition": "Ready"});
         for (spec, words) in [
-            (json!({"timeZone": "Europe/Berlinn"}), r#"spec.timeZone: "Europe/Berlinn" is not a time zone"#),
+            (
+                json!({"timeZone": "Europe/Berlinn"}),
+                r#"spec.timeZone: "Europe/Berlinn" is not a time zone"#,
+            ),
             (json!({"timeZone": "Etc/Unknown"}), "spec.timeZone"),
             (json!({"canary": {"soak": "10"}}), "spec.canary.soak"),
             (json!({"canary": {"soak": "-1m"}}), "spec.canary.soak"),
             (json!({"canary": {"soak": "99999999h"}}), "spec.canary.soak"),
             (json!({"canary": {"nodes": 0}}), "spec.canary.nodes"),
-            (json!({"canary": {"selector": {}}}), "spec.canary.selector: it is empty"),
+            (
+                json!({"canary": {"selector": {}}}),
+                "spec.canary.selector: it is empty",
+            ),
             (
                 json!({"canary": {"selector": {"matchExpressions": [{"key": "a", "operator": "Is"}]}}}),
                 "selector.matchExpressions[0]",
             ),
             (json!({"nodeTimeout": "0s"}), "spec.nodeTimeout: it is zero"),
             (json!({"onFailure": "rollback"}), "spec.onFailure"),
-            (json!({"windows": [{"start": "22:00", "end": "24:00"}]}), "spec.windows[0].end"),
-            (json!({"windows": [{"days": ["Saturday"], "start": "22:00", "end": "23:00"}]}), "spec.windows[0].days"),
-            (json!({"freezes": [{"from": "2027-02-30", "until": "2027-03-01"}]}), "spec.freezes[0].from"),
-            (json!({"freezes": [{"from": "2027-12-20", "until": "2027-01-04"}]}), "spec.freezes[0].until"),
+            (
+                json!({"windows": [{"start": "22:00", "end": "24:00"}]}),
+                "spec.windows[0].end",
+            ),
+            (
+                json!({"windows": [{"days": ["Saturday"], "start": "22:00", "end": "23:00"}]}),
+                "spec.windows[0].days",
+            ),
+            (
+                json!({"freezes": [{"from": "2027-02-30", "until": "2027-03-01"}]}),
+                "spec.freezes[0].from",
+            ),
+            (
+                json!({"freezes": [{"from": "2027-12-20", "until": "2027-01-04"}]}),
+                "spec.freezes[0].until",
+            ),
             (json!({"order": {"byLabel": "a b"}}), "spec.order.byLabel"),
             (json!({"gates": [{"name": "g"}]}), "exactly one of pods"),
-            (gate("pods", json!({"selector": {"matchLabels": {"a": "b,c=d"}}})), "pods.selector"),
+            (
+                gate("pods", json!({"selector": {"matchLabels": {"a": "b,c=d"}}})),
+                "pods.selector",
+            ),
             (gate("object", object("../../secrets/a")), "object.name"),
-            (gate("prometheus", json!({"url": "prometheus:9090", "query": "up"})), "prometheus.url"),
+            (
+                gate(
+                    "prometheus",
+                    json!({"url": "prometheus:9090", "query": "up"}),
+                ),
+                "prometheus.url",
+            ),
         ] {
             let said = Policy::read(&spec).unwrap_err().to_string();
             assert!(said.contains(words), "{said}");
         }
-        assert!(Policy::read(&json!({"canary": {"soak": "0s"}, "drain": {"timeout": "1h30m"}})).is_ok());
+        assert!(
+            Policy::read(&json!({"canary": {"soak": "0s"}, "drain": {"timeout": "1h30m"}})).is_ok()
+        );
     }
 }

@@ -53,17 +53,26 @@ impl Window {
         let (today, time) = (at.weekday().to_monday_zero_offset(), at.time());
         match self.start < self.end {
             true => opens_on(today) && (self.start..self.end).contains(&time),
-            false => opens_on(today) && time >= self.start || opens_on(today - 1) && time < self.end,
+            false => {
+                opens_on(today) && time >= self.start || opens_on(today - 1) && time < self.end
+            }
         }
     }
 }
 
 impl Schedule {
     pub(super) fn new(spec: &RolloutPolicySpec) -> Result<Self, Diagnostic> {
-        let zone = TimeZone::get(&spec.time_zone).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
-            let problem = format!("{} is not a time zone", quoted(&spec.time_zone));
-            fault(FieldPath::spec().key("timeZone"), problem, "write an IANA name, such as Europe/Berlin or UTC")
-        })?;
+        let zone = TimeZone::get(&spec.time_zone)
+            .ok()
+            .filter(|zone| !zone.is_unknown())
+            .ok_or_else(|| {
+                let problem = format!("{} is not a time zone", quoted(&spec.time_zone));
+                fault(
+                    FieldPath::spec().key("timeZone"),
+                    problem,
+                    "write an IANA name, such as Europe/Berlin or UTC",
+                )
+            })?;
         let wrong = |list, index, key, text: &str, remedy| {
             fault(
                 FieldPath::spec().key(list).index(index, None).key(key),
@@ -73,28 +82,64 @@ impl Schedule {
         };
         let windows = spec.windows.iter().enumerate().map(|(index, window)| {
             let time = |key, text: &str| {
-                let time = Time::strptime("%H:%M", text).ok().filter(|_| text.len() == 5);
-                time.ok_or_else(|| wrong("windows", index, key, text, "write a time from \"00:00\" to \"23:59\""))
+                let time = Time::strptime("%H:%M", text)
+                    .ok()
+                    .filter(|_| text.len() == 5);
+                time.ok_or_else(|| {
+                    wrong(
+                        "windows",
+                        index,
+                        key,
+                        text,
+                        "write a time from \"00:00\" to \"23:59\"",
+                    )
+                })
             };
             let days = window.days.iter().map(|day| *day as i8).collect();
-            Ok(Window { days, start: time("start", &window.start)?, end: time("end", &window.end)? })
+            Ok(Window {
+                days,
+                start: time("start", &window.start)?,
+                end: time("end", &window.end)?,
+            })
         });
         let freezes = spec.freezes.iter().enumerate().map(|(index, freeze)| {
             let instant = |key, text: &str, days: i8| {
-                let day = Date::strptime("%F", text).and_then(|day| day.checked_add(days.days())).map(DateTime::from);
-                let instant =
-                    day.or_else(|_| DateTime::strptime("%FT%H:%M", text)).and_then(|at| zone.to_timestamp(at));
+                let day = Date::strptime("%F", text)
+                    .and_then(|day| day.checked_add(days.days()))
+                    .map(DateTime::from);
+                let instant = day
+                    .or_else(|_| DateTime::strptime("%FT%H:%M", text))
+                    .and_then(|at| zone.to_timestamp(at));
                 instant.map_err(|_| {
-                    wrong("freezes", index, key, text, "write a date such as 2027-12-20 or 2027-12-20T16:00")
+                    wrong(
+                        "freezes",
+                        index,
+                        key,
+                        text,
+                        "write a date such as 2027-12-20 or 2027-12-20T16:00",
+                    )
                 })
             };
             let span = instant("from", &freeze.from, 0)?..instant("until", &freeze.until, 1)?;
             match span.is_empty() {
-                true => Err(wrong("freezes", index, "until", &freeze.until, "write a date that is not before from")),
-                false => Ok(Freeze { span, reason: freeze.reason.clone() }),
+                true => Err(wrong(
+                    "freezes",
+                    index,
+                    "until",
+                    &freeze.until,
+                    "write a date that is not before from",
+                )),
+                false => Ok(Freeze {
+                    span,
+                    reason: freeze.reason.clone(),
+                }),
             }
         });
-        Ok(Self { windows: windows.collect::<Result<_, _>>()?, freezes: freezes.collect::<Result<_, _>>()?, zone })
+        Ok(Self {
+            windows: windows.collect::<Result<_, _>>()?,
+            freezes: freezes.collect::<Result<_, _>>()?,
+            zone,
+        })
     }
 
     /// Why no node may start at this time, if none may.
@@ -102,14 +147,25 @@ impl Schedule {
         if self.is_open(now) {
             return None;
         }
-        let step = |at: &Timestamp| self.freeze(*at).map(|freeze| freeze.span.end).or_else(|| self.next_start(*at));
-        let until = std::iter::successors(Some(now), step).take(MOST_STEPS).find(|at| self.is_open(*at));
-        Some(Shut { freeze: self.freeze(now).map(|freeze| freeze.reason.clone()), until })
+        let step = |at: &Timestamp| {
+            self.freeze(*at)
+                .map(|freeze| freeze.span.end)
+                .or_else(|| self.next_start(*at))
+        };
+        let until = std::iter::successors(Some(now), step)
+            .take(MOST_STEPS)
+            .find(|at| self.is_open(*at));
+        Some(Shut {
+            freeze: self.freeze(now).map(|freeze| freeze.reason.clone()),
+            until,
+        })
     }
 
     /// A time as the policy's author reads it.
     pub fn show(&self, time: Timestamp) -> String {
-        time.to_zoned(self.zone.clone()).strftime("%a %F %H:%M:%S %Z").to_string()
+        time.to_zoned(self.zone.clone())
+            .strftime("%a %F %H:%M:%S %Z")
+            .to_string()
     }
 
     fn freeze(&self, at: Timestamp) -> Option<&Freeze> {
@@ -118,17 +174,31 @@ impl Schedule {
 
     fn is_open(&self, at: Timestamp) -> bool {
         let wall = self.zone.to_datetime(at);
-        self.freeze(at).is_none() && (self.windows.is_empty() || self.windows.iter().any(|window| window.covers(wall)))
+        self.freeze(at).is_none()
+            && (self.windows.is_empty() || self.windows.iter().any(|window| window.covers(wall)))
     }
 
     /// The next time at which a window could open: when the clock shows a start, or is changed.
     fn next_start(&self, after: Timestamp) -> Option<Timestamp> {
         let days = self.zone.to_datetime(after).date().series(1.day()).take(2);
-        let starts = days.flat_map(|day| self.windows.iter().map(move |window| day.to_datetime(window.start)));
-        let instants =
-            starts.map(|start| self.zone.to_ambiguous_timestamp(start)).flat_map(|at| [at.earlier(), at.later()]);
-        let change = self.zone.following(after).next().map(|change| change.timestamp());
-        instants.flatten().chain(change).filter(|at| *at > after).min()
+        let starts = days.flat_map(|day| {
+            self.windows
+                .iter()
+                .map(move |window| day.to_datetime(window.start))
+        });
+        let instants = starts
+            .map(|start| self.zone.to_ambiguous_timestamp(start))
+            .flat_map(|at| [at.earlier(), at.later()]);
+        let change = self
+            .zone
+            .following(after)
+            .next()
+            .map(|change| change.timestamp());
+        instants
+            .flatten()
+            .chain(change)
+            .filter(|at| *at > after)
+            .min()
     }
 }
 
@@ -147,32 +217,56 @@ mod tests {
     }
 
     fn opens(schedule: &Schedule, now: &str) -> String {
-        schedule.shut(now.parse().unwrap()).map_or("now".into(), |shut| shut.until.unwrap().to_string())
+        schedule
+            .shut(now.parse().unwrap())
+            .map_or("now".into(), |shut| shut.until.unwrap().to_string())
     }
 
     #[test]
     fn the_wall_clock_decides_when_it_is_changed() {
         let berlin = |start, end| {
-            schedule(json!({"timeZone": "Europe/Berlin", "windows": [{"days": ["Sun"], "start": start, "end": end}]}))
+            schedule(
+                json!({"timeZone": "Europe/Berlin", "windows": [{"days": ["Sun"], "start": start, "end": end}]}),
+            )
         };
         // On 28 March 2027 it goes from 02:00 to 03:00, and on 31 October from 03:00 to 02:00.
-        assert_eq!(opens(&berlin("02:30", "04:00"), "2027-03-27T12:00:00Z"), "2027-03-28T01:00:00Z");
-        assert_eq!(opens(&berlin("02:00", "03:00"), "2027-03-27T12:00:00Z"), "2027-04-04T00:00:00Z");
-        assert_eq!(opens(&berlin("02:15", "02:30"), "2027-10-30T12:00:00Z"), "2027-10-31T00:15:00Z");
-        assert_eq!(opens(&berlin("02:15", "02:30"), "2027-10-31T00:30:00Z"), "2027-10-31T01:15:00Z");
-        assert_eq!(opens(&berlin("22:00", "02:00"), "2027-01-04T00:59:59Z"), "now");
+        assert_eq!(
+            opens(&berlin("02:30", "04:00"), "2027-03-27T12:00:00Z"),
+            "2027-03-28T01:00:00Z"
+        );
+        assert_eq!(
+            opens(&berlin("02:00", "03:00"), "2027-03-27T12:00:00Z"),
+            "2027-04-04T00:00:00Z"
+        );
+        assert_eq!(
+            opens(&berlin("02:15", "02:30"), "2027-10-30T12:00:00Z"),
+            "2027-10-31T00:15:00Z"
+        );
+        assert_eq!(
+            opens(&berlin("02:15", "02:30"), "2027-10-31T00:30:00Z"),
+            "2027-10-31T01:15:00Z"
+        );
+        assert_eq!(
+            opens(&berlin("22:00", "02:00"), "2027-01-04T00:59:59Z"),
+            "now"
+        );
     }
 
     #[test]
     fn a_freeze_takes_its_last_day_too_and_ends_at_the_next_window() {
-        let freezes = json!([{"from": "2027-12-20T16:00", "until": "2028-01-01", "reason": "sales"}]);
+        let freezes =
+            json!([{"from": "2027-12-20T16:00", "until": "2028-01-01", "reason": "sales"}]);
         let frozen = schedule(json!({"timeZone": "Asia/Tokyo", "freezes": freezes}));
         assert_eq!(
-            [opens(&frozen, "2027-12-20T06:59:59Z"), opens(&frozen, "2027-12-20T07:00:00Z")],
+            [
+                opens(&frozen, "2027-12-20T06:59:59Z"),
+                opens(&frozen, "2027-12-20T07:00:00Z")
+            ],
             ["now", "2028-01-01T15:00:00Z"]
         );
-        let both =
-            schedule(json!({"freezes": freezes, "windows": [{"days": ["Sat"], "start": "10:00", "end": "12:00"}]}));
+        let both = schedule(
+            json!({"freezes": freezes, "windows": [{"days": ["Sat"], "start": "10:00", "end": "12:00"}]}),
+        );
         assert_eq!(opens(&both, "2027-12-19T00:00:00Z"), "2028-01-08T10:00:00Z");
     }
 

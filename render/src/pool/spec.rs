@@ -28,13 +28,27 @@ impl Spec {
     pub fn read(spec: &Value) -> Self {
         let read = typed::<MachineConfigPoolSpec>(spec, 2);
         let selector = |key, pick: fn(&MachineConfigPoolSpec) -> &Option<LabelSelector>| {
-            selector(&FieldPath::spec().key(key), pick(read.as_ref().map_err(Clone::clone)?).as_ref())
+            selector(
+                &FieldPath::spec().key(key),
+                pick(read.as_ref().map_err(Clone::clone)?).as_ref(),
+            )
         };
-        let configs = selector("machineConfigSelector", |spec| &spec.machine_config_selector);
+        let configs = selector("machineConfigSelector", |spec| {
+            &spec.machine_config_selector
+        });
         let nodes = selector("nodeSelector", |spec| &spec.node_selector);
-        let budget = read.as_ref().map_err(Clone::clone).and_then(|spec| Budget::new(spec.max_unavailable.as_ref()));
+        let budget = read
+            .as_ref()
+            .map_err(Clone::clone)
+            .and_then(|spec| Budget::new(spec.max_unavailable.as_ref()));
         let spec = read.unwrap_or_default();
-        Self { configs, nodes, budget, paused: spec.paused, target: spec.configuration }
+        Self {
+            configs,
+            nodes,
+            budget,
+            paused: spec.paused,
+            target: spec.configuration,
+        }
     }
 
     /// The budget, unless a fault holds the rollout.
@@ -44,22 +58,47 @@ impl Spec {
 }
 
 pub(super) fn fault(field: FieldPath, problem: String, remedy: &str) -> Diagnostic {
-    Diagnostic { field, ..Diagnostic::of_pool(Severity::Error, problem, remedy) }
+    Diagnostic {
+        field,
+        ..Diagnostic::of_pool(Severity::Error, problem, remedy)
+    }
 }
 
 /// An error names the field, to this depth.
-pub(super) fn typed<T: serde::de::DeserializeOwned>(spec: &Value, depth: usize) -> Result<T, Diagnostic> {
+pub(super) fn typed<T: serde::de::DeserializeOwned>(
+    spec: &Value,
+    depth: usize,
+) -> Result<T, Diagnostic> {
     serde_path_to_error::deserialize(spec).map_err(|error| {
-        let field = error.path().iter().take(depth).fold(FieldPath::spec(), |path, step| match step {
-            serde_path_to_error::Segment::Seq { index } => path.index(*index, None),
-            key => path.key(key.to_string()),
-        });
-        fault(field, format!("it cannot be read ({})", abridged(&error.inner().to_string())), "correct it")
+        let field =
+            error
+                .path()
+                .iter()
+                .take(depth)
+                .fold(FieldPath::spec(), |path, step| match step {
+                    serde_path_to_error::Segment::Seq { index } => path.index(*index, None),
+                    key => path.key(key.to_string()),
+                });
+        fault(
+            field,
+            format!(
+                "it cannot be read ({})",
+                abridged(&error.inner().to_string())
+            ),
+            "correct it",
+        )
     })
 }
 
-pub(super) fn selector(at: &FieldPath, labels: Option<&LabelSelector>) -> Result<Selector, Diagnostic> {
+pub(super) fn selector(
+    at: &FieldPath,
+    labels: Option<&LabelSelector>,
+) -> Result<Selector, Diagnostic> {
     Selector::new(labels).map_err(|invalid| {
-        fault(at.key("matchExpressions").index(invalid.index, None), abridged(&invalid.problem), invalid.remedy)
+        fault(
+            at.key("matchExpressions").index(invalid.index, None),
+            abridged(&invalid.problem),
+            invalid.remedy,
+        )
     })
 }

@@ -19,14 +19,22 @@ fn everything() -> Value {
     }));
     let os = json!({"kernelArguments": ["b a"], "kernelType": "realtime", "extensions": ["usbguard"], "fips": true,
                     "osImageURL": "os", "baseOSExtensionsContainerImage": "ext"});
-    spec.as_object_mut().unwrap().extend(os.as_object().unwrap().clone());
+    spec.as_object_mut()
+        .unwrap()
+        .extend(os.as_object().unwrap().clone());
     spec
 }
 
 #[test]
 fn golden_names() {
-    assert_eq!(render(&[json!({})]).name, "rendered-worker-1b25a0d260be96582cd1c8a6c5a9733e");
-    assert_eq!(render(&[everything()]).name, "rendered-worker-46dec0af8be8a1df1233828fdd458070");
+    assert_eq!(
+        render(&[json!({})]).name,
+        "rendered-worker-1b25a0d260be96582cd1c8a6c5a9733e"
+    );
+    assert_eq!(
+        render(&[everything()]).name,
+        "rendered-worker-46dec0af8be8a1df1233828fdd458070"
+    );
 }
 
 #[test]
@@ -44,7 +52,10 @@ fn the_name_is_the_hash_of_this_canonical_form() {
     );
     assert_eq!(
         render(&[everything()]).name,
-        format!("rendered-worker-{}", hex::encode(&Sha256::digest(canonical)[..16]))
+        format!(
+            "rendered-worker-{}",
+            hex::encode(&Sha256::digest(canonical)[..16])
+        )
     );
 }
 
@@ -57,8 +68,14 @@ fn a_target_that_means_the_same_keeps_its_name() {
     }));
     let host = HostConfig::read("theirs", &upstreams).unwrap();
     let theirs = |pool| format!("rendered-{pool}-{}", "0".repeat(32));
-    let name =
-        |text, pool| try_render(&[text_file("/a", text)], Some(&Target::new(&theirs(pool), &host))).unwrap().name;
+    let name = |text, pool| {
+        try_render(
+            &[text_file("/a", text)],
+            Some(&Target::new(&theirs(pool), &host)),
+        )
+        .unwrap()
+        .name
+    };
     assert_eq!(name("hi", "worker"), theirs("worker"));
     assert_eq!(name("ho", "worker"), render(&[text_file("/a", "ho")]).name);
     assert_eq!(name("hi", "master"), render(&[text_file("/a", "hi")]).name);

@@ -12,7 +12,12 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 pub(crate) fn seeded() -> ProptestConfig {
-    ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+    ProptestConfig {
+        cases: 200,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
 }
 
 /// What a node gets, with one spelling for each meaning.
@@ -53,8 +58,16 @@ impl Meaning {
                 (_, true) => json!({"source": base64(text.as_bytes())}),
                 _ => json!({"source": mco_render::data_url(text.as_bytes())}),
             };
-            let mode = if *private { Some(0o600) } else { choice(3).then_some(0o644) };
-            let user = if *adm { Some("adm") } else { choice(4).then_some("root") };
+            let mode = if *private {
+                Some(0o600)
+            } else {
+                choice(3).then_some(0o644)
+            };
+            let user = if *adm {
+                Some("adm")
+            } else {
+                choice(4).then_some("root")
+            };
             json!({"path": path, "contents": contents, "mode": mode, "user": {"name": user}})
         });
         let units = self.units.iter().map(|(name, (enabled, dropin))| {
@@ -69,7 +82,11 @@ impl Meaning {
                 "passwd": {"users": (!keys.is_empty()).then(|| json!([{"name": "core", "sshAuthorizedKeys": keys}]))},
             }),
         );
-        spec["kernelArguments"] = if choice(6) { json!([self.arguments.join(" ")]) } else { json!(self.arguments) };
+        spec["kernelArguments"] = if choice(6) {
+            json!([self.arguments.join(" ")])
+        } else {
+            json!(self.arguments)
+        };
         spec["kernelType"] = if choice(7) { "default" } else { "" }.into();
         spec
     }
@@ -88,7 +105,10 @@ impl Meaning {
 }
 
 fn specs() -> impl Strategy<Value = Vec<Value>> {
-    collection::vec((meaning(), any::<u8>()).prop_map(|(meaning, style)| meaning.spell(style)), 1..6)
+    collection::vec(
+        (meaning(), any::<u8>()).prop_map(|(meaning, style)| meaning.spell(style)),
+        1..6,
+    )
 }
 
 /// Any JSON, made mostly of words that the schema knows so that it gets deep into the reader.

@@ -15,12 +15,19 @@ pub(crate) static ANY_ROLE: LazyLock<Selector> = LazyLock::new(|| {
 });
 
 pub(crate) fn source(name: &str, role: &str, spec: &Value) -> Source {
-    Source::read(&serde_json::from_value(json!({"name": name, "labels": {label::ROLE: role}})).unwrap(), spec)
+    Source::read(
+        &serde_json::from_value(json!({"name": name, "labels": {label::ROLE: role}})).unwrap(),
+        spec,
+    )
 }
 
 /// Worker configs named `00-c`, `01-c` and so on.
 pub(crate) fn sources(specs: &[Value]) -> Vec<Source> {
-    specs.iter().enumerate().map(|(index, spec)| source(&format!("{index:02}-c"), "worker", spec)).collect()
+    specs
+        .iter()
+        .enumerate()
+        .map(|(index, spec)| source(&format!("{index:02}-c"), "worker", spec))
+        .collect()
 }
 
 pub(crate) fn versioned(version: &str, mut config: Value) -> Value {
@@ -49,7 +56,10 @@ pub(crate) fn user(user: Value) -> Value {
 }
 
 pub(crate) fn base64(bytes: &[u8]) -> String {
-    format!("data:;base64,{}", base64::engine::general_purpose::STANDARD.encode(bytes))
+    format!(
+        "data:;base64,{}",
+        base64::engine::general_purpose::STANDARD.encode(bytes)
+    )
 }
 
 pub(crate) fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -62,13 +72,18 @@ pub(crate) fn gzipped(bytes: &[u8]) -> Value {
     json!({"source": base64(&gzip(bytes)), "compression": "gzip"})
 }
 
-pub(crate) fn try_render(specs: &[Value], current: Option<&Target>) -> Result<Rendered, Vec<Diagnostic>> {
+pub(crate) fn try_render(
+    specs: &[Value],
+    current: Option<&Target>,
+) -> Result<Rendered, Vec<Diagnostic>> {
     Inputs::select(&ANY_ROLE, &sources(specs)).render("worker", &Settings::default(), current)
 }
 
 #[track_caller]
 pub(crate) fn render(specs: &[Value]) -> Rendered {
-    try_render(specs, None).map_err(|errors| lines(&errors)).unwrap()
+    try_render(specs, None)
+        .map_err(|errors| lines(&errors))
+        .unwrap()
 }
 
 /// The merged Ignition config.
@@ -79,11 +94,18 @@ pub(crate) fn merged(specs: &[Value]) -> Value {
 
 #[track_caller]
 pub(crate) fn errors(specs: &[Value]) -> String {
-    lines(&try_render(specs, None).map(|rendered| rendered.spec).unwrap_err())
+    lines(
+        &try_render(specs, None)
+            .map(|rendered| rendered.spec)
+            .unwrap_err(),
+    )
 }
 
 pub(crate) fn lines(diagnostics: &[Diagnostic]) -> String {
-    diagnostics.iter().map(|diagnostic| format!("{diagnostic}\n")).collect()
+    diagnostics
+        .iter()
+        .map(|diagnostic| format!("{diagnostic}\n"))
+        .collect()
 }
 
 #[track_caller]

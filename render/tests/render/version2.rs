@@ -28,28 +28,48 @@ fn the_last_duplicate_wins_and_dropins_and_keys_are_pooled() {
         json!([{"path": "/a", "overwrite": true, "contents": {"source": "data:,two"}}])
     );
     let dropins = [dropin("1.conf", 3), dropin("2.conf", 2)];
-    assert_eq!(config["systemd"]["units"], json!([{"name": "a.service", "mask": true, "dropins": dropins}]));
-    assert_eq!(config["passwd"]["users"], json!([{"name": "core", "sshAuthorizedKeys": ["b", "a"]}]));
+    assert_eq!(
+        config["systemd"]["units"],
+        json!([{"name": "a.service", "mask": true, "dropins": dropins}])
+    );
+    assert_eq!(
+        config["passwd"]["users"],
+        json!([{"name": "core", "sshAuthorizedKeys": ["b", "a"]}])
+    );
 }
 
 #[test]
 fn its_default_values_override_nothing() {
-    let earlier = unit(json!({"name": "a.service", "contents": "[Unit]", "mask": true, "enabled": true}));
-    let later =
-        v2(json!({"systemd": {"units": [{"name": "a.service", "contents": "", "mask": false, "enable": false}]}}));
-    assert_eq!(merged(&[earlier.clone(), later])["systemd"], earlier["config"]["systemd"]);
+    let earlier =
+        unit(json!({"name": "a.service", "contents": "[Unit]", "mask": true, "enabled": true}));
+    let later = v2(
+        json!({"systemd": {"units": [{"name": "a.service", "contents": "", "mask": false, "enable": false}]}}),
+    );
+    assert_eq!(
+        merged(&[earlier.clone(), later])["systemd"],
+        earlier["config"]["systemd"]
+    );
 }
 
 #[test]
 fn a_file_with_no_source_is_empty_not_inherited() {
     let later = v2(json!({"storage": {"files": [{"filesystem": "root", "path": "/a"}]}}));
-    assert_eq!(render(&[text_file("/a", "one"), later]).name, render(&[text_file("/a", "")]).name);
+    assert_eq!(
+        render(&[text_file("/a", "one"), later]).name,
+        render(&[text_file("/a", "")]).name
+    );
 }
 
 #[test]
 fn before_2_2_an_absent_mode_is_0000() {
-    let old = versioned("2.1.0", json!({"storage": {"files": [v2_file("/a", "data:,")]}}));
-    assert_says(&lines(sources(std::slice::from_ref(&old))[0].diagnostics()), &["mode 0000"]);
+    let old = versioned(
+        "2.1.0",
+        json!({"storage": {"files": [v2_file("/a", "data:,")]}}),
+    );
+    assert_says(
+        &lines(sources(std::slice::from_ref(&old))[0].diagnostics()),
+        &["mode 0000"],
+    );
     assert_eq!(merged(&[old])["storage"]["files"][0]["mode"], 0);
 }
 

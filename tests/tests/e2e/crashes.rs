@@ -29,7 +29,12 @@ impl Bench {
         let drain = json!([{"type": "Drain"}]);
         world.set_policy(json!({"files": [{"path": "/etc", "actions": drain}], "units": [{"name": "a.service", "actions": drain}]})).await;
         world.set_pool("worker", json!({"paused": true})).await;
-        let mut bench = Self { host, configs: Vec::new(), _running: running, world };
+        let mut bench = Self {
+            host,
+            configs: Vec::new(),
+            _running: running,
+            world,
+        };
         let _daemon = bench.start(None);
         bench.world.done("real", "none").await;
         for config in [old(), new()] {
@@ -46,11 +51,17 @@ impl Bench {
     fn start(&self, crash_after: Option<usize>) -> Process {
         let mut command = self.host.command(&self.world.sandbox).unwrap();
         command.envs(crash_after.map(|steps| ("MCO_CRASH_AFTER", steps.to_string())));
-        Process::spawn(&mut command, self.world.sandbox.file("daemon.log", "").unwrap()).unwrap()
+        Process::spawn(
+            &mut command,
+            self.world.sandbox.file("daemon.log", "").unwrap(),
+        )
+        .unwrap()
     }
 
     async fn aim(&self, config: &str) {
-        self.world.annotate("real", json!({DESIRED_CONFIG: config})).await;
+        self.world
+            .annotate("real", json!({DESIRED_CONFIG: config}))
+            .await;
     }
 
     async fn node(&self) -> Node {
@@ -71,7 +82,10 @@ impl Bench {
             claimed.is_none_or(|(_, tree)| *tree == self.host.tree().unwrap()),
             "Done is untrue after {steps} steps"
         );
-        daemon.log().lines().find_map(|line| Some(line.split_once("crashing after: ")?.1.into()))
+        daemon
+            .log()
+            .lines()
+            .find_map(|line| Some(line.split_once("crashing after: ")?.1.into()))
     }
 
     async fn ends_at(&self, config: usize) {
@@ -98,7 +112,11 @@ impl Bench {
 }
 
 fn old() -> Value {
-    let files = [file("/etc/changed", &"old".repeat(9000)), file("/etc/gone", "old"), file("/etc/kind", "a file")];
+    let files = [
+        file("/etc/changed", &"old".repeat(9000)),
+        file("/etc/gone", "old"),
+        file("/etc/kind", "a file"),
+    ];
     json!({"storage": {"files": files}, "passwd": {"users": [{"name": "core", "passwordHash": "$6$old"}]}})
 }
 
@@ -123,7 +141,10 @@ async fn bench() -> Bench {
 }
 
 #[tokio::test]
-#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be made to crash")]
+#[cfg_attr(
+    not(debug_assertions),
+    ignore = "only a debug build can be made to crash"
+)]
 async fn an_update_is_finished_after_a_crash_at_any_step() {
     let (bench, mut seen) = (bench().await, Vec::new());
     for steps in 1.. {
@@ -139,22 +160,36 @@ async fn an_update_is_finished_after_a_crash_at_any_step() {
             break;
         }
     }
-    let kinds =
-        ["annotated", "staged \"/etc/changed\"", "removed \"/etc/gone\"", "wrote \"/etc/shadow\"", "state.json"];
+    let kinds = [
+        "annotated",
+        "staged \"/etc/changed\"",
+        "removed \"/etc/gone\"",
+        "wrote \"/etc/shadow\"",
+        "state.json",
+    ];
     assert_says(&seen.join("\n"), &kinds);
 }
 
 #[tokio::test]
-#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be made to crash")]
+#[cfg_attr(
+    not(debug_assertions),
+    ignore = "only a debug build can be made to crash"
+)]
 async fn an_update_that_cannot_be_finished_is_undone_after_a_crash_at_any_step() {
     let bench = bench().await;
-    let (half_way, [(old, tree), (new, _)]) = (bench.half_way().await, &bench.configs[..]) else { unreachable!() };
+    let (half_way, [(old, tree), (new, _)]) = (bench.half_way().await, &bench.configs[..]) else {
+        unreachable!()
+    };
     let (z, aside) = (bench.host.path("/etc/z"), bench.host.path("/../z"));
     for steps in 1.. {
         bench.aim(new).await;
         bench.crash(half_way, |_| false).await.unwrap();
-        std::fs::rename(&z, &aside).and_then(|()| bench.host.write("/etc/z", "in the way")).unwrap();
-        let crashed = bench.crash(steps, |node| said(node, STATE) == "Degraded").await;
+        std::fs::rename(&z, &aside)
+            .and_then(|()| bench.host.write("/etc/z", "in the way"))
+            .unwrap();
+        let crashed = bench
+            .crash(steps, |node| said(node, STATE) == "Degraded")
+            .await;
 
         let _daemon = bench.start(None);
         let node = bench.world.failed("real", "Degraded", "/etc/z").await;
@@ -163,10 +198,15 @@ async fn an_update_that_cannot_be_finished_is_undone_after_a_crash_at_any_step()
             tree.retain(|path, _| !path.starts_with("etc/z"));
             tree
         };
-        assert_eq!(without_z(bench.host.tree().unwrap()), without_z(tree.clone()));
+        assert_eq!(
+            without_z(bench.host.tree().unwrap()),
+            without_z(tree.clone())
+        );
         bench.aim(old).await;
         bench.world.done("real", old).await;
-        std::fs::remove_file(&z).and_then(|()| std::fs::rename(&aside, &z)).unwrap();
+        std::fs::remove_file(&z)
+            .and_then(|()| std::fs::rename(&aside, &z))
+            .unwrap();
         bench.ends_at(0).await;
         if crashed.is_none() {
             return assert!(steps > 20);
@@ -187,21 +227,42 @@ async fn a_full_disk_leaves_the_host_wholly_old_until_there_is_room() {
         "-c",
         r#"mount -t tmpfs -o size=1m tmpfs "$0" && echo mounted && exec sleep infinity"#,
     ]);
-    let holder = Process::spawn(holder.arg(folder.path()), world.sandbox.file("disk.log", "").unwrap()).unwrap();
+    let holder = Process::spawn(
+        holder.arg(folder.path()),
+        world.sandbox.file("disk.log", "").unwrap(),
+    )
+    .unwrap();
     logged(&holder, "mounted").await;
-    let disk = PathBuf::from(format!("/proc/{}/root{}", holder.id(), folder.path().display()));
+    let disk = PathBuf::from(format!(
+        "/proc/{}/root{}",
+        holder.id(),
+        folder.path().display()
+    ));
     world.fleet.add_bare("real").await.unwrap();
-    let host = FolderHost::at(&world.sandbox, disk.join("root"), "real").await.unwrap();
+    let host = FolderHost::at(&world.sandbox, disk.join("root"), "real")
+        .await
+        .unwrap();
     let bench = Bench::new(world, host, running).await;
-    let (filler, [(old, tree), (new, _)]) = (disk.join("filler"), &bench.configs[..]) else { unreachable!() };
+    let (filler, [(old, tree), (new, _)]) = (disk.join("filler"), &bench.configs[..]) else {
+        unreachable!()
+    };
     let fill = |leave: u64| {
-        assert_eq!(std::fs::write(&filler, vec![1; 1 << 20]).unwrap_err().kind(), std::io::ErrorKind::StorageFull);
+        assert_eq!(
+            std::fs::write(&filler, vec![1; 1 << 20])
+                .unwrap_err()
+                .kind(),
+            std::io::ErrorKind::StorageFull
+        );
         let file = std::fs::File::options().write(true).open(&filler).unwrap();
-        file.set_len(file.metadata().unwrap().len() - leave).unwrap();
+        file.set_len(file.metadata().unwrap().len() - leave)
+            .unwrap();
     };
     let stays_old = async |words| {
         let node = bench.world.failed("real", "Degraded", words).await;
-        assert_eq!((said(&node, CURRENT_CONFIG), &bench.host.tree().unwrap()), (&**old, tree));
+        assert_eq!(
+            (said(&node, CURRENT_CONFIG), &bench.host.tree().unwrap()),
+            (&**old, tree)
+        );
     };
 
     // Full before the update: each of its writes in turn is the first that does not fit.
@@ -209,7 +270,12 @@ async fn a_full_disk_leaves_the_host_wholly_old_until_there_is_room() {
     for pages in 0.. {
         fill(pages * 4096);
         bench.aim(new).await;
-        let node = bench.world.node_where("real", |node| is_done(node, new) || said(node, STATE) == "Degraded").await;
+        let node = bench
+            .world
+            .node_where("real", |node| {
+                is_done(node, new) || said(node, STATE) == "Degraded"
+            })
+            .await;
         if is_done(&node, new) {
             assert!(pages > 10);
             bench.ends_at(1).await;

@@ -22,8 +22,14 @@ impl Demo {
         command
             .args(flags)
             .env("TMPDIR", folder.path().join("tmp"))
-            .env("MCO_BINARIES", mco_tests::binary("mco-demo").unwrap().parent().unwrap());
-        Self { process: Process::spawn(&mut command, folder.path().join("demo.log")).unwrap(), folder }
+            .env(
+                "MCO_BINARIES",
+                mco_tests::binary("mco-demo").unwrap().parent().unwrap(),
+            );
+        Self {
+            process: Process::spawn(&mut command, folder.path().join("demo.log")).unwrap(),
+            folder,
+        }
     }
 
     /// Whether a process of the demo's still runs; each has its working folder there.
@@ -38,7 +44,12 @@ impl Demo {
     async fn ends_cleanly_with(&mut self, code: i32) {
         assert_eq!(self.process.exited().await.unwrap().code(), Some(code));
         assert!(!self.has_children());
-        assert_eq!(std::fs::read_dir(self.folder.path().join("tmp")).unwrap().count(), 0);
+        assert_eq!(
+            std::fs::read_dir(self.folder.path().join("tmp"))
+                .unwrap()
+                .count(),
+            0
+        );
     }
 }
 
@@ -71,17 +82,25 @@ async fn the_demo_tells_its_story_and_cleans_up() {
 #[tokio::test]
 async fn the_demo_takes_own_configs_keeps_running_and_cleans_up_on_ctrl_c() {
     let configs = tempfile::tempdir().unwrap();
-    for (name, config) in
-        [("a.json", motd("master", "mine")), ("b.json", bad_config("worker")), ("c.json", motd("wroker", "lost"))]
-    {
+    for (name, config) in [
+        ("a.json", motd("master", "mine")),
+        ("b.json", bad_config("worker")),
+        ("c.json", motd("wroker", "lost")),
+    ] {
         std::fs::write(configs.path().join(name), config.to_string()).unwrap();
     }
     let mut demo = Demo::start(&["--keep", "--configs", configs.path().to_str().unwrap()]);
     let export = logged(&demo.process, "export KUBECONFIG=").await;
-    assert!(std::path::Path::new(export.split_once('=').unwrap().1).is_file() && demo.has_children());
+    assert!(
+        std::path::Path::new(export.split_once('=').unwrap().1).is_file() && demo.has_children()
+    );
     assert_says(
         &demo.process.log(),
-        &["3 updates on 3 of the nodes", "MachineConfig 60-worker-bad", "No pool selects 50-wroker-motd"],
+        &[
+            "3 updates on 3 of the nodes",
+            "MachineConfig 60-worker-bad",
+            "No pool selects 50-wroker-motd",
+        ],
     );
 
     demo.process.signal(Signal::INT).unwrap();
@@ -94,5 +113,9 @@ async fn the_demos_processes_die_with_it_even_if_it_is_killed() {
     logged(&demo.process, "A new cluster").await;
     assert!(demo.has_children());
     demo.process.signal(Signal::KILL).unwrap();
-    mco_tests::eventually("the children to die", async || Ok((!demo.has_children()).then_some(()))).await.unwrap();
+    mco_tests::eventually("the children to die", async || {
+        Ok((!demo.has_children()).then_some(()))
+    })
+    .await
+    .unwrap();
 }

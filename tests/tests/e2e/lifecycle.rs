@@ -12,27 +12,64 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// Runs `start`, which must fail with exactly one line.
-fn refusal(sandbox: &Sandbox, component: &str, kubeconfig: Option<&Path>, flags: &[&str]) -> String {
-    let mut command = sandbox.command(&format!("machine-config-{component}")).unwrap();
-    let output = command.envs(kubeconfig.map(|path| ("KUBECONFIG", path))).arg("start").args(flags).output().unwrap();
+fn refusal(
+    sandbox: &Sandbox,
+    component: &str,
+    kubeconfig: Option<&Path>,
+    flags: &[&str],
+) -> String {
+    let mut command = sandbox
+        .command(&format!("machine-config-{component}"))
+        .unwrap();
+    let output = command
+        .envs(kubeconfig.map(|path| ("KUBECONFIG", path)))
+        .arg("start")
+        .args(flags)
+        .output()
+        .unwrap();
     let said = String::from_utf8(output.stderr).unwrap();
-    assert!(matches!(output.status.code(), Some(1 | 2)) && said.lines().count() == 1, "{}: {said}", output.status);
+    assert!(
+        matches!(output.status.code(), Some(1 | 2)) && said.lines().count() == 1,
+        "{}: {said}",
+        output.status
+    );
     said
 }
 
 #[tokio::test]
 async fn each_start_up_problem_gets_one_line_that_says_what_to_do() {
     let sandbox = Sandbox::empty().await.unwrap();
-    let (admin, nobody) = (sandbox.plane.kubeconfig("admin"), sandbox.plane.kubeconfig("nobody"));
+    let (admin, nobody) = (
+        sandbox.plane.kubeconfig("admin"),
+        sandbox.plane.kubeconfig("nobody"),
+    );
     let both = |sandbox: &Sandbox, kubeconfig: Option<&Path>, flags: &[&str], words: &[&str]| {
         for component in ["operator", "controller"] {
             assert_says(&refusal(sandbox, component, kubeconfig, flags), words);
         }
     };
-    both(&sandbox, None, &["--leader-elect=maybe"], &["--leader-elect", "true, false"]);
-    both(&sandbox, None, &["--kubconfig", "x"], &["'--kubeconfig'", "--help"]);
-    both(&sandbox, None, &["--metrics-listen-address", "8797"], &["such as 127.0.0.1:8797"]);
-    assert_says(&refusal(&sandbox, "controller", None, &["--settle", "5"]), &["--settle", "with its unit"]);
+    both(
+        &sandbox,
+        None,
+        &["--leader-elect=maybe"],
+        &["--leader-elect", "true, false"],
+    );
+    both(
+        &sandbox,
+        None,
+        &["--kubconfig", "x"],
+        &["'--kubeconfig'", "--help"],
+    );
+    both(
+        &sandbox,
+        None,
+        &["--metrics-listen-address", "8797"],
+        &["such as 127.0.0.1:8797"],
+    );
+    assert_says(
+        &refusal(&sandbox, "controller", None, &["--settle", "5"]),
+        &["--settle", "with its unit"],
+    );
     assert_says(
         &refusal(&sandbox, "controller", None, &["--templates", "absent"]),
         &["--templates \"absent\"", "No such file"],
@@ -42,41 +79,110 @@ async fn each_start_up_problem_gets_one_line_that_says_what_to_do() {
     std::fs::create_dir_all(sandbox.plane.folder().join(".kube")).unwrap();
     std::fs::copy(&admin, sandbox.plane.folder().join(".kube/config")).unwrap();
     both(&sandbox, None, &[], &["pass --kubeconfig"]);
-    both(&sandbox, None, &["--kubeconfig", "absent"], &["--kubeconfig \"absent\"", "No such file"]);
+    both(
+        &sandbox,
+        None,
+        &["--kubeconfig", "absent"],
+        &["--kubeconfig \"absent\"", "No such file"],
+    );
     let garbled = sandbox.file("garbled", "users: [hunter2").unwrap();
     assert!(!refusal(&sandbox, "operator", Some(&garbled), &[]).contains("hunter2"));
     let expired = sandbox
-        .file("expired", std::fs::read_to_string(&admin).unwrap().replace(r#""token":""#, r#""token":"x"#))
+        .file(
+            "expired",
+            std::fs::read_to_string(&admin)
+                .unwrap()
+                .replace(r#""token":""#, r#""token":"x"#),
+        )
         .unwrap();
-    both(&sandbox, Some(&expired), &[], &["credentials were not accepted"]);
-    both(&sandbox, Some(&nobody), &[], &["grant it", "machineconfigpools.machineconfiguration.openshift.io", "leases"]);
-    both(&sandbox, Some(&admin), &[], &["lacks the CRDs", "machineconfigpools", "machine-config-operator crds |"]);
+    both(
+        &sandbox,
+        Some(&expired),
+        &[],
+        &["credentials were not accepted"],
+    );
+    both(
+        &sandbox,
+        Some(&nobody),
+        &[],
+        &[
+            "grant it",
+            "machineconfigpools.machineconfiguration.openshift.io",
+            "leases",
+        ],
+    );
+    both(
+        &sandbox,
+        Some(&admin),
+        &[],
+        &[
+            "lacks the CRDs",
+            "machineconfigpools",
+            "machine-config-operator crds |",
+        ],
+    );
 
     sandbox.install(None).await.unwrap();
-    both(&sandbox, Some(&admin), &["--namespace", "absent"], &["\"absent\" not found", "create it"]);
+    both(
+        &sandbox,
+        Some(&admin),
+        &["--namespace", "absent"],
+        &["\"absent\" not found", "create it"],
+    );
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     both(
         &sandbox,
         Some(&admin),
-        &["--metrics-listen-address", &taken.local_addr().unwrap().to_string()],
+        &[
+            "--metrics-listen-address",
+            &taken.local_addr().unwrap().to_string(),
+        ],
         &["choose another"],
     );
 
     let upstream = "openshift-machine-config-operator";
     sandbox.oc(["create", "namespace", upstream]).await.unwrap();
     sandbox
-        .oc(["create", "deployment", "-n", upstream, "machine-config-operator", "--image=example.com/mco"])
+        .oc([
+            "create",
+            "deployment",
+            "-n",
+            upstream,
+            "machine-config-operator",
+            "--image=example.com/mco",
+        ])
         .await
         .unwrap();
-    both(&sandbox, Some(&admin), &[], &["OpenShift's machine-config-operator runs in this cluster"]);
+    both(
+        &sandbox,
+        Some(&admin),
+        &[],
+        &["OpenShift's machine-config-operator runs in this cluster"],
+    );
 
     sandbox.plane.stop_api_server();
-    both(&sandbox, Some(&admin), &[], &["https://127.0.0.1:", "refused", "check that the API server is up"]);
+    both(
+        &sandbox,
+        Some(&admin),
+        &[],
+        &[
+            "https://127.0.0.1:",
+            "refused",
+            "check that the API server is up",
+        ],
+    );
 }
 
 async fn holder(world: &World) -> String {
     let leases = Api::<Lease>::namespaced(world.sandbox.plane.client(), names::NAMESPACE);
-    leases.get("machine-config-controller").await.unwrap().spec.unwrap().holder_identity.unwrap_or_default()
+    leases
+        .get("machine-config-controller")
+        .await
+        .unwrap()
+        .spec
+        .unwrap()
+        .holder_identity
+        .unwrap_or_default()
 }
 
 /// A second controller, under an account of its own so that its writes can be told apart.
@@ -90,8 +196,17 @@ fn standby(world: &World, version: &str) -> Process {
 
 /// The resources, other than Leases, that `user` has written to since there were `earlier` writes.
 fn writes_of(world: &World, user: &str, earlier: usize) -> Vec<String> {
-    let writes = world.sandbox.plane.writes().unwrap().split_off(earlier).into_iter();
-    writes.filter(|write| write.user == user && write.resource != "leases").map(|write| write.resource).collect()
+    let writes = world
+        .sandbox
+        .plane
+        .writes()
+        .unwrap()
+        .split_off(earlier)
+        .into_iter();
+    writes
+        .filter(|write| write.user == user && write.resource != "leases")
+        .map(|write| write.resource)
+        .collect()
 }
 
 #[tokio::test]
@@ -117,7 +232,9 @@ async fn a_frozen_leader_is_replaced_and_writes_nothing_when_it_thaws() {
     running.controller.signal(Signal::STOP).unwrap();
     world.fleet.hold("worker");
     world.apply(motd("worker", "new")).await;
-    world.aimed("worker-0", &world.new_target("worker", &before).await).await;
+    world
+        .aimed("worker-0", &world.new_target("worker", &before).await)
+        .await;
     let second = holder(&world).await;
     assert_ne!(first, second);
 
@@ -129,24 +246,42 @@ async fn a_frozen_leader_is_replaced_and_writes_nothing_when_it_thaws() {
     world.rolled_out("worker", &before).await;
     assert_eq!(world.fleet.history().await.unwrap().most_workers_down, 1);
     assert_eq!(holder(&world).await, second);
-    assert_eq!(writes_of(&world, "controller", writes), Vec::<String>::new());
+    assert_eq!(
+        writes_of(&world, "controller", writes),
+        Vec::<String>::new()
+    );
 }
 
 #[tokio::test]
 async fn metrics_and_health_tell_the_truth() {
     let world = World::new(1, 2).await;
     let flags = ["--metrics-listen-address=127.0.0.1:0", "--log-format=json"];
-    let controller = world.sandbox.start("controller", "1", &[&flags[..], &["--settle=0s"]].concat()).unwrap();
+    let controller = world
+        .sandbox
+        .start("controller", "1", &[&flags[..], &["--settle=0s"]].concat())
+        .unwrap();
     serves(&controller, "/metrics", "mco_render_blocked 1").await;
     let operator = world.sandbox.start("operator", "1", &flags).unwrap();
-    serves(&controller, "/metrics", r#"mco_updated_machine_count{pool="worker"} 2"#).await;
+    serves(
+        &controller,
+        "/metrics",
+        r#"mco_updated_machine_count{pool="worker"} 2"#,
+    )
+    .await;
     assert_says(
         &get(&controller, "/metrics").await,
-        &["application/openmetrics-text", "mco_render_blocked 0", "mco_leader 1"],
+        &[
+            "application/openmetrics-text",
+            "mco_render_blocked 0",
+            "mco_leader 1",
+        ],
     );
     assert_says(
         &get(&operator, "/metrics").await,
-        &[r#"mco_build_info{version="1"} 1"#, r#"_count{reconciler="sync"}"#],
+        &[
+            r#"mco_build_info{version="1"} 1"#,
+            r#"_count{reconciler="sync"}"#,
+        ],
     );
 
     let second = world.sandbox.start("operator", "1", &flags).unwrap();
@@ -159,6 +294,11 @@ async fn metrics_and_health_tell_the_truth() {
     for process in &all {
         serves(process, "/readyz", "503").await;
         assert_says(&get(process, "/healthz").await, &["200 OK"]);
-        assert!(process.log().lines().all(|line| serde_json::from_str::<Value>(line).unwrap()["level"] != json!(null)));
+        assert!(
+            process
+                .log()
+                .lines()
+                .all(|line| serde_json::from_str::<Value>(line).unwrap()["level"] != json!(null))
+        );
     }
 }

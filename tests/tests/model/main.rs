@@ -36,19 +36,32 @@ fn replace(world: &mut World, program: Program, version: &'static str) {
         return world.operator = version;
     }
     world.controller = version;
-    world.write(Write::new("ClusterOperator", CONTROLLER, json!({"metadata": {"labels": {"version": version}}})));
+    world.write(Write::new(
+        "ClusterOperator",
+        CONTROLLER,
+        json!({"metadata": {"labels": {"version": version}}}),
+    ));
 }
 
 /// Version 1, with one pool.
 fn cluster(pool: &str, nodes: usize, budget: usize) -> World {
     let mut object = json!(MachineConfigPool::built_in()[usize::from(pool == "worker")]);
     object["spec"]["maxUnavailable"] = budget.into();
-    let labels = if pool == "master" { json!({label::CONTROL_PLANE: ""}) } else { json!({}) };
-    let adopted =
-        json!({annotation::CURRENT_CONFIG: "none", annotation::DESIRED_CONFIG: "none", annotation::STATE: "Done"});
+    let labels = if pool == "master" {
+        json!({label::CONTROL_PLANE: ""})
+    } else {
+        json!({})
+    };
+    let adopted = json!({annotation::CURRENT_CONFIG: "none", annotation::DESIRED_CONFIG: "none", annotation::STATE: "Done"});
     let node = json!({"metadata": {"labels": labels, "annotations": adopted}});
-    let nodes = (0..nodes).map(|index| Write::new("Node", &format!("{pool}-{index}"), node.clone()));
-    let mut world = World::new("1", nodes.chain([Write::new("MachineConfigPool", pool, object)]).collect());
+    let nodes =
+        (0..nodes).map(|index| Write::new("Node", &format!("{pool}-{index}"), node.clone()));
+    let mut world = World::new(
+        "1",
+        nodes
+            .chain([Write::new("MachineConfigPool", pool, object)])
+            .collect(),
+    );
     replace(&mut world, Controller, "1");
     world
 }
@@ -69,14 +82,19 @@ fn all_run(world: &World, test: impl Fn(&Value) -> bool) -> bool {
             && node["metadata"]["annotations"][annotation::CORDON].is_null()
     };
     world.all("Node").all(is_done)
-        && world.all("MachineConfig").any(|config| config["metadata"]["name"] == *target && test(&config["spec"]))
+        && world
+            .all("MachineConfig")
+            .any(|config| config["metadata"]["name"] == *target && test(&config["spec"]))
 }
 
 #[test]
 fn an_upgrade_in_either_order() {
     Story {
         start: cluster("master", 2, 2),
-        events: vec![vec![Event::Replace(Operator, "2")], vec![Event::Replace(Controller, "2")]],
+        events: vec![
+            vec![Event::Replace(Operator, "2")],
+            vec![Event::Replace(Controller, "2")],
+        ],
         restartable: &[Operator, Controller],
         caches: &[
             (Operator, "MachineConfigPool"),
@@ -87,7 +105,9 @@ fn an_upgrade_in_either_order() {
         ],
         is_right: |world| {
             all_run(world, |spec| spec["osImageURL"] == "os-2")
-                && world.all("ClusterOperator").any(|it| it["status"]["versions"][1]["version"] == "image-2")
+                && world
+                    .all("ClusterOperator")
+                    .any(|it| it["status"]["versions"][1]["version"] == "image-2")
         },
     }
     .explore();
@@ -99,7 +119,11 @@ fn a_bad_config_that_is_mended_at_any_moment() {
         start: cluster("worker", 2, 1),
         events: vec![vec![config("bad"), config("good")]],
         restartable: &[Controller],
-        caches: &[(Controller, "Node"), (Controller, "MachineConfig"), (Controller, "MachineConfigPool")],
+        caches: &[
+            (Controller, "Node"),
+            (Controller, "MachineConfig"),
+            (Controller, "MachineConfigPool"),
+        ],
         is_right: |world| all_run(world, |spec| spec["kernelArguments"][0] == "good"),
     }
     .explore();
@@ -117,7 +141,11 @@ fn a_canary_that_fails_and_is_rolled_back() {
         start,
         events: vec![vec![config("bad")]],
         restartable: &[Controller],
-        caches: &[(Controller, "Node"), (Controller, "RolloutPolicy"), (Controller, "MachineConfigPool")],
+        caches: &[
+            (Controller, "Node"),
+            (Controller, "RolloutPolicy"),
+            (Controller, "MachineConfigPool"),
+        ],
         is_right: |world| all_run(world, |spec| spec["kernelArguments"][0].is_null()),
     }
     .explore();
@@ -127,7 +155,13 @@ fn a_canary_that_fails_and_is_rolled_back() {
 fn an_administrators_cordon_at_any_moment_of_a_rollout() {
     Story {
         start: cluster("worker", 2, 2),
-        events: vec![vec![config("good")], vec![Event::Cordon("worker-0", true), Event::Cordon("worker-0", false)]],
+        events: vec![
+            vec![config("good")],
+            vec![
+                Event::Cordon("worker-0", true),
+                Event::Cordon("worker-0", false),
+            ],
+        ],
         restartable: &[Controller],
         caches: &[(Controller, "Node")],
         is_right: |world| all_run(world, |spec| spec["kernelArguments"][0] == "good"),
@@ -138,8 +172,10 @@ fn an_administrators_cordon_at_any_moment_of_a_rollout() {
 /// A node that is cordoned already cannot show that someone else wants it so too.
 fn cordon(world: &mut World, node: &'static str, on: bool) {
     let object = world.objects[&("Node", node)].get();
-    let (is_theirs, is_free) =
-        (!object["metadata"]["annotations"][THEIR_CORDON].is_null(), object["spec"]["unschedulable"] != true);
+    let (is_theirs, is_free) = (
+        !object["metadata"]["annotations"][THEIR_CORDON].is_null(),
+        object["spec"]["unschedulable"] != true,
+    );
     if on && is_free || !on && is_theirs {
         world.write(Write::new(
             "Node",
@@ -152,14 +188,26 @@ fn cordon(world: &mut World, node: &'static str, on: bool) {
 #[test]
 fn a_downgrade_that_is_asked_for_and_then_an_upgrade() {
     let ask = |image| {
-        Event::Write(Write::new("ClusterVersion", "version", json!({"spec": {"desiredUpdate": {"image": image}}})))
+        Event::Write(Write::new(
+            "ClusterVersion",
+            "version",
+            json!({"spec": {"desiredUpdate": {"image": image}}}),
+        ))
     };
     let objection = |status| {
-        let conditions = json!([{"type": "Upgradeable", "status": status, "reason": "DegradedPool"}]);
-        Event::Write(Write::new("ClusterOperator", "machine-config", json!({"status": {"conditions": conditions}})))
+        let conditions =
+            json!([{"type": "Upgradeable", "status": status, "reason": "DegradedPool"}]);
+        Event::Write(Write::new(
+            "ClusterOperator",
+            "machine-config",
+            json!({"status": {"conditions": conditions}}),
+        ))
     };
     Story {
-        start: World::new("1.0.0", vec![Write::new("ClusterVersion", "version", json!({"spec": {}}))]),
+        start: World::new(
+            "1.0.0",
+            vec![Write::new("ClusterVersion", "version", json!({"spec": {}}))],
+        ),
         events: vec![
             vec![ask("0.9.0"), ask("1.1.0")],
             vec![objection("False"), objection("True")],
@@ -168,7 +216,9 @@ fn a_downgrade_that_is_asked_for_and_then_an_upgrade() {
         restartable: &[Operator],
         caches: &[(Operator, "ClusterVersion"), (Operator, "ClusterOperator")],
         is_right: |world| {
-            let history = world.all("ClusterVersion").flat_map(|it| it["status"]["history"].as_array().unwrap());
+            let history = world
+                .all("ClusterVersion")
+                .flat_map(|it| it["status"]["history"].as_array().unwrap());
             history
                 .map(|entry| [&entry["version"], &entry["state"]])
                 .eq([["1.1.0", "Completed"], ["1.0.0", "Completed"]])

@@ -13,7 +13,10 @@ pub(crate) struct Json(&'static Value);
 impl Json {
     pub(crate) fn of(value: Value) -> Self {
         static ALL: LazyLock<Mutex<HashMap<String, Json>>> = LazyLock::new(Mutex::default);
-        *ALL.lock().unwrap().entry(value.to_string()).or_insert_with(|| Self(Box::leak(value.into())))
+        *ALL.lock()
+            .unwrap()
+            .entry(value.to_string())
+            .or_insert_with(|| Self(Box::leak(value.into())))
     }
 
     pub(crate) fn null() -> Self {
@@ -57,7 +60,10 @@ pub(crate) struct Write {
 
 impl Write {
     pub(crate) fn new(kind: &'static str, name: &str, patch: Value) -> Self {
-        Self { key: (kind, Json::of(name.into()).get().as_str().unwrap()), patch: Json::of(patch) }
+        Self {
+            key: (kind, Json::of(name.into()).get().as_str().unwrap()),
+            patch: Json::of(patch),
+        }
     }
 
     /// The object afterwards.

@@ -45,7 +45,14 @@ impl fmt::Debug for State {
 
 impl fmt::Debug for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {:.300}", self.0, self.1.map(|it| format!("{:?} {}", it.key, it.patch.get())).unwrap_or_default())
+        write!(
+            f,
+            "{} {:.300}",
+            self.0,
+            self.1
+                .map(|it| format!("{:?} {}", it.key, it.patch.get()))
+                .unwrap_or_default()
+        )
     }
 }
 
@@ -56,10 +63,18 @@ impl Story {
             assert_eq!(next.broken, None);
             self.start = next;
         }
-        let checker = self.checker().finish_when(HasDiscoveries::AnyFailures).spawn_bfs().join();
+        let checker = self
+            .checker()
+            .finish_when(HasDiscoveries::AnyFailures)
+            .spawn_bfs()
+            .join();
         for property in ["safe", "converges"] {
             if let Some(path) = checker.discovery(property) {
-                panic!("not {property}: {:?}, after {:#?}", path.last_state().clone(), path.into_actions());
+                panic!(
+                    "not {property}: {:?}, after {:#?}",
+                    path.last_state().clone(),
+                    path.into_actions()
+                );
             }
         }
         assert!(checker.discovery("ends").is_some());
@@ -67,7 +82,11 @@ impl Story {
     }
 
     fn is_over(&self, state: &State) -> bool {
-        let is_told = state.told.iter().zip(&self.events).all(|(told, events)| *told == events.len());
+        let is_told = state
+            .told
+            .iter()
+            .zip(&self.events)
+            .all(|(told, events)| *told == events.len());
         is_told && state.world.broken.is_none() && state.world.steps().is_empty()
     }
 }
@@ -77,20 +96,40 @@ impl Model for Story {
     type Action = Action;
 
     fn init_states(&self) -> Vec<State> {
-        let faults_left = std::env::var("MCO_MODEL_FAULTS").map_or(1, |count| count.parse().unwrap());
-        vec![State { world: self.start.clone(), told: vec![0; self.events.len()], faults_left }]
+        let faults_left =
+            std::env::var("MCO_MODEL_FAULTS").map_or(1, |count| count.parse().unwrap());
+        vec![State {
+            world: self.start.clone(),
+            told: vec![0; self.events.len()],
+            faults_left,
+        }]
     }
 
     fn actions(&self, state: &State, actions: &mut Vec<Action>) {
-        let State { world, told, faults_left } = state;
+        let State {
+            world,
+            told,
+            faults_left,
+        } = state;
         if world.broken.is_some() {
             return;
         }
-        let with = |world, faults_left| State { world, told: told.clone(), faults_left };
-        actions
-            .extend(world.steps().into_iter().map(|(name, write, next)| Action(name, write, with(next, *faults_left))));
-        for (list, event) in
-            self.events.iter().enumerate().filter_map(|(list, events)| Some((list, *events.get(told[list])?)))
+        let with = |world, faults_left| State {
+            world,
+            told: told.clone(),
+            faults_left,
+        };
+        actions.extend(
+            world
+                .steps()
+                .into_iter()
+                .map(|(name, write, next)| Action(name, write, with(next, *faults_left))),
+        );
+        for (list, event) in self
+            .events
+            .iter()
+            .enumerate()
+            .filter_map(|(list, events)| Some((list, *events.get(told[list])?)))
         {
             let mut next = state.clone();
             next.told[list] += 1;
@@ -101,21 +140,42 @@ impl Model for Story {
                 }
                 Event::Cordon(node, on) => {
                     crate::cordon(&mut next.world, node, on);
-                    Action(if on { "someone cordons" } else { "someone uncordons" }, None, next)
+                    Action(
+                        if on {
+                            "someone cordons"
+                        } else {
+                            "someone uncordons"
+                        },
+                        None,
+                        next,
+                    )
                 }
                 Event::Replace(program, version) => {
                     crate::replace(&mut next.world, program, version);
-                    Action(if program == Program::Operator { "a new operator" } else { "a new controller" }, None, next)
+                    Action(
+                        if program == Program::Operator {
+                            "a new operator"
+                        } else {
+                            "a new controller"
+                        },
+                        None,
+                        next,
+                    )
                 }
             });
         }
-        let Some(left) = faults_left.checked_sub(1) else { return };
+        let Some(left) = faults_left.checked_sub(1) else {
+            return;
+        };
         for program in self.restartable {
             let mut next = world.clone();
             next.restart(*program);
             actions.push(Action("a restart", None, with(next, left)));
         }
-        let stale = self.caches.iter().filter_map(|cache| Some((cache.1, world.with_stale(*cache)?)));
+        let stale = self
+            .caches
+            .iter()
+            .filter_map(|cache| Some((cache.1, world.with_stale(*cache)?)));
         actions.extend(stale.map(|(kind, next)| Action(kind, None, with(next, left))));
     }
 

@@ -56,8 +56,15 @@ impl World {
     pub(crate) fn new(version: &'static str, objects: Vec<Write>) -> Self {
         let (none, null) = (Json::of("none".into()), Json::null());
         Self {
-            hosts: objects.iter().filter(|it| it.key.0 == "Node").map(|it| (it.key, none, null)).collect(),
-            objects: objects.into_iter().map(|write| (write.key, write.onto(null))).collect(),
+            hosts: objects
+                .iter()
+                .filter(|it| it.key.0 == "Node")
+                .map(|it| (it.key, none, null))
+                .collect(),
+            objects: objects
+                .into_iter()
+                .map(|write| (write.key, write.onto(null)))
+                .collect(),
             operator: version,
             controller: version,
             synced: null,
@@ -78,10 +85,19 @@ impl World {
 
     /// One cache is stale at a time.
     pub(crate) fn with_stale(&self, of: (Program, &'static str)) -> Option<Self> {
-        let objects =
-            self.objects.iter().filter(|(key, _)| key.0 == of.1).map(|(key, object)| (*key, *object)).collect();
+        let objects = self
+            .objects
+            .iter()
+            .filter(|(key, _)| key.0 == of.1)
+            .map(|(key, object)| (*key, *object))
+            .collect();
         self.stale.is_none().then(|| Self {
-            stale: Some(Stale { of, objects, changed: BTreeSet::new(), pending: Vec::new() }),
+            stale: Some(Stale {
+                of,
+                objects,
+                changed: BTreeSet::new(),
+                pending: Vec::new(),
+            }),
             ..self.clone()
         })
     }
@@ -90,7 +106,8 @@ impl World {
     pub(crate) fn write(&mut self, write: Write) {
         let before = self.objects.remove(&write.key).unwrap_or(Json::null());
         let after = write.onto(before);
-        self.objects.extend((after != Json::null()).then_some((write.key, after)));
+        self.objects
+            .extend((after != Json::null()).then_some((write.key, after)));
         if before != after {
             self.stale
                 .iter_mut()
@@ -100,7 +117,13 @@ impl World {
             let cluster: Vec<_> = self
                 .objects
                 .iter()
-                .map(|(key, object)| if key.0 == "MachineConfigPool" { spec_of(*object) } else { *object })
+                .map(|(key, object)| {
+                    if key.0 == "MachineConfigPool" {
+                        spec_of(*object)
+                    } else {
+                        *object
+                    }
+                })
                 .collect();
             self.broken = remembered!((before, after, cluster.clone()): (Json, Json, Vec<Json>) => Option<String>, {
                 invariants::check(before.get(), after.get(), &values(&cluster)).err()
@@ -110,15 +133,24 @@ impl World {
 
     fn view(&self, program: Program, kinds: &[&str]) -> Vec<Json> {
         let stale = self.stale.as_ref().filter(|stale| stale.of.0 == program);
-        let live = self.objects.iter().filter(|(key, _)| stale.is_none_or(|stale| stale.of.1 != key.0));
+        let live = self
+            .objects
+            .iter()
+            .filter(|(key, _)| stale.is_none_or(|stale| stale.of.1 != key.0));
         let all = live.chain(stale.iter().flat_map(|stale| &stale.objects));
-        all.filter(|(key, _)| kinds.contains(&key.0)).map(|(_, object)| *object).collect()
+        all.filter(|(key, _)| kinds.contains(&key.0))
+            .map(|(_, object)| *object)
+            .collect()
     }
 
     /// After a write that names the version in the program's cache.
     fn after(&self, program: Program, write: Write) -> Self {
         let mut next = self.clone();
-        if !self.stale.as_ref().is_some_and(|stale| stale.of.0 == program && stale.changed.contains(&write.key)) {
+        if !self
+            .stale
+            .as_ref()
+            .is_some_and(|stale| stale.of.0 == program && stale.changed.contains(&write.key))
+        {
             next.write(write);
         }
         next
@@ -128,38 +160,89 @@ impl World {
     pub(crate) fn steps(&self) -> Vec<Step> {
         let mut steps = match self.objects.contains_key(&("ClusterVersion", "version")) {
             true => self.upgrade_steps(),
-            false => [self.operator_steps(), self.controller_steps(), self.daemon_steps()].concat(),
+            false => [
+                self.operator_steps(),
+                self.controller_steps(),
+                self.daemon_steps(),
+            ]
+            .concat(),
         };
-        steps.push(("the cache catches up", None, Self { stale: None, ..self.clone() }));
+        steps.push((
+            "the cache catches up",
+            None,
+            Self {
+                stale: None,
+                ..self.clone()
+            },
+        ));
         steps.retain(|(.., next)| next != self);
         steps
     }
 
     fn operator_steps(&self) -> Vec<Step> {
-        let (version, configs) = (self.operator, self.view(Program::Operator, &["ControllerConfig"]));
+        let (version, configs) = (
+            self.operator,
+            self.view(Program::Operator, &["ControllerConfig"]),
+        );
         let outcome = remembered!((version, configs.clone()): (&'static str, Vec<Json>) => Result<Json, Write>, {
             let write = |config| Write::new("ControllerConfig", "machine-config-controller", config);
             operator::sync(version, &values(&configs)).map(Json::of).map_err(write)
         });
         let sync = match outcome {
-            Ok(synced) => ("operator: sync", None, Self { synced, ..self.clone() }),
-            Err(write) => {
-                ("operator: sync", Some(write), Self { synced: Json::null(), ..self.after(Program::Operator, write) })
-            }
+            Ok(synced) => (
+                "operator: sync",
+                None,
+                Self {
+                    synced,
+                    ..self.clone()
+                },
+            ),
+            Err(write) => (
+                "operator: sync",
+                Some(write),
+                Self {
+                    synced: Json::null(),
+                    ..self.after(Program::Operator, write)
+                },
+            ),
         };
-        let (synced, view) = (self.synced, self.view(Program::Operator, &["MachineConfigPool", "ClusterOperator"]));
+        let (synced, view) = (
+            self.synced,
+            self.view(Program::Operator, &["MachineConfigPool", "ClusterOperator"]),
+        );
         let report = remembered!((version, view.clone(), synced): (&'static str, Vec<Json>, Json) => Write, {
             // The rest of the status is only words, and would multiply the states.
             let versions = operator::report(version, &values(&view), synced.get())["versions"].take();
             Write::new("ClusterOperator", "machine-config", json!({"status": {"versions": versions}}))
         });
-        vec![sync, ("operator: report", Some(report), self.after(Program::Operator, report))]
+        vec![
+            sync,
+            (
+                "operator: report",
+                Some(report),
+                self.after(Program::Operator, report),
+            ),
+        ]
     }
 
     fn controller_steps(&self) -> Vec<Step> {
-        let kinds = ["ControllerConfig", "MachineConfig", "MachineConfigPool", "RolloutPolicy", "Node"];
-        let pending = self.stale.as_ref().map(|stale| stale.pending.clone()).unwrap_or_default();
-        let (version, view, verdicts) = (self.controller, self.view(Program::Controller, &kinds), self.verdicts);
+        let kinds = [
+            "ControllerConfig",
+            "MachineConfig",
+            "MachineConfigPool",
+            "RolloutPolicy",
+            "Node",
+        ];
+        let pending = self
+            .stale
+            .as_ref()
+            .map(|stale| stale.pending.clone())
+            .unwrap_or_default();
+        let (version, view, verdicts) = (
+            self.controller,
+            self.view(Program::Controller, &kinds),
+            self.verdicts,
+        );
         type Seen = (&'static str, Vec<Json>, Json, Vec<Write>);
         let (loops, new_verdicts) = remembered!((version, view.clone(), verdicts, pending.clone()): Seen => ([Vec<Write>; 4], Json), {
             let pending: Vec<_> = pending.iter().map(|write| (write.key.1, write.patch.get())).collect();
@@ -169,16 +252,36 @@ impl World {
             ([configs, view.rollout(), view.drain(), view.status()].map(writes), new_verdicts.map_or(verdicts, Json::of))
         });
 
-        let mut steps = vec![("controller: verdicts", None, Self { verdicts: new_verdicts, ..self.clone() })];
-        for (name, writes) in ["controller: configs", "controller: rollout", "controller: drain", "controller: status"]
-            .into_iter()
-            .zip(loops)
+        let mut steps = vec![(
+            "controller: verdicts",
+            None,
+            Self {
+                verdicts: new_verdicts,
+                ..self.clone()
+            },
+        )];
+        for (name, writes) in [
+            "controller: configs",
+            "controller: rollout",
+            "controller: drain",
+            "controller: status",
+        ]
+        .into_iter()
+        .zip(loops)
         {
             // The verdicts are published before the pass's writes.
-            for write in writes.into_iter().filter(|_| name != "controller: configs" || verdicts == new_verdicts) {
+            for write in writes
+                .into_iter()
+                .filter(|_| name != "controller: configs" || verdicts == new_verdicts)
+            {
                 let mut next = self.after(Program::Controller, write);
-                let stale = next.stale.iter_mut().filter(|stale| stale.of == (Program::Controller, "Node"));
-                stale.filter(|_| name == "controller: rollout").for_each(|stale| stale.pending.push(write));
+                let stale = next
+                    .stale
+                    .iter_mut()
+                    .filter(|stale| stale.of == (Program::Controller, "Node"));
+                stale
+                    .filter(|_| name == "controller: rollout")
+                    .for_each(|stale| stale.pending.push(write));
                 steps.push((name, Some(write), next));
             }
         }
@@ -198,7 +301,9 @@ impl World {
             match decided {
                 Ok(write) => next.write(write),
                 Err(config) => {
-                    let object = self.objects.get(&("MachineConfig", config.get().as_str()?))?;
+                    let object = self
+                        .objects
+                        .get(&("MachineConfig", config.get().as_str()?))?;
                     next.hosts[index] = if invariants::is_bad(object.get()) {
                         (key, current, config)
                     } else {
@@ -212,23 +317,57 @@ impl World {
     }
 
     fn upgrade_steps(&self) -> Vec<Step> {
-        let (first, view, jobs) =
-            (self.operator, self.view(Program::Operator, &["ClusterVersion", "ClusterOperator"]), &self.jobs);
+        let (first, view, jobs) = (
+            self.operator,
+            self.view(Program::Operator, &["ClusterVersion", "ClusterOperator"]),
+            &self.jobs,
+        );
         let write = remembered!((first, view.clone(), jobs.clone()): (&'static str, Vec<Json>, Jobs) => Write, {
             let status = operator::upgrade(first, &values(&view), &values(&jobs.asked_by), jobs.have_retrieved, jobs.have_applied);
             Write::new("ClusterVersion", "version", json!({"status": status}))
         });
-        let with = |jobs| Self { jobs, ..self.clone() };
+        let with = |jobs| Self {
+            jobs,
+            ..self.clone()
+        };
         vec![
-            ("operator: upgrade", Some(write), self.after(Program::Operator, write)),
-            ("operator: steer the jobs", None, with(Jobs { asked_by: view, ..jobs.clone() })),
-            ("a release is retrieved", None, with(Jobs { have_retrieved: true, ..jobs.clone() })),
-            ("a release is applied", None, with(Jobs { have_applied: true, ..jobs.clone() })),
+            (
+                "operator: upgrade",
+                Some(write),
+                self.after(Program::Operator, write),
+            ),
+            (
+                "operator: steer the jobs",
+                None,
+                with(Jobs {
+                    asked_by: view,
+                    ..jobs.clone()
+                }),
+            ),
+            (
+                "a release is retrieved",
+                None,
+                with(Jobs {
+                    have_retrieved: true,
+                    ..jobs.clone()
+                }),
+            ),
+            (
+                "a release is applied",
+                None,
+                with(Jobs {
+                    have_applied: true,
+                    ..jobs.clone()
+                }),
+            ),
         ]
     }
 
     pub(crate) fn all(&self, kind: &str) -> impl Iterator<Item = &'static Value> {
-        self.objects.iter().filter(move |(key, _)| key.0 == kind).map(|(_, object)| object.get())
+        self.objects
+            .iter()
+            .filter(move |(key, _)| key.0 == kind)
+            .map(|(_, object)| object.get())
     }
 }
 

@@ -28,9 +28,14 @@ impl Folder {
     fn with(paths: &[(&str, &str)]) -> Self {
         let outer = tempfile::tempdir().unwrap();
         fs::create_dir_all(outer.path().join("root/var/lib")).unwrap();
-        let folder = Self { host: Host::open(&outer.path().join("root")).unwrap(), outer };
+        let folder = Self {
+            host: Host::open(&outer.path().join("root")).unwrap(),
+            outer,
+        };
         folder.host.occupy().unwrap();
-        paths.iter().for_each(|(path, what)| folder.make(path, what));
+        paths
+            .iter()
+            .for_each(|(path, what)| folder.make(path, what));
         folder
     }
 
@@ -43,7 +48,9 @@ impl Folder {
         match what.strip_prefix("-> ") {
             _ if path.ends_with('/') => fs::create_dir_all(self.path(path)).unwrap(),
             Some(target) => std::os::unix::fs::symlink(target, self.path(path)).unwrap(),
-            None => fs::write(self.path(path), what).and_then(|()| self.chmod(path, 0o644)).unwrap(),
+            None => fs::write(self.path(path), what)
+                .and_then(|()| self.chmod(path, 0o644))
+                .unwrap(),
         }
     }
 
@@ -53,20 +60,38 @@ impl Folder {
 
     /// What is at a path, in short.
     fn at(&self, path: &str) -> String {
-        let Ok(found) = self.path(path).symlink_metadata() else { return "nothing".into() };
+        let Ok(found) = self.path(path).symlink_metadata() else {
+            return "nothing".into();
+        };
         match fs::read_link(self.path(path)) {
             Ok(target) => format!("-> {}", target.display()),
             _ if found.is_dir() => format!("{:o} directory", found.mode() & 0o7777),
-            _ => format!("{:o} {}", found.mode() & 0o7777, fs::read_to_string(self.path(path)).unwrap_or_default()),
+            _ => format!(
+                "{:o} {}",
+                found.mode() & 0o7777,
+                fs::read_to_string(self.path(path)).unwrap_or_default()
+            ),
         }
     }
 
     /// Everything but the daemon's own.
     fn tree(&self) -> BTreeMap<String, String> {
-        let entries = walkdir::WalkDir::new(self.outer.path()).min_depth(1).into_iter().map(Result::unwrap);
-        let paths =
-            entries.map(|entry| format!("/../{}", entry.path().strip_prefix(self.outer.path()).unwrap().display()));
-        let paths = paths.filter(|path| !path.contains("machine-config-daemon") && !path.ends_with(".pwd.lock"));
+        let entries = walkdir::WalkDir::new(self.outer.path())
+            .min_depth(1)
+            .into_iter()
+            .map(Result::unwrap);
+        let paths = entries.map(|entry| {
+            format!(
+                "/../{}",
+                entry
+                    .path()
+                    .strip_prefix(self.outer.path())
+                    .unwrap()
+                    .display()
+            )
+        });
+        let paths = paths
+            .filter(|path| !path.contains("machine-config-daemon") && !path.ends_with(".pwd.lock"));
         paths.map(|path| (path.clone(), self.at(&path))).collect()
     }
 
@@ -80,8 +105,16 @@ impl Folder {
         let units = UNITS.map(|name| json!({"name": name, "actions": nothing}));
         let policy = json!({"nodeDisruptionPolicy": {"files": [{"path": "/", "actions": nothing}], "units": units}});
         let settings = serde_json::from_value(policy).unwrap();
-        let order = Order { name: "new".into(), spec, settings, forced: false, undo_after: Duration::from_secs(600) };
-        self.host.prepare(&order).map_err(|refusal| refusal.to_string())
+        let order = Order {
+            name: "new".into(),
+            spec,
+            settings,
+            forced: false,
+            undo_after: Duration::from_secs(600),
+        };
+        self.host
+            .prepare(&order)
+            .map_err(|refusal| refusal.to_string())
     }
 
     /// Writes a config, and leaves the update unconfirmed. Returns the warnings.
@@ -89,7 +122,13 @@ impl Folder {
         let prepared = self.prepare(config)?;
         let warnings = prepared.warnings.clone();
         self.host.begin(prepared).unwrap();
-        assert_eq!(self.host.advance().unwrap(), Standing::Written { timer_runs: false, rebooted: false });
+        assert_eq!(
+            self.host.advance().unwrap(),
+            Standing::Written {
+                timer_runs: false,
+                rebooted: false
+            }
+        );
         Ok(warnings)
     }
 
@@ -116,7 +155,14 @@ impl Folder {
 }
 
 /// Those that the policy knows.
-const UNITS: [&str; 6] = ["a.service", "b.service", "b.socket", "alias.service", "t@.service", "t@x.service"];
+const UNITS: [&str; 6] = [
+    "a.service",
+    "b.service",
+    "b.socket",
+    "alias.service",
+    "t@.service",
+    "t@x.service",
+];
 
 fn file(path: &str, text: &str) -> Value {
     json!({"path": path, "contents": {"source": mco_render::data_url(text.as_bytes())}})
@@ -128,5 +174,8 @@ fn files(files: &[(&str, &str)]) -> Value {
 
 #[track_caller]
 fn assert_says(text: &str, words: &[&str]) {
-    assert!(words.iter().all(|word| text.contains(word)), "not all of {words:?} are in: {text}");
+    assert!(
+        words.iter().all(|word| text.contains(word)),
+        "not all of {words:?} are in: {text}"
+    );
 }

@@ -5,27 +5,43 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
-const PATHS: [&str; 9] =
-    ["/a", "/a/b", "/a/b/c", "/dir", "/dir/file", "/dir/file/x", "/link", "/link/file", "/link/new"];
+const PATHS: [&str; 9] = [
+    "/a",
+    "/a/b",
+    "/a/b/c",
+    "/dir",
+    "/dir/file",
+    "/dir/file/x",
+    "/link",
+    "/link/file",
+    "/link/new",
+];
 
 fn host() -> Folder {
     Folder::with(&[("/dir/file", "theirs"), ("/link", "-> dir")])
 }
 
 fn config() -> impl Strategy<Value = Value> {
-    prop::collection::btree_map(prop::sample::select(&PATHS[..]), (0..4, prop::sample::select(&PATHS[..])), 0..4)
-        .prop_map(|entries| {
-            let mut storage = json!({"files": [], "directories": [], "links": []});
-            for (path, (kind, other)) in entries {
-                let (list, entry) = match kind {
-                    0 | 1 => ("files", file(path, other)),
-                    2 => ("directories", json!({"path": path, "mode": 0o700})),
-                    _ => ("links", json!({"path": path, "target": other, "hard": other.len() % 2 == 1})),
-                };
-                storage[list].as_array_mut().unwrap().push(entry);
-            }
-            json!({"storage": storage})
-        })
+    prop::collection::btree_map(
+        prop::sample::select(&PATHS[..]),
+        (0..4, prop::sample::select(&PATHS[..])),
+        0..4,
+    )
+    .prop_map(|entries| {
+        let mut storage = json!({"files": [], "directories": [], "links": []});
+        for (path, (kind, other)) in entries {
+            let (list, entry) = match kind {
+                0 | 1 => ("files", file(path, other)),
+                2 => ("directories", json!({"path": path, "mode": 0o700})),
+                _ => (
+                    "links",
+                    json!({"path": path, "target": other, "hard": other.len() % 2 == 1}),
+                ),
+            };
+            storage[list].as_array_mut().unwrap().push(entry);
+        }
+        json!({"storage": storage})
+    })
 }
 
 proptest! {

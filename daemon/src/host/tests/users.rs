@@ -22,10 +22,21 @@ fn core(mut user: Value) -> Value {
 fn keys_are_added_changed_and_removed() {
     let host = host_with_core();
     let pristine = host.tree();
-    assert_eq!(host.apply(core(json!({"sshAuthorizedKeys": ["ssh-ed25519 B", "ssh-ed25519 A"]}))), [""; 0]);
-    assert_eq!([host.at("/home/core/.ssh"), host.at(KEYS)], ["700 directory", "600 ssh-ed25519 A\nssh-ed25519 B\n"]);
+    assert_eq!(
+        host.apply(core(
+            json!({"sshAuthorizedKeys": ["ssh-ed25519 B", "ssh-ed25519 A"]})
+        )),
+        [""; 0]
+    );
+    assert_eq!(
+        [host.at("/home/core/.ssh"), host.at(KEYS)],
+        ["700 directory", "600 ssh-ed25519 A\nssh-ed25519 B\n"]
+    );
     if host.host.root().is_privileged() {
-        assert_eq!(["/home/core/.ssh", KEYS].map(|path| host.path(path).metadata().unwrap().uid()), [1000; 2]);
+        assert_eq!(
+            ["/home/core/.ssh", KEYS].map(|path| host.path(path).metadata().unwrap().uid()),
+            [1000; 2]
+        );
     }
     host.apply(core(json!({"sshAuthorizedKeys": ["ssh-ed25519 C"]})));
     assert_eq!(host.at(KEYS), "600 ssh-ed25519 C\n");
@@ -33,7 +44,12 @@ fn keys_are_added_changed_and_removed() {
     assert_eq!(host.tree(), pristine);
 
     host.make("/etc/ssh/sshd_config", "PermitRootLogin no\n");
-    assert_says(&host.apply(core(json!({"sshAuthorizedKeys": ["k"]}))).concat(), &["AuthorizedKeysFile"]);
+    assert_says(
+        &host
+            .apply(core(json!({"sshAuthorizedKeys": ["k"]})))
+            .concat(),
+        &["AuthorizedKeysFile"],
+    );
 }
 
 #[test]
@@ -51,9 +67,15 @@ fn a_hash_is_set_and_changed_and_its_removal_locks_the_password() {
 
 #[test]
 fn a_user_that_the_host_lacks_is_refused() {
-    for user in [json!({"sshAuthorizedKeys": ["k"]}), json!({"passwordHash": "$6$secret"})] {
+    for user in [
+        json!({"sshAuthorizedKeys": ["k"]}),
+        json!({"passwordHash": "$6$secret"}),
+    ] {
         let reason = Folder::with(&[]).refuses(core(user));
-        assert!(reason.contains("no user \"core\"") && !reason.contains("secret"), "{reason}");
+        assert!(
+            reason.contains("no user \"core\"") && !reason.contains("secret"),
+            "{reason}"
+        );
     }
 }
 
@@ -61,8 +83,17 @@ fn a_user_that_the_host_lacks_is_refused() {
 fn a_users_own_link_is_not_followed() {
     let host = host_with_core();
     host.make("/home/core/.ssh", "-> /root/.ssh");
-    let planted =
-        |path: &str| Ok(host.host.root().inspect(path)?.map(|found| crate::disk::Object { uid: 1000, ..found }));
-    let error = crate::disk::path::resolve(KEYS, crate::disk::path::Last::Keep, planted).unwrap_err();
-    assert_says(&error.to_string(), &["\"/home/core/.ssh\", which root does not own"]);
+    let planted = |path: &str| {
+        Ok(host
+            .host
+            .root()
+            .inspect(path)?
+            .map(|found| crate::disk::Object { uid: 1000, ..found }))
+    };
+    let error =
+        crate::disk::path::resolve(KEYS, crate::disk::path::Last::Keep, planted).unwrap_err();
+    assert_says(
+        &error.to_string(),
+        &["\"/home/core/.ssh\", which root does not own"],
+    );
 }

@@ -16,7 +16,9 @@ pub(super) struct Changed(BTreeSet<(String, Option<String>)>);
 
 impl Changed {
     pub(super) fn covers(&self, Identity { kind, name, .. }: &Identity) -> bool {
-        [None, Some(name.clone())].into_iter().any(|name| self.0.contains(&(kind.clone(), name)))
+        [None, Some(name.clone())]
+            .into_iter()
+            .any(|name| self.0.contains(&(kind.clone(), name)))
     }
 }
 
@@ -36,7 +38,12 @@ pub(super) struct Kinds {
 
 impl Kinds {
     pub(super) fn new(cluster: Cluster) -> Self {
-        Self { cluster, served: BTreeMap::new(), changed: watch::Sender::default(), watches: JoinSet::new() }
+        Self {
+            cluster,
+            served: BTreeMap::new(),
+            changed: watch::Sender::default(),
+            watches: JoinSet::new(),
+        }
     }
 
     pub(super) fn changes(&self) -> watch::Receiver<Changed> {
@@ -54,25 +61,45 @@ impl Kinds {
 
     /// `None` if the cluster does not have the manifest's kind in that version.
     pub(super) async fn find(&mut self, manifest: &Manifest) -> Result<Option<Served>, ApiError> {
-        let Manifest { api_version, identity: Identity { kind, .. }, .. } = manifest;
+        let Manifest {
+            api_version,
+            identity: Identity { kind, .. },
+            ..
+        } = manifest;
         let key = (api_version.clone(), kind.clone());
         if let Some(served) = self.served.get(&key) {
             return Ok(Some(served.clone()));
         }
-        let Some((resource, is_namespaced)) = self.cluster.discover(api_version, kind).await? else { return Ok(None) };
+        let Some((resource, is_namespaced)) = self.cluster.discover(api_version, kind).await?
+        else {
+            return Ok(None);
+        };
         self.watch(resource.clone());
-        Ok(Some(self.served.entry(key).or_insert(Served { resource, is_namespaced }).clone()))
+        Ok(Some(
+            self.served
+                .entry(key)
+                .or_insert(Served {
+                    resource,
+                    is_namespaced,
+                })
+                .clone(),
+        ))
     }
 
     fn watch(&mut self, resource: ApiResource) {
         let (changed, kind) = (self.changed.clone(), resource.kind.clone());
-        self.watches.spawn(watch_labelled(self.cluster.client(), resource, FROM_RELEASE, move |change| {
-            let name = match change {
-                Change::Lost | Change::Listed(_) => return,
-                Change::Synced => None,
-                Change::Applied(object) | Change::Deleted(object) => Some(object.name_any()),
-            };
-            changed.send_modify(|changed| changed.0.extend([(kind.clone(), name)]));
-        }));
+        self.watches.spawn(watch_labelled(
+            self.cluster.client(),
+            resource,
+            FROM_RELEASE,
+            move |change| {
+                let name = match change {
+                    Change::Lost | Change::Listed(_) => return,
+                    Change::Synced => None,
+                    Change::Applied(object) | Change::Deleted(object) => Some(object.name_any()),
+                };
+                changed.send_modify(|changed| changed.0.extend([(kind.clone(), name)]));
+            },
+        ));
     }
 }

@@ -42,9 +42,17 @@ pub(super) async fn follow(
         unmanaged: outlet.key.unmanaged.clone(),
         memories: vec![Memory::default(); payload.manifests.len()],
         payload,
-        report: Report { mode, total: 0, done: 0, holdups: Vec::new(), deleting: Vec::new() },
+        report: Report {
+            mode,
+            total: 0,
+            done: 0,
+            holdups: Vec::new(),
+            deleting: Vec::new(),
+        },
     };
-    let mut wake = Wake::default().on(applier.kinds.changes()).on(applier.operators.changes());
+    let mut wake = Wake::default()
+        .on(applier.kinds.changes())
+        .on(applier.operators.changes());
     let (mut backoff, mut resync) = (Backoff::default(), Instant::now() + resync_period());
     loop {
         let is_resync = Instant::now() >= resync;
@@ -55,7 +63,11 @@ pub(super) async fn follow(
             backoff = Backoff::default();
         }
         let is_at_rest = applier.report.holdups.is_empty() && applier.report.deleting.is_empty();
-        let pause = if is_at_rest { resync.saturating_duration_since(Instant::now()) } else { backoff.fail() };
+        let pause = if is_at_rest {
+            resync.saturating_duration_since(Instant::now())
+        } else {
+            backoff.fail()
+        };
         tokio::time::sleep(BREATH).await;
         let _ = tokio::time::timeout(pause, wake.changed()).await;
     }
@@ -69,10 +81,24 @@ async fn load(releases: &Releases, mode: Mode, outlet: &Outlet<Work, Report>) ->
             Err(error) => error,
         };
         let detail = format!("cannot load the release {}: {error:#}", target.image());
-        let holdup =
-            Holdup { name: target.image().into(), cause: Cause::Failed("UpdatePayloadRetrievalFailed"), detail };
-        outlet.tell(Report { mode, total: 0, done: 0, holdups: vec![(holdup, since)], deleting: Vec::new() });
-        tokio::time::sleep(if error.is::<Unavailable>() { backoff.fail() } else { resync_period() }).await;
+        let holdup = Holdup {
+            name: target.image().into(),
+            cause: Cause::Failed("UpdatePayloadRetrievalFailed"),
+            detail,
+        };
+        outlet.tell(Report {
+            mode,
+            total: 0,
+            done: 0,
+            holdups: vec![(holdup, since)],
+            deleting: Vec::new(),
+        });
+        tokio::time::sleep(if error.is::<Unavailable>() {
+            backoff.fail()
+        } else {
+            resync_period()
+        })
+        .await;
     }
 }
 
@@ -90,10 +116,15 @@ struct Applier {
 impl Applier {
     /// Renews the report, unless the ClusterOperators cannot be seen.
     async fn pass(&mut self, is_resync: bool) -> Option<()> {
-        let (payload, mode, changed) = (self.payload.clone(), self.report.mode, self.kinds.take_changed());
+        let (payload, mode, changed) = (
+            self.payload.clone(),
+            self.report.mode,
+            self.kinds.take_changed(),
+        );
         for (manifest, memory) in payload.manifests.iter().zip(&mut self.memories) {
             // A finished Job may be cleaned up, and must not then run again.
-            memory.is_settled &= is_job(manifest) || !is_resync && !changed.covers(&manifest.identity);
+            memory.is_settled &=
+                is_job(manifest) || !is_resync && !changed.covers(&manifest.identity);
         }
         let (mut done, mut holdups) = (0, Vec::new());
         for stage in order::stages(&payload.manifests) {
@@ -113,9 +144,17 @@ impl Applier {
                     } else {
                         manifest.identity.to_string()
                     };
-                    let earlier = self.report.holdups.iter().find(|(earlier, _)| earlier.name == name);
+                    let earlier = self
+                        .report
+                        .holdups
+                        .iter()
+                        .find(|(earlier, _)| earlier.name == name);
                     holdups.push((
-                        Holdup { name, cause, detail },
+                        Holdup {
+                            name,
+                            cause,
+                            detail,
+                        },
                         earlier.map_or_else(Timestamp::now, |(_, since)| *since),
                     ));
                     // At install, components may need each other. Afterwards, one fault must not stop other repairs.
@@ -129,15 +168,41 @@ impl Applier {
                 break;
             }
         }
-        let deleting = payload.manifests.iter().zip(&self.memories).filter(|(_, memory)| memory.is_deleting);
-        let deleting = deleting.map(|(manifest, _)| manifest.identity.to_string()).collect();
-        let mode = if holdups.is_empty() { Mode::Reconcile } else { mode };
-        self.report = Report { mode, total: payload.manifests.len(), done, holdups, deleting };
+        let deleting = payload
+            .manifests
+            .iter()
+            .zip(&self.memories)
+            .filter(|(_, memory)| memory.is_deleting);
+        let deleting = deleting
+            .map(|(manifest, _)| manifest.identity.to_string())
+            .collect();
+        let mode = if holdups.is_empty() {
+            Mode::Reconcile
+        } else {
+            mode
+        };
+        self.report = Report {
+            mode,
+            total: payload.manifests.len(),
+            done,
+            holdups,
+            deleting,
+        };
         Some(())
     }
 
-    fn is_unmanaged(&self, Identity { group, kind, namespace, name }: &Identity) -> bool {
-        self.unmanaged.iter().any(|it| (&it.group, &it.kind, &it.namespace, &it.name) == (group, kind, namespace, name))
+    fn is_unmanaged(
+        &self,
+        Identity {
+            group,
+            kind,
+            namespace,
+            name,
+        }: &Identity,
+    ) -> bool {
+        self.unmanaged.iter().any(|it| {
+            (&it.group, &it.kind, &it.namespace, &it.name) == (group, kind, namespace, name)
+        })
     }
 
     async fn step(&mut self, manifest: &Manifest, index: usize) -> Option<Health> {
@@ -149,7 +214,14 @@ impl Applier {
         }
         let health = match self.kinds.find(manifest).await {
             Ok(Some(served)) => {
-                object::converge(&self.cluster, manifest, &served, mode, &mut self.memories[index]).await
+                object::converge(
+                    &self.cluster,
+                    manifest,
+                    &served,
+                    mode,
+                    &mut self.memories[index],
+                )
+                .await
             }
             Ok(None) => self.unserved(manifest),
             Err(error) => Err(object::refusal(manifest, &error)),
@@ -159,7 +231,11 @@ impl Applier {
     }
 
     fn unserved(&self, manifest: &Manifest) -> Health {
-        let Manifest { api_version, identity: Identity { group, kind, .. }, .. } = manifest;
+        let Manifest {
+            api_version,
+            identity: Identity { group, kind, .. },
+            ..
+        } = manifest;
         let defines_it = |other: &Manifest| {
             let spec = &other.object["spec"];
             other.identity.kind == "CustomResourceDefinition"
@@ -169,26 +245,47 @@ impl Applier {
         let why = format!("the cluster does not serve {kind} in {api_version}");
         match manifest.action {
             Action::Delete => Ok(()),
-            _ if self.payload.manifests.iter().any(defines_it) => Err((Cause::Pending, format!("{why} yet"))),
-            _ => Err(object::failure(manifest, "UpdatePayloadResourceTypeMissing", &format!("{why}; install its CRD"))),
+            _ if self.payload.manifests.iter().any(defines_it) => {
+                Err((Cause::Pending, format!("{why} yet")))
+            }
+            _ => Err(object::failure(
+                manifest,
+                "UpdatePayloadResourceTypeMissing",
+                &format!("{why}; install its CRD"),
+            )),
         }
     }
 
     /// Its manifest is an expectation. Only the component may say that it has been met.
-    async fn operator(&self, manifest: &Manifest, expected: &ClusterOperatorStatus) -> Option<Health> {
+    async fn operator(
+        &self,
+        manifest: &Manifest,
+        expected: &ClusterOperatorStatus,
+    ) -> Option<Health> {
         let (name, all) = (&manifest.identity.name, self.operators.snapshot()?);
         let blank = ClusterOperatorStatus::default();
         let written = match all.get(name) {
-            None => self.operators.create(&ClusterOperator::new(name, ClusterOperatorSpec::default())).await,
+            None => {
+                self.operators
+                    .create(&ClusterOperator::new(name, ClusterOperatorSpec::default()))
+                    .await
+            }
             Some(live) if ***live == blank && !expected.related_objects.is_empty() => {
                 self.operators
-                    .patch_status(live, &serde_json::json!({"relatedObjects": expected.related_objects}))
+                    .patch_status(
+                        live,
+                        &serde_json::json!({"relatedObjects": expected.related_objects}),
+                    )
                     .await
             }
             Some(_) => Ok(()),
         };
         let live = all.get(name).map_or(&blank, |live| live);
         let health = || health::of_operator(&expected.versions, live, self.report.mode);
-        Some(written.map_err(|error| object::refusal(manifest, &error)).and_then(|()| health()))
+        Some(
+            written
+                .map_err(|error| object::refusal(manifest, &error))
+                .and_then(|()| health()),
+        )
     }
 }

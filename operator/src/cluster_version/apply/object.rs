@@ -24,40 +24,64 @@ pub(super) struct Memory {
 pub(super) async fn converge(
     cluster: &Cluster,
     manifest: &Manifest,
-    Served { resource, is_namespaced }: &Served,
+    Served {
+        resource,
+        is_namespaced,
+    }: &Served,
     mode: Mode,
     memory: &mut Memory,
 ) -> Health {
     let (identity, name) = (&manifest.identity, &manifest.identity.name);
     if *is_namespaced && identity.namespace.is_empty() {
-        return Err(failure(manifest, "UpdatePayloadResourceInvalid", "it has no metadata.namespace; give it one"));
+        return Err(failure(
+            manifest,
+            "UpdatePayloadResourceInvalid",
+            "it has no metadata.namespace; give it one",
+        ));
     }
     let at = Endpoint::discovered(resource, is_namespaced.then_some(&identity.namespace));
     let refused = |error| refusal(manifest, &error);
-    let live = match (manifest.action, cluster.get(&at, name).await.map_err(refused)?) {
+    let live = match (
+        manifest.action,
+        cluster.get(&at, name).await.map_err(refused)?,
+    ) {
         (Action::Delete, live) => {
             let metadata = live.as_ref().map(|live| &live["metadata"]);
-            memory.is_deleting = metadata.is_some_and(|metadata| !metadata["deletionTimestamp"].is_null());
-            if let Some(metadata) =
-                metadata.filter(|_| mode == Mode::Update && !memory.was_deleted && !memory.is_deleting)
+            memory.is_deleting =
+                metadata.is_some_and(|metadata| !metadata["deletionTimestamp"].is_null());
+            if let Some(metadata) = metadata
+                .filter(|_| mode == Mode::Update && !memory.was_deleted && !memory.is_deleting)
             {
                 cluster
-                    .delete(&at, name, metadata["resourceVersion"].as_str().unwrap_or_default())
+                    .delete(
+                        &at,
+                        name,
+                        metadata["resourceVersion"].as_str().unwrap_or_default(),
+                    )
                     .await
                     .map_err(refused)?;
                 tracing::info!("deleted {identity}");
-                (memory.was_deleted, memory.is_deleting) =
-                    (true, cluster.get(&at, name).await.map_err(refused)?.is_some());
+                (memory.was_deleted, memory.is_deleting) = (
+                    true,
+                    cluster.get(&at, name).await.map_err(refused)?.is_some(),
+                );
             }
             return Ok(());
         }
         (Action::CreateOnly, Some(_)) => return Ok(()),
         (Action::CreateOnly, None) => {
-            return cluster.create(&at, name, &body(manifest)).await.map(drop).map_err(refused);
+            return cluster
+                .create(&at, name, &body(manifest))
+                .await
+                .map(drop)
+                .map_err(refused);
         }
         (Action::Apply, Some(live)) if memory.applied == Some(fingerprint(&live)) => live,
         (Action::Apply, before) => {
-            let live = cluster.apply(&at, name, &body(manifest)).await.map_err(refused)?;
+            let live = cluster
+                .apply(&at, name, &body(manifest))
+                .await
+                .map_err(refused)?;
             memory.applied = Some(fingerprint(&live));
             if memory.applied != before.as_ref().map(fingerprint) {
                 tracing::info!("applied {identity}");
@@ -70,7 +94,15 @@ pub(super) async fn converge(
 
 /// The manifest with our label, and without what an export from another cluster leaves in it.
 fn body(manifest: &Manifest) -> Value {
-    let mut object = without(&manifest.object, &["resourceVersion", "managedFields", "uid", "creationTimestamp"]);
+    let mut object = without(
+        &manifest.object,
+        &[
+            "resourceVersion",
+            "managedFields",
+            "uid",
+            "creationTimestamp",
+        ],
+    );
     object["metadata"]["labels"][FROM_RELEASE] = "true".into();
     object
 }
@@ -91,18 +123,32 @@ fn without(object: &Value, fields: &[&str]) -> Value {
 }
 
 pub(super) fn failure(manifest: &Manifest, reason: &'static str, why: &str) -> (Cause, String) {
-    (Cause::Failed(reason), format!("Could not update {} ({}): {why:.1000}", manifest.identity, manifest.file))
+    (
+        Cause::Failed(reason),
+        format!(
+            "Could not update {} ({}): {why:.1000}",
+            manifest.identity, manifest.file
+        ),
+    )
 }
 
 pub(super) fn refusal(manifest: &Manifest, error: &ApiError) -> (Cause, String) {
     match error {
-        ApiError::Refused { code: 404, message, .. } => {
+        ApiError::Refused {
+            code: 404, message, ..
+        } => {
             let missing = message.split(';').next().unwrap_or(message);
-            failure(manifest, "UpdatePayloadResourceNotFound", &format!("{missing}; put that earlier in the release"))
+            failure(
+                manifest,
+                "UpdatePayloadResourceNotFound",
+                &format!("{missing}; put that earlier in the release"),
+            )
         }
-        ApiError::Refused { code: 401 | 403, message, .. } => {
-            failure(manifest, "UpdatePayloadResourceForbidden", message)
-        }
+        ApiError::Refused {
+            code: 401 | 403,
+            message,
+            ..
+        } => failure(manifest, "UpdatePayloadResourceForbidden", message),
         ApiError::Refused { message, .. } if error.is_lasting() => {
             failure(manifest, "UpdatePayloadResourceInvalid", message)
         }

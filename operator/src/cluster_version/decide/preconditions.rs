@@ -48,7 +48,12 @@ pub(super) struct Accepted {
 impl Accepted {
     /// The release, its hash, whether it was verified, and the risks that were taken.
     pub(super) fn into_parts(self) -> (Release, String, bool, String) {
-        let Candidate { release, hash, signature, .. } = self.candidate;
+        let Candidate {
+            release,
+            hash,
+            signature,
+            ..
+        } = self.candidate;
         (release, hash, signature == Signature::Good, self.risks)
     }
 }
@@ -62,11 +67,19 @@ struct Failure {
 
 impl Failure {
     fn blocker(precondition: &'static str, reason: &str, text: String) -> Self {
-        Self { precondition, reason: reason.into(), text, blocks: true }
+        Self {
+            precondition,
+            reason: reason.into(),
+            text,
+            blocks: true,
+        }
     }
 
     fn warning(precondition: &'static str, reason: &str, text: String) -> Self {
-        Self { blocks: false, ..Self::blocker(precondition, reason, text) }
+        Self {
+            blocks: false,
+            ..Self::blocker(precondition, reason, text)
+        }
     }
 }
 
@@ -83,11 +96,21 @@ pub(super) struct Situation<'a> {
 impl Situation<'_> {
     pub(super) fn judge(&self, candidate: &Candidate, force: bool) -> Result<Accepted, Refusal> {
         let failures = self.failures(candidate);
-        let lines = failures.iter().map(|Failure { precondition, reason, text, .. }| {
-            format!("Precondition {precondition:?} failed because of {reason:?}: {text}")
-        });
+        let lines = failures.iter().map(
+            |Failure {
+                 precondition,
+                 reason,
+                 text,
+                 ..
+             }| {
+                format!("Precondition {precondition:?} failed because of {reason:?}: {text}")
+            },
+        );
         let summary = match &lines.collect::<Vec<_>>()[..] {
-            several @ [_, _, ..] => format!("Multiple precondition checks failed:\n* {}", several.join("\n* ")),
+            several @ [_, _, ..] => format!(
+                "Multiple precondition checks failed:\n* {}",
+                several.join("\n* ")
+            ),
             one => one.concat(),
         };
         let summary = match failures.iter().any(|failure| failure.blocks) {
@@ -95,16 +118,23 @@ impl Situation<'_> {
             true if force => format!("Forced through blocking failures: {summary}"),
             true => {
                 let Release { version, image, .. } = &candidate.release;
-                let message =
-                    format!("Preconditions failed for payload loaded version={version:?} image={image:?}: {summary}");
-                return Err(Refusal { reason: "PreconditionChecks", message });
+                let message = format!(
+                    "Preconditions failed for payload loaded version={version:?} image={image:?}: {summary}"
+                );
+                return Err(Refusal {
+                    reason: "PreconditionChecks",
+                    message,
+                });
             }
         };
         let risks = match &candidate.signature {
             Signature::Waived(why) => format!("{why}\n{summary}").trim_end().into(),
             Signature::Good | Signature::NotRequired => summary,
         };
-        Ok(Accepted { candidate: candidate.clone(), risks: shortened(risks) })
+        Ok(Accepted {
+            candidate: candidate.clone(),
+            risks: shortened(risks),
+        })
     }
 
     fn failures(&self, candidate: &Candidate) -> Vec<Failure> {
@@ -113,8 +143,9 @@ impl Situation<'_> {
             _ if self.record.target().is_none() => self.reinstall(candidate).collect(),
             // Upstream only warns here, which is how a blanked version once let a refused upgrade begin.
             Err(_) => {
-                let text =
-                    format!("the current version {current:?} is not a semantic version, so nothing can be checked");
+                let text = format!(
+                    "the current version {current:?} is not a semantic version, so nothing can be checked"
+                );
                 vec![Failure::blocker(ROLLBACK, "InvalidCurrentVersion", text)]
             }
             Ok(current) => {
@@ -144,54 +175,119 @@ impl Situation<'_> {
 
     fn rollback(&self, current: &Version, target: &Version) -> Option<Failure> {
         let desired = self.record.desired();
-        let previous =
-            self.record.history().iter().find(|it| it.version != desired.version || it.image != desired.image);
-        let is_previous = previous.and_then(|entry| entry.version.parse::<Version>().ok()).as_ref() == Some(target);
+        let previous = self
+            .record
+            .history()
+            .iter()
+            .find(|it| it.version != desired.version || it.image != desired.image);
+        let is_previous = previous
+            .and_then(|entry| entry.version.parse::<Version>().ok())
+            .as_ref()
+            == Some(target);
         let text = format!(
             "{target} is less than the current target {current}, and the only way back is to the previous version \
              within {}.{}",
             current.major, current.minor
         );
-        let is_allowed = target.cmp_precedence(current).is_ge() || is_previous && minor(target) == minor(current);
+        let is_allowed = target.cmp_precedence(current).is_ge()
+            || is_previous && minor(target) == minor(current);
         (!is_allowed).then(|| Failure::blocker(ROLLBACK, "LowDesiredVersion", text))
     }
 
     fn upgradeable(&self, current: &Version, target: &Version) -> Option<Failure> {
         let objection = self.objection.as_ref()?;
         if minor(target) > minor(current) {
-            return Some(Failure::blocker(UPGRADEABLE, &objection.reason, objection.message.clone()));
+            return Some(Failure::blocker(
+                UPGRADEABLE,
+                &objection.reason,
+                objection.message.clone(),
+            ));
         } else if self.spec.overrides.iter().any(|entry| entry.unmanaged) {
             let text = "the objects in spec.overrides will stay as they are".into();
-            return Some(Failure::warning(UPGRADEABLE, "ClusterVersionOverridesSet", text));
+            return Some(Failure::warning(
+                UPGRADEABLE,
+                "ClusterVersionOverridesSet",
+                text,
+            ));
         }
-        let from = self.record.completed()?.version.parse().ok().filter(|from| minor(from) < minor(current))?;
-        let reason =
-            format!("{}VersionClusterUpdateInProgress", if from.major < current.major { "Major" } else { "Minor" });
-        Some(Failure::warning(UPGRADEABLE, &reason, format!("the update from {from} to {current} has not finished")))
+        let from = self
+            .record
+            .completed()?
+            .version
+            .parse()
+            .ok()
+            .filter(|from| minor(from) < minor(current))?;
+        let reason = format!(
+            "{}VersionClusterUpdateInProgress",
+            if from.major < current.major {
+                "Major"
+            } else {
+                "Minor"
+            }
+        );
+        Some(Failure::warning(
+            UPGRADEABLE,
+            &reason,
+            format!("the update from {from} to {current} has not finished"),
+        ))
     }
 
     fn recommended(&self, current: &Version, target: &Release) -> Option<Failure> {
         let version = &target.version;
-        if self.updates.available_updates.iter().flatten().any(|release| release.version == *version) {
+        if self
+            .updates
+            .available_updates
+            .iter()
+            .flatten()
+            .any(|release| release.version == *version)
+        {
             return None;
         }
-        let risky = self.updates.conditional_updates.iter().find(|update| update.release.version == *version);
-        let (reason, why) = match (risky.and_then(|update| update.conditions.get(RECOMMENDED)), &*self.spec.channel) {
-            (Some(verdict), _) => (&*verdict.reason, format!("is not recommended: {}", verdict.message)),
-            (None, "") => ("NoChannel", "cannot be looked up, since no channel is set".into()),
-            (None, channel) => ("UnknownUpdate", format!("is not listed in the channel {channel}")),
+        let risky = self
+            .updates
+            .conditional_updates
+            .iter()
+            .find(|update| update.release.version == *version);
+        let (reason, why) = match (
+            risky.and_then(|update| update.conditions.get(RECOMMENDED)),
+            &*self.spec.channel,
+        ) {
+            (Some(verdict), _) => (
+                &*verdict.reason,
+                format!("is not recommended: {}", verdict.message),
+            ),
+            (None, "") => (
+                "NoChannel",
+                "cannot be looked up, since no channel is set".into(),
+            ),
+            (None, channel) => (
+                "UnknownUpdate",
+                format!("is not listed in the channel {channel}"),
+            ),
         };
-        Some(Failure::warning(RECOMMENDED_UPDATE, reason, format!("the update from {current} to {version} {why}")))
+        Some(Failure::warning(
+            RECOMMENDED_UPDATE,
+            reason,
+            format!("the update from {current} to {version} {why}"),
+        ))
     }
 }
 
 fn giant_hop(current: &Version, target: &Version) -> Option<Failure> {
     let text = |what| format!("{target} is {what} ahead of the current target {current}");
     if target.major > current.major && (current.major, minor(target)) != (4, (5, 0)) {
-        Some(Failure::blocker(GIANT_HOP, "MajorVersionUpdate", text("a major version") + ", which needs force"))
+        Some(Failure::blocker(
+            GIANT_HOP,
+            "MajorVersionUpdate",
+            text("a major version") + ", which needs force",
+        ))
     } else if target.major == current.major && target.minor > current.minor.saturating_add(1) {
         let remedy = format!("; update to {}.{} first", current.major, current.minor + 1);
-        Some(Failure::blocker(GIANT_HOP, "MultipleMinorVersionsUpdate", text("more than one minor version") + &remedy))
+        Some(Failure::blocker(
+            GIANT_HOP,
+            "MultipleMinorVersionsUpdate",
+            text("more than one minor version") + &remedy,
+        ))
     } else {
         None
     }

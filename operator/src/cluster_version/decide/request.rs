@@ -18,7 +18,11 @@ pub(crate) struct Request {
 
 impl Request {
     pub(super) fn for_image(image: &str) -> Self {
-        Self { image: image.into(), version: String::new(), force: false }
+        Self {
+            image: image.into(),
+            version: String::new(),
+            force: false,
+        }
     }
 }
 
@@ -56,15 +60,22 @@ pub(super) fn asked(
     available: Option<&[Release]>,
     conditional: &[ConditionalUpdate],
 ) -> Asked {
-    let (Some(update), desired) = (&spec.desired_update, record.desired()) else { return Asked::Nothing };
+    let (Some(update), desired) = (&spec.desired_update, record.desired()) else {
+        return Asked::Nothing;
+    };
     let fault = |problem: &str| invalid("desiredUpdate.version", &update.version, problem);
     let request = |image: &str, version: &str| match image == desired.image {
         true => Asked::Nothing,
-        false => Asked::Release(Request { image: image.into(), version: version.into(), force: update.force }),
+        false => Asked::Release(Request {
+            image: image.into(),
+            version: version.into(),
+            force: update.force,
+        }),
     };
     if update.version.is_empty() && update.image.is_empty() {
         return Asked::Invalid(
-            "spec.desiredUpdate: Required value: must specify architecture, version, or image".into(),
+            "spec.desiredUpdate: Required value: must specify architecture, version, or image"
+                .into(),
         );
     } else if !update.version.is_empty() && update.version.parse::<semver::Version>().is_err() {
         return Asked::Invalid(fault("must be a semantic version (1.2.3[-...])"));
@@ -76,28 +87,54 @@ pub(super) fn asked(
     if !to_multi && update.version == desired.version {
         return Asked::Nothing;
     }
-    let version = if to_multi { &desired.version } else { &update.version };
-    match available.unwrap_or_default().iter().filter(|release| release.version == *version).collect::<Vec<_>>()[..] {
+    let version = if to_multi {
+        &desired.version
+    } else {
+        &update.version
+    };
+    match available
+        .unwrap_or_default()
+        .iter()
+        .filter(|release| release.version == *version)
+        .collect::<Vec<_>>()[..]
+    {
         [release] => request(&release.image, version),
         [] => {
-            let risky = conditional.iter().find(|update| update.release.version == *version);
-            let past = record.history().iter().find(|entry| entry.version == *version && !to_multi);
+            let risky = conditional
+                .iter()
+                .find(|update| update.release.version == *version);
+            let past = record
+                .history()
+                .iter()
+                .find(|entry| entry.version == *version && !to_multi);
             let remedy = match (risky, past) {
                 (Some(risky), _) => {
-                    format!("it has known risks; to take them, ask for the image {}", risky.release.image)
+                    format!(
+                        "it has known risks; to take them, ask for the image {}",
+                        risky.release.image
+                    )
                 }
                 (None, Some(past)) => format!("to go back to it, ask for the image {}", past.image),
-                (None, None) => "choose one that `oc adm upgrade` lists, or ask for its image".into(),
+                (None, None) => {
+                    "choose one that `oc adm upgrade` lists, or ask for its image".into()
+                }
             };
-            Asked::Unlisted(fault(&format!("when image is empty the update must be an available update; {remedy}")))
+            Asked::Unlisted(fault(&format!(
+                "when image is empty the update must be an available update; {remedy}"
+            )))
         }
-        _ => Asked::Invalid(fault("there are multiple possible payloads for this version, specify the exact image")),
+        _ => Asked::Invalid(fault(
+            "there are multiple possible payloads for this version, specify the exact image",
+        )),
     }
 }
 
 pub(super) fn moves_to_multi(spec: &ClusterVersionSpec, desired: &Release) -> bool {
     desired.architecture != Release::MULTI
-        && spec.desired_update.as_ref().is_some_and(|update| update.architecture == Release::MULTI)
+        && spec
+            .desired_update
+            .as_ref()
+            .is_some_and(|update| update.architecture == Release::MULTI)
 }
 
 pub(super) fn faults_in_settings(spec: &ClusterVersionSpec) -> impl Iterator<Item = String> {
@@ -111,7 +148,10 @@ pub(super) fn upstream_fault(spec: &ClusterVersionSpec) -> Option<String> {
 }
 
 pub(super) fn id_fault(spec: &ClusterVersionSpec) -> Option<String> {
-    let problem = match Uuid::parse_str(&spec.cluster_id).ok().filter(|id| id.get_variant() == Variant::RFC4122) {
+    let problem = match Uuid::parse_str(&spec.cluster_id)
+        .ok()
+        .filter(|id| id.get_variant() == Variant::RFC4122)
+    {
         _ if spec.cluster_id.is_empty() => return None,
         None => "must be an RFC4122-variant UUID",
         Some(id) if id.get_version_num() != 4 => "must be a version-4 UUID",

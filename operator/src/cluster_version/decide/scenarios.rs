@@ -27,7 +27,12 @@ struct Story {
 fn retrieve(Retrieval { request, .. }: &Retrieval) -> Result<Candidate, Refusal> {
     let version = request.image.split('/').next().unwrap();
     let mut release = Release::new(version, &request.image);
-    release.architecture = if request.image.ends_with("/multi") { Release::MULTI } else { "" }.into();
+    release.architecture = if request.image.ends_with("/multi") {
+        Release::MULTI
+    } else {
+        ""
+    }
+    .into();
     let expects = vec![("dns".into(), version.into())];
     Ok(Candidate {
         release,
@@ -70,8 +75,21 @@ impl Story {
             None => Err(Failure::new("ResponseFailed", "500")),
         };
         let report = |(work, mode): (Work, Mode)| {
-            let mode = if self.holdups.is_empty() { Mode::Reconcile } else { mode };
-            (work, Report { mode, total: 3, done: 2, holdups: self.holdups.clone(), deleting: Vec::new() })
+            let mode = if self.holdups.is_empty() {
+                Mode::Reconcile
+            } else {
+                mode
+            };
+            (
+                work,
+                Report {
+                    mode,
+                    total: 3,
+                    done: 2,
+                    holdups: self.holdups.clone(),
+                    deleting: Vec::new(),
+                },
+            )
         };
         let facts = Facts {
             spec: &serde_json::from_value(self.spec.clone()).unwrap(),
@@ -81,8 +99,12 @@ impl Story {
             operators: &self.operators,
             keys: BTreeMap::new(),
             listed: self.listed.as_ref(),
-            answer: jobs.and_then(|jobs| jobs.query.clone()).map(|query| (query.clone(), answer(&query))),
-            retrieved: jobs.and_then(|jobs| jobs.retrieval.clone()).map(|wanted| (wanted.clone(), retrieve(&wanted))),
+            answer: jobs
+                .and_then(|jobs| jobs.query.clone())
+                .map(|query| (query.clone(), answer(&query))),
+            retrieved: jobs
+                .and_then(|jobs| jobs.retrieval.clone())
+                .map(|wanted| (wanted.clone(), retrieve(&wanted))),
             applied: jobs.and_then(|jobs| jobs.work.clone()).map(report),
             now: self.now,
         };
@@ -98,7 +120,11 @@ impl Story {
             decision = self.pass(Some(&decision));
         }
         assert_eq!(decision.status, self.pass(Some(&decision)).status);
-        assert_eq!(decision.status, self.pass(None).status, "a restart must change nothing");
+        assert_eq!(
+            decision.status,
+            self.pass(None).status,
+            "a restart must change nothing"
+        );
         self
     }
 
@@ -117,13 +143,26 @@ impl Story {
     }
 
     fn hold(&mut self, name: &str, cause: Cause) -> &mut Self {
-        self.holdups.push((Holdup { name: name.into(), cause, detail: "why".into() }, self.now));
+        self.holdups.push((
+            Holdup {
+                name: name.into(),
+                cause,
+                detail: "why".into(),
+            },
+            self.now,
+        ));
         self
     }
 
     fn object(&mut self, operator: &str, reason: &str) -> &mut Self {
-        let objection = Condition::new(UPGRADEABLE, false).reason(reason).message("mend it");
-        self.operators.entry(operator.into()).or_default().conditions.set(objection, self.now);
+        let objection = Condition::new(UPGRADEABLE, false)
+            .reason(reason)
+            .message("mend it");
+        self.operators
+            .entry(operator.into())
+            .or_default()
+            .conditions
+            .set(objection, self.now);
         self.settle()
     }
 
@@ -136,7 +175,9 @@ impl Story {
     #[track_caller]
     fn says(&mut self, type_: &str, words: &str) -> &mut Self {
         let condition = self.status.conditions.get(type_);
-        let said = condition.map_or("absent".into(), |it| format!("{} {}: {}.", it.status, it.reason, it.message));
+        let said = condition.map_or("absent".into(), |it| {
+            format!("{} {}: {}.", it.status, it.reason, it.message)
+        });
         assert!(said.contains(words), "{type_} is {said}");
         self
     }
@@ -148,7 +189,15 @@ impl Story {
             ("Completed", Some(_)) => entry.image.clone(),
             (_, time) => format!("{}{}", entry.image, if time.is_some() { "!" } else { "?" }),
         };
-        assert_eq!(self.status.history.iter().map(mark).collect::<Vec<_>>().join(" "), history);
+        assert_eq!(
+            self.status
+                .history
+                .iter()
+                .map(mark)
+                .collect::<Vec<_>>()
+                .join(" "),
+            history
+        );
         assert_eq!(self.status.desired.image, self.status.history[0].image);
         self
     }
@@ -156,12 +205,20 @@ impl Story {
     #[track_caller]
     fn risked(&mut self, words: &str) -> &mut Self {
         let risks = &self.status.history[0].accepted_risks;
-        assert!(risks.contains(words) && risks.is_empty() == words.is_empty(), "{risks}");
+        assert!(
+            risks.contains(words) && risks.is_empty() == words.is_empty(),
+            "{risks}"
+        );
         self
     }
 
     fn available(&self) -> Vec<&str> {
-        self.status.available_updates.iter().flatten().map(|release| release.image.as_str()).collect()
+        self.status
+            .available_updates
+            .iter()
+            .flatten()
+            .map(|release| release.image.as_str())
+            .collect()
     }
 }
 
@@ -178,17 +235,35 @@ fn risk(name: &str, rule: Value) -> Value {
 #[test]
 fn a_version_that_is_only_in_the_history_is_invalid_and_the_message_gives_its_image() {
     let mut story = Story::after(&["4.2.0/old", "4.2.1"]);
-    story.ask(json!({"version": "4.2.0"})).says("Invalid", "ask for the image 4.2.0/old").has("4.2.1 4.2.0/old");
+    story
+        .ask(json!({"version": "4.2.0"}))
+        .says("Invalid", "ask for the image 4.2.0/old")
+        .has("4.2.1 4.2.0/old");
 }
 
 #[test]
 fn an_unknown_version_is_invalid_and_changes_nothing() {
     let mut story = Story::after(&["4.2.1"]);
-    story.ask(json!({"version": "4.9.9"})).says("Invalid", "True InvalidClusterVersion").has("4.2.1");
-    story.says("Progressing", "False InvalidClusterVersion: Stopped at 4.2.1").says("ReleaseAccepted", "True");
-    story.ask(json!({"version": "v4"})).says("Invalid", "must be a semantic version");
-    story.ask(json!({})).says("Invalid", "must specify architecture, version, or image");
-    story.ask(json!({"version": "4.2.1"})).says("Invalid", "absent").says("Progressing", "Cluster version is 4.2.1");
+    story
+        .ask(json!({"version": "4.9.9"}))
+        .says("Invalid", "True InvalidClusterVersion")
+        .has("4.2.1");
+    story
+        .says(
+            "Progressing",
+            "False InvalidClusterVersion: Stopped at 4.2.1",
+        )
+        .says("ReleaseAccepted", "True");
+    story
+        .ask(json!({"version": "v4"}))
+        .says("Invalid", "must be a semantic version");
+    story
+        .ask(json!({}))
+        .says("Invalid", "must specify architecture, version, or image");
+    story
+        .ask(json!({"version": "4.2.1"}))
+        .says("Invalid", "absent")
+        .says("Progressing", "Cluster version is 4.2.1");
     story
         .follow(graph(&["4.2.1", "4.2.2/a", "4.2.2/b"]))
         .ask(json!({"version": "4.2.2"}))
@@ -200,19 +275,35 @@ fn bad_settings_are_invalid_and_no_graph_is_asked() {
     for (field, value, reason) in [
         ("upstream", "not a url", "InvalidURI"),
         ("clusterID", "mine", "InvalidID"),
-        ("clusterID", "00000000-0000-1000-8000-000000000000", "InvalidID"),
+        (
+            "clusterID",
+            "00000000-0000-1000-8000-000000000000",
+            "InvalidID",
+        ),
     ] {
         let mut story = Story::after(&["4.2.1"]);
         story.follow(graph(&["4.2.1"])).spec[field] = value.into();
-        story.settle().says("Invalid", field).says("RetrievedUpdates", reason);
+        story
+            .settle()
+            .says("Invalid", field)
+            .says("RetrievedUpdates", reason);
     }
 }
 
 #[test]
 fn a_version_resolves_through_the_graph_and_stays_valid_once_it_is_the_target() {
     let mut story = Story::after(&["4.2.1"]);
-    assert_eq!(story.follow(graph(&["4.2.1", "4.2.2/a", "4.2.10"])).available(), ["4.2.10", "4.2.2/a"]);
-    story.ask(json!({"version": "4.2.2"})).has("4.2.2/a 4.2.1").risked("").says("Invalid", "absent");
+    assert_eq!(
+        story
+            .follow(graph(&["4.2.1", "4.2.2/a", "4.2.10"]))
+            .available(),
+        ["4.2.10", "4.2.2/a"]
+    );
+    story
+        .ask(json!({"version": "4.2.2"}))
+        .has("4.2.2/a 4.2.1")
+        .risked("")
+        .says("Invalid", "absent");
     assert_eq!(story.status.available_updates, None);
 }
 
@@ -224,24 +315,46 @@ fn a_refused_downgrade_stays_refused_over_restarts_and_clearing_it_adds_no_entry
         .settle()
         .says("ReleaseAccepted", "False PreconditionChecks")
         .says("ReleaseAccepted", "LowDesiredVersion");
-    story.has("4.2.1").says("Progressing", "False").says("Failing", "False");
-    story.ask(Value::Null).says("ReleaseAccepted", "True PayloadLoaded").has("4.2.1");
+    story
+        .has("4.2.1")
+        .says("Progressing", "False")
+        .says("Failing", "False");
+    story
+        .ask(Value::Null)
+        .says("ReleaseAccepted", "True PayloadLoaded")
+        .has("4.2.1");
 }
 
 #[test]
 fn the_only_way_back_is_the_previous_version_of_the_same_minor() {
-    Story::after(&["4.2.0", "4.2.1"]).to("4.2.0").has("4.2.0 4.2.1 4.2.0");
-    Story::after(&["4.1.9", "4.2.1"]).to("4.1.9").says("ReleaseAccepted", "LowDesiredVersion").has("4.2.1 4.1.9");
-    Story::after(&["4.2.0", "4.2.1", "4.2.2"]).to("4.2.0").says("ReleaseAccepted", "LowDesiredVersion");
-    Story::after(&["4.2.1"]).to("4.2.1-rc.1").says("ReleaseAccepted", "LowDesiredVersion");
-    Story::after(&["4.2.1+b"]).to("4.2.1+a").has("4.2.1+a 4.2.1+b");
+    Story::after(&["4.2.0", "4.2.1"])
+        .to("4.2.0")
+        .has("4.2.0 4.2.1 4.2.0");
+    Story::after(&["4.1.9", "4.2.1"])
+        .to("4.1.9")
+        .says("ReleaseAccepted", "LowDesiredVersion")
+        .has("4.2.1 4.1.9");
+    Story::after(&["4.2.0", "4.2.1", "4.2.2"])
+        .to("4.2.0")
+        .says("ReleaseAccepted", "LowDesiredVersion");
+    Story::after(&["4.2.1"])
+        .to("4.2.1-rc.1")
+        .says("ReleaseAccepted", "LowDesiredVersion");
+    Story::after(&["4.2.1+b"])
+        .to("4.2.1+a")
+        .has("4.2.1+a 4.2.1+b");
 }
 
 #[test]
 fn a_giant_hop_needs_force() {
     let mut story = Story::after(&["4.2.1"]);
-    story.to("4.4.0").says("ReleaseAccepted", "MultipleMinorVersionsUpdate");
-    story.to("5.1.0").says("ReleaseAccepted", "MajorVersionUpdate").has("4.2.1");
+    story
+        .to("4.4.0")
+        .says("ReleaseAccepted", "MultipleMinorVersionsUpdate");
+    story
+        .to("5.1.0")
+        .says("ReleaseAccepted", "MajorVersionUpdate")
+        .has("4.2.1");
     story
         .ask(json!({"image": "5.1.0", "force": true}))
         .risked("Forced through blocking failures: Multiple precondition");
@@ -255,10 +368,21 @@ fn an_objecting_operator_holds_a_minor_upgrade_until_it_recovers_and_lets_a_patc
         .says("Upgradeable", "absent")
         .object("machine-config", "DegradedPool")
         .says("Upgradeable", "False DegradedPool");
-    story.to("4.3.0").says("ReleaseAccepted", r#"because of "DegradedPool""#).to("4.2.2").has("4.2.2 4.2.1");
-    story.to("4.3.0").object("dns", "Slow").says("Upgradeable", "ClusterOperatorsNotUpgradeable").has("4.2.2 4.2.1");
+    story
+        .to("4.3.0")
+        .says("ReleaseAccepted", r#"because of "DegradedPool""#)
+        .to("4.2.2")
+        .has("4.2.2 4.2.1");
+    story
+        .to("4.3.0")
+        .object("dns", "Slow")
+        .says("Upgradeable", "ClusterOperatorsNotUpgradeable")
+        .has("4.2.2 4.2.1");
     story.operators.clear();
-    story.settle().has("4.3.0 4.2.2 4.2.1").says("Upgradeable", "absent");
+    story
+        .settle()
+        .has("4.3.0 4.2.2 4.2.1")
+        .says("Upgradeable", "absent");
 }
 
 #[test]
@@ -270,45 +394,87 @@ fn overrides_hold_a_minor_upgrade_and_are_a_risk_of_a_patch() {
         .says("ReleaseAccepted", "ClusterVersionOverrides")
         .to("4.2.2")
         .risked("ClusterVersionOverridesSet");
-    story.object("dns", "Slow").says("Upgradeable", "MultipleReasons");
+    story
+        .object("dns", "Slow")
+        .says("Upgradeable", "MultipleReasons");
 }
 
 #[test]
 fn an_update_that_no_graph_lists_is_accepted_with_the_risk_recorded() {
     let mut story = Story::after(&["4.2.1"]);
-    story.to("4.2.2").risked("NoChannel").says("RetrievedUpdates", "False NoChannel");
-    story.follow(graph(&["4.2.2"])).to("4.2.3").risked("UnknownUpdate").says("RetrievedUpdates", "VersionNotFound");
+    story
+        .to("4.2.2")
+        .risked("NoChannel")
+        .says("RetrievedUpdates", "False NoChannel");
+    story
+        .follow(graph(&["4.2.2"]))
+        .to("4.2.3")
+        .risked("UnknownUpdate")
+        .says("RetrievedUpdates", "VersionNotFound");
 }
 
 #[test]
 fn an_update_under_way_can_be_retargeted_to_a_patch_but_not_to_the_next_minor() {
     let mut story = Story::after(&["4.2.1"]);
-    story.hold("dns", Cause::Updating).to("4.3.0").to("4.4.0").says("ReleaseAccepted", "ClusterVersionUpdating");
-    story.has("4.3.0? 4.2.1").to("4.3.1").has("4.3.1? 4.3.0! 4.2.1").risked("MinorVersionClusterUpdateInProgress");
+    story
+        .hold("dns", Cause::Updating)
+        .to("4.3.0")
+        .to("4.4.0")
+        .says("ReleaseAccepted", "ClusterVersionUpdating");
+    story
+        .has("4.3.0? 4.2.1")
+        .to("4.3.1")
+        .has("4.3.1? 4.3.0! 4.2.1")
+        .risked("MinorVersionClusterUpdateInProgress");
 }
 
 #[test]
 fn clearing_an_accepted_request_undoes_nothing_and_neither_does_an_old_release_image() {
     let mut story = Story::after(&["4.2.1"]);
-    story.hold("dns", Cause::Updating).to("4.2.2").ask(Value::Null).has("4.2.2? 4.2.1").holdups.clear();
+    story
+        .hold("dns", Cause::Updating)
+        .to("4.2.2")
+        .ask(Value::Null)
+        .has("4.2.2? 4.2.1")
+        .holdups
+        .clear();
     story.settle().has("4.2.2 4.2.1");
 }
 
 #[test]
 fn a_move_to_multi_resolves_to_the_same_version_and_is_an_entry_of_its_own() {
     let mut story = Story::after(&["4.2.1"]);
-    story.follow(graph(&["4.2.1/multi", "4.2.2/multi"])).hold("machine-config", Cause::Updating);
-    story.ask(json!({"architecture": "Multi", "version": "4.2.1"})).has("4.2.1/multi? 4.2.1");
-    story.says("Progressing", "waiting on machine-config").says("ReleaseAccepted", r#"architecture="Multi""#);
-    assert!(story.listed.as_ref().unwrap().url.contains("arch=multi") && story.available() == ["4.2.2/multi"]);
+    story
+        .follow(graph(&["4.2.1/multi", "4.2.2/multi"]))
+        .hold("machine-config", Cause::Updating);
+    story
+        .ask(json!({"architecture": "Multi", "version": "4.2.1"}))
+        .has("4.2.1/multi? 4.2.1");
+    story
+        .says("Progressing", "waiting on machine-config")
+        .says("ReleaseAccepted", r#"architecture="Multi""#);
+    assert!(
+        story.listed.as_ref().unwrap().url.contains("arch=multi")
+            && story.available() == ["4.2.2/multi"]
+    );
 }
 
 #[test]
 fn a_wait_is_no_failure_but_a_long_one_is_pointed_out() {
     let mut story = Story::after(&["4.2.1"]);
-    story.hold("machine-config", Cause::Updating).to("4.2.2").wait(89).says("Failing", "False");
-    story.says("Progressing", "Working towards 4.2.2: 2 of 3 done (66% complete), waiting on machine-config (why).");
-    story.wait(1).says("Failing", "Unknown SlowClusterOperator").says("Progressing", "over 90 minutes which is longer");
+    story
+        .hold("machine-config", Cause::Updating)
+        .to("4.2.2")
+        .wait(89)
+        .says("Failing", "False");
+    story.says(
+        "Progressing",
+        "Working towards 4.2.2: 2 of 3 done (66% complete), waiting on machine-config (why).",
+    );
+    story
+        .wait(1)
+        .says("Failing", "Unknown SlowClusterOperator")
+        .says("Progressing", "over 90 minutes which is longer");
     story.says("Available", "True : Done applying 4.2.1");
 }
 
@@ -323,17 +489,37 @@ fn a_degraded_operator_fails_an_update_after_forty_minutes_and_a_settled_cluster
         "Progressing",
         "False ClusterOperatorDegraded: Error while reconciling 4.2.1: the cluster operator dns is",
     );
-    story.to("4.2.2").wait(39).says("Failing", "False").says("Progressing", "waiting up to 40 minutes on dns");
-    story.wait(1).says("Progressing", "Unable to apply 4.2.2: wait has exceeded 40 minutes for these operators: dns");
-    story.hold("b", Cause::NotAvailable).hold("a", Cause::NotAvailable).settle().says("Failing", "True MultipleErrors");
+    story
+        .to("4.2.2")
+        .wait(39)
+        .says("Failing", "False")
+        .says("Progressing", "waiting up to 40 minutes on dns");
+    story.wait(1).says(
+        "Progressing",
+        "Unable to apply 4.2.2: wait has exceeded 40 minutes for these operators: dns",
+    );
+    story
+        .hold("b", Cause::NotAvailable)
+        .hold("a", Cause::NotAvailable)
+        .settle()
+        .says("Failing", "True MultipleErrors");
     story.holdups.remove(0);
-    story.settle().says("Failing", "ClusterOperatorsNotAvailable: Cluster operators a, b are not available");
+    story.settle().says(
+        "Failing",
+        "ClusterOperatorsNotAvailable: Cluster operators a, b are not available",
+    );
 }
 
 #[test]
 fn a_request_waits_for_the_install_unless_it_is_forced() {
     let mut story = Story::new("4.2.1");
-    story.hold("dns", Cause::NotAvailable).to("4.2.2").has("4.2.1?").says("Available", "False").holdups.clear();
+    story
+        .hold("dns", Cause::NotAvailable)
+        .to("4.2.2")
+        .has("4.2.1?")
+        .says("Available", "False")
+        .holdups
+        .clear();
     story.settle().has("4.2.2 4.2.1");
     Story::new("4.2.1")
         .hold("dns", Cause::NotAvailable)
@@ -343,13 +529,21 @@ fn a_request_waits_for_the_install_unless_it_is_forced() {
 
 #[test]
 fn risks_keep_an_update_out_of_the_list_and_are_recorded_if_it_is_taken() {
-    let (always, query) = (json!({"type": "Always"}), json!({"type": "PromQL", "promql": {"promql": "up"}}));
-    let mut graph = graph(&["4.2.1", "4.2.2", "4.2.3", "4.2.4", "4.2.5", "4.2.6", "4.2.7"]);
+    let (always, query) = (
+        json!({"type": "Always"}),
+        json!({"type": "PromQL", "promql": {"promql": "up"}}),
+    );
+    let mut graph = graph(&[
+        "4.2.1", "4.2.2", "4.2.3", "4.2.4", "4.2.5", "4.2.6", "4.2.7",
+    ]);
     let edge = |to, risks: Value| json!({"edges": [{"from": "4.2.1", "to": to}], "risks": risks});
     graph["conditionalEdges"] = json!([
         edge("4.2.2", json!([risk("Fire", always.clone())])),
         edge("4.2.3", json!([risk("Flood", query.clone())])),
-        edge("4.2.4", json!([risk("no reason", always.clone()), risk("Flood", query)])),
+        edge(
+            "4.2.4",
+            json!([risk("no reason", always.clone()), risk("Flood", query)])
+        ),
         edge("4.2.5", json!([risk("Novel", json!({"type": "Novel"}))])),
         edge("4.2.6", json!([risk("Fire", always.clone())])),
         edge("4.2.6", json!([risk("Twice", always)])),
@@ -358,11 +552,18 @@ fn risks_keep_an_update_out_of_the_list_and_are_recorded_if_it_is_taken() {
     assert_eq!(story.follow(graph).available(), ["4.2.7"]);
     let verdicts = story.status.conditional_updates.iter().map(|update| {
         let verdict = update.conditions.get("Recommended").unwrap();
-        format!("{} {} {}", update.release.version, verdict.status, verdict.reason)
+        format!(
+            "{} {} {}",
+            update.release.version, verdict.status, verdict.reason
+        )
     });
     assert_eq!(
         verdicts.collect::<Vec<_>>(),
-        ["4.2.4 False MultipleReasons", "4.2.3 Unknown EvaluationFailed", "4.2.2 False Fire"]
+        [
+            "4.2.4 False MultipleReasons",
+            "4.2.3 Unknown EvaluationFailed",
+            "4.2.2 False Fire"
+        ]
     );
     story
         .ask(json!({"version": "4.2.2"}))
@@ -377,11 +578,17 @@ fn the_lists_outlive_a_failing_graph_for_a_day_but_not_a_change_of_channel() {
         let mut story = Story::after(&["4.2.1"]);
         story.follow(graph(&["4.2.1", "4.2.2"])).graph = None;
         assert_eq!(
-            story.settle().wait(23 * 60).says("RetrievedUpdates", "False ResponseFailed").available(),
+            story
+                .settle()
+                .wait(23 * 60)
+                .says("RetrievedUpdates", "False ResponseFailed")
+                .available(),
             ["4.2.2"]
         );
         story.spec["channel"] = if is_channel_changed { "fast" } else { "stable" }.into();
-        story.wait(if is_channel_changed { 0 } else { 60 }).says("RetrievedUpdates", "False ResponseFailed");
+        story
+            .wait(if is_channel_changed { 0 } else { 60 })
+            .says("RetrievedUpdates", "False ResponseFailed");
         assert_eq!(story.status.available_updates, None);
     }
 }
@@ -395,7 +602,9 @@ fn a_graph_that_makes_no_sense_is_reported() {
         json!({"nodes": nodes, "edges": [[0, 7]]}),
         json!({"nodes": nodes, "conditionalEdges": to_nowhere}),
     ] {
-        Story::after(&["4.2.1"]).follow(graph).says("RetrievedUpdates", "False ResponseInvalid");
+        Story::after(&["4.2.1"])
+            .follow(graph)
+            .says("RetrievedUpdates", "False ResponseInvalid");
     }
 }
 
@@ -403,25 +612,56 @@ fn a_graph_that_makes_no_sense_is_reported() {
 fn a_blanked_record_does_not_open_the_way_back() {
     let mut story = Story::after(&["4.2.1"]);
     story.status.desired = Release::new("", "4.1.0");
-    story.to("4.1.0").says("ReleaseAccepted", "LowDesiredVersion").has("4.2.1");
+    story
+        .to("4.1.0")
+        .says("ReleaseAccepted", "LowDesiredVersion")
+        .has("4.2.1");
     story.status.history[0].version.clear();
-    story.settle().says("ReleaseAccepted", "InvalidCurrentVersion").has("4.2.1");
+    story
+        .settle()
+        .says("ReleaseAccepted", "InvalidCurrentVersion")
+        .has("4.2.1");
 
     let mut story = Story::new("4.1.0");
     story.operators.insert(
         "dns".into(),
-        serde_json::from_value(json!({"versions": [{"name": "operator", "version": "4.2.1"}]})).unwrap(),
+        serde_json::from_value(json!({"versions": [{"name": "operator", "version": "4.2.1"}]}))
+            .unwrap(),
     );
-    assert_eq!(story.settle().says("ReleaseAccepted", "dns runs 4.2.1").status.history, []);
+    assert_eq!(
+        story
+            .settle()
+            .says("ReleaseAccepted", "dns runs 4.2.1")
+            .status
+            .history,
+        []
+    );
 }
 
 #[test]
 fn pruning_keeps_the_first_the_latest_and_the_ends_of_each_minor() {
-    let versions: Vec<_> = (0..130).map(|n| format!("4.{}.{}", n / 10, n % 10)).collect();
+    let versions: Vec<_> = (0..130)
+        .map(|n| format!("4.{}.{}", n / 10, n % 10))
+        .collect();
     let story = Story::after(&versions.iter().map(String::as_str).collect::<Vec<_>>());
-    let has = |version: &str| story.status.history.iter().any(|entry| entry.version == version);
-    assert_eq!((story.status.history.len(), &*story.status.history[99].version), (100, "4.0.0"));
-    assert_eq!(["4.12.9", "4.1.9", "4.2.0", "4.2.5"].map(has), [true, true, true, false]);
+    let has = |version: &str| {
+        story
+            .status
+            .history
+            .iter()
+            .any(|entry| entry.version == version)
+    };
+    assert_eq!(
+        (
+            story.status.history.len(),
+            &*story.status.history[99].version
+        ),
+        (100, "4.0.0")
+    );
+    assert_eq!(
+        ["4.12.9", "4.1.9", "4.2.0", "4.2.5"].map(has),
+        [true, true, true, false]
+    );
 }
 
 proptest! {

@@ -17,14 +17,23 @@ pub(super) fn objection(
 ) -> Option<Condition> {
     let mut causes = Vec::new();
     if record.mode() != Mode::Reconcile {
-        causes
-            .push(("ClusterVersionUpdating", format!("The update to {} must finish first", record.desired().version)));
+        causes.push((
+            "ClusterVersionUpdating",
+            format!(
+                "The update to {} must finish first",
+                record.desired().version
+            ),
+        ));
     }
     if spec.overrides.iter().any(|entry| entry.unmanaged) {
-        let message = "Some objects of the release are unmanaged; remove them from spec.overrides first";
+        let message =
+            "Some objects of the release are unmanaged; remove them from spec.overrides first";
         causes.push(("ClusterVersionOverrides", message.into()));
     }
-    if let Some(deleting) = report.map(|report| &report.deleting).filter(|deleting| !deleting.is_empty()) {
+    if let Some(deleting) = report
+        .map(|report| &report.deleting)
+        .filter(|deleting| !deleting.is_empty())
+    {
         let names = listing(deleting, deleting.len(), ", ");
         causes.push((
             "ResourceDeletionInProgress",
@@ -33,11 +42,27 @@ pub(super) fn objection(
     }
 
     let own_causes = causes.len();
-    let objectors: Vec<_> =
-        operators.iter().filter_map(|(name, status)| Some((name, status.conditions.denied(UPGRADEABLE)?))).collect();
-    for (name, Condition { reason, message, .. }) in &objectors {
-        let reason = if reason.is_empty() { "ClusterOperatorNotUpgradeable" } else { reason };
-        let quoted = if own_causes + objectors.len() > 1 { format!("{reason}: ") } else { String::new() };
+    let objectors: Vec<_> = operators
+        .iter()
+        .filter_map(|(name, status)| Some((name, status.conditions.denied(UPGRADEABLE)?)))
+        .collect();
+    for (
+        name,
+        Condition {
+            reason, message, ..
+        },
+    ) in &objectors
+    {
+        let reason = if reason.is_empty() {
+            "ClusterOperatorNotUpgradeable"
+        } else {
+            reason
+        };
+        let quoted = if own_causes + objectors.len() > 1 {
+            format!("{reason}: ")
+        } else {
+            String::new()
+        };
         let line = format!(
             "Cluster operator {name} should not be upgraded between minor or major versions: {quoted}{message}"
         );
@@ -50,12 +75,20 @@ pub(super) fn objection(
         several => {
             let lines = listing(several.iter().map(|(_, line)| line), several.len(), "\n* ");
             (
-                if own_causes == 0 { "ClusterOperatorsNotUpgradeable" } else { "MultipleReasons" },
+                if own_causes == 0 {
+                    "ClusterOperatorsNotUpgradeable"
+                } else {
+                    "MultipleReasons"
+                },
                 format!(
                     "Cluster should not be upgraded between minor or major versions for multiple reasons:\n* {lines}"
                 ),
             )
         }
     };
-    Some(Condition::new(UPGRADEABLE, false).reason(reason).message(message))
+    Some(
+        Condition::new(UPGRADEABLE, false)
+            .reason(reason)
+            .message(message),
+    )
 }

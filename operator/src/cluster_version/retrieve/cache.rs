@@ -30,7 +30,10 @@ impl Cache {
     /// Only its owner can read it, since a release may hold Secrets.
     fn partial(&self) -> io::Result<tempfile::TempDir> {
         let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-        tempfile::Builder::new().prefix(PARTIAL).permissions(private).tempdir_in(&self.0)
+        tempfile::Builder::new()
+            .prefix(PARTIAL)
+            .permissions(private)
+            .tempdir_in(&self.0)
     }
 
     pub(super) fn read(&self, image: &str) -> anyhow::Result<Contents> {
@@ -38,10 +41,16 @@ impl Cache {
         for folder in Contents::FOLDERS {
             for file in fs::read_dir(root.join(folder))? {
                 let file = file?;
-                contents.insert(&format!("{folder}/{}", file.file_name().display()), fs::read(file.path())?)?;
+                contents.insert(
+                    &format!("{folder}/{}", file.file_name().display()),
+                    fs::read(file.path())?,
+                )?;
             }
         }
-        ensure!(fs::read_to_string(root.join(HASH))? == contents.hash(), "the cached release is damaged");
+        ensure!(
+            fs::read_to_string(root.join(HASH))? == contents.hash(),
+            "the cached release is damaged"
+        );
         Ok(contents)
     }
 
@@ -49,8 +58,12 @@ impl Cache {
     pub(super) fn write(&self, image: &str, contents: &Contents, spare: &str) -> io::Result<()> {
         self.make_room(&self.folder(image), &self.folder(spare))?;
         let partial = self.partial()?;
-        Contents::FOLDERS.iter().try_for_each(|folder| fs::create_dir(partial.path().join(folder)))?;
-        contents.iter().try_for_each(|(path, bytes)| fs::write(partial.path().join(path), bytes))?;
+        Contents::FOLDERS
+            .iter()
+            .try_for_each(|folder| fs::create_dir(partial.path().join(folder)))?;
+        contents
+            .iter()
+            .try_for_each(|(path, bytes)| fs::write(partial.path().join(path), bytes))?;
         fs::write(partial.path().join(HASH), contents.hash())?;
         fs::rename(partial.path(), self.folder(image))
     }
@@ -60,7 +73,10 @@ impl Cache {
         let mut others = Vec::new();
         for entry in fs::read_dir(&self.0)? {
             let entry = entry?;
-            let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+            let (path, name) = (
+                entry.path(),
+                entry.file_name().to_string_lossy().into_owned(),
+            );
             if path == replaced || name.starts_with(PARTIAL) {
                 fs::remove_dir_all(path)?;
             } else if path != spare && name.len() == 64 && path.join(HASH).exists() {
@@ -68,7 +84,10 @@ impl Cache {
             }
         }
         others.sort();
-        others.iter().skip(KEPT - 2).try_for_each(|(_, path)| fs::remove_dir_all(path))
+        others
+            .iter()
+            .skip(KEPT - 2)
+            .try_for_each(|(_, path)| fs::remove_dir_all(path))
     }
 }
 
@@ -87,7 +106,10 @@ mod tests {
             cache.write(image, &contents, "target").unwrap();
         }
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), KEPT + 1);
-        assert_eq!([cache.read("target").unwrap(), cache.read("6").unwrap()], [contents.clone(), contents]);
+        assert_eq!(
+            [cache.read("target").unwrap(), cache.read("6").unwrap()],
+            [contents.clone(), contents]
+        );
 
         fs::write(cache.folder("6").join("manifests/a.yaml"), "").unwrap();
         assert!(cache.read("6").is_err());

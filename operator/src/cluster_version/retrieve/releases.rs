@@ -46,8 +46,11 @@ impl Releases {
 
     /// The very files that were accepted.
     pub(crate) async fn target(&self, target: &Target) -> anyhow::Result<Arc<Payload>> {
-        let found = self.find(&target.image().parse()?, |hash| target.is(hash)).await;
-        let payload = found.map_err(|(Unusable::Download(error) | Unusable::Contents(error))| error)?;
+        let found = self
+            .find(&target.image().parse()?, |hash| target.is(hash))
+            .await;
+        let payload =
+            found.map_err(|(Unusable::Download(error) | Unusable::Contents(error))| error)?;
         self.target.send_replace(Some(payload.clone()));
         Ok(payload)
     }
@@ -62,30 +65,59 @@ impl Releases {
         Ok(payload)
     }
 
-    async fn find(&self, image: &PullSpec, is_right: impl Fn(&str) -> bool) -> Result<Arc<Payload>, Unusable> {
+    async fn find(
+        &self,
+        image: &PullSpec,
+        is_right: impl Fn(&str) -> bool,
+    ) -> Result<Arc<Payload>, Unusable> {
         let name = image.to_string();
         let held = [&self.target, &self.requested].map(|slot| slot.borrow().clone());
-        if let Some(payload) = held.into_iter().flatten().find(|it| it.release.image == name && is_right(&it.hash)) {
+        if let Some(payload) = held
+            .into_iter()
+            .flatten()
+            .find(|it| it.release.image == name && is_right(&it.hash))
+        {
             return Ok(payload);
         }
         let cache = self.cache.clone();
-        let cached = blocking(move || Payload::load(&cache.context("there is no cache")?.read(&name)?, &name)).await;
+        let cached = blocking(move || {
+            Payload::load(&cache.context("there is no cache")?.read(&name)?, &name)
+        })
+        .await;
         match cached {
             Ok(payload) if is_right(&payload.hash) => Ok(payload.into()),
             _ => self.pull(image, is_right).await,
         }
     }
 
-    async fn pull(&self, image: &PullSpec, is_right: impl Fn(&str) -> bool) -> Result<Arc<Payload>, Unusable> {
-        let mut registry = Registry::new(&self.web, image, &self.credentials().await.map_err(Unusable::Download)?);
-        let pulled =
-            blocking(move || registry.pull(None).map(|pulled| (pulled.contents.hash(), pulled.contents))).await;
+    async fn pull(
+        &self,
+        image: &PullSpec,
+        is_right: impl Fn(&str) -> bool,
+    ) -> Result<Arc<Payload>, Unusable> {
+        let mut registry = Registry::new(
+            &self.web,
+            image,
+            &self.credentials().await.map_err(Unusable::Download)?,
+        );
+        let pulled = blocking(move || {
+            registry
+                .pull(None)
+                .map(|pulled| (pulled.contents.hash(), pulled.contents))
+        })
+        .await;
         let (hash, contents) = pulled.map_err(Unusable::Download)?;
         if !is_right(&hash) {
             let remedy = "put the tag back, or force a request for the new content by its digest";
-            return Err(Unusable::Contents(anyhow!("it no longer holds the files that were accepted; {remedy}")));
+            return Err(Unusable::Contents(anyhow!(
+                "it no longer holds the files that were accepted; {remedy}"
+            )));
         }
-        let (cache, name, target) = (self.cache.clone(), image.to_string(), self.target.borrow().clone());
+        let (cache, name, target) = (
+            self.cache.clone(),
+            image.to_string(),
+            self.target.borrow().clone(),
+        );
         let load = move || {
             let payload = Payload::load(&contents, &name)?;
             let spare = target.as_ref().map_or("", |target| &target.release.image);
@@ -104,10 +136,18 @@ impl Releases {
         let Some(secret) = secret.map_err(|error| Unavailable(error.to_string()))? else {
             return Ok(Credentials::default());
         };
-        let json = secret.data.unwrap_or_default().remove(".dockerconfigjson").unwrap_or_default();
+        let json = secret
+            .data
+            .unwrap_or_default()
+            .remove(".dockerconfigjson")
+            .unwrap_or_default();
         Credentials::parse(&json.0).map_err(|error| {
             let remedy = "make it with kubectl create secret docker-registry";
-            Unavailable(format!("Secret {}/{PULL_SECRET}, .dockerconfigjson: {error}; {remedy}", self.namespace)).into()
+            Unavailable(format!(
+                "Secret {}/{PULL_SECRET}, .dockerconfigjson: {error}; {remedy}",
+                self.namespace
+            ))
+            .into()
         })
     }
 }

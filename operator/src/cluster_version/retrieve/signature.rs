@@ -49,10 +49,18 @@ struct Identity {
 
 impl Keyring {
     pub(super) fn parse(text: &str, now: Timestamp) -> anyhow::Result<Self> {
-        let unreadable = |_| anyhow!("it is not an OpenPGP public key; write the output of gpg --export --armor");
+        let unreadable = |_| {
+            anyhow!("it is not an OpenPGP public key; write the output of gpg --export --armor")
+        };
         let mut keys = Vec::new();
-        for block in text.match_indices("-----BEGIN ").map(|(start, _)| &text[start..]) {
-            for key in SignedPublicKey::from_string_many(block).map_err(unreadable)?.0 {
+        for block in text
+            .match_indices("-----BEGIN ")
+            .map(|(start, _)| &text[start..])
+        {
+            for key in SignedPublicKey::from_string_many(block)
+                .map_err(unreadable)?
+                .0
+            {
                 keys.extend(signers(key.map_err(unreadable)?, now));
             }
         }
@@ -64,53 +72,107 @@ impl Keyring {
     }
 
     /// The error completes "one ...".
-    pub(super) fn check(&self, signed: &[u8], digest: &Digest, now: Timestamp) -> anyhow::Result<()> {
+    pub(super) fn check(
+        &self,
+        signed: &[u8],
+        digest: &Digest,
+        now: Timestamp,
+    ) -> anyhow::Result<()> {
         const UNREADABLE: &str = "is not a signed OpenPGP message";
         let message = Message::from_reader(signed).and_then(|(message, _)| message.decompress());
         let (mut message, mut claim) = (message.ok().context(UNREADABLE)?, Vec::new());
         let size = message.by_ref().take(LIMIT).read_to_end(&mut claim);
-        ensure!(size.is_ok_and(|size| (size as u64) < LIMIT) && message.is_signed(), UNREADABLE);
+        ensure!(
+            size.is_ok_and(|size| (size as u64) < LIMIT) && message.is_signed(),
+            UNREADABLE
+        );
 
         let signature = self.0.iter().find_map(|key| message.verify(&**key).ok());
         let signature = signature.context("is by another key, or was altered")?;
-        let is_weak =
-            matches!(signature.hash_alg(), Some(HashAlgorithm::Md5 | HashAlgorithm::Sha1 | HashAlgorithm::Ripemd160));
+        let is_weak = matches!(
+            signature.hash_alg(),
+            Some(HashAlgorithm::Md5 | HashAlgorithm::Sha1 | HashAlgorithm::Ripemd160)
+        );
         ensure!(!is_weak, "uses a weak hash");
-        ensure!(matches!(signature.typ(), Some(SignatureType::Binary | SignatureType::Text)), UNREADABLE);
         ensure!(
-            !has_expired(signature.created().unwrap_or_default(), signature.signature_expiration_time(), now),
+            matches!(
+                signature.typ(),
+                Some(SignatureType::Binary | SignatureType::Text)
+            ),
+            UNREADABLE
+        );
+        ensure!(
+            !has_expired(
+                signature.created().unwrap_or_default(),
+                signature.signature_expiration_time(),
+                now
+            ),
             "has expired"
         );
 
-        let claim = serde_json::from_slice::<Claim>(&claim).context("does not hold an image's signature")?.critical;
-        let is_claim = claim.type_ == "atomic container signature" && !claim.identity.docker_reference.is_empty();
+        let claim = serde_json::from_slice::<Claim>(&claim)
+            .context("does not hold an image's signature")?
+            .critical;
+        let is_claim = claim.type_ == "atomic container signature"
+            && !claim.identity.docker_reference.is_empty();
         ensure!(is_claim, "does not hold an image's signature");
-        ensure!(claim.image.docker_manifest_digest == *digest, "is for {}", claim.image.docker_manifest_digest);
+        ensure!(
+            claim.image.docker_manifest_digest == *digest,
+            "is for {}",
+            claim.image.docker_manifest_digest
+        );
         Ok(())
     }
 }
 
 /// The primary key and the subkeys that its newest self-signatures allow to sign.
 fn signers(
-    SignedPublicKey { primary_key: primary, details, public_subkeys }: SignedPublicKey,
+    SignedPublicKey {
+        primary_key: primary,
+        details,
+        public_subkeys,
+    }: SignedPublicKey,
     now: Timestamp,
 ) -> Vec<Box<dyn VerifyingKey>> {
     let of_users = details.users.iter().flat_map(|user| {
-        let is_own = |signature: &&Signature| signature.verify_certification(&primary, Tag::UserId, &user.id).is_ok();
-        user.signatures.iter().filter(|signature| signature.typ() != Some(SignatureType::CertRevocation)).filter(is_own)
+        let is_own = |signature: &&Signature| {
+            signature
+                .verify_certification(&primary, Tag::UserId, &user.id)
+                .is_ok()
+        };
+        user.signatures
+            .iter()
+            .filter(|signature| signature.typ() != Some(SignatureType::CertRevocation))
+            .filter(is_own)
     });
-    let direct = || details.direct_signatures.iter().filter(|signature| signature.verify_key(&primary).is_ok());
-    let binding = newest(direct().filter(|signature| signature.key_flags().certify()).chain(of_users));
-    let is_alive = |binding: &Signature, created| !has_expired(created, binding.key_expiration_time(), now);
-    let Some(binding) =
-        binding.filter(|it| is_alive(it, primary.created_at()) && details.revocation_signatures.is_empty())
-    else {
+    let direct = || {
+        details
+            .direct_signatures
+            .iter()
+            .filter(|signature| signature.verify_key(&primary).is_ok())
+    };
+    let binding = newest(
+        direct()
+            .filter(|signature| signature.key_flags().certify())
+            .chain(of_users),
+    );
+    let is_alive =
+        |binding: &Signature, created| !has_expired(created, binding.key_expiration_time(), now);
+    let Some(binding) = binding.filter(|it| {
+        is_alive(it, primary.created_at()) && details.revocation_signatures.is_empty()
+    }) else {
         return Vec::new();
     };
 
     let mut keys: Vec<Box<dyn VerifyingKey>> = Vec::new();
-    for subkey in public_subkeys.into_iter().filter(|subkey| subkey.verify_bindings(&primary).is_ok()) {
-        let is_revoked = subkey.signatures.iter().any(|it| it.typ() == Some(SignatureType::SubkeyRevocation));
+    for subkey in public_subkeys
+        .into_iter()
+        .filter(|subkey| subkey.verify_bindings(&primary).is_ok())
+    {
+        let is_revoked = subkey
+            .signatures
+            .iter()
+            .any(|it| it.typ() == Some(SignatureType::SubkeyRevocation));
         if !is_revoked
             && newest(&subkey.signatures)
                 .is_some_and(|it| it.key_flags().sign() && is_alive(it, subkey.key.created_at()))
@@ -125,10 +187,16 @@ fn signers(
 }
 
 fn newest<'a>(signatures: impl IntoIterator<Item = &'a Signature>) -> Option<&'a Signature> {
-    signatures.into_iter().max_by_key(|signature| signature.created().map(|time| time.as_secs()))
+    signatures
+        .into_iter()
+        .max_by_key(|signature| signature.created().map(|time| time.as_secs()))
 }
 
-fn has_expired(created: pgp::types::Timestamp, life: Option<ExpirationDuration>, now: Timestamp) -> bool {
+fn has_expired(
+    created: pgp::types::Timestamp,
+    life: Option<ExpirationDuration>,
+    now: Timestamp,
+) -> bool {
     life.and_then(ExpirationDuration::as_secs)
         .is_some_and(|life| i64::from(created.as_secs()) + i64::from(life) <= now.as_second())
 }
@@ -140,13 +208,19 @@ mod tests {
     /// The files are GnuPG's, made on the first day of 2026 for the digest of no bytes.
     fn check(key: &str, signature: &str, year: i32) -> String {
         let read = |name: &str| {
-            std::fs::read(format!("{}/src/cluster_version/retrieve/signed/{name}", env!("CARGO_MANIFEST_DIR")))
+            std::fs::read(format!(
+                "{}/src/cluster_version/retrieve/signed/{name}",
+                env!("CARGO_MANIFEST_DIR")
+            ))
         };
-        let keys: String =
-            key.split('+').map(|key| String::from_utf8(read(&format!("{key}.key")).unwrap()).unwrap()).collect();
+        let keys: String = key
+            .split('+')
+            .map(|key| String::from_utf8(read(&format!("{key}.key")).unwrap()).unwrap())
+            .collect();
         let now = format!("{year}-06-01T00:00:00Z").parse().unwrap();
         let signature = read(&format!("{signature}.sig")).unwrap();
-        let outcome = Keyring::parse(&keys, now).and_then(|keyring| keyring.check(&signature, &Digest::of(""), now));
+        let outcome = Keyring::parse(&keys, now)
+            .and_then(|keyring| keyring.check(&signature, &Digest::of(""), now));
         outcome.map_or_else(|error| error.to_string(), |()| "good".into())
     }
 

@@ -26,21 +26,40 @@ const OPENSHIFT_NAMESPACE: &str = "openshift-config-managed";
 
 /// A ConfigMap's entries. A key in binary form must be refused, and not overlooked.
 pub(crate) fn entries(map: ConfigMap) -> BTreeMap<String, String> {
-    let binary =
-        map.binary_data.into_iter().flatten().map(|(key, bytes)| (key, String::from_utf8_lossy(&bytes.0).into()));
+    let binary = map
+        .binary_data
+        .into_iter()
+        .flatten()
+        .map(|(key, bytes)| (key, String::from_utf8_lossy(&bytes.0).into()));
     map.data.into_iter().flatten().chain(binary).collect()
 }
 
-pub(super) async fn verify(releases: &Releases, trust: &Trust, image: &PullSpec) -> anyhow::Result<Signature> {
-    let digest = image.digest().context("a tag can be moved to other content; name the release by its digest")?.clone();
+pub(super) async fn verify(
+    releases: &Releases,
+    trust: &Trust,
+    image: &PullSpec,
+) -> anyhow::Result<Signature> {
+    let digest = image
+        .digest()
+        .context("a tag can be moved to other content; name the release by its digest")?
+        .clone();
     let mut sources = vec![(VERIFICATION_CONFIG_MAP.to_owned(), trust.config_map.clone())];
     sources.retain(|(_, entries)| !entries.is_empty());
     if let Some(target) = &trust.release {
-        let current =
-            releases.target(target).await.context("the current release, which may hold keys, cannot be read")?;
-        let mut maps = current.manifests.iter().chain(&current.left_out).filter(|it| it.is("", "ConfigMap"));
+        let current = releases
+            .target(target)
+            .await
+            .context("the current release, which may hold keys, cannot be read")?;
+        let mut maps = current
+            .manifests
+            .iter()
+            .chain(&current.left_out)
+            .filter(|it| it.is("", "ConfigMap"));
         if let Some(map) = maps.find(|map| map.annotation(annotation::VERIFICATION).is_some()) {
-            sources.push((map.identity.name.clone(), entries(serde_json::from_value(map.object.clone())?)));
+            sources.push((
+                map.identity.name.clone(),
+                entries(serde_json::from_value(map.object.clone())?),
+            ));
         }
     }
     if sources.is_empty() {
@@ -49,17 +68,36 @@ pub(super) async fn verify(releases: &Releases, trust: &Trust, image: &PullSpec)
 
     let (mut keyrings, mut stores) = (Vec::new(), Vec::new());
     for (map, entries) in sources {
-        let keys: Vec<_> = entries.iter().filter(|(name, _)| name.starts_with(KEY)).collect();
-        ensure!(!keys.is_empty(), "ConfigMap {map} has no entry {KEY}<name>; put a public key there");
-        keyrings.extend(keys.into_iter().map(|(name, text)| (format!("{name} of ConfigMap {map}"), text.clone())));
-        stores.extend(entries.into_iter().filter(|(name, _)| name.starts_with(STORE)).map(|(_, url)| url));
+        let keys: Vec<_> = entries
+            .iter()
+            .filter(|(name, _)| name.starts_with(KEY))
+            .collect();
+        ensure!(
+            !keys.is_empty(),
+            "ConfigMap {map} has no entry {KEY}<name>; put a public key there"
+        );
+        keyrings.extend(
+            keys.into_iter()
+                .map(|(name, text)| (format!("{name} of ConfigMap {map}"), text.clone())),
+        );
+        stores.extend(
+            entries
+                .into_iter()
+                .filter(|(name, _)| name.starts_with(STORE))
+                .map(|(_, url)| url),
+        );
     }
     let (signatures, web) = (in_cluster(releases, &digest).await?, releases.web.clone());
-    blocking(move || check(&keyrings, signatures, &stores, &web, &digest)).await.map(|()| Signature::Good)
+    blocking(move || check(&keyrings, signatures, &stores, &web, &digest))
+        .await
+        .map(|()| Signature::Good)
 }
 
 async fn in_cluster(releases: &Releases, digest: &Digest) -> anyhow::Result<Vec<Vec<u8>>> {
-    let (prefix, labelled) = (format!("sha256-{}", digest.hex()), ListParams::default().labels(label::SIGNATURES));
+    let (prefix, labelled) = (
+        format!("sha256-{}", digest.hex()),
+        ListParams::default().labels(label::SIGNATURES),
+    );
     let mut signatures = Vec::new();
     for namespace in [&releases.namespace, OPENSHIFT_NAMESPACE] {
         let maps = Api::<ConfigMap>::namespaced(releases.cluster.client(), namespace);
@@ -68,10 +106,22 @@ async fn in_cluster(releases: &Releases, digest: &Digest) -> anyhow::Result<Vec<
             maps => maps?,
         };
         for map in maps {
-            let binary = map.binary_data.into_iter().flatten().map(|(name, bytes)| (name, bytes.0));
-            let armoured = map.data.into_iter().flatten().map(|(name, text)| (name, text.into_bytes()));
-            signatures
-                .extend(binary.chain(armoured).filter(|(name, _)| name.starts_with(&prefix)).map(|(_, bytes)| bytes));
+            let binary = map
+                .binary_data
+                .into_iter()
+                .flatten()
+                .map(|(name, bytes)| (name, bytes.0));
+            let armoured = map
+                .data
+                .into_iter()
+                .flatten()
+                .map(|(name, text)| (name, text.into_bytes()));
+            signatures.extend(
+                binary
+                    .chain(armoured)
+                    .filter(|(name, _)| name.starts_with(&prefix))
+                    .map(|(_, bytes)| bytes),
+            );
         }
     }
     Ok(signatures)
@@ -86,13 +136,28 @@ fn check(
     digest: &Digest,
 ) -> anyhow::Result<()> {
     let now = Timestamp::now();
-    let parse = |(name, text): &(String, String)| Ok((name.clone(), Keyring::parse(text, now).context(name.clone())?));
-    let mut unconvinced = keyrings.iter().map(parse).collect::<anyhow::Result<Vec<_>>>()?;
+    let parse = |(name, text): &(String, String)| {
+        Ok((
+            name.clone(),
+            Keyring::parse(text, now).context(name.clone())?,
+        ))
+    };
+    let mut unconvinced = keyrings
+        .iter()
+        .map(parse)
+        .collect::<anyhow::Result<Vec<_>>>()?;
     let mut objections = Vec::new();
-    for found in in_cluster.into_iter().map(Ok).chain(stores.iter().flat_map(|store| in_store(web, store, digest))) {
+    for found in in_cluster
+        .into_iter()
+        .map(Ok)
+        .chain(stores.iter().flat_map(|store| in_store(web, store, digest)))
+    {
         match found {
             Ok(signature) => unconvinced.retain(|(_, keyring)| {
-                keyring.check(&signature, digest, now).map_err(|why| objections.push(format!("one {why:#}"))).is_err()
+                keyring
+                    .check(&signature, digest, now)
+                    .map_err(|why| objections.push(format!("one {why:#}")))
+                    .is_err()
             }),
             Err(error) => objections.push(format!("{error:#}")),
         }
@@ -102,12 +167,23 @@ fn check(
     }
     objections.dedup();
     let names: Vec<_> = unconvinced.into_iter().map(|(name, _)| name).collect();
-    let found = if objections.is_empty() { "none was found".into() } else { objections.join("; ") };
-    bail!("{digest} has no valid signature by {} ({found}); sign it, and publish the signature", names.join(" or by "))
+    let found = if objections.is_empty() {
+        "none was found".into()
+    } else {
+        objections.join("; ")
+    };
+    bail!(
+        "{digest} has no valid signature by {} ({found}); sign it, and publish the signature",
+        names.join(" or by ")
+    )
 }
 
 /// `signature-1` to `signature-9`, up to the first that is missing.
-fn in_store(web: &Web, store: &str, digest: &Digest) -> impl Iterator<Item = anyhow::Result<Vec<u8>>> {
+fn in_store(
+    web: &Web,
+    store: &str,
+    digest: &Digest,
+) -> impl Iterator<Item = anyhow::Result<Vec<u8>>> {
     let fetch = |url: String| match url.strip_prefix("file://").map(std::fs::File::open) {
         Some(Err(error)) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
         Some(file) => {
@@ -123,7 +199,11 @@ fn in_store(web: &Web, store: &str, digest: &Digest) -> impl Iterator<Item = any
     };
     let (store, mut has_failed) = (store.trim().trim_end_matches('/'), false);
     (1..=9).map_while(move |number| {
-        let url = Some(format!("{store}/sha256={}/signature-{number}", digest.hex())).filter(|_| !has_failed)?;
+        let url = Some(format!(
+            "{store}/sha256={}/signature-{number}",
+            digest.hex()
+        ))
+        .filter(|_| !has_failed)?;
         let found = fetch(url).with_context(|| format!("the store {store}"));
         has_failed = found.is_err();
         found.transpose()

@@ -39,12 +39,16 @@ enum Part {
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let (Options { parts, nodes, plot }, mut report) = (Options::parse(), Report::default());
-    for part in Part::value_variants().iter().filter(|part| parts.is_empty() || parts.contains(part)) {
+    for part in Part::value_variants()
+        .iter()
+        .filter(|part| parts.is_empty() || parts.contains(part))
+    {
         match part {
             Part::Render => render::run(&mut report).await?,
             Part::Rollout => {
                 let figures = rollout::by_size(&mut report, &nodes).await?;
-                plot.iter().try_for_each(|path| std::fs::write(path, plot::svg(&figures)))?;
+                plot.iter()
+                    .try_for_each(|path| std::fs::write(path, plot::svg(&figures)))?;
             }
             Part::Drain => rollout::with_drains_and_pods(&mut report).await?,
             Part::Handover => handover::run(&mut report).await?,

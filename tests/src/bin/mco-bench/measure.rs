@@ -8,7 +8,13 @@ use mco_tests::Process;
 /// A number from one of a process's files in /proc.
 pub(crate) fn figure(process: &Process, file: &str, key: &str) -> anyhow::Result<f64> {
     let text = std::fs::read_to_string(format!("/proc/{}/{file}", process.id()))?;
-    let value = text.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok());
+    let value = text.lines().find_map(|line| {
+        line.strip_prefix(key)?
+            .split_whitespace()
+            .next()?
+            .parse()
+            .ok()
+    });
     value.with_context(|| format!("/proc has no {key}"))
 }
 
@@ -20,8 +26,17 @@ pub(crate) fn peak_mib(process: &Process) -> anyhow::Result<f64> {
 pub(crate) fn cpu_seconds(process: &Process) -> anyhow::Result<f64> {
     // /proc counts in hundredths of a second on every architecture.
     let stat = std::fs::read_to_string(format!("/proc/{}/stat", process.id()))?;
-    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
-    Ok(fields.skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
+    let fields = stat
+        .rsplit(')')
+        .next()
+        .unwrap_or_default()
+        .split_whitespace();
+    Ok(fields
+        .skip(11)
+        .take(2)
+        .map(str::parse::<f64>)
+        .sum::<Result<f64, _>>()?
+        / 100.0)
 }
 
 #[derive(Default)]
@@ -44,8 +59,12 @@ impl Report {
         let limit = limit.into();
         let is_missed = limit.is_some_and(|limit| value > limit);
         self.missed += usize::from(is_missed);
-        let target = limit.map(|limit| format!("at most {limit}{}", if is_missed { ": MISSED" } else { "" }));
-        let line = format!("  {what:44} {value:9.3} {unit:6} {}", target.unwrap_or_default());
+        let target = limit
+            .map(|limit| format!("at most {limit}{}", if is_missed { ": MISSED" } else { "" }));
+        let line = format!(
+            "  {what:44} {value:9.3} {unit:6} {}",
+            target.unwrap_or_default()
+        );
         Ok(writeln!(std::io::stdout(), "{}", line.trim_end())?)
     }
 
@@ -54,7 +73,11 @@ impl Report {
     }
 
     pub(crate) fn finish(self) -> anyhow::Result<()> {
-        ensure!(self.missed == 0, "{} of the targets were missed", self.missed);
+        ensure!(
+            self.missed == 0,
+            "{} of the targets were missed",
+            self.missed
+        );
         Ok(())
     }
 }

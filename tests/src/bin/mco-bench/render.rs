@@ -18,7 +18,8 @@ const CONFIGS: usize = 2000;
 
 /// One small file.
 pub(crate) fn config(name: &str, role: &str, text: &str) -> Value {
-    let file = json!({"path": format!("/etc/{name}"), "contents": {"source": format!("data:,{text}")}});
+    let file =
+        json!({"path": format!("/etc/{name}"), "contents": {"source": format!("data:,{text}")}});
     json!({
         "apiVersion": "machineconfiguration.openshift.io/v1",
         "kind": "MachineConfig",
@@ -30,9 +31,14 @@ pub(crate) fn config(name: &str, role: &str, text: &str) -> Value {
 pub(crate) async fn run(report: &mut Report) -> anyhow::Result<()> {
     let sandbox = Sandbox::empty().await?;
     sandbox.install(None).await?;
-    let (operator, controller) = (sandbox.start("operator", "1", &[])?, sandbox.start("controller", "1", &[])?);
+    let (operator, controller) = (
+        sandbox.start("operator", "1", &[])?,
+        sandbox.start("controller", "1", &[])?,
+    );
     sandbox.rolled_out(WORKER, "").await?;
-    report.heading(&format!("A MachineConfig's write to its pool's new target, {EDITS} times"))?;
+    report.heading(&format!(
+        "A MachineConfig's write to its pool's new target, {EDITS} times"
+    ))?;
     edits(report, &sandbox, WORKER, "two pools").await?;
 
     drop(controller);
@@ -42,8 +48,13 @@ pub(crate) async fn run(report: &mut Report) -> anyhow::Result<()> {
         let spec = json!({"machineConfigSelector": roles, "nodeSelector": {"matchLabels": {"pool": role(index)}}});
         json!({"apiVersion": "machineconfiguration.openshift.io/v1", "kind": "MachineConfigPool", "metadata": {"name": role(index)}, "spec": spec})
     });
-    let configs =
-        (0..CONFIGS).map(|index| config(&format!("50-config-{index}"), &role(index), &format!("{index:0200}")));
+    let configs = (0..CONFIGS).map(|index| {
+        config(
+            &format!("50-config-{index}"),
+            &role(index),
+            &format!("{index:0200}"),
+        )
+    });
     futures::stream::iter(pools.chain(configs))
         .map(Ok)
         .try_for_each_concurrent(8, async |object| sandbox.put(&object).await)
@@ -52,24 +63,50 @@ pub(crate) async fn run(report: &mut Report) -> anyhow::Result<()> {
     for index in 0..POOLS - 2 {
         sandbox.rolled_out(&role(index), "").await?;
     }
-    edits(report, &sandbox, &role(0), &format!("{CONFIGS} MachineConfigs, {POOLS} pools")).await?;
-    report.note("the controller's peak memory among those", peak_mib(&controller)?, "MiB")?;
-    report.at_most("the operator's peak memory among those", peak_mib(&operator)?, 20.0, "MiB")
+    edits(
+        report,
+        &sandbox,
+        &role(0),
+        &format!("{CONFIGS} MachineConfigs, {POOLS} pools"),
+    )
+    .await?;
+    report.note(
+        "the controller's peak memory among those",
+        peak_mib(&controller)?,
+        "MiB",
+    )?;
+    report.at_most(
+        "the operator's peak memory among those",
+        peak_mib(&operator)?,
+        20.0,
+        "MiB",
+    )
 }
 
-async fn edits(report: &mut Report, sandbox: &Sandbox, pool: &str, among: &str) -> anyhow::Result<()> {
+async fn edits(
+    report: &mut Report,
+    sandbox: &Sandbox,
+    pool: &str,
+    among: &str,
+) -> anyhow::Result<()> {
     let only = watcher::Config::default().fields(&format!("metadata.name={pool}"));
     let mut targets = watcher(sandbox.api::<MachineConfigPool>(), only)
         .applied_objects()
         .map_ok(|it| it.spec.configuration.name)
         .boxed();
-    let (mut target, mut times) = (targets.try_next().await?.context("the watch ended")?, Vec::new());
+    let (mut target, mut times) = (
+        targets.try_next().await?.context("the watch ended")?,
+        Vec::new(),
+    );
     for edit in 0..EDITS {
         let (before, started) = (target.clone(), Instant::now());
-        sandbox.put(&config(&format!("99-{pool}"), pool, &edit.to_string())).await?;
+        sandbox
+            .put(&config(&format!("99-{pool}"), pool, &edit.to_string()))
+            .await?;
         while target == before {
-            target =
-                tokio::time::timeout(Duration::from_secs(30), targets.try_next()).await??.context("the watch ended")?;
+            target = tokio::time::timeout(Duration::from_secs(30), targets.try_next())
+                .await??
+                .context("the watch ended")?;
         }
         times.push(started.elapsed().as_secs_f64());
         // Edits come apart, so that none queues behind the last one's aftermath.

@@ -38,8 +38,14 @@ struct Fleet {
     sandbox: Sandbox,
 }
 
-async fn for_each(count: usize, work: impl AsyncFn(usize) -> anyhow::Result<()>) -> anyhow::Result<()> {
-    futures::stream::iter(0..count).map(Ok).try_for_each_concurrent(CONNECTIONS, |index| work(index)).await
+async fn for_each(
+    count: usize,
+    work: impl AsyncFn(usize) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    futures::stream::iter(0..count)
+        .map(Ok)
+        .try_for_each_concurrent(CONNECTIONS, |index| work(index))
+        .await
 }
 
 /// As a kubelet reports it, with 50 images.
@@ -49,8 +55,7 @@ fn node(index: usize, config: &str) -> Value {
         "kubernetes.io/hostname": name, label::OS: "linux", "kubernetes.io/arch": "amd64", label::ZONE: format!("zone-{}", index % 3),
         "topology.kubernetes.io/region": "region", "node.kubernetes.io/instance-type": "large",
     });
-    let annotations =
-        json!({annotation::CURRENT_CONFIG: config, annotation::DESIRED_CONFIG: config, annotation::STATE: "Done"});
+    let annotations = json!({annotation::CURRENT_CONFIG: config, annotation::DESIRED_CONFIG: config, annotation::STATE: "Done"});
     let image = |n| json!({"names": [format!("example.com/team/app-{n}@sha256:{n:064}"), format!("example.com/team/app-{n}:1.{n}")], "sizeBytes": 1 << 27});
     let condition = |type_| json!({"type": type_, "status": if type_ == "Ready" { "True" } else { "False" }, "lastTransitionTime": "2026-01-01T00:00:00Z"});
     let room = json!({"cpu": "16", "memory": "64Gi", "pods": "110", "ephemeral-storage": "100Gi"});
@@ -67,30 +72,56 @@ impl Fleet {
     async fn new(nodes: usize) -> anyhow::Result<Self> {
         let sandbox = Sandbox::empty().await?;
         sandbox.install(None).await?;
-        let (operator, mut controller) = (sandbox.start("operator", "1", &[])?, sandbox.start("controller", "1", &[])?);
+        let (operator, mut controller) = (
+            sandbox.start("operator", "1", &[])?,
+            sandbox.start("controller", "1", &[])?,
+        );
         let config = sandbox.rolled_out(WORKER, "").await?;
         controller.terminate().await?;
         let budget = Patch::Merge(json!({"spec": {"maxUnavailable": "10%"}}));
-        sandbox.api::<MachineConfigPool>().patch(WORKER, &PatchParams::default(), &budget).await?;
+        sandbox
+            .api::<MachineConfigPool>()
+            .patch(WORKER, &PatchParams::default(), &budget)
+            .await?;
         let api = sandbox.api::<Node>();
         for_each(nodes, async |index| {
-            Ok(api.create(&Default::default(), &serde_json::from_value(node(index, &config))?).await.map(drop)?)
+            Ok(api
+                .create(
+                    &Default::default(),
+                    &serde_json::from_value(node(index, &config))?,
+                )
+                .await
+                .map(drop)?)
         })
         .await?;
-        Ok(Self { nodes, config, operator, sandbox })
+        Ok(Self {
+            nodes,
+            config,
+            operator,
+            sandbox,
+        })
     }
 
     async fn patch_all(&self, patch: Value) -> anyhow::Result<()> {
-        let (api, parameters, patch) = (self.sandbox.api::<Node>(), PatchParams::default(), Patch::Merge(patch));
+        let (api, parameters, patch) = (
+            self.sandbox.api::<Node>(),
+            PatchParams::default(),
+            Patch::Merge(patch),
+        );
         for_each(self.nodes, async |index| {
-            Ok(api.patch_metadata(&format!("node-{index}"), &parameters, &patch).await.map(drop)?)
+            Ok(api
+                .patch_metadata(&format!("node-{index}"), &parameters, &patch)
+                .await
+                .map(drop)?)
         })
         .await
     }
 
     async fn daemons(&self, manner: Manner) -> anyhow::Result<StandIns> {
         let daemons = StandIns::start(self.sandbox.plane.client(), manner);
-        tokio::time::timeout(PATIENCE, daemons.reach(self.nodes, |_| true)).await?.map(|_| daemons)
+        tokio::time::timeout(PATIENCE, daemons.reach(self.nodes, |_| true))
+            .await?
+            .map(|_| daemons)
     }
 
     /// A rollout's writes to nodes, with no logic and no waves. It leads back to the config that they began with.
@@ -104,7 +135,11 @@ impl Fleet {
             json!({"metadata": {"annotations": {annotation::DESIRED_CONFIG: self.config}}, "spec": {"taints": []}}),
         )
         .await?;
-        tokio::time::timeout(PATIENCE, daemons.reach(self.nodes, |config| config == self.config)).await??;
+        tokio::time::timeout(
+            PATIENCE,
+            daemons.reach(self.nodes, |config| config == self.config),
+        )
+        .await??;
         Ok(started.elapsed().as_secs_f64())
     }
 
@@ -113,7 +148,10 @@ impl Fleet {
         let pods = kube::Api::<Pod>::namespaced(self.sandbox.plane.client(), "default");
         let pod = |index| json!({"metadata": {"name": format!("pod-{index}")}, "spec": {"containers": [{"name": "app", "image": "example.com/app"}]}});
         for_each(PODS, async |index| {
-            Ok(pods.create(&Default::default(), &serde_json::from_value(pod(index))?).await.map(drop)?)
+            Ok(pods
+                .create(&Default::default(), &serde_json::from_value(pod(index))?)
+                .await
+                .map(drop)?)
         })
         .await
     }
@@ -132,11 +170,23 @@ impl Fleet {
     async fn roll_out(&self, daemons: &StandIns) -> anyhow::Result<(Rollout, Process)> {
         let controller = self.sandbox.start("controller", "1", &["--settle=0s"])?;
         self.sandbox
-            .pool_where(WORKER, "to be counted", |_, status| status.ready_machine_count as usize == self.nodes)
+            .pool_where(WORKER, "to be counted", |_, status| {
+                status.ready_machine_count as usize == self.nodes
+            })
             .await?;
-        let (writes, cpu, started) = (self.writes("controller")?, cpu_seconds(&controller)?, Instant::now());
-        self.sandbox.put(&crate::render::config("50-mine", WORKER, &self.config)).await?;
-        tokio::time::timeout(PATIENCE, daemons.reach(self.nodes, |config| config != self.config)).await??;
+        let (writes, cpu, started) = (
+            self.writes("controller")?,
+            cpu_seconds(&controller)?,
+            Instant::now(),
+        );
+        self.sandbox
+            .put(&crate::render::config("50-mine", WORKER, &self.config))
+            .await?;
+        tokio::time::timeout(
+            PATIENCE,
+            daemons.reach(self.nodes, |config| config != self.config),
+        )
+        .await??;
         self.sandbox.rolled_out(WORKER, &self.config).await?;
         let seconds = started.elapsed().as_secs_f64();
         // The last wave's event comes a second later.
@@ -153,13 +203,23 @@ impl Fleet {
 
     /// The writes of both programs while each of up to 1,000 nodes sends a status update.
     async fn writes_at_rest(&self) -> anyhow::Result<usize> {
-        let (api, writes) =
-            (self.sandbox.api::<Node>(), || anyhow::Ok(self.writes("controller")? + self.writes("operator")?));
-        let (before, ready) =
-            (writes()?, json!({"type": "Ready", "lastHeartbeatTime": format!("{:.0}", jiff::Timestamp::now())}));
+        let (api, writes) = (self.sandbox.api::<Node>(), || {
+            anyhow::Ok(self.writes("controller")? + self.writes("operator")?)
+        });
+        let (before, ready) = (
+            writes()?,
+            json!({"type": "Ready", "lastHeartbeatTime": format!("{:.0}", jiff::Timestamp::now())}),
+        );
         let heartbeat = Patch::Strategic(json!({"status": {"conditions": [ready]}}));
         for_each(self.nodes.min(1000), async |index| {
-            Ok(api.patch_status(&format!("node-{index}"), &PatchParams::default(), &heartbeat).await.map(drop)?)
+            Ok(api
+                .patch_status(
+                    &format!("node-{index}"),
+                    &PatchParams::default(),
+                    &heartbeat,
+                )
+                .await
+                .map(drop)?)
         })
         .await?;
         tokio::time::sleep(Duration::from_secs(1)).await;
@@ -180,8 +240,18 @@ pub(crate) async fn by_size(report: &mut Report, sizes: &[u16]) -> anyhow::Resul
         report.heading(&format!("A rollout to {nodes} nodes"))?;
         report.note("time", rollout.seconds, "s")?;
         report.note("the floor", floor, "s")?;
-        report.at_most("time, in floors", rollout.seconds / floor, (nodes == 1000).then_some(1.5), "")?;
-        report.at_most("the controller's writes for each node", rollout.writes_per_node, 2.3, "")?;
+        report.at_most(
+            "time, in floors",
+            rollout.seconds / floor,
+            (nodes == 1000).then_some(1.5),
+            "",
+        )?;
+        report.at_most(
+            "the controller's writes for each node",
+            rollout.writes_per_node,
+            2.3,
+            "",
+        )?;
         report.note("the controller's CPU", rollout.cpu, "s")?;
         report.at_most(
             "the controller's peak memory",
@@ -189,13 +259,34 @@ pub(crate) async fn by_size(report: &mut Report, sizes: &[u16]) -> anyhow::Resul
             if nodes <= 1000 { 25.0 } else { 40.0 },
             "MiB",
         )?;
-        report.at_most("the operator's peak memory", rollout.operator_mib, 20.0, "MiB")?;
-        report.at_most("writes afterwards, while nodes report", at_rest as f64, 0.0, "")?;
-        all.push(Figures { nodes, floor, rollout });
+        report.at_most(
+            "the operator's peak memory",
+            rollout.operator_mib,
+            20.0,
+            "MiB",
+        )?;
+        report.at_most(
+            "writes afterwards, while nodes report",
+            at_rest as f64,
+            0.0,
+            "",
+        )?;
+        all.push(Figures {
+            nodes,
+            floor,
+            rollout,
+        });
     }
-    if let [Some(small), Some(large)] = [500, 5000].map(|size| all.iter().find(|figures| figures.nodes == size)) {
+    if let [Some(small), Some(large)] =
+        [500, 5000].map(|size| all.iter().find(|figures| figures.nodes == size))
+    {
         report.heading("From 500 nodes to 5000")?;
-        report.at_most("the controller's CPU grows by", large.rollout.cpu / small.rollout.cpu, 12.0, "times")?;
+        report.at_most(
+            "the controller's CPU grows by",
+            large.rollout.cpu / small.rollout.cpu,
+            12.0,
+            "times",
+        )?;
     }
     Ok(all)
 }
@@ -215,7 +306,11 @@ pub(crate) async fn with_drains_and_pods(report: &mut Report) -> anyhow::Result<
         fleet.config = daemons.reach(fleet.nodes, |_| true).await?;
         report.heading(&format!("A rollout to {} nodes {what}", fleet.nodes))?;
         report.note("time", rollout.seconds, "s")?;
-        report.note("the controller's writes for each node", rollout.writes_per_node, "")?;
+        report.note(
+            "the controller's writes for each node",
+            rollout.writes_per_node,
+            "",
+        )?;
         report.note("the controller's CPU", rollout.cpu, "s")?;
         report.at_most(
             "the controller's peak memory",

@@ -46,8 +46,12 @@ async fn main() -> ExitCode {
 
 /// Dropping the demo stops its processes and deletes its folder.
 async fn until_interrupted(options: Options) -> anyhow::Result<ExitCode> {
-    let [interrupt, terminate, hangup] =
-        [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
+    let [interrupt, terminate, hangup] = [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ]
+    .map(signal);
     let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
     tokio::select! {
         outcome = demo(options) => return outcome.map(|()| ExitCode::SUCCESS),
@@ -61,7 +65,11 @@ async fn until_interrupted(options: Options) -> anyhow::Result<ExitCode> {
 
 async fn demo(Options { keep, configs }: Options) -> anyhow::Result<()> {
     let configs = configs
-        .map(|folder| folder.canonicalize().with_context(|| format!("cannot read --configs {folder:?}")))
+        .map(|folder| {
+            folder
+                .canonicalize()
+                .with_context(|| format!("cannot read --configs {folder:?}"))
+        })
         .transpose()?;
     let mut stage = Stage::set().await?;
     story::installation(&stage).await?;
@@ -81,6 +89,9 @@ async fn demo(Options { keep, configs }: Options) -> anyhow::Result<()> {
         stage.keep().await?;
     }
     stage.say("Done. The cluster is removed now; `cargo demo --keep` leaves it running for you to try things.")?;
-    ensure!(all_well, "a pool could not take your MachineConfigs; the reasons are above");
+    ensure!(
+        all_well,
+        "a pool could not take your MachineConfigs; the reasons are above"
+    );
     Ok(())
 }

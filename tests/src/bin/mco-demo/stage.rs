@@ -30,15 +30,23 @@ impl Stage {
         sandbox.install(None).await?;
         sandbox.allow_releases().await?;
         let fleet = SimulatedFleet::start(sandbox.plane.client(), Duration::ZERO);
-        let nodes: Vec<_> =
-            (0..3).map(|n| format!("master-{n}")).chain((0..6).map(|n| format!("worker-{n}"))).collect();
+        let nodes: Vec<_> = (0..3)
+            .map(|n| format!("master-{n}"))
+            .chain((0..6).map(|n| format!("worker-{n}")))
+            .collect();
         let mut daemons = Vec::new();
         for node in &nodes {
             fleet.add_bare(node).await?;
-            daemons.push(FolderHost::create(&sandbox, node).await?.start(&sandbox, &[])?);
+            daemons.push(
+                FolderHost::create(&sandbox, node)
+                    .await?
+                    .start(&sandbox, &[])?,
+            );
         }
         for node in &nodes {
-            sandbox.wait_for::<MachineConfigNode>(node, "to be adopted", |_| true).await?;
+            sandbox
+                .wait_for::<MachineConfigNode>(node, "to be adopted", |_| true)
+                .await?;
         }
         let registry = Registry::stand_in().await?;
         let stage = Self {
@@ -55,8 +63,13 @@ impl Stage {
     /// A folder cannot reboot, so every path, and each of these units, costs a drain and no more.
     pub(crate) async fn drain_only(&self, units: &[&str]) -> anyhow::Result<()> {
         let actions = json!([{"type": "Drain"}]);
-        let units: Vec<_> = units.iter().map(|name| json!({"name": name, "actions": actions})).collect();
-        self.sandbox.set_policy(json!({"files": [{"path": "/", "actions": actions}], "units": units})).await
+        let units: Vec<_> = units
+            .iter()
+            .map(|name| json!({"name": name, "actions": actions}))
+            .collect();
+        self.sandbox
+            .set_policy(json!({"files": [{"path": "/", "actions": actions}], "units": units}))
+            .await
     }
 
     /// Pushes the release of this version, and returns its image.
@@ -67,10 +80,26 @@ impl Stage {
     /// kubectl has no `adm upgrade`, so with it the same request is a patch.
     pub(crate) async fn ask_for(&self, image: &str) -> anyhow::Result<()> {
         if self.sandbox.plane.client_program().ends_with("oc") {
-            return self.oc(&["adm", "upgrade", "--allow-explicit-upgrade", "--to-image", image]).await;
+            return self
+                .oc(&[
+                    "adm",
+                    "upgrade",
+                    "--allow-explicit-upgrade",
+                    "--to-image",
+                    image,
+                ])
+                .await;
         }
         let patch = json!({"spec": {"desiredUpdate": {"image": image}}}).to_string();
-        self.oc(&["patch", "clusterversion", "version", "--type=merge", "-p", &patch]).await
+        self.oc(&[
+            "patch",
+            "clusterversion",
+            "version",
+            "--type=merge",
+            "-p",
+            &patch,
+        ])
+        .await
     }
 
     /// Where a path such as `worker-0/etc/motd` is.
@@ -80,13 +109,20 @@ impl Stage {
 
     /// Shows a file that a daemon wrote.
     pub(crate) fn cat(&self, path: &str) -> anyhow::Result<()> {
-        print(&format!("\n$ cat hosts/{path}\n{}", std::fs::read_to_string(self.on_host(path))?))
+        print(&format!(
+            "\n$ cat hosts/{path}\n{}",
+            std::fs::read_to_string(self.on_host(path))?
+        ))
     }
 
     pub(crate) fn chapter(&self, title: &str) -> anyhow::Result<()> {
-        let colour =
-            std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        print(&if colour { format!("\n\x1b[1m== {title}\x1b[0m\n") } else { format!("\n== {title}\n") })
+        let colour = std::io::stdout().is_terminal()
+            && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        print(&if colour {
+            format!("\n\x1b[1m== {title}\x1b[0m\n")
+        } else {
+            format!("\n== {title}\n")
+        })
     }
 
     pub(crate) fn say(&self, text: &str) -> anyhow::Result<()> {
@@ -95,20 +131,44 @@ impl Stage {
 
     /// Runs `oc`, and shows the command and its output.
     pub(crate) async fn oc(&self, arguments: &[&str]) -> anyhow::Result<()> {
-        self.show(&arguments.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" "), arguments).await
+        self.show(
+            &arguments
+                .iter()
+                .map(|word| quoted(word))
+                .collect::<Vec<_>>()
+                .join(" "),
+            arguments,
+        )
+        .await
     }
 
     /// Runs `kubectl mco`, and shows the command and its output.
     pub(crate) async fn mco(&self, arguments: &[&str]) -> anyhow::Result<()> {
         let mut command = tokio::process::Command::from(self.sandbox.command("kubectl-mco")?);
-        let output = command.env("KUBECONFIG", self.sandbox.plane.kubeconfig("admin")).args(arguments).output().await?;
-        anyhow::ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        print(&format!("\n$ kubectl mco {}\n{}", arguments.join(" "), String::from_utf8_lossy(&output.stdout)))
+        let output = command
+            .env("KUBECONFIG", self.sandbox.plane.kubeconfig("admin"))
+            .args(arguments)
+            .output()
+            .await?;
+        anyhow::ensure!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        print(&format!(
+            "\n$ kubectl mco {}\n{}",
+            arguments.join(" "),
+            String::from_utf8_lossy(&output.stdout)
+        ))
     }
 
     /// Applies a file or a folder, and calls it `label`.
     pub(crate) async fn apply(&self, label: &str, path: &Path) -> anyhow::Result<()> {
-        self.show(&format!("apply -f {}", quoted(label)), &[Path::new("apply"), Path::new("-f"), path]).await
+        self.show(
+            &format!("apply -f {}", quoted(label)),
+            &[Path::new("apply"), Path::new("-f"), path],
+        )
+        .await
     }
 
     /// Shows the status, reason and message of a condition.
@@ -117,16 +177,32 @@ impl Stage {
             r#"jsonpath={{range .status.conditions[?(@.type=="{type_}")]}}{{.status}} {{.reason}}{{"\n"}}{{.message}}{{end}}"#
         );
         self.show(
-            &format!("get {} -o jsonpath=...   # its {type_} condition", quoted(object)),
+            &format!(
+                "get {} -o jsonpath=...   # its {type_} condition",
+                quoted(object)
+            ),
             &["get", object, "-o", &path],
         )
         .await
     }
 
-    async fn show(&self, command: &str, arguments: &[impl AsRef<std::ffi::OsStr>]) -> anyhow::Result<()> {
-        let program = self.sandbox.plane.client_program().file_name().unwrap_or_default().display();
+    async fn show(
+        &self,
+        command: &str,
+        arguments: &[impl AsRef<std::ffi::OsStr>],
+    ) -> anyhow::Result<()> {
+        let program = self
+            .sandbox
+            .plane
+            .client_program()
+            .file_name()
+            .unwrap_or_default()
+            .display();
         print(&format!("\n$ {program} {command}\n"))?;
-        print(&format!("{}\n", self.sandbox.oc(arguments).await?.trim_end()))
+        print(&format!(
+            "{}\n",
+            self.sandbox.oc(arguments).await?.trim_end()
+        ))
     }
 
     /// Never returns, unless it cannot print.
@@ -151,7 +227,14 @@ async fn release(registry: &Registry, sandbox: &Sandbox, version: &str) -> anyho
         "metadata": {"name": mco_crds::names::CLUSTER_OPERATOR},
         "status": {"versions": [{"name": "operator", "version": version}]},
     });
-    registry.release(sandbox, version, &[("0000_80_machine-config_operator", expected)], &[]).await
+    registry
+        .release(
+            sandbox,
+            version,
+            &[("0000_80_machine-config_operator", expected)],
+            &[],
+        )
+        .await
 }
 
 pub(crate) fn operator(sandbox: &Sandbox, version: &str, release: &str) -> anyhow::Result<Process> {
@@ -159,7 +242,13 @@ pub(crate) fn operator(sandbox: &Sandbox, version: &str, release: &str) -> anyho
     sandbox.start(
         "operator",
         version,
-        &["--operator-image", &image, "--manage-cluster-version", "--release-image", release],
+        &[
+            "--operator-image",
+            &image,
+            "--manage-cluster-version",
+            "--release-image",
+            release,
+        ],
     )
 }
 
@@ -167,14 +256,24 @@ pub(crate) fn controller(sandbox: &Sandbox, version: &str) -> anyhow::Result<Pro
     let templates = sandbox.plane.folder().join("templates");
     std::fs::create_dir_all(templates.join("common/files/etc"))?;
     if version == NEW {
-        std::fs::write(templates.join("common/files/etc/mco-release"), "release {{ release }}, role {{ role }}\n")?;
+        std::fs::write(
+            templates.join("common/files/etc/mco-release"),
+            "release {{ release }}, role {{ role }}\n",
+        )?;
     }
-    sandbox.start("controller", version, &["--settle=1s", "--templates=templates"])
+    sandbox.start(
+        "controller",
+        version,
+        &["--settle=1s", "--templates=templates"],
+    )
 }
 
 /// As a shell would need it.
 fn quoted(word: &str) -> String {
-    match word.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_=./:,@".contains(&c)) {
+    match word
+        .bytes()
+        .all(|c| c.is_ascii_alphanumeric() || b"-_=./:,@".contains(&c))
+    {
         true => word.into(),
         false => format!("'{}'", word.replace('\'', r"'\''")),
     }

@@ -16,8 +16,20 @@ pub(crate) async fn installation(stage: &Stage) -> anyhow::Result<()> {
         "The API server, the operator, the controller and the nine daemons are real. Each daemon's host is a folder,\n\
          which cannot reboot, so the disruption policy here asks only for a drain.",
     )?;
-    stage.sandbox.wait_for::<MachineConfigPool>(WORKER, "to be created", |_| true).await?;
-    stage.oc(&["patch", "mcp", WORKER, "--type=merge", "-p", r#"{"spec":{"maxUnavailable":2}}"#]).await?;
+    stage
+        .sandbox
+        .wait_for::<MachineConfigPool>(WORKER, "to be created", |_| true)
+        .await?;
+    stage
+        .oc(&[
+            "patch",
+            "mcp",
+            WORKER,
+            "--type=merge",
+            "-p",
+            r#"{"spec":{"maxUnavailable":2}}"#,
+        ])
+        .await?;
     stage.sandbox.rolled_out(WORKER, "").await?;
     stage.sandbox.version_says("Available", "True").await?;
     stage.fleet.take_history().await?;
@@ -29,10 +41,17 @@ pub(crate) async fn installation(stage: &Stage) -> anyhow::Result<()> {
 pub(crate) async fn rollout(stage: &Stage) -> anyhow::Result<()> {
     stage.chapter("A rollout")?;
     let before = target(stage, WORKER).await?;
-    stage.apply("examples/chrony.yaml", &Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/chrony.yaml")).await?;
-    let begun = stage.sandbox.pool_where(WORKER, "to begin", |pool, status| {
-        pool.spec.configuration.name != before && status.updated_machine_count > 0
-    });
+    stage
+        .apply(
+            "examples/chrony.yaml",
+            &Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/chrony.yaml"),
+        )
+        .await?;
+    let begun = stage
+        .sandbox
+        .pool_where(WORKER, "to begin", |pool, status| {
+            pool.spec.configuration.name != before && status.updated_machine_count > 0
+        });
     begun.await?;
     stage.oc(&["get", "mcp"]).await?;
     stage.sandbox.rolled_out(WORKER, &before).await?;
@@ -44,15 +63,32 @@ pub(crate) async fn rollout(stage: &Stage) -> anyhow::Result<()> {
 pub(crate) async fn bad_config(stage: &Stage) -> anyhow::Result<()> {
     stage.chapter("A bad config")?;
     stage.say("This one has `mode: 644` where its author meant 0644.")?;
-    apply_file(stage, "motd", json!({"path": "/etc/motd", "mode": 644, "contents": {"source": "data:,hello"}})).await?;
-    stage.sandbox.report_where("to block upgrades", |status| !status.conditions.holds("Upgradeable")).await?;
+    apply_file(
+        stage,
+        "motd",
+        json!({"path": "/etc/motd", "mode": 644, "contents": {"source": "data:,hello"}}),
+    )
+    .await?;
+    stage
+        .sandbox
+        .report_where("to block upgrades", |status| {
+            !status.conditions.holds("Upgradeable")
+        })
+        .await?;
     stage.oc(&["get", "mcp"]).await?;
-    stage.condition("mcp/worker", condition::RENDER_DEGRADED).await?;
+    stage
+        .condition("mcp/worker", condition::RENDER_DEGRADED)
+        .await?;
     stage.condition("co/machine-config", "Upgradeable").await?;
 
     stage.say("The pool holds its last good config. Deleting the bad one is all that it takes.")?;
     stage.oc(&["delete", "mc", "60-worker-motd"]).await?;
-    stage.sandbox.report_where("to allow upgrades", |status| status.conditions.holds("Upgradeable")).await?;
+    stage
+        .sandbox
+        .report_where("to allow upgrades", |status| {
+            status.conditions.holds("Upgradeable")
+        })
+        .await?;
     stage.condition("co/machine-config", "Upgradeable").await?;
     tally(stage).await
 }
@@ -65,7 +101,12 @@ async fn apply_file(stage: &Stage, name: &str, file: serde_json::Value) -> anyho
         "metadata": {"name": format!("60-worker-{name}"), "labels": {names::label::ROLE: WORKER}},
         "spec": {"config": {"ignition": {"version": "3.5.0"}, "storage": {"files": [file]}}},
     });
-    stage.apply(&format!("{name}.json"), &stage.sandbox.file("config.json", config.to_string())?).await
+    stage
+        .apply(
+            &format!("{name}.json"),
+            &stage.sandbox.file("config.json", config.to_string())?,
+        )
+        .await
 }
 
 pub(crate) async fn canary(stage: &Stage) -> anyhow::Result<()> {
@@ -73,17 +114,32 @@ pub(crate) async fn canary(stage: &Stage) -> anyhow::Result<()> {
     stage.say("The workers get a RolloutPolicy with one canary and `onFailure: Rollback`.")?;
     let spec = json!({"canary": {"nodes": 1, "soak": "10m"}, "onFailure": "Rollback"});
     let policy = json!({"apiVersion": "mco-rs.dev/v1alpha1", "kind": "RolloutPolicy", "metadata": {"name": WORKER}, "spec": spec});
-    stage.apply("policy.json", &stage.sandbox.file("policy.json", policy.to_string())?).await?;
+    stage
+        .apply(
+            "policy.json",
+            &stage.sandbox.file("policy.json", policy.to_string())?,
+        )
+        .await?;
     let state = async |state: &str| {
         let has_it = |_: &_, status: &MachineConfigPoolStatus| {
-            status.conditions.get(condition::ROLLOUT_WAITING).is_some_and(|it| it.reason == state)
+            status
+                .conditions
+                .get(condition::ROLLOUT_WAITING)
+                .is_some_and(|it| it.reason == state)
         };
         stage.sandbox.pool_where(WORKER, state, has_it).await
     };
     state("Done").await?;
 
-    stage.say("This config is valid, and can fail only on a host: it puts a file below /etc/passwd.")?;
-    apply_file(stage, "users", json!({"path": "/etc/passwd/extra", "contents": {"source": "data:,hello"}})).await?;
+    stage.say(
+        "This config is valid, and can fail only on a host: it puts a file below /etc/passwd.",
+    )?;
+    apply_file(
+        stage,
+        "users",
+        json!({"path": "/etc/passwd/extra", "contents": {"source": "data:,hello"}}),
+    )
+    .await?;
     state("RolledBack").await?;
     stage.mco(&["status"]).await?;
     stage.mco(&["history", WORKER]).await?;
@@ -92,8 +148,15 @@ pub(crate) async fn canary(stage: &Stage) -> anyhow::Result<()> {
     stage.say(
         "The canary went there and back, and the config is not tried again. The pool is degraded until it is gone.",
     )?;
-    stage.oc(&["delete", "mc/60-worker-users", "rolloutpolicy/worker"]).await?;
-    stage.sandbox.report_where("to allow upgrades", |status| status.conditions.holds("Upgradeable")).await?;
+    stage
+        .oc(&["delete", "mc/60-worker-users", "rolloutpolicy/worker"])
+        .await?;
+    stage
+        .sandbox
+        .report_where("to allow upgrades", |status| {
+            status.conditions.holds("Upgradeable")
+        })
+        .await?;
     stage.mco(&["wait"]).await
 }
 
@@ -106,10 +169,14 @@ pub(crate) async fn drift(stage: &Stage) -> anyhow::Result<()> {
     let degraded = |holds| {
         stage
             .sandbox
-            .pool_where(WORKER, "to notice", move |_, status| status.conditions.holds(condition::DEGRADED) == holds)
+            .pool_where(WORKER, "to notice", move |_, status| {
+                status.conditions.holds(condition::DEGRADED) == holds
+            })
     };
     degraded(true).await?;
-    stage.condition("mcp/worker", condition::NODE_DEGRADED).await?;
+    stage
+        .condition("mcp/worker", condition::NODE_DEGRADED)
+        .await?;
     stage.oc(&["get", "machineconfignodes"]).await?;
 
     stage.say("They put it back, and the node recovers by itself.")?;
@@ -120,21 +187,40 @@ pub(crate) async fn drift(stage: &Stage) -> anyhow::Result<()> {
 
 pub(crate) async fn refused_upgrade(stage: &mut Stage) -> anyhow::Result<()> {
     stage.chapter("A refused upgrade")?;
-    stage.say(&format!("Someone asks for release {OLDER}, which is older than what the cluster runs."))?;
+    stage.say(&format!(
+        "Someone asks for release {OLDER}, which is older than what the cluster runs."
+    ))?;
     let older = stage.release(OLDER).await?;
     stage.ask_for(&older).await?;
-    stage.sandbox.version_says("ReleaseAccepted", "False").await?;
-    stage.condition("clusterversion/version", "ReleaseAccepted").await?;
+    stage
+        .sandbox
+        .version_says("ReleaseAccepted", "False")
+        .await?;
+    stage
+        .condition("clusterversion/version", "ReleaseAccepted")
+        .await?;
 
-    stage.say("A restart does not let it through, even with that release in the operator's own flags.")?;
+    stage.say(
+        "A restart does not let it through, even with that release in the operator's own flags.",
+    )?;
     stage.operator.terminate().await?;
     stage.operator = stage::operator(&stage.sandbox, OLD, &older)?;
     // A change of the spec shows when the new process has looked.
     stage
         .sandbox
-        .oc(["patch", "clusterversion", "version", "--type=merge", "-p", r#"{"spec":{"channel":"stable"}}"#])
+        .oc([
+            "patch",
+            "clusterversion",
+            "version",
+            "--type=merge",
+            "-p",
+            r#"{"spec":{"channel":"stable"}}"#,
+        ])
         .await?;
-    stage.sandbox.version_says("ReleaseAccepted", "False").await?;
+    stage
+        .sandbox
+        .version_says("ReleaseAccepted", "False")
+        .await?;
     history(stage).await
 }
 
@@ -148,7 +234,10 @@ pub(crate) async fn upgrade(stage: &mut Stage) -> anyhow::Result<()> {
     stage.say(&format!("Release {NEW} brings a new file for every node."))?;
     let release = stage.release(NEW).await?;
     stage.ask_for(&release).await?;
-    stage.sandbox.version_says("Progressing", "waiting on machine-config").await?;
+    stage
+        .sandbox
+        .version_says("Progressing", "waiting on machine-config")
+        .await?;
     stage.oc(&["get", "clusterversion"]).await?;
     stage.say(&format!(
         "There is no kubelet here, so the demo replaces the processes that a release's Deployments would.\n\
@@ -159,10 +248,19 @@ pub(crate) async fn upgrade(stage: &mut Stage) -> anyhow::Result<()> {
     stage.operator = stage::operator(&stage.sandbox, NEW, &release)?;
     stage
         .sandbox
-        .pool_where(WORKER, "to be blocked", |_, status| status.conditions.holds(condition::RENDER_BLOCKED))
+        .pool_where(WORKER, "to be blocked", |_, status| {
+            status.conditions.holds(condition::RENDER_BLOCKED)
+        })
         .await?;
-    stage.sandbox.report_where("to be progressing", |status| status.conditions.holds("Progressing")).await?;
-    stage.condition("mcp/worker", condition::RENDER_BLOCKED).await?;
+    stage
+        .sandbox
+        .report_where("to be progressing", |status| {
+            status.conditions.holds("Progressing")
+        })
+        .await?;
+    stage
+        .condition("mcp/worker", condition::RENDER_BLOCKED)
+        .await?;
     stage.oc(&["get", "mcp"]).await?;
     stage.oc(&["get", "co"]).await?;
     stage.say(&format!(
@@ -173,7 +271,12 @@ pub(crate) async fn upgrade(stage: &mut Stage) -> anyhow::Result<()> {
 
     stage.controller.terminate().await?;
     stage.controller = stage::controller(&stage.sandbox, NEW)?;
-    stage.sandbox.pool_where(WORKER, "to begin", |pool, _| pool.spec.configuration.name != before).await?;
+    stage
+        .sandbox
+        .pool_where(WORKER, "to begin", |pool, _| {
+            pool.spec.configuration.name != before
+        })
+        .await?;
     stage.oc(&["get", "mcp"]).await?;
     stage.sandbox.rolled_out(WORKER, &before).await?;
     stage.sandbox.version_says("Available", NEW).await?;
@@ -195,25 +298,56 @@ pub(crate) async fn own_configs(stage: &mut Stage, folder: &Path) -> anyhow::Res
     // No node may start before the policy covers the units.
     stage.controller.terminate().await?;
     stage.apply(&folder.to_string_lossy(), folder).await?;
-    let units = stage.sandbox.oc(["get", "mc", "-o", "jsonpath={.items[*].spec.config.systemd.units[*].name}"]).await?;
-    stage.drain_only(&Vec::from_iter(units.split_whitespace().collect::<BTreeSet<_>>())).await?;
+    let units = stage
+        .sandbox
+        .oc([
+            "get",
+            "mc",
+            "-o",
+            "jsonpath={.items[*].spec.config.systemd.units[*].name}",
+        ])
+        .await?;
+    stage
+        .drain_only(&Vec::from_iter(
+            units.split_whitespace().collect::<BTreeSet<_>>(),
+        ))
+        .await?;
     stage.controller = stage::controller(&stage.sandbox, OLD)?;
     stage.say(
         "A folder has no boot loader, so its daemon refuses kernel arguments, kernel types, extensions and OS images.",
     )?;
-    let configs = stage.sandbox.api::<MachineConfig>().list_metadata(&Default::default()).await?;
-    let configs: Vec<_> = configs.iter().filter(|config| !config.name_any().starts_with("rendered-")).collect();
+    let configs = stage
+        .sandbox
+        .api::<MachineConfig>()
+        .list_metadata(&Default::default())
+        .await?;
+    let configs: Vec<_> = configs
+        .iter()
+        .filter(|config| !config.name_any().starts_with("rendered-"))
+        .collect();
     let (mut degraded, mut selected) = (Vec::new(), BTreeSet::new());
-    for pool in stage.sandbox.api::<MachineConfigPool>().list(&Default::default()).await? {
-        let selector = Selector::new(pool.spec.machine_config_selector.as_ref()).unwrap_or_default();
-        let own = configs.iter().filter(|config| selector.matches(|key| config.labels().get(key).map(String::as_str)));
+    for pool in stage
+        .sandbox
+        .api::<MachineConfigPool>()
+        .list(&Default::default())
+        .await?
+    {
+        let selector =
+            Selector::new(pool.spec.machine_config_selector.as_ref()).unwrap_or_default();
+        let own = configs
+            .iter()
+            .filter(|config| selector.matches(|key| config.labels().get(key).map(String::as_str)));
         let own: BTreeSet<_> = own.map(|config| config.name_any()).collect();
-        let (name, is_degraded) =
-            (pool.name_any(), |status: &MachineConfigPoolStatus| status.conditions.holds(condition::DEGRADED));
-        let settled = stage.sandbox.pool_where(&name, "to settle", |pool, status| {
-            let has_all = pool.spec.configuration.source.len() == own.len();
-            is_degraded(status) || has_all && (pool.spec.paused || status.conditions.holds(condition::UPDATED))
+        let (name, is_degraded) = (pool.name_any(), |status: &MachineConfigPoolStatus| {
+            status.conditions.holds(condition::DEGRADED)
         });
+        let settled = stage
+            .sandbox
+            .pool_where(&name, "to settle", |pool, status| {
+                let has_all = pool.spec.configuration.source.len() == own.len();
+                is_degraded(status)
+                    || has_all && (pool.spec.paused || status.conditions.holds(condition::UPDATED))
+            });
         if settled.await?.status.as_ref().is_some_and(is_degraded) {
             degraded.push(name);
         }
@@ -221,11 +355,28 @@ pub(crate) async fn own_configs(stage: &mut Stage, folder: &Path) -> anyhow::Res
     }
     stage.oc(&["get", "mcp"]).await?;
     for pool in &degraded {
-        stage.condition(&format!("mcp/{pool}"), condition::DEGRADED).await?;
+        stage
+            .condition(&format!("mcp/{pool}"), condition::DEGRADED)
+            .await?;
     }
-    stage.oc(&["get", "events", "--field-selector=type=Warning", "-o", "custom-columns=WARNINGS:.message"]).await?;
-    for name in configs.iter().map(|config| config.name_any()).filter(|name| !selected.contains(name)) {
-        stage.say(&format!("No pool selects {name}; give it a label such as {}=worker.", names::label::ROLE))?;
+    stage
+        .oc(&[
+            "get",
+            "events",
+            "--field-selector=type=Warning",
+            "-o",
+            "custom-columns=WARNINGS:.message",
+        ])
+        .await?;
+    for name in configs
+        .iter()
+        .map(|config| config.name_any())
+        .filter(|name| !selected.contains(name))
+    {
+        stage.say(&format!(
+            "No pool selects {name}; give it a label such as {}=worker.",
+            names::label::ROLE
+        ))?;
     }
     tally(stage).await?;
     Ok(degraded.is_empty())
@@ -246,10 +397,25 @@ async fn tally(stage: &Stage) -> anyhow::Result<()> {
 }
 
 async fn target(stage: &Stage, pool: &str) -> anyhow::Result<String> {
-    Ok(stage.sandbox.api::<MachineConfigPool>().get(pool).await?.spec.configuration.name)
+    Ok(stage
+        .sandbox
+        .api::<MachineConfigPool>()
+        .get(pool)
+        .await?
+        .spec
+        .configuration
+        .name)
 }
 
 async fn rendered_configs(stage: &Stage) -> anyhow::Result<BTreeSet<String>> {
-    let all = stage.sandbox.api::<MachineConfig>().list_metadata(&Default::default()).await?;
-    Ok(all.iter().map(ResourceExt::name_any).filter(|name| name.starts_with("rendered-")).collect())
+    let all = stage
+        .sandbox
+        .api::<MachineConfig>()
+        .list_metadata(&Default::default())
+        .await?;
+    Ok(all
+        .iter()
+        .map(ResourceExt::name_any)
+        .filter(|name| name.starts_with("rendered-"))
+        .collect())
 }

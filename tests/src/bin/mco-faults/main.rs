@@ -42,8 +42,11 @@ async fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Seeds { seeds } => seeded(&mut Rig::start().await?, seeds).await,
         Command::Sweep { stories } => {
-            let stories: BTreeSet<_> =
-                if stories.is_empty() { Story::ALL.into() } else { stories.into_iter().collect() };
+            let stories: BTreeSet<_> = if stories.is_empty() {
+                Story::ALL.into()
+            } else {
+                stories.into_iter().collect()
+            };
             try_join_all(stories.into_iter().map(sweep)).await.map(drop)
         }
         Command::Mutants => mutants::run(),
@@ -57,7 +60,10 @@ fn say(line: &str) -> anyhow::Result<()> {
 async fn seeded(rig: &mut Rig, seeds: impl IntoIterator<Item = u64>) -> anyhow::Result<()> {
     for seed in seeds {
         let run = Run::seeded(seed);
-        let outcome = run.go(rig).await.with_context(|| format!("{run}; repeat it with: cargo faults seeds {seed}"))?;
+        let outcome = run
+            .go(rig)
+            .await
+            .with_context(|| format!("{run}; repeat it with: cargo faults seeds {seed}"))?;
         say(&format!("seed {seed}: {run}: {outcome}"))?;
     }
     Ok(())
@@ -65,15 +71,19 @@ async fn seeded(rig: &mut Rig, seeds: impl IntoIterator<Item = u64>) -> anyhow::
 
 async fn sweep(story: Story) -> anyhow::Result<()> {
     let mut rig = Rig::start().await?;
-    for (program, stroke) in
-        story.writers().iter().flat_map(|program| [(program, Stroke::Kill), (program, Stroke::LoseReply)])
+    for (program, stroke) in story
+        .writers()
+        .iter()
+        .flat_map(|program| [(program, Stroke::Kill), (program, Stroke::LoseReply)])
     {
         let (mut struck, mut events) = (0, 0);
         loop {
             let seed = Run::seed_of(story, *program, stroke, struck + 1);
             let run = Run::seeded(seed);
-            let outcome =
-                run.go(&mut rig).await.with_context(|| format!("{run}; repeat it with: cargo faults seeds {seed}"))?;
+            let outcome = run
+                .go(&mut rig)
+                .await
+                .with_context(|| format!("{run}; repeat it with: cargo faults seeds {seed}"))?;
             events += outcome.events;
             if !outcome.was_struck {
                 break;
@@ -84,5 +94,9 @@ async fn sweep(story: Story) -> anyhow::Result<()> {
             "{story:?}: {stroke:?} at each of {struck} writes of the {program:?}: {events} events were sound"
         ))?;
     }
-    seeded(&mut rig, (0..40).filter(|seed| Run::seeded(*seed).story == story)).await
+    seeded(
+        &mut rig,
+        (0..40).filter(|seed| Run::seeded(*seed).story == story),
+    )
+    .await
 }

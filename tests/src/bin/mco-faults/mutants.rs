@@ -31,8 +31,8 @@ const MUTANTS: [Mutant; 5] = [
     Mutant {
         invariant: 2,
         file: "controller/src/rollout/decide.rs",
-        guard: "limit: control_plane_cap(nodes) }",
-        without: "limit: control_plane_cap(nodes) + 1 }",
+        guard: "limit: control_plane_cap(nodes),",
+        without: "limit: control_plane_cap(nodes) + 1,",
         story: Story::Upgrade,
         model: "an_upgrade_in_either_order",
     },
@@ -74,7 +74,10 @@ pub(crate) fn run() -> anyhow::Result<()> {
         let seed = Run::seed_of(mutant.story, Name::Controller, Stroke::LoseReply, 1).to_string();
         let checks = [
             ("fault run", ["faults", "seeds", &seed].to_vec()),
-            ("model", ["test", "--workspace", "--test", "model", mutant.model].to_vec()),
+            (
+                "model",
+                ["test", "--workspace", "--test", "model", mutant.model].to_vec(),
+            ),
         ];
         for (check, words) in checks {
             let mut cargo = Command::new(env!("CARGO"));
@@ -84,14 +87,21 @@ pub(crate) fn run() -> anyhow::Result<()> {
                 .env("CARGO_TARGET_DIR", "target")
                 .env_remove("MCO_BINARIES")
                 .output()?;
-            let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-            let caught =
-                said.find(&format!("invariant {} is broken", mutant.invariant)).filter(|_| !output.status.success());
-            let caught =
-                caught.with_context(|| format!("the {check} missed the mutant of {}:\n{said}", mutant.file))?;
+            let said =
+                String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+            let caught = said
+                .find(&format!("invariant {} is broken", mutant.invariant))
+                .filter(|_| !output.status.success());
+            let caught = caught.with_context(|| {
+                format!("the {check} missed the mutant of {}:\n{said}", mutant.file)
+            })?;
             crate::say(&format!(
                 "The {check} caught it: {}",
-                said[caught..].lines().next().unwrap_or_default().trim_end_matches(", after [")
+                said[caught..]
+                    .lines()
+                    .next()
+                    .unwrap_or_default()
+                    .trim_end_matches(", after [")
             ))?;
         }
     }
@@ -101,16 +111,25 @@ pub(crate) fn run() -> anyhow::Result<()> {
 /// Files that are the same keep their times, so that little is built again.
 fn write_copy(copy: &Path, mutant: &Mutant) -> anyhow::Result<()> {
     let (root, is_source) = (workspace(), |entry: &walkdir::DirEntry| {
-        !["target", "dist", ".git"].iter().any(|name| entry.file_name() == *name)
+        !["target", "dist", ".git"]
+            .iter()
+            .any(|name| entry.file_name() == *name)
     });
-    for entry in walkdir::WalkDir::new(&root).into_iter().filter_entry(is_source) {
+    for entry in walkdir::WalkDir::new(&root)
+        .into_iter()
+        .filter_entry(is_source)
+    {
         let entry = entry?;
         let name = entry.path().strip_prefix(&root)?;
         if entry.file_type().is_dir() {
             std::fs::create_dir_all(copy.join(name))?;
             continue;
         }
-        let bytes = if name == Path::new(mutant.file) { mutated(mutant)?.into() } else { std::fs::read(entry.path())? };
+        let bytes = if name == Path::new(mutant.file) {
+            mutated(mutant)?.into()
+        } else {
+            std::fs::read(entry.path())?
+        };
         if std::fs::read(copy.join(name)).ok().as_ref() != Some(&bytes) {
             std::fs::write(copy.join(name), bytes)?;
         }
@@ -118,13 +137,25 @@ fn write_copy(copy: &Path, mutant: &Mutant) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn mutated(Mutant { file, guard, without, .. }: &Mutant) -> anyhow::Result<String> {
+fn mutated(
+    Mutant {
+        file,
+        guard,
+        without,
+        ..
+    }: &Mutant,
+) -> anyhow::Result<String> {
     let source = std::fs::read_to_string(workspace().join(file))?;
-    ensure!(source.matches(guard).count() == 1, "{file} no longer has {guard:?} once; bring its mutant up to date");
+    ensure!(
+        source.matches(guard).count() == 1,
+        "{file} no longer has {guard:?} once; bring its mutant up to date"
+    );
     Ok(source.replace(guard, without))
 }
 
 #[test]
 fn every_guard_is_still_where_its_mutant_looks_for_it() -> anyhow::Result<()> {
-    MUTANTS.iter().try_for_each(|mutant| mutated(mutant).map(drop))
+    MUTANTS
+        .iter()
+        .try_for_each(|mutant| mutated(mutant).map(drop))
 }

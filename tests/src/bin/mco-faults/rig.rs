@@ -28,7 +28,11 @@ pub(crate) struct Cluster {
 
 impl Cluster {
     pub(crate) fn program(&self, name: Name) -> &Program {
-        if name == Name::Operator { &self.operator } else { &self.controller }
+        if name == Name::Operator {
+            &self.operator
+        } else {
+            &self.controller
+        }
     }
 }
 
@@ -38,8 +42,14 @@ impl Rig {
         let sandbox = Sandbox::empty_with(&Observer::API_SERVER_FLAGS).await?;
         sandbox.install(None).await?;
         sandbox.allow_releases().await?;
-        SimulatedFleet::start(sandbox.plane.client(), Default::default()).populate(3, 4).await?;
-        for (mut pool, budget) in MachineConfigPool::built_in().map(|pool| json!(pool)).into_iter().zip([3, 2]) {
+        SimulatedFleet::start(sandbox.plane.client(), Default::default())
+            .populate(3, 4)
+            .await?;
+        for (mut pool, budget) in MachineConfigPool::built_in()
+            .map(|pool| json!(pool))
+            .into_iter()
+            .zip([3, 2])
+        {
             pool["spec"]["maxUnavailable"] = budget.into();
             put(&sandbox, &pool).await?;
         }
@@ -47,9 +57,17 @@ impl Rig {
         put(&sandbox, &stories::config("good=0")).await?;
 
         let registry = Registry::stand_in().await?;
-        let first = format!("--release-image={}", stories::push(&registry, &sandbox, "1.0.0").await?);
+        let first = format!(
+            "--release-image={}",
+            stories::push(&registry, &sandbox, "1.0.0").await?
+        );
         let cluster = Cluster {
-            operator: Program::new(&sandbox, "operator", vec!["--manage-cluster-version".into(), first]).await?,
+            operator: Program::new(
+                &sandbox,
+                "operator",
+                vec!["--manage-cluster-version".into(), first],
+            )
+            .await?,
             controller: Program::new(&sandbox, "controller", vec!["--settle=0s".into()]).await?,
             _daemons: StandIns::start(sandbox.plane.client(), Manner::Troubled),
             registry,
@@ -66,5 +84,8 @@ impl Rig {
 
 /// Applies an object, also across a restart of the API server.
 pub(crate) async fn put(sandbox: &Sandbox, object: &Value) -> anyhow::Result<()> {
-    eventually(&format!("{} to be applied", object["kind"]), async || Ok(sandbox.put(object).await.ok())).await
+    eventually(&format!("{} to be applied", object["kind"]), async || {
+        Ok(sandbox.put(object).await.ok())
+    })
+    .await
 }

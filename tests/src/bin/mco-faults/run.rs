@@ -12,8 +12,14 @@ use crate::stories::Story;
 
 /// From here on a seed stands for a single stroke, as in the sweep. Its digits say which.
 const SINGLE: u64 = 1_000_000;
-const WATCHES: [&str; 6] =
-    ["nodes", "machineconfigpools", "machineconfigs", "controllerconfigs", "clusterversions", "rolloutpolicies"];
+const WATCHES: [&str; 6] = [
+    "nodes",
+    "machineconfigpools",
+    "machineconfigs",
+    "controllerconfigs",
+    "clusterversions",
+    "rolloutpolicies",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Stroke {
@@ -23,7 +29,12 @@ pub(crate) enum Stroke {
     FreezeLeader,
 }
 
-const STROKES: [Stroke; 4] = [Stroke::Kill, Stroke::LoseReply, Stroke::RestartApiServer, Stroke::FreezeLeader];
+const STROKES: [Stroke; 4] = [
+    Stroke::Kill,
+    Stroke::LoseReply,
+    Stroke::RestartApiServer,
+    Stroke::FreezeLeader,
+];
 
 pub(crate) struct Run {
     pub(crate) story: Story,
@@ -43,7 +54,11 @@ pub(crate) struct Outcome {
 
 impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}, {:?} at write {} of the {:?}", self.story, self.stroke, self.write, self.program)?;
+        write!(
+            f,
+            "{:?}, {:?} at write {} of the {:?}",
+            self.story, self.stroke, self.write, self.program
+        )?;
         self.background
             .slow_watch
             .iter()
@@ -57,25 +72,45 @@ impl fmt::Display for Outcome {
             f,
             "{} events were sound{}",
             self.events,
-            if self.was_struck { "" } else { "; it ended before that write" }
+            if self.was_struck {
+                ""
+            } else {
+                "; it ended before that write"
+            }
         )
     }
 }
 
 impl Run {
     pub(crate) fn seed_of(story: Story, program: Name, stroke: Stroke, write: usize) -> u64 {
-        SINGLE + story as u64 * 100_000 + program as u64 * 10_000 + stroke as u64 * 1000 + write as u64
+        SINGLE
+            + story as u64 * 100_000
+            + program as u64 * 10_000
+            + stroke as u64 * 1000
+            + write as u64
     }
 
     /// Sixteen seeds in a row have each stroke in each story.
     pub(crate) fn seeded(seed: u64) -> Self {
-        let (programs, digit) =
-            ([Name::Operator, Name::Controller], |unit: u64, base: u64| (seed / unit % base) as usize);
+        let (programs, digit) = (
+            [Name::Operator, Name::Controller],
+            |unit: u64, base: u64| (seed / unit % base) as usize,
+        );
         if seed >= SINGLE {
-            let (story, stroke, write) =
-                (Story::ALL[digit(100_000, 10) % 4], STROKES[digit(1000, 10) % 4], digit(1, 1000));
+            let (story, stroke, write) = (
+                Story::ALL[digit(100_000, 10) % 4],
+                STROKES[digit(1000, 10) % 4],
+                digit(1, 1000),
+            );
             let (program, first_upgraded) = (programs[digit(10_000, 10) % 2], Name::Operator);
-            return Self { story, program, stroke, write, background: Faults::default(), first_upgraded };
+            return Self {
+                story,
+                program,
+                stroke,
+                write,
+                background: Faults::default(),
+                first_upgraded,
+            };
         }
         let (mut random, story) = (fastrand::Rng::with_seed(seed), Story::ALL[digit(1, 4)]);
         let program = story.writers()[random.usize(..3) / 2 % story.writers().len()];
@@ -89,16 +124,26 @@ impl Run {
             stroke: STROKES[digit(4, 4)],
             write: random.usize(1..if program == Name::Operator { 4 } else { 12 }),
             first_upgraded: programs[random.usize(..2)],
-            background: Faults { slow_watch, noise: Some(random), ..Faults::default() },
+            background: Faults {
+                slow_watch,
+                noise: Some(random),
+                ..Faults::default()
+            },
         }
     }
 
     pub(crate) async fn go(&self, Rig { cluster, observer }: &mut Rig) -> anyhow::Result<Outcome> {
         let (cluster, events) = (&*cluster, observer.events);
-        let (struck, programs) =
-            (cluster.program(self.program), [Name::Operator, Name::Controller].map(|name| cluster.program(name)));
-        struck.set_election(&cluster.sandbox, self.stroke == Stroke::FreezeLeader).await?;
-        programs.iter().for_each(|program| program.proxy.inject(self.background.clone()));
+        let (struck, programs) = (
+            cluster.program(self.program),
+            [Name::Operator, Name::Controller].map(|name| cluster.program(name)),
+        );
+        struck
+            .set_election(&cluster.sandbox, self.stroke == Stroke::FreezeLeader)
+            .await?;
+        programs
+            .iter()
+            .for_each(|program| program.proxy.inject(self.background.clone()));
         let at = |stroke| (self.stroke == stroke).then_some(self.write);
         struck.proxy.inject(Faults {
             cut_at: at(Stroke::Kill),
@@ -107,12 +152,20 @@ impl Run {
         });
 
         let is_over = Cell::new(false);
-        let story = async { self.story.tell(cluster, self.first_upgraded).await.map(|()| is_over.set(true)) };
+        let story = async {
+            self.story
+                .tell(cluster, self.first_upgraded)
+                .await
+                .map(|()| is_over.set(true))
+        };
         let watch = async {
             // A broken invariant often keeps the story from ending, so it is not left until then.
             for tick in (1..).take_while(|_| !is_over.get()) {
                 tokio::time::sleep(Duration::from_millis(50)).await;
-                futures::future::try_join_all(programs.map(|program| program.tend(&cluster.sandbox))).await?;
+                futures::future::try_join_all(
+                    programs.map(|program| program.tend(&cluster.sandbox)),
+                )
+                .await?;
                 if tick % 100 == 0 {
                     observer.catch_up().await?;
                 }
@@ -120,15 +173,24 @@ impl Run {
             anyhow::Ok(())
         };
         let told = futures::try_join!(story, self.strike(cluster, &is_over), watch);
-        programs.iter().for_each(|program| program.proxy.inject(Faults::default()));
+        programs
+            .iter()
+            .for_each(|program| program.proxy.inject(Faults::default()));
         let ended = async {
             let ((), was_struck, ()) = told?;
             struck.set_election(&cluster.sandbox, false).await?;
             cluster.converge().await?;
-            observer.catch_up().await.map(|()| Outcome { was_struck, events: observer.events - events })
+            observer.catch_up().await.map(|()| Outcome {
+                was_struck,
+                events: observer.events - events,
+            })
         };
         match ended.await {
-            Err(error) => anyhow::bail!("{error:#}\n{}{}", programs[0].logs().await, programs[1].logs().await),
+            Err(error) => anyhow::bail!(
+                "{error:#}\n{}{}",
+                programs[0].logs().await,
+                programs[1].logs().await
+            ),
             outcome => outcome,
         }
     }
@@ -144,7 +206,8 @@ impl Run {
         }
         match self.stroke {
             Stroke::Kill => {
-                mco_tests::eventually("the write to be made", async || Ok(program.proxy.cut())).await?;
+                mco_tests::eventually("the write to be made", async || Ok(program.proxy.cut()))
+                    .await?;
                 program.restart(&cluster.sandbox, None).await?;
             }
             Stroke::LoseReply => {}

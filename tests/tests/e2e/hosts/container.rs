@@ -10,9 +10,17 @@ use mco_tests::eventually;
 pub(super) const NODE: &str = "host";
 
 pub(super) fn run(program: &str, arguments: &[&str]) -> Result<String, String> {
-    let output = Command::new(program).args(arguments).output().map_err(|error| format!("{program}: {error}"))?;
-    let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned());
-    if output.status.success() { Ok(out) } else { Err(format!("{out}{err}")) }
+    let output = Command::new(program)
+        .args(arguments)
+        .output()
+        .map_err(|error| format!("{program}: {error}"))?;
+    let [out, err] = [&output.stdout, &output.stderr]
+        .map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned());
+    if output.status.success() {
+        Ok(out)
+    } else {
+        Err(format!("{out}{err}"))
+    }
 }
 
 /// Of this machine's own release, so that binaries built here run in it. The engine keeps it for the next run.
@@ -53,16 +61,42 @@ impl Container {
     /// So far only the network.
     pub(super) async fn reserve() -> Self {
         tokio::task::spawn_blocking(image).await.unwrap();
-        let name = format!("mco-rs-{}-{}", std::process::id(), jiff::Timestamp::now().as_nanosecond());
+        let name = format!(
+            "mco-rs-{}-{}",
+            std::process::id(),
+            jiff::Timestamp::now().as_nanosecond()
+        );
         let mut janitor = Command::new("sh");
-        janitor.args(["-c", r#"read -r _; docker rm --force --volumes "$0"; docker network rm "$0""#, &name]);
+        janitor.args([
+            "-c",
+            r#"read -r _; docker rm --force --volumes "$0"; docker network rm "$0""#,
+            &name,
+        ]);
         std::os::unix::process::CommandExt::process_group(&mut janitor, 0);
-        let janitor =
-            Janitor(janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        let janitor = Janitor(
+            janitor
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
 
         run("docker", &["network", "create", "--internal", &name]).unwrap();
-        let gateway = run("docker", &["network", "inspect", "--format={{(index .IPAM.Config 0).Gateway}}", &name]);
-        Self { gateway: gateway.unwrap().parse().unwrap(), name, _janitor: janitor }
+        let gateway = run(
+            "docker",
+            &[
+                "network",
+                "inspect",
+                "--format={{(index .IPAM.Config 0).Gateway}}",
+                &name,
+            ],
+        );
+        Self {
+            gateway: gateway.unwrap().parse().unwrap(),
+            name,
+            _janitor: janitor,
+        }
     }
 
     /// Starts the host with these further flags of Docker's and these files. `script` must end in systemd.
@@ -77,8 +111,12 @@ impl Container {
             "--tmpfs=/run/lock",
             "--env=container=docker",
         ];
-        let create =
-            [&["create", "--name", name, "--network", name], &usual[..], flags, &[image(), "sh", "-c", script]];
+        let create = [
+            &["create", "--name", name, "--network", name],
+            &usual[..],
+            flags,
+            &[image(), "sh", "-c", script],
+        ];
         run("docker", &create.concat()).unwrap();
         copy_in(name, files);
         run("docker", &["start", name]).unwrap();
@@ -90,7 +128,9 @@ impl Container {
     }
 
     pub(super) async fn until(&self, script: &str) {
-        eventually(script, async || Ok(self.sh(script).ok())).await.unwrap();
+        eventually(script, async || Ok(self.sh(script).ok()))
+            .await
+            .unwrap();
     }
 
     pub(super) fn boots(&self) -> usize {
@@ -98,7 +138,8 @@ impl Container {
     }
 
     pub(super) fn property(&self, unit: &str, name: &str) -> String {
-        self.sh(&format!("systemctl show --value --property={name} {unit}")).unwrap()
+        self.sh(&format!("systemctl show --value --property={name} {unit}"))
+            .unwrap()
     }
 }
 
@@ -120,13 +161,19 @@ fn copy_in(container: &str, files: &[(&str, String)]) {
         let mut header = tar::Header::new_gnu();
         header.set_size(text.len() as u64);
         header.set_mode(0o644);
-        archive.append_data(&mut header, path, text.as_bytes()).unwrap();
+        archive
+            .append_data(&mut header, path, text.as_bytes())
+            .unwrap();
     }
     let mut copy = Command::new("docker")
         .args(["cp", "--quiet", "-", &format!("{container}:/")])
         .stdin(Stdio::piped())
         .spawn()
         .unwrap();
-    copy.stdin.take().unwrap().write_all(&archive.into_inner().unwrap()).unwrap();
+    copy.stdin
+        .take()
+        .unwrap()
+        .write_all(&archive.into_inner().unwrap())
+        .unwrap();
     assert!(copy.wait().unwrap().success());
 }

@@ -63,18 +63,30 @@ fn files(plane: &ControlPlane) -> Vec<(&'static str, String)> {
         "evictionHard": {"memory.available": "1Mi"}, "imageGCHighThresholdPercent": 100, "nodeStatusUpdateFrequency": "2s",
     });
     vec![
-        ("etc/kubeconfig", read(plane.kubeconfig("admin")).replace(plane.folder().to_str().unwrap(), "/etc")),
+        (
+            "etc/kubeconfig",
+            read(plane.kubeconfig("admin")).replace(plane.folder().to_str().unwrap(), "/etc"),
+        ),
         ("etc/server.crt", read(plane.folder().join("server.crt"))),
         ("etc/containerd/config.toml", CONTAINERD.into()),
         ("etc/cni/net.d/pods.conf", network.to_string()),
         // The sandboxes' `sleep` ignores SIGTERM, and a shutdown would wait for it.
-        ("etc/systemd/system.conf.d/quick.conf", "[Manager]\nDefaultTimeoutStopSec=3s\n".into()),
+        (
+            "etc/systemd/system.conf.d/quick.conf",
+            "[Manager]\nDefaultTimeoutStopSec=3s\n".into(),
+        ),
         ("etc/kubelet.json", kubelet.to_string()),
         ("etc/kubernetes/kubelet.conf.d/.keep", String::new()),
-        ("usr/lib/systemd/system/api.socket", "[Socket]\nListenStream=10.0.0.1:443\n".into()),
+        (
+            "usr/lib/systemd/system/api.socket",
+            "[Socket]\nListenStream=10.0.0.1:443\n".into(),
+        ),
         (
             "usr/lib/systemd/system/api.service",
-            format!("[Service]\nExecStart=/lib/systemd/systemd-socket-proxyd {}\n", plane.address()),
+            format!(
+                "[Service]\nExecStart=/lib/systemd/systemd-socket-proxyd {}\n",
+                plane.address()
+            ),
         ),
         (
             "usr/lib/systemd/system/kubelet.service",
@@ -84,7 +96,10 @@ fn files(plane: &ControlPlane) -> Vec<(&'static str, String)> {
                  --config-dir=/etc/kubernetes/kubelet.conf.d --hostname-override={NODE}\n"
             ),
         ),
-        ("usr/lib/systemd/system/multi-user.target.d/kubelet.conf", "[Unit]\nWants=kubelet.service\n".into()),
+        (
+            "usr/lib/systemd/system/multi-user.target.d/kubelet.conf",
+            "[Unit]\nWants=kubelet.service\n".into(),
+        ),
     ]
 }
 
@@ -100,10 +115,24 @@ fn save_images(folder: &Path) {
             docker build --quiet -f "$2" -t "$tag" ours
         fi
         save ours.tar"#;
-    let (recipe, programs) =
-        (deploy_folder().join("../Containerfile"), binary("machine-config-daemon").unwrap().with_file_name(""));
-    let [folder, recipe, programs] = [folder, &recipe, &programs].map(|path| path.to_str().unwrap());
-    run("sh", &["-c", script, folder, &std::env::var(IMAGE_VARIABLE).unwrap_or_default(), recipe, programs]).unwrap();
+    let (recipe, programs) = (
+        deploy_folder().join("../Containerfile"),
+        binary("machine-config-daemon").unwrap().with_file_name(""),
+    );
+    let [folder, recipe, programs] =
+        [folder, &recipe, &programs].map(|path| path.to_str().unwrap());
+    run(
+        "sh",
+        &[
+            "-c",
+            script,
+            folder,
+            &std::env::var(IMAGE_VARIABLE).unwrap_or_default(),
+            recipe,
+            programs,
+        ],
+    )
+    .unwrap();
 }
 
 /// Applies `deploy/` through an overlay that names the image and plays this version.
@@ -122,34 +151,55 @@ async fn deploy(world: &World, version: &str) {
         "deployment/machine-config-controller",
         "daemonset/machine-config-daemon",
     ] {
-        world.oc(&format!("rollout status --timeout=120s -n {NAMESPACE} {workload}")).await;
+        world
+            .oc(&format!(
+                "rollout status --timeout=120s -n {NAMESPACE} {workload}"
+            ))
+            .await;
     }
-    let reported = world.sandbox.reported(&format!("example.com/mco-rs:{version}")).await.unwrap();
+    let reported = world
+        .sandbox
+        .reported(&format!("example.com/mco-rs:{version}"))
+        .await
+        .unwrap();
     assert_eq!(reported.versions[0].version, version);
 }
 
 #[tokio::test]
 #[ignore = "needs root, Docker and debootstrap"]
-async fn installing_upgrading_and_removing_reboot_no_node_and_a_change_in_between_reboots_it_once() {
+async fn installing_upgrading_and_removing_reboot_no_node_and_a_change_in_between_reboots_it_once()
+{
     let host = Container::reserve().await;
     let sandbox = Sandbox::empty_on(host.gateway).await.unwrap();
     let (plane, folder) = (&sandbox.plane, sandbox.plane.folder().to_owned());
     let controllers = "deployment,replicaset,daemonset,serviceaccount,root-ca-cert-publisher,garbagecollector,namespace,nodelifecycle";
-    let _others = [plane.start_controllers(controllers).unwrap(), plane.start_scheduler().unwrap()];
+    let _others = [
+        plane.start_controllers(controllers).unwrap(),
+        plane.start_scheduler().unwrap(),
+    ];
     let images = folder.join("images");
     std::fs::create_dir(&images).unwrap();
     save_images(&images);
-    let volumes = [(plane.sibling("kubelet").unwrap(), "/usr/local/bin/kubelet"), (images, "/images")];
+    let volumes = [
+        (plane.sibling("kubelet").unwrap(), "/usr/local/bin/kubelet"),
+        (images, "/images"),
+    ];
     let volumes = volumes.map(|(from, to)| format!("--volume={}:{to}:ro", from.display()));
-    host.boot(&[&FLAGS[..], &volumes.each_ref().map(String::as_str)].concat(), BOOT, &files(plane));
+    host.boot(
+        &[&FLAGS[..], &volumes.each_ref().map(String::as_str)].concat(),
+        BOOT,
+        &files(plane),
+    );
     host.until("ctr version").await;
-    let import =
-        "ctr -n k8s.io images import /images/$1.tar && shift && ctr -n k8s.io images tag $(cat /images/tag) $@";
+    let import = "ctr -n k8s.io images import /images/$1.tar && shift && ctr -n k8s.io images tag $(cat /images/tag) $@";
     host.sh(&format!(
         "load() {{ {import}; }}; load pause localhost/pause:1 && load ours example.com/mco-rs:1 example.com/mco-rs:2"
     ))
     .unwrap();
-    let world = World { fleet: SimulatedFleet::start(plane.client(), Default::default()), sandbox };
+    let world = World {
+        fleet: SimulatedFleet::start(plane.client(), Default::default()),
+        sandbox,
+    };
     world.fleet.hold(NODE);
 
     deploy(&world, "1").await;
@@ -157,23 +207,39 @@ async fn installing_upgrading_and_removing_reboot_no_node_and_a_change_in_betwee
     world.done(NODE, &empty).await;
     assert_eq!(host.boots(), 1);
 
-    let pools = json!({"matchLabels": {"pools.operator.machineconfiguration.openshift.io/worker": ""}});
+    let pools =
+        json!({"matchLabels": {"pools.operator.machineconfiguration.openshift.io/worker": ""}});
     let spec = json!({"machineConfigPoolSelector": pools, "kubeletConfig": {"maxPods": 42}});
     world
         .apply(json!({"apiVersion": API_VERSION, "kind": "KubeletConfig", "metadata": {"name": "pods"}, "spec": spec}))
         .await;
-    eventually("the reboot", async || Ok(host.sh("test $(wc -l < /var/log/boots) = 2").ok())).await.unwrap();
+    eventually("the reboot", async || {
+        Ok(host.sh("test $(wc -l < /var/log/boots) = 2").ok())
+    })
+    .await
+    .unwrap();
     let changed = world.rolled_out("worker", &empty).await;
-    world.node_where(NODE, |node: &Node| json!(node.status)["capacity"]["pods"] == "42").await;
+    world
+        .node_where(NODE, |node: &Node| {
+            json!(node.status)["capacity"]["pods"] == "42"
+        })
+        .await;
 
     world.updated_nodes().await;
     deploy(&world, "2").await;
     world.done(NODE, &changed).await;
 
     // The manual's steps.
-    world.oc(&format!("delete --cascade=foreground --timeout=120s -n {NAMESPACE} deployments,daemonsets --all")).await;
+    world
+        .oc(&format!(
+            "delete --cascade=foreground --timeout=120s -n {NAMESPACE} deployments,daemonsets --all"
+        ))
+        .await;
     let mut kubectl = tokio::process::Command::new(world.sandbox.plane.sibling("kubectl").unwrap());
-    kubectl.env_clear().env("HOME", &folder).env("KUBECONFIG", world.sandbox.plane.kubeconfig("admin"));
+    kubectl
+        .env_clear()
+        .env("HOME", &folder)
+        .env("KUBECONFIG", world.sandbox.plane.kubeconfig("admin"));
     kubectl.args([
         "debug",
         &format!("node/{NODE}"),
@@ -190,11 +256,27 @@ async fn installing_upgrading_and_removing_reboot_no_node_and_a_change_in_betwee
         "--root",
         "/host",
     ]);
-    assert_eq!(kubectl.output().await.map(|output| String::from_utf8_lossy(&output.stderr).into_owned()).unwrap(), "");
+    assert_eq!(
+        kubectl
+            .output()
+            .await
+            .map(|output| String::from_utf8_lossy(&output.stderr).into_owned())
+            .unwrap(),
+        ""
+    );
     host.until("! test -e /var/lib/machine-config-daemon && test -z \"$(ls /etc/kubernetes/kubelet.conf.d)\"").await;
     let configs = world.oc("get mc -o name").await.trim().replace('\n', " ");
-    world.oc(&format!(r#"patch {configs} --type=merge -p {{"metadata":{{"finalizers":null}}}}"#)).await;
-    world.oc("delete --ignore-not-found --timeout=120s -k .").await;
+    world
+        .oc(&format!(
+            r#"patch {configs} --type=merge -p {{"metadata":{{"finalizers":null}}}}"#
+        ))
+        .await;
+    world
+        .oc("delete --ignore-not-found --timeout=120s -k .")
+        .await;
     assert_eq!((host.boots(), world.updated_nodes().await), (2, Vec::new()));
-    assert_eq!(serde_json::from_str::<Value>(&world.oc("get crds -o json").await).unwrap()["items"], json!([]));
+    assert_eq!(
+        serde_json::from_str::<Value>(&world.oc("get crds -o json").await).unwrap()["items"],
+        json!([])
+    );
 }

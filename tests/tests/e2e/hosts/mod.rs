@@ -12,7 +12,8 @@ use self::container::NODE;
 use self::service::{Cluster, PROXY_SETTINGS};
 use crate::support::*;
 
-const NO_TIMER: &str = "! ls /etc/systemd/system | grep undo && ! systemctl list-timers --all | grep undo";
+const NO_TIMER: &str =
+    "! ls /etc/systemd/system | grep undo && ! systemctl list-timers --all | grep undo";
 
 fn restart(unit: &str) -> Value {
     json!([{"type": "Restart", "restart": {"serviceName": unit}}])
@@ -22,7 +23,10 @@ fn restart(unit: &str) -> Value {
 fn app(script: &str) -> Value {
     let contents = "[Service]\nExecStart=/bin/sh /etc/app.sh\nExecReload=/bin/touch /run/reloaded\n[Install]\nWantedBy=multi-user.target\nAlias=other.service\n";
     let unit = json!({"name": "app.service", "enabled": true, "contents": contents});
-    for_workers("50-app", json!({"storage": {"files": [file("/etc/app.sh", script)]}, "systemd": {"units": [unit]}}))
+    for_workers(
+        "50-app",
+        json!({"storage": {"files": [file("/etc/app.sh", script)]}, "systemd": {"units": [unit]}}),
+    )
 }
 
 #[tokio::test]
@@ -42,11 +46,19 @@ async fn services_follow_the_policy_and_a_config_that_kills_one_is_undone() {
         .set_policy(json!({"files": files, "units": [{"name": "app.service", "actions": restart("app.service")}]}))
         .await;
 
-    world.done(NODE, &world.retarget(app("exec sleep 1000")).await).await;
-    assert_eq!(["ActiveState", "UnitFileState"].map(|name| host.property("app", name)), ["active", "enabled"]);
+    world
+        .done(NODE, &world.retarget(app("exec sleep 1000")).await)
+        .await;
+    assert_eq!(
+        ["ActiveState", "UnitFileState"].map(|name| host.property("app", name)),
+        ["active", "enabled"]
+    );
     // Our links are those that systemd itself makes.
     let links = "find /etc/systemd/system -type l -printf '%p %l\n' | sort";
-    assert_eq!(host.sh(links), host.sh(&format!("systemctl --quiet reenable app && {links}")));
+    assert_eq!(
+        host.sh(links),
+        host.sh(&format!("systemctl --quiet reenable app && {links}"))
+    );
 
     let first = host.property("app", "InvocationID");
     let good = world.retarget(app("exec sleep 2000")).await;
@@ -54,25 +66,48 @@ async fn services_follow_the_policy_and_a_config_that_kills_one_is_undone() {
     let second = host.property("app", "InvocationID");
     assert_ne!(first, second);
 
-    world.done(NODE, &world.retarget(with_file("60-more", "worker", file("/etc/app.d/a", ""))).await).await;
+    world
+        .done(
+            NODE,
+            &world
+                .retarget(with_file("60-more", "worker", file("/etc/app.d/a", "")))
+                .await,
+        )
+        .await;
     host.sh("test -e /run/reloaded").unwrap();
-    world.apply(with_file("60-more", "worker", file("/etc/typo", ""))).await;
-    world.failed(NODE, "Degraded", "typo.service, which this host lacks").await;
+    world
+        .apply(with_file("60-more", "worker", file("/etc/typo", "")))
+        .await;
+    world
+        .failed(NODE, "Degraded", "typo.service, which this host lacks")
+        .await;
     world.oc("delete mc 60-more").await;
     world.done(NODE, &good).await;
     assert_eq!(host.property("app", "InvocationID"), second);
 
     world.apply(app("exit 1")).await;
-    let node = world.failed(NODE, "Degraded", "was undone: app.service died after its restart").await;
+    let node = world
+        .failed(
+            NODE,
+            "Degraded",
+            "was undone: app.service died after its restart",
+        )
+        .await;
     assert!(is_cordoned(&node) && said(&node, CURRENT_CONFIG) == good);
     assert_eq!(
-        [host.sh("cat /etc/app.sh").unwrap(), host.property("app", "ActiveState")],
+        [
+            host.sh("cat /etc/app.sh").unwrap(),
+            host.property("app", "ActiveState")
+        ],
         ["exec sleep 2000", "active"]
     );
 
     world.oc("delete mc 50-app").await;
     assert!(!is_cordoned(&world.done(NODE, &empty).await));
-    assert_eq!(["ActiveState", "LoadState"].map(|name| host.property("app", name)), ["inactive", "not-found"]);
+    assert_eq!(
+        ["ActiveState", "LoadState"].map(|name| host.property("app", name)),
+        ["inactive", "not-found"]
+    );
     host.sh(NO_TIMER).unwrap();
     assert_eq!(host.boots(), 1);
 }
@@ -85,7 +120,10 @@ async fn a_reboot_is_checked_and_what_it_lost_is_made_again() {
     let one = world.retarget(app("exec sleep 1000")).await;
     let node = world.done(NODE, &one).await;
     assert!(!is_cordoned(&node) && said(&node, LAST_APPLIED_DRAIN) == format!("uncordon-{one}"));
-    assert_eq!((host.boots(), &*host.property("app", "ActiveState")), (2, "active"));
+    assert_eq!(
+        (host.boots(), &*host.property("app", "ActiveState")),
+        (2, "active")
+    );
     host.sh(NO_TIMER).unwrap();
 
     // The next boot, and only that one, comes up with the old file.
@@ -93,20 +131,35 @@ async fn a_reboot_is_checked_and_what_it_lost_is_made_again() {
         .unwrap();
     let two = world.retarget(app("exec sleep 2000")).await;
     world.done(NODE, &two).await;
-    assert_eq!((host.boots(), &*host.sh("cat /etc/app.sh").unwrap()), (4, "exec sleep 2000"));
+    assert_eq!(
+        (host.boots(), &*host.sh("cat /etc/app.sh").unwrap()),
+        (4, "exec sleep 2000")
+    );
 
     host.sh("echo edited > /etc/app.sh").unwrap();
     world.failed(NODE, "Degraded", "/etc/app.sh").await;
     host.sh(&format!("touch {FORCE_FILE}")).unwrap();
     world.done(NODE, &two).await;
-    assert_eq!((host.boots(), &*host.sh("cat /etc/app.sh").unwrap()), (5, "exec sleep 2000"));
+    assert_eq!(
+        (host.boots(), &*host.sh("cat /etc/app.sh").unwrap()),
+        (5, "exec sleep 2000")
+    );
 
     // A container has no boot loader, so this stand-in's arguments never reach the kernel.
     let script = r#"#!/bin/sh
 for dropin in /etc/default/grub.d/*.cfg; do [ -e "$dropin" ] && . "$dropin"; done
 echo "[$GRUB_CMDLINE_LINUX_DEFAULT]" >> /var/log/grub"#;
-    host.sh(&format!("cat > /usr/sbin/update-grub <<'END' && chmod +x /usr/sbin/update-grub\n{script}\nEND")).unwrap();
-    world.apply(machine_config("60-arguments", "worker", json!({"kernelArguments": ["b=1", "a", "b=1"]}))).await;
+    host.sh(&format!(
+        "cat > /usr/sbin/update-grub <<'END' && chmod +x /usr/sbin/update-grub\n{script}\nEND"
+    ))
+    .unwrap();
+    world
+        .apply(machine_config(
+            "60-arguments",
+            "worker",
+            json!({"kernelArguments": ["b=1", "a", "b=1"]}),
+        ))
+        .await;
     world
         .failed(
             NODE,
@@ -116,7 +169,10 @@ echo "[$GRUB_CMDLINE_LINUX_DEFAULT]" >> /var/log/grub"#;
         .await;
     world.oc("delete mc 60-arguments").await;
     world.done(NODE, &two).await;
-    assert_eq!((host.boots(), &*host.sh("cat /var/log/grub").unwrap()), (8, "[ b=1 a b=1]\n[ b=1 a b=1]\n[]"));
+    assert_eq!(
+        (host.boots(), &*host.sh("cat /var/log/grub").unwrap()),
+        (8, "[ b=1 a b=1]\n[ b=1 a b=1]\n[]")
+    );
 }
 
 #[tokio::test]
@@ -125,13 +181,35 @@ async fn a_config_that_cuts_the_host_off_undoes_itself_once() {
     let host = Cluster::start("--undo-after=20s").await;
     let world = &host.world;
     let good = world.target("worker").await;
-    world.set_policy(json!({"files": [{"path": PROXY_SETTINGS, "actions": restart("api-proxy.service")}]})).await;
+    world
+        .set_policy(
+            json!({"files": [{"path": PROXY_SETTINGS, "actions": restart("api-proxy.service")}]}),
+        )
+        .await;
     let settings = host.sh(&format!("cat {PROXY_SETTINGS}")).unwrap();
 
     // With the daemon running, and cut off by a restart.
-    world.apply(with_file("60-bad", "worker", file(PROXY_SETTINGS, "SERVER=127.0.0.1:1"))).await;
-    let node = world.failed(NODE, "Degraded", "was undone: the daemon did not reach the API server within 20s").await;
-    assert_eq!((said(&node, CURRENT_CONFIG), host.sh(&format!("cat {PROXY_SETTINGS}")).unwrap()), (&*good, settings));
+    world
+        .apply(with_file(
+            "60-bad",
+            "worker",
+            file(PROXY_SETTINGS, "SERVER=127.0.0.1:1"),
+        ))
+        .await;
+    let node = world
+        .failed(
+            NODE,
+            "Degraded",
+            "was undone: the daemon did not reach the API server within 20s",
+        )
+        .await;
+    assert_eq!(
+        (
+            said(&node, CURRENT_CONFIG),
+            host.sh(&format!("cat {PROXY_SETTINGS}")).unwrap()
+        ),
+        (&*good, settings)
+    );
     host.until(NO_TIMER).await;
     let proxy = host.property("api-proxy", "InvocationID");
     host.sh("systemctl restart daemon").unwrap();
@@ -140,13 +218,26 @@ async fn a_config_that_cuts_the_host_off_undoes_itself_once() {
     world.catch_up().await;
     world.oc("delete mc 60-bad").await;
     world.done(NODE, &good).await;
-    assert_eq!((host.property("api-proxy", "InvocationID"), host.boots()), (proxy, 1));
+    assert_eq!(
+        (host.property("api-proxy", "InvocationID"), host.boots()),
+        (proxy, 1)
+    );
 
     // With a reboot after which the bus does not start; and one after which the daemon does not either.
-    let units = ["dbus.service", "dbus.socket", "daemon.service"].map(|name| json!({"name": name, "mask": true}));
-    for (units, cause, boots) in [(&units[..2], "no systemd answers", 3), (&units[..], "the daemon did not reach", 5)] {
-        world.apply(for_workers("60-bad", json!({"systemd": {"units": units}}))).await;
-        assert!(is_cordoned(&world.failed(NODE, "Degraded", &format!("was undone: {cause}")).await));
+    let units = ["dbus.service", "dbus.socket", "daemon.service"]
+        .map(|name| json!({"name": name, "mask": true}));
+    for (units, cause, boots) in [
+        (&units[..2], "no systemd answers", 3),
+        (&units[..], "the daemon did not reach", 5),
+    ] {
+        world
+            .apply(for_workers("60-bad", json!({"systemd": {"units": units}})))
+            .await;
+        assert!(is_cordoned(
+            &world
+                .failed(NODE, "Degraded", &format!("was undone: {cause}"))
+                .await
+        ));
         world.oc("delete mc 60-bad").await;
         assert!(!is_cordoned(&world.done(NODE, &good).await));
         assert_eq!(host.boots(), boots);

@@ -35,10 +35,17 @@ impl Cluster {
         let world = World::on(Sandbox::empty_on(host.gateway).await.unwrap(), 1, 0).await;
         world.fleet.add_bare(NODE).await.unwrap();
         let daemon = binary("machine-config-daemon").unwrap();
-        let daemon = format!("--volume={}:/usr/local/bin/machine-config-daemon:ro", daemon.display());
+        let daemon = format!(
+            "--volume={}:/usr/local/bin/machine-config-daemon:ro",
+            daemon.display()
+        );
         host.boot(&[&daemon], BOOT, &files(&world.sandbox, daemon_flags).await);
         world.done(NODE, "none").await;
-        Self { _running: world.run(&["--settle=0s"]).await, world, host }
+        Self {
+            _running: world.run(&["--settle=0s"]).await,
+            world,
+            host,
+        }
     }
 }
 
@@ -52,19 +59,27 @@ impl std::ops::Deref for Cluster {
 
 /// The daemon's root is not spelled `/`, so that it changes root to run programs, as it does in a pod.
 async fn files(sandbox: &Sandbox, daemon_flags: &str) -> Vec<(&'static str, String)> {
-    let (plane, read) = (&sandbox.plane, |path| std::fs::read_to_string(path).unwrap());
-    let kubeconfig =
-        read(sandbox.daemon_kubeconfig(NODE).await.unwrap()).replace(&plane.address().to_string(), "127.0.0.1:6443");
+    let (plane, read) = (&sandbox.plane, |path| {
+        std::fs::read_to_string(path).unwrap()
+    });
+    let kubeconfig = read(sandbox.daemon_kubeconfig(NODE).await.unwrap())
+        .replace(&plane.address().to_string(), "127.0.0.1:6443");
     let daemon = format!(
         "[Unit]\nWants=api-proxy.socket\nStartLimitIntervalSec=0\n[Service]\nRestart=always\nRestartSec=1\n\
          ExecStart=/usr/local/bin/machine-config-daemon start --node-name={NODE} --root=/proc/1/root \
          --kubeconfig=/etc/kubeconfig {daemon_flags}\n"
     );
     vec![
-        ("etc/kubeconfig", kubeconfig.replace(plane.folder().to_str().unwrap(), "/etc")),
+        (
+            "etc/kubeconfig",
+            kubeconfig.replace(plane.folder().to_str().unwrap(), "/etc"),
+        ),
         ("etc/server.crt", read(plane.folder().join("server.crt"))),
         (&PROXY_SETTINGS[1..], format!("SERVER={}", plane.address())),
-        ("usr/lib/systemd/system/api-proxy.socket", "[Socket]\nListenStream=127.0.0.1:6443\n".into()),
+        (
+            "usr/lib/systemd/system/api-proxy.socket",
+            "[Socket]\nListenStream=127.0.0.1:6443\n".into(),
+        ),
         (
             "usr/lib/systemd/system/api-proxy.service",
             format!(
@@ -72,6 +87,9 @@ async fn files(sandbox: &Sandbox, daemon_flags: &str) -> Vec<(&'static str, Stri
             ),
         ),
         ("usr/lib/systemd/system/daemon.service", daemon),
-        ("usr/lib/systemd/system/multi-user.target.d/daemon.conf", "[Unit]\nWants=daemon.service\n".into()),
+        (
+            "usr/lib/systemd/system/multi-user.target.d/daemon.conf",
+            "[Unit]\nWants=daemon.service\n".into(),
+        ),
     ]
 }

@@ -31,24 +31,37 @@ impl World {
                     && it.message.contains(words)
             })
         };
-        self.sandbox.wait_for("worker", &format!("to be {state}: {words}"), says).await.unwrap().status.unwrap()
+        self.sandbox
+            .wait_for("worker", &format!("to be {state}: {words}"), says)
+            .await
+            .unwrap()
+            .status
+            .unwrap()
     }
 
     /// The nodes that were aimed at a config since the history was last taken, in their order.
     async fn aimed_at(&self, config: &str) -> Vec<String> {
         let updates = self.fleet.history().await.unwrap().updates.into_iter();
-        updates.filter(|(_, own)| own == config).map(|(node, _)| node).collect()
+        updates
+            .filter(|(_, own)| own == config)
+            .map(|(node, _)| node)
+            .collect()
     }
 
     fn cli(&self, words: &str) -> std::process::Command {
         let mut command = self.sandbox.command("kubectl-mco").unwrap();
-        command.env("KUBECONFIG", self.sandbox.plane.kubeconfig("admin")).args(words.split(' '));
+        command
+            .env("KUBECONFIG", self.sandbox.plane.kubeconfig("admin"))
+            .args(words.split(' '));
         command
     }
 
     /// Runs the CLI, which must exit so, and returns all that it said.
     async fn mco(&self, words: &str, code: i32) -> String {
-        let output = tokio::process::Command::from(self.cli(words)).output().await.unwrap();
+        let output = tokio::process::Command::from(self.cli(words))
+            .output()
+            .await
+            .unwrap();
         let said = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();
         assert_eq!(output.status.code(), Some(code), "{said}");
         said

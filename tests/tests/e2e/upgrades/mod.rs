@@ -27,7 +27,11 @@ impl Upgrades {
 
     async fn on(world: World, registry: Registry) -> Self {
         world.sandbox.allow_releases().await.unwrap();
-        Self { registry, cache: world.sandbox.plane.folder().join("beside/cache"), world }
+        Self {
+            registry,
+            cache: world.sandbox.plane.folder().join("beside/cache"),
+            world,
+        }
     }
 
     async fn release(&self, version: &str, files: &[(&str, Value)]) -> String {
@@ -35,29 +39,56 @@ impl Upgrades {
     }
 
     async fn release_with(&self, version: &str, files: &[(&str, Value)], flags: &[&str]) -> String {
-        let files = [&[("0000_10_release_version", config_map("release", version))], files].concat();
-        self.registry.release(&self.world.sandbox, version, &files, flags).await.unwrap()
+        let files = [
+            &[("0000_10_release_version", config_map("release", version))],
+            files,
+        ]
+        .concat();
+        self.registry
+            .release(&self.world.sandbox, version, &files, flags)
+            .await
+            .unwrap()
     }
 
     fn operator(&self, first: &str, flags: &[&str]) -> Process {
-        self.operator_with(&self.world.sandbox.plane.kubeconfig("operator"), first, flags)
+        self.operator_with(
+            &self.world.sandbox.plane.kubeconfig("operator"),
+            first,
+            flags,
+        )
     }
 
     fn operator_with(&self, kubeconfig: &Path, first: &str, flags: &[&str]) -> Process {
         let cache = self.cache.to_str().unwrap();
-        let own =
-            ["--leader-elect=false", "--manage-cluster-version", "--release-image", first, "--payload-cache", cache];
-        self.world.sandbox.start_with(kubeconfig, "operator", "1", &[&own, flags].concat()).unwrap()
+        let own = [
+            "--leader-elect=false",
+            "--manage-cluster-version",
+            "--release-image",
+            first,
+            "--payload-cache",
+            cache,
+        ];
+        self.world
+            .sandbox
+            .start_with(kubeconfig, "operator", "1", &[&own, flags].concat())
+            .unwrap()
     }
 
     async fn ask(&self, update: Value) {
         let mut whole = json!({"image": "", "version": "", "force": false});
-        update.as_object().into_iter().flatten().for_each(|(field, value)| whole[field] = value.clone());
-        self.set(json!({"desiredUpdate": if update.is_null() { update } else { whole }})).await;
+        update
+            .as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(field, value)| whole[field] = value.clone());
+        self.set(json!({"desiredUpdate": if update.is_null() { update } else { whole }}))
+            .await;
     }
 
     async fn set(&self, spec: Value) {
-        self.world.patch::<ClusterVersion>(names::CLUSTER_VERSION, json!({"spec": spec})).await;
+        self.world
+            .patch::<ClusterVersion>(names::CLUSTER_VERSION, json!({"spec": spec}))
+            .await;
     }
 
     async fn says(&self, type_: &str, words: &str) -> ClusterVersionStatus {
@@ -65,11 +96,22 @@ impl Upgrades {
     }
 
     async fn reaches(&self, version: &str) -> ClusterVersionStatus {
-        self.says("Progressing", &format!("False : Cluster version is {version}")).await
+        self.says(
+            "Progressing",
+            &format!("False : Cluster version is {version}"),
+        )
+        .await
     }
 
     async fn status(&self) -> ClusterVersionStatus {
-        self.world.sandbox.api::<ClusterVersion>().get(names::CLUSTER_VERSION).await.unwrap().status.unwrap_or_default()
+        self.world
+            .sandbox
+            .api::<ClusterVersion>()
+            .get(names::CLUSTER_VERSION)
+            .await
+            .unwrap()
+            .status
+            .unwrap_or_default()
     }
 
     /// The value in a ConfigMap of `default`.
@@ -83,22 +125,38 @@ impl Upgrades {
 
     async fn becomes(&self, name: &str, value: Option<&str>) {
         let is_so = async || Ok((self.value(name).await.as_deref() == value).then_some(()));
-        mco_tests::eventually(&format!("{name} to be {value:?}"), is_so).await.unwrap();
+        mco_tests::eventually(&format!("{name} to be {value:?}"), is_so)
+            .await
+            .unwrap();
     }
 
     /// The user is `u`, and the password `p`.
     async fn add_pull_secret(&self, registry: std::net::SocketAddr) {
         let login = format!("--docker-server={registry} --docker-username=u --docker-password=p");
-        self.world.oc(&format!("create secret docker-registry pull-secret -n {} {login}", names::NAMESPACE)).await;
+        self.world
+            .oc(&format!(
+                "create secret docker-registry pull-secret -n {} {login}",
+                names::NAMESPACE
+            ))
+            .await;
     }
 
     /// Reports as a component would.
     async fn report(&self, name: &str, version: &str, degraded: &str) {
-        self.world.sandbox.wait_for::<ClusterOperator>(name, "to be created", |_| true).await.unwrap();
+        self.world
+            .sandbox
+            .wait_for::<ClusterOperator>(name, "to be created", |_| true)
+            .await
+            .unwrap();
         let condition = |type_, status| json!({"type": type_, "status": status, "lastTransitionTime": jiff::Timestamp::now().to_string()});
-        let conditions = [condition("Available", "True"), condition("Degraded", degraded)];
+        let conditions = [
+            condition("Available", "True"),
+            condition("Degraded", degraded),
+        ];
         let status = json!({"versions": [{"name": "operator", "version": version}], "conditions": conditions});
-        self.world.patch::<ClusterOperator>(name, json!({"status": status})).await;
+        self.world
+            .patch::<ClusterOperator>(name, json!({"status": status}))
+            .await;
     }
 }
 
@@ -112,13 +170,19 @@ fn annotated(mut object: Value, key: &str) -> Value {
 }
 
 fn expectation(name: &str, versions: &[(&str, &str)]) -> Value {
-    let versions: Value = versions.iter().map(|(name, version)| json!({"name": name, "version": version})).collect();
-    let status =
-        json!({"versions": versions, "relatedObjects": [{"group": "", "resource": "namespaces", "name": name}]});
+    let versions: Value = versions
+        .iter()
+        .map(|(name, version)| json!({"name": name, "version": version}))
+        .collect();
+    let status = json!({"versions": versions, "relatedObjects": [{"group": "", "resource": "namespaces", "name": name}]});
     json!({"apiVersion": "config.openshift.io/v1", "kind": "ClusterOperator", "metadata": {"name": name}, "status": status})
 }
 
 /// Newest first.
 fn history(status: &ClusterVersionStatus) -> Vec<String> {
-    status.history.iter().map(|entry| format!("{} {}", entry.version, entry.state)).collect()
+    status
+        .history
+        .iter()
+        .map(|entry| format!("{} {}", entry.version, entry.state))
+        .collect()
 }
