@@ -133,6 +133,10 @@ rules:
   resources: [leases]
   resourceNames: [machine-config-controller]
   verbs: [list, watch, patch]
+# The backup of each pool's rollout record.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [list, watch, create, update, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

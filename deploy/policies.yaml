@@ -24,7 +24,7 @@ spec:
   - name: own
     expression: >-
       ['currentConfig', 'desiredConfig', 'state', 'reason', 'desiredDrain', 'lastAppliedDrain']
-      .map(key, 'machineconfiguration.openshift.io/' + key) + ['mco-rs.dev/drift']
+      .map(key, 'machineconfiguration.openshift.io/' + key) + ['mco-rs.dev/drift', 'mco-rs.dev/retry']
   - name: old
     expression: oldObject.metadata.?annotations.orValue({})
   - name: new

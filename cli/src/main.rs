@@ -13,14 +13,14 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    completion, create, diff, explain, history, plan, release, render, status, steer, validate,
-    wait,
+    accept, completion, create, diff, explain, history, pause, plan, release, render, retry,
+    rollback, status, validate, wait,
 };
 use crate::input::ClusterArgs;
 use crate::output::Output;
 
-/// Checks MachineConfigs, and shows what they will do, and follows their rollout. Only pause, resume, rollback and retry
-/// write to a cluster.
+/// Checks MachineConfigs, and shows what they will do, and follows their rollout. Only pause, resume, rollback, retry
+/// and accept write to a cluster.
 #[derive(Parser)]
 #[command(
     name = "kubectl-mco",
@@ -50,12 +50,12 @@ enum Command {
     Wait(wait::Args),
     History(history::Args),
     /// Start no further node of a pool
-    Pause(steer::Named),
+    Pause(pause::Args),
     /// Let a paused pool go on
-    Resume(steer::Named),
-    Rollback(steer::RollbackArgs),
-    /// Try again the config that a pool was rolled back from
-    Retry(steer::Named),
+    Resume(pause::Args),
+    Rollback(rollback::Args),
+    Retry(retry::Args),
+    Accept(accept::Args),
     Release(Box<release::Args>),
     Completion(completion::Args),
 }
@@ -87,10 +87,11 @@ fn main() -> ExitCode {
         Command::Status(args) => status::run(&args, &cluster, &mut output),
         Command::Wait(args) => wait::run(&args, &cluster, &mut output),
         Command::History(args) => history::run(&args, &cluster, &mut output),
-        Command::Pause(args) => steer::set_paused(&args, true, &cluster, &mut output),
-        Command::Resume(args) => steer::set_paused(&args, false, &cluster, &mut output),
-        Command::Rollback(args) => steer::rollback(&args, &cluster, &mut output),
-        Command::Retry(args) => steer::retry(&args, &cluster, &mut output),
+        Command::Pause(args) => pause::set_paused(&args, true, &cluster, &mut output),
+        Command::Resume(args) => pause::set_paused(&args, false, &cluster, &mut output),
+        Command::Rollback(args) => rollback::run(&args, &cluster, &mut output),
+        Command::Retry(args) => retry::run(&args, &cluster, &mut output),
+        Command::Accept(args) => accept::run(&args, &cluster, &mut output),
         Command::Release(args) => release::run(&args, &mut output),
         Command::Completion(args) => completion::run(&args, &mut output),
     };

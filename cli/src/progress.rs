@@ -1,15 +1,18 @@
-//! From a cluster's pools, policies and nodes to where each stands, and why. Pure.
+//! Puts into words where each pool and node stands. The states themselves are the rollout core's.
+
+use std::collections::BTreeMap;
 
 use mco_crds::Conditions;
 use mco_crds::names::condition::*;
-use mco_render::pool::{Node, Progress};
+use mco_render::pool::Node;
+use mco_rollout::{Fleet, PoolDecision, Role, State as RolloutState, Turn};
 use serde::Serialize;
 
-use crate::input::{Pool, State};
+use crate::input::{Pool, Rollouts, State};
 
 /// The later, the more it needs a look.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Mood {
+pub(crate) enum Urgency {
     Done,
     Queued,
     Moving,
@@ -25,9 +28,11 @@ pub(crate) struct PoolView {
     pub(crate) updated: usize,
     pub(crate) total: usize,
     pub(crate) notes: Vec<Note>,
+    /// How many nodes are in each state.
+    pub(crate) summary: BTreeMap<&'static str, usize>,
     pub(crate) nodes: Vec<NodeView>,
     #[serde(skip)]
-    pub(crate) mood: Mood,
+    pub(crate) urgency: Urgency,
 }
 
 #[derive(Serialize)]
@@ -35,7 +40,7 @@ pub(crate) struct Note {
     pub(crate) text: String,
     pub(crate) remedy: Option<String>,
     #[serde(skip)]
-    pub(crate) mood: Mood,
+    pub(crate) urgency: Urgency,
 }
 
 #[derive(Serialize)]
@@ -43,9 +48,11 @@ pub(crate) struct NodeView {
     pub(crate) name: String,
     pub(crate) state: &'static str,
     pub(crate) note: String,
-    pub(crate) remedy: Option<&'static str>,
+    pub(crate) remedy: Option<String>,
     #[serde(skip)]
-    pub(crate) mood: Mood,
+    pub(crate) turn: Turn,
+    #[serde(skip)]
+    pub(crate) urgency: Urgency,
 }
 
 impl PoolView {
@@ -58,227 +65,247 @@ impl PoolView {
 }
 
 pub(crate) fn views(state: &State) -> Vec<PoolView> {
-    let selectors = state.node_selectors();
-    let mut placed: Vec<_> = state
-        .nodes
-        .iter()
-        .map(|node| (node, selectors.membership(node).pool))
-        .collect();
-    placed.sort_by_key(|(node, _)| node.turn.name());
-    let view = |pool: Pool| {
-        let canaries = state.policy_status(pool.name()).rollout;
-        let canaries = if canaries.finished {
-            Vec::new()
-        } else {
-            canaries.canaries
-        };
-        let own = placed
-            .iter()
-            .filter(|(_, own)| own.as_deref() == Some(pool.name()));
-        of_pool(
-            &pool,
-            own.map(|(node, _)| of_node(node, &pool.spec.target.name, &canaries))
-                .collect(),
-        )
-    };
-    state.pools().filter(Pool::exists).map(view).collect()
-}
-
-fn of_pool(pool: &Pool, nodes: Vec<NodeView>) -> PoolView {
-    let (status, name) = (pool.status(), pool.name());
-    let conditions = &status.conditions;
-    let (updated, total) = (
-        status.updated_machine_count as usize,
-        status.machine_count as usize,
-    );
-    let mut notes = notes(conditions);
-    let mut add = |text: &str, remedy: String| {
-        notes.push(Note {
-            text: text.into(),
-            remedy: Some(remedy),
-            mood: Mood::Waiting,
-        })
-    };
-    let policy = conditions.get(ROLLOUT_WAITING);
-    if !pool.is_observed() {
-        add(
-            "The controller has not looked at this pool's spec yet",
-            "if this lasts, check that it runs".into(),
-        );
-    } else if pool.spec.paused && policy.is_none_or(|policy| policy.reason != "Paused") {
-        add(
-            "It is paused, so no node starts",
-            format!("kubectl mco resume {name}"),
-        );
-    } else if updated < total && nodes.iter().all(|node| node.mood != Mood::Moving) {
-        let down = nodes
-            .iter()
-            .filter(|node| matches!(node.state, "NotReady" | "Cordoned"))
-            .count();
-        if down > 0
-            && pool
-                .spec
-                .budget
-                .as_ref()
-                .is_ok_and(|budget| down >= budget.of(total))
-        {
-            add(
-                "Cordoned or unready nodes use all of maxUnavailable",
-                "mend them, or raise it".into(),
-            );
+    let rollouts = Rollouts::of(state);
+    let decision = rollouts.decide();
+    let mut views = Vec::new();
+    for pool in state.pools().filter(Pool::exists) {
+        if let Some(decided) = decision.pools.get(pool.name()) {
+            views.push(pool_view(&pool, decided, &rollouts.fleet));
         }
     }
+    views
+}
 
-    let word = |reason: &str, otherwise: &str| {
-        if reason.is_empty() { otherwise } else { reason }.to_owned()
-    };
-    let (state, mood) = match (conditions.holding(DEGRADED), policy) {
-        (Some(degraded), _) => (word(&degraded.reason, DEGRADED), Mood::Failed),
-        _ if conditions.holds(RENDER_BLOCKED) => (RENDER_BLOCKED.into(), Mood::Waiting),
-        (_, Some(policy)) if policy.status == "True" => (policy.reason.clone(), Mood::Waiting),
-        _ if conditions.holds(UPDATED) => (UPDATED.into(), Mood::Done),
-        _ if pool.spec.paused => ("Paused".into(), Mood::Waiting),
-        _ if conditions.holds(DRAIN_BLOCKED) => (DRAIN_BLOCKED.into(), Mood::Waiting),
-        (_, policy) => (
-            word(
-                policy
-                    .map_or("", |it| &it.reason)
-                    .trim_start_matches("Done"),
-                UPDATING,
-            ),
-            Mood::Moving,
-        ),
-    };
+fn pool_view(pool: &Pool, decided: &PoolDecision, fleet: &Fleet) -> PoolView {
+    let status = pool.status();
+    let nodes = node_views(pool, decided, fleet);
+    let mut summary = BTreeMap::new();
+    for node in &nodes {
+        *summary.entry(node.state).or_default() += 1;
+    }
+    let (state, urgency) = pool_state(pool, &status.conditions);
     PoolView {
-        name: name.into(),
+        name: pool.name().into(),
         target: pool.spec.target.name.clone(),
         state,
-        updated,
-        total,
-        notes,
+        updated: usize::try_from(status.updated_machine_count).unwrap_or_default(),
+        total: usize::try_from(status.machine_count).unwrap_or_default(),
+        notes: notes(pool, decided, &status.conditions),
+        summary,
         nodes,
-        mood,
+        urgency,
     }
+}
+
+fn pool_state(pool: &Pool, conditions: &Conditions) -> (String, Urgency) {
+    if let Some(degraded) = conditions.holding(DEGRADED) {
+        let word = if degraded.reason.is_empty() {
+            DEGRADED
+        } else {
+            &degraded.reason
+        };
+        return (word.into(), Urgency::Failed);
+    }
+    if conditions.holds(RENDER_BLOCKED) {
+        return (RENDER_BLOCKED.into(), Urgency::Waiting);
+    }
+    if let Some(waiting) = conditions.holding(ROLLOUT_WAITING) {
+        return (waiting.reason.clone(), Urgency::Waiting);
+    }
+    if conditions.holds(UPDATED) {
+        return (UPDATED.into(), Urgency::Done);
+    }
+    if pool.spec.paused {
+        return (RolloutState::Paused.as_str().into(), Urgency::Waiting);
+    }
+    if conditions.holds(DRAIN_BLOCKED) {
+        return (DRAIN_BLOCKED.into(), Urgency::Waiting);
+    }
+    let of_policy = conditions
+        .get(ROLLOUT_WAITING)
+        .map(|condition| condition.reason.as_str());
+    let word = of_policy.filter(|word| !word.is_empty() && *word != RolloutState::Done.as_str());
+    (word.unwrap_or(UPDATING).into(), Urgency::Moving)
 }
 
 /// The nodes' own failures are in their rows.
-fn notes(conditions: &Conditions) -> Vec<Note> {
-    let gate = conditions
-        .get(ROLLOUT_WAITING)
-        .filter(|it| it.reason == "GateClosed");
+fn notes(pool: &Pool, decided: &PoolDecision, conditions: &Conditions) -> Vec<Note> {
+    let waits_for = |state: RolloutState| {
+        conditions
+            .get(ROLLOUT_WAITING)
+            .is_some_and(|it| it.reason == state.as_str())
+    };
+    let gate_remedy =
+        "mend what the gate looks at, edit the RolloutPolicy, or run kubectl mco rollback";
     let kinds = [
         (
             RENDER_DEGRADED,
-            Mood::Failed,
+            Urgency::Failed,
             Some("mend or delete that config; the pool keeps its last good target"),
         ),
-        (DEGRADED, Mood::Failed, None),
+        (DEGRADED, Urgency::Failed, None),
         (
             RENDER_BLOCKED,
-            Mood::Waiting,
+            Urgency::Waiting,
             Some("bring the operator and the controller to one version"),
         ),
         (
             ROLLOUT_WAITING,
-            Mood::Waiting,
-            gate.map(|_| "mend what the gate looks at, or edit the RolloutPolicy"),
+            Urgency::Waiting,
+            waits_for(RolloutState::GateClosed).then_some(gate_remedy),
         ),
         (
             DRAIN_BLOCKED,
-            Mood::Waiting,
+            Urgency::Waiting,
             Some("add a replica, loosen the disruption budget, or delete the pod"),
         ),
-        (NODES_CONTESTED, Mood::Waiting, None),
+        (NODES_CONTESTED, Urgency::Waiting, None),
     ];
     let mut notes = Vec::<Note>::new();
-    for (type_, mood, remedy) in kinds {
-        let found = conditions
-            .holding(type_)
-            .filter(|it| type_ != DEGRADED || !it.reason.is_empty());
-        if let Some(found) =
-            found.filter(|found| notes.iter().all(|note| !note.text.contains(&found.message)))
-        {
+    for (type_, urgency, remedy) in kinds {
+        let Some(condition) = conditions.holding(type_) else {
+            continue;
+        };
+        let is_said_elsewhere = (type_ == DEGRADED && condition.reason.is_empty())
+            || (type_ == ROLLOUT_WAITING && waits_for(RolloutState::Paused))
+            || notes
+                .iter()
+                .any(|note| note.text.contains(&condition.message));
+        if !is_said_elsewhere {
             notes.push(Note {
-                text: found.message.clone(),
+                text: condition.message.clone(),
                 remedy: remedy.map(Into::into),
-                mood,
+                urgency,
             });
         }
+    }
+
+    let waiting = |text: &str, remedy| Note {
+        text: text.into(),
+        remedy,
+        urgency: Urgency::Waiting,
+    };
+    if !pool.is_observed() {
+        let remedy = "if this lasts, check that it runs".to_owned();
+        notes.push(waiting(
+            "The controller has not looked at this pool's spec yet",
+            Some(remedy),
+        ));
+    } else if pool.spec.paused {
+        notes.push(waiting(
+            "It is paused, so no node starts",
+            Some(format!("kubectl mco resume {}", pool.name())),
+        ));
+    } else if decided.status.state == RolloutState::Blocked && notes.is_empty() {
+        // OpenShift's controller does not say what it waits for, and ours may not have said it yet.
+        notes.push(waiting(&decided.status.message, None));
     }
     notes
 }
 
-fn of_node(node: &Node, target: &str, canaries: &[String]) -> NodeView {
-    let (name, is_aimed) = (node.turn.name(), *node.desired == *target);
-    let draining = node
+fn node_views(pool: &Pool, decided: &PoolDecision, fleet: &Fleet) -> Vec<NodeView> {
+    let target = &pool.spec.target.name;
+    let canaries = decided
+        .record
+        .rollout
+        .as_ref()
+        .map_or(&[][..], |rollout| rollout.phase.canaries());
+    let mut views = Vec::new();
+    for (state, places) in fleet
+        .groups(pool.name())
+        .filter(|(state, _)| state.role == Role::Member)
+    {
+        for node in places.iter().filter_map(|place| fleet.node(place.name())) {
+            let mut view = node_view(node, Turn::of(state, target), target);
+            if canaries.contains(&view.name) {
+                view.note = format!("(canary) {}", view.note).trim_end().into();
+            }
+            views.push(view);
+        }
+    }
+    views.sort_by(|a, b| a.name.cmp(&b.name));
+    views
+}
+
+fn node_view(node: &Node, turn: Turn, target: &str) -> NodeView {
+    let name = node.turn.name();
+    let view = |state, urgency, note: &str, remedy: Option<&str>| NodeView {
+        name: name.into(),
+        state,
+        note: note.into(),
+        remedy: remedy.map(Into::into),
+        turn,
+        urgency,
+    };
+    let draining_since = node
         .handshake
         .as_ref()
         .and_then(|handshake| handshake.started);
-    let (state, mood, note, remedy) = match node.progress {
-        Progress::Unclaimed => (
-            "NoDaemon",
-            Mood::Waiting,
-            String::new(),
-            Some("start a daemon there"),
-        ),
-        Progress::Drifted => (
-            "Drifted",
-            Mood::Failed,
-            node.reason.to_string(),
-            Some("put it back"),
-        ),
-        Progress::Failed if is_aimed => (
-            "Failed",
-            Mood::Failed,
-            node.reason.to_string(),
-            Some("fix or undo the change"),
-        ),
-        _ if node.held && !is_aimed => (
-            "Held",
-            Mood::Waiting,
-            String::new(),
-            Some("remove its label mco-rs.dev/hold"),
-        ),
-        Progress::Failed => (
-            "Failed",
-            Mood::Failed,
-            node.reason.to_string(),
-            Some("it goes to the new target first"),
-        ),
-        Progress::Updating if let Some(since) = draining => {
-            ("Draining", Mood::Moving, format!("since {since}"), None)
-        }
-        Progress::Updating => (
+    match turn {
+        Turn::Updated => view("Updated", Urgency::Done, "", None),
+        Turn::Waiting => view("Waiting", Urgency::Queued, "", None),
+        Turn::AwaitingAdmission => view(
             "Updating",
-            Mood::Moving,
-            if node.ready { "" } else { "not Ready" }.into(),
+            Urgency::Moving,
+            "its drain waits for room in the budget",
             None,
         ),
-        _ if !node.ready => (
+        Turn::Draining if let Some(since) = draining_since => {
+            view("Draining", Urgency::Moving, &format!("since {since}"), None)
+        }
+        Turn::Failed if *node.desired != *target => view(
+            "Failed",
+            Urgency::Failed,
+            &node.reason,
+            Some("it goes to the new target first"),
+        ),
+        Turn::Failed if node.retry_requested => view(
+            "Failed",
+            Urgency::Failed,
+            &node.reason,
+            Some("it is tried again when its turn comes"),
+        ),
+        Turn::Failed => {
+            let remedy = format!("fix or undo the change, or run kubectl mco retry node/{name}");
+            view("Failed", Urgency::Failed, &node.reason, Some(&remedy))
+        }
+        Turn::Drifted => view(
+            "Drifted",
+            Urgency::Failed,
+            &node.reason,
+            Some("put it back"),
+        ),
+        Turn::NotReady => view(
             "NotReady",
-            Mood::Waiting,
-            String::new(),
+            Urgency::Waiting,
+            "",
             Some("see kubectl describe node"),
         ),
-        _ if node.cordoned => (
+        Turn::Cordoned => view(
             "Cordoned",
-            Mood::Waiting,
-            String::new(),
+            Urgency::Waiting,
+            "",
             Some("uncordon it when it may be updated"),
         ),
-        _ if is_aimed => ("Updated", Mood::Done, String::new(), None),
-        _ => ("Waiting", Mood::Queued, String::new(), None),
-    };
-    let note = if canaries.iter().any(|canary| canary == name) {
-        format!("(canary) {note}").trim_end().into()
-    } else {
-        note
-    };
-    NodeView {
-        name: name.into(),
-        state,
-        note,
-        remedy,
-        mood,
+        Turn::Held => view(
+            "Held",
+            Urgency::Waiting,
+            "",
+            Some("remove its label mco-rs.dev/hold"),
+        ),
+        Turn::Leaving => view(
+            "Leaving",
+            Urgency::Waiting,
+            "it is being removed from the cluster",
+            None,
+        ),
+        Turn::NoDaemon => view(
+            "NoDaemon",
+            Urgency::Waiting,
+            "",
+            Some("start a daemon there"),
+        ),
+        _ if node.ready => view("Updating", Urgency::Moving, "", None),
+        _ => view("Updating", Urgency::Waiting, "not Ready", None),
     }
 }

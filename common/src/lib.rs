@@ -7,7 +7,6 @@ mod api;
 mod backoff;
 mod process;
 mod reconciler;
-mod text;
 
 pub use api::cluster::{Cluster, Endpoint};
 pub use api::error::ApiError;
@@ -16,9 +15,9 @@ pub use api::raw::Raw;
 pub use api::store::{Snapshot, Store, Stored};
 pub use api::watch::{Change, watch_labelled, watch_while_needed};
 pub use backoff::Backoff;
+pub use mco_crds::text::{counted, listing};
 pub use process::args::{BuildVersion, StartArgs, duration, main};
 pub use process::context::Context;
 pub use process::preflight::Need;
 pub use process::{Component, run};
 pub use reconciler::{Next, Reconciler, Wake};
-pub use text::{counted, listing};

@@ -1,17 +1,18 @@
 //! `machine-config-controller`: renders MachineConfigs under the version gate, and rolls them out.
 //!
-//! Its loops share the caches of [`observe`]. [`configs`] writes MachineConfigs and each pool's target, and
-//! publishes a verdict on each pool. [`rollout`] aims nodes at the targets that a verdict vouches for. [`drain`]
-//! answers the daemons' requests. [`status`] reports all that on the pools. [`policy`] narrows who may start.
+//! Its loops share the caches of [`observe`]. [`configs`] writes MachineConfigs, and publishes a verdict on
+//! each pool. All decisions about targets and nodes are `mco_rollout`'s: [`rollout`] carries them out,
+//! [`gates`] reads the gates that they ask about, and [`status`] reports them. [`drain`] empties the
+//! nodes whose drains have been admitted.
 
 mod configs;
 mod drain;
+mod gates;
 mod generators;
 mod metrics;
 #[cfg(feature = "model")]
 pub mod model;
 mod observe;
-mod policy;
 mod rollout;
 mod status;
 
@@ -21,7 +22,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, Parser};
-use k8s_openapi::api::core::v1::{Node, Pod};
+use jiff::SignedDuration;
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
 use mco_common::{Component, Context, Need, StartArgs};
 use mco_crds::{
     ContainerRuntimeConfig, ControllerConfig, KubeletConfig, MachineConfig, MachineConfigPool,
@@ -130,6 +132,8 @@ impl Component for Controller {
             Need::of::<RolloutPolicy>(&["update"])
                 .subresource("status")
                 .optional(),
+            Need::of::<ConfigMap>(&["list", "watch", "create", "update", "delete"])
+                .within(&self.namespace),
             Need::events(),
         ]
     }
@@ -139,17 +143,24 @@ impl Component for Controller {
     }
 
     fn start(&self, context: &mut Context) {
-        let caches = Caches::open(context);
-        let verdicts = configs::start(
+        let settle = self.settle.try_into().unwrap_or(SignedDuration::MAX);
+        let caches = Caches::open(context, &self.namespace, settle);
+        configs::start(
             context,
             &caches,
             &self.version,
             self.setup.clone(),
             &self.metrics,
         );
-        rollout::start(context, &caches, verdicts.clone(), self.settle);
+        let record_faults = rollout::start(context, &caches);
         let blocks = drain::start(context, &caches, &self.namespace, &self.metrics);
-        policy::gates::start(context, &caches);
-        status::start(context, &caches, verdicts, blocks, self.metrics.clone());
+        gates::start(context, &caches);
+        status::start(
+            context,
+            &caches,
+            record_faults,
+            blocks,
+            self.metrics.clone(),
+        );
     }
 }

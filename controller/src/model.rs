@@ -4,38 +4,85 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use mco_common::{Raw, Snapshot, Stored};
-use mco_crds::names::{CONTROLLER_CONFIG, IN_USE, annotation};
-use mco_crds::{ControllerConfig, Revision};
+use mco_crds::names::{CONTROLLER_CONFIG, annotation};
+use mco_crds::{ControllerConfig, PoolConfiguration, RenderedFrom, Revision};
 use mco_render::Inputs;
+use mco_rollout::{Decision, DrainStep, Fleet, PendingWrite, Rendering, SettleTimers};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::configs::gate::Open;
 use crate::configs::own::Own;
-use crate::configs::retention::{self, Care};
-use crate::configs::target::{self, ConfigWrite};
+use crate::configs::retention::Retention;
+use crate::configs::target::{ConfigWrite, PoolRender};
 use crate::configs::{Templates, Verdict, Verdicts, base, gate};
-use crate::drain::decide::{self as drain, Move};
-use crate::observe::{Config, Fleet, Pending, Pool};
-use crate::policy::{self, Rules, Ruling};
-use crate::{rollout, status};
+use crate::observe::{self, Config, Pool, PoolPolicy};
+use crate::rollout::record;
+use crate::status;
 
 /// See the module.
 pub type Write = (&'static str, String, Value);
 
-const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+/// The model has no clock.
+const NOW: Timestamp = Timestamp::constant(1, 0);
+
+/// The verdicts, in the form in which the model keeps them between passes.
+#[derive(Default, Serialize, Deserialize)]
+struct KeptVerdicts {
+    revision: Option<Revision>,
+    pools: BTreeMap<String, (KeptRendering, Option<PoolConfiguration>)>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum KeptRendering {
+    Pending,
+    Rendered(RenderedFrom),
+    Faulty,
+    GateClosed(Option<String>),
+}
+
+impl KeptVerdicts {
+    fn restore(&self) -> Verdicts {
+        let mut pools = BTreeMap::new();
+        for (name, (kept, configuration)) in &self.pools {
+            let rendering = match kept {
+                KeptRendering::Pending => Rendering::Pending,
+                KeptRendering::Rendered(from) => Rendering::Rendered(from.clone()),
+                KeptRendering::Faulty => Rendering::Faulty,
+                KeptRendering::GateClosed(matching) => Rendering::GateClosed {
+                    matching: matching.clone(),
+                    message: "the gate is closed".into(),
+                },
+            };
+            let verdict = Verdict {
+                rendering,
+                configuration: configuration.clone(),
+                sources: 0,
+                fault: None,
+                warnings: Vec::new(),
+                runtime_configs: None,
+            };
+            pools.insert(name.clone(), verdict);
+        }
+        Verdicts {
+            revision: self.revision.clone(),
+            closed: None,
+            pools: Arc::new(pools),
+        }
+    }
+}
 
 /// What one controller sees.
 pub struct View {
     version: String,
     controller_configs: Snapshot<Raw<ControllerConfig>>,
-    configs: Snapshot<Config>,
-    pools: Snapshot<Pool>,
-    policies: Snapshot<Rules>,
+    view: observe::View,
     fleet: Fleet,
     verdicts: Verdicts,
+    decision: Decision,
 }
 
 impl View {
@@ -46,85 +93,42 @@ impl View {
         verdicts: &Value,
         pending: &[(&str, &Value)],
     ) -> Self {
-        let pools = Stored::snapshot(objects, "MachineConfigPool", Pool::new);
-        let mut fleet = Fleet::default();
-        fleet.sort_by(
-            pools
-                .iter()
-                .map(|(name, pool)| (name.as_str(), pool.spec.nodes.clone().ok()))
-                .collect(),
-        );
-        for node in objects
-            .iter()
-            .filter(|object| object["kind"] == "Node")
-            .flat_map(|node| serde::Deserialize::deserialize(*node))
-        {
-            fleet.observe(node);
-        }
-        for (node, patch) in pending {
-            let is_start = patch["metadata"]["annotations"][annotation::DESIRED_CONFIG].is_string();
-            fleet.set_pending(
-                node,
-                "",
-                Some(if is_start {
-                    Pending::Start
-                } else {
-                    Pending::Taint
-                }),
-            );
-        }
-        let (revision, aims): (Option<Revision>, BTreeMap<String, Option<String>>) =
-            serde::Deserialize::deserialize(verdicts).unwrap_or_default();
-        Self {
+        let mut this = Self {
             version: version.into(),
             controller_configs: Stored::snapshot(objects, "ControllerConfig", |raw| raw),
-            configs: Stored::snapshot(objects, "MachineConfig", Config::new),
-            policies: Stored::snapshot(objects, "RolloutPolicy", Rules::new),
-            verdicts: Self::verdicts(revision, aims),
-            pools,
-            fleet,
+            view: observe::View {
+                pools: Stored::snapshot(objects, "MachineConfigPool", Pool::new),
+                policies: Stored::snapshot(objects, "RolloutPolicy", PoolPolicy::new),
+                configs: Stored::snapshot(objects, "MachineConfig", Config::new),
+                backups: Arc::default(),
+            },
+            fleet: Fleet::default(),
+            verdicts: KeptVerdicts::deserialize(verdicts)
+                .unwrap_or_default()
+                .restore(),
+            decision: Decision::default(),
+        };
+        this.view.sort(&mut this.fleet);
+        for object in objects.iter().filter(|object| object["kind"] == "Node") {
+            if let Ok(node) = Deserialize::deserialize(*object) {
+                this.fleet.observe(node, NOW);
+            }
         }
-    }
-
-    fn verdicts(revision: Option<Revision>, aims: BTreeMap<String, Option<String>>) -> Verdicts {
-        let pools = aims.into_iter().map(|(pool, aim)| {
-            (
-                pool,
-                Verdict {
-                    aim,
-                    changed: Instant::now(),
-                    fault: None,
-                },
-            )
-        });
-        Verdicts {
-            revision,
-            closed: None,
-            pools: pools.collect(),
+        for (node, patch) in pending {
+            this.fleet.set_pending(node, "", Some(pending_write(patch)));
         }
+        let current = Some(&this.verdicts).filter(|verdicts| verdicts.revision == this.revision());
+        let mut timers = SettleTimers::new(SignedDuration::ZERO, NOW);
+        this.decision =
+            this.view
+                .decide(&mut this.fleet, &mut timers, current, &BTreeMap::new(), NOW);
+        this
     }
 
     fn revision(&self) -> Option<Revision> {
         self.controller_configs
             .get(CONTROLLER_CONFIG)
             .map(|config| Revision::of(&config.metadata))
-    }
-
-    fn ruling(&self, name: &str) -> Option<Ruling> {
-        let (rules, pool) = (self.policies.get(name)?, self.pools.get(name)?);
-        let can_go_back = self.configs.contains_key(&rules.status.rollout.last_good);
-        Some(
-            policy::Facts {
-                name,
-                rules,
-                pool,
-                fleet: &self.fleet,
-                reading: None,
-                can_go_back,
-                now: NOW,
-            }
-            .decide(),
-        )
     }
 
     /// The next writes of the configs loop, and its new verdicts unless the pass ends before them.
@@ -135,167 +139,164 @@ impl View {
                 .map(|config| &***config),
             &self.version,
         );
-        let bases = gate
-            .iter()
-            .flat_map(|open| base::ROLES.map(|role| (open, role)))
-            .filter_map(|(open, role)| {
-                let existing = self.configs.get(&base::name(role)).map(|config| &***config);
-                let (slot, Own::Write(config)) =
-                    base::decide(role, open, &Templates::default(), existing)
-                else {
-                    return None;
-                };
-                Some(("MachineConfig", slot.name, json!(config)))
-            });
-        let mut writes: Vec<_> = bases.take(1).collect();
-        if !writes.is_empty() {
-            return (writes, None);
+        if let Some(write) = gate
+            .as_ref()
+            .ok()
+            .and_then(|open| self.next_base_config(open))
+        {
+            return (vec![write], None);
         }
 
-        let mut aims = BTreeMap::new();
-        for (name, pool) in self.pools.iter() {
-            let sources = self.configs.values().filter_map(|config| config.source());
-            let inputs = pool
-                .spec
-                .configs
-                .as_ref()
-                .map(|selector| Inputs::select(selector, sources));
-            let decision = target::Facts {
+        let configs = &self.view.configs;
+        let mut writes = Vec::new();
+        let mut kept = KeptVerdicts {
+            revision: self.revision(),
+            pools: BTreeMap::new(),
+        };
+        for (name, pool) in self.view.pools.iter() {
+            let sources = configs.values().filter_map(|config| config.source());
+            let render = PoolRender {
                 name,
                 pool,
-                inputs,
-                configs: &self.configs,
+                record: &self.view.load(pool).record,
+                inputs: pool
+                    .spec
+                    .configs
+                    .as_ref()
+                    .map(|selector| Inputs::select(selector, sources)),
+                lacks_generated_config: false,
+                configs,
                 overrides: &Default::default(),
-            }
-            .decide(&gate);
-            writes.extend(match decision.write {
-                Some(ConfigWrite::Whole(config)) => config
-                    .metadata
-                    .name
-                    .clone()
-                    .map(|name| ("MachineConfig", name, json!(config))),
-                Some(ConfigWrite::Stamp { name, patch }) => Some(("MachineConfig", name, patch)),
-                None => decision
-                    .pool_patch
-                    .map(|patch| ("MachineConfigPool", name.clone(), patch)),
-            });
-            aims.insert(name.clone(), decision.aim);
-        }
-        if writes.is_empty() && gate.is_ok() {
-            writes = self.tidy(&Self::verdicts(self.revision(), aims.clone()));
-        }
-        (writes, Some(json!((self.revision(), aims))))
-    }
-
-    fn tidy(&self, verdicts: &Verdicts) -> Vec<Write> {
-        let Self {
-            configs,
-            pools,
-            policies,
-            fleet,
-            ..
-        } = self;
-        let write = |(config, care): (Arc<Stored<Config>>, _)| {
-            let finalizers = Vec::from_iter((care == Care::Protect).then_some(IN_USE));
-            let patch = if care == Care::Delete {
-                Value::Null
-            } else {
-                json!({"metadata": {"finalizers": finalizers}})
             };
-            ("MachineConfig", config.name().into(), patch)
-        };
-        retention::Facts {
-            configs,
-            pools,
-            policies,
-            fleet,
-            verdicts,
+            let outcome = render.decide(&gate);
+            let rendering = match outcome.rendering {
+                _ if outcome.write.is_some() => KeptRendering::Pending,
+                Rendering::Rendered(from) => KeptRendering::Rendered(from),
+                Rendering::Faulty => KeptRendering::Faulty,
+                Rendering::GateClosed { matching, .. } => KeptRendering::GateClosed(matching),
+                _ => KeptRendering::Pending,
+            };
+            kept.pools
+                .insert(name.clone(), (rendering, outcome.configuration));
+            writes.extend(outcome.write.map(|write| match write {
+                ConfigWrite::Whole(config) => (
+                    "MachineConfig",
+                    config.metadata.name.clone().unwrap_or_default(),
+                    json!(config),
+                ),
+                ConfigWrite::Stamp { name, patch } => ("MachineConfig", name, patch),
+            }));
         }
-        .decide()
-        .into_iter()
-        .map(write)
-        .collect()
+        if let Ok(open) = &gate
+            && writes.is_empty()
+        {
+            writes = self.tidy(open, &kept.restore());
+        }
+        (writes, Some(json!(kept)))
     }
 
-    /// The next write of the rollout loop.
+    fn next_base_config(&self, open: &Open) -> Option<Write> {
+        base::ROLES.into_iter().find_map(|role| {
+            let existing = self
+                .view
+                .configs
+                .get(&base::name(role))
+                .map(|config| &***config);
+            match base::decide(role, open, &Templates::default(), existing) {
+                (slot, Own::Write(config)) => Some(("MachineConfig", slot.name, json!(config))),
+                _ => None,
+            }
+        })
+    }
+
+    fn tidy(&self, open: &Open, verdicts: &Verdicts) -> Vec<Write> {
+        let retention = Retention {
+            open,
+            view: &self.view,
+            fleet: &self.fleet,
+            verdicts,
+            settle: SignedDuration::ZERO,
+            now: NOW,
+        };
+        let mut writes = Vec::new();
+        for (config, upkeep) in retention.decide() {
+            writes.push((
+                "MachineConfig",
+                config.name().to_owned(),
+                upkeep.patch(&config).unwrap_or_default(),
+            ));
+        }
+        writes
+    }
+
+    /// The next writes of the rollout loop: each pool's record, and its first write to a node.
     pub fn rollout(&self) -> Vec<Write> {
-        let rulings: BTreeMap<_, _> = self
-            .pools
-            .keys()
-            .filter_map(|name| Some((name, self.ruling(name)?)))
-            .collect();
-        let pools = self
-            .pools
-            .iter()
-            .filter(|_| self.revision() == self.verdicts.revision);
-        let orders = pools.filter_map(|(name, pool)| {
-            let permit = rulings.get(name).map(|ruling| &ruling.permit);
-            Some((
-                name.as_str(),
-                rollout::orders(pool, self.verdicts.pools.get(name)?, &self.configs, permit)?,
-            ))
-        });
-        let actions = rollout::decide::decide(&self.fleet, &orders.collect(), 1).into_iter();
-        actions
-            .filter_map(|(name, action)| {
-                Some((
-                    "Node",
-                    name.clone(),
-                    rollout::write::patch(self.fleet.node(&name)?, &action, NOW),
-                ))
-            })
-            .collect()
+        let mut writes = Vec::new();
+        for ((name, pool), decided) in self.view.pools.iter().zip(self.decision.pools.values()) {
+            if let Some(patch) = record::patch(pool, &decided.record, self.verdicts.of(name)) {
+                writes.push(("MachineConfigPool", name.clone(), patch));
+            }
+            if let Some(write) = decided.writes.first()
+                && let Some(node) = self.fleet.node(&write.node)
+            {
+                writes.push(("Node", write.node.clone(), write.action.patch(node, NOW)));
+            }
+        }
+        writes
     }
 
     /// Those of the drain loop, on nodes with no pods.
     pub fn drain(&self) -> Vec<Write> {
-        let write = |(node, _): (&mco_render::pool::Node, _)| {
-            let handshake = node.handshake.as_deref()?;
-            let next = drain::decide(handshake, node.cordoned, self.fleet.is_single())?;
-            let next = if matches!(next, Move::Evict { .. }) {
-                Move::Answer
-            } else {
-                next
-            };
-            Some(("Node", node.turn.name().into(), next.patch(handshake, NOW)?))
-        };
-        self.fleet.handshakes().filter_map(write).collect()
-    }
-
-    /// Those of the status loop.
-    pub fn status(&self) -> Vec<Write> {
         let mut writes = Vec::new();
-        for (name, pool) in self.pools.iter() {
-            let (
-                ruling,
-                Self {
-                    fleet, verdicts, ..
-                },
-            ) = (self.ruling(name), self);
-            let facts = status::pool::Facts {
-                name,
-                pool,
-                fleet,
-                verdicts,
-                blocks: &Default::default(),
-                ruling: ruling.as_ref(),
-                now: NOW,
+        for node in self.fleet.with_handshake() {
+            let step = match DrainStep::next(node, &self.fleet) {
+                Some(DrainStep::Evict { .. }) => DrainStep::Answer,
+                Some(step) => step,
+                None => continue,
             };
-            let patch = match ruling.as_ref().and_then(|ruling| ruling.rollback.as_ref()) {
-                Some(rollback) => {
-                    json!({"metadata": {"annotations": {annotation::ROLLBACK: json!(rollback).to_string()}}})
-                }
-                None => json!({"status": facts.status()}),
-            };
-            writes.push(("MachineConfigPool", name.clone(), patch));
-            writes.extend(ruling.map(|ruling| {
-                (
-                    "RolloutPolicy",
-                    name.clone(),
-                    json!({"status": ruling.status}),
-                )
-            }));
+            writes.extend(
+                step.patch(node, NOW)
+                    .map(|patch| ("Node", node.turn.name().to_owned(), patch)),
+            );
         }
         writes
+    }
+
+    /// Those of the status loop. A policy's status is left out, since nothing is decided from it.
+    pub fn status(&self) -> Vec<Write> {
+        let mut writes = Vec::new();
+        for ((name, pool), decided) in self.view.pools.iter().zip(self.decision.pools.values()) {
+            if !record::is_course_stored(pool, &decided.record) {
+                continue;
+            }
+            let report = status::pool::PoolReport {
+                name,
+                pool,
+                fleet: &self.fleet,
+                verdicts: &self.verdicts,
+                blocks: &Default::default(),
+                decided,
+                has_policy: self.view.policies.contains_key(name),
+                record_fault: None,
+                now: NOW,
+            };
+            // No decision reads this condition either, and its words would multiply the states.
+            let mut status = report.status();
+            status
+                .conditions
+                .remove(mco_crds::names::condition::ROLLOUT_WAITING);
+            writes.push(("MachineConfigPool", name.clone(), json!({"status": status})));
+        }
+        writes
+    }
+}
+
+fn pending_write(patch: &Value) -> PendingWrite {
+    if patch["metadata"]["annotations"][annotation::DESIRED_CONFIG].is_string() {
+        PendingWrite::Start
+    } else if patch["spec"]["unschedulable"] == true {
+        PendingWrite::Admission
+    } else {
+        PendingWrite::Harmless
     }
 }

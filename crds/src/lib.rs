@@ -21,6 +21,8 @@ mod pool_records;
 mod rollout_policy;
 mod schema;
 mod selector;
+pub mod text;
+mod turn;
 
 pub use cluster_operator::{
     ClusterOperator, ClusterOperatorSpec, ClusterOperatorStatus, OperandVersion, RelatedObject,
@@ -57,3 +59,4 @@ pub use rollout_policy::{
     PrometheusGate, RolloutPolicy, RolloutPolicySpec, RolloutPolicyStatus, RolloutRecord, Window,
 };
 pub use selector::{InvalidSelector, LabelRequirement, LabelSelector, Selector};
+pub use turn::{RetryStage, TurnMark};

@@ -31,6 +31,13 @@ pub const UPDATE_TAINT: &str = "UpdateInProgress";
 /// The effect of [`UPDATE_TAINT`].
 pub const UPDATE_TAINT_EFFECT: &str = "PreferNoSchedule";
 
+/// The taints with which Karpenter and the cluster-autoscaler mark a node that they are removing.
+pub const REMOVAL_TAINTS: [&str; 3] = [
+    "karpenter.sh/disrupted",
+    "karpenter.sh/disruption",
+    "ToBeDeletedByClusterAutoscaler",
+];
+
 /// Label keys.
 pub mod label {
     /// On a MachineConfig: the pool that it is for.
@@ -78,7 +85,11 @@ pub mod annotation {
     pub const CORDON: &str = "mco-rs.dev/cordon";
     /// On a node whose pods are being evicted: since when.
     pub const DRAIN_STARTED: &str = "mco-rs.dev/drain-started";
-    /// On a node of a pool with a RolloutPolicy: when it was last aimed at a config, or its drain for that ended.
+    /// On a node: a [`TurnMark`](crate::TurnMark) as JSON.
+    pub const TURN: &str = "mco-rs.dev/turn";
+    /// On a failed node: a [`RetryStage`](crate::RetryStage).
+    pub const RETRY: &str = "mco-rs.dev/retry";
+    /// On a node: when its turn began, or when the controller last answered it in that turn.
     pub const UPDATE_STARTED: &str = "mco-rs.dev/update-started";
     /// On a node: `true` while it is degraded by drift, and not by a failed update.
     pub const DRIFT: &str = "mco-rs.dev/drift";
@@ -102,6 +113,12 @@ pub mod annotation {
     pub const ROLLBACK: &str = "mco-rs.dev/rollback";
     /// On a pool: a [`PoolHistory`](crate::PoolHistory) as JSON.
     pub const HISTORY: &str = "mco-rs.dev/history";
+    /// On a pool: the controller's record of its rollouts, as JSON.
+    pub const ROLLOUT: &str = "mco-rs.dev/rollout";
+    /// On a pool: an administrator's request as JSON, which the controller carries out and removes.
+    pub const REQUEST: &str = "mco-rs.dev/request";
+    /// On a generated MachineConfig: the KubeletConfig or ContainerRuntimeConfig behind it, as JSON.
+    pub const GENERATED_FROM: &str = "mco-rs.dev/generated-from";
 }
 
 /// Condition types that one process writes and another reads.
@@ -130,6 +147,6 @@ pub mod condition {
     pub const NODES_UNCLAIMED: &str = "NodesUnclaimed";
     /// On a pool: it selects nodes that it does not get.
     pub const NODES_CONTESTED: &str = "NodesContested";
-    /// On a pool with a RolloutPolicy: that keeps nodes from starting.
+    /// On a pool: nodes are left, and something keeps them from starting.
     pub const ROLLOUT_WAITING: &str = "RolloutWaiting";
 }

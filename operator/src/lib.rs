@@ -15,6 +15,7 @@ mod sync;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{Args, Parser};
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -39,6 +40,9 @@ enum Cli {
 
 #[derive(Args)]
 struct Start {
+    /// How long the pool master or worker must be missing before it is created again; keep it equal to the controller's
+    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = mco_common::duration, allow_hyphen_values = true)]
+    settle: Duration,
     #[command(flatten)]
     release: ReleaseArgs,
     #[command(flatten)]
@@ -57,6 +61,7 @@ pub fn main() -> ExitCode {
         Cli::Bootstrap(bootstrap) => bootstrap.run(),
         Cli::Start(start) => {
             let Start {
+                settle,
                 release,
                 common,
                 upgrades,
@@ -65,6 +70,7 @@ pub fn main() -> ExitCode {
                 release: release.resolve(common.build_version()),
                 namespace: common.namespace().into(),
                 upgrades: upgrades.settings()?,
+                settle,
             };
             mco_common::run(&common, &operator)
         }
@@ -72,6 +78,7 @@ pub fn main() -> ExitCode {
 }
 
 struct Operator {
+    settle: Duration,
     release: Release,
     namespace: String,
     upgrades: Option<cluster_version::Settings>,
@@ -102,7 +109,7 @@ impl Component for Operator {
 
     fn start(&self, context: &mut Context) {
         let pools = context.store(Api::all(context.cluster().client()), None, Pool::new);
-        let synced = sync::start(context, &self.release, &self.namespace, &pools);
+        let synced = sync::start(context, &self.release, &self.namespace, &pools, self.settle);
         let upgradeable = report::start(context, &self.release, &self.namespace, pools, synced);
         if let Some(settings) = &self.upgrades {
             cluster_version::start(context, settings, &self.namespace, upgradeable);

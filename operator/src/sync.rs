@@ -1,5 +1,6 @@
 //! Keeps the ControllerConfig and the built-in pools in place.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -34,6 +35,7 @@ pub(crate) fn start(
     release: &Release,
     namespace: &str,
     pools: &Store<Pool>,
+    settle: Duration,
 ) -> watch::Receiver<Synced> {
     let client = context.cluster().client();
     let configs = context.store(
@@ -62,6 +64,8 @@ pub(crate) fn start(
         pools: pools.clone(),
         synced,
         blind_since: None,
+        settle,
+        missing_since: BTreeMap::new(),
     };
     context.reconcile(sync, wake);
     receiver
@@ -74,6 +78,9 @@ struct Sync {
     pools: Store<Pool>,
     synced: watch::Sender<Synced>,
     blind_since: Option<Instant>,
+    settle: Duration,
+    /// The built-in pools that are missing.
+    missing_since: BTreeMap<String, Instant>,
 }
 
 impl Reconciler for Sync {
@@ -89,8 +96,14 @@ impl Reconciler for Sync {
         };
         self.blind_since = None;
 
-        let pools_created = self.create_pools(&pools).await;
         let current = configs.get(names::CONTROLLER_CONFIG);
+        // The pools are made before the ControllerConfig, so without that this is a new installation.
+        let patience = if current.is_none() {
+            Duration::ZERO
+        } else {
+            self.settle
+        };
+        let pools_created = self.create_pools(&pools, patience).await;
         let os_images = os_images
             .get(names::OS_IMAGE_CONFIG_MAP)
             .map(|data| &***data);
@@ -103,7 +116,7 @@ impl Reconciler for Sync {
                 message,
             }),
             (Ok(config), Some(current)) if config == ***current => {
-                self.note("MachineConfigPoolsFailed", pools_created.clone())?;
+                self.note("MachineConfigPoolsFailed", pools_created.clone().map(drop))?;
                 self.publish(Synced::Done(Revision::of(&config.metadata)));
             }
             (Ok(config), current) => {
@@ -120,20 +133,43 @@ impl Reconciler for Sync {
                 );
             }
         }
-        pools_created.map(|()| Next::default())
+        pools_created
     }
 }
 
 impl Sync {
-    async fn create_pools(&self, existing: &Snapshot<Pool>) -> Result<(), ApiError> {
-        for pool in MachineConfigPool::built_in()
-            .iter()
-            .filter(|pool| !existing.contains_key(&pool.name_any()))
-        {
-            self.pools.create(pool).await?;
-            tracing::info!(pool = pool.name_any(), "created a built-in pool");
+    /// Creates the built-in pools that have been missing for `patience`.
+    ///
+    /// A pool that is missing for less may be in the middle of `kubectl replace --force`. Ours would take its
+    /// name, and would not be paused.
+    async fn create_pools(
+        &mut self,
+        existing: &Snapshot<Pool>,
+        patience: Duration,
+    ) -> Result<Next, ApiError> {
+        self.missing_since
+            .retain(|name, _| !existing.contains_key(name));
+        let mut waits = Vec::new();
+        for pool in MachineConfigPool::built_in() {
+            let name = pool.name_any();
+            if existing.contains_key(&name) {
+                continue;
+            }
+            let missing_since = self
+                .missing_since
+                .entry(name.clone())
+                .or_insert_with(Instant::now);
+            let wait = patience.saturating_sub(missing_since.elapsed());
+            if wait.is_zero() {
+                self.pools.create(&pool).await?;
+                tracing::info!(pool = name, "created a built-in pool");
+            } else {
+                waits.push(wait);
+            }
         }
-        Ok(())
+        let mut next = Next::default();
+        next.at_latest = waits.into_iter().min();
+        Ok(next)
     }
 
     fn wait_for_watches(&mut self) -> Next {

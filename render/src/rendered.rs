@@ -69,6 +69,11 @@ impl Target {
         pool_of(&self.name) == Some(pool)
     }
 
+    /// Whether it puts nothing on a host.
+    pub fn is_empty(&self) -> bool {
+        self.digest == HostConfig::default().digest()
+    }
+
     pub(crate) fn baseline(&self) -> &Baseline {
         &self.baseline
     }

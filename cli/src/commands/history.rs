@@ -19,14 +19,15 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<u8> {
     let state = cluster.read(false, output)?;
     let pool = state.pool(&args.pool)?;
-    let (target, rejected) = (
-        &pool.spec.target.name,
-        pool.rollback().map(|rollback| rollback.from),
-    );
-    let mut configs = pool.rolled_out();
-    for name in [Some(target), rejected.as_ref()]
+    let record = state.record(&pool).record;
+    let mut configs: Vec<_> = record
+        .history
+        .iter()
+        .map(|entry| (entry.config.clone(), entry.at))
+        .collect();
+    // The target and a config that it stands in for come first, whether or not they were rolled out in full.
+    for name in [&record.target, &record.wanted]
         .into_iter()
-        .flatten()
         .filter(|name| !name.is_empty())
     {
         let finished = configs.extract_if(.., |(config, _)| config == name).next();
@@ -52,8 +53,8 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
         );
         let (style, word) = match own {
             None => (Style::Dim, "deleted"),
-            _ if name == target => (Style::Bold, "target"),
-            _ if Some(name) == rejected.as_ref() => (Style::Red, "rejected"),
+            _ if *name == record.target => (Style::Bold, "target"),
+            _ if record.rejection(name).is_some() => (Style::Red, "rejected"),
             _ => (Style::Plain, "earlier"),
         };
         let plan = before
@@ -79,7 +80,7 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
     match args.output {
         Some(format) => output.page.data(
             format,
-            &json!({"pool": args.pool, "configs": Value::from(data)}),
+            &json!({"pool": args.pool, "configs": Value::from(data), "lastGood": record.last_good(), "rejected": record.rejected}),
         ),
         None => output.page.table("", &rows),
     }

@@ -9,6 +9,7 @@ use mco_manifests::{Kind, Object, Problem};
 use mco_render::Severity;
 use mco_render::plan::Disruption;
 use mco_render::pool::Policy;
+use mco_rollout::State as RolloutState;
 use serde_json::{Value, json};
 
 use super::validate;
@@ -358,22 +359,21 @@ fn print_nodes(page: &mut Page, pool: &PoolForecast) {
         );
     }
     if let Some(nodes) = waiting {
-        let lacks_canary = pool.policy.as_ref().is_some_and(|it| it.canaries.is_some())
-            && !pool.nodes.iter().any(|it| it.is_canary);
-        let until = match pool
-            .nodes
-            .iter()
-            .filter(|node| node.wave.is_none())
-            .all(|node| node.is_held)
-        {
-            true => "their hold is lifted",
-            false if lacks_canary => "a node can be the canary",
-            false => "cordoned or unready nodes recover",
+        let until = match pool.ends.state {
+            RolloutState::Held => "their hold is lifted",
+            RolloutState::NoCanary => "a node can be the canary",
+            RolloutState::Halted => "the failure that halts the pool is mended",
+            RolloutState::UnknownConfig | RolloutState::ControlPlaneShrunk => {
+                "you run kubectl mco accept"
+            }
+            RolloutState::OutsideWindow | RolloutState::Frozen => "a window opens",
+            _ => "failed, cordoned or unready nodes recover",
         };
         page.line(
             Style::Yellow,
             format!("    waiting until {until}: {}", listing(&nodes, LISTED)),
         );
+        page.line(Style::Dim, format!("    = {}", pool.ends.message));
     }
 }
 
@@ -382,7 +382,12 @@ fn print_total(page: &mut Page, pools: &[PoolForecast]) {
     if pools.is_empty() {
         return page.line(Style::Green, "No node changes.");
     }
-    let nodes = || pools.iter().flat_map(|pool| &pool.nodes);
+    let all = || pools.iter().flat_map(|pool| &pool.nodes);
+    let nodes = || all().filter(|node| node.wave.is_some());
+    let waiting = match all().filter(|node| node.wave.is_none()).count() {
+        0 => String::new(),
+        count => format!(" {} must wait.", counted(count, "more node")),
+    };
     let reboots = nodes()
         .filter(|node| node.disruption == Disruption::Reboot)
         .count();
@@ -397,7 +402,7 @@ fn print_total(page: &mut Page, pools: &[PoolForecast]) {
     page.line(
         Style::Bold,
         format!(
-            "Plan: {} and {} to update, {reboots} to reboot{drains}.",
+            "Plan: {} and {} to update, {reboots} to reboot{drains}.{waiting}",
             counted(pools.len(), "pool"),
             counted(nodes().count(), "node")
         ),

@@ -1,14 +1,15 @@
 //! `status`: where is each pool and node, what holds it back, and what should I do?
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use serde_json::json;
 
 use crate::input::{ClusterArgs, Reading, State};
 use crate::output::{Format, Output, Page, Style, counted};
-use crate::progress::{self, Mood, PoolView};
+use crate::progress::{self, NodeView, PoolView, Urgency};
 
-/// The most nodes that a pool lists without --all.
+/// A larger pool is summarised, and lists at most this many of the nodes that need attention.
 const LISTED: usize = 12;
 const BAR: usize = 24;
 
@@ -104,13 +105,13 @@ fn lines(pools: &[PoolView]) -> Vec<String> {
     pools.iter().flat_map(of_pool).collect()
 }
 
-fn style(mood: Mood) -> Style {
-    match mood {
-        Mood::Done => Style::Green,
-        Mood::Queued => Style::Plain,
-        Mood::Moving => Style::Cyan,
-        Mood::Waiting => Style::Yellow,
-        Mood::Failed => Style::Red,
+fn style(urgency: Urgency) -> Style {
+    match urgency {
+        Urgency::Done => Style::Green,
+        Urgency::Queued => Style::Plain,
+        Urgency::Moving => Style::Cyan,
+        Urgency::Waiting => Style::Yellow,
+        Urgency::Failed => Style::Red,
     }
 }
 
@@ -122,46 +123,72 @@ fn print(page: &mut Page, pool: &PoolView, all: bool) {
     page.gap();
     page.spans(&[
         (Style::Bold, &format!("{:8} ", pool.name)),
-        (style(pool.mood), &"█".repeat(filled)),
+        (style(pool.urgency), &"█".repeat(filled)),
         (Style::Dim, &"░".repeat(BAR - filled)),
         (Style::Plain, &format!(" {}/{}  ", pool.updated, pool.total)),
-        (style(pool.mood), &pool.state),
+        (style(pool.urgency), &pool.state),
         (Style::Dim, &format!("  {}", pool.target)),
     ]);
     for note in &pool.notes {
         note.text
             .lines()
-            .for_each(|line| page.line(style(note.mood), format!("  {line}")));
+            .for_each(|line| page.line(style(note.urgency), format!("  {line}")));
         note.remedy
             .iter()
             .for_each(|remedy| page.line(Style::Dim, format!("  = {remedy}")));
     }
-    let mut nodes: Vec<_> = pool.nodes.iter().collect();
-    if !all && nodes.len() > LISTED {
-        nodes.sort_by_key(|node| std::cmp::Reverse(node.mood));
-        nodes.truncate(LISTED);
+    if all || pool.nodes.len() <= LISTED {
+        print_nodes(page, pool.nodes.iter());
+    } else {
+        print_summary(page, pool);
     }
-    let rows = nodes.iter().map(|node| {
-        let note = node.remedy.map_or(node.note.clone(), |remedy| {
-            format!("{}; {remedy}", node.note)
-        });
-        (
-            style(node.mood),
-            vec![
-                node.name.clone(),
-                node.state.into(),
-                note.trim_start_matches("; ").into(),
-            ],
-        )
-    });
-    page.table("    ", &rows.collect::<Vec<_>>());
-    if nodes.len() < pool.nodes.len() {
-        page.line(
-            Style::Dim,
-            format!(
-                "    and {}; --all lists them",
-                counted(pool.nodes.len() - nodes.len(), "more node")
-            ),
-        );
+}
+
+/// How many nodes are in each state, and then those that need attention.
+fn print_summary(page: &mut Page, pool: &PoolView) {
+    let mut counts: Vec<_> = pool.summary.iter().collect();
+    counts.sort_by_key(|(_, count)| Reverse(**count));
+    let counts: Vec<_> = counts
+        .iter()
+        .map(|(state, count)| format!("{count} {state}"))
+        .collect();
+    page.line(
+        Style::Plain,
+        format!(
+            "    {}: {}",
+            counted(pool.nodes.len(), "node"),
+            counts.join(", ")
+        ),
+    );
+
+    let mut troubled: Vec<_> = pool
+        .nodes
+        .iter()
+        .filter(|node| node.urgency >= Urgency::Waiting)
+        .collect();
+    troubled.sort_by_key(|node| Reverse(node.urgency));
+    print_nodes(page, troubled.iter().copied().take(LISTED));
+    let rest = match troubled.len().saturating_sub(LISTED) {
+        0 => String::new(),
+        more => format!("{more} more need attention; "),
+    };
+    page.line(Style::Dim, format!("    {rest}--all lists every node"));
+}
+
+fn print_nodes<'a>(page: &mut Page, nodes: impl Iterator<Item = &'a NodeView>) {
+    let mut rows = Vec::new();
+    for node in nodes {
+        let remarks = [Some(&node.note), node.remedy.as_ref()]
+            .into_iter()
+            .flatten();
+        let remarks: Vec<_> = remarks
+            .filter(|text| !text.is_empty())
+            .map(String::as_str)
+            .collect();
+        rows.push((
+            style(node.urgency),
+            vec![node.name.clone(), node.state.into(), remarks.join("; ")],
+        ));
     }
+    page.table("    ", &rows);
 }

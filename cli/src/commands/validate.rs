@@ -200,12 +200,15 @@ pub(crate) fn check_pool(Pool { object, spec }: &Pool, problems: &mut Vec<Proble
 }
 
 pub(crate) fn check_policy(state: &State, policy: &Object, problems: &mut Vec<Problem>) {
-    problems.extend(
-        state
-            .policy(&policy.name)
-            .and_then(Result::err)
-            .map(|problem| *problem),
-    );
+    match state.policy(&policy.name) {
+        Some(Ok(read)) => problems.extend(
+            read.warnings
+                .iter()
+                .map(|warning| Problem::of(warning, policy)),
+        ),
+        Some(Err(problem)) => problems.push(*problem),
+        None => {}
+    }
     let schema = &json!(RolloutPolicy::crd())["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
         ["spec"];
     for key in strays(&policy.value["spec"], schema) {

@@ -11,16 +11,20 @@ use mco_crds::Revision;
 use mco_crds::names::condition::{DEGRADED, RENDER_DEGRADED, UPDATED};
 use mco_crds::names::{self};
 use mco_manifests::{Kind, Manifests, Problem};
-use mco_render::pool::Progress;
+use mco_render::pool::{Node, Progress};
+use mco_rollout::Turn;
 
-use crate::input::{self, ClusterArgs, Files, Pool, Reading, State};
-use crate::output::{Output, Style};
-use crate::progress;
+use crate::input::{self, ClusterArgs, Connection, Files, Generators, Pool, Reading, State};
+use crate::output::{Output, Style, counted, listing};
+use crate::progress::{self, PoolView};
 
-/// A pool that this very change mends stays degraded for a moment, so it must stay so this long to count.
-const DEGRADED_FOR: Duration = Duration::from_secs(3);
+/// A pool that this very change mends stays degraded for a moment, so a failure must last this long to count.
+const FAILED_FOR: Duration = Duration::from_secs(3);
+/// The most nodes that one line names.
+const LISTED: usize = 10;
 
-/// Wait until what is in the cluster now has reached every node. Exits 1 if a pool is degraded, or the time is up
+/// Wait until what is in the cluster now has reached every node. Exits 1 if a pool is degraded, if none of its
+/// nodes has a daemon, or if the time is up
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  kubectl apply -f chrony.yaml && kubectl mco wait -f chrony.yaml --timeout 2h"
@@ -44,9 +48,26 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 enum Standing {
-    Reached,
+    /// With the nodes that have no daemon, and so are skipped.
+    Reached {
+        skipped: Vec<String>,
+    },
     Behind(String),
-    Degraded(String),
+    /// Waiting longer is unlikely to help. The text follows the pool's name.
+    Failed(String),
+}
+
+/// What one look at the cluster found.
+struct Look {
+    lines: Vec<String>,
+    is_over: bool,
+}
+
+struct Waiter<'a> {
+    args: &'a Args,
+    files: Manifests,
+    /// By pool.
+    failed_since: BTreeMap<String, Instant>,
 }
 
 pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<u8> {
@@ -54,69 +75,100 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
     output.check()?;
     // They say that generated configs are left out of a preview. Here they count.
     output.problems.clear();
-    let (connection, started) = (cluster.connect()?, Instant::now());
-    let (mut said, mut degraded_since) = (Vec::new(), BTreeMap::new());
+    let connection = cluster.connect()?;
+    let started = Instant::now();
+    let mut waiter = Waiter {
+        args,
+        files,
+        failed_since: BTreeMap::new(),
+    };
+    let mut said = Vec::new();
     loop {
-        // Each is read after what it is made from, so none can be older than that.
-        let look = || {
-            anyhow::Ok((
-                connection.generators()?,
-                connection.read(Reading::ALL, &mut Output::default())?,
-            ))
-        };
-        let lines = match look() {
+        let look = match read(&connection) {
             // Updating the control plane takes the API server away now and then.
-            Err(error) if !said.is_empty() => vec![format!("error: {error:#}")],
-            looked => {
-                let (generators, state) = looked?;
-                let (mut lines, mut is_over) = (Vec::new(), true);
-                for pool in concerned(&state, args, &files)? {
-                    let name = pool.name();
-                    let lag = unapplied(&state, &files).or_else(|| generators.lag(&state));
-                    let standing = lag.map_or_else(
-                        || standing(&state, &pool, &mut output.problems),
-                        Standing::Behind,
-                    );
-                    output.check()?;
-                    output.problems.clear();
-                    is_over &= matches!(standing, Standing::Reached);
-                    let since = degraded_since.remove(name).unwrap_or_else(Instant::now);
-                    match standing {
-                        Standing::Reached => lines.push(format!(
-                            "pool {name}: all nodes run {}",
-                            pool.spec.target.name
-                        )),
-                        Standing::Behind(why) => lines.push(format!("pool {name}: {why}")),
-                        Standing::Degraded(why) if since.elapsed() >= DEGRADED_FOR => {
-                            bail!("pool {name} is degraded: {why}")
-                        }
-                        Standing::Degraded(_) => {
-                            degraded_since.insert(name.to_owned(), since);
-                            lines.push(format!("pool {name}: degraded"));
-                        }
-                    }
-                }
-                if is_over {
-                    lines
-                        .iter()
-                        .filter(|line| !said.contains(*line))
-                        .for_each(|line| output.page.line(Style::Green, line));
-                    return Ok(0);
-                }
-                lines
-            }
+            Err(error) if !said.is_empty() => Look {
+                lines: vec![format!("error: {error:#}")],
+                is_over: false,
+            },
+            Err(error) => return Err(error),
+            Ok((generators, state)) => waiter.look(&generators, &state, output)?,
         };
-        lines
-            .iter()
-            .filter(|line| !said.contains(*line))
-            .for_each(|line| output.page.line(Style::Plain, line));
-        said = lines;
+        let style = if look.is_over {
+            Style::Green
+        } else {
+            Style::Plain
+        };
+        for line in look.lines.iter().filter(|line| !said.contains(*line)) {
+            output.page.line(style, line);
+        }
+        if look.is_over {
+            return Ok(0);
+        }
+        said = look.lines;
         output.flush();
         ensure!(
             args.timeout.is_none_or(|limit| started.elapsed() < limit),
             "the time is up; see: kubectl mco status"
         );
         connection.rest();
+    }
+}
+
+/// Each kind is read after what it is made from, so none can be older than that.
+fn read(connection: &Connection) -> anyhow::Result<(Generators, State)> {
+    Ok((
+        connection.generators()?,
+        connection.read(Reading::ALL, &mut Output::default())?,
+    ))
+}
+
+impl Waiter<'_> {
+    fn look(
+        &mut self,
+        generators: &Generators,
+        state: &State,
+        output: &mut Output,
+    ) -> anyhow::Result<Look> {
+        let views = progress::views(state);
+        let lag = unapplied(state, &self.files).or_else(|| generators.lag(state));
+        let mut look = Look {
+            lines: Vec::new(),
+            is_over: true,
+        };
+        for pool in concerned(state, self.args, &self.files)? {
+            let name = pool.name();
+            let standing = match (&lag, views.iter().find(|view| view.name == name)) {
+                (Some(lag), _) => Standing::Behind(lag.clone()),
+                (None, None) => Standing::Behind("waiting for the operator to create it".into()),
+                (None, Some(view)) => standing(state, &pool, view, &mut output.problems),
+            };
+            output.check()?;
+            output.problems.clear();
+
+            look.is_over &= matches!(standing, Standing::Reached { .. });
+            let failed_since = self.failed_since.remove(name).unwrap_or_else(Instant::now);
+            let line = match standing {
+                Standing::Reached { skipped } if skipped.is_empty() => {
+                    format!("all nodes run {}", pool.spec.target.name)
+                }
+                Standing::Reached { skipped } => format!(
+                    "all nodes run {}, but for {} with no daemon, which it skipped: {}",
+                    pool.spec.target.name,
+                    counted(skipped.len(), "node"),
+                    listing(&skipped, LISTED)
+                ),
+                Standing::Behind(why) => why,
+                Standing::Failed(why) if failed_since.elapsed() >= FAILED_FOR => {
+                    bail!("pool {name} {why}")
+                }
+                Standing::Failed(why) => {
+                    self.failed_since.insert(name.to_owned(), failed_since);
+                    format!("it {}", why.replace('\n', "; "))
+                }
+            };
+            look.lines.push(format!("pool {name}: {line}"));
+        }
+        Ok(look)
     }
 }
 
@@ -169,64 +221,85 @@ fn unapplied(state: &State, files: &Manifests) -> Option<String> {
     ))
 }
 
-fn standing(state: &State, pool: &Pool, problems: &mut Vec<Problem>) -> Standing {
+fn standing(state: &State, pool: &Pool, view: &PoolView, problems: &mut Vec<Problem>) -> Standing {
     let Some(rendered) = state.render(pool, state.images(pool.name()), problems) else {
-        return Standing::Degraded("it cannot be rendered".into());
+        return Standing::Failed("is degraded: it cannot be rendered".into());
     };
-    let (status, target) = (pool.status(), &pool.spec.target.name);
-    let config = state
-        .manifests
-        .get(Kind::ControllerConfig, names::CONTROLLER_CONFIG);
-    let is_current = |(from, config): (mco_crds::RenderedFrom, &mco_manifests::Object)| {
-        from.controller_config == Revision::of(&config.metadata())
-    };
-    let is_rendered = rendered.name == *target
-        && pool.rendered_from().zip(config).is_none_or(is_current)
-        && pool.is_observed();
-    let selectors = state.node_selectors();
-    let nodes: Vec<_> = state
+    if let Some(message) = degradation(state, pool, view, &rendered.name) {
+        return Standing::Failed(format!("is degraded: {message}"));
+    }
+    let without_daemon = view.nodes.iter().filter(|node| node.turn == Turn::NoDaemon);
+    let skipped: Vec<_> = without_daemon.map(|node| node.name.clone()).collect();
+    if !skipped.is_empty() && skipped.len() == view.nodes.len() {
+        let nodes = listing(&skipped, LISTED);
+        return Standing::Failed(format!(
+            "has no node with a daemon, so the change reached none: {nodes}; start the daemons"
+        ));
+    }
+
+    let note = view
+        .notes
+        .first()
+        .map(|note| format!(". {}", note.text.replace('\n', "; ")))
+        .unwrap_or_default();
+    if !has_rendered(state, pool, &rendered.name) {
+        return Standing::Behind(format!(
+            "waiting for the controller to render {}{note}",
+            rendered.name
+        ));
+    }
+    let have_arrived = view
         .nodes
         .iter()
-        .filter(|node| selectors.membership(node).pool.as_deref() == Some(pool.name()))
-        .collect();
+        .all(|node| matches!(node.turn, Turn::Updated | Turn::NoDaemon));
+    if have_arrived && pool.status().conditions.holds(UPDATED) {
+        return Standing::Reached { skipped };
+    }
+    Standing::Behind(format!(
+        "{} of {} nodes updated{note}",
+        view.updated, view.total
+    ))
+}
 
-    if let Some(degraded) = status.conditions.holding(DEGRADED) {
-        // What another config did, this one may be about to undo.
-        let failed = || nodes.iter().filter(|node| node.progress.is_degraded());
-        let is_of_another = failed().count() > 0
-            && failed().all(|it| it.progress == Progress::Failed && *it.desired != *rendered.name);
-        let counts = match pool.rollback() {
-            Some(rollback) => rollback.from == rendered.name,
-            None => {
-                !is_of_another
-                    || status.conditions.holds(RENDER_DEGRADED)
-                    || degraded.reason.starts_with("Invalid")
-            }
-        };
-        if counts {
-            return Standing::Degraded(degraded.message.clone());
-        }
-    }
-    let has_arrived = |node: &&mco_render::pool::Node| {
-        node.progress == Progress::Unclaimed
-            || node.progress == Progress::Done && *node.desired == **target
+/// Whether the controller has made this config the pool's target, from the present ControllerConfig.
+fn has_rendered(state: &State, pool: &Pool, config: &str) -> bool {
+    let controller_config = state
+        .manifests
+        .get(Kind::ControllerConfig, names::CONTROLLER_CONFIG);
+    let is_current = match (pool.annotations().rendered_from, controller_config) {
+        (Some(from), Some(object)) => from.controller_config == Revision::of(&object.metadata()),
+        _ => true,
     };
-    if is_rendered && status.conditions.holds(UPDATED) && nodes.iter().all(has_arrived) {
-        return Standing::Reached;
-    }
-    let view = progress::views(state)
-        .into_iter()
-        .find(|view| view.name == pool.name());
-    let why = view
+    is_current && pool.spec.target.name == config && pool.is_observed()
+}
+
+/// Why the pool is degraded, unless `config` may be about to mend that.
+fn degradation(state: &State, pool: &Pool, view: &PoolView, config: &str) -> Option<String> {
+    let conditions = pool.status().conditions;
+    let degraded = conditions.holding(DEGRADED)?;
+    let record = state.record(pool).record;
+    let counts = if record.rollback.is_some() {
+        record.rejection(config).is_some()
+    } else {
+        let is_invalid = degraded.reason.starts_with("Invalid");
+        is_invalid
+            || conditions.holds(RENDER_DEGRADED)
+            || !have_all_failed_on_others(state, view, config)
+    };
+    counts.then(|| degraded.message.clone())
+}
+
+/// Whether the pool has degraded nodes, and each of them failed on a config other than this one.
+fn have_all_failed_on_others(state: &State, view: &PoolView, config: &str) -> bool {
+    let is_in_pool = |node: &&Node| view.nodes.iter().any(|own| own.name == node.turn.name());
+    let degraded: Vec<_> = state
+        .nodes
         .iter()
-        .flat_map(|view| view.notes.first())
-        .map(|note| format!(". {}", note.text.replace('\n', "; ")));
-    let count = match is_rendered {
-        true => format!(
-            "{} of {} nodes updated",
-            status.updated_machine_count, status.machine_count
-        ),
-        false => format!("waiting for the controller to render {}", rendered.name),
-    };
-    Standing::Behind(count + &why.collect::<String>())
+        .filter(|node| node.progress.is_degraded())
+        .filter(is_in_pool)
+        .collect();
+    !degraded.is_empty()
+        && degraded
+            .iter()
+            .all(|node| node.progress == Progress::Failed && *node.desired != *config)
 }

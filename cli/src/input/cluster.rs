@@ -1,4 +1,4 @@
-//! Reads a cluster, for which an account that can only list is enough, and patches its pools.
+//! Reads a cluster, for which an account that can only list is enough, and patches its pools and nodes.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -221,17 +221,35 @@ impl Connection {
                 }
             }
         };
+        self.write(&format!("pool {name}"), write)
+    }
+
+    pub(crate) fn patch_node(&self, name: &str, patch: &Value) -> anyhow::Result<()> {
+        let api = Api::<k8s_openapi::api::core::v1::Node>::all(self.reader.client.clone());
+        let write = async {
+            api.patch_metadata(name, &PatchParams::default(), &Patch::Merge(patch))
+                .await?;
+            Ok(())
+        };
+        self.write(&format!("node {name}"), write)
+    }
+
+    fn write(
+        &self,
+        object: &str,
+        write: impl Future<Output = anyhow::Result<()>>,
+    ) -> anyhow::Result<()> {
         let written = self
             .runtime
             .block_on(async { tokio::time::timeout(DEADLINE, write).await });
-        written
-            .unwrap_or_else(|_| bail!("there was no answer in {DEADLINE:?}"))
-            .map_err(|error| match error.downcast_ref() {
-                Some(kube::Error::Api(status)) => {
-                    anyhow!("cannot change pool {name}: {}", status.message)
-                }
-                _ => anyhow!("cannot change pool {name}: {}", error.root_cause()),
-            })
+        let Err(error) = written.unwrap_or_else(|_| bail!("there was no answer in {DEADLINE:?}"))
+        else {
+            return Ok(());
+        };
+        match error.downcast_ref() {
+            Some(kube::Error::Api(status)) => bail!("cannot change {object}: {}", status.message),
+            _ => bail!("cannot change {object}: {}", error.root_cause()),
+        }
     }
 
     /// Between two looks. A large cluster takes longer to read, and is read less often.
@@ -287,6 +305,7 @@ struct ItemMetadata {
     labels: Value,
     annotations: Value,
     owner_references: Value,
+    deletion_timestamp: Value,
 }
 
 impl Reader {

@@ -2,6 +2,7 @@
 
 mod apply;
 mod cluster;
+mod rollouts;
 mod state;
 
 use std::path::PathBuf;
@@ -9,7 +10,8 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 use mco_manifests::Manifests;
 
-pub(crate) use self::cluster::{Connection, Reading};
+pub(crate) use self::cluster::{Connection, Generators, Reading};
+pub(crate) use self::rollouts::Rollouts;
 pub(crate) use self::state::{Pool, State};
 use crate::output::Output;
 

@@ -4,16 +4,15 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::Context;
-use jiff::Timestamp;
-use mco_crds::names::condition::UPDATED;
 use mco_crds::names::{self, annotation};
 use mco_crds::{
-    Condition, ControllerConfigSpec, MachineConfigPool, MachineConfigPoolStatus,
-    MachineConfigurationSpec, PoolHistory, RenderedFrom, Rollback, RolloutPolicyStatus,
+    ControllerConfigSpec, MachineConfigPool, MachineConfigPoolStatus, MachineConfigurationSpec,
+    RolloutPolicyStatus,
 };
 use mco_manifests::{Kind, Manifests, Object, Problem};
 use mco_render::pool::{Node, NodeSelectors, Policy, Spec};
 use mco_render::{Diagnostic, HostConfig, Inputs, Item, Rendered, Settings, Source, Target};
+use mco_rollout::{Loaded, PoolAnnotations, StoredPool};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -57,54 +56,15 @@ impl<'a> Pool<'a> {
             == self.object.value["metadata"]["generation"]
     }
 
-    pub(crate) fn rendered_from(&self) -> Option<RenderedFrom> {
-        RenderedFrom::of(&self.object.metadata())
-    }
-
-    pub(crate) fn rollback(&self) -> Option<Rollback> {
-        Rollback::of(&self.object.metadata())
-    }
-
-    /// The configs that it has rolled out in full, and when, newest first.
-    pub(crate) fn rolled_out(&self) -> Vec<(String, Option<Timestamp>)> {
-        let (mut history, status) = (
-            PoolHistory::of(&self.object.metadata()).unwrap_or_default(),
-            self.status(),
-        );
-        let last = Some(status.configuration.name).filter(|name| !name.is_empty());
-        let mut all: Vec<_> = history
-            .entries()
-            .iter()
-            .map(|it| (it.config.clone(), it.at.as_ref().map(|at| at.0)))
-            .collect();
-        if let Some(last) = last {
-            history = history.with(
-                &last,
-                status
-                    .conditions
-                    .holding(UPDATED)
-                    .and_then(Condition::since),
-            );
-            all.retain(|(config, _)| *config != last);
-            all.insert(
-                0,
-                (
-                    last,
-                    history
-                        .entries()
-                        .first()
-                        .and_then(|it| it.at.as_ref())
-                        .map(|at| at.0),
-                ),
-            );
-        }
-        all
+    pub(crate) fn annotations(&self) -> PoolAnnotations {
+        PoolAnnotations::read(&self.object.metadata())
     }
 }
 
 impl State {
     /// `master` and `worker` are added if they are missing.
-    pub(crate) fn new(manifests: Manifests) -> Self {
+    pub(crate) fn new(mut manifests: Manifests) -> Self {
+        drop_lingering_configs(&mut manifests);
         let nodes = manifests
             .of(Kind::Node)
             .filter_map(|node| Node::deserialize(&node.value).ok())
@@ -191,14 +151,19 @@ impl State {
         Some(Policy::read(&object.spec()).map_err(|fault| Problem::of(&fault, object).into()))
     }
 
-    pub(crate) fn policy_status(&self, pool: &str) -> RolloutPolicyStatus {
-        let status = self
-            .manifests
-            .get(Kind::RolloutPolicy, pool)
-            .map(|policy| &policy.value["status"]);
-        status
-            .and_then(|status| RolloutPolicyStatus::deserialize(status).ok())
-            .unwrap_or_default()
+    /// A pool's rollout record. Where no controller keeps one, it is made from what the pool shows.
+    pub(crate) fn record(&self, pool: &Pool) -> Loaded {
+        let policy = self.manifests.get(Kind::RolloutPolicy, pool.name());
+        let policy_status = policy
+            .and_then(|policy| RolloutPolicyStatus::deserialize(&policy.value["status"]).ok());
+        let stored = StoredPool {
+            annotations: &pool.annotations(),
+            target: &pool.spec.target.name,
+            status: &pool.status(),
+            policy_status: policy_status.as_ref().map(|status| &status.rollout),
+            backup: None,
+        };
+        stored.load(Vec::new)
     }
 
     /// Whether another controller than ours renders these pools.
@@ -207,7 +172,7 @@ impl State {
             .pools()
             .filter(|pool| !pool.spec.target.name.is_empty())
             .peekable();
-        rendered.peek().is_some() && rendered.all(|pool| pool.rendered_from().is_none())
+        rendered.peek().is_some() && rendered.all(|pool| pool.annotations().rendered_from.is_none())
     }
 
     fn controller_version(&self) -> Option<&str> {
@@ -313,6 +278,35 @@ impl State {
             .diagnostics()
             .iter()
             .filter_map(move |diagnostic| Some(Problem::of(diagnostic, object?)))
+    }
+}
+
+/// Leaves out the generated MachineConfigs that only a finalizer keeps, and that no pool takes any more.
+fn drop_lingering_configs(manifests: &mut Manifests) {
+    let is_going = |config: &&Object| {
+        let metadata = &config.value["metadata"];
+        !metadata["deletionTimestamp"].is_null()
+            && metadata["annotations"][annotation::GENERATED_BY_CONTROLLER].is_string()
+    };
+    let going = manifests
+        .of(Kind::MachineConfig)
+        .filter(is_going)
+        .filter(|config| source(config).is_some());
+    let mut lingering: Vec<String> = going.map(|config| config.name.clone()).collect();
+    if lingering.is_empty() {
+        return;
+    }
+    for pool in manifests.of(Kind::MachineConfigPool).map(Pool::of) {
+        lingering.retain(|name| {
+            pool.spec
+                .target
+                .source
+                .iter()
+                .all(|source| source.name != *name)
+        });
+    }
+    for name in lingering {
+        manifests.objects.remove(&(Kind::MachineConfig, name));
     }
 }
 

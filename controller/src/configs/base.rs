@@ -37,6 +37,7 @@ pub(crate) fn decide(
         Ok(config) => slot.fill(
             config,
             open.config().controller_owner_ref(&()),
+            Default::default(),
             open,
             existing,
         ),

@@ -1,135 +1,152 @@
-//! Remembers each pool's last decision, so that a pass renders only the pools whose inputs changed.
+//! Remembers each pool's last render, so that a pass renders only the pools whose inputs changed.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::time::Instant;
 
 use mco_common::ApiError;
-use mco_crds::{RenderedFrom, Revision, Rollback, ValidationOverrides};
+use mco_crds::{Revision, ValidationOverrides};
+use mco_rollout::Rendering;
 
 use super::Verdict;
 use super::gate::{Closed, Open};
-use super::target::{Decision, Facts};
+use super::target::{ConfigWrite, Outcome, PoolRender};
 
+#[derive(Default)]
 pub(super) struct Memo {
-    /// What the last decision was made from, if it left nothing to write.
+    /// What the last render was made from, if it left nothing to write.
     settled: Option<Key>,
     sources: u64,
-    verdict: Verdict,
-    /// Why the API server refused the last write.
-    refusal: Option<String>,
+    outcome: Option<Outcome>,
+    write: WriteState,
 }
 
-/// Everything that a decision depends on.
+/// How the write of the rendered config stands.
+#[derive(Default)]
+enum WriteState {
+    #[default]
+    Done,
+    Due,
+    Refused(String),
+}
+
+/// Everything that a render depends on.
 #[derive(PartialEq)]
 struct Key {
     sources: u64,
+    lacks_generated_config: bool,
     controller_config: Option<Revision>,
     overrides: ValidationOverrides,
-    pool: (Option<String>, Option<i64>, Option<RenderedFrom>),
-    /// With whether the config that it leads to exists.
-    rollback: Option<(Rollback, bool)>,
-    /// The resource version of the pool's target.
-    target: Option<String>,
+    pool_uid: Option<String>,
+    pool_generation: Option<i64>,
+    /// The configs that the record refers to, each with its resource version if it exists.
+    configs_in_use: Vec<(String, Option<String>)>,
 }
 
-impl Default for Memo {
-    fn default() -> Self {
+impl Key {
+    fn of(render: &PoolRender, revision: Option<&Revision>) -> Self {
+        let mut configs_in_use = Vec::new();
+        for name in render.record.configs_in_use() {
+            let version = render
+                .configs
+                .get(name)
+                .map(|config| config.version().to_owned());
+            configs_in_use.push((name.to_owned(), version));
+        }
         Self {
-            settled: None,
-            sources: 0,
-            verdict: Verdict {
-                aim: None,
-                changed: Instant::now(),
-                fault: None,
-            },
-            refusal: None,
+            sources: fingerprint(render),
+            lacks_generated_config: render.lacks_generated_config,
+            controller_config: revision.cloned(),
+            overrides: render.overrides.clone(),
+            pool_uid: render.pool.metadata.uid.clone(),
+            pool_generation: render.pool.metadata.generation,
+            configs_in_use,
         }
     }
 }
 
 impl Memo {
-    /// Brings the verdict up to date, and returns the decision if it has anything to write.
-    pub(super) fn decide(
+    /// Renders the pool if its inputs have changed, and returns the write that is due.
+    pub(super) fn render(
         &mut self,
-        facts: &Facts,
+        render: &PoolRender,
         gate: &Result<Open, Closed>,
         revision: Option<&Revision>,
-    ) -> Option<Decision> {
-        let pool = facts.pool;
-        let key = Key {
-            sources: fingerprint(facts),
-            controller_config: revision.cloned(),
-            overrides: facts.overrides.clone(),
-            pool: (
-                pool.metadata.uid.clone(),
-                pool.metadata.generation,
-                pool.rendered_from.clone(),
-            ),
-            rollback: pool
-                .rollback
-                .as_ref()
-                .map(|rollback| (rollback.clone(), facts.configs.contains_key(&rollback.to))),
-            target: facts
-                .configs
-                .get(&pool.spec.target.name)
-                .map(|target| target.version().into()),
-        };
+    ) -> Option<ConfigWrite> {
+        let key = Key::of(render, revision);
         if self.settled.as_ref() == Some(&key) {
             return None;
         }
-        let decision = facts.decide(gate);
-        if self.sources != key.sources || self.verdict.aim != decision.aim {
-            self.verdict.changed = Instant::now();
-        }
-        if let Some(fault) = decision
+        let mut outcome = render.decide(gate);
+        let earlier_fault = self
+            .outcome
+            .as_ref()
+            .and_then(|earlier| earlier.fault.as_ref());
+        if let Some(fault) = outcome
             .fault
             .as_ref()
-            .filter(|_| self.verdict.fault != decision.fault)
+            .filter(|fault| Some(*fault) != earlier_fault)
         {
-            tracing::warn!(pool = facts.name, ?fault, "cannot render");
+            tracing::warn!(pool = render.name, ?fault, "cannot render");
         }
-        self.sources = key.sources;
-        self.verdict.aim.clone_from(&decision.aim);
-        self.verdict.fault.clone_from(&decision.fault);
 
-        if decision.write.is_some() || decision.pool_patch.is_some() {
+        let write = outcome.write.take();
+        self.sources = key.sources;
+        self.outcome = Some(outcome);
+        if write.is_none() {
+            self.settled = Some(key);
+            self.write = WriteState::Done;
+        } else {
             self.settled = None;
-            return Some(decision);
+            // A refusal stays on show while the write is tried again.
+            if matches!(self.write, WriteState::Done) {
+                self.write = WriteState::Due;
+            }
         }
-        (self.settled, self.refusal) = (Some(key), None);
-        None
+        write
     }
 
     pub(super) fn note(&mut self, written: &Result<(), ApiError>) {
         match written {
-            Ok(()) => self.refusal = None,
-            Err(error) if error.is_lasting() => self.refusal = Some(error.to_string()),
+            Ok(()) => self.write = WriteState::Done,
+            Err(error) if error.is_lasting() => self.write = WriteState::Refused(error.to_string()),
             Err(_) => {}
         }
     }
 
-    pub(super) fn verdict(&self) -> Verdict {
-        Verdict {
-            fault: self.verdict.fault.clone().or_else(|| self.refusal.clone()),
-            ..self.verdict.clone()
+    pub(super) fn verdict(&self) -> Option<Verdict> {
+        let outcome = self.outcome.as_ref()?;
+        let mut verdict = Verdict {
+            rendering: outcome.rendering.clone(),
+            configuration: outcome.configuration.clone(),
+            sources: self.sources,
+            fault: outcome.fault.clone(),
+            warnings: outcome.warnings.clone(),
+            runtime_configs: None,
+        };
+        match &self.write {
+            WriteState::Done => {}
+            WriteState::Due => verdict.rendering = Rendering::Pending,
+            WriteState::Refused(refusal) => {
+                verdict.rendering = Rendering::Faulty;
+                verdict.fault = Some(refusal.clone());
+            }
         }
+        Some(verdict)
     }
 }
 
 /// Changes when the pool's sources do, but not when some tool merely annotates one.
-fn fingerprint(facts: &Facts) -> u64 {
+fn fingerprint(render: &PoolRender) -> u64 {
     let mut hash = DefaultHasher::new();
-    for source in facts.inputs.iter().flat_map(|inputs| inputs.sources()) {
-        let stored = facts
+    for source in render.inputs.iter().flat_map(|inputs| inputs.sources()) {
+        let stored = render
             .configs
             .get(source.name())
             .map(|config| (&config.metadata.uid, config.metadata.generation));
         (source.name(), source.generated_by(), stored).hash(&mut hash);
         // A stand-in for a config that could not be made differs from the stored one only here.
-        source
-            .diagnostics()
-            .iter()
-            .for_each(|diagnostic| diagnostic.problem.hash(&mut hash));
+        for diagnostic in source.diagnostics() {
+            diagnostic.problem.hash(&mut hash);
+        }
     }
     hash.finish()
 }

@@ -1,4 +1,4 @@
-//! The loop that writes MachineConfigs: the gate, then the generated configs, then each pool's rendered config and target.
+//! The loop that writes MachineConfigs: the gate, then the generated configs, then each pool's rendered config.
 
 pub(crate) mod base;
 mod bootstrap;
@@ -6,9 +6,11 @@ pub(crate) mod gate;
 mod generated;
 mod memo;
 pub(crate) mod own;
+mod regenerate;
 pub(crate) mod retention;
 pub(crate) mod target;
 mod templates;
+mod verdict;
 mod warnings;
 mod writes;
 
@@ -17,60 +19,37 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
+use futures::future::join_all;
 use jiff::Timestamp;
-use mco_common::{ApiError, Context, Next, Raw, Reconciler, Snapshot, Stored, Wake};
+use mco_common::{ApiError, Context, Next, Raw, Reconciler, Stored, Wake};
 use mco_crds::{ControllerConfig, Revision, ValidationOverrides, names};
-use mco_render::{Inputs, Source};
+use mco_render::Inputs;
+use mco_rollout::Record;
 use prometheus_client::metrics::gauge::Gauge;
-use tokio::sync::watch;
 
 pub(crate) use self::bootstrap::Bootstrap;
 pub(crate) use self::gate::Closed;
 use self::gate::Open;
+use self::generated::Generation;
 use self::memo::Memo;
-use self::own::{Own, Slot};
-use self::target::Facts;
+use self::regenerate::Generated;
+use self::retention::Retention;
+use self::target::{ConfigWrite, PoolRender};
 pub(crate) use self::templates::Templates;
+pub(crate) use self::verdict::{Verdict, Verdicts};
 use self::writes::Writer;
+use crate::generators::Generator;
 use crate::metrics::Metrics;
-use crate::observe::{Caches, Config, Pool};
+use crate::observe::{Caches, View};
 
-const POOLS_AT_ONCE: usize = 8;
+const WRITES_AT_ONCE: usize = 8;
+/// Nodes wake this loop only through their pools' status, and some are in no pool.
+const RESYNC: Duration = Duration::from_secs(30);
 
 /// What the flags say about generated configs.
 pub(crate) struct Setup {
     pub(crate) templates: Templates,
     pub(crate) kubelet_config_dir: String,
-}
-
-/// What this loop tells the others.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Verdicts {
-    /// The ControllerConfig that they were reached under. Under any other they vouch for nothing.
-    pub(crate) revision: Option<Revision>,
-    pub(crate) closed: Option<Closed>,
-    pub(crate) pools: BTreeMap<String, Verdict>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Verdict {
-    /// The rendered config that nodes may be aimed at.
-    pub(crate) aim: Option<String>,
-    /// When the pool's inputs last changed.
-    pub(crate) changed: Instant,
-    /// Why the pool cannot be rendered.
-    pub(crate) fault: Option<String>,
-}
-
-/// The revision of the ControllerConfig in the cache: `None` while the watch is behind, `Some(None)` if there is none.
-pub(crate) fn current_revision(caches: &Caches) -> Option<Option<Revision>> {
-    Some(
-        caches
-            .controller_configs
-            .snapshot()?
-            .get(names::CONTROLLER_CONFIG)
-            .map(|config| Revision::of(&config.metadata)),
-    )
 }
 
 pub(crate) fn start(
@@ -79,8 +58,7 @@ pub(crate) fn start(
     version: &str,
     setup: Arc<Setup>,
     metrics: &Metrics,
-) -> watch::Receiver<Verdicts> {
-    let (verdicts, receiver) = watch::channel(Verdicts::default());
+) {
     let configs = Configs {
         writer: Writer {
             caches: caches.clone(),
@@ -89,19 +67,20 @@ pub(crate) fn start(
         version: version.into(),
         setup,
         memos: BTreeMap::new(),
-        verdicts,
+        failed_upkeep: BTreeMap::new(),
         blocked: metrics.render_blocked.clone(),
     };
     let wake = Wake::default()
         .on(caches.controller_configs.changes())
         .on(caches.configs.changes())
         .on(caches.pools.changes())
+        .on(caches.policies.changes())
+        .on(caches.backups.changes())
         .on(caches.machine_configurations.changes())
         .on(caches.kubelet_configs.changes())
         .on(caches.runtime_configs.changes());
     context.reconcile(configs, wake);
     warnings::start(context, caches);
-    receiver
 }
 
 struct Configs {
@@ -109,259 +88,184 @@ struct Configs {
     version: String,
     setup: Arc<Setup>,
     memos: BTreeMap<String, Memo>,
-    verdicts: watch::Sender<Verdicts>,
+    /// When the upkeep of a rendered config last failed. Those that never did go first.
+    failed_upkeep: BTreeMap<String, Instant>,
     blocked: Gauge,
 }
 
-struct Regenerated {
-    wrote: bool,
-    /// Stand-ins for the MachineConfigs that could not be made.
-    faulty: Vec<Source>,
-    retry: Result<(), ApiError>,
+/// What one pass works from.
+struct Observed {
+    view: View,
+    /// By pool.
+    records: BTreeMap<String, Record>,
+    controller_config: Option<Arc<Stored<Raw<ControllerConfig>>>>,
+    gate: Result<Open, Closed>,
+    overrides: ValidationOverrides,
+    generators: Vec<Arc<Stored<Generator>>>,
 }
 
-impl Regenerated {
-    /// A write that is refused for good holds only the pools that it concerns.
-    fn note(&mut self, slot: &Slot, written: Result<(), ApiError>) -> Result<(), ApiError> {
-        match written {
-            Ok(()) => self.wrote = true,
-            Err(error) if error.is_lasting() => {
-                self.faulty
-                    .push(slot.faulty(&error.to_string(), "it is tried again"));
-                self.retry = Err(error);
-            }
-            Err(error) => return Err(error),
-        }
-        Ok(())
+impl Observed {
+    fn revision(&self) -> Option<Revision> {
+        self.controller_config
+            .as_ref()
+            .map(|config| Revision::of(&config.metadata))
     }
 }
 
 impl Reconciler for Configs {
     const NAME: &'static str = "configs";
 
+    /// Every step runs whatever the others return, so that a fault stays in its pool.
     async fn reconcile(&mut self) -> Result<Next, ApiError> {
-        let caches = &self.writer.caches;
-        let (
-            Some(controller_configs),
-            Some(configs),
-            Some(pools),
-            Some(overrides),
-            Some(generators),
-        ) = (
-            caches.controller_configs.snapshot(),
-            caches.configs.snapshot(),
-            caches.pools.snapshot(),
-            caches.overrides(),
-            caches.generators(),
-        )
-        else {
+        let Some(observed) = self.observe() else {
             return Ok(Next::default());
         };
-        let controller_config = controller_configs
-            .get(names::CONTROLLER_CONFIG)
-            .map(|config| &**config);
-        let gate = gate::check(controller_config.map(|config| &**config), &self.version);
+        let generated = self.regenerate(&observed).await;
+        let mut errors = self.render_pools(&observed, &generated).await;
+        errors.extend(self.report(&observed, &generated).await.err());
+        errors.extend(self.tidy(&observed).await);
+        errors.extend(generated.errors);
 
-        let Regenerated {
-            wrote,
-            faulty,
-            retry,
-        } = match &gate {
-            Ok(open) => {
-                let (generators, kubelet_config_dir) =
-                    (&generators[..], &*self.setup.kubelet_config_dir);
-                self.regenerate(&generated::Facts {
-                    open,
-                    generators,
-                    pools: &pools,
-                    configs: &configs,
-                    kubelet_config_dir,
-                })
-                .await?
-            }
-            Err(_) => Regenerated {
-                wrote: false,
-                faulty: Vec::new(),
-                retry: Ok(()),
-            },
-        };
-        if wrote {
-            // No pool may render before all generated configs are current. Their echo brings the next pass.
-            return Ok(Next::default());
+        // A routine error is not logged, and must not hide one that is.
+        if let Some(error) = errors.into_iter().min_by_key(ApiError::is_routine) {
+            return Err(error);
         }
-        let revision = controller_config.map(|config| Revision::of(&config.metadata));
-        let rendered = self
-            .render_pools(&gate, revision, &pools, &configs, &faulty, &overrides)
-            .await;
-        let reported = self
-            .report(controller_config, gate.as_ref().map(|_| &*faulty))
-            .await;
-        let tidied = match (&gate, &rendered) {
-            (Ok(open), Ok(())) => self.tidy(open).await,
-            _ => Ok(()),
-        };
         let mut next = Next::default();
-        // Nodes wake this loop only through their pools' status, and some are in no pool.
-        next.at_latest = Some(Duration::from_secs(30));
-        rendered.and(reported).and(retry).and(tidied).map(|()| next)
+        next.at_latest = Some(RESYNC);
+        Ok(next)
     }
 }
 
 impl Configs {
-    /// Brings the MachineConfigs that we generate up to date, and reports on the objects that they come from.
-    async fn regenerate(&self, facts: &generated::Facts<'_>) -> Result<Regenerated, ApiError> {
-        let (open, configs) = (facts.open, facts.configs);
-        let bases = base::ROLES.map(|role| {
-            base::decide(
-                role,
-                open,
-                &self.setup.templates,
-                configs.get(&base::name(role)).map(|config| &***config),
-            )
-        });
-        let decision = facts.decide();
-        let mut done = Regenerated {
-            wrote: false,
-            faulty: Vec::new(),
-            retry: Ok(()),
-        };
-        for (slot, own) in bases.into_iter().chain(decision.configs) {
-            match own {
-                Own::Current => {}
-                Own::Faulty(source) => done.faulty.push(source),
-                Own::Write(config) => {
-                    done.note(&slot, self.writer.put(open, configs, *config).await)?
-                }
-            }
-        }
-        for config in decision.obsolete {
-            done.note(&Slot::of(&config), self.writer.delete(open, &config).await)?;
-        }
-        for (generator, outcome) in facts.generators.iter().zip(decision.outcomes) {
-            let failure = outcome.map_or_else(Some, |names| {
-                let own = done
-                    .faulty
-                    .iter()
-                    .filter(|source| names.iter().any(|name| name == source.name()));
-                own.flat_map(Source::diagnostics)
-                    .find(|found| found.is_error())
-                    .map(ToString::to_string)
-            });
-            let reported = self.writer.report_on(generator, failure.as_deref()).await;
-            done.retry = done.retry.and(reported);
-        }
-        Ok(done)
+    /// `None` while a watch is behind.
+    fn observe(&self) -> Option<Observed> {
+        let caches = &self.writer.caches;
+        let view = caches.view()?;
+        let controller_config = caches
+            .controller_configs
+            .snapshot()?
+            .get(names::CONTROLLER_CONFIG)
+            .cloned();
+        let records = view
+            .pools
+            .iter()
+            .map(|(name, pool)| (name.clone(), view.load(pool).record))
+            .collect();
+        Some(Observed {
+            gate: gate::check(
+                controller_config.as_deref().map(|config| &**config),
+                &self.version,
+            ),
+            overrides: caches.overrides()?,
+            generators: caches.generators()?,
+            controller_config,
+            records,
+            view,
+        })
     }
 
-    async fn render_pools(
-        &mut self,
-        gate: &Result<Open, Closed>,
-        revision: Option<Revision>,
-        pools: &Snapshot<Pool>,
-        configs: &Snapshot<Config>,
-        faulty: &[Source],
-        overrides: &ValidationOverrides,
-    ) -> Result<(), ApiError> {
-        let foreign = gate
-            .as_ref()
-            .map(|open| foreign_sources(open, configs, faulty))
-            .unwrap_or_default();
-        let stand_ins = || faulty.iter().chain(&foreign);
-        let stored = configs.values().filter_map(|config| config.source());
-        let sources: Vec<_> = stored
-            .filter(|source| stand_ins().all(|other| other.name() != source.name()))
-            .chain(stand_ins())
-            .collect();
-
-        self.memos.retain(|name, _| pools.contains_key(name));
-        let mut work = Vec::new();
-        for (name, pool) in pools.iter() {
-            let inputs = pool
-                .spec
-                .configs
-                .as_ref()
-                .map(|selector| Inputs::select(selector, sources.iter().copied()));
-            let facts = Facts {
-                name,
-                pool,
-                inputs,
-                configs,
-                overrides,
-            };
-            let memo = self.memos.entry(name.clone()).or_default();
-            work.extend(
-                memo.decide(&facts, gate, revision.as_ref())
-                    .map(|decision| (Arc::clone(pool), decision)),
-            );
+    async fn regenerate(&self, observed: &Observed) -> Generated {
+        let generation = Generation {
+            generators: &observed.generators,
+            view: &observed.view,
+            records: &observed.records,
+            kubelet_config_dir: &self.setup.kubelet_config_dir,
+        };
+        match &observed.gate {
+            Ok(open) => {
+                Generated::write(&self.writer, open, &self.setup.templates, &generation).await
+            }
+            Err(_) => Generated::inspect(&generation),
         }
-        // Before the writes, so that no further node starts towards a target that is about to be replaced.
-        self.publish(gate, &revision);
+    }
 
-        let writer = &self.writer;
-        let writes: Vec<_> = work
-            .into_iter()
-            .map(|(pool, decision)| writer.carry_out(gate, configs, pool, decision))
-            .collect();
+    async fn render_pools(&mut self, observed: &Observed, generated: &Generated) -> Vec<ApiError> {
+        let due = self.render(observed, generated);
+        // Before the writes, so that no further node starts towards a target that is about to be replaced.
+        self.publish(observed, generated);
+        let Ok(open) = &observed.gate else {
+            return Vec::new();
+        };
+
+        let mut writes = Vec::new();
+        for (pool, write) in due {
+            let written = self
+                .writer
+                .write_rendered(open, &observed.view.configs, write);
+            writes.push(async move { (pool, written.await) });
+        }
         let outcomes: Vec<_> = futures::stream::iter(writes)
-            .buffer_unordered(POOLS_AT_ONCE)
+            .buffer_unordered(WRITES_AT_ONCE)
             .collect()
             .await;
-        let mut result = Ok(());
+        if outcomes.is_empty() {
+            return Vec::new();
+        }
+        let mut errors = Vec::new();
         for (pool, outcome) in outcomes {
-            if let Some(memo) = self.memos.get_mut(pool.name()) {
+            if let Some(memo) = self.memos.get_mut(&pool) {
                 memo.note(&outcome);
             }
-            result = result.and(outcome);
+            errors.extend(outcome.err());
         }
-        self.publish(gate, &revision);
-        result
+        self.publish(observed, generated);
+        errors
     }
 
-    /// Protects and prunes rendered configs. It is part of this loop, so that it never sees a render half done.
-    async fn tidy(&self, open: &Open) -> Result<(), ApiError> {
-        let caches = &self.writer.caches;
-        let (Some(configs), Some(policies)) =
-            (caches.configs.snapshot(), caches.policies.snapshot())
-        else {
-            return Ok(());
+    /// Renders the pools whose inputs have changed, and returns the writes that are due, by pool.
+    fn render(&mut self, observed: &Observed, generated: &Generated) -> Vec<(String, ConfigWrite)> {
+        let View { pools, configs, .. } = &observed.view;
+        let foreign = match &observed.gate {
+            Ok(open) => generated.foreign_sources(open, configs),
+            Err(_) => Vec::new(),
         };
-        let verdicts = self.verdicts.borrow().clone();
-        let decide = |pools: &_, fleet: &mut _| {
-            retention::Facts {
-                configs: &configs,
-                pools,
-                policies: &policies,
-                fleet,
-                verdicts: &verdicts,
+        let sources = generated.sources(configs, &foreign);
+        let revision = observed.revision();
+
+        self.memos.retain(|name, _| pools.contains_key(name));
+        let mut due = Vec::new();
+        for ((name, pool), record) in pools.iter().zip(observed.records.values()) {
+            let render = PoolRender {
+                name,
+                pool,
+                record,
+                inputs: pool
+                    .spec
+                    .configs
+                    .as_ref()
+                    .map(|selector| Inputs::select(selector, sources.iter().copied())),
+                lacks_generated_config: generated.is_lacking_for(pool),
+                configs,
+                overrides: &observed.overrides,
+            };
+            let memo = self.memos.entry(name.clone()).or_default();
+            if let Some(write) = memo.render(&render, &observed.gate, revision.as_ref()) {
+                due.push((name.clone(), write));
             }
-            .decide()
-        };
-        // A few at a time, so that no render waits long. Their echoes bring the next pass.
-        let cares = caches.with_fleet(decide).unwrap_or_default();
-        let writes: Vec<_> = cares
-            .iter()
-            .take(POOLS_AT_ONCE)
-            .map(|(config, care)| self.writer.take_care(open, config, *care))
-            .collect();
-        futures::future::join_all(writes)
-            .await
-            .into_iter()
-            .collect()
+        }
+        due
     }
 
-    fn publish(&self, gate: &Result<Open, Closed>, revision: &Option<Revision>) {
-        let pools = self
-            .memos
-            .iter()
-            .map(|(name, memo)| (name.clone(), memo.verdict()))
-            .collect();
+    fn publish(&self, observed: &Observed, generated: &Generated) {
+        let mut pools = BTreeMap::new();
+        for (name, memo) in &self.memos {
+            let Some(mut verdict) = memo.verdict() else {
+                continue;
+            };
+            if let Some(by_pool) = &generated.runtime_configs {
+                verdict.runtime_configs = Some(by_pool.get(name).cloned().unwrap_or_default());
+            }
+            pools.insert(name.clone(), verdict);
+        }
+        let closed = observed.gate.as_ref().err().cloned();
         let new = Verdicts {
-            revision: revision.clone(),
-            closed: gate.as_ref().err().cloned(),
-            pools,
+            revision: observed.revision(),
+            closed,
+            pools: Arc::new(pools),
         };
+
         self.blocked.set(new.closed.is_some().into());
-        self.verdicts.send_if_modified(|old| {
+        self.writer.caches.verdicts.send_if_modified(|old| {
             match &new.closed {
                 Some(closed) if old.closed != new.closed => {
                     tracing::info!(reason = closed.reason, "{}", closed.message)
@@ -375,15 +279,18 @@ impl Configs {
         });
     }
 
-    async fn report(
-        &self,
-        config: Option<&Stored<Raw<ControllerConfig>>>,
-        outcome: Result<&[Source], &Closed>,
-    ) -> Result<(), ApiError> {
-        let Some(config) = config else { return Ok(()) };
+    /// Writes the ControllerConfig's status.
+    async fn report(&self, observed: &Observed, generated: &Generated) -> Result<(), ApiError> {
+        let Some(config) = &observed.controller_config else {
+            return Ok(());
+        };
+        if observed.gate.is_ok() && generated.has_outdated_base() {
+            return Ok(());
+        }
+        let outcome = observed.gate.as_ref().map(|_| generated.faulty.as_slice());
         let status = base::status(
             config.status(),
-            &**config,
+            &***config,
             &self.version,
             outcome,
             Timestamp::now(),
@@ -397,15 +304,44 @@ impl Configs {
             .patch_status(config, &status)
             .await
     }
-}
 
-/// MachineConfigs that another version generated and that we do not regenerate, each with an error added.
-fn foreign_sources(open: &Open, configs: &Snapshot<Config>, faulty: &[Source]) -> Vec<Source> {
-    let sources = configs
-        .values()
-        .filter_map(|config| config.source())
-        .filter(|source| faulty.iter().all(|other| other.name() != source.name()));
-    sources
-        .filter_map(|source| source.refused_by(open.version()))
-        .collect()
+    /// Protects and prunes rendered configs. It is part of this loop, so that it never sees a render half done.
+    async fn tidy(&mut self, observed: &Observed) -> Vec<ApiError> {
+        let Ok(open) = &observed.gate else {
+            return Vec::new();
+        };
+        let caches = &self.writer.caches;
+        let verdicts = caches.verdicts.borrow().clone();
+        let needs = caches.with_fleet(|view, fleet| {
+            Retention {
+                open,
+                view: &view,
+                fleet,
+                verdicts: &verdicts,
+                settle: caches.settle,
+                now: Timestamp::now(),
+            }
+            .decide()
+        });
+        let mut needs = needs.unwrap_or_default();
+
+        // A few at a time, so that no render waits long. Their echoes bring the next pass.
+        self.failed_upkeep
+            .retain(|name, _| needs.iter().any(|(config, _)| config.name() == name));
+        needs.sort_by_key(|(config, _)| self.failed_upkeep.get(config.name()).copied());
+        needs.truncate(WRITES_AT_ONCE);
+        let writes: Vec<_> = needs
+            .iter()
+            .map(|(config, upkeep)| self.writer.keep_up(open, config, upkeep))
+            .collect();
+        let mut errors = Vec::new();
+        for ((config, _), outcome) in needs.iter().zip(join_all(writes).await) {
+            if let Err(error) = outcome {
+                self.failed_upkeep
+                    .insert(config.name().to_owned(), Instant::now());
+                errors.push(error);
+            }
+        }
+        errors
+    }
 }

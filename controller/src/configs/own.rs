@@ -1,5 +1,7 @@
 //! One MachineConfig that the controller generates, compared with what the cluster has.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use mco_common::Stored;
 use mco_crds::names::{annotation, label};
@@ -37,6 +39,7 @@ impl Slot {
         &self,
         config: Value,
         owner: Option<OwnerReference>,
+        mut annotations: BTreeMap<String, String>,
         open: &Open,
         existing: Option<&Config>,
     ) -> Own {
@@ -48,10 +51,14 @@ impl Slot {
             .labels
             .get_or_insert_default()
             .insert(label::ROLE.into(), self.role.clone());
-        metadata.annotations.get_or_insert_default().insert(
+        annotations.insert(
             annotation::GENERATED_BY_CONTROLLER.into(),
             open.version().into(),
         );
+        metadata
+            .annotations
+            .get_or_insert_default()
+            .extend(annotations);
         metadata.owner_references = owner.map(|owner| vec![owner]);
 
         let source = Source::read(&metadata, &json!(spec));

@@ -4,153 +4,216 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mco_common::{Snapshot, Stored};
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use mco_common::Stored;
 use mco_crds::names::IN_USE;
 use mco_render::pool::Progress;
 use mco_render::pool_of;
+use mco_rollout::{Fleet, PendingWrite, Record, Rendering};
+use serde_json::{Value, json};
 
 use super::Verdicts;
-use crate::observe::{Config, Fleet, Pending, Pool};
-use crate::policy::Rules;
+use super::gate::Open;
+use super::target::owners;
+use crate::observe::{Config, Pool, View};
 
-/// A node that was turned round may yet report the config that it was on its way to. So while a pool's nodes move,
-/// this many of its newest unused configs stay.
+/// A node that was turned round may yet report the config that it was on its way to. So while a pool's
+/// nodes move, this many of its newest unused configs stay.
 const SPARED: usize = 10;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Care {
+/// What a rendered config needs.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Upkeep {
     /// Add our finalizer.
     Protect,
     /// Remove it.
     Release,
+    /// Give it these owners, as after its pool was made again.
+    Adopt(Vec<OwnerReference>),
     Delete,
 }
 
-pub(crate) struct Facts<'a> {
-    pub(crate) configs: &'a Snapshot<Config>,
-    pub(crate) pools: &'a Snapshot<Pool>,
-    pub(crate) policies: &'a Snapshot<Rules>,
-    pub(crate) fleet: &'a Fleet,
-    pub(crate) verdicts: &'a Verdicts,
+impl Upkeep {
+    /// The merge patch; `None` for a deletion.
+    pub(crate) fn patch(&self, config: &Config) -> Option<Value> {
+        let mut finalizers = config.metadata.finalizers.clone().unwrap_or_default();
+        finalizers.retain(|finalizer| finalizer != IN_USE);
+        match self {
+            Self::Delete => return None,
+            Self::Adopt(owners) => return Some(json!({"metadata": {"ownerReferences": owners}})),
+            Self::Protect => finalizers.push(IN_USE.into()),
+            Self::Release => {}
+        }
+        Some(json!({"metadata": {"finalizers": finalizers}}))
+    }
 }
 
-impl Facts<'_> {
-    pub(crate) fn decide(&self) -> Vec<(Arc<Stored<Config>>, Care)> {
-        let in_use = self.in_use();
-        // A start that is under way does not show where it leads.
-        let is_certain = self
-            .fleet
-            .situations()
-            .all(|node| node.pending != Some(Pending::Start));
-        let (mut cares, mut unused) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+pub(crate) struct Retention<'a> {
+    pub(crate) open: &'a Open,
+    pub(crate) view: &'a View,
+    pub(crate) fleet: &'a Fleet,
+    pub(crate) verdicts: &'a Verdicts,
+    pub(crate) settle: SignedDuration,
+    pub(crate) now: Timestamp,
+}
+
+type StoredConfig = Arc<Stored<Config>>;
+
+impl Retention<'_> {
+    pub(crate) fn decide(&self) -> Vec<(StoredConfig, Upkeep)> {
+        let records = self.records();
+        let in_use = self.in_use(&records);
+        let mut needs = Vec::new();
+        let mut unused = BTreeMap::<&str, Vec<&StoredConfig>>::new();
         for config in self
+            .view
             .configs
             .values()
             .filter(|config| config.source().is_none())
         {
-            let (name, is_protected) = (config.name(), is_protected(config));
-            let pool = pool_of(name)
-                .and_then(|pool| self.pools.get(pool))
-                .filter(|it| it.metadata.deletion_timestamp.is_none());
-            let is_deleted = config.metadata.deletion_timestamp.is_some();
-            let care =
-                match pool {
-                    Some(pool) if is_deleted && self.comes_back(config, pool) => {
-                        is_protected.then_some(Care::Release)
-                    }
-                    _ if in_use.contains(name) => {
-                        (!is_protected && !is_deleted).then_some(Care::Protect)
-                    }
-                    _ if !is_certain => None,
-                    Some(pool) if !is_deleted => {
-                        if pool.history.as_ref().is_some_and(|kept| {
-                            kept.entries().iter().all(|entry| entry.config != name)
-                        }) {
-                            unused.entry(pool.name()).or_default().push(config);
-                        }
-                        None
-                    }
-                    // The garbage collector deletes those of a pool that is gone.
-                    _ => is_protected.then_some(Care::Release),
-                };
-            cares.extend(care.map(|care| (config.clone(), care)));
-        }
-        for (pool, mut configs) in unused {
-            configs.sort_by_key(|config| Reverse(&config.metadata.creation_timestamp));
-            let spared = if self
-                .fleet
-                .count(pool, |node| node.progress == Progress::Updating)
-                > 0
-            {
-                SPARED
+            let pool_name = pool_of(config.name()).unwrap_or_default();
+            let pool = self
+                .view
+                .pools
+                .get(pool_name)
+                .filter(|pool| !pool.is_being_deleted());
+            let record = records.get(pool_name);
+            let is_in_history = record.is_some_and(|record| {
+                record
+                    .history
+                    .iter()
+                    .any(|entry| entry.config == config.name())
+            });
+
+            let need = if config.is_being_deleted() {
+                let may_go = self.comes_back(config)
+                    || (!in_use.contains(config.name()) && self.is_certain(pool_name));
+                (may_go && is_protected(config)).then_some(Upkeep::Release)
+            } else if in_use.contains(config.name()) && !is_protected(config) {
+                Some(Upkeep::Protect)
+            } else if in_use.contains(config.name()) || is_in_history {
+                pool.and_then(|pool| self.adoption(config, pool))
+            } else if pool.is_some() {
+                unused.entry(pool_name).or_default().push(config);
+                None
+            } else if record.is_none() {
+                self.leftover(config)
             } else {
-                0
+                None
             };
-            // Releasing comes first, since it can be taken back.
-            let care = |config: &Config| {
-                if is_protected(config) {
-                    Care::Release
-                } else {
-                    Care::Delete
-                }
-            };
-            cares.extend(
-                configs
-                    .into_iter()
-                    .skip(spared)
-                    .map(|config| (config.clone(), care(config))),
-            );
+            needs.extend(need.map(|need| (config.clone(), need)));
         }
-        cares
+        for (pool, configs) in unused {
+            if records.get(pool).is_some_and(|record| record.serial > 0) && self.is_certain(pool) {
+                needs.extend(self.prune(pool, configs));
+            }
+        }
+        needs
     }
 
-    fn in_use(&self) -> BTreeSet<&str> {
-        let mut names: BTreeSet<&str> = self
-            .fleet
-            .situations()
-            .flat_map(|node| [&*node.current, &*node.desired])
-            .collect();
-        for (name, pool) in self
-            .pools
-            .iter()
-            .filter(|(_, pool)| pool.metadata.deletion_timestamp.is_none())
-        {
-            names.extend([&*pool.spec.target.name, &*pool.status.configuration.name]);
-            names.extend(pool.rendered_from.iter().map(|from| &*from.config));
-            names.extend(
-                pool.rollback
-                    .iter()
-                    .flat_map(|rollback| [&*rollback.from, &*rollback.to]),
-            );
-            names.extend(
-                self.verdicts
-                    .pools
-                    .get(name)
-                    .and_then(|verdict| verdict.aim.as_deref()),
-            );
-            let record = self.policies.get(name).map(|rules| &rules.status.rollout);
-            names.extend(record.map(|record| {
-                if record.finished {
-                    &*record.target
-                } else {
-                    &*record.last_good
+    /// Those of all pools, also of a pool that is missing and may come back.
+    fn records(&self) -> BTreeMap<&str, Record> {
+        let mut records = BTreeMap::new();
+        for (name, backup) in self.view.backups.iter() {
+            if !self.view.pools.contains_key(name) {
+                records.insert(name.as_str(), Record::clone(backup));
+            }
+        }
+        for (name, pool) in self.view.pools.iter() {
+            records.insert(name.as_str(), self.view.load(pool).record);
+        }
+        records
+    }
+
+    fn in_use<'a>(&'a self, records: &'a BTreeMap<&str, Record>) -> BTreeSet<&'a str> {
+        let mut names = BTreeSet::new();
+        for (node, _) in self.fleet.all_groups() {
+            names.extend([&*node.current, &*node.desired]);
+        }
+        for (name, record) in records {
+            match self.view.pools.get(*name) {
+                // Its deletion may be waiting for that of its configs.
+                Some(pool) if pool.is_being_deleted() => continue,
+                Some(pool) => {
+                    names.extend([&*pool.spec.target.name, &*pool.status.configuration.name])
                 }
-            }));
+                None => {}
+            }
+            names.extend(record.configs_in_use());
+            if let Some(configuration) = self
+                .verdicts
+                .of(name)
+                .and_then(|verdict| verdict.configuration.as_ref())
+            {
+                names.insert(&configuration.name);
+            }
         }
         names
     }
 
+    /// False while a node of the pool is being started, since a write in flight does not show where it leads.
+    fn is_certain(&self, pool: &str) -> bool {
+        self.fleet
+            .count(pool, |node| node.pending == Some(PendingWrite::Start))
+            == 0
+    }
+
     /// Whether the pool's inputs would render this very config again, so that its deletion need not hang.
-    fn comes_back(&self, config: &Stored<Config>, pool: &Stored<Pool>) -> bool {
-        let verdict = self
-            .verdicts
-            .pools
-            .get(pool.name())
-            .filter(|it| it.fault.is_none() && pool.rollback.is_none());
-        verdict.is_some_and(|verdict| verdict.aim.as_deref() == Some(config.name()))
+    fn comes_back(&self, config: &Stored<Config>) -> bool {
+        let pool = pool_of(config.name()).unwrap_or_default();
+        let rendering = self.verdicts.of(pool).map(|verdict| &verdict.rendering);
+        let is_rendered =
+            matches!(rendering, Some(Rendering::Rendered(from)) if from.config == config.name());
+        is_rendered
             && config
                 .target()
-                .is_some_and(|target| target.digest().name_for(pool.name()) == config.name())
+                .is_some_and(|target| target.digest().name_for(pool) == config.name())
+    }
+
+    fn adoption(&self, config: &Config, pool: &Pool) -> Option<Upkeep> {
+        let owners = owners(pool, self.open);
+        (config.metadata.owner_references.as_ref() != Some(&owners))
+            .then_some(Upkeep::Adopt(owners))
+    }
+
+    /// For an unused config whose pool is gone for good.
+    fn leftover(&self, config: &Config) -> Option<Upkeep> {
+        if is_protected(config) {
+            return Some(Upkeep::Release);
+        }
+        // One from a backup has no such owner, and its pool may be next to be restored.
+        let mut owners = config.metadata.owner_references.iter().flatten();
+        let is_ours =
+            owners.any(|owner| Some(&owner.uid) == self.open.config().metadata.uid.as_ref());
+        is_ours.then_some(Upkeep::Delete)
+    }
+
+    fn prune(&self, pool: &str, mut unused: Vec<&StoredConfig>) -> Vec<(StoredConfig, Upkeep)> {
+        unused.sort_by_key(|config| Reverse(config.created()));
+        let has_moving_nodes = self
+            .fleet
+            .count(pool, |node| node.progress == Progress::Updating)
+            > 0;
+        let spared = if has_moving_nodes { SPARED } else { 0 };
+        let mut needs = Vec::new();
+        for config in unused.into_iter().skip(spared) {
+            // Releasing comes first, since it can be taken back.
+            if is_protected(config) {
+                needs.push((config.clone(), Upkeep::Release));
+            } else if self.has_settled(config) {
+                needs.push((config.clone(), Upkeep::Delete));
+            }
+        }
+        needs
+    }
+
+    /// A config that has just been restored may be in the history of a record that is restored next.
+    fn has_settled(&self, config: &Config) -> bool {
+        self.settle.is_zero()
+            || config
+                .created()
+                .is_none_or(|created| self.now.duration_since(created) >= self.settle)
     }
 }
 

@@ -1,223 +1,164 @@
-//! Decides one pool's target, and the writes that make it so.
+//! Renders one pool, and decides the write that its rendered config needs.
+//!
+//! Whether the result becomes the pool's target is for the rollout core to say.
 
-use itertools::Itertools;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::Resource;
 use mco_common::{Snapshot, listing};
-use mco_crds::names::{IN_USE, annotation, condition};
+use mco_crds::names::{IN_USE, annotation};
 use mco_crds::{
-    MachineConfig, MachineConfigPool, PoolConfiguration, PoolHistory, RenderedFrom, Rollback,
-    ValidationOverrides,
+    MachineConfig, MachineConfigPool, PoolConfiguration, RenderedFrom, ValidationOverrides,
 };
 use mco_render::{Diagnostic, Inputs, Rendered, Settings, Target};
+use mco_rollout::{Record, Rendering};
 use serde_json::{Value, json};
 
-use super::base;
 use super::gate::{Closed, Open, VERSION_MISMATCH};
 use crate::observe::{Body, Config, Pool};
 
-#[derive(Debug, Default)]
-pub(crate) struct Decision {
-    /// The rendered config that nodes may be aimed at, once it exists and is the pool's target.
-    pub(crate) aim: Option<String>,
+/// What came of rendering one pool.
+#[derive(Debug)]
+pub(crate) struct Outcome {
+    /// It holds once `write` has been made.
+    pub(crate) rendering: Rendering,
+    /// The config that the inputs come to, with their names.
+    pub(crate) configuration: Option<PoolConfiguration>,
     /// Why the pool's MachineConfigs cannot be rendered.
     pub(crate) fault: Option<String>,
     pub(crate) write: Option<ConfigWrite>,
-    /// To be made only after `write`, so that a target always exists.
-    pub(crate) pool_patch: Option<Value>,
     pub(crate) warnings: Vec<Diagnostic>,
+}
+
+impl Outcome {
+    fn new(rendering: Rendering) -> Self {
+        Self {
+            rendering,
+            configuration: None,
+            fault: None,
+            write: None,
+            warnings: Vec::new(),
+        }
+    }
 }
 
 #[derive(Debug)]
 pub(crate) enum ConfigWrite {
     /// It is missing, or someone has changed its meaning.
     Whole(Box<MachineConfig>),
-    /// It only needs these annotations and this owner.
+    /// It only needs these annotations and these owners.
     Stamp { name: String, patch: Value },
 }
 
-pub(crate) struct Facts<'a> {
+pub(crate) struct PoolRender<'a> {
     pub(crate) name: &'a str,
     pub(crate) pool: &'a Pool,
+    pub(crate) record: &'a Record,
     pub(crate) inputs: Result<Inputs<'a>, &'a Diagnostic>,
+    /// Whether a MachineConfig that we generate for it is missing, or has yet to show in the cache.
+    pub(crate) lacks_generated_config: bool,
     pub(crate) configs: &'a Snapshot<Config>,
     pub(crate) overrides: &'a ValidationOverrides,
 }
 
-impl Facts<'_> {
-    pub(crate) fn decide(&self, gate: &Result<Open, Closed>) -> Decision {
+impl PoolRender<'_> {
+    pub(crate) fn decide(&self, gate: &Result<Open, Closed>) -> Outcome {
         match gate {
-            // The garbage collector is removing its rendered configs, and we would put them back.
-            _ if self.pool.metadata.deletion_timestamp.is_some() => Decision::default(),
+            _ if self.pool.is_being_deleted() => Outcome::new(Rendering::Pending),
+            Ok(_) if self.lacks_generated_config => Outcome::new(Rendering::Pending),
             Ok(open) => self.with_open_gate(open),
-            Err(_) if let Some(rollback) = &self.pool.rollback => self.roll_back(rollback, None),
-            Err(closed) if closed.reason == VERSION_MISMATCH => self.with_closed_gate(),
-            Err(_) => Decision::default(),
+            Err(closed) => self.with_closed_gate(closed),
         }
     }
 
-    /// Holds the pool at the config that it was rolled back to.
-    fn roll_back(&self, Rollback { to, .. }: &Rollback, fault: Option<String>) -> Decision {
-        if !self
-            .stored(to)
-            .is_some_and(|target| target.is_for(self.name))
-        {
-            let fault = format!(
-                "it cannot go back to {to:?}, which is none of its rendered configs; run kubectl mco retry"
-            );
-            return Decision {
-                fault: Some(fault),
-                ..Decision::default()
-            };
-        }
-        let known = Some(&self.pool.status.configuration).filter(|known| known.name == *to);
-        let pool_patch = (self.pool.spec.target.name != *to).then(|| {
-            let source = known.map(|known| &known.source[..]).unwrap_or_default();
-            json!({
-                "metadata": {"annotations": {annotation::HISTORY: self.history()}},
-                "spec": {"configuration": {"name": to, "source": source}},
-            })
-        });
-        Decision {
-            aim: Some(to.clone()),
-            fault,
-            pool_patch,
-            ..Decision::default()
-        }
-    }
-
-    /// The history with what the pool last finished. It rides on each write of a target, and so costs none.
-    fn history(&self) -> String {
-        // A pool with no record keeps its newest configs, since any of them may have been rolled out.
-        let history = self.pool.history.clone().unwrap_or_else(|| {
-            let own = self
-                .configs
-                .values()
-                .filter(|config| config.target().is_some_and(|it| it.is_for(self.name)));
-            let dated = own.map(|config| {
-                (
-                    config
-                        .metadata
-                        .creation_timestamp
-                        .as_ref()
-                        .map(|time| time.0),
-                    config.name(),
-                )
-            });
-            dated
-                .sorted()
-                .fold(PoolHistory::default(), |history, (at, name)| {
-                    history.with(name, at)
-                })
-        });
-        let status = &self.pool.status;
-        let at = status
-            .conditions
-            .holding(condition::UPDATED)
-            .and_then(|updated| updated.since());
-        json!(if status.configuration.name.is_empty() {
-            history
-        } else {
-            history.with(&status.configuration.name, at)
-        })
-        .to_string()
-    }
-
-    fn with_open_gate(&self, open: &Open) -> Decision {
+    fn with_open_gate(&self, open: &Open) -> Outcome {
         let (rendered, configuration) = match self.render(Settings::from(&open.config().spec)) {
             Ok(result) => result,
-            Err(fault) if let Some(rollback) = &self.pool.rollback => {
-                return self.roll_back(rollback, Some(fault));
-            }
-            // The pool holds its last good target, and nodes go on moving to that.
             Err(fault) => {
-                return Decision {
-                    aim: Some(self.pool.spec.target.name.clone()),
+                return Outcome {
                     fault: Some(fault),
-                    ..Decision::default()
+                    ..Outcome::new(Rendering::Faulty)
                 };
             }
         };
-        let is_rejected = |it: &&Rollback| {
-            it.from == rendered.name
-                || self
-                    .stored(&it.from)
-                    .is_some_and(|it| it.digest() == rendered.digest)
-        };
-        if let Some(rollback) = self.pool.rollback.as_ref().filter(is_rejected) {
-            return self.roll_back(rollback, None);
-        }
         let from = RenderedFrom {
             config: rendered.name.clone(),
             controller_config: open.revision().clone(),
         };
-        let is_recorded = self.pool.spec.target == configuration
-            && self.pool.rendered_from.as_ref() == Some(&from)
-            && self.pool.rollback.is_none()
-            && self.pool.history.is_some();
-        Decision {
-            aim: Some(rendered.name.clone()),
+        Outcome {
+            rendering: Rendering::Rendered(from),
+            configuration: Some(configuration),
             fault: None,
             write: self.write(&rendered, open),
-            pool_patch: (!is_recorded).then(|| {
-                json!({
-                    "metadata": {"annotations": {
-                        annotation::RENDERED_FROM: json!(from).to_string(),
-                        annotation::HISTORY: self.history(),
-                        annotation::ROLLBACK: null,
-                    }},
-                    "spec": {"configuration": configuration},
-                })
-            }),
             warnings: rendered.warnings,
         }
     }
 
-    /// Writes no MachineConfig, and lets nodes move only to roll back: to an existing rendered config other than
-    /// the last one rendered. An administrator asks for that by undoing a change, or by naming it on the pool.
-    fn with_closed_gate(&self) -> Decision {
-        let Some(last) = &self.pool.rendered_from else {
-            return Decision::default();
+    /// Writes no MachineConfig. It only looks whether the inputs equal a rendered config that exists.
+    fn with_closed_gate(&self, closed: &Closed) -> Outcome {
+        let gate_closed = |matching| Rendering::GateClosed {
+            matching,
+            message: closed.message.clone(),
         };
-        let mut decision = Decision::default();
-        let mut target = self.pool.spec.target.name.clone();
-        // The settings are those of the pool's own configs, so nothing of the other version's gets in.
-        let settings = [&target, &self.pool.status.configuration.name]
-            .into_iter()
-            .find_map(|name| match &self.configs.get(name)?.body {
-                Body::Rendered { target, settings } if target.is_for(self.name) => settings.clone(),
-                _ => None,
-            });
-        match self.render(settings.unwrap_or_default()) {
-            Err(fault) => decision.fault = Some(fault),
-            Ok((rendered, configuration)) => {
-                let is_other = ![&last.config, &target].contains(&&rendered.name);
-                if is_other && self.is_stored(&rendered) && self.keeps_base_configs(&configuration)
-                {
-                    decision.pool_patch = Some(json!({"spec": {"configuration": configuration}}));
-                    target = rendered.name;
-                }
+        let mut outcome = Outcome::new(gate_closed(None));
+        if closed.reason != VERSION_MISMATCH || self.record.rendered.is_none() {
+            return outcome;
+        }
+        match self.render(self.own_settings()) {
+            Err(fault) => outcome.fault = Some(fault),
+            // A generated config that is missing is no wish to go back: we just may not make it again yet.
+            Ok((rendered, configuration))
+                if self.is_stored(&rendered) && !self.lacks_generated_config =>
+            {
+                outcome.rendering = gate_closed(Some(rendered.name));
+                outcome.configuration = Some(configuration);
+            }
+            Ok(_) => {}
+        }
+        outcome
+    }
+
+    /// The settings of the pool's own configs, so that nothing of the other version's gets in.
+    fn own_settings(&self) -> Settings {
+        let last_render = self.record.rendered.iter().map(|rendered| &rendered.config);
+        for name in last_render.chain([&self.record.target, &self.pool.status.configuration.name]) {
+            if let Some(Body::Rendered {
+                target,
+                settings: Some(settings),
+            }) = self.configs.get(name).map(|it| &it.body)
+                && target.is_for(self.name)
+            {
+                return settings.clone();
             }
         }
-        decision.aim = (target != last.config).then_some(target);
-        decision
+        Settings::default()
     }
 
     fn render(&self, settings: Settings) -> Result<(Rendered, PoolConfiguration), String> {
         let inputs = self.inputs.as_ref().map_err(ToString::to_string)?;
-        let rendered = inputs.render(
-            self.name,
-            &settings.allowing(self.overrides),
-            self.stored(&self.pool.spec.target.name),
-        );
-        let rendered = rendered.map_err(|errors| {
-            listing(errors.iter().map(ToString::to_string), errors.len(), "\n")
-        })?;
-        let configuration = PoolConfiguration::new(
-            &rendered.name,
-            inputs.sources().iter().map(|source| source.name()),
-        );
+        let settings = settings.allowing(self.overrides);
+        let mut rendered = inputs
+            .render(self.name, &settings, self.stored(&self.record.target))
+            .map_err(|errors| {
+                listing(errors.iter().map(ToString::to_string), errors.len(), "\n")
+            })?;
+        if let Some(known) = self.known_name(&rendered) {
+            rendered.name = known.to_owned();
+        }
+        let sources = inputs.sources().iter().map(|source| source.name());
+        let configuration = PoolConfiguration::new(&rendered.name, sources);
         Ok((rendered, configuration))
+    }
+
+    /// A config that upstream named keeps that name while it is rejected, or is the target but for a moment.
+    fn known_name(&self, rendered: &Rendered) -> Option<&str> {
+        let rejected = self.record.rollback.iter().map(|rollback| &rollback.from);
+        let under_way = self.record.rollout.iter().map(|rollout| &rollout.target);
+        let mut known = rejected
+            .chain(under_way)
+            .filter_map(|name| self.stored(name));
+        known
+            .find(|known| known.is_for(self.name) && known.digest() == rendered.digest)
+            .map(Target::name)
     }
 
     fn stored(&self, name: &str) -> Option<&Target> {
@@ -229,23 +170,9 @@ impl Facts<'_> {
             .is_some_and(|stored| stored.digest() == rendered.digest)
     }
 
-    /// A base config that is missing is not a wish to go back: we just may not regenerate it yet.
-    fn keeps_base_configs(&self, new: &PoolConfiguration) -> bool {
-        let has = |configuration: &PoolConfiguration, name: &str| {
-            configuration
-                .source
-                .iter()
-                .any(|source| source.name == name)
-        };
-        base::ROLES
-            .map(base::name)
-            .iter()
-            .all(|base| has(new, base) || !has(&self.pool.spec.target, base))
-    }
-
     fn write(&self, rendered: &Rendered, open: &Open) -> Option<ConfigWrite> {
         let mut config = open.stamp(rendered);
-        config.metadata.owner_references = self.owner().map(|owner| vec![owner]);
+        config.metadata.owner_references = Some(owners(self.pool, open));
         config.metadata.finalizers = Some(vec![IN_USE.into()]);
 
         let Some(existing) = self
@@ -255,33 +182,36 @@ impl Facts<'_> {
         else {
             return Some(ConfigWrite::Whole(Box::new(config)));
         };
-        let stamp = |metadata: &kube::api::ObjectMeta| {
-            let keys = [
-                annotation::GENERATED_BY_CONTROLLER,
-                annotation::RELEASE_VERSION,
-                annotation::OS_IMAGE_OVERRIDDEN,
-            ];
-            let annotations = keys.map(|key| {
-                (
-                    key.to_owned(),
-                    json!(metadata.annotations.as_ref().and_then(|all| all.get(key))),
-                )
-            });
-            json!({"metadata": {"annotations": Value::from_iter(annotations), "ownerReferences": metadata.owner_references}})
-        };
-        let patch = stamp(&config.metadata);
-        (stamp(&existing.metadata) != patch).then(|| ConfigWrite::Stamp {
+        let patch = stamp_patch(&config.metadata);
+        (stamp_patch(&existing.metadata) != patch).then(|| ConfigWrite::Stamp {
             name: rendered.name.clone(),
             patch,
         })
     }
+}
 
-    fn owner(&self) -> Option<OwnerReference> {
-        MachineConfigPool {
-            metadata: self.pool.metadata.clone(),
-            spec: Default::default(),
-            status: None,
-        }
-        .controller_owner_ref(&())
+fn stamp_patch(metadata: &ObjectMeta) -> Value {
+    let mut annotations = json!({});
+    for key in [
+        annotation::GENERATED_BY_CONTROLLER,
+        annotation::RELEASE_VERSION,
+        annotation::OS_IMAGE_OVERRIDDEN,
+    ] {
+        annotations[key] = json!(metadata.annotations.as_ref().and_then(|all| all.get(key)));
     }
+    json!({"metadata": {"annotations": annotations, "ownerReferences": metadata.owner_references}})
+}
+
+/// The owners of a pool's rendered configs. With the ControllerConfig as the second, the garbage collector
+/// leaves the history alone when the pool is deleted and made again.
+pub(super) fn owners(pool: &Pool, open: &Open) -> Vec<OwnerReference> {
+    let pool = MachineConfigPool {
+        metadata: pool.metadata.clone(),
+        spec: Default::default(),
+        status: None,
+    };
+    pool.controller_owner_ref(&())
+        .into_iter()
+        .chain(open.config().owner_ref(&()))
+        .collect()
 }

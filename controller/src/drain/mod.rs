@@ -1,8 +1,8 @@
 //! The loop that answers the daemons' drain requests, with one task for each node that has something to do.
 //!
+//! The rollout loop admits a drain against the budget, by cordoning the node. This loop does the rest.
 //! Everything that a drain must remember is in the node's annotations, so another leader just carries on.
 
-pub(crate) mod decide;
 mod evict;
 mod pods;
 
@@ -14,17 +14,15 @@ use k8s_openapi::api::core::v1;
 use kube::Api;
 use kube::api::ObjectMeta;
 use mco_common::{ApiError, Backoff, Cluster, Context, Endpoint, Event, Store};
-use mco_crds::names::annotation::UPDATE_STARTED;
 use mco_render::pool::{Handshake, Node};
+use mco_rollout::{DrainStep, Fleet};
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use self::decide::{Move, decide};
 use crate::metrics::Metrics;
-use crate::observe::{Caches, Fleet};
-use crate::policy::Rules;
+use crate::observe::{Caches, PoolPolicy};
 
 const REQUESTS_AT_ONCE: usize = 16;
 
@@ -55,7 +53,7 @@ pub(crate) fn start(
 struct Drainer {
     cluster: Cluster,
     fleet: watch::Receiver<Fleet>,
-    policies: Store<Rules>,
+    policies: Store<PoolPolicy>,
     namespace: String,
     requests: Semaphore,
     blocks: watch::Sender<Blocks>,
@@ -63,17 +61,19 @@ struct Drainer {
     errors: Counter,
 }
 
-/// A move, and the handshake that it was decided from.
+/// A step, and the handshake that it was decided from.
 #[derive(Clone, PartialEq)]
-struct Job(Move, Handshake);
+struct Job {
+    step: DrainStep,
+    handshake: Handshake,
+}
 
 impl Job {
     fn of(node: &Node, fleet: &Fleet) -> Option<Self> {
-        let handshake = node.handshake.as_deref()?;
-        Some(Self(
-            decide(handshake, node.cordoned, fleet.is_single())?,
-            handshake.clone(),
-        ))
+        Some(Self {
+            step: DrainStep::next(node, fleet)?,
+            handshake: node.handshake.as_deref()?.clone(),
+        })
     }
 }
 
@@ -85,11 +85,9 @@ impl Drainer {
         loop {
             let jobs: BTreeMap<_, _> = {
                 let fleet = fleet.borrow_and_update();
-                let nodes = fleet.handshakes().filter(|_| fleet.is_synced());
+                let nodes = fleet.with_handshake().filter(|_| fleet.is_synced());
                 nodes
-                    .filter_map(|(node, _)| {
-                        Some((node.turn.name().to_owned(), Job::of(node, &fleet)?))
-                    })
+                    .filter_map(|node| Some((node.turn.name().to_owned(), Job::of(node, &fleet)?)))
                     .collect()
             };
             for (node, (_, task)) in
@@ -119,20 +117,21 @@ impl Drainer {
 
     /// Never returns: the write's echo ends the job. If someone undoes the write before we see it, it is made again.
     async fn work(self: Arc<Self>, node: String, job: Job) {
+        let request = &job.handshake.wanted;
+        if job.step == DrainStep::Refuse {
+            return tracing::warn!(node, request, "{}", job.step.as_str());
+        }
         let mut backoff = Backoff::default();
         loop {
-            let last = match job.0 {
-                Move::Evict { since } => {
+            let step = match job.step {
+                DrainStep::Evict { since } => {
                     self.empty(&node, since).await;
-                    Move::Answer
+                    DrainStep::Answer
                 }
                 other => other,
             };
-            let Some(patch) = last.patch(&job.1, Timestamp::now()) else {
-                return tracing::warn!(node, request = job.1.wanted, "{last}");
-            };
-            match self.write(&node, &job, patch).await {
-                Ok(()) => tracing::info!(node, request = job.1.wanted, "{last}"),
+            match self.write(&node, &job, step).await {
+                Ok(()) => tracing::info!(node, request, "{}", step.as_str()),
                 Err(error) if error.is_routine() => {}
                 Err(error) => {
                     tracing::warn!("{error}");
@@ -143,31 +142,25 @@ impl Drainer {
         }
     }
 
-    /// Writes to the latest version of the node, if that still calls for this job.
-    async fn write(
-        &self,
-        name: &str,
-        job: &Job,
-        mut patch: serde_json::Value,
-    ) -> Result<(), ApiError> {
+    /// Writes a step to the latest version of the node, if that still calls for this job.
+    async fn write(&self, name: &str, job: &Job, step: DrainStep) -> Result<(), ApiError> {
         let _turn = self.requests.acquire().await;
-        let version = {
+        let (version, patch) = {
             let fleet = self.fleet.borrow();
             let node = fleet
                 .node(name)
                 .filter(|node| Job::of(node, &fleet).as_ref() == Some(job));
             let node = node.ok_or(ApiError::Stopped)?;
-            // A policy's timeout counts from the drain's end.
-            if matches!(job.0, Move::Evict { .. }) && node.started.is_some() {
-                patch["metadata"]["annotations"][UPDATE_STARTED] =
-                    format!("{:.0}", Timestamp::now()).into();
-            }
-            node.resource_version.clone()
+            (
+                node.resource_version.clone(),
+                step.patch(node, Timestamp::now())
+                    .ok_or(ApiError::Stopped)?,
+            )
         };
         self.cluster
             .patch(&Endpoint::of::<v1::Node>(None), name, &version, patch)
-            .await
-            .map(drop)
+            .await?;
+        Ok(())
     }
 
     fn report(&self, node: &str, cause: Option<String>, failed: bool) {

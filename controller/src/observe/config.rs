@@ -1,5 +1,6 @@
 //! A MachineConfig: a checked source, or the summary of a rendered one.
 
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_common::Raw;
 use mco_crds::MachineConfig;
@@ -53,6 +54,22 @@ impl Config {
             )),
         };
         Self { metadata, body }
+    }
+
+    pub(crate) fn annotation(&self, key: &str) -> Option<&str> {
+        self.metadata
+            .annotations
+            .as_ref()?
+            .get(key)
+            .map(String::as_str)
+    }
+
+    pub(crate) fn created(&self) -> Option<Timestamp> {
+        self.metadata.creation_timestamp.as_ref().map(|time| time.0)
+    }
+
+    pub(crate) fn is_being_deleted(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
     }
 
     pub(crate) fn source(&self) -> Option<&Source> {

@@ -1,192 +1,212 @@
-//! The loop that writes to nodes.
+//! The loop that carries out the rollout core's decisions: it stores each pool's record and target, starts
+//! nodes, and admits their drains.
 //!
-//! It keeps a few writes in flight and decides again as each returns, so a pause or a failure takes effect after
-//! those few, and a slow write holds up no other.
+//! It keeps a few writes in flight for each pool, and decides again as each returns. So a pause or a
+//! failure takes effect after those few, and a slow write holds up no other.
 
-pub(crate) mod decide;
-#[cfg(test)]
-pub(crate) mod tests;
+mod backup;
+mod node;
+pub(crate) mod record;
 mod waves;
-pub(crate) mod write;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use mco_common::{ApiError, Backoff, Context, Snapshot, Stored, Wake};
+use jiff::Timestamp;
+use mco_common::{ApiError, Backoff, Context, Wake};
+use mco_rollout::{Action, Decision, Fleet, NodeWrite, WRITES_PER_POOL};
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::{mpsc, watch};
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
+use tokio_util::sync::CancellationToken;
 
-use self::decide::{Action, Orders, Permit, decide};
+pub(crate) use self::backup::BackupStore;
+use self::node::{Sender, Write};
+use self::record::{Due, RecordFaults, RecordWriter};
 use self::waves::Started;
-use self::write::{Sender, Write};
-use crate::configs::{Verdict, Verdicts, current_revision};
-use crate::observe::{Caches, Config, Pool};
+use crate::observe::{Caches, View};
 
-const WRITES_AT_ONCE: usize = 16;
+/// The name under which writes to nodes in no pool are counted.
+const NO_POOL: &str = "";
 
-pub(crate) fn start(
-    context: &mut Context,
-    caches: &Caches,
-    verdicts: watch::Receiver<Verdicts>,
-    settle: Duration,
-) {
-    let wake = Wake::default()
-        .on(caches.fleet.subscribe())
-        .on(caches.pools.changes())
-        .on(caches.configs.changes())
-        .on(caches.controller_configs.changes())
-        .on(caches.policies.changes())
-        .on(caches.readings.subscribe())
-        .on(verdicts.clone());
-    let mut backoff = Backoff::default();
+pub(crate) fn start(context: &mut Context, caches: &Caches) -> watch::Receiver<RecordFaults> {
+    let (faults, receiver) = watch::channel(RecordFaults::new());
+    let cluster = context.cluster().clone();
     let rollout = Rollout {
         caches: caches.clone(),
-        verdicts,
-        settle,
-        gained: BTreeMap::new(),
-        sender: Sender {
-            cluster: context.cluster().clone(),
-            fleet: caches.fleet.clone(),
-            stop: context.stop(),
-        },
-        writes: JoinSet::new(),
-        retry_delay: backoff.fail(),
-        backoff,
+        records: RecordWriter::new(caches.clone(), cluster.clone(), faults),
+        sender: Sender::new(cluster, caches.fleet.clone(), context.stop()),
+        tasks: JoinSet::new(),
+        node_writes: BTreeMap::new(),
         started: waves::start(context, caches.pools.clone()),
         errors: context.errors_of("rollout"),
+        stop: context.stop(),
     };
-    context.spawn(rollout.run(wake));
+    context.spawn(rollout.run(caches.decision_changes()));
+    backup::start(context, caches);
+    receiver
 }
 
 struct Rollout {
     caches: Caches,
-    verdicts: watch::Receiver<Verdicts>,
-    settle: Duration,
-    /// When each pool last gained a node from another. That must settle too, or replacing a custom pool, or
-    /// relabelling a node in two steps, would send the node to `worker` in between.
-    gained: BTreeMap<Arc<str>, Instant>,
+    records: RecordWriter,
     sender: Sender,
-    writes: JoinSet<(Write, Result<(), ApiError>)>,
-    backoff: Backoff,
-    retry_delay: Duration,
+    tasks: JoinSet<Finished>,
+    /// By pool.
+    node_writes: BTreeMap<String, NodeWrites>,
     started: mpsc::UnboundedSender<Started>,
     errors: Counter,
+    stop: CancellationToken,
+}
+
+struct NodeWrites {
+    in_flight: usize,
+    backoff: Backoff,
+    /// How long a node is left alone if its write fails.
+    retry_delay: Duration,
+}
+
+impl Default for NodeWrites {
+    fn default() -> Self {
+        let mut backoff = Backoff::default();
+        Self {
+            in_flight: 0,
+            retry_delay: backoff.fail(),
+            backoff,
+        }
+    }
+}
+
+struct Finished {
+    pool: String,
+    /// `None` for a write of the pool's record.
+    node_write: Option<Write>,
+    outcome: Result<(), ApiError>,
 }
 
 impl Rollout {
     async fn run(mut self, mut wake: Wake) {
-        let stop = self.sender.stop.clone();
-        while !stop.is_cancelled() {
-            let until_settled = self.dispatch().unwrap_or(Duration::MAX);
+        while !self.stop.is_cancelled() {
+            while let Some(finished) = self.tasks.try_join_next() {
+                self.finish(finished);
+            }
+            let next_look = self.dispatch().unwrap_or(Duration::MAX);
             tokio::select! {
-                Some(done) = self.writes.join_next() => self.finish(done),
+                Some(finished) = self.tasks.join_next() => self.finish(finished),
                 () = wake.changed() => {}
-                () = tokio::time::sleep(until_settled) => {}
-                () = stop.cancelled() => {}
+                () = tokio::time::sleep(next_look) => {}
+                () = self.stop.cancelled() => {}
             }
         }
-        while let Some(done) = self.writes.join_next().await {
-            self.finish(done);
+        while let Some(finished) = self.tasks.join_next().await {
+            self.finish(finished);
         }
     }
 
-    /// Fills the free slots with writes. Returns how long until the next pool has settled, or a ruling expires.
+    /// Decides, and begins the writes that there is room for. Returns when to look again if nothing changes.
     fn dispatch(&mut self) -> Option<Duration> {
-        let room = Some(WRITES_AT_ONCE - self.writes.len()).filter(|room| *room > 0)?;
-        let (configs, verdicts) = (self.caches.configs.snapshot()?, self.verdicts.borrow());
-        if current_revision(&self.caches)? != verdicts.revision {
-            return None;
-        }
-        let (writes, until_settled) = self.caches.with_fleet(|pools, fleet| {
-            let now = Instant::now();
-            self.gained
-                .retain(|_, at| now.duration_since(*at) < self.settle);
-            self.gained
-                .extend(fleet.take_gained().into_iter().map(|pool| (pool, now)));
-            let time = jiff::Timestamp::now();
-            let rulings = self.caches.rulings(pools, fleet, time)?;
-            let expiries = rulings
-                .values()
-                .filter_map(|(_, ruling)| time.duration_until(ruling.expires?).try_into().ok());
-            let (mut ready, mut waits) = (BTreeMap::new(), Vec::from_iter(expiries));
-            for (name, pool) in pools.iter() {
-                let Some(verdict) = verdicts.pools.get(name) else {
-                    continue;
-                };
-                let permit = rulings.get(name).map(|(_, ruling)| &ruling.permit);
-                let Some(orders) = orders(pool, verdict, &configs, permit) else {
-                    continue;
-                };
-                let changed = self
-                    .gained
-                    .get(name.as_str())
-                    .map_or(verdict.changed, |at| verdict.changed.max(*at));
-                match (changed + self.settle).saturating_duration_since(now) {
-                    Duration::ZERO => drop(ready.insert(name.as_str(), orders)),
-                    wait => waits.push(wait),
+        let now = Timestamp::now();
+        let caches = self.caches.clone();
+        caches.decide(now, |view, fleet, decision| {
+            let next_record = self.store_records(&view, &decision);
+            let expiry = decision
+                .expires
+                .and_then(|time| now.duration_until(time).try_into().ok());
+            self.write_to_nodes(NO_POOL, decision.poolless_writes, fleet, now);
+            for (pool, decided) in decision.pools {
+                self.write_to_nodes(&pool, decided.writes, fleet, now);
+            }
+            next_record.into_iter().chain(expiry).min()
+        })?
+    }
+
+    /// Returns how long until a write that was put off is due.
+    fn store_records(&mut self, view: &View, decision: &Decision) -> Option<Duration> {
+        let verdicts = self.caches.verdicts.borrow().clone();
+        self.records.keep_only(|pool| view.pools.contains_key(pool));
+        let mut delays = Vec::new();
+        for (name, pool) in view.pools.iter() {
+            let Some(decided) = decision.pools.get(name) else {
+                continue;
+            };
+            match self.records.due(pool, &decided.record, verdicts.of(name)) {
+                Due::Nothing => {}
+                Due::After(delay) => delays.push(delay),
+                Due::Now(write) => {
+                    let pool = name.clone();
+                    let sent = self.stop.clone().run_until_cancelled_owned(write.send());
+                    self.tasks.spawn(async move {
+                        let outcome = sent.await.unwrap_or(Err(ApiError::Stopped));
+                        Finished {
+                            pool,
+                            node_write: None,
+                            outcome,
+                        }
+                    });
                 }
             }
-            let actions = decide(fleet, &ready, room).into_iter();
-            Some((
-                actions
-                    .filter_map(|(node, action)| Write::begin(fleet, node, action))
-                    .collect::<Vec<_>>(),
-                waits.into_iter().min(),
-            ))
-        })??;
+        }
+        delays.into_iter().min()
+    }
+
+    fn write_to_nodes(
+        &mut self,
+        pool: &str,
+        writes: Vec<NodeWrite>,
+        fleet: &mut Fleet,
+        now: Timestamp,
+    ) {
         for write in writes {
-            let (sender, delay) = (self.sender.clone(), self.retry_delay);
-            self.writes.spawn(async move {
-                let outcome = sender.send(&write, delay).await;
-                (write, outcome)
+            let of_pool = self.node_writes.entry(pool.to_owned()).or_default();
+            if of_pool.in_flight == WRITES_PER_POOL {
+                return;
+            }
+            let Some(write) = Write::begin(fleet, write, now) else {
+                continue;
+            };
+            of_pool.in_flight += 1;
+            let retry_delay = of_pool.retry_delay;
+            let sender = self.sender.clone();
+            let pool = pool.to_owned();
+            self.tasks.spawn(async move {
+                let outcome = sender.send(&write, retry_delay).await;
+                Finished {
+                    pool,
+                    node_write: Some(write),
+                    outcome,
+                }
             });
         }
-        until_settled
     }
 
-    fn finish(&mut self, done: Result<(Write, Result<(), ApiError>), tokio::task::JoinError>) {
+    fn finish(&mut self, finished: Result<Finished, JoinError>) {
         // Going on would leave the node pending for ever; a new process starts from a clean list.
-        let (Write { node, action, .. }, outcome) =
-            done.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)));
-        match outcome {
-            Ok(()) => {
-                self.backoff = Backoff::default();
-                if let Action::Start { pool, target, .. } = action {
-                    let _ = self.started.send(Started { pool, target, node });
-                }
-            }
-            Err(error) if error.is_routine() => {}
-            Err(_) => drop(self.errors.inc()),
+        let Finished {
+            pool,
+            node_write,
+            outcome,
+        } = finished.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)));
+        if outcome.as_ref().is_err_and(|error| !error.is_routine()) {
+            self.errors.inc();
         }
-        self.retry_delay = self.backoff.fail();
-    }
-}
+        let Some(write) = node_write else {
+            return self.records.finish(&pool, outcome.is_ok());
+        };
 
-/// Nodes move only to a target that the render loop vouches for, that exists, and that is their own pool's.
-pub(crate) fn orders<'a>(
-    pool: &'a Stored<Pool>,
-    verdict: &Verdict,
-    configs: &Snapshot<Config>,
-    permit: Option<&'a Permit>,
-) -> Option<Orders<'a>> {
-    let target = pool.spec.target.name.as_str();
-    let exists = configs.get(target).is_some_and(|config| {
-        config
-            .target()
-            .is_some_and(|target| target.is_for(pool.name()))
-    });
-    let budget = pool.spec.rollout_budget().ok()?;
-    let rejected = pool
-        .rollback
-        .as_ref()
-        .map(|rollback| rollback.from.as_str());
-    let is_wanted = verdict.aim.as_deref() == Some(target) && rejected != Some(target);
-    (exists && !pool.spec.paused && is_wanted).then_some(Orders {
-        target,
-        budget,
-        rejected,
-        permit,
-    })
+        let of_pool = self.node_writes.entry(pool.clone()).or_default();
+        of_pool.in_flight = of_pool.in_flight.saturating_sub(1);
+        if outcome.is_ok() {
+            of_pool.backoff = Backoff::default();
+            match write.action {
+                Action::Start { target, .. } => drop(self.started.send(Started {
+                    pool,
+                    target,
+                    node: write.node,
+                })),
+                Action::Admit => tracing::info!(node = write.node, "cordoned"),
+                _ => {}
+            }
+        }
+        of_pool.retry_delay = of_pool.backoff.fail();
+    }
 }

@@ -1,166 +1,90 @@
-//! The loop that writes the status of pools and of their policies, and records a rollback.
+//! The loop that writes the status of pools and of their policies.
 
+pub(crate) mod policy;
 pub(crate) mod pool;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
-use mco_common::{ApiError, Context, Next, Reconciler, Stored, Wake};
-use mco_crds::names::annotation::{OS_IMAGE_OVERRIDDEN, ROLLBACK};
-use mco_crds::{RolloutPolicy, RolloutPolicyStatus};
-use serde_json::json;
+use mco_common::{ApiError, Context, Next, Reconciler, Stored};
+use mco_crds::names::annotation::OS_IMAGE_OVERRIDDEN;
+use mco_crds::{MachineConfigPoolStatus, RolloutPolicy, RolloutPolicyStatus};
+use mco_rollout::{Decision, Fleet, Role};
 use tokio::sync::watch;
 
-use self::pool::Facts;
-use crate::configs::Verdicts;
+use self::pool::PoolReport;
 use crate::drain::Blocks;
 use crate::metrics::Metrics;
-use crate::observe::{Caches, Seat};
-use crate::policy::Rules;
+use crate::observe::{Caches, Pool, PoolPolicy, View};
+use crate::rollout::record::{RecordFaults, is_course_stored};
 
 /// A change after a quiet spell is written at once. Those that follow it within this time become one write.
 const COALESCE: Duration = Duration::from_millis(250);
+/// A window may close while nothing else happens.
+const WINDOW_PERIOD: Duration = Duration::from_secs(30);
 const POOLS_AT_ONCE: usize = 8;
 
 pub(crate) fn start(
     context: &mut Context,
     caches: &Caches,
-    verdicts: watch::Receiver<Verdicts>,
+    record_faults: watch::Receiver<RecordFaults>,
     blocks: watch::Receiver<Blocks>,
     metrics: Metrics,
 ) {
-    let wake = Wake::default()
-        .on(caches.fleet.subscribe())
-        .on(caches.pools.changes())
-        .on(verdicts.clone())
-        .on(blocks.clone())
-        .on(caches.policies.changes())
-        .on(caches.readings.subscribe())
-        .on(caches.configs.changes());
-    context.reconcile(
-        Status {
-            caches: caches.clone(),
-            verdicts,
-            blocks,
-            metrics,
-            measured: BTreeSet::new(),
-        },
-        wake,
-    );
+    let wake = caches
+        .decision_changes()
+        .on(record_faults.clone())
+        .on(blocks.clone());
+    let status = Status {
+        caches: caches.clone(),
+        record_faults,
+        blocks,
+        metrics,
+        measured: BTreeSet::new(),
+    };
+    context.reconcile(status, wake);
 }
 
 struct Status {
     caches: Caches,
-    verdicts: watch::Receiver<Verdicts>,
+    record_faults: watch::Receiver<RecordFaults>,
     blocks: watch::Receiver<Blocks>,
     metrics: Metrics,
     /// The pools that have metrics.
     measured: BTreeSet<String>,
 }
 
+/// What each object's status should be.
+#[derive(Default)]
+struct Statuses {
+    pools: Vec<(Arc<Stored<Pool>>, MachineConfigPoolStatus)>,
+    policies: Vec<(Arc<Stored<PoolPolicy>>, RolloutPolicyStatus)>,
+    /// Times from now after which one of them may differ.
+    lifetimes: Vec<Duration>,
+}
+
 impl Reconciler for Status {
     const NAME: &'static str = "status";
 
     async fn reconcile(&mut self) -> Result<Next, ApiError> {
-        let (mut next, now) = (Next::default(), Timestamp::now());
-        let verdicts = self.verdicts.borrow().clone();
-        let blocks = self.blocks.borrow().clone();
-        let decided = self.caches.with_fleet(|pools, fleet| {
-            let rulings = self.caches.rulings(pools, fleet, now)?;
-            let shared = fleet
-                .rosters()
-                .flat_map(|(_, roster)| roster)
-                .filter(|(node, _)| node.seat == Seat::Shared);
-            self.metrics
-                .set_shared(shared.flat_map(|(_, nodes)| nodes).map(|node| node.name()));
-            let decide = |(name, pool): (&String, &Arc<Stored<_>>)| {
-                let ruling = rulings.get(name).map(|(_, ruling)| ruling);
-                (
-                    Arc::clone(pool),
-                    Facts {
-                        name,
-                        pool,
-                        fleet,
-                        verdicts: &verdicts,
-                        blocks: &blocks,
-                        ruling,
-                        now,
-                    }
-                    .status(),
-                )
-            };
-            Some((pools.iter().map(decide).collect::<Vec<_>>(), rulings))
+        let now = Timestamp::now();
+        let caches = self.caches.clone();
+        let decided = caches.decide(now, |view, fleet, decision| {
+            let statuses = self.statuses(&view, fleet, &decision, now);
+            self.measure(&view, fleet, &decision, &statuses);
+            statuses
         });
-        let Some((statuses, rulings)) = decided.flatten() else {
-            return Ok(next);
+        let Some(statuses) = decided else {
+            return Ok(Next::default());
         };
 
-        self.measure(
-            statuses
-                .iter()
-                .map(|(pool, _)| pool.name().to_owned())
-                .collect(),
-        );
-        let (configs, mut writes) = (
-            self.caches.configs.snapshot().unwrap_or_default(),
-            Vec::new(),
-        );
-        for (pool, status) in &statuses {
-            let ruled = rulings.get(pool.name());
-            let annotations = configs
-                .get(&pool.spec.target.name)
-                .and_then(|target| target.metadata.annotations.as_ref());
-            let overrides_os = annotations.is_some_and(|all| all.contains_key(OS_IMAGE_OVERRIDDEN));
-            self.metrics.set(
-                pool.name(),
-                status,
-                ruled.is_some_and(|(_, ruling)| ruling.status.until.is_some()),
-                overrides_os,
-            );
-            writes.extend(match ruled.and_then(|(_, ruling)| ruling.rollback.as_ref()) {
-                Some(rollback) => {
-                    let patch = json!({"metadata": {"annotations": {ROLLBACK: json!(rollback).to_string()}}});
-                    Some(self.caches.pools.patch(pool, patch).boxed())
-                }
-                None => (pool.status != *status).then(|| self.caches.pools.patch_status(pool, status).boxed()),
-            });
-        }
-        for rules in self
-            .caches
-            .policies
-            .snapshot()
-            .iter()
-            .flat_map(|all| all.values())
-        {
-            let (rules, status) = match rulings.get(rules.name()) {
-                Some((rules, ruling)) => (rules.clone(), ruling.status.clone()),
-                None if self.measured.contains(rules.name()) => continue,
-                None => (rules.clone(), poolless(rules)),
-            };
-            if rules.status != status {
-                let policy = RolloutPolicy {
-                    status: Some(status),
-                    ..RolloutPolicy::new(rules.name(), Default::default())
-                };
-                let policies = &self.caches.policies;
-                writes.push(async move { policies.replace_status(&rules, policy).await }.boxed());
-            }
-        }
-
-        let graces = statuses
-            .iter()
-            .filter_map(|(_, status)| pool::blocked_grace_left(&status.conditions, now));
-        let expiries = rulings
-            .values()
-            .filter_map(|(_, ruling)| now.duration_until(ruling.expires?).try_into().ok());
-        // A window may close while nothing else happens.
-        next.at_latest = graces
-            .chain(expiries)
-            .chain((!rulings.is_empty()).then_some(Duration::from_secs(30)))
-            .min();
+        let writes = self.writes(&statuses);
+        let mut next = Next::default();
+        next.at_latest = statuses.lifetimes.iter().copied().min();
         if !writes.is_empty() {
             next.not_before = COALESCE;
         }
@@ -168,29 +92,118 @@ impl Reconciler for Status {
             .buffer_unordered(POOLS_AT_ONCE)
             .collect()
             .await;
-        outcomes
-            .into_iter()
-            .collect::<Result<(), _>>()
-            .map(|()| next)
+        outcomes.into_iter().collect::<Result<(), _>>()?;
+        Ok(next)
     }
 }
 
-fn poolless(rules: &Stored<Rules>) -> RolloutPolicyStatus {
-    let mut status = RolloutPolicyStatus::default();
-    status.observed_generation = rules.metadata.generation.unwrap_or_default();
-    status.state = "NoPool".into();
-    status.message = format!(
-        "There is no MachineConfigPool {}; a policy has the name of its pool",
-        rules.name()
-    );
-    status
-}
-
 impl Status {
-    fn measure(&mut self, pools: BTreeSet<String>) {
-        self.measured
-            .difference(&pools)
-            .for_each(|gone| self.metrics.forget(gone));
+    fn statuses(
+        &self,
+        view: &View,
+        fleet: &Fleet,
+        decision: &Decision,
+        now: Timestamp,
+    ) -> Statuses {
+        let verdicts = self.caches.verdicts.borrow().clone();
+        let record_faults = self.record_faults.borrow();
+        let blocks = self.blocks.borrow();
+        let mut statuses = Statuses::default();
+        for (name, pool) in view.pools.iter() {
+            let Some(decided) = decision.pools.get(name) else {
+                continue;
+            };
+            let record_fault = record_faults.get(name).map(String::as_str);
+            // The record is about to be stored. Whoever acts on a status must find the record behind it.
+            if !is_course_stored(pool, &decided.record)
+                && record_fault.is_none()
+                && !pool.is_being_deleted()
+            {
+                continue;
+            }
+            let policy = view.policies.get(name);
+            let report = PoolReport {
+                name,
+                pool,
+                fleet,
+                verdicts: &verdicts,
+                blocks: &blocks,
+                decided,
+                has_policy: policy.is_some(),
+                record_fault,
+                now,
+            };
+            let status = report.status();
+            statuses
+                .lifetimes
+                .extend(pool::blocked_grace_left(&status.conditions, now));
+            statuses.pools.push((pool.clone(), status));
+            if let Some(policy) = policy {
+                statuses
+                    .policies
+                    .push((policy.clone(), policy::status(policy, decided)));
+                statuses.lifetimes.push(WINDOW_PERIOD);
+            }
+        }
+        for (name, policy) in view.policies.iter() {
+            if !view.pools.contains_key(name) {
+                statuses
+                    .policies
+                    .push((policy.clone(), policy::status_without_pool(policy)));
+            }
+        }
+        statuses.lifetimes.extend(
+            decision
+                .expires
+                .and_then(|time| Duration::try_from(now.duration_until(time)).ok()),
+        );
+        statuses
+    }
+
+    fn writes<'a>(&'a self, statuses: &'a Statuses) -> Vec<BoxFuture<'a, Result<(), ApiError>>> {
+        let mut writes = Vec::new();
+        for (pool, status) in &statuses.pools {
+            if pool.status != *status {
+                writes.push(self.caches.pools.patch_status(pool, status).boxed());
+            }
+        }
+        for (policy, status) in &statuses.policies {
+            if policy.status != *status {
+                let mut object = RolloutPolicy::new(policy.name(), Default::default());
+                object.status = Some(status.clone());
+                writes.push(self.caches.policies.replace_status(policy, object).boxed());
+            }
+        }
+        writes
+    }
+
+    fn measure(&mut self, view: &View, fleet: &Fleet, decision: &Decision, statuses: &Statuses) {
+        self.keep_metrics_of(view.pools.keys().cloned().collect());
+        for (pool, status) in &statuses.pools {
+            let waits_for_time = decision
+                .pools
+                .get(pool.name())
+                .is_some_and(|decided| decided.status.until.is_some());
+            let target = view.configs.get(&pool.spec.target.name);
+            let overrides_os =
+                target.is_some_and(|target| target.annotation(OS_IMAGE_OVERRIDDEN).is_some());
+            self.metrics
+                .set(pool.name(), status, waits_for_time, overrides_os);
+        }
+        let in_master = fleet
+            .all_groups()
+            .filter(|(node, _)| node.role == Role::InMaster);
+        self.metrics.set_shared(
+            in_master
+                .flat_map(|(_, nodes)| nodes)
+                .map(|node| node.name()),
+        );
+    }
+
+    fn keep_metrics_of(&mut self, pools: BTreeSet<String>) {
+        for gone in self.measured.difference(&pools) {
+            self.metrics.forget(gone);
+        }
         self.measured = pools;
     }
 }
@@ -198,7 +211,7 @@ impl Status {
 /// A standby must not go on serving the counts from when it led.
 impl Drop for Status {
     fn drop(&mut self) {
-        self.measure(BTreeSet::new());
+        self.keep_metrics_of(BTreeSet::new());
         self.metrics.render_blocked.set(0);
         self.metrics.set_shared(std::iter::empty());
     }

@@ -9,36 +9,39 @@ use mco_crds::names::condition::{
     DEGRADED, DRAIN_BLOCKED, NODE_DEGRADED, NODES_CONTESTED, NODES_UNCLAIMED, RENDER_BLOCKED,
     RENDER_DEGRADED, ROLLOUT_WAITING, UPDATED, UPDATING,
 };
-use mco_crds::{Condition, Conditions, MachineConfigPoolStatus, Rollback};
+use mco_crds::{Condition, Conditions, MachineConfigPoolStatus};
 use mco_render::pool::Progress;
+use mco_rollout::{Fleet, NodeState, PoolDecision, Role};
 
 use crate::configs::Verdicts;
 use crate::drain::Blocks;
-use crate::observe::{Fleet, Pool, Seat, Situation};
-use crate::policy::Ruling;
+use crate::observe::Pool;
 
 /// A closed gate is a normal part of an upgrade, so it counts as degraded only after this long.
 const BLOCKED_GRACE: SignedDuration = SignedDuration::from_mins(5);
 /// The daemon cuts its reason to this many characters; other writers may not.
 const LONGEST_REASON: usize = 2000;
 
-pub(crate) struct Facts<'a> {
+pub(crate) struct PoolReport<'a> {
     pub(crate) name: &'a str,
     pub(crate) pool: &'a Pool,
     pub(crate) fleet: &'a Fleet,
     pub(crate) verdicts: &'a Verdicts,
     pub(crate) blocks: &'a Blocks,
-    pub(crate) ruling: Option<&'a Ruling>,
+    pub(crate) decided: &'a PoolDecision,
+    pub(crate) has_policy: bool,
+    /// Why the pool's record and target cannot be stored.
+    pub(crate) record_fault: Option<&'a str>,
     pub(crate) now: Timestamp,
 }
 
-impl Facts<'_> {
+impl PoolReport<'_> {
     pub(crate) fn status(&self) -> MachineConfigPoolStatus {
         let target = self.pool.spec.target.name.as_str();
-        let updated = |node: &Situation| {
-            node.seat == Seat::Member && node.progress == Progress::Done && *node.desired == *target
+        let updated = |node: &NodeState| {
+            node.role == Role::Member && node.progress == Progress::Done && *node.desired == *target
         };
-        let counted = |also: &dyn Fn(&Situation) -> bool| {
+        let counted = |also: &dyn Fn(&NodeState) -> bool| {
             i32::try_from(self.count(|node| node.is_counted() && also(node))).unwrap_or(i32::MAX)
         };
         let mut status = self.pool.status.clone();
@@ -71,17 +74,21 @@ impl Facts<'_> {
         if let Some(blocked) = self.drain_blocked() {
             conditions.set(blocked, self.now);
         }
-        match self.ruling {
-            Some(Ruling { state, status, .. }) => {
-                let waiting = Condition::new(ROLLOUT_WAITING, state.is_waiting());
-                conditions.set(
-                    waiting.reason(&status.state).message(&status.message),
-                    self.now,
-                );
-            }
+        match self.rollout_waiting() {
+            Some(waiting) => conditions.set(waiting, self.now),
             None => conditions.remove(ROLLOUT_WAITING),
         }
         status
+    }
+
+    /// Without a policy, the condition is there only while the pool waits.
+    fn rollout_waiting(&self) -> Option<Condition> {
+        let status = &self.decided.status;
+        let is_waiting = status.state.is_waiting();
+        let condition = Condition::new(ROLLOUT_WAITING, is_waiting)
+            .reason(status.state.as_str())
+            .message(&status.message);
+        (is_waiting || self.has_policy).then_some(condition)
     }
 
     fn updating(&self, finished: bool) -> Condition {
@@ -100,7 +107,7 @@ impl Facts<'_> {
 
     fn set_render_conditions(&self, conditions: &mut Conditions) {
         // Until the render loop has looked at the pool, what the last leader wrote stands.
-        let Some(verdict) = self.verdicts.pools.get(self.name) else {
+        let Some(verdict) = self.verdicts.of(self.name) else {
             return;
         };
         let closed = self.verdicts.closed.as_ref();
@@ -113,8 +120,8 @@ impl Facts<'_> {
 
         let overdue = closed.filter(|_| blocked_grace_left(conditions, self.now).is_none());
         let (reason, cause) = match (overdue, &verdict.fault) {
-            (Some(closed), _) => (closed.reason, Some(&closed.message)),
-            (None, fault) => ("", fault.as_ref()),
+            (Some(closed), _) => (closed.reason, Some(closed.message.as_str())),
+            (None, fault) => ("", fault.as_deref().or(self.record_fault)),
         };
         let message = cause.map(|cause| {
             format!(
@@ -126,7 +133,7 @@ impl Facts<'_> {
     }
 
     fn node_degraded(&self) -> Condition {
-        let pick = |node: &Situation| node.is_counted() && is_degraded(node);
+        let pick = |node: &NodeState| node.is_counted() && is_degraded(node);
         let describe = |name: &str| match self
             .fleet
             .node(name)
@@ -149,47 +156,37 @@ impl Facts<'_> {
     }
 
     fn degraded(&self, conditions: &Conditions) -> Condition {
-        match (
-            self.pool.spec.rollout_budget(),
-            conditions
-                .holding(NODE_DEGRADED)
-                .or(conditions.holding(RENDER_DEGRADED)),
-        ) {
-            (Err(problem), _) => Condition::when(
-                DEGRADED,
+        let degraded =
+            |reason: &str, message: String| Condition::when(DEGRADED, reason, Some(message));
+        if let Err(problem) = self.pool.spec.rollout_budget() {
+            return degraded(
                 "InvalidSpec",
-                Some(format!(
-                    "MachineConfigPool {} is held: {problem}",
-                    self.name
-                )),
-            ),
-            _ if let Some(Rollback { from, to, reason }) = &self.pool.rollback => {
-                let remedy = format!(
-                    "Change its MachineConfigs, or run `kubectl mco retry {}`",
-                    self.name
-                );
-                let halt = self
-                    .ruling
-                    .filter(|ruling| ruling.state.is_degraded())
-                    .map(|it| format!(". {}", it.status.message));
-                let message = format!(
-                    "Rolled back from {from} to {to}: {reason:.2000}. {remedy}{}",
-                    halt.unwrap_or_default()
-                );
-                Condition::when(DEGRADED, "RolledBack", Some(message))
-            }
-            _ if let Some(Ruling { status, .. }) =
-                self.ruling.filter(|ruling| ruling.state.is_degraded()) =>
-            {
-                Condition::when(DEGRADED, &status.state, Some(status.message.clone()))
-            }
-            (_, cause) => Condition::when(DEGRADED, "", cause.map(|cause| cause.message.clone())),
+                format!("MachineConfigPool {} is held: {problem}", self.name),
+            );
         }
+        let status = &self.decided.status;
+        if let Some(rollback) = self.decided.record.active_rollback() {
+            let mut message = format!(
+                "Rolled back from {} to {}: {:.2000}. Change its MachineConfigs, or run `kubectl mco retry {}`",
+                rollback.from, rollback.to, rollback.reason, self.name
+            );
+            if status.state.is_degraded() {
+                message += &format!(". {}", status.message);
+            }
+            return degraded("RolledBack", message);
+        }
+        if status.state.is_degraded() {
+            return degraded(status.state.as_str(), status.message.clone());
+        }
+        let cause = conditions
+            .holding(NODE_DEGRADED)
+            .or(conditions.holding(RENDER_DEGRADED));
+        Condition::when(DEGRADED, "", cause.map(|cause| cause.message.clone()))
     }
 
     fn unclaimed(&self) -> Condition {
         let pick =
-            |node: &Situation| node.seat == Seat::Member && node.progress == Progress::Unclaimed;
+            |node: &NodeState| node.role == Role::Member && node.progress == Progress::Unclaimed;
         let message = self.list(pick, str::to_owned).map(|nodes| {
             format!(
                 "{} with no daemon, outside the counts and the budget: {nodes}",
@@ -202,10 +199,10 @@ impl Facts<'_> {
     fn contested(&self) -> Condition {
         let describe =
             |name: &str| format!("{name} ({})", self.fleet.rivals(name).iter().join(", "));
-        let contested = self.list(|node| node.seat == Seat::Contested, describe).map(|nodes| {
+        let contested = self.list(|node| node.role == Role::Contested, describe).map(|nodes| {
             format!("Several custom pools select these nodes, so none updates them; leave each node in one: {nodes}.")
         });
-        let shared = self.list(|node| node.seat == Seat::Shared, str::to_owned);
+        let shared = self.list(|node| node.role == Role::InMaster, str::to_owned);
         let reason = if contested.is_some() {
             "MultipleCustomPools"
         } else {
@@ -226,10 +223,10 @@ impl Facts<'_> {
     fn drain_blocked(&self) -> Option<Condition> {
         let own = self
             .fleet
-            .handshakes()
-            .filter(|(_, pool)| *pool == Some(self.name));
+            .with_handshake()
+            .filter(|node| self.fleet.pool_of(node.turn.name()) == Some(self.name));
         let draining =
-            own.filter_map(|(node, _)| Some((node.turn.name(), node.handshake.as_ref()?.started?)));
+            own.filter_map(|node| Some((node.turn.name(), node.handshake.as_ref()?.started?)));
         let (mut blocked, mut untried) = (Vec::new(), false);
         for (node, started) in draining {
             match self.blocks.get(node) {
@@ -245,22 +242,21 @@ impl Facts<'_> {
             .then(|| Condition::when(DRAIN_BLOCKED, "PodsRemain", message))
     }
 
-    fn count(&self, pick: impl Fn(&Situation) -> bool) -> usize {
+    fn count(&self, pick: impl Fn(&NodeState) -> bool) -> usize {
         self.fleet.count(self.name, pick)
     }
 
     /// The first few of these nodes and the number of the rest, if there are any.
     fn list(
         &self,
-        pick: impl Fn(&Situation) -> bool,
+        pick: impl Fn(&NodeState) -> bool,
         describe: impl Fn(&str) -> String,
     ) -> Option<String> {
         let total = Some(self.count(&pick)).filter(|total| *total > 0)?;
         let groups = self
             .fleet
-            .roster(self.name)
-            .iter()
-            .filter(|(situation, _)| pick(situation));
+            .groups(self.name)
+            .filter(|(state, _)| pick(state));
         Some(listing(
             groups
                 .map(|(_, nodes)| nodes)
@@ -273,14 +269,14 @@ impl Facts<'_> {
 }
 
 /// As upstream counts it: a node that failed on its way to a config, but still serves, is not unavailable.
-fn is_unavailable(node: &Situation) -> bool {
+fn is_unavailable(node: &NodeState) -> bool {
     !node.is_healthy()
         || node.progress == Progress::Updating
-        || node.progress == Progress::Failed && node.arrived
+        || node.progress == Progress::Failed && node.current == node.desired
 }
 
-fn is_degraded(node: &Situation) -> bool {
-    node.progress.is_degraded() || node.seat == Seat::Contested
+fn is_degraded(node: &NodeState) -> bool {
+    node.progress.is_degraded() || node.role == Role::Contested
 }
 
 /// How long until a closed gate counts as degraded, if it is closed and does not yet.

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_common::Raw;
+use mco_crds::RetryStage;
 use mco_crds::names::annotation::{
-    CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DRIFT, LAST_APPLIED_DRAIN, REASON, STATE,
+    CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DRIFT, LAST_APPLIED_DRAIN, REASON, RETRY, STATE,
 };
 use mco_render::pool::Handshake;
 use serde_json::{Value, json};
@@ -42,6 +43,8 @@ pub(super) struct Node {
     pub(super) state: Option<State>,
     pub(super) reason: String,
     pub(super) drifted: bool,
+    /// Whether the controller has given it a turn to try a failed update again.
+    pub(super) retry_granted: bool,
     pub(super) handshake: Handshake,
     pub(super) cordoned: bool,
 }
@@ -84,6 +87,7 @@ impl Node {
                 .find(|state| state.as_str() == read(STATE)),
             reason: read(REASON),
             drifted: read(DRIFT) == "true",
+            retry_granted: read(RETRY) == RetryStage::Granted.as_str(),
             handshake: Handshake::read(annotations),
             cordoned,
         }
@@ -139,13 +143,17 @@ impl Node {
         (!changed.is_empty()).then(|| json!({"metadata": {"annotations": changed}}))
     }
 
-    fn annotations(&self) -> [(&'static str, Option<&str>); 7] {
+    fn annotations(&self) -> [(&'static str, Option<&str>); 8] {
         [
             (CURRENT_CONFIG, Some(&self.current)),
             (DESIRED_CONFIG, Some(&self.desired)),
             (STATE, self.state.map(State::as_str)),
             (REASON, Some(&self.reason)),
             (DRIFT, self.drifted.then_some("true")),
+            (
+                RETRY,
+                self.retry_granted.then_some(RetryStage::Granted.as_str()),
+            ),
             (DESIRED_DRAIN, Some(&self.handshake.wanted)),
             (LAST_APPLIED_DRAIN, Some(&self.handshake.applied)),
         ]

@@ -13,6 +13,8 @@ use crate::host::Status;
 pub(super) enum Step {
     /// Say that the node is where the host is, and is going nowhere.
     Adopt,
+    /// Forget the last failure, and then use up the grant, so that one grant is one try.
+    Retry,
     /// Nothing is due.
     Rest,
     /// The host is where it should be, and the node is still drained.
@@ -40,6 +42,13 @@ impl Step {
                 Node {
                     desired: current.into(),
                     ..saying(State::Done, "")
+                },
+                Phase::AsAnnotated,
+            ),
+            Self::Retry => (
+                Node {
+                    retry_granted: false,
+                    ..node.clone()
                 },
                 Phase::AsAnnotated,
             ),
@@ -86,6 +95,9 @@ pub(super) fn decide(node: &Node, host: &Status, drift: Option<&str>, now: Times
     let has_turn = under_way || node.desired != node.current;
     if node.desired.is_empty() || !has_turn && node.current != host.current {
         return Step::Adopt;
+    }
+    if node.retry_granted {
+        return Step::Retry;
     }
     // On a healthy node the force file waits for the next update, or one loop over SSH would reboot a fleet at once.
     let forced = host.forced && (has_turn || drift.is_some() || node.state != Some(State::Done));

@@ -150,7 +150,7 @@ impl Daemon {
         let step = decide(&node, &status, drift.as_deref(), Timestamp::now());
         let wait = match step {
             Step::Update { forced } => return self.update(&node, &status, forced).await,
-            Step::Rest => {
+            Step::Rest | Step::Retry => {
                 self.on_host(Host::rest).await?;
                 self.retry = None;
                 RESYNC

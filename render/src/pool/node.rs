@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Taint;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use mco_crds::names::{UPDATE_TAINT, UPDATE_TAINT_EFFECT, annotation, label};
+use mco_crds::names::{REMOVAL_TAINTS, UPDATE_TAINT, UPDATE_TAINT_EFFECT, annotation, label};
+use mco_crds::{RetryStage, TurnMark};
 use serde::Deserialize;
 
 use super::Handshake;
@@ -124,6 +125,16 @@ pub struct Node {
     pub started: Option<Timestamp>,
     /// When its Ready condition last changed.
     pub ready_changed: Option<Timestamp>,
+    /// The earliest transition among the conditions that now keep it from being `ready`.
+    pub unwell_since: Option<Timestamp>,
+    /// The latest transition among the conditions that `ready` is made from.
+    pub health_changed: Option<Timestamp>,
+    /// Whether it is being deleted, or an autoscaler has tainted it for removal.
+    pub leaving: bool,
+    /// Which rollout last gave it a turn.
+    pub mark: TurnMark,
+    /// Whether an administrator has asked for its failed update to be tried again.
+    pub retry_requested: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -140,6 +151,7 @@ struct WireMetadata {
     name: Box<str>,
     resource_version: Box<str>,
     creation_timestamp: Option<Time>,
+    deletion_timestamp: Option<Time>,
     labels: BTreeMap<String, String>,
     annotations: BTreeMap<String, String>,
 }
@@ -163,6 +175,35 @@ struct WireCondition {
     r#type: String,
     status: String,
     last_transition_time: Option<Time>,
+}
+
+impl WireCondition {
+    /// `None` for a condition that rollouts do not look at.
+    fn is_well(&self) -> Option<bool> {
+        match self.r#type.as_str() {
+            "Ready" => Some(self.status == "True"),
+            "DiskPressure" | "NetworkUnavailable" => Some(self.status == "False"),
+            _ => None,
+        }
+    }
+
+    fn changed(&self) -> Option<Timestamp> {
+        self.last_transition_time.as_ref().map(|time| time.0)
+    }
+}
+
+impl WireStatus {
+    fn watched_conditions(&self) -> impl Iterator<Item = &WireCondition> {
+        self.conditions
+            .iter()
+            .filter(|condition| condition.is_well().is_some())
+    }
+
+    fn bad_conditions(&self) -> impl Iterator<Item = &WireCondition> {
+        self.conditions
+            .iter()
+            .filter(|condition| condition.is_well() == Some(false))
+    }
 }
 
 impl From<Wire> for Node {
@@ -195,6 +236,10 @@ impl From<Wire> for Node {
             .iter()
             .find(|condition| condition.r#type == "Ready");
         let zone = metadata.labels.get(label::ZONE);
+        let is_being_removed = spec
+            .taints
+            .iter()
+            .any(|taint| REMOVAL_TAINTS.contains(&taint.key.as_str()));
         let (ours, other_taints): (Vec<_>, Vec<_>) = spec
             .taints
             .into_iter()
@@ -212,14 +257,18 @@ impl From<Wire> for Node {
                 ""
             }
             .into(),
-            ready: status
-                .conditions
-                .iter()
-                .all(|condition| match condition.r#type.as_str() {
-                    "Ready" => condition.status == "True",
-                    "DiskPressure" | "NetworkUnavailable" => condition.status == "False",
-                    _ => true,
-                }),
+            ready: status.bad_conditions().next().is_none(),
+            unwell_since: status
+                .bad_conditions()
+                .filter_map(WireCondition::changed)
+                .min(),
+            health_changed: status
+                .watched_conditions()
+                .filter_map(WireCondition::changed)
+                .max(),
+            leaving: is_being_removed || metadata.deletion_timestamp.is_some(),
+            mark: TurnMark::read(annotation(annotation::TURN)),
+            retry_requested: annotation(annotation::RETRY) == RetryStage::Requested.as_str(),
             cordoned: spec.unschedulable,
             drain_requested: handshake.wants_drain(),
             handshake: (handshake.is_open() || handshake.cordon.is_some())
@@ -233,9 +282,7 @@ impl From<Wire> for Node {
                 .get(label::HOLD)
                 .is_some_and(|value| value != "false"),
             started: annotation(annotation::UPDATE_STARTED).parse().ok(),
-            ready_changed: ready
-                .and_then(|ready| ready.last_transition_time.as_ref())
-                .map(|time| time.0),
+            ready_changed: ready.and_then(WireCondition::changed),
             resource_version: metadata.resource_version,
             turn: Turn {
                 zoneless: zone.is_none(),

@@ -32,6 +32,8 @@ pub struct Policy {
     pub order: Order,
     /// How long a drain may take, and what follows.
     pub drain: Option<(SignedDuration, AfterTimeout)>,
+    /// What is valid, but probably not what its author meant.
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// Who goes first, and for how long.
@@ -99,6 +101,7 @@ impl Rank {
 impl Policy {
     /// Reads any JSON as a policy's spec.
     pub fn read(spec: &Value) -> Result<Self, Diagnostic> {
+        let warnings = super::schedule::doubtful_windows(spec);
         let spec: RolloutPolicySpec = super::spec::typed(spec, 3)?;
         let at = |key| FieldPath::spec().key(key);
         let canaries = spec.canary.as_ref().map(|canary| {
@@ -150,6 +153,7 @@ impl Policy {
                 .collect::<Result<_, _>>()?,
             drain: drain.transpose()?,
             order: spec.order,
+            warnings,
         })
     }
 }

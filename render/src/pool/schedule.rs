@@ -4,10 +4,11 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 use mco_crds::RolloutPolicySpec;
+use serde_json::Value;
 
 use super::spec::fault;
 use crate::diagnostic::quoted;
-use crate::{Diagnostic, FieldPath};
+use crate::{Diagnostic, FieldPath, Severity};
 
 /// Bounds the search for the next opening. Each freeze can cost a few steps.
 const MOST_STEPS: usize = 2000;
@@ -58,6 +59,35 @@ impl Window {
             }
         }
     }
+}
+
+/// Warns of windows that look shut and are wide open.
+///
+/// It takes the raw spec, because the typed one cannot tell an empty list of days from none.
+pub(super) fn doubtful_windows(spec: &Value) -> Vec<Diagnostic> {
+    let warning = |field: FieldPath, problem: &str, remedy: &str| Diagnostic {
+        severity: Severity::Warning,
+        ..fault(field, problem.into(), remedy)
+    };
+    let mut warnings = Vec::new();
+    for (index, window) in crate::tree::list(&spec["windows"]).enumerate() {
+        let at = FieldPath::spec().key("windows").index(index, None);
+        if window["start"] == window["end"] {
+            warnings.push(warning(
+                at.key("end"),
+                "it equals start, so the window is open for 24 hours",
+                "write a later time; to stop rollouts, pause the pool or add a freeze",
+            ));
+        }
+        if window["days"].as_array().is_some_and(Vec::is_empty) {
+            warnings.push(warning(
+                at.key("days"),
+                "it is empty, so the window opens every day",
+                "name the days, or leave days out; to stop rollouts, pause the pool or add a freeze",
+            ));
+        }
+    }
+    warnings
 }
 
 impl Schedule {

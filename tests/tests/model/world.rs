@@ -280,7 +280,7 @@ impl World {
                     .iter_mut()
                     .filter(|stale| stale.of == (Program::Controller, "Node"));
                 stale
-                    .filter(|_| name == "controller: rollout")
+                    .filter(|_| name == "controller: rollout" && write.key.0 == "Node")
                     .for_each(|stale| stale.pending.push(write));
                 steps.push((name, Some(write), next));
             }

@@ -1,18 +1,19 @@
 //! One write to one node, followed until its effect is known.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{self, Taint};
+use k8s_openapi::api::core::v1;
 use mco_common::{ApiError, Backoff, Cluster, Endpoint};
-use mco_crds::names::{UPDATE_TAINT, UPDATE_TAINT_EFFECT, annotation};
-use mco_render::pool::{Node, Progress};
+use mco_crds::names::annotation;
+use mco_rollout::{Action, Fleet, NodeWrite, PendingWrite};
 use serde_json::{Value, json};
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::decide::Action;
-use crate::observe::{Fleet, Pending};
+/// Over all pools. It is above one pool's share, so that a pool whose requests hang leaves room for others.
+const REQUESTS_AT_ONCE: usize = 4 * mco_rollout::WRITES_PER_POOL;
 
 pub(super) struct Write {
     pub(super) node: String,
@@ -23,66 +24,46 @@ pub(super) struct Write {
 
 impl Write {
     /// Prepares the write, and marks it as pending on the node.
-    pub(super) fn begin(fleet: &mut Fleet, node: String, action: Action) -> Option<Self> {
-        let (version, patch) = fleet.node(&node).map(|node| {
-            (
-                node.resource_version.clone(),
-                patch(node, &action, Timestamp::now()),
-            )
-        })?;
-        let pending = if matches!(action, Action::Start { .. }) {
-            Pending::Start
-        } else {
-            Pending::Taint
-        };
-        fleet.set_pending(&node, &version, Some(pending));
+    pub(super) fn begin(fleet: &mut Fleet, write: NodeWrite, now: Timestamp) -> Option<Self> {
+        let node = fleet.node(&write.node)?;
+        let version = node.resource_version.clone();
+        let patch = write.action.patch(node, now);
+        fleet.set_pending(&write.node, &version, Some(write.action.as_pending()));
         Some(Self {
-            node,
-            action,
+            node: write.node,
+            action: write.action,
             version,
             patch,
         })
     }
-}
 
-pub(crate) fn patch(node: &Node, action: &Action, now: Timestamp) -> Value {
-    let mut patch = json!({});
-    if let Action::Start { target, .. } = action {
-        patch["metadata"]["annotations"][annotation::DESIRED_CONFIG] = target.as_str().into();
+    fn uses_budget(&self) -> bool {
+        self.action.as_pending() != PendingWrite::Harmless
     }
-    if let Action::Start {
-        is_judged: true, ..
-    } = action
-    {
-        let annotations = &mut patch["metadata"]["annotations"];
-        annotations[annotation::UPDATE_STARTED] = format!("{now:.0}").into();
-        // Until the daemon answers, its last failure would pass for one of the new target.
-        if node.progress == Progress::Failed {
-            (
-                annotations[annotation::STATE],
-                annotations[annotation::REASON],
-            ) = ("Working".into(), "".into());
-        }
-    }
-    let taint = (*action == Action::Taint).then(|| Taint {
-        key: UPDATE_TAINT.into(),
-        effect: UPDATE_TAINT_EFFECT.into(),
-        ..Taint::default()
-    });
-    if taint.is_some() != node.tainted {
-        patch["spec"]["taints"] = json!(node.other_taints.iter().chain(&taint).collect::<Vec<_>>());
-    }
-    patch
 }
 
 #[derive(Clone)]
 pub(super) struct Sender {
-    pub(super) cluster: Cluster,
-    pub(super) fleet: watch::Sender<Fleet>,
-    pub(super) stop: CancellationToken,
+    cluster: Cluster,
+    fleet: watch::Sender<Fleet>,
+    stop: CancellationToken,
+    requests: Arc<Semaphore>,
 }
 
 impl Sender {
+    pub(super) fn new(
+        cluster: Cluster,
+        fleet: watch::Sender<Fleet>,
+        stop: CancellationToken,
+    ) -> Self {
+        Self {
+            cluster,
+            fleet,
+            stop,
+            requests: Arc::new(Semaphore::new(REQUESTS_AT_ONCE)),
+        }
+    }
+
     /// After a failure the node is left alone for `delay`, or until it changes.
     pub(super) async fn send(&self, write: &Write, delay: Duration) -> Result<(), ApiError> {
         let error = match self.patch(write, write.patch.clone()).await {
@@ -98,21 +79,19 @@ impl Sender {
             tracing::warn!("{error}");
         }
         match &error {
-            ApiError::Unknown { .. } if matches!(write.action, Action::Start { .. }) => {
-                self.fence(write).await
-            }
+            ApiError::Unknown { .. } if write.uses_budget() => self.fence(write).await,
             // The node has changed in a way that we have not seen. It may be down, so its place is not given away.
             ApiError::Stale { .. } => self.release_after(write, delay).await,
             _ => {
-                self.set_pending(write, Some(Pending::Resting));
+                self.set_pending(write, Some(PendingWrite::Refused));
                 self.release_after(write, delay).await;
             }
         }
         Err(error)
     }
 
-    /// The start may have landed, or may land later, so the node keeps its share of the budget until its version
-    /// moves. A harmless write against the same version makes sure that it does.
+    /// The write may have landed, or may land later, so the node keeps its share of the budget until its
+    /// version moves. A harmless write against the same version makes sure that it does.
     async fn fence(&self, write: &Write) {
         let mut backoff = Backoff::default();
         while !self.moves_within(write, backoff.fail()).await && !self.stop.is_cancelled() {
@@ -147,6 +126,7 @@ impl Sender {
     }
 
     async fn patch(&self, write: &Write, patch: Value) -> Result<String, ApiError> {
+        let _turn = self.requests.acquire().await;
         self.cluster
             .patch(
                 &Endpoint::of::<v1::Node>(None),
@@ -157,7 +137,7 @@ impl Sender {
             .await
     }
 
-    fn set_pending(&self, write: &Write, pending: Option<Pending>) {
+    fn set_pending(&self, write: &Write, pending: Option<PendingWrite>) {
         self.fleet
             .send_if_modified(|fleet| fleet.set_pending(&write.node, &write.version, pending));
     }

@@ -1,153 +1,32 @@
-//! The loop that looks at gates, for as long as a node waits behind them.
+//! One look at one gate.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context as _, bail, ensure};
-use futures::future::join_all;
-use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::Api;
 use kube::api::ListParams;
-use mco_common::{ApiError, Cluster, Context, Endpoint, Next, Reconciler, Wake, counted, listing};
+use mco_common::{ApiError, Cluster, Endpoint, counted, listing};
 use mco_crds::{ObjectGate, PrometheusGate, Selector};
 use mco_render::pool::Check;
 use mco_web::Web;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::observe::Caches;
-
-const PERIOD: SignedDuration = SignedDuration::from_secs(3);
 const DEADLINE: Duration = Duration::from_secs(10);
-/// An older reading opens nothing.
-const SHELF_LIFE: SignedDuration = SignedDuration::from_secs(15);
 
-/// By pool.
-pub(crate) type Readings = BTreeMap<String, Reading>;
-
-/// How far a rollout is. It changes when a node finishes, so that gates are always looked at after that.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Moment {
-    pub(super) policy: (Option<String>, Option<i64>),
-    pub(super) target: String,
-    pub(super) arrived: usize,
-    pub(super) healthy: usize,
-}
-
-/// One look at all of a policy's gates.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Reading {
-    pub(super) moment: Moment,
-    /// When the look began.
-    pub(super) at: Timestamp,
-    /// Which gates are closed, and why.
-    pub(super) closed: Option<String>,
-}
-
-impl Reading {
-    pub(super) fn counts_for(&self, moment: &Moment, now: Timestamp) -> bool {
-        let is_fresh = self.moment == *moment && now.duration_since(self.at).abs() < SHELF_LIFE;
-        is_fresh || self.closed.is_some() && self.moment.policy == moment.policy
-    }
-}
-
-pub(crate) fn start(context: &mut Context, caches: &Caches) {
-    let wake = Wake::default()
-        .on(caches.fleet.subscribe())
-        .on(caches.pools.changes())
-        .on(caches.policies.changes());
-    context.reconcile(
-        Gates {
-            cluster: context.cluster().clone(),
-            caches: caches.clone(),
-        },
-        wake,
-    );
-}
-
-struct Gates {
-    cluster: Cluster,
-    caches: Caches,
-}
-
-impl Reconciler for Gates {
-    const NAME: &'static str = "gates";
-
-    async fn reconcile(&mut self) -> Result<Next, ApiError> {
-        let (mut next, now) = (Next::default(), Timestamp::now());
-        let rulings = self
-            .caches
-            .with_fleet(|pools, fleet| self.caches.rulings(pools, fleet, now))
-            .flatten();
-        let due = rulings
-            .into_iter()
-            .flatten()
-            .filter_map(|(name, (rules, ruling))| Some((name, (rules, ruling.gates_due?))));
-        let due: BTreeMap<_, _> = due.collect();
-        self.caches.readings.send_if_modified(|all| {
-            all.extract_if(.., |name, _| !due.contains_key(name))
-                .count()
-                > 0
-        });
-
-        let look = async |(name, (rules, moment)): (
-            &String,
-            &(std::sync::Arc<mco_common::Stored<super::Rules>>, Moment),
-        )| {
-            let is_recent = |last: &Reading| {
-                last.moment == *moment && now.duration_since(last.at).abs() < PERIOD
-            };
-            if self
-                .caches
-                .readings
-                .borrow()
-                .get(name)
-                .is_some_and(is_recent)
-            {
-                return;
-            }
-            let gates = rules.policy.iter().flat_map(|policy| &policy.gates);
-            let closed = join_all(
-                gates
-                    .map(|(name, check)| self.look(name, check))
-                    .collect::<Vec<_>>(),
-            )
-            .await;
-            let closed = closed
-                .into_iter()
-                .flatten()
-                .reduce(|all, one| format!("{all}. {one}"));
-            self.caches.readings.send_modify(|all| {
-                drop(all.insert(
-                    name.clone(),
-                    Reading {
-                        moment: moment.clone(),
-                        at: now,
-                        closed,
-                    },
-                ))
-            });
-        };
-        join_all(due.iter().map(look).collect::<Vec<_>>()).await;
-        // Also for a window that opens, which no watch tells of.
-        next.at_latest = self
-            .caches
-            .policies
-            .snapshot()
-            .filter(|all| !all.is_empty())
-            .map(|_| Duration::from_secs(1));
-        next.not_before = Duration::from_millis(100);
-        Ok(next)
-    }
+#[derive(Clone)]
+pub(super) struct Looker {
+    pub(super) cluster: Cluster,
 }
 
 /// Why a gate is closed, or an error if that cannot be told.
 type Closed = anyhow::Result<Option<String>>;
 
-impl Gates {
-    async fn look(&self, name: &str, check: &Check) -> Option<String> {
+impl Looker {
+    /// A sentence on why the gate is closed, if it is.
+    pub(super) async fn look(&self, name: &str, check: &Check) -> Option<String> {
         let look = async {
             match check {
                 Check::Pods {

@@ -1,0 +1,240 @@
+//! Stores each pool's record on the pool, in one patch with its target.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use mco_common::{ApiError, Backoff, Cluster, Event, Stored};
+use mco_crds::{MachineConfigPool, PoolConfiguration};
+use mco_render::Diagnostic;
+use mco_rollout::{PoolAnnotations, Record};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use crate::configs::Verdict;
+use crate::observe::{Caches, Pool};
+
+/// Changes that lead no node anywhere, such as who is rebooting, are stored at most this often.
+const MINOR_CHANGE_PERIOD: Duration = Duration::from_secs(1);
+
+/// By pool, why its record cannot be stored.
+pub(crate) type RecordFaults = BTreeMap<String, String>;
+
+/// The patch that puts this record on a pool, unless it is there already.
+pub(crate) fn patch(pool: &Pool, record: &Record, verdict: Option<&Verdict>) -> Option<Value> {
+    let annotations = PoolAnnotations::of(record);
+    let configuration = configuration(pool, &record.target, verdict);
+    if pool.is_being_deleted()
+        || (annotations == pool.annotations && configuration == pool.spec.target)
+    {
+        return None;
+    }
+    let mut patch = json!({"metadata": {"annotations": annotations.to_patch()}});
+    if configuration != pool.spec.target {
+        patch["spec"] = json!({"configuration": configuration});
+    }
+    Some(patch)
+}
+
+/// The target with its sources, where anything still knows them.
+fn configuration(pool: &Pool, target: &str, verdict: Option<&Verdict>) -> PoolConfiguration {
+    if target.is_empty() {
+        return pool.spec.target.clone();
+    }
+    let rendered = verdict.and_then(|verdict| verdict.configuration.as_ref());
+    let mut known = rendered
+        .into_iter()
+        .chain([&pool.spec.target, &pool.status.configuration]);
+    match known.find(|configuration| configuration.name == target) {
+        Some(configuration) => configuration.clone(),
+        None => PoolConfiguration::new(target, []),
+    }
+}
+
+/// Whether the pool shows all of this record that moves nodes or that people wait for.
+pub(crate) fn is_course_stored(pool: &Pool, record: &Record) -> bool {
+    let stored = pool.annotations.record.as_ref();
+    let has_target = record.target.is_empty() || pool.spec.target.name == record.target;
+    has_target && stored.is_some_and(|stored| stored.has_same_course(record))
+}
+
+/// Paces the writes: one at a time for each pool, so that a pool whose writes fail holds up no other.
+pub(super) struct RecordWriter {
+    caches: Caches,
+    cluster: Cluster,
+    faults: watch::Sender<RecordFaults>,
+    pools: BTreeMap<String, Pace>,
+}
+
+#[derive(Default)]
+struct Pace {
+    is_writing: bool,
+    last_write: Option<Instant>,
+    backoff: Backoff,
+}
+
+pub(super) enum Due {
+    Now(Box<RecordWrite>),
+    After(Duration),
+    Nothing,
+}
+
+pub(super) struct RecordWrite {
+    caches: Caches,
+    cluster: Cluster,
+    faults: watch::Sender<RecordFaults>,
+    pool: Arc<Stored<Pool>>,
+    record: Record,
+    patch: Value,
+    /// The renderer's warnings about the new target.
+    warnings: Vec<Diagnostic>,
+    delay_after_failure: Duration,
+}
+
+impl RecordWriter {
+    pub(super) fn new(
+        caches: Caches,
+        cluster: Cluster,
+        faults: watch::Sender<RecordFaults>,
+    ) -> Self {
+        Self {
+            caches,
+            cluster,
+            faults,
+            pools: BTreeMap::new(),
+        }
+    }
+
+    pub(super) fn keep_only(&mut self, exists: impl Fn(&str) -> bool) {
+        self.pools
+            .retain(|pool, pace| pace.is_writing || exists(pool));
+    }
+
+    pub(super) fn due(
+        &mut self,
+        pool: &Arc<Stored<Pool>>,
+        record: &Record,
+        verdict: Option<&Verdict>,
+    ) -> Due {
+        let pace = self.pools.entry(pool.name().to_owned()).or_default();
+        if pace.is_writing {
+            return Due::Nothing;
+        }
+        let Some(patch) = patch(pool, record, verdict) else {
+            self.faults
+                .send_if_modified(|faults| faults.remove(pool.name()).is_some());
+            return Due::Nothing;
+        };
+        let is_minor = is_course_stored(pool, record)
+            && pool.annotations.request.is_none()
+            && patch["spec"].is_null();
+        let rest = pace
+            .last_write
+            .and_then(|last| MINOR_CHANGE_PERIOD.checked_sub(last.elapsed()));
+        if let Some(rest) = rest.filter(|_| is_minor) {
+            return Due::After(rest);
+        }
+        pace.is_writing = true;
+        pace.last_write = Some(Instant::now());
+        Due::Now(Box::new(RecordWrite {
+            caches: self.caches.clone(),
+            cluster: self.cluster.clone(),
+            faults: self.faults.clone(),
+            pool: pool.clone(),
+            record: record.clone(),
+            patch,
+            warnings: verdict
+                .map(|verdict| verdict.warnings.clone())
+                .unwrap_or_default(),
+            delay_after_failure: pace.backoff.fail(),
+        }))
+    }
+
+    pub(super) fn finish(&mut self, pool: &str, has_succeeded: bool) {
+        if let Some(pace) = self.pools.get_mut(pool) {
+            pace.is_writing = false;
+            if has_succeeded {
+                pace.backoff = Backoff::default();
+            }
+        }
+    }
+}
+
+impl RecordWrite {
+    /// After a failure it returns only when another try makes sense.
+    pub(super) async fn send(self) -> Result<(), ApiError> {
+        let name = self.pool.name();
+        let outcome = self
+            .caches
+            .pools
+            .patch(&self.pool, self.patch.clone())
+            .await;
+        match &outcome {
+            Ok(()) => {
+                self.caches.backups.remember(name, &self.record);
+                self.announce().await;
+            }
+            Err(ApiError::Stopped) => {}
+            Err(ApiError::Stale { .. }) => self.wait_for_the_pool_to_change().await,
+            Err(error) => {
+                tracing::warn!("{error}");
+                self.faults
+                    .send_modify(|faults| drop(faults.insert(name.to_owned(), error.to_string())));
+                tokio::time::sleep(self.delay_after_failure).await;
+            }
+        }
+        outcome
+    }
+
+    async fn wait_for_the_pool_to_change(&self) {
+        let mut pools = self.caches.pools.changes();
+        let changed = pools.wait_for(|pools| {
+            let cached = pools.as_ref().and_then(|pools| pools.get(self.pool.name()));
+            cached.is_none_or(|cached| cached.version() != self.pool.version())
+        });
+        let _ = tokio::time::timeout(self.delay_after_failure, changed).await;
+    }
+
+    /// Publishes an event for a new target.
+    async fn announce(&self) {
+        let target = &self.record.target;
+        if target.is_empty() || *target == self.pool.spec.target.name {
+            return;
+        }
+        let is_rendered = self
+            .record
+            .rendered
+            .as_ref()
+            .is_some_and(|rendered| rendered.config == *target);
+        let (reason, message) = match self.record.active_rollback() {
+            Some(rollback) => (
+                "RolledBack",
+                format!(
+                    "Rolled back from {} to {target}: {}",
+                    rollback.from, rollback.reason
+                ),
+            ),
+            None if is_rendered => (
+                "RenderedConfigGenerated",
+                format!("{target} successfully generated"),
+            ),
+            None => (
+                "RolledBack",
+                format!("Rolled back to {target} while the version gate is closed"),
+            ),
+        };
+        let about = &self.pool.metadata;
+        self.cluster
+            .publish(Event::normal::<MachineConfigPool>(about, reason, message))
+            .await;
+        for warning in self.warnings.iter().filter(|_| is_rendered) {
+            self.cluster
+                .publish(Event::warning::<MachineConfigPool>(
+                    about,
+                    "ConfigWarning",
+                    warning.to_string(),
+                ))
+                .await;
+        }
+    }
+}

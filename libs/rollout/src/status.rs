@@ -1,0 +1,532 @@
+//! What a pool is doing, or what it waits for.
+
+use itertools::Itertools;
+use jiff::Timestamp;
+use mco_crds::names::label::HOLD;
+use mco_crds::text::{counted, listing};
+use mco_render::pool::{Policy, Progress, Shut};
+
+use crate::cluster::{Alarm, after};
+use crate::moves::{Candidate, Limit, Moves, Obstacle, Priority, Rules, Stop, holds_its_zone};
+use crate::progress::canary::soak_end;
+use crate::progress::failure::{Failure, is_waiting_for_us};
+use crate::progress::holds::Holds;
+use crate::survey::{Group, Survey};
+use crate::{Cause, Phase, Pool, Record, Rollout, Turn};
+
+/// One word for what a pool is doing. It is a policy's `status.state`, and the reason of `RolloutWaiting`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum State {
+    /// Every node runs the target.
+    Done,
+    /// Nodes are moving to the target.
+    Updating,
+    /// The canaries are moving to the target.
+    Canary,
+    /// Nodes are going back to an earlier config.
+    RollingBack,
+    /// Every node has gone back, and the inputs still render to the rejected config.
+    RolledBack,
+    /// The canaries must stay healthy for a while.
+    Soaking,
+    /// No node can be a canary.
+    NoCanary,
+    /// No window is open.
+    OutsideWindow,
+    /// A freeze is on.
+    Frozen,
+    /// One of the policy's gates is closed.
+    GateClosed,
+    /// The pool is paused.
+    Paused,
+    /// The only nodes left have the hold label.
+    Held,
+    /// Something has just changed, and must stay so for the settle time.
+    Settling,
+    /// Nodes run a config that the cluster lacks. It waits for `accept`.
+    UnknownConfig,
+    /// The control plane has lost Nodes. It waits for `accept`.
+    ControlPlaneShrunk,
+    /// It waits for what the message names, such as nodes that use up the budget.
+    Blocked,
+    /// A failure keeps further nodes from starting.
+    Halted,
+    /// The policy has a fault.
+    InvalidPolicy,
+}
+
+impl State {
+    /// The word in the API.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Done => "Done",
+            Self::Updating => "Updating",
+            Self::Canary => "Canary",
+            Self::RollingBack => "RollingBack",
+            Self::RolledBack => "RolledBack",
+            Self::Soaking => "Soaking",
+            Self::NoCanary => "NoCanary",
+            Self::OutsideWindow => "OutsideWindow",
+            Self::Frozen => "Frozen",
+            Self::GateClosed => "GateClosed",
+            Self::Paused => "Paused",
+            Self::Held => "Held",
+            Self::Settling => "Settling",
+            Self::UnknownConfig => "UnknownConfig",
+            Self::ControlPlaneShrunk => "ControlPlaneShrunk",
+            Self::Blocked => "Blocked",
+            Self::Halted => "Halted",
+            Self::InvalidPolicy => "InvalidPolicy",
+        }
+    }
+
+    /// Whether something keeps nodes from starting.
+    pub fn is_waiting(self) -> bool {
+        !matches!(
+            self,
+            Self::Done | Self::Updating | Self::Canary | Self::RollingBack | Self::RolledBack
+        )
+    }
+
+    /// Whether it makes the pool degraded.
+    pub fn is_degraded(self) -> bool {
+        matches!(self, Self::Halted | Self::InvalidPolicy)
+    }
+}
+
+/// What a pool is doing, for people and for programs.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Status {
+    /// One word for it.
+    pub state: State,
+    /// The same in sentences, with the nodes concerned and the remedy.
+    pub message: String,
+    /// When the wait ends, if a soak, a window or a freeze is what it waits for.
+    pub until: Option<Timestamp>,
+}
+
+impl Status {
+    fn new(state: State, message: impl Into<String>) -> Self {
+        Self {
+            state,
+            message: message.into(),
+            until: None,
+        }
+    }
+}
+
+/// All that a decision has found out about one pool.
+pub(crate) struct Findings<'a> {
+    pub(crate) pool: &'a Pool<'a>,
+    pub(crate) record: &'a Record,
+    pub(crate) survey: &'a Survey<'a>,
+    pub(crate) candidates: &'a [Candidate<'a>],
+    pub(crate) holds: &'a Holds,
+    pub(crate) failure: Option<&'a Failure>,
+    pub(crate) stop: Option<&'a Stop>,
+    /// `None` until a rollout to the target has begun.
+    pub(crate) rules: Option<&'a Rules<'a>>,
+    pub(crate) moves: &'a Moves,
+}
+
+impl Findings<'_> {
+    /// The first of these that applies: a fault, a hold, the end, a wait that was asked for, and any other.
+    pub(crate) fn status(&self, alarm: &mut Alarm) -> Status {
+        if let Some(status) = self.fault().or_else(|| self.hold()) {
+            return status;
+        }
+        let Some(rules) = self.rules else {
+            return self.before_the_rollout();
+        };
+        if let Some(failure) = self.failure {
+            return self.halted(rules.rollout, failure);
+        }
+        let nodes_left = self
+            .survey
+            .count(|group| !group.state.runs(&self.record.target));
+        let is_over = rules.rollout.phase == Phase::Complete || self.survey.count(|_| true) == 0;
+        if nodes_left == 0 && is_over {
+            return self.finished();
+        }
+        if nodes_left > 0 && self.stop == Some(&Stop::Paused) {
+            return self.stopped(&Stop::Paused);
+        }
+        if let Some(status) = self.asked_for_wait(rules) {
+            return status;
+        }
+        if self.moves.going > 0 || self.is_any_node_moving(rules.rollout, alarm) {
+            return self.moving(rules.rollout);
+        }
+        match self.stop {
+            Some(Stop::Settling | Stop::NotRendered)
+                if nodes_left > 0 && !self.has_next_node(rules) =>
+            {
+                self.stuck(rules)
+            }
+            Some(stop) if nodes_left > 0 || *stop == Stop::Settling => self.stopped(stop),
+            // The gates are about to be read, which takes a moment and is no wait.
+            None if self
+                .next_obstacle(rules)
+                .is_some_and(|(obstacle, _)| obstacle == Obstacle::Gates) =>
+            {
+                self.moving(rules.rollout)
+            }
+            _ => self.stuck(rules),
+        }
+    }
+
+    fn fault(&self) -> Option<Status> {
+        match self.stop? {
+            stop @ (Stop::InvalidPolicy(_) | Stop::InvalidSpec(_)) => Some(self.stopped(stop)),
+            Stop::NoWayBack if self.failure.is_none() => Some(self.stopped(&Stop::NoWayBack)),
+            _ => None,
+        }
+    }
+
+    fn hold(&self) -> Option<Status> {
+        let pool = self.pool.name;
+        if !self.holds.unknown_configs.is_empty() {
+            return Some(self.stopped(&Stop::UnknownConfigs));
+        }
+        if self.holds.missing_control_plane == 0 {
+            return None;
+        }
+        let had = self.record.control_plane_size;
+        let has = had - self.holds.missing_control_plane;
+        let message = format!(
+            "The control plane has had {had} Nodes and now has {has}, so the missing ones count as down. \
+             Replace them, or if they have left etcd for good, run `kubectl mco accept {pool}`"
+        );
+        Some(Status::new(State::ControlPlaneShrunk, message))
+    }
+
+    fn before_the_rollout(&self) -> Status {
+        if self.record.target.is_empty() {
+            return Status::new(State::Blocked, "The pool has no target yet");
+        }
+        self.stopped(self.stop.unwrap_or(&Stop::Settling))
+    }
+
+    fn stopped(&self, stop: &Stop) -> Status {
+        let pool = self.pool.name;
+        let target = &self.record.target;
+        match stop {
+            Stop::InvalidPolicy(fault) => Status::new(
+                State::InvalidPolicy,
+                format!("RolloutPolicy {pool}: {fault}"),
+            ),
+            Stop::InvalidSpec(fault) => Status::new(
+                State::Blocked,
+                format!("MachineConfigPool {pool} is held: {fault}"),
+            ),
+            Stop::UnknownConfigs => {
+                let configs = &self.holds.unknown_configs;
+                let names = listing(configs, configs.len(), ", ");
+                let nodes = self.names(|group| configs.contains(&*group.state.current));
+                let message = format!(
+                    "Nodes run {names}, which the cluster lacks and the pool's MachineConfigs do not render to, so \
+                     an update would take its files off them: {nodes}. Apply the MachineConfigs that it was made \
+                     from, or run `kubectl mco accept {pool}`"
+                );
+                Status::new(State::UnknownConfig, message)
+            }
+            Stop::Paused => Status::new(
+                State::Paused,
+                "The pool is paused; `kubectl mco resume` lets it go on",
+            ),
+            Stop::NoWayBack => {
+                let message = format!(
+                    "{target} was rejected, and the config to go back to is none of the pool's rendered configs. \
+                     Run `kubectl mco rollback {pool} --to CONFIG`, or `kubectl mco retry {pool}`"
+                );
+                Status::new(State::Blocked, message)
+            }
+            Stop::TargetMissing => {
+                let message =
+                    format!("The target {target} does not exist; mend the pool's MachineConfigs");
+                Status::new(State::Blocked, message)
+            }
+            Stop::VersionGate(message) => Status::new(State::Blocked, message),
+            Stop::NotRendered => Status::new(
+                State::Settling,
+                "Waiting for the pool's MachineConfigs to be rendered",
+            ),
+            Stop::Settling => Status::new(
+                State::Settling,
+                "Waiting for the pool's inputs to be quiet for the settle time",
+            ),
+        }
+    }
+
+    fn halted(&self, rollout: &Rollout, failure: &Failure) -> Status {
+        let pool = self.pool.name;
+        let can_be_undone = rollout.cause == Cause::Change && rollout.phase != Phase::Complete;
+        let remedy = match failure {
+            Failure::Vanished { .. } => {
+                format!("Undo the change, or run `kubectl mco retry {pool}`")
+            }
+            _ if can_be_undone => "Mend the node, or undo the change".to_owned(),
+            _ => "Mend the node".to_owned(),
+        };
+        let mut message = format!("No further node starts, because {failure}. {remedy}");
+
+        let should_roll_back = can_be_undone
+            && self
+                .pool
+                .valid_policy()
+                .is_some_and(|policy| policy.rolls_back);
+        if should_roll_back && !self.pool.settle.objects_may_be_missing() {
+            match self.record.last_good_before(&rollout.target) {
+                Some(good) => {
+                    message += &format!(". It cannot be rolled back, since {good} no longer exists")
+                }
+                None => {
+                    message += ". It cannot be rolled back, since no earlier config has run on the pool's nodes"
+                }
+            }
+        }
+        Status::new(State::Halted, message)
+    }
+
+    fn finished(&self) -> Status {
+        let target = &self.record.target;
+        match self.record.active_rollback() {
+            Some(rollback) => Status::new(
+                State::RolledBack,
+                format!("{} was rolled back: {}", rollback.from, rollback.reason),
+            ),
+            None if self.survey.count(|_| true) == 0 => Status::new(
+                State::Done,
+                format!("No node is left to update to {target}"),
+            ),
+            None => Status::new(State::Done, format!("All nodes run {target}")),
+        }
+    }
+
+    /// A soak, a window or a gate.
+    fn asked_for_wait(&self, rules: &Rules) -> Option<Status> {
+        let policy = self.pool.valid_policy()?;
+        if let (Phase::Soaking { canaries, since }, Some(asked)) =
+            (&rules.rollout.phase, &policy.canaries)
+        {
+            let end = soak_end(*since, asked);
+            let names = listing(canaries, canaries.len(), ", ");
+            let message = format!(
+                "The canaries must stay healthy until {}: {names}",
+                policy.schedule.show(end)
+            );
+            return Some(Status {
+                until: Some(end),
+                ..Status::new(State::Soaking, message)
+            });
+        }
+        match self.next_obstacle(rules)? {
+            (Obstacle::Window, _) => rules.shut.as_ref().map(|shut| outside_window(policy, shut)),
+            (Obstacle::Gates, priority) => {
+                let closed = rules.closed_gates(priority);
+                (!closed.is_empty()).then(|| Status::new(State::GateClosed, closed.join(". ")))
+            }
+            _ => None,
+        }
+    }
+
+    /// The obstacle that the nodes at the head of the queue have got furthest to, with their priority.
+    fn next_obstacle(&self, rules: &Rules) -> Option<(Obstacle, Priority)> {
+        let mut furthest = None;
+        for candidate in self.candidates {
+            let Some(priority) = candidate.priority else {
+                continue;
+            };
+            let obstacle = rules.obstacle(
+                candidate.group.state,
+                priority,
+                candidate.has_canary(rules.rollout),
+            );
+            furthest = furthest.max(obstacle.map(|obstacle| (obstacle, priority)));
+        }
+        furthest
+    }
+
+    fn has_next_node(&self, rules: &Rules) -> bool {
+        let wants_turn = self
+            .candidates
+            .iter()
+            .any(|candidate| candidate.priority.is_some());
+        let awaits_admission = self.survey.count(|group| group.state.awaits_admission()) > 0;
+        wants_turn || awaits_admission || rules.rollout.phase == Phase::Rolling
+    }
+
+    /// Whether some node is in an update that has not outlasted `nodeTimeout`.
+    fn is_any_node_moving(&self, rollout: &Rollout, alarm: &mut Alarm) -> bool {
+        for group in self.survey.managed() {
+            if group.state.progress != Progress::Updating || group.state.awaits_admission() {
+                continue;
+            }
+            for node in group
+                .names()
+                .filter_map(|name| self.survey.fleet.node(name))
+            {
+                let deadline = after(
+                    node.started.unwrap_or(rollout.started),
+                    self.survey.node_timeout,
+                );
+                if group.state.is_starting()
+                    || is_waiting_for_us(node)
+                    || !alarm.has_passed(deadline)
+                {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
+    fn moving(&self, rollout: &Rollout) -> Status {
+        let target = &rollout.target;
+        let canaries = rollout.phase.canaries();
+        if rollout.phase.is_trial() && !canaries.is_empty() {
+            let names = listing(canaries, canaries.len(), ", ");
+            Status::new(
+                State::Canary,
+                format!("Waiting for the canaries to run {target} and be healthy: {names}"),
+            )
+        } else if rollout.is_undoing() {
+            Status::new(
+                State::RollingBack,
+                format!("Nodes are going back to {target}"),
+            )
+        } else {
+            Status::new(State::Updating, format!("Nodes are updating to {target}"))
+        }
+    }
+
+    /// No node is moving, and it is the nodes themselves that keep it so.
+    fn stuck(&self, rules: &Rules) -> Status {
+        let rollout = rules.rollout;
+        let is_left = |group: &Group| !group.state.runs(&rollout.target);
+        let is_down = |group: &Group| group.state.is_down() && !group.state.awaits_admission();
+        let blocked = |message: String| Status::new(State::Blocked, message);
+
+        match self.moves.limit_reached {
+            Some(Limit::Budget) => {
+                let nodes = self.describe(is_down);
+                return blocked(format!(
+                    "Nodes that are down use all of maxUnavailable: {nodes}. Mend them, or raise it"
+                ));
+            }
+            Some(Limit::ControlPlane) => {
+                let nodes = self.down_control_plane();
+                return blocked(format!(
+                    "Another control-plane node may go down only when these are back: {nodes}"
+                ));
+            }
+            Some(Limit::Zone) => {
+                let nodes = self.describe(|group| holds_its_zone(group.state, rollout));
+                return blocked(format!(
+                    "The policy has oneZoneAtATime, so the next zone waits for these nodes: {nodes}. Mend or delete them"
+                ));
+            }
+            None => {}
+        }
+        let left = self.survey.count(is_left);
+        if left > 0
+            && left
+                == self
+                    .survey
+                    .count(|group| is_left(group) && group.state.held)
+        {
+            let message = format!(
+                "{} with the label {HOLD}; remove it to go on: {}",
+                counted(left, "node"),
+                self.names(is_left)
+            );
+            return Status::new(State::Held, message);
+        }
+        let canaries = rollout.phase.canaries();
+        if rollout.phase.is_trial() && !canaries.is_empty() {
+            let nodes = self.describe(|group| {
+                is_down(group) && group.names().any(|name| rollout.is_canary(name))
+            });
+            return blocked(format!("Waiting for the canaries to be healthy: {nodes}"));
+        }
+        if rollout.phase.is_trial()
+            && self
+                .candidates
+                .iter()
+                .any(|candidate| candidate.priority >= Some(Priority::Unproven))
+        {
+            let message =
+                "No node that can be updated matches spec.canary.selector; label one, or mend it";
+            return Status::new(State::NoCanary, message);
+        }
+        let nodes = self.describe(|group| is_left(group) || !group.state.is_healthy());
+        blocked(format!("Waiting for these nodes: {nodes}"))
+    }
+
+    fn names(&self, test: impl Fn(&Group) -> bool) -> String {
+        let names = self
+            .survey
+            .managed()
+            .filter(|group| test(group))
+            .flat_map(Group::names);
+        listing(names, self.survey.count(&test), ", ")
+    }
+
+    /// Names the nodes that pass `test`, each with its state.
+    fn describe(&self, test: impl Fn(&Group) -> bool) -> String {
+        let groups = self
+            .survey
+            .groups
+            .iter()
+            .filter(|group| group.state.is_counted() && test(group))
+            .collect_vec();
+        let total = groups.iter().map(|group| group.size).sum();
+        let phrases = groups.iter().flat_map(|group| {
+            let phrase = Turn::of(group.state, &self.record.target).phrase();
+            group.names().map(move |name| format!("{name} {phrase}"))
+        });
+        listing(phrases, total, ", ")
+    }
+
+    /// They may be in any pool, or have no daemon.
+    fn down_control_plane(&self) -> String {
+        let down = self
+            .survey
+            .fleet
+            .all_groups()
+            .filter(|(node, _)| node.control_plane && node.is_down());
+        let names = down
+            .flat_map(|(_, places)| places)
+            .map(|place| place.name())
+            .unique()
+            .collect_vec();
+        listing(&names, names.len(), ", ")
+    }
+}
+
+fn outside_window(policy: &Policy, shut: &Shut) -> Status {
+    let until = match shut.until {
+        Some(time) => policy.schedule.show(time),
+        None => "further notice".to_owned(),
+    };
+    let status = match shut.freeze.as_deref() {
+        None => Status::new(
+            State::OutsideWindow,
+            format!("Waiting for the next window, until {until}"),
+        ),
+        Some("") => Status::new(
+            State::Frozen,
+            format!("Frozen; no node starts until {until}"),
+        ),
+        Some(reason) => Status::new(
+            State::Frozen,
+            format!("Frozen ({reason:.200}); no node starts until {until}"),
+        ),
+    };
+    Status {
+        until: shut.until,
+        ..status
+    }
+}
