@@ -85,7 +85,7 @@ fn choose(args: &Args, state: &State, pool: &Pool) -> anyhow::Result<Rollback> {
     );
     let to = match &args.to {
         Some(to) => to.clone(),
-        None => default_way_back(name, &record)?,
+        None => default_way_back(state, name, &record)?,
     };
     ensure!(
         mco_render::pool_of(&to) == Some(name) && state.stored(&to).is_some(),
@@ -96,24 +96,39 @@ fn choose(args: &Args, state: &State, pool: &Pool) -> anyhow::Result<Rollback> {
             "{to} is what the pool's MachineConfigs render to; to return to it, run: kubectl mco retry {name}"
         );
     }
-    ensure!(
-        to != record.wanted,
-        "{to} is the pool's target already; see what it waits for with: kubectl mco status {name}"
-    );
+    let from = if to == record.wanted {
+        config_being_left(state, name, &record)?
+    } else {
+        record.wanted
+    };
     Ok(Rollback {
-        from: record.wanted,
+        from,
         to,
         reason: "an administrator asked for it".into(),
     })
 }
 
-fn default_way_back(pool: &str, record: &Record) -> anyhow::Result<String> {
+/// For a change that has been undone already: the config that nodes still have from it.
+fn config_being_left(state: &State, pool: &str, record: &Record) -> anyhow::Result<String> {
+    let to = &record.wanted;
+    let is_earlier = record.history.iter().any(|entry| entry.config == *to);
+    let is_being_undone =
+        |config: &&str| record.is_unproven(pool, config) || record.goes_back(config, to);
+    let fleet = Rollouts::of(state).fleet;
+    let mut configs = fleet.groups(pool).map(|(node, _)| &*node.desired);
+    let config = configs.find(is_being_undone).filter(|_| is_earlier).with_context(|| {
+        format!("{to} is the pool's target already; see what it waits for with: kubectl mco status {pool}")
+    })?;
+    Ok(config.to_owned())
+}
+
+fn default_way_back(state: &State, pool: &str, record: &Record) -> anyhow::Result<String> {
     if let Some(rollback) = record.active_rollback() {
         // Asking again for a rollback that is under way lets it past the gates.
-        let is_under_way = record
-            .rollout
-            .as_ref()
-            .is_some_and(|rollout| rollout.is_undoing());
+        let fleet = Rollouts::of(state).fleet;
+        let is_under_way = fleet.count(pool, |node| {
+            node.is_managed() && *node.desired != *rollback.to
+        }) > 0;
         ensure!(
             is_under_way,
             "pool {pool} has been rolled back to {} already; to go further, name a config with --to",

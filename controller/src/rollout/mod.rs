@@ -210,3 +210,15 @@ impl Rollout {
         of_pool.retry_delay = of_pool.backoff.fail();
     }
 }
+
+/// For a write that left its object's resource version as it was.
+fn not_stored(action: String) -> ApiError {
+    let message =
+        "the change was accepted but not stored; look for an admission webhook that undoes it"
+            .into();
+    ApiError::Refused {
+        action,
+        code: 200,
+        message,
+    }
+}

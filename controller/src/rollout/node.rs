@@ -68,11 +68,7 @@ impl Sender {
     pub(super) async fn send(&self, write: &Write, delay: Duration) -> Result<(), ApiError> {
         let error = match self.patch(write, write.patch.clone()).await {
             Ok(version) if *version != *write.version => return Ok(()),
-            Ok(_) => ApiError::Refused {
-                action: format!("update Node {}", write.node),
-                code: 200,
-                message: "the change was accepted but not stored; look for an admission webhook that undoes it".into(),
-            },
+            Ok(_) => super::not_stored(format!("update Node {}", write.node)),
             Err(error) => error,
         };
         if !error.is_routine() {

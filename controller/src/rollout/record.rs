@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mco_common::{ApiError, Backoff, Cluster, Event, Stored};
+use mco_common::{ApiError, Backoff, Cluster, Endpoint, Event, Stored};
 use mco_crds::{MachineConfigPool, PoolConfiguration};
 use mco_render::Diagnostic;
 use mco_rollout::{PoolAnnotations, Record};
@@ -16,6 +16,9 @@ use crate::observe::{Caches, Pool};
 
 /// Changes that lead no node anywhere, such as who is rebooting, are stored at most this often.
 const MINOR_CHANGE_PERIOD: Duration = Duration::from_secs(1);
+
+/// After this we go on without seeing our own write. That is safe, since each names the version that it expects.
+const ECHO_DEADLINE: Duration = Duration::from_secs(2);
 
 /// By pool, why its record cannot be stored.
 pub(crate) type RecordFaults = BTreeMap<String, String>;
@@ -164,18 +167,18 @@ impl RecordWrite {
     /// After a failure it returns only when another try makes sense.
     pub(super) async fn send(self) -> Result<(), ApiError> {
         let name = self.pool.name();
-        let outcome = self
-            .caches
-            .pools
-            .patch(&self.pool, self.patch.clone())
-            .await;
+        let outcome = self.write().await;
         match &outcome {
             Ok(()) => {
                 self.caches.backups.remember(name, &self.record);
+                self.wait_for_the_pool_to_change(ECHO_DEADLINE).await;
                 self.announce().await;
             }
             Err(ApiError::Stopped) => {}
-            Err(ApiError::Stale { .. }) => self.wait_for_the_pool_to_change().await,
+            Err(ApiError::Stale { .. }) => {
+                self.wait_for_the_pool_to_change(self.delay_after_failure)
+                    .await
+            }
             Err(error) => {
                 tracing::warn!("{error}");
                 self.faults
@@ -186,13 +189,29 @@ impl RecordWrite {
         outcome
     }
 
-    async fn wait_for_the_pool_to_change(&self) {
+    async fn write(&self) -> Result<(), ApiError> {
+        let (name, version) = (self.pool.name(), self.pool.version());
+        let pools = Endpoint::of::<MachineConfigPool>(None);
+        if self
+            .cluster
+            .patch(&pools, name, version, self.patch.clone())
+            .await?
+            == version
+        {
+            return Err(super::not_stored(format!(
+                "update MachineConfigPool {name}"
+            )));
+        }
+        Ok(())
+    }
+
+    async fn wait_for_the_pool_to_change(&self, at_most: Duration) {
         let mut pools = self.caches.pools.changes();
         let changed = pools.wait_for(|pools| {
             let cached = pools.as_ref().and_then(|pools| pools.get(self.pool.name()));
             cached.is_none_or(|cached| cached.version() != self.pool.version())
         });
-        let _ = tokio::time::timeout(self.delay_after_failure, changed).await;
+        let _ = tokio::time::timeout(at_most, changed).await;
     }
 
     /// Publishes an event for a new target.

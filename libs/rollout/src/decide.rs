@@ -14,7 +14,7 @@ use crate::progress::Follower;
 use crate::progress::failure::Failure;
 use crate::progress::holds::Holds;
 use crate::status::Findings;
-use crate::survey::Survey;
+use crate::survey::{Group, Survey};
 use crate::target::Targeting;
 use crate::{Action, Cluster, GateQuery, NodeState, NodeWrite, Pool, Record, Settle, Status};
 
@@ -191,9 +191,10 @@ impl<'a> Review<'a> {
         alarm: &mut Alarm,
     ) -> PoolDecision {
         let stop = Stop::find(cluster, self.pool, &self.record, &self.holds);
-        let rules = self.rules(cluster.now, alarm);
-        let rules_if_running = rules.as_ref().filter(|_| stop.is_none());
         let at_once = self.at_once(control_plane);
+        let rules = self.rules(at_once, cluster.now, alarm);
+        let rules_if_running = rules.as_ref().filter(|_| stop.is_none());
+
         let moves = self.schedule(candidates, rules_if_running, control_plane, most_writes);
         let findings = Findings {
             pool: self.pool,
@@ -205,6 +206,7 @@ impl<'a> Review<'a> {
             stop: stop.as_ref(),
             rules: rules.as_ref(),
             moves: &moves,
+            budget: self.budget(),
         };
         let status = findings.status(alarm);
 
@@ -226,7 +228,7 @@ impl<'a> Review<'a> {
     }
 
     /// `None` until a rollout to the target has begun.
-    fn rules(&self, now: Timestamp, alarm: &mut Alarm) -> Option<Rules<'_>> {
+    fn rules(&self, at_once: usize, now: Timestamp, alarm: &mut Alarm) -> Option<Rules<'_>> {
         let rollout = self
             .record
             .rollout
@@ -241,11 +243,19 @@ impl<'a> Review<'a> {
             rollout,
             is_halted: self.failure.is_some(),
             misses_control_plane: self.holds.missing_control_plane > 0,
-            is_budget_lost: self.survey.count(|group| group.health.is_long_unwell())
-                >= self.budget(),
+            can_prove_target: self.can_prove_target(at_once),
             shut,
             gates: Gates::of(self.pool, &query, now),
         })
+    }
+
+    /// Whether some node that is well can take the target, and the budget has room for it.
+    fn can_prove_target(&self, at_once: usize) -> bool {
+        let is_out_for_long =
+            |group: &Group| group.health.is_long_unwell() || group.state.is_cordoned_by_others();
+        let is_available =
+            |group: &Group| !is_out_for_long(group) && !group.state.held && !group.state.leaving;
+        self.survey.count(is_available) > 0 && self.survey.count(is_out_for_long) < at_once
     }
 
     /// `rules` is `None` while no node may start. Updates under way still finish then.

@@ -1,13 +1,16 @@
 //! The drain handshake, once a drain has been admitted. The daemon asks, and the controller answers.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use mco_crds::names::annotation::{
     CORDON, DRAIN_STARTED, LAST_APPLIED_DRAIN, REASON, STATE, UPDATE_STARTED,
 };
-use mco_render::pool::{Cordon, Node, Progress};
+use mco_render::pool::{Cordon, Handshake, Node, Progress};
 use serde_json::{Value, json};
 
 use crate::Fleet;
+
+/// How far a daemon's clock may be ahead of ours.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
 /// The controller's next step in one node's handshake.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -76,9 +79,12 @@ impl DrainStep {
         if node.progress != Progress::Done {
             annotations[UPDATE_STARTED] = format!("{now:.0}").into();
         }
-        // The daemon reports a drain of over an hour as a failure. That is over now, and any other will be
-        // reported again.
-        if self == Self::Answer && node.progress == Progress::Failed {
+        // The daemon reports a drain of over an hour as a failure. That is over now, and any other failure
+        // will be reported again.
+        let was_overdue = handshake
+            .started
+            .is_some_and(|since| now.duration_since(since) >= Handshake::PATIENCE - CLOCK_SKEW);
+        if self == Self::Answer && was_overdue && node.progress == Progress::Failed {
             annotations[STATE] = "Working".into();
             annotations[REASON] = "".into();
         }

@@ -129,6 +129,7 @@ pub(crate) struct Findings<'a> {
     /// `None` until a rollout to the target has begun.
     pub(crate) rules: Option<&'a Rules<'a>>,
     pub(crate) moves: &'a Moves,
+    pub(crate) budget: usize,
 }
 
 impl Findings<'_> {
@@ -165,7 +166,8 @@ impl Findings<'_> {
             {
                 self.stuck(rules)
             }
-            Some(stop) if nodes_left > 0 || *stop == Stop::Settling => self.stopped(stop),
+            Some(stop) if nodes_left > 0 => self.stopped(stop),
+            Some(_) if self.pool.settle.objects_may_be_missing() => self.stopped(&Stop::Settling),
             // The gates are about to be read, which takes a moment and is no wait.
             None if self
                 .next_obstacle(rules)
@@ -264,6 +266,9 @@ impl Findings<'_> {
         let pool = self.pool.name;
         let can_be_undone = rollout.cause == Cause::Change && rollout.phase != Phase::Complete;
         let remedy = match failure {
+            Failure::Vanished { .. } if rollout.cause == Cause::Rollback => {
+                format!("To go on, run `kubectl mco rollback {pool}` again")
+            }
             Failure::Vanished { .. } => {
                 format!("Undo the change, or run `kubectl mco retry {pool}`")
             }
@@ -355,7 +360,7 @@ impl Findings<'_> {
             .iter()
             .any(|candidate| candidate.priority.is_some());
         let awaits_admission = self.survey.count(|group| group.state.awaits_admission()) > 0;
-        wants_turn || awaits_admission || rules.rollout.phase == Phase::Rolling
+        wants_turn || awaits_admission || rules.rollout.phase != Phase::Complete
     }
 
     /// Whether some node is in an update that has not outlasted `nodeTimeout`.
@@ -392,7 +397,7 @@ impl Findings<'_> {
                 State::Canary,
                 format!("Waiting for the canaries to run {target} and be healthy: {names}"),
             )
-        } else if rollout.is_undoing() {
+        } else if rollout.cause != Cause::Change {
             Status::new(
                 State::RollingBack,
                 format!("Nodes are going back to {target}"),
@@ -406,16 +411,11 @@ impl Findings<'_> {
     fn stuck(&self, rules: &Rules) -> Status {
         let rollout = rules.rollout;
         let is_left = |group: &Group| !group.state.runs(&rollout.target);
-        let is_down = |group: &Group| group.state.is_down() && !group.state.awaits_admission();
+
         let blocked = |message: String| Status::new(State::Blocked, message);
 
         match self.moves.limit_reached {
-            Some(Limit::Budget) => {
-                let nodes = self.describe(is_down);
-                return blocked(format!(
-                    "Nodes that are down use all of maxUnavailable: {nodes}. Mend them, or raise it"
-                ));
-            }
+            Some(Limit::Budget) => return self.out_of_budget(),
             Some(Limit::ControlPlane) => {
                 let nodes = self.down_control_plane();
                 return blocked(format!(
@@ -446,9 +446,7 @@ impl Findings<'_> {
         }
         let canaries = rollout.phase.canaries();
         if rollout.phase.is_trial() && !canaries.is_empty() {
-            let nodes = self.describe(|group| {
-                is_down(group) && group.names().any(|name| rollout.is_canary(name))
-            });
+            let nodes = self.describe_named(canaries);
             return blocked(format!("Waiting for the canaries to be healthy: {nodes}"));
         }
         if rollout.phase.is_trial()
@@ -461,8 +459,21 @@ impl Findings<'_> {
                 "No node that can be updated matches spec.canary.selector; label one, or mend it";
             return Status::new(State::NoCanary, message);
         }
+        if left > 0 && self.survey.count(is_down) >= self.budget {
+            return self.out_of_budget();
+        }
         let nodes = self.describe(|group| is_left(group) || !group.state.is_healthy());
         blocked(format!("Waiting for these nodes: {nodes}"))
+    }
+
+    fn out_of_budget(&self) -> Status {
+        let nodes = self.describe(is_down);
+        Status::new(
+            State::Blocked,
+            format!(
+                "Nodes that are down use all of maxUnavailable: {nodes}. Mend them, or raise it"
+            ),
+        )
     }
 
     fn names(&self, test: impl Fn(&Group) -> bool) -> String {
@@ -490,6 +501,19 @@ impl Findings<'_> {
         listing(phrases, total, ", ")
     }
 
+    fn describe_named(&self, names: &[String]) -> String {
+        let mut phrases = Vec::new();
+        for name in names {
+            if let Some(group) = self.survey.group_of(name) {
+                phrases.push(format!(
+                    "{name} {}",
+                    Turn::of(group.state, &self.record.target).phrase()
+                ));
+            }
+        }
+        listing(&phrases, phrases.len(), ", ")
+    }
+
     /// They may be in any pool, or have no daemon.
     fn down_control_plane(&self) -> String {
         let down = self
@@ -504,6 +528,10 @@ impl Findings<'_> {
             .collect_vec();
         listing(&names, names.len(), ", ")
     }
+}
+
+fn is_down(group: &Group) -> bool {
+    group.state.is_down() && !group.state.awaits_admission()
 }
 
 fn outside_window(policy: &Policy, shut: &Shut) -> Status {

@@ -62,12 +62,16 @@ impl Targeting<'_> {
                 ..asked.clone()
             });
         }
-        // Asking for the rollback that a policy has begun lets it past the gates.
+        // The pool may be on its way there already, sent by its policy or by an undone change. Asking makes
+        // that a rollback of the administrator's, which no window or closed gate holds.
         if let Some(rollout) = &mut record.rollout
             && rollout.target == asked.to
-            && rollout.is_undoing()
         {
             rollout.waived_gates = self.gate_names();
+            self.forgive_vanished_nodes(rollout);
+            if rollout.cause == Cause::Change {
+                rollout.cause = Cause::Revert;
+            }
         }
     }
 
@@ -78,13 +82,17 @@ impl Targeting<'_> {
             record.history.retain(|entry| entry.config != config);
             record.rollback.take_if(|rollback| rollback.from == config);
         }
-        // Under a new number, the nodes that vanished are no longer held against it.
-        let id = self.next_id();
         if let Some(rollout) = &mut record.rollout
             && rollout.target == config
-            && !rollout.vanished().is_empty()
         {
-            rollout.id = id;
+            self.forgive_vanished_nodes(rollout);
+        }
+    }
+
+    /// Under a new number, the nodes that vanished are no longer held against a rollout.
+    fn forgive_vanished_nodes(&self, rollout: &mut Rollout) {
+        if !rollout.vanished().is_empty() {
+            rollout.id = self.next_id();
             rollout.setbacks.clear();
         }
     }

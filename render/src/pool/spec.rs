@@ -1,6 +1,7 @@
 //! A pool's spec, with each part checked on its own so that a fault in one stops only what depends on it.
 
 use mco_crds::{LabelSelector, MachineConfigPoolSpec, PoolConfiguration, Selector};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::Budget;
@@ -41,13 +42,12 @@ impl Spec {
             .as_ref()
             .map_err(Clone::clone)
             .and_then(|spec| Budget::new(spec.max_unavailable.as_ref()));
-        let spec = read.unwrap_or_default();
         Self {
             configs,
             nodes,
             budget,
-            paused: spec.paused,
-            target: spec.configuration,
+            paused: spec["paused"] == true,
+            target: PoolConfiguration::deserialize(&spec["configuration"]).unwrap_or_default(),
         }
     }
 

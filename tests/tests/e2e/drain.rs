@@ -206,7 +206,11 @@ async fn nodes_drain_side_by_side_and_only_our_own_cordons_are_lifted() {
         .annotate("master-0", json!({DESIRED_DRAIN: "uncordon-x"}))
         .await;
 
+    world.set_pool("worker", json!({"maxUnavailable": 3})).await;
     world.fleet.populate(0, 3).await.unwrap();
+    world
+        .status_where("worker", |status| status.ready_machine_count == 3)
+        .await;
     world
         .patch::<Node>("worker-1", json!({"spec": {"unschedulable": true}}))
         .await;

@@ -17,6 +17,7 @@ mod lifecycle;
 mod monitoring;
 mod policy;
 mod preview;
+mod promises;
 mod rendering;
 mod rollout;
 mod support;

@@ -22,8 +22,10 @@ pub(super) struct PoolBudget {
     /// Nodes that are down, and wait neither for admission nor for a turn.
     busy: usize,
     awaiting_admission: usize,
-    /// Nodes that are down, may still be serving, and wait for a turn.
-    awaiting_turn: usize,
+    /// Nodes that are unwell, may still be serving, and wait for a turn.
+    unwell_in_queue: usize,
+    /// Nodes whose update failed, that are in service, and that wait for a turn.
+    failed_in_queue: usize,
 }
 
 impl PoolBudget {
@@ -32,7 +34,8 @@ impl PoolBudget {
             limit,
             busy: 0,
             awaiting_admission: 0,
-            awaiting_turn: 0,
+            unwell_in_queue: 0,
+            failed_in_queue: 0,
         };
         for candidate in candidates {
             let node = candidate.group.state;
@@ -44,15 +47,11 @@ impl PoolBudget {
     }
 
     fn tally_of(&mut self, candidate: &Candidate) -> &mut usize {
-        if candidate.group.state.awaits_admission() {
-            &mut self.awaiting_admission
-        } else if matches!(
-            candidate.priority,
-            Some(Priority::Unwell | Priority::Failed)
-        ) {
-            &mut self.awaiting_turn
-        } else {
-            &mut self.busy
+        match candidate.priority {
+            _ if candidate.group.state.awaits_admission() => &mut self.awaiting_admission,
+            Some(Priority::Unwell) => &mut self.unwell_in_queue,
+            Some(Priority::Failed) => &mut self.failed_in_queue,
+            _ => &mut self.busy,
         }
     }
 
@@ -62,16 +61,17 @@ impl PoolBudget {
         if !is_serving {
             return true;
         }
+        let out_of_service = self.busy + self.unwell_in_queue;
         let others_down = match ask {
-            // Draining an unwell node takes no more down, so the unwell go one after the other.
-            Ask::Admission if !node.ready => self.busy,
-            Ask::Admission => self.busy + self.awaiting_turn,
             // It is one of the busy ones itself.
             Ask::Start(Priority::UnderWay) if !node.awaits_admission() => {
                 self.busy.saturating_sub(1)
             }
-            Ask::Start(priority) if priority <= Priority::Failed => self.busy,
-            Ask::Start(_) => self.busy + self.awaiting_turn + self.awaiting_admission,
+            // Disturbing an unwell node takes no more down, so the unwell go one after the other.
+            _ if !node.ready => self.busy,
+            Ask::Start(Priority::UnderWay | Priority::Failed) => out_of_service,
+            Ask::Admission => out_of_service + self.failed_in_queue,
+            Ask::Start(_) => out_of_service + self.failed_in_queue + self.awaiting_admission,
         };
         others_down < self.limit
     }

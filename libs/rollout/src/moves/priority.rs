@@ -3,7 +3,7 @@
 use mco_render::pool::Progress;
 
 use crate::survey::{Group, Health};
-use crate::{Phase, Record, Rollout};
+use crate::{Record, Rollout};
 
 /// Why a node may be aimed at the target. Earlier kinds go first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,8 +70,7 @@ impl Priorities<'_> {
             Health::LongUnwell { .. } => {
                 // Without a mark, nothing says that a config of ours ever came before its trouble.
                 let has_had_a_turn = node.mark.rollout > 0;
-                (has_had_a_turn && was_unwell_before && !node.cordoned)
-                    .then_some(Priority::LastResort)
+                (has_had_a_turn && !node.cordoned).then_some(Priority::LastResort)
             }
             // It may only be rebooting, so it does not get past the canaries.
             _ if node.progress == Progress::Updating => Some(Priority::UnderWay),
@@ -83,8 +82,7 @@ impl Priorities<'_> {
     }
 
     fn is_being_undone(&self, config: &str) -> bool {
-        let goes_back = self.rollout.phase != Phase::Complete
-            && self.record.goes_back(config, &self.rollout.target);
-        goes_back || self.record.is_unproven(self.pool, config)
+        self.record.goes_back(config, &self.rollout.target)
+            || self.record.is_unproven(self.pool, config)
     }
 }

@@ -88,8 +88,8 @@ pub(crate) struct Rules<'a> {
     pub(crate) rollout: &'a Rollout,
     pub(crate) is_halted: bool,
     pub(crate) misses_control_plane: bool,
-    /// Whether nodes that are long unwell use the whole budget, so that no other can prove the target.
-    pub(crate) is_budget_lost: bool,
+    /// False if only nodes that are long unwell are left to take the target, or they use up the budget.
+    pub(crate) can_prove_target: bool,
     pub(crate) shut: Option<Shut>,
     pub(crate) gates: Gates<'a>,
 }
@@ -122,7 +122,7 @@ impl Rules<'_> {
         }
         if priority == Priority::LastResort
             && self.rollout.phase != Phase::Complete
-            && !self.is_budget_lost
+            && self.can_prove_target
         {
             return Some(Obstacle::TargetUnproven);
         }

@@ -140,7 +140,7 @@ impl Follower<'_> {
     fn lift_waivers(&self, rollout: &mut Rollout) {
         let is_past_canaries = rollout.cause == Cause::Change && !rollout.phase.is_trial();
         let may_judge = !self.pool.settle.objects_may_be_missing();
-        if rollout.phase == Phase::Complete || (is_past_canaries && may_judge) {
+        if is_past_canaries && may_judge {
             rollout.waived_gates.clear();
         }
         let query = GateQuery::new(self.pool, rollout, self.survey);

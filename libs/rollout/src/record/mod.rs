@@ -196,13 +196,13 @@ impl Record {
     }
 
     /// Whether a config of this pool was rejected, or was given up before its rollout ended.
-    pub(crate) fn is_unproven(&self, pool: &str, config: &str) -> bool {
+    pub fn is_unproven(&self, pool: &str, config: &str) -> bool {
         let is_own = config != NO_CONFIG && mco_render::pool_of(config) == Some(pool);
         is_own && (self.is_rejected(config) || self.age_of(config).is_none())
     }
 
     /// Whether moving from one config to the other goes back in the history.
-    pub(crate) fn goes_back(&self, from: &str, to: &str) -> bool {
+    pub fn goes_back(&self, from: &str, to: &str) -> bool {
         matches!((self.age_of(from), self.age_of(to)), (Some(from), Some(to)) if from < to)
     }
 

@@ -2,6 +2,7 @@
 //! the invariants on every event.
 
 mod mutants;
+mod mutation;
 mod observer;
 mod program;
 mod rig;
@@ -35,6 +36,8 @@ enum Command {
     },
     /// Take out each invariant's guard, in a copy of the source, and see the fault run and the model catch it
     Mutants,
+    /// Take out each promise's guards in the same way, and see the fleet simulator catch it
+    PromiseMutants,
 }
 
 #[tokio::main]
@@ -49,7 +52,8 @@ async fn main() -> anyhow::Result<()> {
             };
             try_join_all(stories.into_iter().map(sweep)).await.map(drop)
         }
-        Command::Mutants => mutants::run(),
+        Command::Mutants => mutants::of_invariants(),
+        Command::PromiseMutants => mutants::of_promises(),
     }
 }
 

@@ -1,19 +1,13 @@
-//! Shows that the checks can fail. Each mutant is a copy of the source with one guard taken out.
+//! Shows that the checks can fail, by taking out the guards that they are there to watch.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
-
-use anyhow::{Context, ensure};
-
+use crate::mutation::Mutation;
 use crate::program::Name;
 use crate::run::{Run, Stroke};
 use crate::stories::Story;
 
 struct Mutant {
     invariant: u8,
-    file: &'static str,
-    guard: &'static str,
-    without: &'static str,
+    mutation: Mutation,
     story: Story,
     /// The model's test that must catch it.
     model: &'static str,
@@ -22,140 +16,206 @@ struct Mutant {
 const MUTANTS: [Mutant; 5] = [
     Mutant {
         invariant: 1,
-        file: "controller/src/configs/gate.rs",
-        guard: "Some(version) if version == own => None,",
-        without: "Some(version) if !version.is_empty() => None,",
+        mutation: Mutation {
+            file: "controller/src/configs/gate.rs",
+            guard: "Some(version) if version == own => None,",
+            without: "Some(version) if !version.is_empty() => None,",
+        },
         story: Story::Upgrade,
         model: "an_upgrade_in_either_order",
     },
     Mutant {
         invariant: 2,
-        file: "controller/src/rollout/decide.rs",
-        guard: "limit: control_plane_cap(nodes),",
-        without: "limit: control_plane_cap(nodes) + 1,",
+        mutation: Mutation {
+            file: "libs/rollout/src/moves/budget.rs",
+            guard: "control_plane_cap(nodes + missing),",
+            without: "control_plane_cap(nodes + missing) + 1,",
+        },
         story: Story::Upgrade,
         model: "an_upgrade_in_either_order",
     },
     Mutant {
         invariant: 3,
-        file: "operator/src/pool.rs",
-        guard: "from.controller_config == *written && ",
-        without: "written.generation > 0 && ",
+        mutation: Mutation {
+            file: "operator/src/pool.rs",
+            guard: "from.controller_config == *written && ",
+            without: "written.generation > 0 && ",
+        },
         story: Story::Upgrade,
         model: "an_upgrade_in_either_order",
     },
     Mutant {
         invariant: 4,
-        file: "operator/src/cluster_version/decide/preconditions.rs",
-        guard: "true if force =>",
-        without: "true if force || !summary.is_empty() =>",
+        mutation: Mutation {
+            file: "operator/src/cluster_version/decide/preconditions.rs",
+            guard: "true if force =>",
+            without: "true if force || !summary.is_empty() =>",
+        },
         story: Story::Release,
         model: "a_downgrade",
     },
     Mutant {
         invariant: 5,
-        file: "controller/src/drain/decide.rs",
-        guard: "Move::Release { uncordon: ours }",
-        without: "Move::Release { uncordon: cordoned }",
+        mutation: Mutation {
+            file: "libs/rollout/src/drain.rs",
+            guard: "if handshake.cordon == Some(Cordon::Ours) {",
+            without: "if node.cordoned {",
+        },
         story: Story::Rollout,
         model: "an_administrators_cordon",
     },
 ];
 
-fn workspace() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
-}
+/// Each with the number of the promise that it guards.
+const PROMISE_MUTANTS: [(u8, Mutation); 14] = [
+    (
+        1,
+        Mutation {
+            file: "libs/rollout/src/moves/budget.rs",
+            guard: "Ask::Admission => out_of_service + self.failed_in_queue,",
+            without: "Ask::Admission => 0,",
+        },
+    ),
+    (
+        1,
+        Mutation {
+            file: "libs/rollout/src/survey.rs",
+            guard: "matches!(self, Self::Well | Self::Unwell { .. })",
+            without: "self == Self::Well",
+        },
+    ),
+    (
+        2,
+        Mutation {
+            file: "libs/rollout/src/moves/priority.rs",
+            guard: "return self.of_unwell(group);",
+            without: "return None;",
+        },
+    ),
+    (
+        2,
+        Mutation {
+            file: "libs/rollout/src/moves/rules.rs",
+            guard: "priority < Priority::Routine || self.rollout.is_undoing();",
+            without: "false;",
+        },
+    ),
+    (
+        3,
+        Mutation {
+            file: "libs/rollout/src/progress/failure.rs",
+            guard: "member.state.leaving && !was_unwell_first && !is_on_record",
+            without: "false",
+        },
+    ),
+    (
+        3,
+        Mutation {
+            file: "libs/rollout/src/progress/failure.rs",
+            guard: "VANISHED_FOR_FAILURE: usize = 2;",
+            without: "VANISHED_FOR_FAILURE: usize = 99;",
+        },
+    ),
+    (
+        4,
+        Mutation {
+            file: "libs/rollout/src/progress/completion.rs",
+            guard: "node.is_cordoned_by_others()",
+            without: "false",
+        },
+    ),
+    (
+        4,
+        Mutation {
+            file: "libs/rollout/src/progress/completion.rs",
+            guard: "|| group.health.is_long_unwell()",
+            without: "|| !node.ready",
+        },
+    ),
+    (
+        5,
+        Mutation {
+            file: "libs/rollout/src/record/storage.rs",
+            guard: "(None, Some(backup)) => Loaded::new(backup.clone()),",
+            without: "(None, Some(_)) => Loaded::new(Record::new()),",
+        },
+    ),
+    (
+        6,
+        Mutation {
+            file: "libs/rollout/src/moves/rules.rs",
+            guard: "(pool.settle != Settle::Settled).then_some(Self::Settling)",
+            without: "None",
+        },
+    ),
+    (
+        6,
+        Mutation {
+            file: "libs/rollout/src/progress/holds.rs",
+            guard: "if !is_known {",
+            without: "if false {",
+        },
+    ),
+    (
+        6,
+        Mutation {
+            file: "libs/rollout/src/progress/holds.rs",
+            guard: "record.control_plane_size.saturating_sub(nodes)",
+            without: "0",
+        },
+    ),
+    (
+        7,
+        Mutation {
+            file: "libs/rollout/src/moves/rules.rs",
+            guard: "if let Some(Err(fault)) = pool.policy {",
+            without: "if let Some(fault) = cluster.pools.iter().find_map(|any| any.policy?.as_ref().err()) {",
+        },
+    ),
+    (
+        8,
+        Mutation {
+            file: "libs/rollout/src/status.rs",
+            guard: "if self.moves.going > 0 ||",
+            without: "if true ||",
+        },
+    ),
+];
 
-pub(crate) fn run() -> anyhow::Result<()> {
-    // It has a build folder of its own, so that no mutant can be taken for the product.
-    let copy = workspace().join("target/mutants");
+/// Both a fault run and the model must catch the mutant of each invariant.
+pub(crate) fn of_invariants() -> anyhow::Result<()> {
     for mutant in &MUTANTS {
-        write_copy(&copy, mutant)?;
+        let expected = format!("invariant {} is broken", mutant.invariant);
         let seed = Run::seed_of(mutant.story, Name::Controller, Stroke::LoseReply, 1).to_string();
-        let checks = [
-            ("fault run", ["faults", "seeds", &seed].to_vec()),
-            (
-                "model",
-                ["test", "--workspace", "--test", "model", mutant.model].to_vec(),
-            ),
-        ];
-        for (check, words) in checks {
-            let mut cargo = Command::new(env!("CARGO"));
-            let output = cargo
-                .args(words)
-                .current_dir(&copy)
-                .env("CARGO_TARGET_DIR", "target")
-                .env_remove("MCO_BINARIES")
-                .output()?;
-            let said =
-                String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-            let caught = said
-                .find(&format!("invariant {} is broken", mutant.invariant))
-                .filter(|_| !output.status.success());
-            let caught = caught.with_context(|| {
-                format!("the {check} missed the mutant of {}:\n{said}", mutant.file)
-            })?;
-            crate::say(&format!(
-                "The {check} caught it: {}",
-                said[caught..]
-                    .lines()
-                    .next()
-                    .unwrap_or_default()
-                    .trim_end_matches(", after [")
-            ))?;
-        }
+        let caught = mutant
+            .mutation
+            .must_fail(&["faults", "seeds", &seed], &expected)?;
+        crate::say(&format!("The fault run caught it: {caught}"))?;
+        let caught = mutant.mutation.must_fail(
+            &["test", "--workspace", "--test", "model", mutant.model],
+            &expected,
+        )?;
+        crate::say(&format!("The model caught it: {caught}"))?;
     }
     Ok(())
 }
 
-/// Files that are the same keep their times, so that little is built again.
-fn write_copy(copy: &Path, mutant: &Mutant) -> anyhow::Result<()> {
-    let (root, is_source) = (workspace(), |entry: &walkdir::DirEntry| {
-        !["target", "dist", ".git"]
-            .iter()
-            .any(|name| entry.file_name() == *name)
-    });
-    for entry in walkdir::WalkDir::new(&root)
-        .into_iter()
-        .filter_entry(is_source)
-    {
-        let entry = entry?;
-        let name = entry.path().strip_prefix(&root)?;
-        if entry.file_type().is_dir() {
-            std::fs::create_dir_all(copy.join(name))?;
-            continue;
-        }
-        let bytes = if name == Path::new(mutant.file) {
-            mutated(mutant)?.into()
-        } else {
-            std::fs::read(entry.path())?
-        };
-        if std::fs::read(copy.join(name)).ok().as_ref() != Some(&bytes) {
-            std::fs::write(copy.join(name), bytes)?;
-        }
+/// The simulator must catch each mutant, and name the promise that it breaks.
+pub(crate) fn of_promises() -> anyhow::Result<()> {
+    for (promise, mutation) in &PROMISE_MUTANTS {
+        let caught = mutation.must_fail(&["simulate"], &format!("promise {promise} is broken"))?;
+        crate::say(&caught)?;
     }
     Ok(())
-}
-
-fn mutated(
-    Mutant {
-        file,
-        guard,
-        without,
-        ..
-    }: &Mutant,
-) -> anyhow::Result<String> {
-    let source = std::fs::read_to_string(workspace().join(file))?;
-    ensure!(
-        source.matches(guard).count() == 1,
-        "{file} no longer has {guard:?} once; bring its mutant up to date"
-    );
-    Ok(source.replace(guard, without))
 }
 
 #[test]
 fn every_guard_is_still_where_its_mutant_looks_for_it() -> anyhow::Result<()> {
-    MUTANTS
-        .iter()
-        .try_for_each(|mutant| mutated(mutant).map(drop))
+    for mutant in &MUTANTS {
+        mutant.mutation.mutated()?;
+    }
+    for (_, mutation) in &PROMISE_MUTANTS {
+        mutation.mutated()?;
+    }
+    Ok(())
 }

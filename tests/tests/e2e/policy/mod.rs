@@ -11,19 +11,19 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn policy(spec: Value) -> Value {
+pub(crate) fn policy(spec: Value) -> Value {
     json!({"apiVersion": "mco-rs.dev/v1alpha1", "kind": "RolloutPolicy", "metadata": {"name": "worker"}, "spec": spec})
 }
 
 impl World {
     /// Gives the workers this policy, and waits until the controller has seen it.
-    async fn rule(&self, spec: Value) {
+    pub(crate) async fn rule(&self, spec: Value) {
         self.sandbox.put(&policy(spec)).await.unwrap();
         self.ruled("", "").await;
     }
 
     /// Waits until the workers' policy has a state that begins so, and these words in its message.
-    async fn ruled(&self, state: &str, words: &str) -> RolloutPolicyStatus {
+    pub(crate) async fn ruled(&self, state: &str, words: &str) -> RolloutPolicyStatus {
         let says = |policy: &RolloutPolicy| {
             policy.status.as_ref().is_some_and(|it| {
                 Some(it.observed_generation) == policy.metadata.generation
@@ -40,7 +40,7 @@ impl World {
     }
 
     /// The nodes that were aimed at a config since the history was last taken, in their order.
-    async fn aimed_at(&self, config: &str) -> Vec<String> {
+    pub(crate) async fn aimed_at(&self, config: &str) -> Vec<String> {
         let updates = self.fleet.history().await.unwrap().updates.into_iter();
         updates
             .filter(|(_, own)| own == config)
@@ -48,7 +48,7 @@ impl World {
             .collect()
     }
 
-    fn cli(&self, words: &str) -> std::process::Command {
+    pub(crate) fn cli(&self, words: &str) -> std::process::Command {
         let mut command = self.sandbox.command("kubectl-mco").unwrap();
         command
             .env("KUBECONFIG", self.sandbox.plane.kubeconfig("admin"))
@@ -57,7 +57,7 @@ impl World {
     }
 
     /// Runs the CLI, which must exit so, and returns all that it said.
-    async fn mco(&self, words: &str, code: i32) -> String {
+    pub(crate) async fn mco(&self, words: &str, code: i32) -> String {
         let output = tokio::process::Command::from(self.cli(words))
             .output()
             .await
