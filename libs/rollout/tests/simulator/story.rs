@@ -139,7 +139,9 @@ impl Story {
             all.push(story);
         };
         for index in (0..self.steps.len()).rev() {
-            add(&|story| drop(story.steps.remove(index)));
+            add(&|story| {
+                story.steps.remove(index);
+            });
             if index > 0 {
                 add(&|story| {
                     story.steps[index - 1].then_wait += story.steps.remove(index).then_wait
