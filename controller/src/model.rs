@@ -18,8 +18,8 @@ use crate::configs::gate::Open;
 use crate::configs::own::Own;
 use crate::configs::retention::Retention;
 use crate::configs::target::{ConfigWrite, PoolRender};
-use crate::configs::{Templates, Verdict, Verdicts, base, gate};
-use crate::observe::{self, Config, Pool, PoolPolicy};
+use crate::configs::{Templates, base, gate};
+use crate::observe::{self, Config, Pool, PoolPolicy, Verdict, Verdicts};
 use crate::rollout::record;
 use crate::status;
 

@@ -8,9 +8,9 @@ use mco_render::Source;
 use serde_json::json;
 
 use super::Templates;
-use super::gate::{Closed, Open};
+use super::gate::Open;
 use super::own::{Own, Slot};
-use crate::observe::Config;
+use crate::observe::{Closed, Config};
 
 pub(crate) const ROLES: [&str; 2] = [MASTER, WORKER];
 

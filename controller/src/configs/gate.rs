@@ -9,6 +9,8 @@ use mco_crds::names::{CONTROLLER_CONFIG, annotation};
 use mco_crds::{ControllerConfig, ControllerConfigSpec, MachineConfig, Revision};
 use mco_render::Rendered;
 
+use crate::observe::Closed;
+
 pub(crate) const VERSION_MISMATCH: &str = "VersionMismatch";
 
 /// A ControllerConfig of our own version.
@@ -16,13 +18,6 @@ pub(crate) const VERSION_MISMATCH: &str = "VersionMismatch";
 pub(crate) struct Open {
     config: ControllerConfig,
     revision: Revision,
-}
-
-/// Why nothing may be rendered.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Closed {
-    pub(crate) reason: &'static str,
-    pub(crate) message: String,
 }
 
 pub(crate) fn check(config: Option<&Raw<ControllerConfig>>, own: &str) -> Result<Open, Closed> {

@@ -6,9 +6,9 @@ use mco_common::ApiError;
 use mco_crds::{Revision, ValidationOverrides};
 use mco_rollout::Rendering;
 
-use super::Verdict;
-use super::gate::{Closed, Open};
+use super::gate::Open;
 use super::target::{ConfigWrite, Outcome, PoolRender};
+use crate::observe::{Closed, Verdict};
 
 #[derive(Default)]
 pub(super) struct Memo {

@@ -10,7 +10,6 @@ mod regenerate;
 pub(crate) mod retention;
 pub(crate) mod target;
 mod templates;
-mod verdict;
 mod warnings;
 mod writes;
 
@@ -28,7 +27,6 @@ use mco_rollout::Record;
 use prometheus_client::metrics::gauge::Gauge;
 
 pub(crate) use self::bootstrap::Bootstrap;
-pub(crate) use self::gate::Closed;
 use self::gate::Open;
 use self::generated::Generation;
 use self::memo::Memo;
@@ -36,11 +34,10 @@ use self::regenerate::Generated;
 use self::retention::Retention;
 use self::target::{ConfigWrite, PoolRender};
 pub(crate) use self::templates::Templates;
-pub(crate) use self::verdict::{Verdict, Verdicts};
 use self::writes::Writer;
 use crate::generators::Generator;
 use crate::metrics::Metrics;
-use crate::observe::{Caches, View};
+use crate::observe::{Caches, Closed, Verdicts, View};
 
 const WRITES_AT_ONCE: usize = 8;
 /// Nodes wake this loop only through their pools' status, and some are in no pool.

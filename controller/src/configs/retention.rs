@@ -13,10 +13,9 @@ use mco_render::pool_of;
 use mco_rollout::{Fleet, PendingWrite, Record, Rendering};
 use serde_json::{Value, json};
 
-use super::Verdicts;
 use super::gate::Open;
 use super::target::owners;
-use crate::observe::{Config, Pool, View};
+use crate::observe::{Config, Pool, Verdicts, View};
 
 /// A node that was turned round may yet report the config that it was on its way to. So while a pool's
 /// nodes move, this many of its newest unused configs stay.

@@ -13,8 +13,8 @@ use mco_render::{Diagnostic, Inputs, Rendered, Settings, Target};
 use mco_rollout::{Record, Rendering};
 use serde_json::{Value, json};
 
-use super::gate::{Closed, Open, VERSION_MISMATCH};
-use crate::observe::{Body, Config, Pool};
+use super::gate::{Open, VERSION_MISMATCH};
+use crate::observe::{Body, Closed, Config, Pool};
 
 /// What came of rendering one pool.
 #[derive(Debug)]

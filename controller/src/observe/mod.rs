@@ -1,7 +1,9 @@
 //! The controller's view of the cluster. Each object is reduced and checked once, as it arrives.
 
+mod backups;
 mod config;
 mod pool;
+mod verdict;
 mod view;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -20,12 +22,12 @@ use mco_rollout::{Decision, Fleet, SettleTimers};
 use serde::Deserialize;
 use tokio::sync::watch;
 
+pub(crate) use self::backups::{BackupStore, Backups};
 pub(crate) use self::config::{Body, Config};
 pub(crate) use self::pool::{Pool, PoolPolicy};
-pub(crate) use self::view::{Backups, GateReadings, View};
-use crate::configs::Verdicts;
+pub(crate) use self::verdict::{Closed, Verdict, Verdicts};
+pub(crate) use self::view::{GateReadings, View};
 use crate::generators::Generator;
-use crate::rollout::BackupStore;
 
 #[derive(Clone)]
 pub(crate) struct Caches {

@@ -6,18 +6,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use mco_common::{Snapshot, Stored};
 use mco_rollout::{
-    Cluster, Decision, Fleet, GateReading, Loaded, Operator, Record, RenderedConfigs, Rendering,
+    Cluster, Decision, Fleet, GateReading, Loaded, Operator, RenderedConfigs, Rendering,
     SettleTimers, StoredPool,
 };
 
-use super::{Config, Pool, PoolPolicy};
-use crate::configs::Verdicts;
+use super::{Backups, Config, Pool, PoolPolicy, Verdicts};
 
 /// The latest reading of each pool's gates.
 pub(crate) type GateReadings = BTreeMap<String, GateReading>;
-
-/// By pool, the newest copy of its record that is known apart from the pool's own.
-pub(crate) type Backups = Arc<BTreeMap<String, Arc<Record>>>;
 
 pub(crate) struct View {
     pub(crate) pools: Snapshot<Pool>,

@@ -1,111 +1,18 @@
-//! The second copy of each pool's record, in a ConfigMap of our namespace.
-//!
-//! Tools that replace a pool, or apply an old export of it, overwrite the copy on the pool. They have no
-//! reason to touch this one, and it has no owner that could take it along.
+//! The loop that keeps each record's backup current, and deletes those of pools that are gone for good.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use futures::future::join_all;
+use futures::StreamExt;
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::Api;
-use kube::api::ObjectMeta;
-use mco_common::{ApiError, Context, Next, Reconciler, Snapshot, Store, Wake};
-use mco_rollout::{Fleet, Record};
-use tokio::sync::watch;
+use mco_common::{ApiError, Context, Next, Reconciler, Wake};
+use mco_rollout::Fleet;
 
-use crate::observe::{Backups, Caches};
+use crate::observe::Caches;
 
-const NAME_PREFIX: &str = "rollout-";
-const KEY: &str = "record.json";
+const WRITES_AT_ONCE: usize = 2;
 /// How often to look whether the last node has left a pool that is gone.
 const LEFTOVER_PERIOD: Duration = Duration::from_secs(1);
-
-#[derive(Clone)]
-pub(crate) struct BackupStore {
-    /// Each ConfigMap of the namespace, with its record if it is a backup.
-    config_maps: Store<Option<Record>>,
-    /// The newest record of each pool that this process has seen anywhere.
-    newest: Arc<Mutex<Backups>>,
-}
-
-impl BackupStore {
-    pub(crate) fn open(context: &mut Context, namespace: &str) -> Self {
-        let api = Api::namespaced(context.cluster().client(), namespace);
-        let read = |map: ConfigMap| Record::parse(map.data?.get(KEY)?);
-        Self {
-            config_maps: context.store(api, None, read),
-            newest: Arc::default(),
-        }
-    }
-
-    pub(crate) fn changes(&self) -> watch::Receiver<Option<Snapshot<Option<Record>>>> {
-        self.config_maps.changes()
-    }
-
-    /// `None` while the watch is behind.
-    pub(crate) fn newest(&self) -> Option<Backups> {
-        for (name, stored) in self.config_maps.snapshot()?.iter() {
-            if let (Some(pool), Some(record)) = (name.strip_prefix(NAME_PREFIX), &***stored) {
-                self.remember(pool, record);
-            }
-        }
-        Some(
-            self.newest
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .clone(),
-        )
-    }
-
-    /// Notes a record that has been stored.
-    pub(super) fn remember(&self, pool: &str, record: &Record) {
-        let mut newest = self.newest.lock().unwrap_or_else(PoisonError::into_inner);
-        if newest
-            .get(pool)
-            .is_none_or(|known| known.serial < record.serial)
-        {
-            Arc::make_mut(&mut newest).insert(pool.to_owned(), Arc::new(record.clone()));
-        }
-    }
-
-    async fn save(&self, pool: &str, record: &Record) -> Result<(), ApiError> {
-        let Some(all) = self.config_maps.snapshot() else {
-            return Ok(());
-        };
-        let name = format!("{NAME_PREFIX}{pool}");
-        let existing = all.get(&name);
-        if existing.is_some_and(|stored| (***stored).as_ref() == Some(record)) {
-            return Ok(());
-        }
-        let map = ConfigMap {
-            metadata: ObjectMeta {
-                name: Some(name),
-                ..ObjectMeta::default()
-            },
-            data: Some(BTreeMap::from([(KEY.to_owned(), record.to_json())])),
-            ..ConfigMap::default()
-        };
-        match existing {
-            Some(existing) => self.config_maps.replace(existing, map).await,
-            None => self.config_maps.create(&map).await,
-        }
-    }
-
-    async fn forget(&self, pool: &str) -> Result<(), ApiError> {
-        let Some(all) = self.config_maps.snapshot() else {
-            return Ok(());
-        };
-        if let Some(existing) = all.get(&format!("{NAME_PREFIX}{pool}")) {
-            self.config_maps.delete(existing).await?;
-        }
-        let mut newest = self.newest.lock().unwrap_or_else(PoisonError::into_inner);
-        Arc::make_mut(&mut newest).remove(pool);
-        Ok(())
-    }
-}
 
 pub(super) fn start(context: &mut Context, caches: &Caches) {
     let wake = Wake::default()
@@ -122,7 +29,6 @@ pub(super) fn start(context: &mut Context, caches: &Caches) {
     );
 }
 
-/// The loop that keeps the backups current, and deletes those of pools that are gone for good.
 struct Keeper {
     caches: Caches,
     missing_since: BTreeMap<String, Timestamp>,
@@ -151,19 +57,23 @@ impl Reconciler for Keeper {
         for pool in newest.keys().filter(|pool| !pools.contains_key(*pool)) {
             self.missing_since.entry(pool.clone()).or_insert(now);
         }
-        let writes = newest
-            .iter()
-            .map(async |(pool, record): (&String, &Arc<Record>)| {
-                if self.is_gone_for_good(pool, now) {
+        let mut writes = Vec::new();
+        for (pool, record) in newest.iter() {
+            let is_gone = self.is_gone_for_good(pool, now);
+            let store = &store;
+            writes.push(async move {
+                if is_gone {
                     store.forget(pool).await
                 } else {
                     store.save(pool, record).await
                 }
             });
-        join_all(writes.collect::<Vec<_>>())
-            .await
-            .into_iter()
-            .collect::<Result<(), _>>()?;
+        }
+        let outcomes: Vec<_> = futures::stream::iter(writes)
+            .buffer_unordered(WRITES_AT_ONCE)
+            .collect()
+            .await;
+        outcomes.into_iter().collect::<Result<(), _>>()?;
 
         let mut next = Next::default();
         next.at_latest = (!self.missing_since.is_empty()).then_some(LEFTOVER_PERIOD);

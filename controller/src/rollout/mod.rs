@@ -20,7 +20,6 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::backup::BackupStore;
 use self::node::{Sender, Write};
 use self::record::{Due, RecordFaults, RecordWriter};
 use self::waves::Started;

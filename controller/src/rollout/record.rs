@@ -9,16 +9,18 @@ use mco_crds::{MachineConfigPool, PoolConfiguration};
 use mco_render::Diagnostic;
 use mco_rollout::{PoolAnnotations, Record};
 use serde_json::{Value, json};
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 
-use crate::configs::Verdict;
-use crate::observe::{Caches, Pool};
+use crate::observe::{Caches, Pool, Verdict};
 
 /// Changes that lead no node anywhere, such as who is rebooting, are stored at most this often.
 const MINOR_CHANGE_PERIOD: Duration = Duration::from_secs(1);
 
 /// After this we go on without seeing our own write. That is safe, since each names the version that it expects.
 const ECHO_DEADLINE: Duration = Duration::from_secs(2);
+
+/// For each of the two queues.
+const WRITES_AT_ONCE: usize = 4;
 
 /// By pool, why its record cannot be stored.
 pub(crate) type RecordFaults = BTreeMap<String, String>;
@@ -27,9 +29,8 @@ pub(crate) type RecordFaults = BTreeMap<String, String>;
 pub(crate) fn patch(pool: &Pool, record: &Record, verdict: Option<&Verdict>) -> Option<Value> {
     let annotations = PoolAnnotations::of(record);
     let configuration = configuration(pool, &record.target, verdict);
-    if pool.is_being_deleted()
-        || (annotations == pool.annotations && configuration == pool.spec.target)
-    {
+    let is_stored = annotations == pool.annotations && configuration == pool.spec.target;
+    if is_stored || pool.is_being_deleted() || has_nothing_to_remember(pool, record) {
         return None;
     }
     let mut patch = json!({"metadata": {"annotations": annotations.to_patch()}});
@@ -58,7 +59,13 @@ fn configuration(pool: &Pool, target: &str, verdict: Option<&Verdict>) -> PoolCo
 pub(crate) fn is_course_stored(pool: &Pool, record: &Record) -> bool {
     let stored = pool.annotations.record.as_ref();
     let has_target = record.target.is_empty() || pool.spec.target.name == record.target;
-    has_target && stored.is_some_and(|stored| stored.has_same_course(record))
+    has_nothing_to_remember(pool, record)
+        || (has_target && stored.is_some_and(|stored| stored.has_same_course(record)))
+}
+
+/// A new pool's record begins with its first target.
+fn has_nothing_to_remember(pool: &Pool, record: &Record) -> bool {
+    record.target.is_empty() && pool.annotations.record.is_none()
 }
 
 /// Paces the writes: one at a time for each pool, so that a pool whose writes fail holds up no other.
@@ -67,6 +74,9 @@ pub(super) struct RecordWriter {
     cluster: Cluster,
     faults: watch::Sender<RecordFaults>,
     pools: BTreeMap<String, Pace>,
+    /// A new target has a queue of its own, since many pools may begin their rollouts in the same moment.
+    target_queue: Arc<Semaphore>,
+    other_queue: Arc<Semaphore>,
 }
 
 #[derive(Default)]
@@ -92,6 +102,7 @@ pub(super) struct RecordWrite {
     /// The renderer's warnings about the new target.
     warnings: Vec<Diagnostic>,
     delay_after_failure: Duration,
+    queue: Arc<Semaphore>,
 }
 
 impl RecordWriter {
@@ -105,6 +116,8 @@ impl RecordWriter {
             cluster,
             faults,
             pools: BTreeMap::new(),
+            target_queue: Arc::new(Semaphore::new(WRITES_AT_ONCE)),
+            other_queue: Arc::new(Semaphore::new(WRITES_AT_ONCE)),
         }
     }
 
@@ -139,7 +152,13 @@ impl RecordWriter {
         }
         pace.is_writing = true;
         pace.last_write = Some(Instant::now());
+        let queue = if record.target == pool.spec.target.name {
+            &self.other_queue
+        } else {
+            &self.target_queue
+        };
         Due::Now(Box::new(RecordWrite {
+            queue: queue.clone(),
             caches: self.caches.clone(),
             cluster: self.cluster.clone(),
             faults: self.faults.clone(),
@@ -190,6 +209,7 @@ impl RecordWrite {
     }
 
     async fn write(&self) -> Result<(), ApiError> {
+        let _turn = self.queue.acquire().await;
         let (name, version) = (self.pool.name(), self.pool.version());
         let pools = Endpoint::of::<MachineConfigPool>(None);
         if self

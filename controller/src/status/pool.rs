@@ -13,9 +13,8 @@ use mco_crds::{Condition, Conditions, MachineConfigPoolStatus};
 use mco_render::pool::Progress;
 use mco_rollout::{Fleet, NodeState, PoolDecision, Role};
 
-use crate::configs::Verdicts;
 use crate::drain::Blocks;
-use crate::observe::Pool;
+use crate::observe::{Pool, Verdicts};
 
 /// A closed gate is a normal part of an upgrade, so it counts as degraded only after this long.
 const BLOCKED_GRACE: SignedDuration = SignedDuration::from_mins(5);

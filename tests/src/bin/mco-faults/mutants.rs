@@ -175,7 +175,7 @@ const PROMISE_MUTANTS: [(u8, Mutation); 14] = [
     (
         8,
         Mutation {
-            file: "libs/rollout/src/status.rs",
+            file: "libs/rollout/src/status/mod.rs",
             guard: "if self.moves.going > 0 ||",
             without: "if true ||",
         },

@@ -7,7 +7,12 @@ use mco_crds::{PoolConfiguration, Revision};
 use mco_render::Diagnostic;
 use mco_rollout::Rendering;
 
-use super::Closed;
+/// Why the version gate is closed, so that nothing may be rendered.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Closed {
+    pub(crate) reason: &'static str,
+    pub(crate) message: String,
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Verdicts {

@@ -1,121 +1,19 @@
 //! What a pool is doing, or what it waits for.
 
-use itertools::Itertools;
-use jiff::Timestamp;
-use mco_crds::names::label::HOLD;
-use mco_crds::text::{counted, listing};
+mod state;
+mod stuck;
+
+use mco_crds::text::listing;
 use mco_render::pool::{Policy, Progress, Shut};
 
+pub use self::state::{State, Status};
 use crate::cluster::{Alarm, after};
-use crate::moves::{Candidate, Limit, Moves, Obstacle, Priority, Rules, Stop, holds_its_zone};
+use crate::moves::{Candidate, Moves, Obstacle, Priority, Rules, Stop};
 use crate::progress::canary::soak_end;
 use crate::progress::failure::{Failure, is_waiting_for_us};
 use crate::progress::holds::Holds;
-use crate::survey::{Group, Survey};
-use crate::{Cause, Phase, Pool, Record, Rollout, Turn};
-
-/// One word for what a pool is doing. It is a policy's `status.state`, and the reason of `RolloutWaiting`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum State {
-    /// Every node runs the target.
-    Done,
-    /// Nodes are moving to the target.
-    Updating,
-    /// The canaries are moving to the target.
-    Canary,
-    /// Nodes are going back to an earlier config.
-    RollingBack,
-    /// Every node has gone back, and the inputs still render to the rejected config.
-    RolledBack,
-    /// The canaries must stay healthy for a while.
-    Soaking,
-    /// No node can be a canary.
-    NoCanary,
-    /// No window is open.
-    OutsideWindow,
-    /// A freeze is on.
-    Frozen,
-    /// One of the policy's gates is closed.
-    GateClosed,
-    /// The pool is paused.
-    Paused,
-    /// The only nodes left have the hold label.
-    Held,
-    /// Something has just changed, and must stay so for the settle time.
-    Settling,
-    /// Nodes run a config that the cluster lacks. It waits for `accept`.
-    UnknownConfig,
-    /// The control plane has lost Nodes. It waits for `accept`.
-    ControlPlaneShrunk,
-    /// It waits for what the message names, such as nodes that use up the budget.
-    Blocked,
-    /// A failure keeps further nodes from starting.
-    Halted,
-    /// The policy has a fault.
-    InvalidPolicy,
-}
-
-impl State {
-    /// The word in the API.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Done => "Done",
-            Self::Updating => "Updating",
-            Self::Canary => "Canary",
-            Self::RollingBack => "RollingBack",
-            Self::RolledBack => "RolledBack",
-            Self::Soaking => "Soaking",
-            Self::NoCanary => "NoCanary",
-            Self::OutsideWindow => "OutsideWindow",
-            Self::Frozen => "Frozen",
-            Self::GateClosed => "GateClosed",
-            Self::Paused => "Paused",
-            Self::Held => "Held",
-            Self::Settling => "Settling",
-            Self::UnknownConfig => "UnknownConfig",
-            Self::ControlPlaneShrunk => "ControlPlaneShrunk",
-            Self::Blocked => "Blocked",
-            Self::Halted => "Halted",
-            Self::InvalidPolicy => "InvalidPolicy",
-        }
-    }
-
-    /// Whether something keeps nodes from starting.
-    pub fn is_waiting(self) -> bool {
-        !matches!(
-            self,
-            Self::Done | Self::Updating | Self::Canary | Self::RollingBack | Self::RolledBack
-        )
-    }
-
-    /// Whether it makes the pool degraded.
-    pub fn is_degraded(self) -> bool {
-        matches!(self, Self::Halted | Self::InvalidPolicy)
-    }
-}
-
-/// What a pool is doing, for people and for programs.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Status {
-    /// One word for it.
-    pub state: State,
-    /// The same in sentences, with the nodes concerned and the remedy.
-    pub message: String,
-    /// When the wait ends, if a soak, a window or a freeze is what it waits for.
-    pub until: Option<Timestamp>,
-}
-
-impl Status {
-    fn new(state: State, message: impl Into<String>) -> Self {
-        Self {
-            state,
-            message: message.into(),
-            until: None,
-        }
-    }
-}
+use crate::survey::Survey;
+use crate::{Cause, Phase, Pool, Record, Rollout};
 
 /// All that a decision has found out about one pool.
 pub(crate) struct Findings<'a> {
@@ -207,6 +105,13 @@ impl Findings<'_> {
     fn before_the_rollout(&self) -> Status {
         if self.record.target.is_empty() {
             return Status::new(State::Blocked, "The pool has no target yet");
+        }
+        if self
+            .survey
+            .count(|group| !group.state.runs(&self.record.target))
+            == 0
+        {
+            return self.finished();
         }
         self.stopped(self.stop.unwrap_or(&Stop::Settling))
     }
@@ -406,132 +311,6 @@ impl Findings<'_> {
             Status::new(State::Updating, format!("Nodes are updating to {target}"))
         }
     }
-
-    /// No node is moving, and it is the nodes themselves that keep it so.
-    fn stuck(&self, rules: &Rules) -> Status {
-        let rollout = rules.rollout;
-        let is_left = |group: &Group| !group.state.runs(&rollout.target);
-
-        let blocked = |message: String| Status::new(State::Blocked, message);
-
-        match self.moves.limit_reached {
-            Some(Limit::Budget) => return self.out_of_budget(),
-            Some(Limit::ControlPlane) => {
-                let nodes = self.down_control_plane();
-                return blocked(format!(
-                    "Another control-plane node may go down only when these are back: {nodes}"
-                ));
-            }
-            Some(Limit::Zone) => {
-                let nodes = self.describe(|group| holds_its_zone(group.state, rollout));
-                return blocked(format!(
-                    "The policy has oneZoneAtATime, so the next zone waits for these nodes: {nodes}. Mend or delete them"
-                ));
-            }
-            None => {}
-        }
-        let left = self.survey.count(is_left);
-        if left > 0
-            && left
-                == self
-                    .survey
-                    .count(|group| is_left(group) && group.state.held)
-        {
-            let message = format!(
-                "{} with the label {HOLD}; remove it to go on: {}",
-                counted(left, "node"),
-                self.names(is_left)
-            );
-            return Status::new(State::Held, message);
-        }
-        let canaries = rollout.phase.canaries();
-        if rollout.phase.is_trial() && !canaries.is_empty() {
-            let nodes = self.describe_named(canaries);
-            return blocked(format!("Waiting for the canaries to be healthy: {nodes}"));
-        }
-        if rollout.phase.is_trial()
-            && self
-                .candidates
-                .iter()
-                .any(|candidate| candidate.priority >= Some(Priority::Unproven))
-        {
-            let message =
-                "No node that can be updated matches spec.canary.selector; label one, or mend it";
-            return Status::new(State::NoCanary, message);
-        }
-        if left > 0 && self.survey.count(is_down) >= self.budget {
-            return self.out_of_budget();
-        }
-        let nodes = self.describe(|group| is_left(group) || !group.state.is_healthy());
-        blocked(format!("Waiting for these nodes: {nodes}"))
-    }
-
-    fn out_of_budget(&self) -> Status {
-        let nodes = self.describe(is_down);
-        Status::new(
-            State::Blocked,
-            format!(
-                "Nodes that are down use all of maxUnavailable: {nodes}. Mend them, or raise it"
-            ),
-        )
-    }
-
-    fn names(&self, test: impl Fn(&Group) -> bool) -> String {
-        let names = self
-            .survey
-            .managed()
-            .filter(|group| test(group))
-            .flat_map(Group::names);
-        listing(names, self.survey.count(&test), ", ")
-    }
-
-    /// Names the nodes that pass `test`, each with its state.
-    fn describe(&self, test: impl Fn(&Group) -> bool) -> String {
-        let groups = self
-            .survey
-            .groups
-            .iter()
-            .filter(|group| group.state.is_counted() && test(group))
-            .collect_vec();
-        let total = groups.iter().map(|group| group.size).sum();
-        let phrases = groups.iter().flat_map(|group| {
-            let phrase = Turn::of(group.state, &self.record.target).phrase();
-            group.names().map(move |name| format!("{name} {phrase}"))
-        });
-        listing(phrases, total, ", ")
-    }
-
-    fn describe_named(&self, names: &[String]) -> String {
-        let mut phrases = Vec::new();
-        for name in names {
-            if let Some(group) = self.survey.group_of(name) {
-                phrases.push(format!(
-                    "{name} {}",
-                    Turn::of(group.state, &self.record.target).phrase()
-                ));
-            }
-        }
-        listing(&phrases, phrases.len(), ", ")
-    }
-
-    /// They may be in any pool, or have no daemon.
-    fn down_control_plane(&self) -> String {
-        let down = self
-            .survey
-            .fleet
-            .all_groups()
-            .filter(|(node, _)| node.control_plane && node.is_down());
-        let names = down
-            .flat_map(|(_, places)| places)
-            .map(|place| place.name())
-            .unique()
-            .collect_vec();
-        listing(&names, names.len(), ", ")
-    }
-}
-
-fn is_down(group: &Group) -> bool {
-    group.state.is_down() && !group.state.awaits_admission()
 }
 
 fn outside_window(policy: &Policy, shut: &Shut) -> Status {
