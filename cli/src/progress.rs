@@ -135,8 +135,7 @@ fn notes(pool: &Pool, decided: &PoolDecision, conditions: &Conditions) -> Vec<No
             .get(ROLLOUT_WAITING)
             .is_some_and(|it| it.reason == state.as_str())
     };
-    let gate_remedy =
-        "mend what the gate looks at, edit the RolloutPolicy, or run kubectl mco rollback";
+    let gate_remedy = gate_remedy(pool, decided);
     let kinds = [
         (
             RENDER_DEGRADED,
@@ -152,7 +151,7 @@ fn notes(pool: &Pool, decided: &PoolDecision, conditions: &Conditions) -> Vec<No
         (
             ROLLOUT_WAITING,
             Urgency::Waiting,
-            waits_for(RolloutState::GateClosed).then_some(gate_remedy),
+            waits_for(RolloutState::GateClosed).then_some(gate_remedy.as_str()),
         ),
         (
             DRAIN_BLOCKED,
@@ -201,6 +200,23 @@ fn notes(pool: &Pool, decided: &PoolDecision, conditions: &Conditions) -> Vec<No
         notes.push(waiting(&decided.status.message, None));
     }
     notes
+}
+
+fn gate_remedy(pool: &Pool, decided: &PoolDecision) -> String {
+    let record = &decided.record;
+    let is_going_back = record
+        .history
+        .iter()
+        .any(|entry| entry.config == record.target);
+    let to = if is_going_back {
+        format!(" --to {}", record.target)
+    } else {
+        String::new()
+    };
+    format!(
+        "mend what the gate looks at, or edit the RolloutPolicy; if a config closed it, run kubectl mco rollback {}{to}",
+        pool.name()
+    )
 }
 
 fn node_views(pool: &Pool, decided: &PoolDecision, fleet: &Fleet) -> Vec<NodeView> {

@@ -136,7 +136,7 @@ impl View {
         let gate = gate::check(
             self.controller_configs
                 .get(CONTROLLER_CONFIG)
-                .map(|config| &***config),
+                .map(|config| config.value()),
             &self.version,
         );
         if let Some(write) = gate
@@ -201,7 +201,7 @@ impl View {
                 .view
                 .configs
                 .get(&base::name(role))
-                .map(|config| &***config);
+                .map(|config| config.value());
             match base::decide(role, open, &Templates::default(), existing) {
                 (slot, Own::Write(config)) => Some(("MachineConfig", slot.name, json!(config))),
                 _ => None,
@@ -215,7 +215,7 @@ impl View {
             view: &self.view,
             fleet: &self.fleet,
             verdicts,
-            settle: SignedDuration::ZERO,
+
             now: NOW,
         };
         let mut writes = Vec::new();
@@ -266,7 +266,7 @@ impl View {
     pub fn status(&self) -> Vec<Write> {
         let mut writes = Vec::new();
         for ((name, pool), decided) in self.view.pools.iter().zip(self.decision.pools.values()) {
-            if !record::is_course_stored(pool, &decided.record) {
+            if !record::are_essentials_stored(pool, &decided.record) {
                 continue;
             }
             let report = status::pool::PoolReport {

@@ -47,7 +47,7 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
             configs: decided.unknown_configs.clone(),
             control_plane_nodes,
         };
-        connection.patch_pool(&pool, Some(&pool.spec.target.name), request.patch())?;
+        connection.ask(&pool, &request, output)?;
         output
             .page
             .line(Style::Bold, format!("Pool {name} goes on."));

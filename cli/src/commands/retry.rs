@@ -49,7 +49,7 @@ fn retry_pool(name: &str, connection: &Connection, output: &mut Output) -> anyho
     let request = Request::Retry {
         config: record.wanted.clone(),
     };
-    connection.patch_pool(&pool, Some(&pool.spec.target.name), request.patch())?;
+    connection.ask(&pool, &request, output)?;
     output.page.line(
         Style::Plain,
         format!("Pool {name} tries {} again.", record.wanted),

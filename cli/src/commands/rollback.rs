@@ -17,12 +17,12 @@ use crate::output::{Output, Page, Style, counted, listing};
 /// The most nodes that one line names.
 const LISTED: usize = 10;
 
-/// Take a pool back to an earlier config, until its MachineConfigs change
+/// Take a pool back to an earlier config, and reject the one that it has
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The pool
     pool: String,
-    /// One of the configs that `history` lists [default: the last good one before the target]
+    /// One of the configs that `history` lists [default: the last good one, or the one before that if the pool has it]
     #[arg(long, value_name = "CONFIG")]
     to: Option<String>,
     /// Say what it would cost, and change nothing
@@ -43,12 +43,12 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
     let pool = state.pool(&args.pool)?;
     let name = pool.name();
     let rollback = choose(args, &state, &pool)?;
-    let to = rollback.to.clone();
+    let Rollback { from, to, .. } = rollback.clone();
     let request = Request::Rollback(rollback);
 
     let headline = match &connection {
         Some(connection) => {
-            connection.patch_pool(&pool, Some(&pool.spec.target.name), request.patch())?;
+            connection.ask(&pool, &request, output)?;
             format!("Pool {name} goes back to {to}.")
         }
         None => {
@@ -71,7 +71,7 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
     }
     page.line(
         Style::Plain,
-        format!("It stays there, degraded, until its MachineConfigs change or you run: kubectl mco retry {name}"),
+        format!("{from} is rejected. Whenever the pool's MachineConfigs render to it, the pool stays behind, degraded, until you run: kubectl mco retry {name}"),
     );
     Ok(0)
 }
@@ -136,7 +136,17 @@ fn default_way_back(state: &State, pool: &str, record: &Record) -> anyhow::Resul
         );
         return Ok(rollback.to.clone());
     }
-    let good = record.last_good_before(&record.target).with_context(|| {
+    // After an undone change, the last good config is the target, and nodes are still on their way to it.
+    let is_on_its_way = record
+        .rollout
+        .as_ref()
+        .is_some_and(|rollout| rollout.target != record.target || rollout.is_undoing());
+    let good = if is_on_its_way {
+        record.last_good()
+    } else {
+        record.last_good_before(&record.target)
+    };
+    let good = good.with_context(|| {
         format!("pool {pool} has no earlier config that is known to be good; see: kubectl mco history {pool}")
     })?;
     Ok(good.to_owned())

@@ -163,7 +163,7 @@ impl Waiter<'_> {
                 }
                 Standing::Failed(why) => {
                     self.failed_since.insert(name.to_owned(), failed_since);
-                    format!("it {}", why.replace('\n', "; "))
+                    "it may have failed; looking again".into()
                 }
             };
             look.lines.push(format!("pool {name}: {line}"));
@@ -251,7 +251,7 @@ fn standing(state: &State, pool: &Pool, view: &PoolView, problems: &mut Vec<Prob
     let have_arrived = view
         .nodes
         .iter()
-        .all(|node| matches!(node.turn, Turn::Updated | Turn::NoDaemon));
+        .all(|node| matches!(node.turn, Turn::Updated | Turn::NoDaemon | Turn::Leaving));
     if have_arrived && pool.status().conditions.holds(UPDATED) {
         return Standing::Reached { skipped };
     }

@@ -16,6 +16,7 @@ use mco_crds::{
 use mco_manifests::{Kind, Manifests, Object, Problem};
 use mco_render::Severity;
 use mco_render::pool::Node;
+use mco_rollout::{PoolAnnotations, Request};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -25,6 +26,7 @@ use super::{ClusterArgs, Pool, State};
 use crate::output::Output;
 
 const DEADLINE: Duration = Duration::from_secs(60);
+const REQUEST_PATIENCE: Duration = Duration::from_secs(5);
 const OFFLINE: &str = "or work offline with -f or --dump";
 
 /// What to read besides the pools.
@@ -138,6 +140,7 @@ impl Connection {
                 .add::<MachineConfigPool>(Kind::MachineConfigPool, &mut manifests)
                 .await?;
             let mut state = State::new(manifests);
+            state.has_all_configs = what.configs;
             // Only then is there one to miss, and an account for OpenShift is not asked for a right that it cannot have.
             let has_policy = state
                 .pools()
@@ -222,6 +225,49 @@ impl Connection {
             }
         };
         self.write(&format!("pool {name}"), write)
+    }
+
+    /// Puts a request on a pool, and waits a moment for the controller to take it.
+    pub(crate) fn ask(
+        &self,
+        pool: &Pool,
+        request: &Request,
+        output: &mut Output,
+    ) -> anyhow::Result<()> {
+        let name = pool.name();
+        let annotations = pool.annotations();
+        // A controller from before there were records never removes a request.
+        let takes_requests = annotations.record.is_some();
+        ensure!(
+            annotations.request.is_none() || !takes_requests,
+            "the controller has not taken the last request to pool {name} yet; check that it runs, and try again"
+        );
+        self.patch_pool(pool, Some(&pool.spec.target.name), request.patch())?;
+
+        let api = Api::<MachineConfigPool>::all(self.reader.client.clone());
+        let taken = async {
+            while api
+                .get_metadata(name)
+                .await
+                .is_ok_and(|it| PoolAnnotations::read(&it.metadata).request.is_some())
+            {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        };
+        if takes_requests
+            && self
+                .runtime
+                .block_on(async { tokio::time::timeout(REQUEST_PATIENCE, taken).await })
+                .is_err()
+        {
+            let problem = format!("the controller has not taken the request to pool {name} yet");
+            output.problems.push(Problem::new(
+                Severity::Warning,
+                &problem,
+                "check that it runs, and then see: kubectl mco status",
+            ));
+        }
+        Ok(())
     }
 
     pub(crate) fn patch_node(&self, name: &str, patch: &Value) -> anyhow::Result<()> {

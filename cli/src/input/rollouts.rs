@@ -81,7 +81,8 @@ impl<'a> Rollouts<'a> {
             target.is_empty() || state.manifests.get(Kind::MachineConfig, target).is_some()
         };
         Self {
-            knows_all_configs: !is_openshift && pools.values().all(has_target),
+            knows_all_configs: !is_openshift
+                && (state.has_all_configs || pools.values().all(has_target)),
             operator: if is_openshift {
                 Operator::OpenShift
             } else {

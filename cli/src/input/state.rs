@@ -22,6 +22,8 @@ pub(crate) struct State {
     pub(crate) manifests: Manifests,
     sources: BTreeMap<String, Rc<Source>>,
     pub(crate) nodes: Rc<[Node]>,
+    /// Whether its MachineConfigs are all that a live cluster has. A dump may lack some.
+    pub(crate) has_all_configs: bool,
 }
 
 pub(crate) struct Pool<'a> {
@@ -77,6 +79,7 @@ impl State {
             manifests,
             sources,
             nodes,
+            has_all_configs: false,
         };
         state.add_built_in_pools();
         state

@@ -62,6 +62,11 @@ impl<V> Stored<V> {
         )
     }
 
+    /// What was kept of it.
+    pub fn value(&self) -> &V {
+        &self.value
+    }
+
     /// Its resource version.
     pub fn version(&self) -> &str {
         &self.version

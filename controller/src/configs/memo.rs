@@ -13,7 +13,7 @@ use crate::observe::{Closed, Verdict};
 #[derive(Default)]
 pub(super) struct Memo {
     /// What the last render was made from, if it left nothing to write.
-    settled: Option<Key>,
+    cached_key: Option<Key>,
     sources: u64,
     outcome: Option<Outcome>,
     write: WriteState,
@@ -72,7 +72,7 @@ impl Memo {
         revision: Option<&Revision>,
     ) -> Option<ConfigWrite> {
         let key = Key::of(render, revision);
-        if self.settled.as_ref() == Some(&key) {
+        if self.cached_key.as_ref() == Some(&key) {
             return None;
         }
         let mut outcome = render.decide(gate);
@@ -92,10 +92,10 @@ impl Memo {
         self.sources = key.sources;
         self.outcome = Some(outcome);
         if write.is_none() {
-            self.settled = Some(key);
+            self.cached_key = Some(key);
             self.write = WriteState::Done;
         } else {
-            self.settled = None;
+            self.cached_key = None;
             // A refusal stays on show while the write is tried again.
             if matches!(self.write, WriteState::Done) {
                 self.write = WriteState::Due;

@@ -287,7 +287,7 @@ impl Configs {
         let outcome = observed.gate.as_ref().map(|_| generated.faulty.as_slice());
         let status = base::status(
             config.status(),
-            &***config,
+            config.value(),
             &self.version,
             outcome,
             Timestamp::now(),
@@ -315,7 +315,7 @@ impl Configs {
                 view: &view,
                 fleet,
                 verdicts: &verdicts,
-                settle: caches.settle,
+
                 now: Timestamp::now(),
             }
             .decide()

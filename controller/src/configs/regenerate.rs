@@ -43,7 +43,7 @@ impl Generated {
 
         let mut wanted = Vec::new();
         for role in base::ROLES {
-            let existing = configs.get(&base::name(role)).map(|config| &***config);
+            let existing = configs.get(&base::name(role)).map(|config| config.value());
             wanted.push(base::decide(role, open, templates, existing));
         }
         for (slot, own) in wanted.into_iter().chain(decision.configs) {

@@ -21,6 +21,9 @@ use crate::observe::{Config, Pool, Verdicts, View};
 /// nodes move, this many of its newest unused configs stay.
 const SPARED: usize = 10;
 
+/// How long a restore from a backup may take.
+const RESTORE_TIME: SignedDuration = SignedDuration::from_hours(1);
+
 /// What a rendered config needs.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Upkeep {
@@ -53,7 +56,6 @@ pub(crate) struct Retention<'a> {
     pub(crate) view: &'a View,
     pub(crate) fleet: &'a Fleet,
     pub(crate) verdicts: &'a Verdicts,
-    pub(crate) settle: SignedDuration,
     pub(crate) now: Timestamp,
 }
 
@@ -86,8 +88,8 @@ impl Retention<'_> {
             });
 
             let need = if config.is_being_deleted() {
-                let may_go = self.comes_back(config)
-                    || (!in_use.contains(config.name()) && self.is_certain(pool_name));
+                let may_go = self.would_be_rendered_again(config)
+                    || (!in_use.contains(config.name()) && self.has_no_start_in_flight(pool_name));
                 (may_go && is_protected(config)).then_some(Upkeep::Release)
             } else if in_use.contains(config.name()) && !is_protected(config) {
                 Some(Upkeep::Protect)
@@ -104,7 +106,9 @@ impl Retention<'_> {
             needs.extend(need.map(|need| (config.clone(), need)));
         }
         for (pool, configs) in unused {
-            if records.get(pool).is_some_and(|record| record.serial > 0) && self.is_certain(pool) {
+            if records.get(pool).is_some_and(|record| record.serial > 0)
+                && self.has_no_start_in_flight(pool)
+            {
                 needs.extend(self.prune(pool, configs));
             }
         }
@@ -152,14 +156,14 @@ impl Retention<'_> {
     }
 
     /// False while a node of the pool is being started, since a write in flight does not show where it leads.
-    fn is_certain(&self, pool: &str) -> bool {
+    fn has_no_start_in_flight(&self, pool: &str) -> bool {
         self.fleet
             .count(pool, |node| node.pending == Some(PendingWrite::Start))
             == 0
     }
 
     /// Whether the pool's inputs would render this very config again, so that its deletion need not hang.
-    fn comes_back(&self, config: &Stored<Config>) -> bool {
+    fn would_be_rendered_again(&self, config: &Stored<Config>) -> bool {
         let pool = pool_of(config.name()).unwrap_or_default();
         let rendering = self.verdicts.of(pool).map(|verdict| &verdict.rendering);
         let is_rendered =
@@ -181,11 +185,14 @@ impl Retention<'_> {
         if is_protected(config) {
             return Some(Upkeep::Release);
         }
-        // One from a backup has no such owner, and its pool may be next to be restored.
+        // The pool of one from a backup may be the next thing to be restored.
+        self.is_ours(config).then_some(Upkeep::Delete)
+    }
+
+    /// Whether this installation rendered or adopted it. One from a backup has lost that owner.
+    fn is_ours(&self, config: &Config) -> bool {
         let mut owners = config.metadata.owner_references.iter().flatten();
-        let is_ours =
-            owners.any(|owner| Some(&owner.uid) == self.open.config().metadata.uid.as_ref());
-        is_ours.then_some(Upkeep::Delete)
+        owners.any(|owner| Some(&owner.uid) == self.open.config().metadata.uid.as_ref())
     }
 
     fn prune(&self, pool: &str, mut unused: Vec<&StoredConfig>) -> Vec<(StoredConfig, Upkeep)> {
@@ -200,7 +207,7 @@ impl Retention<'_> {
             // Releasing comes first, since it can be taken back.
             if is_protected(config) {
                 needs.push((config.clone(), Upkeep::Release));
-            } else if self.has_settled(config) {
+            } else if !self.may_be_awaited(config) {
                 needs.push((config.clone(), Upkeep::Delete));
             }
         }
@@ -208,11 +215,11 @@ impl Retention<'_> {
     }
 
     /// A config that has just been restored may be in the history of a record that is restored next.
-    fn has_settled(&self, config: &Config) -> bool {
-        self.settle.is_zero()
-            || config
-                .created()
-                .is_none_or(|created| self.now.duration_since(created) >= self.settle)
+    fn may_be_awaited(&self, config: &Config) -> bool {
+        let is_recent = config
+            .created()
+            .is_some_and(|created| self.now.duration_since(created) < RESTORE_TIME);
+        is_recent && !self.is_ours(config)
     }
 }
 

@@ -149,7 +149,7 @@ impl PoolRender<'_> {
         Ok((rendered, configuration))
     }
 
-    /// A config that upstream named keeps that name while it is rejected, or is the target but for a moment.
+    /// Keeps the name, which may be upstream's, of a rejected config or of the rollout under way.
     fn known_name(&self, rendered: &Rendered) -> Option<&str> {
         let rejected = self.record.rollback.iter().map(|rollback| &rollback.from);
         let under_way = self.record.rollout.iter().map(|rollout| &rollout.target);

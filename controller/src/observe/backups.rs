@@ -44,7 +44,7 @@ impl BackupStore {
     /// `None` while the watch is behind.
     pub(crate) fn newest(&self) -> Option<Backups> {
         for (name, stored) in self.config_maps.snapshot()?.iter() {
-            if let (Some(pool), Some(record)) = (name.strip_prefix(NAME_PREFIX), &***stored) {
+            if let (Some(pool), Some(record)) = (name.strip_prefix(NAME_PREFIX), stored.value()) {
                 self.remember(pool, record);
             }
         }
@@ -73,7 +73,7 @@ impl BackupStore {
         };
         let name = format!("{NAME_PREFIX}{pool}");
         let existing = all.get(&name);
-        if existing.is_some_and(|stored| (***stored).as_ref() == Some(record)) {
+        if existing.is_some_and(|stored| stored.value().as_ref() == Some(record)) {
             return Ok(());
         }
         let map = ConfigMap {

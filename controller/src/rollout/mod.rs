@@ -128,7 +128,7 @@ impl Rollout {
             let Some(decided) = decision.pools.get(name) else {
                 continue;
             };
-            match self.records.due(pool, &decided.record, verdicts.of(name)) {
+            match self.records.due(pool, decided, verdicts.of(name)) {
                 Due::Nothing => {}
                 Due::After(delay) => delays.push(delay),
                 Due::Now(write) => {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use mco_common::{ApiError, Backoff, Cluster, Endpoint, Event, Stored};
 use mco_crds::{MachineConfigPool, PoolConfiguration};
 use mco_render::Diagnostic;
-use mco_rollout::{PoolAnnotations, Record};
+use mco_rollout::{PoolAnnotations, PoolDecision, Record};
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
 
@@ -56,11 +56,18 @@ fn configuration(pool: &Pool, target: &str, verdict: Option<&Verdict>) -> PoolCo
 }
 
 /// Whether the pool shows all of this record that moves nodes or that people wait for.
-pub(crate) fn is_course_stored(pool: &Pool, record: &Record) -> bool {
+pub(crate) fn are_essentials_stored(pool: &Pool, record: &Record) -> bool {
     let stored = pool.annotations.record.as_ref();
     let has_target = record.target.is_empty() || pool.spec.target.name == record.target;
     has_nothing_to_remember(pool, record)
-        || (has_target && stored.is_some_and(|stored| stored.has_same_course(record)))
+        || (has_target && stored.is_some_and(|stored| stored.directs_nodes_like(record)))
+}
+
+fn unreadable_request(pool: &Pool) -> Option<String> {
+    let key = pool.annotations.unreadable?;
+    Some(format!(
+        "Its annotation {key} could not be read, and was put back; use `kubectl mco rollback`, `retry` or `accept`"
+    ))
 }
 
 /// A new pool's record begins with its first target.
@@ -101,6 +108,8 @@ pub(super) struct RecordWrite {
     patch: Value,
     /// The renderer's warnings about the new target.
     warnings: Vec<Diagnostic>,
+    /// Why a request that this write removes was not carried out.
+    refusal: Option<String>,
     delay_after_failure: Duration,
     queue: Arc<Semaphore>,
 }
@@ -129,9 +138,10 @@ impl RecordWriter {
     pub(super) fn due(
         &mut self,
         pool: &Arc<Stored<Pool>>,
-        record: &Record,
+        decided: &PoolDecision,
         verdict: Option<&Verdict>,
     ) -> Due {
+        let record = &decided.record;
         let pace = self.pools.entry(pool.name().to_owned()).or_default();
         if pace.is_writing {
             return Due::Nothing;
@@ -141,7 +151,7 @@ impl RecordWriter {
                 .send_if_modified(|faults| faults.remove(pool.name()).is_some());
             return Due::Nothing;
         };
-        let is_minor = is_course_stored(pool, record)
+        let is_minor = are_essentials_stored(pool, record)
             && pool.annotations.request.is_none()
             && patch["spec"].is_null();
         let rest = pace
@@ -168,6 +178,7 @@ impl RecordWriter {
             warnings: verdict
                 .map(|verdict| verdict.warnings.clone())
                 .unwrap_or_default(),
+            refusal: decided.refusal.clone().or_else(|| unreadable_request(pool)),
             delay_after_failure: pace.backoff.fail(),
         }))
     }
@@ -234,8 +245,18 @@ impl RecordWrite {
         let _ = tokio::time::timeout(at_most, changed).await;
     }
 
-    /// Publishes an event for a new target.
+    /// Publishes the events for a refused request and for a new target.
     async fn announce(&self) {
+        let about = &self.pool.metadata;
+        if let Some(refusal) = &self.refusal {
+            self.cluster
+                .publish(Event::warning::<MachineConfigPool>(
+                    about,
+                    "RequestRefused",
+                    refusal.clone(),
+                ))
+                .await;
+        }
         let target = &self.record.target;
         if target.is_empty() || *target == self.pool.spec.target.name {
             return;
@@ -262,7 +283,6 @@ impl RecordWrite {
                 format!("Rolled back to {target} while the version gate is closed"),
             ),
         };
-        let about = &self.pool.metadata;
         self.cluster
             .publish(Event::normal::<MachineConfigPool>(about, reason, message))
             .await;

@@ -20,7 +20,7 @@ use self::pool::PoolReport;
 use crate::drain::Blocks;
 use crate::metrics::Metrics;
 use crate::observe::{Caches, Pool, PoolPolicy, View};
-use crate::rollout::record::{RecordFaults, is_course_stored};
+use crate::rollout::record::{RecordFaults, are_essentials_stored};
 
 /// A change after a quiet spell is written at once. Those that follow it within this time become one write.
 const COALESCE: Duration = Duration::from_millis(250);
@@ -115,7 +115,7 @@ impl Status {
             };
             let record_fault = record_faults.get(name).map(String::as_str);
             // The record is about to be stored. Whoever acts on a status must find the record behind it.
-            if !is_course_stored(pool, &decided.record)
+            if !are_essentials_stored(pool, &decided.record)
                 && record_fault.is_none()
                 && !pool.is_being_deleted()
             {

@@ -10,7 +10,7 @@ use crate::gates::Gates;
 use crate::moves::{
     Candidate, ControlPlaneBudget, Moves, Obstacle, Rules, Scheduler, Stop, WRITES_PER_POOL,
 };
-use crate::progress::Follower;
+use crate::progress::Tracker;
 use crate::progress::failure::Failure;
 use crate::progress::holds::Holds;
 use crate::status::Findings;
@@ -44,6 +44,8 @@ pub struct PoolDecision {
     pub writes: Vec<NodeWrite>,
     /// What the pool is doing, or waits for.
     pub status: Status,
+    /// Why an administrator's request is dropped, if it is.
+    pub refusal: Option<String>,
     /// Set while the policy's gates need to be read.
     pub gate_query: Option<GateQuery>,
     /// The most nodes that may be down: `maxUnavailable`, or the control plane's cap if that is lower.
@@ -130,6 +132,7 @@ struct Review<'a> {
     record: Record,
     failure: Option<Failure>,
     holds: Holds,
+    refusal: Option<String>,
 }
 
 impl<'a> Review<'a> {
@@ -148,7 +151,7 @@ impl<'a> Review<'a> {
             configs: cluster.configs,
             now: cluster.now,
         };
-        let follower = Follower {
+        let tracker = Tracker {
             pool,
             survey: &survey,
             configs: cluster.configs,
@@ -156,15 +159,15 @@ impl<'a> Review<'a> {
         };
 
         targeting.note_rendering(&mut record);
-        targeting.apply_request(&mut record);
+        let refusal = targeting.apply_request(&mut record);
         targeting.note_runtime_configs(&mut record);
         // The rollout under way is judged before it is replaced, so that its end is not lost.
-        let mut failure = follower.follow(&mut record, alarm);
+        let mut failure = tracker.follow(&mut record, alarm);
         targeting.choose_target(&mut record);
         if targeting.begin_rollout(&mut record) {
-            failure = follower.follow(&mut record, alarm);
+            failure = tracker.follow(&mut record, alarm);
         }
-        follower.note_hurt_nodes(&mut record);
+        tracker.note_hurt_nodes(&mut record);
         let holds = Holds::find(&mut record, &survey, cluster.configs);
 
         if record != pool.loaded.record || record.serial == 0 {
@@ -179,6 +182,7 @@ impl<'a> Review<'a> {
             record,
             failure,
             holds,
+            refusal,
         }
     }
 
@@ -213,7 +217,7 @@ impl<'a> Review<'a> {
         let mut writes = moves.writes;
         // A restart must forget nothing that a node was started on, such as who the canaries are.
         let stored = &self.pool.loaded.record;
-        if stored.serial == 0 || !stored.has_same_course(&self.record) {
+        if stored.serial == 0 || !stored.directs_nodes_like(&self.record) {
             writes.retain(|write| write.action == Action::Admit);
         }
         PoolDecision {
@@ -222,6 +226,7 @@ impl<'a> Review<'a> {
             status,
             gate_query: rules_if_running.and_then(|rules| self.gate_query(rules, candidates)),
             at_once,
+            refusal: self.refusal.clone(),
             unknown_configs: self.holds.unknown_configs.clone(),
             missing_control_plane: self.holds.missing_control_plane,
         }
@@ -234,17 +239,20 @@ impl<'a> Review<'a> {
             .rollout
             .as_ref()
             .filter(|rollout| rollout.target == self.record.target)?;
-        let shut = Rules::closed_window(self.pool, rollout, now);
-        if let Some(opening) = shut.as_ref().and_then(|shut| shut.until) {
+        let closed_window = Rules::closed_window(self.pool, rollout, now);
+        if let Some(opening) = closed_window
+            .as_ref()
+            .and_then(|closed_window| closed_window.until)
+        {
             alarm.set(opening);
         }
         let query = GateQuery::new(self.pool, rollout, &self.survey);
         Some(Rules {
             rollout,
             is_halted: self.failure.is_some(),
-            misses_control_plane: self.holds.missing_control_plane > 0,
+            control_plane_has_shrunk: self.holds.missing_control_plane > 0,
             can_prove_target: self.can_prove_target(at_once),
-            shut,
+            closed_window,
             gates: Gates::of(self.pool, &query, now),
         })
     }

@@ -79,14 +79,8 @@ impl DrainStep {
         if node.progress != Progress::Done {
             annotations[UPDATE_STARTED] = format!("{now:.0}").into();
         }
-        // The daemon reports a drain of over an hour as a failure. That is over now, and any other failure
-        // will be reported again.
-        let was_overdue = handshake
-            .started
-            .is_some_and(|since| now.duration_since(since) >= Handshake::PATIENCE - CLOCK_SKEW);
-        if self == Self::Answer && was_overdue && node.progress == Progress::Failed {
-            annotations[STATE] = "Working".into();
-            annotations[REASON] = "".into();
+        if self == Self::Answer {
+            clear_overdue_drain(annotations, node, now);
         }
         if self == Self::Release {
             annotations[CORDON] = Value::Null;
@@ -121,8 +115,22 @@ pub(crate) fn cordon_patch(node: &Node, now: Timestamp) -> Value {
     } else {
         Cordon::Ours
     };
-    json!({
-        "metadata": {"annotations": {CORDON: owner.as_str(), DRAIN_STARTED: format!("{now:.0}")}},
-        "spec": {"unschedulable": true},
-    })
+    let mut annotations = json!({CORDON: owner.as_str(), DRAIN_STARTED: format!("{now:.0}")});
+    clear_overdue_drain(&mut annotations, node, now);
+    json!({"metadata": {"annotations": annotations}, "spec": {"unschedulable": true}})
+}
+
+/// The daemon reports a drain of over an hour as a failure. When that drain's clock ends or starts again, the
+/// report must go with it, or it would pass for a failed update. The daemon repeats any other failure.
+fn clear_overdue_drain(annotations: &mut Value, node: &Node, now: Timestamp) {
+    let started = node
+        .handshake
+        .as_ref()
+        .and_then(|handshake| handshake.started);
+    let was_overdue =
+        started.is_some_and(|since| now.duration_since(since) >= Handshake::PATIENCE - CLOCK_SKEW);
+    if was_overdue && node.progress == Progress::Failed {
+        annotations[STATE] = "Working".into();
+        annotations[REASON] = "".into();
+    }
 }

@@ -21,10 +21,17 @@ pub(crate) struct Targeting<'a> {
 }
 
 impl Targeting<'_> {
-    /// Carries out what an administrator has asked for.
-    pub(crate) fn apply_request(&self, record: &mut Record) {
+    /// Carries out what an administrator has asked for. Returns why not, if it cannot be done.
+    pub(crate) fn apply_request(&self, record: &mut Record) -> Option<String> {
         match &self.pool.loaded.request {
             None => {}
+            Some(Request::Rollback(rollback)) if !self.pool.can_run(&rollback.to, self.configs) => {
+                return Some(format!(
+                    "It cannot go back to {:?}, which is none of its rendered configs; choose one from `kubectl mco history {}`",
+                    &rollback.to[..rollback.to.floor_char_boundary(300)],
+                    self.pool.name
+                ));
+            }
             Some(Request::Rollback(rollback)) => self.roll_back(record, rollback),
             Some(Request::Retry { config }) => self.retry(record, config),
             Some(Request::Accept {
@@ -36,14 +43,15 @@ impl Targeting<'_> {
                     .control_plane_size
                     .min(largest_odd(*control_plane_nodes));
             }
-            Some(Request::Name(config)) => {
+            Some(Request::SetTarget(config)) => {
                 let is_gate_closed = matches!(self.pool.rendering, Rendering::GateClosed { .. });
                 if is_gate_closed && self.pool.can_run(config, self.configs) {
-                    record.named = Some(config.clone());
+                    record.manual_target = Some(config.clone());
                     self.note_rendering(record);
                 }
             }
         }
+        None
     }
 
     fn roll_back(&self, record: &mut Record, asked: &Rollback) {
@@ -55,7 +63,7 @@ impl Targeting<'_> {
         for config in leaving.iter().chain([&asked.from]) {
             record.reject(config, Rejecter::Administrator, &asked.reason);
         }
-        record.pardon(&asked.to);
+        record.clear_rejection(&asked.to);
         if record.is_rejected(&record.wanted) {
             record.rollback = Some(Rollback {
                 from: record.wanted.clone(),
@@ -77,7 +85,7 @@ impl Targeting<'_> {
 
     fn retry(&self, record: &mut Record, config: &str) {
         if record.is_rejected(config) {
-            record.pardon(config);
+            record.clear_rejection(config);
             // It has to prove itself again, with canaries and in a window.
             record.history.retain(|entry| entry.config != config);
             record.rollback.take_if(|rollback| rollback.from == config);
@@ -103,7 +111,7 @@ impl Targeting<'_> {
             Rendering::Rendered(rendered) if self.pool.can_run(&rendered.config, self.configs) => {
                 record.wanted = rendered.config.clone();
                 record.rendered = Some(rendered.clone());
-                record.named = None;
+                record.manual_target = None;
             }
             Rendering::GateClosed { matching, .. } => {
                 if let Some(wanted) = wanted_under_closed_gate(record, matching.as_deref()) {
@@ -221,12 +229,12 @@ impl Targeting<'_> {
 /// Nothing can be rendered, so the inputs can only ask for a config that exists. `None` changes nothing.
 fn wanted_under_closed_gate(record: &Record, matching: Option<&str>) -> Option<String> {
     let rendered = &record.rendered.as_ref()?.config;
-    match (matching, &record.named) {
+    match (matching, &record.manual_target) {
         (Some(earlier), _) if earlier != rendered => Some(earlier.to_owned()),
         (_, Some(named)) => Some(named.clone()),
         (Some(_), None) => Some(rendered.clone()),
         (None, None) if record.wanted == *rendered => None,
-        // The inputs matched an earlier config and no longer do. If that never settled, it never counted.
+        // The inputs matched an earlier config and no longer do. The last settled choice stands.
         (None, None) => match &record.rollback {
             Some(rollback) => Some(rollback.from.clone()),
             None => Some(record.rollout.as_ref()?.target.clone()),

@@ -10,7 +10,7 @@ use crate::NodeState;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Turn {
-    /// It is in service on another config, and has its turn before it.
+    /// It is in service on another config, and has not had its turn yet.
     Waiting,
     /// It has been aimed at a config, and its daemon is at work.
     Updating,

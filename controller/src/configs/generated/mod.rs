@@ -218,7 +218,11 @@ impl Generation<'_> {
     ) -> Own {
         let origin = json!(Origin::of_generator(generator)).to_string();
         let annotations = BTreeMap::from([(annotation::GENERATED_FROM.to_owned(), origin)]);
-        let stored = self.view.configs.get(&slot.name).map(|config| &***config);
+        let stored = self
+            .view
+            .configs
+            .get(&slot.name)
+            .map(|config| config.value());
         slot.fill(
             self.ignition(generator.name(), output),
             generator.as_owner.clone(),

@@ -114,7 +114,8 @@ impl NodeState {
             control_plane: node.control_plane || pool == Some(MASTER),
             held: node.held,
             leaving: node.leaving,
-            retry_requested: node.retry_requested,
+            // A request is void once the node has recovered by itself.
+            retry_requested: node.retry_requested && node.progress == Progress::Failed,
             mark: node.mark,
             rank: order.map_or(Rank::Last, |order| Rank::of(node, order)),
             zone: goes_by_zone.then(|| node.turn.zone().into()),

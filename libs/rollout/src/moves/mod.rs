@@ -214,7 +214,7 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    /// Taints the nodes that have their update before them. With no target, it lifts the taint from all.
+    /// Taints the nodes that have not had their turn yet. With no target, it lifts the taint from all.
     pub(crate) fn update_taints(&mut self, target: Option<&str>) {
         for group in &self.survey.groups {
             let node = group.state;

@@ -37,9 +37,9 @@ impl Priorities<'_> {
         let node = group.state;
         let is_passed_over =
             !node.is_managed() || node.held || node.leaving || node.progress == Progress::Drifted;
-        let wants_retry = node.retry_requested && node.progress == Progress::Failed;
+
         let is_aimed = *node.desired == *self.rollout.target;
-        if is_passed_over || node.is_starting() || (is_aimed && !wants_retry) {
+        if is_passed_over || node.is_starting() || (is_aimed && !node.retry_requested) {
             return None;
         }
         if node.progress == Progress::Failed && node.is_drained_by_us() {

@@ -87,10 +87,10 @@ pub(crate) enum Obstacle {
 pub(crate) struct Rules<'a> {
     pub(crate) rollout: &'a Rollout,
     pub(crate) is_halted: bool,
-    pub(crate) misses_control_plane: bool,
+    pub(crate) control_plane_has_shrunk: bool,
     /// False if only nodes that are long unwell are left to take the target, or they use up the budget.
     pub(crate) can_prove_target: bool,
-    pub(crate) shut: Option<Shut>,
+    pub(crate) closed_window: Option<Shut>,
     pub(crate) gates: Gates<'a>,
 }
 
@@ -117,7 +117,7 @@ impl Rules<'_> {
         if self.is_halted && !is_being_undone && !node.retry_requested {
             return Some(Obstacle::Halt);
         }
-        if self.misses_control_plane && !is_in_trouble {
+        if self.control_plane_has_shrunk && !is_in_trouble {
             return Some(Obstacle::MissingControlPlane);
         }
         if priority == Priority::LastResort
@@ -130,7 +130,8 @@ impl Rules<'_> {
         if self.rollout.phase.is_trial() && !is_canary && !was_hurt {
             return Some(Obstacle::Canaries);
         }
-        if self.shut.is_some() && (!is_out_of_service || priority == Priority::LastResort) {
+        if self.closed_window.is_some() && (!is_out_of_service || priority == Priority::LastResort)
+        {
             return Some(Obstacle::Window);
         }
         if self.waits_for_gates(priority) && !self.are_gates_open(priority) {

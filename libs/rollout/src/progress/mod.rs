@@ -20,14 +20,14 @@ use crate::{Cause, GateQuery, Phase, Pool, Record, Rejecter, RenderedConfigs, Ro
 const HURT_KEPT: usize = 100;
 
 /// The steps that bring a record's rollout up to date.
-pub(crate) struct Follower<'a> {
+pub(crate) struct Tracker<'a> {
     pub(crate) pool: &'a Pool<'a>,
     pub(crate) survey: &'a Survey<'a>,
     pub(crate) configs: &'a dyn RenderedConfigs,
     pub(crate) now: Timestamp,
 }
 
-impl Follower<'_> {
+impl Tracker<'_> {
     /// Updates the record, and returns the failure that halts the rollout, if there is one.
     ///
     /// A failure that the policy rolls back leaves the rollout's target rejected.

@@ -31,7 +31,7 @@ pub(super) fn from_earlier_release(
         .is_some_and(|rendered| rendered.config != pool.target)
     {
         // Only a rollback under a closed version gate left the two apart.
-        record.named = Some(pool.target.to_owned()).filter(|target| !target.is_empty());
+        record.manual_target = Some(pool.target.to_owned()).filter(|target| !target.is_empty());
     }
 
     match &pool.annotations.history {

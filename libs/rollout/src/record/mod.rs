@@ -41,7 +41,7 @@ pub struct Record {
     pub wanted: String,
     /// An earlier config that an administrator named on the pool while the version gate was closed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) named: Option<String>,
+    pub(crate) manual_target: Option<String>,
     /// Set while the wanted config is a rejected one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollback: Option<Rollback>,
@@ -169,7 +169,7 @@ impl Record {
     }
 
     /// Whether `other` leads nodes the same way. The rest of a record can be stored a little late.
-    pub fn has_same_course(&self, other: &Self) -> bool {
+    pub fn directs_nodes_like(&self, other: &Self) -> bool {
         let is_same_rollout = match (&self.rollout, &other.rollout) {
             (Some(own), Some(other)) => own.id == other.id && own.phase == other.phase,
             (own, other) => own.is_none() && other.is_none(),
@@ -240,7 +240,7 @@ impl Record {
 
     pub(crate) fn reject(&mut self, config: &str, by: Rejecter, reason: &str) {
         let reason = reason[..reason.floor_char_boundary(LONGEST_REASON)].to_owned();
-        self.pardon(config);
+        self.clear_rejection(config);
         self.rejected.insert(
             0,
             Rejection {
@@ -260,7 +260,7 @@ impl Record {
         }
     }
 
-    pub(crate) fn pardon(&mut self, config: &str) {
+    pub(crate) fn clear_rejection(&mut self, config: &str) {
         self.rejected.retain(|rejection| rejection.config != config);
     }
 }

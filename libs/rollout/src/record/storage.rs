@@ -36,7 +36,7 @@ pub enum Request {
     },
     /// Make this config the target while the version gate is closed. It is read from the pool's spec.
     #[serde(skip)]
-    Name(String),
+    SetTarget(String),
 }
 
 impl Request {
@@ -49,7 +49,7 @@ impl Request {
                 annotations[annotation::ROLLBACK] = json!(rollback).to_string().into()
             }
             Self::Retry { .. } => annotations[annotation::ROLLBACK] = Value::Null,
-            Self::Accept { .. } | Self::Name(_) => {}
+            Self::Accept { .. } | Self::SetTarget(_) => {}
         }
         json!({"metadata": {"annotations": annotations}})
     }
@@ -69,18 +69,30 @@ pub struct PoolAnnotations {
     pub rollback: Option<Rollback>,
     /// A view of the record.
     pub history: Option<PoolHistory>,
+    /// The key of a request or a rollback that is there, and cannot be read. It asks for nothing.
+    pub unreadable: Option<&'static str>,
 }
 
 impl PoolAnnotations {
     /// Reads them from a pool's metadata.
     pub fn read(pool: &ObjectMeta) -> Self {
         let text = |key: &str| pool.annotations.as_ref()?.get(key);
+        let request = text(annotation::REQUEST).and_then(|json| serde_json::from_str(json).ok());
+        let rollback = Rollback::of(pool);
+        let unreadable = if rollback.is_none() && text(annotation::ROLLBACK).is_some() {
+            Some(annotation::ROLLBACK)
+        } else if request.is_none() && text(annotation::REQUEST).is_some() {
+            Some(annotation::REQUEST)
+        } else {
+            None
+        };
         Self {
             record: text(annotation::ROLLOUT).and_then(|json| Record::parse(json)),
-            request: text(annotation::REQUEST).and_then(|json| serde_json::from_str(json).ok()),
             rendered_from: RenderedFrom::of(pool),
-            rollback: Rollback::of(pool),
             history: PoolHistory::of(pool),
+            request,
+            rollback,
+            unreadable,
         }
     }
 
@@ -92,6 +104,7 @@ impl PoolAnnotations {
             rendered_from: record.rendered.clone(),
             rollback: record.rollback.clone(),
             history: Some(history_view(record)),
+            unreadable: None,
         }
     }
 
@@ -182,7 +195,7 @@ impl StoredPool<'_> {
         // An export from before there were records leaves the record in place, and overwrites these.
         let is_old_export =
             found.rendered_from != record.rendered || found.history != Some(history_view(record));
-        if is_old_export {
+        if is_old_export || found.unreadable.is_some() {
             return None;
         }
         match (&found.rollback, &record.rollback) {
@@ -193,7 +206,7 @@ impl StoredPool<'_> {
                 config: known.from.clone(),
             }),
             _ if !self.target.is_empty() && self.target != record.target => {
-                Some(Request::Name(self.target.to_owned()))
+                Some(Request::SetTarget(self.target.to_owned()))
             }
             _ => None,
         }

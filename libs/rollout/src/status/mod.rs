@@ -233,7 +233,10 @@ impl Findings<'_> {
             });
         }
         match self.next_obstacle(rules)? {
-            (Obstacle::Window, _) => rules.shut.as_ref().map(|shut| outside_window(policy, shut)),
+            (Obstacle::Window, _) => rules
+                .closed_window
+                .as_ref()
+                .map(|shut| outside_window(policy, shut)),
             (Obstacle::Gates, priority) => {
                 let closed = rules.closed_gates(priority);
                 (!closed.is_empty()).then(|| Status::new(State::GateClosed, closed.join(". ")))

@@ -450,3 +450,34 @@ fn the_record_of_five_thousand_nodes_stays_small_when_all_that_start_die() {
         record.to_json().len()
     );
 }
+
+#[test]
+fn a_drain_that_is_admitted_again_after_an_hour_fails_nothing() {
+    let mut scene = Scene::workers(
+        2,
+        1,
+        Some(PolicySpec {
+            limits_drains: true,
+            ..CANARY_AND_ROLLBACK
+        }),
+    );
+    scene.after(Event::BlockDrainFor(Pick::Any(0), 90 * 60), 0);
+    scene.push(Quality::Good, 80 * 60);
+    scene.after(Event::SetCordon(Pick::Any(0), false), HOUR);
+    assert!(scene.all_run(1));
+}
+
+#[test]
+fn a_retry_that_was_left_on_a_healthy_node_does_not_take_it_past_a_halt() {
+    let mut scene = Scene::workers(3, 2, Some(PolicySpec::default()));
+    scene
+        .0
+        .world
+        .edit_node("node-1", |node| node.set(RETRY, "requested"));
+    scene.push(Quality::FailsUpdate, 200);
+    scene.after(Event::SetBudget(Worker, 3), HOUR);
+    assert_eq!(
+        (scene.state(), scene.aimed_at(1)),
+        ("Halted", vec!["node-0", "node-2"])
+    );
+}

@@ -38,6 +38,19 @@ async fn a_rollback_and_the_history_survive_a_replace_and_an_old_export_also_whi
     running.controller = world.controller("1");
     is_intact().await;
 
+    for (value, words) in [
+        ("junk", "could not be read"),
+        (r#"{"from":"a","to":"b"}"#, "none of its rendered configs"),
+    ] {
+        world
+            .oc(&format!(
+                "annotate mcp worker --overwrite mco-rs.dev/rollback={value}"
+            ))
+            .await;
+        world.events("RequestRefused", words).await;
+        is_intact().await;
+    }
+
     // The annotation that the manual documents still steers the pool.
     world.oc("annotate mcp worker mco-rs.dev/rollback-").await;
     world.all_run("worker", &history[0].0).await;

@@ -95,6 +95,23 @@ async fn a_gate_that_the_bad_config_closed_does_not_hold_a_rollback_and_counts_a
 }
 
 #[tokio::test]
+async fn a_change_that_was_deleted_after_its_end_gets_past_the_gate_with_the_command_that_status_gives()
+ {
+    let (world, _running) = World::settled(1, 2).await;
+    let good = world.target("worker").await;
+    world.roll_out("worker", "bad").await;
+    world.rule(json!({"gates": [{"name": "app", "pods": {"selector": {"matchLabels": {"app": "app"}}}}]})).await;
+    world.oc("delete mc 50-worker-motd").await;
+    world.waits_for("worker", "GateClosed", "").await;
+
+    let command = format!("rollback worker --to {good}");
+    assert_says(&world.mco("status worker", 0).await, &[&command]);
+    world.mco(&command, 0).await;
+    world.all_run("worker", &good).await;
+    world.condition("worker", "Degraded", false).await;
+}
+
+#[tokio::test]
 async fn a_failed_node_is_tried_again_on_request() {
     let world = World::new(1, 0).await;
     let node = world.real_nodes(1).await.remove(0);

@@ -61,10 +61,34 @@ async fn wait_names_the_nodes_that_it_skips_and_fails_if_it_skips_all() {
     );
 
     world.fleet.populate(0, 1).await.unwrap();
+    world
+        .status_where("worker", |status| status.ready_machine_count == 1)
+        .await;
+    let taint = json!({"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"});
+    world
+        .patch::<Node>("worker-0", json!({"spec": {"taints": [taint]}}))
+        .await;
     assert_says(
         &world.mco(&wait, 0).await,
         &["1 node with no daemon, which it skipped: bare"],
     );
+}
+
+#[tokio::test]
+async fn status_summarises_a_large_pool_and_lists_the_nodes_that_need_attention() {
+    let (world, _running) = World::settled(1, 14).await;
+    world.set_cordoned("worker-9", true).await;
+    let status = world.mco("status worker", 0).await;
+    assert_says(
+        &status,
+        &[
+            "14 nodes: 13 Updated, 1 Cordoned",
+            "worker-9  Cordoned",
+            "--all lists every node",
+        ],
+    );
+    assert!(!status.contains("worker-1"), "{status}");
+    assert_says(&world.mco("status worker --all", 0).await, &["worker-13"]);
 }
 
 #[tokio::test]
