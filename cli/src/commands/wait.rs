@@ -161,7 +161,7 @@ impl Waiter<'_> {
                 Standing::Failed(why) if failed_since.elapsed() >= FAILED_FOR => {
                     bail!("pool {name} {why}")
                 }
-                Standing::Failed(why) => {
+                Standing::Failed(_) => {
                     self.failed_since.insert(name.to_owned(), failed_since);
                     "it may have failed; looking again".into()
                 }
