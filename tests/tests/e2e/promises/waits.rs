@@ -87,7 +87,7 @@ async fn status_summarises_a_large_pool_and_lists_the_nodes_that_need_attention(
             "--all lists every node",
         ],
     );
-    assert!(!status.contains("worker-1"), "{status}");
+    assert!(!status.contains("worker-13"), "{status}");
     assert_says(&world.mco("status worker --all", 0).await, &["worker-13"]);
 }
 
