@@ -69,10 +69,13 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
             ),
         );
     }
-    page.line(
-        Style::Plain,
-        format!("{from} is rejected. Whenever the pool's MachineConfigs render to it, the pool stays behind, degraded, until you run: kubectl mco retry {name}"),
-    );
+    let is_rejected = if args.dry_run {
+        "would be rejected"
+    } else {
+        "is rejected"
+    };
+    page.line(Style::Plain, format!("{from} {is_rejected}."));
+    page.line(Style::Plain, format!("While its MachineConfigs render to that, the pool is degraded. To try it again: kubectl mco retry {name}"));
     Ok(0)
 }
 

@@ -189,7 +189,8 @@ impl Checker {
     ) -> Result<(), Broken> {
         let node = &api.nodes[name];
         let Some(pool) = api.pool_of(node) else {
-            return ensure(is_behind, 6, || {
+            let has_settled = api.now - self.pools[&node.role].changed_at >= SETTLE;
+            return ensure(is_behind || has_settled, 6, || {
                 format!("{name} is disrupted while its pool is missing")
             });
         };
