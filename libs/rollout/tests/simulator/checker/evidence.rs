@@ -30,11 +30,14 @@ impl Checker {
         }
         let timeout = api.pools[&pool].node_timeout();
         let has_lasted = |since: i64, limit: i64| api.now - since >= limit - LONGEST_LAG;
+        if node.has_failed() && !node.get(REASON).starts_with("failed to drain") {
+            return true;
+        }
         if let Some(since) = drain_started(node).filter(|_| policy.limits_drains) {
             return has_lasted(since, DRAIN_LIMIT);
         }
         if node.has_failed() {
-            return !(policy.limits_drains && node.get(REASON).starts_with("failed to drain"));
+            return !policy.limits_drains;
         }
         if !node.is_done() {
             return !node.has_open_request() && has_lasted(memory.last_served, timeout);
