@@ -70,7 +70,13 @@ impl Findings<'_> {
     }
 
     fn out_of_budget(&self) -> Status {
-        let nodes = self.describe(is_down);
+        // A node that waits for its drain is the cause only if no other is, as when it was held while it waited.
+        let is_another_down = self.survey.count(is_down) > 0;
+        let nodes = if is_another_down {
+            self.describe(is_down)
+        } else {
+            self.describe(|group| group.state.is_down())
+        };
         Status::new(
             State::Blocked,
             format!(

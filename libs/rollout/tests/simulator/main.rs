@@ -102,6 +102,11 @@ fn a_quick_set_of_stories_keeps_the_promises() {
 }
 
 #[test]
+fn a_held_node_that_waits_for_its_drain_is_named_as_what_uses_the_budget() {
+    keeps_the_promises(87_806..87_807);
+}
+
+#[test]
 #[ignore = "takes minutes; run it with: cargo simulate"]
 fn many_stories_keep_the_promises() {
     keeps_the_promises(seeds_or(0..100_000));
