@@ -211,9 +211,14 @@ impl Targeting<'_> {
         }
     }
 
-    /// The serial number that the record will be stored under, which no other rollout has had.
+    /// A number that no earlier rollout has had. Nodes may carry the marks of an earlier installation.
     fn next_id(&self) -> u64 {
-        self.pool.loaded.record.serial.saturating_add(1)
+        let stored = &self.pool.loaded.record;
+        let previous = stored.rollout.as_ref().map_or(0, |rollout| rollout.id);
+        let marks = self.survey.managed().map(|group| group.state.mark.rollout);
+        let highest_mark = marks.max().unwrap_or(0);
+        let highest = stored.serial.max(previous).max(highest_mark);
+        highest.saturating_add(1)
     }
 
     fn gate_names(&self) -> BTreeSet<String> {

@@ -107,6 +107,12 @@ fn a_held_node_that_waits_for_its_drain_is_named_as_what_uses_the_budget() {
 }
 
 #[test]
+fn the_turns_of_an_earlier_installation_are_no_evidence_against_a_rollout() {
+    keeps_the_promises(81_652..81_653);
+    keeps_the_promises(93_251..93_252);
+}
+
+#[test]
 #[ignore = "takes minutes; run it with: cargo simulate"]
 fn many_stories_keep_the_promises() {
     keeps_the_promises(seeds_or(0..100_000));

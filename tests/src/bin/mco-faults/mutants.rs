@@ -157,7 +157,7 @@ const PROMISE_MUTANTS: [(u8, Mutation); 14] = [
         },
     ),
     (
-        6,
+        1,
         Mutation {
             file: "libs/rollout/src/progress/holds.rs",
             guard: "record.control_plane_size.saturating_sub(nodes)",

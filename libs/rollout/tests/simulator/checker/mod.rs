@@ -253,10 +253,12 @@ impl Checker {
         self.restarted_at = now;
     }
 
-    /// Nodes keep their marks, so one that is on its way to the same config is still evidence about it.
     pub(crate) fn forgets_the_installation(&mut self) {
         for memory in self.pools.values_mut() {
             *memory = PoolMemory::default();
+        }
+        for memory in self.nodes.values_mut() {
+            memory.started_by = None;
         }
     }
 }
