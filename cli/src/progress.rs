@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use mco_crds::Conditions;
 use mco_crds::names::condition::*;
-use mco_render::pool::Node;
+use mco_crds::parsed::Node;
 use mco_rollout::{Fleet, PoolDecision, Role, State as RolloutState, Turn};
 use serde::Serialize;
 

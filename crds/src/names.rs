@@ -38,6 +38,12 @@ pub const REMOVAL_TAINTS: [&str; 3] = [
     "ToBeDeletedByClusterAutoscaler",
 ];
 
+/// The pool in a name of the form `rendered-<pool>-<32 hex>`.
+pub fn pool_of(name: &str) -> Option<&str> {
+    let (pool, hash) = name.strip_prefix("rendered-")?.rsplit_once('-')?;
+    (hash.len() == 32 && hash.bytes().all(|c| c.is_ascii_hexdigit())).then_some(pool)
+}
+
 /// Label keys.
 pub mod label {
     /// On a MachineConfig: the pool that it is for.

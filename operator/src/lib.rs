@@ -1,10 +1,9 @@
 //! `machine-config-operator`: writes the versioned ControllerConfig, and reports on the ClusterOperator.
 //!
 //! [`sync`] and [`report`] are separate loops, so the report follows the pools whatever the sync waits for.
-//! [`cluster_version`] is optional, and acts on such reports.
+//! [`mco_cluster_version`] is optional, and acts on such reports.
 
 mod bootstrap;
-mod cluster_version;
 mod controller_config;
 #[cfg(feature = "model")]
 pub mod model;
@@ -48,7 +47,7 @@ struct Start {
     #[command(flatten)]
     common: StartArgs,
     #[command(flatten)]
-    upgrades: cluster_version::Flags,
+    upgrades: mco_cluster_version::Flags,
 }
 
 /// The program.
@@ -81,7 +80,7 @@ struct Operator {
     settle: Duration,
     release: Release,
     namespace: String,
-    upgrades: Option<cluster_version::Settings>,
+    upgrades: Option<mco_cluster_version::Settings>,
 }
 
 impl Component for Operator {
@@ -102,7 +101,7 @@ impl Component for Operator {
         needs.extend(
             self.upgrades
                 .iter()
-                .flat_map(|_| cluster_version::needs(&self.namespace)),
+                .flat_map(|_| mco_cluster_version::needs(&self.namespace)),
         );
         needs
     }
@@ -112,7 +111,7 @@ impl Component for Operator {
         let synced = sync::start(context, &self.release, &self.namespace, &pools, self.settle);
         let upgradeable = report::start(context, &self.release, &self.namespace, pools, synced);
         if let Some(settings) = &self.upgrades {
-            cluster_version::start(context, settings, &self.namespace, upgradeable);
+            mco_cluster_version::start(context, settings, &self.namespace, upgradeable);
         }
     }
 }

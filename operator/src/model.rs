@@ -5,11 +5,11 @@ use mco_common::{Raw, Stored};
 use mco_crds::{ClusterOperator, ControllerConfig, Revision, names};
 use serde_json::{Value, json};
 
-pub use crate::cluster_version::model::upgrade;
 use crate::pool::Pool;
 use crate::release::Release;
 use crate::report::status::Facts;
 use crate::sync::Synced;
+pub use mco_cluster_version::model::upgrade;
 
 /// Version `v` has the image `image-v`, and brings the OS image `os-v`.
 fn release(version: &str) -> Release {

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use mco_crds::names::condition;
+use mco_crds::parsed::Policy;
 use mco_manifests::{Kind, Object, Problem};
 use mco_render::Severity;
 use mco_render::plan::Disruption;
-use mco_render::pool::Policy;
 use mco_rollout::State as RolloutState;
 use serde_json::{Value, json};
 

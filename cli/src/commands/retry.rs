@@ -3,7 +3,7 @@
 use anyhow::{Context, bail};
 use mco_crds::RetryStage;
 use mco_crds::names::annotation;
-use mco_render::pool::Progress;
+use mco_crds::parsed::Progress;
 use mco_rollout::Request;
 use serde_json::json;
 

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, bail, ensure};
 use jiff::Timestamp;
 use mco_crds::Rollback;
+use mco_crds::parsed::Policy;
 use mco_render::HostConfig;
 use mco_render::plan::{self, Plan};
-use mco_render::pool::Policy;
 use mco_rollout::{Record, Request};
 
 use crate::input::{ClusterArgs, Pool, Reading, Rollouts, State};
@@ -91,7 +91,7 @@ fn choose(args: &Args, state: &State, pool: &Pool) -> anyhow::Result<Rollback> {
         None => default_way_back(state, name, &record)?,
     };
     ensure!(
-        mco_render::pool_of(&to) == Some(name) && state.stored(&to).is_some(),
+        mco_crds::names::pool_of(&to) == Some(name) && state.stored(&to).is_some(),
         "pool {name} has no config {to:?}; choose one from: kubectl mco history {name}"
     );
     if to == record.wanted && record.active_rollback().is_some() {

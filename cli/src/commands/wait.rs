@@ -10,8 +10,8 @@ use anyhow::{bail, ensure};
 use mco_crds::Revision;
 use mco_crds::names::condition::{DEGRADED, RENDER_DEGRADED, UPDATED};
 use mco_crds::names::{self};
+use mco_crds::parsed::{Node, Progress};
 use mco_manifests::{Kind, Manifests, Problem};
-use mco_render::pool::{Node, Progress};
 use mco_rollout::Turn;
 
 use crate::input::{self, ClusterArgs, Connection, Files, Generators, Pool, Reading, State};

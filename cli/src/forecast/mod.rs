@@ -8,9 +8,9 @@ mod openshift;
 use std::collections::BTreeMap;
 
 use mco_crds::names::{NO_CONFIG, WORKER};
+use mco_crds::parsed::{self, Node, NodeSelectors};
 use mco_manifests::{Kind, Problem};
 use mco_render::plan::{Action, Disruption, Plan, Policy};
-use mco_render::pool::{self, Node, NodeSelectors};
 use mco_render::{HostConfig, Rendered, Severity};
 use mco_rollout::Fleet;
 
@@ -27,7 +27,7 @@ pub(crate) struct PoolForecast {
     pub(crate) paused: bool,
     /// How many of its nodes may be down at once.
     pub(crate) at_once: usize,
-    pub(crate) policy: Option<pool::Policy>,
+    pub(crate) policy: Option<parsed::Policy>,
     /// Those that lack the new target, in their order.
     pub(crate) nodes: Vec<NodeForecast>,
     /// How the pool comes to rest, which is why a node has no wave.

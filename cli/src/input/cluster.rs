@@ -9,13 +9,13 @@ use kube::api::{ListParams, Patch, PatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Api, Client, Config, Resource};
 use mco_crds::names::condition::ROLLOUT_WAITING;
+use mco_crds::parsed::Node;
 use mco_crds::{
     ContainerRuntimeConfig, ControllerConfig, KubeletConfig, MachineConfig, MachineConfigPool,
     MachineConfiguration, RolloutPolicy,
 };
 use mco_manifests::{Kind, Manifests, Object, Problem};
 use mco_render::Severity;
-use mco_render::pool::Node;
 use mco_rollout::{PoolAnnotations, Request};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

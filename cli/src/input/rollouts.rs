@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use mco_crds::parsed::{Policy, Spec};
 use mco_crds::{RenderedFrom, Revision};
 use mco_manifests::Kind;
-use mco_render::pool::{Policy, Spec};
 use mco_render::{Diagnostic, HostConfig};
 use mco_rollout::{
     Cluster, Decision, Fleet, Loaded, Operator, PoolForecast, RenderedConfigs, Rendering, Request,

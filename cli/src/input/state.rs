@@ -5,12 +5,12 @@ use std::rc::Rc;
 
 use anyhow::Context;
 use mco_crds::names::{self, annotation};
+use mco_crds::parsed::{Node, NodeSelectors, Policy, Spec};
 use mco_crds::{
     ControllerConfigSpec, MachineConfigPool, MachineConfigPoolStatus, MachineConfigurationSpec,
     RolloutPolicyStatus,
 };
 use mco_manifests::{Kind, Manifests, Object, Problem};
-use mco_render::pool::{Node, NodeSelectors, Policy, Spec};
 use mco_render::{Diagnostic, HostConfig, Inputs, Item, Rendered, Settings, Source, Target};
 use mco_rollout::{Loaded, PoolAnnotations, StoredPool};
 use serde::Deserialize;

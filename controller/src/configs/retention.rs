@@ -8,8 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use mco_common::Stored;
 use mco_crds::names::IN_USE;
-use mco_render::pool::Progress;
-use mco_render::pool_of;
+use mco_crds::names::pool_of;
+use mco_crds::parsed::Progress;
 use mco_rollout::{Fleet, PendingWrite, Record, Rendering};
 use serde_json::{Value, json};
 

@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1;
 use kube::Api;
 use mco_common::{ApiError, Endpoint, listing, watch_while_needed};
 use mco_crds::AfterTimeout;
-use mco_render::pool::Handshake;
+use mco_crds::parsed::Handshake;
 use tokio::sync::watch;
 
 use super::Drainer;

@@ -14,7 +14,7 @@ use k8s_openapi::api::core::v1;
 use kube::Api;
 use kube::api::ObjectMeta;
 use mco_common::{ApiError, Backoff, Cluster, Context, Endpoint, Event, Store};
-use mco_render::pool::{Handshake, Node};
+use mco_crds::parsed::{Handshake, Node};
 use mco_rollout::{DrainStep, Fleet};
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::{Semaphore, watch};

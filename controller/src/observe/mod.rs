@@ -13,11 +13,11 @@ use k8s_openapi::api::core::v1;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::Api;
 use mco_common::{Change, Context, Raw, Snapshot, Store, Stored, Wake};
+use mco_crds::parsed::Node;
 use mco_crds::{
     ControllerConfig, MachineConfiguration, MachineConfigurationSpec, Revision,
     ValidationOverrides, names,
 };
-use mco_render::pool::Node;
 use mco_rollout::{Decision, Fleet, SettleTimers};
 use serde::Deserialize;
 use tokio::sync::watch;

@@ -5,9 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_common::Raw;
 use mco_crds::names::label;
+use mco_crds::parsed::{Policy, Spec};
 use mco_crds::{MachineConfigPool, MachineConfigPoolStatus, RolloutPolicy, RolloutPolicyStatus};
 use mco_render::Diagnostic;
-use mco_render::pool::{Policy, Spec};
 use mco_rollout::PoolAnnotations;
 use serde_json::Value;
 

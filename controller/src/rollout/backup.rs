@@ -93,7 +93,7 @@ impl Keeper {
 }
 
 fn may_have_nodes(pool: &str, fleet: &Fleet) -> bool {
-    let is_of_pool = |config: &str| mco_render::pool_of(config) == Some(pool);
+    let is_of_pool = |config: &str| mco_crds::names::pool_of(config) == Some(pool);
     !fleet.is_synced()
         || fleet
             .all_groups()

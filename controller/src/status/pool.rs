@@ -9,8 +9,8 @@ use mco_crds::names::condition::{
     DEGRADED, DRAIN_BLOCKED, NODE_DEGRADED, NODES_CONTESTED, NODES_UNCLAIMED, RENDER_BLOCKED,
     RENDER_DEGRADED, ROLLOUT_WAITING, UPDATED, UPDATING,
 };
+use mco_crds::parsed::Progress;
 use mco_crds::{Condition, Conditions, MachineConfigPoolStatus};
-use mco_render::pool::Progress;
 use mco_rollout::{Fleet, NodeState, PoolDecision, Role};
 
 use crate::drain::Blocks;

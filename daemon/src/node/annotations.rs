@@ -9,7 +9,7 @@ use mco_crds::RetryStage;
 use mco_crds::names::annotation::{
     CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DRIFT, LAST_APPLIED_DRAIN, REASON, RETRY, STATE,
 };
-use mco_render::pool::Handshake;
+use mco_crds::parsed::Handshake;
 use serde_json::{Value, json};
 
 /// In bytes. A pool's status quotes the reasons of ten nodes.

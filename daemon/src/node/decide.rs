@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use mco_render::pool::Handshake;
+use mco_crds::parsed::Handshake;
 
 use super::annotations::{Node, State};
 use super::progress::Phase;

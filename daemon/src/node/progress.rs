@@ -108,7 +108,7 @@ pub(super) async fn report(cluster: &Cluster, node: &Node, phase: Phase) -> Resu
 fn spec(name: &str, node: &Node) -> MachineConfigNodeSpec {
     let mut spec = MachineConfigNodeSpec::default();
     spec.node.name = name.into();
-    spec.pool.name = valid(mco_render::pool_of(&node.desired).unwrap_or_default()).into();
+    spec.pool.name = valid(mco_crds::names::pool_of(&node.desired).unwrap_or_default()).into();
     spec.config_version.desired = valid(&node.desired).into();
     spec
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use mco_crds::RenderedFrom;
-use mco_render::Diagnostic;
-use mco_render::pool::{Policy, Spec};
+use mco_crds::diagnostic::Diagnostic;
+use mco_crds::parsed::{Policy, Spec};
 
 use crate::{Fleet, GateReading, Loaded, Settle};
 
@@ -105,7 +105,7 @@ impl<'a> Pool<'a> {
 
     /// Whether nodes of this pool can be aimed at a config. Another pool's config is never a target.
     pub(crate) fn can_run(&self, config: &str, configs: &dyn RenderedConfigs) -> bool {
-        mco_render::pool_of(config) == Some(self.name) && configs.exists(config)
+        mco_crds::names::pool_of(config) == Some(self.name) && configs.exists(config)
     }
 }
 

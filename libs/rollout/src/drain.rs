@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use mco_crds::names::annotation::{
     CORDON, DRAIN_STARTED, LAST_APPLIED_DRAIN, REASON, STATE, UPDATE_STARTED,
 };
-use mco_render::pool::{Cordon, Handshake, Node, Progress};
+use mco_crds::parsed::{Cordon, Handshake, Node, Progress};
 use serde_json::{Value, json};
 
 use crate::Fleet;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use mco_crds::TurnMark;
-use mco_render::pool::{Node, Progress};
+use mco_crds::parsed::{Node, Progress};
 
 use crate::cluster::after;
 use crate::decide::decide_up_to;
@@ -228,7 +228,7 @@ impl<'a> Future<'a> {
 /// The node is back in service with its desired config. Only a cordon of somebody else's stays.
 fn finish_update(node: &mut Node) {
     let cordon = node.handshake.take().and_then(|handshake| handshake.cordon);
-    if cordon == Some(mco_render::pool::Cordon::Ours) {
+    if cordon == Some(mco_crds::parsed::Cordon::Ours) {
         node.cordoned = false;
     }
     node.current = node.desired.clone();

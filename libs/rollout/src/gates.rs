@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use mco_render::pool::Progress;
+use mco_crds::parsed::Progress;
 
 use crate::survey::Survey;
 use crate::{Pool, Rollout};

@@ -3,7 +3,7 @@
 use std::collections::btree_set::Range;
 
 use jiff::{SignedDuration, Timestamp};
-use mco_render::pool::Turn as QueuePlace;
+use mco_crds::parsed::Turn as QueuePlace;
 
 use crate::cluster::{Alarm, after};
 use crate::fleet::{Illness, Onset};

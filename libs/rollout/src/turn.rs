@@ -1,6 +1,6 @@
 //! A node's turn in a rollout.
 
-use mco_render::pool::Progress;
+use mco_crds::parsed::Progress;
 
 use crate::NodeState;
 

@@ -1,7 +1,7 @@
 //! How a node came to be unwell. A Node does not say, so it is worked out from one version to the next.
 
 use jiff::Timestamp;
-use mco_render::pool::{Node, Progress};
+use mco_crds::parsed::{Node, Progress};
 
 use super::state::DrainStage;
 use crate::cluster::whole_second;

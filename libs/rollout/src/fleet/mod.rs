@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use mco_crds::Order;
-use mco_render::pool::{Membership, Node, NodeSelectors, Turn as QueuePlace};
+use mco_crds::parsed::{Membership, Node, NodeSelectors, Turn as QueuePlace};
 
 use self::illness::Earlier;
 pub(crate) use self::illness::{Illness, Onset};
@@ -232,7 +232,7 @@ impl Fleet {
         self.changed_pools
             .insert(new.pool.clone().unwrap_or_default());
         // A node that only passed through, as one does that is labelled after it joins, is no loss.
-        if mco_render::pool_of(&old.node.desired) == Some(old.pool()) {
+        if mco_crds::names::pool_of(&old.node.desired) == Some(old.pool()) {
             self.changed_pools.extend(old.membership.pool.clone());
         }
     }

@@ -1,8 +1,8 @@
 //! The part of a node that decisions look at. Many nodes share one value of it.
 
 use mco_crds::names::MASTER;
+use mco_crds::parsed::{Node, Progress, Rank};
 use mco_crds::{Order, TurnMark};
-use mco_render::pool::{Node, Progress, Rank};
 
 /// A write of ours that the watch has not shown yet.
 ///

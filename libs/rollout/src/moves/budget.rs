@@ -3,7 +3,7 @@
 //! Nodes that wait for room must not keep each other waiting, so each limit tells the nodes that are
 //! down apart by whether they are in a queue.
 
-use mco_render::pool::control_plane_cap;
+use mco_crds::parsed::control_plane_cap;
 
 use super::{Candidate, Priority};
 use crate::{Operator, Role};

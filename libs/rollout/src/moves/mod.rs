@@ -8,7 +8,7 @@ mod write;
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use mco_render::pool::{Progress, Rank, Turn as QueuePlace};
+use mco_crds::parsed::{Progress, Rank, Turn as QueuePlace};
 
 pub(crate) use self::budget::ControlPlaneBudget;
 use self::budget::{Ask, PoolBudget};

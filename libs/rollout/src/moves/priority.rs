@@ -1,6 +1,6 @@
 //! Which nodes want a turn, and which go first.
 
-use mco_render::pool::Progress;
+use mco_crds::parsed::Progress;
 
 use crate::survey::{Group, Health};
 use crate::{Record, Rollout};

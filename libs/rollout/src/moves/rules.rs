@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use mco_render::pool::Shut;
+use mco_crds::parsed::Shut;
 
 use super::Priority;
 use crate::gates::Gates;

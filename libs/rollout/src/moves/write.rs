@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Taint;
 use mco_crds::names::{UPDATE_TAINT, UPDATE_TAINT_EFFECT, annotation};
+use mco_crds::parsed::{Node, Progress};
 use mco_crds::{RetryStage, TurnMark};
-use mco_render::pool::{Node, Progress};
 use serde_json::{Value, json};
 
 use crate::PendingWrite;

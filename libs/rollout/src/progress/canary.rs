@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use mco_render::pool::Canaries;
+use mco_crds::parsed::Canaries;
 
 use crate::Phase;
 use crate::cluster::{Alarm, after, whole_second};

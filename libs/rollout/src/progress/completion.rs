@@ -1,7 +1,7 @@
 //! When a config has reached every node that could take it.
 
 use mco_crds::names::NO_CONFIG;
-use mco_render::pool::Progress;
+use mco_crds::parsed::Progress;
 
 use crate::Rollout;
 use crate::survey::{Group, Survey};

@@ -5,8 +5,8 @@ use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
 use mco_crds::AfterTimeout;
+use mco_crds::parsed::{Node, Policy, Progress};
 use mco_crds::text::listing;
-use mco_render::pool::{Node, Policy, Progress};
 
 use crate::cluster::{Alarm, after};
 use crate::fleet::Member;

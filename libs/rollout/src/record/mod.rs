@@ -197,7 +197,7 @@ impl Record {
 
     /// Whether a config of this pool was rejected, or was given up before its rollout ended.
     pub fn is_unproven(&self, pool: &str, config: &str) -> bool {
-        let is_own = config != NO_CONFIG && mco_render::pool_of(config) == Some(pool);
+        let is_own = config != NO_CONFIG && mco_crds::names::pool_of(config) == Some(pool);
         is_own && (self.is_rejected(config) || self.age_of(config).is_none())
     }
 

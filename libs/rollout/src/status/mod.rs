@@ -3,8 +3,8 @@
 mod state;
 mod stuck;
 
+use mco_crds::parsed::{Policy, Progress, Shut};
 use mco_crds::text::listing;
-use mco_render::pool::{Policy, Progress, Shut};
 
 pub use self::state::{State, Status};
 use crate::cluster::{Alarm, after};

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use jiff::SignedDuration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use mco_crds::diagnostic::Diagnostic;
+use mco_crds::parsed::{Policy, Spec};
 use mco_crds::{MachineConfigPoolStatus, RenderedFrom, Revision};
-use mco_render::Diagnostic;
-use mco_render::pool::{Policy, Spec};
 use mco_rollout::{
     Cluster, Decision, Fleet, GateReading, Loaded, Operator, Pool, PoolAnnotations, Record,
     RenderedConfigs, Rendering, SettleTimers, StoredPool,

@@ -47,7 +47,7 @@ const MUTANTS: [Mutant; 5] = [
     Mutant {
         invariant: 4,
         mutation: Mutation {
-            file: "operator/src/cluster_version/decide/preconditions.rs",
+            file: "libs/cluster-version/src/decide/preconditions.rs",
             guard: "true if force =>",
             without: "true if force || !summary.is_empty() =>",
         },
