@@ -1,13 +1,14 @@
 //! `cargo faults`: the real operator and controller behind a proxy that makes things go wrong, while an observer checks
 //! the invariants on every event.
 
+mod mutant_list;
 mod mutants;
 mod mutation;
 mod observer;
 mod program;
 mod rig;
 mod run;
-mod stories;
+mod scenario;
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -18,7 +19,7 @@ use futures::future::try_join_all;
 
 use crate::rig::Rig;
 use crate::run::{Run, Stroke};
-use crate::stories::Story;
+use crate::scenario::Scenario;
 
 /// Injects faults between the real programs and a real API server of its own on loopback.
 #[derive(Parser)]
@@ -32,7 +33,7 @@ enum Command {
     /// In each story, kill each program after each of its writes, and lose each reply; then run 40 seeds
     Sweep {
         /// The stories [default: all]
-        stories: Vec<Story>,
+        stories: Vec<Scenario>,
     },
     /// Take out each invariant's guard, in a copy of the source, and see the fault run and the model catch it
     Mutants,
@@ -46,7 +47,7 @@ async fn main() -> anyhow::Result<()> {
         Command::Seeds { seeds } => seeded(&mut Rig::start().await?, seeds).await,
         Command::Sweep { stories } => {
             let stories: BTreeSet<_> = if stories.is_empty() {
-                Story::ALL.into()
+                Scenario::ALL.into()
             } else {
                 stories.into_iter().collect()
             };
@@ -73,7 +74,7 @@ async fn seeded(rig: &mut Rig, seeds: impl IntoIterator<Item = u64>) -> anyhow::
     Ok(())
 }
 
-async fn sweep(story: Story) -> anyhow::Result<()> {
+async fn sweep(story: Scenario) -> anyhow::Result<()> {
     let mut rig = Rig::start().await?;
     for (program, stroke) in story
         .writers()

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::observer::Observer;
 use crate::program::{Name, Program};
-use crate::stories;
+use crate::scenario;
 
 pub(crate) struct Rig {
     // Dropped in this order.
@@ -53,13 +53,13 @@ impl Rig {
             pool["spec"]["maxUnavailable"] = budget.into();
             put(&sandbox, &pool).await?;
         }
-        put(&sandbox, &stories::os_image(1)).await?;
-        put(&sandbox, &stories::config("good=0")).await?;
+        put(&sandbox, &scenario::os_image(1)).await?;
+        put(&sandbox, &scenario::config("good=0")).await?;
 
         let registry = Registry::stand_in().await?;
         let first = format!(
             "--release-image={}",
-            stories::push(&registry, &sandbox, "1.0.0").await?
+            scenario::push(&registry, &sandbox, "1.0.0").await?
         );
         let cluster = Cluster {
             operator: Program::new(

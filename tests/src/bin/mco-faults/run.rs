@@ -8,7 +8,7 @@ use mco_tests::Faults;
 
 use crate::program::Name;
 use crate::rig::{Cluster, Rig};
-use crate::stories::Story;
+use crate::scenario::Scenario;
 
 /// From here on a seed stands for a single stroke, as in the sweep. Its digits say which.
 const SINGLE: u64 = 1_000_000;
@@ -37,7 +37,7 @@ const STROKES: [Stroke; 4] = [
 ];
 
 pub(crate) struct Run {
-    pub(crate) story: Story,
+    pub(crate) story: Scenario,
     /// Whom the stroke hits, at which of its writes.
     program: Name,
     stroke: Stroke,
@@ -82,7 +82,7 @@ impl fmt::Display for Outcome {
 }
 
 impl Run {
-    pub(crate) fn seed_of(story: Story, program: Name, stroke: Stroke, write: usize) -> u64 {
+    pub(crate) fn seed_of(story: Scenario, program: Name, stroke: Stroke, write: usize) -> u64 {
         SINGLE
             + story as u64 * 100_000
             + program as u64 * 10_000
@@ -98,7 +98,7 @@ impl Run {
         );
         if seed >= SINGLE {
             let (story, stroke, write) = (
-                Story::ALL[digit(100_000, 10) % 4],
+                Scenario::ALL[digit(100_000, 10) % 4],
                 STROKES[digit(1000, 10) % 4],
                 digit(1, 1000),
             );
@@ -112,7 +112,7 @@ impl Run {
                 first_upgraded,
             };
         }
-        let (mut random, story) = (fastrand::Rng::with_seed(seed), Story::ALL[digit(1, 4)]);
+        let (mut random, story) = (fastrand::Rng::with_seed(seed), Scenario::ALL[digit(1, 4)]);
         let program = story.writers()[random.usize(..3) / 2 % story.writers().len()];
         let slow_watch = Some((
             WATCHES[random.usize(..WATCHES.len() + 2) % WATCHES.len()],

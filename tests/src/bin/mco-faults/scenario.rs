@@ -16,7 +16,7 @@ const VERSION: &str = "/apis/config.openshift.io/v1/clusterversions/version";
 const POLICY: &str = "/apis/mco-rs.dev/v1alpha1/rolloutpolicies/worker";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
-pub(crate) enum Story {
+pub(crate) enum Scenario {
     /// A new MachineConfig for the workers
     Rollout,
     /// A new operator and a new controller, with a new OS image
@@ -27,7 +27,7 @@ pub(crate) enum Story {
     Release,
 }
 
-impl Story {
+impl Scenario {
     pub(crate) const ALL: [Self; 4] = [Self::Rollout, Self::Upgrade, Self::Rollback, Self::Release];
 
     pub(crate) fn writers(self) -> &'static [Name] {

@@ -1,0 +1,214 @@
+//! The mutants: each one removes a single protection from the product's source.
+//!
+//! A mutant finds its guard by exact text. When that text changes, the test in `mutants.rs` fails,
+//! and the entry here must follow. `docs/guarantees.md` numbers the invariants and the promises.
+
+use crate::mutation::Mutation;
+use crate::scenario::Scenario;
+
+/// A mutant that both a fault run and the model checker must catch.
+pub(crate) struct InvariantMutant {
+    /// The number of the invariant that the mutant breaks.
+    pub(crate) invariant: u8,
+    pub(crate) mutation: Mutation,
+    /// The scenario whose fault run must catch the mutant.
+    pub(crate) scenario: Scenario,
+    /// The test in `tests/tests/model` that must catch the mutant.
+    pub(crate) model_test: &'static str,
+}
+
+/// A mutant that the fleet simulator must catch.
+pub(crate) struct PromiseMutant {
+    /// The number of the promise that the mutant breaks.
+    pub(crate) promise: u8,
+    pub(crate) mutation: Mutation,
+}
+
+pub(crate) const INVARIANT_MUTANTS: &[InvariantMutant] = &[
+    // Removes the version gate, so the controller renders from a ControllerConfig of any version.
+    InvariantMutant {
+        invariant: 1,
+        mutation: Mutation {
+            file: "controller/src/configs/gate.rs",
+            guard: "Some(version) if version == own => None,",
+            without: "Some(version) if !version.is_empty() => None,",
+        },
+        scenario: Scenario::Upgrade,
+        model_test: "an_upgrade_in_either_order",
+    },
+    // Raises the cap on unavailable control-plane nodes by one.
+    InvariantMutant {
+        invariant: 2,
+        mutation: Mutation {
+            file: "libs/rollout/src/moves/budget.rs",
+            guard: "control_plane_cap(nodes + missing),",
+            without: "control_plane_cap(nodes + missing) + 1,",
+        },
+        scenario: Scenario::Upgrade,
+        model_test: "an_upgrade_in_either_order",
+    },
+    // Removes the operator's check that a pool's target was rendered from the ControllerConfig that
+    // the operator last wrote.
+    InvariantMutant {
+        invariant: 3,
+        mutation: Mutation {
+            file: "operator/src/pool.rs",
+            guard: "from.controller_config == *written && ",
+            without: "written.generation > 0 && ",
+        },
+        scenario: Scenario::Upgrade,
+        model_test: "an_upgrade_in_either_order",
+    },
+    // Accepts a release that fails its preconditions, although nobody forced the update.
+    InvariantMutant {
+        invariant: 4,
+        mutation: Mutation {
+            file: "libs/cluster-version/src/decide/preconditions.rs",
+            guard: "true if force =>",
+            without: "true if force || !summary.is_empty() =>",
+        },
+        scenario: Scenario::Release,
+        model_test: "a_downgrade",
+    },
+    // Removes the check that a cordon is ours before the controller lifts it.
+    InvariantMutant {
+        invariant: 5,
+        mutation: Mutation {
+            file: "libs/rollout/src/drain.rs",
+            guard: "if handshake.cordon == Some(Cordon::Ours) {",
+            without: "if node.cordoned {",
+        },
+        scenario: Scenario::Rollout,
+        model_test: "an_administrators_cordon",
+    },
+];
+
+pub(crate) const PROMISE_MUTANTS: &[PromiseMutant] = &[
+    // Admits a drain without counting the nodes that are already unavailable.
+    PromiseMutant {
+        promise: 1,
+        mutation: Mutation {
+            file: "libs/rollout/src/moves/budget.rs",
+            guard: "Ask::Admission => out_of_service + self.failed_in_queue,",
+            without: "Ask::Admission => 0,",
+        },
+    },
+    // Lets a node that has only just become unhealthy be disrupted outside the budget.
+    PromiseMutant {
+        promise: 1,
+        mutation: Mutation {
+            file: "libs/rollout/src/survey.rs",
+            guard: "matches!(self, Self::Well | Self::Unwell { .. })",
+            without: "self == Self::Well",
+        },
+    },
+    // Never gives a NotReady node a turn, so an undo cannot reach a node that the change broke.
+    PromiseMutant {
+        promise: 2,
+        mutation: Mutation {
+            file: "libs/rollout/src/moves/priority.rs",
+            guard: "return self.of_unwell(group);",
+            without: "return None;",
+        },
+    },
+    // Removes the waiver that lets a requested rollback pass a closed health gate.
+    PromiseMutant {
+        promise: 2,
+        mutation: Mutation {
+            file: "libs/rollout/src/moves/rules.rs",
+            guard: "priority < Priority::Routine || self.rollout.is_undoing();",
+            without: "false;",
+        },
+    },
+    // Counts a node that an autoscaler is removing as a failure of the rollout.
+    PromiseMutant {
+        promise: 3,
+        mutation: Mutation {
+            file: "libs/rollout/src/progress/failure.rs",
+            guard: "member.state.leaving && !was_unwell_first && !is_on_record",
+            without: "false",
+        },
+    },
+    // No longer fails a rollout when two of the nodes that it started vanish while unhealthy.
+    PromiseMutant {
+        promise: 3,
+        mutation: Mutation {
+            file: "libs/rollout/src/progress/failure.rs",
+            guard: "VANISHED_FOR_FAILURE: usize = 2;",
+            without: "VANISHED_FOR_FAILURE: usize = 99;",
+        },
+    },
+    // Makes a rollout wait for a node that someone else has cordoned, instead of excusing it.
+    PromiseMutant {
+        promise: 4,
+        mutation: Mutation {
+            file: "libs/rollout/src/progress/completion.rs",
+            guard: "node.is_cordoned_by_others()",
+            without: "false",
+        },
+    },
+    // Excuses a NotReady node at once, instead of after the node timeout.
+    PromiseMutant {
+        promise: 4,
+        mutation: Mutation {
+            file: "libs/rollout/src/progress/completion.rs",
+            guard: "|| group.health.is_long_unwell()",
+            without: "|| !node.ready",
+        },
+    },
+    // Ignores the backup of the rollout record when another writer has erased the pool's copy.
+    PromiseMutant {
+        promise: 5,
+        mutation: Mutation {
+            file: "libs/rollout/src/record/storage.rs",
+            guard: "(None, Some(backup)) => Loaded::new(backup.clone()),",
+            without: "(None, Some(_)) => Loaded::new(Record::new()),",
+        },
+    },
+    // Removes the settle time, so an object that is deleted and created again moves nodes.
+    PromiseMutant {
+        promise: 6,
+        mutation: Mutation {
+            file: "libs/rollout/src/moves/rules.rs",
+            guard: "(pool.settle != Settle::Settled).then_some(Self::Settling)",
+            without: "None",
+        },
+    },
+    // No longer holds a pool whose nodes run a config that is missing from the cluster.
+    PromiseMutant {
+        promise: 6,
+        mutation: Mutation {
+            file: "libs/rollout/src/progress/holds.rs",
+            guard: "if !is_known {",
+            without: "if false {",
+        },
+    },
+    // No longer counts missing control-plane nodes as unavailable.
+    PromiseMutant {
+        promise: 1,
+        mutation: Mutation {
+            file: "libs/rollout/src/progress/holds.rs",
+            guard: "record.control_plane_size.saturating_sub(nodes)",
+            without: "0",
+        },
+    },
+    // Lets one pool's invalid rollout policy stop every pool.
+    PromiseMutant {
+        promise: 7,
+        mutation: Mutation {
+            file: "libs/rollout/src/moves/rules.rs",
+            guard: "if let Some(Err(fault)) = pool.policy {",
+            without: "if let Some(fault) = \
+                      cluster.pools.iter().find_map(|any| any.policy?.as_ref().err()) {",
+        },
+    },
+    // Reports that nodes are updating even when none is, which hides what the pool waits for.
+    PromiseMutant {
+        promise: 8,
+        mutation: Mutation {
+            file: "libs/rollout/src/status/mod.rs",
+            guard: "if self.moves.going > 0 ||",
+            without: "if true ||",
+        },
+    },
+];
