@@ -1,76 +1,45 @@
-//! Our own binaries. Cargo does not build one package's binaries for another's tests, so we ask it to.
+//! Finds our own programs.
+//!
+//! Cargo does not build one package's programs for the tests of another, so the tests ask it to.
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::OnceLock;
+use std::env;
+use std::path::{self, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::Context;
+use mco_launcher::{BINARIES_VARIABLE, build_workspace};
 
-/// The path of one of the workspace's binaries, built from the current source in this program's own profile.
+/// The folder of the programs, once this process has built them.
+static BUILT_FOLDER: Mutex<Option<PathBuf>> = Mutex::new(None);
+
+/// The path of one of the workspace's programs, built from the current source.
 ///
-/// `MCO_BINARIES` names a folder to take them from instead.
+/// If `MCO_BINARIES` names a folder, the program is taken from there and nothing is built.
 pub fn binary(name: &str) -> anyhow::Result<PathBuf> {
-    if let Some(folder) = std::env::var_os("MCO_BINARIES") {
-        return Ok(std::path::absolute(folder)?.join(name));
+    if let Some(folder) = env::var_os(BINARIES_VARIABLE) {
+        return Ok(path::absolute(folder)?.join(name));
     }
-    static BUILT: OnceLock<Result<Vec<PathBuf>, String>> = OnceLock::new();
-    let built = BUILT
-        .get_or_init(|| build().map_err(|error| format!("{error:#}")))
-        .as_ref()
-        .map_err(|error| anyhow!("{error}"))?;
-    built
-        .iter()
-        .find(|path| path.ends_with(name))
-        .cloned()
-        .with_context(|| format!("cargo built no binary named {name}"))
+
+    let mut built_folder = BUILT_FOLDER.lock().unwrap_or_else(PoisonError::into_inner);
+    let folder = match built_folder.take() {
+        Some(folder) => folder,
+        None => build_in_our_profile()?,
+    };
+    Ok(built_folder.insert(folder).join(name))
 }
 
-fn build() -> anyhow::Result<Vec<PathBuf>> {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args([
-        "build",
-        "--workspace",
-        "--bins",
-        "--message-format=json-render-diagnostics",
-    ]);
-    cargo
-        .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."))
-        .stderr(Stdio::inherit());
-    if !cfg!(debug_assertions) {
-        cargo.arg("--release");
+/// Builds the programs in the profile of the running one, and returns their folder.
+fn build_in_our_profile() -> anyhow::Result<PathBuf> {
+    let mut folder = env::current_exe()?;
+    folder.pop();
+    // Test executables are one level further down.
+    if folder.ends_with("deps") {
+        folder.pop();
     }
-    if cfg!(debug_assertions)
-        && std::env::current_exe()?
-            .parent()
-            .is_some_and(|folder| folder.ends_with("deps"))
-    {
-        // In a test, ask for what `cargo test` has built already: dev-dependencies change the features of the rest.
-        cargo.args(["--tests", "--quiet"]);
-    }
-    // The outer cargo's description of this package would make build scripts think that they must run again.
-    let describes_us = |key: &str| {
-        [
-            "CARGO_PKG_",
-            "CARGO_MANIFEST_",
-            "CARGO_CRATE_",
-            "CARGO_BIN_",
-        ]
-        .iter()
-        .any(|prefix| key.starts_with(prefix))
-    };
-    for (key, _) in std::env::vars_os().filter(|(key, _)| key.to_str().is_some_and(describes_us)) {
-        cargo.env_remove(key);
-    }
-    let output = cargo.output().context("cannot run cargo")?;
-    ensure!(
-        output.status.success(),
-        "cargo could not build the binaries"
-    );
-    let messages = serde_json::Deserializer::from_slice(&output.stdout)
-        .into_iter::<serde_json::Value>()
-        .flatten();
-    let programs = messages.filter(|message| message["profile"]["test"] == false);
-    Ok(programs
-        .filter_map(|message| message["executable"].as_str().map(PathBuf::from))
-        .collect())
+
+    let profile_folder = folder
+        .file_name()
+        .context("this program is not in a target folder; set MCO_BINARIES")?;
+    build_workspace(&profile_folder.to_string_lossy()).context("cannot build the programs")?;
+    Ok(folder)
 }

@@ -4,9 +4,10 @@
 
 mod binaries;
 mod control_plane;
+mod eventually;
 mod fleet;
 mod folder_host;
-mod install;
+mod folders;
 pub mod invariants;
 mod process;
 mod programs;
@@ -15,15 +16,17 @@ mod registry;
 mod sandbox;
 mod server;
 mod stand_ins;
+mod watchdog;
 
 pub use binaries::binary;
 pub use control_plane::{ControlPlane, Write};
+pub use eventually::eventually;
 pub use fleet::{History, SimulatedFleet};
 pub use folder_host::FolderHost;
-pub use install::deploy_folder;
+pub use folders::deploy_folder;
 pub use process::Process;
 pub use proxy::{Faults, Proxy};
 pub use registry::{Registry, Reply};
-pub use sandbox::{Sandbox, eventually};
+pub use sandbox::{OcOutput, Sandbox};
 pub use server::Server;
 pub use stand_ins::{Manner, StandIns};

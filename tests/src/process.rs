@@ -1,6 +1,7 @@
-//! A child process with a log file, which never outlives us.
+//! A child process that writes to a log file, and never outlives this process.
 
-use std::fs::File;
+use std::ffi::OsStr;
+use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -8,13 +9,10 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use anyhow::Context;
 use rustix::process::{Pid, Signal, kill_process};
 
-/// Killed when dropped.
-pub struct Process {
-    child: Child,
-    /// Kills the child when our end of its pipe closes, which covers our own death by SIGKILL.
-    watchdog: Child,
-    log: PathBuf,
-}
+use crate::eventually::eventually;
+use crate::watchdog::Watchdog;
+
+const LOG_TAIL_LINES: usize = 30;
 
 /// A command that sees none of our environment: no kubeconfig, no proxy, no release version.
 pub(crate) fn isolated(program: &Path, home: &Path) -> Command {
@@ -27,54 +25,56 @@ pub(crate) fn isolated(program: &Path, home: &Path) -> Command {
     command
 }
 
+/// A running program. Dropping it kills the program.
+///
+/// If a test panics, and the name of the log ends in `.log`, the log's last lines are printed.
+pub struct Process {
+    child: Child,
+    /// This is `None` once the child has ended, since its id may then be given to another process.
+    watchdog: Option<Watchdog>,
+    log: PathBuf,
+}
+
 impl Process {
-    /// Starts `command` with its output in `log`.
+    /// Starts `command` with its standard output and standard error in the file `log`.
     pub fn spawn(command: &mut Command, log: PathBuf) -> anyhow::Result<Self> {
         let output = File::create(&log)?;
-        // Groups of their own keep a terminal's Ctrl-C from both, so that we can stop things in order.
+        command.stdout(output.try_clone()?).stderr(output);
+        // A Ctrl-C in the terminal must reach only us, so that we can stop the children in order.
+        command.process_group(0);
+
         let child = command
-            .stdout(output.try_clone()?)
-            .stderr(output)
-            .process_group(0)
-            .spawn();
-        let mut child =
-            child.with_context(|| format!("cannot start {:?}", command.get_program()))?;
-        let mut watchdog = Command::new("/bin/sh");
-        watchdog
-            .args(["-c", r#"read -r _; kill -9 "$0""#, &child.id().to_string()])
-            .process_group(0);
-        let watchdog = watchdog
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn();
-        Ok(Self {
-            watchdog: watchdog.inspect_err(|_| drop(child.kill()))?,
+            .spawn()
+            .with_context(|| format!("cannot start {:?}", command.get_program()))?;
+        let mut process = Self {
             child,
+            watchdog: None,
             log,
-        })
+        };
+        process.watchdog = Some(Watchdog::killing(&process.child)?);
+        Ok(process)
     }
 
-    /// All that it has printed.
+    /// Everything that the program has printed.
     pub fn log(&self) -> String {
-        String::from_utf8_lossy(&std::fs::read(&self.log).unwrap_or_default()).into()
+        let bytes = fs::read(&self.log).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).into_owned()
     }
 
     /// The last lines of [`Self::log`].
     pub fn log_tail(&self) -> String {
         let log = self.log();
-        log.lines()
-            .skip(log.lines().count().saturating_sub(30))
-            .collect::<Vec<_>>()
-            .join("\n")
+        let lines: Vec<&str> = log.lines().collect();
+        let first = lines.len().saturating_sub(LOG_TAIL_LINES);
+        lines[first..].join("\n")
     }
 
-    /// Its process id.
+    /// The process id.
     pub fn id(&self) -> u32 {
         self.child.id()
     }
 
-    /// Sends it a signal, unless it has exited.
+    /// Sends the program a signal, unless it has exited.
     pub fn signal(&mut self, signal: Signal) -> anyhow::Result<()> {
         if self.exit_status().is_none() {
             kill_process(Pid::from_child(&self.child), signal)?;
@@ -82,22 +82,21 @@ impl Process {
         Ok(())
     }
 
-    /// How it ended, if it has.
+    /// How the program ended, or `None` while it runs.
     pub fn exit_status(&mut self) -> Option<ExitStatus> {
-        let status = self.child.try_wait().ok().flatten();
-        if status.is_some() {
-            // The id may now be given to another process.
-            let _ = self.watchdog.kill();
-        }
-        status
+        let Ok(Some(status)) = self.child.try_wait() else {
+            return None;
+        };
+        self.watchdog = None;
+        Some(status)
     }
 
-    /// Waits until it has ended.
+    /// Waits until the program has ended.
     pub async fn exited(&mut self) -> anyhow::Result<ExitStatus> {
-        crate::eventually("a process to exit", async || Ok(self.exit_status())).await
+        eventually("a process to exit", async || Ok(self.exit_status())).await
     }
 
-    /// Sends SIGTERM, and waits.
+    /// Sends SIGTERM, and waits until the program has ended.
     pub async fn terminate(&mut self) -> anyhow::Result<ExitStatus> {
         self.signal(Signal::TERM)?;
         self.exited().await
@@ -106,16 +105,12 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        for process in [&mut self.watchdog, &mut self.child] {
-            let _ = process.kill();
-            let _ = process.wait();
-        }
-        if std::thread::panicking()
-            && self
-                .log
-                .extension()
-                .is_some_and(|extension| extension == "log")
-        {
+        self.watchdog = None;
+        // Both calls fail only if the child is gone already.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+
+        if std::thread::panicking() && self.log.extension() == Some(OsStr::new("log")) {
             eprintln!("--- {}\n{}", self.log.display(), self.log_tail());
         }
     }

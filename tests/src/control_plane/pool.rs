@@ -1,0 +1,74 @@
+//! Hands control planes from finished tests to later ones.
+//!
+//! Starting an API server and installing the manifests takes more processor time than most tests do.
+//! Only one test uses a control plane at a time, and each finds it as it was after the installation.
+
+use std::sync::{Arc, Mutex};
+
+use super::baseline::Baseline;
+use super::servers::{Servers, check_ready, lock};
+
+/// The control planes that no test is using. Their watchdogs end them when this process exits.
+static IDLE: Mutex<Vec<Pooled>> = Mutex::new(Vec::new());
+
+struct Pooled {
+    servers: Arc<Servers>,
+    baseline: Baseline,
+}
+
+/// Records the present state of new servers, and pools them once the current test has ended.
+pub(super) async fn add_after_test(servers: Arc<Servers>) -> anyhow::Result<()> {
+    let record = move || -> anyhow::Result<Pooled> {
+        let baseline = Baseline::record(&servers)?;
+        Ok(Pooled { servers, baseline })
+    };
+    let pooled = tokio::task::spawn_blocking(record).await??;
+    return_after_test(pooled);
+    Ok(())
+}
+
+/// Takes idle servers for the current test, if there are any that can be restored.
+pub(super) async fn take() -> Option<Arc<Servers>> {
+    loop {
+        let used = lock(&IDLE).pop()?;
+        match restore(used).await {
+            Ok(restored) => {
+                let servers = Arc::clone(&restored.servers);
+                return_after_test(restored);
+                return Some(servers);
+            }
+            Err(error) => eprintln!("Discarded the control plane of an earlier test: {error:#}"),
+        }
+    }
+}
+
+async fn restore(pooled: Pooled) -> anyhow::Result<Pooled> {
+    // The earlier test may have stopped the API server.
+    check_ready(&pooled.servers.admin_client().await?).await?;
+
+    let restore = move || -> anyhow::Result<Pooled> {
+        pooled.baseline.restore(&pooled.servers)?;
+        Ok(pooled)
+    };
+    tokio::task::spawn_blocking(restore).await?
+}
+
+/// Each test has its own Tokio runtime, which drops its tasks after the test's function has returned.
+/// By then the test's processes are dead, in whatever order it dropped its variables.
+fn return_after_test(pooled: Pooled) {
+    let guard = ReturnOnDrop(Some(pooled));
+    tokio::spawn(async move {
+        let _guard = guard;
+        std::future::pending::<()>().await;
+    });
+}
+
+struct ReturnOnDrop(Option<Pooled>);
+
+impl Drop for ReturnOnDrop {
+    fn drop(&mut self) {
+        if let Some(pooled) = self.0.take() {
+            lock(&IDLE).push(pooled);
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Folders of the repository that tests and the demo read.
+
+use std::path::{Path, PathBuf};
+
+/// The folder of the manifests, `deploy`.
+pub fn deploy_folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../deploy")
+}
