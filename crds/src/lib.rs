@@ -1,64 +1,75 @@
-//! The API of mco-rs: resource types, well-known names and the CRDs generated from them.
+//! The API of mco-rs: its resource types, its well-known names, and the CRDs generated from them.
 //!
-//! The doc comments on the types are what `oc explain` prints.
+//! Start with [`MachineConfig`], which says what goes on a node, and [`MachineConfigPool`], which
+//! says which nodes get it. Then read [`names::annotation`], because the controller and the daemons
+//! talk to each other through annotations on Nodes.
+//!
+//! | Module | What it holds |
+//! |---|---|
+//! | `resources` | One file for each kind of resource, as the API server stores it |
+//! | `annotations` | Typed values of annotations, such as [`DaemonState`] and [`DrainRequest`] |
+//! | `condition`, `selector` | Status conditions and label selectors, which several kinds share |
+//! | [`names`] | Object names, label and annotation keys, and condition types |
+//! | [`parsed`] | Nodes, pools and rollout policies after validation, ready for decisions |
+//! | `definitions`, `schema` | Generation of the CRDs, which are checked in as `crds.yaml` |
+//! | [`diagnostic`] | Errors and warnings that name the field at fault |
+//! | [`duration`], [`text`] | The parser for lengths of time, and phrases for messages |
+//!
+//! The doc comments on the resource types become the descriptions that `oc explain` prints, so
+//! they are written for administrators and use no Markdown.
 #![allow(
     clippy::duplicated_attributes,
-    reason = "two printer columns of one type are no duplicate"
+    reason = "two printer columns of one type are not duplicates"
 )]
 
-mod cluster_operator;
-mod cluster_version;
+mod annotations;
 mod condition;
-mod controller_config;
 mod definitions;
 pub mod diagnostic;
-mod generators;
-mod machine_config;
-mod machine_config_node;
-mod machine_configuration;
+pub mod duration;
 pub mod names;
 pub mod parsed;
-mod pool;
-mod pool_records;
-mod rollout_policy;
+mod resources;
 mod schema;
 mod selector;
 pub mod text;
-mod turn;
 
-pub use cluster_operator::{
+pub use annotations::daemon_state::DaemonState;
+pub use annotations::drain_request::{DrainRequest, InvalidDrainRequest};
+pub use annotations::pool::{PoolHistory, RenderedFrom, Rollback, RolledOut};
+pub use annotations::retry::RetryStage;
+pub use annotations::turn::TurnMark;
+pub use condition::{Condition, Conditions};
+pub use definitions::{definitions, definitions_yaml};
+pub use resources::cluster_operator::{
     ClusterOperator, ClusterOperatorSpec, ClusterOperatorStatus, OperandVersion, RelatedObject,
 };
-pub use cluster_version::{
+pub use resources::cluster_version::{
     ClusterVersion, ClusterVersionSpec, ClusterVersionStatus, ConditionalUpdate, HistoryEntry,
     MatchingRule, Override, PromQuery, Release, Risk, Update,
 };
-pub use condition::{Condition, Conditions};
-pub use controller_config::{
+pub use resources::controller_config::{
     ControllerConfig, ControllerConfigSpec, ControllerConfigStatus, Revision,
 };
-pub use definitions::{definitions, definitions_yaml};
-pub use generators::{
+pub use resources::generators::{
     ContainerRuntimeConfig, ContainerRuntimeConfigSpec, CustomTls, GeneratorStatus, KubeletConfig,
     KubeletConfigSpec, RuntimeSettings, TlsProfile,
 };
-pub use machine_config::{MachineConfig, MachineConfigSpec};
-pub use machine_config_node::{
+pub use resources::machine_config::{MachineConfig, MachineConfigSpec};
+pub use resources::machine_config_node::{
     ConfigVersions, DesiredVersion, MachineConfigNode, MachineConfigNodeSpec,
     MachineConfigNodeStatus, NameReference,
 };
-pub use machine_configuration::{
-    DisruptionAction, DisruptionPolicy, FileRule, MachineConfiguration, MachineConfigurationSpec,
-    MachineConfigurationStatus, ServiceReference, SshKeyRule, UnitRule, ValidationOverrides,
-};
-pub use pool::{
+pub use resources::machine_config_pool::{
     ConfigReference, MachineConfigPool, MachineConfigPoolSpec, MachineConfigPoolStatus,
     PoolConfiguration,
 };
-pub use pool_records::{PoolHistory, RenderedFrom, Rollback, RolledOut};
-pub use rollout_policy::{
+pub use resources::machine_configuration::{
+    DisruptionAction, DisruptionPolicy, FileRule, MachineConfiguration, MachineConfigurationSpec,
+    MachineConfigurationStatus, ServiceReference, SshKeyRule, UnitRule, ValidationOverrides,
+};
+pub use resources::rollout_policy::{
     AfterTimeout, Canary, Day, DrainLimit, Freeze, Gate, ObjectGate, OnFailure, Order, PodsGate,
     PrometheusGate, RolloutPolicy, RolloutPolicySpec, RolloutPolicyStatus, RolloutRecord, Window,
 };
 pub use selector::{InvalidSelector, LabelRequirement, LabelSelector, Selector};
-pub use turn::{RetryStage, TurnMark};

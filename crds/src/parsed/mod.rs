@@ -1,18 +1,43 @@
-//! The rules of a rollout that a preview and the controller must agree on: who belongs to a pool, in which order
-//! they go, and how many may be down.
+//! Nodes, pools and rollout policies after parsing and validation.
+//!
+//! The controller and the CLI's preview both decide from these types, so they agree on which pool
+//! a node belongs to, in which order nodes update, and how many may be unavailable.
+//!
+//! | Object | Parsed form | Its parts |
+//! |---|---|---|
+//! | Node | [`NodeSummary`] | [`UpdateProgress`], [`DrainAnnotations`], [`NodeLabels`] |
+//! | MachineConfigPool | [`ValidatedPoolSpec`] | [`MaxUnavailable`] |
+//! | RolloutPolicy | [`ValidatedRolloutPolicy`] | [`RolloutSchedule`], [`HealthCheck`] |
+//!
+//! [`NodeSelectors`] assigns each node to a pool. [`LabelRank`] and [`NodeSortKey`] put the nodes
+//! of a pool in order.
 
-mod budget;
-mod handshake;
+mod deprecated;
+mod drain;
+mod health_gate;
+mod labels;
+mod max_unavailable;
 mod membership;
 mod node;
-mod policy;
+mod node_wire;
+mod order;
+mod pool_spec;
+mod rollout_policy;
 mod schedule;
-mod spec;
+mod validate;
 
-pub use budget::{Budget, control_plane_cap};
-pub use handshake::{Cordon, Handshake};
-pub use membership::{Membership, NodeSelectors};
-pub use node::{Labels, Node, Progress, Turn};
-pub use policy::{Canaries, Check, Policy, Rank};
-pub use schedule::{Schedule, Shut};
-pub use spec::Spec;
+#[expect(deprecated, reason = "these aliases are kept for existing callers")]
+pub use deprecated::{
+    Budget, Canaries, Check, Cordon, Handshake, Labels, Membership, Node, Policy, Progress, Rank,
+    Schedule, Shut, Spec, Turn,
+};
+pub use drain::{CordonOwner, DrainAnnotations};
+pub use health_gate::{HealthCheck, HealthGate};
+pub use labels::NodeLabels;
+pub use max_unavailable::{MaxUnavailable, control_plane_cap};
+pub use membership::{NodeSelectors, PoolMembership};
+pub use node::{NodeSortKey, NodeSummary, UpdateProgress};
+pub use order::LabelRank;
+pub use pool_spec::ValidatedPoolSpec;
+pub use rollout_policy::{CanarySettings, DrainTimeout, ValidatedRolloutPolicy};
+pub use schedule::{ClosedPeriod, RolloutSchedule};

@@ -1,297 +1,347 @@
-//! A Node, reduced while it is parsed to what a rollout needs. Image lists and managed fields are never built.
+//! A Node, reduced to what a rollout needs to know about it.
 
-use std::collections::BTreeMap;
-
-use crate::names::{REMOVAL_TAINTS, UPDATE_TAINT, UPDATE_TAINT_EFFECT, annotation, label};
-use crate::{RetryStage, TurnMark};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Taint;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::Deserialize;
 
-use super::Handshake;
+use super::drain::DrainAnnotations;
+use super::labels::NodeLabels;
+use super::node_wire::{WireMetadata, WireNode};
+use crate::annotations::daemon_state::DaemonState;
+use crate::annotations::retry::RetryStage;
+use crate::annotations::turn::TurnMark;
+use crate::names::{REMOVAL_TAINTS, UPDATE_TAINT, UPDATE_TAINT_EFFECT, annotation, label};
 
-/// What a node's annotations say about its update.
+/// What a rollout needs to know about a node. It deserializes from a Node object.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "WireNode")]
+#[non_exhaustive]
+pub struct NodeSummary {
+    /// The node's name, zone and age, which decide the order in which nodes update.
+    pub turn: NodeSortKey,
+    /// The resource version of the Node that this summary was made from.
+    pub resource_version: Box<str>,
+    /// The node's labels.
+    pub labels: NodeLabels,
+    /// Whether the node has a control-plane role label.
+    pub control_plane: bool,
+    /// Whether an administrator has labelled the node so that rollouts skip it.
+    pub held: bool,
+    /// Whether the node is being deleted, or an autoscaler has tainted it for removal.
+    pub leaving: bool,
+
+    /// The node's current config, or empty.
+    pub current: Box<str>,
+    /// The node's desired config, or empty.
+    pub desired: Box<str>,
+    /// Whether the node has a desired config, and its current config is the same.
+    pub arrived: bool,
+    /// How far the node's update has come.
+    pub progress: UpdateProgress,
+    /// The `reason` annotation if the node has failed or drifted, and empty otherwise.
+    pub reason: Box<str>,
+    /// The time from which a rollout policy's `nodeTimeout` is counted.
+    pub started: Option<Timestamp>,
+    /// Which rollout last let the node start an update.
+    pub mark: TurnMark,
+    /// Whether an administrator has asked to retry the node's failed update.
+    pub retry_requested: bool,
+
+    /// Whether the node is healthy: Ready, without DiskPressure and without NetworkUnavailable.
+    /// A condition that is absent counts as healthy.
+    pub ready: bool,
+    /// When the Ready condition last changed.
+    pub ready_changed: Option<Timestamp>,
+    /// The earliest transition among the conditions that make the node unhealthy.
+    pub unwell_since: Option<Timestamp>,
+    /// The latest transition among the three conditions that decide the node's health.
+    pub health_changed: Option<Timestamp>,
+
+    /// Whether the node is marked unschedulable.
+    pub cordoned: bool,
+    /// Whether the daemon has asked for a drain, and has not yet asked for the uncordon.
+    pub drain_requested: bool,
+    /// The drain annotations, but only while a request is pending or a drain has cordoned the
+    /// node. Most nodes have neither, so leaving them out saves memory.
+    pub handshake: Option<Box<DrainAnnotations>>,
+    /// Whether the node has the taint that marks nodes which are waiting to update.
+    pub tainted: bool,
+    /// All the other taints of the node.
+    pub other_taints: Box<[Taint]>,
+}
+
+impl NodeSummary {
+    /// The node's name.
+    pub fn name(&self) -> &str {
+        self.turn.name()
+    }
+
+    /// The node's zone, or empty.
+    pub fn zone(&self) -> &str {
+        self.turn.zone()
+    }
+
+    /// The node's position in the order in which nodes update.
+    pub fn sort_key(&self) -> &NodeSortKey {
+        &self.turn
+    }
+
+    /// The drain annotations, while a request is pending or a drain has cordoned the node.
+    pub fn drain_annotations(&self) -> Option<&DrainAnnotations> {
+        self.handshake.as_deref()
+    }
+}
+
+/// How far a node's update has come, judged from its state, its configs and its drain request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
-pub enum Progress {
-    /// No daemon has written a state.
+pub enum UpdateProgress {
+    /// No daemon has written a `state` annotation on the node.
     Unclaimed,
-    /// It runs its desired config.
+    /// The node runs its desired config.
     Done,
-    /// It has been told to move, or is moving.
+    /// The node has been told to update, or is updating.
     Updating,
-    /// It is `Degraded` or `Unreconcilable`.
+    /// The daemon reports `Degraded` or `Unreconcilable`, and the cause is not just drift.
     Failed,
-    /// It is `Degraded` only because its host no longer matches the config that it completed.
+    /// The daemon reports `Degraded` only because the host no longer matches its current config.
     Drifted,
 }
 
-impl Progress {
-    /// Whether the node has a `reason`.
+impl UpdateProgress {
+    /// Whether the node has failed or drifted, and so has a `reason`.
     pub fn is_degraded(self) -> bool {
         matches!(self, Self::Failed | Self::Drifted)
     }
 }
 
-/// A node's place in the queue: by zone with none last, then oldest first, then by name.
+/// Orders nodes for an update: by zone, then oldest first, then by name. Nodes without a zone come
+/// last.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Turn {
-    zoneless: bool,
+pub struct NodeSortKey {
+    // The derived `Ord` compares the fields from top to bottom.
+    has_no_zone: bool,
     zone: Box<str>,
-    created: i64,
+    created_second: i64,
     name: Box<str>,
 }
 
-impl Turn {
+impl NodeSortKey {
+    fn new(name: Box<str>, zone: Option<&String>, created: Option<&Time>) -> Self {
+        let created_second = match created {
+            Some(Time(time)) => time.as_second(),
+            None => 0,
+        };
+        Self {
+            has_no_zone: zone.is_none(),
+            zone: zone.cloned().unwrap_or_default().into(),
+            created_second,
+            name,
+        }
+    }
+
     /// The node's name.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Its zone, or empty.
+    /// The node's zone, or empty.
     pub fn zone(&self) -> &str {
         &self.zone
     }
 }
 
-/// A node's labels in one allocation; a map for each of 5,000 nodes would be most of the controller's memory.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Labels(Box<str>);
+impl From<WireNode> for NodeSummary {
+    fn from(node: WireNode) -> Self {
+        let metadata = node.metadata;
+        let drain = DrainAnnotations::read(&metadata.annotations);
+        let progress = update_progress(&metadata, &drain);
+        let health = node.status.health();
+        let taints = SortedTaints::new(node.spec.taints);
+        let retry_stage = metadata.annotation(annotation::RETRY).parse();
 
-impl Labels {
-    // Neither separator can occur in a label.
-    fn pack(labels: &BTreeMap<String, String>) -> Self {
-        Self(
-            labels
-                .iter()
-                .flat_map(|(key, value)| [key, "=", value, ","])
-                .collect::<String>()
-                .into(),
-        )
-    }
-
-    /// One label's value.
-    pub fn get(&self, key: &str) -> Option<&str> {
-        self.iter()
-            .find(|(own, _)| *own == key)
-            .map(|(_, value)| value)
-    }
-
-    /// Each key and value.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.split(',').filter_map(|pair| pair.split_once('='))
-    }
-}
-
-/// What a rollout needs to know of a node. It deserializes from a Node object.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(from = "Wire")]
-#[non_exhaustive]
-pub struct Node {
-    /// Its name and its place in the queue.
-    pub turn: Turn,
-    /// The version of the object that this was read from.
-    pub resource_version: Box<str>,
-    /// Its labels.
-    pub labels: Labels,
-    /// Whether a label puts it in the control plane.
-    pub control_plane: bool,
-    /// Its `desiredConfig`, or empty.
-    pub desired: Box<str>,
-    /// How far it is.
-    pub progress: Progress,
-    /// Its `reason`, if it has failed or drifted.
-    pub reason: Box<str>,
-    /// Ready, with neither disk pressure nor a network fault. A condition that is absent passes.
-    pub ready: bool,
-    /// Whether it is marked unschedulable.
-    pub cordoned: bool,
-    /// Whether its daemon has asked for a drain, and not yet for the uncordon.
-    pub drain_requested: bool,
-    /// Its drain handshake, while a request is open or a drain holds the node.
-    pub handshake: Option<Box<Handshake>>,
-    /// Whether it has the taint of a node that waits for its turn.
-    pub tainted: bool,
-    /// All its other taints.
-    pub other_taints: Box<[Taint]>,
-    /// Whether `currentConfig` equals `desiredConfig`.
-    pub arrived: bool,
-    /// Its `currentConfig`, or empty.
-    pub current: Box<str>,
-    /// Whether a label holds it back from rollouts.
-    pub held: bool,
-    /// Since when a RolloutPolicy's timeout runs.
-    pub started: Option<Timestamp>,
-    /// When its Ready condition last changed.
-    pub ready_changed: Option<Timestamp>,
-    /// The earliest transition among the conditions that now keep it from being `ready`.
-    pub unwell_since: Option<Timestamp>,
-    /// The latest transition among the conditions that `ready` is made from.
-    pub health_changed: Option<Timestamp>,
-    /// Whether it is being deleted, or an autoscaler has tainted it for removal.
-    pub leaving: bool,
-    /// Which rollout last gave it a turn.
-    pub mark: TurnMark,
-    /// Whether an administrator has asked for its failed update to be tried again.
-    pub retry_requested: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Wire {
-    metadata: WireMetadata,
-    spec: WireSpec,
-    status: WireStatus,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct WireMetadata {
-    name: Box<str>,
-    resource_version: Box<str>,
-    creation_timestamp: Option<Time>,
-    deletion_timestamp: Option<Time>,
-    labels: BTreeMap<String, String>,
-    annotations: BTreeMap<String, String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct WireSpec {
-    unschedulable: bool,
-    taints: Vec<Taint>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct WireStatus {
-    conditions: Vec<WireCondition>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct WireCondition {
-    r#type: String,
-    status: String,
-    last_transition_time: Option<Time>,
-}
-
-impl WireCondition {
-    /// `None` for a condition that rollouts do not look at.
-    fn is_well(&self) -> Option<bool> {
-        match self.r#type.as_str() {
-            "Ready" => Some(self.status == "True"),
-            "DiskPressure" | "NetworkUnavailable" => Some(self.status == "False"),
-            _ => None,
-        }
-    }
-
-    fn changed(&self) -> Option<Timestamp> {
-        self.last_transition_time.as_ref().map(|time| time.0)
-    }
-}
-
-impl WireStatus {
-    fn watched_conditions(&self) -> impl Iterator<Item = &WireCondition> {
-        self.conditions
-            .iter()
-            .filter(|condition| condition.is_well().is_some())
-    }
-
-    fn bad_conditions(&self) -> impl Iterator<Item = &WireCondition> {
-        self.conditions
-            .iter()
-            .filter(|condition| condition.is_well() == Some(false))
-    }
-}
-
-impl From<Wire> for Node {
-    fn from(
-        Wire {
-            metadata,
-            spec,
-            status,
-        }: Wire,
-    ) -> Self {
-        let annotation = |key| metadata.annotations.get(key).map_or("", String::as_str);
-        let desired = annotation(annotation::DESIRED_CONFIG);
-        let arrived = !desired.is_empty() && desired == annotation(annotation::CURRENT_CONFIG);
-        let handshake = Handshake::read(&metadata.annotations);
-        let progress = match annotation(annotation::STATE) {
-            "" => Progress::Unclaimed,
-            "Done" if arrived => Progress::Done,
-            "Degraded"
-                if arrived
-                    && !handshake.wants_drain()
-                    && annotation(annotation::DRIFT) == "true" =>
-            {
-                Progress::Drifted
-            }
-            "Degraded" | "Unreconcilable" => Progress::Failed,
-            _ => Progress::Updating,
-        };
-        let ready = status
-            .conditions
-            .iter()
-            .find(|condition| condition.r#type == "Ready");
-        let zone = metadata.labels.get(label::ZONE);
-        let is_being_removed = spec
-            .taints
-            .iter()
-            .any(|taint| REMOVAL_TAINTS.contains(&taint.key.as_str()));
-        let (ours, other_taints): (Vec<_>, Vec<_>) = spec
-            .taints
-            .into_iter()
-            .partition(|taint| taint.key == UPDATE_TAINT && taint.effect == UPDATE_TAINT_EFFECT);
         Self {
-            labels: Labels::pack(&metadata.labels),
-            control_plane: [label::CONTROL_PLANE, label::LEGACY_MASTER]
-                .iter()
-                .any(|key| metadata.labels.contains_key(*key)),
-            desired: desired.into(),
+            labels: NodeLabels::pack(&metadata.labels),
+            control_plane: is_control_plane(&metadata),
+            held: is_held(&metadata),
+            leaving: taints.has_removal_taint || metadata.deletion_timestamp.is_some(),
+
+            current: metadata.annotation(annotation::CURRENT_CONFIG).into(),
+            desired: metadata.annotation(annotation::DESIRED_CONFIG).into(),
+            arrived: is_at_desired_config(&metadata),
             progress,
-            reason: if progress.is_degraded() {
-                annotation(annotation::REASON)
-            } else {
-                ""
-            }
-            .into(),
-            ready: status.bad_conditions().next().is_none(),
-            unwell_since: status
-                .bad_conditions()
-                .filter_map(WireCondition::changed)
-                .min(),
-            health_changed: status
-                .watched_conditions()
-                .filter_map(WireCondition::changed)
-                .max(),
-            leaving: is_being_removed || metadata.deletion_timestamp.is_some(),
-            mark: TurnMark::read(annotation(annotation::TURN)),
-            retry_requested: annotation(annotation::RETRY) == RetryStage::Requested.as_str(),
-            cordoned: spec.unschedulable,
-            drain_requested: handshake.wants_drain(),
-            handshake: (handshake.is_open() || handshake.cordon.is_some())
-                .then(|| handshake.into()),
-            tainted: !ours.is_empty(),
-            other_taints: other_taints.into(),
-            arrived,
-            current: annotation(annotation::CURRENT_CONFIG).into(),
-            held: metadata
-                .labels
-                .get(label::HOLD)
-                .is_some_and(|value| value != "false"),
-            started: annotation(annotation::UPDATE_STARTED).parse().ok(),
-            ready_changed: ready.and_then(WireCondition::changed),
+            reason: degraded_reason(&metadata, progress).into(),
+            started: metadata.annotation(annotation::UPDATE_STARTED).parse().ok(),
+            mark: TurnMark::read(metadata.annotation(annotation::TURN)),
+            retry_requested: retry_stage == Ok(RetryStage::Requested),
+
+            ready: health.is_healthy,
+            ready_changed: node.status.ready_changed_at(),
+            unwell_since: health.unhealthy_since,
+            health_changed: health.last_transition,
+
+            cordoned: node.spec.unschedulable,
+            drain_requested: drain.wants_drain(),
+            handshake: keep_if_active(drain),
+            tainted: taints.has_update_taint,
+            other_taints: taints.others.into(),
+
             resource_version: metadata.resource_version,
-            turn: Turn {
-                zoneless: zone.is_none(),
-                zone: zone.map_or("", String::as_str).into(),
-                created: metadata
-                    .creation_timestamp
-                    .map_or(0, |time| time.0.as_second()),
-                name: metadata.name,
-            },
+            turn: NodeSortKey::new(
+                metadata.name,
+                metadata.labels.get(label::ZONE),
+                metadata.creation_timestamp.as_ref(),
+            ),
         }
+    }
+}
+
+fn update_progress(metadata: &WireMetadata, drain: &DrainAnnotations) -> UpdateProgress {
+    let state = metadata.annotation(annotation::STATE);
+    if state.is_empty() {
+        return UpdateProgress::Unclaimed;
+    }
+
+    let is_at_desired = is_at_desired_config(metadata);
+    let reports_drift = metadata.annotation(annotation::DRIFT) == "true";
+    let has_only_drifted = is_at_desired && !drain.wants_drain() && reports_drift;
+    match state.parse() {
+        Ok(DaemonState::Done) if is_at_desired => UpdateProgress::Done,
+        Ok(DaemonState::Degraded) if has_only_drifted => UpdateProgress::Drifted,
+        Ok(DaemonState::Degraded | DaemonState::Unreconcilable) => UpdateProgress::Failed,
+        // A state that we do not know counts as updating, so the node counts as unavailable.
+        Ok(DaemonState::Done | DaemonState::Working) | Err(_) => UpdateProgress::Updating,
+    }
+}
+
+fn is_at_desired_config(metadata: &WireMetadata) -> bool {
+    let desired = metadata.annotation(annotation::DESIRED_CONFIG);
+    let current = metadata.annotation(annotation::CURRENT_CONFIG);
+    !desired.is_empty() && desired == current
+}
+
+fn degraded_reason(metadata: &WireMetadata, progress: UpdateProgress) -> &str {
+    if progress.is_degraded() {
+        metadata.annotation(annotation::REASON)
+    } else {
+        ""
+    }
+}
+
+fn is_control_plane(metadata: &WireMetadata) -> bool {
+    metadata.labels.contains_key(label::CONTROL_PLANE)
+        || metadata.labels.contains_key(label::LEGACY_MASTER)
+}
+
+fn is_held(metadata: &WireMetadata) -> bool {
+    match metadata.labels.get(label::HOLD) {
+        Some(value) => value != "false",
+        None => false,
+    }
+}
+
+fn keep_if_active(drain: DrainAnnotations) -> Option<Box<DrainAnnotations>> {
+    if drain.is_pending() || drain.cordon.is_some() {
+        Some(Box::new(drain))
+    } else {
+        None
+    }
+}
+
+/// A node's taints, with the controller's own taint set apart.
+#[derive(Default)]
+struct SortedTaints {
+    has_update_taint: bool,
+    has_removal_taint: bool,
+    /// Every taint except the controller's own.
+    others: Vec<Taint>,
+}
+
+impl SortedTaints {
+    fn new(taints: Vec<Taint>) -> Self {
+        let mut sorted = Self::default();
+        for taint in taints {
+            if REMOVAL_TAINTS.contains(&taint.key.as_str()) {
+                sorted.has_removal_taint = true;
+            }
+            if taint.key == UPDATE_TAINT && taint.effect == UPDATE_TAINT_EFFECT {
+                sorted.has_update_taint = true;
+            } else {
+                sorted.others.push(taint);
+            }
+        }
+        sorted
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::names::annotation::{CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DRIFT, STATE};
+
+    /// The progress of a node whose current and desired config are `a`, after these changes.
+    fn progress_with(changes: &[(&str, &str)]) -> UpdateProgress {
+        let mut annotations = json!({CURRENT_CONFIG: "a", DESIRED_CONFIG: "a"});
+        for (key, value) in changes {
+            annotations[key] = json!(value);
+        }
+        summary(json!({"metadata": {"annotations": annotations}})).progress
+    }
+
+    fn summary(node: Value) -> NodeSummary {
+        serde_json::from_value(node).unwrap()
+    }
+
+    fn condition(type_: &str, status: &str, changed_at: &str) -> Value {
+        json!({"type": type_, "status": status, "lastTransitionTime": changed_at})
+    }
+
+    #[test]
+    fn a_node_is_done_only_at_its_desired_config() {
+        let has_new_desired = [(STATE, "Done"), (DESIRED_CONFIG, "b")];
+
+        assert_eq!(progress_with(&[(STATE, "Done")]), UpdateProgress::Done);
+        assert_eq!(progress_with(&has_new_desired), UpdateProgress::Updating);
+    }
+
+    #[test]
+    fn a_missing_state_is_unclaimed_and_an_unknown_one_is_updating() {
+        assert_eq!(progress_with(&[]), UpdateProgress::Unclaimed);
+        assert_eq!(progress_with(&[(STATE, "Other")]), UpdateProgress::Updating);
+    }
+
+    #[test]
+    fn drift_during_an_update_is_a_failure() {
+        let idle = [(STATE, "Degraded"), (DRIFT, "true")];
+        let updating = [(STATE, "Degraded"), (DRIFT, "true"), (DESIRED_CONFIG, "b")];
+        let drained = [
+            (STATE, "Degraded"),
+            (DRIFT, "true"),
+            (DESIRED_DRAIN, "drain-a"),
+        ];
+
+        assert_eq!(progress_with(&idle), UpdateProgress::Drifted);
+        assert_eq!(progress_with(&updating), UpdateProgress::Failed);
+        assert_eq!(progress_with(&drained), UpdateProgress::Failed);
+    }
+
+    #[test]
+    fn a_node_has_been_unhealthy_since_its_earliest_bad_condition() {
+        let conditions = [
+            condition("Ready", "Unknown", "2027-01-02T00:00:00Z"),
+            condition("DiskPressure", "True", "2027-01-01T00:00:00Z"),
+            condition("NetworkUnavailable", "False", "2027-01-03T00:00:00Z"),
+            condition("MemoryPressure", "True", "2027-01-04T00:00:00Z"),
+        ];
+
+        let node = summary(json!({"status": {"conditions": conditions}}));
+
+        assert!(!node.ready);
+        assert_eq!(node.unwell_since, "2027-01-01T00:00:00Z".parse().ok());
+        assert_eq!(node.ready_changed, "2027-01-02T00:00:00Z".parse().ok());
+        assert_eq!(node.health_changed, "2027-01-03T00:00:00Z".parse().ok());
     }
 }

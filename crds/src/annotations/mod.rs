@@ -1,0 +1,9 @@
+//! Typed values of the annotations that our programs keep on Nodes and MachineConfigPools.
+//!
+//! The keys of these annotations are in [`crate::names::annotation`].
+
+pub(crate) mod daemon_state;
+pub(crate) mod drain_request;
+pub(crate) mod pool;
+pub(crate) mod retry;
+pub(crate) mod turn;

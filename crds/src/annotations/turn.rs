@@ -1,0 +1,36 @@
+//! The value of a Node's `turn` annotation.
+//!
+//! A node *gets its turn* when the controller lets it start an update.
+
+use serde::{Deserialize, Serialize};
+
+/// Records which rollout last let a node start an update.
+///
+/// The controller writes this in the same patch as `desiredConfig`, so that the pool's rollout
+/// record does not have to list every node.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct TurnMark {
+    /// The number of the rollout in the pool's record. It is 0 if the update was started by a
+    /// controller that kept no record.
+    pub rollout: u64,
+    /// Whether the node was already unhealthy before this update, and has not been healthy since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_unwell: bool,
+}
+
+impl TurnMark {
+    /// Builds the value from its two fields.
+    pub fn new(rollout: u64, was_unwell: bool) -> Self {
+        Self {
+            rollout,
+            was_unwell,
+        }
+    }
+
+    /// Parses the value of the annotation. An empty or unreadable value gives the default.
+    pub fn read(annotation: &str) -> Self {
+        serde_json::from_str(annotation).unwrap_or_default()
+    }
+}

@@ -1,0 +1,321 @@
+//! Validation of a RolloutPolicy's spec.
+//!
+//! One invalid part makes the whole policy invalid, and the pool then waits. Every part exists to
+//! hold nodes back, so it would be unsafe to roll out with the valid parts alone.
+
+use jiff::SignedDuration;
+use serde_json::Value;
+
+use super::health_gate::{HealthCheck, HealthGate};
+use super::node::NodeSummary;
+use super::schedule::{RolloutSchedule, window_warnings};
+use super::validate::{
+    check_prefixed_name, deserialize_spec, field_error, invalid_text, required_selector,
+};
+use crate::diagnostic::{Diagnostic, FieldPath};
+use crate::duration;
+use crate::resources::rollout_policy::{
+    AfterTimeout, Canary, DrainLimit, Gate, OnFailure, Order, RolloutPolicySpec,
+};
+use crate::selector::Selector;
+
+/// The longest soak or timeout: 90 days.
+const MAX_DURATION: SignedDuration = SignedDuration::from_hours(90 * 24);
+
+/// How many levels below `spec` an error names, as in `spec.windows[0].days`.
+const ERROR_PATH_DEPTH: usize = 3;
+
+/// A RolloutPolicy's spec after validation.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ValidatedRolloutPolicy {
+    /// The settings for canaries, if the policy uses them.
+    pub canaries: Option<CanarySettings>,
+    /// Whether a failure rolls the pool back. Otherwise it halts the rollout.
+    pub rolls_back: bool,
+    /// How long a node has after its drain to be done and Ready.
+    pub node_timeout: SignedDuration,
+    /// When nodes may start.
+    pub schedule: RolloutSchedule,
+    /// The name and the check of each health gate. [`Self::health_gates`] names the two parts.
+    pub gates: Vec<(String, HealthCheck)>,
+    /// Which nodes update first.
+    pub order: Order,
+    /// How long a drain may take, and what follows. [`Self::drain_timeout`] names the two parts.
+    pub drain: Option<(SignedDuration, AfterTimeout)>,
+    /// Settings that are valid, but are probably not what their author meant.
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// Which nodes take a new config first, and how long the other nodes wait for them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CanarySettings {
+    /// How many canaries there are.
+    pub count: usize,
+    /// How long the canaries must stay healthy before the other nodes start.
+    pub soak: SignedDuration,
+    selector: Option<Selector>,
+}
+
+/// A rollout policy's limit on the time that a drain takes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct DrainTimeout {
+    /// How long a drain may take, counted from the cordon.
+    pub timeout: SignedDuration,
+    /// What happens to a node whose drain takes longer.
+    pub after_timeout: AfterTimeout,
+}
+
+impl ValidatedRolloutPolicy {
+    /// Validates any JSON value as the spec of a RolloutPolicy, and stops at the first error.
+    pub fn read(json: &Value) -> Result<Self, Diagnostic> {
+        let spec: RolloutPolicySpec = deserialize_spec(json, ERROR_PATH_DEPTH)?;
+        let root = FieldPath::spec();
+
+        if let Some(label) = &spec.order.by_label {
+            check_prefixed_name(&root.key("order").key("byLabel"), label)?;
+        }
+        let canaries = match &spec.canary {
+            Some(canary) => Some(CanarySettings::new(&root.key("canary"), canary)?),
+            None => None,
+        };
+        let node_timeout = parse_timeout(root.key("nodeTimeout"), &spec.node_timeout)?;
+        let schedule = RolloutSchedule::new(&spec)?;
+        let gates = validate_gates(&root.key("gates"), &spec.gates)?;
+        let drain = match &spec.drain {
+            Some(limit) => Some(DrainTimeout::new(&root.key("drain"), limit)?),
+            None => None,
+        };
+
+        Ok(Self {
+            canaries,
+            rolls_back: spec.on_failure == OnFailure::Rollback,
+            node_timeout,
+            schedule,
+            gates,
+            order: spec.order,
+            drain: drain.map(|drain| (drain.timeout, drain.after_timeout)),
+            warnings: window_warnings(json),
+        })
+    }
+
+    /// The health gates, in the order in which the spec lists them.
+    pub fn health_gates(&self) -> impl Iterator<Item = HealthGate<'_>> {
+        self.gates
+            .iter()
+            .map(|(name, check)| HealthGate { name, check })
+    }
+
+    /// The limit on drains, if the policy sets one.
+    pub fn drain_timeout(&self) -> Option<DrainTimeout> {
+        let (timeout, after_timeout) = self.drain?;
+        Some(DrainTimeout {
+            timeout,
+            after_timeout,
+        })
+    }
+}
+
+impl CanarySettings {
+    fn new(field: &FieldPath, canary: &Canary) -> Result<Self, Diagnostic> {
+        let Ok(count @ 1..) = usize::try_from(canary.nodes) else {
+            return Err(field_error(
+                field.key("nodes"),
+                "it is less than 1",
+                "write 1 or more",
+            ));
+        };
+        let soak = parse_duration(field.key("soak"), &canary.soak)?;
+        let selector = match &canary.selector {
+            Some(selector) => Some(required_selector(&field.key("selector"), selector)?),
+            None => None,
+        };
+
+        Ok(Self {
+            count,
+            soak,
+            selector,
+        })
+    }
+
+    /// Whether `node` may be chosen as a canary.
+    pub fn is_eligible(&self, node: &NodeSummary) -> bool {
+        match &self.selector {
+            Some(selector) => selector.matches(|key| node.labels.get(key)),
+            None => true,
+        }
+    }
+}
+
+impl DrainTimeout {
+    fn new(field: &FieldPath, limit: &DrainLimit) -> Result<Self, Diagnostic> {
+        Ok(Self {
+            timeout: parse_timeout(field.key("timeout"), &limit.timeout)?,
+            after_timeout: limit.after_timeout,
+        })
+    }
+}
+
+fn validate_gates(
+    field: &FieldPath,
+    gates: &[Gate],
+) -> Result<Vec<(String, HealthCheck)>, Diagnostic> {
+    let mut validated = Vec::new();
+    for (index, gate) in gates.iter().enumerate() {
+        let check = HealthCheck::new(&field.index(index, Some(&gate.name)), gate)?;
+        validated.push((gate.name.clone(), check));
+    }
+    Ok(validated)
+}
+
+/// Parses a duration of at most [`MAX_DURATION`].
+///
+/// Only the short form that the CRD's pattern allows is accepted, so that a policy which passes
+/// the CLI's preview is not refused by the API server for its spelling.
+fn parse_duration(field: FieldPath, text: &str) -> Result<SignedDuration, Diagnostic> {
+    let is_short_form = text
+        .bytes()
+        .all(|byte| byte.is_ascii_digit() || b".hms".contains(&byte));
+    if is_short_form
+        && let Ok(parsed) = duration::parse(text)
+        && let Ok(parsed) = SignedDuration::try_from(parsed)
+        && parsed <= MAX_DURATION
+    {
+        return Ok(parsed);
+    }
+
+    let remedy = "write a time such as 90s, 10m or 1h30m, up to 2160h";
+    Err(invalid_text(field, text, remedy))
+}
+
+/// Parses a duration that must not be zero.
+///
+/// Many tools read a timeout of zero as "no timeout", but here it would fail every node.
+fn parse_timeout(field: FieldPath, text: &str) -> Result<SignedDuration, Diagnostic> {
+    let timeout = parse_duration(field.clone(), text)?;
+    if timeout.is_zero() {
+        return Err(field_error(field, "it is zero", "write a longer time"));
+    }
+    Ok(timeout)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[track_caller]
+    fn assert_refused(spec: Value, expected: &str) {
+        let message = ValidatedRolloutPolicy::read(&spec).unwrap_err().to_string();
+
+        assert!(message.contains(expected), "{message}");
+    }
+
+    fn spec_with_gate(kind: &str, check: Value) -> Value {
+        json!({"gates": [{"name": "g", kind: check}]})
+    }
+
+    #[test]
+    fn an_unknown_time_zone_is_refused() {
+        assert_refused(
+            json!({"timeZone": "Europe/Berlinn"}),
+            r#"spec.timeZone: "Europe/Berlinn" is not a time zone"#,
+        );
+        assert_refused(json!({"timeZone": "Etc/Unknown"}), "spec.timeZone");
+    }
+
+    #[test]
+    fn a_soak_must_be_in_the_short_form_and_in_range() {
+        for soak in ["10", "-1m", "99999999h", "0", "2 hours", "PT5M", "2160h1s"] {
+            assert_refused(json!({"canary": {"soak": soak}}), "spec.canary.soak");
+        }
+    }
+
+    #[test]
+    fn canaries_must_be_able_to_match_a_node() {
+        let unknown_operator = json!({"matchExpressions": [{"key": "a", "operator": "Is"}]});
+
+        assert_refused(json!({"canary": {"nodes": 0}}), "spec.canary.nodes");
+        assert_refused(
+            json!({"canary": {"selector": {}}}),
+            "spec.canary.selector: it is empty",
+        );
+        assert_refused(
+            json!({"canary": {"selector": unknown_operator}}),
+            "selector.matchExpressions[0]",
+        );
+    }
+
+    #[test]
+    fn a_timeout_of_zero_is_refused() {
+        assert_refused(json!({"nodeTimeout": "0s"}), "spec.nodeTimeout: it is zero");
+    }
+
+    #[test]
+    fn a_misspelled_on_failure_is_refused() {
+        assert_refused(json!({"onFailure": "rollback"}), "spec.onFailure");
+    }
+
+    #[test]
+    fn an_invalid_window_is_refused() {
+        assert_refused(
+            json!({"windows": [{"start": "22:00", "end": "24:00"}]}),
+            "spec.windows[0].end",
+        );
+        assert_refused(
+            json!({"windows": [{"days": ["Saturday"], "start": "22:00", "end": "23:00"}]}),
+            "spec.windows[0].days",
+        );
+    }
+
+    #[test]
+    fn an_invalid_freeze_is_refused() {
+        assert_refused(
+            json!({"freezes": [{"from": "2027-02-30", "until": "2027-03-01"}]}),
+            "spec.freezes[0].from",
+        );
+        assert_refused(
+            json!({"freezes": [{"from": "2027-12-20", "until": "2027-01-04"}]}),
+            "spec.freezes[0].until",
+        );
+    }
+
+    #[test]
+    fn the_order_must_name_a_valid_label() {
+        assert_refused(json!({"order": {"byLabel": "a b"}}), "spec.order.byLabel");
+    }
+
+    #[test]
+    fn a_health_gate_must_have_a_kind() {
+        assert_refused(json!({"gates": [{"name": "g"}]}), "exactly one of pods");
+    }
+
+    #[test]
+    fn a_health_gate_must_be_safe_in_a_url() {
+        let pods = json!({"selector": {"matchLabels": {"a": "b,c=d"}}});
+        let object = json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "name": "../../secrets/a",
+            "condition": "Ready",
+        });
+        let query = json!({"url": "prometheus:9090", "query": "up"});
+
+        assert_refused(spec_with_gate("pods", pods), "pods.selector");
+        assert_refused(spec_with_gate("object", object), "object.name");
+        assert_refused(spec_with_gate("prometheus", query), "prometheus.url");
+    }
+
+    #[test]
+    fn a_soak_may_be_zero_and_a_timeout_may_mix_units() {
+        let spec = json!({"canary": {"soak": "0s"}, "drain": {"timeout": "1h30m"}});
+
+        let policy = ValidatedRolloutPolicy::read(&spec).unwrap();
+
+        let drain = policy.drain_timeout().unwrap();
+        assert_eq!(drain.timeout, SignedDuration::from_mins(90));
+    }
+}
