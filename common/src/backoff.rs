@@ -2,23 +2,26 @@
 
 use std::time::Duration;
 
-const FIRST: Duration = Duration::from_millis(200);
-const LONGEST: Duration = Duration::from_secs(15);
+const FIRST_DELAY: Duration = Duration::from_millis(200);
+const MAX_DELAY: Duration = Duration::from_secs(15);
 
-/// Doubles with each failure, with jitter so that retries do not march in step. The default is a fresh start.
+/// An exponential backoff. To reset it after a success, replace it with `Backoff::default()`.
 #[derive(Clone, Debug, Default)]
 pub struct Backoff {
     failures: u32,
 }
 
 impl Backoff {
-    /// Counts a failure, and returns how long to wait.
+    /// Counts a failure, and returns how long to wait before the next attempt.
     pub fn fail(&mut self) -> Duration {
-        let ceiling = FIRST
-            .saturating_mul(2u32.saturating_pow(self.failures))
-            .min(LONGEST);
+        let factor = 2u32.saturating_pow(self.failures);
+        let full_delay = FIRST_DELAY.saturating_mul(factor).min(MAX_DELAY);
         self.failures = self.failures.saturating_add(1);
-        ceiling.mul_f64(0.5 + fastrand::f64() / 2.0)
+
+        // Wait for a random 50% to 100% of the delay, so that processes which failed together do
+        // not all retry together.
+        let jitter = 0.5 + fastrand::f64() / 2.0;
+        full_delay.mul_f64(jitter)
     }
 }
 
@@ -27,15 +30,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn grows_to_a_ceiling_and_stays_there() {
+    fn the_delay_grows_to_a_maximum_and_keeps_its_jitter() {
         let mut backoff = Backoff::default();
+
         let delays: Vec<_> = (0..100).map(|_| backoff.fail()).collect();
-        assert!(delays[0] <= FIRST);
-        assert!(
-            delays[7..]
-                .iter()
-                .all(|delay| (LONGEST / 2..=LONGEST).contains(delay))
-        );
+
+        assert!(delays[0] <= FIRST_DELAY);
+        for delay in &delays[7..] {
+            assert!((MAX_DELAY / 2..=MAX_DELAY).contains(delay), "{delay:?}");
+        }
         assert_ne!(delays[98], delays[99]);
     }
 }

@@ -1,4 +1,4 @@
-//! The metrics that every process has.
+//! The Prometheus metrics that every process has.
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -7,34 +7,36 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
-type ByReconciler = [(&'static str, &'static str); 1];
+/// A label set that holds only the label `reconciler`.
+type ReconcilerLabel = [(&'static str, &'static str); 1];
 
+/// The metrics of a whole process. Clones share the same values.
 #[derive(Clone)]
 pub(crate) struct Metrics {
     pub(crate) leader: Gauge,
-    duration: Family<ByReconciler, Histogram>,
-    errors: Family<ByReconciler, Counter>,
+    reconcile_durations: Family<ReconcilerLabel, Histogram>,
+    reconcile_errors: Family<ReconcilerLabel, Counter>,
 }
 
-/// One reconciler's share.
-pub(crate) struct LoopMetrics {
+/// The metrics of one reconciler.
+pub(crate) struct ReconcilerMetrics {
     pub(crate) duration: Histogram,
     pub(crate) errors: Counter,
 }
 
 impl Metrics {
-    pub(super) fn register(registry: &mut Registry, version: &str) -> Self {
+    /// Creates the metrics and adds them to `registry`.
+    pub(crate) fn register(registry: &mut Registry, build_version: &str) -> Self {
         let metrics = Self {
             leader: Gauge::default(),
-            duration: Family::new_with_constructor(|| {
-                Histogram::new(exponential_buckets(0.001, 4.0, 8))
-            }),
-            errors: Family::default(),
+            reconcile_durations: Family::new_with_constructor(duration_histogram),
+            reconcile_errors: Family::default(),
         };
+
         registry.register(
             "mco_build",
             "The build version",
-            Info::new([("version", version.to_owned())]),
+            Info::new([("version", build_version.to_owned())]),
         );
         registry.register(
             "mco_leader",
@@ -44,21 +46,26 @@ impl Metrics {
         registry.register(
             "mco_reconcile_duration_seconds",
             "How long passes take",
-            metrics.duration.clone(),
+            metrics.reconcile_durations.clone(),
         );
         registry.register(
             "mco_reconcile_errors",
             "Passes that failed",
-            metrics.errors.clone(),
+            metrics.reconcile_errors.clone(),
         );
         metrics
     }
 
-    pub(crate) fn of(&self, reconciler: &'static str) -> LoopMetrics {
-        let labels = [("reconciler", reconciler)];
-        LoopMetrics {
-            duration: self.duration.get_or_create_owned(&labels),
-            errors: self.errors.get_or_create_owned(&labels),
+    pub(crate) fn for_reconciler(&self, name: &'static str) -> ReconcilerMetrics {
+        let labels = [("reconciler", name)];
+        ReconcilerMetrics {
+            duration: self.reconcile_durations.get_or_create_owned(&labels),
+            errors: self.reconcile_errors.get_or_create_owned(&labels),
         }
     }
+}
+
+/// A histogram with buckets from 1 millisecond to about 16 seconds.
+fn duration_histogram() -> Histogram {
+    Histogram::new(exponential_buckets(0.001, 4.0, 8))
 }

@@ -1,62 +1,40 @@
-//! The client. Every call has a deadline, and every write checks first that we still lead.
+//! The client for the API server.
+//!
+//! It adds two rules to kube's client. Every request has a deadline, and every write first checks
+//! that this process is still the leader and is not shutting down.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kube::api::{
-    ApiResource, DeleteParams, DynamicObject, GetParams, Patch, PatchParams, PostParams,
-    Preconditions,
-};
-use kube::core::Request;
-use kube::{Client, Config, Resource};
+use kube::api::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::core::request::Error as BuildError;
+use kube::{Client, Config};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::ApiError;
+use super::endpoint::Endpoint;
+use super::error::ApiError;
 
-const DEADLINE: Duration = Duration::from_secs(10);
+const REQUEST_DEADLINE: Duration = Duration::from_secs(10);
 
-type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+/// An HTTP request, or the reason why it could not be built.
+type BuiltRequest = Result<http::Request<Vec<u8>>, BuildError>;
 
-/// Where the objects of one kind live.
-#[derive(Clone, Debug)]
-pub struct Endpoint {
-    kind: String,
-    path: String,
-}
-
-impl Endpoint {
-    /// The objects of kind `K`, in a namespace if it has them.
-    pub fn of<K: Resource<DynamicType = ()>>(namespace: Option<&str>) -> Self {
-        Self {
-            kind: K::kind(&()).into(),
-            path: K::url_path(&(), namespace),
-        }
-    }
-
-    /// Likewise for a kind that was found by discovery.
-    pub fn discovered(resource: &ApiResource, namespace: Option<&str>) -> Self {
-        Self {
-            kind: resource.kind.clone(),
-            path: DynamicObject::url_path(resource, namespace),
-        }
-    }
-}
-
-/// A connection to the API server.
+/// A connection to the API server. Clones share the connection.
 #[derive(Clone)]
 pub struct Cluster {
     client: Client,
     config: Arc<Config>,
-    manager: &'static str,
-    /// Until when our lease lets us write; `None` when there is no election.
-    lease: Option<watch::Receiver<Instant>>,
+    field_manager: &'static str,
+    /// The time until which our Lease allows writes, or `None` if there is no election.
+    lease_valid_until: Option<watch::Receiver<Instant>>,
     stop: CancellationToken,
 }
 
+/// The only part of the reply to a write that most callers need.
 #[derive(Deserialize)]
 struct Reply {
     metadata: ReplyMetadata,
@@ -68,276 +46,276 @@ struct ReplyMetadata {
     resource_version: String,
 }
 
+/// Construction and reads.
 impl Cluster {
-    pub(crate) fn new(config: Config, manager: &'static str) -> kube::Result<Self> {
-        let client = config.clone().try_into()?;
+    pub(crate) fn new(config: Config, field_manager: &'static str) -> kube::Result<Self> {
         Ok(Self {
-            client,
-            config: config.into(),
-            manager,
-            lease: None,
+            client: Client::try_from(config.clone())?,
+            config: Arc::new(config),
+            field_manager,
+            lease_valid_until: None,
             stop: CancellationToken::new(),
         })
     }
 
-    pub(crate) fn address(&self) -> String {
-        self.config.cluster_url.to_string()
-    }
-
-    /// Asks the API server something over a new connection. An open one can outlive a change that blocks new ones.
-    pub async fn probe(&self) -> Result<(), ApiError> {
-        let ask = async {
-            Client::try_from(Config::clone(&self.config))?
-                .list_core_api_versions()
-                .await
-        };
-        Self::call("reach the API server", ask).await.map(drop)
-    }
-
-    /// A copy that refuses to write once the lease has run out or `stop` is cancelled.
-    pub(crate) fn limited(
+    /// A copy that refuses to write once the Lease has run out or `stop` is cancelled.
+    pub(crate) fn with_write_guard(
         &self,
-        lease: Option<watch::Receiver<Instant>>,
+        lease_valid_until: Option<watch::Receiver<Instant>>,
         stop: CancellationToken,
     ) -> Self {
         Self {
-            lease,
+            lease_valid_until,
             stop,
             ..self.clone()
         }
     }
 
-    pub(crate) fn manager(&self) -> &'static str {
-        self.manager
+    /// The URL of the API server.
+    pub(crate) fn address(&self) -> String {
+        self.config.cluster_url.to_string()
     }
 
-    /// The underlying client, for reads.
+    /// The name of this program, under which the API server records its writes.
+    pub(crate) fn field_manager(&self) -> &'static str {
+        self.field_manager
+    }
+
+    /// The underlying client. Use it only for reads, since it does not check the Lease.
     pub fn client(&self) -> Client {
         self.client.clone()
     }
 
-    /// Awaits a call, with the deadline. `action` completes "cannot ...".
+    /// Awaits a request that was made with the underlying client, but not past the deadline.
+    ///
+    /// `action` completes the words "cannot ..." in the error message.
     pub async fn call<T>(
         action: &str,
         call: impl Future<Output = kube::Result<T>>,
     ) -> Result<T, ApiError> {
-        match tokio::time::timeout(DEADLINE, call).await {
-            Ok(outcome) => outcome.map_err(|error| ApiError::new(action, &error)),
-            Err(_) => Err(ApiError::Unknown {
+        match tokio::time::timeout(REQUEST_DEADLINE, call).await {
+            Ok(Ok(reply)) => Ok(reply),
+            Ok(Err(error)) => Err(ApiError::new(action, &error)),
+            Err(_elapsed) => Err(ApiError::Unknown {
                 action: action.into(),
-                message: format!("no answer in {DEADLINE:?}"),
+                message: format!("no answer in {REQUEST_DEADLINE:?}"),
             }),
         }
     }
 
-    /// Where a kind is served, and whether it has namespaces; `None` if the cluster lacks it in that version.
-    pub async fn discover(
-        &self,
-        api_version: &str,
-        kind: &str,
-    ) -> Result<Option<(ApiResource, bool)>, ApiError> {
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-        let action = format!("list the kinds in {api_version}");
-        let listed = match group {
-            "" => Self::call(&action, self.client.list_core_api_resources(api_version)).await,
-            _ => Self::call(&action, self.client.list_api_group_resources(api_version)).await,
+    /// Checks that the API server can be reached over a new connection.
+    ///
+    /// The existing connection would prove too little, because it can survive a change to the
+    /// host's network that blocks new connections.
+    pub async fn probe(&self) -> Result<(), ApiError> {
+        let request = async {
+            let new_client = Client::try_from(Config::clone(&self.config))?;
+            new_client.list_core_api_versions().await
         };
-        let all = match listed {
-            Err(ApiError::Refused { code: 404, .. }) => Vec::new(),
-            listed => listed?.resources,
-        };
-        let found = all
-            .into_iter()
-            .find(|resource| resource.kind == kind && !resource.name.contains('/'));
-        let name = kube::core::GroupVersionKind::gvk(group, version, kind);
-        Ok(found.map(|found| {
-            (
-                ApiResource::from_gvk_with_plural(&name, &found.name),
-                found.namespaced,
-            )
-        }))
+        Self::call("reach the API server", request).await?;
+        Ok(())
     }
 
-    /// An object of any kind, if it exists.
-    pub async fn get(&self, at: &Endpoint, name: &str) -> Result<Option<Value>, ApiError> {
-        let get = async {
-            let request = Request::new(&at.path)
-                .get(name, &GetParams::default())
-                .map_err(kube::Error::BuildRequest)?;
-            match self.client.request(request).await {
+    /// Gets an object of any kind. Returns `None` if it does not exist.
+    pub async fn get(&self, endpoint: &Endpoint, name: &str) -> Result<Option<Value>, ApiError> {
+        let request = endpoint.request().get(name, &GetParams::default());
+        let get_if_exists = async {
+            match self.send(request).await {
+                Ok(object) => Ok(Some(object)),
                 Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
-                found => found.map(Some),
+                Err(error) => Err(error),
             }
         };
-        Self::call(&format!("get {} {name}", at.kind), get).await
+        Self::call(&endpoint.describe("get", name), get_if_exists).await
     }
 
-    /// Applies an object on the server, taking over the fields that it sets, and returns the result.
+    async fn send<T: DeserializeOwned>(&self, request: BuiltRequest) -> kube::Result<T> {
+        let request = request.map_err(kube::Error::BuildRequest)?;
+        self.client.request(request).await
+    }
+}
+
+/// Writes.
+impl Cluster {
+    /// Applies an object with server-side apply, and returns the object as it was stored.
+    ///
+    /// The apply is forced, so it takes over the fields that it sets from any other manager.
     pub async fn apply(
         &self,
-        at: &Endpoint,
+        endpoint: &Endpoint,
         name: &str,
         object: &Value,
     ) -> Result<Value, ApiError> {
-        let request =
-            Request::new(&at.path).patch(name, &self.patch_params().force(), &Patch::Apply(object));
-        self.send("apply", at, name, request).await
+        let params = self.patch_params().force();
+        let request = endpoint
+            .request()
+            .patch(name, &params, &Patch::Apply(object));
+        self.write(&endpoint.describe("apply", name), request).await
     }
 
     /// Creates an object, and returns its resource version.
     pub async fn create(
         &self,
-        at: &Endpoint,
+        endpoint: &Endpoint,
         name: &str,
         object: &impl Serialize,
     ) -> Result<String, ApiError> {
-        let request =
-            encode(object).and_then(|body| Request::new(&at.path).create(&self.post(), body));
-        self.write("create", at, name, request).await
+        let params = self.post_params();
+        let request = to_json(object).and_then(|body| endpoint.request().create(&params, body));
+        let action = endpoint.describe("create", name);
+        self.write_for_version(&action, request).await
     }
 
-    /// Replaces an object, and returns its resource version.
+    /// Replaces an object, and returns its new resource version.
     pub async fn replace(
         &self,
-        at: &Endpoint,
+        endpoint: &Endpoint,
         name: &str,
         object: &impl Serialize,
     ) -> Result<String, ApiError> {
-        let request = encode(object)
-            .and_then(|body| Request::new(&at.path).replace(name, &self.post(), body));
-        self.write("replace", at, name, request).await
+        let params = self.post_params();
+        let request =
+            to_json(object).and_then(|body| endpoint.request().replace(name, &params, body));
+        let action = endpoint.describe("replace", name);
+        self.write_for_version(&action, request).await
     }
 
-    /// Replaces the status of `object`, and returns its resource version.
+    /// Replaces an object's status with that of `object`, and returns its new resource version.
     pub(crate) async fn replace_status(
         &self,
-        at: &Endpoint,
+        endpoint: &Endpoint,
         name: &str,
         object: &impl Serialize,
     ) -> Result<String, ApiError> {
-        let request = encode(object).and_then(|body| {
-            Request::new(&at.path).replace_subresource("status", name, &self.post(), body)
-        });
-        self.write("update the status of", at, name, request).await
+        let params = self.post_params();
+        let builder = endpoint.request();
+        let request = to_json(object)
+            .and_then(|body| builder.replace_subresource("status", name, &params, body));
+        let action = endpoint.describe("update the status of", name);
+        self.write_for_version(&action, request).await
     }
 
-    /// Merges `patch` into an object if it is still at `version`, and returns its new resource version.
+    /// Merges `patch` into an object if its resource version is still `version`, and returns its
+    /// new resource version.
     pub async fn patch(
         &self,
-        at: &Endpoint,
+        endpoint: &Endpoint,
         name: &str,
         version: &str,
         patch: Value,
     ) -> Result<String, ApiError> {
-        let request = Request::new(&at.path).patch_metadata(
-            name,
-            &self.patch_params(),
-            &only_at(version, patch),
-        );
-        self.write("update", at, name, request).await
+        let params = self.patch_params();
+        let patch = merge_patch_at_version(version, patch);
+        // `patch_metadata` can change any field. It only limits the reply to the metadata.
+        let request = endpoint.request().patch_metadata(name, &params, &patch);
+        let action = endpoint.describe("update", name);
+        self.write_for_version(&action, request).await
     }
 
-    /// Likewise for the status.
+    /// Merges `status` into an object's status if its resource version is still `version`, and
+    /// returns its new resource version.
     pub async fn patch_status(
         &self,
-        at: &Endpoint,
+        endpoint: &Endpoint,
         name: &str,
         version: &str,
         status: Value,
     ) -> Result<String, ApiError> {
-        let patch = only_at(version, serde_json::json!({"status": status}));
-        let request =
-            Request::new(&at.path).patch_subresource("status", name, &self.patch_params(), &patch);
-        self.write("update the status of", at, name, request).await
+        let params = self.patch_params();
+        let patch = merge_patch_at_version(version, json!({"status": status}));
+        let request = endpoint
+            .request()
+            .patch_subresource("status", name, &params, &patch);
+        let action = endpoint.describe("update the status of", name);
+        self.write_for_version(&action, request).await
     }
 
-    /// Deletes an object if it is still at `version`.
-    pub async fn delete(&self, at: &Endpoint, name: &str, version: &str) -> Result<(), ApiError> {
-        let only = Preconditions {
+    /// Deletes an object if its resource version is still `version`.
+    pub async fn delete(
+        &self,
+        endpoint: &Endpoint,
+        name: &str,
+        version: &str,
+    ) -> Result<(), ApiError> {
+        let params = DeleteParams::background().preconditions(Preconditions {
             resource_version: Some(version.into()),
             uid: None,
-        };
-        let request =
-            Request::new(&at.path).delete(name, &DeleteParams::background().preconditions(only));
-        self.send::<IgnoredAny>("delete", at, name, request)
-            .await
-            .map(drop)
+        });
+        let request = endpoint.request().delete(name, &params);
+        let action = endpoint.describe("delete", name);
+        self.write::<IgnoredAny>(&action, request).await?;
+        Ok(())
     }
 
-    /// Evicts the pod with this UID, and never a successor of the same name.
-    pub async fn evict(&self, at: &Endpoint, name: &str, uid: &str) -> Result<(), ApiError> {
-        let eviction = serde_json::json!({
+    /// Evicts a pod. The UID makes sure that a newer pod of the same name is left alone.
+    pub async fn evict(&self, endpoint: &Endpoint, name: &str, uid: &str) -> Result<(), ApiError> {
+        let eviction = json!({
             "apiVersion": "policy/v1",
             "kind": "Eviction",
             "metadata": {"name": name},
             "deleteOptions": {"preconditions": {"uid": uid}},
         });
-        let request = encode(&eviction).and_then(|body| {
-            Request::new(&at.path).create_subresource("eviction", name, &self.post(), body)
-        });
-        self.send::<IgnoredAny>("evict", at, name, request)
-            .await
-            .map(drop)
+        let params = self.post_params();
+        let builder = endpoint.request();
+        let request = to_json(&eviction)
+            .and_then(|body| builder.create_subresource("eviction", name, &params, body));
+        let action = endpoint.describe("evict", name);
+        self.write::<IgnoredAny>(&action, request).await?;
+        Ok(())
     }
 
-    async fn write(
+    /// Sends a write, and returns the resource version that it produced.
+    async fn write_for_version(
         &self,
-        verb: &str,
-        at: &Endpoint,
-        name: &str,
-        request: Built,
+        action: &str,
+        request: BuiltRequest,
     ) -> Result<String, ApiError> {
-        Ok(self
-            .send::<Reply>(verb, at, name, request)
-            .await?
-            .metadata
-            .resource_version)
+        let reply: Reply = self.write(action, request).await?;
+        Ok(reply.metadata.resource_version)
     }
 
-    async fn send<T: DeserializeOwned>(
+    /// Sends a write, unless this process must no longer write.
+    async fn write<T: DeserializeOwned>(
         &self,
-        verb: &str,
-        at: &Endpoint,
-        name: &str,
-        request: Built,
+        action: &str,
+        request: BuiltRequest,
     ) -> Result<T, ApiError> {
-        // The clock is read here, not in a timer: a process that was frozen must not write before its timers fire.
-        if self.stop.is_cancelled()
-            || self
-                .lease
-                .as_ref()
-                .is_some_and(|until| Instant::now() >= *until.borrow())
-        {
+        if self.stop.is_cancelled() || self.has_lease_run_out() {
             return Err(ApiError::Stopped);
         }
-        let send = async {
-            self.client
-                .request(request.map_err(kube::Error::BuildRequest)?)
-                .await
-        };
-        Self::call(&format!("{verb} {} {name}", at.kind), send).await
+        Self::call(action, self.send(request)).await
     }
 
-    fn post(&self) -> PostParams {
+    /// Reads the clock instead of relying on a timer. A process that was frozen past the end of
+    /// its Lease could otherwise write in the moment before its timers fire.
+    fn has_lease_run_out(&self) -> bool {
+        match &self.lease_valid_until {
+            Some(valid_until) => Instant::now() >= *valid_until.borrow(),
+            None => false,
+        }
+    }
+
+    fn post_params(&self) -> PostParams {
         PostParams {
-            field_manager: Some(self.manager.into()),
+            field_manager: Some(self.field_manager.into()),
             ..PostParams::default()
         }
     }
 
     fn patch_params(&self) -> PatchParams {
         PatchParams {
-            field_manager: Some(self.manager.into()),
+            field_manager: Some(self.field_manager.into()),
             ..PatchParams::default()
         }
     }
 }
 
-fn encode(object: &impl Serialize) -> Result<Vec<u8>, kube::core::request::Error> {
-    serde_json::to_vec(object).map_err(kube::core::request::Error::SerializeBody)
+fn to_json(object: &impl Serialize) -> Result<Vec<u8>, BuildError> {
+    serde_json::to_vec(object).map_err(BuildError::SerializeBody)
 }
 
-fn only_at(version: &str, mut patch: Value) -> Patch<Value> {
+/// A merge patch that the API server refuses unless the object is still at `version`.
+fn merge_patch_at_version(version: &str, mut patch: Value) -> Patch<Value> {
     patch["metadata"]["resourceVersion"] = version.into();
     Patch::Merge(patch)
 }

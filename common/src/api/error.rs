@@ -1,74 +1,83 @@
-//! A failed call, sorted by what the caller can know about its effect.
+//! The error of a request to the API server, classified by what the caller can know of its effect.
 
 use std::error::Error;
 
-/// Why a call to the API server failed. Each message says what to do.
+use kube::core::Status;
+
+const CREATE_NAMESPACE: &str = "; create it, or name another with --namespace";
+const INSTALL_CRDS: &str =
+    "; install the CRDs with: machine-config-operator crds | kubectl apply --server-side -f -";
+const RENEW_CREDENTIALS: &str =
+    "; the credentials were not accepted, so renew those in the kubeconfig";
+const GRANT_PERMISSION: &str = "; grant that permission to this account";
+
+/// Why a request to the API server failed. Where there is a remedy, the message includes it.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ApiError {
-    /// The object changed, appeared or vanished since we read it. Nothing was written, and the watch will tell.
+    /// The object was changed, created or deleted after we read it. Nothing was written, and the
+    /// watch will deliver the newer state.
     #[error("cannot {action}: {message}")]
     Stale {
-        /// What was tried.
+        /// What the request tried to do.
         action: String,
-        /// The server's words.
+        /// The API server's message.
         message: String,
     },
-    /// The server said no. Nothing was written.
+    /// The API server refused the request. Nothing was written.
     #[error("cannot {action}: {message}")]
     Refused {
-        /// What was tried.
+        /// What the request tried to do.
         action: String,
-        /// The HTTP status.
+        /// The HTTP status code.
         code: u16,
-        /// The server's words, and the remedy.
+        /// The API server's message, followed by the remedy if one is known.
         message: String,
     },
-    /// No clear answer. A write may have happened, or may yet.
+    /// There was no clear answer. A write may have happened, or may still happen later.
     #[error("cannot {action}: {message}; check that the API server is up and can be reached")]
     Unknown {
-        /// What was tried.
+        /// What the request tried to do.
         action: String,
         /// What went wrong.
         message: String,
     },
-    /// We no longer lead, or are shutting down. Nothing was sent.
+    /// This process is no longer the leader, or is shutting down. Nothing was sent.
     #[error("this process has stopped writing")]
     Stopped,
 }
 
 impl ApiError {
+    /// Classifies an error of kube's client. `action` completes the words "cannot ...".
     pub(crate) fn new(action: &str, error: &kube::Error) -> Self {
-        let action = action.to_owned();
-        let kube::Error::Api(status) = error else {
-            return Self::Unknown {
-                action,
+        match error {
+            kube::Error::Api(status) => Self::from_status(action, status),
+            _ => Self::Unknown {
+                action: action.into(),
                 message: root_cause(error),
-            };
-        };
-        // Only its cause names the PodDisruptionBudget that refused an eviction.
-        let causes = status.details.iter().flat_map(|details| &details.causes);
-        let budgets = causes
-            .filter(|cause| cause.reason == "DisruptionBudget")
-            .map(|cause| &cause.message);
-        let words = std::iter::once(&status.message)
-            .chain(budgets)
-            .flat_map(|text| text.split_whitespace());
-        let message = words.collect::<Vec<_>>().join(" ");
-        let missing = status
-            .details
-            .as_ref()
-            .filter(|details| !details.name.is_empty())
-            .map(|details| &*details.kind);
-        let remedy = match (status.code, missing) {
-            (404, Some("namespaces")) => "; create it, or name another with --namespace",
-            (409 | 410, _) | (404, Some(_)) => return Self::Stale { action, message },
-            (404, None) => {
-                "; install the CRDs with: machine-config-operator crds | kubectl apply --server-side -f -"
-            }
-            (401, _) => "; the credentials were not accepted, so renew those in the kubeconfig",
-            (403, _) if message.contains("cannot") => "; grant that permission to this account",
-            (400..500, _) if status.code != 408 => "",
+            },
+        }
+    }
+
+    /// Classifies a failure that the API server itself reported.
+    pub(crate) fn from_status(action: &str, status: &Status) -> Self {
+        let action = action.to_owned();
+        let message = one_line_message(status);
+
+        let remedy = match status.code {
+            404 => match resource_of_named_object(status) {
+                Some("namespaces") => CREATE_NAMESPACE,
+                Some(_) => return Self::Stale { action, message },
+                // No object is named, so the API server does not know the resource at all.
+                None => INSTALL_CRDS,
+            },
+            409 | 410 => return Self::Stale { action, message },
+            401 => RENEW_CREDENTIALS,
+            // RBAC says "User ... cannot ...". Admission also answers 403, but in other words.
+            403 if message.contains("cannot") => GRANT_PERMISSION,
+            // A request that timed out may still have had its effect.
+            408 => return Self::Unknown { action, message },
+            400..500 => "",
             _ => return Self::Unknown { action, message },
         };
         Self::Refused {
@@ -78,21 +87,100 @@ impl ApiError {
         }
     }
 
-    /// Whether it is an ordinary part of working from a cache, and not worth a warning.
+    /// Whether the error is a normal result of working from a cache or of shutting down, and so is
+    /// not worth a warning.
     pub fn is_routine(&self) -> bool {
         matches!(self, Self::Stale { .. } | Self::Stopped)
     }
 
-    /// Whether trying again is unlikely to help until someone acts.
+    /// Whether a retry is unlikely to succeed until someone intervenes.
     pub fn is_lasting(&self) -> bool {
-        matches!(self, Self::Refused { code, .. } if *code != 429)
+        match self {
+            Self::Refused { code, .. } => *code != http::StatusCode::TOO_MANY_REQUESTS.as_u16(),
+            _ => false,
+        }
     }
 }
 
-/// The outer layers say only "client error".
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source())
-        .last()
-        .unwrap_or(error)
-        .to_string()
+/// The API server's message, on one line.
+fn one_line_message(status: &Status) -> String {
+    let mut words: Vec<&str> = status.message.split_whitespace().collect();
+
+    // When a PodDisruptionBudget refuses an eviction, only the cause gives the budget's name.
+    if let Some(details) = &status.details {
+        for cause in &details.causes {
+            if cause.reason == "DisruptionBudget" {
+                words.extend(cause.message.split_whitespace());
+            }
+        }
+    }
+    words.join(" ")
+}
+
+/// If the status is about one named object, the resource of that object, such as `nodes`.
+fn resource_of_named_object(status: &Status) -> Option<&str> {
+    let details = status.details.as_ref()?;
+    if details.name.is_empty() {
+        return None;
+    }
+    Some(&details.kind)
+}
+
+/// The message of the innermost error. The outer errors say little more than "client error".
+fn root_cause(mut error: &(dyn Error + 'static)) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn classify(status: Value) -> ApiError {
+        ApiError::from_status("act", &serde_json::from_value(status).unwrap())
+    }
+
+    #[test]
+    fn a_conflict_or_a_deleted_object_is_routine() {
+        let deleted = json!({"code": 404, "details": {"kind": "nodes", "name": "a"}});
+
+        assert!(classify(json!({"code": 409})).is_routine());
+        assert!(classify(json!({"code": 410})).is_routine());
+        assert!(classify(deleted).is_routine());
+    }
+
+    #[test]
+    fn a_missing_namespace_or_resource_comes_with_its_remedy() {
+        let details = json!({"kind": "namespaces", "name": "a"});
+
+        let no_namespace = classify(json!({"code": 404, "details": details}));
+        let no_resource = classify(json!({"code": 404}));
+
+        assert!(no_namespace.to_string().ends_with(CREATE_NAMESPACE));
+        assert!(no_resource.to_string().ends_with(INSTALL_CRDS));
+    }
+
+    #[test]
+    fn a_timeout_or_a_server_error_leaves_the_effect_unknown() {
+        for code in [408, 500, 504] {
+            let error = classify(json!({"code": code}));
+
+            assert!(matches!(error, ApiError::Unknown { .. }), "{code}");
+        }
+    }
+
+    #[test]
+    fn a_refused_eviction_names_its_budget_and_can_be_retried() {
+        let cause = json!({"reason": "DisruptionBudget", "message": "Budget web\nneeds 2."});
+        let status = json!({"code": 429, "message": "No.", "details": {"causes": [cause]}});
+
+        let error = classify(status);
+
+        assert_eq!(error.to_string(), "cannot act: No. Budget web needs 2.");
+        assert!(!error.is_lasting());
+    }
 }

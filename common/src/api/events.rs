@@ -1,33 +1,45 @@
-//! Kubernetes events. They are a courtesy: one that cannot be written is logged and dropped.
+//! Kubernetes events.
+//!
+//! Nothing depends on an event, so an event that cannot be written is logged and dropped.
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{self, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use kube::Resource;
+use strum::Display;
 
-use crate::{Cluster, Endpoint};
+use super::cluster::Cluster;
+use super::endpoint::Endpoint;
 
-/// Where the API server wants events about cluster-scoped objects.
-pub(crate) const NAMESPACE: &str = "default";
+/// The namespace in which the API server expects events about cluster-scoped objects.
+pub(crate) const EVENT_NAMESPACE: &str = "default";
 
 /// Something that happened to a cluster-scoped object.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
-    about: ObjectReference,
-    type_: &'static str,
+    involved_object: ObjectReference,
+    type_: EventType,
     reason: &'static str,
     message: String,
-    key: Option<String>,
+    deduplication_key: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Display)]
+enum EventType {
+    #[strum(serialize = "Normal")]
+    Normal,
+    #[strum(serialize = "Warning")]
+    Warning,
 }
 
 impl Event {
-    /// An ordinary event about the object of kind `K` with this metadata.
+    /// A Normal event about the object of kind `K` that has the metadata `about`.
     pub fn normal<K: Resource<DynamicType = ()>>(
         about: &ObjectMeta,
         reason: &'static str,
         message: String,
     ) -> Self {
-        let about = ObjectReference {
+        let involved_object = ObjectReference {
             api_version: Some(K::api_version(&()).into()),
             kind: Some(K::kind(&()).into()),
             name: about.name.clone(),
@@ -35,75 +47,85 @@ impl Event {
             ..ObjectReference::default()
         };
         Self {
-            about,
-            type_: "Normal",
+            involved_object,
+            type_: EventType::Normal,
             reason,
             message,
-            key: None,
+            deduplication_key: None,
         }
     }
 
-    /// Likewise for something that should be looked at.
+    /// A Warning event about the object of kind `K` that has the metadata `about`.
     pub fn warning<K: Resource<DynamicType = ()>>(
         about: &ObjectMeta,
         reason: &'static str,
         message: String,
     ) -> Self {
         Self {
-            type_: "Warning",
+            type_: EventType::Warning,
             ..Self::normal::<K>(about, reason, message)
         }
     }
 
-    /// Of the object's events with this key only the first is stored, also across restarts.
-    pub fn once_per(self, key: String) -> Self {
-        Self {
-            key: Some(key),
-            ..self
+    /// Stores this event only if the object has no event with the same key yet.
+    ///
+    /// The key becomes part of the event's name, so the API server refuses the duplicates. This
+    /// works across restarts too.
+    pub fn once_per(mut self, key: String) -> Self {
+        self.deduplication_key = Some(key);
+        self
+    }
+
+    fn object_name(&self, now: Timestamp) -> String {
+        let uid = self.involved_object.uid.as_deref().unwrap_or("unknown");
+        match &self.deduplication_key {
+            Some(key) => format!("{uid}.{key}"),
+            None => format!("{uid}.{:x}", now.as_nanosecond()),
         }
     }
-}
 
-impl Cluster {
-    /// Logs an event and stores it.
-    pub async fn publish(
-        &self,
-        Event {
-            about,
-            type_,
-            reason,
-            message,
-            key,
-        }: Event,
-    ) {
-        tracing::info!(kind = about.kind, name = about.name, reason, "{message}");
-        let now = Timestamp::now();
-        let key = key.unwrap_or_else(|| format!("{:x}", now.as_nanosecond()));
-        let name = format!("{}.{key}", about.uid.as_deref().unwrap_or("unknown"));
-        let event = v1::Event {
+    fn into_object(self, name: &str, component: &str, now: Timestamp) -> v1::Event {
+        v1::Event {
             metadata: ObjectMeta {
-                name: Some(name.clone()),
+                name: Some(name.into()),
                 ..ObjectMeta::default()
             },
-            involved_object: about,
-            type_: Some(type_.into()),
-            reason: Some(reason.into()),
-            message: Some(message),
+            involved_object: self.involved_object,
+            type_: Some(self.type_.to_string()),
+            reason: Some(self.reason.into()),
+            message: Some(self.message),
             source: Some(EventSource {
-                component: Some(self.manager().into()),
+                component: Some(component.into()),
                 host: None,
             }),
             first_timestamp: Some(Time(now)),
             last_timestamp: Some(Time(now)),
             count: Some(1),
             ..v1::Event::default()
-        };
-        match self
-            .create(&Endpoint::of::<v1::Event>(Some(NAMESPACE)), &name, &event)
-            .await
+        }
+    }
+}
+
+impl Cluster {
+    /// Logs an event, and stores it in the cluster.
+    pub async fn publish(&self, event: Event) {
+        tracing::info!(
+            kind = event.involved_object.kind,
+            name = event.involved_object.name,
+            reason = event.reason,
+            "{}",
+            event.message
+        );
+
+        let now = Timestamp::now();
+        let name = event.object_name(now);
+        let object = event.into_object(&name, self.field_manager(), now);
+        let endpoint = Endpoint::of::<v1::Event>(Some(EVENT_NAMESPACE));
+
+        if let Err(error) = self.create(&endpoint, &name, &object).await
+            && !error.is_routine()
         {
-            Err(error) if !error.is_routine() => tracing::warn!("{error}"),
-            _ => {}
+            tracing::warn!("{error}");
         }
     }
 }

@@ -1,8 +1,8 @@
-//! Reading from and writing to the API server.
+//! Single requests to the API server. Start with [`cluster::Cluster`], the client.
 
 pub(crate) mod cluster;
+pub(crate) mod discovery;
+pub(crate) mod endpoint;
 pub(crate) mod error;
 pub(crate) mod events;
 pub(crate) mod raw;
-pub(crate) mod store;
-pub(crate) mod watch;

@@ -1,4 +1,7 @@
-//! An object whose spec and status are parsed later, so that one bad object cannot fail a whole list or watch.
+//! An object whose spec and status are kept as JSON text, and parsed on demand.
+//!
+//! If a watch parsed them, one malformed object would fail the whole list. With [`Raw`], the
+//! error belongs to that one object, and can be reported on it.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -10,11 +13,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-/// An object of kind `K`, as it came off the wire.
+/// How many levels below `spec` a [`SpecError`] names.
+const ERROR_PATH_DEPTH: usize = 4;
+
+/// An object of kind `K` of which only the metadata has been parsed.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Raw<K> {
-    /// Without the managed fields.
-    #[serde(deserialize_with = "metadata")]
+    /// The parts of the object's metadata that we use. The managed fields are not among them.
+    #[serde(deserialize_with = "deserialize_used_metadata")]
     pub metadata: ObjectMeta,
     spec: Option<Box<RawValue>>,
     status: Option<Box<RawValue>>,
@@ -22,67 +28,96 @@ pub struct Raw<K> {
     kind: PhantomData<K>,
 }
 
-impl<K> Raw<K> {
-    /// The spec, or the field that cannot be read and why.
-    pub fn spec<T: DeserializeOwned>(&self) -> Result<T, String> {
-        let mut json =
-            serde_json::Deserializer::from_str(self.spec.as_ref().map_or("{}", |spec| spec.get()));
-        serde_path_to_error::deserialize(&mut json).map_err(|error| {
-            let cause = error.inner().to_string();
-            let cause = cause
-                .rsplit_once(" at line ")
-                .map_or(&*cause, |(cause, _)| cause);
-            let path: Vec<_> = error
-                .path()
-                .iter()
-                .take(4)
-                .map(ToString::to_string)
-                .collect();
-            format!("spec.{} cannot be read ({cause})", path.join("."))
-        })
-    }
+/// An object's spec does not fit its type.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("spec.{field} cannot be read ({cause})")]
+#[non_exhaustive]
+pub struct SpecError {
+    /// The path of the field at fault, below `spec`.
+    pub field: String,
+    /// What is wrong with the field.
+    pub cause: String,
+}
 
-    /// The status. One that cannot be read counts as absent, so that its writer replaces it.
-    pub fn status<T: DeserializeOwned + Default>(&self) -> T {
-        self.status
-            .as_ref()
-            .and_then(|status| serde_json::from_str(status.get()).ok())
-            .unwrap_or_default()
+impl SpecError {
+    fn new(error: serde_path_to_error::Error<serde_json::Error>) -> Self {
+        let mut segments = Vec::new();
+        for segment in error.path().iter().take(ERROR_PATH_DEPTH) {
+            segments.push(segment.to_string());
+        }
+
+        // The line and column refer to the API server's JSON, which the user never sees.
+        let mut cause = error.inner().to_string();
+        if let Some(position_start) = cause.rfind(" at line ") {
+            cause.truncate(position_start);
+        }
+
+        Self {
+            field: segments.join("."),
+            cause,
+        }
     }
 }
 
-/// Managed fields are large, and mirror the object to any depth, so they are skipped unparsed.
-fn metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Kept {
-        name: Option<String>,
-        uid: Option<String>,
-        resource_version: Option<String>,
-        generation: Option<i64>,
-        creation_timestamp: Option<Time>,
-        deletion_timestamp: Option<Time>,
-        labels: Option<BTreeMap<String, String>>,
-        annotations: Option<BTreeMap<String, String>>,
-        owner_references: Option<Vec<OwnerReference>>,
-        finalizers: Option<Vec<String>>,
+impl<K> Raw<K> {
+    /// Parses the spec. A missing spec is read as an empty one.
+    pub fn parse_spec<T: DeserializeOwned>(&self) -> Result<T, SpecError> {
+        let json = match &self.spec {
+            Some(spec) => spec.get(),
+            None => "{}",
+        };
+        let mut deserializer = serde_json::Deserializer::from_str(json);
+        serde_path_to_error::deserialize(&mut deserializer).map_err(SpecError::new)
     }
-    let kept = Kept::deserialize(deserializer)?;
+
+    /// Parses the status. An unreadable status counts as missing, so that its writer replaces it.
+    pub fn status<T: DeserializeOwned + Default>(&self) -> T {
+        match &self.status {
+            Some(status) => serde_json::from_str(status.get()).unwrap_or_default(),
+            None => T::default(),
+        }
+    }
+}
+
+/// The fields of `ObjectMeta` that we use.
+///
+/// The point is to skip the managed fields unparsed. They are large, and they are nested as deeply
+/// as the object itself, which can be deeper than the parser allows.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct UsedMetadata {
+    name: Option<String>,
+    uid: Option<String>,
+    resource_version: Option<String>,
+    generation: Option<i64>,
+    creation_timestamp: Option<Time>,
+    deletion_timestamp: Option<Time>,
+    labels: Option<BTreeMap<String, String>>,
+    annotations: Option<BTreeMap<String, String>>,
+    owner_references: Option<Vec<OwnerReference>>,
+    finalizers: Option<Vec<String>>,
+}
+
+fn deserialize_used_metadata<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<ObjectMeta, D::Error> {
+    let used = UsedMetadata::deserialize(deserializer)?;
     Ok(ObjectMeta {
-        name: kept.name,
-        uid: kept.uid,
-        resource_version: kept.resource_version,
-        generation: kept.generation,
-        creation_timestamp: kept.creation_timestamp,
-        deletion_timestamp: kept.deletion_timestamp,
-        labels: kept.labels,
-        annotations: kept.annotations,
-        owner_references: kept.owner_references,
-        finalizers: kept.finalizers,
+        name: used.name,
+        uid: used.uid,
+        resource_version: used.resource_version,
+        generation: used.generation,
+        creation_timestamp: used.creation_timestamp,
+        deletion_timestamp: used.deletion_timestamp,
+        labels: used.labels,
+        annotations: used.annotations,
+        owner_references: used.owner_references,
+        finalizers: used.finalizers,
         ..ObjectMeta::default()
     })
 }
 
+/// A `Raw<K>` is served at the same endpoint as a `K`, so kube's `Api` can list and watch it.
 impl<K: Resource<DynamicType = ()>> Resource for Raw<K> {
     type DynamicType = ();
     type Scope = K::Scope;
@@ -109,5 +144,39 @@ impl<K: Resource<DynamicType = ()>> Resource for Raw<K> {
 
     fn meta_mut(&mut self) -> &mut ObjectMeta {
         &mut self.metadata
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use mco_crds::{MachineConfigPool, MachineConfigPoolSpec, MachineConfigPoolStatus};
+
+    use super::*;
+
+    fn pool(json: &str) -> Raw<MachineConfigPool> {
+        serde_json::from_str(json).unwrap()
+    }
+
+    #[test]
+    fn an_unreadable_spec_names_the_field_but_no_line() {
+        let pool = pool(r#"{"metadata": {}, "spec": {"paused": 1}}"#);
+
+        let error = pool.parse_spec::<MachineConfigPoolSpec>().unwrap_err();
+
+        assert_eq!(
+            error.to_string(),
+            "spec.paused cannot be read (invalid type: integer `1`, expected a boolean)"
+        );
+    }
+
+    #[test]
+    fn a_missing_spec_and_an_unreadable_status_read_as_empty() {
+        let pool = pool(r#"{"metadata": {}, "status": {"machineCount": "many"}}"#);
+
+        let spec: MachineConfigPoolSpec = pool.parse_spec().unwrap();
+        let status: MachineConfigPoolStatus = pool.status();
+
+        assert_eq!(spec, MachineConfigPoolSpec::default());
+        assert_eq!(status, MachineConfigPoolStatus::default());
     }
 }

@@ -1,4 +1,8 @@
-//! A watch that says when it is behind, so that nothing is decided from a cache that is known to be stale.
+//! A watch that says when it has fallen behind, so that nothing is decided from a stale cache.
+//!
+//! This builds on kube-runtime's `watcher`, but not on its `reflector`. After an error the watcher
+//! resumes by itself, and neither of the two can tell when the resumed watch has caught up. Here
+//! every error is reported as [`Change::Lost`], and the watch starts over with a full list.
 
 use std::fmt::Debug;
 use std::pin::pin;
@@ -9,28 +13,35 @@ use kube::api::{ApiResource, DynamicObject, PartialObjectMeta};
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
-use tokio::sync::watch;
 
-use crate::process::health::{Health, Hold};
-use crate::{ApiError, Backoff, Cluster};
+use crate::api::error::ApiError;
+use crate::backoff::Backoff;
+use crate::readiness::{NotReadyGuard, Readiness};
 
-/// A page is held in memory whole, and objects can be large.
+/// The number of objects in one page of a list. A whole page is in memory at once, and objects can
+/// be large.
 const PAGE_SIZE: u32 = 200;
+
+/// How long a list waits for its next page.
 const PAGE_DEADLINE: Duration = Duration::from_secs(60);
-/// A connection that died silently is noticed after this many seconds.
-const WATCH_SECONDS: u32 = 60;
 
-/// Less than the default settle time, so that a policy that comes with its CRD is seen before nodes move.
-const DISCOVERY_PERIOD: Duration = Duration::from_secs(2);
+/// How long one watch request lasts. A connection that died silently is noticed after this time.
+const WATCH_TIMEOUT_SECONDS: u32 = 60;
 
-/// What a watch has to tell.
+/// A watch that lasted longer than this was working, so its failure starts a new backoff.
+const BACKOFF_RESET_AFTER: Duration = Duration::from_secs(60);
+
+/// One event of a watch.
+///
+/// A watch first gives `Listed` for each object and then `Synced`. `Applied` and `Deleted` follow
+/// as objects change. `Lost` can come at any point, and the sequence then starts again.
 #[derive(Debug)]
 pub enum Change<K> {
-    /// What you have is no longer kept current. A whole new list follows.
+    /// The watch has failed, so the objects received so far may be out of date.
     Lost,
-    /// One object of that list.
+    /// One object of a list.
     Listed(K),
-    /// The list is complete: what was not in it is gone.
+    /// The list is complete. An object that was not in it no longer exists.
     Synced,
     /// An object was created or changed.
     Applied(K),
@@ -38,158 +49,140 @@ pub enum Change<K> {
     Deleted(K),
 }
 
-/// Feeds `sink` the objects that the selector `fields` picks, until it is dropped. It has no bearing on readiness.
+/// Watches the objects that match the field selector `fields`, until the future is dropped.
+///
+/// This watch does not affect the readiness of the process.
 pub async fn watch_while_needed<K>(api: Api<K>, fields: String, sink: impl FnMut(Change<K>))
 where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    let unseen = Health::default();
-    follow(
-        api,
-        &K::plural(&()),
-        watcher::Config::default().fields(&fields),
-        unseen.clone(),
-        unseen.hold(),
-        sink,
-    )
-    .await
+    let selection = watcher::Config::default().fields(&fields);
+    let watch = Watch::new(api, &K::plural(&()), selection, Readiness::default());
+    watch.run(sink).await;
 }
 
-/// Likewise for the metadata of those objects of any kind that have this label.
+/// Watches the metadata of the objects of any one resource that have `label`, until the future is
+/// dropped.
+///
+/// This watch does not affect the readiness of the process.
 pub async fn watch_labelled(
     client: Client,
     resource: ApiResource,
     label: &str,
     sink: impl FnMut(Change<PartialObjectMeta<DynamicObject>>),
 ) {
-    let (api, unseen) = (Api::all_with(client, &resource), Health::default());
-    follow(
-        api,
-        &resource.plural,
-        watcher::Config::default().labels(label),
-        unseen.clone(),
-        unseen.hold(),
-        sink,
-    )
-    .await
+    let api = Api::all_with(client, &resource);
+    let selection = watcher::Config::default().labels(label);
+    let watch = Watch::new(api, &resource.plural, selection, Readiness::default());
+    watch.run(sink).await;
 }
 
-/// Like [`follow`], but a kind that is not served counts as having no objects.
-pub(crate) async fn follow_while_served<K>(
-    cluster: Cluster,
-    health: Health,
-    mut sink: impl FnMut(Change<K>),
-) where
-    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
-{
-    let is_served = async || {
-        cluster
-            .discover(&K::api_version(&()), &K::kind(&()))
-            .await
-            .ok()
-            .map(|found| found.is_some())
-    };
-    let mut is_known_absent = false;
-    loop {
-        match is_served().await {
-            Some(true) => {
-                let is_lost = watch::Sender::new(false);
-                sink(Change::Lost);
-                let noting = |change| {
-                    is_lost.send_replace(matches!(change, Change::Lost));
-                    sink(change);
-                };
-                let (api, plural) = (Api::all(cluster.client()), K::plural(&()));
-                let gone = async {
-                    while is_lost
-                        .subscribe()
-                        .wait_for(|is_lost| *is_lost)
-                        .await
-                        .is_ok()
-                        && is_served().await != Some(false)
-                    {
-                        tokio::time::sleep(DISCOVERY_PERIOD).await;
-                    }
-                };
-                tokio::select! {
-                    () = follow(api, &plural, watcher::Config::default(), health.clone(), health.hold(), noting) => {}
-                    () = gone => is_known_absent = false,
-                }
-                sink(Change::Lost);
-            }
-            Some(false) if !std::mem::replace(&mut is_known_absent, true) => sink(Change::Synced),
-            _ => tokio::time::sleep(DISCOVERY_PERIOD).await,
-        }
-    }
-}
-
-/// Feeds `sink` for ever. The process is unready from `first_list` until the watch is current, and whenever it is not.
-pub(crate) async fn follow<K>(
+/// A watch on one resource, which keeps the process from being ready while it is behind.
+pub(crate) struct Watch<K> {
     api: Api<K>,
-    plural: &str,
-    selection: watcher::Config,
-    health: Health,
-    first_list: Hold,
-    mut sink: impl FnMut(Change<K>),
-) where
+    config: watcher::Config,
+    /// Completes the words "cannot ..." in an error message.
+    action: String,
+    readiness: Readiness,
+    state: SyncState,
+}
+
+enum SyncState {
+    /// No complete list has arrived since the start or since the last failure.
+    Behind { _not_ready: NotReadyGuard },
+    /// The list is complete, and changes arrive as they happen.
+    UpToDate,
+}
+
+impl<K> Watch<K>
+where
     K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    let config = selection.page_size(PAGE_SIZE).timeout(WATCH_SECONDS);
-    let action = format!("watch {plural}");
-    let mut backoff = Backoff::default();
-    let mut unready = Some(first_list);
-    loop {
-        let started = Instant::now();
-        // Any error starts over with a list: the watcher cannot say when a resumed watch has caught up.
-        let mut events = pin!(watcher::watcher(api.clone(), config.clone()));
-        let error = loop {
-            let deadline = if unready.is_some() {
-                PAGE_DEADLINE
-            } else {
-                Duration::MAX
-            };
-            match tokio::time::timeout(deadline, events.next()).await {
-                Ok(Some(Ok(Event::Init))) => {}
-                Ok(Some(Ok(Event::InitApply(object)))) => sink(Change::Listed(object)),
-                Ok(Some(Ok(Event::InitDone))) => {
-                    sink(Change::Synced);
-                    unready = None;
-                }
-                Ok(Some(Ok(Event::Apply(object)))) => sink(Change::Applied(object)),
-                Ok(Some(Ok(Event::Delete(object)))) => sink(Change::Deleted(object)),
-                Ok(Some(Err(error))) => break explain(&action, error),
-                Ok(None) | Err(_) => {
-                    break ApiError::Unknown {
-                        action: action.clone(),
-                        message: "no answer".into(),
-                    };
-                }
-            }
-        };
-        sink(Change::Lost);
-        unready.get_or_insert_with(|| health.hold());
-        if error.is_routine() {
-            tracing::debug!("{error}");
-        } else {
-            tracing::warn!("{error}");
+    /// Prepares a watch. The process is not ready from this call on, even before the watch runs.
+    pub(crate) fn new(
+        api: Api<K>,
+        plural: &str,
+        selection: watcher::Config,
+        readiness: Readiness,
+    ) -> Self {
+        Self {
+            api,
+            config: selection
+                .page_size(PAGE_SIZE)
+                .timeout(WATCH_TIMEOUT_SECONDS),
+            action: format!("watch {plural}"),
+            state: SyncState::Behind {
+                _not_ready: readiness.block(),
+            },
+            readiness,
         }
-        if started.elapsed() > PAGE_DEADLINE {
-            backoff = Backoff::default();
-        }
-        tokio::time::sleep(backoff.fail()).await;
     }
-}
 
-fn explain(action: &str, error: watcher::Error) -> ApiError {
-    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
-    match error {
-        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
-            ApiError::new(action, &error)
+    /// Passes each change to `sink`, and starts over after each failure. This never returns.
+    pub(crate) async fn run(mut self, mut sink: impl FnMut(Change<K>)) {
+        let mut backoff = Backoff::default();
+        loop {
+            let started = Instant::now();
+            let error = self.list_and_watch(&mut sink).await;
+
+            sink(Change::Lost);
+            self.state = SyncState::Behind {
+                _not_ready: self.readiness.block(),
+            };
+            if error.is_routine() {
+                tracing::debug!("{error}");
+            } else {
+                tracing::warn!("{error}");
+            }
+
+            if started.elapsed() > BACKOFF_RESET_AFTER {
+                backoff = Backoff::default();
+            }
+            tokio::time::sleep(backoff.fail()).await;
         }
-        WatchError(status) => ApiError::new(action, &kube::Error::Api(status)),
-        other => ApiError::Unknown {
-            action: action.into(),
-            message: other.to_string(),
-        },
+    }
+
+    /// Lists the objects and then follows their changes, until the first error.
+    async fn list_and_watch(&mut self, sink: &mut impl FnMut(Change<K>)) -> ApiError {
+        let mut events = pin!(watcher::watcher(self.api.clone(), self.config.clone()));
+        loop {
+            // A list must keep arriving, but a watch may be quiet for any length of time.
+            let deadline = match self.state {
+                SyncState::Behind { .. } => PAGE_DEADLINE,
+                SyncState::UpToDate => Duration::MAX,
+            };
+            let Ok(Some(next)) = tokio::time::timeout(deadline, events.next()).await else {
+                return self.unknown_error("no answer".into());
+            };
+
+            match next {
+                Ok(Event::Init) => {}
+                Ok(Event::InitApply(object)) => sink(Change::Listed(object)),
+                Ok(Event::InitDone) => {
+                    sink(Change::Synced);
+                    self.state = SyncState::UpToDate;
+                }
+                Ok(Event::Apply(object)) => sink(Change::Applied(object)),
+                Ok(Event::Delete(object)) => sink(Change::Deleted(object)),
+                Err(error) => return self.classify(error),
+            }
+        }
+    }
+
+    fn classify(&self, error: watcher::Error) -> ApiError {
+        match error {
+            watcher::Error::InitialListFailed(error)
+            | watcher::Error::WatchStartFailed(error)
+            | watcher::Error::WatchFailed(error) => ApiError::new(&self.action, &error),
+            watcher::Error::WatchError(status) => ApiError::from_status(&self.action, &status),
+            other => self.unknown_error(other.to_string()),
+        }
+    }
+
+    fn unknown_error(&self, message: String) -> ApiError {
+        ApiError::Unknown {
+            action: self.action.clone(),
+            message,
+        }
     }
 }

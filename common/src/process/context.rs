@@ -1,4 +1,4 @@
-//! What a process builds its work from. It lasts for one term of leadership.
+//! The handle with which a component starts its watches and loops.
 
 use std::fmt::Debug;
 
@@ -9,15 +9,21 @@ use serde::de::DeserializeOwned;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::health::Health;
-use super::metrics::Metrics;
-use crate::api::watch::{follow, follow_while_served};
-use crate::{Change, Cluster, Endpoint, Reconciler, Store, Wake, reconciler};
+use crate::api::cluster::Cluster;
+use crate::api::endpoint::Endpoint;
+use crate::cache::optional_kind::watch_optional_kind;
+use crate::cache::store::{Store, StoreFeed};
+use crate::cache::watch::{Change, Watch};
+use crate::metrics::Metrics;
+use crate::readiness::Readiness;
+use crate::reconciler::{Reconciler, Triggers, run_loop};
 
-/// Starts watches and loops. Dropping it ends them all at once.
+/// Starts watches and loops, and owns their tasks.
+///
+/// A context lasts for one term of leadership. Dropping it aborts all of its tasks at once.
 pub struct Context {
     cluster: Cluster,
-    health: Health,
+    readiness: Readiness,
     metrics: Metrics,
     stop: CancellationToken,
     tasks: JoinSet<()>,
@@ -26,66 +32,72 @@ pub struct Context {
 impl Context {
     pub(super) fn new(
         cluster: Cluster,
-        health: Health,
+        readiness: Readiness,
         metrics: Metrics,
         stop: CancellationToken,
     ) -> Self {
         Self {
             cluster,
-            health,
+            readiness,
             metrics,
             stop,
             tasks: JoinSet::new(),
         }
     }
 
-    /// The client.
+    /// The client for the API server.
     pub fn cluster(&self) -> &Cluster {
         &self.cluster
     }
 
-    /// Cancelled when a task should finish the writes that it has under way, and return.
+    /// A token that is cancelled at shutdown. A task should then finish the writes that it has
+    /// under way, and return.
     pub fn stop(&self) -> CancellationToken {
         self.stop.clone()
     }
 
-    /// The error counter for a loop that is not a [`Reconciler`].
+    /// The counter of failed reconciles, for a loop that is not a [`Reconciler`].
     pub fn errors_of(&self, name: &'static str) -> Counter {
-        self.metrics.of(name).errors
+        self.metrics.for_reconciler(name).errors
     }
 
-    /// Caches the objects of `api`, or `only` the one of that name, keeping what `reduce` makes of each.
+    /// Caches the objects of `api`, and keeps only what `reduce` makes of each.
+    ///
+    /// If `only` gives a name, the store holds just the object of that name.
     pub fn store<K, V>(&mut self, api: Api<K>, only: Option<&str>, reduce: fn(K) -> V) -> Store<V>
     where
         K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
         V: Send + Sync + 'static,
     {
-        let (store, sink) = Store::new(
-            self.cluster.clone(),
-            Endpoint::of::<K>(api.namespace()),
-            reduce,
-        );
-        self.watch(api, only, sink);
+        let mut feed = StoreFeed::new(reduce);
+        let endpoint = Endpoint::of::<K>(api.namespace());
+        let store = Store::new(self.cluster.clone(), endpoint, &feed);
+
+        self.watch(api, only, move |change| feed.apply(change));
         store
     }
 
-    /// Likewise for a cluster-scoped kind whose CRD need not be installed. While it is not, the store is empty.
+    /// Like [`Self::store`], for a cluster-scoped kind whose CRD does not have to be installed.
+    ///
+    /// While the CRD is missing, the store is empty.
     pub fn optional_store<K, V>(&mut self, reduce: fn(K) -> V) -> Store<V>
     where
         K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
         V: Send + Sync + 'static,
     {
-        let (store, sink) = Store::new(self.cluster.clone(), Endpoint::of::<K>(None), reduce);
-        let watch = self.stop().run_until_cancelled_owned(follow_while_served(
-            self.cluster.clone(),
-            self.health.clone(),
-            sink,
-        ));
-        self.spawn(async { watch.await.unwrap_or_default() });
+        let mut feed = StoreFeed::new(reduce);
+        let store = Store::new(self.cluster.clone(), Endpoint::of::<K>(None), &feed);
+
+        let cluster = self.cluster.clone();
+        let readiness = self.readiness.clone();
+        let watch = watch_optional_kind(cluster, readiness, move |change| feed.apply(change));
+        self.spawn_until_stopped(watch);
         store
     }
 
-    /// Feeds the objects of `api` to an index of the caller's own.
+    /// Passes each change of the objects of `api` to `sink`, for a caller with its own index.
+    ///
+    /// If `only` gives a name, just the object of that name is watched.
     pub fn watch<K>(
         &mut self,
         api: Api<K>,
@@ -94,26 +106,19 @@ impl Context {
     ) where
         K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
     {
-        let field_selector = only.map(|name| format!("metadata.name={name}"));
-        let selection = watcher::Config {
-            field_selector,
-            ..watcher::Config::default()
-        };
-        let (health, first_list) = (self.health.clone(), self.health.hold());
-        let watch =
-            async move { follow(api, &K::plural(&()), selection, health, first_list, sink).await };
-        let watch = self.stop().run_until_cancelled_owned(watch);
-        self.spawn(async { watch.await.unwrap_or_default() });
+        let mut selection = watcher::Config::default();
+        if let Some(name) = only {
+            selection = selection.fields(&format!("metadata.name={name}"));
+        }
+
+        let watch = Watch::new(api, &K::plural(&()), selection, self.readiness.clone());
+        self.spawn_until_stopped(watch.run(sink));
     }
 
-    /// Runs a reconciler now, and whenever `wake` fires.
-    pub fn reconcile<R: Reconciler>(&mut self, reconciler: R, wake: Wake) {
-        self.spawn(reconciler::drive(
-            reconciler,
-            wake,
-            self.stop(),
-            self.metrics.of(R::NAME),
-        ));
+    /// Runs a reconciler now, and again whenever one of its `triggers` changes.
+    pub fn reconcile<R: Reconciler>(&mut self, reconciler: R, triggers: Triggers) {
+        let metrics = self.metrics.for_reconciler(R::NAME);
+        self.spawn(run_loop(reconciler, triggers, self.stop(), metrics));
     }
 
     /// Runs a task, which must return soon after [`Self::stop`] is cancelled.
@@ -121,7 +126,15 @@ impl Context {
         self.tasks.spawn(task);
     }
 
-    /// Waits until every task has returned, or one has panicked.
+    /// Runs a task that never returns by itself, and drops it at shutdown.
+    fn spawn_until_stopped(&mut self, task: impl Future<Output = ()> + Send + 'static) {
+        let stoppable_task = self.stop().run_until_cancelled_owned(task);
+        self.spawn(async {
+            stoppable_task.await;
+        });
+    }
+
+    /// Waits until every task has returned. Fails as soon as one of them panics.
     pub(super) async fn finished(&mut self) -> anyhow::Result<()> {
         while let Some(outcome) = self.tasks.join_next().await {
             outcome?;

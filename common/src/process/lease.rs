@@ -1,8 +1,17 @@
-//! Leader election on a Lease, as client-go does it, except that a standby watches instead of polling.
+//! Leader election on a Lease.
 //!
-//! Another holder's lease is timed on our own monotonic clock from when we saw it change. Its `renewTime` is never
-//! trusted, since clocks differ between machines.
+//! The protocol is that of client-go, except that a standby watches the Lease instead of polling
+//! it. A standby therefore takes over as soon as the leader releases the Lease.
+//!
+//! A standby never trusts the `renewTime` of another holder, because clocks differ between
+//! machines. It times the Lease on its own monotonic clock, from the moment it saw the last change.
+//!
+//! kube-runtime offers no leader election, and its `Controller` cannot check a Lease before each
+//! write. Ours publishes the time until which the Lease is valid, and [`Cluster`] checks that time
+//! whenever it writes. The Lease is read from a [`Store`] and not from a `reflector`, so that a
+//! standby that has lost its watch does not mistake the silence for an expired Lease.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -13,193 +22,241 @@ use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::{ApiError, Backoff, Cluster, Context, Store, Stored, Wake};
+use super::access::RequiredAccess;
+use super::context::Context;
+use crate::api::cluster::Cluster;
+use crate::api::error::ApiError;
+use crate::backoff::Backoff;
+use crate::cache::store::{Store, Stored};
+use crate::reconciler::Triggers;
 
 /// How long a standby waits after the last renewal that it saw.
-const DURATION_SECONDS: i32 = 15;
-/// How long we write after sending a renewal that succeeded. The gap to the duration lets those writes land.
-const RENEW_DEADLINE: Duration = Duration::from_secs(10);
-const RENEW_EVERY: Duration = Duration::from_secs(2);
+const LEASE_DURATION_SECONDS: i32 = 15;
 
+/// How long the leader may write, counted from when it sent its last successful renewal.
+///
+/// This is shorter than the Lease's duration, so that the leader's last writes have arrived before
+/// a standby takes over.
+const RENEW_DEADLINE: Duration = Duration::from_secs(10);
+
+const RENEW_INTERVAL: Duration = Duration::from_secs(2);
+
+/// This process's part in the election of one program's leader.
 pub(super) struct Election {
     api: Api<Lease>,
-    name: &'static str,
+    lease_name: &'static str,
+    /// Our `holderIdentity`. Its random part tells apart two runs in the same pod.
     identity: String,
-    /// Until when we may write.
+    /// The time until which this process may write.
     valid_until: watch::Sender<Instant>,
 }
 
 impl Election {
-    pub(super) fn new(cluster: &Cluster, namespace: &str, name: &'static str) -> Self {
-        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| name.into());
+    pub(super) fn new(cluster: &Cluster, namespace: &str, lease_name: &'static str) -> Self {
+        let host = std::env::var("HOSTNAME").unwrap_or(lease_name.into());
         Self {
             api: Api::namespaced(cluster.client(), namespace),
-            name,
+            lease_name,
             identity: format!("{host}_{:016x}", fastrand::u64(..)),
             valid_until: watch::Sender::new(Instant::now()),
         }
     }
 
+    /// The permissions that taking part in an election needs.
+    pub(super) fn required_access(namespace: &str, lease_name: &str) -> RequiredAccess {
+        RequiredAccess::of::<Lease>(&["list", "watch", "create", "patch"])
+            .within(namespace)
+            .named(lease_name)
+    }
+
+    /// The time until which this process may write. Each renewal moves it forward.
     pub(super) fn valid_until(&self) -> watch::Receiver<Instant> {
         self.valid_until.subscribe()
     }
 
-    /// Returns once we lead. The watch on the Lease lives as long as `context`.
+    /// Stands by until this process is the leader.
+    ///
+    /// The watch on the Lease runs in `context`, and so ends when this function returns.
     pub(super) async fn acquire(&self, mut context: Context) -> Result<(), ApiError> {
-        let leases = context.store(self.api.clone(), Some(self.name), |lease| {
-            lease.spec.unwrap_or_default()
-        });
-        let mut wake = Wake::default().on(leases.changes());
+        let leases = context.store(self.api.clone(), Some(self.lease_name), spec_of);
+        let mut triggers = Triggers::default().on(leases.changes());
         let mut backoff = Backoff::default();
-        let mut seen = Seen::default();
+        let mut standby = Standby::default();
+
         loop {
-            let wait = match leases.snapshot() {
-                None => Duration::MAX,
-                Some(all) => {
-                    match seen.time_left(all.get(self.name).map(|lease| &**lease), &self.identity) {
-                        Duration::ZERO => match self
-                            .take(&leases, all.get(self.name).map(|lease| &**lease))
-                            .await
-                        {
-                            Ok(()) => return Ok(()),
-                            Err(error) if error.is_lasting() => return Err(error),
-                            Err(_) => backoff.fail(),
-                        },
-                        left => left,
-                    }
-                }
+            let Some(snapshot) = leases.snapshot() else {
+                triggers.changed().await;
+                continue;
             };
-            let _ = tokio::time::timeout(wait, wake.changed()).await;
+            let lease = snapshot.get(self.lease_name).map(Arc::as_ref);
+
+            // A deleted Lease is not free at once, because its holder works on until a renewal
+            // fails. The standby therefore keeps what it saw last.
+            if let Some(lease) = lease {
+                standby.observe(lease, &self.identity);
+            }
+
+            let mut wait = standby.time_until_expiry();
+            if wait.is_zero() {
+                match self.take(&leases, lease).await {
+                    Ok(()) => return Ok(()),
+                    Err(error) if error.is_lasting() => return Err(error),
+                    Err(_) => wait = backoff.fail(),
+                }
+            }
+            let _ = tokio::time::timeout(wait, triggers.changed()).await;
         }
     }
 
+    /// Writes our identity into the Lease. This fails if another standby was faster.
     async fn take(
         &self,
         leases: &Store<LeaseSpec>,
-        old: Option<&Stored<LeaseSpec>>,
+        existing: Option<&Stored<LeaseSpec>>,
     ) -> Result<(), ApiError> {
-        let (started, now) = (Instant::now(), MicroTime(Timestamp::now()));
-        let spec = LeaseSpec {
-            holder_identity: Some(self.identity.clone()),
-            lease_duration_seconds: Some(DURATION_SECONDS),
-            acquire_time: Some(now.clone()),
-            renew_time: Some(now),
-            lease_transitions: Some(old.map_or(0, |old| {
-                old.lease_transitions.unwrap_or(0).saturating_add(1)
-            })),
-            ..LeaseSpec::default()
-        };
-        match old {
-            Some(old) => leases.patch(old, json!({"spec": spec})).await?,
+        let sent_at = Instant::now();
+        match existing {
+            Some(existing) => {
+                let transitions = existing.lease_transitions.unwrap_or(0).saturating_add(1);
+                let spec = self.spec_as_holder(transitions);
+                leases.patch(existing, json!({"spec": spec})).await?;
+            }
             None => {
-                let metadata = ObjectMeta {
-                    name: Some(self.name.into()),
-                    ..ObjectMeta::default()
+                let lease = Lease {
+                    metadata: ObjectMeta {
+                        name: Some(self.lease_name.into()),
+                        ..ObjectMeta::default()
+                    },
+                    spec: Some(self.spec_as_holder(0)),
                 };
-                leases
-                    .create(&Lease {
-                        metadata,
-                        spec: Some(spec),
-                    })
-                    .await?;
+                leases.create(&lease).await?;
             }
         }
-        self.valid_until.send_replace(started + RENEW_DEADLINE);
+
+        self.valid_until.send_replace(sent_at + RENEW_DEADLINE);
         Ok(())
     }
 
-    /// Renews the lease, and returns when we no longer lead.
-    pub(super) async fn hold(&self) {
+    fn spec_as_holder(&self, transitions: i32) -> LeaseSpec {
+        let now = MicroTime(Timestamp::now());
+        LeaseSpec {
+            holder_identity: Some(self.identity.clone()),
+            lease_duration_seconds: Some(LEASE_DURATION_SECONDS),
+            acquire_time: Some(now.clone()),
+            renew_time: Some(now),
+            lease_transitions: Some(transitions),
+            ..LeaseSpec::default()
+        }
+    }
+
+    /// Keeps renewing the Lease, and returns when this process is no longer the leader.
+    pub(super) async fn renew_until_lost(&self) {
         loop {
             let deadline = *self.valid_until.borrow();
-            let renewal = async {
-                tokio::time::sleep(RENEW_EVERY).await;
-                let started = Instant::now();
-                self.set_if_ours("renewTime", json!(MicroTime(Timestamp::now())))
-                    .await
-                    .map(|()| started)
+            let renewal = tokio::time::timeout_at(deadline.into(), self.wait_and_renew());
+            let Ok(outcome) = renewal.await else {
+                return;
             };
-            match tokio::time::timeout_at(deadline.into(), renewal).await {
-                Ok(Ok(started)) => drop(self.valid_until.send_replace(started + RENEW_DEADLINE)),
-                Ok(Err(ApiError::Stale { .. } | ApiError::Refused { code: 422, .. })) | Err(_) => {
-                    return;
-                }
-                Ok(Err(error)) => tracing::warn!("{error}"),
+
+            match outcome {
+                Ok(()) => {}
+                // The Lease was deleted, or the patch's test found another holder (422).
+                Err(ApiError::Stale { .. } | ApiError::Refused { code: 422, .. }) => return,
+                Err(error) => tracing::warn!("{error}"),
             }
         }
     }
 
-    /// Lets a successor start at once.
+    async fn wait_and_renew(&self) -> Result<(), ApiError> {
+        tokio::time::sleep(RENEW_INTERVAL).await;
+
+        let sent_at = Instant::now();
+        let renew_time = json!(MicroTime(Timestamp::now()));
+        self.set_field_if_holder("renewTime", renew_time).await?;
+        self.valid_until.send_replace(sent_at + RENEW_DEADLINE);
+        Ok(())
+    }
+
+    /// Gives up the Lease, so that a successor can start without waiting for it to expire.
     pub(super) async fn release(&self) {
-        match self.set_if_ours("holderIdentity", json!("")).await {
+        match self.set_field_if_holder("holderIdentity", json!("")).await {
             Ok(()) => tracing::info!("released the lease"),
             Err(error) => tracing::warn!("{error}"),
         }
     }
 
-    /// The holder is the precondition, not the resource version, so a lost reply does not cost us the lease.
-    async fn set_if_ours(&self, field: &str, value: Value) -> Result<(), ApiError> {
-        let steps = json!([
+    /// Sets one field of the Lease's spec, provided that we still hold the Lease.
+    ///
+    /// The precondition is the holder and not the resource version. After a renewal whose reply was
+    /// lost we would not know the new resource version, and would lose the Lease for no reason.
+    async fn set_field_if_holder(&self, field: &str, value: Value) -> Result<(), ApiError> {
+        let operations = json!([
             {"op": "test", "path": "/spec/holderIdentity", "value": self.identity},
             {"op": "add", "path": format!("/spec/{field}"), "value": value},
         ]);
-        let call = async {
-            let patch =
-                Patch::Json::<()>(serde_json::from_value(steps).map_err(kube::Error::SerdeError)?);
+        let request = async {
+            let operations = serde_json::from_value(operations).map_err(kube::Error::SerdeError)?;
+            let patch = Patch::Json::<()>(operations);
             self.api
-                .patch(self.name, &PatchParams::default(), &patch)
+                .patch(self.lease_name, &PatchParams::default(), &patch)
                 .await
         };
-        Cluster::call(&format!("update Lease {}", self.name), call)
-            .await
-            .map(drop)
+
+        Cluster::call(&format!("update Lease {}", self.lease_name), request).await?;
+        Ok(())
     }
 }
 
-/// The last state of the Lease that someone else held, and when we first saw it.
-#[derive(Default)]
-struct Seen(Option<Held>);
+fn spec_of(lease: Lease) -> LeaseSpec {
+    lease.spec.unwrap_or_default()
+}
 
-struct Held {
-    version: String,
-    holder: String,
+/// What a standby knows about the Lease.
+#[derive(Default)]
+struct Standby {
+    /// This is `None` while no other process holds the Lease.
+    other_holder: Option<OtherHolder>,
+}
+
+/// The last renewal that a standby saw from another process.
+struct OtherHolder {
+    identity: String,
+    lease_version: String,
+    /// When the Lease expires by our own clock, unless it is renewed again.
     expires: Instant,
 }
 
-impl Seen {
-    fn time_left(&mut self, lease: Option<&Stored<LeaseSpec>>, identity: &str) -> Duration {
-        // A Lease that was deleted is not free yet: its holder works on until a renewal fails.
-        if let Some(lease) = lease {
-            match lease
-                .holder_identity
-                .as_deref()
-                .filter(|holder| !holder.is_empty() && *holder != identity)
-            {
-                None => self.0 = None,
-                Some(_)
-                    if self
-                        .0
-                        .as_ref()
-                        .is_some_and(|held| held.version == lease.version()) => {}
-                Some(holder) => {
-                    if self.0.as_ref().is_none_or(|held| held.holder != holder) {
-                        tracing::info!(holder, "standing by");
-                    }
-                    let seconds = lease
-                        .lease_duration_seconds
-                        .unwrap_or(DURATION_SECONDS)
-                        .unsigned_abs();
-                    let expires = Instant::now() + Duration::from_secs(seconds.into());
-                    self.0 = Some(Held {
-                        version: lease.version().into(),
-                        holder: holder.into(),
-                        expires,
-                    });
-                }
-            }
+impl Standby {
+    /// Takes note of the Lease. Each new version of it counts as a renewal at this moment.
+    fn observe(&mut self, lease: &Stored<LeaseSpec>, our_identity: &str) {
+        let holder = lease.holder_identity.as_deref().unwrap_or_default();
+        if holder.is_empty() || holder == our_identity {
+            self.other_holder = None;
+            return;
         }
-        self.0.as_ref().map_or(Duration::ZERO, |held| {
-            held.expires.saturating_duration_since(Instant::now())
-        })
+
+        match &self.other_holder {
+            Some(known) if known.lease_version == lease.version() => return,
+            Some(known) if known.identity == holder => {}
+            _ => tracing::info!(holder, "standing by"),
+        }
+
+        let seconds = lease
+            .lease_duration_seconds
+            .unwrap_or(LEASE_DURATION_SECONDS);
+        let duration = Duration::from_secs(seconds.unsigned_abs().into());
+        self.other_holder = Some(OtherHolder {
+            identity: holder.into(),
+            lease_version: lease.version().into(),
+            expires: Instant::now() + duration,
+        });
+    }
+
+    /// How long until the Lease may be taken. This is zero if it is free or has expired.
+    fn time_until_expiry(&self) -> Duration {
+        match &self.other_holder {
+            Some(holder) => holder.expires.saturating_duration_since(Instant::now()),
+            None => Duration::ZERO,
+        }
     }
 }

@@ -1,237 +1,148 @@
-//! Finds at start-up what would otherwise fail again and again: no server, no CRD, no permission, a rival.
+//! The checks at start-up.
+//!
+//! An unreachable API server, a missing permission or a missing CRD would make every reconcile
+//! fail. It is more helpful to exit at once, with one message that says what to do.
 
 use std::collections::BTreeSet;
 
 use anyhow::bail;
 use futures::future::try_join_all;
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::authorization::v1::{
-    ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
-};
-use k8s_openapi::api::core::v1::Event;
-use kube::{Api, Client, Resource};
+use kube::Api;
 
-use crate::{ApiError, Cluster};
+use super::access::RequiredAccess;
+use crate::api::cluster::Cluster;
+use crate::api::discovery::served_resources;
+use crate::api::error::ApiError;
 
 const UPSTREAM_NAMESPACE: &str = "openshift-machine-config-operator";
 const UPSTREAM_DEPLOYMENTS: [&str; 2] = ["machine-config-operator", "machine-config-controller"];
 
-/// A resource that a process uses, and how.
-#[derive(Clone, Debug)]
-pub struct Need {
-    api_version: String,
-    verbs: &'static [&'static str],
-    attributes: ResourceAttributes,
-    is_optional: bool,
+/// Fails unless a program that needs the `required` access can work in this cluster.
+pub(super) async fn check(
+    cluster: &Cluster,
+    mut required: Vec<RequiredAccess>,
+) -> anyhow::Result<()> {
+    check_connection(cluster).await?;
+
+    for name in UPSTREAM_DEPLOYMENTS {
+        let get_deployment = RequiredAccess::of::<Deployment>(&["get"]);
+        required.push(get_deployment.within(UPSTREAM_NAMESPACE).named(name));
+    }
+
+    // An optional resource whose CRD is not installed needs no further checks.
+    let unserved = find_unserved_resources(cluster, &required).await?;
+    required.retain(|access| !access.is_optional || !unserved.contains(&access.resource_name()));
+
+    check_permissions(cluster, &required).await?;
+    // This check comes before the advice to install our CRDs, which would overwrite upstream's.
+    check_upstream_is_not_running(cluster).await?;
+    check_crds(&required, &unserved)
 }
 
-impl Need {
-    /// These verbs on all objects of kind `K`.
-    pub fn of<K: Resource<DynamicType = ()>>(verbs: &'static [&'static str]) -> Self {
-        let attributes = ResourceAttributes {
-            group: Some(K::group(&()).into()),
-            resource: Some(K::plural(&()).into()),
-            ..ResourceAttributes::default()
-        };
-        Self {
-            api_version: K::api_version(&()).into(),
-            verbs,
-            attributes,
-            is_optional: false,
+async fn check_connection(cluster: &Cluster) -> Result<(), ApiError> {
+    let action = format!("use the API server at {}", cluster.address());
+    Cluster::call(&action, cluster.client().list_core_api_versions()).await?;
+    Ok(())
+}
+
+/// The names of the required resources that the API server does not serve.
+async fn find_unserved_resources(
+    cluster: &Cluster,
+    required: &[RequiredAccess],
+) -> Result<BTreeSet<String>, ApiError> {
+    let mut api_versions = BTreeSet::new();
+    for access in required {
+        // The core group, whose API version has no slash, is always served.
+        if access.api_version.contains('/') {
+            api_versions.insert(access.api_version.as_str());
         }
     }
 
-    /// Patching the status of objects of kind `K`.
-    pub fn status_of<K: Resource<DynamicType = ()>>() -> Self {
-        Self::of::<K>(&["patch"]).subresource("status")
-    }
+    let client = cluster.client();
+    let mut unserved = BTreeSet::new();
+    for api_version in api_versions {
+        let request = client.list_api_group_resources(api_version);
+        let reply = Cluster::call("list the cluster's resources", request).await;
+        let served = served_resources(reply)?;
 
-    /// On this subresource, such as `eviction`.
-    pub fn subresource(mut self, name: &str) -> Self {
-        self.attributes.subresource = Some(name.into());
-        self
-    }
-
-    /// [`Cluster::publish`].
-    pub fn events() -> Self {
-        Self::of::<Event>(&["create"]).within(crate::api::events::NAMESPACE)
-    }
-
-    /// Only if its CRD is installed.
-    pub fn optional(self) -> Self {
-        Self {
-            is_optional: true,
-            ..self
-        }
-    }
-
-    /// Only in this namespace.
-    pub fn within(mut self, namespace: &str) -> Self {
-        self.attributes.namespace = Some(namespace.into());
-        self
-    }
-
-    /// Only the object of this name.
-    pub fn named(mut self, name: &str) -> Self {
-        self.attributes.name = Some(name.into());
-        self
-    }
-
-    fn resource(&self) -> String {
-        let ResourceAttributes {
-            resource, group, ..
-        } = &self.attributes;
-        [resource, group]
-            .into_iter()
-            .flatten()
-            .filter(|part| !part.is_empty())
-            .cloned()
-            .collect::<Vec<_>>()
-            .join(".")
-    }
-
-    /// The verbs that are not allowed, as a phrase.
-    async fn denied(&self, client: &Client) -> Result<Option<String>, ApiError> {
-        let mut denied = Vec::new();
-        for verb in self.verbs {
-            let mut attributes = ResourceAttributes {
-                verb: Some((*verb).into()),
-                ..self.attributes.clone()
-            };
-            // RBAC cannot limit `create` by name.
-            attributes.name.take_if(|_| *verb == "create");
-            let spec = SelfSubjectAccessReviewSpec {
-                resource_attributes: Some(attributes),
-                ..Default::default()
-            };
-            let review = SelfSubjectAccessReview {
-                spec,
-                ..Default::default()
-            };
-            let answer = Cluster::call(
-                "check permissions",
-                Api::all(client.clone()).create(&Default::default(), &review),
-            )
-            .await?;
-            if !answer.status.is_some_and(|status| status.allowed) {
-                denied.push(*verb);
+        for access in required {
+            let is_served = served.iter().any(|resource| resource.name == access.plural);
+            if access.api_version == api_version && !is_served {
+                unserved.insert(access.resource_name());
             }
         }
-        let subresource = self
-            .attributes
-            .subresource
-            .as_ref()
-            .map(|name| format!("/{name}"))
-            .unwrap_or_default();
-        let namespace = self
-            .attributes
-            .namespace
-            .as_ref()
-            .map(|name| format!(" in {name}"))
-            .unwrap_or_default();
-        Ok((!denied.is_empty()).then(|| {
-            format!(
-                "{} {}{subresource}{namespace}",
-                denied.join(","),
-                self.resource()
-            )
-        }))
     }
+    Ok(unserved)
 }
 
-pub(super) async fn check(
-    client: &Client,
-    address: &str,
-    mut needs: Vec<Need>,
-) -> anyhow::Result<()> {
-    Cluster::call(
-        &format!("use the API server at {address}"),
-        client.list_core_api_versions(),
-    )
-    .await?;
-
-    needs.extend(UPSTREAM_DEPLOYMENTS.map(|name| {
-        Need::of::<Deployment>(&["get"])
-            .within(UPSTREAM_NAMESPACE)
-            .named(name)
-    }));
-    let mut missing = missing_resources(client, &needs).await?;
-    needs.retain(|need| !need.is_optional || !missing.contains(&need.resource()));
-    missing.retain(|resource| needs.iter().any(|need| need.resource() == *resource));
-    let denied: BTreeSet<_> = try_join_all(needs.iter().map(|need| need.denied(client)))
-        .await?
-        .into_iter()
-        .flatten()
-        .collect();
-    if !denied.is_empty() {
-        bail!(
-            "this account lacks permissions; grant it: {}",
-            Vec::from_iter(denied).join("; ")
-        );
+async fn check_permissions(cluster: &Cluster, required: &[RequiredAccess]) -> anyhow::Result<()> {
+    let reviews = required
+        .iter()
+        .map(|access| access.describe_denied(cluster));
+    let mut denied = BTreeSet::new();
+    for review in try_join_all(reviews).await? {
+        let Some(description) = review else {
+            continue;
+        };
+        denied.insert(description);
     }
-    refuse_upstream(client).await?;
 
-    if !missing.is_empty() {
-        bail!(
-            "the cluster lacks the CRDs {}; install them with: machine-config-operator crds | kubectl apply --server-side -f -",
-            Vec::from_iter(missing).join(", ")
-        );
+    if !denied.is_empty() {
+        let permissions = Vec::from_iter(denied).join("; ");
+        bail!("this account lacks permissions; grant it: {permissions}");
     }
     Ok(())
 }
 
-async fn refuse_upstream(client: &Client) -> anyhow::Result<()> {
-    let deployments = Api::<Deployment>::namespaced(client.clone(), UPSTREAM_NAMESPACE);
+async fn check_upstream_is_not_running(cluster: &Cluster) -> anyhow::Result<()> {
+    let deployments = Api::<Deployment>::namespaced(cluster.client(), UPSTREAM_NAMESPACE);
     for name in UPSTREAM_DEPLOYMENTS {
-        let found = Cluster::call(
-            "look for OpenShift's machine-config-operator",
-            deployments.get_opt(name),
-        )
-        .await?;
-        let replicas = found.map(|found| {
-            (
-                found.spec.and_then(|spec| spec.replicas),
-                found.status.and_then(|status| status.replicas),
-            )
-        });
-        if replicas.is_some_and(|(wanted, running)| wanted != Some(0) || running.unwrap_or(0) > 0) {
+        let action = "look for OpenShift's machine-config-operator";
+        let Some(deployment) = Cluster::call(action, deployments.get_opt(name)).await? else {
+            continue;
+        };
+        if !is_scaled_to_zero(&deployment) {
             bail!(
-                "OpenShift's machine-config-operator runs in this cluster (Deployment {UPSTREAM_NAMESPACE}/{name}), and the \
-                 two would fight over the nodes; use another cluster"
+                "OpenShift's machine-config-operator runs in this cluster (Deployment \
+                 {UPSTREAM_NAMESPACE}/{name}), and the two would fight over the nodes; use another \
+                 cluster"
             );
         }
     }
     Ok(())
 }
 
-async fn missing_resources(client: &Client, needs: &[Need]) -> Result<BTreeSet<String>, ApiError> {
-    let mut missing = BTreeSet::new();
-    let groups: BTreeSet<_> = needs
-        .iter()
-        .map(|need| &need.api_version)
-        .filter(|version| version.contains('/'))
-        .collect();
-    for api_version in groups {
-        let served = match Cluster::call(
-            "list the cluster's resources",
-            client.list_api_group_resources(api_version),
-        )
-        .await
+/// Whether a Deployment asks for no pods, and has none left.
+fn is_scaled_to_zero(deployment: &Deployment) -> bool {
+    let wants_no_pods = match &deployment.spec {
+        Some(spec) => spec.replicas == Some(0),
+        None => false,
+    };
+    let has_pods = match &deployment.status {
+        Some(status) => status.replicas.unwrap_or(0) > 0,
+        None => false,
+    };
+    wants_no_pods && !has_pods
+}
+
+fn check_crds(required: &[RequiredAccess], unserved: &BTreeSet<String>) -> anyhow::Result<()> {
+    let mut missing = Vec::new();
+    for resource in unserved {
+        if required
+            .iter()
+            .any(|access| access.resource_name() == *resource)
         {
-            Err(ApiError::Refused { code: 404, .. }) => Vec::new(),
-            served => served?.resources,
-        };
-        let is_served = |need: &Need| {
-            served
-                .iter()
-                .any(|resource| Some(&resource.name) == need.attributes.resource.as_ref())
-        };
-        missing.extend(
-            needs
-                .iter()
-                .filter(|need| need.api_version == *api_version && !is_served(need))
-                .map(Need::resource),
+            missing.push(resource.as_str());
+        }
+    }
+
+    if !missing.is_empty() {
+        bail!(
+            "the cluster lacks the CRDs {}; install them with: machine-config-operator crds | \
+             kubectl apply --server-side -f -",
+            missing.join(", ")
         );
     }
-    Ok(missing)
+    Ok(())
 }

@@ -1,81 +1,72 @@
-//! Readiness, and the server for `/metrics`, `/healthz` and `/readyz`.
+//! The HTTP server for `/metrics`, `/healthz` and `/readyz`.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Context;
 use axum::Router;
+use axum::extract::State;
 use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use prometheus_client::registry::Registry;
+use tokio::net::TcpListener;
 
-/// The process is ready while nobody holds it back. A standby is ready, or a Deployment could never roll.
-#[derive(Clone, Default)]
-pub(crate) struct Health {
-    holds: Arc<AtomicUsize>,
+use crate::readiness::Readiness;
+
+const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+struct ServerState {
+    readiness: Readiness,
+    registry: Registry,
 }
 
-/// Keeps the process unready until it is dropped.
-pub(crate) struct Hold(Health);
-
-impl Health {
-    pub(crate) fn hold(&self) -> Hold {
-        self.holds.fetch_add(1, Ordering::Relaxed);
-        Hold(self.clone())
-    }
-
-    fn is_ready(&self) -> bool {
-        self.holds.load(Ordering::Relaxed) == 0
-    }
-}
-
-impl Drop for Hold {
-    fn drop(&mut self) {
-        self.0.holds.fetch_sub(1, Ordering::Relaxed);
-    }
-}
-
-pub(super) async fn serve(
+/// Starts to serve on `address`. The server runs in the background until the process ends.
+pub(super) async fn start(
     address: SocketAddr,
-    health: Health,
+    readiness: Readiness,
     registry: Registry,
 ) -> anyhow::Result<()> {
-    // All of IPv6 takes in all of IPv4, but a kernel may lack IPv6.
-    let fallback = address
-        .ip()
-        .is_unspecified()
-        .then(|| SocketAddr::from(([0, 0, 0, 0], address.port())));
-    let listener = tokio::net::TcpListener::bind(&[address, fallback.unwrap_or(address)][..])
-        .await
-        .with_context(|| {
-            format!("choose another --metrics-listen-address: cannot listen on {address}")
-        })?;
+    let listener = listen(address).await.with_context(|| {
+        format!("choose another --metrics-listen-address: cannot listen on {address}")
+    })?;
     tracing::info!(address = %listener.local_addr()?, "serving metrics and health");
 
-    let registry = Arc::new(registry);
-    let metrics = async move || {
-        let mut body = String::new();
-        let encoded = prometheus_client::encoding::text::encode(&mut body, &registry);
-        let content_type = (
-            header::CONTENT_TYPE,
-            "application/openmetrics-text; version=1.0.0; charset=utf-8",
-        );
-        encoded
-            .map(|()| ([content_type], body))
-            .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
-    };
-    let ready = async move || match health.is_ready() {
-        true => (StatusCode::OK, "ok\n"),
-        false => (
-            StatusCode::SERVICE_UNAVAILABLE,
-            "not in sync with the API server\n",
-        ),
+    let state = ServerState {
+        readiness,
+        registry,
     };
     let routes = Router::new()
         .route("/metrics", get(metrics))
         .route("/healthz", get("ok\n"))
-        .route("/readyz", get(ready));
-    tokio::spawn(async { axum::serve(listener, routes).await });
+        .route("/readyz", get(readyz))
+        .with_state(Arc::new(state));
+    tokio::spawn(axum::serve(listener, routes).into_future());
     Ok(())
+}
+
+async fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let mut candidates = vec![address];
+
+    // Listening on all IPv6 addresses covers IPv4 too, but a kernel may lack IPv6.
+    if address.ip().is_unspecified() {
+        candidates.push(SocketAddr::from((Ipv4Addr::UNSPECIFIED, address.port())));
+    }
+    TcpListener::bind(candidates.as_slice()).await
+}
+
+async fn metrics(State(state): State<Arc<ServerState>>) -> Response {
+    let mut body = String::new();
+    match prometheus_client::encoding::text::encode(&mut body, &state.registry) {
+        Ok(()) => ([(header::CONTENT_TYPE, OPENMETRICS)], body).into_response(),
+        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    }
+}
+
+async fn readyz(State(state): State<Arc<ServerState>>) -> Response {
+    if state.readiness.is_ready() {
+        return "ok\n".into_response();
+    }
+    let message = "not in sync with the API server\n";
+    (StatusCode::SERVICE_UNAVAILABLE, message).into_response()
 }

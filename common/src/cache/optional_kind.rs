@@ -1,0 +1,107 @@
+//! Watches a kind whose CRD may be installed or removed while the process runs.
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use kube::runtime::watcher;
+use kube::{Api, Resource};
+use serde::de::DeserializeOwned;
+use tokio::sync::watch;
+
+use super::watch::{Change, Watch};
+use crate::api::cluster::Cluster;
+use crate::readiness::Readiness;
+
+/// How often to ask whether the kind is served.
+///
+/// This is less than the controller's default settle time. A RolloutPolicy that is applied together
+/// with its CRD and a MachineConfig is therefore seen before any node starts to update.
+const DISCOVERY_INTERVAL: Duration = Duration::from_secs(2);
+
+/// What discovery says about a kind.
+#[derive(Clone, Copy, PartialEq)]
+enum Availability {
+    Served,
+    NotServed,
+    /// Discovery has not been asked, or has failed.
+    Unknown,
+}
+
+/// Passes each change of the objects of kind `K` to `sink`. This never returns.
+///
+/// While the kind is not served, `sink` is given a complete and empty list.
+pub(crate) async fn watch_optional_kind<K>(
+    cluster: Cluster,
+    readiness: Readiness,
+    mut sink: impl FnMut(Change<K>),
+) where
+    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+{
+    let mut known_to_sink = Availability::Unknown;
+    loop {
+        match discover::<K>(&cluster).await {
+            Availability::Served => {
+                sink(Change::Lost);
+                watch_until_removed(&cluster, &readiness, &mut sink).await;
+                sink(Change::Lost);
+                known_to_sink = Availability::Unknown;
+            }
+            Availability::NotServed if known_to_sink != Availability::NotServed => {
+                sink(Change::Synced);
+                known_to_sink = Availability::NotServed;
+            }
+            Availability::NotServed | Availability::Unknown => {
+                tokio::time::sleep(DISCOVERY_INTERVAL).await;
+            }
+        }
+    }
+}
+
+/// Watches the kind, and returns when its CRD has been removed.
+async fn watch_until_removed<K>(
+    cluster: &Cluster,
+    readiness: &Readiness,
+    sink: &mut impl FnMut(Change<K>),
+) where
+    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+{
+    let (is_lost_sender, is_lost) = watch::channel(false);
+    let note_and_forward = |change: Change<K>| {
+        is_lost_sender.send_replace(matches!(change, Change::Lost));
+        sink(change);
+    };
+
+    let api = Api::all(cluster.client());
+    let all_objects = watcher::Config::default();
+    let watch = Watch::new(api, &K::plural(&()), all_objects, readiness.clone());
+    tokio::select! {
+        () = watch.run(note_and_forward) => {}
+        () = wait_for_removal::<K>(cluster, is_lost) => {}
+    }
+}
+
+/// Returns when the kind is no longer served.
+///
+/// Removing a CRD makes its watch fail, so discovery is asked only while the watch is lost.
+async fn wait_for_removal<K: Resource<DynamicType = ()>>(
+    cluster: &Cluster,
+    mut is_lost: watch::Receiver<bool>,
+) {
+    while is_lost.wait_for(|is_lost| *is_lost).await.is_ok() {
+        if discover::<K>(cluster).await == Availability::NotServed {
+            return;
+        }
+        tokio::time::sleep(DISCOVERY_INTERVAL).await;
+    }
+}
+
+async fn discover<K: Resource<DynamicType = ()>>(cluster: &Cluster) -> Availability {
+    match cluster
+        .discover_kind(&K::api_version(&()), &K::kind(&()))
+        .await
+    {
+        Ok(Some(_)) => Availability::Served,
+        Ok(None) => Availability::NotServed,
+        Err(_) => Availability::Unknown,
+    }
+}
