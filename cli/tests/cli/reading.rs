@@ -113,7 +113,6 @@ fn every_way_of_saving_the_examples_renders_the_same() {
             utf16(&format!("\u{feff}{crlf}"), u16::to_le_bytes),
         ),
         ("UTF-16, big-endian", utf16(&marked, u16::to_be_bytes)),
-        ("UTF-16 with no mark", utf16(&clean, u16::to_le_bytes)),
         ("no last newline", clean.trim_end().into()),
         (
             "empty documents",
@@ -274,6 +273,14 @@ fn what_is_not_a_manifest_is_named_for_what_it_is() {
             &["\"other/v1\" is not known"],
         ),
         (b"# ok\n# caf\xe9\n".into(), &["not UTF-8", ":2:"]),
+        (
+            utf16(&clean(), u16::to_le_bytes),
+            &[
+                "UTF-16 without a byte order mark",
+                "save the file as UTF-8",
+                ":1:",
+            ],
+        ),
         (
             head.replace("MachineConfig", "machineconfig").into(),
             &["kind: MachineConfig"],

@@ -1,4 +1,4 @@
-//! From paths to bytes: files, folders and standard input.
+//! Reads the bytes of files, folders and standard input, with a limit on their size.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -6,19 +6,34 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::{Manifests, Problem};
+use crate::collection::Manifests;
+use crate::problem::Problem;
 
-const FILE_LIMIT: u64 = 256 << 20;
-const EXTENSIONS: [&str; 3] = ["json", "yaml", "yml"];
+const MAX_FILE_BYTES: u64 = 256 << 20;
+const MIN_CHUNK_BYTES: u64 = 64 << 10;
+const MAX_CHUNK_BYTES: u64 = 8 << 20;
 
-/// Reads files, the manifests in folders (and with `recursive` in those below), and `-` for standard input.
-pub fn read(paths: &[PathBuf], recursive: bool) -> Manifests {
+/// `read_to_end` doubles a buffer that is full, so each chunk leaves this much of it unused.
+const SPARE_BYTES: usize = 32;
+
+/// Whether to read the folders inside a folder too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subfolders {
+    /// Read only the files directly in the folder.
+    Skip,
+    /// Read the files at any depth, as `kubectl -R` does.
+    Include,
+}
+
+/// Reads each path: a file, a folder of manifests, or `-` for standard input.
+pub fn read_paths(paths: &[PathBuf], subfolders: Subfolders) -> Manifests {
     let mut manifests = Manifests::default();
     for path in paths {
         if path == Path::new("-") {
-            add(&mut manifests, "<stdin>", limited(io::stdin().lock(), 0));
+            let contents = read_with_limit(io::stdin().lock(), 0);
+            add_contents(&mut manifests, "<stdin>", contents);
         } else if path.is_dir() {
-            add_folder(&mut manifests, path, recursive);
+            add_folder(&mut manifests, path, subfolders);
         } else {
             add_file(&mut manifests, path);
         }
@@ -26,99 +41,105 @@ pub fn read(paths: &[PathBuf], recursive: bool) -> Manifests {
     manifests
 }
 
-fn add_folder(manifests: &mut Manifests, folder: &Path, recursive: bool) {
-    let walk = WalkDir::new(folder)
+fn add_folder(manifests: &mut Manifests, folder: &Path, subfolders: Subfolders) {
+    let max_depth = match subfolders {
+        Subfolders::Skip => 1,
+        Subfolders::Include => usize::MAX,
+    };
+    let entries = WalkDir::new(folder)
         .min_depth(1)
-        .max_depth(if recursive { usize::MAX } else { 1 })
+        .max_depth(max_depth)
         .sort_by_file_name();
-    let mut found = false;
-    for entry in walk {
+
+    let mut files_found = 0_usize;
+    for entry in entries {
         match entry {
-            Ok(entry) => {
-                let is_manifest = entry
-                    .path()
-                    .extension()
-                    .is_some_and(|own| EXTENSIONS.iter().any(|known| own == *known));
-                if is_manifest && !entry.path().is_dir() {
-                    found = true;
-                    add_file(manifests, entry.path());
-                }
+            Ok(entry) if is_manifest_file(entry.path()) => {
+                files_found += 1;
+                add_file(manifests, entry.path());
             }
-            Err(error) => {
-                let name = error
-                    .path()
-                    .unwrap_or(folder)
-                    .to_string_lossy()
-                    .into_owned();
-                add(
-                    manifests,
-                    &name,
-                    Err(error
-                        .into_io_error()
-                        .unwrap_or_else(|| io::ErrorKind::Other.into())),
-                );
-            }
+            Ok(_) => {}
+            Err(error) => manifests.problems.push(unreadable_entry(folder, error)),
         }
     }
-    if !found {
-        let remedy = if recursive {
-            "name the files themselves"
-        } else {
-            "name the files themselves, or add -R for folders below"
-        };
-        manifests.problems.push(Problem::in_file(
-            &folder.to_string_lossy(),
-            "the folder has no .yaml, .yml or .json file",
-            remedy,
-        ));
+
+    if files_found == 0 {
+        manifests.problems.push(empty_folder(folder, subfolders));
     }
+}
+
+fn is_manifest_file(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    matches!(extension.to_str(), Some("json" | "yaml" | "yml")) && !path.is_dir()
 }
 
 fn add_file(manifests: &mut Manifests, path: &Path) {
-    let bytes = File::open(path).and_then(|file| {
-        let size = file.metadata()?.len();
-        if size > FILE_LIMIT {
-            Err(io::ErrorKind::FileTooLarge.into())
-        } else {
-            limited(file, size)
-        }
-    });
-    add(manifests, &path.to_string_lossy(), bytes);
+    add_contents(manifests, &path.to_string_lossy(), read_file(path));
 }
 
-fn add(manifests: &mut Manifests, name: &str, bytes: io::Result<Vec<u8>>) {
-    let (problem, remedy) = match bytes {
-        Ok(bytes) => return manifests.add(name, bytes),
-        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => (
-            "it is larger than 256 MiB".into(),
-            "split it into several files",
-        ),
-        Err(_) if name.contains("://") => (
-            "addresses are not fetched".into(),
-            "download it, or pipe it to -f -",
-        ),
-        Err(error) => (
-            format!("cannot read it: {error}"),
-            "check the path and its permissions",
-        ),
-    };
-    manifests
-        .problems
-        .push(Problem::in_file(name, &problem, remedy));
+fn add_contents(manifests: &mut Manifests, name: &str, contents: io::Result<Vec<u8>>) {
+    match contents {
+        Ok(bytes) => manifests.add(name, bytes),
+        Err(error) => manifests.problems.push(unreadable(name, &error)),
+    }
 }
 
-/// Grows in steps, not by doubling, so that an endless stream is refused with little more than the limit in memory.
-fn limited(mut from: impl Read, expected: u64) -> io::Result<Vec<u8>> {
+fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    if size > MAX_FILE_BYTES {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    read_with_limit(file, size)
+}
+
+/// Reads to the end of the input, or fails once it is past the limit.
+///
+/// The buffer grows by chunks and not by doubling, so that an endless stream is refused with
+/// little more than the limit in memory.
+fn read_with_limit(mut reader: impl Read, expected_size: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let mut step = expected + 1;
+    // Asking for one byte more than expected finds the end of a plain file in the first round.
+    let mut chunk_size = expected_size + 1;
     loop {
-        bytes.try_reserve_exact(step as usize + 32)?;
-        let read = from.by_ref().take(step).read_to_end(&mut bytes)?;
-        if bytes.len() as u64 > FILE_LIMIT {
+        bytes.try_reserve_exact(chunk_size as usize + SPARE_BYTES)?;
+        let bytes_read = reader.by_ref().take(chunk_size).read_to_end(&mut bytes)?;
+
+        let total = bytes.len() as u64;
+        if total > MAX_FILE_BYTES {
             return Err(io::ErrorKind::FileTooLarge.into());
-        } else if (read as u64) < step {
+        }
+        if (bytes_read as u64) < chunk_size {
             return Ok(bytes);
         }
-        step = (bytes.len() as u64).clamp(64 << 10, 8 << 20);
+        chunk_size = total.clamp(MIN_CHUNK_BYTES, MAX_CHUNK_BYTES);
     }
+}
+
+fn unreadable(name: &str, error: &io::Error) -> Problem {
+    if error.kind() == io::ErrorKind::FileTooLarge {
+        let remedy = "split it into several files";
+        Problem::in_file(name, "it is larger than 256 MiB", remedy)
+    } else if name.contains("://") {
+        let remedy = "download it, or pipe it to -f -";
+        Problem::in_file(name, "addresses are not fetched", remedy)
+    } else {
+        let remedy = "check the path and its permissions";
+        Problem::in_file(name, &format!("cannot read it: {error}"), remedy)
+    }
+}
+
+fn unreadable_entry(folder: &Path, error: walkdir::Error) -> Problem {
+    let path = error.path().unwrap_or(folder).to_owned();
+    let cause = error.into_io_error().unwrap_or(io::ErrorKind::Other.into());
+    unreadable(&path.to_string_lossy(), &cause)
+}
+
+fn empty_folder(folder: &Path, subfolders: Subfolders) -> Problem {
+    let problem = "the folder has no .yaml, .yml or .json file";
+    let remedy = match subfolders {
+        Subfolders::Skip => "name the files themselves, or add -R for folders below",
+        Subfolders::Include => "name the files themselves",
+    };
+    Problem::in_file(&folder.to_string_lossy(), problem, remedy)
 }

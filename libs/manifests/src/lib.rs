@@ -1,22 +1,41 @@
-//! Kubernetes manifests in files: read as kubectl reads them and as people save them, and written back.
+//! Reads Kubernetes manifests from files as kubectl does, and writes them back.
 //!
-//! [`read`] turns paths into [`Manifests`]: the [`Object`]s of the kinds that we know, and a [`Problem`] for
-//! whatever is wrong. Each object remembers its place, so that [`Problem::tidy`] can point at a line.
+//! [`read_paths`] turns paths into [`Manifests`]: an [`Object`] for each document of a [`Kind`]
+//! that we know, and a [`Problem`] for each mistake. Reading goes on after a mistake, so that one
+//! run reports them all. Each object remembers where it came from, and
+//! [`Problem::locate_and_sort`] uses that to point at a line.
+//!
+//! Start reading at [`Manifests::add`], which takes one file through every step.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `files` | Reads the bytes of files, folders and standard input |
+//! | `parse` | Turns bytes into text, and text into JSON values |
+//! | `collection` | Opens lists, and collects the objects by kind and name |
+//! | `check` | Finds mistakes in an object's kind and metadata |
+//! | `kind`, `object`, `problem` | The types that callers get |
+//! | `position` | Finds the line of a field, and quotes it without showing secrets |
+//! | `output` | Writes JSON and YAML |
+//! | `deprecated` | Keeps the names of earlier releases working |
 
+mod check;
 mod collection;
-mod documents;
-mod encoding;
-mod envelope;
+mod deprecated;
 mod files;
-mod locate;
+mod kind;
 mod object;
 mod output;
+mod parse;
+mod position;
 mod problem;
 
-pub use collection::Manifests;
-pub use documents::documents;
-pub use encoding::decode;
-pub use files::read;
-pub use object::{Kind, Object};
+pub use collection::{InvalidManifests, Manifests};
+#[expect(deprecated, reason = "callers of earlier releases import these names")]
+pub use deprecated::{decode, documents, read};
+pub use files::{Subfolders, read_paths};
+pub use kind::Kind;
+pub use object::Object;
 pub use output::{to_json, to_yaml, write_tree};
-pub use problem::{Place, Problem};
+pub use parse::{DecodeError, SyntaxError, decode_text, parse_documents};
+pub use position::{Place, Secrets};
+pub use problem::Problem;

@@ -1,144 +1,96 @@
-//! One object of a kind that we read.
+//! One object of a kind that we read, and the ways to report a problem with it.
+
+use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use mco_render::{FieldPath, Severity, Step};
+use mco_render::{Diagnostic, FieldPath, Severity, Step};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::Problem;
-use crate::problem::Origin;
+use crate::kind::Kind;
+use crate::position::{Locator, Origin};
+use crate::problem::Problem;
 
-/// The kinds that are read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "each is the kind of that name")]
-pub enum Kind {
-    MachineConfig,
-    MachineConfigPool,
-    ControllerConfig,
-    MachineConfiguration,
-    Node,
-    ConfigMap,
-    RolloutPolicy,
-}
+/// The number of steps in `spec.config.storage.files[N]`.
+const FILE_ENTRY_DEPTH: usize = 5;
 
-/// Each with its name and API version; ours come first.
-pub(crate) const KINDS: [(Kind, &str, &str); 7] = [
-    (
-        Kind::MachineConfig,
-        "MachineConfig",
-        "machineconfiguration.openshift.io/v1",
-    ),
-    (
-        Kind::MachineConfigPool,
-        "MachineConfigPool",
-        "machineconfiguration.openshift.io/v1",
-    ),
-    (
-        Kind::ControllerConfig,
-        "ControllerConfig",
-        "machineconfiguration.openshift.io/v1",
-    ),
-    (
-        Kind::MachineConfiguration,
-        "MachineConfiguration",
-        "operator.openshift.io/v1",
-    ),
-    (Kind::RolloutPolicy, "RolloutPolicy", "mco-rs.dev/v1alpha1"),
-    (Kind::Node, "Node", "v1"),
-    (Kind::ConfigMap, "ConfigMap", "v1"),
-];
-
-/// One object.
+/// A Kubernetes object, as untyped JSON.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Object {
-    /// Its kind.
+    /// The object's kind.
     pub kind: Kind,
-    /// Its name.
+    /// The object's name. It is empty if the manifest gives none.
     pub name: String,
     /// The whole object, without its managed fields.
     pub value: Value,
+    /// The document or list item that the object was read from.
     pub(crate) origin: Option<Origin>,
 }
 
 impl Object {
     /// An object that came from no file.
     pub fn new(kind: Kind, value: Value) -> Self {
+        let name = value["metadata"]["name"].as_str().unwrap_or_default();
         Self {
             kind,
-            name: value["metadata"]["name"]
-                .as_str()
-                .unwrap_or_default()
-                .into(),
+            name: name.to_owned(),
             value,
             origin: None,
         }
     }
 
-    /// Its name, UID, generation, labels, annotations and owners.
+    /// The object's name, UID, generation, labels, annotations and owners.
     pub fn metadata(&self) -> ObjectMeta {
-        let field = |key| &self.value["metadata"][key];
-        let strings = |key| {
-            let pairs = field(key).as_object()?.iter();
-            Some(
-                pairs
-                    .map(|(key, value)| {
-                        (key.clone(), value.as_str().unwrap_or_default().to_owned())
-                    })
-                    .collect(),
-            )
-        };
+        let metadata = &self.value["metadata"];
         ObjectMeta {
             name: Some(self.name.clone()),
-            uid: field("uid").as_str().map(Into::into),
-            generation: field("generation").as_i64(),
-            labels: strings("labels"),
-            annotations: strings("annotations"),
-            owner_references: Option::deserialize(field("ownerReferences")).unwrap_or_default(),
+            uid: metadata["uid"].as_str().map(str::to_owned),
+            generation: metadata["generation"].as_i64(),
+            labels: string_map(&metadata["labels"]),
+            annotations: string_map(&metadata["annotations"]),
+            owner_references: Vec::deserialize(&metadata["ownerReferences"]).ok(),
             ..ObjectMeta::default()
         }
     }
 
-    /// Its spec as the API server would store it, which drops every null.
+    /// The spec as the API server would store it, which is without the fields that are null.
     pub fn spec(&self) -> Value {
-        fn stored(value: &Value) -> Value {
-            match value {
-                Value::Object(fields) => fields
-                    .iter()
-                    .filter(|(_, value)| !value.is_null())
-                    .map(|(key, value)| (key, stored(value)))
-                    .collect(),
-                Value::Array(items) => items.iter().map(stored).collect(),
-                _ => value.clone(),
-            }
+        match &self.value["spec"] {
+            Value::Null => Value::Object(Map::new()),
+            spec => without_null_fields(spec),
         }
-        Some(&self.value["spec"])
-            .filter(|spec| !spec.is_null())
-            .map_or_else(|| serde_json::json!({}), stored)
     }
 
-    /// The line of each of these fields in its object's file.
+    /// The name of the file that the object came from.
+    pub fn file(&self) -> Option<&str> {
+        Some(&self.origin.as_ref()?.file.name)
+    }
+
+    /// The line of each of these fields in its object's file, or `None` if the object has no file.
+    ///
+    /// Each call scans the files again, so ask for all the fields at once.
     pub fn lines<'a>(
         fields: impl IntoIterator<Item = (&'a Self, &'a FieldPath)>,
     ) -> Vec<Option<usize>> {
-        let mark = |(object, field): (&Self, &FieldPath)| {
-            Problem::new(Severity::Warning, "", "").at(object.origin.as_ref(), field.steps())
-        };
-        let mut marks: Vec<_> = fields.into_iter().map(mark).collect();
-        Problem::locate(&mut marks, false);
-        marks
-            .into_iter()
-            .map(|mark| mark.place.map(|place| place.line))
-            .collect()
+        let mut origins = Vec::new();
+        for (object, field) in fields {
+            origins.push(object.origin_of(field.steps()));
+        }
+        let known_origins: Vec<Origin> = origins.iter().flatten().cloned().collect();
+        let locator = Locator::new(&known_origins);
+
+        let mut lines = Vec::new();
+        for origin in &origins {
+            lines.push(match origin {
+                Some(origin) => locator.find(origin).map(|node| node.position.line),
+                None => None,
+            });
+        }
+        lines
     }
 
-    /// The name of the file that it came from.
-    pub fn file(&self) -> Option<&str> {
-        self.origin.as_ref().map(|origin| &*origin.file.name)
-    }
-
-    /// A problem at the field with these keys.
+    /// A problem with the field that `keys` lead to. With no keys it is about the whole object.
     pub fn problem(
         &self,
         severity: Severity,
@@ -146,13 +98,84 @@ impl Object {
         problem: &str,
         remedy: &str,
     ) -> Problem {
-        let steps: Vec<_> = keys
-            .iter()
-            .map(|key| Step::Key((*key).to_owned().into()))
-            .collect();
-        let mut found = Problem::new(severity, problem, remedy).at(self.origin.as_ref(), &steps);
-        found.object = Some(format!("{:?}/{}", self.kind, self.name));
-        found.field = Some(keys.join(".")).filter(|field| !field.is_empty());
-        found
+        let mut steps = Vec::new();
+        for &key in keys {
+            steps.push(Step::Key(key.to_owned().into()));
+        }
+        let mut problem = self.attach(Problem::new(severity, problem, remedy), &steps);
+
+        let field = keys.join(".");
+        if !field.is_empty() {
+            problem.field = Some(field);
+        }
+        problem
+    }
+
+    /// Names this object in the problem, and points the problem at the value that `steps` lead to.
+    fn attach(&self, mut problem: Problem, steps: &[Step]) -> Problem {
+        problem.object = Some(format!("{}/{}", self.kind, self.name));
+        match self.origin_of(steps) {
+            Some(origin) => problem.with_origin(origin),
+            None => problem,
+        }
+    }
+
+    fn origin_of(&self, steps: &[Step]) -> Option<Origin> {
+        Some(self.origin.as_ref()?.join(steps))
+    }
+
+    /// Whether `steps` lead into an Ignition file entry whose mode lets everyone read the file.
+    fn is_in_world_readable_entry(&self, steps: &[Step]) -> bool {
+        let mut entry = &self.value;
+        for step in steps.iter().take(FILE_ENTRY_DEPTH) {
+            entry = match step {
+                Step::Key(key) => &entry[key.as_ref()],
+                Step::Index(index) => &entry[index],
+            };
+        }
+
+        // An entry without a mode may inherit a private mode from another MachineConfig.
+        let Some(mode) = entry["mode"].as_u64() else {
+            return false;
+        };
+        mode <= 0o777 && mode & 0o004 != 0
+    }
+}
+
+impl Problem {
+    /// The problem that reports a diagnostic about `object`.
+    pub fn of(diagnostic: &Diagnostic, object: &Object) -> Self {
+        let steps = diagnostic.field.steps();
+        let mut problem = Self::new(diagnostic.severity, &diagnostic.problem, &diagnostic.remedy);
+        if !steps.is_empty() {
+            problem.field = Some(diagnostic.field.to_string());
+        }
+        problem.in_world_readable_entry = object.is_in_world_readable_entry(steps);
+        object.attach(problem, steps)
+    }
+}
+
+/// Reads labels or annotations. A value that is not a string counts as an empty one.
+fn string_map(mapping: &Value) -> Option<BTreeMap<String, String>> {
+    let mut strings = BTreeMap::new();
+    for (key, value) in mapping.as_object()? {
+        strings.insert(key.clone(), value.as_str().unwrap_or_default().to_owned());
+    }
+    Some(strings)
+}
+
+fn without_null_fields(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) => {
+            let mut kept = Map::new();
+            for (key, field) in fields {
+                if !field.is_null() {
+                    kept.insert(key.clone(), without_null_fields(field));
+                }
+            }
+            Value::Object(kept)
+        }
+        Value::Array(items) => items.iter().map(without_null_fields).collect(),
+        scalar => scalar.clone(),
     }
 }

@@ -1,131 +1,75 @@
-//! An error or a warning, with its place in a file.
+//! An error or a warning about a manifest, with its place in a file.
 
-use std::collections::BTreeMap;
 use std::fmt;
-use std::rc::Rc;
 
-use mco_render::{Diagnostic, Severity, Step, printable};
+use mco_render::{Severity, printable};
 use serde::{Serialize, Serializer};
 
-use crate::{Object, locate};
+use crate::position::{Locator, Origin, Place, Secrets};
 
-#[derive(Debug)]
-pub(crate) struct TextFile {
-    pub(crate) name: String,
-    pub(crate) text: String,
-}
-
-/// A value in a file: the index of its document, and the steps from there.
-#[derive(Clone, Debug)]
-pub(crate) struct Origin {
-    pub(crate) file: Rc<TextFile>,
-    pub(crate) steps: Vec<Step>,
-}
-
-impl Origin {
-    pub(crate) fn then(&self, steps: &[Step]) -> Self {
-        Self {
-            file: self.file.clone(),
-            steps: [&self.steps, steps].concat(),
-        }
-    }
-}
-
-/// A place in a file.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Place {
-    /// From 1.
-    pub line: usize,
-    /// From 1, in characters.
-    pub column: usize,
-    /// That line, without anything that may be private. Empty if none of it can be shown.
-    #[serde(skip)]
-    pub snippet: String,
-    /// The characters of the snippet to point at.
-    #[serde(skip)]
-    pub marked: std::ops::Range<usize>,
-}
-
-/// An error or a warning. Its JSON is part of the CLI's output.
+/// An error or a warning. Its JSON form is part of the CLI's output.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Problem {
-    /// Whether it is an error.
-    #[serde(serialize_with = "severity")]
+    /// Whether this is an error or a warning.
+    #[serde(serialize_with = "serialize_severity")]
     pub severity: Severity,
-    /// The file, if it is in one.
+    /// The name of the file that has the problem, if there is one.
     pub file: Option<String>,
-    /// Where in the file; set by [`Self::tidy`].
+    /// The place in that file. Most problems get it from [`Self::locate_and_sort`].
     #[serde(flatten)]
     pub place: Option<Place>,
-    /// The object, as `Kind/name`.
+    /// The object that has the problem, as `Kind/name`.
     pub object: Option<String>,
     /// The field of that object.
     pub field: Option<String>,
     /// What is wrong.
     pub problem: String,
-    /// What to do.
+    /// What to do about it.
     pub remedy: String,
+    /// The value to point at, until its place has been found.
     #[serde(skip)]
     origin: Option<Origin>,
-    /// Whether it is at the source of a file that anyone may read.
+    /// Whether the problem is in an Ignition file entry that every user of a node may read. The
+    /// `source` of such an entry is no secret.
     #[serde(skip)]
-    public_source: bool,
-}
-
-fn severity<S: Serializer>(severity: &Severity, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(if *severity == Severity::Error {
-        "error"
-    } else {
-        "warning"
-    })
+    pub(crate) in_world_readable_entry: bool,
 }
 
 impl Problem {
-    /// A problem that belongs to no file and no object.
+    /// A problem that belongs to no file and to no object.
     pub fn new(severity: Severity, problem: &str, remedy: &str) -> Self {
-        let (problem, remedy) = (problem.into(), remedy.into());
         Self {
             severity,
             file: None,
             place: None,
             object: None,
             field: None,
-            problem,
-            remedy,
+            problem: problem.to_owned(),
+            remedy: remedy.to_owned(),
             origin: None,
-            public_source: false,
+            in_world_readable_entry: false,
         }
     }
 
-    /// A diagnostic about `object`.
-    pub fn of(diagnostic: &Diagnostic, object: &Object) -> Self {
-        let steps = diagnostic.field.steps();
-        let mut problem = object
-            .problem(
-                diagnostic.severity,
-                &[],
-                &diagnostic.problem,
-                &diagnostic.remedy,
-            )
-            .at(object.origin.as_ref(), steps);
-        problem.field = (!steps.is_empty()).then(|| diagnostic.field.to_string());
-        // A file with no mode may inherit a private one.
-        let file = steps
-            .iter()
-            .take(5)
-            .fold(&object.value, |value, step| match step {
-                Step::Key(key) => &value[&**key],
-                Step::Index(index) => &value[index],
-            });
-        problem.public_source = file["mode"]
-            .as_u64()
-            .is_some_and(|mode| mode <= 0o777 && mode & 0o004 != 0);
-        problem
+    /// An error about a whole file.
+    pub(crate) fn in_file(name: &str, problem: &str, remedy: &str) -> Self {
+        Self {
+            file: Some(name.to_owned()),
+            ..Self::new(Severity::Error, problem, remedy)
+        }
     }
 
-    /// For an object that was only ever in memory.
+    /// Points the problem at a value in a file.
+    pub(crate) fn with_origin(self, origin: Origin) -> Self {
+        Self {
+            file: Some(origin.file.name.clone()),
+            origin: Some(origin),
+            ..self
+        }
+    }
+
+    /// Removes the file and the place, for an object that only ever existed in memory.
     pub fn without_file(self) -> Self {
         Self {
             file: None,
@@ -135,90 +79,77 @@ impl Problem {
         }
     }
 
-    /// Whether it is an error.
+    /// Whether this is an error, and not only a warning.
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
 
-    /// Finds the problems' lines, puts them in the order of their files and drops repeats, which arise when several
-    /// pools select one config. With `reveal`, snippets hide nothing.
-    pub fn tidy(problems: &mut Vec<Self>, reveal: bool) {
-        Self::locate(problems, reveal);
+    /// Prepares problems for showing: finds their places, sorts them by file and line, and drops
+    /// the repeats, which arise when several pools select one MachineConfig.
+    pub fn locate_and_sort(problems: &mut Vec<Self>, secrets: Secrets) {
+        Self::locate(problems, secrets);
         problems.sort_by_cached_key(|problem| {
-            (
-                problem.file.clone(),
-                problem.place.as_ref().map(|place| place.line),
-                problem.to_string(),
-            )
+            (problem.file.clone(), problem.line(), problem.to_string())
         });
         problems.dedup_by_key(|problem| problem.to_string());
     }
 
-    /// Reads each file once more.
-    pub(crate) fn locate(problems: &mut [Self], reveal: bool) {
-        let mut by_file = BTreeMap::<_, Vec<_>>::new();
-        for problem in problems.iter_mut() {
-            if let Some(origin) = problem.origin.take() {
-                by_file
-                    .entry(Rc::as_ptr(&origin.file))
-                    .or_default()
-                    .push((origin, problem));
+    /// Replaces the origin of each problem with a place.
+    fn locate(problems: &mut [Self], secrets: Secrets) {
+        let mut origins = Vec::new();
+        for problem in problems.iter() {
+            if let Some(origin) = &problem.origin {
+                origins.push(origin.clone());
             }
         }
-        for wanted in by_file.into_values() {
-            let file = wanted[0].0.file.clone();
-            let found =
-                locate::Index::new(&file.text, wanted.iter().map(|(origin, _)| &*origin.steps));
-            for (origin, problem) in wanted {
-                problem.place = found.place(&origin.steps, |key| {
-                    reveal || problem.public_source && key == "source"
-                });
-            }
+        let locator = Locator::new(&origins);
+
+        for problem in problems {
+            let Some(origin) = problem.origin.take() else {
+                continue;
+            };
+            problem.place = match locator.find(&origin) {
+                Some(node) if problem.in_world_readable_entry && node.field == "source" => {
+                    Some(node.place(Secrets::Show))
+                }
+                Some(node) => Some(node.place(secrets)),
+                None => None,
+            };
         }
     }
 
-    pub(crate) fn in_file(name: &str, problem: &str, remedy: &str) -> Self {
-        Self {
-            file: Some(name.into()),
-            ..Self::new(Severity::Error, problem, remedy)
-        }
-    }
-
-    pub(crate) fn at(self, origin: Option<&Origin>, steps: &[Step]) -> Self {
-        Self {
-            file: origin.map(|origin| origin.file.name.clone()),
-            origin: origin.map(|origin| origin.then(steps)),
-            ..self
-        }
-    }
-
-    pub(crate) fn on_line(self, line: usize, column: usize, text: Option<&str>) -> Self {
-        Self {
-            place: Some(locate::unparsed(text.unwrap_or_default(), line, column)),
-            ..self
-        }
+    fn line(&self) -> Option<usize> {
+        Some(self.place.as_ref()?.line)
     }
 }
 
-/// On one line.
+/// Prints one line, `file:line: Kind/name: field: problem; remedy`, without the unknown parts.
 impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let line = self
-            .place
-            .as_ref()
-            .map(|place| format!(":{}", place.line))
-            .unwrap_or_default();
-        let parts = [
-            self.file.as_ref().map(|file| format!("{file}{line}")),
-            self.object.clone(),
-            self.field.clone(),
-            Some(self.problem.clone()),
-        ];
-        write!(
-            f,
-            "{}; {}",
-            printable(&parts.into_iter().flatten().collect::<Vec<_>>().join(": ")),
-            printable(&self.remedy)
-        )
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(file) = &self.file {
+            write!(formatter, "{}", printable(file))?;
+            if let Some(line) = self.line() {
+                write!(formatter, ":{line}")?;
+            }
+            write!(formatter, ": ")?;
+        }
+        if let Some(object) = &self.object {
+            write!(formatter, "{}: ", printable(object))?;
+        }
+        if let Some(field) = &self.field {
+            write!(formatter, "{}: ", printable(field))?;
+        }
+        write!(formatter, "{}; ", printable(&self.problem))?;
+        write!(formatter, "{}", printable(&self.remedy))
     }
+}
+
+fn serialize_severity<S>(severity: &Severity, serializer: S) -> Result<S::Ok, S::Error>
+where
+    S: Serializer,
+{
+    serializer.serialize_str(match severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+    })
 }

@@ -1,0 +1,149 @@
+//! Checks a document whose kind we do not read.
+//!
+//! Most such documents, a Namespace for example, do not concern us. But if a misspelled
+//! MachineConfig were skipped in silence, a preview would be wrong. So near misses are reported.
+
+use mco_render::Severity;
+use serde_json::Value;
+use strsim::osa_distance;
+
+use crate::kind::{Kind, TypeMeta};
+use crate::position::Origin;
+use crate::problem::Problem;
+
+const MACHINE_CONFIG_GROUP: &str = "machineconfiguration.openshift.io";
+
+/// A document in one of these groups cannot be another project's kind of a similar name. The first
+/// two stand for an `apiVersion` that is missing, and for one that names no group.
+const FAMILIAR_GROUPS: [&str; 4] = ["", "v1", "operator.openshift.io", "mco-rs.dev"];
+
+/// On OpenShift a controller generates MachineConfigs from each of these kinds.
+const GENERATING_KINDS: [&str; 6] = [
+    "KubeletConfig",
+    "ContainerRuntimeConfig",
+    "PerformanceProfile",
+    "ImageContentSourcePolicy",
+    "ImageDigestMirrorSet",
+    "ImageTagMirrorSet",
+];
+
+/// The remaining kinds of the MachineConfig group. A dump of a cluster may contain them.
+const IGNORED_KINDS: [&str; 6] = [
+    "MachineConfigNode",
+    "MachineOSConfig",
+    "MachineOSBuild",
+    "PinnedImageSet",
+    "OSImageStream",
+    "InternalReleaseImage",
+];
+
+const MAX_TYPOS_IN_KIND: usize = 2;
+const MAX_TYPOS_IN_GROUP: usize = 4;
+/// A text this long cannot be a misspelling of one of our names, and would be slow to compare.
+const TOO_LONG_TO_COMPARE: usize = 80;
+
+/// Returns the problem with a document of an unknown kind, or `None` if it can be skipped.
+pub(crate) fn check_unknown_kind(
+    document: &Value,
+    type_meta: &TypeMeta,
+    origin: &Origin,
+) -> Option<Problem> {
+    if type_meta.kind.is_empty() {
+        return check_missing_kind(document, type_meta, origin);
+    }
+    if let Some(intended) = intended_kind(document, type_meta) {
+        return Some(misspelled(type_meta, intended, origin));
+    }
+    let warning = warn_if_left_out(type_meta)?;
+    Some(warning.with_origin(origin.field("kind")))
+}
+
+fn check_missing_kind(document: &Value, type_meta: &TypeMeta, origin: &Origin) -> Option<Problem> {
+    if document.get("variant").is_some() && document.get("version").is_some() {
+        return Some(error_at(
+            origin.field("variant"),
+            "this is a Butane config, not a MachineConfig",
+            "translate it first, with variant: openshift, as in: \
+             butane FILE | kubectl mco validate -f -",
+        ));
+    }
+    if document.get("ignition").is_some() {
+        return Some(error_at(
+            origin.field("ignition"),
+            "this is a bare Ignition config, not a MachineConfig",
+            "put it under spec.config of a MachineConfig; \
+             kubectl mco create NAME --ignition FILE does that",
+        ));
+    }
+    if has_machine_config_spec(document) || type_meta.group() == MACHINE_CONFIG_GROUP {
+        return Some(error_at(
+            origin.field("apiVersion"),
+            "kind is missing",
+            "add kind: MachineConfig, or the kind that this is",
+        ));
+    }
+    None
+}
+
+/// The kind of ours that the author of the document probably meant.
+fn intended_kind(document: &Value, type_meta: &TypeMeta) -> Option<Kind> {
+    // Other projects have a MachineConfig too, so a similar name alone is not enough.
+    let group = type_meta.group();
+    let seems_meant_for_us = FAMILIAR_GROUPS.contains(&group)
+        || is_similar(group, MACHINE_CONFIG_GROUP, MAX_TYPOS_IN_GROUP)
+        || has_machine_config_spec(document);
+    if !seems_meant_for_us {
+        return None;
+    }
+
+    Kind::CUSTOM_RESOURCES
+        .into_iter()
+        .filter(|kind| is_similar(&type_meta.kind, kind.name(), MAX_TYPOS_IN_KIND))
+        .min_by_key(|kind| osa_distance(&type_meta.kind, kind.name()))
+}
+
+fn misspelled(type_meta: &TypeMeta, intended: Kind, origin: &Origin) -> Problem {
+    let api_version = intended.api_version();
+    let remedy = format!("write apiVersion: {api_version} and kind: {intended}");
+    if type_meta.kind == intended.name() {
+        let problem = format!("apiVersion {:?} is not known", type_meta.api_version);
+        error_at(origin.field("apiVersion"), &problem, &remedy)
+    } else {
+        let problem = format!("kind {:?} is not known", type_meta.kind);
+        error_at(origin.field("kind"), &problem, &remedy)
+    }
+}
+
+/// Warns of a kind that we leave out although it may affect nodes.
+fn warn_if_left_out(type_meta: &TypeMeta) -> Option<Problem> {
+    let kind = type_meta.kind.as_str();
+    if GENERATING_KINDS.contains(&kind) {
+        let problem = format!(
+            "a {kind} changes nodes through MachineConfigs that a controller generates, \
+             and is left out here"
+        );
+        let remedy = "expect it to cost a rollout of its own";
+        return Some(Problem::new(Severity::Warning, &problem, remedy));
+    }
+    if type_meta.group() == MACHINE_CONFIG_GROUP && !IGNORED_KINDS.contains(&kind) {
+        let problem = format!("kind {kind:?} is not known, so it is left out");
+        let remedy = "check its spelling";
+        return Some(Problem::new(Severity::Warning, &problem, remedy));
+    }
+    None
+}
+
+fn has_machine_config_spec(document: &Value) -> bool {
+    document.pointer("/spec/config/ignition").is_some()
+        || document.pointer("/spec/kernelArguments").is_some()
+}
+
+/// Whether `written` differs from `known` by at most `max_typos` edits, ignoring case.
+fn is_similar(written: &str, known: &str, max_typos: usize) -> bool {
+    written.len() < TOO_LONG_TO_COMPARE
+        && osa_distance(&written.to_lowercase(), &known.to_lowercase()) <= max_typos
+}
+
+fn error_at(origin: Origin, problem: &str, remedy: &str) -> Problem {
+    Problem::new(Severity::Error, problem, remedy).with_origin(origin)
+}

@@ -1,0 +1,15 @@
+//! Finds the line of a field in its file, and quotes that line without showing secrets.
+//!
+//! Parsed values carry no positions, which keeps reading fast. An object only remembers its
+//! `origin`. When there is something to report, `locator` groups the origins by file, `scan` goes
+//! through each of those files once more, and `place` builds the snippet to show.
+
+mod locator;
+mod origin;
+mod place;
+mod scan;
+
+pub(crate) use locator::Locator;
+pub(crate) use origin::{Origin, TextFile};
+pub(crate) use place::Position;
+pub use place::{Place, Secrets};
