@@ -1,17 +1,35 @@
-//! A release is an OCI image that holds a version and the manifests of a cluster's components.
+//! Reads, builds, pulls and pushes releases.
 //!
-//! A [`Registry`] pulls an image's [`Contents`] into memory, or pushes them. [`Payload::load`] reads those, and
-//! [`Draft`] makes them. Nothing here writes a file.
+//! A release is an OCI image that holds a version and the manifests of a cluster's components.
+//! Its files, the [`Contents`], are always kept in memory: nothing in this crate writes to disk.
+//!
+//! ```text
+//! Draft::contents ──► Contents ──► Registry::push
+//! Registry::pull  ──► Contents ──► Payload::load
+//! ```
+//!
+//! Start reading at [`Registry::pull`], and go on to [`Payload::load`].
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `contents` | Holds the files of a release, within a limit on their size |
+//! | `payload` | Knows what those files mean, and builds them for a new release |
+//! | `image` | Knows the OCI image format: names, digests and layers |
+//! | `registry` | Speaks to a registry: logs in, pulls and pushes |
+//! | `deprecated` | Keeps the names of earlier releases working |
 
+mod contents;
+mod deprecated;
 mod image;
 mod payload;
+mod registry;
 
-pub use image::contents::Contents;
-pub use image::credentials::Credentials;
-pub use image::platform::own_architecture;
-pub use image::pull::Pulled;
-pub use image::reference::{Digest, PullSpec};
-pub use image::registry::Registry;
-pub use payload::draft::Draft;
-pub use payload::manifest::{Action, Identity, Manifest};
-pub use payload::{Payload, describe};
+pub use contents::Contents;
+#[expect(deprecated, reason = "callers of earlier releases import these names")]
+pub use deprecated::{Pulled, describe, own_architecture};
+pub use image::{Digest, PullSpec, native_architecture};
+pub use payload::{
+    Action, Draft, FilePrefix, Identity, Manifest, Payload, UnknownArchitecture, describe_release,
+    is_manifest_file,
+};
+pub use registry::{Credentials, PulledImage, Registry};

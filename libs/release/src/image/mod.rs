@@ -1,15 +1,18 @@
-//! OCI images, and the part of the distribution protocol that moves them.
+//! The parts of the OCI image format that a release needs.
 //!
-//! The client is our own because `oci-client` reads manifests, tokens and error pages with no limit on their size.
+//! A `pull_spec` names an image, and a `digest` identifies its bytes. The files of an image are in
+//! layers, which are tar archives: `pack` writes one, and `unpack` reads one.
 
-pub(crate) mod contents;
-pub(crate) mod credentials;
-mod layer;
-pub(crate) mod platform;
-pub(crate) mod pull;
-mod push;
-pub(crate) mod reference;
-pub(crate) mod registry;
+mod architecture;
+mod digest;
+pub(crate) mod media_type;
+mod pack;
+mod pull_spec;
+mod unpack;
 
-const OCI_MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
-const OCI_INDEX: &str = "application/vnd.oci.image.index.v1+json";
+pub use architecture::native_architecture;
+pub use digest::Digest;
+pub(crate) use pack::pack_layer;
+pub(crate) use pull_spec::DOCKER_HUB;
+pub use pull_spec::PullSpec;
+pub(crate) use unpack::unpack_layer;

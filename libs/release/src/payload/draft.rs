@@ -1,31 +1,34 @@
-//! A release in the making.
+//! Builds the files of a new release.
 
 use std::collections::BTreeMap;
 
 use anyhow::Context;
+use mco_manifests::{decode_text, to_json};
 use serde_json::{Value, json};
 
-use super::manifest::{INCLUDE, INCLUDE_PREFIX};
-use super::{
-    ARCHITECTURE, IMAGE_REFERENCES, METADATA, METADATA_KIND, is_manifest, objects, text_of,
+use super::files::parse_objects;
+use super::manifest::{INCLUDE_IN_PROFILE, INCLUDE_PREFIX, Manifest};
+use super::metadata::{
+    ARCHITECTURE_KEY, IMAGE_REFERENCES, MULTI_ARCHITECTURE, RELEASE_METADATA, URL_KEY,
+    image_references_document, release_metadata_document,
 };
-use crate::{Contents, Manifest};
+use crate::contents::{Contents, MANIFEST_FOLDER};
 
-/// What goes into a new release.
+/// A release that is being put together. [`Self::contents`] finishes it.
 #[derive(Debug)]
 pub struct Draft {
     version: semver::Version,
     manifests: Contents,
-    /// The components' images, by name.
+    /// The images of the components, by name.
     pub images: BTreeMap<String, String>,
-    /// Where people can read about it.
+    /// A page where people can read about the release.
     pub url: Option<String>,
-    /// Whether it is for several architectures.
+    /// Whether the release is for several architectures.
     pub multi: bool,
 }
 
 impl Draft {
-    /// A release with no manifests.
+    /// A release that has no manifests yet.
     pub fn new(version: semver::Version) -> Self {
         Self {
             version,
@@ -36,59 +39,61 @@ impl Draft {
         }
     }
 
-    /// Whether a file of this name would be read as manifests.
-    pub fn takes(name: &str) -> bool {
-        is_manifest(name)
-    }
-
-    /// Adds a file. An object that names no cluster profile gets the default one, without which it would be left out.
+    /// Checks the objects in a file, and adds the file to the release.
+    ///
+    /// An object that names no cluster profile gets the default one, since every cluster would
+    /// otherwise leave it out.
     pub fn add(&mut self, name: &str, bytes: &[u8]) -> anyhow::Result<()> {
+        let text = decode_text(bytes)?;
+
+        // Each object is stored as JSON, which means the same to every parser and is also YAML.
         let mut documents = Vec::new();
-        for object in objects(&text_of(bytes)?)? {
-            let mut object = Manifest::new(name, object)?.object;
-            let annotations = &mut object["metadata"]["annotations"];
-            if !annotations
-                .as_object()
-                .is_some_and(|all| all.keys().any(|key| key.starts_with(INCLUDE_PREFIX)))
-            {
-                annotations[INCLUDE] = "true".into();
+        for object in parse_objects(&text)? {
+            let mut manifest = Manifest::new(name, object)?;
+            if !names_a_profile(&manifest.object) {
+                manifest.object["metadata"]["annotations"][INCLUDE_IN_PROFILE] = "true".into();
             }
-            documents.push(mco_manifests::to_json(&object));
+            documents.push(to_json(&manifest.object));
         }
-        // JSON means the same to every reader, and is YAML too.
-        let text = documents.join(if name.ends_with(".json") { "" } else { "---\n" });
+
+        let separator = if name.ends_with(".json") { "" } else { "---\n" };
+        let path = format!("{MANIFEST_FOLDER}/{name}");
         self.manifests
-            .insert(&format!("release-manifests/{name}"), text.into())
+            .insert(&path, documents.join(separator).into_bytes())
     }
 
-    /// The files of the image.
+    /// Returns the files of the image: the manifests, and the two files that describe the release.
     pub fn contents(self) -> anyhow::Result<Contents> {
-        let Self {
-            version,
-            manifests: mut contents,
-            images,
-            url,
-            multi,
-        } = self;
-        let facts = url
-            .map(|url| ("url", url))
-            .into_iter()
-            .chain(multi.then(|| (ARCHITECTURE, "multi".into())));
-        let metadata = json!({"kind": METADATA_KIND, "version": version.to_string(), "metadata": Value::from_iter(facts)});
-        let tags = images.iter().map(
-            |(name, image)| json!({"name": name, "from": {"kind": "DockerImage", "name": image}}),
-        );
-        let stream = json!({
-            "apiVersion": "image.openshift.io/v1",
-            "kind": "ImageStream",
-            "metadata": {"name": version.to_string()},
-            "spec": {"tags": Value::from_iter(tags)},
-        });
-        for (path, value) in [(METADATA, metadata), (IMAGE_REFERENCES, stream)] {
-            contents
-                .insert(path, mco_manifests::to_json(&value).into())
-                .context("the release")?;
-        }
+        let release_metadata = release_metadata_document(&self.version, self.metadata());
+        let image_references = image_references_document(&self.version, &self.images);
+
+        let mut contents = self.manifests;
+        contents
+            .insert(RELEASE_METADATA, to_json(&release_metadata).into_bytes())
+            .context("the release")?;
+        contents
+            .insert(IMAGE_REFERENCES, to_json(&image_references).into_bytes())
+            .context("the release")?;
         Ok(contents)
     }
+
+    fn metadata(&self) -> Value {
+        let mut metadata = json!({});
+        if let Some(url) = &self.url {
+            metadata[URL_KEY] = url.as_str().into();
+        }
+        if self.multi {
+            metadata[ARCHITECTURE_KEY] = MULTI_ARCHITECTURE.into();
+        }
+        metadata
+    }
+}
+
+fn names_a_profile(object: &Value) -> bool {
+    let Some(annotations) = object["metadata"]["annotations"].as_object() else {
+        return false;
+    };
+    annotations
+        .keys()
+        .any(|key| key.starts_with(INCLUDE_PREFIX))
 }

@@ -1,7 +1,7 @@
 //! Processor architectures, by the names that images and update graphs use.
 
-/// This program's architecture.
-pub fn own_architecture() -> &'static str {
+/// The architecture that this program was built for, such as `amd64`.
+pub fn native_architecture() -> &'static str {
     match std::env::consts::ARCH {
         "x86_64" => "amd64",
         "aarch64" => "arm64",
