@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use mco_crds::Conditions;
 use mco_crds::names::condition::*;
 use mco_crds::parsed::Node;
-use mco_rollout::{Fleet, PoolDecision, Role, State as RolloutState, Turn};
+use mco_rollout::{Fleet, PoolDecision, PoolRelation, RolloutState, Turn};
 use serde::Serialize;
 
 use crate::input::{Pool, Rollouts, State};
@@ -229,7 +229,7 @@ fn node_views(pool: &Pool, decided: &PoolDecision, fleet: &Fleet) -> Vec<NodeVie
     let mut views = Vec::new();
     for (state, places) in fleet
         .groups(pool.name())
-        .filter(|(state, _)| state.role == Role::Member)
+        .filter(|(state, _)| state.relation == PoolRelation::Member)
     {
         for node in places.iter().filter_map(|place| fleet.node(place.name())) {
             let mut view = node_view(node, Turn::of(state, target), target);

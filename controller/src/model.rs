@@ -10,7 +10,7 @@ use mco_common::{Raw, Snapshot, Stored};
 use mco_crds::names::{CONTROLLER_CONFIG, annotation};
 use mco_crds::{ControllerConfig, PoolConfiguration, RenderedFrom, Revision};
 use mco_render::Inputs;
-use mco_rollout::{Decision, DrainStep, Fleet, PendingWrite, Rendering, SettleTimers};
+use mco_rollout::{Decision, DrainStep, Fleet, PendingWrite, RenderOutcome, SettleTimers};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -49,10 +49,10 @@ impl KeptVerdicts {
         let mut pools = BTreeMap::new();
         for (name, (kept, configuration)) in &self.pools {
             let rendering = match kept {
-                KeptRendering::Pending => Rendering::Pending,
-                KeptRendering::Rendered(from) => Rendering::Rendered(from.clone()),
-                KeptRendering::Faulty => Rendering::Faulty,
-                KeptRendering::GateClosed(matching) => Rendering::GateClosed {
+                KeptRendering::Pending => RenderOutcome::Pending,
+                KeptRendering::Rendered(from) => RenderOutcome::Rendered(from.clone()),
+                KeptRendering::Faulty => RenderOutcome::Failed,
+                KeptRendering::GateClosed(matching) => RenderOutcome::VersionGateClosed {
                     matching: matching.clone(),
                     message: "the gate is closed".into(),
                 },
@@ -171,9 +171,11 @@ impl View {
             let outcome = render.decide(&gate);
             let rendering = match outcome.rendering {
                 _ if outcome.write.is_some() => KeptRendering::Pending,
-                Rendering::Rendered(from) => KeptRendering::Rendered(from),
-                Rendering::Faulty => KeptRendering::Faulty,
-                Rendering::GateClosed { matching, .. } => KeptRendering::GateClosed(matching),
+                RenderOutcome::Rendered(from) => KeptRendering::Rendered(from),
+                RenderOutcome::Failed => KeptRendering::Faulty,
+                RenderOutcome::VersionGateClosed { matching, .. } => {
+                    KeptRendering::GateClosed(matching)
+                }
                 _ => KeptRendering::Pending,
             };
             kept.pools
@@ -248,9 +250,9 @@ impl View {
     /// Those of the drain loop, on nodes with no pods.
     pub fn drain(&self) -> Vec<Write> {
         let mut writes = Vec::new();
-        for node in self.fleet.with_handshake() {
+        for node in self.fleet.nodes_with_handshake() {
             let step = match DrainStep::next(node, &self.fleet) {
-                Some(DrainStep::Evict { .. }) => DrainStep::Answer,
+                Some(DrainStep::Evict { .. }) => DrainStep::ReportDrained,
                 Some(step) => step,
                 None => continue,
             };

@@ -29,7 +29,7 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
     let rollouts = Rollouts::of(&state);
     let decided = rollouts.decide().pools.remove(name);
     let Some(decided) =
-        decided.filter(|it| !it.unknown_configs.is_empty() || it.missing_control_plane > 0)
+        decided.filter(|it| !it.unknown_configs.is_empty() || it.missing_control_plane_nodes > 0)
     else {
         output
             .page
@@ -64,7 +64,7 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
         );
         output.page.line(Style::Yellow, line);
     }
-    if decided.missing_control_plane > 0 {
+    if decided.missing_control_plane_nodes > 0 {
         let line = format!(
             "  The control plane counts as {} from now on. If etcd still lists the missing ones, a reboot can cost its majority.",
             counted(control_plane_nodes, "node")

@@ -9,7 +9,7 @@ use mco_crds::parsed::Policy;
 use mco_manifests::{Kind, Object, Problem};
 use mco_render::Severity;
 use mco_render::plan::Disruption;
-use mco_rollout::State as RolloutState;
+use mco_rollout::RolloutState;
 use serde_json::{Value, json};
 
 use super::validate;

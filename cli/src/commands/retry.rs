@@ -39,7 +39,7 @@ fn retry_pool(name: &str, connection: &Connection, output: &mut Output) -> anyho
     let has_lost_nodes = record
         .rollout
         .as_ref()
-        .is_some_and(|rollout| !rollout.vanished().is_empty());
+        .is_some_and(|rollout| !rollout.vanished_nodes().is_empty());
     if record.rejection(&record.wanted).is_none() && !has_lost_nodes {
         bail!(
             "pool {name} has not been rolled back; see what it waits for with: kubectl mco status {name}, \

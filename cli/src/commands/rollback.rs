@@ -194,7 +194,7 @@ fn print_cost(page: &mut Page, state: &State, pool: &str, to: &str, request: Req
             let nodes = counted(forecast.nodes.len(), "node");
             let line = format!(
                 "  Cost: {nodes}, at most {} at a time, in {}",
-                forecast.at_once,
+                forecast.max_unavailable,
                 counted(waves, "wave")
             );
             page.line(Style::Plain, line);
@@ -211,7 +211,10 @@ fn print_cost(page: &mut Page, state: &State, pool: &str, to: &str, request: Req
             Style::Yellow,
             format!("  Left behind for now: {}", listing(&left_behind, LISTED)),
         );
-        page.line(Style::Yellow, format!("    {}", forecast.ends.message));
+        page.line(
+            Style::Yellow,
+            format!("    {}", forecast.final_status.message),
+        );
     }
 }
 

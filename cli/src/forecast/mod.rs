@@ -31,7 +31,7 @@ pub(crate) struct PoolForecast {
     /// Those that lack the new target, in their order.
     pub(crate) nodes: Vec<NodeForecast>,
     /// How the pool comes to rest, which is why a node has no wave.
-    pub(crate) ends: mco_rollout::Status,
+    pub(crate) ends: mco_rollout::RolloutStatus,
 }
 
 pub(crate) struct NodeForecast {
@@ -137,7 +137,7 @@ impl Change<'_> {
         if fleet.pool_of(name).is_some() || self.selectors_before.membership(node).pool.is_none() {
             return None;
         }
-        let problem = match fleet.rivals(name) {
+        let problem = match fleet.other_selecting_pools(name) {
             [] => format!("node {name} would be in no pool, and get no more updates"),
             rivals => {
                 format!(
@@ -268,8 +268,8 @@ impl Change<'_> {
             plan: Plan::new(&old, &new, &self.disruption),
             nodes: self.node_forecasts(name, &behind, &rollout, &old, &new),
             paused: pool.spec.paused,
-            at_once: rollout.at_once,
-            ends: rollout.ends,
+            at_once: rollout.max_unavailable,
+            ends: rollout.final_status,
             from,
             to,
             old,

@@ -8,8 +8,8 @@ use mco_crds::{RenderedFrom, Revision};
 use mco_manifests::Kind;
 use mco_render::{Diagnostic, HostConfig};
 use mco_rollout::{
-    Cluster, Decision, Fleet, Loaded, Operator, PoolForecast, RenderedConfigs, Rendering, Request,
-    Settle,
+    Cluster, ControllerKind, Decision, Fleet, LoadedRecord, PoolForecast, RenderOutcome,
+    RenderedConfigs, Request, SettleState,
 };
 
 use super::State;
@@ -18,7 +18,7 @@ pub(crate) struct Rollouts<'a> {
     state: &'a State,
     pools: BTreeMap<String, PoolInputs>,
     pub(crate) fleet: Fleet,
-    operator: Operator,
+    controller: ControllerKind,
     /// False if the rendered configs were not read, or a dump lacks some. Then none counts as missing.
     knows_all_configs: bool,
     now: Timestamp,
@@ -27,7 +27,7 @@ pub(crate) struct Rollouts<'a> {
 struct PoolInputs {
     spec: Spec,
     policy: Option<Result<Policy, Diagnostic>>,
-    loaded: Loaded,
+    loaded: LoadedRecord,
     /// The config that a change would make the pool's MachineConfigs render to.
     new_config: Option<String>,
 }
@@ -83,10 +83,10 @@ impl<'a> Rollouts<'a> {
         Self {
             knows_all_configs: !is_openshift
                 && (state.has_all_configs || pools.values().all(has_target)),
-            operator: if is_openshift {
-                Operator::OpenShift
+            controller: if is_openshift {
+                ControllerKind::OpenShift
             } else {
-                Operator::Ours
+                ControllerKind::McoRs
             },
             state,
             pools,
@@ -130,12 +130,12 @@ impl<'a> Rollouts<'a> {
         let mut pools = Vec::new();
         for (name, inputs) in &self.pools {
             let rendering = match &inputs.new_config {
-                Some(config) => Rendering::Rendered(RenderedFrom {
+                Some(config) => RenderOutcome::Rendered(RenderedFrom {
                     config: config.clone(),
                     controller_config: Revision::default(),
                 }),
                 // A pool that renders nothing new keeps its target, as one with a faulty config does.
-                None => Rendering::Faulty,
+                None => RenderOutcome::Failed,
             };
             pools.push(mco_rollout::Pool {
                 name,
@@ -143,9 +143,9 @@ impl<'a> Rollouts<'a> {
                 policy: inputs.policy.as_ref(),
                 policy_version: 0,
                 loaded: inputs.loaded.clone(),
-                rendering,
+                render_outcome: rendering,
                 runtime_configs: None,
-                settle: Settle::Settled,
+                settle: SettleState::Settled,
                 gate_reading: None,
             });
         }
@@ -153,8 +153,8 @@ impl<'a> Rollouts<'a> {
             pools: &pools,
             fleet: &self.fleet,
             configs: self,
-            poolless_settle: Settle::Settled,
-            operator: self.operator,
+            poolless_settle: SettleState::Settled,
+            controller: self.controller,
             now: self.now,
         })
     }

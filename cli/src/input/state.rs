@@ -12,7 +12,7 @@ use mco_crds::{
 };
 use mco_manifests::{Kind, Manifests, Object, Problem};
 use mco_render::{Diagnostic, HostConfig, Inputs, Item, Rendered, Settings, Source, Target};
-use mco_rollout::{Loaded, PoolAnnotations, StoredPool};
+use mco_rollout::{LoadedRecord, PoolAnnotations, StoredPool};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -155,7 +155,7 @@ impl State {
     }
 
     /// A pool's rollout record. Where no controller keeps one, it is made from what the pool shows.
-    pub(crate) fn record(&self, pool: &Pool) -> Loaded {
+    pub(crate) fn record(&self, pool: &Pool) -> LoadedRecord {
         let policy = self.manifests.get(Kind::RolloutPolicy, pool.name());
         let policy_status = policy
             .and_then(|policy| RolloutPolicyStatus::deserialize(&policy.value["status"]).ok());

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use mco_common::ApiError;
 use mco_crds::{Revision, ValidationOverrides};
-use mco_rollout::Rendering;
+use mco_rollout::RenderOutcome;
 
 use super::gate::Open;
 use super::target::{ConfigWrite, Outcome, PoolRender};
@@ -124,9 +124,9 @@ impl Memo {
         };
         match &self.write {
             WriteState::Done => {}
-            WriteState::Due => verdict.rendering = Rendering::Pending,
+            WriteState::Due => verdict.rendering = RenderOutcome::Pending,
             WriteState::Refused(refusal) => {
-                verdict.rendering = Rendering::Faulty;
+                verdict.rendering = RenderOutcome::Failed;
                 verdict.fault = Some(refusal.clone());
             }
         }

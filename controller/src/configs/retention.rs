@@ -10,7 +10,7 @@ use mco_common::Stored;
 use mco_crds::names::IN_USE;
 use mco_crds::names::pool_of;
 use mco_crds::parsed::Progress;
-use mco_rollout::{Fleet, PendingWrite, Record, Rendering};
+use mco_rollout::{Fleet, PendingWrite, Record, RenderOutcome};
 use serde_json::{Value, json};
 
 use super::gate::Open;
@@ -166,8 +166,7 @@ impl Retention<'_> {
     fn would_be_rendered_again(&self, config: &Stored<Config>) -> bool {
         let pool = pool_of(config.name()).unwrap_or_default();
         let rendering = self.verdicts.of(pool).map(|verdict| &verdict.rendering);
-        let is_rendered =
-            matches!(rendering, Some(Rendering::Rendered(from)) if from.config == config.name());
+        let is_rendered = matches!(rendering, Some(RenderOutcome::Rendered(from)) if from.config == config.name());
         is_rendered
             && config
                 .target()

@@ -10,7 +10,7 @@ use mco_crds::{
     MachineConfig, MachineConfigPool, PoolConfiguration, RenderedFrom, ValidationOverrides,
 };
 use mco_render::{Diagnostic, Inputs, Rendered, Settings, Target};
-use mco_rollout::{Record, Rendering};
+use mco_rollout::{Record, RenderOutcome};
 use serde_json::{Value, json};
 
 use super::gate::{Open, VERSION_MISMATCH};
@@ -20,7 +20,7 @@ use crate::observe::{Body, Closed, Config, Pool};
 #[derive(Debug)]
 pub(crate) struct Outcome {
     /// It holds once `write` has been made.
-    pub(crate) rendering: Rendering,
+    pub(crate) rendering: RenderOutcome,
     /// The config that the inputs come to, with their names.
     pub(crate) configuration: Option<PoolConfiguration>,
     /// Why the pool's MachineConfigs cannot be rendered.
@@ -30,7 +30,7 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
-    fn new(rendering: Rendering) -> Self {
+    fn new(rendering: RenderOutcome) -> Self {
         Self {
             rendering,
             configuration: None,
@@ -63,8 +63,8 @@ pub(crate) struct PoolRender<'a> {
 impl PoolRender<'_> {
     pub(crate) fn decide(&self, gate: &Result<Open, Closed>) -> Outcome {
         match gate {
-            _ if self.pool.is_being_deleted() => Outcome::new(Rendering::Pending),
-            Ok(_) if self.lacks_generated_config => Outcome::new(Rendering::Pending),
+            _ if self.pool.is_being_deleted() => Outcome::new(RenderOutcome::Pending),
+            Ok(_) if self.lacks_generated_config => Outcome::new(RenderOutcome::Pending),
             Ok(open) => self.with_open_gate(open),
             Err(closed) => self.with_closed_gate(closed),
         }
@@ -76,7 +76,7 @@ impl PoolRender<'_> {
             Err(fault) => {
                 return Outcome {
                     fault: Some(fault),
-                    ..Outcome::new(Rendering::Faulty)
+                    ..Outcome::new(RenderOutcome::Failed)
                 };
             }
         };
@@ -85,7 +85,7 @@ impl PoolRender<'_> {
             controller_config: open.revision().clone(),
         };
         Outcome {
-            rendering: Rendering::Rendered(from),
+            rendering: RenderOutcome::Rendered(from),
             configuration: Some(configuration),
             fault: None,
             write: self.write(&rendered, open),
@@ -95,7 +95,7 @@ impl PoolRender<'_> {
 
     /// Writes no MachineConfig. It only looks whether the inputs equal a rendered config that exists.
     fn with_closed_gate(&self, closed: &Closed) -> Outcome {
-        let gate_closed = |matching| Rendering::GateClosed {
+        let gate_closed = |matching| RenderOutcome::VersionGateClosed {
             matching,
             message: closed.message.clone(),
         };

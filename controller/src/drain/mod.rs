@@ -85,7 +85,7 @@ impl Drainer {
         loop {
             let jobs: BTreeMap<_, _> = {
                 let fleet = fleet.borrow_and_update();
-                let nodes = fleet.with_handshake().filter(|_| fleet.is_synced());
+                let nodes = fleet.nodes_with_handshake().filter(|_| fleet.is_synced());
                 nodes
                     .filter_map(|node| Some((node.turn.name().to_owned(), Job::of(node, &fleet)?)))
                     .collect()
@@ -118,20 +118,20 @@ impl Drainer {
     /// Never returns: the write's echo ends the job. If someone undoes the write before we see it, it is made again.
     async fn work(self: Arc<Self>, node: String, job: Job) {
         let request = &job.handshake.wanted;
-        if job.step == DrainStep::Refuse {
-            return tracing::warn!(node, request, "{}", job.step.as_str());
+        if job.step == DrainStep::RefuseUnknownRequest {
+            return tracing::warn!(node, request, "{}", job.step.log_message());
         }
         let mut backoff = Backoff::default();
         loop {
             let step = match job.step {
                 DrainStep::Evict { since } => {
                     self.empty(&node, since).await;
-                    DrainStep::Answer
+                    DrainStep::ReportDrained
                 }
                 other => other,
             };
             match self.write(&node, &job, step).await {
-                Ok(()) => tracing::info!(node, request, "{}", step.as_str()),
+                Ok(()) => tracing::info!(node, request, "{}", step.log_message()),
                 Err(error) if error.is_routine() => {}
                 Err(error) => {
                     tracing::warn!("{error}");

@@ -11,7 +11,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use mco_common::{ApiError, Context, Next, Reconciler, Stored};
-use mco_rollout::{GateQuery, GateReading};
+use mco_rollout::{HealthGateQuery, HealthGateReading};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -45,7 +45,7 @@ struct Gates {
 /// A pool whose gates need reading.
 struct Due {
     policy: Arc<Stored<PoolPolicy>>,
-    query: GateQuery,
+    query: HealthGateQuery,
 }
 
 impl Reconciler for Gates {
@@ -110,11 +110,11 @@ impl Gates {
         due
     }
 
-    fn has_recent_reading(&self, pool: &str, query: &GateQuery, now: Timestamp) -> bool {
+    fn has_recent_reading(&self, pool: &str, query: &HealthGateQuery, now: Timestamp) -> bool {
         let readings = self.caches.gate_readings.borrow();
-        readings
-            .get(pool)
-            .is_some_and(|last| last.query == *query && now.duration_since(last.at).abs() < PERIOD)
+        readings.get(pool).is_some_and(|last| {
+            last.query == *query && now.duration_since(last.read_at).abs() < PERIOD
+        })
     }
 }
 
@@ -136,9 +136,9 @@ async fn read_gates(looker: Looker, due: Due, readings: watch::Sender<GateReadin
             closed.insert(name.clone(), why);
         }
     }
-    let reading = GateReading {
+    let reading = HealthGateReading {
         query: due.query,
-        at,
+        read_at: at,
         closed,
     };
     readings.send_modify(|all| drop(all.insert(due.policy.name().to_owned(), reading)));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use mco_crds::{PoolConfiguration, Revision};
 use mco_render::Diagnostic;
-use mco_rollout::Rendering;
+use mco_rollout::RenderOutcome;
 
 /// Why the version gate is closed, so that nothing may be rendered.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,7 +31,7 @@ impl Verdicts {
 /// What one pool's MachineConfigs come to.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Verdict {
-    pub(crate) rendering: Rendering,
+    pub(crate) rendering: RenderOutcome,
     /// The rendered config, with the names of its sources.
     pub(crate) configuration: Option<PoolConfiguration>,
     /// Changes whenever the sources do.

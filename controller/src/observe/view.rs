@@ -6,14 +6,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use mco_common::{Snapshot, Stored};
 use mco_rollout::{
-    Cluster, Decision, Fleet, GateReading, Loaded, Operator, RenderedConfigs, Rendering,
-    SettleTimers, StoredPool,
+    Cluster, ControllerKind, Decision, ExistingConfig, Fleet, HealthGateReading, LoadedRecord,
+    PoolObservation, RenderOutcome, RenderedConfigs, SettleTimers, StoredPool,
 };
 
 use super::{Backups, Config, Pool, PoolPolicy, Verdicts};
 
 /// The latest reading of each pool's gates.
-pub(crate) type GateReadings = BTreeMap<String, GateReading>;
+pub(crate) type GateReadings = BTreeMap<String, HealthGateReading>;
 
 pub(crate) struct View {
     pub(crate) pools: Snapshot<Pool>,
@@ -24,7 +24,7 @@ pub(crate) struct View {
 
 impl View {
     /// A pool's record, and any request to change it.
-    pub(crate) fn load(&self, pool: &Stored<Pool>) -> Loaded {
+    pub(crate) fn load(&self, pool: &Stored<Pool>) -> LoadedRecord {
         let stored = StoredPool {
             annotations: &pool.annotations,
             target: &pool.spec.target.name,
@@ -52,9 +52,17 @@ impl View {
         for (name, pool) in self.pools.iter() {
             let policy = self.policies.get(name);
             let verdict = verdicts.and_then(|verdicts| verdicts.pools.get(name));
-            let rendering = verdict.map_or(Rendering::Pending, |verdict| verdict.rendering.clone());
+            let rendering =
+                verdict.map_or(RenderOutcome::Pending, |verdict| verdict.rendering.clone());
             let sources = verdict.map_or(0, |verdict| verdict.sources);
             let uid = pool.metadata.uid.as_deref().unwrap_or_default();
+            let observation = PoolObservation {
+                name,
+                uid,
+                has_policy: policy.is_some(),
+                configs_version: sources,
+                render_outcome: &rendering,
+            };
             pools.push(mco_rollout::Pool {
                 name,
                 spec: &pool.spec,
@@ -62,8 +70,8 @@ impl View {
                 policy_version: policy.map_or(0, |policy| policy.spec_version),
                 loaded: self.load(pool),
                 runtime_configs: verdict.and_then(|verdict| verdict.runtime_configs.as_ref()),
-                settle: timers.observe_pool(name, uid, policy.is_some(), sources, &rendering, now),
-                rendering,
+                settle: timers.observe_pool(&observation, now),
+                render_outcome: rendering,
                 gate_reading: gate_readings.get(name),
             });
         }
@@ -72,7 +80,7 @@ impl View {
             fleet,
             configs: self,
             poolless_settle: timers.poolless(now),
-            operator: Operator::Ours,
+            controller: ControllerKind::McoRs,
             now,
         })
     }
@@ -94,11 +102,14 @@ impl View {
         fleet.set_orders(orders);
     }
 
-    fn rendered_configs_of(&self, pool: &str) -> Vec<(String, Option<Timestamp>)> {
+    fn rendered_configs_of(&self, pool: &str) -> Vec<ExistingConfig> {
         let mut own = Vec::new();
         for (name, config) in self.configs.iter() {
             if config.target().is_some_and(|target| target.is_for(pool)) {
-                own.push((name.clone(), config.created()));
+                own.push(ExistingConfig {
+                    name: name.clone(),
+                    created: config.created(),
+                });
             }
         }
         own

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use mco_common::{ApiError, Backoff, Context, Wake};
-use mco_rollout::{Action, Decision, Fleet, NodeWrite, WRITES_PER_POOL};
+use mco_rollout::{Decision, Fleet, NodeAction, NodeWrite, WRITES_PER_POOL};
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinError, JoinSet};
@@ -197,12 +197,12 @@ impl Rollout {
         if outcome.is_ok() {
             of_pool.backoff = Backoff::default();
             match write.action {
-                Action::Start { target, .. } => drop(self.started.send(Started {
+                NodeAction::Start { target, .. } => drop(self.started.send(Started {
                     pool,
                     target,
                     node: write.node,
                 })),
-                Action::Admit => tracing::info!(node = write.node, "cordoned"),
+                NodeAction::AdmitDrain => tracing::info!(node = write.node, "cordoned"),
                 _ => {}
             }
         }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1;
 use mco_common::{ApiError, Backoff, Cluster, Endpoint};
 use mco_crds::names::annotation;
-use mco_rollout::{Action, Fleet, NodeWrite, PendingWrite};
+use mco_rollout::{Fleet, NodeAction, NodeWrite, PendingWrite};
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
@@ -17,7 +17,7 @@ const REQUESTS_AT_ONCE: usize = 4 * mco_rollout::WRITES_PER_POOL;
 
 pub(super) struct Write {
     pub(super) node: String,
-    pub(super) action: Action,
+    pub(super) action: NodeAction,
     version: Box<str>,
     patch: Value,
 }
@@ -109,7 +109,7 @@ impl Sender {
         let mut fleet = self.fleet.subscribe();
         let moved = async {
             fleet
-                .wait_for(|fleet| !fleet.is_at(&write.node, &write.version))
+                .wait_for(|fleet| !fleet.has_version(&write.node, &write.version))
                 .await
                 .is_ok()
         };

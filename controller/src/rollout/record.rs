@@ -60,11 +60,11 @@ pub(crate) fn are_essentials_stored(pool: &Pool, record: &Record) -> bool {
     let stored = pool.annotations.record.as_ref();
     let has_target = record.target.is_empty() || pool.spec.target.name == record.target;
     has_nothing_to_remember(pool, record)
-        || (has_target && stored.is_some_and(|stored| stored.directs_nodes_like(record)))
+        || (has_target && stored.is_some_and(|stored| stored.has_same_effect_on_nodes(record)))
 }
 
 fn unreadable_request(pool: &Pool) -> Option<String> {
-    let key = pool.annotations.unreadable?;
+    let key = pool.annotations.unreadable_key?;
     Some(format!(
         "Its annotation {key} could not be read, and was put back; use `kubectl mco rollback`, `retry` or `accept`"
     ))
@@ -178,7 +178,11 @@ impl RecordWriter {
             warnings: verdict
                 .map(|verdict| verdict.warnings.clone())
                 .unwrap_or_default(),
-            refusal: decided.refusal.clone().or_else(|| unreadable_request(pool)),
+            refusal: decided
+                .request_error
+                .as_ref()
+                .map(ToString::to_string)
+                .or_else(|| unreadable_request(pool)),
             delay_after_failure: pace.backoff.fail(),
         }))
     }

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use mco_common::{ApiError, Context, Next, Reconciler, Stored};
 use mco_crds::names::annotation::OS_IMAGE_OVERRIDDEN;
 use mco_crds::{MachineConfigPoolStatus, RolloutPolicy, RolloutPolicyStatus};
-use mco_rollout::{Decision, Fleet, Role};
+use mco_rollout::{Decision, Fleet, PoolRelation};
 use tokio::sync::watch;
 
 use self::pool::PoolReport;
@@ -192,7 +192,7 @@ impl Status {
         }
         let in_master = fleet
             .all_groups()
-            .filter(|(node, _)| node.role == Role::InMaster);
+            .filter(|(node, _)| node.relation == PoolRelation::InMaster);
         self.metrics.set_shared(
             in_master
                 .flat_map(|(_, nodes)| nodes)

@@ -11,7 +11,7 @@ use mco_crds::names::condition::{
 };
 use mco_crds::parsed::Progress;
 use mco_crds::{Condition, Conditions, MachineConfigPoolStatus};
-use mco_rollout::{Fleet, NodeState, PoolDecision, Role};
+use mco_rollout::{Fleet, NodeState, PoolDecision, PoolRelation};
 
 use crate::drain::Blocks;
 use crate::observe::{Pool, Verdicts};
@@ -38,7 +38,9 @@ impl PoolReport<'_> {
     pub(crate) fn status(&self) -> MachineConfigPoolStatus {
         let target = self.pool.spec.target.name.as_str();
         let updated = |node: &NodeState| {
-            node.role == Role::Member && node.progress == Progress::Done && *node.desired == *target
+            node.relation == PoolRelation::Member
+                && node.progress == Progress::Done
+                && *node.desired == *target
         };
         let counted = |also: &dyn Fn(&NodeState) -> bool| {
             i32::try_from(self.count(|node| node.is_counted() && also(node))).unwrap_or(i32::MAX)
@@ -47,7 +49,8 @@ impl PoolReport<'_> {
         status.observed_generation = self.pool.metadata.generation.unwrap_or_default();
         status.machine_count = counted(&|_| true);
         status.updated_machine_count = counted(&updated);
-        status.ready_machine_count = counted(&|node| updated(node) && node.is_healthy());
+        status.ready_machine_count =
+            counted(&|node| updated(node) && node.is_healthy_and_schedulable());
         status.unavailable_machine_count = counted(&is_unavailable);
         status.degraded_machine_count = counted(&is_degraded);
 
@@ -144,7 +147,7 @@ impl PoolReport<'_> {
             ),
             None => format!(
                 "Node {name} is in the custom pools {}, so none updates it",
-                self.fleet.rivals(name).iter().join(" and ")
+                self.fleet.other_selecting_pools(name).iter().join(" and ")
             ),
         };
         let reason = format!(
@@ -184,8 +187,9 @@ impl PoolReport<'_> {
     }
 
     fn unclaimed(&self) -> Condition {
-        let pick =
-            |node: &NodeState| node.role == Role::Member && node.progress == Progress::Unclaimed;
+        let pick = |node: &NodeState| {
+            node.relation == PoolRelation::Member && node.progress == Progress::Unclaimed
+        };
         let message = self.list(pick, str::to_owned).map(|nodes| {
             format!(
                 "{} with no daemon, outside the counts and the budget: {nodes}",
@@ -196,12 +200,19 @@ impl PoolReport<'_> {
     }
 
     fn contested(&self) -> Condition {
-        let describe =
-            |name: &str| format!("{name} ({})", self.fleet.rivals(name).iter().join(", "));
-        let contested = self.list(|node| node.role == Role::Contested, describe).map(|nodes| {
+        let describe = |name: &str| {
+            format!(
+                "{name} ({})",
+                self.fleet.other_selecting_pools(name).iter().join(", ")
+            )
+        };
+        let contested = self.list(|node| node.relation == PoolRelation::Contested, describe).map(|nodes| {
             format!("Several custom pools select these nodes, so none updates them; leave each node in one: {nodes}.")
         });
-        let shared = self.list(|node| node.role == Role::InMaster, str::to_owned);
+        let shared = self.list(
+            |node| node.relation == PoolRelation::InMaster,
+            str::to_owned,
+        );
         let reason = if contested.is_some() {
             "MultipleCustomPools"
         } else {
@@ -222,7 +233,7 @@ impl PoolReport<'_> {
     fn drain_blocked(&self) -> Option<Condition> {
         let own = self
             .fleet
-            .with_handshake()
+            .nodes_with_handshake()
             .filter(|node| self.fleet.pool_of(node.turn.name()) == Some(self.name));
         let draining =
             own.filter_map(|node| Some((node.turn.name(), node.handshake.as_ref()?.started?)));
@@ -269,13 +280,13 @@ impl PoolReport<'_> {
 
 /// As upstream counts it: a node that failed on its way to a config, but still serves, is not unavailable.
 fn is_unavailable(node: &NodeState) -> bool {
-    !node.is_healthy()
+    !node.is_healthy_and_schedulable()
         || node.progress == Progress::Updating
         || node.progress == Progress::Failed && node.current == node.desired
 }
 
 fn is_degraded(node: &NodeState) -> bool {
-    node.progress.is_degraded() || node.role == Role::Contested
+    node.progress.is_degraded() || node.relation == PoolRelation::Contested
 }
 
 /// How long until a closed gate counts as degraded, if it is closed and does not yet.

@@ -1,41 +1,68 @@
-//! The rollout core of mco-rs. It has no network, no clock and no files.
+//! The rollout core of mco-rs: it decides which nodes move, what has failed, and what a pool waits
+//! for. It has no network, no clock and no files.
 //!
-//! [`decide`] takes a [`Cluster`]: the pools with their policies and gate readings, the [`Fleet`] of
-//! nodes, each pool's stored [`Record`], and the time. For each pool it returns the new record, the
-//! writes to nodes, and a [`Status`] that says what the pool waits for.
+//! [`decide`] takes a [`Cluster`]: the pools with their rollout policies, the [`Fleet`] of nodes,
+//! each pool's stored [`Record`], and the time. For each pool it returns the new record, the writes
+//! to nodes, and a [`RolloutStatus`]. The controller calls [`decide`] and writes the result. The
+//! CLI's `plan` calls [`forecast`], which calls [`decide`] repeatedly on a copy of the cluster.
 //!
-//! Two state machines carry the design. [`Phase`] is how far a rollout has come, and is stored in the
-//! record. [`Turn`] is where one node stands in it, and is read from the Node.
+//! Two state machines carry the design. [`Phase`] is how far a rollout has come, and is stored in
+//! the record. [`Turn`] is where one node stands in that rollout, and is read from the Node.
 //!
-//! The controller calls [`decide`] and writes the result. The CLI's `plan` calls [`forecast`], which
-//! runs [`decide`] forward.
+//! # Words
+//!
+//! - A node is **healthy** if it is Ready, with neither disk pressure nor a network fault.
+//! - A node is **unavailable** if it is unhealthy, cordoned, being removed, updating or failed.
+//!   The **budget**, a pool's `maxUnavailable`, limits how many nodes may be unavailable.
+//! - A node is **serving** unless we have cordoned it, or it has been unhealthy since its own
+//!   update or for `nodeTimeout`. Only disturbing a serving node needs room in the budget.
+//! - To **start** a node, or give it its **turn**, is to set its desired config to the pool's
+//!   target. To **admit** its drain is to cordon it, once its daemon has asked for that.
+//!
+//! # Modules
+//!
+//! Start reading at `decide/mod.rs`, which lists the steps of a decision. Each module uses only
+//! those that follow it in this table.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `forecast` | Predicts the waves of a rollout, for previews |
+//! | `decide` | The steps of one decision, and its result |
+//! | `status` | Says what a pool is doing or waits for |
+//! | `schedule` | Picks the nodes to start and the drains to admit, within the budgets |
+//! | `targeting` | Carries out requests, chooses the target, and begins rollouts |
+//! | `progress` | Follows a rollout: its canaries, its failure and its completion |
+//! | `pool` | What the steps need to know of one pool: health, priorities, health gates, holds |
+//! | `writes` | The patches to Nodes, including the answers in the drain handshake |
+//! | `input` | What a decision is made from |
+//! | `record` | What a pool remembers, and where that is stored |
+//! | `fleet` | The index of all nodes, which a watch keeps current |
+//! | `time` | Time arithmetic, and the deadline at which a decision expires |
 
-mod cluster;
 mod decide;
-mod drain;
 mod fleet;
 mod forecast;
-mod gates;
-mod moves;
+mod input;
+mod pool;
 mod progress;
 mod record;
-mod settle;
+mod schedule;
 mod status;
-mod survey;
-mod target;
-mod turn;
+mod targeting;
+mod time;
+mod writes;
 
-pub use cluster::{Cluster, Operator, Pool, RenderedConfigs, Rendering};
-pub use decide::{Decision, PoolDecision, decide};
-pub use drain::DrainStep;
-pub use fleet::{Fleet, NodeState, PendingWrite, Role};
+pub use decide::{Decision, PoolDecision, WRITES_PER_POOL, decide};
+pub use fleet::{Fleet, NodeState, PendingWrite, PoolRelation, Turn};
 pub use forecast::{NodeForecast, PoolForecast, forecast};
-pub use gates::{GateQuery, GateReading};
-pub use moves::{Action, NodeWrite, WRITES_PER_POOL};
-pub use record::{
-    Cause, HistoryEntry, Loaded, Phase, PoolAnnotations, Record, Rejecter, Rejection, Request,
-    Rollout, Setback, StoredPool,
+pub use input::{
+    Cluster, ControllerKind, HealthGateQuery, HealthGateReading, Pool, PoolObservation,
+    RenderOutcome, RenderedConfigs, SettleState, SettleTimers,
 };
-pub use settle::{Settle, SettleTimers};
-pub use status::{State, Status};
-pub use turn::Turn;
+pub use record::{
+    Cause, ExistingConfig, HistoryEntry, LoadedRecord, Phase, PoolAnnotations, Record, RejectedBy,
+    Rejection, Request, Rollout, Setback, StoredPool,
+};
+pub use status::{RolloutState, RolloutStatus};
+pub use targeting::RequestError;
+pub use writes::{DrainStep, NodeAction, NodeWrite};

@@ -1,148 +1,211 @@
-//! Chooses the canaries, and times their soak.
+//! Chooses a rollout's canaries, and times their soak.
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use mco_crds::parsed::Canaries;
+use mco_crds::parsed::{CanarySettings, LabelRank, NodeSortKey};
 
-use crate::Phase;
-use crate::cluster::{Alarm, after, whole_second};
-use crate::moves::{Priorities, Priority};
-use crate::survey::{Group, Survey};
+use crate::pool::{Group, PoolContext, PoolNodes, Prioritizer, Priority};
+use crate::record::{Phase, Record, Rollout};
+use crate::time::{Deadlines, add_duration, round_up_to_second};
 
 /// The record names each canary, and must stay small.
-const MOST_CANARIES: usize = 200;
+const MAX_CANARIES: usize = 200;
 
-pub(super) struct Trial<'a> {
-    pub(super) survey: &'a Survey<'a>,
-    pub(super) priorities: Priorities<'a>,
-    pub(super) canaries: &'a Canaries,
-    pub(super) now: Timestamp,
+/// When a soak that began at `since` ends.
+pub(crate) fn soak_end(since: Timestamp, settings: &CanarySettings) -> Timestamp {
+    round_up_to_second(add_duration(since, settings.soak))
 }
 
-/// Why a node may be a canary. Earlier kinds are chosen first.
+/// Why a node can be a canary. Nodes of an earlier variant are chosen first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fitness {
-    /// It has the target already, as when a policy comes in the middle of a rollout.
-    Started,
+enum Eligibility {
+    /// The node has been sent to the target already, as when a rollout policy is created in the
+    /// middle of a rollout.
+    HasTarget,
+    /// The node can take a turn, with this priority.
     CanStart(Priority),
 }
 
-impl Trial<'_> {
-    pub(super) fn next_phase(&self, alarm: &mut Alarm) -> Phase {
-        let canaries = self.choose();
+/// A node that can be a canary. The order of the fields is the order in which nodes are chosen.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct EligibleNode<'a> {
+    eligibility: Eligibility,
+    rank: &'a LabelRank,
+    sort_key: &'a NodeSortKey,
+}
+
+/// A rollout whose canaries have not passed yet.
+pub(super) struct CanaryStage<'a> {
+    nodes: &'a PoolNodes<'a>,
+    rollout: &'a Rollout,
+    prioritizer: Prioritizer<'a>,
+    settings: &'a CanarySettings,
+    now: Timestamp,
+}
+
+impl<'a> CanaryStage<'a> {
+    pub(super) fn new(
+        context: &'a PoolContext<'a>,
+        record: &'a Record,
+        rollout: &'a Rollout,
+        settings: &'a CanarySettings,
+    ) -> Self {
+        Self {
+            nodes: &context.nodes,
+            rollout,
+            prioritizer: Prioritizer {
+                pool: context.pool.name,
+                record,
+                rollout,
+            },
+            settings,
+            now: context.now,
+        }
+    }
+
+    pub(super) fn next_phase(&self, deadlines: &mut Deadlines) -> Phase {
+        let canaries = self.choose_canaries();
         let Some(since) = self.healthy_since(&canaries) else {
             return Phase::Canary { canaries };
         };
-        if self.canaries.soak.is_zero() || alarm.has_passed(soak_end(since, self.canaries)) {
+        if self.settings.soak.is_zero() || deadlines.has_passed(soak_end(since, self.settings)) {
             Phase::Soaked { canaries }
         } else {
             Phase::Soaking { canaries, since }
         }
     }
 
-    fn choose(&self) -> Vec<String> {
-        let wanted = self.canaries.count.min(MOST_CANARIES);
-        let earlier = self.priorities.rollout.phase.canaries();
-        let mut chosen: Vec<String> = Vec::new();
-        for name in earlier {
-            let stays = match self.survey.group_of(name) {
-                Some(group) if self.has_the_target(group) => !self.has_dropped_out(group),
-                Some(group) => {
-                    self.fitness(group).is_some() && self.is_selected(name) && chosen.len() < wanted
-                }
-                None => false,
-            };
-            if stays {
-                chosen.push(name.clone());
-            }
-        }
+    /// Keeps the earlier canaries that can stay, and fills the remaining places.
+    fn choose_canaries(&self) -> Vec<String> {
+        let places = self.settings.count.min(MAX_CANARIES);
+        let mut chosen = self.remaining_canaries(places);
 
-        let mut queues = Vec::new();
-        for group in self.survey.managed() {
-            if let Some(fitness) = self.fitness(group) {
-                queues.push(
-                    group
-                        .places()
-                        .map(move |place| (fitness, &group.state.rank, place)),
-                );
-            }
-        }
-        for (_, _, place) in queues.into_iter().kmerge() {
-            if chosen.len() >= wanted {
+        for node in self.eligible_nodes() {
+            if chosen.len() >= places {
                 break;
             }
-            let name = place.name();
-            if self.is_selected(name) && !chosen.iter().any(|other| other == name) {
+            let name = node.sort_key.name();
+            if self.matches_selector(name) && !chosen.iter().any(|canary| canary == name) {
                 chosen.push(name.to_owned());
             }
         }
         chosen
     }
 
-    fn fitness(&self, group: &Group) -> Option<Fitness> {
-        let node = group.state;
-        if self.has_the_target(group) {
-            // An earlier rollout may have left it with the target, and then it must be well to prove anything.
-            let is_in_trial = self.priorities.rollout.has_started(node) && !node.mark.was_unwell;
-            let is_fit = is_in_trial
-                || node.is_starting()
-                || (node.runs(&node.desired) && node.is_healthy());
-            return (is_fit && !self.has_dropped_out(group)).then_some(Fitness::Started);
-        }
-        match self.priorities.of(group)? {
-            priority if node.ready || priority == Priority::UnderWay => {
-                Some(Fitness::CanStart(priority))
+    /// The earlier canaries that stay. One that has been sent to the target stays even if the
+    /// rollout policy now asks for fewer canaries, or for others.
+    fn remaining_canaries(&self, places: usize) -> Vec<String> {
+        let mut remaining = Vec::new();
+        for name in self.rollout.phase.canaries() {
+            let Some(group) = self.nodes.group_of(name) else {
+                continue;
+            };
+            let stays = if self.has_target(group) {
+                !has_dropped_out(group)
+            } else {
+                self.eligibility(group).is_some()
+                    && self.matches_selector(name)
+                    && remaining.len() < places
+            };
+            if stays {
+                remaining.push(name.clone());
             }
-            _ => None,
+        }
+        remaining
+    }
+
+    /// The nodes that can be canaries, best first. Each group is sorted already, so merging them
+    /// lazily visits only as many nodes as the caller takes.
+    fn eligible_nodes(&self) -> impl Iterator<Item = EligibleNode<'a>> {
+        let mut queues = Vec::new();
+        for group in self.nodes.managed() {
+            let Some(eligibility) = self.eligibility(group) else {
+                continue;
+            };
+            queues.push(group.sort_keys().map(move |sort_key| EligibleNode {
+                eligibility,
+                rank: &group.state.rank,
+                sort_key,
+            }));
+        }
+        queues.into_iter().kmerge()
+    }
+
+    fn eligibility(&self, group: &Group) -> Option<Eligibility> {
+        if self.has_target(group) {
+            if self.can_prove_target(group) && !has_dropped_out(group) {
+                return Some(Eligibility::HasTarget);
+            }
+            return None;
+        }
+
+        let priority = self.prioritizer.priority(group)?;
+        if group.state.healthy || priority == Priority::Redirect {
+            return Some(Eligibility::CanStart(priority));
+        }
+        None
+    }
+
+    fn has_target(&self, group: &Group) -> bool {
+        group.state.desires(&self.rollout.target) || group.state.has_pending_start()
+    }
+
+    /// Whether a node that has been sent to the target can show how good the target is. If an
+    /// earlier rollout sent it there, it can do so only if it is done and in service.
+    fn can_prove_target(&self, group: &Group) -> bool {
+        let node = group.state;
+        let was_started_healthy = self.rollout.has_started(node) && !node.mark.was_unwell;
+        let is_in_service = node.runs(&node.desired) && node.is_healthy_and_schedulable();
+        was_started_healthy || node.has_pending_start() || is_in_service
+    }
+
+    fn matches_selector(&self, name: &str) -> bool {
+        match self.nodes.fleet.node(name) {
+            Some(node) => self.settings.is_eligible(node),
+            None => false,
         }
     }
 
-    fn has_the_target(&self, group: &Group) -> bool {
-        *group.state.desired == *self.priorities.rollout.target || group.state.is_starting()
-    }
-
-    /// Whether a canary can no longer say anything about the target, for reasons of its own.
-    fn has_dropped_out(&self, group: &Group) -> bool {
-        let was_lost_before = group.state.mark.was_unwell && group.health.is_long_unwell();
-        was_lost_before || group.state.leaving
-    }
-
-    fn is_selected(&self, name: &str) -> bool {
-        self.survey
-            .fleet
-            .node(name)
-            .is_some_and(|node| self.canaries.take(node))
-    }
-
-    /// Since when all of these have run the target and been healthy, if they do and are.
+    /// Since when all canaries have run the target and been healthy, or `None` if one of them does
+    /// not or is not.
     fn healthy_since(&self, canaries: &[String]) -> Option<Timestamp> {
-        let rollout = self.priorities.rollout;
-        let mut since = match &rollout.phase {
-            _ if canaries.is_empty() => return None,
-            Phase::Soaking {
-                canaries: earlier,
-                since,
-            } if canaries.iter().all(|name| earlier.contains(name)) => *since,
-            _ => whole_second(self.now),
-        };
+        if canaries.is_empty() {
+            return None;
+        }
+        let mut since = self.soak_start(canaries);
         for name in canaries {
-            let member = self.survey.fleet.member(self.survey.pool, name)?;
-            if !member.state.runs(&rollout.target) || !member.state.is_healthy() {
+            let canary = self.nodes.details(name)?;
+            let state = &canary.state;
+            if !state.runs(&self.rollout.target) || !state.is_healthy_and_schedulable() {
                 return None;
             }
-            // A break that no controller saw still shows in the time of the condition.
-            if let Some(changed) = member
-                .node
-                .health_changed
-                .filter(|changed| *changed <= self.now)
+            // If the canary was unhealthy while no controller was watching, the transition time of
+            // its condition still shows that.
+            if let Some(changed) = canary.node.health_changed
+                && changed <= self.now
             {
                 since = since.max(changed);
             }
         }
         Some(since)
     }
+
+    /// A soak under way goes on, unless a node has joined the canaries.
+    fn soak_start(&self, canaries: &[String]) -> Timestamp {
+        if let Phase::Soaking {
+            canaries: soaking,
+            since,
+        } = &self.rollout.phase
+            && canaries.iter().all(|name| soaking.contains(name))
+        {
+            return *since;
+        }
+        round_up_to_second(self.now)
+    }
 }
 
-pub(crate) fn soak_end(since: Timestamp, canaries: &Canaries) -> Timestamp {
-    whole_second(after(since, canaries.soak))
+/// Whether a canary can no longer say anything about the target, for reasons that are not the
+/// target's fault.
+fn has_dropped_out(group: &Group) -> bool {
+    group.was_lost_before_its_turn() || group.state.leaving
 }

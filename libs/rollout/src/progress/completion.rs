@@ -1,47 +1,55 @@
-//! When a config has reached every node that could take it.
+//! Decides when a config has reached every node that could take it.
 
 use mco_crds::names::NO_CONFIG;
-use mco_crds::parsed::Progress;
+use mco_crds::parsed::UpdateProgress;
 
-use crate::Rollout;
-use crate::survey::{Group, Survey};
+use crate::pool::{Group, PoolContext, PoolNodes};
+use crate::record::Rollout;
 
-/// Whether the rollout's target has proved itself on every node that is not excused, and on at least one.
-pub(super) fn has_reached_all(survey: &Survey, rollout: &Rollout) -> bool {
-    let runs_it_well = |group: &Group| group.state.runs(&rollout.target) && group.state.ready;
-    let is_outstanding = |group: &Group| !runs_it_well(group) && !is_excused(group, rollout);
-    survey.count(runs_it_well) > 0 && survey.count(is_outstanding) == 0
+/// Whether at least one node runs the target and is healthy, and every other node is excused.
+pub(super) fn has_reached_all_nodes(nodes: &PoolNodes, rollout: &Rollout) -> bool {
+    let mut has_proof = false;
+    for group in nodes.managed() {
+        if group.state.runs(&rollout.target) && group.state.healthy {
+            has_proof = true;
+        } else if !is_excused(group, rollout) {
+            return false;
+        }
+    }
+    has_proof
 }
 
-/// Whether the nodes already have an earlier config. For an empty one, `none` is as good.
-pub(super) fn all_nodes_have(
-    survey: &Survey,
-    rollout: &Rollout,
-    config: &str,
-    is_empty: bool,
-) -> bool {
-    let has_it = |group: &Group| {
-        *group.state.current == *config || (is_empty && &*group.state.current == NO_CONFIG)
-    };
-    let has_it_and_is_well = |group: &Group| has_it(group) && group.state.ready;
-    let is_outstanding = |group: &Group| !has_it(group) && !is_excused(group, rollout);
-    survey.count(has_it_and_is_well) > 0 && survey.count(is_outstanding) == 0
+/// Whether an earlier config is the current config of every node that is not excused, and of at
+/// least one healthy node. The config `none` counts as the same as an empty config.
+pub(super) fn all_nodes_have(context: &PoolContext, rollout: &Rollout, config: &str) -> bool {
+    let is_empty = context.configs.is_empty(config);
+    let mut has_proof = false;
+    for group in context.nodes.managed() {
+        let current: &str = &group.state.current;
+        if current == config || (is_empty && current == NO_CONFIG) {
+            has_proof |= group.state.healthy;
+        } else if !is_excused(group, rollout) {
+            return false;
+        }
+    }
+    has_proof
 }
 
-/// Whether the rollout can end without this node.
+/// Whether the rollout can complete without these nodes.
 fn is_excused(group: &Group, rollout: &Rollout) -> bool {
     let node = group.state;
-    if node.is_starting() {
+    if node.has_pending_start() {
         return false;
     }
     if rollout.has_started(node) {
-        // The target may be why it is in trouble, unless the trouble is older than its turn.
-        let was_lost_before = node.mark.was_unwell && group.health.is_long_unwell();
-        return was_lost_before || (node.progress == Progress::Drifted && node.ready);
+        // The target may be why a started node is in trouble, unless the trouble is older than the
+        // node's turn or is merely drift.
+        let has_only_drifted = node.progress == UpdateProgress::Drifted && node.healthy;
+        return group.was_lost_before_its_turn() || has_only_drifted;
     }
     node.is_cordoned_by_others()
         || node.held
         || node.leaving
-        || node.progress == Progress::Drifted
-        || group.health.is_long_unwell()
+        || node.progress == UpdateProgress::Drifted
+        || group.health.is_long_unhealthy()
 }

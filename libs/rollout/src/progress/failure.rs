@@ -1,228 +1,138 @@
-//! Whether a rollout has failed. Only the nodes that it started can say so.
+//! Decides whether a rollout has failed. Only the nodes that the rollout started can fail it.
 
-use std::collections::BTreeMap;
-use std::fmt;
-
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use mco_crds::AfterTimeout;
-use mco_crds::parsed::{Node, Policy, Progress};
+use mco_crds::parsed::{UpdateProgress, ValidatedRolloutPolicy};
 use mco_crds::text::listing;
 
-use crate::cluster::{Alarm, after};
-use crate::fleet::Member;
-use crate::survey::Survey;
-use crate::{Phase, Rollout, Setback};
+use super::setbacks::{is_merely_being_removed, timeout_start, unhealthy_due_to_rollout_since};
+use crate::fleet::{NodeDetails, is_in_update};
+use crate::pool::PoolContext;
+use crate::record::Rollout;
+use crate::time::{Deadlines, add_duration};
+use crate::writes::{drain_started, is_waiting_for_controller};
 
-/// One node may vanish for reasons of its own. This many are a pattern.
+/// One unhealthy node may be deleted for unrelated reasons. This many point to the rollout.
 const VANISHED_FOR_FAILURE: usize = 2;
-/// The most nodes of each kind, present and vanished, whose setback a record names.
-const SETBACKS_KEPT: usize = 20;
-/// In bytes.
-const LONGEST_REASON: usize = 1000;
+/// The most of a node's `reason` annotation that a failure repeats.
+const MAX_REASON_BYTES: usize = 1000;
 
 /// Why a rollout has failed.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
+    /// A node's daemon reports that its update failed.
+    #[error("node {node} is reporting: {reason:?}")]
     Reported { node: String, reason: String },
-    NotBack { node: String, limit: SignedDuration },
-    NotDrained { node: String, limit: SignedDuration },
+    /// A node was not done and healthy within `nodeTimeout`.
+    #[error("node {node} did not come back within {limit:#}")]
+    NodeTimeout { node: String, limit: SignedDuration },
+    /// A node's drain took longer than `drain.timeout`.
+    #[error("node {node} was not drained within {limit:#}")]
+    DrainTimeout { node: String, limit: SignedDuration },
+    /// Several nodes were deleted while they were unhealthy or had failed.
+    #[error(
+        "these nodes became unwell with the update and were then deleted: {}",
+        listing(.nodes, .nodes.len(), ", ")
+    )]
     Vanished { nodes: Vec<String> },
 }
 
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Reported { node, reason } => write!(f, "node {node} is reporting: {reason:?}"),
-            Self::NotBack { node, limit } => {
-                write!(f, "node {node} did not come back within {limit:#}")
-            }
-            Self::NotDrained { node, limit } => {
-                write!(f, "node {node} was not drained within {limit:#}")
-            }
-            Self::Vanished { nodes } => {
-                let names = listing(nodes, nodes.len(), ", ");
-                write!(
-                    f,
-                    "these nodes became unwell with the update and were then deleted: {names}"
-                )
+/// The first failure of a rollout whose setbacks are up to date.
+pub(super) fn find_failure(
+    context: &PoolContext,
+    rollout: &Rollout,
+    deadlines: &mut Deadlines,
+) -> Option<Failure> {
+    let vanished = rollout.vanished_nodes();
+    if vanished.len() >= VANISHED_FOR_FAILURE {
+        let nodes = vanished.into_iter().map(str::to_owned).collect();
+        return Some(Failure::Vanished { nodes });
+    }
+
+    // Without a rollout policy, nothing else is a failure. A node that is in trouble and still
+    // present uses up the budget, and so limits the harm by itself.
+    let policy = context.pool.valid_policy()?;
+    for group in context.nodes.managed() {
+        let state = group.state;
+        let is_unfinished = is_in_update(state.progress) || !state.healthy;
+        if !is_unfinished || !rollout.has_started(state) || state.has_pending_start() {
+            continue;
+        }
+        for name in group.names() {
+            if let Some(details) = context.nodes.details(name)
+                && let Some(failure) = failure_of(context, policy, rollout, &details, deadlines)
+            {
+                return Some(failure);
             }
         }
+    }
+    None
+}
+
+/// The failure of one started node that is unhealthy or has not finished its update.
+fn failure_of(
+    context: &PoolContext,
+    policy: &ValidatedRolloutPolicy,
+    rollout: &Rollout,
+    details: &NodeDetails,
+    deadlines: &mut Deadlines,
+) -> Option<Failure> {
+    if is_merely_being_removed(rollout, details) {
+        return None;
+    }
+
+    // The daemon reports every drain of over an hour as a failure. If the rollout policy has its
+    // own limit for drains, that limit decides instead.
+    if let Some(drain_start) = drain_started(details.node)
+        && let Some(drain_timeout) = policy.drain_timeout()
+    {
+        let limit = drain_timeout.timeout;
+        let can_fail =
+            drain_timeout.after_timeout == AfterTimeout::Fail && details.state.is_drained_by_us();
+        let start = drain_start.max(timeout_start(rollout, details.node));
+        if can_fail && deadlines.has_passed(add_duration(start, limit)) {
+            let node = details.name().to_owned();
+            return Some(Failure::DrainTimeout { node, limit });
+        }
+        return None;
+    }
+
+    if details.state.progress == UpdateProgress::Failed {
+        return Some(reported_failure(details));
+    }
+    node_timeout_failure(context, rollout, details, deadlines)
+}
+
+fn reported_failure(details: &NodeDetails) -> Failure {
+    let reason = &details.node.reason;
+    let reason_length = reason.floor_char_boundary(MAX_REASON_BYTES);
+    Failure::Reported {
+        node: details.name().to_owned(),
+        reason: reason[..reason_length].to_owned(),
     }
 }
 
-pub(crate) struct Evidence<'a> {
-    pub(crate) survey: &'a Survey<'a>,
-    pub(crate) rollout: &'a Rollout,
-    pub(crate) policy: Option<&'a Policy>,
-}
-
-impl Evidence<'_> {
-    /// The started nodes that are in trouble now, and those that vanished while they were.
-    pub(super) fn setbacks(&self) -> BTreeMap<String, Setback> {
-        let mut setbacks = BTreeMap::new();
-        let troubled = self.survey.managed().filter(|group| {
-            self.rollout.has_started(group.state)
-                && (!group.state.ready || group.state.progress == Progress::Failed)
-        });
-        for name in troubled.flat_map(|group| group.names()) {
-            if setbacks.len() == SETBACKS_KEPT {
-                break;
-            }
-            if let Some(setback) = self.member(name).and_then(|member| self.setback(&member)) {
-                setbacks.insert(name.to_owned(), setback);
-            }
-        }
-        if self.rollout.phase != Phase::Complete {
-            for name in self.vanished().into_iter().take(SETBACKS_KEPT) {
-                setbacks.insert(name, Setback::Vanished);
-            }
-        }
-        setbacks
+fn node_timeout_failure(
+    context: &PoolContext,
+    rollout: &Rollout,
+    details: &NodeDetails,
+    deadlines: &mut Deadlines,
+) -> Option<Failure> {
+    if is_waiting_for_controller(details.node) || details.state.mark.was_unwell {
+        return None;
     }
 
-    fn vanished(&self) -> Vec<String> {
-        let fleet = self.survey.fleet;
-        // Where this controller saw the deletion, it knows the node's last state better than the record.
-        let mut was_in_trouble = BTreeMap::new();
-        for member in fleet.departed(self.survey.pool) {
-            if self.rollout.has_started(&member.state) {
-                was_in_trouble.insert(member.node.turn.name(), self.setback(&member).is_some());
-            }
-        }
-        for (name, setback) in &self.rollout.setbacks {
-            if *setback == Setback::Vanished {
-                was_in_trouble.insert(name, true);
-            } else if fleet.node(name).is_none() {
-                was_in_trouble.entry(name).or_insert(true);
-            }
-        }
-
-        let mut vanished = Vec::new();
-        for (name, in_trouble) in was_in_trouble {
-            // A Node that was restored from a backup still has its mark. One that registered anew does not.
-            let is_back = self
-                .member(name)
-                .is_some_and(|member| self.rollout.has_started(&member.state));
-            if in_trouble && !is_back {
-                vanished.push(name.to_owned());
-            }
-        }
-        vanished
+    // A node that has finished its update is timed from when it became unhealthy.
+    let mut start = timeout_start(rollout, details.node);
+    if details.state.progress != UpdateProgress::Updating {
+        let unhealthy_since = unhealthy_due_to_rollout_since(context, rollout, details)?;
+        start = start.max(unhealthy_since);
     }
 
-    /// The trouble of a started node, if the rollout may be to blame for it.
-    fn setback(&self, member: &Member) -> Option<Setback> {
-        if self.is_merely_being_removed(member) {
-            None
-        } else if member.state.progress == Progress::Failed && !is_waiting_for_us(member.node) {
-            Some(Setback::Failed)
-        } else {
-            self.unwell_since(member).map(|_| Setback::Unwell)
-        }
+    let limit = context.pool.node_timeout();
+    if !deadlines.has_passed(add_duration(start, limit)) {
+        return None;
     }
-
-    /// An autoscaler takes a node down as it removes it. That counts only if the node was in trouble first.
-    fn is_merely_being_removed(&self, member: &Member) -> bool {
-        let was_unwell_first = member
-            .illness
-            .is_some_and(|illness| illness.came_before_removal);
-        let is_on_record = self.rollout.setbacks.contains_key(member.node.turn.name());
-        member.state.leaving && !was_unwell_first && !is_on_record
-    }
-
-    /// Since when a node has been unwell, if that began during its update or soon after.
-    fn unwell_since(&self, member: &Member) -> Option<Timestamp> {
-        let since = member.illness?.since;
-        if member.state.mark.was_unwell || member.state.awaits_admission() {
-            return None;
-        }
-        let is_in_update = matches!(member.state.progress, Progress::Updating | Progress::Failed);
-        let is_soon_after = since < after(self.clock_start(member.node), self.survey.node_timeout);
-        let is_on_trial =
-            self.rollout.phase.is_trial() && self.rollout.is_canary(member.node.turn.name());
-        let is_suspect = is_in_update || is_soon_after || is_on_trial;
-        (is_suspect && self.rollout.phase != Phase::Complete).then_some(since)
-    }
-
-    /// The first failure. Without a policy only vanished nodes are one, since the rest use up the budget.
-    pub(super) fn failure(&self, alarm: &mut Alarm) -> Option<Failure> {
-        let vanished = self.rollout.vanished();
-        if vanished.len() >= VANISHED_FOR_FAILURE {
-            return Some(Failure::Vanished {
-                nodes: vanished.into_iter().map(str::to_owned).collect(),
-            });
-        }
-        let policy = self.policy?;
-        let unfinished = self.survey.managed().filter(|group| {
-            let node = group.state;
-            let is_in_update = matches!(node.progress, Progress::Updating | Progress::Failed);
-            self.rollout.has_started(node) && !node.is_starting() && (is_in_update || !node.ready)
-        });
-        let names = unfinished.flat_map(|group| group.names());
-        names
-            .filter_map(|name| self.member(name))
-            .find_map(|member| self.failure_of(&member, policy, alarm))
-    }
-
-    fn failure_of(&self, member: &Member, policy: &Policy, alarm: &mut Alarm) -> Option<Failure> {
-        if self.is_merely_being_removed(member) {
-            return None;
-        }
-        let node = || member.node.turn.name().to_owned();
-        let clock_start = self.clock_start(member.node);
-        let draining_since = member
-            .node
-            .handshake
-            .as_ref()
-            .and_then(|handshake| handshake.started);
-
-        // The daemon reports any drain of over an hour as a failure, but here the policy's limit decides.
-        if let (Some(since), Some((limit, after_timeout))) = (draining_since, policy.drain) {
-            let can_fail = after_timeout == AfterTimeout::Fail && member.state.is_drained_by_us();
-            let is_over = can_fail && alarm.has_passed(after(since.max(clock_start), limit));
-            return is_over.then(|| Failure::NotDrained {
-                node: node(),
-                limit,
-            });
-        }
-        if member.state.progress == Progress::Failed {
-            let reason = &member.node.reason;
-            let reason = reason[..reason.floor_char_boundary(LONGEST_REASON)].to_owned();
-            return Some(Failure::Reported {
-                node: node(),
-                reason,
-            });
-        }
-        if is_waiting_for_us(member.node) || member.state.mark.was_unwell {
-            return None;
-        }
-        let counts_from = match member.state.progress {
-            Progress::Updating => clock_start,
-            _ => self.unwell_since(member)?.max(clock_start),
-        };
-        let limit = policy.node_timeout;
-        alarm
-            .has_passed(after(counts_from, limit))
-            .then(|| Failure::NotBack {
-                node: node(),
-                limit,
-            })
-    }
-
-    fn clock_start(&self, node: &Node) -> Timestamp {
-        node.started.unwrap_or(self.rollout.started)
-    }
-
-    fn member(&self, name: &str) -> Option<Member<'_>> {
-        self.survey.fleet.member(self.survey.pool, name)
-    }
-}
-
-/// Whether the node has asked for a drain or an uncordon that we still owe it.
-pub(crate) fn is_waiting_for_us(node: &Node) -> bool {
-    let Some(handshake) = node.handshake.as_deref() else {
-        return false;
-    };
-    let is_for_this_turn = handshake.wanted.ends_with(&*node.desired);
-    (handshake.is_open() && is_for_this_turn) || handshake.started.is_some()
+    let node = details.name().to_owned();
+    Some(Failure::NodeTimeout { node, limit })
 }

@@ -1,128 +1,152 @@
-//! Makes a pool's first record from what earlier releases kept in its annotations, its status and its
-//! policy's status. A new pool has none of that, and gets an empty record.
+//! Makes the first record of a pool.
+//!
+//! Releases without records kept the same facts in the pool's annotations, its status and the
+//! status of its rollout policy. A new pool has none of those, and gets an empty record.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
 use mco_crds::names::condition::UPDATED;
 use mco_crds::{Condition, RolloutRecord};
 
-use super::{Cause, HISTORY_LENGTH, HistoryEntry, Phase, Record, Rejecter, Rollout, StoredPool};
+use super::pool_record::{HISTORY_LENGTH, HistoryEntry, Record, RejectedBy};
+use super::rollout::{Cause, Phase, Rollout};
+use super::stored_pool::{ExistingConfig, StoredPool};
 
-/// Nodes from before there were marks read as marked with this number, so the rollout knows them as its own.
-const UNMARKED_ROLLOUT: u64 = 0;
+/// A node that an earlier release started has no mark, which reads as this rollout number. Giving
+/// the migrated rollout the same number lets it recognize those nodes as its own.
+const UNMARKED_ROLLOUT_ID: u64 = 0;
 
-pub(super) fn from_earlier_release(
+pub(super) fn first_record(
     pool: &StoredPool,
-    own_configs: impl FnOnce() -> Vec<(String, Option<Timestamp>)>,
+    list_configs: impl FnOnce() -> Vec<ExistingConfig>,
 ) -> Record {
     let mut record = Record::new();
     record.target = pool.target.to_owned();
     record.wanted = pool.target.to_owned();
     record.rendered = pool.annotations.rendered_from.clone();
-
-    if let Some(rollback) = &pool.annotations.rollback {
-        record.reject(&rollback.from, Rejecter::Unknown, &rollback.reason);
-        record.wanted = rollback.from.clone();
-        record.rollback = Some(rollback.clone());
-    } else if record
-        .rendered
-        .as_ref()
-        .is_some_and(|rendered| rendered.config != pool.target)
-    {
-        // Only a rollback under a closed version gate left the two apart.
-        record.manual_target = Some(pool.target.to_owned()).filter(|target| !target.is_empty());
-    }
+    migrate_rollback(&mut record, pool);
 
     match &pool.annotations.history {
         Some(history) => {
             for entry in history.entries().iter().rev() {
-                record.add_to_history(&entry.config, entry.at.as_ref().map(|time| time.0));
+                let finished = entry.at.as_ref().map(|time| time.0);
+                record.add_to_history(&entry.config, finished);
             }
         }
-        None => record.history = inherited_history(own_configs()),
+        None => record.history = inherited_history(list_configs()),
     }
+
     if !pool.target.is_empty() {
-        add_latest_rollout(&mut record, pool);
+        migrate_latest_rollout(&mut record, pool);
     }
     record
 }
 
-/// Any of the pool's configs may have been rolled out, so the newest are kept.
-fn inherited_history(mut configs: Vec<(String, Option<Timestamp>)>) -> Vec<HistoryEntry> {
-    configs.sort_by_key(|(_, created)| std::cmp::Reverse(*created));
-    configs.truncate(HISTORY_LENGTH);
-    let entries = configs.into_iter();
-    entries
-        .map(|(config, at)| HistoryEntry {
-            config,
-            at,
-            inherited: true,
-        })
-        .collect()
+fn migrate_rollback(record: &mut Record, pool: &StoredPool) {
+    if let Some(rollback) = &pool.annotations.rollback {
+        record.reject(&rollback.from, RejectedBy::Unknown, &rollback.reason);
+        record.wanted = rollback.from.clone();
+        record.rollback = Some(rollback.clone());
+        return;
+    }
+
+    // Without a rollback annotation, the target differs from the last render only if an
+    // administrator set it by hand while the version gate was closed.
+    if let Some(rendered) = &record.rendered
+        && rendered.config != pool.target
+        && !pool.target.is_empty()
+    {
+        record.manual_target = Some(pool.target.to_owned());
+    }
 }
 
-fn add_latest_rollout(record: &mut Record, pool: &StoredPool) {
+/// Without a history, any of the pool's configs may have been rolled out. This keeps the newest.
+fn inherited_history(mut configs: Vec<ExistingConfig>) -> Vec<HistoryEntry> {
+    configs.sort_by_key(|config| Reverse(config.created));
+    configs.truncate(HISTORY_LENGTH);
+
+    let mut history = Vec::new();
+    for config in configs {
+        history.push(HistoryEntry {
+            config: config.name,
+            at: config.created,
+            inherited: true,
+        });
+    }
+    history
+}
+
+fn migrate_latest_rollout(record: &mut Record, pool: &StoredPool) {
     let target = pool.target;
-    let of_policy = pool.policy_status.filter(|status| status.target == target);
-    let reached = pool.status.configuration.name.as_str();
-    let reached_at = pool
-        .status
-        .conditions
-        .holding(UPDATED)
-        .and_then(Condition::since);
+    let policy_status = pool.policy_status.filter(|status| status.target == target);
+    let reached_config = pool.status.configuration.name.as_str();
+    let updated_condition = pool.status.conditions.get_if_true(UPDATED);
+    let reached_at = updated_condition.and_then(Condition::since);
     let has_nodes = pool.status.machine_count > 0;
 
-    // The history annotation lags: it gained a config only when the pool left it.
-    if !reached.is_empty() && reached != target && has_nodes {
-        record.add_to_history(reached, reached_at);
+    // The history annotation gained a config only when the pool left that config, so the newest
+    // good configs may be named only in the two statuses.
+    if has_nodes && !reached_config.is_empty() && reached_config != target {
+        record.add_to_history(reached_config, reached_at);
     }
-    if let Some(status) = of_policy.filter(|status| !status.last_good.is_empty()) {
+    if let Some(status) = policy_status
+        && !status.last_good.is_empty()
+    {
         record.add_to_history(&status.last_good, None);
     }
-    let is_complete = match of_policy {
-        Some(status) => status.finished,
-        None => reached == target && has_nodes,
+
+    let phase = match policy_status {
+        Some(status) => phase_from_policy_status(status),
+        None if has_nodes && reached_config == target => Phase::Complete,
+        None => Phase::Rolling,
     };
-    let cause = if record
-        .rollback
-        .as_ref()
-        .is_some_and(|rollback| rollback.to == target)
+    let started = match policy_status.and_then(|status| status.started.as_ref()) {
+        Some(time) => time.0,
+        None => Rollout::UNKNOWN_START,
+    };
+    let rollout = Rollout {
+        id: UNMARKED_ROLLOUT_ID,
+        target: target.to_owned(),
+        cause: cause_of_rollout(record, target),
+        started,
+        phase,
+        setbacks: BTreeMap::new(),
+        waived_gates: BTreeSet::new(),
+    };
+
+    if rollout.is_complete() {
+        record.add_to_history(target, reached_at);
+    }
+    record.rollout = Some(rollout);
+}
+
+fn cause_of_rollout(record: &Record, target: &str) -> Cause {
+    if let Some(rollback) = &record.rollback
+        && rollback.to == target
     {
         Cause::Rollback
     } else if record.last_good() == Some(target) {
         Cause::Revert
     } else {
         Cause::Change
-    };
-    let phase = if is_complete {
-        record.add_to_history(target, reached_at);
-        Phase::Complete
-    } else {
-        of_policy.map_or(Phase::Rolling, unfinished_phase)
-    };
-    let started = of_policy.and_then(|status| status.started.as_ref());
-    record.rollout = Some(Rollout {
-        id: UNMARKED_ROLLOUT,
-        target: target.to_owned(),
-        cause,
-        // The first decision fills in a time that is not known.
-        started: started.map_or(Timestamp::UNIX_EPOCH, |time| time.0),
-        phase,
-        setbacks: BTreeMap::new(),
-        waived_gates: BTreeSet::new(),
-    });
+    }
 }
 
-fn unfinished_phase(status: &RolloutRecord) -> Phase {
+fn phase_from_policy_status(status: &RolloutRecord) -> Phase {
     let canaries = status.canaries.clone();
-    match &status.soaking_since {
-        _ if status.soaked => Phase::Soaked { canaries },
-        Some(since) => Phase::Soaking {
+    if status.finished {
+        Phase::Complete
+    } else if status.soaked {
+        Phase::Soaked { canaries }
+    } else if let Some(since) = &status.soaking_since {
+        Phase::Soaking {
             canaries,
             since: since.0,
-        },
-        None if canaries.is_empty() => Phase::Rolling,
-        None => Phase::Canary { canaries },
+        }
+    } else if canaries.is_empty() {
+        Phase::Rolling
+    } else {
+        Phase::Canary { canaries }
     }
 }

@@ -1,31 +1,32 @@
-//! One rollout, as the record holds it.
+//! One rollout and its phases, as the record stores them. Their JSON is a stored format.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::NodeState;
+use crate::fleet::NodeState;
 
-/// A pool's way to one config.
+/// The update of a pool's nodes to one config.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Rollout {
-    /// The number that each node it starts is marked with.
+    /// The rollout's number. Each node that the rollout starts is marked with it.
     pub id: u64,
-    /// The config that it leads to.
+    /// The config that nodes are updated to.
     pub target: String,
-    /// Why it began.
+    /// Why the rollout began.
     pub cause: Cause,
-    /// When it began.
+    /// When the rollout began.
     pub started: Timestamp,
-    /// How far it has come.
+    /// How far the rollout has come.
     pub phase: Phase,
-    /// What became of the nodes that it started, where that is not simply that they run the target.
+    /// The nodes that the rollout started and with which something went wrong, by name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub setbacks: BTreeMap<String, Setback>,
-    /// Gates that the config being left may have closed. Each counts again once it has been seen open.
+    /// The health gates that are ignored because the previous config may have closed them. Each
+    /// counts again once it has been seen open.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub waived_gates: BTreeSet<String>,
 }
@@ -36,41 +37,45 @@ pub struct Rollout {
 pub enum Cause {
     /// The pool's MachineConfigs changed.
     Change,
-    /// They were changed back to the last good config before the rollout of another had ended.
+    /// The MachineConfigs were changed back to the last good config, before the rollout of another
+    /// config had ended.
     Revert,
-    /// A policy or an administrator rejected the config that they render to.
+    /// A rollout policy or an administrator rejected the config that the MachineConfigs render to.
     Rollback,
 }
 
 /// How far a rollout has come.
 ///
-/// With canaries the way is `Canary`, `Soaking`, `Soaked`, `Complete`. Without, it is `Rolling`, `Complete`.
-/// A halt is no phase, since it lasts only as long as its failure does.
+/// With canaries, a rollout goes through `Canary`, `Soaking`, `Soaked` and `Complete`. Without
+/// them, it goes through `Rolling` and `Complete`. A halt is not a phase, because it lasts only as
+/// long as the failure that causes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "name")]
 #[non_exhaustive]
 pub enum Phase {
-    /// Only the canaries may start.
+    /// The canaries are updating, and the other nodes wait.
     Canary {
-        /// Their names; empty while no node can be one.
+        /// The names of the canaries. The list is empty while no node can be one.
         canaries: Vec<String>,
     },
-    /// All canaries run the target and are healthy. Any break leads back to `Canary`.
+    /// All canaries run the target and are healthy. If one stops being so, the rollout returns to
+    /// `Canary`.
     Soaking {
-        /// Their names.
+        /// The names of the canaries.
         canaries: Vec<String>,
-        /// Since when all of them have been healthy.
+        /// Since when all canaries have been healthy.
         since: Timestamp,
     },
     /// The canaries have passed, and every node may start.
     Soaked {
-        /// Their names.
+        /// The names of the canaries.
         canaries: Vec<String>,
     },
-    /// No canary is asked for, and every node may start. A policy that comes later leads to `Canary`.
+    /// No canaries are required, and every node may start. If a rollout policy with canaries is
+    /// created later, the rollout moves to `Canary`.
     Rolling,
-    /// The target reached every node that could take it, and is in the history. Nodes that were passed
-    /// over still take their turns, and a failure among them rolls nothing back.
+    /// The target has reached every node that could take it, and is in the history. Nodes that
+    /// were skipped still take their turns, but a failure among them rolls nothing back.
     Complete,
 }
 
@@ -78,11 +83,12 @@ pub enum Phase {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Setback {
-    /// It is not Ready, during its update or soon after.
-    Unwell,
-    /// Its daemon reports a failure.
+    /// The node became unhealthy during its update, or soon after.
+    #[serde(rename = "Unwell")]
+    Unhealthy,
+    /// The node's daemon reports a failure.
     Failed,
-    /// Its Node was deleted while it was unwell or had failed.
+    /// The Node was deleted while it was unhealthy or had failed.
     Vanished,
 }
 
@@ -98,31 +104,43 @@ impl Phase {
     }
 
     /// Whether the rest of the pool waits for the canaries.
-    pub fn is_trial(&self) -> bool {
+    pub fn waits_for_canaries(&self) -> bool {
         matches!(self, Self::Canary { .. } | Self::Soaking { .. })
     }
 }
 
 impl Rollout {
-    /// Whether it is taking nodes back from a config. That needs no canary and no window.
+    /// The value of `started` for a rollout that an earlier release began without noting when. The
+    /// first decision replaces it with the present time.
+    pub(crate) const UNKNOWN_START: Timestamp = Timestamp::UNIX_EPOCH;
+
+    /// Whether this is an unfinished revert or rollback. These need no canary and no window.
     pub fn is_undoing(&self) -> bool {
-        self.cause != Cause::Change && self.phase != Phase::Complete
+        self.cause != Cause::Change && !self.is_complete()
     }
 
-    /// The nodes that it started and that vanished while they were unwell.
-    pub fn vanished(&self) -> Vec<&str> {
-        let vanished = self
-            .setbacks
-            .iter()
-            .filter(|(_, setback)| **setback == Setback::Vanished);
-        vanished.map(|(name, _)| name.as_str()).collect()
+    /// The nodes that this rollout started, and that were deleted while unhealthy or failed.
+    pub fn vanished_nodes(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        for (name, setback) in &self.setbacks {
+            if *setback == Setback::Vanished {
+                names.push(name.as_str());
+            }
+        }
+        names
     }
 
+    pub(crate) fn is_complete(&self) -> bool {
+        self.phase == Phase::Complete
+    }
+
+    /// Whether this rollout gave the node its latest turn.
     pub(crate) fn has_started(&self, node: &NodeState) -> bool {
-        node.is_managed() && node.mark.rollout == self.id && *node.desired == *self.target
+        node.is_managed() && node.mark.rollout == self.id && node.desires(&self.target)
     }
 
-    pub(crate) fn is_canary(&self, node: &str) -> bool {
-        self.phase.canaries().iter().any(|canary| canary == node)
+    /// Whether the node is a canary that the rest of the pool still waits for.
+    pub(crate) fn waits_for_canary(&self, node: &str) -> bool {
+        self.phase.waits_for_canaries() && self.phase.canaries().iter().any(|name| name == node)
     }
 }

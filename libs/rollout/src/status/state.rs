@@ -1,11 +1,15 @@
-//! The words for what a pool is doing.
+//! The status of a pool's rollout, as the API and the CLI show it.
 
 use jiff::Timestamp;
 
-/// One word for what a pool is doing. It is a policy's `status.state`, and the reason of `RolloutWaiting`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// One word for what a pool is doing.
+///
+/// The word is the `status.state` of the pool's RolloutPolicy, and the reason of the pool's
+/// condition `RolloutWaiting`. **The names of the variants are therefore part of the API.**
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "PascalCase")]
 #[non_exhaustive]
-pub enum State {
+pub enum RolloutState {
     /// Every node runs the target.
     Done,
     /// Nodes are moving to the target.
@@ -24,49 +28,30 @@ pub enum State {
     OutsideWindow,
     /// A freeze is on.
     Frozen,
-    /// One of the policy's gates is closed.
+    /// One of the rollout policy's health gates is closed.
     GateClosed,
     /// The pool is paused.
     Paused,
-    /// The only nodes left have the hold label.
+    /// The only nodes that are left have the hold label.
     Held,
-    /// Something has just changed, and must stay so for the settle time.
+    /// Something has just changed, and the pool waits for the settle time or for a render.
     Settling,
-    /// Nodes run a config that the cluster lacks. It waits for `accept`.
+    /// Nodes run a config that the cluster lacks. The pool waits for `kubectl mco accept`.
     UnknownConfig,
-    /// The control plane has lost Nodes. It waits for `accept`.
+    /// The control plane has lost Nodes. The pool waits for `kubectl mco accept`.
     ControlPlaneShrunk,
-    /// It waits for what the message names, such as nodes that use up the budget.
+    /// The pool waits for what the message names, such as nodes that use up the budget.
     Blocked,
     /// A failure keeps further nodes from starting.
     Halted,
-    /// The policy has a fault.
+    /// The rollout policy is invalid.
     InvalidPolicy,
 }
 
-impl State {
+impl RolloutState {
     /// The word in the API.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Done => "Done",
-            Self::Updating => "Updating",
-            Self::Canary => "Canary",
-            Self::RollingBack => "RollingBack",
-            Self::RolledBack => "RolledBack",
-            Self::Soaking => "Soaking",
-            Self::NoCanary => "NoCanary",
-            Self::OutsideWindow => "OutsideWindow",
-            Self::Frozen => "Frozen",
-            Self::GateClosed => "GateClosed",
-            Self::Paused => "Paused",
-            Self::Held => "Held",
-            Self::Settling => "Settling",
-            Self::UnknownConfig => "UnknownConfig",
-            Self::ControlPlaneShrunk => "ControlPlaneShrunk",
-            Self::Blocked => "Blocked",
-            Self::Halted => "Halted",
-            Self::InvalidPolicy => "InvalidPolicy",
-        }
+        self.into()
     }
 
     /// Whether something keeps nodes from starting.
@@ -77,7 +62,7 @@ impl State {
         )
     }
 
-    /// Whether it makes the pool degraded.
+    /// Whether this state makes the pool degraded.
     pub fn is_degraded(self) -> bool {
         matches!(self, Self::Halted | Self::InvalidPolicy)
     }
@@ -86,21 +71,57 @@ impl State {
 /// What a pool is doing, for people and for programs.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Status {
-    /// One word for it.
-    pub state: State,
+pub struct RolloutStatus {
+    /// One word for what the pool is doing.
+    pub state: RolloutState,
     /// The same in sentences, with the nodes concerned and the remedy.
     pub message: String,
-    /// When the wait ends, if a soak, a window or a freeze is what it waits for.
+    /// When the wait ends, if the pool waits for a soak, a window or a freeze.
     pub until: Option<Timestamp>,
 }
 
-impl Status {
-    pub(super) fn new(state: State, message: impl Into<String>) -> Self {
+impl RolloutStatus {
+    pub(super) fn new(state: RolloutState, message: impl Into<String>) -> Self {
         Self {
             state,
             message: message.into(),
             until: None,
+        }
+    }
+
+    pub(super) fn blocked(message: impl Into<String>) -> Self {
+        Self::new(RolloutState::Blocked, message)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::RolloutState::*;
+
+    #[test]
+    fn each_state_keeps_its_word_in_the_api() {
+        let words = [
+            (Done, "Done"),
+            (Updating, "Updating"),
+            (Canary, "Canary"),
+            (RollingBack, "RollingBack"),
+            (RolledBack, "RolledBack"),
+            (Soaking, "Soaking"),
+            (NoCanary, "NoCanary"),
+            (OutsideWindow, "OutsideWindow"),
+            (Frozen, "Frozen"),
+            (GateClosed, "GateClosed"),
+            (Paused, "Paused"),
+            (Held, "Held"),
+            (Settling, "Settling"),
+            (UnknownConfig, "UnknownConfig"),
+            (ControlPlaneShrunk, "ControlPlaneShrunk"),
+            (Blocked, "Blocked"),
+            (Halted, "Halted"),
+            (InvalidPolicy, "InvalidPolicy"),
+        ];
+        for (state, word) in words {
+            assert_eq!(state.as_str(), word);
         }
     }
 }

@@ -1,256 +1,280 @@
-//! The controller's shell around the core: caches that may be stale, and nothing else that survives a restart.
+//! What the controller keeps in memory around the core: its caches, which may be stale, its settle
+//! timers and its readings of health gates. None of that survives a restart.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use jiff::SignedDuration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_crds::diagnostic::Diagnostic;
-use mco_crds::parsed::{Policy, Spec};
+use mco_crds::parsed::{ValidatedPoolSpec, ValidatedRolloutPolicy};
 use mco_crds::{MachineConfigPoolStatus, RenderedFrom, Revision};
 use mco_rollout::{
-    Cluster, Decision, Fleet, GateReading, Loaded, Operator, Pool, PoolAnnotations, Record,
-    RenderedConfigs, Rendering, SettleTimers, StoredPool,
+    Cluster, ControllerKind, Decision, Fleet, HealthGateQuery, HealthGateReading, LoadedRecord,
+    Pool, PoolAnnotations, PoolObservation, Record, RenderOutcome, RenderedConfigs, SettleTimers,
+    StoredPool,
 };
 use serde_json::json;
 
-use crate::api::{self, Api, NodeObject, PoolName, PoolObjects, timestamp};
+use crate::api::{Api, NodeObject, PoolName, PoolObject, PoolObjects, SETTLE, timestamp};
 
+/// An event in the watch of Nodes.
 #[derive(Clone)]
-pub(crate) enum NodeEvent {
+pub(crate) enum WatchEvent {
     Changed(NodeObject),
     Deleted(String),
-}
-
-/// One pool's objects as last seen, parsed.
-#[derive(Clone)]
-pub(crate) struct CachedPool {
-    pub(crate) objects: PoolObjects,
-    pub(crate) annotations: PoolAnnotations,
-    spec: Spec,
-    policy: Option<Result<Policy, Diagnostic>>,
-    policy_version: u64,
-    backup: Option<Record>,
 }
 
 #[derive(Clone)]
 pub(crate) struct Controller {
     pub(crate) fleet: Fleet,
-    /// The events that the watch has not delivered yet.
-    pub(crate) node_events: VecDeque<NodeEvent>,
+    /// The events that the watch of Nodes has not delivered yet.
+    pub(crate) undelivered: VecDeque<WatchEvent>,
     pub(crate) nodes_stale_until: i64,
     pub(crate) pools: BTreeMap<PoolName, CachedPool>,
     pub(crate) pools_stale_until: i64,
     timers: SettleTimers,
-    gate_readings: BTreeMap<PoolName, GateReading>,
-    /// When its last decision expires.
-    pub(crate) alarm: Option<i64>,
-}
-
-impl RenderedConfigs for Api {
-    fn exists(&self, name: &str) -> bool {
-        Api::exists(self, name)
-    }
-
-    fn is_empty(&self, _: &str) -> bool {
-        false
-    }
+    gate_readings: BTreeMap<PoolName, HealthGateReading>,
+    /// When the controller decides again, even if no cache has changed.
+    pub(crate) decision_expires: Option<i64>,
 }
 
 impl Controller {
     pub(crate) fn start(api: &Api) -> Self {
+        let listed_nodes = api.nodes.values().cloned();
         let mut controller = Self {
             fleet: Fleet::default(),
-            node_events: api
-                .nodes
-                .values()
-                .cloned()
-                .map(NodeEvent::Changed)
-                .collect(),
+            undelivered: listed_nodes.map(WatchEvent::Changed).collect(),
             nodes_stale_until: 0,
             pools: BTreeMap::new(),
             pools_stale_until: 0,
-            timers: SettleTimers::new(SignedDuration::from_secs(api::SETTLE), timestamp(api.now)),
+            timers: SettleTimers::new(SignedDuration::from_secs(SETTLE), timestamp(api.now)),
             gate_readings: BTreeMap::new(),
-            alarm: Some(api.now),
+            decision_expires: Some(api.now),
         };
-        controller.catch_up(api);
+        controller.sync_caches(api);
         controller.fleet.end_list();
         controller
     }
 
     /// Whether a cache lacks something that has happened.
     pub(crate) fn is_behind(&self, api: &Api) -> bool {
-        !self.node_events.is_empty()
-            || api
-                .pools
-                .iter()
-                .any(|(name, objects)| self.pools[name].objects != *objects)
+        let mut pools = api.pools.iter();
+        !self.undelivered.is_empty()
+            || pools.any(|(name, objects)| self.pools[name].objects != *objects)
     }
 
-    /// Brings the caches up to date that are not stale. Returns whether any changed.
-    pub(crate) fn catch_up(&mut self, api: &Api) -> bool {
-        let mut has_changed = self.pools_stale_until <= api.now && self.read_pools(api);
-        while self.nodes_stale_until <= api.now
-            && let Some(event) = self.node_events.pop_front()
-        {
-            has_changed |= match event {
-                NodeEvent::Changed(node) => self.fleet.observe(
-                    serde_json::from_value(node.to_json()).unwrap(),
-                    timestamp(api.now),
-                ),
-                NodeEvent::Deleted(name) => self.fleet.remove(&name),
-            };
+    /// Updates each cache that is not being kept stale. Returns whether any of them changed.
+    pub(crate) fn sync_caches(&mut self, api: &Api) -> bool {
+        let mut has_changed = false;
+        if self.pools_stale_until <= api.now {
+            has_changed |= self.sync_pools(api);
+        }
+        if self.nodes_stale_until <= api.now {
+            while let Some(event) = self.undelivered.pop_front() {
+                has_changed |= match event {
+                    WatchEvent::Changed(node) => self.observe_node(&node, api.now),
+                    WatchEvent::Deleted(name) => self.fleet.remove(&name),
+                };
+            }
         }
         has_changed
     }
 
-    fn read_pools(&mut self, api: &Api) -> bool {
+    /// Parses a Node from its JSON, as the real controller does, and puts it in the cache.
+    pub(crate) fn observe_node(&mut self, node: &NodeObject, now: i64) -> bool {
+        let parsed = serde_json::from_value(node.to_json()).unwrap();
+        self.fleet.observe(parsed, timestamp(now))
+    }
+
+    fn sync_pools(&mut self, api: &Api) -> bool {
         let mut has_changed = false;
         for (name, objects) in &api.pools {
             let cached = self.pools.get(name);
             if cached.is_none_or(|cached| cached.objects != *objects) {
-                self.pools
-                    .insert(*name, CachedPool::read(*name, objects, cached));
+                let parsed = CachedPool::parse(*name, objects, cached);
+                self.pools.insert(*name, parsed);
                 has_changed = true;
             }
         }
         if has_changed {
-            let existing = self
-                .pools
-                .iter()
-                .filter(|(_, cached)| cached.objects.pool.is_some());
-            let selectors =
-                existing.map(|(name, cached)| (name.as_str(), cached.spec.nodes.clone().ok()));
-            self.fleet.set_selectors(selectors.collect());
-            let mut orders = BTreeMap::new();
-            for (name, cached) in &self.pools {
-                if let Some(Ok(policy)) = &cached.policy {
-                    orders.insert(name.to_string(), policy.order.clone());
-                }
-            }
-            self.fleet.set_orders(orders);
+            self.sort_nodes_into_pools();
         }
         has_changed
     }
 
+    fn sort_nodes_into_pools(&mut self) {
+        let mut selectors = BTreeMap::new();
+        let mut orders = BTreeMap::new();
+        for (name, cached) in &self.pools {
+            if cached.objects.pool.is_some() {
+                selectors.insert(name.as_str(), cached.spec.nodes.clone().ok());
+            }
+            if let Some(Ok(policy)) = &cached.policy {
+                orders.insert(name.to_string(), policy.order.clone());
+            }
+        }
+        self.fleet.set_selectors(selectors.into_iter().collect());
+        self.fleet.set_orders(orders);
+    }
+
     pub(crate) fn decide(&mut self, api: &Api) -> Decision {
         let decision = self.with_cluster(api, mco_rollout::decide);
-        self.alarm = decision.expires.map(|time| time.as_second());
+        self.decision_expires = decision.expires.map(|time| time.as_second());
         decision
     }
 
+    /// Builds the core's input from the caches, and passes it to `run`.
     pub(crate) fn with_cluster<T>(&mut self, api: &Api, run: impl FnOnce(&Cluster) -> T) -> T {
         let now = timestamp(api.now);
-        let exists = |name: &str| {
-            self.pools
-                .iter()
-                .any(|(own, it)| own.as_str() == name && it.objects.pool.is_some())
-        };
-        self.timers.observe_fleet(&mut self.fleet, exists, now);
+        let pool_names = self.existing_pool_names();
+        self.timers
+            .observe_fleet(&mut self.fleet, |name| pool_names.contains(&name), now);
+
         let mut pools = Vec::new();
         for (name, cached) in &self.pools {
             let Some(object) = &cached.objects.pool else {
                 continue;
             };
-            let rendered = RenderedFrom {
-                config: cached.objects.rendered.clone(),
-                controller_config: Revision::default(),
+            let render_outcome = cached.render_outcome();
+            let observation = PoolObservation {
+                name: name.as_str(),
+                uid: &object.uid.to_string(),
+                has_policy: cached.policy.is_some(),
+                configs_version: 0,
+                render_outcome: &render_outcome,
             };
-            let rendering = Rendering::Rendered(rendered);
-            let uid = object.uid.to_string();
+            let settle = self.timers.observe_pool(&observation, now);
             pools.push(Pool {
                 name: name.as_str(),
                 spec: &cached.spec,
                 policy: cached.policy.as_ref(),
                 policy_version: cached.policy_version,
-                loaded: cached.load(),
+                loaded: cached.load_record(object),
+                render_outcome,
                 runtime_configs: None,
-                settle: self.timers.observe_pool(
-                    name.as_str(),
-                    &uid,
-                    cached.policy.is_some(),
-                    0,
-                    &rendering,
-                    now,
-                ),
-                rendering,
+                settle,
                 gate_reading: self.gate_readings.get(name),
             });
         }
+
         run(&Cluster {
             pools: &pools,
             fleet: &self.fleet,
             configs: api,
             poolless_settle: self.timers.poolless(now),
-            operator: Operator::Ours,
+            controller: ControllerKind::McoRs,
             now,
         })
     }
 
-    /// Looks at the gates that a decision asks about. Returns whether there is a new reading.
-    pub(crate) fn read_gates(&mut self, decision: &Decision, api: &Api) -> bool {
-        let mut has_news = false;
-        for name in PoolName::ALL {
-            let Some(query) = decision
-                .pools
-                .get(name.as_str())
-                .and_then(|decided| decided.gate_query.clone())
-            else {
-                self.gate_readings.remove(&name);
-                continue;
-            };
-            let why = ("app".to_owned(), "Gate app is closed".to_owned());
-            let closed = api
-                .is_gate_closed(name)
-                .then_some(why)
-                .into_iter()
-                .collect();
-            let reading = GateReading {
-                query,
-                at: timestamp(api.now),
-                closed,
-            };
-            has_news |= self.gate_readings.get(&name) != Some(&reading);
-            self.gate_readings.insert(name, reading);
+    fn existing_pool_names(&self) -> Vec<&'static str> {
+        let mut names = Vec::new();
+        for (name, cached) in &self.pools {
+            if cached.objects.pool.is_some() {
+                names.push(name.as_str());
+            }
         }
-        has_news
+        names
+    }
+
+    /// Reads the health gates that a decision asks for. Returns whether any reading is new.
+    pub(crate) fn read_health_gates(&mut self, decision: &Decision, api: &Api) -> bool {
+        let mut has_new_reading = false;
+        for name in PoolName::ALL {
+            if let Some(pool_decision) = decision.pools.get(name.as_str())
+                && let Some(query) = &pool_decision.gate_query
+            {
+                let reading = read_health_gate(name, query, api);
+                has_new_reading |= self.gate_readings.get(&name) != Some(&reading);
+                self.gate_readings.insert(name, reading);
+            } else {
+                self.gate_readings.remove(&name);
+            }
+        }
+        has_new_reading
     }
 }
 
+fn read_health_gate(pool: PoolName, query: &HealthGateQuery, api: &Api) -> HealthGateReading {
+    let mut closed = BTreeMap::new();
+    if api.is_health_gate_closed(pool) {
+        closed.insert("app".to_owned(), "Gate app is closed".to_owned());
+    }
+    HealthGateReading {
+        query: query.clone(),
+        read_at: timestamp(api.now),
+        closed,
+    }
+}
+
+impl RenderedConfigs for Api {
+    fn exists(&self, name: &str) -> bool {
+        self.has_config(name)
+    }
+
+    fn is_empty(&self, _name: &str) -> bool {
+        false
+    }
+}
+
+/// One pool's objects as the controller last saw them, and what it parsed from them.
+#[derive(Clone)]
+pub(crate) struct CachedPool {
+    pub(crate) objects: PoolObjects,
+    pub(crate) annotations: PoolAnnotations,
+    spec: ValidatedPoolSpec,
+    policy: Option<Result<ValidatedRolloutPolicy, Diagnostic>>,
+    policy_version: u64,
+    backup: Option<Record>,
+}
+
 impl CachedPool {
-    fn read(name: PoolName, objects: &PoolObjects, earlier: Option<&Self>) -> Self {
+    fn parse(name: PoolName, objects: &PoolObjects, previous: Option<&Self>) -> Self {
         let pool = objects.pool.clone().unwrap_or_default();
         let spec = json!({
             "nodeSelector": {"matchLabels": {name.as_str(): ""}},
             "maxUnavailable": pool.budget,
             "paused": pool.paused,
         });
-        let (policy, policy_version) = match earlier {
-            Some(earlier) if earlier.objects.policy == objects.policy => {
-                (earlier.policy.clone(), earlier.policy_version)
-            }
-            _ => (
-                objects.policy.map(|policy| Policy::read(&policy.to_json())),
-                earlier.map_or(0, |earlier| earlier.policy_version + 1),
-            ),
+        let metadata = ObjectMeta {
+            annotations: Some(pool.annotations),
+            ..ObjectMeta::default()
         };
+
+        let unchanged = previous.filter(|previous| previous.objects.policy == objects.policy);
+        let policy = match unchanged {
+            Some(previous) => previous.policy.clone(),
+            None => objects
+                .policy
+                .map(|policy| ValidatedRolloutPolicy::read(&policy.to_json())),
+        };
+        let policy_version = match previous {
+            Some(previous) if unchanged.is_some() => previous.policy_version,
+            Some(previous) => previous.policy_version + 1,
+            None => 0,
+        };
+
         Self {
-            annotations: PoolAnnotations::read(&ObjectMeta {
-                annotations: Some(pool.annotations),
-                ..ObjectMeta::default()
-            }),
-            spec: Spec::read(&spec),
-            backup: objects.backup.as_deref().and_then(Record::parse),
             objects: objects.clone(),
+            annotations: PoolAnnotations::read(&metadata),
+            spec: ValidatedPoolSpec::read(&spec),
             policy,
             policy_version,
+            backup: objects.backup.as_deref().and_then(Record::parse),
         }
     }
 
-    pub(crate) fn load(&self) -> Loaded {
+    fn render_outcome(&self) -> RenderOutcome {
+        RenderOutcome::Rendered(RenderedFrom {
+            config: self.objects.rendered.clone(),
+            controller_config: Revision::default(),
+        })
+    }
+
+    fn load_record(&self, pool: &PoolObject) -> LoadedRecord {
         let stored = StoredPool {
             annotations: &self.annotations,
-            target: self.objects.pool.as_ref().map_or("", |pool| &pool.target),
+            target: &pool.target,
             status: &MachineConfigPoolStatus::default(),
             policy_status: None,
             backup: self.backup.as_ref(),

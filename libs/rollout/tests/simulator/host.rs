@@ -1,45 +1,99 @@
-//! A machine with its kubelet and its daemon. The daemon keeps to the real one's handshake.
+//! A machine with its kubelet and its daemon. The daemon follows the real daemon's handshake.
 
-use crate::api::*;
+use crate::api::annotation::{
+    CORDON, CURRENT_CONFIG, DESIRED_DRAIN, LAST_APPLIED_DRAIN, REASON, RETRY, STATE,
+};
+use crate::api::{Api, Condition, ConfigEffect, NodeObject, UpdateKind};
 
 const REBOOT_TIME: i64 = 60;
 const RESTART_TIME: i64 = 2;
-const LATE_DEATH: i64 = 180;
+/// How long a host stays Ready with a config whose effect is `KillsNodeLater`.
+const TIME_UNTIL_KILLED: i64 = 180;
 /// After this long, the daemon reports a drain as failed.
-const DRAIN_PATIENCE: i64 = 3600;
+const DAEMON_DRAIN_TIMEOUT: i64 = 3600;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(crate) struct Host {
+    /// The config that is on the host.
     pub(crate) config: String,
-    pub(crate) applied_at: i64,
-    pub(crate) update: Option<Update>,
-    /// The config whose update was undone, and is not tried again.
-    pub(crate) failed_on: Option<String>,
-    /// Neither its kubelet nor its daemon runs.
+    applied_at: i64,
+    update: Option<Update>,
+    /// The config whose update the daemon has undone, and does not try again.
+    pub(crate) failed_config: Option<String>,
+    /// Set while neither the kubelet nor the daemon runs.
     pub(crate) is_dead: bool,
     pub(crate) not_ready_until: i64,
     pub(crate) disk_pressure_until: i64,
+    /// Until this time, some pod on the node cannot be evicted.
     pub(crate) drain_blocked_until: i64,
-    pub(crate) deleted_at: Option<i64>,
+    /// When an autoscaler will delete the Node.
+    pub(crate) deletion_time: Option<i64>,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Update {
+/// An update that a host is carrying out.
+#[derive(Debug)]
+struct Update {
     config: String,
+    kind: UpdateKind,
     ends: i64,
-    reboots: bool,
 }
 
 impl Host {
-    /// Takes the host and its Node one step on.
+    pub(crate) fn new(config: &str) -> Self {
+        Self {
+            config: config.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn is_updating(&self) -> bool {
+        self.update.is_some()
+    }
+
+    /// Lets the daemon and the kubelet each take one step.
     pub(crate) fn step(&mut self, node: &mut NodeObject, api: &Api) {
         if !self.is_dead {
-            match self.update.take_if(|update| update.ends <= api.now) {
-                Some(update) => self.finish(update, api),
-                None if self.update.is_none() => self.daemon(node, api),
-                None => {}
+            if self.is_updating() {
+                self.finish_update_if_due(api);
+            } else {
+                self.step_daemon(node, api);
             }
         }
+        self.report_conditions(node, api);
+    }
+
+    /// The times at which the host may do something by itself. Some of them may have passed.
+    pub(crate) fn timers(&self, node: &NodeObject) -> Vec<i64> {
+        let mut times = vec![
+            self.not_ready_until,
+            self.disk_pressure_until,
+            self.drain_blocked_until,
+            self.applied_at + TIME_UNTIL_KILLED,
+        ];
+        if let Some(update) = &self.update {
+            times.push(update.ends);
+        }
+        if let Some(deletion_time) = self.deletion_time {
+            times.push(deletion_time);
+        }
+        if let Some(started) = node.drain_started() {
+            times.push(started + DAEMON_DRAIN_TIMEOUT);
+        }
+        times
+    }
+
+    /// Ends all trouble that no config has caused.
+    pub(crate) fn repair(&mut self) {
+        self.is_dead = false;
+        self.not_ready_until = 0;
+        self.disk_pressure_until = 0;
+        self.drain_blocked_until = 0;
+    }
+}
+
+/// The kubelet.
+impl Host {
+    fn report_conditions(&self, node: &mut NodeObject, api: &Api) {
         let is_ready = self.is_ready(api);
         if node.ready.is_good != is_ready {
             node.ready = Condition {
@@ -47,114 +101,119 @@ impl Host {
                 since: api.now,
             };
         }
-        let has_room = self.disk_pressure_until <= api.now;
-        if node.disk.is_good != has_room {
+        let has_disk_space = self.disk_pressure_until <= api.now;
+        if node.disk.is_good != has_disk_space {
             node.disk = Condition {
-                is_good: has_room,
+                is_good: has_disk_space,
                 since: api.now,
             };
         }
     }
 
-    /// The times at which it may do something by itself.
-    pub(crate) fn timers(&self, node: &NodeObject) -> impl Iterator<Item = i64> + use<> {
-        let always = [
-            self.not_ready_until,
-            self.disk_pressure_until,
-            self.drain_blocked_until,
-            self.applied_at + LATE_DEATH,
-        ];
-        let update_ends = self.update.as_ref().map(|update| update.ends);
-        let drain_overdue = drain_started(node).map(|since| since + DRAIN_PATIENCE);
-        always
-            .into_iter()
-            .chain(update_ends)
-            .chain(self.deleted_at)
-            .chain(drain_overdue)
-    }
-
     fn is_ready(&self, api: &Api) -> bool {
-        let is_killed = match api.quality(&self.config) {
-            Quality::KillsNode => true,
-            Quality::KillsNodeLater => api.now >= self.applied_at + LATE_DEATH,
+        let is_killed = match api.effect_of(&self.config) {
+            ConfigEffect::KillsNode => true,
+            ConfigEffect::KillsNodeLater => api.now >= self.applied_at + TIME_UNTIL_KILLED,
             _ => false,
         };
-        let is_rebooting = self.update.as_ref().is_some_and(|update| update.reboots);
-        !self.is_dead && !is_killed && !is_rebooting && self.not_ready_until <= api.now
-    }
-
-    fn finish(&mut self, update: Update, api: &Api) {
-        if api.quality(&update.config) == Quality::FailsUpdate {
-            self.failed_on = Some(update.config);
-        } else {
-            self.config = update.config;
-            self.applied_at = api.now;
-            self.failed_on = None;
-        }
-    }
-
-    fn daemon(&mut self, node: &mut NodeObject, api: &Api) {
-        let desired = node.get(DESIRED).to_owned();
-        if node.get(RETRY) == "granted" {
-            self.failed_on = None;
-            node.annotations.remove(RETRY);
-        } else if desired == self.config {
-            self.come_to_rest(node);
-        } else if self.failed_on.as_ref() == Some(&desired) {
-            node.set(CURRENT, &self.config);
-            node.set(STATE, "Degraded");
-            node.set(REASON, "the update was undone");
-        } else {
-            self.update(node, desired, api);
-        }
-    }
-
-    fn come_to_rest(&mut self, node: &mut NodeObject) {
-        if node.get(WANTED_DRAIN).starts_with("drain-") {
-            node.set(WANTED_DRAIN, &format!("uncordon-{}", self.config));
-        } else if node.get(CORDON).is_empty() {
-            self.failed_on = None;
-            node.set(CURRENT, &self.config);
-            node.set(STATE, "Done");
-            node.set(REASON, "");
-        }
-    }
-
-    fn update(&mut self, node: &mut NodeObject, desired: String, api: &Api) {
-        node.set(CURRENT, &self.config);
-        // Another try keeps the failure on show.
-        if !node.has_failed() {
-            node.set(STATE, "Working");
-        }
-        let needs_drain = api.configs[&desired].needs_drain;
-        let request = format!("drain-{desired}");
-        let is_answered = node.get(WANTED_DRAIN) == request && !node.has_open_request();
-        let is_drained = is_answered && (node.cordoned || node.get(CORDON).is_empty());
-        if needs_drain && !is_drained {
-            node.set(WANTED_DRAIN, &request);
-            if !node.has_open_request() {
-                node.set(APPLIED_DRAIN, "");
-            }
-            if drain_started(node).is_some_and(|since| api.now >= since + DRAIN_PATIENCE) {
-                node.set(STATE, "Degraded");
-                node.set(REASON, "failed to drain node after 1 hour");
-            }
-            return;
-        }
-        let duration = if needs_drain {
-            REBOOT_TIME
-        } else {
-            RESTART_TIME
+        let is_rebooting = match &self.update {
+            Some(update) => update.kind == UpdateKind::Reboot,
+            None => false,
         };
-        self.update = Some(Update {
-            config: desired,
-            ends: api.now + duration,
-            reboots: needs_drain,
-        });
+        !self.is_dead && !is_killed && !is_rebooting && self.not_ready_until <= api.now
     }
 }
 
-pub(crate) fn drain_started(node: &NodeObject) -> Option<i64> {
-    let since: jiff::Timestamp = node.annotations.get(DRAIN_STARTED)?.parse().ok()?;
-    Some(since.as_second())
+/// The daemon.
+impl Host {
+    fn step_daemon(&mut self, node: &mut NodeObject, api: &Api) {
+        let desired = node.desired_config().to_owned();
+        if node.annotation(RETRY) == "granted" {
+            self.failed_config = None;
+            node.annotations.remove(RETRY);
+        } else if desired == self.config {
+            self.return_to_service(node);
+        } else if self.failed_config.as_ref() == Some(&desired) {
+            node.annotate(CURRENT_CONFIG, &self.config);
+            report_failure(node, "the update was undone");
+        } else {
+            self.work_towards(desired, node, api);
+        }
+    }
+
+    /// Asks for the uncordon, and reports `Done` once the controller has answered.
+    fn return_to_service(&mut self, node: &mut NodeObject) {
+        if node.annotation(DESIRED_DRAIN).starts_with("drain-") {
+            node.annotate(DESIRED_DRAIN, &format!("uncordon-{}", self.config));
+        } else if node.annotation(CORDON).is_empty() {
+            self.failed_config = None;
+            node.annotate(CURRENT_CONFIG, &self.config);
+            node.annotate(STATE, "Done");
+            node.annotate(REASON, "");
+        }
+    }
+
+    /// Asks for a drain if the config needs one, and begins the update once the node is drained.
+    fn work_towards(&mut self, desired: String, node: &mut NodeObject, api: &Api) {
+        node.annotate(CURRENT_CONFIG, &self.config);
+        // During another try, the daemon goes on reporting the failure of the last one.
+        if !node.has_failed() {
+            node.annotate(STATE, "Working");
+        }
+
+        let kind = api.configs[&desired].update;
+        let drain_request = format!("drain-{desired}");
+        if kind == UpdateKind::Reboot && !is_drained(node, &drain_request) {
+            wait_for_drain(node, &drain_request, api.now);
+            return;
+        }
+
+        let duration = match kind {
+            UpdateKind::Reboot => REBOOT_TIME,
+            UpdateKind::Restart => RESTART_TIME,
+        };
+        self.update = Some(Update {
+            config: desired,
+            kind,
+            ends: api.now + duration,
+        });
+    }
+
+    fn finish_update_if_due(&mut self, api: &Api) {
+        let Some(update) = self.update.take_if(|update| update.ends <= api.now) else {
+            return;
+        };
+        if api.effect_of(&update.config) == ConfigEffect::FailsUpdate {
+            self.failed_config = Some(update.config);
+        } else {
+            self.config = update.config;
+            self.applied_at = api.now;
+            self.failed_config = None;
+        }
+    }
+}
+
+/// Whether the controller has answered this request, and nobody has lifted its cordon since.
+fn is_drained(node: &NodeObject, request: &str) -> bool {
+    let is_answered = node.annotation(DESIRED_DRAIN) == request && !node.has_open_request();
+    let has_lost_cordon = !node.cordoned && !node.annotation(CORDON).is_empty();
+    is_answered && !has_lost_cordon
+}
+
+fn wait_for_drain(node: &mut NodeObject, request: &str, now: i64) {
+    node.annotate(DESIRED_DRAIN, request);
+    // An earlier answer to the same request no longer holds, so the daemon asks again.
+    if !node.has_open_request() {
+        node.annotate(LAST_APPLIED_DRAIN, "");
+    }
+    if let Some(started) = node.drain_started()
+        && now >= started + DAEMON_DRAIN_TIMEOUT
+    {
+        report_failure(node, "failed to drain node after 1 hour");
+    }
+}
+
+fn report_failure(node: &mut NodeObject, reason: &str) {
+    node.annotate(STATE, "Degraded");
+    node.annotate(REASON, reason);
 }

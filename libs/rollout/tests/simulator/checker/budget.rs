@@ -1,7 +1,9 @@
-//! Promise 1: the budget bounds the harm.
+//! Checks promise 1: the budget bounds the harm.
 
-use super::{Broken, Checker, Disruption, ensure};
-use crate::api::*;
+use super::memory::Checker;
+use super::observed::{CacheState, Disruption};
+use super::promise::{Promise, Violation};
+use crate::api::{Api, NodeObject, PoolName};
 
 impl Checker {
     pub(super) fn check_budget(
@@ -10,72 +12,104 @@ impl Checker {
         pool: PoolName,
         disruption: Disruption,
         api: &Api,
-        is_behind: bool,
-    ) -> Result<(), Broken> {
-        let is_turned_round =
-            matches!(disruption, Disruption::Start(_)) && is_disrupted_by_us(node);
-        if !self.is_serving(node, pool, api) || is_turned_round {
+        caches: CacheState,
+    ) -> Result<(), Violation> {
+        let is_redirected =
+            matches!(disruption, Disruption::Start { .. }) && is_disrupted_by_us(node);
+        if !self.is_serving(node, pool, api) || is_redirected {
             return Ok(());
         }
-        let name = &node.name;
-        let others: Vec<_> = api
-            .members(pool)
-            .filter(|other| other.name != *name)
-            .collect();
-        let budget = api.pools[&pool].pool.as_ref().unwrap().budget;
+        let budget = api.pool(pool).budget;
+        let members = api.members(pool);
+        let others: Vec<_> = members.filter(|other| other.name != node.name).collect();
 
-        // With a stale cache the controller answers for its own doings, but not for a budget or a label that it has not seen.
-        let has_all_been_seen = !is_behind || self.pools[&pool].has_kept_its_shape(api.now);
-        let disrupted = others
-            .iter()
-            .filter(|other| is_disrupted_by_us(other))
-            .count();
-        ensure(disrupted < budget || !has_all_been_seen, 1, || {
-            format!(
-                "{name} is disrupted while we have {disrupted} others out of service, with a budget of {budget}"
-            )
-        })?;
-        if is_behind || !node.is_well() {
+        // Even with stale caches the controller knows whom it has disrupted itself. It is excused
+        // only if the budget or the pool's members have just changed.
+        if caches == CacheState::Current || self.pools[&pool].has_stable_limits(api.now) {
+            check_nodes_disrupted_by_us(node, &others, budget)?;
+        }
+        if caches == CacheState::Stale || !node.is_healthy() {
             return Ok(());
         }
-        let down = others
-            .iter()
-            .filter(|other| is_down(other) && !other.awaits_admission())
-            .count();
-        ensure(down < budget, 1, || {
-            format!("{name} is disrupted while {down} others are down, with a budget of {budget}")
-        })?;
-
+        check_unavailable_nodes(node, &others, budget)?;
         if pool == PoolName::Master {
-            let size = self.pools[&pool].control_plane_size.max(others.len() + 1);
-            let missing = size - others.len() - 1;
-            let lost = others
-                .iter()
-                .filter(|other| !other.is_well() || is_disrupted_by_us(other))
-                .count()
-                + missing;
-            let cap = ((size - 1) / 2).max(1);
-            ensure(lost < cap, 1, || {
-                format!("{name} is disrupted while {lost} of {size} control-plane nodes are down")
-            })?;
+            check_control_plane(node, &others, self.pools[&pool].control_plane_size)?;
         }
         Ok(())
     }
 
     fn is_serving(&self, node: &NodeObject, pool: PoolName, api: &Api) -> bool {
-        let is_long_unwell = node
-            .unwell_since()
-            .is_some_and(|since| api.now - since >= api.pools[&pool].node_timeout());
-        !node.is_drained_by_us() && !self.nodes[&node.name].is_hurt && !is_long_unwell
+        !node.is_drained_by_us()
+            && !self.nodes[&node.name].is_unhealthy_since_update
+            && !api.is_long_unhealthy(node, pool)
     }
 }
 
-/// We have cordoned it, or have given it a turn in which it may restart without asking.
-fn is_disrupted_by_us(node: &NodeObject) -> bool {
-    let is_in_turn = !node.is_done() && !node.has_failed();
-    node.is_drained_by_us() || (is_in_turn && !node.awaits_admission())
+fn check_nodes_disrupted_by_us(
+    node: &NodeObject,
+    others: &[&NodeObject],
+    budget: usize,
+) -> Result<(), Violation> {
+    let disrupted = count(others, is_disrupted_by_us);
+    if disrupted < budget {
+        return Ok(());
+    }
+    Err(Promise::BudgetBoundsHarm.broken(format!(
+        "{} is disrupted while we disrupt {disrupted} others, with a budget of {budget}",
+        node.name
+    )))
 }
 
-fn is_down(node: &NodeObject) -> bool {
-    !node.is_well() || node.cordoned || node.is_leaving() || is_disrupted_by_us(node)
+fn check_unavailable_nodes(
+    node: &NodeObject,
+    others: &[&NodeObject],
+    budget: usize,
+) -> Result<(), Violation> {
+    let unavailable = count(others, uses_budget);
+    if unavailable < budget {
+        return Ok(());
+    }
+    Err(Promise::BudgetBoundsHarm.broken(format!(
+        "{} is disrupted while {unavailable} others are unavailable, with a budget of {budget}",
+        node.name
+    )))
+}
+
+fn check_control_plane(
+    node: &NodeObject,
+    others: &[&NodeObject],
+    earlier_size: usize,
+) -> Result<(), Violation> {
+    let present = others.len() + 1;
+    let size = earlier_size.max(present);
+    let missing = size - present;
+    let lost = missing + count(others, may_be_lost_to_etcd);
+    let cap = ((size - 1) / 2).max(1);
+    if lost < cap {
+        return Ok(());
+    }
+    Err(Promise::BudgetBoundsHarm.broken(format!(
+        "{} is disrupted while {lost} of {size} control-plane nodes are down",
+        node.name
+    )))
+}
+
+fn count(nodes: &[&NodeObject], predicate: fn(&NodeObject) -> bool) -> usize {
+    nodes.iter().filter(|node| predicate(node)).count()
+}
+
+/// Whether we have cordoned the node, or given it a turn in which it may restart without asking.
+fn is_disrupted_by_us(node: &NodeObject) -> bool {
+    node.is_drained_by_us() || node.is_updating()
+}
+
+/// Whether the node is unavailable, and is not itself waiting for room in the budget.
+fn uses_budget(node: &NodeObject) -> bool {
+    let is_unavailable =
+        !node.is_healthy() || node.cordoned || node.is_leaving() || is_disrupted_by_us(node);
+    is_unavailable && !node.awaits_admission()
+}
+
+fn may_be_lost_to_etcd(node: &NodeObject) -> bool {
+    !node.is_healthy() || is_disrupted_by_us(node)
 }

@@ -1,96 +1,81 @@
-//! Promise 6: absence is not consent.
+//! Checks promise 6: absence is not consent. It also checks that pauses and freezes are respected.
 
-use super::{Broken, Checker, PoolMemory, ensure};
-use crate::api::*;
-
-/// No cache is stale for longer.
-pub(super) const LONGEST_LAG: i64 = 12;
-
-impl PoolMemory {
-    /// Whether the pool's budget and members have been the same for longer than any cache is stale.
-    pub(super) fn has_kept_its_shape(&self, now: i64) -> bool {
-        now - self.reshaped_at > LONGEST_LAG
-    }
-}
+use super::memory::Checker;
+use super::observed::CacheState;
+use super::promise::{Promise, Violation};
+use crate::api::{Api, FREEZE_END, NO_CONFIG, NodeObject, PoolName, SETTLE};
 
 impl Checker {
-    pub(super) fn note_changes(&mut self, pool: PoolName, api: &Api) {
-        let objects = &api.pools[&pool];
-        let members: Vec<_> = api.members(pool).map(|node| node.number).collect();
-        let memory = self.pool(pool);
-
-        let identity = objects
-            .pool
-            .as_ref()
-            .map(|it| (it.uid, objects.policy.is_some(), objects.rendered.clone()));
-        if memory.identity != identity {
-            memory.identity = identity;
-            memory.changed_at = api.now;
+    /// A node whose pool is missing may be disrupted only after the settle time.
+    pub(super) fn check_poolless_disruption(
+        &self,
+        node: &NodeObject,
+        api: &Api,
+        caches: CacheState,
+    ) -> Result<(), Violation> {
+        let has_settled = api.now - self.pools[&node.role].inputs_changed_at >= SETTLE;
+        if has_settled || caches == CacheState::Stale {
+            return Ok(());
         }
-        // A size that the controller had no time to see is not held against it.
-        if pool == PoolName::Master && memory.has_kept_its_shape(api.now) {
-            let odd = memory
-                .shape
-                .members
-                .len()
-                .saturating_sub(1 - memory.shape.members.len() % 2);
-            memory.control_plane_size = memory.control_plane_size.max(odd);
-        }
-        let shape = super::Shape {
-            budget: objects.pool.as_ref().map(|it| it.budget),
-            timeout: objects.node_timeout(),
-            members,
-        };
-        if memory.shape != shape {
-            memory.shape = shape;
-            memory.reshaped_at = api.now;
-        }
+        Err(broken(node, "is disrupted while its pool is missing"))
     }
 
+    /// Checks that nothing in the pool forbids the start of this node.
     pub(super) fn check_consent(
         &self,
         node: &NodeObject,
         pool: PoolName,
         api: &Api,
-    ) -> Result<(), Broken> {
-        let name = &node.name;
-        let objects = &api.pools[&pool];
-        let memory = &self.pools[&pool];
-        ensure(api.now - memory.changed_at >= SETTLE, 6, || {
-            format!(
-                "{name} starts {}s after an object of {pool} came, went or changed",
-                api.now - memory.changed_at
-            )
-        })?;
-        ensure(!objects.pool.as_ref().unwrap().paused, 6, || {
-            format!("{name} starts in a paused pool")
-        })?;
+    ) -> Result<(), Violation> {
+        let quiet_time = api.now - self.pools[&pool].inputs_changed_at;
+        if quiet_time < SETTLE {
+            let how = format!("starts {quiet_time}s after an object of {pool} changed");
+            return Err(broken(node, &how));
+        }
+        if api.pool(pool).paused {
+            return Err(broken(node, "starts in a paused pool"));
+        }
+        if let Some(config) = self.unknown_config(pool, api) {
+            let how = format!("starts while nodes run {config}, which the cluster lacks");
+            return Err(broken(node, &how));
+        }
 
-        let is_unknown = |config: &&str| {
-            *config != "none" && !api.exists(config) && !memory.accepted.contains(*config)
-        };
-        let unknown = api
-            .members(pool)
-            .map(|node| node.get(CURRENT))
-            .find(is_unknown);
-        ensure(unknown.is_none(), 6, || {
-            format!("{name} starts while nodes run {unknown:?}, which the cluster lacks")
-        })?;
-
-        if !node.is_done() || !node.is_well() {
+        // A node that is in trouble may start in a freeze, and in a control plane that has shrunk.
+        if !node.is_done() || !node.is_healthy() {
             return Ok(());
         }
-        let is_frozen =
-            objects.policy.is_some_and(|policy| policy.is_frozen) && api.now < FREEZE_END;
-        ensure(!is_frozen || memory.is_undoing(), 6, || {
-            format!("{name} starts in a freeze")
-        })?;
+        if is_frozen(pool, api) && !self.pools[&pool].record.is_undoing() {
+            return Err(broken(node, "starts in a freeze"));
+        }
         let members = api.members(pool).count();
-        ensure(members >= memory.control_plane_size, 6, || {
-            format!(
-                "{name} starts in a control plane of {members} that has had {}",
-                memory.control_plane_size
-            )
-        })
+        let earlier_size = self.pools[&pool].control_plane_size;
+        if members < earlier_size {
+            let how = format!("starts in a control plane of {members} that has had {earlier_size}");
+            return Err(broken(node, &how));
+        }
+        Ok(())
     }
+
+    /// A config that a node runs, that the cluster lacks, and whose loss nobody has accepted.
+    fn unknown_config<'a>(&self, pool: PoolName, api: &'a Api) -> Option<&'a str> {
+        let accepted = &self.pools[&pool].accepted_configs;
+        for node in api.members(pool) {
+            let config = node.current_config();
+            if config != NO_CONFIG && !api.has_config(config) && !accepted.contains(config) {
+                return Some(config);
+            }
+        }
+        None
+    }
+}
+
+fn is_frozen(pool: PoolName, api: &Api) -> bool {
+    match api.pools[&pool].policy {
+        Some(policy) => policy.is_frozen && api.now < FREEZE_END,
+        None => false,
+    }
+}
+
+fn broken(node: &NodeObject, how: &str) -> Violation {
+    Promise::AbsenceIsNotConsent.broken(format!("{} {how}", node.name))
 }

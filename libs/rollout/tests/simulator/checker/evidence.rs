@@ -1,138 +1,170 @@
-//! Promise 3: only evidence about this rollout can fail it.
+//! Checks promise 3: only evidence about a rollout can fail that rollout.
 
-use serde_json::Value;
+use super::memory::{Checker, LONGEST_LAG};
+use super::observed::ReportedStatus;
+use super::promise::{Promise, Violation};
+use super::record_json::RecordJson;
+use crate::api::{Api, ConfigEffect, DRAIN_TIMEOUT, NodeObject, PoolName, annotation};
 
-use super::consent::LONGEST_LAG;
-use super::{Broken, Checker, Report, ensure};
-use crate::api::*;
-use crate::host::drain_started;
+/// This many started nodes that vanish in trouble fail a rollout.
+pub(super) const VANISHED_FOR_FAILURE: usize = 2;
 
+/// Collecting the evidence.
 impl Checker {
-    pub(super) fn note_blame(&mut self, pool: PoolName, api: &Api) {
-        let has_cause = self.pools[&pool].vanished >= 2
-            || api.members(pool).any(|node| self.blames(node, pool, api));
-        let memory = self.pool(pool);
-        // Nothing changes between two looks, so a cause that was there at the last one has lasted until now.
-        if has_cause || memory.is_blamed {
-            memory.blamed_at = Some(api.now);
+    pub(super) fn note_cause_to_fail(&mut self, pool: PoolName, api: &Api) {
+        let mut members = api.members(pool);
+        let has_cause = self.pools[&pool].evidence.vanished_nodes >= VANISHED_FOR_FAILURE
+            || members.any(|node| self.is_cause_to_fail(node, pool, api));
+
+        // Nothing changes between two observations, so a cause that was there at the last one has
+        // lasted until now.
+        let evidence = &mut self.pool_mut(pool).evidence;
+        if has_cause || evidence.has_cause_to_fail {
+            evidence.last_cause_to_fail = Some(api.now);
         }
-        memory.is_blamed = has_cause;
+        evidence.has_cause_to_fail = has_cause;
     }
 
-    /// Whether a node gives the pool's rollout cause to fail, or will before a stale cache could show otherwise.
-    fn blames(&self, node: &NodeObject, pool: PoolName, api: &Api) -> bool {
+    /// Whether a node gives its pool's rollout cause to fail, or may seem to through a stale cache.
+    fn is_cause_to_fail(&self, node: &NodeObject, pool: PoolName, api: &Api) -> bool {
         let memory = &self.nodes[&node.name];
         let Some(policy) = api.pools[&pool].policy else {
             return false;
         };
-        if !self.was_started_by_present_rollout(node, pool) || memory.left_while_well {
+        if !self.was_started_by_present_rollout(node, pool) || memory.left_while_healthy {
             return false;
         }
-        let timeout = api.pools[&pool].node_timeout();
-        let has_lasted = |since: i64, limit: i64| api.now - since >= limit - LONGEST_LAG;
-        if node.has_failed() && !node.get(REASON).starts_with("failed to drain") {
+
+        let reason = node.annotation(annotation::REASON);
+        if node.has_failed() && !reason.starts_with("failed to drain") {
             return true;
         }
-        if let Some(since) = drain_started(node).filter(|_| policy.limits_drains) {
-            return has_lasted(since, DRAIN_LIMIT);
+        if let Some(started) = node.drain_started()
+            && policy.has_drain_timeout
+        {
+            return may_have_lasted(started, DRAIN_TIMEOUT, api);
         }
         if node.has_failed() {
-            return !policy.limits_drains;
+            return !policy.has_drain_timeout;
         }
+
+        let timeout = api.pools[&pool].node_timeout();
         if !node.is_done() {
-            return !node.has_open_request() && has_lasted(memory.last_served, timeout);
+            return !node.has_open_request() && may_have_lasted(memory.timeout_start, timeout, api);
         }
-        node.unwell_since().is_some_and(|since| {
-            let is_related =
-                since <= memory.last_served + timeout + LONGEST_LAG || self.is_canary(node, pool);
-            is_related && !memory.was_unwell_at_start && has_lasted(since, timeout)
-        })
-    }
-
-    fn is_canary(&self, node: &NodeObject, pool: PoolName) -> bool {
-        let canaries = self.pools[&pool].record["rollout"]["phase"]["canaries"].as_array();
-        canaries.is_some_and(|canaries| canaries.iter().any(|name| *name == node.name))
-    }
-
-    pub(crate) fn node_deleted(&mut self, node: &NodeObject, api: &Api) {
-        let Some((pool, _)) = self.nodes[&node.name].started_by else {
-            return;
+        let Some(since) = node.unhealthy_since() else {
+            return false;
         };
-        if !self.was_started_by_present_rollout(node, pool) {
-            return;
-        }
-        let memory = &self.nodes[&node.name];
-        // The controller may not have seen the last few seconds of it.
-        let was_in_trouble =
-            (!node.is_well() || node.has_failed() || api.now - memory.troubled_at <= LONGEST_LAG)
-                && !memory.left_while_well;
-        let has_been_seen_unwell = node
-            .unwell_since()
-            .is_some_and(|since| api.now - since > LONGEST_LAG);
-        let was_killed = has_been_seen_unwell
-            && api.pool_of(node) == Some(pool)
-            && api.quality(node.get(CURRENT)) == Quality::KillsNode
-            && memory.is_hurt
-            && !memory.was_unwell_at_start
-            && !node.is_leaving()
-            && node.is_done();
-        let of_pool = self.pool(pool);
-        of_pool.vanished += usize::from(was_in_trouble);
-        of_pool.killed += usize::from(was_killed && !of_pool.is_complete());
+        let began_soon_after_update = since <= memory.timeout_start + timeout + LONGEST_LAG;
+        let is_canary = self.pools[&pool].record.is_canary(&node.name);
+        (began_soon_after_update || is_canary)
+            && !memory.was_unhealthy_before_turn
+            && may_have_lasted(since, timeout, api)
     }
 
-    pub(super) fn check_no_killer_spreads(
-        &self,
+    pub(super) fn note_deletion_of_started_node(
+        &mut self,
         node: &NodeObject,
         pool: PoolName,
-    ) -> Result<(), Broken> {
-        let killed = self.pools[&pool].killed;
-        ensure(killed < 2 || !node.is_done() || !node.is_well(), 3, || {
-            format!(
-                "{} starts, although the rollout has killed {killed} nodes that were then deleted",
-                node.name
-            )
-        })
-    }
-
-    pub(super) fn check_rejections(
-        &self,
-        pool: PoolName,
-        new: &Value,
         api: &Api,
-    ) -> Result<(), Broken> {
-        let latest = &new["rejected"][0];
-        let is_new = latest["by"] == "Policy"
-            && !super::history::names(&self.pools[&pool].record["rejected"])
-                .contains(&text(latest));
-        ensure(!is_new || self.has_cause_to_fail(pool, api), 3, || {
-            format!(
-                "{} is rolled back without cause: {}",
-                latest["config"], latest["reason"]
-            )
-        })
+    ) {
+        let may_seem_in_trouble = self.may_seem_in_trouble(node, api);
+        let was_killed = self.was_clearly_killed(node, pool, api);
+
+        let memory = self.pool_mut(pool);
+        if may_seem_in_trouble {
+            memory.evidence.vanished_nodes += 1;
+        }
+        if was_killed && !memory.record.is_complete() {
+            memory.evidence.killed_nodes += 1;
+        }
     }
 
-    pub(crate) fn reported(
-        &self,
-        pool: PoolName,
-        report: &Report,
-        api: &Api,
-    ) -> Result<(), Broken> {
-        ensure(
-            report.state != "Halted" || self.has_cause_to_fail(pool, api),
-            3,
-            || format!("{pool} is halted without cause: {}", report.message),
-        )
+    /// Trouble that has only just ended counts too, because the controller may not know its end.
+    fn may_seem_in_trouble(&self, node: &NodeObject, api: &Api) -> bool {
+        let memory = &self.nodes[&node.name];
+        let was_recently_in_trouble = api.now - memory.last_in_trouble <= LONGEST_LAG;
+        let is_in_trouble = !node.is_healthy() || node.has_failed();
+        (is_in_trouble || was_recently_in_trouble) && !memory.left_while_healthy
     }
 
-    fn has_cause_to_fail(&self, pool: PoolName, api: &Api) -> bool {
-        self.pools[&pool]
-            .blamed_at
-            .is_some_and(|time| api.now - time <= LONGEST_LAG)
+    /// Whether the node's config has killed it, and the controller must have seen that.
+    fn was_clearly_killed(&self, node: &NodeObject, pool: PoolName, api: &Api) -> bool {
+        let Some(unhealthy_since) = node.unhealthy_since() else {
+            return false;
+        };
+        let memory = &self.nodes[&node.name];
+        api.now - unhealthy_since > LONGEST_LAG
+            && api.pool_of(node) == Some(pool)
+            && api.effect_of(node.current_config()) == ConfigEffect::KillsNode
+            && memory.is_unhealthy_since_update
+            && !memory.was_unhealthy_before_turn
+            && !node.is_leaving()
+            && node.is_done()
     }
 }
 
-fn text(entry: &Value) -> &str {
-    entry["config"].as_str().unwrap_or_default()
+/// Checking the controller against the evidence.
+impl Checker {
+    /// Checks that a pool which reports a halt has cause for it.
+    pub(crate) fn check_status(
+        &self,
+        pool: PoolName,
+        status: &ReportedStatus,
+        api: &Api,
+    ) -> Result<(), Violation> {
+        if status.state != "Halted" || self.has_recent_cause_to_fail(pool, api) {
+            return Ok(());
+        }
+        let details = format!("{pool} is halted without cause: {}", status.message);
+        Err(Promise::OnlyEvidenceFails.broken(details))
+    }
+
+    pub(super) fn check_rejection_has_cause(
+        &self,
+        pool: PoolName,
+        new_record: &RecordJson,
+        api: &Api,
+    ) -> Result<(), Violation> {
+        let Some(rejection) = new_record.latest_rejection_by_policy() else {
+            return Ok(());
+        };
+        let config = rejection["config"].as_str().unwrap_or_default();
+        let was_rejected_before = self.pools[&pool].record.is_rejected(config);
+        if was_rejected_before || self.has_recent_cause_to_fail(pool, api) {
+            return Ok(());
+        }
+        let reason = &rejection["reason"];
+        let details = format!("{config} is rolled back without cause: {reason}");
+        Err(Promise::OnlyEvidenceFails.broken(details))
+    }
+
+    /// Checks that no node in service starts once killed nodes have vanished. Their replacements
+    /// free the budget, so nothing else would keep the config from killing the whole pool.
+    pub(super) fn check_deadly_config_does_not_spread(
+        &self,
+        node: &NodeObject,
+        pool: PoolName,
+    ) -> Result<(), Violation> {
+        let killed = self.pools[&pool].evidence.killed_nodes;
+        if killed < VANISHED_FOR_FAILURE || !node.is_done() || !node.is_healthy() {
+            return Ok(());
+        }
+        Err(Promise::OnlyEvidenceFails.broken(format!(
+            "{} starts, although the rollout has killed {killed} nodes that were then deleted",
+            node.name
+        )))
+    }
+
+    fn has_recent_cause_to_fail(&self, pool: PoolName, api: &Api) -> bool {
+        match self.pools[&pool].evidence.last_cause_to_fail {
+            Some(time) => api.now - time <= LONGEST_LAG,
+            None => false,
+        }
+    }
+}
+
+/// Whether something has lasted for `limit`, or will have before a stale cache could show its end.
+fn may_have_lasted(since: i64, limit: i64, api: &Api) -> bool {
+    api.now - since >= limit - LONGEST_LAG
 }

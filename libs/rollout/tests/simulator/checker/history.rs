@@ -1,32 +1,47 @@
-//! Promises 4 and 5: what the last good config is, and that what we know survives other writers.
+//! Checks promises 4 and 5: which config counts as the last good one, and that the record survives
+//! other writers.
 
-use serde_json::Value;
+use super::memory::Checker;
+use super::promise::{Promise, Violation};
+use super::record_json::RecordJson;
+use crate::api::{Api, NodeObject, PoolName, SOAK};
 
-use super::{Broken, Checker, ensure};
-use crate::api::*;
-
-/// The configs in a record's `history` or `rejected`.
-pub(super) fn names(list: &Value) -> Vec<&str> {
-    list.as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(|entry| entry["config"].as_str())
-        .collect()
+/// A config that a new record has put at the front of the history.
+struct NewGoodConfig<'a> {
+    name: &'a str,
+    /// Whether it is the target of the old record's rollout, or of the new record's.
+    was_rolled_out: bool,
+    /// Whether it is the pool's fallback or its first good config. Nodes may have had such a config
+    /// before any rollout.
+    is_fallback: bool,
 }
 
+impl NewGoodConfig<'_> {
+    fn is_proven_on(&self, node: &NodeObject) -> bool {
+        if self.was_rolled_out && !self.is_fallback {
+            node.runs(self.name) && node.is_healthy()
+        } else {
+            node.current_config() == self.name
+        }
+    }
+}
+
+/// Promise 5.
 impl Checker {
     pub(super) fn check_nothing_is_lost(
-        &mut self,
+        &self,
         pool: PoolName,
-        new: &Value,
-    ) -> Result<(), Broken> {
-        let memory = self.pool(pool);
+        new_record: &RecordJson,
+    ) -> Result<(), Violation> {
+        let memory = &self.pools[&pool];
         for list in ["history", "rejected"] {
-            for config in names(&memory.record[list]) {
-                let is_kept = names(&new[list]).contains(&config);
-                ensure(is_kept || memory.allowed_again.contains(config), 5, || {
-                    format!("the record of {pool} has lost {config} from its list {list:?}")
-                })?;
+            let kept = new_record.configs_in(list);
+            for config in memory.record.configs_in(list) {
+                if !kept.contains(&config) && !memory.requested_configs.contains(config) {
+                    return Err(Promise::RecordSurvives.broken(format!(
+                        "the record of {pool} has lost {config} from its list {list:?}"
+                    )));
+                }
             }
         }
         Ok(())
@@ -37,90 +52,81 @@ impl Checker {
         node: &NodeObject,
         pool: PoolName,
         config: &str,
-    ) -> Result<(), Broken> {
-        let is_rejected = names(&self.pools[&pool].record["rejected"]).contains(&config);
-        ensure(!is_rejected, 5, || {
-            format!("{} is aimed at {config}, which was rejected", node.name)
-        })
+    ) -> Result<(), Violation> {
+        if !self.pools[&pool].record.is_rejected(config) {
+            return Ok(());
+        }
+        let details = format!("{} is sent to {config}, which was rejected", node.name);
+        Err(Promise::RecordSurvives.broken(details))
     }
+}
 
-    pub(super) fn check_last_good(
+/// Promise 4.
+impl Checker {
+    /// Checks that a new rollback by the rollout policy leads to the last good config.
+    pub(super) fn check_rollback_target(
         &self,
         pool: PoolName,
-        new: &Value,
-        api: &Api,
-    ) -> Result<(), Broken> {
-        let old = &self.pools[&pool].record;
-        if old["rollback"].is_null()
-            && new["rejected"][0]["by"] == "Policy"
-            && !new["rollback"].is_null()
-        {
-            let rejected = names(&new["rejected"]);
-            let last_good = names(&new["history"])
-                .into_iter()
-                .find(|config| !rejected.contains(config));
-            ensure(new["rollback"]["to"].as_str() == last_good, 4, || {
-                format!(
-                    "{pool} goes back to {}, and the last good config is {last_good:?}",
-                    new["rollback"]["to"]
-                )
-            })?;
-        }
-
-        let Some(config) = names(&new["history"]).first().copied() else {
+        new_record: &RecordJson,
+    ) -> Result<(), Violation> {
+        let Some(rollback) = new_record.rollback() else {
             return Ok(());
         };
-        if old["history"]
-            .as_array()
-            .is_some_and(|history| history.contains(&new["history"][0]))
-        {
+        let is_new = self.pools[&pool].record.rollback().is_none();
+        if !is_new || new_record.latest_rejection_by_policy().is_none() {
             return Ok(());
         }
-        let was_target = old["rollout"]["target"] == config || new["rollout"]["target"] == config;
-        let has_it = |node: &NodeObject| {
-            if was_target {
-                node.runs(config) && node.is_well()
-            } else {
-                node.get(CURRENT) == config
-            }
-        };
-        let is_fallback = old["fallback"] == config
-            || new["history"].as_array().is_some_and(|all| all.len() == 1);
-        let has_it =
-            |node: &NodeObject| has_it(node) || (is_fallback && node.get(CURRENT) == config);
-        ensure(api.members(pool).any(has_it), 4, || {
-            format!("{config} counts as good, and no node runs it")
-        })?;
-        let lacking = api
-            .members(pool)
-            .find(|node| !has_it(node) && !self.may_be_excused(node, pool, config, api));
-        ensure(lacking.is_none(), 4, || {
-            format!(
-                "{config} counts as good, and has not proved itself on {}",
-                lacking.unwrap().name
-            )
-        })?;
 
-        let needed_soak = old["rollout"]["target"] == config
-            && old["rollout"]["phase"]["name"] == "Canary"
-            && old["rollout"]["cause"] == "Change"
-            && new["rollout"]["cause"] == "Change"
-            && api.pools[&pool]
-                .policy
-                .is_some_and(|policy| policy.canaries > 0);
-        let has_soaked = |node: &NodeObject| {
-            self.nodes[&node.name]
-                .well_since
-                .is_some_and(|since| api.now - since >= SOAK)
-        };
-        ensure(
-            !needed_soak || is_fallback || api.members(pool).any(has_soaked),
-            4,
-            || format!("{config} counts as good without its soak"),
-        )
+        let to = &rollback["to"];
+        let last_good = new_record.last_good();
+        if to.as_str() == last_good {
+            return Ok(());
+        }
+        Err(Promise::LastGoodIsProven.broken(format!(
+            "{pool} goes back to {to}, and the last good config is {last_good:?}"
+        )))
     }
 
-    /// Whether a rollout may end without this node.
+    /// Checks that a config which has just entered the history has earned its place there.
+    pub(super) fn check_new_good_config(
+        &self,
+        pool: PoolName,
+        new_record: &RecordJson,
+        api: &Api,
+    ) -> Result<(), Violation> {
+        let old_record = &self.pools[&pool].record;
+        let Some(config) = new_good_config(old_record, new_record) else {
+            return Ok(());
+        };
+        let name = config.name;
+
+        if !api.members(pool).any(|node| config.is_proven_on(node)) {
+            let details = format!("{name} counts as good, and no node runs it");
+            return Err(Promise::LastGoodIsProven.broken(details));
+        }
+        for node in api.members(pool) {
+            if !config.is_proven_on(node) && !self.may_be_excused(node, pool, name, api) {
+                return Err(Promise::LastGoodIsProven.broken(format!(
+                    "{name} counts as good, and has not proved itself on {}",
+                    node.name
+                )));
+            }
+        }
+
+        let needed_soak = has_canaries(pool, api)
+            && !config.is_fallback
+            && old_record.rollout_target() == Some(name)
+            && old_record.is_in_phase("Canary")
+            && old_record.is_change()
+            && new_record.is_change();
+        if needed_soak && !api.members(pool).any(|node| self.has_soaked(node, api)) {
+            let details = format!("{name} counts as good without its soak");
+            return Err(Promise::LastGoodIsProven.broken(details));
+        }
+        Ok(())
+    }
+
+    /// Whether the rollout of a config may complete without this node.
     pub(super) fn may_be_excused(
         &self,
         node: &NodeObject,
@@ -128,15 +134,37 @@ impl Checker {
         config: &str,
         api: &Api,
     ) -> bool {
-        let is_long_unwell = node
-            .unwell_since()
-            .is_some_and(|since| api.now - since >= api.pools[&pool].node_timeout());
-        if node.get(DESIRED) == config && self.was_started_by_present_rollout(node, pool) {
-            return is_long_unwell && self.nodes[&node.name].was_unwell_at_start;
+        let is_long_unhealthy = api.is_long_unhealthy(node, pool);
+        if node.desired_config() == config && self.was_started_by_present_rollout(node, pool) {
+            return is_long_unhealthy && self.nodes[&node.name].was_unhealthy_before_turn;
         }
-        (node.cordoned && !node.is_drained_by_us())
-            || node.held
-            || node.is_leaving()
-            || is_long_unwell
+        node.is_cordoned_by_others() || node.held || node.is_leaving() || is_long_unhealthy
+    }
+
+    fn has_soaked(&self, node: &NodeObject, api: &Api) -> bool {
+        match self.nodes[&node.name].in_service_since {
+            Some(since) => api.now - since >= SOAK,
+            None => false,
+        }
+    }
+}
+
+fn new_good_config<'a>(old: &RecordJson, new: &'a RecordJson) -> Option<NewGoodConfig<'a>> {
+    let newest_entry = new.history_entries().first()?;
+    if old.history_entries().contains(newest_entry) {
+        return None;
+    }
+    let name = newest_entry["config"].as_str()?;
+    Some(NewGoodConfig {
+        name,
+        was_rolled_out: old.rollout_target() == Some(name) || new.rollout_target() == Some(name),
+        is_fallback: old.fallback() == Some(name) || new.history_entries().len() == 1,
+    })
+}
+
+fn has_canaries(pool: PoolName, api: &Api) -> bool {
+    match api.pools[&pool].policy {
+        Some(policy) => policy.canaries > 0,
+        None => false,
     }
 }

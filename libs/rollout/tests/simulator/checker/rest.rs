@@ -1,21 +1,24 @@
-//! The promises about a fleet that has stopped moving: 2, 7 and 8, and the other half of 4.
+//! Checks the promises about a fleet that has stopped moving: 2, 7 and 8, and the half of promise 4
+//! which says that a proven config does count as good.
 
 use std::collections::BTreeMap;
 
-use super::history::names;
-use super::{Broken, Checker, Report, ensure};
-use crate::api::*;
+use super::evidence::VANISHED_FOR_FAILURE;
+use super::memory::Checker;
+use super::observed::ReportedStatus;
+use super::promise::{Promise, Violation};
+use crate::api::{Api, ConfigEffect, NodeObject, PoolName, SETTLE};
 
 impl Checker {
-    /// For a second in which nothing has happened, and the controller has seen everything.
-    pub(crate) fn at_rest(
+    /// Called after a second in which nothing has happened, if the controller has seen everything.
+    pub(crate) fn check_at_rest(
         &self,
         api: &Api,
-        reports: &BTreeMap<PoolName, Report>,
-    ) -> Result<(), Broken> {
-        for (pool, report) in reports {
-            self.check_wait_has_a_name(*pool, report, api)?;
-            self.check_good_config_is_noted(*pool, api)?;
+        statuses: &BTreeMap<PoolName, ReportedStatus>,
+    ) -> Result<(), Violation> {
+        for (pool, status) in statuses {
+            self.check_wait_has_a_name(*pool, status, api)?;
+            self.check_proven_config_counts_as_good(*pool, api)?;
         }
         Ok(())
     }
@@ -23,98 +26,129 @@ impl Checker {
     fn check_wait_has_a_name(
         &self,
         pool: PoolName,
-        report: &Report,
+        status: &ReportedStatus,
         api: &Api,
-    ) -> Result<(), Broken> {
-        let objects = &api.pools[&pool];
-        let target = &objects.pool.as_ref().unwrap().target;
-        let is_moving = |node: &NodeObject| {
-            let is_in_turn = !node.is_done() && !node.has_failed() && !node.awaits_admission();
-            let has_time_left =
-                api.now - self.nodes[&node.name].last_served <= objects.node_timeout();
-            is_in_turn && (has_time_left || node.has_open_request() || !node.is_well())
-        };
-        let are_nodes_left = api.members(pool).any(|node| !node.runs(target));
-        if are_nodes_left && !api.members(pool).any(is_moving) {
-            ensure(report.is_waiting, 8, || {
-                format!("no node of {pool} moves, and it says {:?}", report.message)
-            })?;
+    ) -> Result<(), Violation> {
+        let message = &status.message;
+        let target = &api.pool(pool).target;
+        let has_nodes_left = api.members(pool).any(|node| !node.runs(target));
+        let is_moving = api
+            .members(pool)
+            .any(|node| self.is_moving(node, pool, api));
+        if has_nodes_left && !is_moving && !status.is_waiting {
+            let details = format!("no node of {pool} moves, and it says {message:?}");
+            return Err(Promise::EveryWaitHasAName.broken(details));
         }
-        let names_a_cause = ["node-", "rendered-"]
-            .iter()
-            .any(|word| report.message.contains(word));
-        ensure(report.state != "Blocked" || names_a_cause, 8, || {
-            format!("{pool} names no cause in {:?}", report.message)
-        })
-    }
 
-    fn check_good_config_is_noted(&self, pool: PoolName, api: &Api) -> Result<(), Broken> {
-        let memory = &self.pools[&pool];
-        let objects = &api.pools[&pool];
-        let target = memory.record["rollout"]["target"]
-            .as_str()
-            .unwrap_or_default();
-        let has_other_rules = objects
-            .policy
-            .is_some_and(|policy| policy.canaries > 0 || policy.is_invalid);
-        let is_quiet = memory.has_kept_its_shape(api.now)
-            && api.now - self.restarted_at > 2 * SETTLE
-            && api.now - memory.changed_at > 2 * SETTLE;
-        if has_other_rules
-            || !is_quiet
-            || memory.vanished >= 2
-            || names(&memory.record["rejected"]).contains(&target)
-        {
-            return Ok(());
-        }
-        let runs_it = |node: &NodeObject| node.runs(target) && node.is_well();
-        let is_passed_over = |node: &NodeObject| {
-            node.get(DESIRED) != target && self.may_be_excused(node, pool, target, api)
-        };
-        let has_reached_all = api.members(pool).any(runs_it)
-            && api
-                .members(pool)
-                .all(|node| runs_it(node) || is_passed_over(node));
-        ensure(!has_reached_all || memory.is_complete(), 4, || {
-            format!("{target} has reached every node that can take it, and does not count as good")
-        })
-    }
-
-    /// For when every bad config has been taken back, and all other trouble has ended.
-    pub(crate) fn at_the_end(
-        &self,
-        api: &Api,
-        expected: &BTreeMap<PoolName, String>,
-        reports: &BTreeMap<PoolName, Report>,
-        has_faulty_pool: bool,
-    ) -> Result<(), Broken> {
-        for (pool, config) in expected {
-            let report = &reports[pool];
-            let is_right = |node: &NodeObject| {
-                node.runs(config)
-                    && node.is_well()
-                    && !node.cordoned
-                    && node.taints == serde_json::json!([])
-            };
-            let Some(wrong) = api.members(*pool).find(|node| !is_right(node)) else {
-                continue;
-            };
-            let hurt = api
-                .members(*pool)
-                .find(|node| api.quality(node.get(DESIRED)) != Quality::Good);
-            let (promise, node) = match hurt {
-                _ if has_faulty_pool && report.state == "InvalidPolicy" => (7, wrong),
-                Some(hurt) => (2, hurt),
-                None => (0, wrong),
-            };
-            let how = format!(
-                "{} ends with {} and not {config}; {pool} says {:?}",
-                node.name,
-                node.get(DESIRED),
-                report.message
-            );
-            return Err(Broken { promise, how });
+        let names_node_or_config = message.contains("node-") || message.contains("rendered-");
+        if status.state == "Blocked" && !names_node_or_config {
+            let details = format!("{pool} names no cause in {message:?}");
+            return Err(Promise::EveryWaitHasAName.broken(details));
         }
         Ok(())
     }
+
+    /// Whether the pool may still report the node as updating.
+    fn is_moving(&self, node: &NodeObject, pool: PoolName, api: &Api) -> bool {
+        let time_in_update = api.now - self.nodes[&node.name].timeout_start;
+        let has_time_left = time_in_update <= api.pools[&pool].node_timeout();
+        node.is_updating() && (has_time_left || node.has_open_request() || !node.is_healthy())
+    }
+
+    fn check_proven_config_counts_as_good(
+        &self,
+        pool: PoolName,
+        api: &Api,
+    ) -> Result<(), Violation> {
+        let record = &self.pools[&pool].record;
+        let target = record.rollout_target().unwrap_or_default();
+        if record.is_complete()
+            || self.may_delay_completion(pool, target, api)
+            || !self.has_reached_all_nodes(pool, target, api)
+        {
+            return Ok(());
+        }
+        Err(Promise::LastGoodIsProven.broken(format!(
+            "{target} has reached every node that can take it, and does not count as good"
+        )))
+    }
+
+    /// Whether anything but the nodes' progress may keep the pool's rollout from completing.
+    fn may_delay_completion(&self, pool: PoolName, target: &str, api: &Api) -> bool {
+        let memory = &self.pools[&pool];
+        let is_delayed_by_policy = match api.pools[&pool].policy {
+            Some(policy) => policy.canaries > 0 || policy.is_invalid,
+            None => false,
+        };
+        let has_settled = memory.has_stable_limits(api.now)
+            && api.now - self.controller_started_at > 2 * SETTLE
+            && api.now - memory.inputs_changed_at > 2 * SETTLE;
+        let may_have_failed = memory.evidence.vanished_nodes >= VANISHED_FOR_FAILURE
+            || memory.record.is_rejected(target);
+        is_delayed_by_policy || !has_settled || may_have_failed
+    }
+
+    fn has_reached_all_nodes(&self, pool: PoolName, target: &str, api: &Api) -> bool {
+        let mut has_proof = false;
+        for node in api.members(pool) {
+            let is_skipped =
+                node.desired_config() != target && self.may_be_excused(node, pool, target, api);
+            if node.runs(target) && node.is_healthy() {
+                has_proof = true;
+            } else if !is_skipped {
+                return false;
+            }
+        }
+        has_proof
+    }
+
+    /// Called when every bad config has been taken back, and all other trouble has ended.
+    /// `expected_configs` has an entry for each pool whose own rollout policy is valid.
+    pub(crate) fn check_at_end(
+        &self,
+        api: &Api,
+        expected_configs: &BTreeMap<PoolName, String>,
+        statuses: &BTreeMap<PoolName, ReportedStatus>,
+    ) -> Result<(), Violation> {
+        let has_invalid_policy_elsewhere = expected_configs.len() < PoolName::ALL.len();
+        for (pool, expected) in expected_configs {
+            let mut members = api.members(*pool);
+            let Some(left_behind) = members.find(|node| !is_at_rest_on(node, expected)) else {
+                continue;
+            };
+
+            let status = &statuses[pool];
+            if has_invalid_policy_elsewhere && status.state == "InvalidPolicy" {
+                let details = describe_end(left_behind, *pool, expected, status);
+                return Err(Promise::FaultStaysInItsPool.broken(details));
+            }
+            for node in api.members(*pool) {
+                if api.effect_of(node.desired_config()) != ConfigEffect::Good {
+                    let details = describe_end(node, *pool, expected, status);
+                    return Err(Promise::UndoReachesEveryNode.broken(details));
+                }
+            }
+            let details = describe_end(left_behind, *pool, expected, status);
+            return Err(Promise::FleetComesToRest.broken(details));
+        }
+        Ok(())
+    }
+}
+
+fn is_at_rest_on(node: &NodeObject, config: &str) -> bool {
+    node.runs(config) && node.is_healthy() && !node.cordoned && node.taints.is_empty()
+}
+
+fn describe_end(
+    node: &NodeObject,
+    pool: PoolName,
+    expected: &str,
+    status: &ReportedStatus,
+) -> String {
+    format!(
+        "{} ends with {} and not {expected}; {pool} says {:?}",
+        node.name,
+        node.desired_config(),
+        status.message
+    )
 }

@@ -1,0 +1,95 @@
+//! One decision for the whole cluster, as a list of steps.
+//!
+//! A decision has two halves. `update_record` brings the record of each pool up to date, which
+//! needs nothing of the other pools. `move_nodes` then chooses the writes to each pool's nodes. All
+//! pools share the control plane's cap, so that can begin only when every record is up to date.
+
+mod decision;
+mod move_nodes;
+mod update_record;
+
+pub use self::decision::{Decision, PoolDecision};
+use self::move_nodes::{decide_pool, decide_poolless};
+use self::update_record::{UpdatedPool, update_record};
+use crate::fleet::NO_POOL;
+use crate::input::{Cluster, DEFAULT_NODE_TIMEOUT};
+use crate::pool::PoolNodes;
+use crate::record::Record;
+use crate::schedule::{Candidate, ControlPlaneBudget};
+use crate::time::Deadlines;
+
+/// The most writes that the controller has in flight for one pool. A decision asks for no more.
+pub const WRITES_PER_POOL: usize = 16;
+
+/// Decides the record, the writes and the status of every pool.
+pub fn decide(cluster: &Cluster) -> Decision {
+    decide_with_write_limit(cluster, WRITES_PER_POOL)
+}
+
+pub(crate) fn decide_with_write_limit(cluster: &Cluster, max_writes: usize) -> Decision {
+    let mut deadlines = Deadlines::new(cluster.now);
+
+    // Bring each pool's record up to date.
+    let mut pools = Vec::new();
+    for pool in cluster.pools {
+        pools.push(update_record(cluster, pool, &mut deadlines));
+    }
+
+    // Find the nodes that need a turn, and count the unavailable nodes of the control plane.
+    let mut control_plane = control_plane_budget(cluster, &pools);
+    let mut candidates_by_pool = Vec::new();
+    for pool in &pools {
+        let candidates = Candidate::all(&pool.context.nodes, &pool.record);
+        control_plane.count_unavailable(&candidates);
+        candidates_by_pool.push(candidates);
+    }
+    let poolless_nodes = poolless_nodes(cluster, &mut deadlines);
+    let poolless_candidates = Candidate::all(&poolless_nodes, &Record::new());
+    control_plane.count_unavailable(&poolless_candidates);
+
+    // Choose the writes, pool by pool. The nodes that are in no pool come last.
+    let mut decision = Decision::default();
+    for (pool, candidates) in pools.iter().zip(&candidates_by_pool) {
+        let pool_decision = decide_pool(
+            cluster,
+            pool,
+            candidates,
+            &mut control_plane,
+            max_writes,
+            &mut deadlines,
+        );
+        let name = pool.context.pool.name.to_owned();
+        decision.pools.insert(name, pool_decision);
+    }
+    decision.poolless_writes = decide_poolless(
+        cluster,
+        &poolless_nodes,
+        &poolless_candidates,
+        &mut control_plane,
+        max_writes,
+        &mut deadlines,
+    );
+
+    decision.expires = deadlines.earliest();
+    decision
+}
+
+/// Every pool with control-plane nodes tracks the same control plane, so the largest loss counts.
+fn control_plane_budget(cluster: &Cluster, pools: &[UpdatedPool]) -> ControlPlaneBudget {
+    let mut missing = 0;
+    for pool in pools {
+        missing = missing.max(pool.holds.missing_control_plane_nodes);
+    }
+    let present = cluster.fleet.control_plane_nodes();
+    ControlPlaneBudget::new(present, missing, cluster.controller)
+}
+
+fn poolless_nodes<'a>(cluster: &Cluster<'a>, deadlines: &mut Deadlines) -> PoolNodes<'a> {
+    PoolNodes::new(
+        NO_POOL,
+        cluster.fleet,
+        &Record::new(),
+        DEFAULT_NODE_TIMEOUT,
+        deadlines,
+    )
+}

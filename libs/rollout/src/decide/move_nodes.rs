@@ -1,0 +1,160 @@
+//! The second half of a decision: choosing the writes to one pool's nodes, and the pool's status.
+
+use super::decision::PoolDecision;
+use super::update_record::UpdatedPool;
+use crate::fleet::NodeState;
+use crate::input::Cluster;
+use crate::pool::{PoolContext, PoolNodes};
+use crate::record::Record;
+use crate::schedule::{
+    Candidate, ControlPlaneBudget, Scheduled, Scheduler, StartRules, StopReason,
+};
+use crate::status::{Findings, select_status};
+use crate::time::Deadlines;
+use crate::writes::{NodeAction, NodeWrite};
+
+/// The budget of the nodes that are in no pool, or in a pool with an invalid `maxUnavailable`.
+const MINIMUM_BUDGET: usize = 1;
+
+pub(super) fn decide_pool(
+    cluster: &Cluster,
+    updated: &UpdatedPool,
+    candidates: &[Candidate],
+    control_plane: &mut ControlPlaneBudget,
+    max_writes: usize,
+    deadlines: &mut Deadlines,
+) -> PoolDecision {
+    let pool = updated.context.pool;
+    let nodes = &updated.context.nodes;
+    let pool_budget = pool_budget(&updated.context);
+    let max_unavailable = effective_max_unavailable(nodes, pool_budget, control_plane);
+
+    // The status needs the rules even while the pool is stopped, but no node may start then.
+    let stop_reason = StopReason::find(cluster, pool, &updated.record, &updated.holds);
+    let rules = start_rules(updated, max_unavailable, deadlines);
+    let active_rules = match stop_reason {
+        Some(_) => None,
+        None => rules.as_ref(),
+    };
+
+    let scheduler = Scheduler::new(nodes, candidates, pool_budget, control_plane, max_writes);
+    let scheduled = schedule(scheduler, updated, active_rules);
+
+    let findings = Findings {
+        pool,
+        record: &updated.record,
+        nodes,
+        candidates,
+        holds: &updated.holds,
+        failure: updated.failure.as_ref(),
+        stop_reason,
+        rules: rules.as_ref(),
+        scheduled: &scheduled,
+        pool_budget,
+    };
+    let status = select_status(&findings, deadlines);
+
+    PoolDecision {
+        record: updated.record.clone(),
+        writes: writes_allowed_now(updated, scheduled.writes),
+        status,
+        request_error: updated.request_error.clone(),
+        gate_query: active_rules.and_then(|rules| rules.gate_query(candidates)),
+        max_unavailable,
+        unknown_configs: updated.holds.unknown_configs.clone(),
+        missing_control_plane_nodes: updated.holds.missing_control_plane_nodes,
+    }
+}
+
+/// A node that is in no pool is never started, but it may finish its update and lose its taint.
+pub(super) fn decide_poolless(
+    cluster: &Cluster,
+    nodes: &PoolNodes,
+    candidates: &[Candidate],
+    control_plane: &mut ControlPlaneBudget,
+    max_writes: usize,
+    deadlines: &mut Deadlines,
+) -> Vec<NodeWrite> {
+    if let Some(settled) = cluster.poolless_settle.until() {
+        deadlines.add(settled);
+        return Vec::new();
+    }
+    let mut scheduler =
+        Scheduler::new(nodes, candidates, MINIMUM_BUDGET, control_plane, max_writes);
+    scheduler.admit_drains(&Record::new(), None);
+    scheduler.update_taints(None);
+    scheduler.finish().writes
+}
+
+/// The pool's `maxUnavailable`, as a number of nodes.
+fn pool_budget(context: &PoolContext) -> usize {
+    let Ok(budget) = &context.pool.spec.budget else {
+        return MINIMUM_BUDGET;
+    };
+    let fleet = context.nodes.fleet;
+    budget.for_pool_size(fleet.count(context.pool.name, NodeState::is_counted))
+}
+
+/// The control plane's cap limits a pool as a whole only if all its nodes are in the control plane.
+fn effective_max_unavailable(
+    nodes: &PoolNodes,
+    pool_budget: usize,
+    control_plane: &ControlPlaneBudget,
+) -> usize {
+    let has_other_nodes = nodes.any(|group| !group.state.control_plane);
+    if nodes.has_managed_nodes() && !has_other_nodes {
+        pool_budget.min(control_plane.cap())
+    } else {
+        pool_budget
+    }
+}
+
+/// Returns `None` until a rollout to the target has begun.
+fn start_rules<'a>(
+    updated: &'a UpdatedPool<'a>,
+    max_unavailable: usize,
+    deadlines: &mut Deadlines,
+) -> Option<StartRules<'a>> {
+    let rollout = updated.record.rollout_to_target()?;
+    Some(StartRules::new(
+        &updated.context,
+        rollout,
+        updated.failure.as_ref(),
+        &updated.holds,
+        max_unavailable,
+        deadlines,
+    ))
+}
+
+/// Chooses the writes, most urgent first. `rules` is `None` while no node may start. Drains are
+/// still admitted then, so that the updates under way can finish.
+fn schedule(
+    mut scheduler: Scheduler,
+    updated: &UpdatedPool,
+    rules: Option<&StartRules>,
+) -> Scheduled {
+    let record = &updated.record;
+    if updated.context.pool.settle.is_settled() {
+        scheduler.admit_drains(record, rules);
+    }
+    if let Some(rules) = rules {
+        scheduler.start_nodes(rules);
+    }
+    if let Some(rollout) = &record.rollout {
+        scheduler.mark_recovered(rollout);
+    }
+    if rules.is_some() {
+        scheduler.update_taints(Some(&record.target));
+    }
+    scheduler.finish()
+}
+
+/// Holds back all writes but admissions until the record that they follow from has been stored. A
+/// restart must not lose anything that a node was started on, such as who the canaries are.
+fn writes_allowed_now(updated: &UpdatedPool, mut writes: Vec<NodeWrite>) -> Vec<NodeWrite> {
+    let loaded = &updated.context.pool.loaded.record;
+    if !loaded.has_been_stored() || !loaded.has_same_effect_on_nodes(&updated.record) {
+        writes.retain(|write| write.action == NodeAction::AdmitDrain);
+    }
+    writes
+}

@@ -1,0 +1,216 @@
+//! The part of a node that decisions look at. Many nodes share one state.
+
+use mco_crds::names::MASTER;
+use mco_crds::parsed::{LabelRank, NodeSummary, UpdateProgress};
+use mco_crds::{DrainRequest, Order, TurnMark};
+
+/// A write that the controller has sent, and that the watch has not shown yet.
+///
+/// Counting such a write as done keeps the budget while the cache is stale. Each write names the
+/// node's resource version, so it is pending only until the watch shows another version: either
+/// that version is the result of our write, or our write can no longer succeed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum PendingWrite {
+    /// The write sets `desiredConfig`, so the node already counts as updating.
+    Start,
+    /// The write cordons the node, so its drain already counts as admitted.
+    Admission,
+    /// The write disturbs no workload. A change of the taint is an example.
+    Harmless,
+    /// The API server refused the write, and the node is left alone for a while.
+    Refused,
+}
+
+/// How a node relates to a pool whose selector matches it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PoolRelation {
+    /// This pool updates the node.
+    Member,
+    /// Another custom pool selects the node too, so neither pool updates it.
+    Contested,
+    /// The pool `master` selects the node too, and takes precedence.
+    InMaster,
+}
+
+/// How far a node's request for a drain has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum DrainStage {
+    /// The node's daemon is not waiting for a drain for its desired config.
+    NotRequested,
+    /// The node's daemon has asked for a drain, and the node still serves.
+    AwaitingAdmission,
+    /// We have cordoned the node, or found it cordoned, and have not released it yet.
+    Admitted,
+}
+
+impl DrainStage {
+    pub(super) fn of(node: &NodeSummary) -> Self {
+        let Some(handshake) = node.drain_annotations() else {
+            return Self::NotRequested;
+        };
+        if node.cordoned && handshake.cordon.is_some() {
+            return Self::Admitted;
+        }
+
+        // Just after a node gets a new desired config, its request is still for the previous one.
+        let is_for_desired_config =
+            handshake.desired_drain() == Some(DrainRequest::Drain(&node.desired));
+        let is_outdated = is_in_update(node.progress) && !is_for_desired_config;
+        if handshake.wants_drain() && handshake.is_pending() && !is_outdated {
+            Self::AwaitingAdmission
+        } else {
+            Self::NotRequested
+        }
+    }
+}
+
+/// Whether a node has begun an update and not finished it. A failed update is unfinished too.
+pub(crate) fn is_in_update(progress: UpdateProgress) -> bool {
+    matches!(progress, UpdateProgress::Updating | UpdateProgress::Failed)
+}
+
+/// What decisions and counts need to know of a node, with any pending write counted as done.
+// The order of the fields sorts a pool's groups. It therefore decides which drain is admitted
+// first, and the order in which messages list nodes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct NodeState {
+    /// How the node relates to the pool.
+    pub relation: PoolRelation,
+    /// The node's `desiredConfig`.
+    pub desired: Box<str>,
+    /// The node's `currentConfig`.
+    pub current: Box<str>,
+    /// What the node's daemon reports.
+    pub progress: UpdateProgress,
+    /// Whether the node is Ready, with neither disk pressure nor a network fault.
+    pub healthy: bool,
+    /// Whether anyone has marked the node unschedulable.
+    pub cordoned: bool,
+    /// Our write that the watch has not shown yet.
+    pub pending: Option<PendingWrite>,
+    drain: DrainStage,
+    /// Whether the node has the taint of a node that waits for its turn.
+    pub(crate) tainted: bool,
+    pub(crate) control_plane: bool,
+    /// Whether the node has the hold label.
+    pub(crate) held: bool,
+    /// Whether the node is being deleted, or an autoscaler has tainted it for removal.
+    pub(crate) leaving: bool,
+    /// Whether an administrator has asked for the node's failed update to be tried again.
+    pub(crate) retry_requested: bool,
+    /// Which rollout last started the node.
+    pub(crate) mark: TurnMark,
+    /// The node's place in the rollout policy's `order.byLabel`.
+    pub(crate) rank: LabelRank,
+    /// Set only if the rollout policy has `order.oneZoneAtATime`.
+    pub(crate) zone: Option<Box<str>>,
+}
+
+impl NodeState {
+    /// `pool` is the pool that updates the node, and `order` is that pool's node order.
+    pub(super) fn new(
+        node: &NodeSummary,
+        relation: PoolRelation,
+        pool: &str,
+        order: Option<&Order>,
+        pending: Option<PendingWrite>,
+    ) -> Self {
+        let rank = match order {
+            Some(order) => LabelRank::of(node, order),
+            None => LabelRank::Last,
+        };
+        let zone = match order {
+            Some(order) if order.one_zone_at_a_time => Some(node.zone().into()),
+            _ => None,
+        };
+
+        let mut state = Self {
+            relation,
+            desired: node.desired.clone(),
+            current: node.current.clone(),
+            progress: node.progress,
+            healthy: node.ready,
+            cordoned: node.cordoned,
+            pending,
+            drain: DrainStage::of(node),
+            tainted: node.tainted,
+            control_plane: node.control_plane || pool == MASTER,
+            held: node.held,
+            leaving: node.leaving,
+            // A request for a retry no longer counts once the node has recovered by itself.
+            retry_requested: node.retry_requested && node.progress == UpdateProgress::Failed,
+            mark: node.mark,
+            rank,
+            zone,
+        };
+        state.apply_pending_write();
+        state
+    }
+
+    fn apply_pending_write(&mut self) {
+        match self.pending {
+            Some(PendingWrite::Start) => {
+                self.progress = UpdateProgress::Updating;
+                // The new desired config makes an unanswered request for a drain outdated.
+                if self.awaits_admission() {
+                    self.drain = DrainStage::NotRequested;
+                }
+            }
+            Some(PendingWrite::Admission) => {
+                self.drain = DrainStage::Admitted;
+                self.cordoned = true;
+            }
+            Some(PendingWrite::Harmless | PendingWrite::Refused) | None => {}
+        }
+    }
+
+    /// Whether the node is healthy, and nobody has cordoned it.
+    pub fn is_healthy_and_schedulable(&self) -> bool {
+        self.healthy && !self.cordoned
+    }
+
+    /// Whether the node is part of the pool's machine counts and budget.
+    pub fn is_counted(&self) -> bool {
+        self.progress != UpdateProgress::Unclaimed && self.relation != PoolRelation::InMaster
+    }
+
+    /// Whether the pool's rollouts apply to the node: it is a member, and has a daemon.
+    pub fn is_managed(&self) -> bool {
+        self.progress != UpdateProgress::Unclaimed && self.relation == PoolRelation::Member
+    }
+
+    /// Whether the node has finished its update to this config, and has begun no other.
+    pub fn runs(&self, config: &str) -> bool {
+        self.progress == UpdateProgress::Done && self.desires(config)
+    }
+
+    /// Whether this config is the node's desired config.
+    pub(crate) fn desires(&self, config: &str) -> bool {
+        *self.desired == *config
+    }
+
+    /// Whether the node uses up budget. A failed node does, because its daemon may try again at
+    /// any time.
+    pub(crate) fn is_unavailable(&self) -> bool {
+        !self.is_healthy_and_schedulable() || self.leaving || is_in_update(self.progress)
+    }
+
+    pub(crate) fn awaits_admission(&self) -> bool {
+        self.drain == DrainStage::AwaitingAdmission
+    }
+
+    pub(crate) fn is_drained_by_us(&self) -> bool {
+        self.drain == DrainStage::Admitted
+    }
+
+    pub(crate) fn is_cordoned_by_others(&self) -> bool {
+        self.cordoned && !self.is_drained_by_us()
+    }
+
+    /// Whether we have started the node, although `desired` and `mark` do not show that yet.
+    pub(crate) fn has_pending_start(&self) -> bool {
+        self.pending == Some(PendingWrite::Start)
+    }
+}

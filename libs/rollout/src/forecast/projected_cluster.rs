@@ -1,0 +1,204 @@
+//! The copy of a cluster in which a forecast plays the parts of the controller and the daemons.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use mco_crds::TurnMark;
+use mco_crds::parsed::{CordonOwner, NodeSummary, UpdateProgress};
+
+use super::projected_pool::{PoolForecast, ProjectedPool};
+use crate::decide::{Decision, decide_with_write_limit};
+use crate::fleet::{Fleet, PoolRelation};
+use crate::input::{Cluster, Pool, SettleState};
+use crate::time::add_duration;
+use crate::writes::{NodeAction, NodeWrite, is_waiting_for_controller};
+
+/// A cluster as it will be after the decisions so far.
+pub(super) struct ProjectedCluster<'a> {
+    original: &'a Cluster<'a>,
+    fleet: Fleet,
+    pools: Vec<ProjectedPool<'a>>,
+    now: Timestamp,
+    /// Counts the changes to nodes, to give each change a resource version of its own.
+    node_changes: u64,
+}
+
+impl<'a> ProjectedCluster<'a> {
+    pub(super) fn new(cluster: &'a Cluster<'a>) -> Self {
+        Self {
+            original: cluster,
+            fleet: cluster.fleet.clone(),
+            pools: cluster.pools.iter().map(ProjectedPool::new).collect(),
+            now: cluster.now,
+            node_changes: 0,
+        }
+    }
+
+    pub(super) fn decide(&self) -> Decision {
+        let pools: Vec<_> = self.pools.iter().map(ProjectedPool::input).collect();
+        let cluster = Cluster {
+            pools: &pools,
+            fleet: &self.fleet,
+            poolless_settle: SettleState::Settled,
+            now: self.now,
+            ..*self.original
+        };
+        decide_with_write_limit(&cluster, usize::MAX)
+    }
+
+    /// Does what the controller would do with a decision. Returns whether that changed anything.
+    pub(super) fn apply(&mut self, decision: &Decision) -> bool {
+        let mut has_changed = false;
+        for projected in &mut self.pools {
+            if let Some(pool_decision) = decision.pools.get(projected.pool.name) {
+                has_changed |= projected.store(pool_decision, self.now);
+                projected.extend_forecast(pool_decision);
+            }
+        }
+        for pool_decision in decision.pools.values() {
+            has_changed |= self.apply_writes(&pool_decision.writes);
+        }
+        has_changed |= self.apply_writes(&decision.poolless_writes);
+        has_changed
+    }
+
+    /// Lets every update under way succeed. Returns whether there was one.
+    pub(super) fn finish_wave(&mut self) -> bool {
+        let finishing = self.nodes_that_will_finish();
+        for name in &finishing {
+            if let Some(mut node) = self.fleet.node(name).cloned() {
+                finish_update(&mut node);
+                self.store_node(node);
+            }
+        }
+        for projected in &mut self.pools {
+            projected.finish_wave();
+        }
+        !finishing.is_empty()
+    }
+
+    /// Whether some node has yet to be sent to its pool's target.
+    pub(super) fn has_nodes_left(&self) -> bool {
+        for projected in &self.pools {
+            let target = &projected.pool.loaded.record.target;
+            for (state, _) in self.fleet.groups(projected.pool.name) {
+                if state.is_managed() && !state.desires(target) {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
+    pub(super) fn skip_to(&mut self, time: Timestamp) {
+        self.now = time;
+    }
+
+    pub(super) fn into_forecasts(self) -> BTreeMap<String, PoolForecast> {
+        let mut forecasts = BTreeMap::new();
+        for projected in self.pools {
+            if let Some(forecast) = projected.forecast {
+                forecasts.insert(projected.pool.name.to_owned(), forecast);
+            }
+        }
+        forecasts
+    }
+
+    /// Returns whether there was any write.
+    fn apply_writes(&mut self, writes: &[NodeWrite]) -> bool {
+        for write in writes {
+            if let Some(mut node) = self.fleet.node(&write.node).cloned() {
+                apply_action(&mut node, &write.action, self.now);
+                self.store_node(node);
+            }
+        }
+        !writes.is_empty()
+    }
+
+    fn store_node(&mut self, mut node: NodeSummary) {
+        self.node_changes += 1;
+        node.resource_version = format!("forecast-{}", self.node_changes).into();
+        self.fleet.observe(node, self.now);
+    }
+
+    fn nodes_that_will_finish(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for (state, sort_keys) in self.fleet.all_groups() {
+            let is_updating = state.relation == PoolRelation::Member
+                && state.progress == UpdateProgress::Updating
+                && !state.awaits_admission();
+            if !is_updating {
+                continue;
+            }
+            for sort_key in sort_keys {
+                if !self.is_lost(sort_key.name()) {
+                    names.push(sort_key.name().to_owned());
+                }
+            }
+        }
+        names
+    }
+
+    /// Whether a node has been updating or unhealthy for so long that it is not expected back.
+    fn is_lost(&self, name: &str) -> bool {
+        let Some(pool) = self.pool_of(name) else {
+            return false;
+        };
+        let Some(node) = self.fleet.node(name) else {
+            return false;
+        };
+        let is_overdue = self.has_timed_out(pool, node.started) && !is_waiting_for_controller(node);
+        is_overdue || self.has_timed_out(pool, node.unwell_since)
+    }
+
+    fn has_timed_out(&self, pool: &Pool, since: Option<Timestamp>) -> bool {
+        match since {
+            Some(since) => add_duration(since, pool.node_timeout()) <= self.now,
+            None => false,
+        }
+    }
+
+    fn pool_of(&self, node: &str) -> Option<&Pool<'a>> {
+        let name = self.fleet.pool_of(node)?;
+        let mut pools = self.pools.iter();
+        let projected = pools.find(|projected| projected.pool.name == name)?;
+        Some(&projected.pool)
+    }
+}
+
+/// Changes a node as the action's patch and the daemon's first reaction to it would.
+fn apply_action(node: &mut NodeSummary, action: &NodeAction, now: Timestamp) {
+    match action {
+        NodeAction::Start { target, rollout } => {
+            node.desired = target.as_str().into();
+            node.progress = UpdateProgress::Updating;
+            node.mark = TurnMark::new(*rollout, !node.ready);
+            node.started = Some(now);
+            node.retry_requested = false;
+            node.tainted = false;
+        }
+        // The drain ends at once. With no request left to answer, the node goes on with its update.
+        NodeAction::AdmitDrain => {
+            node.handshake = None;
+            node.started = Some(now);
+        }
+        NodeAction::MarkRecovered => node.mark.was_unwell = false,
+        NodeAction::Taint => node.tainted = true,
+        NodeAction::Untaint => node.tainted = false,
+    }
+}
+
+/// Puts a node back in service with its desired config. Only somebody else's cordon stays.
+fn finish_update(node: &mut NodeSummary) {
+    if let Some(handshake) = node.handshake.take()
+        && handshake.cordon == Some(CordonOwner::Ours)
+    {
+        node.cordoned = false;
+    }
+    node.current = node.desired.clone();
+    node.progress = UpdateProgress::Done;
+    node.arrived = true;
+    node.drain_requested = false;
+    node.ready = true;
+    node.unwell_since = None;
+}

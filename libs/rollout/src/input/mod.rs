@@ -1,0 +1,12 @@
+//! What a decision is made from. The controller and the CLI fill in these types.
+
+mod cluster;
+mod gate_reading;
+mod render_outcome;
+mod settle;
+
+pub(crate) use self::cluster::DEFAULT_NODE_TIMEOUT;
+pub use self::cluster::{Cluster, ControllerKind, Pool, RenderedConfigs};
+pub use self::gate_reading::{HealthGateQuery, HealthGateReading};
+pub use self::render_outcome::RenderOutcome;
+pub use self::settle::{PoolObservation, SettleState, SettleTimers};

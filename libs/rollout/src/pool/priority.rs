@@ -1,0 +1,135 @@
+//! Decides which nodes need a turn, and which of them go first.
+
+use jiff::Timestamp;
+use mco_crds::parsed::UpdateProgress;
+
+use super::health::Health;
+use super::nodes::Group;
+use crate::fleet::NodeState;
+use crate::record::{Record, Rollout};
+
+/// Why a node needs a turn. Nodes of an earlier variant go first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Priority {
+    /// An update has put the node out of service, so moving it takes nothing more out of service.
+    Rescue,
+    /// The node has been unhealthy for `nodeTimeout` on a good config. The target may repair it.
+    LastResort,
+    /// The node is updating to another config. Redirecting it to the target may save a reboot.
+    Redirect,
+    /// The node is unhealthy on a config that is being undone. It may still be serving, so it
+    /// needs budget.
+    Unhealthy,
+    /// The node's update failed, and the node is in service.
+    Failed,
+    /// The node is in service on a config that was rejected, or was never rolled out in full.
+    Unproven,
+    /// The node is in service on a good config.
+    Routine,
+}
+
+impl Priority {
+    /// Whether the node is unhealthy, drained or updating already, so that its turn takes nothing
+    /// more out of service.
+    pub(crate) fn is_out_of_service(self) -> bool {
+        matches!(
+            self,
+            Self::Rescue | Self::LastResort | Self::Redirect | Self::Unhealthy
+        )
+    }
+
+    /// Whether the node is out of service or has failed. Either way it is unavailable already.
+    pub(crate) fn is_in_trouble(self) -> bool {
+        self.is_out_of_service() || self == Self::Failed
+    }
+}
+
+/// Gives the nodes of one pool their priorities in one rollout.
+#[derive(Clone, Copy)]
+pub(crate) struct Prioritizer<'a> {
+    pub(crate) pool: &'a str,
+    pub(crate) record: &'a Record,
+    pub(crate) rollout: &'a Rollout,
+}
+
+impl Prioritizer<'_> {
+    /// Returns `None` for nodes that need no turn, or that cannot take one.
+    pub(crate) fn priority(&self, group: &Group) -> Option<Priority> {
+        let node = group.state;
+        if is_skipped(node) || node.has_pending_start() {
+            return None;
+        }
+        if node.desires(&self.rollout.target) && !node.retry_requested {
+            return None;
+        }
+        if node.progress == UpdateProgress::Failed && node.is_drained_by_us() {
+            return Some(Priority::Rescue);
+        }
+
+        match group.health {
+            Health::Healthy => self.of_healthy_node(node),
+            Health::LongUnhealthy {
+                began_with_update: true,
+                ..
+            } => Some(Priority::Rescue),
+            Health::LongUnhealthy { .. } => self.of_long_unhealthy_node(node),
+            // The node may merely be rebooting. It is not rescued, because a rescue would let it
+            // start ahead of the canaries.
+            _ if node.progress == UpdateProgress::Updating => Some(Priority::Redirect),
+            Health::UnhealthySinceUpdate { .. } => Some(Priority::Rescue),
+            Health::RecentlyUnhealthy { since } => self.of_recently_unhealthy_node(node, since),
+        }
+    }
+
+    fn of_healthy_node(&self, node: &NodeState) -> Option<Priority> {
+        if node.is_cordoned_by_others() {
+            return None;
+        }
+        match node.progress {
+            UpdateProgress::Updating => Some(Priority::Redirect),
+            UpdateProgress::Failed => Some(Priority::Failed),
+            _ if node.cordoned => None,
+            _ if self.record.is_unproven(self.pool, &node.desired) => Some(Priority::Unproven),
+            _ => Some(Priority::Routine),
+        }
+    }
+
+    /// For a node that became unhealthy in service, at least `nodeTimeout` ago.
+    fn of_long_unhealthy_node(&self, node: &NodeState) -> Option<Priority> {
+        if self.has_suspect_config(node) {
+            return Some(Priority::Rescue);
+        }
+        // If no rollout has ever started the node, nothing suggests that a config is the cause.
+        let has_had_a_turn = node.mark.rollout > 0;
+        if has_had_a_turn && !node.cordoned {
+            return Some(Priority::LastResort);
+        }
+        None
+    }
+
+    /// For a node that became unhealthy in service, less than `nodeTimeout` ago.
+    fn of_recently_unhealthy_node(&self, node: &NodeState, since: Timestamp) -> Option<Priority> {
+        if !self.has_suspect_config(node) {
+            return None;
+        }
+        // A moment of NotReady in the middle of an ordinary rollout is no reason to go first.
+        let is_undoing = self.rollout.is_undoing() || self.record.is_rejected(&node.desired);
+        let was_unhealthy_before_rollout = since <= self.rollout.started;
+        if is_undoing || was_unhealthy_before_rollout {
+            return Some(Priority::Unhealthy);
+        }
+        None
+    }
+
+    /// Whether the node's config is being undone, or an administrator has asked for a retry.
+    fn has_suspect_config(&self, node: &NodeState) -> bool {
+        self.record.goes_back(&node.desired, &self.rollout.target)
+            || self.record.is_unproven(self.pool, &node.desired)
+            || node.retry_requested
+    }
+}
+
+/// Whether the node takes no turn, whatever its health and its config.
+fn is_skipped(node: &NodeState) -> bool {
+    !node.is_managed() || node.held || node.leaving || node.progress == UpdateProgress::Drifted
+}

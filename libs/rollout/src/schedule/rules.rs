@@ -1,0 +1,241 @@
+//! The rules that keep some of a pool's nodes from starting: a halt, canaries, windows and health
+//! gates. Which of them apply to a node depends on its priority.
+
+use std::collections::BTreeMap;
+
+use mco_crds::parsed::ClosedPeriod;
+
+use super::candidate::Candidate;
+use crate::fleet::NodeState;
+use crate::input::HealthGateQuery;
+use crate::pool::{GateState, Group, HealthGates, Holds, PoolContext, PoolNodes, Priority};
+use crate::progress::Failure;
+use crate::record::Rollout;
+use crate::time::Deadlines;
+
+/// Why a node may not start. The rules are checked in the order of the variants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Obstacle {
+    /// The rollout has failed.
+    Halt,
+    /// The control plane has lost Nodes, and nobody has accepted that.
+    ControlPlaneShrunk,
+    /// The node's priority is `LastResort`, and other nodes can try the target first.
+    TargetUnproven,
+    /// The node is not a canary, and the canaries have not passed yet.
+    Canaries,
+    /// No window is open, or a freeze is on.
+    Window,
+    /// A health gate is closed, or the gates have yet to be read.
+    HealthGates,
+}
+
+/// Whether a node is one of the canaries that the rest of the pool waits for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum CanaryRole {
+    Canary,
+    NotCanary,
+}
+
+/// The rules of one pool at the time of a decision.
+pub(crate) struct StartRules<'a> {
+    /// The rollout to the pool's target.
+    pub(crate) rollout: &'a Rollout,
+    /// Set while no window is open or a freeze is on, unless the rollout is exempt from both.
+    pub(crate) closed_window: Option<ClosedPeriod>,
+    is_halted: bool,
+    control_plane_has_shrunk: bool,
+    others_can_try_target: bool,
+    health_gates: Option<HealthGates<'a>>,
+}
+
+impl<'a> StartRules<'a> {
+    pub(crate) fn new(
+        context: &PoolContext<'a>,
+        rollout: &'a Rollout,
+        failure: Option<&Failure>,
+        holds: &Holds,
+        max_unavailable: usize,
+        deadlines: &mut Deadlines,
+    ) -> Self {
+        let closed_window = closed_window(context, rollout);
+        if let Some(window) = &closed_window
+            && let Some(opening) = window.until
+        {
+            deadlines.add(opening);
+        }
+        Self {
+            rollout,
+            closed_window,
+            is_halted: failure.is_some(),
+            control_plane_has_shrunk: holds.missing_control_plane_nodes > 0,
+            others_can_try_target: others_can_try_target(&context.nodes, max_unavailable),
+            health_gates: HealthGates::of(context, rollout),
+        }
+    }
+
+    /// Whether this node of the candidate needs a turn, and no rule holds it back.
+    pub(super) fn allow_start(&self, candidate: &Candidate, name: &str) -> bool {
+        let Some(priority) = candidate.priority else {
+            return false;
+        };
+        let role = if self.rollout.waits_for_canary(name) {
+            CanaryRole::Canary
+        } else {
+            CanaryRole::NotCanary
+        };
+        let obstacle = self.obstacle(candidate.group.state, priority, role);
+        obstacle.is_none()
+    }
+
+    /// What holds back the next node of a group. If the group has a canary, that node is next.
+    pub(crate) fn obstacle_of_group(&self, group: &Group, priority: Priority) -> Option<Obstacle> {
+        let has_canary = self.rollout.phase.waits_for_canaries()
+            && group
+                .names()
+                .any(|name| self.rollout.waits_for_canary(name));
+        let role = if has_canary {
+            CanaryRole::Canary
+        } else {
+            CanaryRole::NotCanary
+        };
+        self.obstacle(group.state, priority, role)
+    }
+
+    /// The first rule that holds back a node, if any does.
+    pub(super) fn obstacle(
+        &self,
+        node: &NodeState,
+        priority: Priority,
+        role: CanaryRole,
+    ) -> Option<Obstacle> {
+        if self.is_halted && !self.is_undone_urgently(priority) && !node.retry_requested {
+            return Some(Obstacle::Halt);
+        }
+        // Moving a node that is in trouble takes little or nothing more out of service.
+        if self.control_plane_has_shrunk && !priority.is_in_trouble() {
+            return Some(Obstacle::ControlPlaneShrunk);
+        }
+
+        let is_last_resort = priority == Priority::LastResort;
+        if is_last_resort && !self.rollout.is_complete() && self.others_can_try_target {
+            return Some(Obstacle::TargetUnproven);
+        }
+
+        let needs_repair = priority.is_in_trouble() && priority != Priority::Redirect;
+        let may_pass_canaries = role == CanaryRole::Canary || needs_repair;
+        if self.rollout.phase.waits_for_canaries() && !may_pass_canaries {
+            return Some(Obstacle::Canaries);
+        }
+
+        let needs_window = !priority.is_out_of_service() || is_last_resort;
+        if self.closed_window.is_some() && needs_window {
+            return Some(Obstacle::Window);
+        }
+
+        if let Some(gates) = self.health_gates_for(priority)
+            && !self.are_open(gates, priority)
+        {
+            return Some(Obstacle::HealthGates);
+        }
+        None
+    }
+
+    /// Whether a node is in trouble and the rollout is taking it back to an earlier config. Neither
+    /// a halt nor a health gate holds such a node.
+    fn is_undone_urgently(&self, priority: Priority) -> bool {
+        priority.is_in_trouble() && self.rollout.is_undoing()
+    }
+}
+
+/// The health gates.
+impl<'a> StartRules<'a> {
+    /// The query for the health gates, if they need to be read. They are read only while some node
+    /// has no other obstacle.
+    pub(crate) fn gate_query(&self, candidates: &[Candidate]) -> Option<HealthGateQuery> {
+        for candidate in candidates {
+            let Some(priority) = candidate.priority else {
+                continue;
+            };
+            let Some(gates) = self.health_gates_for(priority) else {
+                continue;
+            };
+            let obstacle = self.obstacle_of_group(candidate.group, priority);
+            if matches!(obstacle, None | Some(Obstacle::HealthGates)) {
+                return Some(gates.query.clone());
+            }
+        }
+        None
+    }
+
+    /// A sentence for each gate that was closed to a node of this priority at the last reading.
+    pub(crate) fn closed_gate_messages(&self, priority: Priority) -> Vec<&'a str> {
+        let Some(gates) = &self.health_gates else {
+            return Vec::new();
+        };
+        match gates.state {
+            GateState::Current { closed } | GateState::Outdated { closed } => {
+                self.unwaived_messages(closed, priority)
+            }
+            GateState::Unread => Vec::new(),
+        }
+    }
+
+    /// The pool's health gates, if it has any and they apply to a node of this priority.
+    fn health_gates_for(&self, priority: Priority) -> Option<&HealthGates<'a>> {
+        if priority.is_out_of_service() || self.is_undone_urgently(priority) {
+            return None;
+        }
+        self.health_gates.as_ref()
+    }
+
+    fn are_open(&self, gates: &HealthGates<'a>, priority: Priority) -> bool {
+        match gates.state {
+            GateState::Current { closed } => self.unwaived_messages(closed, priority).is_empty(),
+            GateState::Outdated { .. } | GateState::Unread => false,
+        }
+    }
+
+    /// The messages of those closed gates that are not waived for a node of this priority.
+    fn unwaived_messages(
+        &self,
+        closed: &'a BTreeMap<String, String>,
+        priority: Priority,
+    ) -> Vec<&'a str> {
+        // A waiver serves to take nodes off the suspect config, and not to move the other nodes.
+        let waivers_apply = priority != Priority::Routine || self.rollout.is_undoing();
+        let mut messages = Vec::new();
+        for (gate, message) in closed {
+            let is_waived = waivers_apply && self.rollout.waived_gates.contains(gate);
+            if !is_waived {
+                messages.push(message.as_str());
+            }
+        }
+        messages
+    }
+}
+
+fn closed_window(context: &PoolContext, rollout: &Rollout) -> Option<ClosedPeriod> {
+    if rollout.is_undoing() {
+        return None;
+    }
+    context
+        .pool
+        .valid_policy()?
+        .schedule
+        .closed_period(context.now)
+}
+
+/// Whether the target can be tried without the nodes that have long been unhealthy: some other node
+/// can take it, and the nodes that will stay unavailable leave room in the budget for that.
+fn others_can_try_target(nodes: &PoolNodes, max_unavailable: usize) -> bool {
+    nodes.any(can_try_target) && nodes.count(stays_unavailable) < max_unavailable
+}
+
+fn stays_unavailable(group: &Group) -> bool {
+    group.health.is_long_unhealthy() || group.state.is_cordoned_by_others()
+}
+
+fn can_try_target(group: &Group) -> bool {
+    !stays_unavailable(group) && !group.state.held && !group.state.leaving
+}

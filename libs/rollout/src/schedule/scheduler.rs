@@ -1,0 +1,229 @@
+//! Picks the nodes of one pool to write to, and uses up the budgets as it goes.
+
+use std::collections::BTreeSet;
+
+use super::candidate::Candidate;
+use super::control_plane_budget::ControlPlaneBudget;
+use super::pool_budget::{Disruption, PoolBudget};
+use super::queue::start_queue;
+use super::rules::StartRules;
+use super::zones::BusyZones;
+use crate::fleet::{NodeState, PoolRelation};
+use crate::pool::{Group, PoolNodes};
+use crate::record::{Record, Rollout};
+use crate::writes::{NodeAction, NodeWrite};
+
+/// A limit on how many nodes may be unavailable.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Limit {
+    /// The pool's `maxUnavailable`.
+    PoolBudget,
+    /// The control plane's cap.
+    ControlPlane,
+    /// The rollout policy's `order.oneZoneAtATime`.
+    Zone,
+}
+
+/// What the scheduler has chosen for one pool.
+#[derive(Default)]
+pub(crate) struct Scheduled {
+    pub(crate) writes: Vec<NodeWrite>,
+    /// How many nodes are started or admitted. This includes the nodes whose write has to wait
+    /// until the watch has shown an earlier write to them.
+    pub(crate) moving_nodes: usize,
+    /// The first limit that held back a node which nothing else held back.
+    pub(crate) limit_reached: Option<Limit>,
+}
+
+/// Collects the writes to one pool's nodes.
+pub(crate) struct Scheduler<'a> {
+    nodes: &'a PoolNodes<'a>,
+    candidates: &'a [Candidate<'a>],
+    pool_budget: PoolBudget,
+    control_plane: &'a mut ControlPlaneBudget,
+    max_writes: usize,
+    scheduled: Scheduled,
+}
+
+impl<'a> Scheduler<'a> {
+    pub(crate) fn new(
+        nodes: &'a PoolNodes<'a>,
+        candidates: &'a [Candidate<'a>],
+        max_unavailable: usize,
+        control_plane: &'a mut ControlPlaneBudget,
+        max_writes: usize,
+    ) -> Self {
+        Self {
+            nodes,
+            candidates,
+            pool_budget: PoolBudget::new(max_unavailable, candidates),
+            control_plane,
+            max_writes,
+            scheduled: Scheduled::default(),
+        }
+    }
+
+    /// Admits the drains that fit the budgets. A node's start has fitted them already, but other
+    /// nodes may have become unavailable since. `rules` is `None` while no node may start.
+    pub(crate) fn admit_drains(&mut self, record: &Record, rules: Option<&StartRules>) {
+        // The only node of a cluster is not drained.
+        if self.nodes.fleet.is_single_node() {
+            return;
+        }
+        for candidate in self.candidates {
+            let node = candidate.group.state;
+            if node.relation == PoolRelation::Member
+                && node.awaits_admission()
+                && !record.is_rejected(&node.desired)
+            {
+                self.admit_drains_of(candidate, rules);
+            }
+        }
+    }
+
+    fn admit_drains_of(&mut self, candidate: &Candidate, rules: Option<&StartRules>) {
+        for name in candidate.group.names() {
+            // The node is about to be redirected to the target, which may need no drain.
+            if let Some(rules) = rules
+                && rules.allow_start(candidate, name)
+            {
+                continue;
+            }
+            if self.has_all_writes() || self.reserve(candidate, Disruption::Drain).is_err() {
+                return;
+            }
+            self.write(candidate.group.state, name, NodeAction::AdmitDrain);
+        }
+    }
+
+    /// Starts the nodes that the rules allow and the limits have room for, in their queue's order.
+    pub(crate) fn start_nodes(&mut self, rules: &StartRules) {
+        let rollout = rules.rollout;
+        let mut busy_zones = BusyZones::new(self.nodes, rollout);
+        let mut groups_without_room = BTreeSet::new();
+
+        for queued in start_queue(self.candidates, rules) {
+            if self.has_all_writes() {
+                return;
+            }
+            let candidate = &self.candidates[queued.candidate_index];
+            let node = candidate.group.state;
+            let is_in_service = !queued.priority.is_out_of_service();
+            if is_in_service && busy_zones.block(node) {
+                self.scheduled.limit_reached.get_or_insert(Limit::Zone);
+                return;
+            }
+            if groups_without_room.contains(&queued.candidate_index) {
+                continue;
+            }
+
+            match self.reserve(candidate, Disruption::Start(queued.priority)) {
+                Ok(()) => {
+                    busy_zones.add_zone_of(node);
+                    self.write(node, queued.sort_key.name(), start_action(rollout));
+                }
+                // All later nodes are in service too, so the budget has no room for any of them.
+                Err(Limit::PoolBudget) if is_in_service => return,
+                // A later node may need less room, or may be outside the control plane.
+                Err(_) => {
+                    groups_without_room.insert(queued.candidate_index);
+                }
+            }
+        }
+    }
+
+    /// Updates the mark of the nodes that were unhealthy before their turn, and are healthy again.
+    pub(crate) fn mark_recovered(&mut self, rollout: &Rollout) {
+        for group in self.nodes.managed() {
+            let node = group.state;
+            if rollout.has_started(node) && node.mark.was_unwell && node.healthy {
+                self.write_to_group(group, &NodeAction::MarkRecovered);
+            }
+        }
+    }
+
+    /// Taints the nodes that have yet to be sent to the target, and lifts the taint from the rest.
+    /// Without a target, it lifts the taint from all nodes.
+    pub(crate) fn update_taints(&mut self, target: Option<&str>) {
+        for group in &self.nodes.groups {
+            let node = group.state;
+            if node.relation != PoolRelation::Member {
+                continue;
+            }
+            let waits_for_turn = match target {
+                Some(target) => node.is_managed() && !node.desires(target),
+                None => false,
+            };
+            if waits_for_turn && !node.tainted {
+                self.write_to_group(group, &NodeAction::Taint);
+            } else if !waits_for_turn && node.tainted {
+                self.write_to_group(group, &NodeAction::Untaint);
+            }
+        }
+    }
+
+    pub(crate) fn finish(self) -> Scheduled {
+        self.scheduled
+    }
+
+    /// Takes room for one node from both budgets, or returns the first of them that has none.
+    fn reserve(&mut self, candidate: &Candidate, disruption: Disruption) -> Result<(), Limit> {
+        if let Some(limit) = self.limit_without_room(candidate, disruption) {
+            self.scheduled.limit_reached.get_or_insert(limit);
+            return Err(limit);
+        }
+        self.pool_budget.take(candidate);
+        self.control_plane.take(candidate);
+        self.scheduled.moving_nodes += 1;
+        Ok(())
+    }
+
+    fn limit_without_room(&self, candidate: &Candidate, disruption: Disruption) -> Option<Limit> {
+        if !self.pool_budget.has_room(candidate, disruption) {
+            return Some(Limit::PoolBudget);
+        }
+        if !self.control_plane.has_room(candidate) {
+            return Some(Limit::ControlPlane);
+        }
+        None
+    }
+
+    /// Writes to each node of the group that has no other write, pending or in this decision.
+    fn write_to_group(&mut self, group: &Group, action: &NodeAction) {
+        if group.state.pending.is_some() {
+            return;
+        }
+        for name in group.names() {
+            if self.has_all_writes() {
+                return;
+            }
+            let has_write = self.scheduled.writes.iter().any(|write| write.node == name);
+            if !has_write {
+                self.write(group.state, name, action.clone());
+            }
+        }
+    }
+
+    /// A node with a pending write keeps the room that was reserved for it, but gets this write
+    /// only from a later decision, when the watch has shown the pending one.
+    fn write(&mut self, node: &NodeState, name: &str, action: NodeAction) {
+        if node.pending.is_none() {
+            self.scheduled.writes.push(NodeWrite {
+                node: name.to_owned(),
+                action,
+            });
+        }
+    }
+
+    /// Whether the pool has as many writes as one decision may ask for.
+    fn has_all_writes(&self) -> bool {
+        self.scheduled.writes.len() >= self.max_writes
+    }
+}
+
+fn start_action(rollout: &Rollout) -> NodeAction {
+    NodeAction::Start {
+        target: rollout.target.clone(),
+        rollout: rollout.id,
+    }
+}

@@ -1,0 +1,32 @@
+//! What the earlier steps of a decision pass on to the status.
+
+use crate::input::Pool;
+use crate::pool::{Holds, PoolNodes};
+use crate::progress::Failure;
+use crate::record::Record;
+use crate::schedule::{Candidate, Scheduled, StartRules, StopReason};
+
+/// Everything that a decision has found out about one pool.
+pub(crate) struct Findings<'a> {
+    pub(crate) pool: &'a Pool<'a>,
+    /// The updated record.
+    pub(crate) record: &'a Record,
+    pub(crate) nodes: &'a PoolNodes<'a>,
+    pub(crate) candidates: &'a [Candidate<'a>],
+    pub(crate) holds: &'a Holds,
+    pub(crate) failure: Option<&'a Failure>,
+    pub(crate) stop_reason: Option<StopReason<'a>>,
+    /// `None` until a rollout to the target has begun.
+    pub(crate) rules: Option<&'a StartRules<'a>>,
+    pub(crate) scheduled: &'a Scheduled,
+    /// The pool's own `maxUnavailable`, without regard to the control plane's cap.
+    pub(crate) pool_budget: usize,
+}
+
+impl Findings<'_> {
+    /// Whether some managed node does not run the target yet.
+    pub(super) fn has_nodes_left(&self) -> bool {
+        let target = &self.record.target;
+        self.nodes.any(|group| !group.state.runs(target))
+    }
+}

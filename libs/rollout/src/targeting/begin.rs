@@ -1,0 +1,121 @@
+//! Begins a rollout when a pool has a new target.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::input::Pool;
+use crate::pool::PoolContext;
+use crate::record::{Cause, Phase, Record, RejectedBy, Rollout};
+use crate::time::round_up_to_second;
+
+/// Begins a rollout to a new target, once the pool has settled. Returns whether it began one.
+pub(crate) fn begin_rollout(context: &PoolContext, record: &mut Record) -> bool {
+    if !context.pool.settle.is_settled() || record.target.is_empty() {
+        return false;
+    }
+    if let Some(rollout) = &mut record.rollout
+        && rollout.target == record.target
+    {
+        // An administrator has undone the change that was being rolled back. The nodes go on to the
+        // same config, but now because somebody asked, so closed health gates no longer hold them.
+        if rollout.cause == Cause::Rollback && record.rollback.is_none() {
+            rollout.cause = Cause::Revert;
+            rollout.waived_gates = health_gate_names(context.pool);
+        }
+        return false;
+    }
+
+    let rollout = new_rollout(context, record);
+    note_fallback(context, record);
+    record.rollout = Some(rollout);
+    record.trim_history();
+    true
+}
+
+fn new_rollout(context: &PoolContext, record: &Record) -> Rollout {
+    let cause = if record.rollback.is_some() {
+        Cause::Rollback
+    } else if record.last_good() == Some(&record.target) {
+        Cause::Revert
+    } else {
+        Cause::Change
+    };
+    let waived_gates = if waives_health_gates(record, cause) {
+        health_gate_names(context.pool)
+    } else {
+        BTreeSet::new()
+    };
+    Rollout {
+        id: next_rollout_id(context),
+        target: record.target.clone(),
+        cause,
+        started: round_up_to_second(context.now),
+        phase: Phase::Rolling,
+        setbacks: BTreeMap::new(),
+        waived_gates,
+    }
+}
+
+/// Whether an administrator is taking nodes off a config that may itself have closed the gates.
+fn waives_health_gates(record: &Record, cause: Cause) -> bool {
+    match cause {
+        Cause::Revert => true,
+        Cause::Rollback => match record.rejection(&record.wanted) {
+            Some(rejection) => rejection.by == RejectedBy::Administrator,
+            None => false,
+        },
+        // A corrected config may replace a bad one on that config's canaries. The waiver ends when
+        // the rollout moves on to the other nodes.
+        Cause::Change => match &record.rollout {
+            Some(previous) => previous.phase.waits_for_canaries(),
+            None => false,
+        },
+    }
+}
+
+/// Remembers the previous target of a pool that has no good config yet.
+///
+/// A pool's first nodes may arrive together with its first change, already running the previous
+/// target. No rollout has completed that target, but a rollback must still be able to reach it.
+fn note_fallback(context: &PoolContext, record: &mut Record) {
+    let Some(previous) = &record.rollout else {
+        return;
+    };
+    if record.last_good().is_some() || record.is_rejected(&previous.target) {
+        return;
+    }
+
+    // An empty config is the best fallback, because a node that was never configured has it too.
+    let nodes = &context.nodes;
+    let has_started_nodes = nodes.any(|group| previous.has_started(group.state));
+    let has_empty_fallback = match &record.fallback {
+        Some(fallback) => context.configs.is_empty(fallback),
+        None => false,
+    };
+    if context.configs.is_empty(&previous.target) || (!has_started_nodes && !has_empty_fallback) {
+        record.fallback = Some(previous.target.clone());
+    }
+}
+
+/// A number that no earlier rollout of the pool has had. The record alone cannot tell, because
+/// nodes may carry the marks of an earlier installation.
+pub(super) fn next_rollout_id(context: &PoolContext) -> u64 {
+    let stored = &context.pool.loaded.record;
+    let mut highest = stored.serial;
+    if let Some(rollout) = &stored.rollout {
+        highest = highest.max(rollout.id);
+    }
+    for group in context.nodes.managed() {
+        highest = highest.max(group.state.mark.rollout);
+    }
+    highest.saturating_add(1)
+}
+
+pub(super) fn health_gate_names(pool: &Pool) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    if let Some(policy) = pool.valid_policy() {
+        for gate in policy.health_gates() {
+            names.insert(gate.name.to_owned());
+        }
+    }
+    names
+}

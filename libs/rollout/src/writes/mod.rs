@@ -1,0 +1,12 @@
+//! The merge patches that the controller sends to Nodes.
+//!
+//! A decision asks for each [`NodeAction`], because those need a view of the whole pool. The later
+//! steps of a drain concern one node only, so the controller finds each [`DrainStep`] by itself.
+
+mod action;
+mod annotations;
+mod drain;
+
+pub use self::action::{NodeAction, NodeWrite};
+pub use self::drain::DrainStep;
+pub(crate) use self::drain::{drain_started, is_waiting_for_controller};

@@ -1,0 +1,53 @@
+//! A RolloutPolicy, reduced to the choices that stories vary.
+
+use serde_json::{Value, json};
+
+pub(crate) const SOAK: i64 = 300;
+pub(crate) const DRAIN_TIMEOUT: i64 = 7200;
+pub(super) const NODE_TIMEOUT: i64 = 600;
+/// The first second of the year 2100.
+pub(crate) const FREEZE_END: i64 = 4_102_444_800;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct PolicySpec {
+    /// How many canaries soak for [`SOAK`].
+    pub(crate) canaries: usize,
+    /// Whether the policy has `onFailure: Rollback`.
+    pub(crate) rolls_back: bool,
+    pub(crate) has_health_gate: bool,
+    /// Whether a freeze is on until [`FREEZE_END`].
+    pub(crate) is_frozen: bool,
+    pub(crate) one_zone_at_a_time: bool,
+    /// Whether a drain fails after [`DRAIN_TIMEOUT`].
+    pub(crate) has_drain_timeout: bool,
+    pub(crate) is_invalid: bool,
+}
+
+impl PolicySpec {
+    pub(crate) fn to_json(self) -> Value {
+        let mut spec = json!({"nodeTimeout": format!("{NODE_TIMEOUT}s")});
+        if self.canaries > 0 {
+            spec["canary"] = json!({"nodes": self.canaries, "soak": format!("{SOAK}s")});
+        }
+        if self.rolls_back {
+            spec["onFailure"] = "Rollback".into();
+        }
+        if self.has_health_gate {
+            let selector = json!({"matchLabels": {"app": "app"}});
+            spec["gates"] = json!([{"name": "app", "pods": {"selector": selector}}]);
+        }
+        if self.is_frozen {
+            spec["freezes"] = json!([{"from": "2000-01-01", "until": "2099-12-31"}]);
+        }
+        if self.one_zone_at_a_time {
+            spec["order"] = json!({"oneZoneAtATime": true});
+        }
+        if self.has_drain_timeout {
+            spec["drain"] = json!({"timeout": format!("{DRAIN_TIMEOUT}s")});
+        }
+        if self.is_invalid {
+            spec["timeZone"] = "Nowhere".into();
+        }
+        spec
+    }
+}

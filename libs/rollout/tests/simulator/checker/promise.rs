@@ -1,0 +1,57 @@
+//! The promises that the rollout core makes.
+
+use std::fmt;
+
+/// The numbers are those of `docs/guarantees.md`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Promise {
+    /// Once all trouble has ended, the fleet comes to rest on the right config. This promise has no
+    /// number in the manual.
+    FleetComesToRest = 0,
+    /// We never disrupt more serving nodes than the budget allows.
+    BudgetBoundsHarm = 1,
+    /// Undoing a change reaches every node that the change has hurt.
+    UndoReachesEveryNode = 2,
+    /// Only evidence about a rollout can fail that rollout.
+    OnlyEvidenceFails = 3,
+    /// The last good config is the newest one that reached every node that could take it, and that
+    /// nobody rejected.
+    LastGoodIsProven = 4,
+    /// The target, the history and the rejections survive other writers.
+    RecordSurvives = 5,
+    /// Something that is missing, for a moment or for good, is not taken as a request.
+    AbsenceIsNotConsent = 6,
+    /// A fault in one pool holds up no other pool.
+    FaultStaysInItsPool = 7,
+    /// If nodes are left and none is moving, the pool says what it waits for.
+    EveryWaitHasAName = 8,
+}
+
+impl Promise {
+    pub(crate) fn broken(self, details: impl Into<String>) -> Violation {
+        Violation {
+            promise: self,
+            details: details.into(),
+        }
+    }
+}
+
+/// A promise that was broken, and how.
+#[derive(Debug)]
+pub(crate) struct Violation {
+    pub(crate) promise: Promise,
+    details: String,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let details = &self.details;
+        match self.promise {
+            Promise::FleetComesToRest => write!(f, "the fleet does not come to rest: {details}"),
+            // `cargo faults promise-mutants` looks for these words.
+            promise => write!(f, "promise {} is broken: {details}", promise as u8),
+        }
+    }
+}
+
+impl std::error::Error for Violation {}

@@ -1,0 +1,10 @@
+//! Stories that are written out, each with its one right outcome. The checker watches them as it
+//! watches any other story.
+
+mod canaries;
+mod drains;
+mod failures;
+mod order;
+mod record;
+mod rollbacks;
+mod scenario;

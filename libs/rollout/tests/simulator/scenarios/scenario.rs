@@ -1,0 +1,133 @@
+//! The vocabulary in which scenarios are written.
+
+use serde_json::Value;
+
+use crate::api::PoolName::Worker;
+use crate::api::{ConfigEffect, NodeObject, PolicySpec, annotation};
+use crate::simulation::Simulation;
+use crate::story::{Event, NodeChoice, NodeEvent, Setup};
+use crate::world::World;
+
+pub(super) const MINUTE: i64 = 60;
+pub(super) const HOUR: i64 = 60 * MINUTE;
+
+/// A rollout policy with one canary, which rolls back a failure.
+pub(super) const CANARY_AND_ROLLBACK: PolicySpec = PolicySpec {
+    canaries: 1,
+    ..ROLLBACK
+};
+
+/// A rollout policy without canaries, which rolls back a failure.
+pub(super) const ROLLBACK: PolicySpec = PolicySpec {
+    canaries: 0,
+    rolls_back: true,
+    has_health_gate: false,
+    is_frozen: false,
+    one_zone_at_a_time: false,
+    has_drain_timeout: false,
+    is_invalid: false,
+};
+
+/// A cluster that has only the pool `worker`.
+pub(super) struct Workers {
+    pub(super) nodes: usize,
+    pub(super) budget: usize,
+    pub(super) policy: Option<PolicySpec>,
+}
+
+/// A simulation that a test drives. Unless a method is given a pool, it is about `worker`.
+///
+/// Nodes and configs go by their numbers. The nodes begin on config 0, and each push adds the next
+/// config. Even nodes are in one zone and odd nodes in another, so their order is 0, 2, 4, 1, 3, 5.
+pub(super) struct Scenario {
+    pub(super) simulation: Simulation,
+}
+
+/// Acting.
+impl Scenario {
+    pub(super) fn new(workers: Workers) -> Self {
+        Self::with_setup(&Setup {
+            masters: 0,
+            workers: workers.nodes,
+            budget: workers.budget,
+            policy: workers.policy,
+        })
+    }
+
+    pub(super) fn with_setup(setup: &Setup) -> Self {
+        Self {
+            simulation: Simulation::new(setup).unwrap(),
+        }
+    }
+
+    #[track_caller]
+    pub(super) fn apply(&mut self, event: Event) -> &mut Self {
+        self.simulation.apply(&event).unwrap();
+        self
+    }
+
+    #[track_caller]
+    pub(super) fn push(&mut self, effect: ConfigEffect) -> &mut Self {
+        self.apply(Event::push(Worker, effect))
+    }
+
+    #[track_caller]
+    pub(super) fn on_node(&mut self, index: usize, event: NodeEvent) -> &mut Self {
+        self.apply(Event::Node(NodeChoice::Index(index), event))
+    }
+
+    #[track_caller]
+    pub(super) fn on_last_started_node(&mut self, event: NodeEvent) -> &mut Self {
+        self.apply(Event::Node(NodeChoice::LastStarted, event))
+    }
+
+    /// Lets this many seconds pass, and fails the test if a promise is broken meanwhile.
+    #[track_caller]
+    pub(super) fn wait(&mut self, seconds: i64) {
+        if let Err(violation) = self.world_mut().pass_time(seconds) {
+            panic!("{violation}\n{}", self.world().log);
+        }
+    }
+
+    pub(super) fn world_mut(&mut self) -> &mut World {
+        &mut self.simulation.world
+    }
+}
+
+/// Observing.
+impl Scenario {
+    pub(super) fn world(&self) -> &World {
+        &self.simulation.world
+    }
+
+    /// The nodes that have been sent to a config, in their order.
+    pub(super) fn nodes_sent_to(&self, config: usize) -> Vec<&str> {
+        let mut names = Vec::new();
+        for start in &self.world().starts {
+            if start.config == Worker.config(config) {
+                names.push(start.node.as_str());
+            }
+        }
+        names
+    }
+
+    /// Whether every node runs this config and is healthy.
+    pub(super) fn all_run(&self, config: usize) -> bool {
+        let config = Worker.config(config);
+        let mut nodes = self.world().api.members(Worker);
+        nodes.all(|node| node.runs(&config) && node.is_healthy())
+    }
+
+    pub(super) fn state(&self) -> &str {
+        self.world().statuses[&Worker].state
+    }
+
+    pub(super) fn record(&self) -> Value {
+        let pool = self.world().api.pool(Worker);
+        serde_json::from_str(&pool.annotations[annotation::RECORD]).unwrap()
+    }
+
+    pub(super) fn node(&self, number: usize) -> &NodeObject {
+        &self.world().api.nodes[&format!("node-{number}")]
+    }
+}

@@ -1,0 +1,97 @@
+//! The events that happen to nodes.
+
+use serde_json::json;
+
+use super::state::Simulation;
+use crate::api::{NO_CONFIG, NodeObject, PoolName, REMOVAL_TAINT, annotation};
+use crate::story::{NodeChoice, NodeEvent};
+
+impl Simulation {
+    /// Does nothing if there is no such node.
+    pub(super) fn apply_to_node(&mut self, choice: NodeChoice, event: NodeEvent) {
+        let Some(name) = self.choose_node(choice) else {
+            return;
+        };
+        let world = &mut self.world;
+        world.log_event(format!("{name}: {event:?}"));
+
+        let now = world.api.now;
+        let host = world.host_mut(&name);
+        match event {
+            NodeEvent::NotReadyFor(seconds) => host.not_ready_until = now + seconds,
+            NodeEvent::DiskPressureFor(seconds) => host.disk_pressure_until = now + seconds,
+            NodeEvent::BlockDrainFor(seconds) => host.drain_blocked_until = now + seconds,
+            NodeEvent::Die => host.is_dead = true,
+            NodeEvent::RetryByItself => host.failed_config = None,
+            NodeEvent::ScaleDownWithin(seconds) => {
+                host.is_dead = true;
+                host.deletion_time = Some(now + seconds);
+                world.edit_node(&name, taint_for_removal);
+            }
+            NodeEvent::Delete => world.delete_node(&name),
+            NodeEvent::Cordon => world.edit_node(&name, |node| node.cordoned = true),
+            NodeEvent::Uncordon => world.edit_node(&name, |node| node.cordoned = false),
+            NodeEvent::AddHoldLabel => world.edit_node(&name, |node| node.held = true),
+            NodeEvent::RemoveHoldLabel => world.edit_node(&name, |node| node.held = false),
+            NodeEvent::Relabel => world.edit_node(&name, relabel),
+            NodeEvent::Retry => world.edit_node(&name, request_retry_if_failed),
+        }
+    }
+
+    fn choose_node(&self, choice: NodeChoice) -> Option<String> {
+        let nodes = &self.world.api.nodes;
+        let node = match choice {
+            NodeChoice::Index(index) => nodes.values().nth(index.checked_rem(nodes.len())?)?,
+            NodeChoice::LastStarted => nodes.get(&self.world.starts.last()?.node)?,
+        };
+        Some(node.name.clone())
+    }
+
+    pub(super) fn make_all_not_ready(&mut self, pool: PoolName, seconds: i64) {
+        let world = &mut self.world;
+        world.log_event(format!("All nodes of {pool} are NotReady for {seconds}s"));
+        for node in world.api.members(pool) {
+            let host = world.hosts.get_mut(&node.name).unwrap();
+            host.not_ready_until = world.api.now + seconds;
+        }
+    }
+
+    pub(super) fn replace_not_ready_nodes(&mut self) {
+        let world = &mut self.world;
+        for name in world.api.node_names() {
+            let node = &world.api.nodes[&name];
+            if node.ready.is_good {
+                continue;
+            }
+            let role = node.role;
+            world.delete_node(&name);
+            let replacement = world.add_node(role, NO_CONFIG);
+            world.log_event(format!(
+                "{name} is not Ready, and is replaced by {replacement}"
+            ));
+        }
+    }
+
+    pub(super) fn join(&mut self, pool: PoolName) {
+        let name = self.world.add_node(pool, NO_CONFIG);
+        self.world.log_event(format!("{name} joins {pool}"));
+    }
+}
+
+fn taint_for_removal(node: &mut NodeObject) {
+    node.taints = vec![json!({"key": REMOVAL_TAINT, "effect": "NoSchedule"})];
+}
+
+fn relabel(node: &mut NodeObject) {
+    node.role = match node.role {
+        PoolName::Worker => PoolName::Infra,
+        PoolName::Infra => PoolName::Worker,
+        PoolName::Master => PoolName::Master,
+    };
+}
+
+fn request_retry_if_failed(node: &mut NodeObject) {
+    if node.has_failed() {
+        node.annotate(annotation::RETRY, "requested");
+    }
+}

@@ -1,0 +1,77 @@
+//! Runs a story from its first event to its end.
+
+use super::state::Simulation;
+use crate::checker::Violation;
+use crate::story::{Event, Step, Story};
+use crate::world::Log;
+
+/// How a story went.
+pub(crate) struct Outcome {
+    pub(crate) result: Result<(), Violation>,
+    pub(crate) log: Log,
+}
+
+/// Runs a story until it ends or breaks a promise.
+pub(crate) fn run_story(story: &Story) -> Outcome {
+    match Simulation::new(&story.setup) {
+        Ok(mut simulation) => Outcome {
+            result: simulation.run(story),
+            log: simulation.world.log,
+        },
+        Err(violation) => Outcome {
+            result: Err(violation),
+            log: Log::default(),
+        },
+    }
+}
+
+impl Simulation {
+    fn run(&mut self, story: &Story) -> Result<(), Violation> {
+        self.run_steps(&story.steps)?;
+        self.run_ending(story.ending)
+    }
+
+    pub(crate) fn run_steps(&mut self, steps: &[Step]) -> Result<(), Violation> {
+        for step in steps {
+            self.apply(&step.event)?;
+            self.world.pass_time(step.then_wait)?;
+        }
+        Ok(())
+    }
+
+    /// Makes one event happen. Only `Recreate` and `Restore` take any time.
+    pub(crate) fn apply(&mut self, event: &Event) -> Result<(), Violation> {
+        match *event {
+            Event::Push {
+                pool,
+                effect,
+                update,
+            } => self.push_unless_history_is_full(pool, effect, update),
+            Event::UndoPush(pool) => self.undo_push(pool),
+            Event::RollBack(pool) => self.roll_back_to_last_good(pool),
+            Event::Retry(pool) => self.retry(pool),
+            Event::Accept(pool) => self.accept(pool),
+            Event::Pause(pool) => self.pause(pool),
+            Event::Resume(pool) => self.resume(pool),
+            Event::SetBudget(pool, budget) => self.set_budget(pool, budget),
+            Event::SetPolicy(pool, policy) => self.set_policy_unless_invalid(pool, policy),
+            Event::InvalidatePolicy(pool) => self.invalidate_policy(pool),
+
+            Event::Node(choice, event) => self.apply_to_node(choice, event),
+            Event::AllNotReadyFor(pool, seconds) => self.make_all_not_ready(pool, seconds),
+            Event::ReplaceNotReadyNodes => self.replace_not_ready_nodes(),
+            Event::Join(pool) => self.join(pool),
+
+            Event::Recreate(kind, pool) => self.recreate(kind, pool)?,
+            Event::ReplacePool(pool) => self.replace_pool(pool),
+            Event::Export => self.export_pools(),
+            Event::ApplyExport => self.apply_export(),
+            Event::Restore(scope) => self.restore(scope)?,
+            Event::Reinstall => self.reinstall(),
+            Event::RestartController => self.restart_controller(),
+            Event::StaleNodesFor(seconds) => self.keep_nodes_stale(seconds),
+            Event::StalePoolsFor(seconds) => self.keep_pools_stale(seconds),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,9 @@
+//! Stories: a small cluster, and what happens to it.
+
+mod event;
+mod generate;
+mod script;
+mod shrink;
+
+pub(crate) use self::event::{Event, NodeChoice, NodeEvent, ObjectKind, RestoreScope};
+pub(crate) use self::script::{Setup, Step, Story, Undo};

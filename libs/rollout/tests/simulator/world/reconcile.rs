@@ -1,0 +1,194 @@
+//! The controller's loops: they call the core, and write its decisions to the API server.
+
+use mco_crds::parsed::NodeSummary;
+use mco_rollout::{Decision, DrainStep, NodeAction, NodeWrite, PoolAnnotations, Record};
+use serde_json::{Value, json};
+
+use super::state::{NodeStart, World};
+use crate::api::{PoolName, annotation, timestamp};
+use crate::checker::{CacheState, Disruption, Promise, ReportedStatus, Violation};
+
+/// A controller that needs more decisions than this in one second is in an endless loop.
+const MAX_DECISIONS_PER_SECOND: usize = 40;
+
+/// Whether the controller may decide differently at once, without any change in the cluster.
+#[derive(Clone, Copy, PartialEq)]
+enum Finality {
+    Final,
+    /// A new reading of the health gates has arrived since the decision was made.
+    Provisional,
+}
+
+impl World {
+    /// Like the real controller, this decides only if a cache has changed, a health gate has been
+    /// read, or the last decision has expired.
+    pub(super) fn run_controller(&mut self) -> Result<(), Violation> {
+        let mut is_due = match self.controller.decision_expires {
+            Some(expires) => expires <= self.api.now,
+            None => false,
+        };
+        for _ in 0..MAX_DECISIONS_PER_SECOND {
+            is_due |= self.controller.sync_caches(&self.api);
+            self.answer_drain_requests();
+            is_due |= self.controller.sync_caches(&self.api);
+            if !is_due {
+                return Ok(());
+            }
+
+            let decision = self.controller.decide(&self.api);
+            let has_new_reading = self.controller.read_health_gates(&decision, &self.api);
+            let finality = if has_new_reading {
+                Finality::Provisional
+            } else {
+                Finality::Final
+            };
+            self.carry_out(&decision, finality)?;
+            is_due = has_new_reading;
+        }
+        Err(Promise::FleetComesToRest.broken("the controller goes on writing"))
+    }
+
+    fn carry_out(&mut self, decision: &Decision, finality: Finality) -> Result<(), Violation> {
+        let caches = if self.controller.is_behind(&self.api) {
+            CacheState::Stale
+        } else {
+            CacheState::Current
+        };
+
+        self.statuses.clear();
+        for name in PoolName::ALL {
+            let Some(pool_decision) = decision.pools.get(name.as_str()) else {
+                continue;
+            };
+            self.store_record(name, &pool_decision.record, caches)?;
+
+            let status = ReportedStatus {
+                state: pool_decision.status.state.as_str(),
+                is_waiting: pool_decision.status.state.is_waiting(),
+                message: pool_decision.status.message.clone(),
+            };
+            if finality == Finality::Final {
+                self.checker.check_status(name, &status, &self.api)?;
+            }
+            self.statuses.insert(name, status);
+
+            for write in &pool_decision.writes {
+                self.write_to_node(write, caches)?;
+            }
+        }
+        for write in &decision.poolless_writes {
+            self.write_to_node(write, caches)?;
+        }
+        Ok(())
+    }
+
+    /// Writes a record to its pool, and then to the pool's ConfigMap.
+    fn store_record(
+        &mut self,
+        name: PoolName,
+        record: &Record,
+        caches: CacheState,
+    ) -> Result<(), Violation> {
+        let cached = &self.controller.pools[&name];
+        let cached_pool = cached.objects.pool.as_ref().unwrap();
+        let is_conflict = match &self.api.pools[&name].pool {
+            Some(pool) => pool.resource_version != cached_pool.resource_version,
+            None => true,
+        };
+        if is_conflict {
+            return Ok(());
+        }
+
+        let annotations = PoolAnnotations::of(record);
+        let has_new_target = cached_pool.target != record.target;
+        if annotations == cached.annotations && !has_new_target {
+            let backup = &mut self.objects_mut(name).backup;
+            if backup.is_none() {
+                *backup = Some(record.to_json());
+            }
+            return Ok(());
+        }
+
+        if has_new_target {
+            self.log_reaction(format!("the target of {name} is {}", record.target));
+        }
+        let patch = json!({"metadata": {"annotations": annotations.to_patch()}});
+        self.edit_pool(name, |pool| {
+            annotation::merge(&mut pool.annotations, &patch);
+            pool.target = record.target.clone();
+        });
+        self.objects_mut(name).backup = Some(record.to_json());
+        self.has_changed = true;
+        self.checker.on_record_stored(name, &self.api, caches)
+    }
+
+    fn write_to_node(&mut self, write: &NodeWrite, caches: CacheState) -> Result<(), Violation> {
+        let name = &write.node;
+        let fleet = &mut self.controller.fleet;
+        let cached = fleet.node(name).unwrap();
+        let version = cached.resource_version.clone();
+        let patch = write.action.patch(cached, timestamp(self.api.now));
+        fleet.set_pending(name, &version, Some(write.action.as_pending()));
+
+        // The API server refuses a patch that names an outdated resource version.
+        if !self.api.has_node_version(name, &version) {
+            return Ok(());
+        }
+        self.note_disruption(write, caches)?;
+        self.patch_node(name, &patch);
+        Ok(())
+    }
+
+    /// Logs a write that starts or cordons a node, and has the checker verify it.
+    fn note_disruption(&mut self, write: &NodeWrite, caches: CacheState) -> Result<(), Violation> {
+        let name = &write.node;
+        let disruption = match &write.action {
+            NodeAction::Start { target, .. } => {
+                self.log_reaction(format!("the controller sends {name} to {target}"));
+                self.starts.push(NodeStart {
+                    node: name.clone(),
+                    config: target.clone(),
+                    time: self.api.now,
+                });
+                Disruption::Start { config: target }
+            }
+            NodeAction::AdmitDrain => {
+                self.log_reaction(format!("the controller cordons {name}"));
+                Disruption::Drain
+            }
+            _ => return Ok(()),
+        };
+        self.checker
+            .on_disruption(name, disruption, &self.api, caches)
+    }
+
+    /// Takes the next step in the drain handshake of every node.
+    fn answer_drain_requests(&mut self) {
+        let handshakes = self.controller.fleet.nodes_with_handshake();
+        let cached_nodes: Vec<NodeSummary> = handshakes.cloned().collect();
+        for cached in &cached_nodes {
+            let name = cached.name();
+            if let Some(step) = self.next_drain_step(cached)
+                && self.api.has_node_version(name, &cached.resource_version)
+                && let Some(patch) = step.patch(cached, timestamp(self.api.now))
+            {
+                self.patch_node(name, &patch);
+            }
+        }
+    }
+
+    /// The simulator has no pods, so the evictions end at once unless the story blocks the drain.
+    fn next_drain_step(&self, cached: &NodeSummary) -> Option<DrainStep> {
+        let step = DrainStep::next(cached, &self.controller.fleet)?;
+        let is_blocked = self.hosts[cached.name()].drain_blocked_until > self.api.now;
+        match step {
+            DrainStep::Evict { .. } if is_blocked => None,
+            DrainStep::Evict { .. } => Some(DrainStep::ReportDrained),
+            _ => Some(step),
+        }
+    }
+
+    fn patch_node(&mut self, name: &str, patch: &Value) {
+        self.edit_node(name, |node| node.apply_patch(patch));
+    }
+}
