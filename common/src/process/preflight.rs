@@ -35,7 +35,7 @@ pub(super) async fn check(
     required.retain(|access| !access.is_optional || !unserved.contains(&access.resource_name()));
 
     check_permissions(cluster, &required).await?;
-    // This check comes before the advice to install our CRDs, which would overwrite upstream's.
+    // Upstream is ruled out first, because the advice to install our CRDs is wrong where it runs.
     check_upstream_is_not_running(cluster).await?;
     check_crds(&required, &unserved)
 }
