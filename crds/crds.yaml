@@ -28,20 +28,20 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Files, units, keys and kernel settings for nodes. A pool merges all the
-          MachineConfigs that it selects, usually by the label
-          machineconfiguration.openshift.io/role, into one rendered MachineConfig.
+          Files, systemd units, SSH keys and kernel settings for nodes. A pool merges all
+          the MachineConfigs that it selects into one rendered MachineConfig. Pools
+          usually select by the label machineconfiguration.openshift.io/role.
         properties:
           spec:
             description: What to put on the nodes.
             properties:
               baseOSExtensionsContainerImage:
-                description: The image that extensions are installed from, in place of the cluster's.
+                description: The image to install extensions from, instead of the cluster's own.
                 type: string
               config:
                 description: >-
-                  An Ignition document with the files, directories, links, systemd units and
-                  users. Where two MachineConfigs set the same thing, the later one in merge order wins.
+                  An Ignition config with the files, directories, links, systemd units and users.
+                  If two MachineConfigs set the same thing, the later one in merge order wins.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               extensions:
@@ -51,22 +51,24 @@ spec:
                 type: array
               fips:
                 description: >-
-                  Whether the nodes run in FIPS mode. True in any MachineConfig wins, and it
-                  cannot change on a running node.
+                  Whether the nodes run in FIPS mode. They do if any MachineConfig says true. The
+                  mode cannot change on a running node.
                 type: boolean
               kernelArguments:
                 description: >-
-                  Arguments for the kernel's command line. Those of all MachineConfigs are joined
-                  in order, repeats included.
+                  Arguments for the kernel's command line. The arguments of all MachineConfigs
+                  are joined in merge order, and repeated arguments are kept.
                 items:
                   type: string
                 nullable: true
                 type: array
               kernelType:
-                description: "Which kernel to boot: default, realtime or 64k-pages. The last one that is not default wins."
+                description: "The kernel to boot: default, realtime or 64k-pages. The last MachineConfig that asks for a kernel other than default wins."
                 type: string
               osImageURL:
-                description: The OS image to boot, in place of the cluster's. The last one that is set wins.
+                description: >-
+                  The OS image to boot instead of the cluster's own. The last MachineConfig that
+                  sets it wins.
                 type: string
             type: object
         title: MachineConfig
@@ -124,10 +126,14 @@ spec:
           a few at a time.
         properties:
           spec:
-            description: Which nodes and MachineConfigs belong to the pool, and how fast it rolls.
+            description: >-
+              Which nodes and MachineConfigs belong to the pool, and how many nodes may
+              update at once.
             properties:
               configuration:
-                description: "The target: the rendered MachineConfig that the nodes are to run. The controller writes it."
+                description: >-
+                  The pool's target, which is the rendered MachineConfig that its nodes are to
+                  run. The controller writes this field.
                 properties:
                   name:
                     description: The name of the rendered MachineConfig.
@@ -135,16 +141,16 @@ spec:
                   source:
                     description: The MachineConfigs that were merged, in merge order.
                     items:
-                      description: Names one MachineConfig.
+                      description: Refers to one MachineConfig.
                       properties:
                         apiVersion:
-                          description: Always machineconfiguration.openshift.io/v1.
+                          description: This is always machineconfiguration.openshift.io/v1.
                           type: string
                         kind:
-                          description: Always MachineConfig.
+                          description: This is always MachineConfig.
                           type: string
                         name:
-                          description: Its name.
+                          description: The name of the MachineConfig.
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -153,23 +159,25 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               machineConfigSelector:
                 description: >-
-                  Picks the MachineConfigs to merge. A custom pool usually selects the role
-                  worker and its own.
+                  Selects the MachineConfigs to merge. A custom pool usually selects the role
+                  worker as well as its own role.
                 nullable: true
                 properties:
                   matchExpressions:
-                    description: Further tests on labels.
+                    description: Further requirements on the object's labels.
                     items:
-                      description: A test on one label.
+                      description: A requirement on one label.
                       properties:
                         key:
-                          description: The label to test.
+                          description: The key of the label.
                           type: string
                         operator:
-                          description: In, NotIn, Exists or DoesNotExist.
+                          description: "How the label is tested: In, NotIn, Exists or DoesNotExist."
                           type: string
                         values:
-                          description: One or more values for In and NotIn; none for Exists and DoesNotExist.
+                          description: >-
+                            The values to compare with. In and NotIn need at least one. Exists and
+                            DoesNotExist take none.
                           items:
                             type: string
                           type: array
@@ -181,33 +189,38 @@ spec:
                   matchLabels:
                     additionalProperties:
                       type: string
-                    description: Labels that must be there with exactly these values.
+                    description: Labels that the object must have, with exactly these values.
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
               maxUnavailable:
-                description: "How many nodes may be out of service at once, for any reason: a number, or a percentage such as \"10%\" that rounds down. The default and the minimum are 1. The control plane is also held to a minority of its nodes."
+                description: >-
+                  How many nodes may be unavailable at once, for any reason. Write a number, or a
+                  percentage such as "10%", which rounds down. The default and the minimum are 1.
+                  The control plane is also limited to a minority of its nodes.
                 nullable: true
                 x-kubernetes-int-or-string: true
               nodeSelector:
                 description: >-
-                  Picks the nodes. A node that several pools pick goes to master first, then to a
-                  custom pool, then to worker.
+                  Selects the nodes of the pool. If several pools select a node, master wins over
+                  a custom pool, and a custom pool wins over worker.
                 nullable: true
                 properties:
                   matchExpressions:
-                    description: Further tests on labels.
+                    description: Further requirements on the object's labels.
                     items:
-                      description: A test on one label.
+                      description: A requirement on one label.
                       properties:
                         key:
-                          description: The label to test.
+                          description: The key of the label.
                           type: string
                         operator:
-                          description: In, NotIn, Exists or DoesNotExist.
+                          description: "How the label is tested: In, NotIn, Exists or DoesNotExist."
                           type: string
                         values:
-                          description: One or more values for In and NotIn; none for Exists and DoesNotExist.
+                          description: >-
+                            The values to compare with. In and NotIn need at least one. Exists and
+                            DoesNotExist take none.
                           items:
                             type: string
                           type: array
@@ -219,53 +232,59 @@ spec:
                   matchLabels:
                     additionalProperties:
                       type: string
-                    description: Labels that must be there with exactly these values.
+                    description: Labels that the object must have, with exactly these values.
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
               osImageStream:
-                description: Accepted so that OpenShift's manifests apply. It has no effect.
+                description: >-
+                  This field has no effect. It is accepted so that manifests written for
+                  OpenShift can be applied.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               paused:
                 description: >-
-                  While true, no further node starts an update. Rendering goes on, and updates
-                  under way finish.
+                  While this is true, no further node starts an update. The pool is still
+                  rendered, and updates that are under way finish.
                 type: boolean
               pinnedImageSets:
-                description: Accepted so that OpenShift's manifests apply. It has no effect.
+                description: >-
+                  This field has no effect. It is accepted so that manifests written for
+                  OpenShift can be applied.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
             type: object
           status:
-            description: How far the pool's nodes are from its target.
+            description: >-
+              How many of the pool's nodes have reached its target, and what holds the others
+              back.
             nullable: true
             properties:
               conditions:
                 description: >-
-                  Updated, Updating and Degraded, and one for each thing that can hold a rollout
-                  back.
+                  The conditions Updated, Updating and Degraded, and one condition for each thing
+                  that can hold back a rollout.
                 items:
-                  description: One fact about the object.
+                  description: One aspect of the object's current state.
                   properties:
                     lastTransitionTime:
-                      description: When the status last changed. A new reason or message does not move it.
+                      description: When the status last changed. A new reason or message does not change this time.
                       format: date-time
                       nullable: true
                       type: string
                     message:
-                      description: The cause, for people.
+                      description: The cause of the status, as text for people to read.
                       type: string
                     reason:
-                      description: The cause, for programs.
+                      description: The cause of the status, as one word for programs to read.
                       type: string
                     status:
                       description: True, False or Unknown.
                       type: string
                     type:
-                      description: Which fact this is.
+                      description: Which aspect this condition describes.
                       type: string
                   type: object
                 type: array
@@ -278,16 +297,16 @@ spec:
                   source:
                     description: The MachineConfigs that were merged, in merge order.
                     items:
-                      description: Names one MachineConfig.
+                      description: Refers to one MachineConfig.
                       properties:
                         apiVersion:
-                          description: Always machineconfiguration.openshift.io/v1.
+                          description: This is always machineconfiguration.openshift.io/v1.
                           type: string
                         kind:
-                          description: Always MachineConfig.
+                          description: This is always MachineConfig.
                           type: string
                         name:
-                          description: Its name.
+                          description: The name of the MachineConfig.
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -295,11 +314,13 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               degradedMachineCount:
-                description: Nodes that report a failure, or that two custom pools claim.
+                description: The number of nodes that report a failure, or that two custom pools select.
                 format: int32
                 type: integer
               machineCount:
-                description: The pool's nodes, without those that no daemon has claimed.
+                description: >-
+                  The number of nodes in the pool. Nodes that no daemon has claimed are not
+                  counted.
                 format: int32
                 type: integer
               observedGeneration:
@@ -307,15 +328,15 @@ spec:
                 format: int64
                 type: integer
               readyMachineCount:
-                description: Nodes that run the target and are Ready and schedulable.
+                description: The number of nodes that run the target, and are also Ready and schedulable.
                 format: int32
                 type: integer
               unavailableMachineCount:
-                description: Nodes that are updating, cordoned or unhealthy.
+                description: The number of nodes that are updating, cordoned or unhealthy.
                 format: int32
                 type: integer
               updatedMachineCount:
-                description: Nodes that run the target.
+                description: The number of nodes that run the target.
                 format: int32
                 type: integer
             type: object
@@ -343,8 +364,9 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          What the operator tells the controller. The operator stamps it with its own
-          version and undoes edits; a controller of any other version renders nothing from it.
+          The settings that the operator passes to the controller. The operator marks
+          this object with its own version and reverts edits to it. A controller of any other
+          version does not render from it.
         properties:
           spec:
             description: >-
@@ -353,8 +375,8 @@ spec:
             properties:
               baseOSContainerImage:
                 description: >-
-                  The OS image for nodes whose MachineConfigs name none. Empty leaves the OS
-                  alone.
+                  The OS image for nodes whose MachineConfigs name none. If it is empty, the OS
+                  of those nodes is left alone.
                 type: string
               baseOSExtensionsContainerImage:
                 description: The image that extensions are installed from.
@@ -362,37 +384,39 @@ spec:
               images:
                 additionalProperties:
                   type: string
-                description: Container images by purpose. machineConfigOperator is the operator's own.
+                description: >-
+                  Container images, keyed by their purpose. The key machineConfigOperator holds
+                  the operator's own image.
                 type: object
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
-            description: What the controller made of the ControllerConfig.
+            description: The result of the controller's work on this ControllerConfig.
             nullable: true
             properties:
               conditions:
                 description: >-
-                  TemplateControllerRunning, TemplateControllerCompleted and
-                  TemplateControllerFailing, about the base configs.
+                  The conditions TemplateControllerRunning, TemplateControllerCompleted and
+                  TemplateControllerFailing, which report on the generation of the base MachineConfigs.
                 items:
-                  description: One fact about the object.
+                  description: One aspect of the object's current state.
                   properties:
                     lastTransitionTime:
-                      description: When the status last changed. A new reason or message does not move it.
+                      description: When the status last changed. A new reason or message does not change this time.
                       format: date-time
                       nullable: true
                       type: string
                     message:
-                      description: The cause, for people.
+                      description: The cause of the status, as text for people to read.
                       type: string
                     reason:
-                      description: The cause, for programs.
+                      description: The cause of the status, as one word for programs to read.
                       type: string
                     status:
                       description: True, False or Unknown.
                       type: string
                     type:
-                      description: Which fact this is.
+                      description: Which aspect this condition describes.
                       type: string
                   type: object
                 type: array
@@ -442,62 +466,67 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
-        description: "One component's report: whether it works, which version it has finished rolling out, and whether it is safe to upgrade. Ours is named machine-config."
+        description: >-
+          A component's report on whether it works, which version it has finished rolling
+          out, and whether it is safe to upgrade. The report of mco-rs is named
+          machine-config.
         properties:
           spec:
-            description: "Empty: a ClusterOperator only reports."
+            description: The spec is empty, because a ClusterOperator only reports a status.
             type: object
           status:
-            description: The report.
+            description: The component's health and versions.
             nullable: true
             properties:
               conditions:
                 description: >-
-                  Available, Progressing, Degraded and Upgradeable, and any of the component's
-                  own.
+                  The conditions Available, Progressing, Degraded and Upgradeable, and any that
+                  the component adds.
                 items:
-                  description: One fact about the object.
+                  description: One aspect of the object's current state.
                   properties:
                     lastTransitionTime:
-                      description: When the status last changed. A new reason or message does not move it.
+                      description: When the status last changed. A new reason or message does not change this time.
                       format: date-time
                       nullable: true
                       type: string
                     message:
-                      description: The cause, for people.
+                      description: The cause of the status, as text for people to read.
                       type: string
                     reason:
-                      description: The cause, for programs.
+                      description: The cause of the status, as one word for programs to read.
                       type: string
                     status:
                       description: True, False or Unknown.
                       type: string
                     type:
-                      description: Which fact this is.
+                      description: Which aspect this condition describes.
                       type: string
                   type: object
                 type: array
               extension:
-                description: Details in the component's own format. Ours has a line for each pool.
+                description: >-
+                  Further details, in a format that the component chooses. mco-rs gives one line
+                  for each pool.
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               relatedObjects:
-                description: The objects to look at, or to collect, when the component misbehaves.
+                description: The objects to inspect or collect when the component misbehaves.
                 items:
-                  description: One object, or all objects of a resource.
+                  description: Refers to one object, or to all the objects of a resource.
                   properties:
                     group:
-                      description: The API group; empty for the core group.
+                      description: The API group of the resource. It is empty for the core group.
                       type: string
                     name:
-                      description: The object's name; empty for all of them.
+                      description: The name of the object. An empty name refers to all the objects of the resource.
                       type: string
                     namespace:
-                      description: The namespace, for a namespaced resource.
+                      description: The namespace, if the resource is namespaced.
                       type: string
                     resource:
-                      description: The resource's plural name.
+                      description: The plural name of the resource.
                       type: string
                   required:
                   - group
@@ -506,15 +535,19 @@ spec:
                   type: object
                 type: array
               versions:
-                description: What has been rolled out in full. During an upgrade these keep their old values.
+                description: >-
+                  The versions that have been rolled out in full. They keep their old values
+                  until an upgrade has finished.
                 items:
                   description: The version of one part of the component.
                   properties:
                     name:
-                      description: "The part: operator for the component as a whole, operator-image for its image."
+                      description: >-
+                        The name of the part. The name operator stands for the whole component, and
+                        operator-image for its image.
                       type: string
                     version:
-                      description: The version, or the image's pull spec.
+                      description: The version of the part, or the pull spec if the part is an image.
                       type: string
                   required:
                   - name
@@ -545,62 +578,64 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Cluster-wide settings for how changes reach nodes. Only the one named cluster
-          is read.
+          Cluster-wide settings for how changes are applied to nodes. Only the
+          MachineConfiguration named cluster is used.
         properties:
           spec:
             description: >-
-              The settings. Those of OpenShift that are not listed here are kept, and have no
-              effect.
+              The cluster-wide settings. OpenShift's other settings may be present. They are
+              kept, but have no effect.
             properties:
               irreconcilableValidationOverrides:
-                description: Sections that may change although running nodes will not apply the change.
+                description: >-
+                  Sections of a MachineConfig that are allowed to change, although running nodes
+                  will not apply the change.
                 properties:
                   storage:
-                    description: Any of Disks, FileSystems and Raid.
+                    description: "The sections of Ignition's storage that may change: any of Disks, FileSystems and Raid."
                     items:
                       type: string
                     type: array
                 type: object
               nodeDisruptionPolicy:
                 description: >-
-                  What a node does after a change, in place of the drain and reboot that anything
-                  unlisted costs.
+                  What a node does after a change to certain files, units or SSH keys. A change
+                  that no rule covers drains and reboots the node.
                 properties:
                   files:
                     description: >-
-                      Rules for paths. The rule with the longest path that is the changed one, or a
-                      directory above it, applies.
+                      Rules for paths. A rule covers its path and everything below it. If several
+                      rules cover a changed path, the rule with the longest path applies.
                     items:
-                      description: What follows a change at or below a path.
+                      description: What a node does after a change at or below a path.
                       properties:
                         actions:
-                          description: What to do, in order.
+                          description: The actions to take, in order.
                           items:
-                            description: One thing to do.
+                            description: One action that a node takes after a change.
                             properties:
                               reload:
-                                description: "For Reload: which service."
+                                description: The service to reload, if the type is Reload.
                                 nullable: true
                                 properties:
                                   serviceName:
-                                    description: Its full name, such as crio.service.
+                                    description: The full name of the unit, such as crio.service.
                                     type: string
                                 required:
                                 - serviceName
                                 type: object
                               restart:
-                                description: "For Restart: which service."
+                                description: The service to restart, if the type is Restart.
                                 nullable: true
                                 properties:
                                   serviceName:
-                                    description: Its full name, such as crio.service.
+                                    description: The full name of the unit, such as crio.service.
                                     type: string
                                 required:
                                 - serviceName
                                 type: object
                               type:
-                                description: Reboot, Drain, Reload, Restart, DaemonReload or None.
+                                description: "The action: Reboot, Drain, Reload, Restart, DaemonReload or None."
                                 enum:
                                 - Reboot
                                 - Drain
@@ -625,32 +660,32 @@ spec:
                     description: The rule for SSH keys and password hashes.
                     properties:
                       actions:
-                        description: What to do, in order. With none listed, nothing is done.
+                        description: The actions to take, in order. If the list is empty, no action is taken.
                         items:
-                          description: One thing to do.
+                          description: One action that a node takes after a change.
                           properties:
                             reload:
-                              description: "For Reload: which service."
+                              description: The service to reload, if the type is Reload.
                               nullable: true
                               properties:
                                 serviceName:
-                                  description: Its full name, such as crio.service.
+                                  description: The full name of the unit, such as crio.service.
                                   type: string
                               required:
                               - serviceName
                               type: object
                             restart:
-                              description: "For Restart: which service."
+                              description: The service to restart, if the type is Restart.
                               nullable: true
                               properties:
                                 serviceName:
-                                  description: Its full name, such as crio.service.
+                                  description: The full name of the unit, such as crio.service.
                                   type: string
                               required:
                               - serviceName
                               type: object
                             type:
-                              description: Reboot, Drain, Reload, Restart, DaemonReload or None.
+                              description: "The action: Reboot, Drain, Reload, Restart, DaemonReload or None."
                               enum:
                               - Reboot
                               - Drain
@@ -665,37 +700,39 @@ spec:
                         type: array
                     type: object
                   units:
-                    description: Rules for units, by exact name. A unit's rule covers its drop-ins.
+                    description: >-
+                      Rules for systemd units, by their exact names. The rule for a unit also covers
+                      its drop-ins.
                     items:
-                      description: What follows a change to a unit.
+                      description: What a node does after a change to a systemd unit.
                       properties:
                         actions:
-                          description: What to do, in order.
+                          description: The actions to take, in order.
                           items:
-                            description: One thing to do.
+                            description: One action that a node takes after a change.
                             properties:
                               reload:
-                                description: "For Reload: which service."
+                                description: The service to reload, if the type is Reload.
                                 nullable: true
                                 properties:
                                   serviceName:
-                                    description: Its full name, such as crio.service.
+                                    description: The full name of the unit, such as crio.service.
                                     type: string
                                 required:
                                 - serviceName
                                 type: object
                               restart:
-                                description: "For Restart: which service."
+                                description: The service to restart, if the type is Restart.
                                 nullable: true
                                 properties:
                                   serviceName:
-                                    description: Its full name, such as crio.service.
+                                    description: The full name of the unit, such as crio.service.
                                     type: string
                                 required:
                                 - serviceName
                                 type: object
                               type:
-                                description: Reboot, Drain, Reload, Restart, DaemonReload or None.
+                                description: "The action: Reboot, Drain, Reload, Restart, DaemonReload or None."
                                 enum:
                                 - Reboot
                                 - Drain
@@ -709,7 +746,7 @@ spec:
                             type: object
                           type: array
                         name:
-                          description: The unit's full name, such as chronyd.service.
+                          description: The full name of the unit, such as chronyd.service.
                           type: string
                       required:
                       - actions
@@ -720,7 +757,7 @@ spec:
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
-            description: Nothing is reported here.
+            description: mco-rs reports nothing in this status.
             nullable: true
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -803,71 +840,76 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          How far one node has come with its update. The node's daemon writes it, and
-          nothing acts on it.
+          The progress of one node's update. The node's daemon writes this object for
+          information, and nothing acts on it.
         properties:
           spec:
-            description: Which node this is, and where it is going.
+            description: The node that this object reports on, and the config that the node is to run.
             properties:
               configVersion:
-                description: The config that the node is aimed at.
+                description: The config that the node is to run.
                 properties:
                   desired:
-                    description: A rendered MachineConfig, or none for the empty config.
+                    description: The name of a rendered MachineConfig. The name none stands for the empty config.
                     type: string
                 type: object
               node:
-                description: The Node, which has the same name as this object.
+                description: The Node that this object reports on. The two have the same name.
                 properties:
                   name:
-                    description: Its name.
+                    description: The name of the object.
                     type: string
                 type: object
               pool:
-                description: The pool of the desired config, or not-yet-set.
+                description: >-
+                  The pool that the desired config belongs to. While there is no such pool, the
+                  name holds the placeholder not-yet-set.
                 properties:
                   name:
-                    description: Its name.
+                    description: The name of the object.
                     type: string
                 type: object
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
-            description: What the daemon has done.
+            description: How far the daemon has come with the node's update.
             nullable: true
             properties:
               conditions:
-                description: "One for each step of an update: Unknown while it runs, then True. Updated resets them all to False."
+                description: >-
+                  One condition for each step of an update. A condition is Unknown while its step
+                  runs, and True afterwards. When Updated becomes True, the conditions of the
+                  steps go back to False.
                 items:
-                  description: One fact about the object.
+                  description: One aspect of the object's current state.
                   properties:
                     lastTransitionTime:
-                      description: When the status last changed. A new reason or message does not move it.
+                      description: When the status last changed. A new reason or message does not change this time.
                       format: date-time
                       nullable: true
                       type: string
                     message:
-                      description: The cause, for people.
+                      description: The cause of the status, as text for people to read.
                       type: string
                     reason:
-                      description: The cause, for programs.
+                      description: The cause of the status, as one word for programs to read.
                       type: string
                     status:
                       description: True, False or Unknown.
                       type: string
                     type:
-                      description: Which fact this is.
+                      description: Which aspect this condition describes.
                       type: string
                   type: object
                 type: array
               configVersion:
-                description: Where the node is, and where it is going.
+                description: The node's current and desired configs.
                 properties:
                   current:
-                    description: The one that the host has.
+                    description: The rendered config that the host has.
                     type: string
                   desired:
-                    description: The one that it is aimed at.
+                    description: The rendered config that the host is to run.
                     type: string
                 type: object
               observedGeneration:
@@ -899,44 +941,48 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Settings for the kubelets of some pools. Each object becomes one drop-in in the
-          kubelet's config directory. Where two set the same field, the one whose name
-          sorts last wins.
+          Settings for the kubelets of the selected pools. Each KubeletConfig becomes one
+          drop-in file in the kubelet's config directory. If two set the same field, the
+          one whose name sorts last wins.
         properties:
           spec:
-            description: The settings, and the pools that get them.
+            description: The kubelet settings, and the pools that get them.
             properties:
               autoSizingReserved:
                 description: >-
-                  Asks the host to work out systemReserved. Only a host that reads
-                  /etc/node-sizing-enabled.env does.
+                  If true, the host is asked to calculate systemReserved itself. This works only
+                  on a host that reads /etc/node-sizing-enabled.env.
                 nullable: true
                 type: boolean
               kubeletConfig:
-                description: Fields of the kubelet's KubeletConfiguration, version v1beta1, such as maxPods.
+                description: >-
+                  Fields of the kubelet's own KubeletConfiguration, version v1beta1, such as
+                  maxPods.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               logLevel:
-                description: How much the kubelet logs, from 0 to 10.
+                description: The verbosity of the kubelet's log, from 0 to 10.
                 format: int32
                 nullable: true
                 type: integer
               machineConfigPoolSelector:
-                description: Picks pools by their own labels. It must pick at least one.
+                description: Selects MachineConfigPools by their labels. It must select at least one.
                 properties:
                   matchExpressions:
-                    description: Further tests on labels.
+                    description: Further requirements on the object's labels.
                     items:
-                      description: A test on one label.
+                      description: A requirement on one label.
                       properties:
                         key:
-                          description: The label to test.
+                          description: The key of the label.
                           type: string
                         operator:
-                          description: In, NotIn, Exists or DoesNotExist.
+                          description: "How the label is tested: In, NotIn, Exists or DoesNotExist."
                           type: string
                         values:
-                          description: One or more values for In and NotIn; none for Exists and DoesNotExist.
+                          description: >-
+                            The values to compare with. In and NotIn need at least one. Exists and
+                            DoesNotExist take none.
                           items:
                             type: string
                           type: array
@@ -948,7 +994,7 @@ spec:
                   matchLabels:
                     additionalProperties:
                       type: string
-                    description: Labels that must be there with exactly these values.
+                    description: Labels that the object must have, with exactly these values.
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
@@ -957,54 +1003,52 @@ spec:
                 nullable: true
                 properties:
                   custom:
-                    description: "For Custom: the versions and ciphers."
+                    description: The versions and ciphers to use if the type is Custom.
                     nullable: true
                     properties:
                       ciphers:
-                        description: Ciphers by their OpenSSL names, such as ECDHE-RSA-AES128-GCM-SHA256.
+                        description: The ciphers by their OpenSSL names, such as ECDHE-RSA-AES128-GCM-SHA256.
                         items:
                           type: string
                         type: array
                       minTLSVersion:
-                        description: From VersionTLS10 to VersionTLS13.
+                        description: The oldest TLS version to accept, from VersionTLS10 to VersionTLS13.
                         type: string
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   type:
-                    description: >-
-                      Old (TLS 1.0 and up), Intermediate (1.2 and up, the default), Modern (1.3) or
-                      Custom.
+                    description: "The profile: Old (TLS 1.0 and later), Intermediate (TLS 1.2 and later), Modern (TLS 1.3) or Custom. The default is Intermediate."
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
             type: object
           status:
-            description: What the controller made of the object.
+            description: Whether the controller could generate MachineConfigs from this object.
             nullable: true
             properties:
               conditions:
                 description: >-
-                  The latest outcomes, oldest first. The last is Success or Failure, and is the
-                  one that counts.
+                  The most recent results, oldest first. The last entry is the current result,
+                  and its type is Success or Failure.
                 items:
-                  description: One fact about the object.
+                  description: One aspect of the object's current state.
                   properties:
                     lastTransitionTime:
-                      description: When the status last changed. A new reason or message does not move it.
+                      description: When the status last changed. A new reason or message does not change this time.
                       format: date-time
                       nullable: true
                       type: string
                     message:
-                      description: The cause, for people.
+                      description: The cause of the status, as text for people to read.
                       type: string
                     reason:
-                      description: The cause, for programs.
+                      description: The cause of the status, as one word for programs to read.
                       type: string
                     status:
                       description: True, False or Unknown.
                       type: string
                     type:
-                      description: Which fact this is.
+                      description: Which aspect this condition describes.
                       type: string
                   type: object
                 type: array
@@ -1038,55 +1082,61 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Settings for CRI-O on the nodes of some pools. Each setting becomes a drop-in
-          in /etc/crio/crio.conf.d. Where two objects have the same setting, the one that
-          reached the pool last wins.
+          Settings for CRI-O on the nodes of the selected pools. Each setting becomes a
+          drop-in file in /etc/crio/crio.conf.d. If two objects have the same setting, the
+          one that reached the pool last wins.
         properties:
           spec:
-            description: The settings, and the pools that get them.
+            description: The CRI-O settings, and the pools that get them.
             properties:
               containerRuntimeConfig:
-                description: The settings.
+                description: The settings for CRI-O.
                 properties:
                   defaultRuntime:
-                    description: crun or runc.
+                    description: "The OCI runtime that containers use by default: crun or runc."
                     type: string
                   logLevel:
-                    description: fatal, panic, error, warn, info, debug or trace.
+                    description: "The level of CRI-O's log: fatal, panic, error, warn, info, debug or trace."
                     type: string
                   logSizeMax:
-                    description: "The largest log of one container, such as 50Mi: more than 8Ki, or negative for no limit."
+                    description: >-
+                      The maximum size of one container's log, such as 50Mi. Write more than 8Ki, or
+                      a negative number for no limit.
                     nullable: true
                     x-kubernetes-int-or-string: true
                   overlaySize:
                     description: >-
-                      The most that one container may write to its own layer, such as 10G. The file
-                      system must have quotas.
+                      The maximum that one container may write to its own layer, such as 10G. The
+                      file system must support quotas.
                     nullable: true
                     x-kubernetes-int-or-string: true
                   pidsLimit:
-                    description: "The most processes in one container: 20 or more, or 0 for CRI-O's own default."
+                    description: >-
+                      The maximum number of processes in one container. Write 20 or more, or 0 for
+                      CRI-O's own default.
                     format: int64
                     nullable: true
                     type: integer
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               machineConfigPoolSelector:
-                description: Picks pools by their own labels. It must pick at least one.
+                description: Selects MachineConfigPools by their labels. It must select at least one.
                 properties:
                   matchExpressions:
-                    description: Further tests on labels.
+                    description: Further requirements on the object's labels.
                     items:
-                      description: A test on one label.
+                      description: A requirement on one label.
                       properties:
                         key:
-                          description: The label to test.
+                          description: The key of the label.
                           type: string
                         operator:
-                          description: In, NotIn, Exists or DoesNotExist.
+                          description: "How the label is tested: In, NotIn, Exists or DoesNotExist."
                           type: string
                         values:
-                          description: One or more values for In and NotIn; none for Exists and DoesNotExist.
+                          description: >-
+                            The values to compare with. In and NotIn need at least one. Exists and
+                            DoesNotExist take none.
                           items:
                             type: string
                           type: array
@@ -1098,38 +1148,38 @@ spec:
                   matchLabels:
                     additionalProperties:
                       type: string
-                    description: Labels that must be there with exactly these values.
+                    description: Labels that the object must have, with exactly these values.
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
             type: object
           status:
-            description: What the controller made of the object.
+            description: Whether the controller could generate MachineConfigs from this object.
             nullable: true
             properties:
               conditions:
                 description: >-
-                  The latest outcomes, oldest first. The last is Success or Failure, and is the
-                  one that counts.
+                  The most recent results, oldest first. The last entry is the current result,
+                  and its type is Success or Failure.
                 items:
-                  description: One fact about the object.
+                  description: One aspect of the object's current state.
                   properties:
                     lastTransitionTime:
-                      description: When the status last changed. A new reason or message does not move it.
+                      description: When the status last changed. A new reason or message does not change this time.
                       format: date-time
                       nullable: true
                       type: string
                     message:
-                      description: The cause, for people.
+                      description: The cause of the status, as text for people to read.
                       type: string
                     reason:
-                      description: The cause, for programs.
+                      description: The cause of the status, as one word for programs to read.
                       type: string
                     status:
                       description: True, False or Unknown.
                       type: string
                     type:
-                      description: Which fact this is.
+                      description: Which aspect this condition describes.
                       type: string
                   type: object
                 type: array
@@ -1177,41 +1227,45 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          The cluster's release, its history, and the request for another. Only the one
-          named version counts, and only while the operator runs with
-          --manage-cluster-version.
+          The release that the cluster runs, its earlier releases, and any request for
+          another. Only the ClusterVersion named version is used, and only while the operator
+          runs with --manage-cluster-version.
         properties:
           spec:
-            description: What the administrator wants.
+            description: The release that the administrator asks for, and where to look for updates.
             properties:
               channel:
-                description: Which of the graph's channels to follow.
+                description: The channel of the update graph to follow.
                 type: string
               clusterID:
-                description: A random UUID that names this cluster to the update graph's server.
+                description: A random UUID that identifies this cluster to the server of the update graph.
                 type: string
               desiredUpdate:
                 description: >-
-                  The release to move to. It changes nothing until it is accepted, and removing
-                  it afterwards undoes nothing.
+                  The release to move to. Nothing changes until the operator accepts the request.
+                  Removing the request after that does not undo the update.
                 nullable: true
                 properties:
                   architecture:
-                    description: Multi asks for the multi-architecture image of the current version.
+                    description: >-
+                      Set this to Multi to ask for the multi-architecture image of the current
+                      version.
                     enum:
                     - Multi
                     - ""
                     type: string
                   force:
-                    description: Accept it even if its signature or a precondition fails, or it is named by tag.
+                    description: >-
+                      If true, the release is accepted even if its signature or a precondition fails,
+                      or its image is named by tag.
                     type: boolean
                   image:
-                    description: The release image, by digest.
+                    description: The pull spec of the release image, which must name it by digest.
                     type: string
                   version:
                     description: >-
-                      Alone, one of status.availableUpdates. With an image, the version that the
-                      image must hold.
+                      The version to move to. Without an image, it must be one of
+                      status.availableUpdates. With an image, it must be the version that the image contains.
                     type: string
                 type: object
                 x-kubernetes-validations:
@@ -1221,143 +1275,151 @@ spec:
                   rule: "!has(self.architecture) || self.architecture == '' || has(self.version) && self.version != ''"
               overrides:
                 description: >-
-                  Objects of the release to leave alone. While there are any, minor and major
-                  upgrades are refused.
+                  Objects of the release that the operator must leave alone. While there are any,
+                  minor and major upgrades are refused.
                 items:
-                  description: One object of the release.
+                  description: Names one object of the release.
                   properties:
                     group:
-                      description: Its API group; empty for the core group.
+                      description: The API group of the object. It is empty for the core group.
                       type: string
                     kind:
-                      description: Its kind.
+                      description: The kind of the object.
                       type: string
                     name:
-                      description: Its name.
+                      description: The name of the object.
                       type: string
                     namespace:
-                      description: Its namespace; empty if it has none.
+                      description: The namespace of the object. It is empty for a cluster-scoped object.
                       type: string
                     unmanaged:
-                      description: Whether to stop applying it.
+                      description: If true, the operator stops applying the object.
                       type: boolean
                   type: object
                 type: array
               upstream:
-                description: The URL of the update graph. Without one, no updates are listed.
+                description: The URL of the update graph. If it is empty, no updates are listed.
                 type: string
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
-            description: What the operator has accepted and done.
+            description: >-
+              The releases that the operator has accepted, and how far it has applied the
+              latest.
             nullable: true
             properties:
               availableUpdates:
-                description: The releases that the update graph recommends from here, highest first.
+                description: >-
+                  The updates that the update graph recommends for this cluster, highest version
+                  first.
                 items:
-                  description: A version, and the image that holds it.
+                  description: A version, and the image that contains it.
                   properties:
                     architecture:
-                      description: Multi if the image is for several architectures.
+                      description: This is Multi if the image supports several architectures.
                       type: string
                     channels:
-                      description: The channels that it is in.
+                      description: The channels that contain the release.
                       items:
                         type: string
                       type: array
                     image:
-                      description: The image's pull spec.
+                      description: The pull spec of the release image.
                       type: string
                     url:
-                      description: Where people can read about it.
+                      description: The URL of a page that describes the release.
                       type: string
                     version:
-                      description: A semantic version.
+                      description: The semantic version of the release.
                       type: string
                   type: object
                 nullable: true
                 type: array
               conditionalUpdates:
-                description: The releases that the graph lists with risks, highest first.
+                description: The updates that the update graph lists with known risks, highest version first.
                 items:
-                  description: An update with known risks.
+                  description: An update that has known risks.
                   properties:
                     conditions:
-                      description: "Recommended: False if a risk applies to this cluster, Unknown if one cannot be evaluated."
+                      description: >-
+                        The condition Recommended. It is False if a risk applies to this cluster, and
+                        Unknown if a risk cannot be evaluated.
                       items:
-                        description: One fact about the object.
+                        description: One aspect of the object's current state.
                         properties:
                           lastTransitionTime:
-                            description: When the status last changed. A new reason or message does not move it.
+                            description: When the status last changed. A new reason or message does not change this time.
                             format: date-time
                             nullable: true
                             type: string
                           message:
-                            description: The cause, for people.
+                            description: The cause of the status, as text for people to read.
                             type: string
                           reason:
-                            description: The cause, for programs.
+                            description: The cause of the status, as one word for programs to read.
                             type: string
                           status:
                             description: True, False or Unknown.
                             type: string
                           type:
-                            description: Which fact this is.
+                            description: Which aspect this condition describes.
                             type: string
                         type: object
                       type: array
                     release:
-                      description: Where it leads.
+                      description: The release that the update leads to.
                       properties:
                         architecture:
-                          description: Multi if the image is for several architectures.
+                          description: This is Multi if the image supports several architectures.
                           type: string
                         channels:
-                          description: The channels that it is in.
+                          description: The channels that contain the release.
                           items:
                             type: string
                           type: array
                         image:
-                          description: The image's pull spec.
+                          description: The pull spec of the release image.
                           type: string
                         url:
-                          description: Where people can read about it.
+                          description: The URL of a page that describes the release.
                           type: string
                         version:
-                          description: A semantic version.
+                          description: The semantic version of the release.
                           type: string
                       type: object
                     risks:
-                      description: What may go wrong.
+                      description: What may go wrong in the update.
                       items:
                         description: Something that may go wrong in an update.
                         properties:
                           matchingRules:
-                            description: Which clusters it applies to. The first rule that can be evaluated decides.
+                            description: >-
+                              Rules that tell which clusters have the risk. The first rule that can be
+                              evaluated decides.
                             items:
-                              description: A test of whether a risk applies.
+                              description: A rule that tells whether a cluster has a risk.
                               properties:
                                 promql:
-                                  description: For the type PromQL.
+                                  description: The query, if the type is PromQL.
                                   nullable: true
                                   properties:
                                     promql:
-                                      description: It gives 1 where the risk applies, and 0 where not.
+                                      description: A query that returns 1 in a cluster that has the risk, and 0 in any other.
                                       type: string
                                   type: object
                                 type:
-                                  description: Always, or PromQL, which is listed but never evaluated.
+                                  description: "The type of the rule: Always or PromQL. PromQL rules are listed, but never evaluated."
                                   type: string
                               type: object
                             type: array
                           message:
-                            description: What it is.
+                            description: A description of the risk.
                             type: string
                           name:
-                            description: A short name.
+                            description: A short name for the risk.
                             type: string
                           url:
-                            description: Where people can read more.
+                            description: The URL of a page with more about the risk.
                             type: string
                         type: object
                       type: array
@@ -1365,82 +1427,88 @@ spec:
                 type: array
               conditions:
                 description: >-
-                  Available, Progressing, Failing, ReleaseAccepted and RetrievedUpdates;
-                  Upgradeable and Invalid when they object.
+                  The conditions Available, Progressing, Failing, ReleaseAccepted and
+                  RetrievedUpdates. Upgradeable and Invalid appear only when they have a problem to report.
                 items:
-                  description: One fact about the object.
+                  description: One aspect of the object's current state.
                   properties:
                     lastTransitionTime:
-                      description: When the status last changed. A new reason or message does not move it.
+                      description: When the status last changed. A new reason or message does not change this time.
                       format: date-time
                       nullable: true
                       type: string
                     message:
-                      description: The cause, for people.
+                      description: The cause of the status, as text for people to read.
                       type: string
                     reason:
-                      description: The cause, for programs.
+                      description: The cause of the status, as one word for programs to read.
                       type: string
                     status:
                       description: True, False or Unknown.
                       type: string
                     type:
-                      description: Which fact this is.
+                      description: Which aspect this condition describes.
                       type: string
                   type: object
                 type: array
               desired:
-                description: The last release that was accepted, which is the one being applied.
+                description: >-
+                  The release that was accepted last. This is the release that the operator
+                  applies.
                 properties:
                   architecture:
-                    description: Multi if the image is for several architectures.
+                    description: This is Multi if the image supports several architectures.
                     type: string
                   channels:
-                    description: The channels that it is in.
+                    description: The channels that contain the release.
                     items:
                       type: string
                     type: array
                   image:
-                    description: The image's pull spec.
+                    description: The pull spec of the release image.
                     type: string
                   url:
-                    description: Where people can read about it.
+                    description: The URL of a page that describes the release.
                     type: string
                   version:
-                    description: A semantic version.
+                    description: The semantic version of the release.
                     type: string
                 type: object
               history:
                 description: >-
-                  The accepted releases, newest first. Of more than 100, the least telling are
-                  dropped, but never the first.
+                  The accepted releases, newest first. Beyond 100 entries the least informative
+                  are dropped, but never the release that was installed first.
                 items:
-                  description: One accepted release.
+                  description: One release that was accepted.
                   properties:
                     acceptedRisks:
-                      description: The warnings at the time, and whatever force overrode.
+                      description: >-
+                        The warnings that applied when the release was accepted, and any failures that
+                        force overrode.
                       type: string
                     completionTime:
-                      description: When it was completed, or another release took its place.
+                      description: When the release was completed, or when another release replaced it.
                       format: date-time
                       nullable: true
                       type: string
                     image:
-                      description: Its image.
+                      description: The pull spec of the release image.
                       type: string
                     startedTime:
-                      description: When it was accepted.
+                      description: When the release was accepted.
                       format: date-time
                       nullable: true
                       type: string
                     state:
-                      description: Completed once all of it has been applied and is healthy; else Partial.
+                      description: >-
+                        This is Completed once the whole release has been applied and is healthy, and
+                        Partial otherwise.
                       type: string
                     verified:
-                      description: Whether its signature was checked and good.
+                      description: Whether the signature of the release was checked and found valid.
                       type: boolean
                     version:
-                      description: Its version.
+                      description: The version of the release.
                       type: string
                   type: object
                 type: array
@@ -1449,7 +1517,7 @@ spec:
                 format: int64
                 type: integer
               versionHash:
-                description: A hash of the desired release's files.
+                description: A hash of the files of the desired release.
                 type: string
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -1486,41 +1554,43 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Canaries, windows, gates and automatic rollback for the MachineConfigPool of
-          the same name.
+          Canaries, maintenance windows, health gates and automatic rollback for the
+          MachineConfigPool of the same name.
         properties:
           spec:
             description: >-
               What a rollout must wait for, and what happens when a node fails. The pool's
-              maxUnavailable always holds too.
+              maxUnavailable always applies as well.
             properties:
               canary:
-                description: Nodes that take each new config before all others.
+                description: The canaries are nodes that take each new config before all the others.
                 nullable: true
                 properties:
                   nodes:
                     default: 1
-                    description: How many; fewer if fewer can be updated.
+                    description: The number of canaries. There are fewer if fewer nodes can be updated.
                     format: int32
                     minimum: 1.0
                     type: integer
                   selector:
-                    description: Which nodes may be canaries. Without it, any.
+                    description: Selects the nodes that may be canaries. Without a selector, any node may be one.
                     nullable: true
                     properties:
                       matchExpressions:
-                        description: Further tests on labels.
+                        description: Further requirements on the object's labels.
                         items:
-                          description: A test on one label.
+                          description: A requirement on one label.
                           properties:
                             key:
-                              description: The label to test.
+                              description: The key of the label.
                               type: string
                             operator:
-                              description: In, NotIn, Exists or DoesNotExist.
+                              description: "How the label is tested: In, NotIn, Exists or DoesNotExist."
                               type: string
                             values:
-                              description: One or more values for In and NotIn; none for Exists and DoesNotExist.
+                              description: >-
+                                The values to compare with. In and NotIn need at least one. Exists and
+                                DoesNotExist take none.
                               items:
                                 type: string
                               type: array
@@ -1532,50 +1602,59 @@ spec:
                       matchLabels:
                         additionalProperties:
                           type: string
-                        description: Labels that must be there with exactly these values.
+                        description: Labels that the object must have, with exactly these values.
                         type: object
                     type: object
                     x-kubernetes-map-type: atomic
                   soak:
                     default: 10m
-                    description: How long all of them must stay healthy, without a break, before the rest go on.
+                    description: >-
+                      How long all the canaries must stay healthy, without interruption, before the
+                      other nodes start.
                     pattern: ^([0-9]+(\.[0-9]+)?(h|ms|m|s))+$
                     type: string
                 type: object
               drain:
-                description: A limit on drains. Without one, a node is degraded after an hour of draining.
+                description: >-
+                  A time limit for drains. Without one, a node is degraded after an hour of
+                  draining.
                 nullable: true
                 properties:
                   afterTimeout:
                     default: Fail
                     description: >-
-                      Fail counts the node as failed. Proceed updates it with the pods still there,
-                      whatever their budgets say.
+                      What happens after the timeout. With Fail, the node counts as failed. With
+                      Proceed, the node updates with its remaining pods still on it, whatever their
+                      PodDisruptionBudgets say.
                     enum:
                     - Fail
                     - Proceed
                     type: string
                   timeout:
-                    description: From the cordon.
+                    description: How long a drain may take, counted from the cordon.
                     pattern: ^([0-9]+(\.[0-9]+)?(h|ms|m|s))+$
                     type: string
                 required:
                 - timeout
                 type: object
               freezes:
-                description: When no node may start, whatever the windows say.
+                description: Periods in which no node may start, even inside a window.
                 items:
-                  description: A span of dates.
+                  description: A period in which no node may start.
                   properties:
                     from:
-                      description: Its first day, such as 2027-12-20, or its start, such as 2027-12-20T16:00.
+                      description: >-
+                        The first day of the freeze, such as 2027-12-20, or the time at which it
+                        starts, such as 2027-12-20T16:00.
                       pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9]{2}:[0-9]{2})?$
                       type: string
                     reason:
-                      description: Shown in the status.
+                      description: The reason for the freeze, which is shown in the status.
                       type: string
                     until:
-                      description: Its last day, which is frozen too, or its end.
+                      description: >-
+                        The last day of the freeze, which is itself frozen, or the time at which the
+                        freeze ends.
                       pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9]{2}:[0-9]{2})?$
                       type: string
                   required:
@@ -1586,43 +1665,46 @@ spec:
                 type: array
               gates:
                 description: >-
-                  What must hold before each node starts. A gate that cannot be evaluated is
-                  closed.
+                  Health gates, which must all be open before each node starts. A gate that
+                  cannot be evaluated counts as closed.
                 items:
-                  description: One check, of exactly one kind.
+                  description: A health gate. Set exactly one of pods, object and prometheus.
                   properties:
                     name:
-                      description: Names it in the status.
+                      description: The name under which the gate appears in the status.
                       maxLength: 63
                       minLength: 1
                       type: string
                     object:
-                      description: Open while an object has a condition, or a field has a value.
+                      description: >-
+                        Makes a gate that is open while a condition or a field of an object has a given
+                        value. A ClusterRole with the label mco-rs.dev/aggregate-to-gates=true must
+                        allow the controller to get the object.
                       nullable: true
                       properties:
                         apiVersion:
-                          description: Its API version, such as ceph.rook.io/v1.
+                          description: The API version of the object, such as ceph.rook.io/v1.
                           type: string
                         condition:
-                          description: The type of one of its status.conditions.
+                          description: The type of the condition to check in the object's status.conditions.
                           nullable: true
                           type: string
                         equals:
                           default: "True"
-                          description: What the condition's status, or the field, must be.
+                          description: The value that the condition's status, or the field, must have.
                           type: string
                         field:
-                          description: The path of a field, with dots, such as status.ceph.health.
+                          description: The path of the field to check, with dots, such as status.ceph.health.
                           nullable: true
                           type: string
                         kind:
-                          description: Its kind.
+                          description: The kind of the object.
                           type: string
                         name:
-                          description: Its name.
+                          description: The name of the object.
                           type: string
                         namespace:
-                          description: Its namespace, if it has one.
+                          description: The namespace of the object, if it has one.
                           type: string
                       required:
                       - apiVersion
@@ -1633,34 +1715,38 @@ spec:
                       - message: set exactly one of condition and field
                         rule: has(self.condition) != has(self.field)
                     pods:
-                      description: Open while these pods are Ready.
+                      description: Makes a gate that is open while the selected pods are Ready.
                       nullable: true
                       properties:
                         minReady:
                           default: 1
-                          description: How many there must be at least, since a pod that is missing is not unready.
+                          description: >-
+                            The least number of pods that there must be. Without this minimum, a missing
+                            pod would not close the gate.
                           format: int32
                           minimum: 0.0
                           type: integer
                         namespace:
-                          description: Their namespace. Without it, all.
+                          description: The namespace of the pods. Without one, pods in all namespaces count.
                           type: string
                         selector:
-                          description: Their labels.
+                          description: Selects the pods by their labels.
                           properties:
                             matchExpressions:
-                              description: Further tests on labels.
+                              description: Further requirements on the object's labels.
                               items:
-                                description: A test on one label.
+                                description: A requirement on one label.
                                 properties:
                                   key:
-                                    description: The label to test.
+                                    description: The key of the label.
                                     type: string
                                   operator:
-                                    description: In, NotIn, Exists or DoesNotExist.
+                                    description: "How the label is tested: In, NotIn, Exists or DoesNotExist."
                                     type: string
                                   values:
-                                    description: One or more values for In and NotIn; none for Exists and DoesNotExist.
+                                    description: >-
+                                      The values to compare with. In and NotIn need at least one. Exists and
+                                      DoesNotExist take none.
                                     items:
                                       type: string
                                     type: array
@@ -1672,7 +1758,7 @@ spec:
                             matchLabels:
                               additionalProperties:
                                 type: string
-                              description: Labels that must be there with exactly these values.
+                              description: Labels that the object must have, with exactly these values.
                               type: object
                           type: object
                           x-kubernetes-map-type: atomic
@@ -1680,7 +1766,7 @@ spec:
                       - selector
                       type: object
                     prometheus:
-                      description: Open while a query finds nothing.
+                      description: Makes a gate that is open while a Prometheus query returns nothing.
                       nullable: true
                       properties:
                         query:
@@ -1689,8 +1775,8 @@ spec:
                           type: string
                         url:
                           description: >-
-                            The server, such as http://prometheus.monitoring.svc:9090. No credentials are
-                            sent.
+                            The URL of the server, such as http://prometheus.monitoring.svc:9090. No
+                            credentials are sent.
                           pattern: ^https?://
                           type: string
                       required:
@@ -1711,43 +1797,50 @@ spec:
               nodeTimeout:
                 default: 30m
                 description: >-
-                  How long a node has, after its drain, to be done and Ready. Past that it has
-                  failed.
+                  How long a node has after its drain to finish its update and be Ready. A node
+                  that takes longer has failed.
                 pattern: ^([0-9]+(\.[0-9]+)?(h|ms|m|s))+$
                 type: string
               onFailure:
                 default: Halt
-                description: "When a node fails: Halt starts no other, and Rollback takes the pool back to its last good config."
+                description: >-
+                  What happens when a node fails. With Halt, no other node starts. With Rollback,
+                  the pool goes back to its last good config.
                 enum:
                 - Halt
                 - Rollback
                 type: string
               order:
-                description: Which nodes go first. To hold one back, give it the label mco-rs.dev/hold=true.
+                description: >-
+                  Which nodes update first. To keep a node out of rollouts, give it the label
+                  mco-rs.dev/hold=true.
                 properties:
                   byLabel:
-                    description: "Nodes start in the order of this label's values: whole numbers, then text, then those without it."
+                    description: "The key of a node label. Nodes start in the order of its values: whole numbers first, then other text, and last the nodes without the label."
                     nullable: true
                     type: string
                   oneZoneAtATime:
                     description: >-
-                      No node starts while one in another zone is updating, has failed, or has not
-                      come back.
+                      If true, no node starts while a node in another zone is updating, has failed,
+                      or has not come back.
                     type: boolean
                 type: object
               timeZone:
                 default: UTC
-                description: The IANA time zone of windows and freezes, such as Europe/Berlin.
+                description: The IANA time zone of the windows and freezes, such as Europe/Berlin.
                 type: string
               windows:
                 description: >-
-                  When nodes may start. None means always. An update under way finishes, and a
-                  rollback does not wait.
+                  The times of the week at which nodes may start. Without any windows, nodes may
+                  start at any time. An update that is under way finishes after its window closes,
+                  and a rollback does not wait for a window.
                 items:
-                  description: A time of the week, by the wall clock.
+                  description: >-
+                    A time of the week at which nodes may start, by the wall clock of the policy's
+                    time zone.
                   properties:
                     days:
-                      description: The days on which it opens. None means every day.
+                      description: The days on which the window opens. If no days are listed, it opens every day.
                       items:
                         enum:
                         - Mon
@@ -1760,11 +1853,13 @@ spec:
                         type: string
                       type: array
                     end:
-                      description: When it closes. A time that is not after start is on the next day.
+                      description: >-
+                        The time at which the window closes. If this is not later than start, the
+                        window closes on the next day.
                       pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
                       type: string
                     start:
-                      description: When it opens, such as 22:00.
+                      description: The time at which the window opens, such as 22:00.
                       pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
                       type: string
                   required:
@@ -1775,11 +1870,11 @@ spec:
                 type: array
             type: object
           status:
-            description: What the pool is waiting for, and how far it has come.
+            description: What the pool is waiting for, and how far its rollout has come.
             nullable: true
             properties:
               message:
-                description: The same for people.
+                description: The state of the rollout, as text for people to read.
                 type: string
               observedGeneration:
                 description: The generation of the spec that this status describes.
@@ -1795,34 +1890,40 @@ spec:
                     type: array
                   finished:
                     description: >-
-                      Whether every node that can be updated has been. From then on, a failure rolls
-                      nothing back.
+                      Whether every node that can be updated has been updated. After that, a failure
+                      causes no rollback.
                     type: boolean
                   lastGood:
-                    description: The last one that was rolled out in full, where a rollback leads.
+                    description: >-
+                      The last rendered config that was rolled out in full. A rollback leads to this
+                      config.
                     type: string
                   soaked:
-                    description: Whether the rest may go on.
+                    description: >-
+                      Whether the canaries have finished their soak, so that the other nodes may
+                      start.
                     type: boolean
                   soakingSince:
-                    description: Since when all of them have been healthy.
+                    description: The time since which all the canaries have been healthy.
                     format: date-time
                     nullable: true
                     type: string
                   started:
-                    description: When it began.
+                    description: When the rollout began.
                     format: date-time
                     nullable: true
                     type: string
                   target:
-                    description: The rendered config that it leads to.
+                    description: The rendered config that the rollout leads to.
                     type: string
                 type: object
               state:
-                description: One word for it, such as Soaking, OutsideWindow, GateClosed, Halted or Done.
+                description: >-
+                  The state of the rollout in one word, such as Soaking, OutsideWindow,
+                  GateClosed, Halted or Done.
                 type: string
               until:
-                description: When the wait ends, if a time ends it.
+                description: When the current wait ends, if it ends at a known time.
                 format: date-time
                 nullable: true
                 type: string

@@ -25,22 +25,22 @@ impl ConditionStatus {
     }
 }
 
-/// One fact about the object.
+/// One aspect of the object's current state.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Condition {
-    /// Which fact this is.
+    /// Which aspect this condition describes.
     #[serde(rename = "type")]
     pub type_: String,
     /// True, False or Unknown.
     pub status: String,
-    /// The cause, for programs.
+    /// The cause of the status, as one word for programs to read.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub reason: String,
-    /// The cause, for people.
+    /// The cause of the status, as text for people to read.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
-    /// When the status last changed. A new reason or message does not move it.
+    /// When the status last changed. A new reason or message does not change this time.
     #[schemars(schema_with = "crate::schema::time")]
     pub last_transition_time: Option<Time>,
 }

@@ -1,103 +1,112 @@
-//! Errors and warnings. Each says where, what is wrong and what to write instead.
+//! Errors and warnings that say where the problem is, what is wrong, and what to write instead.
 //!
-//! They end up in conditions, events and logs, so none may quote file contents or a password hash.
+//! Diagnostics end up in conditions, events and logs, so they must never quote the contents of a
+//! file or a password hash. Any other text from a user goes through [`quoted`] or [`abridged`].
 
 use std::borrow::Cow;
-use std::fmt::{self, Write};
+use std::fmt;
 use std::sync::Arc;
+
+/// The most characters of one text from a user that a message shows.
+const MAX_QUOTED_CHARACTERS: usize = 260;
 
 /// Whether a diagnostic stops the render.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {
-    /// Nothing is rendered.
+    /// The config is invalid, and nothing is rendered.
     Error,
-    /// Probably a mistake, but the config has a meaning.
+    /// The config is valid, but probably not what its author meant.
     Warning,
 }
 
-/// One step down into a document.
+/// One step of a [`FieldPath`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
-    /// Into a mapping.
+    /// The value of this key in a mapping.
     Key(Cow<'static, str>),
-    /// Into a list.
+    /// The item at this position in a list.
     Index(usize),
 }
 
-/// A place in a MachineConfig, such as `spec.config.storage.files[0].mode (/etc/motd)`.
+/// The path of a field in an object, such as `spec.config.storage.files[0].mode (/etc/motd)`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FieldPath {
     steps: Vec<Step>,
-    /// The path or name of the innermost list item, which people know better than its index.
-    subject: Option<Arc<str>>,
+    /// The path or name of the innermost list item, which people recognise better than its index.
+    item_name: Option<Arc<str>>,
 }
 
 impl FieldPath {
-    /// The steps from the top of the object.
-    pub fn steps(&self) -> &[Step] {
-        &self.steps
-    }
-
     /// The path `spec`.
     pub fn spec() -> Self {
         Self::default().key("spec")
     }
 
-    /// This path, continued into a mapping.
-    pub fn key(&self, key: impl Into<Cow<'static, str>>) -> Self {
-        self.then(Step::Key(key.into()))
+    /// The steps, starting from the top of the object.
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
     }
 
-    /// This path, continued into a list. `subject` is the path or name of the item.
-    pub fn index(&self, index: usize, subject: Option<&str>) -> Self {
-        let mut path = self.then(Step::Index(index));
-        if let Some(subject) = subject {
-            path.subject = Some(abridged(subject).into());
+    /// The path of the field `key` in the mapping at this path.
+    pub fn key(&self, key: impl Into<Cow<'static, str>>) -> Self {
+        self.with_step(Step::Key(key.into()))
+    }
+
+    /// The path of an item in the list at this path. `item_name` is the item's own path or name.
+    pub fn index(&self, index: usize, item_name: Option<&str>) -> Self {
+        let mut path = self.with_step(Step::Index(index));
+        if let Some(item_name) = item_name {
+            path.item_name = Some(abridged(item_name).into());
         }
         path
     }
 
-    fn then(&self, step: Step) -> Self {
+    fn with_step(&self, step: Step) -> Self {
+        // Validation makes a path for every field, so this takes care to allocate only once.
+        let mut steps = Vec::with_capacity(self.steps.len() + 1);
+        steps.extend_from_slice(&self.steps);
+        steps.push(step);
         Self {
-            steps: self.steps.iter().cloned().chain([step]).collect(),
-            subject: self.subject.clone(),
+            steps,
+            item_name: self.item_name.clone(),
         }
     }
 }
 
 impl fmt::Display for FieldPath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (position, step) in self.steps.iter().enumerate() {
             match step {
-                Step::Key(key) if position == 0 => f.write_str(&abridged(key))?,
-                Step::Key(key) => write!(f, ".{}", abridged(key))?,
-                Step::Index(index) => write!(f, "[{index}]")?,
+                Step::Key(key) if position == 0 => formatter.write_str(&abridged(key))?,
+                Step::Key(key) => write!(formatter, ".{}", abridged(key))?,
+                Step::Index(index) => write!(formatter, "[{index}]")?,
             }
         }
-        self.subject
-            .as_ref()
-            .map_or(Ok(()), |subject| write!(f, " ({subject})"))
+        if let Some(item_name) = &self.item_name {
+            write!(formatter, " ({item_name})")?;
+        }
+        Ok(())
     }
 }
 
-/// An error or a warning.
+/// An error or a warning about a MachineConfig, a pool or a rollout policy.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Diagnostic {
-    /// Whether it stops the render.
+    /// Whether this is an error or a warning.
     pub severity: Severity,
-    /// The MachineConfig at fault; `None` when it is the pool as a whole.
+    /// The name of the MachineConfig at fault, or `None` if the fault is not in a single one.
     pub config: Option<String>,
-    /// Where in that MachineConfig.
+    /// The field at fault. The path is empty if the fault is not in a single field.
     pub field: FieldPath,
     /// What is wrong.
     pub problem: String,
-    /// What to do.
+    /// How to correct it.
     pub remedy: String,
 }
 
 impl Diagnostic {
-    /// A diagnostic that names no MachineConfig and no field.
+    /// A diagnostic about a pool as a whole, which names no MachineConfig and no field.
     pub fn of_pool(severity: Severity, problem: String, remedy: impl Into<String>) -> Self {
         Self {
             severity,
@@ -108,53 +117,57 @@ impl Diagnostic {
         }
     }
 
-    /// Whether it stops the render.
+    /// Whether this is an error, and so stops the render.
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
 }
 
 impl fmt::Display for Diagnostic {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(config) = &self.config {
-            write!(f, "MachineConfig {}: ", abridged(config))?;
+            write!(formatter, "MachineConfig {}: ", abridged(config))?;
         }
         if !self.field.steps.is_empty() {
-            write!(f, "{}: ", self.field)?;
+            write!(formatter, "{}: ", self.field)?;
         }
-        write!(f, "{}; {}", self.problem, self.remedy)
+        write!(formatter, "{}; {}", self.problem, self.remedy)
     }
 }
 
-/// Users' text with control characters, and those that reorder a line, spelled out as escapes.
+/// Makes a user's text safe to show, by writing as escapes the characters that could control a
+/// terminal or reorder a line.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let unsafe_char =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(unsafe_char) {
-        return text.into();
+    if !text.contains(needs_escape) {
+        return Cow::Borrowed(text);
     }
-    let mut out = String::with_capacity(text.len());
-    for c in text.chars() {
-        // Writing to a String cannot fail.
-        let _ = if unsafe_char(c) {
-            write!(out, "{}", c.escape_default())
+
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if needs_escape(character) {
+            escaped.extend(character.escape_default());
         } else {
-            out.write_char(c)
-        };
+            escaped.push(character);
+        }
     }
-    out.into()
+    Cow::Owned(escaped)
 }
 
-/// [`printable`], and short enough for a message.
+fn needs_escape(character: char) -> bool {
+    let changes_text_direction =
+        matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    character.is_control() || changes_text_direction
+}
+
+/// Like [`printable`], but also cuts the text short enough for a message.
 pub fn abridged(text: &str) -> String {
-    const LONGEST: usize = 260;
-    match text.char_indices().nth(LONGEST) {
-        Some((end, _)) => format!("{}...", printable(&text[..end])),
+    match text.char_indices().nth(MAX_QUOTED_CHARACTERS) {
+        Some((cut, _)) => format!("{}...", printable(&text[..cut])),
         None => printable(text).into_owned(),
     }
 }
 
-/// [`abridged`], in quotes.
+/// Like [`abridged`], but also puts the text in double quotes.
 pub fn quoted(text: &str) -> String {
     format!("\"{}\"", abridged(text))
 }

@@ -48,13 +48,14 @@ pub use resources::cluster_version::{
     ClusterVersion, ClusterVersionSpec, ClusterVersionStatus, ConditionalUpdate, HistoryEntry,
     MatchingRule, Override, PromQuery, Release, Risk, Update,
 };
+pub use resources::container_runtime_config::{
+    ContainerRuntimeConfig, ContainerRuntimeConfigSpec, RuntimeSettings,
+};
 pub use resources::controller_config::{
     ControllerConfig, ControllerConfigSpec, ControllerConfigStatus, Revision,
 };
-pub use resources::generators::{
-    ContainerRuntimeConfig, ContainerRuntimeConfigSpec, CustomTls, GeneratorStatus, KubeletConfig,
-    KubeletConfigSpec, RuntimeSettings, TlsProfile,
-};
+pub use resources::generator_status::GeneratorStatus;
+pub use resources::kubelet_config::{CustomTls, KubeletConfig, KubeletConfigSpec, TlsProfile};
 pub use resources::machine_config::{MachineConfig, MachineConfigSpec};
 pub use resources::machine_config_node::{
     ConfigVersions, DesiredVersion, MachineConfigNode, MachineConfigNodeSpec,

@@ -1,105 +1,121 @@
-//! Strings that other programs see on the wire.
+//! Well-known names: of objects, labels, annotations, taints and conditions.
+//!
+//! Other programs read these strings from the cluster, so none of them can be changed.
 
 /// The namespace that holds our Leases and ConfigMap, unless `--namespace` names another.
 pub const NAMESPACE: &str = "machine-config-system";
-/// The one ClusterOperator that we report on.
+/// The name of the ClusterOperator in which the operator reports its status.
 pub const CLUSTER_OPERATOR: &str = "machine-config";
-/// The one ClusterVersion.
+/// The name of the only ClusterVersion that is used.
 pub const CLUSTER_VERSION: &str = "version";
-/// The one ControllerConfig.
+/// The name of the only ControllerConfig that is used.
 pub const CONTROLLER_CONFIG: &str = "machine-config-controller";
-/// The one MachineConfiguration.
+/// The name of the only MachineConfiguration that is used.
 pub const MACHINE_CONFIGURATION: &str = "cluster";
-/// The ConfigMap that names the OS image.
+/// The name of the ConfigMap that gives the OS image.
 pub const OS_IMAGE_CONFIG_MAP: &str = "machine-config-osimageurl";
-/// The Secret with the logins for pulling releases.
+/// The name of the Secret with the registry credentials for pulling releases.
 pub const PULL_SECRET: &str = "pull-secret";
-/// The ConfigMap with the keys that releases must be signed with.
+/// The name of the ConfigMap with the keys that releases must be signed with.
 pub const VERIFICATION_CONFIG_MAP: &str = "release-verification";
-/// The built-in pool, and role, of control-plane nodes.
+/// The name of the built-in pool for control-plane nodes, and of its role.
 pub const MASTER: &str = "master";
-/// The built-in pool, and role, of all other nodes.
+/// The name of the built-in pool for all other nodes, and of its role.
 pub const WORKER: &str = "worker";
-/// Stands for the empty config on a node that a daemon has only just adopted.
+/// The name that stands for the empty config, which a node has when its daemon first adopts it.
 pub const NO_CONFIG: &str = "none";
-/// On a host: an administrator's order to skip the drift check, write everything again, and reboot.
+/// The file that an administrator creates on a host to make the daemon skip the drift check, write
+/// everything again, and reboot.
 pub const FORCE_FILE: &str = "/run/machine-config-daemon-force";
-/// The finalizer on a rendered config that a pool or a node may refer to.
+/// The finalizer on a rendered config that a pool or a node may still refer to.
 pub const IN_USE: &str = "mco-rs.dev/in-use";
-/// The taint on a node that is waiting for its turn.
+/// The key of the taint on a node that is waiting to update.
 pub const UPDATE_TAINT: &str = "UpdateInProgress";
 /// The effect of [`UPDATE_TAINT`].
 pub const UPDATE_TAINT_EFFECT: &str = "PreferNoSchedule";
 
-/// The taints with which Karpenter and the cluster-autoscaler mark a node that they are removing.
+/// The keys of the taints that Karpenter and the cluster-autoscaler put on a node that they are
+/// removing.
 pub const REMOVAL_TAINTS: [&str; 3] = [
     "karpenter.sh/disrupted",
     "karpenter.sh/disruption",
     "ToBeDeletedByClusterAutoscaler",
 ];
 
-/// The pool in a name of the form `rendered-<pool>-<32 hex>`.
+/// The number of hex digits at the end of a rendered config's name.
+const RENDERED_HASH_LENGTH: usize = 32;
+
+/// The pool that a rendered config belongs to, if `name` has the form `rendered-<pool>-<hash>`.
 pub fn pool_of(name: &str) -> Option<&str> {
-    let (pool, hash) = name.strip_prefix("rendered-")?.rsplit_once('-')?;
-    (hash.len() == 32 && hash.bytes().all(|c| c.is_ascii_hexdigit())).then_some(pool)
+    let pool_and_hash = name.strip_prefix("rendered-")?;
+    let (pool, hash) = pool_and_hash.rsplit_once('-')?;
+
+    let is_hex = hash.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if hash.len() != RENDERED_HASH_LENGTH || !is_hex {
+        return None;
+    }
+    Some(pool)
 }
 
 /// Label keys.
 pub mod label {
-    /// On a MachineConfig: the pool that it is for.
+    /// On a MachineConfig: the role, which decides the pools that select it.
     pub const ROLE: &str = "machineconfiguration.openshift.io/role";
-    /// On a pool: the operator reports a version only once this pool runs it.
+    /// On a pool: the operator reports a new version only once this pool runs it.
     pub const REQUIRED_FOR_UPGRADE: &str =
         "operator.machineconfiguration.openshift.io/required-for-upgrade";
-    /// On a pool: the operator created it.
+    /// On a pool: the operator created this pool.
     pub const BUILT_IN: &str = "machineconfiguration.openshift.io/mco-built-in";
-    /// On a pool, followed by its name: a handle for selectors.
+    /// On a pool, followed by the pool's name. This lets a label selector pick one pool.
     pub const POOL_PREFIX: &str = "pools.operator.machineconfiguration.openshift.io/";
-    /// On an object that was applied from a release, so that it can be watched.
+    /// On an object that was applied from a release. A watch finds such objects by this label.
     pub const FROM_RELEASE: &str = "mco-rs.dev/from-release";
-    /// On a ConfigMap: it holds signatures of releases.
+    /// On a ConfigMap that holds signatures of releases.
     pub const SIGNATURES: &str = "release.openshift.io/verification-signatures";
-    /// On a node: it is part of the control plane.
+    /// On a node that is part of the control plane.
     pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
     /// The older spelling of [`CONTROL_PLANE`].
     pub const LEGACY_MASTER: &str = "node-role.kubernetes.io/master";
-    /// On a node, with any value but `false`: rollouts pass it over.
+    /// On a node that rollouts must skip. Any value except `false` counts.
     pub const HOLD: &str = "mco-rs.dev/hold";
-    /// On a pod: which of our programs it runs.
+    /// On a pod: which of our programs the pod runs.
     pub const PROGRAM: &str = "app.kubernetes.io/name";
-    /// On a node: its operating system.
+    /// On a node: the node's operating system.
     pub const OS: &str = "kubernetes.io/os";
-    /// On a node: its zone.
+    /// On a node: the node's zone.
     pub const ZONE: &str = "topology.kubernetes.io/zone";
 }
 
 /// Annotation keys.
 pub mod annotation {
-    /// On a node: the rendered config that it last completed.
+    /// On a node: the rendered config of the last update that the node completed.
     pub const CURRENT_CONFIG: &str = "machineconfiguration.openshift.io/currentConfig";
-    /// On a node: the rendered config that it is to move to.
+    /// On a node: the rendered config that the node is to move to.
     pub const DESIRED_CONFIG: &str = "machineconfiguration.openshift.io/desiredConfig";
-    /// On a node: `Done`, `Working`, `Degraded` or `Unreconcilable`.
+    /// On a node: a [`DaemonState`](crate::DaemonState).
     pub const STATE: &str = "machineconfiguration.openshift.io/state";
-    /// On a node: why it is degraded.
+    /// On a node: why the node is degraded.
     pub const REASON: &str = "machineconfiguration.openshift.io/reason";
-    /// On a node: the daemon's request, `drain-<config>` or `uncordon-<config>`.
+    /// On a node: the daemon's latest [`DrainRequest`](crate::DrainRequest).
     pub const DESIRED_DRAIN: &str = "machineconfiguration.openshift.io/desiredDrain";
-    /// On a node: the controller's answer, a copy of the last [`DESIRED_DRAIN`] that it carried out.
+    /// On a node: a copy of the last [`DESIRED_DRAIN`] that the controller carried out.
     pub const LAST_APPLIED_DRAIN: &str = "machineconfiguration.openshift.io/lastAppliedDrain";
-    /// On a node, from a drain's start until the uncordon: whose the cordon is, `ours` or `theirs`.
+    /// On a node, from the start of a drain until the uncordon: a
+    /// [`CordonOwner`](crate::parsed::CordonOwner).
     pub const CORDON: &str = "mco-rs.dev/cordon";
-    /// On a node whose pods are being evicted: since when.
+    /// On a node whose pods are being evicted: when the drain started.
     pub const DRAIN_STARTED: &str = "mco-rs.dev/drain-started";
     /// On a node: a [`TurnMark`](crate::TurnMark) as JSON.
     pub const TURN: &str = "mco-rs.dev/turn";
     /// On a failed node: a [`RetryStage`](crate::RetryStage).
     pub const RETRY: &str = "mco-rs.dev/retry";
-    /// On a node: when its turn began, or when the controller last answered it in that turn.
+    /// On a node: when the controller let its update start, or last answered a drain request during
+    /// that update.
     pub const UPDATE_STARTED: &str = "mco-rs.dev/update-started";
-    /// On a node: `true` while it is degraded by drift, and not by a failed update.
+    /// On a node: `true` while the node is degraded by drift, and not by a failed update.
     pub const DRIFT: &str = "mco-rs.dev/drift";
-    /// On a node: written to void an earlier write whose reply was lost. The value has no meaning.
+    /// On a node: a meaningless value, written only to change the node's resource version. An
+    /// earlier write whose reply was lost can then no longer succeed.
     pub const FENCE: &str = "mco-rs.dev/fence";
     /// On the ControllerConfig: the build version of the operator that wrote it.
     pub const GENERATED_BY_VERSION: &str = "machineconfiguration.openshift.io/generated-by-version";
@@ -108,10 +124,10 @@ pub mod annotation {
     /// On a generated MachineConfig: the build version of the controller that wrote it.
     pub const GENERATED_BY_CONTROLLER: &str =
         "machineconfiguration.openshift.io/generated-by-controller-version";
-    /// On a rendered config: a user's MachineConfig chose the OS image.
+    /// On a rendered config whose OS image was chosen by a user's MachineConfig.
     pub const OS_IMAGE_OVERRIDDEN: &str =
         "machineconfiguration.openshift.io/os-image-url-overridden";
-    /// On a ConfigMap in a release: it holds the keys that the next release must be signed with.
+    /// On a release's ConfigMap that holds the keys which the next release must be signed with.
     pub const VERIFICATION: &str = "release.openshift.io/verification-config-map";
     /// On a pool: a [`RenderedFrom`](crate::RenderedFrom) as JSON.
     pub const RENDERED_FROM: &str = "mco-rs.dev/rendered-from";
@@ -119,21 +135,23 @@ pub mod annotation {
     pub const ROLLBACK: &str = "mco-rs.dev/rollback";
     /// On a pool: a [`PoolHistory`](crate::PoolHistory) as JSON.
     pub const HISTORY: &str = "mco-rs.dev/history";
-    /// On a pool: the controller's record of its rollouts, as JSON.
+    /// On a pool: the controller's record of the pool's rollouts, as JSON.
     pub const ROLLOUT: &str = "mco-rs.dev/rollout";
-    /// On a pool: an administrator's request as JSON, which the controller carries out and removes.
+    /// On a pool: an administrator's request as JSON. The controller carries it out and then
+    /// removes it.
     pub const REQUEST: &str = "mco-rs.dev/request";
-    /// On a generated MachineConfig: the KubeletConfig or ContainerRuntimeConfig behind it, as JSON.
+    /// On a generated MachineConfig: the KubeletConfig or ContainerRuntimeConfig that it was
+    /// generated from, as JSON.
     pub const GENERATED_FROM: &str = "mco-rs.dev/generated-from";
 }
 
-/// Condition types that one process writes and another reads.
+/// Condition types that one process writes and another reads. Each is described by what True means.
 pub mod condition {
-    /// On a ClusterOperator or the ClusterVersion: it works.
+    /// On a ClusterOperator or the ClusterVersion: the component works.
     pub const AVAILABLE: &str = "Available";
-    /// On a ClusterOperator or the ClusterVersion: it is moving to another version.
+    /// On a ClusterOperator or the ClusterVersion: the component is moving to another version.
     pub const PROGRESSING: &str = "Progressing";
-    /// On a ClusterOperator or the ClusterVersion: False holds back minor and major upgrades.
+    /// On a ClusterOperator or the ClusterVersion: minor and major upgrades are allowed.
     pub const UPGRADEABLE: &str = "Upgradeable";
     /// On a pool: every node runs the target and is healthy.
     pub const UPDATED: &str = "Updated";
@@ -143,16 +161,18 @@ pub mod condition {
     pub const DEGRADED: &str = "Degraded";
     /// On a pool: a node has failed, or cannot be managed.
     pub const NODE_DEGRADED: &str = "NodeDegraded";
-    /// On a pool: its MachineConfigs cannot be rendered.
+    /// On a pool: the pool's MachineConfigs cannot be rendered.
     pub const RENDER_DEGRADED: &str = "RenderDegraded";
-    /// On a pool: the version gate is closed.
+    /// On a pool: the version gate is closed, because the versions of the operator and the
+    /// controller differ.
     pub const RENDER_BLOCKED: &str = "RenderBlocked";
-    /// On a pool: a pod holds up a drain.
+    /// On a pool: a pod that cannot be evicted holds up a drain.
     pub const DRAIN_BLOCKED: &str = "DrainBlocked";
-    /// On a pool: it has nodes with no daemon.
+    /// On a pool: some of the pool's nodes have no daemon.
     pub const NODES_UNCLAIMED: &str = "NodesUnclaimed";
-    /// On a pool: it selects nodes that it does not get.
+    /// On a pool: the pool selects nodes that it does not get, because another pool selects them
+    /// too.
     pub const NODES_CONTESTED: &str = "NodesContested";
-    /// On a pool: nodes are left, and something keeps them from starting.
+    /// On a pool: some nodes still have to update, and something keeps them from starting.
     pub const ROLLOUT_WAITING: &str = "RolloutWaiting";
 }

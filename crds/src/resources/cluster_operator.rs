@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Conditions;
+use crate::condition::Conditions;
 
-/// Empty: a ClusterOperator only reports.
+/// The spec is empty, because a ClusterOperator only reports a status.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "config.openshift.io",
@@ -16,8 +16,8 @@ use crate::Conditions;
     shortname = "co",
     status = "ClusterOperatorStatus",
     derive = "PartialEq",
-    doc = "One component's report: whether it works, which version it has finished rolling out, and whether it is \
-           safe to upgrade. Ours is named machine-config.",
+    doc = "A component's report on whether it works, which version it has finished rolling out, \
+           and whether it is safe to upgrade. The report of mco-rs is named machine-config.",
     printcolumn(
         name = "Version",
         type_ = "string",
@@ -47,18 +47,21 @@ use crate::Conditions;
 #[non_exhaustive]
 pub struct ClusterOperatorSpec {}
 
-/// The report.
+/// The component's health and versions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ClusterOperatorStatus {
-    /// Available, Progressing, Degraded and Upgradeable, and any of the component's own.
+    /// The conditions Available, Progressing, Degraded and Upgradeable, and any that the component
+    /// adds.
     pub conditions: Conditions,
-    /// What has been rolled out in full. During an upgrade these keep their old values.
+    /// The versions that have been rolled out in full. They keep their old values until an upgrade
+    /// has finished.
     pub versions: Vec<OperandVersion>,
-    /// The objects to look at, or to collect, when the component misbehaves.
+    /// The objects to inspect or collect when the component misbehaves.
     pub related_objects: Vec<RelatedObject>,
-    /// Details in the component's own format. Ours has a line for each pool.
+    /// Further details, in a format that the component chooses. mco-rs gives one line for each
+    /// pool.
     #[schemars(schema_with = "crate::schema::nullable_object")]
     pub extension: Value,
 }
@@ -66,22 +69,23 @@ pub struct ClusterOperatorStatus {
 /// The version of one part of the component.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OperandVersion {
-    /// The part: operator for the component as a whole, operator-image for its image.
+    /// The name of the part. The name operator stands for the whole component, and operator-image
+    /// for its image.
     pub name: String,
-    /// The version, or the image's pull spec.
+    /// The version of the part, or the pull spec if the part is an image.
     pub version: String,
 }
 
-/// One object, or all objects of a resource.
+/// Refers to one object, or to all the objects of a resource.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RelatedObject {
-    /// The API group; empty for the core group.
+    /// The API group of the resource. It is empty for the core group.
     pub group: String,
-    /// The resource's plural name.
+    /// The plural name of the resource.
     pub resource: String,
-    /// The namespace, for a namespaced resource.
+    /// The namespace, if the resource is namespaced.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub namespace: String,
-    /// The object's name; empty for all of them.
+    /// The name of the object. An empty name refers to all the objects of the resource.
     pub name: String,
 }

@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::Conditions;
+use crate::condition::Conditions;
 
-/// What the administrator wants.
+/// The release that the administrator asks for, and where to look for updates.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "config.openshift.io",
@@ -18,8 +18,9 @@ use crate::Conditions;
     kind = "ClusterVersion",
     status = "ClusterVersionStatus",
     derive = "PartialEq",
-    doc = "The cluster's release, its history, and the request for another. Only the one named version counts, and \
-           only while the operator runs with --manage-cluster-version.",
+    doc = "The release that the cluster runs, its earlier releases, and any request for another. \
+           Only the ClusterVersion named version is used, and only while the operator runs with \
+           --manage-cluster-version.",
     printcolumn(
         name = "Version",
         type_ = "string",
@@ -50,19 +51,21 @@ use crate::Conditions;
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
 #[non_exhaustive]
 pub struct ClusterVersionSpec {
-    /// A random UUID that names this cluster to the update graph's server.
+    /// A random UUID that identifies this cluster to the server of the update graph.
     #[serde(rename = "clusterID")]
     pub cluster_id: String,
-    /// The release to move to. It changes nothing until it is accepted, and removing it afterwards undoes nothing.
+    /// The release to move to. Nothing changes until the operator accepts the request. Removing the
+    /// request after that does not undo the update.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub desired_update: Option<Update>,
-    /// The URL of the update graph. Without one, no updates are listed.
+    /// The URL of the update graph. If it is empty, no updates are listed.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub upstream: String,
-    /// Which of the graph's channels to follow.
+    /// The channel of the update graph to follow.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub channel: String,
-    /// Objects of the release to leave alone. While there are any, minor and major upgrades are refused.
+    /// Objects of the release that the operator must leave alone. While there are any, minor and
+    /// major upgrades are refused.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub overrides: Vec<Override>,
 }
@@ -72,95 +75,101 @@ pub struct ClusterVersionSpec {
 #[serde(default)]
 #[schemars(extend("x-kubernetes-validations" = [
     json!({
-        "rule": "!has(self.architecture) || self.architecture == '' || !has(self.image) || self.image == ''",
+        "rule": "!has(self.architecture) || self.architecture == '' \
+                 || !has(self.image) || self.image == ''",
         "message": "cannot set both Architecture and Image",
     }),
     json!({
-        "rule": "!has(self.architecture) || self.architecture == '' || has(self.version) && self.version != ''",
+        "rule": "!has(self.architecture) || self.architecture == '' \
+                 || has(self.version) && self.version != ''",
         "message": "Version must be set if Architecture is set",
     }),
 ]))]
 #[non_exhaustive]
 pub struct Update {
-    /// Multi asks for the multi-architecture image of the current version.
+    /// Set this to Multi to ask for the multi-architecture image of the current version.
     #[schemars(extend("enum" = ["Multi", ""]))]
     pub architecture: String,
-    /// Alone, one of status.availableUpdates. With an image, the version that the image must hold.
+    /// The version to move to. Without an image, it must be one of status.availableUpdates. With an
+    /// image, it must be the version that the image contains.
     pub version: String,
-    /// The release image, by digest.
+    /// The pull spec of the release image, which must name it by digest.
     pub image: String,
-    /// Accept it even if its signature or a precondition fails, or it is named by tag.
+    /// If true, the release is accepted even if its signature or a precondition fails, or its image
+    /// is named by tag.
     pub force: bool,
 }
 
-/// One object of the release.
+/// Names one object of the release.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Override {
-    /// Its API group; empty for the core group.
+    /// The API group of the object. It is empty for the core group.
     pub group: String,
-    /// Its kind.
+    /// The kind of the object.
     pub kind: String,
-    /// Its namespace; empty if it has none.
+    /// The namespace of the object. It is empty for a cluster-scoped object.
     pub namespace: String,
-    /// Its name.
+    /// The name of the object.
     pub name: String,
-    /// Whether to stop applying it.
+    /// If true, the operator stops applying the object.
     pub unmanaged: bool,
 }
 
-/// What the operator has accepted and done.
+/// The releases that the operator has accepted, and how far it has applied the latest.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ClusterVersionStatus {
-    /// The last release that was accepted, which is the one being applied.
+    /// The release that was accepted last. This is the release that the operator applies.
     pub desired: Release,
-    /// The accepted releases, newest first. Of more than 100, the least telling are dropped, but never the first.
+    /// The accepted releases, newest first. Beyond 100 entries the least informative are dropped,
+    /// but never the release that was installed first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<HistoryEntry>,
     /// The generation of the spec that this status describes.
     pub observed_generation: i64,
-    /// A hash of the desired release's files.
+    /// A hash of the files of the desired release.
     pub version_hash: String,
-    /// Available, Progressing, Failing, ReleaseAccepted and RetrievedUpdates; Upgradeable and Invalid when they object.
+    /// The conditions Available, Progressing, Failing, ReleaseAccepted and RetrievedUpdates.
+    /// Upgradeable and Invalid appear only when they have a problem to report.
     pub conditions: Conditions,
-    /// The releases that the update graph recommends from here, highest first.
+    /// The updates that the update graph recommends for this cluster, highest version first.
     pub available_updates: Option<Vec<Release>>,
-    /// The releases that the graph lists with risks, highest first.
+    /// The updates that the update graph lists with known risks, highest version first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditional_updates: Vec<ConditionalUpdate>,
-    /// Every other field.
+    /// All other fields, which are kept unchanged.
     #[serde(flatten)]
     pub other: BTreeMap<String, Value>,
 }
 
-/// A version, and the image that holds it.
+/// A version, and the image that contains it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Release {
-    /// A semantic version.
+    /// The semantic version of the release.
     pub version: String,
-    /// The image's pull spec.
+    /// The pull spec of the release image.
     pub image: String,
-    /// Multi if the image is for several architectures.
+    /// This is Multi if the image supports several architectures.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub architecture: String,
-    /// Where people can read about it.
+    /// The URL of a page that describes the release.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub url: String,
-    /// The channels that it is in.
+    /// The channels that contain the release.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub channels: Vec<String>,
 }
 
 impl Release {
-    /// The one value of `architecture`.
+    /// The only value that `architecture` can have, other than empty.
     pub const MULTI: &str = "Multi";
 
-    /// One of which nothing more is known.
+    /// A release of which only the version and the image are known.
     pub fn new(version: &str, image: &str) -> Self {
         Self {
             version: version.into(),
@@ -170,40 +179,43 @@ impl Release {
     }
 }
 
-/// One accepted release.
+/// One release that was accepted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct HistoryEntry {
-    /// Completed once all of it has been applied and is healthy; else Partial.
+    /// This is Completed once the whole release has been applied and is healthy, and Partial
+    /// otherwise.
     pub state: String,
-    /// When it was accepted.
+    /// When the release was accepted.
     #[schemars(schema_with = "crate::schema::time")]
     pub started_time: Option<Time>,
-    /// When it was completed, or another release took its place.
+    /// When the release was completed, or when another release replaced it.
     #[schemars(schema_with = "crate::schema::time")]
     pub completion_time: Option<Time>,
-    /// Its version.
+    /// The version of the release.
     pub version: String,
-    /// Its image.
+    /// The pull spec of the release image.
     pub image: String,
-    /// Whether its signature was checked and good.
+    /// Whether the signature of the release was checked and found valid.
     pub verified: bool,
-    /// The warnings at the time, and whatever force overrode.
+    /// The warnings that applied when the release was accepted, and any failures that force
+    /// overrode.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub accepted_risks: String,
 }
 
-/// An update with known risks.
+/// An update that has known risks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct ConditionalUpdate {
-    /// Where it leads.
+    /// The release that the update leads to.
     pub release: Release,
-    /// What may go wrong.
+    /// What may go wrong in the update.
     pub risks: Vec<Risk>,
-    /// Recommended: False if a risk applies to this cluster, Unknown if one cannot be evaluated.
+    /// The condition Recommended. It is False if a risk applies to this cluster, and Unknown if a
+    /// risk cannot be evaluated.
     pub conditions: Conditions,
 }
 
@@ -212,34 +224,34 @@ pub struct ConditionalUpdate {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Risk {
-    /// A short name.
+    /// A short name for the risk.
     pub name: String,
-    /// What it is.
+    /// A description of the risk.
     pub message: String,
-    /// Where people can read more.
+    /// The URL of a page with more about the risk.
     pub url: String,
-    /// Which clusters it applies to. The first rule that can be evaluated decides.
+    /// Rules that tell which clusters have the risk. The first rule that can be evaluated decides.
     pub matching_rules: Vec<MatchingRule>,
 }
 
-/// A test of whether a risk applies.
+/// A rule that tells whether a cluster has a risk.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct MatchingRule {
-    /// Always, or PromQL, which is listed but never evaluated.
+    /// The type of the rule: Always or PromQL. PromQL rules are listed, but never evaluated.
     #[serde(rename = "type")]
     pub type_: String,
-    /// For the type PromQL.
+    /// The query, if the type is PromQL.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub promql: Option<PromQuery>,
 }
 
-/// A query.
+/// A Prometheus query.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct PromQuery {
-    /// It gives 1 where the risk applies, and 0 where not.
+    /// A query that returns 1 in a cluster that has the risk, and 0 in any other.
     pub promql: String,
 }

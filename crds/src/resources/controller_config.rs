@@ -1,4 +1,4 @@
-//! ControllerConfig: the operator's versioned hand-over to the controller.
+//! ControllerConfig: the inputs of rendering that the operator passes to the controller.
 
 use std::collections::BTreeMap;
 
@@ -8,10 +8,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Conditions;
+use crate::condition::Conditions;
 use crate::names::annotation;
 
-/// The cluster-wide inputs of rendering. Fields that are not listed here are kept, and templates can read them.
+/// The cluster-wide inputs of rendering. Fields that are not listed here are kept, and templates
+/// can read them.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "machineconfiguration.openshift.io",
@@ -19,26 +20,29 @@ use crate::names::annotation;
     kind = "ControllerConfig",
     status = "ControllerConfigStatus",
     derive = "PartialEq",
-    doc = "What the operator tells the controller. The operator stamps it with its own version and undoes edits; \
-           a controller of any other version renders nothing from it."
+    doc = "The settings that the operator passes to the controller. The operator marks this object \
+           with its own version and reverts edits to it. A controller of any other version does \
+           not render from it."
 )]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ControllerConfigSpec {
-    /// The OS image for nodes whose MachineConfigs name none. Empty leaves the OS alone.
+    /// The OS image for nodes whose MachineConfigs name none. If it is empty, the OS of those nodes
+    /// is left alone.
     #[serde(rename = "baseOSContainerImage")]
     pub base_os_container_image: String,
     /// The image that extensions are installed from.
     #[serde(rename = "baseOSExtensionsContainerImage")]
     pub base_os_extensions_container_image: String,
-    /// Container images by purpose. machineConfigOperator is the operator's own.
+    /// Container images, keyed by their purpose. The key machineConfigOperator holds the operator's
+    /// own image.
     pub images: BTreeMap<String, String>,
-    /// Every other field.
+    /// All other fields, which are kept unchanged.
     #[serde(flatten)]
     pub other: BTreeMap<String, Value>,
 }
 
-/// What the controller made of the ControllerConfig.
+/// The result of the controller's work on this ControllerConfig.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
@@ -46,37 +50,42 @@ pub struct ControllerConfigSpec {
 pub struct ControllerConfigStatus {
     /// The generation of the spec that this status describes.
     pub observed_generation: i64,
-    /// TemplateControllerRunning, TemplateControllerCompleted and TemplateControllerFailing, about the base configs.
+    /// The conditions TemplateControllerRunning, TemplateControllerCompleted and
+    /// TemplateControllerFailing, which report on the generation of the base MachineConfigs.
     pub conditions: Conditions,
 }
 
 /// Identifies one state of the ControllerConfig.
 ///
-/// The generation alone would not do: it stands still when only a version annotation changes, and it starts
-/// again when the object is recreated.
+/// The generation alone would not be enough. It stays the same when only a version annotation
+/// changes, and it starts again from 1 when the object is recreated.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Revision {
-    /// The object's UID.
+    /// The UID of the object.
     pub uid: String,
-    /// The generation of its spec.
+    /// The generation of the object's spec.
     pub generation: i64,
-    /// The build version of the operator that wrote it.
+    /// The build version of the operator that wrote the object.
     pub version: Option<String>,
     /// The payload version.
     pub release: Option<String>,
 }
 
 impl Revision {
-    /// The revision of the ControllerConfig with this metadata.
+    /// The revision of the ControllerConfig that has this metadata.
     pub fn of(metadata: &ObjectMeta) -> Self {
-        let annotation = |key| metadata.annotations.as_ref()?.get(key).cloned();
         Self {
             uid: metadata.uid.clone().unwrap_or_default(),
             generation: metadata.generation.unwrap_or_default(),
-            version: annotation(annotation::GENERATED_BY_VERSION),
-            release: annotation(annotation::RELEASE_VERSION),
+            version: annotation_value(metadata, annotation::GENERATED_BY_VERSION),
+            release: annotation_value(metadata, annotation::RELEASE_VERSION),
         }
     }
+}
+
+fn annotation_value(metadata: &ObjectMeta, key: &str) -> Option<String> {
+    let annotations = metadata.annotations.as_ref()?;
+    annotations.get(key).cloned()
 }

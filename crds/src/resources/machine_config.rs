@@ -1,4 +1,4 @@
-//! MachineConfig: what a user wants on nodes, and what a pool renders to.
+//! MachineConfig: what a user wants on nodes. A pool's rendered config is a MachineConfig too.
 
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -13,13 +13,15 @@ use serde_json::Value;
     kind = "MachineConfig",
     shortname = "mc",
     derive = "PartialEq",
-    doc = "Files, units, keys and kernel settings for nodes. A pool merges all the MachineConfigs that it selects, \
-           usually by the label machineconfiguration.openshift.io/role, into one rendered MachineConfig.",
+    doc = "Files, systemd units, SSH keys and kernel settings for nodes. A pool merges all the \
+           MachineConfigs that it selects into one rendered MachineConfig. Pools usually select by \
+           the label machineconfiguration.openshift.io/role.",
     printcolumn(
         name = "GeneratedByController",
         type_ = "string",
         description = "The version of the controller that wrote it; blank on your own.",
-        json_path = r".metadata.annotations.machineconfiguration\.openshift\.io/generated-by-controller-version"
+        json_path = ".metadata.annotations.machineconfiguration\\.openshift\\.io/\
+                     generated-by-controller-version"
     ),
     printcolumn(
         name = "IgnitionVersion",
@@ -35,29 +37,34 @@ use serde_json::Value;
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct MachineConfigSpec {
-    /// An Ignition document with the files, directories, links, systemd units and users.
-    /// Where two MachineConfigs set the same thing, the later one in merge order wins.
+    /// An Ignition config with the files, directories, links, systemd units and users. If two
+    /// MachineConfigs set the same thing, the later one in merge order wins.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "crate::schema::any_object")]
     pub config: Option<Value>,
-    /// Arguments for the kernel's command line. Those of all MachineConfigs are joined in order, repeats included.
+    /// Arguments for the kernel's command line. The arguments of all MachineConfigs are joined in
+    /// merge order, and repeated arguments are kept.
     #[serde(deserialize_with = "null_as_empty")]
     #[schemars(with = "Option<Vec<String>>")]
     pub kernel_arguments: Vec<String>,
-    /// Which kernel to boot: default, realtime or 64k-pages. The last one that is not default wins.
+    /// The kernel to boot: default, realtime or 64k-pages. The last MachineConfig that asks for a
+    /// kernel other than default wins.
     pub kernel_type: String,
     /// Optional OS packages to install, such as usbguard or kerberos.
     pub extensions: Vec<String>,
-    /// Whether the nodes run in FIPS mode. True in any MachineConfig wins, and it cannot change on a running node.
+    /// Whether the nodes run in FIPS mode. They do if any MachineConfig says true. The mode cannot
+    /// change on a running node.
     pub fips: bool,
-    /// The OS image to boot, in place of the cluster's. The last one that is set wins.
+    /// The OS image to boot instead of the cluster's own. The last MachineConfig that sets it wins.
     #[serde(rename = "osImageURL")]
     pub os_image_url: String,
-    /// The image that extensions are installed from, in place of the cluster's.
+    /// The image to install extensions from, instead of the cluster's own.
     #[serde(rename = "baseOSExtensionsContainerImage")]
     pub base_os_extensions_container_image: String,
 }
 
+/// Reads `null` as an empty list. Upstream's CRD allows `kernelArguments` to be null.
 fn null_as_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
+    let list = Option::<Vec<String>>::deserialize(deserializer)?;
+    Ok(list.unwrap_or_default())
 }

@@ -1,12 +1,12 @@
-//! MachineConfigNode: a daemon's account of its own node.
+//! MachineConfigNode: a daemon's report on the update of its own node.
 
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Conditions;
+use crate::condition::Conditions;
 
-/// Which node this is, and where it is going.
+/// The node that this object reports on, and the config that the node is to run.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "machineconfiguration.openshift.io",
@@ -14,7 +14,8 @@ use crate::Conditions;
     kind = "MachineConfigNode",
     status = "MachineConfigNodeStatus",
     derive = "PartialEq",
-    doc = "How far one node has come with its update. The node's daemon writes it, and nothing acts on it.",
+    doc = "The progress of one node's update. The node's daemon writes this object for \
+           information, and nothing acts on it.",
     printcolumn(name = "PoolName", type_ = "string", json_path = ".spec.pool.name"),
     printcolumn(
         name = "DesiredConfig",
@@ -101,33 +102,34 @@ use crate::Conditions;
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
 #[non_exhaustive]
 pub struct MachineConfigNodeSpec {
-    /// The Node, which has the same name as this object.
+    /// The Node that this object reports on. The two have the same name.
     pub node: NameReference,
-    /// The pool of the desired config, or not-yet-set.
+    /// The pool that the desired config belongs to. While there is no such pool, the name holds the
+    /// placeholder not-yet-set.
     pub pool: NameReference,
-    /// The config that the node is aimed at.
+    /// The config that the node is to run.
     pub config_version: DesiredVersion,
 }
 
-/// Names an object.
+/// Refers to an object by its name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct NameReference {
-    /// Its name.
+    /// The name of the object.
     pub name: String,
 }
 
-/// Names a rendered config.
+/// The rendered config that a node is to run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct DesiredVersion {
-    /// A rendered MachineConfig, or none for the empty config.
+    /// The name of a rendered MachineConfig. The name none stands for the empty config.
     pub desired: String,
 }
 
-/// What the daemon has done.
+/// How far the daemon has come with the node's update.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
@@ -135,19 +137,20 @@ pub struct DesiredVersion {
 pub struct MachineConfigNodeStatus {
     /// The generation of the spec that this status describes.
     pub observed_generation: i64,
-    /// Where the node is, and where it is going.
+    /// The node's current and desired configs.
     pub config_version: ConfigVersions,
-    /// One for each step of an update: Unknown while it runs, then True. Updated resets them all to False.
+    /// One condition for each step of an update. A condition is Unknown while its step runs, and
+    /// True afterwards. When Updated becomes True, the conditions of the steps go back to False.
     pub conditions: Conditions,
 }
 
-/// Two rendered configs.
+/// A node's current and desired configs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct ConfigVersions {
-    /// The one that the host has.
+    /// The rendered config that the host has.
     pub current: String,
-    /// The one that it is aimed at.
+    /// The rendered config that the host is to run.
     pub desired: String,
 }

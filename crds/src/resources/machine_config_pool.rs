@@ -1,15 +1,18 @@
 //! MachineConfigPool: a set of nodes, and the config that they are to run.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::condition::Conditions;
 use crate::names::{self, label};
-use crate::{Conditions, LabelRequirement, LabelSelector};
+use crate::selector::{LabelOperator, LabelRequirement, LabelSelector};
 
-/// Which nodes and MachineConfigs belong to the pool, and how fast it rolls.
+/// Which nodes and MachineConfigs belong to the pool, and how many nodes may update at once.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "machineconfiguration.openshift.io",
@@ -18,7 +21,8 @@ use crate::{Conditions, LabelRequirement, LabelSelector};
     shortname = "mcp",
     status = "MachineConfigPoolStatus",
     derive = "PartialEq",
-    doc = "A set of nodes that run the same rendered MachineConfig, and move to a new one a few at a time.",
+    doc = "A set of nodes that run the same rendered MachineConfig, and move to a new one a few at \
+           a time.",
     printcolumn(
         name = "Config",
         type_ = "string",
@@ -68,34 +72,41 @@ use crate::{Conditions, LabelRequirement, LabelSelector};
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct MachineConfigPoolSpec {
-    /// Picks the MachineConfigs to merge. A custom pool usually selects the role worker and its own.
+    /// Selects the MachineConfigs to merge. A custom pool usually selects the role worker as well
+    /// as its own role.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub machine_config_selector: Option<LabelSelector>,
-    /// Picks the nodes. A node that several pools pick goes to master first, then to a custom pool, then to worker.
+    /// Selects the nodes of the pool. If several pools select a node, master wins over a custom
+    /// pool, and a custom pool wins over worker.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_selector: Option<LabelSelector>,
-    /// How many nodes may be out of service at once, for any reason: a number, or a percentage such as "10%" that
-    /// rounds down. The default and the minimum are 1. The control plane is also held to a minority of its nodes.
+    /// How many nodes may be unavailable at once, for any reason. Write a number, or a percentage
+    /// such as "10%", which rounds down. The default and the minimum are 1. The control plane is
+    /// also limited to a minority of its nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "crate::schema::int_or_string")]
     pub max_unavailable: Option<IntOrString>,
-    /// While true, no further node starts an update. Rendering goes on, and updates under way finish.
+    /// While this is true, no further node starts an update. The pool is still rendered, and
+    /// updates that are under way finish.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
-    /// The target: the rendered MachineConfig that the nodes are to run. The controller writes it.
+    /// The pool's target, which is the rendered MachineConfig that its nodes are to run. The
+    /// controller writes this field.
     #[serde(skip_serializing_if = "PoolConfiguration::is_empty")]
     pub configuration: PoolConfiguration,
-    /// Accepted so that OpenShift's manifests apply. It has no effect.
+    /// This field has no effect. It is accepted so that manifests written for OpenShift can be
+    /// applied.
     #[serde(skip_serializing)]
     #[schemars(schema_with = "crate::schema::any_objects")]
     pinned_image_sets: Option<Value>,
-    /// Accepted so that OpenShift's manifests apply. It has no effect.
+    /// This field has no effect. It is accepted so that manifests written for OpenShift can be
+    /// applied.
     #[serde(skip_serializing)]
     #[schemars(schema_with = "crate::schema::any_object")]
     os_image_stream: Option<Value>,
 }
 
-/// A rendered MachineConfig and what went into it.
+/// A rendered MachineConfig, and the MachineConfigs that it was merged from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
@@ -107,20 +118,20 @@ pub struct PoolConfiguration {
     pub source: Vec<ConfigReference>,
 }
 
-/// Names one MachineConfig.
+/// Refers to one MachineConfig.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
 pub struct ConfigReference {
-    /// Always machineconfiguration.openshift.io/v1.
+    /// This is always machineconfiguration.openshift.io/v1.
     pub api_version: String,
-    /// Always MachineConfig.
+    /// This is always MachineConfig.
     pub kind: String,
-    /// Its name.
+    /// The name of the MachineConfig.
     pub name: String,
 }
 
-/// How far the pool's nodes are from its target.
+/// How many of the pool's nodes have reached its target, and what holds the others back.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
@@ -131,31 +142,27 @@ pub struct MachineConfigPoolStatus {
     /// The last target that every node reached.
     #[serde(skip_serializing_if = "PoolConfiguration::is_empty")]
     pub configuration: PoolConfiguration,
-    /// The pool's nodes, without those that no daemon has claimed.
+    /// The number of nodes in the pool. Nodes that no daemon has claimed are not counted.
     pub machine_count: i32,
-    /// Nodes that run the target.
+    /// The number of nodes that run the target.
     pub updated_machine_count: i32,
-    /// Nodes that run the target and are Ready and schedulable.
+    /// The number of nodes that run the target, and are also Ready and schedulable.
     pub ready_machine_count: i32,
-    /// Nodes that are updating, cordoned or unhealthy.
+    /// The number of nodes that are updating, cordoned or unhealthy.
     pub unavailable_machine_count: i32,
-    /// Nodes that report a failure, or that two custom pools claim.
+    /// The number of nodes that report a failure, or that two custom pools select.
     pub degraded_machine_count: i32,
-    /// Updated, Updating and Degraded, and one for each thing that can hold a rollout back.
+    /// The conditions Updated, Updating and Degraded, and one condition for each thing that can
+    /// hold back a rollout.
     pub conditions: Conditions,
 }
 
 impl PoolConfiguration {
-    /// The rendered config `name`, merged from `sources` in that order.
+    /// Refers to the rendered config `name`, which was merged from `sources` in that order.
     pub fn new<'a>(name: &str, sources: impl IntoIterator<Item = &'a str>) -> Self {
-        let reference = |name: &str| ConfigReference {
-            api_version: "machineconfiguration.openshift.io/v1".into(),
-            kind: "MachineConfig".into(),
-            name: name.into(),
-        };
         Self {
             name: name.into(),
-            source: sources.into_iter().map(reference).collect(),
+            source: sources.into_iter().map(ConfigReference::new).collect(),
         }
     }
 
@@ -164,41 +171,54 @@ impl PoolConfiguration {
     }
 }
 
-impl MachineConfigPool {
-    /// `master` and `worker` as the operator creates them.
-    pub fn built_in() -> [Self; 2] {
-        // Plain workers carry no role label, so both select on the control plane's.
-        [(names::MASTER, "Exists"), (names::WORKER, "DoesNotExist")].map(|(name, operator)| {
-            let nodes = LabelRequirement {
-                key: label::CONTROL_PLANE.into(),
-                operator: operator.into(),
-                values: vec![],
-            };
-            let spec = MachineConfigPoolSpec {
-                machine_config_selector: Some(LabelSelector {
-                    match_labels: [(label::ROLE.into(), name.into())].into(),
-                    ..LabelSelector::default()
-                }),
-                node_selector: Some(LabelSelector {
-                    match_expressions: vec![nodes],
-                    ..LabelSelector::default()
-                }),
-                ..MachineConfigPoolSpec::default()
-            };
-            let required = (name == names::MASTER).then(|| label::REQUIRED_FOR_UPGRADE.to_owned());
-            let labels = [
-                label::BUILT_IN.to_owned(),
-                format!("{}{name}", label::POOL_PREFIX),
-            ];
-            let mut pool = Self::new(name, spec);
-            pool.metadata.labels = Some(
-                labels
-                    .into_iter()
-                    .chain(required)
-                    .map(|key| (key, String::new()))
-                    .collect(),
-            );
-            pool
-        })
+impl ConfigReference {
+    fn new(name: &str) -> Self {
+        Self {
+            api_version: "machineconfiguration.openshift.io/v1".into(),
+            kind: "MachineConfig".into(),
+            name: name.into(),
+        }
     }
+}
+
+impl MachineConfigPool {
+    /// The pools `master` and `worker`, as the operator creates them.
+    pub fn built_in() -> [Self; 2] {
+        // Workers on plain Kubernetes have no role label, so both pools test the control plane's.
+        let mut master = built_in_pool(names::MASTER, LabelOperator::Exists);
+        let worker = built_in_pool(names::WORKER, LabelOperator::DoesNotExist);
+
+        let master_labels = master.metadata.labels.get_or_insert_default();
+        master_labels.insert(label::REQUIRED_FOR_UPGRADE.into(), String::new());
+        [master, worker]
+    }
+}
+
+/// A pool that selects the MachineConfigs of the role `name`, and those nodes whose control-plane
+/// label passes `operator`.
+fn built_in_pool(name: &str, operator: LabelOperator) -> MachineConfigPool {
+    let config_selector = LabelSelector {
+        match_labels: BTreeMap::from([(label::ROLE.into(), name.into())]),
+        match_expressions: Vec::new(),
+    };
+    let node_selector = LabelSelector {
+        match_labels: BTreeMap::new(),
+        match_expressions: vec![LabelRequirement {
+            key: label::CONTROL_PLANE.into(),
+            operator: operator.to_string(),
+            values: Vec::new(),
+        }],
+    };
+    let spec = MachineConfigPoolSpec {
+        machine_config_selector: Some(config_selector),
+        node_selector: Some(node_selector),
+        ..MachineConfigPoolSpec::default()
+    };
+
+    let mut pool = MachineConfigPool::new(name, spec);
+    pool.metadata.labels = Some(BTreeMap::from([
+        (label::BUILT_IN.into(), String::new()),
+        (format!("{}{name}", label::POOL_PREFIX), String::new()),
+    ]));
+    pool
 }

@@ -9,8 +9,10 @@
 
 pub(crate) mod cluster_operator;
 pub(crate) mod cluster_version;
+pub(crate) mod container_runtime_config;
 pub(crate) mod controller_config;
-pub(crate) mod generators;
+pub(crate) mod generator_status;
+pub(crate) mod kubelet_config;
 pub(crate) mod machine_config;
 pub(crate) mod machine_config_node;
 pub(crate) mod machine_config_pool;

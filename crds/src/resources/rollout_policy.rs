@@ -1,4 +1,7 @@
-//! RolloutPolicy: how one pool's rollouts go.
+//! RolloutPolicy: canaries, windows, health gates and rollback for the rollouts of one pool.
+//!
+//! These types mirror the stored object. Decisions use
+//! [`ValidatedRolloutPolicy`](crate::parsed::ValidatedRolloutPolicy).
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
@@ -6,13 +9,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::LabelSelector;
+use crate::selector::LabelSelector;
 
-const DURATION: &str = r"^([0-9]+(\.[0-9]+)?(h|ms|m|s))+$";
-const TIME_OF_DAY: &str = "^([01][0-9]|2[0-3]):[0-5][0-9]$";
-const DATE: &str = "^[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9]{2}:[0-9]{2})?$";
+const DURATION_PATTERN: &str = r"^([0-9]+(\.[0-9]+)?(h|ms|m|s))+$";
+const TIME_OF_DAY_PATTERN: &str = "^([01][0-9]|2[0-3]):[0-5][0-9]$";
+const DATE_PATTERN: &str = "^[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9]{2}:[0-9]{2})?$";
 
-/// What a rollout must wait for, and what happens when a node fails. The pool's maxUnavailable always holds too.
+/// What a rollout must wait for, and what happens when a node fails. The pool's maxUnavailable
+/// always applies as well.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "mco-rs.dev",
@@ -21,7 +25,8 @@ const DATE: &str = "^[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9]{2}:[0-9]{2})?$";
     plural = "rolloutpolicies",
     status = "RolloutPolicyStatus",
     derive = "PartialEq",
-    doc = "Canaries, windows, gates and automatic rollback for the MachineConfigPool of the same name.",
+    doc = "Canaries, maintenance windows, health gates and automatic rollback for the \
+           MachineConfigPool of the same name.",
     printcolumn(name = "State", type_ = "string", json_path = ".status.state"),
     printcolumn(name = "Until", type_ = "string", json_path = ".status.until"),
     printcolumn(name = "Message", type_ = "string", json_path = ".status.message")
@@ -29,31 +34,38 @@ const DATE: &str = "^[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9]{2}:[0-9]{2})?$";
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct RolloutPolicySpec {
-    /// Nodes that take each new config before all others.
+    /// The canaries are nodes that take each new config before all the others.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub canary: Option<Canary>,
-    /// When a node fails: Halt starts no other, and Rollback takes the pool back to its last good config.
+    /// What happens when a node fails. With Halt, no other node starts. With Rollback, the pool
+    /// goes back to its last good config.
     pub on_failure: OnFailure,
-    /// How long a node has, after its drain, to be done and Ready. Past that it has failed.
-    #[schemars(pattern(DURATION))]
+    /// How long a node has after its drain to finish its update and be Ready. A node that takes
+    /// longer has failed.
+    #[schemars(pattern(DURATION_PATTERN))]
     pub node_timeout: String,
-    /// The IANA time zone of windows and freezes, such as Europe/Berlin.
+    /// The IANA time zone of the windows and freezes, such as Europe/Berlin.
     pub time_zone: String,
-    /// When nodes may start. None means always. An update under way finishes, and a rollback does not wait.
+    /// The times of the week at which nodes may start. Without any windows, nodes may start at any
+    /// time. An update that is under way finishes after its window closes, and a rollback does not
+    /// wait for a window.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 50))]
     pub windows: Vec<Window>,
-    /// When no node may start, whatever the windows say.
+    /// Periods in which no node may start, even inside a window.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 200))]
     pub freezes: Vec<Freeze>,
-    /// What must hold before each node starts. A gate that cannot be evaluated is closed.
+    /// Health gates, which must all be open before each node starts. A gate that cannot be
+    /// evaluated counts as closed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 20), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    #[schemars(length(max = 20))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub gates: Vec<Gate>,
-    /// Which nodes go first. To hold one back, give it the label mco-rs.dev/hold=true.
+    /// Which nodes update first. To keep a node out of rollouts, give it the label
+    /// mco-rs.dev/hold=true.
     pub order: Order,
-    /// A limit on drains. Without one, a node is degraded after an hour of draining.
+    /// A time limit for drains. Without one, a node is degraded after an hour of draining.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain: Option<DrainLimit>,
 }
@@ -78,26 +90,27 @@ impl Default for RolloutPolicySpec {
 #[non_exhaustive]
 #[expect(
     missing_docs,
-    reason = "the field describes it, and a CRD has no place for more"
+    reason = "a CRD cannot describe single values, so the field describes them all"
 )]
 pub enum OnFailure {
     Halt,
     Rollback,
 }
 
-/// The first nodes.
+/// The nodes that take each new config before all the others.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Canary {
-    /// How many; fewer if fewer can be updated.
+    /// The number of canaries. There are fewer if fewer nodes can be updated.
     #[schemars(range(min = 1))]
     pub nodes: i32,
-    /// Which nodes may be canaries. Without it, any.
+    /// Selects the nodes that may be canaries. Without a selector, any node may be one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<LabelSelector>,
-    /// How long all of them must stay healthy, without a break, before the rest go on.
-    #[schemars(pattern(DURATION))]
+    /// How long all the canaries must stay healthy, without interruption, before the other nodes
+    /// start.
+    #[schemars(pattern(DURATION_PATTERN))]
     pub soak: String,
 }
 
@@ -111,23 +124,24 @@ impl Default for Canary {
     }
 }
 
-/// A time of the week, by the wall clock.
+/// A time of the week at which nodes may start, by the wall clock of the policy's time zone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Window {
-    /// The days on which it opens. None means every day.
+    /// The days on which the window opens. If no days are listed, it opens every day.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub days: Vec<Day>,
-    /// When it opens, such as 22:00.
-    #[schemars(pattern(TIME_OF_DAY))]
+    /// The time at which the window opens, such as 22:00.
+    #[schemars(pattern(TIME_OF_DAY_PATTERN))]
     pub start: String,
-    /// When it closes. A time that is not after start is on the next day.
-    #[schemars(pattern(TIME_OF_DAY))]
+    /// The time at which the window closes. If this is not later than start, the window closes on
+    /// the next day.
+    #[schemars(pattern(TIME_OF_DAY_PATTERN))]
     pub end: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[expect(missing_docs, reason = "a day of the week")]
+#[expect(missing_docs, reason = "the days of the week need no description")]
 pub enum Day {
     Mon,
     Tue,
@@ -138,22 +152,23 @@ pub enum Day {
     Sun,
 }
 
-/// A span of dates.
+/// A period in which no node may start.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Freeze {
-    /// Its first day, such as 2027-12-20, or its start, such as 2027-12-20T16:00.
-    #[schemars(pattern(DATE))]
+    /// The first day of the freeze, such as 2027-12-20, or the time at which it starts, such as
+    /// 2027-12-20T16:00.
+    #[schemars(pattern(DATE_PATTERN))]
     pub from: String,
-    /// Its last day, which is frozen too, or its end.
-    #[schemars(pattern(DATE))]
+    /// The last day of the freeze, which is itself frozen, or the time at which the freeze ends.
+    #[schemars(pattern(DATE_PATTERN))]
     pub until: String,
-    /// Shown in the status.
+    /// The reason for the freeze, which is shown in the status.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reason: String,
 }
 
-/// One check, of exactly one kind.
+/// A health gate. Set exactly one of pods, object and prometheus.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [json!({
     "rule": "[has(self.pods), has(self.object), has(self.prometheus)].exists_one(set, set)",
@@ -161,41 +176,44 @@ pub struct Freeze {
 })]))]
 #[non_exhaustive]
 pub struct Gate {
-    /// Names it in the status.
+    /// The name under which the gate appears in the status.
     #[schemars(length(min = 1, max = 63))]
     pub name: String,
-    /// Open while these pods are Ready.
+    /// Makes a gate that is open while the selected pods are Ready.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pods: Option<PodsGate>,
-    /// Open while an object has a condition, or a field has a value.
+    /// Makes a gate that is open while a condition or a field of an object has a given value. A
+    /// ClusterRole with the label mco-rs.dev/aggregate-to-gates=true must allow the controller to
+    /// get the object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object: Option<ObjectGate>,
-    /// Open while a query finds nothing.
+    /// Makes a gate that is open while a Prometheus query returns nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prometheus: Option<PrometheusGate>,
 }
 
-fn one() -> i32 {
-    1
-}
-
-/// Pods that must be Ready. Those that have finished do not count.
+/// Pods that must be Ready. Pods that have finished are ignored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PodsGate {
-    /// Their namespace. Without it, all.
+    /// The namespace of the pods. Without one, pods in all namespaces count.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub namespace: String,
-    /// Their labels.
+    /// Selects the pods by their labels.
     pub selector: LabelSelector,
-    /// How many there must be at least, since a pod that is missing is not unready.
-    #[serde(default = "one")]
+    /// The least number of pods that there must be. Without this minimum, a missing pod would not
+    /// close the gate.
+    #[serde(default = "default_min_ready")]
     #[schemars(range(min = 0))]
     pub min_ready: i32,
 }
 
-/// Any object that a ClusterRole with the label mco-rs.dev/aggregate-to-gates=true lets the controller get.
+fn default_min_ready() -> i32 {
+    1
+}
+
+/// A condition or a field of an object, and the value that it must have.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [json!({
@@ -204,35 +222,36 @@ pub struct PodsGate {
 })]))]
 #[non_exhaustive]
 pub struct ObjectGate {
-    /// Its API version, such as ceph.rook.io/v1.
+    /// The API version of the object, such as ceph.rook.io/v1.
     pub api_version: String,
-    /// Its kind.
+    /// The kind of the object.
     pub kind: String,
-    /// Its namespace, if it has one.
+    /// The namespace of the object, if it has one.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub namespace: String,
-    /// Its name.
+    /// The name of the object.
     pub name: String,
-    /// The type of one of its status.conditions.
+    /// The type of the condition to check in the object's status.conditions.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub condition: Option<String>,
-    /// The path of a field, with dots, such as status.ceph.health.
+    /// The path of the field to check, with dots, such as status.ceph.health.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
-    /// What the condition's status, or the field, must be.
-    #[serde(default = "holds")]
+    /// The value that the condition's status, or the field, must have.
+    #[serde(default = "default_equals")]
     pub equals: String,
 }
 
-fn holds() -> String {
+fn default_equals() -> String {
     "True".into()
 }
 
-/// A query to a server with Prometheus' API.
+/// A query to a server that has the Prometheus API.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PrometheusGate {
-    /// The server, such as http://prometheus.monitoring.svc:9090. No credentials are sent.
+    /// The URL of the server, such as http://prometheus.monitoring.svc:9090. No credentials are
+    /// sent.
     #[schemars(pattern("^https?://"))]
     pub url: String,
     /// An instant query, such as ALERTS{severity="critical"}.
@@ -240,27 +259,30 @@ pub struct PrometheusGate {
     pub query: String,
 }
 
-/// The order of nodes, ahead of the usual one by zone and age.
+/// The order in which nodes update. It takes precedence over the usual order by zone and age.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Order {
-    /// Nodes start in the order of this label's values: whole numbers, then text, then those without it.
+    /// The key of a node label. Nodes start in the order of its values: whole numbers first, then
+    /// other text, and last the nodes without the label.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by_label: Option<String>,
-    /// No node starts while one in another zone is updating, has failed, or has not come back.
+    /// If true, no node starts while a node in another zone is updating, has failed, or has not
+    /// come back.
     pub one_zone_at_a_time: bool,
 }
 
-/// How long a drain may take.
+/// How long a drain may take, and what happens if it takes longer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct DrainLimit {
-    /// From the cordon.
-    #[schemars(pattern(DURATION))]
+    /// How long a drain may take, counted from the cordon.
+    #[schemars(pattern(DURATION_PATTERN))]
     pub timeout: String,
-    /// Fail counts the node as failed. Proceed updates it with the pods still there, whatever their budgets say.
+    /// What happens after the timeout. With Fail, the node counts as failed. With Proceed, the node
+    /// updates with its remaining pods still on it, whatever their PodDisruptionBudgets say.
     #[serde(default)]
     pub after_timeout: AfterTimeout,
 }
@@ -269,7 +291,7 @@ pub struct DrainLimit {
 #[non_exhaustive]
 #[expect(
     missing_docs,
-    reason = "the field describes it, and a CRD has no place for more"
+    reason = "a CRD cannot describe single values, so the field describes them all"
 )]
 pub enum AfterTimeout {
     #[default]
@@ -277,18 +299,19 @@ pub enum AfterTimeout {
     Proceed,
 }
 
-/// What the pool is waiting for, and how far it has come.
+/// What the pool is waiting for, and how far its rollout has come.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct RolloutPolicyStatus {
     /// The generation of the spec that this status describes.
     pub observed_generation: i64,
-    /// One word for it, such as Soaking, OutsideWindow, GateClosed, Halted or Done.
+    /// The state of the rollout in one word, such as Soaking, OutsideWindow, GateClosed, Halted or
+    /// Done.
     pub state: String,
-    /// The same for people.
+    /// The state of the rollout, as text for people to read.
     pub message: String,
-    /// When the wait ends, if a time ends it.
+    /// When the current wait ends, if it ends at a known time.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "crate::schema::time")]
     pub until: Option<Time>,
@@ -296,26 +319,27 @@ pub struct RolloutPolicyStatus {
     pub rollout: RolloutRecord,
 }
 
-/// One rollout.
+/// The progress of one rollout.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct RolloutRecord {
-    /// The rendered config that it leads to.
+    /// The rendered config that the rollout leads to.
     pub target: String,
-    /// The last one that was rolled out in full, where a rollback leads.
+    /// The last rendered config that was rolled out in full. A rollback leads to this config.
     pub last_good: String,
-    /// When it began.
+    /// When the rollout began.
     #[schemars(schema_with = "crate::schema::time")]
     pub started: Option<Time>,
     /// The nodes that were chosen as canaries.
     pub canaries: Vec<String>,
-    /// Since when all of them have been healthy.
+    /// The time since which all the canaries have been healthy.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "crate::schema::time")]
     pub soaking_since: Option<Time>,
-    /// Whether the rest may go on.
+    /// Whether the canaries have finished their soak, so that the other nodes may start.
     pub soaked: bool,
-    /// Whether every node that can be updated has been. From then on, a failure rolls nothing back.
+    /// Whether every node that can be updated has been updated. After that, a failure causes no
+    /// rollback.
     pub finished: bool,
 }
