@@ -1,32 +1,45 @@
-//! `cargo benchmark`: release binaries on a real API server, measured from outside.
+//! `cargo benchmark`: runs the release binaries on a real API server, and measures from outside.
+//!
+//! `render`, `rollout`, `handover` and `idle_daemon` each measure one subject on a cluster of their
+//! own. `usage` reads a process's figures from /proc, `report` prints them with their targets,
+//! `plot` draws the rollouts, and `objects` has the objects that the benchmarks create.
 
 mod handover;
 mod idle_daemon;
-mod measure;
+mod objects;
 mod plot;
 mod render;
+mod report;
 mod rollout;
+mod usage;
 
 use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
 
-use crate::measure::Report;
+use crate::report::Report;
 
-/// Measures the release binaries on a control plane of its own on loopback. Exits 1 if a target is missed.
+/// Measures the release binaries on a control plane of its own on loopback. Exits 1 if a target is
+/// missed.
 #[derive(Parser)]
 #[command(name = "cargo benchmark", bin_name = "cargo benchmark")]
 struct Options {
     /// What to measure [default: all]
     parts: Vec<Part>,
     /// The sizes of the rollouts
-    #[arg(long, value_delimiter = ',', default_value = "100,500,1000,2500,5000", value_parser = clap::value_parser!(u16).range(10..=10_000))]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "100,500,1000,2500,5000",
+        value_parser = clap::value_parser!(u16).range(10..=10_000)
+    )]
     nodes: Vec<u16>,
     /// Draw the rollouts' figures into this SVG file
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
 }
 
+/// The parts run in this order, whatever their order on the command line.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
     Render,
@@ -38,22 +51,28 @@ enum Part {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let (Options { parts, nodes, plot }, mut report) = (Options::parse(), Report::default());
-    for part in Part::value_variants()
-        .iter()
-        .filter(|part| parts.is_empty() || parts.contains(part))
-    {
-        match part {
-            Part::Render => render::run(&mut report).await?,
-            Part::Rollout => {
-                let figures = rollout::by_size(&mut report, &nodes).await?;
-                plot.iter()
-                    .try_for_each(|path| std::fs::write(path, plot::svg(&figures)))?;
-            }
-            Part::Drain => rollout::with_drains_and_pods(&mut report).await?,
-            Part::Handover => handover::run(&mut report).await?,
-            Part::IdleDaemon => idle_daemon::run(&mut report).await?,
+    let options = Options::parse();
+    let mut report = Report::default();
+    for part in Part::value_variants() {
+        if options.parts.is_empty() || options.parts.contains(part) {
+            run_part(*part, &options, &mut report).await?;
         }
     }
     report.finish()
+}
+
+async fn run_part(part: Part, options: &Options, report: &mut Report) -> anyhow::Result<()> {
+    match part {
+        Part::Render => render::run(report).await,
+        Part::Rollout => {
+            let results = rollout::run_at_each_size(report, &options.nodes).await?;
+            if let Some(path) = &options.plot {
+                std::fs::write(path, plot::svg(&results))?;
+            }
+            Ok(())
+        }
+        Part::Drain => rollout::run_with_drains_and_pods(report).await,
+        Part::Handover => handover::run(report).await,
+        Part::IdleDaemon => idle_daemon::run(report).await,
+    }
 }

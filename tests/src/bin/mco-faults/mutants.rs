@@ -1,45 +1,55 @@
 //! Shows that the checks can fail, by removing the guards that they are there to watch.
 
-use crate::mutant_list::{INVARIANT_MUTANTS, PROMISE_MUTANTS};
-use crate::program::Name;
-use crate::run::{Run, Stroke};
+use std::io::{Write, stdout};
 
-/// Both a fault run and the model must catch the mutant of each invariant.
-pub(crate) fn of_invariants() -> anyhow::Result<()> {
+use crate::mutant_list::{INVARIANT_MUTANTS, PROMISE_MUTANTS};
+use crate::plan::{Fault, FaultPlan};
+use crate::program::Component;
+
+/// Requires both a fault run and the model checker to catch each mutant, and to name its invariant.
+pub(crate) fn run_invariant_mutants() -> anyhow::Result<()> {
     for mutant in INVARIANT_MUTANTS {
         let expected = format!("invariant {} is broken", mutant.invariant);
-        let seed =
-            Run::seed_of(mutant.scenario, Name::Controller, Stroke::LoseReply, 1).to_string();
-        let caught = mutant
-            .mutation
-            .must_fail(&["faults", "seeds", &seed], &expected)?;
-        crate::say(&format!("The fault run caught it: {caught}"))?;
-        let caught = mutant.mutation.must_fail(
-            &["test", "--workspace", "--test", "model", mutant.model_test],
-            &expected,
-        )?;
-        crate::say(&format!("The model caught it: {caught}"))?;
+
+        // The scenario alone exposes a mutant, so the run has only the mildest fault.
+        let seed = FaultPlan::single_fault_seed(
+            mutant.scenario,
+            Component::Controller,
+            Fault::LoseReply,
+            1,
+        );
+        let fault_run = ["faults", "seeds", &seed.to_string()];
+        let failure = mutant.mutation.expect_failure(&fault_run, &expected)?;
+        writeln!(stdout(), "The fault run caught it: {failure}")?;
+
+        let model_run = ["test", "--workspace", "--test", "model", mutant.model_test];
+        let failure = mutant.mutation.expect_failure(&model_run, &expected)?;
+        writeln!(stdout(), "The model caught it: {failure}")?;
     }
     Ok(())
 }
 
-/// The simulator must catch each mutant, and name the promise that it breaks.
-pub(crate) fn of_promises() -> anyhow::Result<()> {
+/// Requires the fleet simulator to catch each mutant, and to name the promise that it breaks.
+pub(crate) fn run_promise_mutants() -> anyhow::Result<()> {
     for mutant in PROMISE_MUTANTS {
         let expected = format!("promise {} is broken", mutant.promise);
-        let caught = mutant.mutation.must_fail(&["simulate"], &expected)?;
-        crate::say(&caught)?;
+        let failure = mutant.mutation.expect_failure(&["simulate"], &expected)?;
+        writeln!(stdout(), "{failure}")?;
     }
     Ok(())
 }
 
-#[test]
-fn every_guard_is_still_where_its_mutant_looks_for_it() -> anyhow::Result<()> {
-    for mutant in INVARIANT_MUTANTS {
-        mutant.mutation.mutated()?;
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_guard_is_still_where_its_mutant_looks_for_it() {
+        for mutant in INVARIANT_MUTANTS {
+            mutant.mutation.mutated_source().unwrap();
+        }
+        for mutant in PROMISE_MUTANTS {
+            mutant.mutation.mutated_source().unwrap();
+        }
     }
-    for mutant in PROMISE_MUTANTS {
-        mutant.mutation.mutated()?;
-    }
-    Ok(())
 }

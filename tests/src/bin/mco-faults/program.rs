@@ -1,164 +1,222 @@
-//! One of our programs, behind its proxy.
+//! Runs the operator or the controller behind a proxy, and restarts it when a run asks for that.
 
+use std::time::Duration;
+
+use anyhow::ensure;
 use mco_tests::{Process, Proxy, Sandbox, eventually};
 use rustix::process::Signal;
-use serde_json::json;
 use tokio::sync::Mutex;
 
+use crate::objects;
+
+/// How long a process gets to release its lease before it is killed.
+const GRACE_PERIOD: Duration = Duration::from_secs(2);
+
+/// One of the two programs that faults are injected into.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Name {
+pub(crate) enum Component {
     Operator,
     Controller,
 }
 
-pub(crate) struct Program {
-    name: &'static str,
-    pub(crate) proxy: Proxy,
-    /// The story and a fault may both want to restart it.
-    running: Mutex<Running>,
+impl Component {
+    /// The components in the order of their declaration, which seeds rely on.
+    pub(crate) const ALL: [Self; 2] = [Self::Operator, Self::Controller];
+
+    pub(crate) fn other(self) -> Self {
+        match self {
+            Self::Operator => Self::Controller,
+            Self::Controller => Self::Operator,
+        }
+    }
+
+    /// The name by which the sandbox knows the component's binary and its account.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Operator => "operator",
+            Self::Controller => "controller",
+        }
+    }
 }
 
-#[derive(Default)]
-struct Running {
-    version: u32,
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum LeaderElection {
+    /// A leader and a standby run.
+    On,
+    /// One process runs, and its successor does not have to wait for a lease to expire.
+    Off,
+}
+
+/// A component's processes, and the proxy through which they reach the API server.
+pub(crate) struct Program {
+    component: Component,
     flags: Vec<String>,
-    /// With an election, there is a standby too. Without, a successor need not wait for a lease.
-    elects: bool,
+    pub(crate) proxy: Proxy,
+    /// This is locked because a scenario and a fault may both restart the program at once.
+    deployment: Mutex<Deployment>,
+}
+
+/// The part of a program that changes during a run.
+struct Deployment {
+    version: u32,
+    election: LeaderElection,
     processes: Vec<Process>,
 }
 
 impl Program {
+    /// Prepares version 1 of a component. No process runs until [`Self::restart`] is called.
     pub(crate) async fn new(
         sandbox: &Sandbox,
-        name: &'static str,
+        component: Component,
         flags: Vec<String>,
     ) -> anyhow::Result<Self> {
-        let running = Running {
+        let deployment = Deployment {
             version: 1,
-            flags,
-            ..Running::default()
+            election: LeaderElection::Off,
+            processes: Vec::new(),
         };
         Ok(Self {
-            name,
-            proxy: Proxy::start(sandbox, name).await?,
-            running: running.into(),
+            component,
+            flags,
+            proxy: Proxy::start(sandbox, component.name()).await?,
+            deployment: Mutex::new(deployment),
         })
     }
 
     pub(crate) async fn version(&self) -> u32 {
-        self.running.lock().await.version
+        self.deployment.lock().await.version
     }
 
-    /// Kills it, and starts it again as this version, or else as the same.
-    pub(crate) async fn restart(
+    /// Kills the program and starts the same version, whose writes the proxy lets pass again.
+    pub(crate) async fn restart(&self, sandbox: &Sandbox) -> anyhow::Result<()> {
+        let mut deployment = self.deployment.lock().await;
+        self.stop(&mut deployment).await?;
+        self.proxy.cancel_cut();
+        self.start(sandbox, &mut deployment).await
+    }
+
+    /// Kills the program and starts another version. A kill that is still pending stays planned.
+    pub(crate) async fn upgrade(&self, sandbox: &Sandbox, version: u32) -> anyhow::Result<()> {
+        let mut deployment = self.deployment.lock().await;
+        deployment.version = version;
+        self.stop(&mut deployment).await?;
+        self.start(sandbox, &mut deployment).await
+    }
+
+    /// Restarts the program with or without leader election, unless it runs that way already.
+    pub(crate) async fn set_leader_election(
         &self,
         sandbox: &Sandbox,
-        version: Option<u32>,
+        election: LeaderElection,
     ) -> anyhow::Result<()> {
-        let mut running = self.running.lock().await;
-        running.version = version.unwrap_or(running.version);
-        self.start(sandbox, &mut running, version.is_none()).await
-    }
-
-    pub(crate) async fn set_election(&self, sandbox: &Sandbox, elects: bool) -> anyhow::Result<()> {
-        let mut running = self.running.lock().await;
-        if running.elects == elects {
+        let mut deployment = self.deployment.lock().await;
+        if deployment.election == election {
             return Ok(());
         }
-        running.elects = elects;
-        self.start(sandbox, &mut running, true).await
+        deployment.election = election;
+        self.stop(&mut deployment).await?;
+        self.proxy.cancel_cut();
+        self.start(sandbox, &mut deployment).await
     }
 
-    async fn start(
-        &self,
-        sandbox: &Sandbox,
-        running: &mut Running,
-        mends: bool,
-    ) -> anyhow::Result<()> {
-        for process in running
-            .processes
-            .iter_mut()
-            .filter(|process| process.log().contains("standing by") || running.elects)
-        {
-            process.signal(Signal::TERM)?;
-            let _ = tokio::time::timeout(std::time::Duration::from_secs(2), process.exited()).await;
+    /// Restarts a program that found no API server at start-up, as a kubelet would.
+    ///
+    /// Such a process logs a single error and nothing else. Any other exit fails the run.
+    pub(crate) async fn restart_if_exited(&self, sandbox: &Sandbox) -> anyhow::Result<()> {
+        let mut deployment = self.deployment.lock().await;
+        let Some(log) = deployment.log_of_exited_process() else {
+            return Ok(());
+        };
+        let failed_at_start_up = log.lines().count() == 1 && log.starts_with("error: ");
+        ensure!(
+            failed_at_start_up,
+            "the {} ended:\n{log}",
+            self.component.name()
+        );
+
+        self.stop(&mut deployment).await?;
+        self.start(sandbox, &mut deployment).await
+    }
+
+    /// Suspends the leader until the standby has taken over, and then lets the old leader continue.
+    pub(crate) async fn freeze_leader(&self) -> anyhow::Result<()> {
+        let mut deployment = self.deployment.lock().await;
+        let processes = &mut deployment.processes;
+
+        let leader =
+            eventually("a leader", async || Ok(processes.iter().position(has_led))).await?;
+        processes[leader].signal(Signal::STOP)?;
+        eventually("the standby to lead", async || {
+            Ok(processes.iter().all(has_led).then_some(()))
+        })
+        .await?;
+        processes[leader].signal(Signal::CONT)
+    }
+
+    /// The end of each process's log, for the report of a failure.
+    pub(crate) async fn logs(&self) -> String {
+        let mut logs = String::new();
+        for process in &self.deployment.lock().await.processes {
+            logs += &format!("--- {}\n{}\n", self.component.name(), process.log_tail());
         }
-        running.processes.clear();
-        // A lease would give its last writes the time to land.
+        logs
+    }
+
+    async fn stop(&self, deployment: &mut Deployment) -> anyhow::Result<()> {
+        // A process that takes part in an election gets the chance to release its lease.
+        for process in &mut deployment.processes {
+            if deployment.election == LeaderElection::On || process.log().contains("standing by") {
+                process.signal(Signal::TERM)?;
+                let _ = tokio::time::timeout(GRACE_PERIOD, process.exited()).await;
+            }
+        }
+        // Dropping a process kills it.
+        deployment.processes.clear();
+
+        // In production the successor waits for a lease, which gives these writes time to land.
         eventually("its last writes", async || {
             Ok(self.proxy.is_idle().then_some(()))
         })
-        .await?;
-        if mends {
-            self.proxy.mend_cut();
+        .await
+    }
+
+    async fn start(&self, sandbox: &Sandbox, deployment: &mut Deployment) -> anyhow::Result<()> {
+        let version = deployment.version.to_string();
+        let is_elected = deployment.election == LeaderElection::On;
+
+        let mut flags = self.flags.clone();
+        flags.push(format!("--leader-elect={is_elected}"));
+        match self.component {
+            Component::Operator => flags.push(format!("--operator-image=image-{version}")),
+            Component::Controller => {
+                objects::apply(sandbox, &objects::running_controller_marker(&version)).await?;
+            }
         }
-        let version = running.version.to_string();
-        let mut flags = [
-            running.flags.clone(),
-            vec![format!("--leader-elect={}", running.elects)],
-        ]
-        .concat();
-        if self.name == "operator" {
-            flags.push(format!("--operator-image=image-{version}"));
-        } else {
-            let metadata =
-                json!({"name": mco_tests::invariants::CONTROLLER, "labels": {"version": version}});
-            let marker = json!({"apiVersion": "config.openshift.io/v1", "kind": "ClusterOperator", "metadata": metadata, "spec": {}});
-            crate::rig::put(sandbox, &marker).await?;
-        }
-        for _ in 0..=usize::from(running.elects) {
-            let flags: Vec<_> = flags.iter().map(String::as_str).collect();
-            running.processes.push(sandbox.start_with(
-                self.proxy.kubeconfig(),
-                self.name,
-                &version,
-                &flags,
-            )?);
+
+        let flags: Vec<&str> = flags.iter().map(String::as_str).collect();
+        let kubeconfig = self.proxy.kubeconfig();
+        let replicas = if is_elected { 2 } else { 1 };
+        for _ in 0..replicas {
+            let process =
+                sandbox.start_with(kubeconfig, self.component.name(), &version, &flags)?;
+            deployment.processes.push(process);
         }
         Ok(())
     }
+}
 
-    /// Stops the leader until the standby has taken over, and lets it go on.
-    pub(crate) async fn freeze(&self) -> anyhow::Result<()> {
-        let mut running = self.running.lock().await;
-        let leads = |process: &Process| process.log().contains("leading");
-        let leader = eventually("a leader", async || {
-            Ok(running.processes.iter().position(leads))
-        })
-        .await?;
-        running.processes[leader].signal(Signal::STOP)?;
-        eventually("the standby to lead", async || {
-            Ok(running.processes.iter().all(leads).then_some(()))
-        })
-        .await?;
-        running.processes[leader].signal(Signal::CONT)
+impl Deployment {
+    fn log_of_exited_process(&mut self) -> Option<String> {
+        for process in &mut self.processes {
+            if process.exit_status().is_some() {
+                return Some(process.log_tail());
+            }
+        }
+        None
     }
+}
 
-    /// Starts again a process that found no API server at start-up, as its kubelet would. Any other end is a failure.
-    pub(crate) async fn tend(&self, sandbox: &Sandbox) -> anyhow::Result<()> {
-        let mut running = self.running.lock().await;
-        let Some(log) = running
-            .processes
-            .iter_mut()
-            .find_map(|process| process.exit_status().map(|_| process.log_tail()))
-        else {
-            return Ok(());
-        };
-        anyhow::ensure!(
-            log.lines().count() == 1 && log.starts_with("error: "),
-            "the {} ended:\n{log}",
-            self.name
-        );
-        self.start(sandbox, &mut running, false).await
-    }
-
-    pub(crate) async fn logs(&self) -> String {
-        self.running
-            .lock()
-            .await
-            .processes
-            .iter()
-            .map(|process| format!("--- {}\n{}\n", self.name, process.log_tail()))
-            .collect()
-    }
+/// Whether the process has been the leader at some time.
+fn has_led(process: &Process) -> bool {
+    process.log().contains("leading")
 }

@@ -1,19 +1,19 @@
-//! What people do to the cluster. Each story ends only when the cluster has converged.
+//! The scenarios: what an administrator does to the cluster while the faults are injected.
 
-use anyhow::Context;
-use kube::api::{DeleteParams, Patch, PatchParams};
-use mco_crds::names::{self, label};
+use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 use mco_crds::{ClusterVersion, RolloutPolicy};
-use mco_tests::invariants::annotation;
-use mco_tests::{Registry, Sandbox, eventually};
+use mco_tests::eventually;
 use serde_json::{Value, json};
 
-use crate::program::Name;
-use crate::rig::{Cluster, put};
+use crate::cluster::{CONFIGS_PATH, ClusterUnderTest, POOLS_PATH};
+use crate::convergence::wait_for_convergence;
+use crate::objects::{self, WORKER_CONFIG, condition};
+use crate::program::Component;
 
-const OURS: &str = "/apis/machineconfiguration.openshift.io/v1";
-const VERSION: &str = "/apis/config.openshift.io/v1/clusterversions/version";
-const POLICY: &str = "/apis/mco-rs.dev/v1alpha1/rolloutpolicies/worker";
+const CLUSTER_VERSION_PATH: &str = "/apis/config.openshift.io/v1/clusterversions/version";
+const ROLLOUT_POLICY_PATH: &str = "/apis/mco-rs.dev/v1alpha1/rolloutpolicies/worker";
+/// The object that a release applies last.
+const LAST_MANIFEST_PATH: &str = "/api/v1/namespaces/default/configmaps/b";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub(crate) enum Scenario {
@@ -28,267 +28,159 @@ pub(crate) enum Scenario {
 }
 
 impl Scenario {
+    /// The scenarios in the order of their declaration, which seeds rely on.
     pub(crate) const ALL: [Self; 4] = [Self::Rollout, Self::Upgrade, Self::Rollback, Self::Release];
 
-    pub(crate) fn writers(self) -> &'static [Name] {
+    /// The components that write during this scenario, with the busiest first.
+    pub(crate) fn writing_components(self) -> &'static [Component] {
         if self == Self::Release {
-            &[Name::Operator]
+            &[Component::Operator]
         } else {
-            &[Name::Controller, Name::Operator]
+            &[Component::Controller, Component::Operator]
         }
     }
 
-    /// `first` is the program that an upgrade replaces first.
-    pub(crate) async fn tell(self, cluster: &Cluster, first: Name) -> anyhow::Result<()> {
-        let serial = cluster.serial.replace(cluster.serial.get() + 1) + 1;
+    /// Plays the scenario, and returns once the cluster has converged.
+    pub(crate) async fn play(
+        self,
+        cluster: &ClusterUnderTest,
+        first_upgraded: Component,
+    ) -> anyhow::Result<()> {
+        let number = cluster.next_scenario_number();
         match self {
-            Self::Rollout => cluster.roll_out(&format!("good={serial}")).await?,
-            Self::Upgrade => cluster.upgrade(first).await?,
-            Self::Rollback => cluster.roll_back(serial).await?,
-            Self::Release => cluster.release(serial).await?,
+            Self::Rollout => set_kernel_argument(cluster, &format!("good={number}")).await?,
+            Self::Upgrade => upgrade(cluster, first_upgraded).await?,
+            Self::Rollback => roll_back(cluster, &format!("bad={number}")).await?,
+            Self::Release => change_release(cluster, &format!("1.0.{number}")).await?,
         }
-        cluster.converge().await
+        wait_for_convergence(cluster).await
     }
 }
 
-pub(crate) fn os_image(version: u32) -> Value {
-    let data =
-        json!({"releaseVersion": version.to_string(), "osImageURL": format!("os-{version}")});
-    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": names::OS_IMAGE_CONFIG_MAP, "namespace": names::NAMESPACE}, "data": data})
-}
-
-pub(crate) async fn push(
-    registry: &Registry,
-    sandbox: &Sandbox,
-    version: &str,
-) -> anyhow::Result<String> {
-    let map = |name| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": "default"}, "data": {"version": version}});
-    registry
-        .release(
-            sandbox,
-            version,
-            &[("0000_10_a_map", map("a")), ("0000_20_b_map", map("b"))],
-            &[],
-        )
+/// Edits the workers' MachineConfig, and waits until their target has the new argument.
+async fn set_kernel_argument(cluster: &ClusterUnderTest, argument: &str) -> anyhow::Result<()> {
+    cluster.apply(&objects::worker_config(argument)).await?;
+    cluster
+        .wait_for_worker_target("the render", |spec| spec["kernelArguments"][0] == argument)
         .await
 }
 
-pub(crate) fn config(argument: &str) -> Value {
-    let metadata = json!({"name": "50-mine", "labels": {label::ROLE: "worker"}});
-    json!({"apiVersion": "machineconfiguration.openshift.io/v1", "kind": "MachineConfig", "metadata": metadata, "spec": {"kernelArguments": [argument]}})
+/// Upgrades one component, waits until the version gate has closed, and upgrades the other.
+async fn upgrade(cluster: &ClusterUnderTest, first_upgraded: Component) -> anyhow::Result<()> {
+    let first = cluster.program(first_upgraded);
+    let second = cluster.program(first_upgraded.other());
+    let version = first.version().await + 1;
+
+    cluster
+        .apply(&objects::os_image_config_map(version))
+        .await?;
+    first.upgrade(&cluster.sandbox, version).await?;
+
+    let master_pool = format!("{POOLS_PATH}/master");
+    cluster
+        .wait_for(&master_pool, "the gate to close", is_blocked_by_version)
+        .await?;
+    second.upgrade(&cluster.sandbox, version).await
 }
 
-fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
-    object["status"]["conditions"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .find(|it| it["type"] == type_)
-        .unwrap_or(&Value::Null)
+fn is_blocked_by_version(pool: &Value) -> bool {
+    condition(pool, "RenderBlocked")["reason"] == "VersionMismatch"
 }
 
-impl Cluster {
-    /// Null if it cannot be read.
-    async fn get(&self, path: &str) -> Value {
-        let Ok(request) = http::Request::get(path).body(Vec::new()) else {
-            return Value::Null;
-        };
-        self.sandbox
-            .plane
-            .client()
-            .request(request)
-            .await
-            .unwrap_or_default()
-    }
+/// Lets a canary catch a bad config, and then restores both the config and the lack of a policy.
+async fn roll_back(cluster: &ClusterUnderTest, bad_argument: &str) -> anyhow::Result<()> {
+    cluster.apply(&objects::canary_policy()).await?;
+    wait_for_policy_state(cluster, "the policy to be seen", "Done").await?;
 
-    async fn until(
-        &self,
-        path: &str,
-        what: &str,
-        test: impl Fn(&Value) -> bool,
-    ) -> anyhow::Result<Value> {
-        let mut last = Value::Null;
-        let found = eventually(what, async || {
-            last = self.get(path).await;
-            Ok((!last.is_null() && test(&last)).then(|| last.clone()))
-        });
-        found
-            .await
-            .with_context(|| format!("{path} has the status {}", last["status"]))
-    }
+    let config_path = format!("{CONFIGS_PATH}/{WORKER_CONFIG}");
+    let good_config = cluster
+        .wait_for(&config_path, "the config", |_| true)
+        .await?;
+    let good_argument = good_config["spec"]["kernelArguments"][0].as_str();
 
-    async fn target(&self, pool: &str) -> Value {
-        let pool = self.get(&format!("{OURS}/machineconfigpools/{pool}")).await;
-        self.get(&format!(
-            "{OURS}/machineconfigs/{}",
-            pool["spec"]["configuration"]["name"]
-                .as_str()
-                .unwrap_or("none")
-        ))
-        .await
-    }
+    cluster.apply(&objects::worker_config(bad_argument)).await?;
+    wait_for_policy_state(cluster, "the rollback", "RolledBack").await?;
 
-    async fn roll_out(&self, argument: &str) -> anyhow::Result<()> {
-        put(&self.sandbox, &config(argument)).await?;
-        eventually("the render", async || {
-            Ok(
-                (self.target("worker").await["spec"]["kernelArguments"][0] == argument)
-                    .then_some(()),
-            )
-        })
-        .await
-    }
+    set_kernel_argument(cluster, good_argument.unwrap_or_default()).await?;
+    wait_for_policy_state(cluster, "the rollback to be forgotten", "Done").await?;
+    delete_rollout_policies(cluster).await
+}
 
-    async fn upgrade(&self, first: Name) -> anyhow::Result<()> {
-        let version = self.program(first).version().await + 1;
-        put(&self.sandbox, &os_image(version)).await?;
-        self.program(first)
-            .restart(&self.sandbox, Some(version))
-            .await?;
-        let is_blocked =
-            |pool: &Value| condition(pool, "RenderBlocked")["reason"] == "VersionMismatch";
-        self.until(
-            &format!("{OURS}/machineconfigpools/master"),
-            "the gate to close",
-            is_blocked,
-        )
-        .await?;
-        self.program(if first == Name::Operator {
-            Name::Controller
-        } else {
-            Name::Operator
+async fn wait_for_policy_state(
+    cluster: &ClusterUnderTest,
+    what: &str,
+    state: &str,
+) -> anyhow::Result<()> {
+    cluster
+        .wait_for(ROLLOUT_POLICY_PATH, what, |policy| {
+            policy["status"]["state"] == state
         })
-        .restart(&self.sandbox, Some(version))
-        .await
-    }
+        .await?;
+    Ok(())
+}
 
-    async fn roll_back(&self, serial: u32) -> anyhow::Result<()> {
-        let spec = json!({"canary": {"soak": "1h"}, "onFailure": "Rollback"});
-        put(&self.sandbox, &json!({"apiVersion": "mco-rs.dev/v1alpha1", "kind": "RolloutPolicy", "metadata": {"name": "worker"}, "spec": spec})).await?;
-        self.until(POLICY, "the policy to be seen", |policy| {
-            policy["status"]["state"] == "Done"
-        })
-        .await?;
-        let good = self
-            .until(
-                &format!("{OURS}/machineconfigs/50-mine"),
-                "the config",
-                |_| true,
-            )
-            .await?;
-        put(&self.sandbox, &config(&format!("bad={serial}"))).await?;
-        self.until(POLICY, "the rollback", |policy| {
-            policy["status"]["state"] == "RolledBack"
-        })
-        .await?;
-        self.roll_out(
-            good["spec"]["kernelArguments"][0]
-                .as_str()
-                .unwrap_or_default(),
-        )
-        .await?;
-        self.until(POLICY, "the rollback to be forgotten", |policy| {
-            policy["status"]["state"] == "Done"
-        })
-        .await?;
-        let policies = self.sandbox.api::<RolloutPolicy>();
-        let delete = async || {
-            Ok(policies
-                .delete_collection(&DeleteParams::default(), &Default::default())
-                .await
-                .ok())
-        };
-        eventually("the policy to go", delete).await.map(drop)
-    }
+/// Deleting the collection succeeds when it is repeated, which deleting one policy would not.
+async fn delete_rollout_policies(cluster: &ClusterUnderTest) -> anyhow::Result<()> {
+    let policies = cluster.sandbox.api::<RolloutPolicy>();
+    eventually("the policy to go", async || {
+        let result = policies
+            .delete_collection(&DeleteParams::default(), &ListParams::default())
+            .await;
+        Ok(result.ok())
+    })
+    .await?;
+    Ok(())
+}
 
-    async fn release(&self, serial: u32) -> anyhow::Result<()> {
-        let (version, versions) = (
-            format!("1.0.{serial}"),
-            self.sandbox.api::<ClusterVersion>(),
-        );
-        let ask = async |version: &str| {
-            let image = push(&self.registry, &self.sandbox, version).await?;
-            let patch = Patch::Merge(json!({"spec": {"desiredUpdate": {"image": image}}}));
-            eventually("the request", async || {
-                Ok(versions
-                    .patch_metadata("version", &PatchParams::default(), &patch)
-                    .await
-                    .ok())
-            })
-            .await
-        };
-        let before = self
-            .until(VERSION, "a history", |it| {
-                it["status"]["history"][0]["state"] == "Completed"
-            })
-            .await?;
-        ask("0.9.0").await?;
-        self.until(VERSION, "the refusal", |it| {
-            condition(it, "ReleaseAccepted")["reason"] == "PreconditionChecks"
-        })
+/// Requests a downgrade, which must be refused, and then an update to `version`.
+async fn change_release(cluster: &ClusterUnderTest, version: &str) -> anyhow::Result<()> {
+    let before = cluster
+        .wait_for(CLUSTER_VERSION_PATH, "a history", is_completed)
         .await?;
-        ask(&version).await?;
-        let is_one_more = |it: &Value| {
-            let history = &it["status"]["history"];
-            history[0]["version"] == version
-                && history[0]["state"] == "Completed"
-                && history[1] == before["status"]["history"][0]
-        };
-        self.until(VERSION, "the update", is_one_more).await?;
-        self.until(
-            "/api/v1/namespaces/default/configmaps/b",
-            "its objects",
-            |map| map["data"]["version"] == version,
-        )
-        .await
-        .map(drop)
-    }
+    let previous_entry = &before["status"]["history"][0];
 
-    /// Every pool is done and well, every node is in service, and the running version is reported.
-    pub(crate) async fn converge(&self) -> anyhow::Result<()> {
-        let version = self.program(Name::Operator).version().await;
-        let is_reported =
-            |it: &Value| it["status"]["versions"][1]["version"] == format!("image-{version}");
-        let operator = "/apis/config.openshift.io/v1/clusteroperators/machine-config";
-        self.until(operator, "the report", |it| {
-            is_reported(it) && condition(it, "Upgradeable")["status"] == "True"
+    request_release(cluster, "0.9.0").await?;
+    cluster
+        .wait_for(CLUSTER_VERSION_PATH, "the refusal", is_refused)
+        .await?;
+
+    // The history must gain this one entry, and none for the refused release.
+    request_release(cluster, version).await?;
+    cluster
+        .wait_for(CLUSTER_VERSION_PATH, "the update", |cluster_version| {
+            let history = &cluster_version["status"]["history"];
+            is_completed(cluster_version)
+                && history[0]["version"] == version
+                && history[1] == *previous_entry
         })
         .await?;
-        let has_image = async || {
-            Ok(
-                (self.target("worker").await["spec"]["osImageURL"] == format!("os-{version}"))
-                    .then_some(()),
-            )
-        };
-        eventually("the workers' render", has_image).await?;
-        let is_done = |pool: &Value| {
-            pool["status"]["observedGeneration"] == pool["metadata"]["generation"]
-                && [("Updated", "True"), ("Degraded", "False")]
-                    .iter()
-                    .all(|(type_, status)| condition(pool, type_)["status"] == *status)
-        };
-        let is_serving = |node: &Value| {
-            annotation(node, "currentConfig") == annotation(node, "desiredConfig")
-                && node["spec"]["unschedulable"] != true
-                && !node["spec"]["taints"]
-                    .to_string()
-                    .contains(names::UPDATE_TAINT)
-        };
-        let all = |list: &Value, test: &dyn Fn(&Value) -> bool| {
-            list["items"]
-                .as_array()
-                .is_some_and(|items| items.iter().all(test))
-        };
-        self.until(
-            &format!("{OURS}/machineconfigpools"),
-            "the pools",
-            |pools| all(pools, &is_done),
-        )
-        .await?;
-        self.until("/api/v1/nodes", "the nodes", |nodes| {
-            all(nodes, &is_serving)
+    cluster
+        .wait_for(LAST_MANIFEST_PATH, "its objects", |config_map| {
+            config_map["data"]["version"] == version
         })
-        .await
-        .map(drop)
-    }
+        .await?;
+    Ok(())
+}
+
+async fn request_release(cluster: &ClusterUnderTest, version: &str) -> anyhow::Result<()> {
+    let image = cluster.push_release(version).await?;
+    let patch = Patch::Merge(json!({"spec": {"desiredUpdate": {"image": image}}}));
+
+    let cluster_versions = cluster.sandbox.api::<ClusterVersion>();
+    eventually("the request", async || {
+        let result = cluster_versions
+            .patch_metadata("version", &PatchParams::default(), &patch)
+            .await;
+        Ok(result.ok())
+    })
+    .await?;
+    Ok(())
+}
+
+fn is_completed(cluster_version: &Value) -> bool {
+    cluster_version["status"]["history"][0]["state"] == "Completed"
+}
+
+fn is_refused(cluster_version: &Value) -> bool {
+    condition(cluster_version, "ReleaseAccepted")["reason"] == "PreconditionChecks"
 }

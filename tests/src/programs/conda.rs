@@ -1,0 +1,32 @@
+//! Installs the control plane's programs from conda-forge.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, ensure};
+
+use super::search::find_first_program;
+use super::versions::{CONDA_ETCD_VERSION, CONDA_OC_VERSION, KUBERNETES_VERSION};
+
+/// Creates a conda environment in `prefix`, with a package manager from `search_path`.
+pub(super) fn create_environment(prefix: &Path, search_path: &[PathBuf]) -> anyhow::Result<()> {
+    let package_manager = find_first_program(&["micromamba", "mamba", "conda"], search_path)
+        .context("none of micromamba, mamba and conda is installed")?;
+
+    let output = Command::new(package_manager)
+        .args(["create", "--yes", "--quiet"])
+        .args(["--override-channels", "--channel", "conda-forge"])
+        .arg("--prefix")
+        .arg(prefix)
+        .arg(format!("kubernetes-server={KUBERNETES_VERSION}"))
+        .arg(format!("kubernetes-client={KUBERNETES_VERSION}"))
+        .arg(format!("etcd={CONDA_ETCD_VERSION}"))
+        .arg(format!("openshift-cli={CONDA_OC_VERSION}"))
+        .output()?;
+    ensure!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
+    Ok(())
+}

@@ -1,0 +1,82 @@
+//! Passes one request on to the API server, and applies the fault that was chosen for it.
+
+use std::future::pending;
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use http::{Method, Request, StatusCode, header};
+use kube::Client;
+
+use super::faults::{ReplyAction, SharedInjector, WriteAction, failure_status};
+use super::watches;
+
+pub(super) async fn forward(
+    client: Client,
+    injector: SharedInjector,
+    mut request: Request<Vec<u8>>,
+) -> Response {
+    // The header names the proxy. The client puts in the API server's name.
+    request.headers_mut().remove(header::HOST);
+    let path = request.uri().path().to_owned();
+
+    let is_exempt = path.ends_with("reviews") || path.contains("/leases");
+    if is_exempt {
+        return send(&client, request).await;
+    }
+    if request.method() != Method::GET {
+        return forward_write(client, injector, request, path).await;
+    }
+
+    let is_watch = request.uri().to_string().contains("watch=true");
+    let reply = send(&client, request).await;
+    if is_watch {
+        reply.map(|events| watches::disturb(events, path, injector))
+    } else {
+        reply
+    }
+}
+
+async fn forward_write(
+    client: Client,
+    injector: SharedInjector,
+    request: Request<Vec<u8>>,
+    path: String,
+) -> Response {
+    let action = injector.lock().begin_write();
+    let reply_action = match action {
+        WriteAction::Reject(code) => {
+            return (code, failure_status(code).to_string()).into_response();
+        }
+        WriteAction::Ignore => return pending().await,
+        WriteAction::Forward(reply_action) => reply_action,
+    };
+
+    // The write runs on a task of its own, so that it is made and counted even if its sender dies.
+    let write = tokio::spawn(async move {
+        let reply = send(&client, request).await;
+        injector.lock().finish_write(path, reply_action);
+        reply
+    });
+    let Ok(reply) = write.await else {
+        return lost_reply();
+    };
+
+    match reply_action {
+        ReplyAction::Deliver => reply,
+        ReplyAction::Lose => lost_reply(),
+        ReplyAction::Withhold => pending().await,
+    }
+}
+
+async fn send(client: &Client, request: Request<Vec<u8>>) -> Response {
+    match client.send(request.map(Into::into)).await {
+        Ok(reply) => reply.map(Body::new),
+        Err(_) => StatusCode::BAD_GATEWAY.into_response(),
+    }
+}
+
+/// A response whose body fails at once, which makes the server break the connection.
+fn lost_reply() -> Response {
+    let failure: Result<Vec<u8>, &str> = Err("the reply is lost");
+    Body::from_stream(futures::stream::iter([failure])).into_response()
+}
