@@ -1,111 +1,100 @@
-//! The CRDs, as `oc` shows them.
+//! Our CRDs look and behave as upstream's do, as seen through `oc`.
 
 use mco_crds::MachineConfigPool;
 use serde_json::json;
 
 use crate::support::*;
 
-fn rows(table: &str) -> Vec<Vec<&str>> {
-    table
-        .lines()
-        .map(|line| line.split_whitespace().collect())
-        .collect()
+/// The cells of one line of a table that `oc get` has printed. Line 0 is the header.
+fn cells(table: &str, line: usize) -> Vec<&str> {
+    let line = table.lines().nth(line).unwrap();
+    line.split_whitespace().collect()
 }
 
+/// `oc get` shows upstream's columns for pools, MachineConfigs and ClusterOperators, and
+/// `oc explain` describes our fields.
 #[tokio::test]
 async fn oc_get_reads_as_it_does_on_openshift() {
-    let (world, _running) = World::settled(1, 2).await;
-    let target = world.target("worker").await;
+    let cluster = Cluster::new(Masters(1), Workers(2)).await;
+    let _programs = cluster.start_programs().await;
+    let target = cluster.target("worker").await;
 
-    let pools = world.oc("get mcp worker").await;
-    let header = "NAME CONFIG UPDATED UPDATING DEGRADED MACHINECOUNT READYMACHINECOUNT UPDATEDMACHINECOUNT DEGRADEDMACHINECOUNT AGE";
-    assert_eq!(rows(&pools)[0].join(" "), header);
+    let pools = cluster.oc("get mcp worker").await;
     assert_eq!(
-        rows(&pools)[1][..9],
-        [
-            "worker", &target, "True", "False", "False", "2", "2", "2", "0"
-        ]
-    );
-
-    let configs = world.oc(&format!("get mc {target}")).await;
-    assert_eq!(
-        rows(&configs)[0],
-        ["NAME", "GENERATEDBYCONTROLLER", "IGNITIONVERSION", "AGE"]
-    );
-    assert_eq!(rows(&configs)[1][..3], [&target, "1", "3.5.0"]);
-
-    let operators = world.oc("get co").await;
-    assert_eq!(
-        rows(&operators)[0],
-        [
-            "NAME",
-            "VERSION",
-            "AVAILABLE",
-            "PROGRESSING",
-            "DEGRADED",
-            "SINCE"
-        ]
+        cells(&pools, 0).join(" "),
+        "NAME CONFIG UPDATED UPDATING DEGRADED MACHINECOUNT READYMACHINECOUNT \
+         UPDATEDMACHINECOUNT DEGRADEDMACHINECOUNT AGE"
     );
     assert_eq!(
-        rows(&operators)[1][..5],
+        cells(&pools, 1)[..9].join(" "),
+        format!("worker {target} True False False 2 2 2 0")
+    );
+
+    let configs = cluster.oc(&format!("get mc {target}")).await;
+    assert_eq!(
+        cells(&configs, 0).join(" "),
+        "NAME GENERATEDBYCONTROLLER IGNITIONVERSION AGE"
+    );
+    assert_eq!(cells(&configs, 1)[..3], [&target, "1", "3.5.0"]);
+
+    let operators = cluster.oc("get co").await;
+    assert_eq!(
+        cells(&operators, 0).join(" "),
+        "NAME VERSION AVAILABLE PROGRESSING DEGRADED SINCE"
+    );
+    assert_eq!(
+        cells(&operators, 1)[..5],
         ["machine-config", "1", "True", "False", "False"]
     );
 
-    if std::env::var_os("MCO_TEST_CRDS").is_none() {
-        let explained = world.oc("explain mcp.spec.maxUnavailable").await;
-        assert_says(
-            &explained.split_whitespace().collect::<Vec<_>>().join(" "),
-            &["How many nodes may be out of service"],
-        );
+    // Upstream's CRDs describe their fields in other words.
+    let uses_our_crds = std::env::var_os("MCO_TEST_CRDS").is_none();
+    if uses_our_crds {
+        let explanation = cluster.oc("explain mcp.spec.maxUnavailable").await;
+        let explanation = squeeze_spaces(&explanation);
+        assert_contains(&explanation, "How many nodes may be out of service");
     }
 }
 
+/// Objects that upstream accepts are accepted here, and the fields that we do not use survive a
+/// rollout. A misspelt field is still refused.
 #[tokio::test]
 async fn what_upstream_accepts_is_accepted_and_never_erased() {
-    let (world, _running) = World::settled(1, 1).await;
-    let mut bare = machine_config("10-no-spec", "worker", json!({}));
-    bare.as_object_mut().unwrap().remove("spec");
-    world.apply(bare).await;
-    world
-        .apply(machine_config(
-            "11-null",
-            "worker",
-            json!({"kernelArguments": null}),
-        ))
-        .await;
-    let spec =
-        json!({"pinnedImageSets": [{"name": "images"}], "osImageStream": {"name": "rhel-9"}});
-    world.set_pool("worker", spec).await;
-    let status = json!({"certExpirys": [{"bundle": "theirs", "subject": "s"}], "conditions": [{"type": "Theirs", "status": "True"}]});
-    world
-        .patch::<MachineConfigPool>("worker", json!({"status": status}))
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    let _programs = cluster.start_programs().await;
+
+    // A MachineConfig may have no spec, or a null in place of a list.
+    let mut without_spec = machine_config("10-no-spec", "worker", json!({}));
+    without_spec.as_object_mut().unwrap().remove("spec");
+    cluster.apply(without_spec).await;
+    let with_null = machine_config("11-null", "worker", json!({"kernelArguments": null}));
+    cluster.apply(with_null).await;
+
+    // Another writer sets fields of the pool that only upstream uses.
+    let spec = json!({
+        "pinnedImageSets": [{"name": "images"}],
+        "osImageStream": {"name": "rhel-9"},
+    });
+    cluster.patch_pool("worker", spec).await;
+    let status = json!({
+        "certExpirys": [{"bundle": "theirs", "subject": "s"}],
+        "conditions": [{"type": "Theirs", "status": "True"}],
+    });
+    cluster
+        .patch_status::<MachineConfigPool>("worker", status)
         .await;
 
-    world.roll_out("worker", "new").await;
-    let kept = "{.spec.pinnedImageSets[0].name},{.spec.osImageStream.name},{.status.certExpirys[0].bundle},{.status.conditions[0].type}";
-    assert_eq!(
-        world
-            .oc(&format!("get mcp worker -o jsonpath={kept}"))
-            .await,
-        "images,rhel-9,theirs,Theirs"
-    );
+    cluster.roll_out_motd("worker", "new").await;
+    let get_their_fields = "get mcp worker -o jsonpath=\
+        {.spec.pinnedImageSets[0].name},{.spec.osImageStream.name},\
+        {.status.certExpirys[0].bundle},{.status.conditions[0].type}";
+    let their_fields = cluster.oc(get_their_fields).await;
+    assert_eq!(their_fields, "images,rhel-9,theirs,Theirs");
 
-    let typo = world
-        .sandbox
-        .file(
-            "typo.json",
-            json!(custom_pool("a"))
-                .to_string()
-                .replace("nodeSelector", "nodeSelecter"),
-        )
-        .unwrap();
-    let refused = world
-        .sandbox
-        .oc(["create", "--validate=strict", "-f", typo.to_str().unwrap()])
-        .await
-        .unwrap_err();
-    assert_says(
-        &refused.to_string(),
-        &["unknown field \"spec.nodeSelecter\""],
-    );
+    // Keeping upstream's fields does not mean accepting any field.
+    let pool = custom_pool("a").to_string();
+    let typo = cluster.write_file("typo.json", pool.replace("nodeSelector", "nodeSelecter"));
+    let create = ["create", "--validate=strict", "-f", &typo];
+    let refusal = cluster.sandbox.oc(create).await.unwrap_err();
+    assert_contains(&refusal.to_string(), "unknown field \"spec.nodeSelecter\"");
 }

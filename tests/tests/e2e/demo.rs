@@ -1,5 +1,7 @@
-//! `cargo demo`.
+//! `cargo demo` tells its story, and leaves nothing behind however it ends.
 
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use mco_tests::Process;
@@ -8,56 +10,66 @@ use tempfile::TempDir;
 
 use crate::support::*;
 
+/// The exit status of a program that was stopped with Ctrl-C.
+const INTERRUPTED: i32 = 130;
+
+/// A running demo.
 struct Demo {
     process: Process,
-    /// The demo makes its own folder in `tmp` below this.
+    /// Holds the demo's log and its `TMPDIR`.
     folder: TempDir,
 }
 
 impl Demo {
     fn start(flags: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        std::fs::create_dir(folder.path().join("tmp")).unwrap();
+        fs::create_dir(tmpdir_in(&folder)).unwrap();
+        let built_demo = mco_tests::binary("mco-demo").unwrap();
+
         let mut command = Command::new(env!("CARGO_BIN_EXE_mco-demo"));
-        command
-            .args(flags)
-            .env("TMPDIR", folder.path().join("tmp"))
-            .env(
-                "MCO_BINARIES",
-                mco_tests::binary("mco-demo").unwrap().parent().unwrap(),
-            );
-        Self {
-            process: Process::spawn(&mut command, folder.path().join("demo.log")).unwrap(),
-            folder,
-        }
+        command.args(flags);
+        command.env("TMPDIR", tmpdir_in(&folder));
+        command.env("MCO_BINARIES", built_demo.parent().unwrap());
+        let process = Process::spawn(&mut command, folder.path().join("demo.log")).unwrap();
+        Self { process, folder }
     }
 
-    /// Whether a process of the demo's still runs; each has its working folder there.
+    /// Whether any process that the demo started is still running. Each of those has its working
+    /// directory below the demo's `TMPDIR`.
     fn has_children(&self) -> bool {
-        let mut folders = std::fs::read_dir("/proc")
-            .unwrap()
-            .flatten()
-            .filter_map(|process| process.path().join("cwd").read_link().ok());
-        folders.any(|folder| folder.starts_with(self.folder.path()))
+        for process in fs::read_dir("/proc").unwrap().flatten() {
+            if let Ok(working_directory) = process.path().join("cwd").read_link()
+                && working_directory.starts_with(self.folder.path())
+            {
+                return true;
+            }
+        }
+        false
     }
 
-    async fn ends_cleanly_with(&mut self, code: i32) {
-        assert_eq!(self.process.exited().await.unwrap().code(), Some(code));
+    /// Waits for the demo to exit with this status, and checks that it left no process or file.
+    async fn wait_for_clean_exit(&mut self, exit_status: i32) {
+        let exited = self.process.exited().await.unwrap();
+        assert_eq!(exited.code(), Some(exit_status));
         assert!(!self.has_children());
-        assert_eq!(
-            std::fs::read_dir(self.folder.path().join("tmp"))
-                .unwrap()
-                .count(),
-            0
-        );
+
+        let leftovers = fs::read_dir(tmpdir_in(&self.folder)).unwrap();
+        assert_eq!(leftovers.count(), 0);
     }
 }
 
+fn tmpdir_in(folder: &TempDir) -> PathBuf {
+    folder.path().join("tmp")
+}
+
+/// The demo runs to its end, and each of its scenes shows what it is meant to show.
 #[tokio::test]
 async fn the_demo_tells_its_story_and_cleans_up() {
     let mut demo = Demo::start(&[]);
-    logged(&demo.process, "An upgrade").await;
-    demo.ends_cleanly_with(0).await;
+    // The whole story can take longer than one wait allows, so first wait for its last scene.
+    wait_for_log(&demo.process, "An upgrade").await;
+    demo.wait_for_clean_exit(0).await;
+
     let story = [
         "nine daemons are real",
         "pool pool.ntp.org iburst",
@@ -76,9 +88,11 @@ async fn the_demo_tells_its_story_and_cleans_up() {
         "made 2 rendered configs",
         "9 updates on 9 of the nodes",
     ];
-    assert_says(&demo.process.log(), &story);
+    assert_contains_all(&demo.process.log(), &story);
 }
 
+/// With `--configs` the demo rolls out a user's own files and explains their mistakes. With
+/// `--keep` its cluster stays up until Ctrl-C.
 #[tokio::test]
 async fn the_demo_takes_own_configs_keeps_running_and_cleans_up_on_ctrl_c() {
     let configs = tempfile::tempdir().unwrap();
@@ -87,35 +101,32 @@ async fn the_demo_takes_own_configs_keeps_running_and_cleans_up_on_ctrl_c() {
         ("b.json", bad_config("worker")),
         ("c.json", motd("wroker", "lost")),
     ] {
-        std::fs::write(configs.path().join(name), config.to_string()).unwrap();
+        fs::write(configs.path().join(name), config.to_string()).unwrap();
     }
+
     let mut demo = Demo::start(&["--keep", "--configs", configs.path().to_str().unwrap()]);
-    let export = logged(&demo.process, "export KUBECONFIG=").await;
-    assert!(
-        std::path::Path::new(export.split_once('=').unwrap().1).is_file() && demo.has_children()
-    );
-    assert_says(
-        &demo.process.log(),
-        &[
-            "3 updates on 3 of the nodes",
-            "MachineConfig 60-worker-bad",
-            "No pool selects 50-wroker-motd",
-        ],
-    );
+    let export_line = wait_for_log(&demo.process, "export KUBECONFIG=").await;
+    let (_, kubeconfig) = export_line.split_once('=').unwrap();
+    assert!(Path::new(kubeconfig).is_file());
+    assert!(demo.has_children());
+    let outcomes = [
+        "3 updates on 3 of the nodes",
+        "MachineConfig 60-worker-bad",
+        "No pool selects 50-wroker-motd",
+    ];
+    assert_contains_all(&demo.process.log(), &outcomes);
 
     demo.process.signal(Signal::INT).unwrap();
-    demo.ends_cleanly_with(130).await;
+    demo.wait_for_clean_exit(INTERRUPTED).await;
 }
 
+/// SIGKILL gives the demo no chance to clean up, and still none of its processes outlives it.
 #[tokio::test]
 async fn the_demos_processes_die_with_it_even_if_it_is_killed() {
     let mut demo = Demo::start(&[]);
-    logged(&demo.process, "A new cluster").await;
+    wait_for_log(&demo.process, "A new cluster").await;
     assert!(demo.has_children());
+
     demo.process.signal(Signal::KILL).unwrap();
-    mco_tests::eventually("the children to die", async || {
-        Ok((!demo.has_children()).then_some(()))
-    })
-    .await
-    .unwrap();
+    wait_until("the children to die", async || !demo.has_children()).await;
 }

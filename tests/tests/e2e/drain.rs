@@ -1,268 +1,225 @@
-//! Drains, with real pods and the real disruption controller. There is no kubelet, so the tests play its part.
+//! Drains, with real pods and Kubernetes' real disruption controller.
+//!
+//! A daemon asks for a drain in its node's annotation `desiredDrain`, and the controller answers
+//! in `lastAppliedDrain`. There is no kubelet, so the tests play its part.
 
-use k8s_openapi::api::core::v1::{Node, Pod};
+use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-use kube::api::{Patch, PatchParams};
-use kube::{Api, ResourceExt};
+use kube::ResourceExt;
+use kube::api::ListParams;
 use mco_crds::names::annotation::{DESIRED_DRAIN, DRAIN_STARTED, LAST_APPLIED_DRAIN};
 use mco_crds::names::{NAMESPACE, label};
-use mco_tests::eventually;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::*;
 
-fn pods(world: &World) -> Api<Pod> {
-    Api::namespaced(world.sandbox.plane.client(), "default")
-}
-
-/// With no grace period, the API server removes it without a kubelet.
-pub(crate) async fn add_pod(world: &World, node: &str, metadata: Value, phase: &str, grace: u32) {
-    let namespace = metadata["namespace"].as_str().unwrap_or("default");
-    let pods = Api::<Pod>::namespaced(world.sandbox.plane.client(), namespace);
-    let spec = json!({"nodeName": node, "terminationGracePeriodSeconds": grace, "containers": [{"name": "c", "image": "i"}]});
-    let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": namespace}});
-    world.sandbox.put(&account).await.unwrap();
-    let pod = serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap();
-    let name = pods
-        .create(&Default::default(), &pod)
-        .await
-        .unwrap()
-        .name_any();
-    let status =
-        json!({"status": {"phase": phase, "conditions": [{"type": "Ready", "status": "True"}]}});
-    pods.patch_status(&name, &PatchParams::default(), &Patch::Merge(status))
-        .await
-        .unwrap();
-}
-
-async fn pods_become(world: &World, expected: &[&str]) {
-    let names = async || {
-        pods(world)
-            .list(&Default::default())
-            .await
-            .unwrap()
-            .iter()
-            .map(Pod::name_any)
-            .collect::<Vec<_>>()
-    };
-    eventually(&format!("the pods to be {expected:?}"), async || {
-        Ok((names().await == expected).then_some(()))
+/// Waits until the namespace `default` has exactly these pods, given in alphabetical order.
+async fn wait_for_pods(cluster: &Cluster, expected: &[&str]) {
+    let api = cluster.api_in::<Pod>("default");
+    wait_until(&format!("the pods to be {expected:?}"), async || {
+        let pods = api.list(&ListParams::default()).await.unwrap();
+        let names: Vec<String> = pods.iter().map(Pod::name_any).collect();
+        names == expected
     })
-    .await
-    .unwrap();
+    .await;
 }
 
-async fn pod_watches(world: &World) -> u32 {
-    let metrics = world.oc("get --raw /metrics").await;
-    let is_ours = |line: &&str| {
-        ["apiserver_longrunning_requests{", r#"resource="pods""#]
-            .iter()
-            .all(|part| line.contains(part))
-    };
-    metrics
-        .lines()
-        .filter(is_ours)
-        .map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap())
-        .sum()
+/// How many watches on pods are open, according to the API server's own metrics.
+async fn open_pod_watches(cluster: &Cluster) -> u32 {
+    let mut watches = 0;
+    for line in cluster.oc("get --raw /metrics").await.lines() {
+        if line.contains("apiserver_longrunning_requests{") && line.contains(r#"resource="pods""#) {
+            let (_, value) = line.rsplit_once(' ').unwrap();
+            watches += value.parse::<u32>().unwrap();
+        }
+    }
+    watches
 }
 
-async fn answered(world: &World, node: &str, request: &str) -> Node {
-    world
-        .node_where(node, |node| said(node, LAST_APPLIED_DRAIN) == request)
-        .await
+/// Asks for a drain or an uncordon, as the node's daemon would.
+async fn request(cluster: &Cluster, node: &str, request: &str) {
+    cluster
+        .annotate(node, json!({DESIRED_DRAIN: request}))
+        .await;
 }
 
+/// Adds one pod of each kind that a drain of the node `real` must tell apart.
+async fn add_each_kind_of_pod(cluster: &Cluster) {
+    let daemon_set = json!([{
+        "apiVersion": "apps/v1",
+        "kind": "DaemonSet",
+        "name": "agent",
+        "uid": "1",
+        "controller": true,
+    }]);
+    let mirror = json!({"kubernetes.io/config.mirror": "1"});
+
+    let pods = [
+        TestPod::new("agent")
+            .on("real")
+            .metadata("ownerReferences", daemon_set.clone()),
+        TestPod::new("agent-finished")
+            .on("real")
+            .metadata("ownerReferences", daemon_set)
+            .phase("Failed"),
+        TestPod::new("bare").on("real"),
+        TestPod::new("database").on("real").label("app", "database"),
+        TestPod::new("elsewhere").on("master-0"),
+        TestPod::new("job").on("real").phase("Succeeded"),
+        TestPod::new("mirror")
+            .on("real")
+            .metadata("annotations", mirror),
+    ];
+    for pod in pods {
+        cluster.add_pod(pod).await;
+    }
+}
+
+/// Adds the PodDisruptionBudget `keep-one`, which forbids evicting the only database pod.
+async fn protect_the_database(cluster: &Cluster) {
+    let budget = json!({
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": {"name": "keep-one"},
+        "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "database"}}},
+    });
+    cluster.apply(budget).await;
+
+    let budgets = cluster.api_in::<PodDisruptionBudget>("default");
+    wait_for_some("the budget's status", async || {
+        let budget = budgets.get("keep-one").await.unwrap();
+        budget.status?.observed_generation
+    })
+    .await;
+}
+
+/// A PodDisruptionBudget holds up a drain. The pool says which pod and which budget, the node
+/// fails after an hour even across a restart of the controller, and the update finishes by itself
+/// once the budget allows. The controller watches pods only for as long as the drain lasts.
 #[tokio::test]
 async fn a_blocked_drain_names_the_pod_and_the_budget_survives_a_restart_and_finishes_when_lifted()
 {
-    let world = World::new(1, 0).await;
-    let _disruption = world.sandbox.plane.start_controllers("disruption").unwrap();
-    let host = world.folder_host("real").await;
-    let _daemon = host.start(&world.sandbox, &[]).unwrap();
-    world.done("real", "none").await;
-    let mut running = world.run(&["--settle=0s"]).await;
-    world.after_files("Drain").await;
+    let cluster = Cluster::new(Masters(1), Workers(0)).await;
+    let _disruption_controller = cluster.start_kube_controllers("disruption");
+    let real = cluster.add_real_node("real").await;
+    let mut programs = cluster.start_programs().await;
+    cluster.set_action_for_etc("Drain").await;
+    add_each_kind_of_pod(&cluster).await;
+    protect_the_database(&cluster).await;
+    let idle_watches = open_pod_watches(&cluster).await;
 
-    let owner = json!([{"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "agent", "uid": "1", "controller": true}]);
-    for (node, metadata, phase) in [
-        (
-            "real",
-            json!({"name": "agent", "ownerReferences": owner}),
-            "Running",
-        ),
-        (
-            "real",
-            json!({"name": "agent-finished", "ownerReferences": owner}),
-            "Failed",
-        ),
-        ("real", json!({"name": "bare"}), "Running"),
-        (
-            "real",
-            json!({"name": "database", "labels": {"app": "database"}}),
-            "Running",
-        ),
-        ("master-0", json!({"name": "elsewhere"}), "Running"),
-        ("real", json!({"name": "job"}), "Succeeded"),
-        (
-            "real",
-            json!({"name": "mirror", "annotations": {"kubernetes.io/config.mirror": "1"}}),
-            "Running",
-        ),
-    ] {
-        add_pod(&world, node, metadata, phase, 0).await;
-    }
-    let spec = json!({"minAvailable": 1, "selector": {"matchLabels": {"app": "database"}}});
-    world.apply(json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "keep-one"}, "spec": spec})).await;
-    let budgets = Api::<PodDisruptionBudget>::namespaced(world.sandbox.plane.client(), "default");
-    let counted = async || {
-        Ok(budgets
-            .get("keep-one")
-            .await?
-            .status
-            .filter(|status| status.observed_generation.is_some()))
-    };
-    eventually("the budget's status", counted).await.unwrap();
-    let idle_watches = pod_watches(&world).await;
+    // The drain removes all that it may, and the host stays unchanged while the database is there.
+    let target = cluster.retarget_workers(motd("worker", "new")).await;
+    let blocked = cluster.wait_for_condition("worker", "DrainBlocked").await;
+    let culprits = [
+        "Node real",
+        "pod default/database",
+        "disruption budget keep-one",
+    ];
+    assert_contains_all(&blocked.message, &culprits);
+    wait_for_pods(&cluster, &["agent", "database", "elsewhere", "mirror"]).await;
+    let node = cluster.wait_until_desired("real", &target).await;
+    assert!(is_cordoned(&node));
+    assert_eq!(real.motd(), None);
+    assert_eq!(open_pod_watches(&cluster).await, idle_watches + 1);
 
-    let target = world.retarget(motd("worker", "new")).await;
-    let blocked = world.condition("worker", "DrainBlocked", true).await;
-    assert_says(
-        &blocked.message,
-        &[
-            "Node real",
-            "pod default/database",
-            "disruption budget keep-one",
-        ],
-    );
-    pods_become(&world, &["agent", "database", "elsewhere", "mirror"]).await;
-    assert!(is_cordoned(&world.aimed("real", &target).await) && host.read("/etc/motd").is_none());
-    assert_eq!(pod_watches(&world).await, idle_watches + 1);
+    // The next controller reads the drain's start from the node, and so finds that more than an
+    // hour has passed.
+    programs.controller.terminate().await.unwrap();
+    let long_ago = json!({DRAIN_STARTED: "2020-01-01T00:00:00Z"});
+    cluster.annotate("real", long_ago).await;
+    let controller = cluster.start_controller_with("1", &[SERVE_METRICS]);
+    cluster.wait_for_event("DrainFailed", "keep-one").await;
+    wait_for_metric(&controller, r#"mcc_drain_err{node="real"} 1"#).await;
+    let reason = "failed to drain node: real after 1 hour";
+    cluster.wait_until_degraded("real", reason).await;
 
-    // Its successor takes the start from the node, and so finds that over an hour has passed.
-    running.controller.terminate().await.unwrap();
-    world
-        .annotate("real", json!({DRAIN_STARTED: "2020-01-01T00:00:00Z"}))
+    // The pool's condition gets a new message, but has been True all along.
+    let status = cluster
+        .wait_for_pool("worker", |status| {
+            let blocked = status.conditions.get("DrainBlocked").unwrap();
+            blocked.message.contains("since 2020-01-01")
+        })
         .await;
-    let controller = world
-        .sandbox
-        .start("controller", "1", &["--metrics-listen-address=127.0.0.1:0"])
-        .unwrap();
-    world.events("DrainFailed", "keep-one").await;
-    serves(&controller, "/metrics", r#"mcc_drain_err{node="real"} 1"#).await;
-    world
-        .failed(
-            "real",
-            "Degraded",
-            "failed to drain node: real after 1 hour",
-        )
-        .await;
-    let is_dated = |status: &mco_crds::MachineConfigPoolStatus| {
-        status
-            .conditions
-            .get("DrainBlocked")
-            .unwrap()
-            .message
-            .contains("since 2020-01-01")
-    };
-    assert_eq!(
-        world
-            .status_where("worker", is_dated)
-            .await
-            .conditions
-            .holding("DrainBlocked")
-            .unwrap()
-            .since(),
-        blocked.since()
-    );
+    let still_blocked = status.conditions.holding("DrainBlocked").unwrap();
+    assert_eq!(still_blocked.since(), blocked.since());
 
-    world
-        .oc(r#"patch pdb keep-one --type=merge -p {"spec":{"minAvailable":0}}"#)
+    // Loosening the budget is enough for the update to finish.
+    let loosen = r#"patch pdb keep-one --type=merge -p {"spec":{"minAvailable":0}}"#;
+    cluster.oc(loosen).await;
+    let node = cluster.wait_until_done("real", &target).await;
+    assert!(!is_cordoned(&node));
+    assert_eq!(real.motd().unwrap(), "new");
+    wait_for_pods(&cluster, &["agent", "elsewhere", "mirror"]).await;
+    cluster
+        .wait_for_false_condition("worker", "DrainBlocked")
         .await;
-    assert!(!is_cordoned(&world.done("real", &target).await));
-    assert_eq!(host.read("/etc/motd").unwrap(), "new");
-    pods_become(&world, &["agent", "elsewhere", "mirror"]).await;
-    world.condition("worker", "DrainBlocked", false).await;
-    eventually("the watch to end", async || {
-        Ok((pod_watches(&world).await == idle_watches).then_some(()))
+    wait_until("the watch to end", async || {
+        open_pod_watches(&cluster).await == idle_watches
     })
-    .await
-    .unwrap();
-    assert!(
-        !get(&controller, "/metrics")
-            .await
-            .contains("mcc_drain_err{")
-    );
+    .await;
+    let metrics = http_get(&controller, "/metrics").await;
+    assert!(!metrics.contains("mcc_drain_err{"));
 }
 
+/// A slow drain holds up no other node's drain. The controller does not drain a cluster's only
+/// node, does not evict its own pod, and does not lift a cordon that an administrator set.
 #[tokio::test]
 async fn nodes_drain_side_by_side_and_only_our_own_cordons_are_lifted() {
-    let (world, _running) = World::settled(1, 0).await;
-    add_pod(&world, "master-0", json!({"name": "alone"}), "Running", 0).await;
-    world
-        .annotate("master-0", json!({DESIRED_DRAIN: "drain-x"}))
-        .await;
-    assert!(!is_cordoned(&answered(&world, "master-0", "drain-x").await));
-    world
-        .annotate("master-0", json!({DESIRED_DRAIN: "uncordon-x"}))
-        .await;
+    let cluster = Cluster::new(Masters(1), Workers(0)).await;
+    let _programs = cluster.start_programs().await;
 
-    world.set_pool("worker", json!({"maxUnavailable": 3})).await;
-    world.fleet.populate(0, 3).await.unwrap();
-    world
-        .status_where("worker", |status| status.ready_machine_count == 3)
-        .await;
-    world
-        .patch::<Node>("worker-1", json!({"spec": {"unschedulable": true}}))
-        .await;
-    let own = json!({"name": "ours", "namespace": NAMESPACE, "labels": {label::PROGRAM: "machine-config-controller"}});
-    add_pod(&world, "worker-2", own, "Running", 0).await;
-    let nodes = ["worker-0", "worker-1", "worker-2"];
-    for (node, grace) in nodes.into_iter().zip([600, 0, 0]) {
-        add_pod(
-            &world,
-            node,
-            json!({"name": format!("on-{node}")}),
-            "Running",
-            grace,
-        )
-        .await;
-        world
-            .annotate(node, json!({DESIRED_DRAIN: "drain-x"}))
-            .await;
-    }
-    for node in &nodes[1..] {
-        assert!(is_cordoned(&answered(&world, node, "drain-x").await));
-    }
-    let evicted = async || {
-        Ok(pods(&world)
-            .get("on-worker-0")
-            .await?
-            .metadata
-            .deletion_grace_period_seconds)
-    };
-    assert_eq!(eventually("the eviction", evicted).await.unwrap(), 600);
-    assert_eq!(
-        said(
-            &world.node_where("worker-0", is_cordoned).await,
-            LAST_APPLIED_DRAIN
-        ),
-        ""
-    );
-    world
-        .oc("delete pod on-worker-0 --force --grace-period=0")
-        .await;
-    answered(&world, "worker-0", "drain-x").await;
-    pods_become(&world, &["alone"]).await;
-    world.oc(&format!("get pod ours -n {NAMESPACE}")).await;
+    // The pods of a cluster's only node have nowhere to go, so its request is simply granted.
+    cluster.add_pod(TestPod::new("alone").on("master-0")).await;
+    request(&cluster, "master-0", "drain-x").await;
+    let only_node = cluster.wait_for_drain_answer("master-0", "drain-x").await;
+    assert!(!is_cordoned(&only_node));
+    request(&cluster, "master-0", "uncordon-x").await;
 
-    for (node, stays) in nodes.into_iter().zip([false, true, false]) {
-        world
-            .annotate(node, json!({DESIRED_DRAIN: "uncordon-x"}))
-            .await;
-        assert_eq!(
-            is_cordoned(&answered(&world, node, "uncordon-x").await),
-            stays,
-            "{node}"
-        );
+    // Three workers join. An administrator cordons one, and another runs our controller.
+    cluster.set_max_unavailable("worker", 3).await;
+    cluster.fleet.populate(0, 3).await.unwrap();
+    cluster
+        .wait_for_pool("worker", |status| status.ready_machine_count == 3)
+        .await;
+    cluster.cordon("worker-1").await;
+    let our_pod = TestPod::new("ours")
+        .on("worker-2")
+        .metadata("namespace", json!(NAMESPACE))
+        .label(label::PROGRAM, "machine-config-controller");
+    cluster.add_pod(our_pod).await;
+
+    // All three ask for a drain. The first has a pod that is slow to stop, and the others finish.
+    for (node, grace_seconds) in [("worker-0", 600), ("worker-1", 0), ("worker-2", 0)] {
+        let pod = TestPod::new(&format!("on-{node}")).on(node);
+        cluster.add_pod(pod.grace_seconds(grace_seconds)).await;
+        request(&cluster, node, "drain-x").await;
+    }
+    for name in ["worker-1", "worker-2"] {
+        let node = cluster.wait_for_drain_answer(name, "drain-x").await;
+        assert!(is_cordoned(&node));
+    }
+
+    // The slow pod gets its whole grace period, and its node is not drained until it is gone.
+    let pods = cluster.api_in::<Pod>("default");
+    let grace_seconds = wait_for_some("the eviction", async || {
+        let pod = pods.get("on-worker-0").await.unwrap();
+        pod.metadata.deletion_grace_period_seconds
+    })
+    .await;
+    assert_eq!(grace_seconds, 600);
+    let slow_node = cluster.wait_for_node("worker-0", is_cordoned).await;
+    assert_eq!(annotation_of(&slow_node, LAST_APPLIED_DRAIN), "");
+    let finish_pod = "delete pod on-worker-0 --force --grace-period=0";
+    cluster.oc(finish_pod).await;
+    cluster.wait_for_drain_answer("worker-0", "drain-x").await;
+    wait_for_pods(&cluster, &["alone"]).await;
+    cluster.oc(&format!("get pod ours -n {NAMESPACE}")).await;
+
+    // All three ask to be uncordoned, and the administrator's cordon stays.
+    for name in ["worker-0", "worker-1", "worker-2"] {
+        request(&cluster, name, "uncordon-x").await;
+        let node = cluster.wait_for_drain_answer(name, "uncordon-x").await;
+        assert_eq!(is_cordoned(&node), name == "worker-1", "{name}");
     }
 }

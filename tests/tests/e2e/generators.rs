@@ -1,202 +1,148 @@
-//! KubeletConfig and ContainerRuntimeConfig.
+//! KubeletConfigs and ContainerRuntimeConfigs, from which the controller generates
+//! MachineConfigs.
 
-use mco_crds::names::{annotation, label};
+use kube::ResourceExt;
+use mco_crds::names::annotation;
 use mco_crds::{ContainerRuntimeConfig, KubeletConfig};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::*;
 
-fn object(kind: &str, name: &str, pool: &str, mut spec: Value) -> Value {
-    spec["machineConfigPoolSelector"] =
-        json!({"matchLabels": {format!("{}{pool}", label::POOL_PREFIX): ""}});
-    json!({"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec})
+/// The MachineConfig that is generated from the workers' first KubeletConfig.
+const FIRST_GENERATED_CONFIG: &str = "99-worker-generated-kubelet";
+
+/// Waits until a KubeletConfig's status describes its current spec. Returns its conditions, each
+/// as `<type>=<status> <message>`.
+async fn wait_for_conditions(cluster: &Cluster, name: &str) -> Vec<String> {
+    let config = cluster
+        .wait_for(name, "to have a status", has_current_status)
+        .await;
+
+    let mut lines = Vec::new();
+    for condition in config.status.unwrap().conditions.iter() {
+        lines.push(format!(
+            "{}={} {}",
+            condition.type_, condition.status, condition.message
+        ));
+    }
+    lines
 }
 
-fn kubelet(name: &str, pool: &str, fields: Value) -> Value {
-    object(
-        "KubeletConfig",
-        name,
-        pool,
-        json!({"kubeletConfig": fields}),
-    )
+fn has_current_status(config: &KubeletConfig) -> bool {
+    match &config.status {
+        Some(status) => Some(status.observed_generation) == config.metadata.generation,
+        None => false,
+    }
 }
 
-/// Waits until the status is current, and returns its conditions.
-async fn conditions(world: &World, name: &str) -> Vec<String> {
-    let is_current = |config: &KubeletConfig| {
-        config
-            .status
-            .as_ref()
-            .map(|status| status.observed_generation)
-            == config.metadata.generation
-    };
-    let status = world
-        .sandbox
-        .wait_for(name, "to have a status", is_current)
-        .await
-        .unwrap()
-        .status
-        .unwrap();
-    status
-        .conditions
-        .iter()
-        .map(|condition| {
-            format!(
-                "{}={} {}",
-                condition.type_, condition.status, condition.message
-            )
-        })
-        .collect()
+fn has_succeeded(config: &ContainerRuntimeConfig) -> bool {
+    match &config.status {
+        Some(status) => status.conditions[0].type_ == "Success",
+        None => false,
+    }
 }
 
+/// Each KubeletConfig and ContainerRuntimeConfig becomes a drop-in file on the host. An invalid
+/// one holds its pool at the last good target, and deleting them all restores the host.
 #[tokio::test]
-async fn they_become_dropins_on_the_host_and_a_failed_one_holds_only_its_pool() {
-    let world = World::new(1, 0).await;
-    let host = world.folder_host("real").await;
-    let _daemon = host.start(&world.sandbox, &[]).unwrap();
-    world.done("real", "none").await;
-    let _running = world
-        .run(&["--settle=0s", "--kubelet-config-dir=/etc/k/"])
-        .await;
-    world.after_files("None").await;
-    let (empty, pristine) = (world.target("worker").await, host.tree().unwrap());
+async fn kubelet_and_runtime_configs_become_dropins_and_a_failed_one_holds_only_its_pool() {
+    let cluster = Cluster::new(Masters(1), Workers(0)).await;
+    let real = cluster.add_real_node("real").await;
+    let flags = [NO_SETTLE, "--kubelet-config-dir=/etc/k/"];
+    let _programs = cluster.start_programs_with(&flags).await;
+    cluster.set_action_for_etc("None").await;
+    let empty = cluster.target("worker").await;
+    let pristine = real.host.tree().unwrap();
 
-    let mut many: Vec<_> = (10..21)
-        .map(|n| kubelet(&format!("k{n}"), "worker", json!({"maxPods": n})))
-        .collect();
-    many.push(object(
-        "ContainerRuntimeConfig",
-        "pids",
-        "worker",
-        json!({"containerRuntimeConfig": {"pidsLimit": 4096}}),
-    ));
-    world
-        .apply(json!({"apiVersion": "v1", "kind": "List", "items": many}))
-        .await;
-    let has_all = world
-        .sandbox
-        .pool_where("worker", "to have all", |pool, _| {
-            pool.spec.configuration.source.len() == 13
-        });
-    let good = has_all.await.unwrap().spec.configuration.name;
-    world.done("real", &good).await;
-    assert_says(
-        &host.read("/etc/k/50-k20.conf").unwrap(),
+    // Eleven KubeletConfigs are one more than upstream allows. With the ContainerRuntimeConfig
+    // and the base config, the pool has 13 sources.
+    let mut items = Vec::new();
+    for count in 10..=20 {
+        items.push(max_pods(&format!("k{count}"), count));
+    }
+    items.push(pids_limit("pids", 4096));
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
+    cluster.apply(list).await;
+    let good = cluster.wait_for_sources("worker", 13).await;
+    cluster.wait_until_done("real", &good).await;
+
+    let kubelet_dropin = real.host.read("/etc/k/50-k20.conf").unwrap();
+    assert_contains_all(
+        &kubelet_dropin,
         &["\"maxPods\": 20", "KubeletConfiguration"],
     );
+    let crio_dropin = real.host.read("/etc/crio/crio.conf.d/01-ctrcfg-pidsLimit");
+    assert_eq!(crio_dropin.unwrap(), "[crio.runtime]\npids_limit = 4096\n");
     assert_eq!(
-        host.read("/etc/crio/crio.conf.d/01-ctrcfg-pidsLimit")
-            .unwrap(),
-        "[crio.runtime]\npids_limit = 4096\n"
-    );
-    assert_eq!(
-        conditions(&world, "k10").await,
+        wait_for_conditions(&cluster, "k10").await,
         ["Accepted=True Success", "Success=True Success"]
     );
-    assert_eq!(
-        world
-            .config("99-worker-generated-kubelet")
-            .await
-            .metadata
-            .owner_references
-            .unwrap()[0]
-            .name,
-        "k10"
-    );
-    let succeeded = |config: &ContainerRuntimeConfig| {
-        config
-            .status
-            .as_ref()
-            .is_some_and(|status| status.conditions[0].type_ == "Success")
-    };
-    world
-        .sandbox
-        .wait_for("pids", "to succeed", succeeded)
-        .await
-        .unwrap();
+    let generated = cluster.config(FIRST_GENERATED_CONFIG).await;
+    assert_eq!(generated.owner_references()[0].name, "k10");
+    cluster.wait_for("pids", "to succeed", has_succeeded).await;
 
-    for (bad, words) in [
+    // One KubeletConfig is edited to set a forbidden field, and then to select no pool.
+    for (mistake, error) in [
         (
-            kubelet("k10", "worker", json!({"clusterDomain": "x"})),
+            kubelet_config("k10", "worker", json!({"clusterDomain": "x"})),
             "clusterDomain is not allowed to be set",
         ),
         (
-            kubelet("k10", "wroker", json!({"maxPods": 10})),
+            kubelet_config("k10", "wroker", json!({"maxPods": 10})),
             "could not find any MachineConfigPool set for KubeletConfig",
         ),
     ] {
-        world.apply(bad).await;
-        assert_says(
-            &conditions(&world, "k10").await.pop().unwrap(),
-            &["Failure=True Error: ", words],
-        );
-        let shows = |status: &mco_crds::MachineConfigPoolStatus| {
-            status
-                .conditions
-                .holding("RenderDegraded")
-                .is_some_and(|fault| {
-                    fault.message.contains("KubeletConfig k10") && fault.message.contains(words)
-                })
-        };
-        world.status_where("worker", shows).await;
-        assert_eq!(world.target("worker").await, good);
+        cluster.apply(mistake).await;
+        let conditions = wait_for_conditions(&cluster, "k10").await;
+        assert_contains_all(conditions.last().unwrap(), &["Failure=True Error: ", error]);
+        cluster
+            .wait_for_condition_where("worker", "RenderDegraded", |degraded| {
+                degraded.status == "True"
+                    && degraded.message.contains("KubeletConfig k10")
+                    && degraded.message.contains(error)
+            })
+            .await;
+        assert_eq!(cluster.target("worker").await, good);
     }
-    world.roll_out("master", "undisturbed").await;
-    world
-        .apply(kubelet("k10", "worker", json!({"maxPods": 10})))
-        .await;
-    assert_eq!(conditions(&world, "k10").await.len(), 4);
-    world.condition("worker", "Degraded", false).await;
 
-    world
-        .oc("delete --wait=false kubeletconfig,ctrcfg --all")
-        .await;
-    world.done("real", &empty).await;
-    assert_eq!(host.tree().unwrap(), pristine);
+    // Another pool still rolls out, and correcting the mistake frees the workers.
+    cluster.roll_out_motd("master", "undisturbed").await;
+    cluster.apply(max_pods("k10", 10)).await;
+    assert_eq!(wait_for_conditions(&cluster, "k10").await.len(), 4);
+    cluster.wait_for_false_condition("worker", "Degraded").await;
+
+    let delete_all = "delete --wait=false kubeletconfig,ctrcfg --all";
+    cluster.oc(delete_all).await;
+    cluster.wait_until_done("real", &empty).await;
+    assert_eq!(real.host.tree().unwrap(), pristine);
 }
 
+/// While the version gate is closed, adding or deleting a KubeletConfig changes no MachineConfig.
+/// When the gate opens, those changes and the upgrade together yield one new rendered config.
 #[tokio::test]
-async fn they_wait_at_the_version_gate_and_cost_an_upgrade_one_render() {
-    let (world, mut running) = World::settled(1, 1).await;
-    let empty = world.target("worker").await;
-    world
-        .apply(kubelet("kept", "worker", json!({"maxPods": 1})))
-        .await;
-    world
-        .apply(kubelet("dropped", "worker", json!({"podsPerCore": 1})))
-        .await;
-    let has_both =
-        |pool: &mco_crds::MachineConfigPool, _: &_| pool.spec.configuration.source.len() == 3;
-    world
-        .sandbox
-        .pool_where("worker", "to have both", has_both)
-        .await
-        .unwrap();
-    let before = world.rolled_out("worker", &empty).await;
+async fn kubelet_configs_wait_at_the_version_gate_and_cost_an_upgrade_one_render() {
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    let mut programs = cluster.start_programs().await;
+    let empty = cluster.target("worker").await;
+    cluster.apply(max_pods("kept", 1)).await;
+    let dropped = kubelet_config("dropped", "worker", json!({"podsPerCore": 1}));
+    cluster.apply(dropped).await;
+    cluster.wait_for_sources("worker", 3).await;
+    let before = cluster.wait_for_rollout("worker", &empty).await;
 
-    running.operator.terminate().await.unwrap();
-    let _operator = world.operator("2", "image-2");
-    world.condition("worker", "RenderBlocked", true).await;
-    let (configs, names) = (
-        world.rendered_configs().await.len(),
-        world.oc("get mc -o name").await,
-    );
-    world
-        .apply(kubelet("added", "worker", json!({"maxPods": 2})))
-        .await;
-    world.oc("delete kubeletconfig dropped").await;
-    world.catch_up().await;
-    assert_eq!(world.oc("get mc -o name").await, names);
+    // Upgrading only the operator closes the version gate.
+    cluster.restart_operator(&mut programs, "2").await;
+    cluster.wait_for_condition("worker", "RenderBlocked").await;
+    let rendered_before = cluster.rendered_configs().await.len();
+    let configs_before = cluster.oc("get mc -o name").await;
+    cluster.apply(max_pods("added", 2)).await;
+    cluster.oc("delete kubeletconfig dropped").await;
+    cluster.let_controller_catch_up().await;
+    assert_eq!(cluster.oc("get mc -o name").await, configs_before);
 
-    running.controller.terminate().await.unwrap();
-    let _controller = world.controller("2");
-    world.rolled_out("worker", &before).await;
-    assert_eq!(world.rendered_configs().await.len(), configs + 1);
-    let kept = world
-        .config("99-worker-generated-kubelet")
-        .await
-        .metadata
-        .annotations
-        .unwrap();
-    assert_eq!(kept[annotation::GENERATED_BY_CONTROLLER], "2");
+    cluster.restart_controller(&mut programs, "2").await;
+    cluster.wait_for_rollout("worker", &before).await;
+    assert_eq!(cluster.rendered_configs().await.len(), rendered_before + 1);
+    let kept = cluster.config(FIRST_GENERATED_CONFIG).await;
+    assert_eq!(kept.annotations()[annotation::GENERATED_BY_CONTROLLER], "2");
 }

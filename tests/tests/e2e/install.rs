@@ -1,112 +1,114 @@
 //! The manifests in `deploy/`, applied as a user applies them.
+//!
+//! No kubelet runs the workloads here. The tests start the programs themselves, with the tokens
+//! of the installed ServiceAccounts.
 
 use mco_crds::names::{self, annotation, label};
-use mco_tests::{Sandbox, SimulatedFleet, deploy_folder, eventually};
+use mco_tests::{Sandbox, deploy_folder};
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-async fn installed() -> World {
+/// Starts a cluster of one master and two workers, and installs the manifests with one command,
+/// which must print no warning.
+async fn install() -> Cluster {
     let sandbox = Sandbox::empty().await.unwrap();
-    let (_, warnings) = sandbox
-        .oc_with_warnings([
-            "apply",
-            "--server-side",
-            "-k",
-            deploy_folder().to_str().unwrap(),
-        ])
-        .await
-        .unwrap();
+    let manifests = deploy_folder();
+    let apply = ["apply", "--server-side", "-k", manifests.to_str().unwrap()];
+    let (_, warnings) = sandbox.oc_with_warnings(apply).await.unwrap();
     assert_eq!(warnings, "");
     sandbox.take_accounts().await.unwrap();
-    let fleet = SimulatedFleet::start(sandbox.plane.client(), Default::default());
-    fleet.populate(1, 2).await.unwrap();
-    World { fleet, sandbox }
+
+    let cluster = Cluster::without_installing(sandbox);
+    cluster.fleet.populate(1, 2).await.unwrap();
+    cluster
 }
 
-async fn items(world: &World, what: &str) -> Vec<Value> {
-    let list: Value = serde_json::from_str(
-        &world
-            .oc(&format!(
-                "get {what} -A -l app.kubernetes.io/part-of=mco-rs -o json"
-            ))
-            .await,
-    )
-    .unwrap();
+/// The installed objects of these kinds, which are separated by commas.
+async fn installed_objects(cluster: &Cluster, kinds: &str) -> Vec<Value> {
+    let selection = format!("{kinds} -A -l app.kubernetes.io/part-of=mco-rs");
+    let list = cluster.oc_get_json(&selection).await;
     list["items"].as_array().unwrap().clone()
 }
 
-/// A policy comes into force a moment after it is stored.
-async fn refusal(world: &World, words: &[&str]) -> String {
-    let attempt = async || {
-        Ok(world
-            .sandbox
-            .oc([words, &["--dry-run=server"]].concat())
-            .await
-            .err())
-    };
-    eventually("a refusal", attempt).await.unwrap().to_string()
-}
-
+/// The manifests install three workloads, of which only the daemon is privileged, and grant no
+/// sweeping right. Deleting the manifests under running programs updates no node.
 #[tokio::test]
 async fn one_command_installs_restricted_workloads_with_few_rights_and_removing_them_moves_no_node()
 {
-    let world = installed().await;
-    let workloads = items(&world, "deployments,daemonsets,poddisruptionbudgets").await;
-    let describe = |it: &Value| {
-        format!(
-            "{} {} {}",
-            it["kind"],
-            it["metadata"]["name"],
-            it["spec"]["template"]["spec"]["serviceAccountName"]
-        )
-        .replace('"', "")
-    };
-    let expected = [
-        ("Deployment", "controller"),
-        ("Deployment", "operator"),
-        ("DaemonSet", "daemon"),
-    ];
-    assert_eq!(
-        workloads.iter().map(describe).collect::<Vec<_>>(),
-        expected.map(|(kind, it)| format!("{kind} machine-config-{it} machine-config-{it}"))
-    );
-    let image = &workloads[1]["spec"]["template"]["spec"]["containers"][0];
-    assert_eq!(
-        [&image["image"], &image["env"][0]["value"]],
-        [concat!("localhost/mco-rs:", env!("CARGO_PKG_VERSION")); 2]
-    );
+    let cluster = install().await;
 
-    let strict =
-        json!({"name": "strict", "labels": {"pod-security.kubernetes.io/warn": "restricted"}});
-    world
-        .apply(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": strict}))
-        .await;
-    for mut workload in workloads {
-        workload["metadata"] = json!({"name": "copy", "namespace": "strict"});
-        let path = world
-            .sandbox
-            .file("copy.json", workload.to_string())
-            .unwrap();
-        let (_, warnings) = world
-            .sandbox
-            .oc_with_warnings(["create", "--dry-run=server", "-f", path.to_str().unwrap()])
-            .await
-            .unwrap();
-        assert_eq!(
-            warnings.contains("would violate PodSecurity"),
-            workload["kind"] == "DaemonSet",
-            "{warnings}"
-        );
+    let kinds = "deployments,daemonsets,poddisruptionbudgets";
+    let workloads = installed_objects(&cluster, kinds).await;
+    assert_each_program_has_its_workload(&workloads);
+    assert_only_the_daemon_is_privileged(&cluster, workloads).await;
+    assert_no_role_is_sweeping(&cluster).await;
+
+    // The programs run with their default flags, as they do in the manifests.
+    let mut programs = cluster.start_programs_with(&[]).await;
+    cluster.roll_out_motd("worker", "mine").await;
+    cluster.forget_updates().await;
+
+    // This is the worst way to uninstall: everything at once, while the programs still run.
+    let uninstall = format!("delete --wait=false -k {}", deploy_folder().display());
+    cluster.oc(&uninstall).await;
+    wait_for_log(&programs.controller, "lost the lease").await;
+    programs.controller.terminate().await.unwrap();
+    assert_eq!(cluster.take_updated_nodes().await, NO_NODES);
+
+    // Only the finalizers of the rendered configs keep the CRDs from going.
+    cluster.remove_all_finalizers_with_oc().await;
+    let wait_for_crds = "wait --for=delete crd --all --timeout=90s";
+    cluster.oc(wait_for_crds).await;
+}
+
+fn assert_each_program_has_its_workload(workloads: &[Value]) {
+    let expected = [
+        ("Deployment", "machine-config-controller"),
+        ("Deployment", "machine-config-operator"),
+        ("DaemonSet", "machine-config-daemon"),
+    ];
+    assert_eq!(workloads.len(), expected.len(), "{workloads:?}");
+    for (workload, (kind, program)) in workloads.iter().zip(expected) {
+        let pod = &workload["spec"]["template"]["spec"];
+        assert_eq!(workload["kind"], kind);
+        assert_eq!(workload["metadata"]["name"], program);
+        assert_eq!(pod["serviceAccountName"], program);
     }
 
-    let rules: Vec<_> = items(&world, "clusterroles,roles")
-        .await
-        .iter()
-        .map(|role| role["rules"].to_string())
-        .collect();
-    assert_eq!(rules.len(), 8);
-    for word in [
+    // The operator runs this version's image, and is told so in its environment.
+    let image = concat!("localhost/mco-rs:", env!("CARGO_PKG_VERSION"));
+    let operator = &workloads[1]["spec"]["template"]["spec"]["containers"][0];
+    assert_eq!(operator["image"], image);
+    assert_eq!(operator["env"][0]["value"], image);
+}
+
+/// Has the API server judge a copy of each workload by the Pod Security Standard `restricted`.
+async fn assert_only_the_daemon_is_privileged(cluster: &Cluster, workloads: Vec<Value>) {
+    let strict_namespace = json!({
+        "apiVersion": "v1",
+        "kind": "Namespace",
+        "metadata": {"name": "strict", "labels": {"pod-security.kubernetes.io/warn": "restricted"}},
+    });
+    cluster.apply(strict_namespace).await;
+
+    for mut workload in workloads {
+        workload["metadata"] = json!({"name": "copy", "namespace": "strict"});
+        let copy = cluster.write_json("copy.json", &workload);
+        let create = ["create", "--dry-run=server", "-f", &copy];
+        let (_, warnings) = cluster.sandbox.oc_with_warnings(create).await.unwrap();
+
+        let is_privileged = warnings.contains("would violate PodSecurity");
+        assert_eq!(is_privileged, workload["kind"] == "DaemonSet", "{warnings}");
+    }
+}
+
+async fn assert_no_role_is_sweeping(cluster: &Cluster) {
+    let roles = installed_objects(cluster, "clusterroles,roles").await;
+    assert_eq!(roles.len(), 8);
+
+    let all_rules: String = roles.iter().map(|role| role["rules"].to_string()).collect();
+    for sweeping in [
         "*",
         "secrets",
         "rbac",
@@ -116,88 +118,76 @@ async fn one_command_installs_restricted_workloads_with_few_rights_and_removing_
         "serviceaccounts",
         "exec",
     ] {
-        assert!(!rules.concat().contains(word), "{word}");
+        assert!(!all_rules.contains(sweeping), "{sweeping}");
     }
-
-    let mut running = world.run(&[]).await;
-    world.roll_out("worker", "mine").await;
-    world.updated_nodes().await;
-    // The worst order: all at once, with the programs still running.
-    world
-        .oc(&format!(
-            "delete --wait=false -k {}",
-            deploy_folder().display()
-        ))
-        .await;
-    logged(&running.controller, "lost the lease").await;
-    running.controller.terminate().await.unwrap();
-    assert_eq!(world.updated_nodes().await, NO_NODES);
-    let names = world.oc("get mc -o name").await;
-    world
-        .oc(&format!(
-            r#"patch {} --type=merge -p {{"metadata":{{"finalizers":null}}}}"#,
-            names.trim().replace('\n', " ")
-        ))
-        .await;
-    world.oc("wait --for=delete crd --all --timeout=90s").await;
 }
 
+/// The admission policies let a daemon write only its own annotations on its own node. They also
+/// refuse edits to rendered configs, and custom pools that do not inherit from the workers.
 #[tokio::test]
 async fn admission_confines_a_daemon_to_its_own_node_and_guards_rendered_configs_and_selectors() {
-    let world = installed().await;
-    let own = format!(
-        "--kubeconfig={}",
-        world
-            .sandbox
-            .daemon_kubeconfig("worker-0")
-            .await
-            .unwrap()
-            .display()
+    let cluster = install().await;
+    assert_daemon_is_confined(&cluster).await;
+
+    let _programs = cluster.start_programs().await;
+    let rendered = cluster.target("worker").await;
+    let edit = r#"{"spec":{"fips":true}}"#;
+    let patch = ["patch", "mc", &rendered, "--type=merge", "-p", edit];
+    assert_contains(
+        &wait_for_refusal(&cluster, &patch).await,
+        "cannot be edited",
     );
-    let patch = |node, patch: Value| {
-        [
-            "patch",
-            "--type=merge",
-            "node",
-            node,
-            &own,
-            "-p",
-            &patch.to_string(),
-        ]
-        .map(String::from)
-    };
-    let state = json!({"metadata": {"annotations": {annotation::REASON: "mine"}}});
-    let refused = async |words: &[String]| {
-        refusal(
-            &world,
-            &words.iter().map(String::as_str).collect::<Vec<_>>(),
-        )
-        .await
-    };
-    // `oc patch` reads the object first.
-    world
-        .oc("create clusterrole reader --verb=get --resource=nodes")
-        .await;
-    world
-        .oc(&format!(
-            "create clusterrolebinding reader --clusterrole=reader --serviceaccount={}:machine-config-daemon",
-            names::NAMESPACE
-        ))
-        .await;
-    eventually("its own node to be writable", async || {
-        Ok(world
-            .sandbox
-            .oc(patch("worker-0", state.clone()))
-            .await
-            .ok())
-    })
-    .await
-    .unwrap();
-    assert_says(
-        &refused(&patch("worker-1", state.clone())).await,
-        &["only to the node that its token was issued for"],
+
+    assert_pools_must_select_worker_configs(&cluster).await;
+}
+
+/// Waits until a dry run of this `oc` command is refused, and returns the error.
+async fn wait_for_refusal(cluster: &Cluster, arguments: &[impl AsRef<str>]) -> String {
+    let mut dry_run: Vec<&str> = arguments.iter().map(AsRef::as_ref).collect();
+    dry_run.push("--dry-run=server");
+    cluster.wait_until_oc_fails(&dry_run).await
+}
+
+/// The arguments of `oc` that patch a node as the user whom `kubeconfig_flag` names.
+fn patch_node(kubeconfig_flag: &str, node: &str, patch: &Value) -> Vec<String> {
+    let patch = patch.to_string();
+    let arguments = [
+        "patch",
+        "--type=merge",
+        "node",
+        node,
+        kubeconfig_flag,
+        "-p",
+        &patch,
+    ];
+    arguments.map(String::from).to_vec()
+}
+
+/// Tries writes with the token of the daemon on `worker-0`.
+async fn assert_daemon_is_confined(cluster: &Cluster) {
+    let kubeconfig = cluster.sandbox.daemon_kubeconfig("worker-0").await.unwrap();
+    let as_daemon = format!("--kubeconfig={}", kubeconfig.display());
+
+    // `oc patch` reads the object first, which the daemon itself has no need or right to do.
+    let create_role = "create clusterrole reader --verb=get --resource=nodes";
+    cluster.oc(create_role).await;
+    let bind_role = format!(
+        "create clusterrolebinding reader --clusterrole=reader \
+         --serviceaccount={}:machine-config-daemon",
+        names::NAMESPACE
     );
-    world.annotate("worker-0", json!({"theirs": "a"})).await;
+    cluster.oc(&bind_role).await;
+
+    // The daemon may report on its own node, and on no other.
+    let report = json!({"metadata": {"annotations": {annotation::REASON: "mine"}}});
+    let on_own_node = patch_node(&as_daemon, "worker-0", &report);
+    cluster.wait_until_oc_succeeds(&on_own_node).await;
+    let on_other_node = patch_node(&as_daemon, "worker-1", &report);
+    let refusal = wait_for_refusal(cluster, &on_other_node).await;
+    assert_contains(&refusal, "only to the node that its token was issued for");
+
+    // On its own node, it may change nothing else.
+    cluster.annotate("worker-0", json!({"theirs": "a"})).await;
     for change in [
         json!({"spec": {"unschedulable": true}}),
         json!({"metadata": {"labels": {label::CONTROL_PLANE: ""}}}),
@@ -206,60 +196,59 @@ async fn admission_confines_a_daemon_to_its_own_node_and_guards_rendered_configs
         json!({"metadata": {"annotations": {"theirs": null}}}),
         json!({"metadata": {"annotations": {annotation::CORDON: "ours"}}}),
     ] {
-        assert_says(
-            &refused(&patch("worker-0", change)).await,
-            &["only its own annotations"],
-        );
+        let patch = patch_node(&as_daemon, "worker-0", &change);
+        let refusal = wait_for_refusal(cluster, &patch).await;
+        assert_contains(&refusal, "only its own annotations");
     }
-    let file = |object: Value| {
-        world
-            .sandbox
-            .file("object.json", object.to_string())
-            .unwrap()
-            .display()
-            .to_string()
-    };
-    let report = file(
-        json!({"apiVersion": API_VERSION, "kind": "MachineConfigNode", "metadata": {"name": "worker-1"}}),
-    );
-    assert_says(
-        &refusal(&world, &["create", &own, "-f", &report]).await,
-        &["only to the node"],
-    );
 
-    let _running = world.run(&["--settle=0s"]).await;
-    let edit = [
-        "patch",
-        "mc",
-        &world.target("worker").await,
-        "--type=merge",
-        "-p",
-        r#"{"spec":{"fips":true}}"#,
+    // Nor may it create the MachineConfigNode of another node.
+    let of_other_node = json!({
+        "apiVersion": API_VERSION,
+        "kind": "MachineConfigNode",
+        "metadata": {"name": "worker-1"},
+    });
+    let manifest = cluster.write_json("object.json", &of_other_node);
+    let refusal = wait_for_refusal(cluster, &["create", &as_daemon, "-f", &manifest]).await;
+    assert_contains(&refusal, "only to the node");
+}
+
+/// What admission must do with a pool.
+enum Admission {
+    Allowed,
+    Refused,
+}
+
+async fn assert_pools_must_select_worker_configs(cluster: &Cluster) {
+    let cases = [
+        (role_label("infra"), Admission::Refused),
+        (role_label("worker"), Admission::Allowed),
+        (role_expression("In", "infra"), Admission::Refused),
+        (role_expression("In", "worker"), Admission::Allowed),
+        (role_expression("NotIn", "worker"), Admission::Refused),
+        (role_expression("NotIn", "master"), Admission::Allowed),
+        (Value::Null, Admission::Refused),
     ];
-    assert_says(&refusal(&world, &edit).await, &["cannot be edited"]);
-    let test = |operator, role| json!({"matchExpressions": [{"key": label::ROLE, "operator": operator, "values": [role]}]});
-    for (selector, is_allowed) in [
-        (json!({"matchLabels": {label::ROLE: "infra"}}), false),
-        (json!({"matchLabels": {label::ROLE: "worker"}}), true),
-        (test("In", "infra"), false),
-        (test("In", "worker"), true),
-        (test("NotIn", "worker"), false),
-        (test("NotIn", "master"), true),
-        (Value::Null, false),
-    ] {
+    for (selector, expected) in cases {
         let mut pool = custom_pool("infra");
         pool["spec"]["machineConfigSelector"] = selector;
-        let outcome = world
-            .sandbox
-            .oc(["create", "--dry-run=server", "-f", &file(pool)])
-            .await;
-        assert_eq!(
-            outcome
-                .as_ref()
-                .err()
-                .map(|error| error.to_string().contains("must take the worker role")),
-            (!is_allowed).then_some(true),
-            "{outcome:?}"
-        );
+        let manifest = cluster.write_json("object.json", &pool);
+        let create = ["create", "--dry-run=server", "-f", &manifest];
+        let outcome = cluster.sandbox.oc(create).await;
+
+        match expected {
+            Admission::Allowed => assert!(outcome.is_ok(), "{pool}: {outcome:?}"),
+            Admission::Refused => {
+                let refusal = outcome.unwrap_err().to_string();
+                assert_contains(&refusal, "must take the worker role");
+            }
+        }
     }
+}
+
+fn role_label(role: &str) -> Value {
+    json!({"matchLabels": {label::ROLE: role}})
+}
+
+fn role_expression(operator: &str, role: &str) -> Value {
+    json!({"matchExpressions": [{"key": label::ROLE, "operator": operator, "values": [role]}]})
 }

@@ -1,304 +1,282 @@
-//! Starting, leading, serving and stopping.
+//! How the operator and the controller start, elect a leader, report their health and stop.
 
-use std::path::Path;
+use std::fs;
+use std::net::TcpListener;
+use std::path::PathBuf;
 
 use k8s_openapi::api::coordination::v1::Lease;
-use kube::Api;
 use mco_crds::names;
 use mco_tests::{Process, Sandbox};
 use rustix::process::Signal;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::support::*;
 
-/// Runs `start`, which must fail with exactly one line.
-fn refusal(
-    sandbox: &Sandbox,
-    component: &str,
-    kubeconfig: Option<&Path>,
-    flags: &[&str],
-) -> String {
-    let mut command = sandbox
-        .command(&format!("machine-config-{component}"))
-        .unwrap();
-    let output = command
-        .envs(kubeconfig.map(|path| ("KUBECONFIG", path)))
-        .arg("start")
-        .args(flags)
-        .output()
-        .unwrap();
-    let said = String::from_utf8(output.stderr).unwrap();
-    assert!(
-        matches!(output.status.code(), Some(1 | 2)) && said.lines().count() == 1,
-        "{}: {said}",
-        output.status
-    );
-    said
+/// A command line for `start` that must be refused.
+struct BadStart<'a> {
+    sandbox: &'a Sandbox,
+    /// The value of `KUBECONFIG`, which is otherwise not set.
+    kubeconfig: Option<PathBuf>,
+    flags: &'a [&'a str],
 }
 
+impl<'a> BadStart<'a> {
+    fn new(sandbox: &'a Sandbox) -> Self {
+        Self {
+            sandbox,
+            kubeconfig: None,
+            flags: &[],
+        }
+    }
+
+    fn as_user(sandbox: &'a Sandbox, user: &str) -> Self {
+        Self::new(sandbox).kubeconfig(sandbox.plane.kubeconfig(user))
+    }
+
+    fn kubeconfig(mut self, path: PathBuf) -> Self {
+        self.kubeconfig = Some(path);
+        self
+    }
+
+    fn flags(mut self, flags: &'a [&'a str]) -> Self {
+        self.flags = flags;
+        self
+    }
+
+    /// Runs the `operator` or the `controller`, which must fail with one line. Returns the line.
+    fn error_of(&self, program: &str) -> String {
+        let binary = format!("machine-config-{program}");
+        let mut command = self.sandbox.command(&binary).unwrap();
+        if let Some(path) = &self.kubeconfig {
+            command.env("KUBECONFIG", path);
+        }
+        let output = command.arg("start").args(self.flags).output().unwrap();
+
+        let status = output.status;
+        let error = String::from_utf8(output.stderr).unwrap();
+        assert!(matches!(status.code(), Some(1 | 2)), "{status}: {error}");
+        assert_eq!(error.lines().count(), 1, "{status}: {error}");
+        error
+    }
+
+    #[track_caller]
+    fn assert_controller_says(&self, phrases: &[&str]) {
+        assert_contains_all(&self.error_of("controller"), phrases);
+    }
+
+    #[track_caller]
+    fn assert_both_say(&self, phrases: &[&str]) {
+        assert_contains_all(&self.error_of("operator"), phrases);
+        assert_contains_all(&self.error_of("controller"), phrases);
+    }
+}
+
+/// Whatever keeps a program from starting, it exits with one line that names the cause and the
+/// remedy.
 #[tokio::test]
 async fn each_start_up_problem_gets_one_line_that_says_what_to_do() {
     let sandbox = Sandbox::empty().await.unwrap();
-    let (admin, nobody) = (
-        sandbox.plane.kubeconfig("admin"),
-        sandbox.plane.kubeconfig("nobody"),
-    );
-    let both = |sandbox: &Sandbox, kubeconfig: Option<&Path>, flags: &[&str], words: &[&str]| {
-        for component in ["operator", "controller"] {
-            assert_says(&refusal(sandbox, component, kubeconfig, flags), words);
-        }
-    };
-    both(
-        &sandbox,
-        None,
-        &["--leader-elect=maybe"],
-        &["--leader-elect", "true, false"],
-    );
-    both(
-        &sandbox,
-        None,
-        &["--kubconfig", "x"],
-        &["'--kubeconfig'", "--help"],
-    );
-    both(
-        &sandbox,
-        None,
-        &["--metrics-listen-address", "8797"],
-        &["such as 127.0.0.1:8797"],
-    );
-    assert_says(
-        &refusal(&sandbox, "controller", None, &["--settle", "5"]),
-        &["--settle", "with its unit"],
-    );
-    assert_says(
-        &refusal(&sandbox, "controller", None, &["--templates", "absent"]),
-        &["--templates \"absent\"", "No such file"],
-    );
+    assert_bad_flags_are_explained(&sandbox);
+    assert_bad_credentials_are_explained(&sandbox);
 
-    // The sandbox is the processes' home, so this is where an ambient kubeconfig would be.
-    std::fs::create_dir_all(sandbox.plane.folder().join(".kube")).unwrap();
-    std::fs::copy(&admin, sandbox.plane.folder().join(".kube/config")).unwrap();
-    both(&sandbox, None, &[], &["pass --kubeconfig"]);
-    both(
-        &sandbox,
-        None,
-        &["--kubeconfig", "absent"],
-        &["--kubeconfig \"absent\"", "No such file"],
-    );
-    let garbled = sandbox.file("garbled", "users: [hunter2").unwrap();
-    assert!(!refusal(&sandbox, "operator", Some(&garbled), &[]).contains("hunter2"));
-    let expired = sandbox
-        .file(
-            "expired",
-            std::fs::read_to_string(&admin)
-                .unwrap()
-                .replace(r#""token":""#, r#""token":"x"#),
-        )
-        .unwrap();
-    both(
-        &sandbox,
-        Some(&expired),
-        &[],
-        &["credentials were not accepted"],
-    );
-    both(
-        &sandbox,
-        Some(&nobody),
-        &[],
-        &[
-            "grant it",
-            "machineconfigpools.machineconfiguration.openshift.io",
-            "leases",
-        ],
-    );
-    both(
-        &sandbox,
-        Some(&admin),
-        &[],
-        &[
-            "lacks the CRDs",
-            "machineconfigpools",
-            "machine-config-operator crds |",
-        ],
-    );
+    BadStart::as_user(&sandbox, "admin").assert_both_say(&[
+        "lacks the CRDs",
+        "machineconfigpools",
+        "machine-config-operator crds |",
+    ]);
 
     sandbox.install(None).await.unwrap();
-    both(
-        &sandbox,
-        Some(&admin),
-        &["--namespace", "absent"],
-        &["\"absent\" not found", "create it"],
-    );
-    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    both(
-        &sandbox,
-        Some(&admin),
-        &[
-            "--metrics-listen-address",
-            &taken.local_addr().unwrap().to_string(),
-        ],
-        &["choose another"],
-    );
+    BadStart::as_user(&sandbox, "admin")
+        .flags(&["--namespace", "absent"])
+        .assert_both_say(&["\"absent\" not found", "create it"]);
 
-    let upstream = "openshift-machine-config-operator";
-    sandbox.oc(["create", "namespace", upstream]).await.unwrap();
-    sandbox
-        .oc([
-            "create",
-            "deployment",
-            "-n",
-            upstream,
-            "machine-config-operator",
-            "--image=example.com/mco",
-        ])
-        .await
-        .unwrap();
-    both(
-        &sandbox,
-        Some(&admin),
-        &[],
-        &["OpenShift's machine-config-operator runs in this cluster"],
-    );
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address_in_use = listener.local_addr().unwrap().to_string();
+    BadStart::as_user(&sandbox, "admin")
+        .flags(&["--metrics-listen-address", &address_in_use])
+        .assert_both_say(&["choose another"]);
+
+    add_upstreams_deployment(&sandbox).await;
+    BadStart::as_user(&sandbox, "admin")
+        .assert_both_say(&["OpenShift's machine-config-operator runs in this cluster"]);
 
     sandbox.plane.stop_api_server();
-    both(
-        &sandbox,
-        Some(&admin),
-        &[],
-        &[
-            "https://127.0.0.1:",
-            "refused",
-            "check that the API server is up",
-        ],
-    );
+    BadStart::as_user(&sandbox, "admin").assert_both_say(&[
+        "https://127.0.0.1:",
+        "refused",
+        "check that the API server is up",
+    ]);
 }
 
-async fn holder(world: &World) -> String {
-    let leases = Api::<Lease>::namespaced(world.sandbox.plane.client(), names::NAMESPACE);
-    leases
-        .get("machine-config-controller")
-        .await
-        .unwrap()
-        .spec
-        .unwrap()
-        .holder_identity
-        .unwrap_or_default()
+fn assert_bad_flags_are_explained(sandbox: &Sandbox) {
+    BadStart::new(sandbox)
+        .flags(&["--leader-elect=maybe"])
+        .assert_both_say(&["--leader-elect", "true, false"]);
+    BadStart::new(sandbox)
+        .flags(&["--kubconfig", "x"])
+        .assert_both_say(&["'--kubeconfig'", "--help"]);
+    BadStart::new(sandbox)
+        .flags(&["--metrics-listen-address", "8797"])
+        .assert_both_say(&["such as 127.0.0.1:8797"]);
+    BadStart::new(sandbox)
+        .flags(&["--settle", "5"])
+        .assert_controller_says(&["--settle", "with its unit"]);
+    BadStart::new(sandbox)
+        .flags(&["--templates", "absent"])
+        .assert_controller_says(&["--templates \"absent\"", "No such file"]);
 }
 
-/// A second controller, under an account of its own so that its writes can be told apart.
-fn standby(world: &World, version: &str) -> Process {
-    let mut command = world.sandbox.command("machine-config-controller").unwrap();
-    command
-        .args(["start", "--settle=0s", "--build-version", version])
-        .env("KUBECONFIG", world.sandbox.plane.kubeconfig("standby"));
-    Process::spawn(&mut command, world.sandbox.file("standby.log", "").unwrap()).unwrap()
+fn assert_bad_credentials_are_explained(sandbox: &Sandbox) {
+    let admin_kubeconfig = sandbox.plane.kubeconfig("admin");
+
+    // The programs must not fall back on `~/.kube/config`. Their home is the sandbox's folder.
+    let home = sandbox.plane.folder();
+    fs::create_dir_all(home.join(".kube")).unwrap();
+    fs::copy(&admin_kubeconfig, home.join(".kube/config")).unwrap();
+    BadStart::new(sandbox).assert_both_say(&["pass --kubeconfig"]);
+    BadStart::new(sandbox)
+        .flags(&["--kubeconfig", "absent"])
+        .assert_both_say(&["--kubeconfig \"absent\"", "No such file"]);
+
+    // A kubeconfig holds secrets, so the error for one that cannot be parsed must not quote it.
+    let garbled = sandbox.file("garbled", "users: [hunter2").unwrap();
+    let start = BadStart::new(sandbox).kubeconfig(garbled);
+    assert!(!start.error_of("operator").contains("hunter2"));
+
+    let valid = fs::read_to_string(&admin_kubeconfig).unwrap();
+    let with_wrong_token = valid.replace(r#""token":""#, r#""token":"x"#);
+    BadStart::new(sandbox)
+        .kubeconfig(sandbox.file("expired", with_wrong_token).unwrap())
+        .assert_both_say(&["credentials were not accepted"]);
+
+    BadStart::as_user(sandbox, "nobody").assert_both_say(&[
+        "grant it",
+        "machineconfigpools.machineconfiguration.openshift.io",
+        "leases",
+    ]);
 }
 
-/// The resources, other than Leases, that `user` has written to since there were `earlier` writes.
-fn writes_of(world: &World, user: &str, earlier: usize) -> Vec<String> {
-    let writes = world
-        .sandbox
-        .plane
-        .writes()
-        .unwrap()
-        .split_off(earlier)
-        .into_iter();
-    writes
-        .filter(|write| write.user == user && write.resource != "leases")
-        .map(|write| write.resource)
-        .collect()
+/// Makes the cluster look like one in which upstream's operator runs.
+async fn add_upstreams_deployment(sandbox: &Sandbox) {
+    let namespace = "openshift-machine-config-operator";
+    let create_namespace = ["create", "namespace", namespace];
+    sandbox.oc(create_namespace).await.unwrap();
+
+    let create_deployment =
+        format!("create deployment -n {namespace} machine-config-operator --image=example.com/mco");
+    sandbox.oc(create_deployment.split(' ')).await.unwrap();
 }
 
+/// The identity of the controller that leads, or the empty string if none does.
+async fn lease_holder(cluster: &Cluster) -> String {
+    let leases = cluster.api_in::<Lease>(names::NAMESPACE);
+    let lease = leases.get("machine-config-controller").await.unwrap();
+    lease.spec.unwrap().holder_identity.unwrap_or_default()
+}
+
+/// Starts a second controller as the user `standby`, so that its writes can be told apart.
+fn start_standby(cluster: &Cluster, version: &str) -> Process {
+    let sandbox = &cluster.sandbox;
+    let mut command = sandbox.command("machine-config-controller").unwrap();
+    command.args(["start", NO_SETTLE, "--build-version", version]);
+    command.env("KUBECONFIG", sandbox.plane.kubeconfig("standby"));
+    cluster.spawn(&mut command, "standby.log")
+}
+
+/// Asserts that `user` has written to nothing but Leases since the audit log had this many writes.
+#[track_caller]
+fn assert_wrote_only_leases(cluster: &Cluster, user: &str, earlier_writes: usize) {
+    let mut writes = cluster.writes().split_off(earlier_writes);
+    writes.retain(|write| write.user == user && write.resource != "leases");
+    assert!(writes.is_empty(), "{writes:?}");
+}
+
+/// A second controller stays passive while the first leads. A leader that gets SIGTERM releases
+/// the lease, and the second takes over.
 #[tokio::test]
 async fn a_standby_writes_nothing_until_the_leader_releases_the_lease() {
-    let (world, mut running) = World::settled(1, 1).await;
-    let earlier = world.sandbox.plane.writes().unwrap().len();
-    let mut standby = standby(&world, "2");
-    logged(&standby, "standing by").await;
-    world.roll_out("worker", "one").await;
-    assert_eq!(writes_of(&world, "standby", earlier), Vec::<String>::new());
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    let mut programs = cluster.start_programs().await;
+    let earlier_writes = cluster.writes().len();
 
-    assert!(running.controller.terminate().await.unwrap().success());
-    world.condition("worker", "RenderBlocked", true).await;
+    let mut standby = start_standby(&cluster, "2");
+    wait_for_log(&standby, "standing by").await;
+    cluster.roll_out_motd("worker", "one").await;
+    assert_wrote_only_leases(&cluster, "standby", earlier_writes);
+
+    // The standby is of another version, so a closed version gate shows that it has taken over.
+    assert!(programs.controller.terminate().await.unwrap().success());
+    cluster.wait_for_condition("worker", "RenderBlocked").await;
+
     assert!(standby.terminate().await.unwrap().success());
-    assert_eq!(holder(&world).await, "");
+    assert_eq!(lease_holder(&cluster).await, "");
 }
 
+/// A leader that is suspended loses its lease to the standby. When it runs again it writes
+/// nothing, so two controllers never spend the same budget.
 #[tokio::test]
 async fn a_frozen_leader_is_replaced_and_writes_nothing_when_it_thaws() {
-    let (world, mut running) = World::settled(1, 3).await;
-    let (before, first) = (world.target("worker").await, holder(&world).await);
-    let _standby = standby(&world, "1");
-    running.controller.signal(Signal::STOP).unwrap();
-    world.fleet.hold("worker");
-    world.apply(motd("worker", "new")).await;
-    world
-        .aimed("worker-0", &world.new_target("worker", &before).await)
-        .await;
-    let second = holder(&world).await;
-    assert_ne!(first, second);
+    let cluster = Cluster::new(Masters(1), Workers(3)).await;
+    let mut programs = cluster.start_programs().await;
+    let before = cluster.target("worker").await;
+    let first_leader = lease_holder(&cluster).await;
+    let _standby = start_standby(&cluster, "1");
 
-    // Its stale caches now fill with events that call for writes.
-    let writes = world.sandbox.plane.writes().unwrap().len();
-    running.controller.signal(Signal::CONT).unwrap();
-    logged(&running.controller, "standing by holder").await;
-    world.fleet.release("worker");
-    world.rolled_out("worker", &before).await;
-    assert_eq!(world.fleet.history().await.unwrap().most_workers_down, 1);
-    assert_eq!(holder(&world).await, second);
-    assert_eq!(
-        writes_of(&world, "controller", writes),
-        Vec::<String>::new()
-    );
+    // The standby begins the rollout once the lease has expired, after 15 seconds.
+    programs.controller.signal(Signal::STOP).unwrap();
+    cluster.fleet.hold("worker");
+    cluster.apply(motd("worker", "new")).await;
+    let target = cluster.wait_for_new_target("worker", &before).await;
+    cluster.wait_until_desired("worker-0", &target).await;
+    let second_leader = lease_holder(&cluster).await;
+    assert_ne!(first_leader, second_leader);
+
+    // The old leader wakes up, and its stale caches fill with events that call for writes.
+    let earlier_writes = cluster.writes().len();
+    programs.controller.signal(Signal::CONT).unwrap();
+    wait_for_log(&programs.controller, "standing by holder").await;
+    cluster.fleet.release("worker");
+    cluster.wait_for_rollout("worker", &before).await;
+
+    assert_eq!(cluster.fleet_history().await.most_workers_down, 1);
+    assert_eq!(lease_holder(&cluster).await, second_leader);
+    assert_wrote_only_leases(&cluster, "controller", earlier_writes);
 }
 
+/// The metrics follow the cluster's state. Without an API server a program is not ready but still
+/// alive, and with `--log-format=json` every line that it logs is JSON.
 #[tokio::test]
 async fn metrics_and_health_tell_the_truth() {
-    let world = World::new(1, 2).await;
-    let flags = ["--metrics-listen-address=127.0.0.1:0", "--log-format=json"];
-    let controller = world
-        .sandbox
-        .start("controller", "1", &[&flags[..], &["--settle=0s"]].concat())
-        .unwrap();
-    serves(&controller, "/metrics", "mco_render_blocked 1").await;
-    let operator = world.sandbox.start("operator", "1", &flags).unwrap();
-    serves(
-        &controller,
-        "/metrics",
-        r#"mco_updated_machine_count{pool="worker"} 2"#,
-    )
-    .await;
-    assert_says(
-        &get(&controller, "/metrics").await,
-        &[
-            "application/openmetrics-text",
-            "mco_render_blocked 0",
-            "mco_leader 1",
-        ],
-    );
-    assert_says(
-        &get(&operator, "/metrics").await,
-        &[
-            r#"mco_build_info{version="1"} 1"#,
-            r#"_count{reconciler="sync"}"#,
-        ],
-    );
+    let cluster = Cluster::new(Masters(1), Workers(2)).await;
+    let operator_flags = [SERVE_METRICS, "--log-format=json"];
+    let controller_flags = [SERVE_METRICS, "--log-format=json", NO_SETTLE];
 
-    let second = world.sandbox.start("operator", "1", &flags).unwrap();
-    let all = [controller, operator, second];
-    for process in &all {
-        serves(process, "/readyz", "200 OK").await;
+    // The version gate is closed until the operator has written the ControllerConfig.
+    let controller = cluster.start_controller_with("1", &controller_flags);
+    wait_for_metric(&controller, "mco_render_blocked 1").await;
+    let operator = cluster.start_operator_with("1", &operator_flags);
+    wait_for_metric(&controller, r#"mco_updated_machine_count{pool="worker"} 2"#).await;
+    let metrics = http_get(&controller, "/metrics").await;
+    assert_contains(&metrics, "application/openmetrics-text");
+    assert_contains_all(&metrics, &["mco_render_blocked 0", "mco_leader 1"]);
+    let metrics = http_get(&operator, "/metrics").await;
+    assert_contains(&metrics, r#"mco_build_info{version="1"} 1"#);
+    assert_contains(&metrics, r#"_count{reconciler="sync"}"#);
+
+    // A standby is ready too, although it does not lead.
+    let standby = cluster.start_operator_with("1", &operator_flags);
+    for process in [&controller, &operator, &standby] {
+        wait_for_reply(process, "/readyz", "200 OK").await;
     }
-    assert_says(&get(&all[2], "/metrics").await, &["mco_leader 0"]);
-    world.sandbox.plane.stop_api_server();
-    for process in &all {
-        serves(process, "/readyz", "503").await;
-        assert_says(&get(process, "/healthz").await, &["200 OK"]);
-        assert!(
-            process
-                .log()
-                .lines()
-                .all(|line| serde_json::from_str::<Value>(line).unwrap()["level"] != json!(null))
-        );
+    assert_contains(&http_get(&standby, "/metrics").await, "mco_leader 0");
+
+    cluster.sandbox.plane.stop_api_server();
+    for process in [&controller, &operator, &standby] {
+        wait_for_reply(process, "/readyz", "503").await;
+        assert_contains(&http_get(process, "/healthz").await, "200 OK");
+        for line in process.log().lines() {
+            let entry: Value = serde_json::from_str(line).unwrap();
+            assert!(!entry["level"].is_null(), "{line}");
+        }
     }
 }

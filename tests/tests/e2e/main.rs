@@ -1,6 +1,32 @@
-//! The real binaries against a real API server. Each test has a control plane of its own.
+//! End-to-end tests: the real programs against a real API server.
 //!
-//! `MCO_TEST_CRDS` names a folder of CRDs to use in place of ours.
+//! Each test starts an etcd and a kube-apiserver of its own, and tells one story about what the
+//! product promises. Start with [`rollout`], which has the basic stories, and look up the
+//! steps that they are made of in [`support`].
+//!
+//! | Module | What its tests prove |
+//! |---|---|
+//! | [`rendering`] | MachineConfigs become a pool's target |
+//! | [`generators`] | KubeletConfigs and ContainerRuntimeConfigs become MachineConfigs |
+//! | [`rollout`] | A target reaches the pool's nodes, within the budget |
+//! | [`policy`] | A RolloutPolicy and the CLI steer a rollout |
+//! | [`promises`] | The eight promises about rollouts hold |
+//! | [`drain`] | The controller drains a node when its daemon asks |
+//! | [`daemon`] | The daemon configures a host, which here is a folder |
+//! | [`crashes`] | An update survives a crash of the daemon and a full disk |
+//! | [`hosts`] | The daemon works under a real systemd and a real kubelet |
+//! | [`version_gate`] | The operator and the controller can be upgraded in either order |
+//! | [`cluster_operator`] | The operator keeps its objects right, and reports on the pools |
+//! | [`upgrades`] | The ClusterVersion controller retrieves and applies releases |
+//! | [`preview`] | `kubectl mco plan` and `bootstrap` predict what a cluster does |
+//! | [`api`] | The CRDs behave as upstream's do |
+//! | [`install`] | The manifests in `deploy/` install the product safely |
+//! | [`lifecycle`] | The programs start, elect a leader and stop properly |
+//! | [`faults`] | The programs cope with an API server that fails |
+//! | [`monitoring`] | The alerts and the dashboard match the metrics |
+//! | [`demo`] | `cargo demo` runs, and leaves nothing behind |
+//!
+//! Set `MCO_TEST_CRDS` to a folder of CRDs to run the tests on those in place of ours.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod api;

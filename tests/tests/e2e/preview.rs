@@ -1,6 +1,7 @@
-//! What the CLI and `bootstrap` predict is what the controller then does.
+//! What `kubectl mco plan` and `bootstrap` predict is what the controller then does.
 
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 use std::process::Output;
 
 use mco_crds::names::{self, label};
@@ -8,183 +9,157 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn examples() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples")
+/// The path of the project's sample configs.
+fn examples() -> String {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples");
+    folder.display().to_string()
 }
 
-/// Lets the account `nobody` list these resources, and nothing else.
-async fn let_read(world: &World, role: &str, resources: &[&str]) {
-    let rules = json!([{"apiGroups": ["*"], "resources": resources, "verbs": ["list"]}]);
-    world.apply(json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": role}, "rules": rules})).await;
-    world
-        .oc(&format!(
-            "create clusterrolebinding {role} --clusterrole={role} --user=nobody"
-        ))
-        .await;
-    let question = ["auth", "can-i", "list", resources[0], "--as=nobody"];
-    mco_tests::eventually("the right to apply", async || {
-        Ok(world.sandbox.oc(question).await.ok())
-    })
-    .await
-    .unwrap();
+/// Lets the user `nobody`, who begins with no rights, list these resources.
+async fn allow_listing(cluster: &Cluster, role: &str, resources: &[&str]) {
+    let rule = json!({"apiGroups": ["*"], "resources": resources, "verbs": ["list"]});
+    cluster.apply(cluster_role(role, rule)).await;
+    let bind = format!("create clusterrolebinding {role} --clusterrole={role} --user=nobody");
+    cluster.oc(&bind).await;
+
+    let can_list = ["auth", "can-i", "list", resources[0], "--as=nobody"];
+    cluster.wait_until_oc_succeeds(&can_list).await;
 }
 
-/// Runs `oc mco`, which finds the plugin in `PATH`, as `nobody`.
-async fn mco(world: &World, words: &str) -> Output {
-    let mut command = tokio::process::Command::new(world.sandbox.plane.client_program());
-    command
-        .env_clear()
-        .env(
-            "PATH",
-            mco_tests::binary("kubectl-mco").unwrap().parent().unwrap(),
-        )
-        .current_dir(world.sandbox.plane.folder());
-    command
-        .env("HOME", world.sandbox.plane.folder())
-        .env("KUBECONFIG", world.sandbox.plane.kubeconfig("nobody"));
-    command
-        .arg("mco")
-        .args(words.split(' '))
-        .output()
-        .await
-        .unwrap()
+/// Runs `oc mco` as the user `nobody`. `oc` has to find the plugin in `PATH`.
+async fn oc_mco(cluster: &Cluster, arguments: &str) -> Output {
+    let plane = &cluster.sandbox.plane;
+    let plugin = mco_tests::binary("kubectl-mco").unwrap();
+
+    let mut command = tokio::process::Command::new(plane.client_program());
+    command.env_clear().current_dir(cluster.folder());
+    command.env("PATH", plugin.parent().unwrap());
+    command.env("HOME", cluster.folder());
+    command.env("KUBECONFIG", plane.kubeconfig("nobody"));
+    command.arg("mco").args(arguments.split(' '));
+    command.output().await.unwrap()
 }
 
-fn said(output: &Output) -> String {
-    String::from_utf8_lossy(&[&output.stderr[..], &output.stdout].concat()).into()
-}
+/// Plans a change with `plan_flags`, makes the change with `oc_command`, and checks that the
+/// cluster does exactly what was planned. Returns the plan.
+async fn plan_and_verify(cluster: &Cluster, plan_flags: &str, oc_command: &str) -> Value {
+    let plan = plan_live_and_from_dump(cluster, plan_flags).await;
+    cluster.oc(oc_command).await;
 
-/// Plans a change against the cluster and against a dump of it, makes it, and holds the outcome against the plan.
-async fn plan_then(world: &World, flags: &str, command: &str) -> Value {
-    let planned = mco(world, &format!("plan -o json {flags}")).await;
-    assert_eq!(planned.status.code(), Some(1), "{}", said(&planned));
-    let plan: Value = serde_json::from_slice(&planned.stdout).unwrap();
-    let dump = world
-        .sandbox
-        .file(
-            "dump.yaml",
-            world
-                .oc("get mc,mcp,controllerconfig,machineconfiguration,nodes -o yaml")
-                .await,
-        )
-        .unwrap();
-    assert_eq!(
-        said(
-            &mco(
-                world,
-                &format!("plan -o json {flags} --dump {}", dump.display())
-            )
-            .await
-        ),
-        said(&planned)
-    );
-
-    world.oc(command).await;
     let mut predicted = Vec::new();
     for pool in plan["pools"].as_array().unwrap() {
-        let (name, target) = (pool["name"].as_str().unwrap(), pool["to"].as_str().unwrap());
-        world
-            .status_where(name, |status| status.configuration.name == target)
+        let name = pool["name"].as_str().unwrap();
+        let target = pool["to"].as_str().unwrap();
+        cluster
+            .wait_for_pool(name, |status| status.configuration.name == target)
             .await;
-        for node in pool["nodes"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|node| node["name"].as_str().unwrap())
-        {
-            world.aimed(node, target).await;
-            predicted.push((node.to_owned(), target.to_owned()));
+        for node in pool["nodes"].as_array().unwrap() {
+            let node = node["name"].as_str().unwrap();
+            cluster.wait_until_desired(node, target).await;
+            predicted.push(update(node, target));
         }
-        world.condition(name, "Updated", true).await;
-        let rendered: Value = serde_json::from_slice(
-            &mco(world, &format!("render -o json -p {name}"))
-                .await
-                .stdout,
-        )
-        .unwrap();
-        assert_eq!(rendered["spec"], json!(world.config(target).await.spec));
+        cluster.wait_for_condition(name, "Updated").await;
+
+        let output = oc_mco(cluster, &format!("render -o json -p {name}")).await;
+        let rendered: Value = serde_json::from_slice(&output.stdout).unwrap();
+        assert_eq!(rendered["spec"], json!(cluster.config(target).await.spec));
     }
-    let mut updates = world.fleet.take_history().await.unwrap().updates;
-    // Pools roll side by side, so only the order within each is predicted.
-    for list in [&mut updates, &mut predicted] {
-        list.sort_by(|a, b| a.1.cmp(&b.1));
-    }
-    assert_eq!(updates, predicted);
+
+    // Pools roll out side by side, so only the order within each pool is predicted. A stable sort
+    // by config keeps that order.
+    let mut actual = cluster.take_fleet_history().await.updates;
+    actual.sort_by_key(|(_, config)| config.clone());
+    predicted.sort_by_key(|(_, config)| config.clone());
+    assert_eq!(actual, predicted);
     plan
 }
 
+/// Plans a change that affects nodes, and checks that a dump of the cluster gives the same plan.
+async fn plan_live_and_from_dump(cluster: &Cluster, flags: &str) -> Value {
+    let live = oc_mco(cluster, &format!("plan -o json {flags}")).await;
+    let live_text = printed_text(&live);
+    assert_eq!(live.status.code(), Some(PLAN_NODES_CHANGE), "{live_text}");
+    let plan = serde_json::from_slice(&live.stdout).unwrap();
+
+    let get_all = "get mc,mcp,controllerconfig,machineconfiguration,nodes -o yaml";
+    let dump = cluster.write_file("dump.yaml", cluster.oc(get_all).await);
+    let from_dump = oc_mco(cluster, &format!("plan -o json {flags} --dump {dump}")).await;
+    assert_eq!(printed_text(&from_dump), live_text);
+    plan
+}
+
+/// As [`plan_and_verify`], for the change that applying this file or folder makes.
+async fn plan_and_verify_apply(cluster: &Cluster, path: &str) -> Value {
+    plan_and_verify(cluster, &format!("-f {path}"), &format!("apply -f {path}")).await
+}
+
+/// As [`plan_and_verify`], for the deletion of this object.
+async fn plan_and_verify_delete(cluster: &Cluster, object: &str) -> Value {
+    let flags = format!("--delete {object}");
+    plan_and_verify(cluster, &flags, &format!("delete {object}")).await
+}
+
+/// With no more than the right to list, `plan` predicts each pool's target and the order of its
+/// nodes, for new configs, deletions and edits.
 #[tokio::test]
 async fn what_plan_predicts_with_a_read_only_account_is_what_happens() {
-    let world = World::new(1, 2).await;
-    world
-        .fleet
-        .add("worker-zoned", &[(label::ZONE, "a")])
-        .await
-        .unwrap();
-    world
-        .fleet
-        .add("worker-infra", &[("node-role.kubernetes.io/infra", "")])
-        .await
-        .unwrap();
-    world.set_os_image("1", "os-1").await;
-    let templates = world.templates("common/files/etc/release", "{{ release }}");
-    let _running = world.run(&["--settle=2s", &templates]).await;
-    let all = format!("-f {}", examples().display());
+    let cluster = Cluster::new(Masters(1), Workers(2)).await;
+    let zone = (label::ZONE, "a");
+    cluster.add_node("worker-zoned", &[zone]).await;
+    let infra_role = ("node-role.kubernetes.io/infra", "");
+    cluster.add_node("worker-infra", &[infra_role]).await;
+    cluster.apply(os_image("1", "os-1")).await;
+    let templates = cluster.templates_flag("common/files/etc/release", "{{ release }}");
+    // The settle time must cover one `oc apply` of all the examples.
+    let flags = ["--settle=2s", &templates];
+    let _programs = cluster.start_programs_with(&flags).await;
+    let plan_examples = format!("plan -f {}", examples());
 
-    assert_says(
-        &said(&mco(&world, &format!("plan {all}")).await),
-        &["may not list machineconfigs"],
-    );
-    let_read(
-        &world,
-        "least",
-        &["machineconfigs", "machineconfigpools", "nodes"],
-    )
-    .await;
-    assert_says(
-        &said(&mco(&world, &format!("plan {all}")).await),
+    // `plan` names a right that it needs, and says what it assumes for want of the others.
+    let without_rights = printed_text(&oc_mco(&cluster, &plan_examples).await);
+    assert_contains(&without_rights, "may not list machineconfigs");
+    let needed = ["machineconfigs", "machineconfigpools", "nodes"];
+    allow_listing(&cluster, "least", &needed).await;
+    let with_least_rights = printed_text(&oc_mco(&cluster, &plan_examples).await);
+    assert_contains_all(
+        &with_least_rights,
         &["built-in disruption policy is assumed", "4 to reboot"],
     );
-    let_read(
-        &world,
-        "rest",
-        &["controllerconfigs", "machineconfigurations"],
-    )
-    .await;
+    let optional = ["controllerconfigs", "machineconfigurations"];
+    allow_listing(&cluster, "rest", &optional).await;
 
-    plan_then(&world, &all, &format!("apply {all}")).await;
-    let again = mco(&world, &format!("plan {all}")).await;
-    assert_eq!(
-        (again.status.code(), said(&again)),
-        (Some(0), "No node changes.\n".into())
-    );
+    // The examples are applied, after which applying them again would change nothing.
+    plan_and_verify_apply(&cluster, &examples()).await;
+    let again = oc_mco(&cluster, &plan_examples).await;
+    assert_eq!(printed_text(&again), "No node changes.\n");
+    assert_eq!(again.status.code(), Some(PLAN_NO_CHANGE));
 
-    let deleted = plan_then(
-        &world,
-        "--delete mc/50-worker-chrony",
-        "delete mc/50-worker-chrony",
-    )
-    .await;
+    // A config is deleted, and then a pool.
+    let plan = plan_and_verify_delete(&cluster, "mc/50-worker-chrony").await;
     assert_eq!(
-        deleted["pools"][1]["actions"],
+        plan["pools"][1]["actions"],
         json!([{"type": "restart", "unit": "chronyd.service"}]),
         "the cluster's own policy"
     );
-    plan_then(&world, "--delete mcp/infra", "delete mcp/infra").await;
+    plan_and_verify_delete(&cluster, "mcp/infra").await;
 
-    // `oc apply` keeps a field that it did not set itself, so the plan must too.
-    let before = world.target("worker").await;
-    world
-        .oc(r#"patch mc/50-worker-sysctl --type=merge -p {"spec":{"kernelType":"realtime"}}"#)
-        .await;
-    world.rolled_out("worker", &before).await;
-    world.updated_nodes().await;
-    std::fs::write(
-        world.sandbox.plane.folder().join("tricky"),
-        "yes\n0644\n\t\"é\" \\ #\n",
-    )
-    .unwrap();
-    let arguments = [
+    // `oc apply` keeps a field that it did not set itself, so the plan must keep it too.
+    let before = cluster.target("worker").await;
+    let edit = r#"patch mc/50-worker-sysctl --type=merge -p {"spec":{"kernelType":"realtime"}}"#;
+    cluster.oc(edit).await;
+    cluster.wait_for_rollout("worker", &before).await;
+    cluster.forget_updates().await;
+    let replacement = create_config_with_tricky_values(&cluster, "50-worker-sysctl").await;
+    plan_and_verify_apply(&cluster, &replacement).await;
+    let rendered = cluster.config(&cluster.target("worker").await).await;
+    assert_eq!(rendered.spec.kernel_type, "realtime");
+}
+
+/// Has `oc mco create` write a MachineConfig, and returns the file's path. Its values are strings
+/// that a YAML parser would misread if they were not quoted.
+async fn create_config_with_tricky_values(cluster: &Cluster, name: &str) -> String {
+    fs::write(cluster.folder().join("tricky"), "yes\n0644\n\t\"é\" \\ #\n").unwrap();
+    let kernel_arguments = [
         "on",
         "1e3",
         "0x1f",
@@ -195,164 +170,118 @@ async fn what_plan_predicts_with_a_read_only_account_is_what_happens() {
         "0o17",
         "=",
         "<<",
-    ]
-    .map(|argument| format!("--kernel-arg {argument}"));
-    let created = mco(
-        &world,
-        &format!(
-            "create 50-worker-sysctl --file /etc/tricky=tricky {}",
-            arguments.join(" ")
-        ),
-    )
-    .await;
-    let file = format!(
-        "-f {}",
-        world
-            .sandbox
-            .file("created.yaml", created.stdout)
-            .unwrap()
-            .display()
-    );
-    plan_then(&world, &file, &format!("apply {file}")).await;
-    assert_eq!(
-        world
-            .config(&world.target("worker").await)
-            .await
-            .spec
-            .kernel_type,
-        "realtime"
-    );
+    ];
+
+    let mut create = format!("create {name} --file /etc/tricky=tricky");
+    for argument in kernel_arguments {
+        create += &format!(" --kernel-arg {argument}");
+    }
+    let created = oc_mco(cluster, &create).await;
+    cluster.write_file("created.yaml", created.stdout)
 }
 
+/// `plan` and the controller both refuse a change to `storage.disks`, and both accept it once the
+/// MachineConfiguration allows it.
 #[tokio::test]
 async fn an_override_lets_both_the_plan_and_the_controller_change_disks() {
-    let (world, _running) = World::settled(1, 1).await;
-    let_read(&world, "all", &["*"]).await;
-    let before = world.target("worker").await;
-    let disks = machine_config(
-        "disks",
-        "worker",
-        json!({"config": {"ignition": {"version": "3.2.0"}, "storage": {"disks": [{"device": "/dev/sdb"}]}}}),
-    );
-    let file = world.sandbox.file("disks.json", disks.to_string()).unwrap();
-    let refused = mco(&world, &format!("plan -f {}", file.display())).await;
-    assert_eq!(refused.status.code(), Some(2));
-    world.apply(disks).await;
-    for text in [
-        said(&refused),
-        world
-            .condition("worker", "RenderDegraded", true)
-            .await
-            .message,
-    ] {
-        assert_says(&text, &["storage.disks would change"]);
-    }
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    let _programs = cluster.start_programs().await;
+    allow_listing(&cluster, "all", &["*"]).await;
+    let before = cluster.target("worker").await;
 
-    let spec = json!({"irreconcilableValidationOverrides": {"storage": ["Disks"]}});
-    let allowing = json!({"apiVersion": "operator.openshift.io/v1", "kind": "MachineConfiguration", "metadata": {"name": "cluster"}, "spec": spec});
-    let file = format!(
-        "-f {}",
-        world
-            .sandbox
-            .file("allow.json", allowing.to_string())
-            .unwrap()
-            .display()
-    );
-    let plan = plan_then(&world, &file, &format!("apply {file}")).await;
-    assert_eq!(
-        (&plan["pools"][0]["from"], &plan["pools"][0]["disruption"]),
-        (&json!(before), &json!("none"))
-    );
+    let ignition = json!({
+        "ignition": {"version": "3.2.0"},
+        "storage": {"disks": [{"device": "/dev/sdb"}]},
+    });
+    let disks = machine_config("disks", "worker", json!({"config": ignition}));
+    let disks_file = cluster.write_json("disks.json", &disks);
+    let refused = oc_mco(&cluster, &format!("plan -f {disks_file}")).await;
+    assert_eq!(refused.status.code(), Some(PLAN_REFUSED));
+    cluster.apply(disks).await;
+    let degraded = cluster.wait_for_condition("worker", "RenderDegraded").await;
+    assert_contains(&printed_text(&refused), "storage.disks would change");
+    assert_contains(&degraded.message, "storage.disks would change");
+
+    let allow_disks = json!({
+        "apiVersion": "operator.openshift.io/v1",
+        "kind": "MachineConfiguration",
+        "metadata": {"name": "cluster"},
+        "spec": {"irreconcilableValidationOverrides": {"storage": ["Disks"]}},
+    });
+    let allow_file = cluster.write_json("allow.json", &allow_disks);
+    let plan = plan_and_verify_apply(&cluster, &allow_file).await;
+    assert_eq!(plan["pools"][0]["from"], before);
+    assert_eq!(plan["pools"][0]["disruption"], "none");
 }
 
+/// Runs `bootstrap` of the `operator` or the `controller` in the cluster's folder.
+fn bootstrap(cluster: &Cluster, program: &str, flags: &str) -> Output {
+    let binary = format!("machine-config-{program}");
+    let mut command = cluster.sandbox.command(&binary).unwrap();
+    command.arg("bootstrap").args(flags.split(' '));
+    command.output().unwrap()
+}
+
+/// `bootstrap` works from files alone, obeys the version gate, and writes nothing when it fails.
+/// A real cluster that is given the same inputs arrives at the same rendered configs.
 #[tokio::test]
 async fn bootstrap_passes_the_gate_and_gives_the_names_that_a_cluster_gives() {
-    let world = World::new(1, 1).await;
-    let templates = world.templates(
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    let examples = examples();
+    let templates = cluster.templates_flag(
         "common/files/etc/release",
         "{{ release }} {{ config.images.machineConfigOperator }}",
     );
-    let metadata = json!({"name": names::OS_IMAGE_CONFIG_MAP, "namespace": names::NAMESPACE});
-    let os_image = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"baseOSContainerImage": "os-1"}});
-    let (os_image, examples) = (
-        world.sandbox.file("os.json", os_image.to_string()).unwrap(),
-        examples(),
-    );
-    let bootstrap = |component: &str, words: String| {
-        world
-            .sandbox
-            .command(&format!("machine-config-{component}"))
-            .unwrap()
-            .arg("bootstrap")
-            .args(words.split(' '))
-            .output()
-            .unwrap()
-    };
-    let render = |version: &str, more: &str| {
-        let folders = format!(
-            "--manifest-dir operator/bootstrap/manifests --manifest-dir {}{more}",
-            examples.display()
-        );
-        bootstrap(
-            "controller",
-            format!("--build-version {version} {folders} {templates} --dest-dir controller"),
-        )
-    };
-    let operator = bootstrap(
-        "operator",
-        format!(
-            "--build-version 1 --operator-image image-1 --manifest-dir {} --dest-dir operator",
-            os_image.display()
-        ),
-    );
-    assert!(operator.status.success(), "{}", said(&operator));
+    let data = json!({"baseOSContainerImage": "os-1"});
+    let os_image = config_map(names::NAMESPACE, names::OS_IMAGE_CONFIG_MAP, data);
+    let os_image = cluster.write_json("os.json", &os_image);
 
-    let bad = world
-        .sandbox
-        .file("bad.json", bad_config("worker").to_string())
-        .unwrap();
-    let results = world.sandbox.plane.folder().join("controller");
-    for (refused, words) in [
+    // The operator writes the ControllerConfig and the pools to the folder `operator`.
+    let flags = format!(
+        "--build-version 1 --operator-image image-1 --manifest-dir {os_image} --dest-dir operator"
+    );
+    let output = bootstrap(&cluster, "operator", &flags);
+    assert!(output.status.success(), "{}", printed_text(&output));
+
+    // The controller refuses to render those if it is of another version, or if a config is bad.
+    let inputs = format!("--manifest-dir operator/bootstrap/manifests --manifest-dir {examples}");
+    let common_flags = format!("{templates} --dest-dir controller");
+    let results = cluster.folder().join("controller");
+    let bad_file = cluster.write_json("bad.json", &bad_config("worker"));
+    for (flags, phrases) in [
         (
-            render("2", ""),
+            format!("--build-version 2 {inputs} {common_flags}"),
             ["generated by version 1", "controller is version 2"],
         ),
         (
-            render("1", &format!(" --manifest-dir {}", bad.display())),
+            format!("--build-version 1 {inputs} --manifest-dir {bad_file} {common_flags}"),
             ["bad.json:1", "MachineConfig/60-worker-bad"],
         ),
     ] {
-        assert_says(&said(&refused), &words);
-        assert!(
-            refused.status.code() == Some(1)
-                && said(&refused).lines().count() == 1
-                && !results.exists(),
-            "{}",
-            said(&refused)
-        );
+        let output = bootstrap(&cluster, "controller", &flags);
+        let error = printed_text(&output);
+        assert_contains_all(&error, &phrases);
+        assert_eq!(output.status.code(), Some(1), "{error}");
+        assert_eq!(error.lines().count(), 1, "{error}");
+        assert!(!results.exists(), "{error}");
     }
-    let rendered = render("1", "");
-    assert!(rendered.status.success(), "{}", said(&rendered));
-    // All that the two wrote is fit for the API server.
-    world.oc("create --dry-run=server -R -f operator").await;
-    let written = world
-        .oc("create --dry-run=server -R -f controller -o name")
-        .await;
 
-    world
-        .oc(&format!(
-            "apply -f {} -f {}",
-            os_image.display(),
-            examples.display()
-        ))
-        .await;
-    let _running = world.run(&["--settle=0s", &templates]).await;
+    // Otherwise it renders them, and the API server would accept all that the two have written.
+    let flags = format!("--build-version 1 {inputs} {common_flags}");
+    let output = bootstrap(&cluster, "controller", &flags);
+    assert!(output.status.success(), "{}", printed_text(&output));
+    cluster.oc("create --dry-run=server -R -f operator").await;
+    let list_results = "create --dry-run=server -R -f controller -o name";
+    let written_objects = cluster.oc(list_results).await;
+
+    // The running programs get the same inputs.
+    let apply_inputs = format!("apply -f {os_image} -f {examples}");
+    cluster.oc(&apply_inputs).await;
+    let _programs = cluster.start_programs_with(&[NO_SETTLE, &templates]).await;
     for pool in ["master", "worker", "infra"] {
-        let target = world.rolled_out(pool, "").await;
-        assert_says(&written, &[&target]);
-        assert_says(
-            &std::fs::read_to_string(results.join(format!("machine-pools/{pool}.yaml"))).unwrap(),
-            &[&target],
-        );
+        let target = cluster.wait_for_first_rollout(pool).await;
+        assert_contains(&written_objects, &target);
+        let written_pool = results.join(format!("machine-pools/{pool}.yaml"));
+        assert_contains(&fs::read_to_string(written_pool).unwrap(), &target);
     }
 }

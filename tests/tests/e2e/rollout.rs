@@ -1,390 +1,453 @@
-//! From a pool's target to its nodes.
+//! How the controller takes a pool's target to its nodes, when the pool has no rollout policy.
+//!
+//! A pool's *budget* is the number of its nodes that may be unavailable at once.
 
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use mco_crds::MachineConfigPoolStatus;
 use mco_crds::names::{UPDATE_TAINT, annotation, label};
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// All, updated, ready, unavailable, degraded.
-fn counts(status: &MachineConfigPoolStatus) -> [i32; 5] {
-    let MachineConfigPoolStatus {
-        machine_count,
-        updated_machine_count,
-        ready_machine_count,
-        ..
-    } = *status;
-    [
-        machine_count,
-        updated_machine_count,
-        ready_machine_count,
-        status.unavailable_machine_count,
-        status.degraded_machine_count,
-    ]
+/// The counts in a pool's status. All but the total are zero until they are set.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct NodeCounts {
+    total: i32,
+    updated: i32,
+    ready: i32,
+    unavailable: i32,
+    degraded: i32,
 }
 
+impl NodeCounts {
+    fn of(status: &MachineConfigPoolStatus) -> Self {
+        Self {
+            total: status.machine_count,
+            updated: status.updated_machine_count,
+            ready: status.ready_machine_count,
+            unavailable: status.unavailable_machine_count,
+            degraded: status.degraded_machine_count,
+        }
+    }
+
+    fn total(total: i32) -> Self {
+        Self {
+            total,
+            ..Self::default()
+        }
+    }
+
+    fn updated(self, updated: i32) -> Self {
+        Self { updated, ..self }
+    }
+
+    fn ready(self, ready: i32) -> Self {
+        Self { ready, ..self }
+    }
+
+    fn unavailable(mut self, count: i32) -> Self {
+        self.unavailable = count;
+        self
+    }
+
+    fn degraded(self, degraded: i32) -> Self {
+        Self { degraded, ..self }
+    }
+}
+
+async fn wait_for_counts(
+    cluster: &Cluster,
+    pool: &str,
+    expected: NodeCounts,
+) -> MachineConfigPoolStatus {
+    cluster
+        .wait_for_pool(pool, |status| NodeCounts::of(status) == expected)
+        .await
+}
+
+/// Waits until a pool has this many nodes, whatever their state.
+async fn wait_for_pool_size(cluster: &Cluster, pool: &str, size: i32) {
+    cluster
+        .wait_for_pool(pool, |status| status.machine_count == size)
+        .await;
+}
+
+/// A paused pool gets new targets, but none of its nodes is updated or tainted. When it is
+/// resumed, each node goes straight to the latest target.
 #[tokio::test]
 async fn pause_holds_nodes_while_rendering_goes_on() {
-    let (world, _running) = World::settled(1, 2).await;
-    let before = world.target("worker").await;
-    world.set_pool("worker", json!({"paused": true})).await;
-    for text in ["one", "two"] {
-        let earlier = world.target("worker").await;
-        world.apply(motd("worker", text)).await;
-        world.new_target("worker", &earlier).await;
-    }
-    world.roll_out("master", "meanwhile").await;
-    assert_says(
-        &world.condition("worker", "Updating", false).await.message,
-        &["Pool is paused; will not update to"],
-    );
-    assert_eq!(
-        world
-            .status_where("worker", |status| !status.conditions.holds("Updated"))
-            .await
-            .configuration
-            .name,
-        before
-    );
-    assert_eq!(world.updated_nodes().await, ["master-0"]);
-    assert!(!taints(&world.node_where("worker-0", |_| true).await).contains(&UPDATE_TAINT));
+    let cluster = Cluster::new(Masters(1), Workers(2)).await;
+    let _programs = cluster.start_programs().await;
+    let before = cluster.target("worker").await;
 
-    world.set_pool("worker", json!({"paused": false})).await;
-    world.rolled_out("worker", &before).await;
-    assert_eq!(world.updated_nodes().await, ["worker-0", "worker-1"]);
+    cluster.pause("worker").await;
+    cluster.retarget_workers(motd("worker", "one")).await;
+    cluster.retarget_workers(motd("worker", "two")).await;
+    cluster.roll_out_motd("master", "meanwhile").await;
+
+    let updating = cluster.wait_for_false_condition("worker", "Updating").await;
+    assert_contains(&updating.message, "Pool is paused; will not update to");
+    let status = cluster
+        .wait_for_pool("worker", |status| !status.conditions.holds("Updated"))
+        .await;
+    assert_eq!(status.configuration.name, before);
+    assert_eq!(cluster.take_updated_nodes().await, ["master-0"]);
+    let worker = cluster.node("worker-0").await;
+    assert!(!taint_keys(&worker).contains(&UPDATE_TAINT));
+
+    cluster.resume("worker").await;
+    cluster.wait_for_rollout("worker", &before).await;
+    assert_eq!(cluster.take_updated_nodes().await, ["worker-0", "worker-1"]);
 }
 
+/// A value of `maxUnavailable`, and the budget that it must give a pool of this size.
+struct BudgetCase {
+    pool: &'static str,
+    nodes: usize,
+    max_unavailable: Value,
+    budget: usize,
+}
+
+/// Exactly as many nodes update at once as the budget allows. A percentage is rounded down, and
+/// the control plane keeps its quorum whatever `maxUnavailable` says.
 #[tokio::test]
 async fn the_budget_and_the_control_plane_cap_are_used_in_full_and_never_exceeded() {
-    let (world, _running) = World::settled(5, 19).await;
-    world
-        .set_pool("master", json!({"maxUnavailable": "100%"}))
-        .await;
-    for (role, max_unavailable, budget) in [
-        ("worker", json!(3), 3),
-        ("worker", json!("25%"), 4),
-        ("master", json!(5), 2),
-    ] {
-        let before = world.target(role).await;
-        world
-            .set_pool(role, json!({"maxUnavailable": max_unavailable}))
+    let cluster = Cluster::new(Masters(5), Workers(19)).await;
+    let _programs = cluster.start_programs().await;
+    cluster.set_max_unavailable("master", "100%").await;
+    let cases = [
+        BudgetCase {
+            pool: "worker",
+            nodes: 19,
+            max_unavailable: json!(3),
+            budget: 3,
+        },
+        BudgetCase {
+            pool: "worker",
+            nodes: 19,
+            max_unavailable: json!("25%"),
+            budget: 4,
+        },
+        BudgetCase {
+            pool: "master",
+            nodes: 5,
+            max_unavailable: json!(5),
+            budget: 2,
+        },
+    ];
+
+    for case in cases {
+        let pool = case.pool;
+        let before = cluster.target(pool).await;
+        cluster
+            .set_max_unavailable(pool, case.max_unavailable)
             .await;
-        world.fleet.hold(role);
-        world.apply(motd(role, &budget.to_string())).await;
-        world
-            .status_where(role, |status| {
-                status.unavailable_machine_count >= budget as i32
+
+        // No node finishes until the whole budget is in use.
+        cluster.fleet.hold(pool);
+        cluster.apply(motd(pool, &case.budget.to_string())).await;
+        cluster
+            .wait_for_pool(pool, |status| {
+                status.unavailable_machine_count >= case.budget as i32
             })
             .await;
-        world.fleet.release(role);
-        world.rolled_out(role, &before).await;
-        let history = world.fleet.take_history().await.unwrap();
-        assert_eq!(
-            history.most_masters_down + history.most_workers_down,
-            budget
-        );
-        assert_eq!(history.updates.len(), if role == "master" { 5 } else { 19 });
+        cluster.fleet.release(pool);
+        cluster.wait_for_rollout(pool, &before).await;
+
+        let history = cluster.take_fleet_history().await;
+        let most_down = history.most_masters_down + history.most_workers_down;
+        assert_eq!(most_down, case.budget);
+        assert_eq!(history.updates.len(), case.nodes);
     }
 }
 
+/// The controller is killed five times in one rollout. Each node is still updated once, and never
+/// more than two at a time.
 #[tokio::test]
 async fn the_budget_holds_when_the_controller_is_killed_again_and_again() {
-    let world = World::new(1, 24).await;
-    let flags = ["--settle=0s", "--leader-elect=false"];
-    let mut running = world.run(&flags).await;
-    let before = world.target("worker").await;
-    world.set_pool("worker", json!({"maxUnavailable": 2})).await;
-    world.apply(motd("worker", "new")).await;
-    for progress in [1, 5, 9, 13, 17] {
-        let made = mco_tests::eventually("progress", async || {
-            Ok((world.fleet.history().await?.updates.len() >= progress).then_some(()))
-        });
-        made.await.unwrap();
-        running.controller.signal(Signal::KILL).unwrap();
-        running.controller = world.sandbox.start("controller", "1", &flags).unwrap();
+    let cluster = Cluster::new(Masters(1), Workers(24)).await;
+    // Without an election, a new controller need not wait for the killed one's lease to expire.
+    let flags = [NO_SETTLE, "--leader-elect=false"];
+    let mut programs = cluster.start_programs_with(&flags).await;
+    let before = cluster.target("worker").await;
+    cluster.set_max_unavailable("worker", 2).await;
+
+    cluster.apply(motd("worker", "new")).await;
+    for started_nodes in [1, 5, 9, 13, 17] {
+        wait_until("progress", async || {
+            cluster.update_order().await.len() >= started_nodes
+        })
+        .await;
+        programs.controller.signal(Signal::KILL).unwrap();
+        programs.controller = cluster.start_controller_with("1", &flags);
     }
-    world.rolled_out("worker", &before).await;
-    let history = world.fleet.history().await.unwrap();
-    assert_eq!((history.updates.len(), history.most_workers_down), (24, 2));
+    cluster.wait_for_rollout("worker", &before).await;
+
+    let history = cluster.fleet_history().await;
+    assert_eq!(history.updates.len(), 24);
+    assert_eq!(history.most_workers_down, 2);
 }
 
+/// Nodes update zone by zone, and those with no zone go last. A node that waits for its turn is
+/// tainted, so that pods avoid it, and a taint of its own is left alone.
 #[tokio::test]
 async fn nodes_go_by_zone_and_wait_under_the_taint() {
-    let world = World::new(1, 1).await;
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
     for (name, zone) in [
         ("worker-b1", "b"),
         ("worker-a1", "a"),
         ("worker-b2", "b"),
         ("worker-a2", "a"),
     ] {
-        world.fleet.add(name, &[(label::ZONE, zone)]).await.unwrap();
+        cluster.add_node(name, &[(label::ZONE, zone)]).await;
     }
-    world
-        .patch::<Node>(
-            "worker-b2",
-            json!({"spec": {"taints": [{"key": "mine", "value": "v", "effect": "NoSchedule"}]}}),
-        )
-        .await;
-    let _running = world.run(&["--settle=0s"]).await;
-    let before = world.target("worker").await;
+    let users_taint = json!({"key": "mine", "value": "v", "effect": "NoSchedule"});
+    cluster.set_taint("worker-b2", users_taint.clone()).await;
+    let _programs = cluster.start_programs().await;
+    let before = cluster.target("worker").await;
 
-    world.fleet.hold("worker");
-    world.apply(motd("worker", "new")).await;
-    let target = world.new_target("worker", &before).await;
-    world
-        .node_where("worker-b2", |node| taints(node) == ["mine", UPDATE_TAINT])
+    // While the first node updates, only the waiting nodes have our taint.
+    cluster.fleet.hold("worker");
+    cluster.apply(motd("worker", "new")).await;
+    let target = cluster.wait_for_new_target("worker", &before).await;
+    cluster
+        .wait_for_node("worker-b2", |node| {
+            taint_keys(node) == ["mine", UPDATE_TAINT]
+        })
         .await;
-    assert!(!taints(&world.aimed("worker-a1", &target).await).contains(&UPDATE_TAINT));
-    world
-        .status_where("worker", |status| {
-            counts(status) == [5, 0, 0, 1, 0] && status.conditions.holds("Updating")
+    let first_node = cluster.wait_until_desired("worker-a1", &target).await;
+    assert!(!taint_keys(&first_node).contains(&UPDATE_TAINT));
+    let one_updating = NodeCounts::total(5).unavailable(1);
+    cluster
+        .wait_for_pool("worker", |status| {
+            NodeCounts::of(status) == one_updating && status.conditions.holds("Updating")
         })
         .await;
 
-    world.fleet.release("worker");
-    world.rolled_out("worker", &before).await;
-    let order: Vec<_> = world
-        .fleet
-        .history()
-        .await
-        .unwrap()
-        .updates
-        .into_iter()
-        .map(|(node, _)| node)
-        .collect();
-    assert_eq!(
-        order,
-        [
-            "worker-a1",
-            "worker-a2",
-            "worker-b1",
-            "worker-b2",
-            "worker-0"
-        ]
-    );
-    let own = world
-        .node_where("worker-b2", |_| true)
-        .await
-        .spec
-        .unwrap()
-        .taints;
-    assert_eq!(
-        json!(own),
-        json!([{"key": "mine", "value": "v", "effect": "NoSchedule"}])
-    );
+    cluster.fleet.release("worker");
+    cluster.wait_for_rollout("worker", &before).await;
+    let by_zone = [
+        "worker-a1",
+        "worker-a2",
+        "worker-b1",
+        "worker-b2",
+        "worker-0",
+    ];
+    assert_eq!(cluster.update_order().await, by_zone);
+    let node = cluster.node("worker-b2").await;
+    assert_eq!(json!(node.spec.unwrap().taints), json!([users_taint]));
 }
 
+/// A large pool stays readable: nodes that start together share one event, and a condition lists
+/// ten nodes and counts the rest.
 #[tokio::test]
 async fn a_wave_shares_an_event_and_messages_name_ten_nodes() {
-    let (world, _running) = World::settled(1, 12).await;
-    let before = world.target("worker").await;
-    world.fleet.hold("worker");
-    world
-        .set_pool("worker", json!({"maxUnavailable": "100%"}))
-        .await;
-    world.apply(motd("worker", "new")).await;
-    let target = world.new_target("worker", &before).await;
-    let waves = mco_tests::eventually("events for all nodes", async || {
-        let events = world
-            .events("SetDesiredConfig", &target)
-            .await
-            .into_iter()
-            .filter(|event| event.contains(&target));
-        let sizes: Vec<usize> = events
-            .map(|event| event.split(' ').nth(1).unwrap().parse().unwrap())
-            .collect();
-        Ok((sizes.iter().sum::<usize>() == 12).then_some(sizes))
-    });
-    // A slow machine may split the wave, but never into single nodes.
-    assert!(waves.await.unwrap().len() <= 4);
+    let cluster = Cluster::new(Masters(1), Workers(12)).await;
+    let _programs = cluster.start_programs().await;
+    let before = cluster.target("worker").await;
 
+    // All twelve nodes start at once.
+    cluster.fleet.hold("worker");
+    cluster.set_max_unavailable("worker", "100%").await;
+    cluster.apply(motd("worker", "new")).await;
+    let target = cluster.wait_for_new_target("worker", &before).await;
+    let waves = wait_for_some("events for all nodes", async || {
+        let sizes = wave_sizes(&cluster, &target).await;
+        let nodes: usize = sizes.iter().sum();
+        if nodes == 12 { Some(sizes) } else { None }
+    })
+    .await;
+    // A slow machine may split the wave, but never into single nodes.
+    assert!(waves.len() <= 4);
+
+    // All twelve fail.
     for index in 0..12 {
-        world
-            .fail_node(&format!("worker-{index}"), "no \"space\" left")
-            .await;
+        let node = format!("worker-{index}");
+        cluster.fail_node(&node, "no \"space\" left").await;
     }
-    let status = world
-        .status_where("worker", |status| counts(status) == [12, 0, 0, 0, 12])
-        .await;
+    let status = wait_for_counts(&cluster, "worker", NodeCounts::total(12).degraded(12)).await;
     let degraded = status.conditions.holding("NodeDegraded").unwrap();
     assert_eq!(
         degraded.reason,
         "12 nodes are reporting degraded status on sync"
     );
-    assert_eq!(
-        degraded
-            .message
-            .matches(r#"is reporting: "no \"space\" left""#)
-            .count(),
-        10
-    );
+    let one_report = r#"is reporting: "no \"space\" left""#;
+    assert_eq!(degraded.message.matches(one_report).count(), 10);
     assert!(degraded.message.ends_with(", and 2 more"));
 }
 
+/// The number of nodes in each event that says that nodes were sent to this config.
+async fn wave_sizes(cluster: &Cluster, config: &str) -> Vec<usize> {
+    let mut sizes = Vec::new();
+    for message in cluster.wait_for_event("SetDesiredConfig", config).await {
+        if message.contains(config) {
+            let second_word = message.split(' ').nth(1).unwrap();
+            sizes.push(second_word.parse().unwrap());
+        }
+    }
+    sizes
+}
+
+/// A failed node keeps its share of the budget, so a bad config goes no further. When the change
+/// is undone, the failed node goes back first.
 #[tokio::test]
 async fn a_failed_node_stops_the_rollout_and_undoing_the_change_recovers_it() {
-    let (world, _running) = World::settled(1, 3).await;
-    let good = world.target("worker").await;
-    world.fleet.hold("worker-1");
-    world.apply(motd("worker", "bad")).await;
-    let bad = world.new_target("worker", &good).await;
-    world.aimed("worker-1", &bad).await;
-    let drained = json!({"metadata": {"annotations": {annotation::DESIRED_DRAIN: format!("drain-{bad}")}}, "spec": {"unschedulable": true}});
-    world.patch::<Node>("worker-1", drained).await;
-    world.fail_node("worker-1", "it broke").await;
-    world
-        .status_where("worker", |status| counts(status) == [3, 1, 1, 1, 1])
-        .await;
-    world.catch_up().await;
-    assert_eq!(world.updated_nodes().await, ["worker-0", "worker-1"]);
+    let cluster = Cluster::new(Masters(1), Workers(3)).await;
+    let _programs = cluster.start_programs().await;
+    let good = cluster.target("worker").await;
 
-    world.oc("delete mc 50-worker-motd").await;
-    world.aimed("worker-1", &good).await;
-    world.fleet.release("worker-1");
-    world
-        .status_where("worker", |status| counts(status) == [3, 2, 1, 1, 0])
-        .await;
-    world.catch_up().await;
+    // worker-0 takes the config, and worker-1 fails after its drain.
+    cluster.fleet.hold("worker-1");
+    cluster.apply(motd("worker", "bad")).await;
+    let bad = cluster.wait_for_new_target("worker", &good).await;
+    cluster.wait_until_desired("worker-1", &bad).await;
+    let drained = json!({
+        "metadata": {"annotations": {annotation::DESIRED_DRAIN: format!("drain-{bad}")}},
+        "spec": {"unschedulable": true},
+    });
+    cluster.patch::<Node>("worker-1", drained).await;
+    cluster.fail_node("worker-1", "it broke").await;
+    let counts = NodeCounts::total(3).updated(1).ready(1);
+    wait_for_counts(&cluster, "worker", counts.unavailable(1).degraded(1)).await;
+    cluster.let_controller_catch_up().await;
+    assert_eq!(cluster.take_updated_nodes().await, ["worker-0", "worker-1"]);
+
+    // The change is undone.
+    cluster.oc("delete mc 50-worker-motd").await;
+    cluster.wait_until_desired("worker-1", &good).await;
+    cluster.fleet.release("worker-1");
+    let counts = NodeCounts::total(3).updated(2).ready(1).unavailable(1);
+    wait_for_counts(&cluster, "worker", counts).await;
+    cluster.let_controller_catch_up().await;
     assert_eq!(
-        world.updated_nodes().await,
+        cluster.take_updated_nodes().await,
         ["worker-1"],
         "while it is cordoned it uses the whole budget"
     );
 
-    world
-        .patch::<Node>("worker-1", json!({"spec": {"unschedulable": false}}))
-        .await;
-    assert_eq!(world.rolled_out("worker", &bad).await, good);
-    assert_eq!(world.updated_nodes().await, ["worker-0"]);
+    cluster.uncordon("worker-1").await;
+    assert_eq!(cluster.wait_for_rollout("worker", &bad).await, good);
+    assert_eq!(cluster.take_updated_nodes().await, ["worker-0"]);
 }
 
+/// A node that is not Ready uses the budget, so no other starts. A node that has no daemon is
+/// outside the counts and the budget, even when it is cordoned, and is never told to update.
 #[tokio::test]
 async fn an_unhealthy_node_uses_the_budget_and_an_unclaimed_one_does_not() {
-    let (world, _running) = World::settled(1, 2).await;
-    let before = world.target("worker").await;
-    let ready = |status| json!({"status": {"conditions": [{"type": "Ready", "status": status}]}});
-    world
-        .apply(
-            json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "bare"}, "spec": {"unschedulable": true}}),
-        )
-        .await;
-    world.patch::<Node>("worker-1", ready("Unknown")).await;
-    let status = world
-        .status_where("worker", |status| counts(status) == [2, 2, 1, 1, 0])
-        .await;
-    assert_says(
-        &status.conditions.holding("NodesUnclaimed").unwrap().message,
-        &["1 node with no daemon", "bare"],
-    );
+    let cluster = Cluster::new(Masters(1), Workers(2)).await;
+    let _programs = cluster.start_programs().await;
+    let before = cluster.target("worker").await;
 
-    world.apply(motd("worker", "new")).await;
-    world
-        .node_where("worker-0", |node| taints(node).contains(&UPDATE_TAINT))
-        .await;
-    assert_eq!(world.updated_nodes().await, NO_NODES);
+    let without_daemon = json!({
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": "bare"},
+        "spec": {"unschedulable": true},
+    });
+    cluster.apply(without_daemon).await;
+    let unreachable = json!({"type": "Ready", "status": "Unknown"});
+    cluster.set_node_condition("worker-1", unreachable).await;
+    let counts = NodeCounts::total(2).updated(2).ready(1).unavailable(1);
+    let status = wait_for_counts(&cluster, "worker", counts).await;
+    let unclaimed = status.conditions.holding("NodesUnclaimed").unwrap();
+    assert_contains_all(&unclaimed.message, &["1 node with no daemon", "bare"]);
 
-    world.patch::<Node>("worker-1", ready("True")).await;
-    world.rolled_out("worker", &before).await;
-    assert_eq!(world.updated_nodes().await, ["worker-0", "worker-1"]);
-    assert!(
-        !world
-            .node_where("bare", |_| true)
-            .await
-            .annotations()
-            .contains_key(annotation::DESIRED_CONFIG)
-    );
+    // The taint shows that the controller has seen the new target, and has made worker-0 wait.
+    cluster.apply(motd("worker", "new")).await;
+    cluster
+        .wait_for_node("worker-0", |node| taint_keys(node).contains(&UPDATE_TAINT))
+        .await;
+    assert_eq!(cluster.take_updated_nodes().await, NO_NODES);
+
+    let ready = json!({"type": "Ready", "status": "True"});
+    cluster.set_node_condition("worker-1", ready).await;
+    cluster.wait_for_rollout("worker", &before).await;
+    assert_eq!(cluster.take_updated_nodes().await, ["worker-0", "worker-1"]);
+    let bare = cluster.node("bare").await;
+    assert!(!bare.annotations().contains_key(annotation::DESIRED_CONFIG));
 }
 
+/// A custom pool takes nodes from `worker`, but not from `master`. A node that two custom pools
+/// select is left alone, and is reported on both until only one selects it.
 #[tokio::test]
 async fn custom_pools_take_their_nodes_and_report_those_that_they_contest() {
-    let (world, _running) = World::settled(1, 3).await;
-    for object in [
-        motd("infra", "infra"),
-        custom_pool("infra"),
-        custom_pool("gpu"),
-    ] {
-        world.apply(object).await;
+    let cluster = Cluster::new(Masters(1), Workers(3)).await;
+    let _programs = cluster.start_programs().await;
+    cluster.apply(motd("infra", "infra")).await;
+    cluster.apply(custom_pool("infra")).await;
+    cluster.apply(custom_pool("gpu")).await;
+    let infra_target = cluster.wait_for_first_rollout("infra").await;
+    cluster.wait_for_first_rollout("gpu").await;
+
+    cluster.oc("label node worker-0 master-0 infra=").await;
+    cluster.oc("label node worker-1 infra= gpu=").await;
+    cluster.wait_until_desired("worker-0", &infra_target).await;
+    let infra_counts = NodeCounts::total(2).updated(1).ready(1).degraded(1);
+    let gpu_counts = NodeCounts::total(1).degraded(1);
+    for (pool, counts) in [("infra", infra_counts), ("gpu", gpu_counts)] {
+        let status = wait_for_counts(&cluster, pool, counts).await;
+        let degraded = status.conditions.holding("Degraded").unwrap();
+        assert_contains_all(&degraded.message, &["worker-1", "gpu and infra"]);
     }
-    let infra = world.rolled_out("infra", "").await;
-    world.rolled_out("gpu", "").await;
-    world.oc("label node worker-0 master-0 infra=").await;
-    world.oc("label node worker-1 infra= gpu=").await;
-    world.aimed("worker-0", &infra).await;
-    for (pool, expected) in [("infra", [2, 1, 1, 0, 1]), ("gpu", [1, 0, 0, 0, 1])] {
-        let status = world
-            .status_where(pool, |status| counts(status) == expected)
-            .await;
-        assert_says(
-            &status.conditions.holding("Degraded").unwrap().message,
-            &["worker-1", "gpu and infra"],
-        );
-    }
-    assert_says(
-        &world
-            .condition("infra", "NodesContested", true)
-            .await
-            .message,
+    let contested = cluster.wait_for_condition("infra", "NodesContested").await;
+    assert_contains_all(
+        &contested.message,
         &["worker-1 (gpu, infra)", "pool master: master-0"],
     );
-    world
-        .status_where("worker", |status| counts(status) == [1, 1, 1, 0, 0])
-        .await;
-    assert_eq!(world.updated_nodes().await, ["worker-0"]);
+    wait_for_counts(&cluster, "worker", NodeCounts::total(1).updated(1).ready(1)).await;
+    assert_eq!(cluster.take_updated_nodes().await, ["worker-0"]);
 
-    world.oc("delete mcp gpu").await;
-    world.aimed("worker-1", &infra).await;
-    world.oc("delete mcp infra").await;
-    world
-        .status_where("worker", |status| counts(status) == [3, 3, 3, 0, 0])
-        .await;
+    // As the custom pools are deleted, their nodes go to the pool that is left.
+    cluster.oc("delete mcp gpu").await;
+    cluster.wait_until_desired("worker-1", &infra_target).await;
+    cluster.oc("delete mcp infra").await;
+    wait_for_counts(&cluster, "worker", NodeCounts::total(3).updated(3).ready(3)).await;
 }
 
+/// A node falls back to `worker` when its custom pool or its label is missing. If that lasts for
+/// less than the default settle time, the node keeps its config.
 #[tokio::test]
 async fn a_node_that_passes_through_worker_within_the_settle_time_is_not_updated() {
-    let world = World::new(1, 1).await;
-    world
-        .fleet
-        .add("worker-infra", &[("infra", "")])
-        .await
-        .unwrap();
-    world.apply(motd("infra", "infra")).await;
-    world.apply(custom_pool("infra")).await;
-    let _running = world.run(&[]).await;
-    world.rolled_out("infra", "").await;
-    world.updated_nodes().await;
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    cluster.add_node("worker-infra", &[("infra", "")]).await;
+    cluster.apply(motd("infra", "infra")).await;
+    cluster.apply(custom_pool("infra")).await;
+    let _programs = cluster.start_programs_with(&[]).await;
+    cluster.wait_for_first_rollout("infra").await;
+    cluster.forget_updates().await;
 
-    world.oc("delete --wait=false mcp infra").await;
-    world
-        .status_where("worker", |status| status.machine_count == 2)
-        .await;
-    world.apply(custom_pool("infra")).await;
-    world.rolled_out("infra", "").await;
-    world.oc("label node worker-infra infra-").await;
-    world
-        .status_where("worker", |status| status.machine_count == 2)
-        .await;
-    world.oc("label node worker-infra infra=").await;
-    world
-        .status_where("worker", |status| status.machine_count == 1)
-        .await;
-    assert_eq!(world.updated_nodes().await, NO_NODES);
+    // The pool is deleted and made again.
+    cluster.oc("delete --wait=false mcp infra").await;
+    wait_for_pool_size(&cluster, "worker", 2).await;
+    cluster.apply(custom_pool("infra")).await;
+    cluster.wait_for_first_rollout("infra").await;
+
+    // The label is removed and put back.
+    cluster.oc("label node worker-infra infra-").await;
+    wait_for_pool_size(&cluster, "worker", 2).await;
+    cluster.oc("label node worker-infra infra=").await;
+    wait_for_pool_size(&cluster, "worker", 1).await;
+
+    assert_eq!(cluster.take_updated_nodes().await, NO_NODES);
 }
 
+/// A pool whose spec is invalid says which field is wrong, and keeps its nodes as they are. They
+/// do not fall back to `worker`, which goes on rolling out.
 #[tokio::test]
 async fn a_pool_with_a_faulty_spec_is_held_with_its_nodes_and_the_others_go_on() {
-    let (world, _running) = World::settled(1, 2).await;
-    world.apply(custom_pool("infra")).await;
-    world.oc("label node worker-0 infra=").await;
-    world
-        .status_where("infra", |status| status.ready_machine_count == 1)
+    let cluster = Cluster::new(Masters(1), Workers(2)).await;
+    let _programs = cluster.start_programs().await;
+    cluster.apply(custom_pool("infra")).await;
+    cluster.oc("label node worker-0 infra=").await;
+    cluster
+        .wait_for_pool("infra", |status| status.ready_machine_count == 1)
         .await;
-    world.updated_nodes().await;
+    cluster.forget_updates().await;
 
-    let typo = json!({"matchExpressions": [{"key": "a", "operator": "exists"}]});
-    for (round, (spec, words)) in [
+    let lowercase_operator = json!({"matchExpressions": [{"key": "a", "operator": "exists"}]});
+    let mistakes = [
         (
             json!({"maxUnavailable": "two"}),
             "spec.maxUnavailable: \"two\"",
@@ -394,87 +457,79 @@ async fn a_pool_with_a_faulty_spec_is_held_with_its_nodes_and_the_others_go_on()
             "spec.maxUnavailable: it cannot be read",
         ),
         (
-            json!({"maxUnavailable": 1, "nodeSelector": typo}),
+            json!({"maxUnavailable": 1, "nodeSelector": lowercase_operator}),
             "spec.nodeSelector.matchExpressions[0]",
         ),
-    ]
-    .into_iter()
-    .enumerate()
-    {
-        world.set_pool("infra", spec).await;
-        world
-            .report_where(|status| {
-                status.extension["infra"]
-                    .as_str()
-                    .unwrap()
-                    .contains(&words[..19])
-            })
+    ];
+    for (round, (spec, error)) in mistakes.into_iter().enumerate() {
+        cluster.patch_pool("infra", spec).await;
+        let start_of_error = &error[.."spec.maxUnavailable".len()];
+        cluster
+            .wait_for_report(|report| pool_summary(report, "infra").contains(start_of_error))
             .await;
-        world.roll_out("worker", &round.to_string()).await;
-        let degraded = world
-            .oc(r#"get mcp infra -o jsonpath={.status.conditions[?(@.type=="Degraded")].message}"#)
-            .await;
-        assert_says(&degraded, &["MachineConfigPool infra is held", words]);
-        assert_eq!(world.updated_nodes().await, ["worker-1"]);
+        cluster.roll_out_motd("worker", &round.to_string()).await;
+
+        // The test's typed client cannot parse every one of these specs either, so it asks `oc`.
+        let get_message =
+            r#"get mcp infra -o jsonpath={.status.conditions[?(@.type=="Degraded")].message}"#;
+        let message = cluster.oc(get_message).await;
+        assert_contains_all(&message, &["MachineConfigPool infra is held", error]);
+        assert_eq!(cluster.take_updated_nodes().await, ["worker-1"]);
     }
-    world
-        .set_pool("infra", json!({"nodeSelector": {"matchExpressions": null}}))
-        .await;
-    world
-        .status_where("infra", |status| {
+
+    // Once the spec is corrected, the pool's node catches up in one update.
+    let correction = json!({"nodeSelector": {"matchExpressions": null}});
+    cluster.patch_pool("infra", correction).await;
+    cluster
+        .wait_for_pool("infra", |status| {
             status.conditions.holds("Updated") && !status.conditions.holds("Degraded")
         })
         .await;
-    assert_eq!(world.updated_nodes().await, ["worker-0"]);
+    assert_eq!(cluster.take_updated_nodes().await, ["worker-0"]);
 }
 
+/// The programs write only what differs. Neither their own restart nor the heartbeats of a node
+/// cause a write.
 #[tokio::test]
 async fn a_settled_cluster_gets_no_writes_from_heartbeats_or_restarts() {
-    let (world, mut running) = World::settled(3, 3).await;
-    world
-        .report_where(|status| {
-            status.extension["worker"]
-                .as_str()
-                .unwrap()
-                .starts_with("all 3")
-        })
+    let cluster = Cluster::new(Masters(3), Workers(3)).await;
+    let mut programs = cluster.start_programs().await;
+    cluster
+        .wait_for_report(|report| pool_summary(report, "worker").starts_with("all 3"))
         .await;
-    running.operator.terminate().await.unwrap();
-    running.controller.terminate().await.unwrap();
-    let settled = world.sandbox.plane.writes().unwrap().len();
+    programs.operator.terminate().await.unwrap();
+    programs.controller.terminate().await.unwrap();
+    let earlier_writes = cluster.writes().len();
 
-    running = Running {
-        operator: world.operator("1", "image-1"),
-        controller: world.controller("1"),
-    };
-    logged(&running.operator, "leading").await;
+    programs.operator = cluster.start_operator("1");
+    programs.controller = cluster.start_controller("1");
+    wait_for_log(&programs.operator, "leading").await;
     for second in 0..20 {
-        let ready = json!({"type": "Ready", "status": "True", "lastHeartbeatTime": format!("2026-01-01T00:00:{second:02}Z")});
-        world
-            .patch::<Node>("worker-0", json!({"status": {"conditions": [ready]}}))
-            .await;
+        let time = format!("2026-01-01T00:00:{second:02}Z");
+        let heartbeat = json!({"type": "Ready", "status": "True", "lastHeartbeatTime": time});
+        cluster.set_node_condition("worker-0", heartbeat).await;
     }
-    // One real change shows that both have been through everything before it.
-    world.apply(custom_pool("last")).await;
-    world
-        .report_where(|status| {
-            status.extension["last"]
-                .as_str()
-                .is_some_and(|line| line.starts_with("all 0"))
+
+    // One real change shows that both programs have been through everything before it.
+    cluster.apply(custom_pool("last")).await;
+    cluster
+        .wait_for_report(|report| match report.extension["last"].as_str() {
+            Some(summary) => summary.starts_with("all 0"),
+            None => false,
         })
         .await;
-    let writes = world.sandbox.plane.writes().unwrap().split_off(settled);
-    let needless = writes.iter().filter(|write| {
-        !["leases", "events", "clusteroperators/status"].contains(&&*write.resource)
-    });
-    let needless: Vec<_> = needless
-        .filter(|write| !write.name.contains("last"))
-        .collect();
+
+    let mut needless = Vec::new();
+    let mut reports = 0;
+    for write in cluster.writes().split_off(earlier_writes) {
+        match write.resource.as_str() {
+            "leases" | "events" => {}
+            "clusteroperators/status" => reports += 1,
+            _ if write.name.contains("last") => {}
+            _ => needless.push(write),
+        }
+    }
     assert!(needless.is_empty(), "{needless:?}");
-    let reports = writes
-        .iter()
-        .filter(|write| write.resource == "clusteroperators/status")
-        .count();
     assert!(
         reports <= 2,
         "{reports}: one when the pool appeared, and one when it was rendered, would do"

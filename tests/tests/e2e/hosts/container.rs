@@ -1,179 +1,218 @@
-//! A host in a Docker container with systemd as PID 1, on a private network with its API server.
+//! A host in a Docker container, with systemd as its first process. It shares a private network
+//! with its API server.
 
 use std::io::Write;
 use std::net::IpAddr;
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 
-use mco_tests::eventually;
+use anyhow::{Context, ensure};
+use mco_tests::ControlPlane;
 
+use crate::support::wait_until;
+
+/// The name of the host's Node.
 pub(super) const NODE: &str = "host";
 
-pub(super) fn run(program: &str, arguments: &[&str]) -> Result<String, String> {
-    let output = Command::new(program)
-        .args(arguments)
-        .output()
-        .map_err(|error| format!("{program}: {error}"))?;
-    let [out, err] = [&output.stdout, &output.stderr]
-        .map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned());
-    if output.status.success() {
-        Ok(out)
-    } else {
-        Err(format!("{out}{err}"))
+const BUILD_IMAGE: &str = include_str!("../../../fixtures/hosts/build-node-image.sh");
+
+/// The flags of `docker create` that every host needs.
+const SYSTEMD_FLAGS: [&str; 7] = [
+    // A reboot ends the container's first process, so this is what boots the host again.
+    "--restart=always",
+    "--cgroupns=private",
+    "--cap-add=SYS_ADMIN",
+    "--security-opt=apparmor=unconfined",
+    "--tmpfs=/run",
+    "--tmpfs=/run/lock",
+    "--env=container=docker",
+];
+
+/// Runs a program on this machine, and returns its standard output without surrounding space.
+pub(super) fn run(program: &str, arguments: &[&str]) -> anyhow::Result<String> {
+    let output = Command::new(program).args(arguments).output();
+    let output = output.with_context(|| format!("cannot run {program}"))?;
+
+    let stdout = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+    let stderr = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+    ensure!(output.status.success(), "{stdout}{stderr}");
+    Ok(stdout)
+}
+
+fn docker(arguments: &[&str]) -> String {
+    run("docker", arguments).unwrap()
+}
+
+/// The name of the hosts' image.
+fn image() -> &'static str {
+    static IMAGE: OnceLock<String> = OnceLock::new();
+    IMAGE.get_or_init(build_image_if_missing)
+}
+
+/// The image is of this machine's own Debian release, so that binaries which are built here run in
+/// it. Docker keeps it for the next run.
+fn build_image_if_missing() -> String {
+    let print_suite = ". /etc/os-release && echo $VERSION_CODENAME";
+    let suite = run("sh", &["-c", print_suite]).unwrap();
+    let image = format!("mco-rs-test-node:{suite}");
+
+    if run("docker", &["image", "inspect", &image]).is_err() {
+        let scratch = tempfile::tempdir().unwrap();
+        let scratch_path = scratch.path().to_str().unwrap();
+        run("sh", &["-c", BUILD_IMAGE, &suite, scratch_path, &image]).unwrap();
+    }
+    image
+}
+
+/// A shell that removes a container and its network when the shell's input closes. That happens
+/// when this is dropped, and also if the test process is killed.
+struct Cleanup(Child);
+
+impl Cleanup {
+    fn start(name: &str) -> Self {
+        let script = r#"read -r _; docker rm --force --volumes "$0"; docker network rm "$0""#;
+        let mut shell = Command::new("sh");
+        shell.args(["-c", script, name]);
+        // In a process group of its own, the shell survives a Ctrl-C that stops the tests.
+        shell.process_group(0);
+        shell.stdin(Stdio::piped());
+        shell.stdout(Stdio::null()).stderr(Stdio::null());
+        Self(shell.spawn().unwrap())
     }
 }
 
-/// Of this machine's own release, so that binaries built here run in it. The engine keeps it for the next run.
-fn image() -> &'static str {
-    static IMAGE: OnceLock<String> = OnceLock::new();
-    IMAGE.get_or_init(|| {
-        let suite = run("sh", &["-c", ". /etc/os-release && echo $VERSION_CODENAME"]).unwrap();
-        let image = format!("mco-rs-test-node:{suite}");
-        if run("docker", &["image", "inspect", &image]).is_err() {
-            let folder = tempfile::tempdir().unwrap();
-            let script = r#"debootstrap --variant=minbase --include=systemd,systemd-sysv,dbus,iproute2,containerd,containernetworking-plugins "$0" "$1/root" &&
-                rm -r "$1"/root/var/cache/apt/archives "$1"/root/etc/systemd/system/*.wants/containerd.service &&
-                tar -C "$1/root" -c . | docker import - "$2""#;
-            run("sh", &["-c", script, &suite, folder.path().to_str().unwrap(), &image]).unwrap();
-        }
-        image
-    })
-}
-
-/// Removes the container and the network when its input closes, which covers our own death.
-struct Janitor(Child);
-
-impl Drop for Janitor {
+impl Drop for Cleanup {
     fn drop(&mut self) {
+        // Waiting closes the shell's input first.
         let _ = self.0.wait();
     }
 }
 
-/// A host, and the network that it shares with its API server.
+/// A file that a host has when it first boots.
+pub(super) struct HostFile {
+    path: &'static str,
+    text: String,
+}
+
+impl HostFile {
+    pub(super) fn new(path: &'static str, text: impl Into<String>) -> Self {
+        let text = text.into();
+        Self { path, text }
+    }
+}
+
+/// The files `/etc/kubeconfig` and `/etc/server.crt`, from the text of one of the control plane's
+/// kubeconfigs.
+pub(super) fn credential_files(plane: &ControlPlane, kubeconfig: &str) -> Vec<HostFile> {
+    let folder = plane.folder();
+    let with_hosts_paths = kubeconfig.replace(folder.to_str().unwrap(), "/etc");
+    let certificate = std::fs::read_to_string(folder.join("server.crt")).unwrap();
+    vec![
+        HostFile::new("/etc/kubeconfig", with_hosts_paths),
+        HostFile::new("/etc/server.crt", certificate),
+    ]
+}
+
+/// A host and its network, which have the same name in Docker.
 pub(super) struct Container {
     name: String,
-    /// This machine's address on that network.
+    /// This machine's address on the network. The API server listens there.
     pub(super) gateway: IpAddr,
-    _janitor: Janitor,
+    _cleanup: Cleanup,
 }
 
 impl Container {
-    /// So far only the network.
-    pub(super) async fn reserve() -> Self {
+    /// Creates only the network, as the API server must be running before the host can boot.
+    pub(super) async fn create_network() -> Self {
         tokio::task::spawn_blocking(image).await.unwrap();
-        let name = format!(
-            "mco-rs-{}-{}",
-            std::process::id(),
-            jiff::Timestamp::now().as_nanosecond()
-        );
-        let mut janitor = Command::new("sh");
-        janitor.args([
-            "-c",
-            r#"read -r _; docker rm --force --volumes "$0"; docker network rm "$0""#,
-            &name,
-        ]);
-        std::os::unix::process::CommandExt::process_group(&mut janitor, 0);
-        let janitor = Janitor(
-            janitor
-                .stdin(Stdio::piped())
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
-                .unwrap(),
-        );
+        let now = jiff::Timestamp::now().as_nanosecond();
+        let name = format!("mco-rs-{}-{now}", std::process::id());
+        let cleanup = Cleanup::start(&name);
 
-        run("docker", &["network", "create", "--internal", &name]).unwrap();
-        let gateway = run(
-            "docker",
-            &[
-                "network",
-                "inspect",
-                "--format={{(index .IPAM.Config 0).Gateway}}",
-                &name,
-            ],
-        );
+        docker(&["network", "create", "--internal", &name]);
+        let only_gateway = "--format={{(index .IPAM.Config 0).Gateway}}";
+        let gateway = docker(&["network", "inspect", only_gateway, &name]);
         Self {
-            gateway: gateway.unwrap().parse().unwrap(),
             name,
-            _janitor: janitor,
+            gateway: gateway.parse().unwrap(),
+            _cleanup: cleanup,
         }
     }
 
-    /// Starts the host with these further flags of Docker's and these files. `script` must end in systemd.
-    pub(super) fn boot(&self, flags: &[&str], script: &str, files: &[(&str, String)]) {
-        let name = &self.name;
-        let usual = [
-            "--restart=always",
-            "--cgroupns=private",
-            "--cap-add=SYS_ADMIN",
-            "--security-opt=apparmor=unconfined",
-            "--tmpfs=/run",
-            "--tmpfs=/run/lock",
-            "--env=container=docker",
-        ];
-        let create = [
-            &["create", "--name", name, "--network", name],
-            &usual[..],
-            flags,
-            &[image(), "sh", "-c", script],
-        ];
-        run("docker", &create.concat()).unwrap();
-        copy_in(name, files);
-        run("docker", &["start", name]).unwrap();
+    /// Starts the host. `boot_script` runs at each boot, and must end by becoming systemd.
+    pub(super) fn boot(&self, docker_flags: &[&str], boot_script: &str, files: &[HostFile]) {
+        let mut create = vec!["create", "--name", &self.name, "--network", &self.name];
+        create.extend(SYSTEMD_FLAGS);
+        create.extend(docker_flags);
+        create.extend([image(), "sh", "-c", boot_script]);
+        docker(&create);
+
+        self.copy_in(files);
+        docker(&["start", &self.name]);
     }
 
-    /// Runs a script on the host, and returns its output.
-    pub(super) fn sh(&self, script: &str) -> Result<String, String> {
+    fn copy_in(&self, files: &[HostFile]) {
+        let mut archive = tar::Builder::new(Vec::new());
+        for file in files {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(file.text.len() as u64);
+            header.set_mode(0o644);
+            let relative_path = file.path.trim_start_matches('/');
+            archive
+                .append_data(&mut header, relative_path, file.text.as_bytes())
+                .unwrap();
+        }
+        let archive = archive.into_inner().unwrap();
+
+        let mut command = Command::new("docker");
+        command.args(["cp", "--quiet", "-", &format!("{}:/", self.name)]);
+        let mut copy = command.stdin(Stdio::piped()).spawn().unwrap();
+        copy.stdin.take().unwrap().write_all(&archive).unwrap();
+        assert!(copy.wait().unwrap().success());
+    }
+
+    /// Runs a script on the host, which must succeed, and returns its output.
+    #[track_caller]
+    pub(super) fn sh(&self, script: &str) -> String {
+        self.try_sh(script).unwrap()
+    }
+
+    fn try_sh(&self, script: &str) -> anyhow::Result<String> {
         run("docker", &["exec", &self.name, "sh", "-c", script])
     }
 
-    pub(super) async fn until(&self, script: &str) {
-        eventually(script, async || Ok(self.sh(script).ok()))
-            .await
-            .unwrap();
+    /// Repeats a script until it succeeds. The host may reboot meanwhile.
+    pub(super) async fn wait_until_succeeds(&self, script: &str) {
+        wait_until(script, async || self.try_sh(script).is_ok()).await;
     }
 
+    /// The text of a file on the host, without surrounding space.
+    #[track_caller]
+    pub(super) fn read(&self, path: &str) -> String {
+        self.sh(&format!("cat {path}"))
+    }
+
+    /// How often the host has booted. Each boot script adds a line to a log.
     pub(super) fn boots(&self) -> usize {
-        self.sh("cat /var/log/boots").unwrap().lines().count()
+        self.read("/var/log/boots").lines().count()
     }
 
-    pub(super) fn property(&self, unit: &str, name: &str) -> String {
+    /// A property of a systemd unit, such as `ActiveState`.
+    pub(super) fn unit_property(&self, unit: &str, name: &str) -> String {
         self.sh(&format!("systemctl show --value --property={name} {unit}"))
-            .unwrap()
     }
 }
 
 impl Drop for Container {
+    /// If the test has failed, prints the end of the journal, without the kubelet's info lines.
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!(
-                "--- host\n{}",
-                self.sh("journalctl --merge --no-pager | grep -v ': I[0-9]* ' | tail -n 120")
-                    .unwrap_or_else(|error| error)
-            );
+            let script = "journalctl --merge --no-pager | grep -v ': I[0-9]* ' | tail -n 120";
+            match self.try_sh(script) {
+                Ok(journal) => eprintln!("--- host\n{journal}"),
+                Err(error) => eprintln!("--- host\n{error:#}"),
+            }
         }
     }
-}
-
-fn copy_in(container: &str, files: &[(&str, String)]) {
-    let mut archive = tar::Builder::new(Vec::new());
-    for (path, text) in files {
-        let mut header = tar::Header::new_gnu();
-        header.set_size(text.len() as u64);
-        header.set_mode(0o644);
-        archive
-            .append_data(&mut header, path, text.as_bytes())
-            .unwrap();
-    }
-    let mut copy = Command::new("docker")
-        .args(["cp", "--quiet", "-", &format!("{container}:/")])
-        .stdin(Stdio::piped())
-        .spawn()
-        .unwrap();
-    copy.stdin
-        .take()
-        .unwrap()
-        .write_all(&archive.into_inner().unwrap())
-        .unwrap();
-    assert!(copy.wait().unwrap().success());
 }

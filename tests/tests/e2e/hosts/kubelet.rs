@@ -1,20 +1,25 @@
-//! The image and the manifests under a real kubelet, containerd, scheduler and controller manager.
+//! Our image and our manifests under a real kubelet, containerd, scheduler and controller manager.
+//!
+//! By default the image is built with the Containerfile, from this build's programs and the
+//! libraries that they need. Set `MCO_TEST_IMAGE` to test another local image.
 
+use std::fs;
 use std::path::Path;
 
-use k8s_openapi::api::core::v1::Node;
 use mco_crds::names::NAMESPACE;
-use mco_tests::{ControlPlane, Sandbox, SimulatedFleet, binary, deploy_folder, eventually};
-use serde_json::{Value, json};
+use mco_tests::{ControlPlane, Sandbox, binary, deploy_folder};
+use serde_json::json;
 
-use super::container::{Container, NODE, run};
+use super::container::{Container, HostFile, NODE, credential_files, run};
 use crate::support::*;
 
-/// The default is made by the Containerfile from this build's programs, with the libraries that they need.
-const IMAGE_VARIABLE: &str = "MCO_TEST_IMAGE";
+const BOOT_SCRIPT: &str = include_str!("../../../fixtures/hosts/boot-kubelet.sh");
+const SAVE_IMAGES: &str = include_str!("../../../fixtures/hosts/save-images.sh");
+const CONTAINERD_SETTINGS: &str = include_str!("../../../fixtures/hosts/containerd.toml");
 
-/// Containers within the container need these. /proc/sys stays read-only, so the kubelet cannot set a sysctl.
-const FLAGS: [&str; 6] = [
+/// What containers within the container need. `/proc/sys` still stays read-only, so the kubelet
+/// cannot set a sysctl.
+const DOCKER_FLAGS: [&str; 6] = [
     "--cap-add=NET_ADMIN",
     "--cap-add=SYS_PTRACE",
     "--security-opt=seccomp=unconfined",
@@ -23,260 +28,239 @@ const FLAGS: [&str; 6] = [
     "--volume=/var/lib/containerd",
 ];
 
-const BOOT: &str = r#"set -e
-umount -R /sys/fs/cgroup
-if grep -q :name=systemd: /proc/self/cgroup; then
-    mount -t tmpfs tmpfs /sys/fs/cgroup
-    for names in $(cut -d: -f2 /proc/self/cgroup); do
-        mkdir "/sys/fs/cgroup/${names#name=}"
-        mount -t cgroup -o "$(echo "$names" | sed s/^name=/none,name=/)" cgroup "/sys/fs/cgroup/${names#name=}"
-    done
-else
-    mount -t cgroup2 cgroup2 /sys/fs/cgroup
-fi
-mount --make-rshared /
-ln -s /dev/null /dev/kmsg
-# The kubelet insists on setting these. It gets plain files, so that the kernel's own stay as they are.
-for name in kernel/panic kernel/panic_on_oops kernel/keys/root_maxkeys kernel/keys/root_maxbytes vm/overcommit_memory vm/panic_on_oom; do
-    file=$(mktemp -p /run) && echo 0 > "$file" && mount --bind "$file" "/proc/sys/$name"
-done
-echo "$(hostname -i) host" >> /etc/hosts
-ip address add 10.0.0.1/32 dev lo
-echo boot >> /var/log/boots
-exec /lib/systemd/systemd"#;
+/// The controllers of kube-controller-manager that running and removing our workloads needs.
+const KUBE_CONTROLLERS: &str = "deployment,replicaset,daemonset,serviceaccount,\
+                                root-ca-cert-publisher,garbagecollector,namespace,nodelifecycle";
 
-const CONTAINERD: &str = r#"version = 2
-[plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "localhost/pause:1"
-restrict_oom_score_adj = true
-disable_apparmor = true
-cni.bin_dir = "/usr/lib/cni"
-"#;
+/// The product's whole life on a cluster of one real node, by the manual's steps. Only the change
+/// to the kubelet's settings reboots the node, and uninstalling leaves nothing on it.
+#[tokio::test]
+#[ignore = "needs root, Docker and debootstrap"]
+async fn installing_upgrading_and_removing_reboot_no_node_and_a_change_in_between_reboots_it_once()
+{
+    let host = Container::create_network().await;
+    let sandbox = Sandbox::empty_on(host.gateway).await.unwrap();
+    let _controller_manager = sandbox.plane.start_controllers(KUBE_CONTROLLERS).unwrap();
+    let _scheduler = sandbox.plane.start_scheduler().unwrap();
+    boot_with_images(&host, &sandbox.plane).await;
+    let cluster = Cluster::without_installing(sandbox);
+    // The node gets a real daemon, so the simulated one must leave it alone.
+    cluster.fleet.hold(NODE);
 
-/// With no kube-proxy, a socket on the node stands in for the Service `kubernetes`.
-fn files(plane: &ControlPlane) -> Vec<(&'static str, String)> {
-    let read = |path| std::fs::read_to_string(path).unwrap();
-    let network = json!({"cniVersion": "0.4.0", "name": "pods", "type": "ptp", "ipam": {"type": "host-local", "subnet": "10.244.0.0/24", "routes": [{"dst": "0.0.0.0/0"}]}});
-    let kubelet = json!({
-        "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "failSwapOn": false,
-        "featureGates": {"KubeletInUserNamespace": true}, "localStorageCapacityIsolation": false, "makeIPTablesUtilChains": false,
-        "evictionHard": {"memory.available": "1Mi"}, "imageGCHighThresholdPercent": 100, "nodeStatusUpdateFrequency": "2s",
+    deploy(&cluster, "1").await;
+    let empty = cluster.wait_for_first_rollout("worker").await;
+    cluster.wait_until_done(NODE, &empty).await;
+    assert_eq!(host.boots(), 1);
+
+    // A KubeletConfig reboots the node, after which the kubelet really uses the new value.
+    cluster.apply(max_pods("pods", 42)).await;
+    let has_rebooted = "test $(wc -l < /var/log/boots) = 2";
+    host.wait_until_succeeds(has_rebooted).await;
+    let changed = cluster.wait_for_rollout("worker", &empty).await;
+    cluster
+        .wait_for_node(NODE, |node| json!(node.status)["capacity"]["pods"] == "42")
+        .await;
+    cluster.forget_updates().await;
+
+    deploy(&cluster, "2").await;
+    cluster.wait_until_done(NODE, &changed).await;
+
+    uninstall(&cluster, &host).await;
+    assert_eq!(host.boots(), 2);
+    assert_eq!(cluster.take_updated_nodes().await, NO_NODES);
+    assert_eq!(cluster.oc_get_json("crds").await["items"], json!([]));
+}
+
+/// Boots the host, and loads our image into its containerd as `example.com/mco-rs:1` and `:2`.
+async fn boot_with_images(host: &Container, plane: &ControlPlane) {
+    let images = plane.folder().join("images");
+    fs::create_dir(&images).unwrap();
+    save_images(&images);
+
+    let kubelet = plane.sibling("kubelet").unwrap();
+    let mount_kubelet = format!("--volume={}:/usr/local/bin/kubelet:ro", kubelet.display());
+    let mount_images = format!("--volume={}:/images:ro", images.display());
+    let mut flags = DOCKER_FLAGS.to_vec();
+    flags.extend([mount_kubelet.as_str(), mount_images.as_str()]);
+    host.boot(&flags, BOOT_SCRIPT, &host_files(plane));
+
+    host.wait_until_succeeds("ctr version").await;
+    load_image(host, "pause", "localhost/pause:1");
+    load_image(host, "ours", "example.com/mco-rs:1 example.com/mco-rs:2");
+}
+
+/// Writes the archives `pause.tar` and `ours.tar` to this folder.
+fn save_images(folder: &Path) {
+    let given_image = std::env::var("MCO_TEST_IMAGE").unwrap_or_default();
+    let containerfile = deploy_folder().join("../Containerfile");
+    let programs = binary("machine-config-daemon").unwrap().with_file_name("");
+    let arguments = [
+        "-c",
+        SAVE_IMAGES,
+        folder.to_str().unwrap(),
+        &given_image,
+        containerfile.to_str().unwrap(),
+        programs.to_str().unwrap(),
+    ];
+    run("sh", &arguments).unwrap();
+}
+
+/// Imports an archive of [`save_images`] under these names, which are separated by spaces.
+fn load_image(host: &Container, archive: &str, names: &str) {
+    let images = "ctr -n k8s.io images";
+    host.sh(&format!("{images} import /images/{archive}.tar"));
+    host.sh(&format!("{images} tag $(cat /images/tag) {names}"));
+}
+
+fn host_files(plane: &ControlPlane) -> Vec<HostFile> {
+    let kubeconfig = fs::read_to_string(plane.kubeconfig("admin")).unwrap();
+    let mut files = credential_files(plane, &kubeconfig);
+    files.extend(containerd_files());
+    files.extend(kubelet_files());
+    files.extend(api_service_files(plane));
+    files
+}
+
+fn containerd_files() -> Vec<HostFile> {
+    let pod_network = json!({
+        "cniVersion": "0.4.0",
+        "name": "pods",
+        "type": "ptp",
+        "ipam": {"type": "host-local", "subnet": "10.244.0.0/24", "routes": [{"dst": "0.0.0.0/0"}]},
     });
     vec![
-        (
-            "etc/kubeconfig",
-            read(plane.kubeconfig("admin")).replace(plane.folder().to_str().unwrap(), "/etc"),
-        ),
-        ("etc/server.crt", read(plane.folder().join("server.crt"))),
-        ("etc/containerd/config.toml", CONTAINERD.into()),
-        ("etc/cni/net.d/pods.conf", network.to_string()),
-        // The sandboxes' `sleep` ignores SIGTERM, and a shutdown would wait for it.
-        (
-            "etc/systemd/system.conf.d/quick.conf",
-            "[Manager]\nDefaultTimeoutStopSec=3s\n".into(),
-        ),
-        ("etc/kubelet.json", kubelet.to_string()),
-        ("etc/kubernetes/kubelet.conf.d/.keep", String::new()),
-        (
-            "usr/lib/systemd/system/api.socket",
-            "[Socket]\nListenStream=10.0.0.1:443\n".into(),
-        ),
-        (
-            "usr/lib/systemd/system/api.service",
-            format!(
-                "[Service]\nExecStart=/lib/systemd/systemd-socket-proxyd {}\n",
-                plane.address()
-            ),
-        ),
-        (
-            "usr/lib/systemd/system/kubelet.service",
-            format!(
-                "[Unit]\nWants=api.socket containerd.service\nAfter=containerd.service\n[Service]\nRestart=always\nRestartSec=1\n\
-                 ExecStart=/usr/local/bin/kubelet --kubeconfig=/etc/kubeconfig --config=/etc/kubelet.json \
-                 --config-dir=/etc/kubernetes/kubelet.conf.d --hostname-override={NODE}\n"
-            ),
-        ),
-        (
-            "usr/lib/systemd/system/multi-user.target.d/kubelet.conf",
-            "[Unit]\nWants=kubelet.service\n".into(),
+        HostFile::new("/etc/containerd/config.toml", CONTAINERD_SETTINGS),
+        HostFile::new("/etc/cni/net.d/pods.conf", pod_network.to_string()),
+        // The `sleep` in each pod's pause container ignores SIGTERM, and would delay a shutdown.
+        HostFile::new(
+            "/etc/systemd/system.conf.d/quick.conf",
+            "[Manager]\nDefaultTimeoutStopSec=3s\n",
         ),
     ]
 }
 
-/// Writes the archives `pause.tar` and `ours.tar`, and leaves no image in Docker.
-fn save_images(folder: &Path) {
-    let script = r#"set -e; cd "$0"; tag=localhost/mco-rs-test:$$
-        copy() { to=$1; shift; install -D -s -t "$to/usr/bin" "$@"; ldd "$@" | grep -o '/[^ ]*\.so[^ ]*' | sort -u | xargs cp -L --parents -t "$to"; }
-        save() { docker save -o "$1" "$tag"; docker rmi "$tag"; echo "$tag" > tag; }
-        copy pause /bin/sleep
-        tar -C pause -c . | docker import --change 'ENTRYPOINT ["/usr/bin/sleep", "infinity"]' - "$tag" && save pause.tar
-        if [ -n "$1" ]; then docker tag "$1" "$tag"; else
-            copy ours "$3"/machine-config-operator "$3"/machine-config-controller "$3"/machine-config-daemon
-            docker build --quiet -f "$2" -t "$tag" ours
-        fi
-        save ours.tar"#;
-    let (recipe, programs) = (
-        deploy_folder().join("../Containerfile"),
-        binary("machine-config-daemon").unwrap().with_file_name(""),
+fn kubelet_files() -> Vec<HostFile> {
+    let settings = json!({
+        "apiVersion": "kubelet.config.k8s.io/v1beta1",
+        "kind": "KubeletConfiguration",
+        "failSwapOn": false,
+        "featureGates": {"KubeletInUserNamespace": true},
+        "localStorageCapacityIsolation": false,
+        "makeIPTablesUtilChains": false,
+        "evictionHard": {"memory.available": "1Mi"},
+        "imageGCHighThresholdPercent": 100,
+        "nodeStatusUpdateFrequency": "2s",
+    });
+    let service = format!(
+        "[Unit]\n\
+         Wants=api.socket containerd.service\n\
+         After=containerd.service\n\
+         [Service]\n\
+         Restart=always\n\
+         RestartSec=1\n\
+         ExecStart=/usr/local/bin/kubelet --kubeconfig=/etc/kubeconfig --config=/etc/kubelet.json \
+         --config-dir=/etc/kubernetes/kubelet.conf.d --hostname-override={NODE}\n"
     );
-    let [folder, recipe, programs] =
-        [folder, &recipe, &programs].map(|path| path.to_str().unwrap());
-    run(
-        "sh",
-        &[
-            "-c",
-            script,
-            folder,
-            &std::env::var(IMAGE_VARIABLE).unwrap_or_default(),
-            recipe,
-            programs,
-        ],
-    )
-    .unwrap();
+    vec![
+        HostFile::new("/etc/kubelet.json", settings.to_string()),
+        HostFile::new("/etc/kubernetes/kubelet.conf.d/.keep", ""),
+        HostFile::new("/usr/lib/systemd/system/kubelet.service", service),
+        HostFile::new(
+            "/usr/lib/systemd/system/multi-user.target.d/kubelet.conf",
+            "[Unit]\nWants=kubelet.service\n",
+        ),
+    ]
 }
 
-/// Applies `deploy/` through an overlay that names the image and plays this version.
-async fn deploy(world: &World, version: &str) {
-    let folder = world.sandbox.plane.folder();
-    let flag = json!([{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": format!("--build-version={version}")}]);
-    let overlay = json!({
-        "resources": [format!("{}{}", "../".repeat(folder.iter().count() - 1), &deploy_folder().to_str().unwrap()[1..])],
-        "images": [{"name": "localhost/mco-rs", "newName": "example.com/mco-rs", "newTag": version}],
-        "patches": [{"target": {"kind": "Deployment"}, "patch": flag.to_string()}],
-    });
-    std::fs::write(folder.join("kustomization.yaml"), overlay.to_string()).unwrap();
-    world.oc("apply --server-side -k .").await;
+/// There is no kube-proxy, so a socket on the node stands in for the Service `kubernetes`.
+fn api_service_files(plane: &ControlPlane) -> Vec<HostFile> {
+    let socket = "[Socket]\nListenStream=10.0.0.1:443\n";
+    let service = format!(
+        "[Service]\nExecStart=/lib/systemd/systemd-socket-proxyd {}\n",
+        plane.address()
+    );
+    vec![
+        HostFile::new("/usr/lib/systemd/system/api.socket", socket),
+        HostFile::new("/usr/lib/systemd/system/api.service", service),
+    ]
+}
+
+/// Applies `deploy/` as this version, and waits until its workloads run and it is reported.
+async fn deploy(cluster: &Cluster, version: &str) {
+    write_overlay(cluster.folder(), version);
+    cluster.oc("apply --server-side -k .").await;
+
     for workload in [
         "deployment/machine-config-operator",
         "deployment/machine-config-controller",
         "daemonset/machine-config-daemon",
     ] {
-        world
-            .oc(&format!(
-                "rollout status --timeout=120s -n {NAMESPACE} {workload}"
-            ))
-            .await;
+        let wait = format!("rollout status --timeout=120s -n {NAMESPACE} {workload}");
+        cluster.oc(&wait).await;
     }
-    let reported = world
-        .sandbox
-        .reported(&format!("example.com/mco-rs:{version}"))
-        .await
-        .unwrap();
-    assert_eq!(reported.versions[0].version, version);
+
+    let image = format!("example.com/mco-rs:{version}");
+    let report = cluster.wait_for_reported_version(&image).await;
+    assert_eq!(report.versions[0].version, version);
 }
 
-#[tokio::test]
-#[ignore = "needs root, Docker and debootstrap"]
-async fn installing_upgrading_and_removing_reboot_no_node_and_a_change_in_between_reboots_it_once()
-{
-    let host = Container::reserve().await;
-    let sandbox = Sandbox::empty_on(host.gateway).await.unwrap();
-    let (plane, folder) = (&sandbox.plane, sandbox.plane.folder().to_owned());
-    let controllers = "deployment,replicaset,daemonset,serviceaccount,root-ca-cert-publisher,garbagecollector,namespace,nodelifecycle";
-    let _others = [
-        plane.start_controllers(controllers).unwrap(),
-        plane.start_scheduler().unwrap(),
-    ];
-    let images = folder.join("images");
-    std::fs::create_dir(&images).unwrap();
-    save_images(&images);
-    let volumes = [
-        (plane.sibling("kubelet").unwrap(), "/usr/local/bin/kubelet"),
-        (images, "/images"),
-    ];
-    let volumes = volumes.map(|(from, to)| format!("--volume={}:{to}:ro", from.display()));
-    host.boot(
-        &[&FLAGS[..], &volumes.each_ref().map(String::as_str)].concat(),
-        BOOT,
-        &files(plane),
+/// Writes a kustomization of `deploy/` that names this version's image, and has the programs play
+/// this version.
+fn write_overlay(folder: &Path, version: &str) {
+    // kustomize accepts only a relative path.
+    let up_to_root = "../".repeat(folder.iter().count() - 1);
+    let manifests = deploy_folder();
+    let down_from_root = manifests.strip_prefix("/").unwrap().display();
+
+    let add_version_flag = json!([{
+        "op": "add",
+        "path": "/spec/template/spec/containers/0/args/-",
+        "value": format!("--build-version={version}"),
+    }]);
+    let image = json!({
+        "name": "localhost/mco-rs",
+        "newName": "example.com/mco-rs",
+        "newTag": version,
+    });
+    let overlay = json!({
+        "resources": [format!("{up_to_root}{down_from_root}")],
+        "images": [image],
+        "patches": [{"target": {"kind": "Deployment"}, "patch": add_version_flag.to_string()}],
+    });
+    fs::write(folder.join("kustomization.yaml"), overlay.to_string()).unwrap();
+}
+
+/// Follows the manual's steps: stop the workloads, release the host, and delete the rest.
+async fn uninstall(cluster: &Cluster, host: &Container) {
+    let stop_workloads = format!(
+        "delete --cascade=foreground --timeout=120s -n {NAMESPACE} deployments,daemonsets --all"
     );
-    host.until("ctr version").await;
-    let import = "ctr -n k8s.io images import /images/$1.tar && shift && ctr -n k8s.io images tag $(cat /images/tag) $@";
-    host.sh(&format!(
-        "load() {{ {import}; }}; load pause localhost/pause:1 && load ours example.com/mco-rs:1 example.com/mco-rs:2"
-    ))
-    .unwrap();
-    let world = World {
-        fleet: SimulatedFleet::start(plane.client(), Default::default()),
-        sandbox,
-    };
-    world.fleet.hold(NODE);
+    cluster.oc(&stop_workloads).await;
 
-    deploy(&world, "1").await;
-    let empty = world.rolled_out("worker", "").await;
-    world.done(NODE, &empty).await;
-    assert_eq!(host.boots(), 1);
+    start_release_pod(cluster).await;
+    let is_released = "! test -e /var/lib/machine-config-daemon \
+                       && test -z \"$(ls /etc/kubernetes/kubelet.conf.d)\"";
+    host.wait_until_succeeds(is_released).await;
 
-    let pools =
-        json!({"matchLabels": {"pools.operator.machineconfiguration.openshift.io/worker": ""}});
-    let spec = json!({"machineConfigPoolSelector": pools, "kubeletConfig": {"maxPods": 42}});
-    world
-        .apply(json!({"apiVersion": API_VERSION, "kind": "KubeletConfig", "metadata": {"name": "pods"}, "spec": spec}))
-        .await;
-    eventually("the reboot", async || {
-        Ok(host.sh("test $(wc -l < /var/log/boots) = 2").ok())
-    })
-    .await
-    .unwrap();
-    let changed = world.rolled_out("worker", &empty).await;
-    world
-        .node_where(NODE, |node: &Node| {
-            json!(node.status)["capacity"]["pods"] == "42"
-        })
-        .await;
+    cluster.remove_all_finalizers_with_oc().await;
+    let delete_the_rest = "delete --ignore-not-found --timeout=120s -k .";
+    cluster.oc(delete_the_rest).await;
+}
 
-    world.updated_nodes().await;
-    deploy(&world, "2").await;
-    world.done(NODE, &changed).await;
+/// Runs `machine-config-daemon release` on the node with `kubectl debug`, which must not complain.
+async fn start_release_pod(cluster: &Cluster) {
+    let plane = &cluster.sandbox.plane;
+    let mut kubectl = tokio::process::Command::new(plane.sibling("kubectl").unwrap());
+    kubectl.env_clear();
+    kubectl.env("HOME", cluster.folder());
+    kubectl.env("KUBECONFIG", plane.kubeconfig("admin"));
 
-    // The manual's steps.
-    world
-        .oc(&format!(
-            "delete --cascade=foreground --timeout=120s -n {NAMESPACE} deployments,daemonsets --all"
-        ))
-        .await;
-    let mut kubectl = tokio::process::Command::new(world.sandbox.plane.sibling("kubectl").unwrap());
-    kubectl
-        .env_clear()
-        .env("HOME", &folder)
-        .env("KUBECONFIG", world.sandbox.plane.kubeconfig("admin"));
-    kubectl.args([
-        "debug",
-        &format!("node/{NODE}"),
-        "-n",
-        NAMESPACE,
-        "--image=example.com/mco-rs:2",
-        "--profile=sysadmin",
-        "--custom",
-    ]);
-    kubectl.arg(deploy_folder().join("as-root.json")).args([
-        "--",
-        "machine-config-daemon",
-        "release",
-        "--root",
-        "/host",
-    ]);
-    assert_eq!(
-        kubectl
-            .output()
-            .await
-            .map(|output| String::from_utf8_lossy(&output.stderr).into_owned())
-            .unwrap(),
-        ""
-    );
-    host.until("! test -e /var/lib/machine-config-daemon && test -z \"$(ls /etc/kubernetes/kubelet.conf.d)\"").await;
-    let configs = world.oc("get mc -o name").await.trim().replace('\n', " ");
-    world
-        .oc(&format!(
-            r#"patch {configs} --type=merge -p {{"metadata":{{"finalizers":null}}}}"#
-        ))
-        .await;
-    world
-        .oc("delete --ignore-not-found --timeout=120s -k .")
-        .await;
-    assert_eq!((host.boots(), world.updated_nodes().await), (2, Vec::new()));
-    assert_eq!(
-        serde_json::from_str::<Value>(&world.oc("get crds -o json").await).unwrap()["items"],
-        json!([])
-    );
+    kubectl.args(["debug", &format!("node/{NODE}"), "-n", NAMESPACE]);
+    kubectl.args(["--image=example.com/mco-rs:2", "--profile=sysadmin"]);
+    let as_root = deploy_folder().join("as-root.json");
+    kubectl.arg("--custom").arg(as_root);
+    kubectl.args(["--", "machine-config-daemon", "release", "--root", "/host"]);
+
+    let output = kubectl.output().await.unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
 }

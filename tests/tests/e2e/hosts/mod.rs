@@ -1,4 +1,7 @@
-//! The real daemon under real systemd. These need root, Docker and debootstrap.
+//! The real daemon under a real systemd, where it restarts services and reboots.
+//!
+//! Each host is a Docker container, so these tests need root, Docker and debootstrap. Those in
+//! this file run the daemon as a systemd service, and the one in [`kubelet`] runs it in a pod.
 
 mod container;
 mod kubelet;
@@ -8,239 +11,227 @@ use mco_crds::names::FORCE_FILE;
 use mco_crds::names::annotation::{CURRENT_CONFIG, LAST_APPLIED_DRAIN};
 use serde_json::{Value, json};
 
-use self::container::NODE;
-use self::service::{Cluster, PROXY_SETTINGS};
+use self::container::{Container, NODE};
+use self::service::{PROXY_SETTINGS, SystemdCluster};
 use crate::support::*;
 
-const NO_TIMER: &str =
+/// Succeeds if nothing is left of the timer that would undo an update which cut the host off.
+const NO_UNDO_TIMER: &str =
     "! ls /etc/systemd/system | grep undo && ! systemctl list-timers --all | grep undo";
 
+/// The action of a disruption policy that restarts this unit.
 fn restart(unit: &str) -> Value {
-    json!([{"type": "Restart", "restart": {"serviceName": unit}}])
+    json!({"type": "Restart", "restart": {"serviceName": unit}})
 }
 
-/// A service that runs /etc/app.sh.
+/// The MachineConfig `50-app`, with a unit `app.service` that runs this script as `/etc/app.sh`.
 fn app(script: &str) -> Value {
-    let contents = "[Service]\nExecStart=/bin/sh /etc/app.sh\nExecReload=/bin/touch /run/reloaded\n[Install]\nWantedBy=multi-user.target\nAlias=other.service\n";
-    let unit = json!({"name": "app.service", "enabled": true, "contents": contents});
-    for_workers(
-        "50-app",
-        json!({"storage": {"files": [file("/etc/app.sh", script)]}, "systemd": {"units": [unit]}}),
-    )
+    let contents = "[Service]\n\
+                    ExecStart=/bin/sh /etc/app.sh\n\
+                    ExecReload=/bin/touch /run/reloaded\n\
+                    [Install]\n\
+                    WantedBy=multi-user.target\n\
+                    Alias=other.service\n";
+    let sections = json!({
+        "storage": {"files": [file("/etc/app.sh", script)]},
+        "systemd": {"units": [{"name": "app.service", "enabled": true, "contents": contents}]},
+    });
+    worker_config("50-app", sections)
 }
 
+/// Applies a MachineConfig, waits until the host has it, and returns the rendered config's name.
+async fn update_host(cluster: &Cluster, config: Value) -> String {
+    let target = cluster.retarget_workers(config).await;
+    cluster.wait_until_done(NODE, &target).await;
+    target
+}
+
+/// Under a disruption policy, services are started, restarted, reloaded and stopped with no
+/// reboot. An update after which a service dies is undone.
 #[tokio::test]
 #[ignore = "needs root, Docker and debootstrap"]
 async fn services_follow_the_policy_and_a_config_that_kills_one_is_undone() {
-    let host = Cluster::start("").await;
-    let world = &host.world;
-    let empty = world.target("worker").await;
-    let reload = json!([{"type": "Reload", "reload": {"serviceName": "app.service"}}]);
-    let drain_and_restart = json!([{"type": "Drain"}, restart("app.service")[0]]);
-    let files = json!([
-        {"path": "/etc/app.sh", "actions": drain_and_restart},
-        {"path": "/etc/app.d", "actions": reload},
-        {"path": "/etc/typo", "actions": restart("typo.service")},
-    ]);
-    world
-        .set_policy(json!({"files": files, "units": [{"name": "app.service", "actions": restart("app.service")}]}))
-        .await;
-
-    world
-        .done(NODE, &world.retarget(app("exec sleep 1000")).await)
-        .await;
-    assert_eq!(
-        ["ActiveState", "UnitFileState"].map(|name| host.property("app", name)),
-        ["active", "enabled"]
-    );
-    // Our links are those that systemd itself makes.
-    let links = "find /etc/systemd/system -type l -printf '%p %l\n' | sort";
-    assert_eq!(
-        host.sh(links),
-        host.sh(&format!("systemctl --quiet reenable app && {links}"))
-    );
-
-    let first = host.property("app", "InvocationID");
-    let good = world.retarget(app("exec sleep 2000")).await;
-    world.done(NODE, &good).await;
-    let second = host.property("app", "InvocationID");
-    assert_ne!(first, second);
-
-    world
-        .done(
-            NODE,
-            &world
-                .retarget(with_file("60-more", "worker", file("/etc/app.d/a", "")))
-                .await,
-        )
-        .await;
-    host.sh("test -e /run/reloaded").unwrap();
-    world
-        .apply(with_file("60-more", "worker", file("/etc/typo", "")))
-        .await;
-    world
-        .failed(NODE, "Degraded", "typo.service, which this host lacks")
-        .await;
-    world.oc("delete mc 60-more").await;
-    world.done(NODE, &good).await;
-    assert_eq!(host.property("app", "InvocationID"), second);
-
-    world.apply(app("exit 1")).await;
-    let node = world
-        .failed(
-            NODE,
-            "Degraded",
-            "was undone: app.service died after its restart",
-        )
-        .await;
-    assert!(is_cordoned(&node) && said(&node, CURRENT_CONFIG) == good);
-    assert_eq!(
-        [
-            host.sh("cat /etc/app.sh").unwrap(),
-            host.property("app", "ActiveState")
+    let setup = SystemdCluster::start("").await;
+    let SystemdCluster { cluster, host, .. } = &setup;
+    let empty = cluster.target("worker").await;
+    let reload_app = json!({"type": "Reload", "reload": {"serviceName": "app.service"}});
+    let policy = json!({
+        "files": [
+            {"path": "/etc/app.sh", "actions": [{"type": "Drain"}, restart("app.service")]},
+            {"path": "/etc/app.d", "actions": [reload_app]},
+            {"path": "/etc/typo", "actions": [restart("typo.service")]},
         ],
-        ["exec sleep 2000", "active"]
-    );
+        "units": [{"name": "app.service", "actions": [restart("app.service")]}],
+    });
+    cluster.set_disruption_policy(policy).await;
 
-    world.oc("delete mc 50-app").await;
-    assert!(!is_cordoned(&world.done(NODE, &empty).await));
-    assert_eq!(
-        ["ActiveState", "LoadState"].map(|name| host.property("app", name)),
-        ["inactive", "not-found"]
-    );
-    host.sh(NO_TIMER).unwrap();
+    // A new unit is started, and is enabled with the very links that systemd itself would make.
+    update_host(cluster, app("exec sleep 1000")).await;
+    assert_eq!(host.unit_property("app", "ActiveState"), "active");
+    assert_eq!(host.unit_property("app", "UnitFileState"), "enabled");
+    let list_links = "find /etc/systemd/system -type l -printf '%p %l\n' | sort";
+    let our_links = host.sh(list_links);
+    let systemds_links = host.sh(&format!("systemctl --quiet reenable app && {list_links}"));
+    assert_eq!(our_links, systemds_links);
+
+    // A change to its script restarts the service.
+    let first_run = host.unit_property("app", "InvocationID");
+    let good = update_host(cluster, app("exec sleep 2000")).await;
+    let second_run = host.unit_property("app", "InvocationID");
+    assert_ne!(first_run, second_run);
+
+    // A file below /etc/app.d only reloads it, and a rule that names a missing unit is refused.
+    let reloading = file_config("60-more", "worker", file("/etc/app.d/a", ""));
+    update_host(cluster, reloading).await;
+    host.sh("test -e /run/reloaded");
+    let with_typo = file_config("60-more", "worker", file("/etc/typo", ""));
+    cluster.apply(with_typo).await;
+    let no_such_unit = "typo.service, which this host lacks";
+    cluster.wait_until_degraded(NODE, no_such_unit).await;
+    cluster.oc("delete mc 60-more").await;
+    cluster.wait_until_done(NODE, &good).await;
+    assert_eq!(host.unit_property("app", "InvocationID"), second_run);
+
+    // A script that exits at once is replaced with the old one, and the service runs again.
+    cluster.apply(app("exit 1")).await;
+    let undone = "was undone: app.service died after its restart";
+    let node = cluster.wait_until_degraded(NODE, undone).await;
+    assert!(is_cordoned(&node));
+    assert_eq!(annotation_of(&node, CURRENT_CONFIG), good);
+    assert_eq!(host.read("/etc/app.sh"), "exec sleep 2000");
+    assert_eq!(host.unit_property("app", "ActiveState"), "active");
+
+    // Deleting the config stops the service and removes it.
+    cluster.oc("delete mc 50-app").await;
+    let node = cluster.wait_until_done(NODE, &empty).await;
+    assert!(!is_cordoned(&node));
+    assert_eq!(host.unit_property("app", "ActiveState"), "inactive");
+    assert_eq!(host.unit_property("app", "LoadState"), "not-found");
+    host.sh(NO_UNDO_TIMER);
     assert_eq!(host.boots(), 1);
 }
 
+/// With no disruption policy, an update reboots the host. The daemon checks the host afterwards,
+/// tries once more if the boot lost the change, and then gives up and undoes the update.
 #[tokio::test]
 #[ignore = "needs root, Docker and debootstrap"]
 async fn a_reboot_is_checked_and_what_it_lost_is_made_again() {
-    let host = Cluster::start("").await;
-    let world = &host.world;
-    let one = world.retarget(app("exec sleep 1000")).await;
-    let node = world.done(NODE, &one).await;
-    assert!(!is_cordoned(&node) && said(&node, LAST_APPLIED_DRAIN) == format!("uncordon-{one}"));
-    assert_eq!(
-        (host.boots(), &*host.property("app", "ActiveState")),
-        (2, "active")
-    );
-    host.sh(NO_TIMER).unwrap();
+    let setup = SystemdCluster::start("").await;
+    let SystemdCluster { cluster, host, .. } = &setup;
 
-    // The next boot, and only that one, comes up with the old file.
-    host.sh("printf 'f+ /etc/app.sh - - - - exec sleep 1000\nr /etc/tmpfiles.d/lose.conf' > /etc/tmpfiles.d/lose.conf")
-        .unwrap();
-    let two = world.retarget(app("exec sleep 2000")).await;
-    world.done(NODE, &two).await;
-    assert_eq!(
-        (host.boots(), &*host.sh("cat /etc/app.sh").unwrap()),
-        (4, "exec sleep 2000")
-    );
+    // An ordinary update costs one reboot.
+    let first = cluster.retarget_workers(app("exec sleep 1000")).await;
+    let node = cluster.wait_until_done(NODE, &first).await;
+    assert!(!is_cordoned(&node));
+    let last_request = annotation_of(&node, LAST_APPLIED_DRAIN);
+    assert_eq!(last_request, format!("uncordon-{first}"));
+    assert_eq!(host.boots(), 2);
+    assert_eq!(host.unit_property("app", "ActiveState"), "active");
+    host.sh(NO_UNDO_TIMER);
 
-    host.sh("echo edited > /etc/app.sh").unwrap();
-    world.failed(NODE, "Degraded", "/etc/app.sh").await;
-    host.sh(&format!("touch {FORCE_FILE}")).unwrap();
-    world.done(NODE, &two).await;
-    assert_eq!(
-        (host.boots(), &*host.sh("cat /etc/app.sh").unwrap()),
-        (5, "exec sleep 2000")
+    // The next boot, and only that one, comes up with the old file. That update costs two reboots.
+    host.sh(
+        "printf 'f+ /etc/app.sh - - - - exec sleep 1000\nr /etc/tmpfiles.d/lose.conf' \
+         > /etc/tmpfiles.d/lose.conf",
     );
+    let second = update_host(cluster, app("exec sleep 2000")).await;
+    assert_eq!(host.boots(), 4);
+    assert_eq!(host.read("/etc/app.sh"), "exec sleep 2000");
 
-    // A container has no boot loader, so this stand-in's arguments never reach the kernel.
-    let script = r#"#!/bin/sh
-for dropin in /etc/default/grub.d/*.cfg; do [ -e "$dropin" ] && . "$dropin"; done
-echo "[$GRUB_CMDLINE_LINUX_DEFAULT]" >> /var/log/grub"#;
-    host.sh(&format!(
-        "cat > /usr/sbin/update-grub <<'END' && chmod +x /usr/sbin/update-grub\n{script}\nEND"
-    ))
-    .unwrap();
-    world
-        .apply(machine_config(
-            "60-arguments",
-            "worker",
-            json!({"kernelArguments": ["b=1", "a", "b=1"]}),
-        ))
-        .await;
-    world
-        .failed(
-            NODE,
-            "Degraded",
-            "after two reboots the host still does not have it: missing expected kernel arguments",
-        )
-        .await;
-    world.oc("delete mc 60-arguments").await;
-    world.done(NODE, &two).await;
-    assert_eq!(
-        (host.boots(), &*host.sh("cat /var/log/grub").unwrap()),
-        (8, "[ b=1 a b=1]\n[ b=1 a b=1]\n[]")
-    );
+    // After drift, upstream's force file has the daemon write the config again and reboot.
+    host.sh("echo edited > /etc/app.sh");
+    cluster.wait_until_degraded(NODE, "/etc/app.sh").await;
+    host.sh(&format!("touch {FORCE_FILE}"));
+    cluster.wait_until_done(NODE, &second).await;
+    assert_eq!(host.boots(), 5);
+    assert_eq!(host.read("/etc/app.sh"), "exec sleep 2000");
+
+    // A container has no boot loader, so these arguments never reach the kernel. The daemon
+    // reboots twice to set them, and once to take them away.
+    install_fake_update_grub(host);
+    let spec = json!({"kernelArguments": ["b=1", "a", "b=1"]});
+    let arguments = machine_config("60-arguments", "worker", spec);
+    cluster.apply(arguments).await;
+    let gave_up =
+        "after two reboots the host still does not have it: missing expected kernel arguments";
+    cluster.wait_until_degraded(NODE, gave_up).await;
+    cluster.oc("delete mc 60-arguments").await;
+    cluster.wait_until_done(NODE, &second).await;
+    assert_eq!(host.boots(), 8);
+    assert_eq!(host.read("/var/log/grub"), "[ b=1 a b=1]\n[ b=1 a b=1]\n[]");
 }
 
+/// Installs an `update-grub` that only logs the kernel arguments, to `/var/log/grub`.
+fn install_fake_update_grub(host: &Container) {
+    let script = include_str!("../../../fixtures/hosts/update-grub.sh");
+    let path = "/usr/sbin/update-grub";
+    host.sh(&format!(
+        "cat > {path} <<'END' && chmod +x {path}\n{script}END"
+    ));
+}
+
+/// A config that keeps the daemon from reaching the API server cannot be undone from the cluster.
+/// A timer on the host undoes it, even with no daemon running, and the update is not tried again.
 #[tokio::test]
 #[ignore = "needs root, Docker and debootstrap"]
 async fn a_config_that_cuts_the_host_off_undoes_itself_once() {
-    let host = Cluster::start("--undo-after=20s").await;
-    let world = &host.world;
-    let good = world.target("worker").await;
-    world
-        .set_policy(
-            json!({"files": [{"path": PROXY_SETTINGS, "actions": restart("api-proxy.service")}]}),
-        )
-        .await;
-    let settings = host.sh(&format!("cat {PROXY_SETTINGS}")).unwrap();
+    let setup = SystemdCluster::start("--undo-after=20s").await;
+    let SystemdCluster { cluster, host, .. } = &setup;
+    let good = cluster.target("worker").await;
+    let rule = json!({"path": PROXY_SETTINGS, "actions": [restart("api-proxy.service")]});
+    let policy = json!({"files": [rule]});
+    cluster.set_disruption_policy(policy).await;
+    let good_settings = host.read(PROXY_SETTINGS);
 
-    // With the daemon running, and cut off by a restart.
-    world
-        .apply(with_file(
-            "60-bad",
-            "worker",
-            file(PROXY_SETTINGS, "SERVER=127.0.0.1:1"),
-        ))
-        .await;
-    let node = world
-        .failed(
-            NODE,
-            "Degraded",
-            "was undone: the daemon did not reach the API server within 20s",
-        )
-        .await;
-    assert_eq!(
-        (
-            said(&node, CURRENT_CONFIG),
-            host.sh(&format!("cat {PROXY_SETTINGS}")).unwrap()
-        ),
-        (&*good, settings)
-    );
-    host.until(NO_TIMER).await;
-    let proxy = host.property("api-proxy", "InvocationID");
-    host.sh("systemctl restart daemon").unwrap();
-    host.until("journalctl _SYSTEMD_INVOCATION_ID=$(systemctl show --value -p InvocationID daemon) | grep started")
-        .await;
-    world.catch_up().await;
-    world.oc("delete mc 60-bad").await;
-    world.done(NODE, &good).await;
-    assert_eq!(
-        (host.property("api-proxy", "InvocationID"), host.boots()),
-        (proxy, 1)
-    );
+    // The proxy is restarted with a wrong address, while the daemon goes on running.
+    let wrong_address = file(PROXY_SETTINGS, "SERVER=127.0.0.1:1");
+    let cutting_off = file_config("60-bad", "worker", wrong_address);
+    cluster.apply(cutting_off).await;
+    let undone = "was undone: the daemon did not reach the API server within 20s";
+    let node = cluster.wait_until_degraded(NODE, undone).await;
+    assert_eq!(annotation_of(&node, CURRENT_CONFIG), good);
+    assert_eq!(host.read(PROXY_SETTINGS), good_settings);
+    host.wait_until_succeeds(NO_UNDO_TIMER).await;
 
-    // With a reboot after which the bus does not start; and one after which the daemon does not either.
-    let units = ["dbus.service", "dbus.socket", "daemon.service"]
-        .map(|name| json!({"name": name, "mask": true}));
-    for (units, cause, boots) in [
-        (&units[..2], "no systemd answers", 3),
-        (&units[..], "the daemon did not reach", 5),
-    ] {
-        world
-            .apply(for_workers("60-bad", json!({"systemd": {"units": units}})))
-            .await;
-        assert!(is_cordoned(
-            &world
-                .failed(NODE, "Degraded", &format!("was undone: {cause}"))
-                .await
-        ));
-        world.oc("delete mc 60-bad").await;
-        assert!(!is_cordoned(&world.done(NODE, &good).await));
-        assert_eq!(host.boots(), boots);
+    // Not even a restarted daemon tries that update again, so the proxy is left running.
+    let proxy_run = host.unit_property("api-proxy", "InvocationID");
+    host.sh("systemctl restart daemon");
+    let daemon_has_started = "journalctl \
+        _SYSTEMD_INVOCATION_ID=$(systemctl show --value -p InvocationID daemon) | grep started";
+    host.wait_until_succeeds(daemon_has_started).await;
+    cluster.let_controller_catch_up().await;
+    cluster.oc("delete mc 60-bad").await;
+    cluster.wait_until_done(NODE, &good).await;
+    assert_eq!(host.unit_property("api-proxy", "InvocationID"), proxy_run);
+    assert_eq!(host.boots(), 1);
+
+    // After a reboot, D-Bus does not start. Undoing that takes a second reboot.
+    let bus = ["dbus.service", "dbus.socket"];
+    assert_masking_is_undone(cluster, &bus, "no systemd answers", &good).await;
+    assert_eq!(host.boots(), 3);
+
+    // After a reboot, the daemon does not start either.
+    let bus_and_daemon = ["dbus.service", "dbus.socket", "daemon.service"];
+    assert_masking_is_undone(cluster, &bus_and_daemon, "the daemon did not reach", &good).await;
+    assert_eq!(host.boots(), 5);
+    host.sh(NO_UNDO_TIMER);
+}
+
+/// Applies a config that masks these units, and waits until the host has undone it for this cause.
+/// The node must stay cordoned until that config is deleted and it is back at `good`.
+async fn assert_masking_is_undone(cluster: &Cluster, units: &[&str], cause: &str, good: &str) {
+    let mut masked = Vec::new();
+    for name in units {
+        masked.push(json!({"name": name, "mask": true}));
     }
-    host.sh(NO_TIMER).unwrap();
+    let masking = worker_config("60-bad", json!({"systemd": {"units": masked}}));
+    cluster.apply(masking).await;
+
+    let undone = format!("was undone: {cause}");
+    let node = cluster.wait_until_degraded(NODE, &undone).await;
+    assert!(is_cordoned(&node));
+
+    cluster.oc("delete mc 60-bad").await;
+    let node = cluster.wait_until_done(NODE, good).await;
+    assert!(!is_cordoned(&node));
 }

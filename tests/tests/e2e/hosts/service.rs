@@ -2,94 +2,83 @@
 
 use mco_tests::{Sandbox, binary};
 
-use super::container::{Container, NODE};
+use super::container::{Container, HostFile, NODE, credential_files};
 use crate::support::*;
 
-/// systemd needs its own cgroup tree to be writable. The capability for mounting that is dropped before it starts,
-/// so /proc/sys stays read-only; and as it may not reboot the kernel, it exits, and Docker boots it again.
-const BOOT: &str = r#"set -e
-umount -R /sys/fs/cgroup
-if grep -q :name=systemd: /proc/self/cgroup; then
-    mount -t tmpfs tmpfs /sys/fs/cgroup
-    mkdir /sys/fs/cgroup/systemd
-    mount -t cgroup -o none,name=systemd cgroup /sys/fs/cgroup/systemd
-else
-    mount -t cgroup2 cgroup2 /sys/fs/cgroup
-fi
-echo boot >> /var/log/boots
-exec setpriv --bounding-set -sys_admin,-net_raw,-mknod /lib/systemd/systemd"#;
+const BOOT_SCRIPT: &str = include_str!("../../../fixtures/hosts/boot-systemd.sh");
 
-/// Where the host's proxy finds the API server. Many clusters have such a load balancer on each node.
+/// The file that tells the host's proxy where the API server is. The daemon reaches the API server
+/// only through that proxy, as it would through the load balancer that many clusters have on each
+/// node.
 pub(super) const PROXY_SETTINGS: &str = "/etc/api-proxy";
+const PROXY_ADDRESS: &str = "127.0.0.1:6443";
 
-pub(super) struct Cluster {
-    // Dropped in this order.
-    _running: Running,
-    pub(super) world: World,
-    host: Container,
+/// The fields are dropped in their order here, so the network outlives all that uses it.
+pub(super) struct SystemdCluster {
+    _programs: Programs,
+    pub(super) cluster: Cluster,
+    pub(super) host: Container,
 }
 
-impl Cluster {
+impl SystemdCluster {
+    /// Boots the host, and waits until its first, empty config is rolled out.
     pub(super) async fn start(daemon_flags: &str) -> Self {
-        let host = Container::reserve().await;
-        let world = World::on(Sandbox::empty_on(host.gateway).await.unwrap(), 1, 0).await;
-        world.fleet.add_bare(NODE).await.unwrap();
+        let host = Container::create_network().await;
+        let sandbox = Sandbox::empty_on(host.gateway).await.unwrap();
+        let cluster = Cluster::in_sandbox(sandbox, Masters(1), Workers(0)).await;
+        cluster.fleet.add_bare(NODE).await.unwrap();
+
         let daemon = binary("machine-config-daemon").unwrap();
-        let daemon = format!(
+        let mount_daemon = format!(
             "--volume={}:/usr/local/bin/machine-config-daemon:ro",
             daemon.display()
         );
-        host.boot(&[&daemon], BOOT, &files(&world.sandbox, daemon_flags).await);
-        world.done(NODE, "none").await;
+        let files = host_files(&cluster.sandbox, daemon_flags).await;
+        host.boot(&[&mount_daemon], BOOT_SCRIPT, &files);
+        cluster.wait_until_adopted(NODE).await;
+
         Self {
-            _running: world.run(&["--settle=0s"]).await,
-            world,
+            _programs: cluster.start_programs().await,
+            cluster,
             host,
         }
     }
 }
 
-impl std::ops::Deref for Cluster {
-    type Target = Container;
+async fn host_files(sandbox: &Sandbox, daemon_flags: &str) -> Vec<HostFile> {
+    let api_server = sandbox.plane.address().to_string();
+    let kubeconfig_path = sandbox.daemon_kubeconfig(NODE).await.unwrap();
+    let kubeconfig = std::fs::read_to_string(kubeconfig_path).unwrap();
+    let through_proxy = kubeconfig.replace(&api_server, PROXY_ADDRESS);
 
-    fn deref(&self) -> &Container {
-        &self.host
-    }
-}
-
-/// The daemon's root is not spelled `/`, so that it changes root to run programs, as it does in a pod.
-async fn files(sandbox: &Sandbox, daemon_flags: &str) -> Vec<(&'static str, String)> {
-    let (plane, read) = (&sandbox.plane, |path| {
-        std::fs::read_to_string(path).unwrap()
-    });
-    let kubeconfig = read(sandbox.daemon_kubeconfig(NODE).await.unwrap())
-        .replace(&plane.address().to_string(), "127.0.0.1:6443");
-    let daemon = format!(
-        "[Unit]\nWants=api-proxy.socket\nStartLimitIntervalSec=0\n[Service]\nRestart=always\nRestartSec=1\n\
-         ExecStart=/usr/local/bin/machine-config-daemon start --node-name={NODE} --root=/proc/1/root \
-         --kubeconfig=/etc/kubeconfig {daemon_flags}\n"
+    let proxy_socket = format!("[Socket]\nListenStream={PROXY_ADDRESS}\n");
+    let proxy_service = format!(
+        "[Service]\n\
+         EnvironmentFile={PROXY_SETTINGS}\n\
+         ExecStart=/lib/systemd/systemd-socket-proxyd $SERVER\n"
     );
-    vec![
-        (
-            "etc/kubeconfig",
-            kubeconfig.replace(plane.folder().to_str().unwrap(), "/etc"),
+    // The root is not spelled `/`, so that the daemon changes root to run programs, as in a pod.
+    let daemon_service = format!(
+        "[Unit]\n\
+         Wants=api-proxy.socket\n\
+         StartLimitIntervalSec=0\n\
+         [Service]\n\
+         Restart=always\n\
+         RestartSec=1\n\
+         ExecStart=/usr/local/bin/machine-config-daemon start --node-name={NODE} \
+         --root=/proc/1/root --kubeconfig=/etc/kubeconfig {daemon_flags}\n"
+    );
+
+    let mut files = credential_files(&sandbox.plane, &through_proxy);
+    files.extend([
+        HostFile::new(PROXY_SETTINGS, format!("SERVER={api_server}")),
+        HostFile::new("/usr/lib/systemd/system/api-proxy.socket", proxy_socket),
+        HostFile::new("/usr/lib/systemd/system/api-proxy.service", proxy_service),
+        HostFile::new("/usr/lib/systemd/system/daemon.service", daemon_service),
+        HostFile::new(
+            "/usr/lib/systemd/system/multi-user.target.d/daemon.conf",
+            "[Unit]\nWants=daemon.service\n",
         ),
-        ("etc/server.crt", read(plane.folder().join("server.crt"))),
-        (&PROXY_SETTINGS[1..], format!("SERVER={}", plane.address())),
-        (
-            "usr/lib/systemd/system/api-proxy.socket",
-            "[Socket]\nListenStream=127.0.0.1:6443\n".into(),
-        ),
-        (
-            "usr/lib/systemd/system/api-proxy.service",
-            format!(
-                "[Service]\nEnvironmentFile={PROXY_SETTINGS}\nExecStart=/lib/systemd/systemd-socket-proxyd $SERVER\n"
-            ),
-        ),
-        ("usr/lib/systemd/system/daemon.service", daemon),
-        (
-            "usr/lib/systemd/system/multi-user.target.d/daemon.conf",
-            "[Unit]\nWants=daemon.service\n".into(),
-        ),
-    ]
+    ]);
+    files
 }

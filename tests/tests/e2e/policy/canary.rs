@@ -1,149 +1,147 @@
-//! A bad config touches one node, and that node comes back by itself.
+//! Canaries and failures: a bad config touches one node, and that node comes back by itself.
 
-use super::*;
+use serde_json::json;
 
+use crate::support::*;
+
+async fn restart_controller_and_catch_up(cluster: &Cluster, programs: &mut Programs) {
+    cluster.restart_controller(programs, "1").await;
+    cluster.let_controller_catch_up().await;
+}
+
+/// A canary fails while it soaks, and the pool rolls back. Restarts of the controller neither
+/// reset the soak nor give the rejected config another try; only `kubectl mco retry` does that.
 #[tokio::test]
 async fn a_canary_that_fails_in_its_soak_is_rolled_back_across_a_restart_and_the_config_is_not_tried_again()
  {
-    let (world, mut running) = World::settled(1, 6).await;
-    world.set_pool("worker", json!({"maxUnavailable": 3})).await;
-    let good = world.roll_out("worker", "good").await;
-    world
-        .rule(json!({"canary": {"nodes": 1, "soak": "1h"}, "onFailure": "Rollback"}))
+    let cluster = Cluster::new(Masters(1), Workers(6)).await;
+    let mut programs = cluster.start_programs().await;
+    cluster.set_max_unavailable("worker", 3).await;
+    let good = cluster.roll_out_motd("worker", "good").await;
+    let long_soak = json!({"canary": {"nodes": 1, "soak": "1h"}, "onFailure": "Rollback"});
+    cluster.set_rollout_policy(long_soak).await;
+    cluster.forget_updates().await;
+
+    // The canary takes the config and soaks. A restart changes nothing in the policy's status.
+    let bad = cluster.retarget_workers(motd("worker", "bad")).await;
+    let soaking = cluster.wait_for_policy("Soaking", "worker-0").await;
+    let waiting = cluster.wait_for_condition("worker", "RolloutWaiting").await;
+    assert_eq!(waiting.message, soaking.message);
+    restart_controller_and_catch_up(&cluster, &mut programs).await;
+    assert_eq!(cluster.wait_for_policy("Soaking", "").await, soaking);
+
+    // The canary fails, and is sent back to the good config.
+    cluster.fleet.hold("worker-0");
+    cluster.fail_node("worker-0", "the kubelet died").await;
+    cluster.wait_until_desired("worker-0", &good).await;
+    cluster.fleet.release("worker-0");
+    cluster
+        .wait_for_policy("RolledBack", "the kubelet died")
         .await;
-    world.fleet.take_history().await.unwrap();
 
-    let bad = world.retarget(motd("worker", "bad")).await;
-    let soaking = world.ruled("Soaking", "worker-0").await;
-    assert_eq!(
-        world
-            .condition("worker", "RolloutWaiting", true)
-            .await
-            .message,
-        soaking.message
-    );
-    let restart = async |running: &mut Running| {
-        running.controller.terminate().await.unwrap();
-        running.controller = world.controller("1");
-        world.catch_up().await;
-    };
-    restart(&mut running).await;
-    assert_eq!(world.ruled("Soaking", "").await, soaking);
-
-    world.fleet.hold("worker-0");
-    world.fail_node("worker-0", "the kubelet died").await;
-    world.aimed("worker-0", &good).await;
-    world.fleet.release("worker-0");
-    world.ruled("RolledBack", "the kubelet died").await;
-    restart(&mut running).await;
-    let degraded = world.condition("worker", "Degraded", true).await;
-    assert_says(
+    // After another restart the pool is still rolled back, and says what to do.
+    restart_controller_and_catch_up(&cluster, &mut programs).await;
+    let degraded = cluster.wait_for_condition("worker", "Degraded").await;
+    assert_contains_all(
         &format!("{} {}", degraded.reason, degraded.message),
         &["RolledBack", &bad, "node worker-0", "kubectl mco retry"],
     );
     assert_eq!(
-        world.fleet.take_history().await.unwrap().updates,
-        [("worker-0".into(), bad.clone()), ("worker-0".into(), good)]
+        cluster.take_fleet_history().await.updates,
+        [update("worker-0", &bad), update("worker-0", &good)]
     );
-    world
-        .report_where(|status| !status.conditions.holds("Upgradeable"))
-        .await;
+    cluster.wait_until_not_reported("Upgradeable").await;
 
-    world.mco("retry worker", 0).await;
-    world.ruled("Soaking", "").await;
-    assert_eq!(world.aimed_at(&bad).await, ["worker-0"]);
-    world.fleet.hold("worker-0");
-    world.fail_node("worker-0", "again").await;
-    world.condition("worker", "Degraded", true).await;
-    world.ruled("RollingBack", "going back").await;
+    // An administrator retries the config, and the canary fails again.
+    cluster.mco("retry worker").await;
+    cluster.wait_for_policy("Soaking", "").await;
+    assert_eq!(cluster.nodes_sent_to(&bad).await, ["worker-0"]);
+    cluster.fleet.hold("worker-0");
+    cluster.fail_node("worker-0", "again").await;
+    cluster.wait_for_condition("worker", "Degraded").await;
+    cluster.wait_for_policy("RollingBack", "going back").await;
 
-    // The failure that the node still shows is not held against the mended config.
-    world
-        .rule(json!({"canary": {"soak": "1s"}, "onFailure": "Rollback"}))
-        .await;
-    let mended = world.retarget(motd("worker", "mended")).await;
-    world.aimed("worker-0", &mended).await;
-    world.ruled("Canary", &mended).await;
-    world.fleet.release("worker-0");
-    world.ruled("Done", &mended).await;
-    world.condition("worker", "Degraded", false).await;
-    assert_eq!(
-        (
-            world.aimed_at(&mended).await.len(),
-            world.fleet.history().await.unwrap().most_workers_down
-        ),
-        (6, 3)
-    );
+    // The config is corrected. The failure that the canary still shows is not held against the
+    // new config, which goes on to the other nodes with the whole budget.
+    let short_soak = json!({"canary": {"soak": "1s"}, "onFailure": "Rollback"});
+    cluster.set_rollout_policy(short_soak).await;
+    let fixed = cluster.retarget_workers(motd("worker", "mended")).await;
+    cluster.wait_until_desired("worker-0", &fixed).await;
+    cluster.wait_for_policy("Canary", &fixed).await;
+    cluster.fleet.release("worker-0");
+    cluster.wait_for_policy("Done", &fixed).await;
+    cluster.wait_for_false_condition("worker", "Degraded").await;
+    assert_eq!(cluster.nodes_sent_to(&fixed).await.len(), 6);
+    assert_eq!(cluster.fleet_history().await.most_workers_down, 3);
 }
 
+/// With real daemons, a config that no host can apply reaches only the canary, although three
+/// nodes could update at once. Every host ends with the good config.
 #[tokio::test]
 async fn real_daemons_lose_one_node_to_a_bad_config_and_get_it_back() {
-    let world = World::new(1, 0).await;
-    let mut hosts = Vec::new();
-    for index in 0..6 {
-        let host = world.folder_host(&format!("real-{index}")).await;
-        hosts.push((host.start(&world.sandbox, &[]).unwrap(), host));
-    }
-    for index in 0..6 {
-        world.done(&format!("real-{index}"), "none").await;
-    }
-    let _running = world.run(&["--settle=0s"]).await;
-    world.after_files("Drain").await;
-    world.set_pool("worker", json!({"maxUnavailable": 3})).await;
-    world
-        .rule(json!({"canary": {"nodes": 1, "soak": "1s"}, "onFailure": "Rollback"}))
-        .await;
-    let good = world.roll_out("worker", "good").await;
-    world.ruled("Done", &good).await;
-    world.fleet.take_history().await.unwrap();
+    let cluster = Cluster::new(Masters(1), Workers(0)).await;
+    let nodes = cluster.add_real_nodes(6).await;
+    let _programs = cluster.start_programs().await;
+    cluster.set_action_for_etc("Drain").await;
+    cluster.set_max_unavailable("worker", 3).await;
+    let policy = json!({"canary": {"nodes": 1, "soak": "1s"}, "onFailure": "Rollback"});
+    cluster.set_rollout_policy(policy).await;
+    let good = cluster.roll_out_motd("worker", "good").await;
+    cluster.wait_for_policy("Done", &good).await;
+    cluster.forget_updates().await;
 
     let files = [
         file("/etc/motd", "bad"),
         file("/etc/passwd/below-a-file", ""),
     ];
-    let bad = world
-        .retarget(for_workers("60-bad", json!({"storage": {"files": files}})))
-        .await;
-    world.ruled("RolledBack", "/etc/passwd").await;
-    assert!(!is_cordoned(&world.done("real-0", &good).await));
-    world.catch_up().await;
+    let impossible = worker_config("60-bad", json!({"storage": {"files": files}}));
+    let bad = cluster.retarget_workers(impossible).await;
+    cluster.wait_for_policy("RolledBack", "/etc/passwd").await;
+    let canary = cluster.wait_until_done("real-0", &good).await;
+    assert!(!is_cordoned(&canary));
+    cluster.let_controller_catch_up().await;
     assert_eq!(
-        world.fleet.history().await.unwrap().updates,
-        [("real-0".into(), bad), ("real-0".into(), good.clone())]
+        cluster.fleet_history().await.updates,
+        [update("real-0", &bad), update("real-0", &good)]
     );
-    assert!(
-        hosts
-            .iter()
-            .all(|(_, host)| host.read("/etc/motd").unwrap() == "good")
-    );
+    for node in &nodes {
+        assert_eq!(node.motd().unwrap(), "good");
+    }
 
-    world.oc("delete mc 60-bad").await;
-    world.condition("worker", "Degraded", false).await;
-    assert_eq!(world.target("worker").await, good);
+    // Deleting the bad config ends the rollback.
+    cluster.oc("delete mc 60-bad").await;
+    cluster.wait_for_false_condition("worker", "Degraded").await;
+    assert_eq!(cluster.target("worker").await, good);
 }
 
+/// A node that takes longer than `nodeTimeout` counts as failed. By default that halts the
+/// rollout, so the budget that another node frees is not used.
 #[tokio::test]
 async fn a_node_that_does_not_come_back_halts_the_rollout_although_there_is_budget_left() {
-    let (world, _running) = World::settled(1, 4).await;
-    let before = world.target("worker").await;
-    world.set_pool("worker", json!({"maxUnavailable": 2})).await;
-    world.rule(json!({"nodeTimeout": "2s"})).await;
-    world.fleet.hold("worker");
-    let target = world.retarget(motd("worker", "new")).await;
-    world
-        .ruled("Halted", "node worker-0 did not come back within 2s")
-        .await;
-    assert_eq!(
-        world.condition("worker", "Degraded", true).await.reason,
-        "Halted"
-    );
+    let cluster = Cluster::new(Masters(1), Workers(4)).await;
+    let _programs = cluster.start_programs().await;
+    let before = cluster.target("worker").await;
+    cluster.set_max_unavailable("worker", 2).await;
+    let short_timeout = json!({"nodeTimeout": "2s"});
+    cluster.set_rollout_policy(short_timeout).await;
 
-    world.fleet.hold("worker-0");
-    world.fleet.release("worker");
-    world.done("worker-1", &target).await;
-    world.catch_up().await;
-    assert_eq!(world.aimed_at(&target).await.len(), 2);
-    world.rule(json!({})).await;
-    world.fleet.release("worker-0");
-    world.rolled_out("worker", &before).await;
+    // Two nodes start, and neither finishes.
+    cluster.fleet.hold("worker");
+    let target = cluster.retarget_workers(motd("worker", "new")).await;
+    let timeout = "node worker-0 did not come back within 2s";
+    cluster.wait_for_policy("Halted", timeout).await;
+    let degraded = cluster.wait_for_condition("worker", "Degraded").await;
+    assert_eq!(degraded.reason, "Halted");
+
+    // One of them finishes after all, and no third node takes its place.
+    cluster.fleet.hold("worker-0");
+    cluster.fleet.release("worker");
+    cluster.wait_until_done("worker-1", &target).await;
+    cluster.let_controller_catch_up().await;
+    assert_eq!(cluster.nodes_sent_to(&target).await.len(), 2);
+
+    // The rollout resumes once the other is back too.
+    cluster.set_rollout_policy(json!({})).await;
+    cluster.fleet.release("worker-0");
+    cluster.wait_for_rollout("worker", &before).await;
 }

@@ -1,155 +1,121 @@
-//! `status`, `wait`, `history`, `rollback`, `retry`, `pause` and `resume`.
+//! The CLI's commands `status`, `wait`, `history`, `rollback`, `retry`, `pause` and `resume`.
 
-use k8s_openapi::api::core::v1::Node;
-use mco_tests::Process;
+use serde_json::json;
 
-use super::*;
+use crate::support::*;
 
-fn follow(world: &World, words: &str) -> Process {
-    Process::spawn(
-        &mut world.cli(words),
-        world.sandbox.file("cli.log", "").unwrap(),
-    )
-    .unwrap()
-}
-
+/// Just after a change, a pool still says Updated, which fools `oc wait`. `kubectl mco wait`
+/// follows the change all the way to the nodes, and gives up as soon as it cannot arrive.
 #[tokio::test]
 async fn wait_is_not_fooled_by_a_pool_that_still_looks_updated_and_fails_early() {
-    let (world, mut running) = World::settled(1, 2).await;
-    world.mco("wait", 0).await;
-    running.controller.terminate().await.unwrap();
-    let change = world
-        .sandbox
-        .file("motd.json", motd("worker", "new").to_string())
-        .unwrap();
-    let mut wait = follow(&world, &format!("wait -f {}", change.display()));
-    logged(
-        &wait,
-        "waiting for MachineConfig 50-worker-motd to be applied",
-    )
-    .await;
-    world.apply(motd("worker", "new")).await;
-    logged(&wait, "pool worker: waiting for the controller to render").await;
-    world.oc("wait --for=condition=Updated mcp/worker").await;
-    assert_says(
-        &world.mco("wait worker --timeout 1s", 1).await,
-        &["the time is up"],
-    );
+    let cluster = Cluster::new(Masters(1), Workers(2)).await;
+    let mut programs = cluster.start_programs().await;
+    cluster.mco("wait").await;
 
-    world.fleet.hold("worker-1");
-    running.controller = world.controller("1");
-    logged(&wait, "1 of 2 nodes updated").await;
+    // With no controller, the pool looks Updated for as long as the test likes.
+    programs.controller.terminate().await.unwrap();
+    let change = cluster.write_json("motd.json", &motd("worker", "new"));
+    let mut wait = cluster.start_mco(&format!("wait -f {change}"));
+    let not_applied = "waiting for MachineConfig 50-worker-motd to be applied";
+    wait_for_log(&wait, not_applied).await;
+    cluster.apply(motd("worker", "new")).await;
+    wait_for_log(&wait, "pool worker: waiting for the controller to render").await;
+    cluster.oc("wait --for=condition=Updated mcp/worker").await;
+    let output = cluster.mco_fails("wait worker --timeout 1s").await;
+    assert_contains(&output, "the time is up");
+
+    // The rollout begins, and `wait` ends when the second node fails.
+    cluster.fleet.hold("worker-1");
+    programs.controller = cluster.start_controller("1");
+    wait_for_log(&wait, "1 of 2 nodes updated").await;
     assert_eq!(wait.exit_status(), None);
-    world.fail_node("worker-1", "no room").await;
+    cluster.fail_node("worker-1", "no room").await;
     assert_eq!(wait.exited().await.unwrap().code(), Some(1));
-    assert_says(&wait.log(), &["pool worker is degraded", "no room"]);
+    assert_contains_all(&wait.log(), &["pool worker is degraded", "no room"]);
 
-    // The old failure does not count against the change that mends it.
-    world.mco("pause worker", 0).await;
-    let target = world.retarget(motd("worker", "mended")).await;
-    assert_says(
-        &world.mco("wait --timeout 5s", 1).await,
-        &["It is paused", "the time is up"],
-    );
-    world.fleet.release("worker-1");
-    world.mco("resume worker", 0).await;
-    assert_says(
-        &world.mco("wait", 0).await,
-        &[&format!("all nodes run {target}")],
-    );
-    world.done("worker-1", &target).await;
+    // The old failure does not count against the change that corrects it. The timeout is longer
+    // than the three seconds after which `wait` would believe a failure.
+    cluster.mco("pause worker").await;
+    let target = cluster.retarget_workers(motd("worker", "mended")).await;
+    let output = cluster.mco_fails("wait --timeout 5s").await;
+    assert_contains_all(&output, &["It is paused", "the time is up"]);
+    cluster.fleet.release("worker-1");
+    cluster.mco("resume worker").await;
+    let output = cluster.mco("wait").await;
+    assert_contains(&output, &format!("all nodes run {target}"));
+    cluster.wait_until_done("worker-1", &target).await;
 
-    running.controller.terminate().await.unwrap();
-    let pools =
-        json!({"matchLabels": {"pools.operator.machineconfiguration.openshift.io/worker": ""}});
-    let spec = json!({"machineConfigPoolSelector": pools, "kubeletConfig": {"maxPods": 42}});
-    world
-        .apply(json!({"apiVersion": API_VERSION, "kind": "KubeletConfig", "metadata": {"name": "pods"}, "spec": spec}))
-        .await;
-    assert_says(
-        &world.mco("wait --timeout 0s", 1).await,
-        &["to see the change of KubeletConfig pods"],
-    );
-    world.oc("delete kubeletconfig pods").await;
-    world.apply(bad_config("worker")).await;
-    assert_says(
-        &world.mco("wait", 1).await,
-        &["MachineConfig/60-worker-bad"],
-    );
+    // `wait` also notices a KubeletConfig that the controller has not seen, and a bad config.
+    programs.controller.terminate().await.unwrap();
+    cluster.apply(max_pods("pods", 42)).await;
+    let output = cluster.mco_fails("wait --timeout 0s").await;
+    assert_contains(&output, "to see the change of KubeletConfig pods");
+    cluster.oc("delete kubeletconfig pods").await;
+    cluster.apply(bad_config("worker")).await;
+    let output = cluster.mco_fails("wait").await;
+    assert_contains(&output, "MachineConfig/60-worker-bad");
 }
 
+/// An administrator rolls a pool back, follows that with `status`, reads the history, and tries
+/// the config again. A command that cannot be carried out says what to do instead.
 #[tokio::test]
 async fn status_follows_and_a_pool_with_no_policy_can_be_rolled_back_by_hand() {
-    let (world, _running) = World::settled(1, 2).await;
-    assert_says(
-        &world.mco("rollback worker", 1).await,
-        &["no earlier config"],
-    );
-    let (first, second) = (
-        world.roll_out("worker", "one").await,
-        world.roll_out("worker", "two").await,
-    );
-    let watch = follow(&world, "status --watch worker");
-    logged(&watch, "pool worker: Updated, 2 of 2 nodes updated").await;
+    let cluster = Cluster::new(Masters(1), Workers(2)).await;
+    let _programs = cluster.start_programs().await;
+    let error = cluster.mco_fails("rollback worker").await;
+    assert_contains(&error, "no earlier config");
 
-    world.fleet.hold("worker-0");
-    assert_says(
-        &world.mco("rollback worker", 0).await,
-        &[&format!("goes back to {first}"), "reboot"],
-    );
-    logged(&watch, "node worker-0: Updating").await;
-    let cordon = async |on: bool| {
-        world
-            .patch::<Node>("worker-1", json!({"spec": {"unschedulable": on}}))
-            .await
-    };
-    cordon(true).await;
-    world.fleet.release("worker-0");
-    world
-        .status_where("worker", |status| status.updated_machine_count == 1)
+    let first = cluster.roll_out_motd("worker", "one").await;
+    let second = cluster.roll_out_motd("worker", "two").await;
+    let watch = cluster.start_mco("status --watch worker");
+    wait_for_log(&watch, "pool worker: Updated, 2 of 2 nodes updated").await;
+
+    // The rollback begins with worker-0.
+    cluster.fleet.hold("worker-0");
+    let output = cluster.mco("rollback worker").await;
+    assert_contains_all(&output, &[&format!("goes back to {first}"), "reboot"]);
+    wait_for_log(&watch, "node worker-0: Updating").await;
+
+    // A cordon on worker-1 holds the rollback up, and `status` says so.
+    cluster.cordon("worker-1").await;
+    cluster.fleet.release("worker-0");
+    cluster
+        .wait_for_pool("worker", |status| status.updated_machine_count == 1)
         .await;
-    let status = [
+    let explanation = [
         "1/2  RolledBack",
         "an administrator asked",
         "use all of maxUnavailable",
         "worker-1  Cordoned  uncordon it",
     ];
-    assert_says(&world.mco("status", 0).await, &status);
-    cordon(false).await;
-    world.done("worker-1", &first).await;
-    assert_says(&world.mco("wait worker", 1).await, &["Rolled back from"]);
+    assert_contains_all(&cluster.mco("status").await, &explanation);
+    cluster.uncordon("worker-1").await;
+    cluster.wait_until_done("worker-1", &first).await;
+    assert_contains(&cluster.mco_fails("wait worker").await, "Rolled back from");
+
+    // The output of `--watch` goes to a file here, so it must have no terminal escape codes.
     assert!(!watch.log().contains('\x1b'));
 
-    let history: Value =
-        serde_json::from_str(&world.mco("history worker -o json", 0).await).unwrap();
-    let rows: Vec<_> = history["configs"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|it| format!("{} {} {}", it["config"], it["state"], it["changed"]))
-        .collect();
-    assert_eq!(
-        (rows.len(), &rows[0]),
-        (3, &format!(r#""{second}" "rejected" ["/etc/motd"]"#))
-    );
-    assert_says(
-        &world.mco("rollback worker", 1).await,
-        &["name a config with --to"],
-    );
-    let foreign = world.target("master").await;
-    assert_says(
-        &world
-            .mco(&format!("rollback worker --to {foreign}"), 1)
-            .await,
-        &["kubectl mco history worker"],
-    );
-    assert_says(&world.mco("pause wroker", 1).await, &["master, worker"]);
+    let history = cluster.config_history_json("worker").await;
+    assert_eq!(history.as_array().unwrap().len(), 3);
+    assert_eq!(history[0]["config"], second);
+    assert_eq!(history[0]["state"], "rejected");
+    assert_eq!(history[0]["changed"], json!(["/etc/motd"]));
 
-    world.mco("retry worker", 0).await;
-    world.mco("wait worker", 0).await;
-    assert_eq!(world.target("worker").await, second);
-    assert_says(
-        &world.mco("retry worker", 1).await,
-        &["has not been rolled back"],
-    );
+    // Three mistakes: a second rollback, another pool's config, and a misspelt pool.
+    let error = cluster.mco_fails("rollback worker").await;
+    assert_contains(&error, "name a config with --to");
+    let masters_config = cluster.target("master").await;
+    let to_other_pool = format!("rollback worker --to {masters_config}");
+    let error = cluster.mco_fails(&to_other_pool).await;
+    assert_contains(&error, "kubectl mco history worker");
+    let error = cluster.mco_fails("pause wroker").await;
+    assert_contains(&error, "master, worker");
+
+    // `retry` ends the rollback, after which there is nothing more to retry.
+    cluster.mco("retry worker").await;
+    cluster.mco("wait worker").await;
+    assert_eq!(cluster.target("worker").await, second);
+    let error = cluster.mco_fails("retry worker").await;
+    assert_contains(&error, "has not been rolled back");
 }

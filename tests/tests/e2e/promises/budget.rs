@@ -1,95 +1,87 @@
 //! Promise 1: the budget bounds the harm.
+//!
+//! We never take more nodes out of service than the pool's budget allows, whatever the reason.
 
+use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
+use kube::api::ListParams;
+use mco_crds::names::annotation::{DESIRED_DRAIN, STATE};
+use serde_json::json;
 
-use super::*;
-use crate::drain::add_pod;
+use crate::support::*;
 
-async fn cordoned_nodes(world: &World) -> Vec<String> {
-    let nodes = world
-        .sandbox
-        .api::<Node>()
-        .list(&Default::default())
-        .await
-        .unwrap();
-    nodes
-        .iter()
-        .filter(|node| is_cordoned(node))
-        .map(ResourceExt::name_any)
-        .collect()
+async fn cordoned_nodes(cluster: &Cluster) -> Vec<String> {
+    let api = cluster.sandbox.api::<Node>();
+    let mut names = Vec::new();
+    for node in api.list(&ListParams::default()).await.unwrap() {
+        if is_cordoned(&node) {
+            names.push(node.name_any());
+        }
+    }
+    names
 }
 
+/// A rollback may move a node that the bad config left NotReady, even with no budget to spare.
+/// Nodes that are NotReady only for a moment must not all be taken for such nodes and drained.
 #[tokio::test]
 async fn a_moment_of_not_ready_during_a_rollback_drains_no_further_node() {
-    let world = World::new(1, 0).await;
-    let nodes = world.real_nodes(6).await;
-    let _running = world.run(&["--settle=0s"]).await;
-    world.after_files("Drain").await;
-    let good = world.roll_out("worker", "good").await;
-    world.roll_out("worker", "bad").await;
-    // With no kubelet such a pod never ends, so a node that is drained stays cordoned, where it can be counted.
+    let cluster = Cluster::new(Masters(1), Workers(0)).await;
+    let nodes = cluster.add_real_nodes(6).await;
+    let _programs = cluster.start_programs().await;
+    cluster.set_action_for_etc("Drain").await;
+    let good = cluster.roll_out_motd("worker", "good").await;
+    cluster.roll_out_motd("worker", "bad").await;
+
+    // No drain can finish, so each node that is drained stays cordoned and can be counted.
     for node in &nodes {
-        add_pod(
-            &world,
-            &node.name,
-            json!({"name": node.name}),
-            "Running",
-            3600,
-        )
-        .await;
+        cluster.add_stuck_pod(&node.name, &node.name).await;
     }
-    world.fleet.take_history().await.unwrap();
+    cluster.forget_updates().await;
 
-    world.mco("rollback worker", 0).await;
-    world.node_where("real-0", is_cordoned).await;
-    for is_ready in [false, true] {
+    // While the first node drains, all nodes turn NotReady and then Ready again.
+    cluster.mco("rollback worker").await;
+    cluster.wait_for_node("real-0", is_cordoned).await;
+    for ready_status in ["False", "True"] {
         for node in &nodes {
-            world.set_ready(&node.name, is_ready).await;
+            cluster.set_ready(&node.name, ready_status).await;
         }
-        world.catch_up().await;
-        assert_eq!(cordoned_nodes(&world).await, ["real-0"]);
+        cluster.let_controller_catch_up().await;
+        assert_eq!(cordoned_nodes(&cluster).await, ["real-0"]);
     }
-    assert_eq!(world.aimed_at(&good).await, ["real-0"]);
+    assert_eq!(cluster.nodes_sent_to(&good).await, ["real-0"]);
 
-    world.oc("delete pods --all --force --grace-period=0").await;
-    world.all_run("worker", &good).await;
-    assert_eq!(world.fleet.history().await.unwrap().most_workers_down, 1);
-    assert!(
-        nodes
-            .iter()
-            .all(|node| node.host.read("/etc/motd").unwrap() == "good")
-    );
+    // Without the pods, the rollback finishes one node at a time.
+    let finish_pods = "delete pods --all --force --grace-period=0";
+    cluster.oc(finish_pods).await;
+    cluster.wait_until_all_run("worker", &good).await;
+    assert_eq!(cluster.fleet_history().await.most_workers_down, 1);
+    for node in &nodes {
+        assert_eq!(node.motd().unwrap(), "good");
+    }
 }
 
+/// The budget is checked again when a node asks for its drain. If another node has gone down
+/// since this one was told to update, the drain waits and the pool says why.
 #[tokio::test]
 async fn a_drain_waits_for_room_when_another_node_has_gone_down_since_the_turn_began() {
-    let (world, _running) = World::settled(1, 3).await;
-    world.fleet.hold("worker");
-    let target = world.retarget(motd("worker", "new")).await;
-    world.aimed("worker-0", &target).await;
+    let cluster = Cluster::new(Masters(1), Workers(3)).await;
+    let _programs = cluster.start_programs().await;
+    cluster.fleet.hold("worker");
+    let target = cluster.retarget_workers(motd("worker", "new")).await;
+    cluster.wait_until_desired("worker-0", &target).await;
 
-    world.set_ready("worker-2", false).await;
-    let request = format!("drain-{target}");
-    world
-        .annotate(
-            "worker-0",
-            json!({annotation::STATE: "Working", annotation::DESIRED_DRAIN: request}),
-        )
+    cluster.set_ready("worker-2", "False").await;
+    let drain = format!("drain-{target}");
+    let daemons_request = json!({STATE: "Working", DESIRED_DRAIN: drain});
+    cluster.annotate("worker-0", daemons_request).await;
+    cluster
+        .wait_until_held("worker", "Blocked", "worker-2 is not Ready")
         .await;
-    world
-        .waits_for("worker", "Blocked", "worker-2 is not Ready")
-        .await;
-    assert_says(
-        &world.mco("status worker", 0).await,
-        &["its drain waits for room in the budget"],
-    );
-    assert_eq!(cordoned_nodes(&world).await, NO_NODES);
+    let status = cluster.mco("status worker").await;
+    assert_contains(&status, "its drain waits for room in the budget");
+    assert_eq!(cordoned_nodes(&cluster).await, NO_NODES);
 
-    world.set_ready("worker-2", true).await;
-    world
-        .node_where("worker-0", |node| {
-            said(node, annotation::LAST_APPLIED_DRAIN) == request
-        })
-        .await;
-    assert_eq!(cordoned_nodes(&world).await, ["worker-0"]);
+    cluster.set_ready("worker-2", "True").await;
+    cluster.wait_for_drain_answer("worker-0", &drain).await;
+    assert_eq!(cordoned_nodes(&cluster).await, ["worker-0"]);
 }

@@ -1,89 +1,103 @@
 //! Promise 7: a fault stays in its pool.
 
-use super::*;
+use mco_crds::MachineConfig;
+use serde_json::json;
 
+use crate::support::*;
+
+/// Another tool's finalizer keeps a generated MachineConfig from going when its KubeletConfig is
+/// deleted. The config still leaves its pool, and all pools go on rolling out.
 #[tokio::test]
 async fn a_foreign_finalizer_on_a_generated_config_holds_up_no_pool() {
-    let (world, _running) = World::settled(1, 1).await;
-    let empty = world.target("worker").await;
-    world.apply(max_pods("pods", 42)).await;
-    world.rolled_out("worker", &empty).await;
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    let _programs = cluster.start_programs().await;
+    let empty = cluster.target("worker").await;
+    cluster.apply(max_pods("pods", 42)).await;
+    cluster.wait_for_rollout("worker", &empty).await;
     let finalizer = json!({"metadata": {"finalizers": ["example.com/backup"]}});
-    world
-        .patch::<mco_crds::MachineConfig>("99-worker-generated-kubelet", finalizer)
+    cluster
+        .patch::<MachineConfig>("99-worker-generated-kubelet", finalizer)
         .await;
 
-    world.oc("delete kubeletconfig pods").await;
-    world.all_run("worker", &empty).await;
-    world.roll_out("master", "meanwhile").await;
-    world.roll_out("worker", "meanwhile").await;
-    world.mco("wait --timeout 60s", 0).await;
+    cluster.oc("delete kubeletconfig pods").await;
+
+    cluster.wait_until_all_run("worker", &empty).await;
+    cluster.roll_out_motd("master", "meanwhile").await;
+    cluster.roll_out_motd("worker", "meanwhile").await;
+    cluster.mco("wait --timeout 60s").await;
 }
 
+/// A ContainerRuntimeConfig selects a pool by a label. When the pool loses that label, it loses
+/// the settings too, and is not degraded by a config that now selects nothing.
 #[tokio::test]
 async fn a_runtime_config_goes_with_the_pool_label_that_it_selects() {
-    let (world, _running) = World::settled(1, 1).await;
-    let empty = world.target("worker").await;
-    world.oc("label mcp worker tuned=").await;
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    let _programs = cluster.start_programs().await;
+    let empty = cluster.target("worker").await;
+    cluster.oc("label mcp worker tuned=").await;
     let spec = json!({"containerRuntimeConfig": {"pidsLimit": 4096}});
-    world
-        .apply(generator("ContainerRuntimeConfig", "pids", "tuned", spec))
-        .await;
-    world.rolled_out("worker", &empty).await;
+    let for_tuned_pools = generator("ContainerRuntimeConfig", "pids", "tuned", spec);
+    cluster.apply(for_tuned_pools).await;
+    cluster.wait_for_rollout("worker", &empty).await;
 
-    world.oc("label mcp worker tuned-").await;
-    world.all_run("worker", &empty).await;
-    world.condition("worker", "RenderDegraded", false).await;
+    cluster.oc("label mcp worker tuned-").await;
+
+    cluster.wait_until_all_run("worker", &empty).await;
+    cluster
+        .wait_for_false_condition("worker", "RenderDegraded")
+        .await;
 }
 
+/// The API server refuses every new rendered config of one pool. Another pool still gets its
+/// targets, rolls out, and has its unused configs pruned.
 #[tokio::test]
 async fn a_pool_whose_objects_the_api_server_refuses_keeps_no_other_from_rolling_or_pruning() {
-    let (world, _running) = World::settled(1, 1).await;
-    world.fleet.add("infra-0", &[("infra", "")]).await.unwrap();
-    world.apply(custom_pool("infra")).await;
-    world.rolled_out("infra", "").await;
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    let _programs = cluster.start_programs().await;
+    cluster.add_node("infra-0", &[("infra", "")]).await;
+    cluster.apply(custom_pool("infra")).await;
+    cluster.wait_for_first_rollout("infra").await;
+    refuse_rendered_configs_of_infra(&cluster).await;
 
-    let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["machineconfigs"]});
-    let validation = json!({"expression": "!object.metadata.name.startsWith('rendered-infra-')", "message": "not for infra"});
-    let admission = |kind: &str, spec: Value| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "deny"}, "spec": spec});
-    let policy =
-        json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]});
-    world
-        .apply(admission("ValidatingAdmissionPolicy", policy))
-        .await;
-    world
-        .apply(admission(
-            "ValidatingAdmissionPolicyBinding",
-            json!({"policyName": "deny", "validationActions": ["Deny"]}),
-        ))
-        .await;
-    let mut probes = 0..;
-    let is_in_force = async || {
-        let probe = machine_config(
-            &format!("rendered-infra-probe-{}", probes.next().unwrap()),
-            "probe",
-            json!({}),
-        );
-        Ok(world.sandbox.put(&probe).await.err())
-    };
-    mco_tests::eventually("the admission policy", is_in_force)
-        .await
-        .unwrap();
+    // `infra` inherits the workers' configs, so it needs a new rendered config too. The workers
+    // are paused, so that no node ever runs this target.
+    cluster.pause("worker").await;
+    let unused = cluster.retarget_workers(motd("worker", "one")).await;
+    let degraded = cluster.wait_for_condition("infra", "RenderDegraded").await;
+    assert_contains(&degraded.message, "not for infra");
 
-    world.set_pool("worker", json!({"paused": true})).await;
-    let passing = world.retarget(motd("worker", "one")).await;
-    assert_says(
-        &world
-            .condition("infra", "RenderDegraded", true)
-            .await
-            .message,
-        &["not for infra"],
-    );
-    let target = world.retarget(motd("worker", "two")).await;
-    world.set_pool("worker", json!({"paused": false})).await;
-    world.all_run("worker", &target).await;
-    let is_pruned = async || Ok((!world.rendered_configs().await.contains(&passing)).then_some(()));
-    mco_tests::eventually("the unused config to be pruned", is_pruned)
-        .await
-        .unwrap();
+    let target = cluster.retarget_workers(motd("worker", "two")).await;
+    cluster.resume("worker").await;
+    cluster.wait_until_all_run("worker", &target).await;
+    wait_until("the unused config to be pruned", async || {
+        !cluster.rendered_configs().await.contains(&unused)
+    })
+    .await;
+}
+
+/// Adds an admission policy, and waits until it is in force.
+async fn refuse_rendered_configs_of_infra(cluster: &Cluster) {
+    let new_configs = json!({
+        "apiGroups": ["*"],
+        "apiVersions": ["*"],
+        "operations": ["CREATE"],
+        "resources": ["machineconfigs"],
+    });
+    let validation = json!({
+        "expression": "!object.metadata.name.startsWith('rendered-infra-')",
+        "message": "not for infra",
+    });
+    cluster
+        .add_admission_policy("deny", new_configs, validation)
+        .await;
+
+    // Only creation is refused, so each attempt needs a new name.
+    let mut attempt = 0;
+    wait_until("the admission policy", async || {
+        let name = format!("rendered-infra-probe-{attempt}");
+        attempt += 1;
+        let probe = machine_config(&name, "probe", json!({}));
+        cluster.sandbox.put(&probe).await.is_err()
+    })
+    .await;
 }

@@ -1,165 +1,194 @@
 //! Promise 2: undoing a change reaches every node that it hurt.
 
-use super::*;
-use crate::drain::add_pod;
+use mco_crds::names::annotation;
+use mco_tests::FolderHost;
+use serde_json::{Value, json};
 
+use crate::support::*;
+
+/// What an administrator does about a bad MachineConfig.
+enum Undo {
+    Delete,
+    Edit,
+}
+
+/// A node that is not Ready normally takes no update. One that an update left NotReady does get
+/// the correction, even from a new controller and with no budget to spare.
 #[tokio::test]
 async fn deleting_or_editing_a_config_reaches_the_node_that_it_left_not_ready_also_after_a_restart()
 {
-    let (world, mut running) = World::settled(1, 3).await;
-    let good = world.target("worker").await;
-    for is_edit in [false, true] {
-        world.fleet.hold("worker-0");
-        let bad = world.retarget(motd("worker", "bad")).await;
-        world.aimed("worker-0", &bad).await;
-        world.set_ready("worker-0", false).await;
-        world.fleet.release("worker-0");
-        world
-            .waits_for("worker", "Blocked", "worker-0 is not Ready")
+    let cluster = Cluster::new(Masters(1), Workers(3)).await;
+    let mut programs = cluster.start_programs().await;
+    let good = cluster.target("worker").await;
+
+    for undo in [Undo::Delete, Undo::Edit] {
+        // worker-0 finishes its update, but is not Ready afterwards.
+        cluster.fleet.hold("worker-0");
+        let bad = cluster.retarget_workers(motd("worker", "bad")).await;
+        cluster.wait_until_desired("worker-0", &bad).await;
+        cluster.set_ready("worker-0", "False").await;
+        cluster.fleet.release("worker-0");
+        cluster
+            .wait_until_held("worker", "Blocked", "worker-0 is not Ready")
             .await;
-        world
-            .record_where("worker", |record| record["hurt"]["worker-0"].is_string())
+        cluster
+            .wait_for_record("worker", |record| record["hurt"]["worker-0"].is_string())
             .await;
 
-        // It serves nothing, so it goes back although a cordoned node uses the whole budget.
-        running.controller.terminate().await.unwrap();
-        world.set_cordoned("worker-2", true).await;
-        running.controller = world.controller("1");
-        let mended = if is_edit {
-            world.retarget(motd("worker", "mended")).await
-        } else {
-            world.oc("delete mc 50-worker-motd").await;
-            good.clone()
+        // The controller is restarted, and a cordoned node uses the whole budget.
+        programs.controller.terminate().await.unwrap();
+        cluster.cordon("worker-2").await;
+        programs.controller = cluster.start_controller("1");
+
+        // worker-0 serves nothing, so updating it costs no capacity and it goes ahead.
+        let corrected = match undo {
+            Undo::Delete => {
+                cluster.oc("delete mc 50-worker-motd").await;
+                good.clone()
+            }
+            Undo::Edit => cluster.retarget_workers(motd("worker", "mended")).await,
         };
-        world.done("worker-0", &mended).await;
-        world.set_ready("worker-0", true).await;
-        world.set_cordoned("worker-2", false).await;
-        world.all_run("worker", &mended).await;
+        cluster.wait_until_done("worker-0", &corrected).await;
+
+        cluster.set_ready("worker-0", "True").await;
+        cluster.uncordon("worker-2").await;
+        cluster.wait_until_all_run("worker", &corrected).await;
     }
 }
 
+/// A health gate that is open while a Ready pod has the label `app=app`.
+fn app_gate() -> Value {
+    json!({"name": "app", "pods": {"selector": {"matchLabels": {"app": "app"}}}})
+}
+
+/// A rollback that an administrator asks for ignores a freeze, and any health gate that is closed
+/// at that time. Once such a gate has opened, it applies again.
 #[tokio::test]
 async fn a_gate_that_the_bad_config_closed_does_not_hold_a_rollback_and_counts_again_once_it_has_opened()
  {
-    let (world, _running) = World::settled(1, 3).await;
-    let good = world.target("worker").await;
-    add_pod(
-        &world,
-        "",
-        json!({"name": "app", "labels": {"app": "app"}}),
-        "Running",
-        0,
-    )
-    .await;
-    let gate = json!({"name": "app", "pods": {"selector": {"matchLabels": {"app": "app"}}}});
-    let freeze = json!({"from": "2020-01-01", "until": "2999-01-01", "reason": "sales"});
-    world.rule(json!({"gates": [gate]})).await;
-    world.fleet.hold("worker-1");
-    let bad = world.retarget(motd("worker", "bad")).await;
-    world.aimed("worker-1", &bad).await;
-    world.oc("label pod app app-").await;
-    world.fleet.release("worker-1");
-    world.done("worker-1", &bad).await;
-    world.ruled("GateClosed", "Gate app is closed").await;
-    world
-        .rule(json!({"gates": [gate], "freezes": [freeze]}))
-        .await;
+    let cluster = Cluster::new(Masters(1), Workers(3)).await;
+    let _programs = cluster.start_programs().await;
+    let good = cluster.target("worker").await;
+    let app = TestPod::new("app").label("app", "app");
+    cluster.add_pod(app).await;
+    let close_gate = "label pod app app-";
+    let open_gate = "label pod app app=app";
+    let gated = json!({"gates": [app_gate()]});
+    cluster.set_rollout_policy(gated).await;
 
+    // The bad config reaches two nodes and closes the gate. A freeze then begins as well.
+    cluster.fleet.hold("worker-1");
+    let bad = cluster.retarget_workers(motd("worker", "bad")).await;
+    cluster.wait_until_desired("worker-1", &bad).await;
+    cluster.oc(close_gate).await;
+    cluster.fleet.release("worker-1");
+    cluster.wait_until_done("worker-1", &bad).await;
+    cluster
+        .wait_for_policy("GateClosed", "Gate app is closed")
+        .await;
+    let freeze = json!({"from": "2020-01-01", "until": "2999-01-01", "reason": "sales"});
+    let gated_and_frozen = json!({"gates": [app_gate()], "freezes": [freeze]});
+    cluster.set_rollout_policy(gated_and_frozen).await;
+
+    // A dry run says what the rollback would cost, and changes nothing.
     let cost = [
         "2 nodes, at most 1 at a time, in 2 waves",
         "reboot: worker-0, worker-1",
         "overrides a freeze (sales)",
     ];
-    assert_says(&world.mco("rollback worker --dry-run", 0).await, &cost);
-    world.catch_up().await;
-    assert_eq!(world.target("worker").await, bad);
+    assert_contains_all(&cluster.mco("rollback worker --dry-run").await, &cost);
+    cluster.let_controller_catch_up().await;
+    assert_eq!(cluster.target("worker").await, bad);
 
-    world.fleet.hold("worker-0");
-    assert_says(&world.mco("rollback worker", 0).await, &cost);
-    world.aimed("worker-0", &good).await;
-    world.oc("label pod app app=app").await;
-    world
-        .record_where("worker", |record| {
+    // The first node goes back although the gate is closed.
+    cluster.fleet.hold("worker-0");
+    assert_contains_all(&cluster.mco("rollback worker").await, &cost);
+    cluster.wait_until_desired("worker-0", &good).await;
+
+    // The gate opens and closes again, so now it holds up the second node.
+    cluster.oc(open_gate).await;
+    cluster
+        .wait_for_record("worker", |record| {
             record["rollout"]["waivedGates"].is_null()
         })
         .await;
-    world.oc("label pod app app-").await;
-    world.fleet.release("worker-0");
-    world.done("worker-0", &good).await;
-    world.ruled("GateClosed", "").await;
-    assert_says(
-        &world.mco("rollback worker", 0).await,
-        &["1 node, at most 1"],
-    );
-    world.all_run("worker", &good).await;
+    cluster.oc(close_gate).await;
+    cluster.fleet.release("worker-0");
+    cluster.wait_until_done("worker-0", &good).await;
+    cluster.wait_for_policy("GateClosed", "").await;
+
+    // Asking for the rollback again waives the gate again.
+    assert_contains(&cluster.mco("rollback worker").await, "1 node, at most 1");
+    cluster.wait_until_all_run("worker", &good).await;
 }
 
+/// Deleting a config whose rollout has finished is an ordinary change, so a closed health gate
+/// holds it. `status` then gives the `rollback` command that gets past the gate.
 #[tokio::test]
-async fn a_change_that_was_deleted_after_its_end_gets_past_the_gate_with_the_command_that_status_gives()
- {
-    let (world, _running) = World::settled(1, 2).await;
-    let good = world.target("worker").await;
-    world.roll_out("worker", "bad").await;
-    world.rule(json!({"gates": [{"name": "app", "pods": {"selector": {"matchLabels": {"app": "app"}}}}]})).await;
-    world.oc("delete mc 50-worker-motd").await;
-    world.waits_for("worker", "GateClosed", "").await;
+async fn status_gives_the_command_that_undoes_a_finished_rollout_past_a_closed_gate() {
+    let cluster = Cluster::new(Masters(1), Workers(2)).await;
+    let _programs = cluster.start_programs().await;
+    let good = cluster.target("worker").await;
+    cluster.roll_out_motd("worker", "bad").await;
+    let gated = json!({"gates": [app_gate()]});
+    cluster.set_rollout_policy(gated).await;
+
+    cluster.oc("delete mc 50-worker-motd").await;
+    cluster.wait_until_held("worker", "GateClosed", "").await;
 
     let command = format!("rollback worker --to {good}");
-    assert_says(&world.mco("status worker", 0).await, &[&command]);
-    world.mco(&command, 0).await;
-    world.all_run("worker", &good).await;
-    world.condition("worker", "Degraded", false).await;
+    assert_contains(&cluster.mco("status worker").await, &command);
+    cluster.mco(&command).await;
+    cluster.wait_until_all_run("worker", &good).await;
+    cluster.wait_for_false_condition("worker", "Degraded").await;
 }
 
+/// A host remembers an update that it had to undo after it took effect, and never repeats that by
+/// itself. `kubectl mco retry node/NAME` has it try once more.
 #[tokio::test]
 async fn a_failed_node_is_tried_again_on_request() {
-    let world = World::new(1, 0).await;
-    let node = world.real_nodes(1).await.remove(0);
-    let _running = world.run(&["--settle=0s"]).await;
-    world.after_files("None").await;
-    let before = world.target("worker").await;
-    assert_says(
-        &world.mco("retry node/real-0", 1).await,
-        &["has not failed"],
-    );
-    assert_says(
-        &world.mco("retry node/absent", 1).await,
-        &["no node \"absent\""],
-    );
-    assert_says(
-        &world.mco("retry pod/real-0", 1).await,
-        &["POOL or node/NAME"],
-    );
+    let cluster = Cluster::new(Masters(1), Workers(0)).await;
+    let mut real = cluster.add_real_node("real-0").await;
+    let _programs = cluster.start_programs().await;
+    cluster.set_action_for_etc("None").await;
+    let before = cluster.target("worker").await;
 
-    // The host remembers an update that was undone after it took effect, and never repeats it by itself.
-    world.rule(json!({})).await;
-    world.mco("pause worker", 0).await;
-    let target = world.retarget(motd("worker", "new")).await;
+    // Only a node that exists and has failed can be retried.
+    for (command, error) in [
+        ("retry node/real-0", "has not failed"),
+        ("retry node/absent", "no node \"absent\""),
+        ("retry pod/real-0", "POOL or node/NAME"),
+    ] {
+        assert_contains(&cluster.mco_fails(command).await, error);
+    }
+
+    // A folder host cannot fail in that way, so the test writes the failure to the daemon's state
+    // while the pool is paused and the daemon is stopped.
+    cluster.set_rollout_policy(json!({})).await;
+    cluster.mco("pause worker").await;
+    let target = cluster.retarget_workers(motd("worker", "new")).await;
+    real.daemon.terminate().await.unwrap();
+    record_failure(&real.host, &target, "the kubelet did not start");
+    cluster.mco("resume worker").await;
+    cluster.wait_until_desired("real-0", &target).await;
+    real.daemon = cluster.start_daemon(&real.host, &[]);
+    cluster
+        .wait_for_policy("Halted", "the kubelet did not start")
+        .await;
+    let status = cluster.mco("status").await;
+    assert_contains(&status, "kubectl mco retry node/real-0");
+
+    cluster.mco("retry node/real-0").await;
+    cluster.wait_for_rollout("worker", &before).await;
+    assert_eq!(real.motd().unwrap(), "new");
+    let node = cluster.wait_until_done("real-0", &target).await;
+    assert_eq!(annotation_of(&node, annotation::RETRY), "");
+}
+
+/// Makes a host remember that it tried this config and had to undo it.
+fn record_failure(host: &FolderHost, config: &str, reason: &str) {
     let path = "/var/lib/machine-config-daemon/state.json";
-    let mut state: Value = serde_json::from_str(&node.host.read(path).unwrap()).unwrap();
-    state["failure"] =
-        json!({"config": target, "reason": "the kubelet did not start", "retry": false});
-    let RealNode {
-        host,
-        _daemon: mut daemon,
-        ..
-    } = node;
-    daemon.terminate().await.unwrap();
+    let mut state: Value = serde_json::from_str(&host.read(path).unwrap()).unwrap();
+    state["failure"] = json!({"config": config, "reason": reason, "retry": false});
     host.write(path, &state.to_string()).unwrap();
-    world.mco("resume worker", 0).await;
-    world.aimed("real-0", &target).await;
-    let _daemon = host.start(&world.sandbox, &[]).unwrap();
-    world.ruled("Halted", "the kubelet did not start").await;
-    assert_says(
-        &world.mco("status", 0).await,
-        &["kubectl mco retry node/real-0"],
-    );
-
-    world.mco("retry node/real-0", 0).await;
-    world.rolled_out("worker", &before).await;
-    assert_eq!(host.read("/etc/motd").unwrap(), "new");
-    assert_eq!(
-        said(&world.done("real-0", &target).await, annotation::RETRY),
-        ""
-    );
 }

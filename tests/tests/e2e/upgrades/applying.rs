@@ -1,252 +1,270 @@
-//! What happens to a release's objects.
+//! How the manifests of an accepted release are applied, and kept applied.
+//!
+//! No kubelet and no other operator runs, so the tests write the status of each workload and each
+//! ClusterOperator themselves.
 
+use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::batch::v1::Job;
 use kube::api::{Patch, PatchParams};
+use mco_crds::ClusterOperator;
+use serde_json::{Value, json};
 
-use super::*;
+use super::manifests::{annotated, deployment, expected_operator, job, setting};
+use super::release_cluster::{ReleaseCluster, ReleaseFile, history};
+use crate::support::*;
 
-fn workload(api_version: &str, kind: &str, name: &str, image: &str) -> Value {
-    let containers = json!([{"name": "a", "image": image}]);
-    let mut spec = json!({"template": {"metadata": {"labels": {"app": name}}, "spec": {"containers": containers}}});
-    match kind {
-        "Job" => spec["template"]["spec"]["restartPolicy"] = "Never".into(),
-        _ => spec["selector"] = json!({"matchLabels": {"app": name}}),
-    }
-    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": "default"}, "spec": spec})
-}
-
-/// There is no kubelet, so the test says how a workload fares.
-async fn set_status<K>(cluster: &Upgrades, name: &str, status: Value)
+/// Merges these fields into the status of a workload in the namespace `default`.
+async fn set_workload_status<K>(cluster: &Cluster, name: &str, status: Value)
 where
-    K: kube::Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope>
-        + Clone
-        + std::fmt::Debug
-        + serde::de::DeserializeOwned,
+    K: Kind<Scope = NamespaceResourceScope>,
 {
-    let api = kube::Api::<K>::namespaced(cluster.world.sandbox.plane.client(), "default");
-    api.patch_status(
-        name,
-        &PatchParams::default(),
-        &Patch::Merge(json!({"status": status})),
-    )
-    .await
-    .unwrap();
-}
-
-#[tokio::test]
-async fn an_update_goes_level_by_level_and_waits_for_jobs_workloads_and_operators() {
-    let cluster = Upgrades::new().await;
-    let files = |version| {
-        vec![
-            (
-                "0000_50_web_deployment",
-                workload("apps/v1", "Deployment", "web", version),
-            ),
-            ("0000_50_web_settings", config_map("after-web", version)),
-            ("0000_50_zoo_settings", config_map("beside-web", version)),
-            (
-                "0000_80_dns_operator",
-                expectation("dns", &[("operator", version)]),
-            ),
-            ("0000_90_last_settings", config_map("last", version)),
-        ]
-    };
-    let rolled = |generation| json!({"observedGeneration": generation, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1, "conditions": null});
-    let values = async || {
-        [
-            cluster.value("beside-web").await,
-            cluster.value("after-web").await,
-            cluster.value("last").await,
-        ]
-        .map(Option::unwrap)
-    };
-    let job = (
-        "0000_20_migrate_job",
-        workload("batch/v1", "Job", "migrate", "a"),
-    );
-    let (first, second) = (
-        cluster.release("4.2.1", &files("4.2.1")).await,
-        cluster
-            .release("4.2.2", &[files("4.2.2"), vec![job]].concat())
-            .await,
-    );
-
-    // An install applies everything, and a request waits until it is done.
-    let _operator = cluster.operator(&first, &[]);
-    cluster
-        .says("Failing", "True ClusterOperatorNotAvailable")
-        .await;
-    assert_eq!(values().await, ["4.2.1"; 3]);
-    cluster
-        .world
-        .sandbox
-        .wait_for("dns", "to be described", |it: &ClusterOperator| {
-            it.status.is_some()
-        })
+    let api = cluster.api_in::<K>("default");
+    let patch = Patch::Merge(json!({"status": status}));
+    api.patch_status(name, &PatchParams::default(), &patch)
         .await
         .unwrap();
-    cluster.ask(json!({"image": second})).await;
-    cluster.report("dns", "4.2.1", "False").await;
-    assert_eq!(
-        history(
-            &cluster
-                .says("Progressing", "waiting on Deployment default/web")
-                .await
-        ),
-        ["4.2.1 Partial"]
-    );
-    set_status::<Deployment>(&cluster, "web", rolled(1)).await;
-
-    cluster
-        .says(
-            "Progressing",
-            "Working towards 4.2.2: 1 of 7 done (14% complete), waiting on Job default/migrate",
-        )
-        .await;
-    assert_eq!(values().await, ["4.2.1"; 3]);
-    set_status::<Job>(&cluster, "migrate", json!({"succeeded": 1})).await;
-    cluster
-        .says("Progressing", "waiting on Deployment default/web")
-        .await;
-    assert_eq!(values().await, ["4.2.2", "4.2.1", "4.2.1"]);
-    let stuck = json!([{"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded", "message": "too slow"}]);
-    set_status::<Deployment>(
-        &cluster,
-        "web",
-        json!({"observedGeneration": 2, "conditions": stuck}),
-    )
-    .await;
-    cluster
-        .says(
-            "Failing",
-            "True WorkloadNotProgressing: Deployment default/web is not progressing: too slow",
-        )
-        .await;
-    set_status::<Deployment>(&cluster, "web", rolled(2)).await;
-
-    let status = cluster
-        .says(
-            "Progressing",
-            r#"waiting on dns (operator is "4.2.1", not "4.2.2")"#,
-        )
-        .await;
-    assert!(status.conditions.holds("Available") && !status.conditions.holds("Failing"));
-    assert_eq!(values().await, ["4.2.2", "4.2.2", "4.2.1"]);
-    cluster.report("dns", "4.2.2", "False").await;
-    assert_eq!(
-        history(&cluster.reaches("4.2.2").await),
-        ["4.2.2 Completed", "4.2.1 Completed"]
-    );
-    assert_eq!(values().await, ["4.2.2"; 3]);
-
-    // A fault afterwards is a failure at once, and stops no repair.
-    cluster.report("dns", "4.2.2", "True").await;
-    assert!(
-        !cluster
-            .says("Failing", "True ClusterOperatorDegraded")
-            .await
-            .conditions
-            .holds("Progressing")
-    );
-    cluster.world.oc("delete configmap/last job/migrate").await;
-    cluster.becomes("last", Some("4.2.2")).await;
-    assert_eq!(cluster.world.oc("get jobs -o name").await, "");
 }
 
+/// Reports that the Deployment `web` has finished rolling out this generation.
+async fn finish_web_rollout(cluster: &Cluster, generation: u32) {
+    let status = json!({
+        "observedGeneration": generation,
+        "replicas": 1,
+        "updatedReplicas": 1,
+        "readyReplicas": 1,
+        "availableReplicas": 1,
+        "conditions": null,
+    });
+    set_workload_status::<Deployment>(cluster, "web", status).await;
+}
+
+#[derive(Clone, Copy)]
+enum OperatorHealth {
+    Healthy,
+    Degraded,
+}
+
+/// Reports, as the operator `dns` would, that it is Available and runs this version.
+async fn report_dns(cluster: &Cluster, version: &str, health: OperatorHealth) {
+    cluster
+        .wait_for::<ClusterOperator>("dns", "to be created", |_| true)
+        .await;
+
+    let degraded = match health {
+        OperatorHealth::Healthy => "False",
+        OperatorHealth::Degraded => "True",
+    };
+    let now = jiff::Timestamp::now().to_string();
+    let status = json!({
+        "versions": [{"name": "operator", "version": version}],
+        "conditions": [
+            {"type": "Available", "status": "True", "lastTransitionTime": now},
+            {"type": "Degraded", "status": degraded, "lastTransitionTime": now},
+        ],
+    });
+    cluster.patch_status::<ClusterOperator>("dns", status).await;
+}
+
+/// The files of a release with several run levels. Its three settings show how far it has got.
+fn files_in_levels(version: &str) -> Vec<ReleaseFile<'static>> {
+    let dns = expected_operator("dns", &[("operator", version)]);
+    vec![
+        ("0000_50_web_deployment", deployment("web", version)),
+        // The same component as the Deployment, so this waits for it.
+        ("0000_50_web_settings", setting("after-web", version)),
+        // The same run level but another component, so this does not wait.
+        ("0000_50_zoo_settings", setting("beside-web", version)),
+        ("0000_80_dns_operator", dns),
+        ("0000_90_last_settings", setting("last", version)),
+    ]
+}
+
+/// The values of the settings in [`files_in_levels`], in the order in which an update sets them.
+async fn applied_versions(releases: &ReleaseCluster) -> Vec<String> {
+    let mut versions = Vec::new();
+    for name in ["beside-web", "after-web", "last"] {
+        versions.push(releases.setting(name).await.unwrap());
+    }
+    versions
+}
+
+/// An installation applies everything at once. An update goes one run level at a time, and waits
+/// for each Job, Deployment and ClusterOperator, saying which one it waits for.
+#[tokio::test]
+async fn an_update_goes_level_by_level_and_waits_for_jobs_workloads_and_operators() {
+    let releases = ReleaseCluster::new().await;
+    let cluster = &releases.cluster;
+    let first = releases.push("4.2.1", &files_in_levels("4.2.1")).await;
+    let mut second_files = files_in_levels("4.2.2");
+    second_files.push(("0000_20_migrate_job", job("migrate", "a")));
+    let second = releases.push("4.2.2", &second_files).await;
+
+    // The installation applies the last run level although the earlier ones are not healthy yet.
+    let _operator = releases.start_operator(&first, &[]);
+    let dns_is_missing = "True ClusterOperatorNotAvailable";
+    releases.wait_for("Failing", dns_is_missing).await;
+    assert_eq!(applied_versions(&releases).await, ["4.2.1"; 3]);
+    cluster
+        .wait_for::<ClusterOperator>("dns", "to be described", |dns| dns.status.is_some())
+        .await;
+
+    // A request for an update waits until the installation is complete.
+    releases.request(&second).await;
+    report_dns(cluster, "4.2.1", OperatorHealth::Healthy).await;
+    let waiting_on_web = "waiting on Deployment default/web";
+    let status = releases.wait_for("Progressing", waiting_on_web).await;
+    assert_eq!(history(&status), ["4.2.1 Partial"]);
+    finish_web_rollout(cluster, 1).await;
+
+    // The update waits for the Job at run level 20.
+    let waiting_on_job =
+        "Working towards 4.2.2: 1 of 7 done (14% complete), waiting on Job default/migrate";
+    releases.wait_for("Progressing", waiting_on_job).await;
+    assert_eq!(applied_versions(&releases).await, ["4.2.1"; 3]);
+    set_workload_status::<Job>(cluster, "migrate", json!({"succeeded": 1})).await;
+
+    // It waits for the Deployment at run level 50, which is stuck for a while.
+    releases.wait_for("Progressing", waiting_on_web).await;
+    let applied = applied_versions(&releases).await;
+    assert_eq!(applied, ["4.2.2", "4.2.1", "4.2.1"]);
+    let stuck = json!({
+        "observedGeneration": 2,
+        "conditions": [{
+            "type": "Progressing",
+            "status": "False",
+            "reason": "ProgressDeadlineExceeded",
+            "message": "too slow",
+        }],
+    });
+    set_workload_status::<Deployment>(cluster, "web", stuck).await;
+    let too_slow =
+        "True WorkloadNotProgressing: Deployment default/web is not progressing: too slow";
+    releases.wait_for("Failing", too_slow).await;
+    finish_web_rollout(cluster, 2).await;
+
+    // It waits for the ClusterOperator at run level 80, and then completes.
+    let waiting_on_dns = r#"waiting on dns (operator is "4.2.1", not "4.2.2")"#;
+    let status = releases.wait_for("Progressing", waiting_on_dns).await;
+    assert!(status.conditions.holds("Available"));
+    assert!(!status.conditions.holds("Failing"));
+    let applied = applied_versions(&releases).await;
+    assert_eq!(applied, ["4.2.2", "4.2.2", "4.2.1"]);
+    report_dns(cluster, "4.2.2", OperatorHealth::Healthy).await;
+    let status = releases.wait_until_at("4.2.2").await;
+    assert_eq!(history(&status), ["4.2.2 Completed", "4.2.1 Completed"]);
+    assert_eq!(applied_versions(&releases).await, ["4.2.2"; 3]);
+
+    // After the update, a degraded operator is a failure at once.
+    report_dns(cluster, "4.2.2", OperatorHealth::Degraded).await;
+    let dns_is_degraded = "True ClusterOperatorDegraded";
+    let status = releases.wait_for("Failing", dns_is_degraded).await;
+    assert!(!status.conditions.holds("Progressing"));
+
+    // That does not stop the repair of a later run level. A Job is not run a second time.
+    cluster.oc("delete configmap/last job/migrate").await;
+    releases.wait_for_setting("last", "4.2.2").await;
+    assert_eq!(cluster.oc("get jobs -o name").await, "");
+}
+
+/// The operator undoes edits to a release's objects, and writes nothing that is already right. It
+/// leaves alone what is overridden or marked `create-only`, and deletes what is marked `delete`.
 #[tokio::test]
 async fn a_release_is_kept_applied_but_for_overrides_and_what_it_creates_only_or_deletes() {
-    let cluster = Upgrades::new().await;
-    let crd = json!({
-        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "pets.example.com"},
-        "spec": {"group": "example.com", "scope": "Cluster", "names": {"kind": "Pet", "plural": "pets"}, "versions": [
-            {"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}},
-        ]},
-    });
-    let mut old = config_map("old", "1");
-    old["metadata"]["finalizers"] = json!(["example.com/slow"]);
-    let first = [
-        ("0000_20_a_crd", crd),
-        (
-            "0000_20_a_pet",
-            json!({"apiVersion": "example.com/v1", "kind": "Pet", "metadata": {"name": "cat"}}),
-        ),
-        ("0000_30_a_old", old),
-        (
-            "0000_30_a_once",
-            annotated(config_map("once", "1"), "create-only"),
-        ),
-        ("0000_30_a_theirs", config_map("theirs", "1")),
-    ];
-    let _operator = cluster.operator(&cluster.release("4.2.1", &first).await, &[]);
-    cluster.reaches("4.2.1").await;
+    let releases = ReleaseCluster::new().await;
+    let cluster = &releases.cluster;
+    let first = releases.push("4.2.1", &files_before_changes()).await;
+    let _operator = releases.start_operator(&first, &[]);
+    releases.wait_until_at("4.2.1").await;
 
-    let mut edited = config_map("release", "edited");
+    // Somebody edits a value, which is put back, and adds a label, which stays.
+    let mut edited = setting("release", "edited");
     edited["metadata"]["labels"] = json!({"theirs": "kept"});
-    cluster.world.apply(edited).await;
-    cluster.becomes("release", Some("4.2.1")).await;
-    assert_says(
-        &cluster
-            .world
-            .oc("get configmap/release pet/cat --show-labels")
-            .await,
-        &["theirs=kept", "cat"],
-    );
-    let writes = || {
-        cluster
-            .world
-            .sandbox
-            .plane
-            .writes()
-            .unwrap()
-            .iter()
-            .filter(|write| write.name == "theirs")
-            .count()
-    };
-    assert_eq!(writes(), 1, "a pass writes only what has changed");
+    cluster.apply(edited).await;
+    releases.wait_for_setting("release", "4.2.1").await;
+    let get_labels = "get configmap/release pet/cat --show-labels";
+    assert_contains_all(&cluster.oc(get_labels).await, &["theirs=kept", "cat"]);
+    let writes = cluster.count_writes(|write| write.name == "theirs");
+    assert_eq!(writes, 1, "a pass writes only what has changed");
 
-    let overrides = json!([{"group": "", "kind": "ConfigMap", "namespace": "default", "name": "theirs", "unmanaged": true}]);
-    cluster.set(json!({"overrides": overrides})).await;
-    cluster
-        .says("Upgradeable", "False ClusterVersionOverrides")
-        .await;
-    let mut lost = config_map("lost", "2");
-    lost["metadata"]["namespace"] = "nowhere".into();
-    let second = [
-        ("0000_30_a_old", annotated(config_map("old", ""), "delete")),
-        (
-            "0000_30_a_once",
-            annotated(config_map("once", "2"), "create-only"),
-        ),
-        ("0000_30_a_theirs", config_map("theirs", "2")),
-        ("0000_40_a_lost", lost),
-    ];
-    cluster
-        .ask(json!({"image": cluster.release("4.2.2", &second).await}))
-        .await;
-    cluster
-        .says("Failing", r#"Could not update ConfigMap nowhere/lost (0000_40_a_lost.yaml): namespaces "nowhere" not"#)
-        .await;
-    cluster.world.oc("create namespace nowhere").await;
-    cluster.reaches("4.2.2").await;
-    assert_eq!(
-        [
-            cluster.value("once").await.unwrap(),
-            cluster.value("theirs").await.unwrap()
-        ],
-        ["1", "1"]
-    );
-    cluster.world.oc("get pet/cat").await;
+    // An administrator takes over one object.
+    let unmanaged = json!({
+        "group": "",
+        "kind": "ConfigMap",
+        "namespace": "default",
+        "name": "theirs",
+        "unmanaged": true,
+    });
+    releases.patch_spec(json!({"overrides": [unmanaged]})).await;
+    let has_overrides = "False ClusterVersionOverrides";
+    releases.wait_for("Upgradeable", has_overrides).await;
 
-    cluster.set(json!({"overrides": null})).await;
-    cluster.becomes("theirs", Some("2")).await;
-    cluster
-        .says("Upgradeable", "False ResourceDeletionInProgress")
-        .await;
-    cluster
-        .world
-        .oc(r#"patch configmap/old --type=merge -p {"metadata":{"finalizers":null}}"#)
-        .await;
-    cluster.says("Upgradeable", "absent").await;
-    assert_eq!(cluster.value("old").await, None);
+    // The next release fails until a namespace that it needs exists.
+    let second = releases.push("4.2.2", &files_after_changes()).await;
+    releases.request(&second).await;
+    let no_namespace = "Could not update ConfigMap nowhere/lost (0000_40_a_lost.yaml): \
+                        namespaces \"nowhere\" not";
+    releases.wait_for("Failing", no_namespace).await;
+    cluster.oc("create namespace nowhere").await;
+    releases.wait_until_at("4.2.2").await;
+    assert_eq!(releases.setting("once").await.unwrap(), "1");
+    assert_eq!(releases.setting("theirs").await.unwrap(), "1");
+    // An object that the new release merely leaves out is not deleted.
+    cluster.oc("get pet/cat").await;
+
+    releases.patch_spec(json!({"overrides": null})).await;
+    releases.wait_for_setting("theirs", "2").await;
+
+    // A deletion that a finalizer holds up keeps the cluster from being upgradeable.
+    let is_deleting = "False ResourceDeletionInProgress";
+    releases.wait_for("Upgradeable", is_deleting).await;
+    let remove_finalizer =
+        r#"patch configmap/old --type=merge -p {"metadata":{"finalizers":null}}"#;
+    cluster.oc(remove_finalizer).await;
+    releases.wait_for("Upgradeable", "absent").await;
+    assert_eq!(releases.setting("old").await, None);
+}
+
+fn files_before_changes() -> Vec<ReleaseFile<'static>> {
+    let pet_crd = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "pets.example.com"},
+        "spec": {
+            "group": "example.com",
+            "scope": "Cluster",
+            "names": {"kind": "Pet", "plural": "pets"},
+            "versions": [{
+                "name": "v1",
+                "served": true,
+                "storage": true,
+                "schema": {"openAPIV3Schema": {"type": "object"}},
+            }],
+        },
+    });
+    let pet = json!({"apiVersion": "example.com/v1", "kind": "Pet", "metadata": {"name": "cat"}});
+    let mut slow_to_delete = setting("old", "1");
+    slow_to_delete["metadata"]["finalizers"] = json!(["example.com/slow"]);
+    let created_once = annotated(setting("once", "1"), "create-only");
+
+    vec![
+        ("0000_20_a_crd", pet_crd),
+        ("0000_20_a_pet", pet),
+        ("0000_30_a_old", slow_to_delete),
+        ("0000_30_a_once", created_once),
+        ("0000_30_a_theirs", setting("theirs", "1")),
+    ]
+}
+
+fn files_after_changes() -> Vec<ReleaseFile<'static>> {
+    let created_once = annotated(setting("once", "2"), "create-only");
+    let mut in_missing_namespace = setting("lost", "2");
+    in_missing_namespace["metadata"]["namespace"] = json!("nowhere");
+
+    vec![
+        ("0000_30_a_old", annotated(setting("old", ""), "delete")),
+        ("0000_30_a_once", created_once),
+        ("0000_30_a_theirs", setting("theirs", "2")),
+        ("0000_40_a_lost", in_missing_namespace),
+    ]
 }

@@ -1,112 +1,141 @@
-//! The operator is killed after each one of its writes.
+//! The operator is killed after each one of its writes in turn, and the next operator must reach
+//! the same result.
 
-use mco_tests::{Faults, Proxy, eventually};
+use mco_crds::ClusterVersionStatus;
+use mco_tests::{Faults, Proxy};
 
-use super::*;
+use super::manifests::setting;
+use super::release_cluster::{ReleaseCluster, history};
+use crate::support::*;
 
-/// Asks a running operator for an image, and kills it after its write of this number, whose path is returned; or
-/// else once the status passes `is_over`.
-async fn kill_after(
-    cluster: &Upgrades,
-    first: &str,
-    image: &str,
+/// Starts an operator, requests an update, and kills the operator once it has made this many
+/// writes for the request. Returns the URL path of the last write, or `None` if the status passed
+/// `is_finished` with fewer writes.
+async fn request_and_kill(
+    releases: &ReleaseCluster,
+    first_release: &str,
+    requested: &str,
     writes: usize,
-    is_over: impl Fn(&ClusterVersionStatus) -> bool,
+    is_finished: impl Fn(&ClusterVersionStatus) -> bool,
 ) -> Option<String> {
-    let proxy = Proxy::start(&cluster.world.sandbox, "operator")
-        .await
-        .unwrap();
-    // It is the release's last object, so once it is back the writes of the start-up are over.
-    let version = cluster.value("release").await;
-    cluster.world.oc("delete configmap/release").await;
-    let _operator = cluster.operator_with(proxy.kubeconfig(), first, &[]);
-    cluster.becomes("release", version.as_deref()).await;
+    let sandbox = &releases.cluster.sandbox;
+    let proxy = Proxy::start(sandbox, "operator").await.unwrap();
+
+    // The writes of the operator's start-up must not be counted. This setting is the release's
+    // last object, so those writes are over once it is back.
+    let version = releases.setting("release").await.unwrap();
+    releases.delete_release_setting().await;
+    let _operator = releases.start_operator_through(proxy.kubeconfig(), first_release, &[]);
+    releases.wait_for_setting("release", &version).await;
+
+    // The proxy lets no write through after the last one, so the kill need not be quick.
     proxy.inject(Faults {
         cut_at: Some(writes),
         ..Faults::default()
     });
-    cluster.ask(json!({"image": image})).await;
-    let ended = async || {
-        Ok((is_over(&cluster.status().await) || proxy.cut().is_some()).then(|| proxy.cut()))
-    };
-    eventually("the write, or the end", ended).await.unwrap()
+    releases.request(requested).await;
+    wait_until("the write, or the end", async || {
+        is_finished(&releases.status().await) || proxy.cut().is_some()
+    })
+    .await;
+    proxy.cut()
 }
 
+/// No kill lets a refused release become the desired one, and no kill loses an accepted one or
+/// doubles its entry in the history.
 #[tokio::test]
 async fn a_refused_downgrade_stays_refused_and_an_accepted_upgrade_resumes() {
-    let cluster = Upgrades::new().await;
-    let (older, first) = (
-        cluster.release("4.1.0", &[]).await,
-        cluster.release("4.2.0", &[]).await,
-    );
-    let operator = cluster.operator(&first, &[]);
-    let before = cluster.reaches("4.2.0").await;
+    let releases = ReleaseCluster::new().await;
+    let older = releases.push("4.1.0", &[]).await;
+    let first = releases.push("4.2.0", &[]).await;
+    let operator = releases.start_operator(&first, &[]);
+    let installed = releases.wait_until_at("4.2.0").await;
     drop(operator);
 
-    let is_refused =
-        |status: &ClusterVersionStatus| status.conditions.denied("ReleaseAccepted").is_some();
+    kill_while_refusing(&releases, &first, &older, &installed).await;
+    kill_while_upgrading(&releases, &first).await;
+}
+
+fn is_refused(status: &ClusterVersionStatus) -> bool {
+    status.conditions.denied("ReleaseAccepted").is_some()
+}
+
+/// Requests the older release again and again, with a kill after one more write each time.
+async fn kill_while_refusing(
+    releases: &ReleaseCluster,
+    first: &str,
+    older: &str,
+    installed: &ClusterVersionStatus,
+) {
     for writes in 1.. {
-        let cut = kill_after(&cluster, &first, &older, writes, is_refused).await;
-        // The flag names the refused release too, as if its Deployment had been edited.
-        let _operator = cluster.operator(&older, &[]);
-        cluster.says("ReleaseAccepted", "LowDesiredVersion").await;
-        cluster.world.oc("delete configmap/release").await;
-        cluster.becomes("release", Some("4.2.0")).await;
-        let after = cluster
-            .says("ReleaseAccepted", "False PreconditionChecks")
+        let last_write = request_and_kill(releases, first, older, writes, is_refused).await;
+
+        // Even the next operator's flag names the older release, as if its Deployment had been
+        // edited. It must refuse that release, and go on applying the installed one.
+        let _operator = releases.start_operator(older, &[]);
+        releases
+            .wait_for("ReleaseAccepted", "LowDesiredVersion")
             .await;
-        assert_eq!(
-            (&after.desired, &after.history),
-            (&before.desired, &before.history),
-            "killed after {cut:?}"
-        );
-        cluster.ask(Value::Null).await;
-        cluster.says("ReleaseAccepted", "True PayloadLoaded").await;
-        if cut.is_none() {
+        releases.delete_release_setting().await;
+        releases.wait_for_setting("release", "4.2.0").await;
+        let status = releases
+            .wait_for("ReleaseAccepted", "False PreconditionChecks")
+            .await;
+        let context = format!("killed after {last_write:?}");
+        assert_eq!(status.desired, installed.desired, "{context}");
+        assert_eq!(status.history, installed.history, "{context}");
+
+        releases.clear_request().await;
+        releases
+            .wait_for("ReleaseAccepted", "True PayloadLoaded")
+            .await;
+        if last_write.is_none() {
             assert!(writes > 2);
             break;
         }
     }
+}
 
-    let mut cuts = Vec::new();
+/// Upgrades to 4.2.1 with a kill after the first write, to 4.2.2 with one after the second, and so
+/// on until an upgrade finishes before its kill.
+async fn kill_while_upgrading(releases: &ReleaseCluster, first: &str) {
+    let mut kill_points = Vec::new();
+    let mut expected_history = vec!["4.2.0 Completed".to_owned()];
     for writes in 1.. {
         let version = format!("4.2.{writes}");
-        let image = cluster
-            .release(&version, &[("0000_05_a_b", config_map("b", &version))])
-            .await;
-        let is_completed =
-            |status: &ClusterVersionStatus| history(status)[0] == format!("{version} Completed");
-        let cut = kill_after(&cluster, &first, &image, writes, is_completed).await;
-        if cluster.value("b").await.as_ref() == Some(&version) {
-            assert_eq!(
-                cluster.status().await.desired.version,
-                version,
-                "applied before it was recorded"
-            );
+        let applied_first = ("0000_05_a_b", setting("b", &version));
+        let image = releases.push(&version, &[applied_first]).await;
+        let completed = format!("{version} Completed");
+
+        let last_write = request_and_kill(releases, first, &image, writes, |status| {
+            history(status)[0] == completed
+        })
+        .await;
+        let has_begun_to_apply = releases.setting("b").await.as_ref() == Some(&version);
+        if has_begun_to_apply {
+            let desired = releases.status().await.desired.version;
+            assert_eq!(desired, version, "applied before it was recorded");
         }
-        let _operator = cluster.operator(&first, &[]);
-        let expected: Vec<_> = (0..=writes)
-            .rev()
-            .map(|patch| format!("4.2.{patch} Completed"))
-            .collect();
-        assert_eq!(
-            history(&cluster.reaches(&version).await),
-            expected,
-            "killed after {cut:?}"
-        );
-        assert_eq!(cluster.value("b").await.unwrap(), version);
-        match cut {
-            Some(cut) => cuts.push(cut),
+
+        let _operator = releases.start_operator(first, &[]);
+        let status = releases.wait_until_at(&version).await;
+        expected_history.insert(0, completed);
+        let context = format!("killed after {last_write:?}");
+        assert_eq!(history(&status), expected_history, "{context}");
+        assert_eq!(releases.setting("b").await.unwrap(), version);
+
+        match last_write {
+            Some(path) => kill_points.push(path),
             None => break,
         }
     }
-    assert_says(
-        &cuts.join(" "),
-        &[
-            "version/status",
-            "configmaps/release",
-            "configmaps/b",
-            "events",
-        ],
-    );
+
+    // The kills really came after each kind of write.
+    let kinds_of_write = [
+        "version/status",
+        "configmaps/release",
+        "configmaps/b",
+        "events",
+    ];
+    assert_contains_all(&kill_points.join(" "), &kinds_of_write);
 }
