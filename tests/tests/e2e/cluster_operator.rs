@@ -28,7 +28,7 @@ async fn wait_until_upgradeable(cluster: &Cluster) -> ClusterOperatorStatus {
 
     let upgradeable = report.conditions.get("Upgradeable").unwrap();
     assert_eq!(upgradeable.reason, "AsExpected");
-    assert!(!report.conditions.holds("Degraded"));
+    assert!(!report.conditions.is_true("Degraded"));
     report
 }
 
@@ -48,7 +48,7 @@ async fn upgradeable_follows_a_render_failure_and_a_degraded_node() {
         &["pool is degraded because rendering fails", "60-worker-bad"],
     );
     assert!(
-        !report.conditions.holds("Degraded"),
+        !report.conditions.is_true("Degraded"),
         "worker is not a required pool"
     );
     cluster.oc("delete mc 60-worker-bad").await;
@@ -61,7 +61,7 @@ async fn upgradeable_follows_a_render_failure_and_a_degraded_node() {
     let summary = pool_summary(&report, "master");
     assert_contains(summary, "pool is degraded because nodes fail");
     assert_contains_all(summary, &["master-0", "disk on fire"]);
-    let degraded = report.conditions.holding("Degraded").unwrap();
+    let degraded = report.conditions.get_if_true("Degraded").unwrap();
     assert_eq!(degraded.reason, "RequiredPoolsFailed");
 
     // The node recovers. Available has not changed throughout, not even its time.
@@ -89,9 +89,9 @@ async fn a_sync_error_holds_the_version_and_degrades_after_two_minutes() {
         failing.extension["lastSyncError"].as_str().unwrap(),
         &[names::OS_IMAGE_CONFIG_MAP, "set releaseVersion to \"2\""],
     );
-    assert!(failing.conditions.holds("Available"));
-    assert!(failing.conditions.holds("Progressing"));
-    assert!(!failing.conditions.holds("Degraded"));
+    assert!(failing.conditions.is_true("Available"));
+    assert!(failing.conditions.is_true("Progressing"));
+    assert!(!failing.conditions.is_true("Degraded"));
 
     // Upgradeable still follows the pools while the sync fails.
     cluster.apply(bad_config("worker")).await;
@@ -169,11 +169,11 @@ async fn the_operator_repairs_what_it_owns_and_nothing_else() {
     assert_eq!(recreated.spec, original.spec);
     let report = cluster
         .wait_for_report(|report| {
-            report.conditions.holds("Available") && report.extension.get("master").is_some()
+            report.conditions.is_true("Available") && report.extension.get("master").is_some()
         })
         .await;
     assert!(
-        report.versions.is_empty() && report.conditions.holds("Progressing"),
+        report.versions.is_empty() && report.conditions.is_true("Progressing"),
         "no controller has rendered anything"
     );
     let related = &report.related_objects;

@@ -74,7 +74,7 @@ fn is_updated(node: &MachineConfigNode, config: &str) -> bool {
     let Some(status) = &node.status else {
         return false;
     };
-    status.config_version.current == config && status.conditions.holds("Updated")
+    status.config_version.current == config && status.conditions.is_true("Updated")
 }
 
 fn daemon_writes(cluster: &Cluster) -> usize {

@@ -141,7 +141,7 @@ async fn a_blocked_drain_names_the_pod_and_the_budget_survives_a_restart_and_fin
             blocked.message.contains("since 2020-01-01")
         })
         .await;
-    let still_blocked = status.conditions.holding("DrainBlocked").unwrap();
+    let still_blocked = status.conditions.get_if_true("DrainBlocked").unwrap();
     assert_eq!(still_blocked.since(), blocked.since());
 
     // Loosening the budget is enough for the update to finish.

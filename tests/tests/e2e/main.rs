@@ -1,8 +1,8 @@
 //! End-to-end tests: the real programs against a real API server.
 //!
-//! Each test starts an etcd and a kube-apiserver of its own, and tells one story about what the
-//! product promises. Start with [`rollout`], which has the basic stories, and look up the
-//! steps that they are made of in [`support`].
+//! Each test has an etcd and a kube-apiserver to itself, and tells one story about what the
+//! product promises. Start with [`rollout`], which has the basic stories, and look up the steps
+//! that they are made of in [`support`].
 //!
 //! | Module | What its tests prove |
 //! |---|---|

@@ -14,7 +14,7 @@ use crate::support::*;
 fn read_manifest(name: &str) -> Value {
     let path = deploy_folder().join("components/monitoring").join(name);
     let text = fs::read_to_string(path).unwrap();
-    mco_manifests::documents(&text).unwrap().remove(0)
+    mco_manifests::parse_documents(&text).unwrap().remove(0)
 }
 
 fn alerts() -> Vec<Value> {

@@ -64,7 +64,7 @@ async fn a_bad_config_holds_its_pool_and_the_others_go_on() {
             errors.lines().count() == 3
         })
         .await;
-    let message = &status.conditions.holding("Degraded").unwrap().message;
+    let message = &status.conditions.get_if_true("Degraded").unwrap().message;
     assert_contains_all(
         message,
         &["60-worker-bad", "files[0].contents.source (/etc/secret)"],
@@ -206,7 +206,7 @@ async fn wait_for_controller_config_condition(cluster: &Cluster, type_: &str) {
                 return false;
             };
             Some(status.observed_generation) == config.metadata.generation
-                && status.conditions.holds(type_)
+                && status.conditions.is_true(type_)
         })
         .await;
 }
@@ -226,7 +226,7 @@ async fn apply_together(folder: &Path, config_count: usize) -> MachineConfig {
     let target = cluster
         .wait_for_target("worker", "to roll out all configs", |pool, status| {
             pool.spec.configuration.source.len() == with_base_config
-                && status.conditions.holds("Updated")
+                && status.conditions.is_true("Updated")
         })
         .await;
 

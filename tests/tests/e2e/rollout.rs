@@ -90,7 +90,7 @@ async fn pause_holds_nodes_while_rendering_goes_on() {
     let updating = cluster.wait_for_false_condition("worker", "Updating").await;
     assert_contains(&updating.message, "Pool is paused; will not update to");
     let status = cluster
-        .wait_for_pool("worker", |status| !status.conditions.holds("Updated"))
+        .wait_for_pool("worker", |status| !status.conditions.is_true("Updated"))
         .await;
     assert_eq!(status.configuration.name, before);
     assert_eq!(cluster.take_updated_nodes().await, ["master-0"]);
@@ -222,7 +222,7 @@ async fn nodes_go_by_zone_and_wait_under_the_taint() {
     let one_updating = NodeCounts::total(5).unavailable(1);
     cluster
         .wait_for_pool("worker", |status| {
-            NodeCounts::of(status) == one_updating && status.conditions.holds("Updating")
+            NodeCounts::of(status) == one_updating && status.conditions.is_true("Updating")
         })
         .await;
 
@@ -268,7 +268,7 @@ async fn a_wave_shares_an_event_and_messages_name_ten_nodes() {
         cluster.fail_node(&node, "no \"space\" left").await;
     }
     let status = wait_for_counts(&cluster, "worker", NodeCounts::total(12).degraded(12)).await;
-    let degraded = status.conditions.holding("NodeDegraded").unwrap();
+    let degraded = status.conditions.get_if_true("NodeDegraded").unwrap();
     assert_eq!(
         degraded.reason,
         "12 nodes are reporting degraded status on sync"
@@ -351,7 +351,7 @@ async fn an_unhealthy_node_uses_the_budget_and_an_unclaimed_one_does_not() {
     cluster.set_node_condition("worker-1", unreachable).await;
     let counts = NodeCounts::total(2).updated(2).ready(1).unavailable(1);
     let status = wait_for_counts(&cluster, "worker", counts).await;
-    let unclaimed = status.conditions.holding("NodesUnclaimed").unwrap();
+    let unclaimed = status.conditions.get_if_true("NodesUnclaimed").unwrap();
     assert_contains_all(&unclaimed.message, &["1 node with no daemon", "bare"]);
 
     // The taint shows that the controller has seen the new target, and has made worker-0 wait.
@@ -388,7 +388,7 @@ async fn custom_pools_take_their_nodes_and_report_those_that_they_contest() {
     let gpu_counts = NodeCounts::total(1).degraded(1);
     for (pool, counts) in [("infra", infra_counts), ("gpu", gpu_counts)] {
         let status = wait_for_counts(&cluster, pool, counts).await;
-        let degraded = status.conditions.holding("Degraded").unwrap();
+        let degraded = status.conditions.get_if_true("Degraded").unwrap();
         assert_contains_all(&degraded.message, &["worker-1", "gpu and infra"]);
     }
     let contested = cluster.wait_for_condition("infra", "NodesContested").await;
@@ -482,7 +482,7 @@ async fn a_pool_with_a_faulty_spec_is_held_with_its_nodes_and_the_others_go_on()
     cluster.patch_pool("infra", correction).await;
     cluster
         .wait_for_pool("infra", |status| {
-            status.conditions.holds("Updated") && !status.conditions.holds("Degraded")
+            status.conditions.is_true("Updated") && !status.conditions.is_true("Degraded")
         })
         .await;
     assert_eq!(cluster.take_updated_nodes().await, ["worker-0"]);

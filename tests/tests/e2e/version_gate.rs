@@ -90,7 +90,7 @@ async fn assert_upgrade_costs_one_update(first: Program, second: Program) {
         reported_versions(&report),
         ["operator=2", "operator-image=image-2"]
     );
-    assert!(!report.conditions.holds("Progressing"));
+    assert!(!report.conditions.is_true("Progressing"));
 
     // One rendered config holds the new image, the new template and the user's change.
     let target = cluster.wait_for_rollout("worker", &target_before).await;
@@ -260,7 +260,7 @@ async fn a_new_image_of_the_same_version_is_reported_only_after_the_last_control
     programs.operator = cluster.start_operator_with("1", &["--operator-image", "image-multi"]);
     let report = wait_for_progress(&cluster, "2 of 3").await;
     assert_eq!(reported_versions(&report), VERSION_1);
-    assert!(report.conditions.holds("Progressing"));
+    assert!(report.conditions.is_true("Progressing"));
 
     cluster.fleet.release("master-2");
     let report = cluster.wait_for_reported_version("image-multi").await;

@@ -91,7 +91,7 @@ async fn a_change_that_was_refused_stays_refused_when_its_pool_is_replaced() {
 async fn wait_for_rollout_of_sources(cluster: &Cluster, count: usize) {
     cluster
         .wait_for_pool("worker", |status| {
-            status.configuration.source.len() == count && status.conditions.holds("Updated")
+            status.configuration.source.len() == count && status.conditions.is_true("Updated")
         })
         .await;
 }

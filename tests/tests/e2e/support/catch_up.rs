@@ -58,7 +58,7 @@ impl Cluster {
         self.apply(node).await;
         self.wait_for_pool(probe, |status| {
             let has_tried_to_render = status.conditions.get("RenderBlocked").is_some();
-            status.conditions.holds("NodesUnclaimed") && has_tried_to_render
+            status.conditions.is_true("NodesUnclaimed") && has_tried_to_render
         })
         .await;
     }

@@ -16,13 +16,13 @@ impl Cluster {
 
     /// Waits until this condition is True.
     pub(crate) async fn wait_until_reported(&self, type_: &str) -> ClusterOperatorStatus {
-        self.wait_for_report(|report| report.conditions.holds(type_))
+        self.wait_for_report(|report| report.conditions.is_true(type_))
             .await
     }
 
     /// Waits until this condition is not True.
     pub(crate) async fn wait_until_not_reported(&self, type_: &str) -> ClusterOperatorStatus {
-        self.wait_for_report(|report| !report.conditions.holds(type_))
+        self.wait_for_report(|report| !report.conditions.is_true(type_))
             .await
     }
 

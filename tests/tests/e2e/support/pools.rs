@@ -151,7 +151,7 @@ impl Cluster {
     /// Waits until all nodes of a pool run this config and are available.
     pub(crate) async fn wait_until_all_run(&self, pool: &str, config: &str) {
         self.wait_for_pool(pool, |status| {
-            status.configuration.name == config && status.conditions.holds("Updated")
+            status.configuration.name == config && status.conditions.is_true("Updated")
         })
         .await;
     }

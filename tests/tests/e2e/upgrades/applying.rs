@@ -146,8 +146,8 @@ async fn an_update_goes_level_by_level_and_waits_for_jobs_workloads_and_operator
     // It waits for the ClusterOperator at run level 80, and then completes.
     let waiting_on_dns = r#"waiting on dns (operator is "4.2.1", not "4.2.2")"#;
     let status = releases.wait_for("Progressing", waiting_on_dns).await;
-    assert!(status.conditions.holds("Available"));
-    assert!(!status.conditions.holds("Failing"));
+    assert!(status.conditions.is_true("Available"));
+    assert!(!status.conditions.is_true("Failing"));
     let applied = applied_versions(&releases).await;
     assert_eq!(applied, ["4.2.2", "4.2.2", "4.2.1"]);
     report_dns(cluster, "4.2.2", OperatorHealth::Healthy).await;
@@ -159,7 +159,7 @@ async fn an_update_goes_level_by_level_and_waits_for_jobs_workloads_and_operator
     report_dns(cluster, "4.2.2", OperatorHealth::Degraded).await;
     let dns_is_degraded = "True ClusterOperatorDegraded";
     let status = releases.wait_for("Failing", dns_is_degraded).await;
-    assert!(!status.conditions.holds("Progressing"));
+    assert!(!status.conditions.is_true("Progressing"));
 
     // That does not stop the repair of a later run level. A Job is not run a second time.
     cluster.oc("delete configmap/last job/migrate").await;

@@ -57,7 +57,7 @@ async fn a_refused_downgrade_stays_refused_and_an_accepted_upgrade_resumes() {
 }
 
 fn is_refused(status: &ClusterVersionStatus) -> bool {
-    status.conditions.denied("ReleaseAccepted").is_some()
+    status.conditions.get_if_false("ReleaseAccepted").is_some()
 }
 
 /// Requests the older release again and again, with a kill after one more write each time.

@@ -156,8 +156,8 @@ async fn a_bad_registry_or_release_is_refused_even_with_force_and_the_current_on
             .await;
         assert_eq!(status.desired, installed.desired);
         assert_eq!(status.history, installed.history);
-        assert!(status.conditions.denied("ReleaseAccepted").is_some());
-        assert!(status.conditions.denied("Failing").is_some());
+        assert!(status.conditions.get_if_false("ReleaseAccepted").is_some());
+        assert!(status.conditions.get_if_false("Failing").is_some());
     }
     assert_eq!(cached_folders(&releases), [cache_folder(&first)]);
     let cache_and_siblings = releases.cache.parent().unwrap().read_dir().unwrap();
