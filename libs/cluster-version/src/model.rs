@@ -1,81 +1,112 @@
-//! This loop's decision for the model checker.
+//! The controller's decision, for the model checker.
+//!
+//! In the model, a release's image and its hash are both named by its version.
+
+use std::collections::BTreeMap;
+use std::convert::identity;
 
 use jiff::Timestamp;
 use mco_common::{Raw, Stored};
-use mco_crds::{ClusterOperator, ClusterOperatorStatus, ClusterVersion, Release, names};
+use mco_crds::names::CLUSTER_VERSION;
+use mco_crds::{
+    ClusterOperator, ClusterOperatorStatus, ClusterVersion, ClusterVersionSpec,
+    ClusterVersionStatus, Release,
+};
 use serde_json::{Value, json};
 
-use super::decide::preconditions::{Candidate, Signature};
-use super::decide::progress::{Mode, Report};
-use super::decide::{Decision, Facts, Operators};
+use crate::decide::{
+    ApplyInput, ApplyReport, Candidate, Inputs, Mode, Operators, RetrieveInput, RetrieveOutput,
+    Verification, decide,
+};
+use crate::task::TaskResult;
 
-/// The ClusterVersion's status. An image is named by its version, and `first` is `--release-image`.
+/// One pass over `objects`. Returns the ClusterVersion's status, or `None` if there is no
+/// ClusterVersion.
 ///
-/// The jobs work on what a pass over the objects `earlier` asked of them, and have answered as far as the flags say.
+/// The background tasks work on what a pass over `earlier_objects` asked of them. `has_retrieved`
+/// and `has_applied` say which of them have succeeded since.
 pub fn upgrade(
-    first: &str,
+    release_image: &str,
     objects: &[&Value],
-    earlier: &[&Value],
+    earlier_objects: &[&Value],
     has_retrieved: bool,
     has_applied: bool,
 ) -> Option<Value> {
-    let jobs = pass(first, earlier, |_| {});
-    let decision = pass(first, objects, |facts| {
-        let Some(Decision {
-            retrieval, work, ..
-        }) = jobs
-        else {
-            return;
-        };
-        facts.retrieved = retrieval.filter(|_| has_retrieved).and_then(|wanted| {
-            let (image, signature) = (&wanted.request.image, Signature::NotRequired);
-            let (release, version) = (Release::new(image, image), image.parse().ok()?);
-            Some((
-                wanted.clone(),
-                Ok(Candidate {
-                    release,
-                    version,
-                    hash: image.clone(),
-                    signature,
-                    expects: Vec::new(),
-                }),
-            ))
-        });
-        let report = Report {
-            mode: Mode::Reconcile,
-            total: 0,
-            done: 0,
-            holdups: Vec::new(),
-            deleting: Vec::new(),
-        };
-        facts.applied = work.filter(|_| has_applied).map(|(work, _)| (work, report));
-    });
-    decision.map(|decision| json!(decision.status))
+    let observed = Observed::read(objects)?;
+    let mut inputs = observed.inputs(release_image);
+
+    if let Some(earlier) = Observed::read(earlier_objects) {
+        let earlier_decision = decide(&earlier.inputs(release_image));
+        if has_retrieved {
+            inputs.retrieved = earlier_decision.retrieve.and_then(retrieved);
+        }
+        if has_applied {
+            inputs.applied = earlier_decision.apply.map(applied);
+        }
+    }
+    Some(json!(decide(&inputs).status))
 }
 
-fn pass(first: &str, objects: &[&Value], hear: impl FnOnce(&mut Facts)) -> Option<Decision> {
-    let versions = Stored::snapshot(objects, "ClusterVersion", |version: ClusterVersion| version);
-    let operators = Stored::snapshot(objects, "ClusterOperator", |raw: Raw<ClusterOperator>| {
-        raw.status()
+/// The objects that the controller would have cached.
+struct Observed {
+    spec: ClusterVersionSpec,
+    status: ClusterVersionStatus,
+    operators: Operators,
+}
+
+impl Observed {
+    fn read(objects: &[&Value]) -> Option<Self> {
+        let versions = Stored::<ClusterVersion>::snapshot(objects, "ClusterVersion", identity);
+        let version = versions.get(CLUSTER_VERSION)?;
+
+        let statuses = Stored::snapshot(objects, "ClusterOperator", |raw: Raw<ClusterOperator>| {
+            raw.status::<ClusterOperatorStatus>()
+        });
+        let mut operators = Operators::new();
+        for (name, status) in statuses.iter() {
+            operators.insert(name.clone(), status.value().clone());
+        }
+
+        Some(Self {
+            spec: version.spec.clone(),
+            status: version.status.clone().unwrap_or_default(),
+            operators,
+        })
+    }
+
+    /// The inputs of a pass for which no task has a result.
+    fn inputs<'a>(&'a self, release_image: &'a str) -> Inputs<'a> {
+        Inputs {
+            spec: &self.spec,
+            generation: 1,
+            stored: &self.status,
+            release_image: Some(release_image),
+            operators: &self.operators,
+            verification_config: BTreeMap::new(),
+            stored_query: None,
+            graph: None,
+            retrieved: None,
+            applied: None,
+            now: Timestamp::UNIX_EPOCH,
+        }
+    }
+}
+
+/// The result of a retrieve task that has succeeded.
+fn retrieved(input: RetrieveInput) -> Option<TaskResult<RetrieveInput, RetrieveOutput>> {
+    let image = &input.request.image;
+    let output = Ok(Candidate {
+        release: Release::new(image, image),
+        version: image.parse().ok()?,
+        hash: image.clone(),
+        verification: Verification::NotRequired,
+        expected_versions: Vec::new(),
     });
-    let operators: Operators = operators
-        .iter()
-        .map(|(name, it)| (name.clone(), ClusterOperatorStatus::clone(it)))
-        .collect();
-    let version = versions.get(names::CLUSTER_VERSION)?;
-    let mut facts = Facts {
-        spec: &version.spec,
-        generation: 1,
-        stored: &version.status.clone().unwrap_or_default(),
-        release_image: Some(first),
-        operators: &operators,
-        keys: Default::default(),
-        listed: None,
-        answer: None,
-        retrieved: None,
-        applied: None,
-        now: Timestamp::UNIX_EPOCH,
-    };
-    hear(&mut facts);
-    Some(facts.decide())
+    Some(TaskResult { input, output })
+}
+
+/// The result of an apply task that has applied the whole release.
+fn applied(input: ApplyInput) -> TaskResult<ApplyInput, ApplyReport> {
+    let output = ApplyReport::empty(Mode::Reconcile);
+    TaskResult { input, output }
 }

@@ -1,38 +1,21 @@
-//! Finds where each kind of a release is served, and watches the objects of it that we applied.
+//! Discovers where the cluster serves each kind in a release, and watches the objects of those
+//! kinds that a release has applied.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use kube::ResourceExt;
-use kube::api::ApiResource;
-use mco_common::{ApiError, Change, Cluster, watch_labelled};
+use kube::api::{ApiResource, TypeMeta};
+use mco_common::{ApiError, Change, Cluster, DiscoveredKind, watch_labelled};
 use mco_crds::names::label::FROM_RELEASE;
 use mco_release::{Identity, Manifest};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-/// What the watches have seen since it was last taken: kinds, each with a name, or with none for all its objects.
-#[derive(Default)]
-pub(super) struct Changed(BTreeSet<(String, Option<String>)>);
-
-impl Changed {
-    pub(super) fn covers(&self, Identity { kind, name, .. }: &Identity) -> bool {
-        [None, Some(name.clone())]
-            .into_iter()
-            .any(|name| self.0.contains(&(kind.clone(), name)))
-    }
-}
-
-#[derive(Clone)]
-pub(super) struct Served {
-    pub(super) resource: ApiResource,
-    pub(super) is_namespaced: bool,
-}
-
-/// Dropping it ends the watches.
+/// The kinds that have been discovered, each with a watch. Dropping this ends the watches.
 pub(super) struct Kinds {
     cluster: Cluster,
-    served: BTreeMap<(String, String), Served>,
-    changed: watch::Sender<Changed>,
+    served: HashMap<TypeMeta, DiscoveredKind>,
+    changed: watch::Sender<ChangedObjects>,
     watches: JoinSet<()>,
 }
 
@@ -40,66 +23,91 @@ impl Kinds {
     pub(super) fn new(cluster: Cluster) -> Self {
         Self {
             cluster,
-            served: BTreeMap::new(),
+            served: HashMap::new(),
             changed: watch::Sender::default(),
             watches: JoinSet::new(),
         }
     }
 
-    pub(super) fn changes(&self) -> watch::Receiver<Changed> {
+    pub(super) fn changes(&self) -> watch::Receiver<ChangedObjects> {
         self.changed.subscribe()
     }
 
-    pub(super) fn take_changed(&self) -> Changed {
-        let mut taken = Changed::default();
+    /// Returns what the watches have seen since the last call.
+    pub(super) fn take_changed(&self) -> ChangedObjects {
+        let mut taken = ChangedObjects::default();
         self.changed.send_if_modified(|changed| {
             taken = std::mem::take(changed);
+            // Emptying the set must not wake the task for another pass.
             false
         });
         taken
     }
 
-    /// `None` if the cluster does not have the manifest's kind in that version.
-    pub(super) async fn find(&mut self, manifest: &Manifest) -> Result<Option<Served>, ApiError> {
-        let Manifest {
-            api_version,
-            identity: Identity { kind, .. },
-            ..
-        } = manifest;
-        let key = (api_version.clone(), kind.clone());
+    /// Finds a manifest's kind, and starts a watch if the kind is new. Returns `None` if the
+    /// cluster does not serve the kind in the manifest's API version.
+    pub(super) async fn discover(
+        &mut self,
+        manifest: &Manifest,
+    ) -> Result<Option<DiscoveredKind>, ApiError> {
+        let key = TypeMeta {
+            api_version: manifest.api_version.clone(),
+            kind: manifest.identity.kind.clone(),
+        };
         if let Some(served) = self.served.get(&key) {
             return Ok(Some(served.clone()));
         }
-        let Some((resource, is_namespaced)) = self.cluster.discover(api_version, kind).await?
-        else {
+
+        let discovered = self.cluster.discover_kind(&key.api_version, &key.kind);
+        let Some(served) = discovered.await? else {
             return Ok(None);
         };
-        self.watch(resource.clone());
-        Ok(Some(
-            self.served
-                .entry(key)
-                .or_insert(Served {
-                    resource,
-                    is_namespaced,
-                })
-                .clone(),
-        ))
+        self.watch(served.resource.clone());
+        self.served.insert(key, served.clone());
+        Ok(Some(served))
     }
 
     fn watch(&mut self, resource: ApiResource) {
-        let (changed, kind) = (self.changed.clone(), resource.kind.clone());
-        self.watches.spawn(watch_labelled(
-            self.cluster.client(),
-            resource,
-            FROM_RELEASE,
-            move |change| {
-                let name = match change {
-                    Change::Lost | Change::Listed(_) => return,
-                    Change::Synced => None,
-                    Change::Applied(object) | Change::Deleted(object) => Some(object.name_any()),
-                };
-                changed.send_modify(|changed| changed.0.extend([(kind.clone(), name)]));
-            },
-        ));
+        let client = self.cluster.client();
+        let changed = self.changed.clone();
+        let kind = resource.kind.clone();
+        let watch = watch_labelled(client, resource, FROM_RELEASE, move |change| match change {
+            Change::Lost | Change::Listed(_) => {}
+            // The watch has listed its objects afresh, and may have missed changes before that.
+            Change::Synced => changed.send_modify(|changed| changed.add_kind(&kind)),
+            Change::Applied(object) | Change::Deleted(object) => {
+                changed.send_modify(|changed| changed.add_object(&kind, object.name_any()));
+            }
+        });
+        self.watches.spawn(watch);
+    }
+}
+
+/// The objects that may have changed. Groups and namespaces are not told apart, which at worst
+/// makes a pass read an object needlessly.
+#[derive(Default)]
+pub(super) struct ChangedObjects {
+    whole_kinds: BTreeSet<String>,
+    names_by_kind: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl ChangedObjects {
+    pub(super) fn includes(&self, object: &Identity) -> bool {
+        if self.whole_kinds.contains(&object.kind) {
+            return true;
+        }
+        match self.names_by_kind.get(&object.kind) {
+            Some(names) => names.contains(&object.name),
+            None => false,
+        }
+    }
+
+    fn add_kind(&mut self, kind: &str) {
+        self.whole_kinds.insert(kind.into());
+    }
+
+    fn add_object(&mut self, kind: &str, name: String) {
+        let names = self.names_by_kind.entry(kind.into()).or_default();
+        names.insert(name);
     }
 }

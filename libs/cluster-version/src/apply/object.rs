@@ -1,158 +1,186 @@
-//! Brings one object to what its manifest says.
+//! Applies, creates or deletes one object, as its manifest says.
 
-use mco_common::{ApiError, Cluster, Endpoint};
+use mco_common::{ApiError, Cluster, DiscoveredKind, Endpoint};
 use mco_crds::names::label::FROM_RELEASE;
 use mco_release::{Action, Digest, Manifest};
 use serde_json::Value;
 
-use super::health::{self, Health};
-use super::kinds::Served;
-use crate::decide::progress::{Cause, Mode};
+use super::errors;
+use super::health;
+use crate::decide::{FailureReason, Health, Mode};
 
-/// What is remembered of one object between passes, so that a settled release costs no request.
+/// What is remembered about one object from pass to pass.
 #[derive(Clone, Default)]
-pub(super) struct Memory {
-    /// It was done, and no watch has told of it since.
-    pub(super) is_settled: bool,
-    /// A deletion was sent, and is not sent again for an object that someone has made since.
-    was_deleted: bool,
-    pub(super) is_deleting: bool,
-    /// The object as our last write left it.
+pub(super) struct ObjectState {
+    /// The object was done, and no watch has reported a change since. A pass skips such an object.
+    pub(super) is_known_done: bool,
+    /// The release deletes the object, and the object was still terminating when last read.
+    pub(super) is_being_deleted: bool,
+    delete_request: DeleteRequest,
+    /// The [`fingerprint`] of the object as our last write left it.
     applied: Option<Digest>,
 }
 
-pub(super) async fn converge(
+/// A release deletes an object only once, so an object that someone creates afterwards stays.
+#[derive(Clone, Default, PartialEq)]
+enum DeleteRequest {
+    #[default]
+    NotSent,
+    Sent,
+}
+
+/// Brings an object in line with its manifest, and says whether it is done.
+pub(super) async fn sync(
     cluster: &Cluster,
     manifest: &Manifest,
-    Served {
-        resource,
-        is_namespaced,
-    }: &Served,
+    kind: &DiscoveredKind,
     mode: Mode,
-    memory: &mut Memory,
+    state: &mut ObjectState,
 ) -> Health {
-    let (identity, name) = (&manifest.identity, &manifest.identity.name);
-    if *is_namespaced && identity.namespace.is_empty() {
-        return Err(failure(
+    let namespace = manifest.identity.namespace.as_str();
+    let endpoint = if !kind.namespaced {
+        Endpoint::discovered(&kind.resource, None)
+    } else if !namespace.is_empty() {
+        Endpoint::discovered(&kind.resource, Some(namespace))
+    } else {
+        return Err(errors::could_not_update(
             manifest,
-            "UpdatePayloadResourceInvalid",
+            FailureReason::UpdatePayloadResourceInvalid,
             "it has no metadata.namespace; give it one",
         ));
+    };
+
+    let object = ObjectClient {
+        cluster,
+        endpoint,
+        manifest,
+    };
+    match object.sync(mode, state).await {
+        Ok(health) => health,
+        Err(error) => Err(errors::from_api(manifest, &error)),
     }
-    let at = Endpoint::discovered(resource, is_namespaced.then_some(&identity.namespace));
-    let refused = |error| refusal(manifest, &error);
-    let live = match (
-        manifest.action,
-        cluster.get(&at, name).await.map_err(refused)?,
-    ) {
-        (Action::Delete, live) => {
-            let metadata = live.as_ref().map(|live| &live["metadata"]);
-            memory.is_deleting =
-                metadata.is_some_and(|metadata| !metadata["deletionTimestamp"].is_null());
-            if let Some(metadata) = metadata
-                .filter(|_| mode == Mode::Update && !memory.was_deleted && !memory.is_deleting)
-            {
-                cluster
-                    .delete(
-                        &at,
-                        name,
-                        metadata["resourceVersion"].as_str().unwrap_or_default(),
-                    )
-                    .await
-                    .map_err(refused)?;
-                tracing::info!("deleted {identity}");
-                (memory.was_deleted, memory.is_deleting) = (
-                    true,
-                    cluster.get(&at, name).await.map_err(refused)?.is_some(),
-                );
+}
+
+/// Makes the API calls for one manifest's object.
+struct ObjectClient<'a> {
+    cluster: &'a Cluster,
+    endpoint: Endpoint,
+    manifest: &'a Manifest,
+}
+
+impl ObjectClient<'_> {
+    /// Only an applied object has its health checked. The other two actions never hold up a pass.
+    async fn sync(&self, mode: Mode, state: &mut ObjectState) -> Result<Health, ApiError> {
+        let live = self.get().await?;
+        match self.manifest.action {
+            Action::Apply => {
+                let applied = self.apply(live, state).await?;
+                return Ok(health::of_object(&self.manifest.identity, &applied));
             }
+            Action::CreateOnly if live.is_none() => self.create().await?,
+            Action::CreateOnly => {}
+            Action::Delete => self.delete(live, mode, state).await?,
+        }
+        Ok(Ok(()))
+    }
+
+    fn name(&self) -> &str {
+        &self.manifest.identity.name
+    }
+
+    async fn get(&self) -> Result<Option<Value>, ApiError> {
+        self.cluster.get(&self.endpoint, self.name()).await
+    }
+
+    /// Applies the manifest, unless the object is as our last write left it. Returns the object.
+    async fn apply(&self, live: Option<Value>, state: &mut ObjectState) -> Result<Value, ApiError> {
+        let before = live.as_ref().map(fingerprint);
+        if let Some(live) = live
+            && before == state.applied
+        {
+            return Ok(live);
+        }
+
+        let body = request_body(self.manifest);
+        let applied = self
+            .cluster
+            .apply(&self.endpoint, self.name(), &body)
+            .await?;
+        state.applied = Some(fingerprint(&applied));
+        if state.applied != before {
+            tracing::info!("applied {}", self.manifest.identity);
+        }
+        Ok(applied)
+    }
+
+    async fn create(&self) -> Result<(), ApiError> {
+        let body = request_body(self.manifest);
+        self.cluster
+            .create(&self.endpoint, self.name(), &body)
+            .await?;
+        Ok(())
+    }
+
+    /// Deletes the object, but only during an update, and does not wait for it to go.
+    async fn delete(
+        &self,
+        live: Option<Value>,
+        mode: Mode,
+        state: &mut ObjectState,
+    ) -> Result<(), ApiError> {
+        let Some(live) = live else {
+            state.is_being_deleted = false;
+            return Ok(());
+        };
+        let metadata = &live["metadata"];
+        state.is_being_deleted = !metadata["deletionTimestamp"].is_null();
+        if mode != Mode::Update
+            || state.delete_request == DeleteRequest::Sent
+            || state.is_being_deleted
+        {
             return Ok(());
         }
-        (Action::CreateOnly, Some(_)) => return Ok(()),
-        (Action::CreateOnly, None) => {
-            return cluster
-                .create(&at, name, &body(manifest))
-                .await
-                .map(drop)
-                .map_err(refused);
-        }
-        (Action::Apply, Some(live)) if memory.applied == Some(fingerprint(&live)) => live,
-        (Action::Apply, before) => {
-            let live = cluster
-                .apply(&at, name, &body(manifest))
-                .await
-                .map_err(refused)?;
-            memory.applied = Some(fingerprint(&live));
-            if memory.applied != before.as_ref().map(fingerprint) {
-                tracing::info!("applied {identity}");
-            }
-            live
-        }
-    };
-    health::of_object(identity, &live)
+
+        let version = metadata["resourceVersion"].as_str().unwrap_or_default();
+        self.cluster
+            .delete(&self.endpoint, self.name(), version)
+            .await?;
+        tracing::info!("deleted {}", self.manifest.identity);
+
+        state.is_being_deleted = self.get().await?.is_some();
+        state.delete_request = DeleteRequest::Sent;
+        Ok(())
+    }
 }
 
-/// The manifest with our label, and without what an export from another cluster leaves in it.
-fn body(manifest: &Manifest) -> Value {
-    let mut object = without(
-        &manifest.object,
-        &[
-            "resourceVersion",
-            "managedFields",
-            "uid",
-            "creationTimestamp",
-        ],
-    );
-    object["metadata"]["labels"][FROM_RELEASE] = "true".into();
-    object
+/// The manifest's object with our label, and without the fields that an export from another
+/// cluster leaves in it.
+fn request_body(manifest: &Manifest) -> Value {
+    let exported_fields = [
+        "resourceVersion",
+        "managedFields",
+        "uid",
+        "creationTimestamp",
+    ];
+    let mut body = stripped(&manifest.object, &exported_fields);
+    body["metadata"]["labels"][FROM_RELEASE] = "true".into();
+    body
 }
 
-/// It changes with all that applying could set.
+/// A hash that covers every field that applying a manifest could set.
 fn fingerprint(live: &Value) -> Digest {
-    Digest::of(without(live, &["resourceVersion", "managedFields"]).to_string())
+    let settable = stripped(live, &["resourceVersion", "managedFields"]);
+    Digest::of(settable.to_string())
 }
 
-/// An object without its status and these fields of its metadata.
-fn without(object: &Value, fields: &[&str]) -> Value {
+/// A copy of an object without its status, and without these fields of its metadata.
+fn stripped(object: &Value, metadata_fields: &[&str]) -> Value {
     let mut object = object.clone();
-    object.as_object_mut().map(|all| all.remove("status"));
+    if let Value::Object(fields) = &mut object {
+        fields.remove("status");
+    }
     if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-        metadata.retain(|field, _| !fields.contains(&&**field));
+        metadata.retain(|field, _| !metadata_fields.contains(&field.as_str()));
     }
     object
-}
-
-pub(super) fn failure(manifest: &Manifest, reason: &'static str, why: &str) -> (Cause, String) {
-    (
-        Cause::Failed(reason),
-        format!(
-            "Could not update {} ({}): {why:.1000}",
-            manifest.identity, manifest.file
-        ),
-    )
-}
-
-pub(super) fn refusal(manifest: &Manifest, error: &ApiError) -> (Cause, String) {
-    match error {
-        ApiError::Refused {
-            code: 404, message, ..
-        } => {
-            let missing = message.split(';').next().unwrap_or(message);
-            failure(
-                manifest,
-                "UpdatePayloadResourceNotFound",
-                &format!("{missing}; put that earlier in the release"),
-            )
-        }
-        ApiError::Refused {
-            code: 401 | 403,
-            message,
-            ..
-        } => failure(manifest, "UpdatePayloadResourceForbidden", message),
-        ApiError::Refused { message, .. } if error.is_lasting() => {
-            failure(manifest, "UpdatePayloadResourceInvalid", message)
-        }
-        _ if error.is_routine() => (Cause::Pending, "it changed meanwhile".into()),
-        _ => failure(manifest, "UpdatePayloadClusterError", &error.to_string()),
-    }
 }

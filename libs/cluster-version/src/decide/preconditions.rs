@@ -1,44 +1,20 @@
-//! The only way from a [`Candidate`] to an [`Accepted`] release.
+//! The checks that a [`Candidate`] must pass to become an [`Accepted`] release.
 
-use mco_crds::{ClusterVersionSpec, ClusterVersionStatus, Condition, Release};
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use mco_crds::{
+    ClusterOperatorStatus, ClusterVersionSpec, Condition, ConditionalUpdate, HistoryEntry, Release,
+};
 use semver::Version;
 
-use super::record::Record;
-use super::updates::RECOMMENDED;
-use super::{Operators, shortened};
+use super::conditions::{RECOMMENDED, truncated};
+use super::history::newest_completed;
+use super::request::{Candidate, ExpectedVersion, Refusal, Request, Verification};
+use super::spec::has_unmanaged_objects;
 
-const ROLLBACK: &str = "ClusterVersionRollback";
-const GIANT_HOP: &str = "ClusterVersionGiantHop";
-const UPGRADEABLE: &str = "ClusterVersionUpgradeable";
-const RECOMMENDED_UPDATE: &str = "ClusterVersionRecommendedUpdate";
-
-/// A release that has been loaded.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Candidate {
-    pub(crate) release: Release,
-    pub(crate) version: Version,
-    pub(crate) hash: String,
-    pub(crate) signature: Signature,
-    /// The `operator` version that it expects of each ClusterOperator.
-    pub(crate) expects: Vec<(String, String)>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Signature {
-    Good,
-    NotRequired,
-    /// Why it could not be verified.
-    Waived(String),
-}
-
-/// `ReleaseAccepted=False`.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Refusal {
-    pub(crate) reason: &'static str,
-    pub(crate) message: String,
-}
-
-/// A release that may become the target. Its fields are private so that only [`Situation::judge`] can make one.
+/// A release that may become the target. The fields are private, so that only
+/// [`Preconditions::check`] can make one.
 #[derive(Debug)]
 pub(super) struct Accepted {
     candidate: Candidate,
@@ -46,253 +22,306 @@ pub(super) struct Accepted {
 }
 
 impl Accepted {
-    /// The release, its hash, whether it was verified, and the risks that were taken.
-    pub(super) fn into_parts(self) -> (Release, String, bool, String) {
-        let Candidate {
-            release,
-            hash,
-            signature,
-            ..
-        } = self.candidate;
-        (release, hash, signature == Signature::Good, self.risks)
+    pub(super) fn candidate(&self) -> &Candidate {
+        &self.candidate
+    }
+
+    /// The warnings, and whatever force overrode, for the history's `acceptedRisks`.
+    pub(super) fn risks(&self) -> &str {
+        &self.risks
     }
 }
 
-struct Failure {
-    precondition: &'static str,
-    reason: String,
-    text: String,
-    blocks: bool,
-}
-
-impl Failure {
-    fn blocker(precondition: &'static str, reason: &str, text: String) -> Self {
-        Self {
-            precondition,
-            reason: reason.into(),
-            text,
-            blocks: true,
-        }
-    }
-
-    fn warning(precondition: &'static str, reason: &str, text: String) -> Self {
-        Self {
-            blocks: false,
-            ..Self::blocker(precondition, reason, text)
-        }
-    }
-}
-
-pub(super) struct Situation<'a> {
+/// The state of the cluster that a candidate is checked against.
+pub(super) struct Preconditions<'a> {
     pub(super) spec: &'a ClusterVersionSpec,
-    pub(super) record: &'a Record,
-    /// `Upgradeable=False`.
-    pub(super) objection: Option<Condition>,
-    /// Read only for its lists of updates.
-    pub(super) updates: &'a ClusterVersionStatus,
-    pub(super) operators: &'a Operators,
+    /// The last accepted release.
+    pub(super) current: &'a Release,
+    pub(super) history: &'a [HistoryEntry],
+    /// The ClusterVersion's `Upgradeable=False` condition, if it has one.
+    pub(super) not_upgradeable: Option<Condition>,
+    pub(super) available_updates: &'a [Release],
+    pub(super) conditional_updates: &'a [ConditionalUpdate],
+    pub(super) operators: &'a BTreeMap<String, ClusterOperatorStatus>,
 }
 
-impl Situation<'_> {
-    pub(super) fn judge(&self, candidate: &Candidate, force: bool) -> Result<Accepted, Refusal> {
+impl Preconditions<'_> {
+    /// Accepts the candidate, unless a blocking precondition fails and the request is not forced.
+    pub(super) fn check(
+        &self,
+        request: &Request,
+        candidate: &Candidate,
+    ) -> Result<Accepted, Refusal> {
         let failures = self.failures(candidate);
-        let lines = failures.iter().map(
-            |Failure {
-                 precondition,
-                 reason,
-                 text,
-                 ..
-             }| {
-                format!("Precondition {precondition:?} failed because of {reason:?}: {text}")
-            },
-        );
-        let summary = match &lines.collect::<Vec<_>>()[..] {
-            several @ [_, _, ..] => format!(
-                "Multiple precondition checks failed:\n* {}",
-                several.join("\n* ")
-            ),
-            one => one.concat(),
-        };
-        let summary = match failures.iter().any(|failure| failure.blocks) {
-            false => summary,
-            true if force => format!("Forced through blocking failures: {summary}"),
-            true => {
-                let Release { version, image, .. } = &candidate.release;
-                let message = format!(
-                    "Preconditions failed for payload loaded version={version:?} image={image:?}: {summary}"
-                );
-                return Err(Refusal {
-                    reason: "PreconditionChecks",
-                    message,
+        let mut summary = summarize(&failures);
+
+        if failures.iter().any(Failure::is_blocking) {
+            if !request.force {
+                return Err(Refusal::PreconditionChecks {
+                    version: candidate.release.version.clone(),
+                    image: candidate.release.image.clone(),
+                    summary,
                 });
             }
-        };
-        let risks = match &candidate.signature {
-            Signature::Waived(why) => format!("{why}\n{summary}").trim_end().into(),
-            Signature::Good | Signature::NotRequired => summary,
+            summary = format!("Forced through blocking failures: {summary}");
+        }
+
+        let risks = match &candidate.verification {
+            Verification::Waived { risk } => format!("{risk}\n{summary}").trim_end().into(),
+            Verification::Verified | Verification::NotRequired => summary,
         };
         Ok(Accepted {
             candidate: candidate.clone(),
-            risks: shortened(risks),
+            risks: truncated(risks),
         })
     }
 
     fn failures(&self, candidate: &Candidate) -> Vec<Failure> {
-        let (current, target) = (&self.record.desired().version, &candidate.version);
-        match current.parse() {
-            _ if self.record.target().is_none() => self.reinstall(candidate).collect(),
-            // Upstream only warns here, which is how a blanked version once let a refused upgrade begin.
-            Err(_) => {
+        if self.history.is_empty() {
+            return self.check_first_release(candidate);
+        }
+        let Ok(current) = Version::parse(&self.current.version) else {
+            // Upstream only warns here, which once let a blanked version start a refused upgrade.
+            let text = format!(
+                "the current version {:?} is not a semantic version, so nothing can be checked",
+                self.current.version
+            );
+            return vec![Precondition::Rollback.blocks("InvalidCurrentVersion", text)];
+        };
+
+        let requested = &candidate.version;
+        let outcomes = [
+            self.check_rollback(&current, requested),
+            check_giant_hop(&current, requested),
+            self.check_upgradeable(&current, requested),
+            self.check_recommended(&current, &candidate.release.version),
+        ];
+        outcomes.into_iter().filter_map(Result::err).collect()
+    }
+
+    /// A release may not take a running component back. The history is empty after someone has
+    /// deleted the ClusterVersion, but the ClusterOperators still report what they run.
+    fn check_first_release(&self, candidate: &Candidate) -> Vec<Failure> {
+        let mut failures = Vec::new();
+        for ExpectedVersion { operator, version } in &candidate.expected_versions {
+            if let Some(running) = self.running_version(operator)
+                && is_known_to_be_older(version, running)
+            {
                 let text = format!(
-                    "the current version {current:?} is not a semantic version, so nothing can be checked"
+                    "cluster operator {operator} runs {running}, and this release would take it \
+                     back to {version}; give --release-image the release that the cluster runs"
                 );
-                vec![Failure::blocker(ROLLBACK, "InvalidCurrentVersion", text)]
-            }
-            Ok(current) => {
-                let all = [
-                    self.rollback(&current, target),
-                    giant_hop(&current, target),
-                    self.upgradeable(&current, target),
-                    self.recommended(&current, &candidate.release),
-                ];
-                all.into_iter().flatten().collect()
+                failures.push(Precondition::Rollback.blocks("LowDesiredVersion", text));
             }
         }
+        failures
     }
 
-    /// With no history, as after the ClusterVersion was deleted, the components still know what they run.
-    fn reinstall(&self, candidate: &Candidate) -> impl Iterator<Item = Failure> {
-        candidate.expects.iter().filter_map(|(name, expected)| {
-            let running = &self.operators.get(name)?.versions.iter().find(|entry| entry.name == "operator")?.version;
-            let goes_back = expected.parse::<Version>().ok()?.cmp_precedence(&running.parse().ok()?).is_lt();
-            let text = format!(
-                "cluster operator {name} runs {running}, and this release would take it back to {expected}; give \
-                 --release-image the release that the cluster runs"
-            );
-            goes_back.then(|| Failure::blocker(ROLLBACK, "LowDesiredVersion", text))
-        })
+    fn running_version(&self, operator: &str) -> Option<&str> {
+        let versions = &self.operators.get(operator)?.versions;
+        let entry = versions.iter().find(|entry| entry.name == "operator")?;
+        Some(&entry.version)
     }
 
-    fn rollback(&self, current: &Version, target: &Version) -> Option<Failure> {
-        let desired = self.record.desired();
-        let previous = self
-            .record
-            .history()
-            .iter()
-            .find(|it| it.version != desired.version || it.image != desired.image);
-        let is_previous = previous
-            .and_then(|entry| entry.version.parse::<Version>().ok())
-            .as_ref()
-            == Some(target);
+    /// The only way back is to the previous version, and only within one minor version.
+    fn check_rollback(&self, current: &Version, requested: &Version) -> Result<(), Failure> {
+        if requested.cmp_precedence(current).is_ge() {
+            return Ok(());
+        }
+        let is_previous = self.previous_version().as_ref() == Some(requested);
+        if is_previous && Minor::of(requested) == Minor::of(current) {
+            return Ok(());
+        }
         let text = format!(
-            "{target} is less than the current target {current}, and the only way back is to the previous version \
-             within {}.{}",
+            "{requested} is less than the current target {current}, and the only way back is to \
+             the previous version within {}.{}",
             current.major, current.minor
         );
-        let is_allowed = target.cmp_precedence(current).is_ge()
-            || is_previous && minor(target) == minor(current);
-        (!is_allowed).then(|| Failure::blocker(ROLLBACK, "LowDesiredVersion", text))
+        Err(Precondition::Rollback.blocks("LowDesiredVersion", text))
     }
 
-    fn upgradeable(&self, current: &Version, target: &Version) -> Option<Failure> {
-        let objection = self.objection.as_ref()?;
-        if minor(target) > minor(current) {
-            return Some(Failure::blocker(
-                UPGRADEABLE,
-                &objection.reason,
-                objection.message.clone(),
-            ));
-        } else if self.spec.overrides.iter().any(|entry| entry.unmanaged) {
-            let text = "the objects in spec.overrides will stay as they are".into();
-            return Some(Failure::warning(
-                UPGRADEABLE,
-                "ClusterVersionOverridesSet",
-                text,
-            ));
-        }
-        let from = self
-            .record
-            .completed()?
-            .version
-            .parse()
-            .ok()
-            .filter(|from| minor(from) < minor(current))?;
-        let reason = format!(
-            "{}VersionClusterUpdateInProgress",
-            if from.major < current.major {
-                "Major"
-            } else {
-                "Minor"
+    /// The version of the newest entry, completed or not, that is not the current release.
+    fn previous_version(&self) -> Option<Version> {
+        for entry in self.history {
+            if entry.version != self.current.version || entry.image != self.current.image {
+                return Version::parse(&entry.version).ok();
             }
-        );
-        Some(Failure::warning(
-            UPGRADEABLE,
-            &reason,
-            format!("the update from {from} to {current} has not finished"),
-        ))
-    }
-
-    fn recommended(&self, current: &Version, target: &Release) -> Option<Failure> {
-        let version = &target.version;
-        if self
-            .updates
-            .available_updates
-            .iter()
-            .flatten()
-            .any(|release| release.version == *version)
-        {
-            return None;
         }
-        let risky = self
-            .updates
-            .conditional_updates
-            .iter()
-            .find(|update| update.release.version == *version);
-        let (reason, why) = match (
-            risky.and_then(|update| update.conditions.get(RECOMMENDED)),
-            &*self.spec.channel,
-        ) {
-            (Some(verdict), _) => (
-                &*verdict.reason,
-                format!("is not recommended: {}", verdict.message),
-            ),
-            (None, "") => (
-                "NoChannel",
-                "cannot be looked up, since no channel is set".into(),
-            ),
-            (None, channel) => (
-                "UnknownUpdate",
-                format!("is not listed in the channel {channel}"),
-            ),
-        };
-        Some(Failure::warning(
-            RECOMMENDED_UPDATE,
-            reason,
-            format!("the update from {current} to {version} {why}"),
-        ))
-    }
-}
-
-fn giant_hop(current: &Version, target: &Version) -> Option<Failure> {
-    let text = |what| format!("{target} is {what} ahead of the current target {current}");
-    if target.major > current.major && (current.major, minor(target)) != (4, (5, 0)) {
-        Some(Failure::blocker(
-            GIANT_HOP,
-            "MajorVersionUpdate",
-            text("a major version") + ", which needs force",
-        ))
-    } else if target.major == current.major && target.minor > current.minor.saturating_add(1) {
-        let remedy = format!("; update to {}.{} first", current.major, current.minor + 1);
-        Some(Failure::blocker(
-            GIANT_HOP,
-            "MultipleMinorVersionsUpdate",
-            text("more than one minor version") + &remedy,
-        ))
-    } else {
         None
     }
+
+    /// `Upgradeable=False` blocks a minor or major update. For any other update, two of the
+    /// condition's causes are warnings.
+    fn check_upgradeable(&self, current: &Version, requested: &Version) -> Result<(), Failure> {
+        let Some(condition) = &self.not_upgradeable else {
+            return Ok(());
+        };
+        if Minor::of(requested) > Minor::of(current) {
+            let text = condition.message.clone();
+            return Err(Precondition::Upgradeable.blocks(&condition.reason, text));
+        }
+
+        if has_unmanaged_objects(self.spec) {
+            let text = "the objects in spec.overrides will stay as they are".into();
+            return Err(Precondition::Upgradeable.warns("ClusterVersionOverridesSet", text));
+        }
+
+        if let Some(entry) = newest_completed(self.history)
+            && let Ok(completed) = Version::parse(&entry.version)
+            && Minor::of(&completed) < Minor::of(current)
+        {
+            let reason = if completed.major < current.major {
+                "MajorVersionClusterUpdateInProgress"
+            } else {
+                "MinorVersionClusterUpdateInProgress"
+            };
+            let text = format!("the update from {completed} to {current} has not finished");
+            return Err(Precondition::Upgradeable.warns(reason, text));
+        }
+        Ok(())
+    }
+
+    /// An update that the graph does not recommend is allowed, with a warning.
+    fn check_recommended(&self, current: &Version, requested: &str) -> Result<(), Failure> {
+        let mut available = self.available_updates.iter();
+        if available.any(|release| release.version == requested) {
+            return Ok(());
+        }
+
+        let update = format!("the update from {current} to {requested}");
+        let channel = &self.spec.channel;
+        let failure = if let Some(recommended) = self.recommended_condition(requested) {
+            let text = format!("{update} is not recommended: {}", recommended.message);
+            Precondition::RecommendedUpdate.warns(&recommended.reason, text)
+        } else if channel.is_empty() {
+            let text = format!("{update} cannot be looked up, since no channel is set");
+            Precondition::RecommendedUpdate.warns("NoChannel", text)
+        } else {
+            let text = format!("{update} is not listed in the channel {channel}");
+            Precondition::RecommendedUpdate.warns("UnknownUpdate", text)
+        };
+        Err(failure)
+    }
+
+    /// The `Recommended` condition of the conditional update to `version`.
+    fn recommended_condition(&self, version: &str) -> Option<&Condition> {
+        let mut updates = self.conditional_updates.iter();
+        let update = updates.find(|update| update.release.version == version)?;
+        update.conditions.get(RECOMMENDED)
+    }
 }
 
-fn minor(version: &Version) -> (u64, u64) {
-    (version.major, version.minor)
+/// An update may not skip a minor version, nor raise the major version.
+fn check_giant_hop(current: &Version, requested: &Version) -> Result<(), Failure> {
+    // As upstream does, this treats 5.0 as the successor of every 4.y.
+    let is_from_4_to_5_0 = current.major == 4 && requested.major == 5 && requested.minor == 0;
+    if requested.major > current.major && !is_from_4_to_5_0 {
+        let text = format!(
+            "{requested} is a major version ahead of the current target {current}, which needs \
+             force"
+        );
+        return Err(Precondition::GiantHop.blocks("MajorVersionUpdate", text));
+    }
+
+    let next_minor = current.minor.saturating_add(1);
+    if requested.major == current.major && requested.minor > next_minor {
+        let text = format!(
+            "{requested} is more than one minor version ahead of the current target {current}; \
+             update to {}.{next_minor} first",
+            current.major
+        );
+        return Err(Precondition::GiantHop.blocks("MultipleMinorVersionsUpdate", text));
+    }
+    Ok(())
+}
+
+/// Returns false if either text is not a semantic version.
+fn is_known_to_be_older(version: &str, other: &str) -> bool {
+    match (Version::parse(version), Version::parse(other)) {
+        (Ok(version), Ok(other)) => version.cmp_precedence(&other).is_lt(),
+        _ => false,
+    }
+}
+
+/// The `x.y` of a version `x.y.z`.
+#[derive(PartialEq, PartialOrd)]
+struct Minor {
+    major: u64,
+    minor: u64,
+}
+
+impl Minor {
+    fn of(version: &Version) -> Self {
+        Self {
+            major: version.major,
+            minor: version.minor,
+        }
+    }
+}
+
+/// The preconditions, with upstream's names.
+#[derive(Clone, Copy, Debug, strum::Display)]
+enum Precondition {
+    #[strum(serialize = "ClusterVersionRollback")]
+    Rollback,
+    #[strum(serialize = "ClusterVersionGiantHop")]
+    GiantHop,
+    #[strum(serialize = "ClusterVersionUpgradeable")]
+    Upgradeable,
+    #[strum(serialize = "ClusterVersionRecommendedUpdate")]
+    RecommendedUpdate,
+}
+
+impl Precondition {
+    fn blocks(self, reason: &str, text: String) -> Failure {
+        Failure {
+            severity: Severity::Blocking,
+            ..self.warns(reason, text)
+        }
+    }
+
+    fn warns(self, reason: &str, text: String) -> Failure {
+        Failure {
+            precondition: self,
+            severity: Severity::Warning,
+            reason: reason.into(),
+            text,
+        }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+enum Severity {
+    /// The release is accepted, and the failure is recorded as a risk.
+    Warning,
+    /// The release is refused, unless the request is forced.
+    Blocking,
+}
+
+/// One precondition that a candidate fails.
+#[derive(Debug, thiserror::Error)]
+#[error("Precondition \"{precondition}\" failed because of {reason:?}: {text}")]
+struct Failure {
+    precondition: Precondition,
+    severity: Severity,
+    /// This is text because it may be passed through from a ClusterOperator or the update graph.
+    reason: String,
+    text: String,
+}
+
+impl Failure {
+    fn is_blocking(&self) -> bool {
+        self.severity == Severity::Blocking
+    }
+}
+
+fn summarize(failures: &[Failure]) -> String {
+    match failures {
+        [] => String::new(),
+        [failure] => failure.to_string(),
+        several => {
+            let lines = several.iter().join("\n* ");
+            format!("Multiple precondition checks failed:\n* {lines}")
+        }
+    }
 }

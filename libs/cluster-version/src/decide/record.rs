@@ -1,22 +1,22 @@
-//! `status.desired`, `status.history` and `status.versionHash`. Only an [`Accepted`] release can enter them.
+//! The record of accepted releases: `status.desired`, `status.history` and `status.versionHash`.
+//!
+//! A release enters the record only as an [`Accepted`], and only the preconditions can make one.
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use mco_crds::{ClusterVersionStatus, HistoryEntry, Release};
 
+use super::history::{self, EntryState, Mode};
 use super::preconditions::Accepted;
-use super::progress::Mode;
+use super::request::Verification;
 
-const COMPLETED: &str = "Completed";
-const PARTIAL: &str = "Partial";
-const MOST_ENTRIES: usize = 100;
-
-/// The last accepted release. Only a [`Record`] can make one.
+/// The last accepted release. Only a [`Record`] can make one, so nothing else can be applied.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Target {
     image: String,
     hash: String,
-    since: Option<Time>,
+    /// This tells two acceptances of one image apart, so that each gets an apply task of its own.
+    accepted_at: Option<Time>,
 }
 
 impl Target {
@@ -24,9 +24,12 @@ impl Target {
         &self.image
     }
 
-    /// Whether files with this hash are the ones that were accepted. Upstream's shorter hashes cannot be checked.
-    pub(crate) fn is(&self, hash: &str) -> bool {
-        self.hash == hash || self.hash.len() != hash.len()
+    /// Whether files with this hash are the ones that were accepted.
+    ///
+    /// Upstream stores a shorter hash of another kind. Such a hash cannot be checked, and passes.
+    pub(crate) fn matches_hash(&self, hash: &str) -> bool {
+        let is_comparable = self.hash.len() == hash.len();
+        !is_comparable || self.hash == hash
     }
 }
 
@@ -38,16 +41,16 @@ pub(super) struct Record {
 }
 
 impl Record {
-    /// The history's head decides, should anything else have written `desired`.
+    /// Reads the record. If something else has written `status.desired` so that it disagrees with
+    /// the newest history entry, the history entry wins.
     pub(super) fn read(status: &ClusterVersionStatus) -> Self {
-        let desired = match (status.history.first(), &status.desired) {
-            (Some(head), desired)
-                if (&head.image, &head.version) == (&desired.image, &desired.version) =>
-            {
-                desired.clone()
+        let stored = &status.desired;
+        let desired = match status.history.first() {
+            Some(newest) if newest.image == stored.image && newest.version == stored.version => {
+                stored.clone()
             }
-            (Some(head), _) => Release::new(&head.version, &head.image),
-            (None, _) => Release::default(),
+            Some(newest) => Release::new(&newest.version, &newest.image),
+            None => Release::default(),
         };
         Self {
             desired,
@@ -57,10 +60,12 @@ impl Record {
     }
 
     pub(super) fn write(self, status: &mut ClusterVersionStatus) {
-        (status.desired, status.history, status.version_hash) =
-            (self.desired, self.history, self.hash);
+        status.desired = self.desired;
+        status.history = self.history;
+        status.version_hash = self.hash;
     }
 
+    /// The last accepted release. All its fields are empty if there is none.
     pub(super) fn desired(&self) -> &Release {
         &self.desired
     }
@@ -70,113 +75,73 @@ impl Record {
     }
 
     pub(super) fn target(&self) -> Option<Target> {
-        let head = self.history.first()?;
+        let newest = self.history.first()?;
         Some(Target {
-            image: head.image.clone(),
+            image: newest.image.clone(),
             hash: self.hash.clone(),
-            since: head.started_time.clone(),
+            accepted_at: newest.started_time.clone(),
         })
     }
 
-    /// The newest entry that was completed.
-    pub(super) fn completed(&self) -> Option<&HistoryEntry> {
-        self.history.iter().find(|entry| entry.state == COMPLETED)
-    }
-
     pub(super) fn mode(&self) -> Mode {
-        match self
-            .history
-            .iter()
-            .position(|entry| entry.state == COMPLETED)
-        {
-            None => Mode::Install,
-            Some(0) => Mode::Reconcile,
-            Some(_) => Mode::Update,
-        }
+        history::mode(&self.history)
     }
 
-    pub(super) fn accept(&mut self, accepted: Accepted, now: Timestamp) {
-        if let Some(head) = self.history.first_mut() {
-            head.completion_time.get_or_insert(whole_second(now));
+    /// Makes a release the target. The previous target's entry is closed, and keeps its state.
+    pub(super) fn accept(&mut self, accepted: &Accepted, now: Timestamp) {
+        if let Some(previous) = self.history.first_mut() {
+            previous.completion_time.get_or_insert(whole_second(now));
         }
+
+        let candidate = accepted.candidate();
+        self.desired = candidate.release.clone();
+        self.hash = candidate.hash.clone();
+
         let mut entry = HistoryEntry::default();
-        (
-            self.desired,
-            self.hash,
-            entry.verified,
-            entry.accepted_risks,
-        ) = accepted.into_parts();
-        (entry.state, entry.started_time) = (PARTIAL.into(), Some(whole_second(now)));
-        (entry.version, entry.image) = (self.desired.version.clone(), self.desired.image.clone());
+        entry.state = EntryState::Partial.as_str().into();
+        entry.started_time = Some(whole_second(now));
+        entry.version = candidate.release.version.clone();
+        entry.image = candidate.release.image.clone();
+        entry.verified = candidate.verification == Verification::Verified;
+        entry.accepted_risks = accepted.risks().into();
         self.history.insert(0, entry);
-        while self.history.len() > MOST_ENTRIES {
-            // In hundredths, so that an entry's age outweighs a point of weight.
-            let score = |index: &usize| weight(&self.history, *index) * 100 - *index as i64 * 101;
-            let lowest = (0..self.history.len())
-                .min_by_key(score)
-                .unwrap_or_default();
-            self.history.remove(lowest);
-        }
+        history::prune(&mut self.history);
     }
 
+    /// Marks the target as completed, unless it already is.
     pub(super) fn complete(&mut self, now: Timestamp) {
-        if let Some(head) = self
-            .history
-            .first_mut()
-            .filter(|head| head.state != COMPLETED)
+        if let Some(newest) = self.history.first_mut()
+            && !history::is_completed(newest)
         {
-            (head.state, head.completion_time) = (COMPLETED.into(), Some(whole_second(now)));
+            newest.state = EntryState::Completed.as_str().into();
+            newest.completion_time = Some(whole_second(now));
         }
     }
 
-    /// Fills in what the release does not say of itself from the graph's node with the same digest.
-    pub(super) fn describe(&mut self, node: &Release) {
-        let digest = |release: &Release| release.image.rsplit('@').next().map(str::to_owned);
-        if digest(node) == digest(&self.desired) {
-            if self.desired.url.is_empty() {
-                self.desired.url = node.url.clone();
-            }
-            // A release joins channels after it is built, so here the graph knows better.
-            if !node.channels.is_empty() {
-                self.desired.channels = node.channels.clone();
-            }
+    /// Adds the URL and the channels of the update graph's node, if it has the target's digest.
+    pub(super) fn add_graph_metadata(&mut self, node: &Release) {
+        if digest_of(&node.image) != digest_of(&self.desired.image) {
+            return;
+        }
+        if self.desired.url.is_empty() {
+            self.desired.url = node.url.clone();
+        }
+        // A release joins channels after it is built, so the graph's list is the newer one.
+        if !node.channels.is_empty() {
+            self.desired.channels = node.channels.clone();
         }
     }
 }
 
-/// What is written must equal what is read back.
+/// The digest in a pull spec, or the whole pull spec if it has none.
+fn digest_of(image: &str) -> &str {
+    match image.rsplit_once('@') {
+        Some((_repository, digest)) => digest,
+        None => image,
+    }
+}
+
+/// The API server stores whole seconds, and what is written must equal what is read back.
 fn whole_second(time: Timestamp) -> Time {
     Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
-}
-
-/// How much an entry tells about the cluster's past.
-fn weight(history: &[HistoryEntry], index: usize) -> i64 {
-    let is_completed = |entry: &&HistoryEntry| entry.state == COMPLETED;
-    let minor = |entry: &HistoryEntry| {
-        entry
-            .version
-            .splitn(3, '.')
-            .take(2)
-            .collect::<Vec<_>>()
-            .join(".")
-    };
-    let (newer, older) = (
-        history[..index].iter().rfind(is_completed),
-        history[index + 1..].iter().find(is_completed),
-    );
-    let entry = &history[index];
-    match (is_completed(&entry), newer, older) {
-        _ if index < 5 || index + 1 == history.len() => 1000,
-        (true, None, _) => 1000,
-        (true, newer, older)
-            if [newer, older]
-                .iter()
-                .any(|other| other.map(minor) != Some(minor(entry))) =>
-        {
-            30
-        }
-        (false, Some(newer), Some(older)) if minor(newer) != minor(older) => 20,
-        (false, Some(newer), Some(older)) if newer.version != older.version => -20,
-        _ => 0,
-    }
 }

@@ -1,18 +1,17 @@
-//! What the spec asks for, and whether it is valid.
+//! A requested release, and the outcomes of retrieving it.
 
 use std::fmt;
 
-use mco_crds::{ClusterVersionSpec, ConditionalUpdate, Release};
-use uuid::{Uuid, Variant};
+use mco_crds::Release;
+use semver::Version;
 
-use super::record::Record;
-
-/// A release that is asked for and is not the target.
+/// A request for a release that is not the target.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Request {
     pub(crate) image: String,
-    /// What the image must hold; empty for whatever it does.
+    /// The version that the image must hold. If this is empty, any version will do.
     pub(crate) version: String,
+    /// Whether to accept the release even if its signature or a precondition fails.
     pub(crate) force: bool,
 }
 
@@ -32,134 +31,62 @@ impl fmt::Display for Request {
     }
 }
 
-#[derive(Debug, PartialEq)]
-pub(super) enum Asked {
-    Nothing,
-    Release(Request),
-    /// The field, and what is wrong with it.
-    Invalid(String),
-    /// A version that is not among the updates.
-    Unlisted(String),
-    /// Such a version, before the graph has answered.
-    Undecided,
+/// A release that has been loaded, and has yet to pass the preconditions.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Candidate {
+    pub(crate) release: Release,
+    pub(crate) version: Version,
+    /// The hash of the release's files.
+    pub(crate) hash: String,
+    pub(crate) verification: Verification,
+    pub(crate) expected_versions: Vec<ExpectedVersion>,
 }
 
-impl Asked {
-    pub(super) fn unless_waiting_for_graph(self, graph_is_known: bool) -> Self {
-        match self {
-            Self::Unlisted(fault) if graph_is_known => Self::Invalid(fault),
-            Self::Unlisted(_) => Self::Undecided,
-            other => other,
-        }
+/// The `operator` version that a release expects one ClusterOperator to report.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ExpectedVersion {
+    /// The ClusterOperator's name.
+    pub(crate) operator: String,
+    pub(crate) version: String,
+}
+
+/// What came of checking a candidate's signature.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Verification {
+    /// Every configured keyring has signed the release.
+    Verified,
+    /// No keys are configured, or the release is that of `--release-image`.
+    NotRequired,
+    /// The check failed and the request is forced. The history records `risk` as accepted.
+    Waived { risk: String },
+}
+
+/// Why a release is not accepted. The variants' names are upstream's reasons for
+/// `ReleaseAccepted=False`.
+#[derive(Clone, Debug, PartialEq, thiserror::Error, strum::IntoStaticStr)]
+pub(crate) enum Refusal {
+    /// The image cannot be verified or downloaded.
+    #[error("Retrieving payload failed {request} failure={cause}")]
+    RetrievePayload { request: Request, cause: String },
+    /// The image does not hold a valid release.
+    #[error("Loading payload failed {request} failure={cause}")]
+    LoadPayload { request: Request, cause: String },
+    /// The image holds another version than the requested one.
+    #[error("Verifying payload failed {request} failure={cause}")]
+    VerifyPayloadVersion { request: Request, cause: String },
+    /// A blocking precondition failed.
+    #[error(
+        "Preconditions failed for payload loaded version={version:?} image={image:?}: {summary}"
+    )]
+    PreconditionChecks {
+        version: String,
+        image: String,
+        summary: String,
+    },
+}
+
+impl Refusal {
+    pub(super) fn reason(&self) -> &'static str {
+        self.into()
     }
-}
-
-pub(super) fn asked(
-    spec: &ClusterVersionSpec,
-    record: &Record,
-    available: Option<&[Release]>,
-    conditional: &[ConditionalUpdate],
-) -> Asked {
-    let (Some(update), desired) = (&spec.desired_update, record.desired()) else {
-        return Asked::Nothing;
-    };
-    let fault = |problem: &str| invalid("desiredUpdate.version", &update.version, problem);
-    let request = |image: &str, version: &str| match image == desired.image {
-        true => Asked::Nothing,
-        false => Asked::Release(Request {
-            image: image.into(),
-            version: version.into(),
-            force: update.force,
-        }),
-    };
-    if update.version.is_empty() && update.image.is_empty() {
-        return Asked::Invalid(
-            "spec.desiredUpdate: Required value: must specify architecture, version, or image"
-                .into(),
-        );
-    } else if !update.version.is_empty() && update.version.parse::<semver::Version>().is_err() {
-        return Asked::Invalid(fault("must be a semantic version (1.2.3[-...])"));
-    } else if !update.image.is_empty() {
-        return request(&update.image, &update.version);
-    }
-
-    let to_multi = moves_to_multi(spec, desired);
-    if !to_multi && update.version == desired.version {
-        return Asked::Nothing;
-    }
-    let version = if to_multi {
-        &desired.version
-    } else {
-        &update.version
-    };
-    match available
-        .unwrap_or_default()
-        .iter()
-        .filter(|release| release.version == *version)
-        .collect::<Vec<_>>()[..]
-    {
-        [release] => request(&release.image, version),
-        [] => {
-            let risky = conditional
-                .iter()
-                .find(|update| update.release.version == *version);
-            let past = record
-                .history()
-                .iter()
-                .find(|entry| entry.version == *version && !to_multi);
-            let remedy = match (risky, past) {
-                (Some(risky), _) => {
-                    format!(
-                        "it has known risks; to take them, ask for the image {}",
-                        risky.release.image
-                    )
-                }
-                (None, Some(past)) => format!("to go back to it, ask for the image {}", past.image),
-                (None, None) => {
-                    "choose one that `oc adm upgrade` lists, or ask for its image".into()
-                }
-            };
-            Asked::Unlisted(fault(&format!(
-                "when image is empty the update must be an available update; {remedy}"
-            )))
-        }
-        _ => Asked::Invalid(fault(
-            "there are multiple possible payloads for this version, specify the exact image",
-        )),
-    }
-}
-
-pub(super) fn moves_to_multi(spec: &ClusterVersionSpec, desired: &Release) -> bool {
-    desired.architecture != Release::MULTI
-        && spec
-            .desired_update
-            .as_ref()
-            .is_some_and(|update| update.architecture == Release::MULTI)
-}
-
-pub(super) fn faults_in_settings(spec: &ClusterVersionSpec) -> impl Iterator<Item = String> {
-    [upstream_fault(spec), id_fault(spec)].into_iter().flatten()
-}
-
-pub(super) fn upstream_fault(spec: &ClusterVersionSpec) -> Option<String> {
-    let is_url = |uri: http::Uri| matches!(uri.scheme_str(), Some("http" | "https"));
-    let is_valid = spec.upstream.is_empty() || spec.upstream.parse().is_ok_and(is_url);
-    (!is_valid).then(|| invalid("upstream", &spec.upstream, "must be a valid URL or empty"))
-}
-
-pub(super) fn id_fault(spec: &ClusterVersionSpec) -> Option<String> {
-    let problem = match Uuid::parse_str(&spec.cluster_id)
-        .ok()
-        .filter(|id| id.get_variant() == Variant::RFC4122)
-    {
-        _ if spec.cluster_id.is_empty() => return None,
-        None => "must be an RFC4122-variant UUID",
-        Some(id) if id.get_version_num() != 4 => "must be a version-4 UUID",
-        Some(_) => return None,
-    };
-    Some(invalid("clusterID", &spec.cluster_id, problem))
-}
-
-fn invalid(field: &str, value: &str, problem: &str) -> String {
-    format!("spec.{field}: Invalid value: {value:?}: {problem}")
 }

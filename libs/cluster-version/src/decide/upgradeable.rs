@@ -1,94 +1,138 @@
-//! Whatever speaks against a minor or major upgrade.
+//! The `Upgradeable` condition, which gathers whatever speaks against a minor or major update.
 
 use mco_common::listing;
 use mco_crds::names::condition::UPGRADEABLE;
 use mco_crds::{ClusterVersionSpec, Condition};
 
-use super::Operators;
-use super::progress::{Mode, Report};
+use super::history::Mode;
+use super::inputs::Operators;
 use super::record::Record;
+use super::report::ApplyReport;
+use super::spec::has_unmanaged_objects;
 
-/// `Upgradeable=False`. With no cause the condition is absent, never True.
-pub(super) fn objection(
+/// One thing that speaks against an update.
+struct Objection<'a> {
+    /// The ClusterOperator that objects, or `None` if the objection is the ClusterVersion's own.
+    operator: Option<&'a str>,
+    reason: &'a str,
+    message: String,
+}
+
+/// Returns `Upgradeable=False` if anything objects. Otherwise the condition is absent, never True.
+pub(super) fn condition(
     spec: &ClusterVersionSpec,
     record: &Record,
-    report: Option<&Report>,
+    report: Option<&ApplyReport>,
     operators: &Operators,
 ) -> Option<Condition> {
-    let mut causes = Vec::new();
-    if record.mode() != Mode::Reconcile {
-        causes.push((
-            "ClusterVersionUpdating",
-            format!(
-                "The update to {} must finish first",
-                record.desired().version
-            ),
-        ));
+    let mut objections = cluster_version_objections(spec, record, report);
+    objections.extend(operator_objections(operators));
+
+    let condition = Condition::new(UPGRADEABLE, false);
+    match &objections[..] {
+        [] => None,
+        [only] => Some(condition.reason(only.reason).message(only.whole_message())),
+        several => Some(
+            condition
+                .reason(combined_reason(several))
+                .message(combined_message(several)),
+        ),
     }
-    if spec.overrides.iter().any(|entry| entry.unmanaged) {
+}
+
+fn cluster_version_objections(
+    spec: &ClusterVersionSpec,
+    record: &Record,
+    report: Option<&ApplyReport>,
+) -> Vec<Objection<'static>> {
+    let mut objections = Vec::new();
+    if record.mode() != Mode::Reconcile {
+        let version = &record.desired().version;
+        objections.push(Objection {
+            operator: None,
+            reason: "ClusterVersionUpdating",
+            message: format!("The update to {version} must finish first"),
+        });
+    }
+    if has_unmanaged_objects(spec) {
         let message =
             "Some objects of the release are unmanaged; remove them from spec.overrides first";
-        causes.push(("ClusterVersionOverrides", message.into()));
+        objections.push(Objection {
+            operator: None,
+            reason: "ClusterVersionOverrides",
+            message: message.into(),
+        });
     }
-    if let Some(deleting) = report
-        .map(|report| &report.deleting)
-        .filter(|deleting| !deleting.is_empty())
+    if let Some(report) = report
+        && !report.deleting.is_empty()
     {
-        let names = listing(deleting, deleting.len(), ", ");
-        causes.push((
-            "ResourceDeletionInProgress",
-            format!("These are still being deleted; check their finalizers: {names}"),
-        ));
+        let names = listing(&report.deleting, report.deleting.len(), ", ");
+        objections.push(Objection {
+            operator: None,
+            reason: "ResourceDeletionInProgress",
+            message: format!("These are still being deleted; check their finalizers: {names}"),
+        });
     }
+    objections
+}
 
-    let own_causes = causes.len();
-    let objectors: Vec<_> = operators
-        .iter()
-        .filter_map(|(name, status)| Some((name, status.conditions.denied(UPGRADEABLE)?)))
-        .collect();
-    for (
-        name,
-        Condition {
-            reason, message, ..
-        },
-    ) in &objectors
-    {
-        let reason = if reason.is_empty() {
-            "ClusterOperatorNotUpgradeable"
-        } else {
-            reason
+fn operator_objections(operators: &Operators) -> Vec<Objection<'_>> {
+    let mut objections = Vec::new();
+    for (name, status) in operators {
+        let Some(condition) = status.conditions.get_if_false(UPGRADEABLE) else {
+            continue;
         };
-        let quoted = if own_causes + objectors.len() > 1 {
-            format!("{reason}: ")
-        } else {
-            String::new()
+        let reason = match condition.reason.as_str() {
+            "" => "ClusterOperatorNotUpgradeable",
+            reason => reason,
         };
-        let line = format!(
-            "Cluster operator {name} should not be upgraded between minor or major versions: {quoted}{message}"
-        );
-        causes.push((reason, line));
+        objections.push(Objection {
+            operator: Some(name),
+            reason,
+            message: condition.message.clone(),
+        });
     }
+    objections
+}
 
-    let (reason, message) = match &causes[..] {
-        [] => return None,
-        [only] => only.clone(),
-        several => {
-            let lines = listing(several.iter().map(|(_, line)| line), several.len(), "\n* ");
-            (
-                if own_causes == 0 {
-                    "ClusterOperatorsNotUpgradeable"
-                } else {
-                    "MultipleReasons"
-                },
-                format!(
-                    "Cluster should not be upgraded between minor or major versions for multiple reasons:\n* {lines}"
-                ),
-            )
+fn combined_reason(objections: &[Objection]) -> &'static str {
+    if objections.iter().all(|each| each.operator.is_some()) {
+        "ClusterOperatorsNotUpgradeable"
+    } else {
+        "MultipleReasons"
+    }
+}
+
+fn combined_message(objections: &[Objection]) -> String {
+    let lines = objections.iter().map(Objection::list_item);
+    let lines = listing(lines, objections.len(), "\n* ");
+    format!(
+        "Cluster should not be upgraded between minor or major versions for multiple \
+         reasons:\n* {lines}"
+    )
+}
+
+impl Objection<'_> {
+    /// The condition's message when this is the only objection.
+    fn whole_message(&self) -> String {
+        match self.operator {
+            Some(name) => about_operator(name, &self.message),
+            None => self.message.clone(),
         }
-    };
-    Some(
-        Condition::new(UPGRADEABLE, false)
-            .reason(reason)
-            .message(message),
+    }
+
+    /// The line for this objection among several. The line quotes an operator's reason, because
+    /// the condition cannot pass several reasons through.
+    fn list_item(&self) -> String {
+        match self.operator {
+            Some(name) => about_operator(name, &format!("{}: {}", self.reason, self.message)),
+            None => self.message.clone(),
+        }
+    }
+}
+
+fn about_operator(name: &str, text: &str) -> String {
+    format!(
+        "Cluster operator {name} should not be upgraded between minor or major versions: {text}"
     )
 }
