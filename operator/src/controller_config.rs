@@ -1,132 +1,111 @@
-//! Decides what the ControllerConfig should be.
+//! Decides what the ControllerConfig should hold, and whether it must be written.
 
 use std::collections::BTreeMap;
 
-use mco_crds::names::{self, annotation};
-use mco_crds::{ControllerConfig, ControllerConfigSpec};
+use mco_crds::names::{CONTROLLER_CONFIG, OS_IMAGE_CONFIG_MAP, annotation};
+use mco_crds::{ControllerConfig, ControllerConfigSpec, Revision};
 use serde_json::Value;
 
+use crate::os_images::{ConfigMapData, OsImages, OsImagesError};
 use crate::release::Release;
 
-/// The data of the OS image's ConfigMap.
-pub(crate) type OsImageData = BTreeMap<String, String>;
+/// The key of the operator's own image in `spec.images`.
+const OPERATOR_IMAGE_KEY: &str = "machineConfigOperator";
 
-/// Upstream's CRD requires these, and plain Kubernetes has nothing to put in them.
-const REQUIRED_EMPTY: [&str; 4] = [
-    "cloudProviderConfig",
-    "clusterDNSIP",
-    "ipFamilies",
-    "releaseImage",
-];
-/// These must be base64 and may not be empty, so they get a single newline: a bundle of no certificates.
-const REQUIRED_BUNDLES: [&str; 2] = ["kubeAPIServerServingCAData", "rootCAData"];
-const REQUIRED_NULL: [&str; 6] = [
-    "additionalTrustBundle",
-    "cloudProviderCAData",
-    "dns",
-    "infra",
-    "network",
-    "proxy",
-];
+/// Why no ControllerConfig can be made.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum ControllerConfigError {
+    #[error("ConfigMap {OS_IMAGE_CONFIG_MAP}: {0}")]
+    OsImages(OsImagesError),
+}
 
-/// `current` with every field that the operator owns set, and all others as they are.
-pub(crate) fn desired(
-    current: Option<&ControllerConfig>,
+/// How the stored ControllerConfig compares with the desired one.
+pub(crate) enum Comparison {
+    /// The stored ControllerConfig is right, and has this revision.
+    UpToDate(Revision),
+    /// The stored ControllerConfig is missing or differs, and this one must be written.
+    Outdated(Box<ControllerConfig>),
+}
+
+/// Compares the `stored` ControllerConfig with the [`desired`] one.
+pub(crate) fn compare(
+    stored: Option<&ControllerConfig>,
     release: &Release,
-    os_images: Option<&OsImageData>,
-) -> Result<ControllerConfig, String> {
-    let mut config = current.cloned().unwrap_or_else(|| {
-        ControllerConfig::new(names::CONTROLLER_CONFIG, ControllerConfigSpec::default())
-    });
-    config.metadata.annotations.get_or_insert_default().extend([
-        (
-            annotation::GENERATED_BY_VERSION.into(),
-            release.build_version.clone(),
-        ),
-        (
-            annotation::RELEASE_VERSION.into(),
-            release.payload_version.clone(),
-        ),
-    ]);
+    os_image_data: Option<&ConfigMapData>,
+) -> Result<Comparison, ControllerConfigError> {
+    let desired = desired(stored, release, os_image_data)?;
+    if stored == Some(&desired) {
+        Ok(Comparison::UpToDate(Revision::of(&desired.metadata)))
+    } else {
+        Ok(Comparison::Outdated(Box::new(desired)))
+    }
+}
+
+/// Returns `stored` with every field that the operator owns set, and all other fields unchanged.
+pub(crate) fn desired(
+    stored: Option<&ControllerConfig>,
+    release: &Release,
+    os_image_data: Option<&ConfigMapData>,
+) -> Result<ControllerConfig, ControllerConfigError> {
+    let os_images = OsImages::read(os_image_data, &release.payload_version)
+        .map_err(ControllerConfigError::OsImages)?;
+
+    let mut config = match stored {
+        Some(stored) => stored.clone(),
+        None => ControllerConfig::new(CONTROLLER_CONFIG, ControllerConfigSpec::default()),
+    };
+    annotate_with_versions(&mut config, release);
+
     let spec = &mut config.spec;
-    (
-        spec.base_os_container_image,
-        spec.base_os_extensions_container_image,
-    ) = images(os_images, &release.payload_version)
-        .map_err(|problem| format!("ConfigMap {}: {problem}", names::OS_IMAGE_CONFIG_MAP))?;
-    spec.images = [("machineConfigOperator".into(), release.image.clone())].into();
-    spec.other
-        .extend(REQUIRED_EMPTY.map(|key| (key.into(), "".into())));
-    spec.other
-        .extend(REQUIRED_BUNDLES.map(|key| (key.into(), "Cg==".into())));
-    spec.other
-        .extend(REQUIRED_NULL.map(|key| (key.into(), Value::Null)));
+    spec.base_os_container_image = os_images.base;
+    spec.base_os_extensions_container_image = os_images.extensions;
+    spec.images = BTreeMap::from([(OPERATOR_IMAGE_KEY.into(), release.image.clone())]);
+    fill_in_required_fields(spec);
     Ok(config)
 }
 
-fn images(data: Option<&OsImageData>, payload_version: &str) -> Result<(String, String), String> {
-    let value = |key| {
-        data.and_then(|data| data.get(key))
-            .map(|value| value.trim())
-            .filter(|value| !value.is_empty())
-    };
-    if let Some(version) = value("releaseVersion").filter(|version| *version != payload_version) {
-        return Err(format!(
-            "refusing to read osImageURL version {version:?}, operator version {payload_version:?}; \
-             set releaseVersion to {payload_version:?} together with that release's images, or remove the key"
-        ));
-    }
-    let image = |key| match value(key) {
-        Some(image) if image.starts_with('-') || !image.bytes().all(|c| c.is_ascii_graphic()) => {
-            Err(format!(
-                "{key} is not an image's name; write registry/repository@sha256:<digest>"
-            ))
-        }
-        image => Ok(image.unwrap_or_default().to_owned()),
-    };
-    let os_key = if value("baseOSContainerImage").is_some() {
-        "baseOSContainerImage"
-    } else {
-        "osImageURL"
-    };
-    Ok((image(os_key)?, image("baseOSExtensionsContainerImage")?))
+/// The versions go in the same write as the spec, so the controller never sees the spec of one
+/// version under the annotation of another. The version gate depends on that.
+fn annotate_with_versions(config: &mut ControllerConfig, release: &Release) {
+    let annotations = config.metadata.annotations.get_or_insert_default();
+    annotations.insert(
+        annotation::GENERATED_BY_VERSION.into(),
+        release.build_version.clone(),
+    );
+    annotations.insert(
+        annotation::RELEASE_VERSION.into(),
+        release.payload_version.clone(),
+    );
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// Upstream's CRD requires fields for which plain Kubernetes has no value. Each of them gets the
+/// emptiest value that the CRD accepts.
+fn fill_in_required_fields(spec: &mut ControllerConfigSpec) {
+    const STRINGS: [&str; 4] = [
+        "cloudProviderConfig",
+        "clusterDNSIP",
+        "ipFamilies",
+        "releaseImage",
+    ];
+    const CERTIFICATE_BUNDLES: [&str; 2] = ["kubeAPIServerServingCAData", "rootCAData"];
+    const NULLABLE: [&str; 6] = [
+        "additionalTrustBundle",
+        "cloudProviderCAData",
+        "dns",
+        "infra",
+        "network",
+        "proxy",
+    ];
+    // A bundle must be base64 and may not be empty. This one is a single newline.
+    const NO_CERTIFICATES: &str = "Cg==";
 
-    fn os_image(data: &[(&str, &str)]) -> Result<String, String> {
-        let data = data
-            .iter()
-            .map(|(key, value)| ((*key).into(), (*value).into()))
-            .collect();
-        images(Some(&data), "2.0").map(|(os, _)| os)
+    for field in STRINGS {
+        spec.other.insert(field.into(), "".into());
     }
-
-    #[test]
-    fn the_os_image_is_optional_and_tied_to_the_release_only_if_it_says_so() {
-        assert_eq!(images(None, "2.0"), Ok(Default::default()));
-        assert_eq!(os_image(&[]).unwrap(), "");
-        assert_eq!(os_image(&[("osImageURL", "old\n")]).unwrap(), "old");
-        assert_eq!(
-            os_image(&[
-                ("osImageURL", "old"),
-                ("baseOSContainerImage", "new"),
-                ("releaseVersion", "2.0")
-            ])
-            .unwrap(),
-            "new"
-        );
-        assert!(
-            os_image(&[("releaseVersion", "1.0")])
-                .unwrap_err()
-                .contains(r#"version "1.0", operator version "2.0""#)
-        );
-        assert!(
-            os_image(&[("baseOSContainerImage", "a b")])
-                .unwrap_err()
-                .starts_with("baseOSContainerImage is not")
-        );
+    for field in CERTIFICATE_BUNDLES {
+        spec.other.insert(field.into(), NO_CERTIFICATES.into());
+    }
+    for field in NULLABLE {
+        spec.other.insert(field.into(), Value::Null);
     }
 }

@@ -1,67 +1,74 @@
-//! The loops' decisions for the model checker: from the objects that a loop has cached, to what it would write.
+//! The decisions of the operator's loops, for the model checker.
+//!
+//! Each function takes the objects that a loop has cached, as JSON, and returns what the loop
+//! would write. In the model, version `v` has the operator image `image-v` and the OS image `os-v`.
+
+use std::convert::identity;
 
 use jiff::Timestamp;
+pub use mco_cluster_version::model::upgrade;
 use mco_common::{Raw, Stored};
-use mco_crds::{ClusterOperator, ControllerConfig, Revision, names};
+use mco_crds::{ClusterOperator, ClusterOperatorStatus, ControllerConfig, Revision, names};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::controller_config::{self, Comparison};
+use crate::os_images::ConfigMapData;
 use crate::pool::Pool;
 use crate::release::Release;
-use crate::report::status::Facts;
-use crate::sync::Synced;
-pub use mco_cluster_version::model::upgrade;
+use crate::report::status::{StatusInputs, pools_by_name};
+use crate::sync::SyncState;
 
-/// Version `v` has the image `image-v`, and brings the OS image `os-v`.
+/// One pass of the sync loop.
+///
+/// Returns `Ok` with the revision of the stored ControllerConfig if that is up to date, and
+/// otherwise `Err` with the ControllerConfig to write, which is null if none can be made.
+pub fn sync(version: &str, objects: &[&Value]) -> Result<Value, Value> {
+    let configs = Stored::<ControllerConfig>::snapshot(objects, "ControllerConfig", identity);
+    let stored = configs.get(names::CONTROLLER_CONFIG);
+    let stored = stored.map(|config| config.value());
+    let os_image_data = ConfigMapData::from([("osImageURL".into(), format!("os-{version}"))]);
+
+    match controller_config::compare(stored, &release(version), Some(&os_image_data)) {
+        Ok(Comparison::UpToDate(revision)) => Ok(json!(revision)),
+        Ok(Comparison::Outdated(desired)) => Err(json!(desired)),
+        Err(_) => Err(Value::Null),
+    }
+}
+
+/// One pass of the report loop. Returns the ClusterOperator's status.
+///
+/// `synced` is the revision that the last [`sync`] returned, or null while the sync is pending.
+pub fn report(version: &str, objects: &[&Value], synced: &Value) -> Value {
+    let pools = Stored::snapshot(objects, "MachineConfigPool", Pool::new);
+    let sync_state = match Revision::deserialize(synced) {
+        Ok(revision) => SyncState::Synced(revision),
+        Err(_) => SyncState::Pending,
+    };
+    let inputs = StatusInputs {
+        release: &release(version),
+        namespace: names::NAMESPACE,
+        sync_state,
+        pools: pools_by_name(&pools),
+        now: Timestamp::UNIX_EPOCH,
+    };
+    json!(inputs.next_status(&stored_status(objects)))
+}
+
+fn stored_status(objects: &[&Value]) -> ClusterOperatorStatus {
+    let operators = Stored::snapshot(objects, "ClusterOperator", |raw: Raw<ClusterOperator>| {
+        raw.status::<ClusterOperatorStatus>()
+    });
+    match operators.get(names::CLUSTER_OPERATOR) {
+        Some(stored) => stored.value().clone(),
+        None => ClusterOperatorStatus::default(),
+    }
+}
+
 fn release(version: &str) -> Release {
     Release {
         build_version: version.into(),
         payload_version: version.into(),
         image: format!("image-{version}"),
     }
-}
-
-/// The ControllerConfig to write, or else the revision that the operator stands behind.
-pub fn sync(version: &str, objects: &[&Value]) -> Result<Value, Value> {
-    let stored = Stored::snapshot(objects, "ControllerConfig", |config: ControllerConfig| {
-        config
-    });
-    let (current, images) = (
-        stored.get(names::CONTROLLER_CONFIG),
-        [("osImageURL".into(), format!("os-{version}"))].into(),
-    );
-    match crate::controller_config::desired(
-        current.map(|config| &***config),
-        &release(version),
-        Some(&images),
-    ) {
-        Ok(config) if current.is_some_and(|current| config == ***current) => {
-            Ok(json!(Revision::of(&config.metadata)))
-        }
-        config => Err(json!(config.ok())),
-    }
-}
-
-/// The ClusterOperator's status, given the outcome of the last [`sync`].
-pub fn report(version: &str, objects: &[&Value], synced: &Value) -> Value {
-    let pools = Stored::snapshot(objects, "MachineConfigPool", Pool::new);
-    let stored = Stored::snapshot(objects, "ClusterOperator", |raw: Raw<ClusterOperator>| {
-        raw.status()
-    });
-    let facts = Facts {
-        release: &release(version),
-        namespace: names::NAMESPACE,
-        synced: serde::Deserialize::deserialize(synced).map_or(Synced::Pending, Synced::Done),
-        pools: pools
-            .iter()
-            .map(|(name, pool)| (name.as_str(), &***pool))
-            .collect(),
-        now: Timestamp::UNIX_EPOCH,
-    };
-    json!(
-        facts.status(
-            stored
-                .get(names::CLUSTER_OPERATOR)
-                .map_or(&Default::default(), |status| status)
-        )
-    )
 }
