@@ -1,58 +1,19 @@
-//! Selects a pool's sources and renders them.
+//! Selects a pool's sources and renders them. [`Inputs::render`] lists the steps of a render.
 
-use mco_crds::{ControllerConfigSpec, MachineConfigSpec, Selector, ValidationOverrides};
-use serde_json::{Value, json};
+use std::collections::HashMap;
 
-use crate::ignition::{OUTPUT_VERSION, merge::merge};
-use crate::tree::{At, list, text};
-use crate::{
-    Diagnostic, HostConfig, Provenance, Rendered, Severity, Source, Target, check, reconcilable,
-};
-use mco_crds::diagnostic::abridged;
+use mco_crds::diagnostic::{Diagnostic, Severity, abridged};
+use mco_crds::{MachineConfigSpec, Selector};
 
-/// etcd takes requests of up to 1.5 MiB, and the object's metadata needs some of that.
-const SIZE_LIMIT: usize = (1536 - 16) << 10;
-
-/// The cluster-wide inputs of a render.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Settings {
-    /// The OS image, unless a user's MachineConfig names one. Empty leaves the OS alone.
-    pub os_image: String,
-    /// The image of the extensions, likewise.
-    pub extensions_image: String,
-    /// The first-boot sections that may change.
-    pub overrides: ValidationOverrides,
-}
-
-impl Settings {
-    /// Sets which first-boot sections may change.
-    pub fn allowing(self, overrides: &ValidationOverrides) -> Self {
-        Self {
-            overrides: overrides.clone(),
-            ..self
-        }
-    }
-
-    /// The settings under which a config has the images of `host`, if none of its sources names any.
-    pub fn of(host: &HostConfig) -> Self {
-        Self {
-            os_image: host.os_image.clone(),
-            extensions_image: host.extensions_image.clone(),
-            ..Self::default()
-        }
-    }
-}
-
-impl From<&ControllerConfigSpec> for Settings {
-    fn from(spec: &ControllerConfigSpec) -> Self {
-        Self {
-            os_image: spec.base_os_container_image.clone(),
-            extensions_image: spec.base_os_extensions_container_image.clone(),
-            ..Self::default()
-        }
-    }
-}
+use crate::check::check_merged;
+use crate::host::HostConfig;
+use crate::item::ItemError;
+use crate::merge::merge_sources;
+use crate::provenance::Provenance;
+use crate::rendered::{Rendered, Target};
+use crate::settings::Settings;
+use crate::size;
+use crate::source::Source;
 
 /// The sources that one pool selects, in merge order.
 #[derive(Clone, Debug)]
@@ -62,30 +23,32 @@ pub struct Inputs<'a> {
 }
 
 impl<'a> Inputs<'a> {
-    /// Picks from `all`, whose order makes no difference.
+    /// Picks the sources that `selector` matches. The order of `all` makes no difference.
     pub fn select(selector: &'a Selector, all: impl IntoIterator<Item = &'a Source>) -> Self {
-        let mut sources: Vec<_> = all
-            .into_iter()
-            .filter(|source| selector.matches(|key| source.label(key)))
-            .collect();
+        let mut sources = Vec::new();
+        for source in all {
+            if selector.matches(|key| source.label(key)) {
+                sources.push(source);
+            }
+        }
         sources.sort_by_cached_key(|source| source.merge_position());
         Self { selector, sources }
     }
 
-    /// The selected sources; later ones win.
+    /// The selected sources, in merge order. Later ones win.
     pub fn sources(&self) -> &[&'a Source] {
         &self.sources
     }
 
-    /// Which source sets what.
+    /// Works out which source sets which item.
     pub fn provenance(&self) -> Provenance {
-        Provenance::of(&self.sources)
+        Provenance::new(&self.sources)
     }
 
-    /// Renders the pool's config, or returns every error.
+    /// Renders the pool's config, or returns every error of the first step that fails.
     ///
-    /// With the pool's `current` target, a change that running nodes cannot make is an error too, and a result
-    /// that means the same as the target keeps its name.
+    /// `current` is the pool's target, if it has one. A result that means the same as the target
+    /// keeps the target's name, and a change that running nodes cannot make is an error.
     pub fn render(
         &self,
         pool: &str,
@@ -93,77 +56,53 @@ impl<'a> Inputs<'a> {
         current: Option<&Target>,
     ) -> Result<Rendered, Vec<Diagnostic>> {
         self.check_sources()?;
-        let spec = self.merge(settings);
-        let document = json!(spec);
-        let (too_large, warnings) = self
-            .check_size(&document)
-            .into_iter()
-            .partition::<Vec<_>, _>(Diagnostic::is_error);
-        if !too_large.is_empty() {
-            return Err(too_large);
-        }
-        let sizes = self
-            .sources
-            .iter()
-            .flat_map(|source| source.sizes())
-            .collect();
-        self.refuse(check::merged::check(&At::spec(&document), &sizes))?;
 
-        let host = HostConfig::of_checked(&document);
+        let merged = merge_sources(&self.sources, settings);
+        let spec = merged.to_api_spec();
+        let warnings = self.check_size(&spec)?;
+        self.fail_on(check_merged(&merged, &self.file_sizes()))?;
+
+        let host = HostConfig::from_spec(&merged);
         let digest = host.digest();
-        let current = current.filter(|target| target.is_for(pool));
-        let name = match current {
+        let target = current.filter(|target| target.is_for(pool));
+        let name = match target {
             Some(target) if target.digest() == digest => target.name().to_owned(),
             _ => digest.name_for(pool),
         };
-        // A target with the result's name but another meaning was tampered with, and is no baseline.
-        if let Some(target) = current.filter(|target| target.name() != name) {
-            self.refuse(reconcilable::check(
-                target.baseline(),
-                &host,
-                &settings.overrides,
-            ))?;
+
+        // A target that has the result's name needs no check. Either it means the same as the
+        // result, or someone has edited it, and then it does not show what the nodes run.
+        if let Some(target) = target
+            && target.name() != name
+        {
+            let baseline = target.baseline();
+            self.fail_on(baseline.irreconcilable_changes(&host, &settings.overrides))?;
         }
-        let os_image_overridden = spec.os_image_url != settings.os_image;
+
         Ok(Rendered {
             name,
+            os_image_overridden: spec.os_image_url != settings.os_image,
             spec,
             host,
             digest,
             warnings,
-            os_image_overridden,
         })
     }
 
+    /// Fails if there is no source, or if any source has errors of its own.
     fn check_sources(&self) -> Result<(), Vec<Diagnostic>> {
-        let errors: Vec<_> = match self.sources.as_slice() {
-            [] if self.selector.is_empty() => {
-                let problem =
-                    "spec.machineConfigSelector is empty, and so matches no MachineConfig".into();
-                vec![Diagnostic::of_pool(
-                    Severity::Error,
-                    problem,
-                    "select the role worker and the pool's own",
-                )]
+        if self.sources.is_empty() {
+            return Err(vec![self.no_sources_error()]);
+        }
+
+        let mut errors = Vec::new();
+        for source in &self.sources {
+            for diagnostic in source.diagnostics() {
+                if diagnostic.is_error() {
+                    errors.push(diagnostic.clone());
+                }
             }
-            [] => {
-                let problem = format!(
-                    "no MachineConfigs found matching selector {}",
-                    abridged(&self.selector.to_string())
-                );
-                vec![Diagnostic::of_pool(
-                    Severity::Error,
-                    problem,
-                    "label one to match, or mend spec.machineConfigSelector",
-                )]
-            }
-            sources => sources
-                .iter()
-                .flat_map(|source| source.diagnostics())
-                .filter(|d| d.is_error())
-                .cloned()
-                .collect(),
-        };
+        }
         if errors.is_empty() {
             Ok(())
         } else {
@@ -171,122 +110,55 @@ impl<'a> Inputs<'a> {
         }
     }
 
-    fn refuse(&self, findings: Vec<crate::provenance::Finding>) -> Result<(), Vec<Diagnostic>> {
-        if findings.is_empty() {
+    fn no_sources_error(&self) -> Diagnostic {
+        if self.selector.is_empty() {
+            return Diagnostic::of_pool(
+                Severity::Error,
+                "spec.machineConfigSelector is empty, and so matches no MachineConfig".into(),
+                "select the role worker and the pool's own",
+            );
+        }
+
+        let selector = abridged(&self.selector.to_string());
+        Diagnostic::of_pool(
+            Severity::Error,
+            format!("no MachineConfigs found matching selector {selector}"),
+            "label one to match, or mend spec.machineConfigSelector",
+        )
+    }
+
+    /// Fails if the spec is too large. Otherwise returns the warnings about its size.
+    fn check_size(&self, spec: &MachineConfigSpec) -> Result<Vec<Diagnostic>, Vec<Diagnostic>> {
+        let source_sizes = self.sources.iter().copied().map(Source::size);
+        match size::check_size(spec, source_sizes) {
+            Some(error) if error.is_error() => Err(vec![error]),
+            Some(warning) => Ok(vec![warning]),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// The size of each file in the last source that gives its contents, by path.
+    fn file_sizes(&self) -> HashMap<&str, u64> {
+        let mut sizes = HashMap::new();
+        for source in &self.sources {
+            for file in source.file_sizes() {
+                sizes.insert(file.path.as_ref(), file.bytes);
+            }
+        }
+        sizes
+    }
+
+    /// Fails if there are any `errors`, and traces each to the source that is to blame.
+    fn fail_on(&self, errors: Vec<ItemError>) -> Result<(), Vec<Diagnostic>> {
+        if errors.is_empty() {
             return Ok(());
         }
+
         let provenance = self.provenance();
-        Err(findings
-            .into_iter()
-            .map(|finding| provenance.blame(finding))
-            .collect())
-    }
-
-    fn merge(&self, settings: &Settings) -> MachineConfigSpec {
-        let specs = || self.sources.iter().map(|source| source.spec());
-        let joined = |key| {
-            specs()
-                .flat_map(|spec| list(&spec[key]))
-                .map(|item| text(item).to_owned())
-                .collect()
-        };
-        let image = |key, default: &str| {
-            let users = self
-                .sources
-                .iter()
-                .filter(|source| source.generated_by().is_none());
-            users
-                .map(|source| text(&source.spec()[key]))
-                .rfind(|image| !image.is_empty())
-                .unwrap_or(default)
-                .to_owned()
-        };
-        let kernel = specs()
-            .map(|spec| text(&spec["kernelType"]))
-            .rfind(|kernel| !matches!(*kernel, "" | "default"));
-
-        let empty = json!({"ignition": {"version": OUTPUT_VERSION}});
-        let mut config = merge(
-            &[&empty]
-                .into_iter()
-                .chain(specs().map(|spec| &spec["config"]))
-                .collect::<Vec<_>>(),
-        );
-        let files = config
-            .pointer_mut("/storage/files")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .flatten();
-        for file in files.filter_map(Value::as_object_mut) {
-            file.entry("overwrite").or_insert(true.into());
+        let mut diagnostics = Vec::new();
+        for error in errors {
+            diagnostics.push(provenance.blame(error));
         }
-
-        let mut spec = MachineConfigSpec::default();
-        spec.config = Some(config);
-        spec.kernel_arguments = joined("kernelArguments");
-        spec.kernel_type = kernel.unwrap_or("default").into();
-        spec.extensions = joined("extensions");
-        spec.fips = specs().any(|spec| spec["fips"] == true);
-        spec.os_image_url = image("osImageURL", &settings.os_image);
-        spec.base_os_extensions_container_image =
-            image("baseOSExtensionsContainerImage", &settings.extensions_image);
-        spec
+        Err(diagnostics)
     }
-
-    fn check_size(&self, document: &Value) -> Option<Diagnostic> {
-        let (severity, relation) = match stored_size(document) {
-            size if size > SIZE_LIMIT => (
-                Severity::Error,
-                format!("{} KiB, over", size.div_ceil(1024)),
-            ),
-            size if size >= SIZE_LIMIT / 5 * 4 => (
-                Severity::Warning,
-                format!("{} KiB, near", size.div_ceil(1024)),
-            ),
-            _ => return None,
-        };
-        let mut sizes: Vec<_> = self
-            .sources
-            .iter()
-            .map(|source| (stored_size(source.spec()), source.name()))
-            .collect();
-        sizes.sort_by_key(|(size, _)| std::cmp::Reverse(*size));
-        let largest: Vec<_> = sizes
-            .iter()
-            .take(3)
-            .map(|(size, name)| format!("{} ({} KiB)", abridged(name), size.div_ceil(1024)))
-            .collect();
-        Some(Diagnostic::of_pool(
-            severity,
-            format!(
-                "the rendered config is {relation} the limit of {} KiB",
-                SIZE_LIMIT / 1024
-            ),
-            format!(
-                "compress or remove files in the largest MachineConfigs: {}",
-                largest.join(", ")
-            ),
-        ))
-    }
-}
-
-/// The size of `value` as the API server stores it, where each `<`, `>` and `&` takes six bytes.
-fn stored_size(value: &Value) -> usize {
-    struct Counter(usize);
-    impl std::io::Write for Counter {
-        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-            self.0 += bytes.len()
-                + 5 * bytes
-                    .iter()
-                    .filter(|byte| matches!(byte, b'<' | b'>' | b'&'))
-                    .count();
-            Ok(bytes.len())
-        }
-
-        fn flush(&mut self) -> std::io::Result<()> {
-            Ok(())
-        }
-    }
-    let mut counter = Counter(0);
-    serde_json::to_writer(&mut counter, value).map_or(usize::MAX, |()| counter.0)
 }

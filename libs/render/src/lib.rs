@@ -1,32 +1,66 @@
-//! The pure core of mco-rs. No network, no clock, no files.
+//! Renders MachineConfigs, and plans the change from one rendered config to another. The crate is
+//! pure: it uses no network, no clock and no files. The controller, the daemon and the CLI all call
+//! it, so a preview cannot disagree with what happens.
 //!
-//! A [`Source`] is one MachineConfig, read and checked. [`Inputs`] are the sources that a pool selects, in merge
-//! order, and render to a [`Rendered`] config. A [`HostConfig`] is what that config means on a node; it gives the
-//! config its name. [`plan`] compares two of them.
+//! Start reading at [`Source::read`] and [`Inputs::render`]. A MachineConfig takes this path:
+//!
+//! 1. [`Source::read`] reads and checks it, once.
+//! 2. [`Inputs`] picks the sources of one pool, and merges them into a [`Rendered`] config.
+//! 3. A [`HostConfig`] is what that config means on a node. Its [`Digest`] names the config.
+//! 4. A [`plan::Plan`] compares two host configs, and says what a node has to do.
+//!
+//! # Modules
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `spec`, `ignition` | The typed spec; Ignition's types, encodings and merge rules |
+//! | `read` | From any JSON to the typed spec, translating Ignition 2.x on the way |
+//! | `check`, `report` | What is refused or warned of, in one MachineConfig and in their merge |
+//! | `source` | One MachineConfig, read and checked |
+//! | `inputs`, `settings` | A pool's sources, the cluster's settings, and the steps of a render |
+//! | `merge`, `size` | The merge of the specs, and the limit on the result's size |
+//! | `reconcilable` | Which changes a running node cannot make |
+//! | `rendered` | The result of a render, and the summary of a pool's target |
+//! | `host` | The meaning of a config. Its JSON is a stored format |
+//! | `item` | The things that a config sets, such as a path or a unit |
+//! | `provenance`, `description` | Who sets an item, and what a config says about it |
+//! | [`plan`] | The differences between two configs, and the disruption that they cause |
+//! | `paths`, `kernel_arguments` | The syntax of paths and of the kernel's command line |
 
 mod check;
+mod deprecated;
 mod description;
 mod host;
 mod ignition;
 mod inputs;
+mod item;
+mod kernel_arguments;
+mod merge;
+mod paths;
 pub mod plan;
 #[deprecated(note = "use `mco_crds::parsed`")]
 pub mod pool;
 mod provenance;
+mod read;
 mod reconcilable;
 mod rendered;
 mod report;
+mod settings;
+mod size;
 mod source;
-mod tree;
+mod spec;
 
-pub use check::split_arguments;
 pub use description::Description;
 pub use host::{Contents, Digest, Entry, EntryKind, HostConfig, Owner, Unit, User};
 pub use ignition::data_url::encode as data_url;
 pub use ignition::unit_file::is_installable;
-pub use inputs::{Inputs, Settings};
+pub use inputs::Inputs;
+pub use item::{Item, ItemError};
+pub use kernel_arguments::split_arguments;
 pub use mco_crds::diagnostic::{Diagnostic, FieldPath, Severity, Step, printable};
 pub use mco_crds::names::pool_of;
-pub use provenance::{Item, Provenance, Setter};
+pub use provenance::{Provenance, Setter};
+pub use reconcilable::FipsMode;
 pub use rendered::{Rendered, Target, is_rendered};
+pub use settings::Settings;
 pub use source::Source;

@@ -1,353 +1,301 @@
-//! Which MachineConfig sets each thing, and which ones it overrides.
+//! Records which MachineConfigs set each item, and which of them override which.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
-use crate::check::split_arguments;
-use crate::host::FIRST_BOOT_SECTIONS;
-use crate::tree::{At, is_blank};
-use crate::{Diagnostic, FieldPath, Severity, Source, printable};
-use mco_crds::diagnostic::abridged;
+use mco_crds::diagnostic::{Diagnostic, FieldPath, Severity, abridged};
 
-/// One thing that a MachineConfig can set.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Item {
-    /// A file, directory or link.
-    Path(String),
-    /// A systemd unit, without its drop-ins.
-    Unit(String),
-    /// A drop-in: the unit's name and its own.
-    Dropin(String, String),
-    /// A user, without the SSH keys.
-    User(String),
-    /// An SSH key: the user's name and the key.
-    SshKey(String, String),
-    /// One kernel argument.
-    KernelArgument(String),
-    /// The kind of kernel.
-    KernelType,
-    /// One OS extension.
-    Extension(String),
-    /// FIPS mode.
-    Fips,
-    /// The OS image.
-    OsImage,
-    /// The image of the extensions.
-    ExtensionsImage,
-    /// A section that only applies on first boot, such as `storage.disks`.
-    FirstBoot(String),
-}
+use crate::ignition::{
+    Entry, EntryType, FirstBootSection, Located, Resource, Unit, User, ssh_keys_in, text,
+};
+use crate::item::{Item, ItemError};
+use crate::kernel_arguments::split_arguments;
+use crate::source::Source;
 
-impl Item {
-    /// What sort of thing it is, as a word for programs.
-    pub fn kind(&self) -> &'static str {
-        match self {
-            Self::Path(_) => "path",
-            Self::Unit(_) => "unit",
-            Self::Dropin(..) => "dropin",
-            Self::User(_) => "user",
-            Self::SshKey(..) => "sshKey",
-            Self::KernelArgument(_) => "kernelArgument",
-            Self::KernelType => "kernelType",
-            Self::Extension(_) => "extension",
-            Self::Fips => "fips",
-            Self::OsImage => "osImageURL",
-            Self::ExtensionsImage => "baseOSExtensionsContainerImage",
-            Self::FirstBoot(_) => "firstBoot",
-        }
-    }
+/// The most earlier MachineConfigs that an error names beside the one that it blames.
+const EARLIER_SETTERS_NAMED: usize = 3;
 
-    /// Which one of its kind; empty where there is only one.
-    pub fn name(&self) -> String {
-        match self {
-            Self::Path(name)
-            | Self::Unit(name)
-            | Self::User(name)
-            | Self::KernelArgument(name)
-            | Self::Extension(name)
-            | Self::FirstBoot(name) => name.clone(),
-            Self::Dropin(unit, name) => format!("{unit}.d/{name}"),
-            Self::SshKey(user, key) => format!("{user}: {key}"),
-            Self::KernelType | Self::Fips | Self::OsImage | Self::ExtensionsImage => String::new(),
-        }
-    }
-}
-
-impl fmt::Display for Item {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let prefix = match self {
-            Self::Path(_) => "",
-            Self::Unit(_) => "unit ",
-            Self::Dropin(..) => "drop-in ",
-            Self::User(_) => "user ",
-            Self::SshKey(..) => "SSH key of ",
-            Self::KernelArgument(_) => "kernel argument ",
-            Self::Extension(_) => "extension ",
-            Self::FirstBoot(_) => "first-boot section ",
-            Self::KernelType | Self::Fips | Self::OsImage | Self::ExtensionsImage => self.kind(),
-        };
-        write!(f, "{prefix}{}", printable(&self.name()))
-    }
-}
-
-/// One MachineConfig's say on an item.
+/// One MachineConfig that sets an item.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Setter {
-    /// The MachineConfig.
+    /// The name of the MachineConfig.
     pub config: String,
-    /// Where it says so.
+    /// Where the MachineConfig sets the item.
     pub field: FieldPath,
-    /// What it sets, such as `contents` or `mode`, each with the later MachineConfig that overrides it, if one does.
+    /// The attributes that the MachineConfig sets, such as `contents` or `mode`. Each maps to the
+    /// name of the later MachineConfig that overrides it, if there is one.
     pub attributes: BTreeMap<String, Option<String>>,
-    /// `files`, `directories` or `links`, for a path.
-    list: &'static str,
+    /// The type of the entry, if the item is a path.
+    entry_type: Option<EntryType>,
 }
 
 /// The setters of every item, in merge order.
 #[derive(Clone, Debug, Default)]
 pub struct Provenance(BTreeMap<Item, Vec<Setter>>);
 
-/// An error about the merged config, not yet traced to a source.
-pub(crate) struct Finding {
-    item: Item,
-    problem: String,
-    remedy: String,
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}; {}", self.item, self.problem, self.remedy)
-    }
-}
-
-impl Finding {
-    pub(crate) fn new(item: Item, problem: String, remedy: &str) -> Self {
-        Self {
-            item,
-            problem,
-            remedy: remedy.into(),
+impl Provenance {
+    /// The MachineConfigs that set `item`, in merge order. Later ones win.
+    pub fn setters(&self, item: &Item) -> &[Setter] {
+        match self.0.get(item) {
+            Some(setters) => setters,
+            None => &[],
         }
     }
-}
 
-impl Provenance {
-    /// Who sets `item`; the last has the last word.
-    pub fn setters(&self, item: &Item) -> &[Setter] {
-        self.0.get(item).map_or(&[], Vec::as_slice)
-    }
-
-    /// Everything that is set.
+    /// Every item that some MachineConfig sets.
     pub fn items(&self) -> impl Iterator<Item = &Item> {
         self.0.keys()
     }
 
-    pub(crate) fn of(sources: &[&Source]) -> Self {
+    /// `sources` must be in merge order.
+    pub(crate) fn new(sources: &[&Source]) -> Self {
         let mut provenance = Self::default();
         for source in sources {
-            provenance.add_config(source.name(), &At::spec(source.spec()).get("config"));
-            provenance.add_os(source);
+            let mut recorder = Recorder {
+                source,
+                setters: &mut provenance.0,
+            };
+            recorder.record_source();
         }
-        provenance
-            .0
-            .values_mut()
-            .for_each(|setters| mark_overridden(setters));
+
+        for setters in provenance.0.values_mut() {
+            mark_overridden_attributes(setters);
+        }
         provenance
     }
 
-    /// Lays a finding at the door of the last source that sets its item.
-    pub(crate) fn blame(
-        &self,
-        Finding {
+    /// Turns an error about an item into a diagnostic of the last MachineConfig that sets the item.
+    pub(crate) fn blame(&self, error: ItemError) -> Diagnostic {
+        let ItemError {
             item,
-            problem,
+            mut problem,
             remedy,
-        }: Finding,
-    ) -> Diagnostic {
+        } = error;
         let Some((last, earlier)) = self.setters(&item).split_last() else {
-            return Diagnostic::of_pool(
-                Severity::Error,
-                format!("no MachineConfig sets {item} any more: {problem}"),
-                remedy,
-            );
+            let problem = format!("no MachineConfig sets {item} any more: {problem}");
+            return Diagnostic::of_pool(Severity::Error, problem, remedy);
         };
-        let others: Vec<_> = earlier
-            .iter()
-            .rev()
-            .take(3)
-            .map(|setter| abridged(&setter.config))
-            .collect();
-        let problem = if others.is_empty() {
-            problem
-        } else {
-            format!("{problem} (also set by {})", others.join(", "))
-        };
+
+        if !earlier.is_empty() {
+            let mut names = Vec::new();
+            for setter in earlier.iter().rev().take(EARLIER_SETTERS_NAMED) {
+                names.push(abridged(&setter.config));
+            }
+            problem = format!("{problem} (also set by {})", names.join(", "));
+        }
+
         let mut diagnostic = Diagnostic::of_pool(Severity::Error, problem, remedy);
         diagnostic.config = Some(last.config.clone());
         diagnostic.field = last.field.clone();
         diagnostic
     }
+}
 
-    fn add_config(&mut self, name: &str, config: &At) {
-        for (list, entry) in config.get("storage").entries() {
-            self.add(
-                Item::Path(entry.get("path").text().into()),
-                name,
-                &entry,
-                list,
-                &attributes(&entry),
-            );
+/// Adds a setter for each item that one source sets.
+struct Recorder<'a> {
+    source: &'a Source,
+    setters: &'a mut BTreeMap<Item, Vec<Setter>>,
+}
+
+impl Recorder<'_> {
+    fn record_source(&mut self) {
+        let config = &self.source.spec().config;
+        for entry in config.storage.located_entries() {
+            self.record_entry(&entry);
         }
-        for unit in config.get("systemd").items("units") {
-            let unit_name = unit.get("name").text();
-            // A unit that is named only to carry drop-ins says nothing about itself.
-            if !attributes(&unit).is_empty() || unit.items("dropins").next().is_none() {
-                self.add(
-                    Item::Unit(unit_name.into()),
-                    name,
-                    &unit,
-                    "",
-                    &attributes(&unit),
-                );
-            }
-            for dropin in unit.items("dropins") {
-                self.add(
-                    Item::Dropin(unit_name.into(), dropin.get("name").text().into()),
-                    name,
-                    &dropin,
-                    "",
-                    &attributes(&dropin),
-                );
+        for unit in config.systemd.located_units() {
+            self.record_unit(&unit);
+        }
+        for user in config.passwd.located_users() {
+            self.record_user(&user);
+        }
+        for section in FirstBootSection::ALL {
+            if section.json_in(config).is_some() {
+                self.record(Item::FirstBoot(section.to_string()), &section.location());
             }
         }
-        for user in config.get("passwd").items("users") {
-            let user_name = user.get("name").text();
-            self.add(
-                Item::User(user_name.into()),
-                name,
-                &user,
-                "",
-                &attributes(&user),
-            );
-            for keys in user.items("sshAuthorizedKeys") {
-                for key in keys
-                    .text()
-                    .lines()
-                    .map(str::trim)
-                    .filter(|key| !key.is_empty())
-                {
-                    self.add(
-                        Item::SshKey(user_name.into(), key.into()),
-                        name,
-                        &keys,
-                        "",
-                        &[],
-                    );
-                }
+        self.record_os();
+    }
+
+    fn record_entry(&mut self, entry: &Located<Entry>) {
+        let setter = self.record(Item::Path(entry.path().into()), &entry.location);
+        setter.entry_type = Some(entry.entry_type());
+        for attribute in entry_attributes(entry.item) {
+            setter.add_attribute(attribute);
+        }
+    }
+
+    fn record_unit(&mut self, unit: &Located<&Unit>) {
+        let unit_name = text(&unit.name);
+
+        let attributes = unit_attributes(unit.item);
+        let only_holds_dropins = attributes.is_empty() && !unit.dropins.is_empty();
+        if !only_holds_dropins {
+            let setter = self.record(Item::Unit(unit_name.into()), &unit.location);
+            for attribute in attributes {
+                setter.add_attribute(attribute);
             }
         }
-        for (section, key) in FIRST_BOOT_SECTIONS {
-            let at = config.get(section).get(key);
-            if !is_blank(at.value) {
-                self.add(
-                    Item::FirstBoot(format!("{section}.{key}")),
-                    name,
-                    &at,
-                    "",
-                    &[],
-                );
+
+        for dropin in unit.dropins.located(&unit.location, "dropins") {
+            let item = Item::Dropin(unit_name.into(), text(&dropin.name).into());
+            let setter = self.record(item, &dropin.location);
+            if dropin.contents.is_some() {
+                setter.add_attribute("contents");
             }
         }
     }
 
-    fn add_os(&mut self, source: &Source) {
-        let (name, spec) = (source.name(), At::spec(source.spec()));
-        for arguments in spec.items("kernelArguments") {
-            for argument in split_arguments(arguments.text()) {
-                self.add(
-                    Item::KernelArgument(argument.into()),
-                    name,
-                    &arguments,
-                    "",
-                    &[],
-                );
-            }
+    fn record_user(&mut self, user: &Located<&User>) {
+        let user_name = text(&user.name);
+
+        let setter = self.record(Item::User(user_name.into()), &user.location);
+        if user.password_hash.is_some() {
+            setter.add_attribute("passwordHash");
         }
-        for extension in spec.items("extensions") {
-            self.add(
-                Item::Extension(extension.text().into()),
-                name,
-                &extension,
-                "",
-                &[],
-            );
+        for attribute in user.first_boot.by_name().keys() {
+            setter.add_attribute(attribute);
         }
-        if spec.get("fips").is_true() {
-            self.add(Item::Fips, name, &spec.get("fips"), "", &[]);
-        }
-        for item in [Item::KernelType, Item::OsImage, Item::ExtensionsImage] {
-            let at = spec.get(item.kind());
-            let counts = if item == Item::KernelType {
-                at.text() != "default"
-            } else {
-                source.generated_by().is_none()
-            };
-            if counts && !at.text().is_empty() {
-                self.add(item, name, &at, "", &["value"]);
+
+        let ssh_keys = &user.ssh_authorized_keys;
+        for keys in ssh_keys.located(&user.location, "sshAuthorizedKeys") {
+            for key in ssh_keys_in(keys.item) {
+                self.record(Item::SshKey(user_name.into(), key.into()), &keys.location);
             }
         }
     }
 
-    fn add(&mut self, item: Item, config: &str, at: &At, list: &'static str, attributes: &[&str]) {
-        let attributes = attributes
-            .iter()
-            .map(|attribute| ((*attribute).to_owned(), None))
-            .collect();
-        self.0.entry(item).or_default().push(Setter {
-            config: config.into(),
-            field: at.path.clone(),
-            attributes,
-            list,
-        });
+    fn record_os(&mut self) {
+        let spec = self.source.spec();
+        let location = FieldPath::spec();
+
+        for arguments in spec.kernel_arguments.located(&location, "kernelArguments") {
+            for argument in split_arguments(arguments.item) {
+                self.record(Item::KernelArgument(argument.into()), &arguments.location);
+            }
+        }
+        for extension in spec.extensions.located(&location, "extensions") {
+            self.record(Item::Extension(extension.item.clone()), &extension.location);
+        }
+
+        if spec.fips {
+            self.record(Item::Fips, &location.key("fips"));
+        }
+        if spec.non_default_kernel().is_some() {
+            self.record_single_value(Item::KernelType);
+        }
+        if self.source.os_image_override().is_some() {
+            self.record_single_value(Item::OsImage);
+        }
+        if self.source.extensions_image_override().is_some() {
+            self.record_single_value(Item::ExtensionsImage);
+        }
+    }
+
+    /// Records an item that is one field of the spec. The item's kind is the name of that field.
+    fn record_single_value(&mut self, item: Item) {
+        let location = FieldPath::spec().key(item.kind());
+        self.record(item, &location).add_attribute("value");
+    }
+
+    /// Adds a setter that has no attributes yet, and returns it.
+    fn record(&mut self, item: Item, location: &FieldPath) -> &mut Setter {
+        self.setters.entry(item).or_default().push_mut(Setter {
+            config: self.source.name().into(),
+            field: location.clone(),
+            attributes: BTreeMap::new(),
+            entry_type: None,
+        })
     }
 }
 
-/// The keys of an item that a later config can override.
-fn attributes<'a>(item: &At<'a>) -> Vec<&'a str> {
-    let set = item
-        .value
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(_, value)| !is_blank(value))
-        .map(|(key, _)| key.as_str());
-    set.filter(|key| {
-        !matches!(
-            *key,
-            "path" | "name" | "overwrite" | "dropins" | "sshAuthorizedKeys"
-        )
-    })
-    .collect()
+impl Setter {
+    fn add_attribute(&mut self, name: &str) {
+        self.attributes.insert(name.into(), None);
+    }
 }
 
-fn mark_overridden(setters: &mut [Setter]) {
+/// The fields that an entry sets, apart from `path` and `overwrite`.
+fn entry_attributes(entry: Entry) -> Vec<&'static str> {
+    let mut attributes = Vec::new();
+    if entry.user().is_some_and(|user| !user.is_blank()) {
+        attributes.push("user");
+    }
+    if entry.group().is_some_and(|group| !group.is_blank()) {
+        attributes.push("group");
+    }
+    if entry.mode().is_some() {
+        attributes.push("mode");
+    }
+
+    match entry {
+        Entry::File(file) => {
+            if !file.contents.is_blank() {
+                attributes.push("contents");
+            }
+            if !file.append.iter().all(Resource::is_blank) {
+                attributes.push("append");
+            }
+        }
+        Entry::Link(link) => {
+            if link.target.is_some() {
+                attributes.push("target");
+            }
+            if link.hard.is_some() {
+                attributes.push("hard");
+            }
+        }
+        Entry::Directory(_) => {}
+    }
+    attributes
+}
+
+/// The fields that a unit sets, apart from `name` and `dropins`.
+fn unit_attributes(unit: &Unit) -> Vec<&'static str> {
+    let mut attributes = Vec::new();
+    if unit.contents.is_some() {
+        attributes.push("contents");
+    }
+    if unit.enabled.is_some() {
+        attributes.push("enabled");
+    }
+    if unit.mask.is_some() {
+        attributes.push("mask");
+    }
+    attributes
+}
+
+/// Fills in, for each attribute of each setter of one item, the MachineConfig that overrides it.
+fn mark_overridden_attributes(setters: &mut [Setter]) {
+    // An entry of another type replaces all that came before it, whatever attributes it sets.
+    let first_surviving = last_change_of_type(setters);
+    let (replaced, surviving) = setters.split_at_mut(first_surviving);
+    if let Some(replacement) = surviving.first() {
+        for setter in replaced {
+            for overridden_by in setter.attributes.values_mut() {
+                *overridden_by = Some(replacement.config.clone());
+            }
+        }
+    }
+
+    // Among the rest, the last setter of each attribute wins.
     let mut winners = BTreeMap::<String, String>::new();
-    let mut later: Option<(&str, String)> = None;
-    let mut replaced_by = None;
-    for setter in setters.iter_mut().rev() {
-        // A later entry of another kind replaces all that came before it.
-        if let Some((_, config)) = later.take().filter(|(list, _)| *list != setter.list) {
-            replaced_by.get_or_insert(config);
-        }
+    for setter in surviving.iter_mut().rev() {
         for (attribute, overridden_by) in &mut setter.attributes {
-            *overridden_by = replaced_by
-                .clone()
-                .or_else(|| winners.get(attribute).cloned());
-            winners
-                .entry(attribute.clone())
-                .or_insert_with(|| setter.config.clone());
+            *overridden_by = winners.get(attribute).cloned();
+            if overridden_by.is_none() {
+                winners.insert(attribute.clone(), setter.config.clone());
+            }
         }
-        later = Some((setter.list, setter.config.clone()));
     }
+}
+
+/// The index of the last setter whose entry has another type than the one before it, or else 0.
+fn last_change_of_type(setters: &[Setter]) -> usize {
+    for index in (1..setters.len()).rev() {
+        if setters[index].entry_type != setters[index - 1].entry_type {
+            return index;
+        }
+    }
+    0
 }

@@ -1,133 +1,158 @@
-//! Whether running nodes can get from one config to another.
+//! Decides whether a running node can get from one config to another. Upstream calls a change
+//! *irreconcilable* when only a new installation could make it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use mco_crds::ValidationOverrides;
 use serde_json::Value;
 
-use crate::host::User;
-use crate::provenance::Finding;
-use crate::{HostConfig, Item};
+use crate::host::{HostConfig, User};
+use crate::ignition::FirstBootSection;
+use crate::item::{Item, ItemError};
 
-/// The one account whose keys and password a running node manages.
+/// The one account whose SSH keys and password a running node manages.
 const MANAGED_USER: &str = "core";
 
-/// The parts of a config that later ones are held to.
+/// Whether a host's running kernel is in FIPS mode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FipsMode {
+    /// The kernel was booted in FIPS mode.
+    Enabled,
+    /// The kernel was not booted in FIPS mode.
+    Disabled,
+}
+
+impl HostConfig {
+    /// The reasons why a running host that has the config `old` cannot take this one. The result
+    /// is empty if it can.
+    ///
+    /// A host whose kernel is already in FIPS mode may take a config that asks for that mode, even
+    /// if `old` did not.
+    pub fn irreconcilable_changes(
+        &self,
+        old: &Self,
+        overrides: &ValidationOverrides,
+        host_fips_mode: FipsMode,
+    ) -> Vec<ItemError> {
+        let mut baseline = Baseline::new(old);
+        if self.fips && host_fips_mode == FipsMode::Enabled {
+            baseline.fips = true;
+        }
+        baseline.irreconcilable_changes(self, overrides)
+    }
+}
+
+/// The parts of a config that limit which configs may follow it.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Baseline {
     fips: bool,
     users: BTreeMap<String, User>,
-    first_boot: BTreeMap<String, Value>,
+    first_boot: BTreeMap<FirstBootSection, Value>,
 }
 
 impl Baseline {
-    pub(crate) fn of(host: &HostConfig) -> Self {
+    pub(crate) fn new(host: &HostConfig) -> Self {
         Self {
             fips: host.fips,
             users: host.users.clone(),
             first_boot: host.first_boot.clone(),
         }
     }
-}
 
-impl HostConfig {
-    /// Why a running host that has `old` cannot take this config; nothing if it can.
-    ///
-    /// A host whose kernel is in FIPS mode may take a config that asks for that mode, although `old` did not.
-    pub fn obstacles(
+    pub(crate) fn irreconcilable_changes(
         &self,
-        old: &Self,
+        new: &HostConfig,
         overrides: &ValidationOverrides,
-        runs_fips: bool,
-    ) -> Vec<String> {
-        let baseline = Baseline {
-            fips: old.fips || self.fips && runs_fips,
-            ..Baseline::of(old)
-        };
-        check(&baseline, self, overrides)
-            .iter()
-            .map(ToString::to_string)
-            .collect()
-    }
-}
-
-pub(crate) fn check(
-    old: &Baseline,
-    new: &HostConfig,
-    overrides: &ValidationOverrides,
-) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    if old.fips != new.fips {
-        let problem = format!(
-            "fips would change to {}, which a running node cannot do",
-            new.fips
-        );
-        findings.push(Finding::new(
-            Item::Fips,
-            problem,
-            "undo the change; FIPS mode is chosen when a node is installed",
-        ));
-    }
-    for section in old
-        .first_boot
-        .keys()
-        .chain(new.first_boot.keys())
-        .collect::<BTreeSet<_>>()
-    {
-        if old.first_boot.get(section) != new.first_boot.get(section)
-            && !may_change(section, overrides)
-        {
-            let remedy = match section.starts_with("kernelArguments.") {
-                true => "undo the change, and use spec.kernelArguments",
-                false => "undo the change; a systemd unit can do this work on a running node",
-            };
-            let problem =
-                format!("{section} would change, but it only applies when a node is installed");
-            findings.push(Finding::new(
-                Item::FirstBoot(section.clone()),
-                problem,
-                remedy,
-            ));
+    ) -> Vec<ItemError> {
+        let mut errors = Vec::new();
+        if self.fips != new.fips {
+            errors.push(fips_error(new));
         }
+
+        for &section in FirstBootSection::ALL {
+            let has_changed = self.first_boot.get(&section) != new.first_boot.get(&section);
+            if has_changed && !may_change(section, overrides) {
+                errors.push(first_boot_error(section));
+            }
+        }
+
+        // Users that the installation created are accepted for as long as no user changes.
+        if self.users != new.users {
+            for (name, user) in &new.users {
+                if let Err(error) = check_user(name, user) {
+                    errors.push(error);
+                }
+            }
+        }
+        errors
     }
-    if old.users != new.users {
-        findings.extend(new.users.iter().filter_map(|(name, user)| {
-            let (problem, remedy) = user_problem(name, user)?;
-            Some(Finding::new(Item::User(name.clone()), problem, remedy))
-        }));
-    }
-    findings
 }
 
-fn may_change(section: &str, overrides: &ValidationOverrides) -> bool {
-    let allows = |name: &str| overrides.storage.iter().any(|allowed| allowed == name);
-    match section {
-        "storage.disks" => allows("Disks"),
-        "storage.filesystems" => allows("FileSystems"),
-        "storage.raid" => allows("Raid"),
+fn fips_error(new: &HostConfig) -> ItemError {
+    let fips = new.fips;
+    ItemError::new(
+        Item::Fips,
+        format!("fips would change to {fips}, which a running node cannot do"),
+        "undo the change; FIPS mode is chosen when a node is installed",
+    )
+}
+
+fn may_change(section: FirstBootSection, overrides: &ValidationOverrides) -> bool {
+    let override_name = match section {
         // Ignition's own settings describe how to fetch a config, and leave no trace on the node.
-        _ => section.starts_with("ignition."),
-    }
+        FirstBootSection::ConfigReferences
+        | FirstBootSection::Proxy
+        | FirstBootSection::Security
+        | FirstBootSection::Timeouts => return true,
+        FirstBootSection::PresentKernelArguments
+        | FirstBootSection::AbsentKernelArguments
+        | FirstBootSection::Groups
+        | FirstBootSection::Luks => return false,
+        FirstBootSection::Disks => "Disks",
+        FirstBootSection::Filesystems => "FileSystems",
+        FirstBootSection::Raid => "Raid",
+    };
+    overrides.storage.iter().any(|name| name == override_name)
 }
 
-fn user_problem(name: &str, user: &User) -> Option<(String, &'static str)> {
+fn first_boot_error(section: FirstBootSection) -> ItemError {
+    let remedy = match section {
+        FirstBootSection::PresentKernelArguments | FirstBootSection::AbsentKernelArguments => {
+            "undo the change, and use spec.kernelArguments"
+        }
+        _ => "undo the change; a systemd unit can do this work on a running node",
+    };
+    ItemError::new(
+        Item::FirstBoot(section.to_string()),
+        format!("{section} would change, but it only applies when a node is installed"),
+        remedy,
+    )
+}
+
+/// Checks that a running node can apply everything that the config says about a user.
+fn check_user(name: &str, user: &User) -> Result<(), ItemError> {
+    let item = Item::User(name.into());
     if name != MANAGED_USER {
-        Some((
+        return Err(ItemError::new(
+            item,
             format!("running nodes manage only the user {MANAGED_USER}"),
             "remove this user, or create it with a sysusers.d file",
-        ))
-    } else if !user.other.is_empty() {
-        let keys: Vec<_> = user.other.keys().map(String::as_str).collect();
-        Some((
-            format!("a running node cannot set {}", keys.join(", ")),
-            "keep only sshAuthorizedKeys and passwordHash",
-        ))
-    } else if user.ssh_keys.is_empty() && user.password_hash.is_none() {
-        Some((
-            "the user has neither an SSH key nor a password hash".into(),
-            "add one, or remove the user",
-        ))
-    } else {
-        None
+        ));
     }
+    if !user.first_boot_fields.is_empty() {
+        let fields: Vec<_> = user.first_boot_fields.keys().map(String::as_str).collect();
+        return Err(ItemError::new(
+            item,
+            format!("a running node cannot set {}", fields.join(", ")),
+            "keep only sshAuthorizedKeys and passwordHash",
+        ));
+    }
+    if user.ssh_keys.is_empty() && user.password_hash.is_none() {
+        return Err(ItemError::new(
+            item,
+            "the user has neither an SSH key nor a password hash",
+            "add one, or remove the user",
+        ));
+    }
+    Ok(())
 }

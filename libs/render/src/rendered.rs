@@ -1,42 +1,48 @@
-//! A rendered config: freshly made, or found in a cluster.
+//! Rendered configs: the result of a render, and a summary of one that a cluster already has.
+
+use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use mco_crds::diagnostic::Diagnostic;
 use mco_crds::names::{annotation, pool_of};
 use mco_crds::{MachineConfig, MachineConfigSpec};
 
+use crate::host::{Digest, HostConfig};
 use crate::reconcilable::Baseline;
-use crate::{Diagnostic, Digest, HostConfig};
 
 /// The result of a render.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Rendered {
-    /// `rendered-<pool>-<32 hex>`, or the current target's name if that means the same.
+    /// `rendered-<pool>-<32 hex>`, or the name of the pool's target if that means the same.
     pub name: String,
     /// The merged spec.
     pub spec: MachineConfigSpec,
-    /// What it means on a node.
+    /// What the spec means on a node.
     pub host: HostConfig,
     /// The digest of `host`.
     pub digest: Digest,
-    /// Warnings about the whole. Those about one source are on that source.
+    /// Warnings about the config as a whole. Warnings about one source are on that source.
     pub warnings: Vec<Diagnostic>,
-    /// Whether a user's MachineConfig chose the OS image.
+    /// Whether a user's MachineConfig chose another OS image than the cluster's.
     pub os_image_overridden: bool,
 }
 
 impl Rendered {
-    /// As an object, without the owner and the versions that only a controller can add.
+    /// The config as an API object. It lacks the owner and the version annotations, which only a
+    /// controller can add.
     pub fn to_machine_config(&self) -> MachineConfig {
         let mut config = MachineConfig::new(&self.name, self.spec.clone());
-        config.metadata.annotations = self
-            .os_image_overridden
-            .then(|| [(annotation::OS_IMAGE_OVERRIDDEN.into(), "true".into())].into());
+        if self.os_image_overridden {
+            let key = annotation::OS_IMAGE_OVERRIDDEN.to_owned();
+            config.metadata.annotations = Some(BTreeMap::from([(key, "true".to_owned())]));
+        }
         config
     }
 }
 
-/// The little that a render needs to know of an existing rendered config.
+/// What a render needs to know about a pool's target, the rendered config that the pool's
+/// `spec.configuration` names. It holds no file contents, so it is cheap to keep.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {
     name: String,
@@ -45,31 +51,32 @@ pub struct Target {
 }
 
 impl Target {
-    /// Summarises the rendered config `name`.
+    /// Summarises the rendered config `name`, which means `host`.
     pub fn new(name: &str, host: &HostConfig) -> Self {
         Self {
             name: name.into(),
             digest: host.digest(),
-            baseline: Baseline::of(host),
+            baseline: Baseline::new(host),
         }
     }
 
-    /// Its name.
+    /// The name of the rendered config.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// The digest of what it means.
+    /// The digest of what the rendered config means.
     pub fn digest(&self) -> Digest {
         self.digest
     }
 
-    /// Whether it was rendered for this pool. Another pool's config is never a target, even if it means the same.
+    /// Whether the config was rendered for `pool`. Another pool's config never counts as a target,
+    /// even if it means the same.
     pub fn is_for(&self, pool: &str) -> bool {
         pool_of(&self.name) == Some(pool)
     }
 
-    /// Whether it puts nothing on a host.
+    /// Whether the config puts nothing on a host.
     pub fn is_empty(&self) -> bool {
         self.digest == HostConfig::default().digest()
     }
@@ -79,9 +86,13 @@ impl Target {
     }
 }
 
-/// Whether a MachineConfig is the output of a render. Such a one is never an input, whatever a selector says.
+/// Whether a MachineConfig is the output of a render. A rendered config is never an input, even if
+/// a pool's selector matches it.
 pub fn is_rendered(metadata: &ObjectMeta) -> bool {
-    let mut owners = metadata.owner_references.iter().flatten();
-    owners.any(|owner| owner.kind == "MachineConfigPool" && owner.controller == Some(true))
-        || metadata.name.as_deref().and_then(pool_of).is_some()
+    let owners = metadata.owner_references.as_deref().unwrap_or_default();
+    let is_controlled_by_pool = owners
+        .iter()
+        .any(|owner| owner.kind == "MachineConfigPool" && owner.controller == Some(true));
+    let has_rendered_name = metadata.name.as_deref().and_then(pool_of).is_some();
+    is_controlled_by_pool || has_rendered_name
 }

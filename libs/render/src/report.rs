@@ -1,17 +1,17 @@
-//! Collects errors and warnings while one MachineConfig is checked.
+//! Collects errors and warnings while one MachineConfig is read and checked.
 
 use mco_crds::diagnostic::{Diagnostic, FieldPath, Severity};
 
-/// Collects the diagnostics of one MachineConfig.
-pub(crate) struct Report<'a> {
-    config: &'a str,
-    pub(crate) diagnostics: Vec<Diagnostic>,
+/// The diagnostics of one MachineConfig, in the order in which they were found.
+pub(crate) struct Report {
+    config_name: String,
+    diagnostics: Vec<Diagnostic>,
 }
 
-impl<'a> Report<'a> {
-    pub(crate) fn new(config: &'a str) -> Self {
+impl Report {
+    pub(crate) fn new(config_name: &str) -> Self {
         Self {
-            config,
+            config_name: config_name.into(),
             diagnostics: Vec::new(),
         }
     }
@@ -34,9 +34,19 @@ impl<'a> Report<'a> {
         self.add(Severity::Warning, field, problem.into(), remedy.into());
     }
 
+    pub(crate) fn into_diagnostics(self) -> Vec<Diagnostic> {
+        self.diagnostics
+    }
+
+    /// The diagnostics without the warnings.
+    pub(crate) fn into_errors(mut self) -> Vec<Diagnostic> {
+        self.diagnostics.retain(Diagnostic::is_error);
+        self.diagnostics
+    }
+
     fn add(&mut self, severity: Severity, field: &FieldPath, problem: String, remedy: String) {
         let mut diagnostic = Diagnostic::of_pool(severity, problem, remedy);
-        diagnostic.config = Some(self.config.into());
+        diagnostic.config = Some(self.config_name.clone());
         diagnostic.field = field.clone();
         self.diagnostics.push(diagnostic);
     }

@@ -1,83 +1,103 @@
-//! One MachineConfig, read and checked once, ready for any number of renders.
+//! One MachineConfig, read and checked once, and then ready for any number of renders.
 
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use mco_crds::names::{annotation, label};
+use mco_crds::diagnostic::{Diagnostic, FieldPath, quoted};
+use mco_crds::names::{WORKER, annotation, label};
 use serde_json::Value;
 
+use crate::check::{FileSize, check_source};
+use crate::read::ConformingSpec;
 use crate::report::Report;
-use crate::tree::At;
-use crate::{Diagnostic, FieldPath, check, ignition};
-use mco_crds::diagnostic::quoted;
+use crate::size::{SourceSize, stored_size};
+use crate::spec::Spec;
 
 /// A MachineConfig as an input of rendering.
 ///
-/// A faulty one is still a source: leaving it out would take its files off the nodes, so it stops its pools instead.
+/// A MachineConfig with errors is still a source. Leaving it out would take its files off the
+/// nodes, so it stops its pools from rendering instead.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Source {
     name: String,
     labels: BTreeMap<String, String>,
     generated_by: Option<String>,
-    /// In the Ignition 3.x shape.
-    spec: Value,
-    sizes: check::Sizes,
+    spec: Spec,
+    /// The size of the spec as JSON.
+    stored_size: usize,
+    file_sizes: Vec<FileSize>,
     diagnostics: Vec<Diagnostic>,
 }
 
+/// Where a source comes in the merge. Sources are sorted by the fields in this order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct MergePosition<'a> {
+    /// The role `worker` comes first, so that a custom pool's own MachineConfigs always win over
+    /// those that the pool inherits.
+    is_after_worker: bool,
+    name: &'a str,
+}
+
 impl Source {
-    /// Reads a MachineConfig. `spec` may be any JSON; what is wrong with it shows in [`Self::diagnostics`].
+    /// Reads and checks a MachineConfig. `spec` may be any JSON; whatever is wrong with it shows in
+    /// [`Self::diagnostics`].
     pub fn read(metadata: &ObjectMeta, spec: &Value) -> Self {
         let name = metadata.name.clone().unwrap_or_default();
         let mut report = Report::new(&name);
-        let (spec, version) = ignition::read_spec(spec, &mut report);
-        let sizes = check::source(&At::spec(&spec), version, &mut report);
-        let generated_by = metadata
-            .annotations
-            .as_ref()
-            .and_then(|all| all.get(annotation::GENERATED_BY_CONTROLLER));
+
+        let conforming = ConformingSpec::read(spec, &mut report);
+        let version = conforming.version;
+        let stored_size = stored_size(&conforming.json);
+        let spec = conforming.into_typed(&mut report);
+        let file_sizes = check_source(&spec, version, &mut report);
+
         Self {
-            diagnostics: report.diagnostics,
-            labels: metadata.labels.clone().unwrap_or_default(),
-            generated_by: generated_by.filter(|version| !version.is_empty()).cloned(),
             name,
-            sizes,
+            labels: metadata.labels.clone().unwrap_or_default(),
+            generated_by: generating_version(metadata),
             spec,
+            stored_size,
+            file_sizes,
+            diagnostics: report.into_diagnostics(),
         }
     }
 
-    /// Adds an error that the caller found, at the field with these keys.
+    /// Adds an error that the caller found. `keys` lead from the top of the object to the field
+    /// that is at fault.
     pub fn with_error(mut self, keys: &[&'static str], problem: &str, remedy: &str) -> Self {
+        let mut location = FieldPath::default();
+        for &key in keys {
+            location = location.key(key);
+        }
+
         let mut report = Report::new(&self.name);
-        report.error(
-            &keys
-                .iter()
-                .fold(FieldPath::default(), |path, key| path.key(*key)),
-            problem,
-            remedy,
-        );
-        self.diagnostics.extend(report.diagnostics);
+        report.error(&location, problem, remedy);
+        self.diagnostics.extend(report.into_diagnostics());
         self
     }
 
-    /// A copy with an error added, if a controller of another version than `own` generated it.
+    /// If a controller of another version generated this source, returns a copy with an error that
+    /// says so. Otherwise returns `None`.
     ///
-    /// Rendering from it would mix two versions, which the version gate exists to prevent.
-    pub fn refused_by(&self, own: &str) -> Option<Self> {
-        let version = self.generated_by().filter(|version| *version != own)?;
+    /// Rendering from such a source would mix two versions, which the version gate exists to
+    /// prevent.
+    pub fn with_version_mismatch(&self, controller_version: &str) -> Option<Self> {
+        let generated_by = self.generated_by()?;
+        if generated_by == controller_version {
+            return None;
+        }
+
         let problem = format!(
             "it was generated by version {}, and the controller is version {}",
-            quoted(version),
-            quoted(own)
+            quoted(generated_by),
+            quoted(controller_version)
         );
         let remedy = format!(
             "delete it, or remove {} to make it your own",
             annotation::GENERATED_BY_CONTROLLER
         );
-        Some(
-            self.clone()
-                .with_error(&["metadata", "annotations"], &problem, &remedy),
-        )
+        let copy = self.clone();
+        Some(copy.with_error(&["metadata", "annotations"], &problem, &remedy))
     }
 
     /// The MachineConfig's name.
@@ -85,34 +105,69 @@ impl Source {
         &self.name
     }
 
-    /// One of its labels.
+    /// The value of one of the MachineConfig's labels.
     pub fn label(&self, key: &str) -> Option<&str> {
         self.labels.get(key).map(String::as_str)
     }
 
-    /// The version of the controller that generated it; `None` for a user's own.
+    /// The version of the controller that generated the MachineConfig, or `None` if a user wrote
+    /// it.
     pub fn generated_by(&self) -> Option<&str> {
         self.generated_by.as_deref()
     }
 
-    /// Its errors and warnings.
+    /// The MachineConfig's errors and warnings.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.diagnostics
     }
 
-    /// Configs of the role worker come first, so that a custom pool's own always win over those it inherits.
-    pub(crate) fn merge_position(&self) -> (bool, &str) {
-        (
-            self.label(label::ROLE) != Some(mco_crds::names::WORKER),
-            &self.name,
-        )
-    }
-
-    pub(crate) fn sizes(&self) -> impl Iterator<Item = (&str, u64)> {
-        self.sizes.iter().map(|(path, size)| (&**path, *size))
-    }
-
-    pub(crate) fn spec(&self) -> &Value {
+    pub(crate) fn spec(&self) -> &Spec {
         &self.spec
     }
+
+    pub(crate) fn merge_position(&self) -> MergePosition<'_> {
+        MergePosition {
+            is_after_worker: self.label(label::ROLE) != Some(WORKER),
+            name: &self.name,
+        }
+    }
+
+    pub(crate) fn size(&self) -> SourceSize<'_> {
+        SourceSize {
+            name: &self.name,
+            bytes: self.stored_size,
+        }
+    }
+
+    pub(crate) fn file_sizes(&self) -> &[FileSize] {
+        &self.file_sizes
+    }
+
+    /// The OS image that this source puts in place of the cluster's.
+    pub(crate) fn os_image_override(&self) -> Option<&str> {
+        self.image_override(&self.spec.os_image)
+    }
+
+    /// The image of the extensions that this source puts in place of the cluster's.
+    pub(crate) fn extensions_image_override(&self) -> Option<&str> {
+        self.image_override(&self.spec.extensions_image)
+    }
+
+    /// Only a user can override an image. A generated MachineConfig holds at most a copy of the
+    /// cluster's image, and that copy may be stale.
+    fn image_override<'a>(&self, image: &'a str) -> Option<&'a str> {
+        if image.is_empty() || self.generated_by.is_some() {
+            return None;
+        }
+        Some(image)
+    }
+}
+
+fn generating_version(metadata: &ObjectMeta) -> Option<String> {
+    let annotations = metadata.annotations.as_ref()?;
+    let version = annotations.get(annotation::GENERATED_BY_CONTROLLER)?;
+    if version.is_empty() {
+        return None;
+    }
+    Some(version.clone())
 }

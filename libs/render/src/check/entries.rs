@@ -1,163 +1,127 @@
-//! Files, directories and links, each on its own.
+//! Checks each file, directory and link on its own.
 
+use mco_crds::diagnostic::FieldPath;
 use mco_crds::names::FORCE_FILE;
 
-use super::{Sizes, absolute_path, resource};
-use crate::ignition::Version;
+use super::fields::{check_absolute_path, check_account_name, check_resource};
+use super::mode::check_mode;
 use crate::ignition::contents::CONFIG_LIMIT;
+use crate::ignition::{Entry, EntryType, File, Link, Located, Owner, Storage, Version, text};
 use crate::report::Report;
-use crate::tree::At;
 
-pub(super) const TOO_LARGE: (&str, &str) = (
-    "with this file the contents come to more than 256 MiB",
-    "ship large files in the OS image or a container image",
-);
+pub(super) const TOO_LARGE_PROBLEM: &str = "with this file the contents come to more than 256 MiB";
+pub(super) const TOO_LARGE_REMEDY: &str = "ship large files in the OS image or a container image";
+pub(super) const ID_AND_NAME_PROBLEM: &str = "the owner has both an id and a name";
 
-pub(super) fn check(storage: &At, version: Version, report: &mut Report) -> Sizes {
-    let (mut total, mut sizes) = (0, Sizes::new());
-    for (list, entry) in storage.entries() {
-        let path = entry.get("path");
-        absolute_path(&path, report);
-        match path.text() {
-            "/" if list != "directories" => report.error(
-                &path.path,
-                "this would replace the root",
-                "name a path below it",
-            ),
-            FORCE_FILE => report.error(
-                &path.path,
-                "the daemon's force file cannot come from a config",
-                "create it by hand",
-            ),
-            _ => {}
+/// The largest id of a user or a group. To `chown`, the next number means "leave it as it is".
+const MAX_OWNER_ID: i64 = u32::MAX as i64 - 1;
+
+/// The size of a file's contents, once they are decoded and inflated.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct FileSize {
+    pub(crate) path: Box<str>,
+    pub(crate) bytes: u64,
+}
+
+/// Returns the size of each file that has a source.
+pub(super) fn check(storage: &Storage, version: Version, report: &mut Report) -> Vec<FileSize> {
+    let mut file_sizes = Vec::new();
+    let mut total_bytes = 0;
+    for entry in storage.located_entries() {
+        check_path(&entry, report);
+        check_mode(&entry, version, report);
+        if let Some(user) = entry.user() {
+            check_owner(user, &entry.field("user"), report);
         }
-        mode(&entry.get("mode"), list == "directories", version, report);
-        owner(&entry.get("user"), report);
-        owner(&entry.get("group"), report);
-        match list {
-            "files" if total <= CONFIG_LIMIT => {
-                let size = file(&entry, report);
-                sizes.extend(
-                    entry
-                        .get("contents")
-                        .get("source")
-                        .is_set()
-                        .then(|| (path.text().into(), size)),
-                );
-                total += size;
-                if total > CONFIG_LIMIT {
-                    report.error(&entry.path, TOO_LARGE.0, TOO_LARGE.1);
+        if let Some(group) = entry.group() {
+            check_owner(group, &entry.field("group"), report);
+        }
+
+        match entry.item {
+            // Once the config is over the limit, no further file is inflated.
+            Entry::File(_) if total_bytes > CONFIG_LIMIT => {}
+            Entry::File(file) => {
+                let bytes = check_file(file, &entry.location, report);
+                if file.contents.source.is_some() {
+                    let path = entry.path().into();
+                    file_sizes.push(FileSize { path, bytes });
+                }
+                total_bytes += bytes;
+                if total_bytes > CONFIG_LIMIT {
+                    report.error(&entry.location, TOO_LARGE_PROBLEM, TOO_LARGE_REMEDY);
                 }
             }
-            "links" => link(&entry, report),
-            _ => {}
+            Entry::Link(link) => check_link(link, &entry.location, report),
+            Entry::Directory(_) => {}
         }
     }
-    sizes
+    file_sizes
 }
 
-fn file(file: &At, report: &mut Report) -> u64 {
-    let contents = file.get("contents");
-    if file.items("append").next().is_some() {
-        let remedy = "write the whole file under contents, or use a drop-in directory";
+fn check_path(entry: &Located<Entry>, report: &mut Report) {
+    let path = entry.path();
+    let location = entry.field("path");
+    check_absolute_path(path, &location, report);
+
+    if path == "/" && entry.entry_type() != EntryType::Directory {
+        let problem = "this would replace the root";
+        report.error(&location, problem, "name a path below it");
+    }
+    if path == FORCE_FILE {
+        let problem = "the daemon's force file cannot come from a config";
+        report.error(&location, problem, "create it by hand");
+    }
+}
+
+fn check_owner(owner: &Owner, location: &FieldPath, report: &mut Report) {
+    if owner.has_id_and_name() {
+        report.error(location, ID_AND_NAME_PROBLEM, "keep one of the two");
+    }
+    if let Some(id) = owner.id
+        && !(0..=MAX_OWNER_ID).contains(&id)
+    {
+        let remedy = format!("write one from 0 to {MAX_OWNER_ID}");
+        report.error(&location.key("id"), "the id is out of range", remedy);
+    }
+
+    let name = text(&owner.name);
+    if !name.is_empty() {
+        check_account_name(name, &location.key("name"), report);
+    }
+}
+
+/// Returns the size of the file's contents.
+fn check_file(file: &File, location: &FieldPath, report: &mut Report) -> u64 {
+    if !file.append.is_empty() {
         report.error(
-            &file.get("append").path,
+            &location.key("append"),
             "a running node cannot append, as it could never undo it",
-            remedy,
+            "write the whole file under contents, or use a drop-in directory",
         );
-    } else if file.get("overwrite").is_true() && !contents.get("source").is_set() {
-        let remedy =
-            "add contents.source, or remove overwrite to change only the mode or the owner";
+    } else if file.common.overwrite == Some(true) && file.contents.source.is_none() {
         report.error(
-            &file.get("overwrite").path,
+            &location.key("overwrite"),
             "overwrite is true but there is no source",
-            remedy,
+            "add contents.source, or remove overwrite to change only the mode or the owner",
         );
     }
-    resource(&contents, report)
+
+    check_resource(&file.contents, &location.key("contents"), report)
 }
 
-fn link(link: &At, report: &mut Report) {
-    let target = link.get("target");
-    if target.text().is_empty() || target.text().contains('\0') {
+fn check_link(link: &Link, location: &FieldPath, report: &mut Report) {
+    let target = text(&link.target);
+    if target.is_empty() || target.contains('\0') {
         report.error(
-            &target.path,
+            &location.key("target"),
             "the link has no usable target",
             "write the path that it points to",
         );
     }
-    if link.get("hard").is_true() && (link.get("user").is_set() || link.get("group").is_set()) {
-        report.warn(
-            &link.path,
-            "a hard link has no owner of its own",
-            "set the owner on its target",
-        );
-    }
-}
 
-fn mode(at: &At, directory: bool, version: Version, report: &mut Report) {
-    let Some(mode) = at.value.as_i64() else {
-        return;
-    };
-    let looks_octal = (0..=777).contains(&mode) && !mode.to_string().contains(['8', '9']);
-    let as_octal = || {
-        let decimal = i64::from_str_radix(&mode.to_string(), 8).unwrap_or_default();
-        (
-            format!("{mode} is decimal, and means 0{mode:o}"),
-            format!("write 0{mode}, or {decimal} in JSON"),
-        )
-    };
-    match mode {
-        400 | 440 | 444 | 500 => report.warn(&at.path, as_octal().0, as_octal().1),
-        0..=0o777 => {}
-        _ if looks_octal => report.error(&at.path, as_octal().0, as_octal().1),
-        0o1000..=0o7777 => {
-            let bits = format!("mode 0{mode:o} has setuid, setgid or sticky bits");
-            let remedy = format!(
-                "write 0{:o}, and set the other bits with a tmpfiles.d entry",
-                mode & 0o777
-            );
-            match version {
-                Version::V3(6) => report.error(
-                    &at.path,
-                    format!("{bits}, an Ignition 3.6 feature that 3.5 cannot hold"),
-                    remedy,
-                ),
-                _ if directory => {
-                    report.warn(&at.path, format!("{bits}, which are ignored"), remedy)
-                }
-                _ => report.error(&at.path, bits, remedy),
-            }
-        }
-        _ => report.error(
-            &at.path,
-            format!("mode {mode} is out of range"),
-            "write one from 0000 to 0777, such as 0644",
-        ),
-    }
-}
-
-pub(super) const ID_AND_NAME: &str = "the owner has both an id and a name";
-
-pub(super) fn has_id_and_name(owner: &At) -> bool {
-    owner.get("id").is_set() && !owner.get("name").text().is_empty()
-}
-
-fn owner(owner: &At, report: &mut Report) {
-    if has_id_and_name(owner) {
-        report.error(&owner.path, ID_AND_NAME, "keep one of the two");
-    }
-    if owner.value["id"]
-        .as_i64()
-        .is_some_and(|id| !(0..i64::from(u32::MAX)).contains(&id))
-    {
-        report.error(
-            &owner.get("id").path,
-            "the id is out of range",
-            "write one from 0 to 4294967294",
-        );
-    }
-    if !owner.get("name").text().is_empty() {
-        super::users::account_name(&owner.get("name"), report);
+    let has_owner = link.common.user.is_some() || link.common.group.is_some();
+    if link.is_hard() && has_owner {
+        let problem = "a hard link has no owner of its own";
+        report.warn(location, problem, "set the owner on its target");
     }
 }

@@ -1,88 +1,142 @@
-//! Whether a config's paths can all exist on one host. Run on each config, and again on their merge.
+//! Checks that all of a config's paths can exist together on one host. This runs on each
+//! MachineConfig, and again on their merge.
 
 use std::collections::HashMap;
 
-use super::shortest_path;
-use crate::tree::At;
-use mco_crds::diagnostic::abridged;
+use mco_crds::diagnostic::{FieldPath, abridged};
+
+use super::fields::PATH_MAX;
+use crate::ignition::{Config, Entry, EntryType, Link, Located, Unit, text};
+use crate::paths::shortest_path;
 
 const UNIT_DIRECTORY: &str = "/etc/systemd/system";
 
-/// An entry that cannot exist together with something else.
-pub(crate) struct Clash<'a> {
-    pub(crate) entry: At<'a>,
-    pub(crate) problem: String,
-    pub(crate) remedy: &'static str,
+/// An entry that cannot exist together with another entry, or with a unit.
+pub(super) struct Conflict {
+    pub(super) path: String,
+    /// The location of the entry's `path` field.
+    pub(super) location: FieldPath,
+    pub(super) problem: String,
+    pub(super) remedy: &'static str,
 }
 
-pub(crate) fn clashes<'a>(config: &At<'a>) -> Vec<Clash<'a>> {
-    let storage = config.get("storage");
-    let entries: HashMap<_, _> = storage
-        .entries()
-        .map(|(list, entry)| (entry.get("path").text(), (list, entry)))
-        .collect();
-    let blocker = |path: &str| {
-        let ancestors = path
-            .match_indices('/')
-            .take_while(|(end, _)| *end < 4096)
-            .map(|(end, _)| &path[..end]);
-        ancestors
-            .filter(|path| !path.is_empty())
-            .filter_map(|path| entries.get(path))
-            .find(|(list, _)| *list != "directories")
-    };
-    let mut clashes = Vec::new();
-    for (_, entry) in storage.entries() {
-        let path = entry.get("path").text();
-        if let Some((list, parent)) = blocker(path) {
-            let kind = if *list == "links" { "link" } else { "file" };
-            let problem = format!(
-                "it lies below {}, which is a {kind}",
-                abridged(parent.get("path").text())
-            );
-            clashes.push(Clash {
-                entry,
-                problem,
-                remedy: "use the real directory's path, or move one of the two",
-            });
-        } else if entry.get("hard").is_true()
-            && matches!(entries.get(&*link_target(&entry)), Some(("directories", _)))
-        {
-            clashes.push(Clash {
-                entry,
-                problem: "a hard link cannot point to a directory".into(),
-                remedy: "remove hard",
-            });
+impl Conflict {
+    fn new(entry: &Located<Entry>, problem: String, remedy: &'static str) -> Self {
+        Self {
+            path: entry.path().into(),
+            location: entry.field("path"),
+            problem,
+            remedy,
         }
     }
-    for unit in config.get("systemd").items("units") {
-        let name = unit.get("name").text();
-        let dropins = unit
-            .items("dropins")
-            .map(|dropin| (format!("{name}.d/{}", dropin.get("name").text()), dropin));
-        for (file, item) in dropins.chain([(name.to_owned(), unit.clone())]) {
-            let path = format!("{UNIT_DIRECTORY}/{file}");
-            // Links above a unit are the host's business: /etc/systemd/system itself may be one.
-            let in_the_way = entries
-                .get(&*path)
-                .or_else(|| blocker(&path).filter(|(list, _)| *list == "files"));
-            if let Some((_, entry)) = in_the_way.filter(|_| !item.get("contents").text().is_empty())
-            {
-                let problem = format!("unit {} is written to {}", abridged(name), abridged(&path));
-                clashes.push(Clash {
-                    entry: entry.clone(),
-                    problem,
-                    remedy: "keep it under systemd.units only",
-                });
+}
+
+pub(super) fn conflicts(config: &Config) -> Vec<Conflict> {
+    let entries = config.storage.located_entries();
+    let layout = Layout::new(&entries);
+
+    let mut conflicts = Vec::new();
+    for entry in &entries {
+        if let Some(conflict) = layout.conflict_of_entry(entry) {
+            conflicts.push(conflict);
+        }
+    }
+    for unit in config.systemd.units.iter() {
+        for path in written_paths(unit) {
+            if let Some(entry) = layout.entry_in_the_way_of_unit(&path) {
+                let name = abridged(text(&unit.name));
+                let problem = format!("unit {name} is written to {}", abridged(&path));
+                let remedy = "keep it under systemd.units only";
+                conflicts.push(Conflict::new(entry, problem, remedy));
             }
         }
     }
-    clashes
+    conflicts
 }
 
-fn link_target(link: &At) -> String {
-    match link.get("target").text() {
-        target if target.starts_with('/') => shortest_path(target),
-        target => shortest_path(&format!("{}/../{target}", link.get("path").text())),
+/// The paths to which a unit's drop-ins, and then the unit itself, are written.
+fn written_paths(unit: &Unit) -> Vec<String> {
+    let unit_path = format!("{UNIT_DIRECTORY}/{}", text(&unit.name));
+    let mut paths = Vec::new();
+    for dropin in unit.dropins.iter() {
+        if !text(&dropin.contents).is_empty() {
+            paths.push(format!("{unit_path}.d/{}", text(&dropin.name)));
+        }
+    }
+    if !text(&unit.contents).is_empty() {
+        paths.push(unit_path);
+    }
+    paths
+}
+
+/// A config's entries, by path.
+struct Layout<'a>(HashMap<&'a str, &'a Located<Entry<'a>>>);
+
+impl<'a> Layout<'a> {
+    fn new(entries: &'a [Located<Entry<'a>>]) -> Self {
+        Self(entries.iter().map(|entry| (entry.path(), entry)).collect())
+    }
+
+    fn conflict_of_entry(&self, entry: &Located<Entry>) -> Option<Conflict> {
+        if let Some(ancestor) = self.non_directory_above(entry.path()) {
+            let problem = format!(
+                "it lies below {}, which is a {}",
+                abridged(ancestor.path()),
+                ancestor.entry_type()
+            );
+            let remedy = "use the real directory's path, or move one of the two";
+            return Some(Conflict::new(entry, problem, remedy));
+        }
+
+        if let Entry::Link(link) = entry.item
+            && link.is_hard()
+            && let Some(target) = self.0.get(absolute_target(link).as_str())
+            && target.entry_type() == EntryType::Directory
+        {
+            let problem = "a hard link cannot point to a directory".into();
+            return Some(Conflict::new(entry, problem, "remove hard"));
+        }
+        None
+    }
+
+    /// The entry that keeps a unit or a drop-in from being written to `path`.
+    fn entry_in_the_way_of_unit(&self, path: &str) -> Option<&'a Located<Entry<'a>>> {
+        if let Some(entry) = self.0.get(path) {
+            return Some(entry);
+        }
+        // A link above a unit is allowed, because /etc/systemd/system itself may be one.
+        let ancestor = self.non_directory_above(path)?;
+        match ancestor.entry_type() {
+            EntryType::File => Some(ancestor),
+            EntryType::Directory | EntryType::Link => None,
+        }
+    }
+
+    /// The outermost file or link that stands where `path` needs a directory.
+    fn non_directory_above(&self, path: &str) -> Option<&'a Located<Entry<'a>>> {
+        for (slash_index, _) in path.match_indices('/') {
+            // A longer path is refused anyway, and looking up all its ancestors could take long.
+            if slash_index >= PATH_MAX {
+                break;
+            }
+            let ancestor_path = &path[..slash_index];
+            if !ancestor_path.is_empty()
+                && let Some(ancestor) = self.0.get(ancestor_path)
+                && ancestor.entry_type() != EntryType::Directory
+            {
+                return Some(ancestor);
+            }
+        }
+        None
+    }
+}
+
+/// A relative target is read from the directory that holds the link.
+fn absolute_target(link: &Link) -> String {
+    let target = text(&link.target);
+    if target.starts_with('/') {
+        shortest_path(target)
+    } else {
+        shortest_path(&format!("{}/../{target}", text(&link.common.path)))
     }
 }

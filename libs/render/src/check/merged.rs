@@ -1,119 +1,137 @@
-//! What can only go wrong when valid configs are put together.
+//! Finds what goes wrong only when valid MachineConfigs are put together.
 
 use std::collections::HashMap;
 
-use super::entries::{ID_AND_NAME, TOO_LARGE, has_id_and_name};
-use super::{duplicates, first_boot, layout};
-use crate::ignition::contents::{self, CONFIG_LIMIT};
-use crate::provenance::Finding;
-use crate::report::Report;
-use crate::tree::At;
-use crate::{Item, Step};
+use mco_crds::diagnostic::{FieldPath, Step};
 
-/// `sizes` has what each file came to in the last config that gives its contents.
-pub(crate) fn check(spec: &At, sizes: &HashMap<&str, u64>) -> Vec<Finding> {
-    let config = spec.get("config");
-    // Known sizes settle this before anything is inflated again. The count below covers a `compression` set later.
-    let mut known = 0;
-    for path in config
-        .get("storage")
-        .items("files")
-        .map(|file| file.get("path").text())
-    {
-        known += sizes.get(path).unwrap_or(&0);
-        if known > CONFIG_LIMIT {
-            return vec![Finding::new(
-                Item::Path(path.into()),
-                TOO_LARGE.0.into(),
-                TOO_LARGE.1,
-            )];
-        }
+use super::entries::{ID_AND_NAME_PROBLEM, TOO_LARGE_PROBLEM, TOO_LARGE_REMEDY};
+use super::{disks, duplicates, layout, metadata};
+use crate::ignition::contents::{self, CONFIG_LIMIT};
+use crate::ignition::{Config, Owner, Storage, text};
+use crate::item::{Item, ItemError};
+use crate::report::Report;
+use crate::spec::Spec;
+
+const KERNEL_DEVEL: &str = "kernel-devel";
+
+/// `file_sizes` has, by path, the size of each file in the last source that gives its contents.
+pub(crate) fn check_merged(spec: &Spec, file_sizes: &HashMap<&str, u64>) -> Vec<ItemError> {
+    let config = &spec.config;
+    if let Some(error) = check_known_sizes(&config.storage, file_sizes) {
+        return vec![error];
     }
-    let mut findings = Vec::new();
-    let mut on_entry = |entry: &At, problem: String, remedy: &str| {
-        findings.push(Finding::new(
-            Item::Path(entry.get("path").text().into()),
-            problem,
-            remedy,
+
+    let mut errors = Vec::new();
+    for conflict in layout::conflicts(config) {
+        errors.push(path_error(
+            &conflict.path,
+            conflict.problem,
+            conflict.remedy,
         ));
-    };
-    for clash in layout::clashes(&config) {
-        on_entry(&clash.entry, clash.problem, clash.remedy);
     }
-    for (_, entry) in config.get("storage").entries() {
-        if has_id_and_name(&entry.get("user")) || has_id_and_name(&entry.get("group")) {
-            on_entry(
-                &entry,
-                format!("after the merge {ID_AND_NAME}"),
+    check_owners(&config.storage, &mut errors);
+    check_contents(&config.storage, &mut errors);
+    check_extensions(spec, &mut errors);
+    check_first_boot_sections(config, &mut errors);
+    errors
+}
+
+fn path_error(path: &str, problem: impl Into<String>, remedy: &str) -> ItemError {
+    ItemError::new(Item::Path(path.into()), problem, remedy)
+}
+
+/// Refuses a config that is too large before any of its files is inflated again.
+fn check_known_sizes(storage: &Storage, file_sizes: &HashMap<&str, u64>) -> Option<ItemError> {
+    let mut total_bytes = 0;
+    for file in storage.files.iter() {
+        let path = text(&file.common.path);
+        total_bytes += file_sizes.get(path).unwrap_or(&0);
+        if total_bytes > CONFIG_LIMIT {
+            return Some(path_error(path, TOO_LARGE_PROBLEM, TOO_LARGE_REMEDY));
+        }
+    }
+    None
+}
+
+/// An owner's id can come from one MachineConfig, and its name from another.
+fn check_owners(storage: &Storage, errors: &mut Vec<ItemError>) {
+    for entry in storage.entries() {
+        if entry.user().is_some_and(Owner::has_id_and_name)
+            || entry.group().is_some_and(Owner::has_id_and_name)
+        {
+            errors.push(path_error(
+                entry.path(),
+                format!("after the merge {ID_AND_NAME_PROBLEM}"),
                 "use the same of the two in each",
-            );
+            ));
         }
     }
-    let mut total = 0;
-    for file in config.get("storage").items("files") {
-        let contents = file.get("contents");
-        if !contents.get("source").is_set() {
-            let remedy = "add contents.source (\"data:,\" for an empty file)";
-            on_entry(
-                &file,
-                "no MachineConfig of this pool gives the file's contents".into(),
-                remedy,
-            );
+}
+
+/// A file's source, compression and hash can each come from a different MachineConfig.
+///
+/// The sizes are added up again, because a later `compression` changes the size of a file.
+fn check_contents(storage: &Storage, errors: &mut Vec<ItemError>) {
+    let mut total_bytes = 0;
+    for file in storage.files.iter() {
+        let path = text(&file.common.path);
+        if file.contents.source.is_none() {
+            errors.push(path_error(
+                path,
+                "no MachineConfig of this pool gives the file's contents",
+                "add contents.source (\"data:,\" for an empty file)",
+            ));
         }
-        match contents::verify(contents.value) {
-            Ok(size) => total += size,
-            Err(error) => on_entry(
-                &file,
+
+        match contents::verify(&file.contents) {
+            Ok(bytes) => total_bytes += bytes,
+            Err(error) => errors.push(path_error(
+                path,
                 format!("after the merge {error}"),
                 "give the source, its compression and its hash together",
-            ),
+            )),
         }
-        if total > CONFIG_LIMIT {
-            on_entry(&file, TOO_LARGE.0.into(), TOO_LARGE.1);
+        if total_bytes > CONFIG_LIMIT {
+            errors.push(path_error(path, TOO_LARGE_PROBLEM, TOO_LARGE_REMEDY));
             break;
         }
     }
+}
 
-    let kernel = spec.get("kernelType").text();
-    if kernel != "default"
-        && spec
-            .items("extensions")
-            .any(|extension| extension.text() == "kernel-devel")
+fn check_extensions(spec: &Spec, errors: &mut Vec<ItemError>) {
+    if let Some(kernel_type) = spec.non_default_kernel()
+        && spec.extensions.iter().any(|name| name == KERNEL_DEVEL)
     {
-        let problem = format!("extension kernel-devel does not work with kernelType {kernel}");
-        findings.push(Finding::new(
-            Item::Extension("kernel-devel".into()),
-            problem,
+        errors.push(ItemError::new(
+            Item::Extension(KERNEL_DEVEL.into()),
+            format!("extension {KERNEL_DEVEL} does not work with kernelType {kernel_type}"),
             "remove one of the two",
         ));
     }
-    findings.extend(first_boot_findings(&config));
-    findings
 }
 
-fn first_boot_findings(config: &At) -> impl Iterator<Item = Finding> {
+/// Runs the checks of a single MachineConfig again. Partitions from two MachineConfigs can
+/// overlap, for example.
+fn check_first_boot_sections(config: &Config, errors: &mut Vec<ItemError>) {
+    // The merged config has no name. Each error is traced to a source later, through its item.
     let mut report = Report::new("");
-    first_boot::check(config, &mut report);
+    metadata::check(&config.ignition, &mut report);
+    disks::check(&config.storage, &mut report);
     duplicates::check(config, &mut report);
-    report
-        .diagnostics
-        .into_iter()
-        .filter(|diagnostic| diagnostic.is_error())
-        .map(|diagnostic| {
-            let keys = diagnostic.field.steps().iter().skip(2).take(2);
-            let keys: Vec<_> = keys
-                .filter_map(|step| {
-                    if let Step::Key(key) = step {
-                        Some(&**key)
-                    } else {
-                        None
-                    }
-                })
-                .collect();
-            let problem = format!(
-                "after the merge, at {}: {}",
-                diagnostic.field, diagnostic.problem
-            );
-            Finding::new(Item::FirstBoot(keys.join(".")), problem, &diagnostic.remedy)
-        })
+
+    for error in report.into_errors() {
+        errors.push(ItemError::new(
+            Item::FirstBoot(section_name(&error.field)),
+            format!("after the merge, at {}: {}", error.field, error.problem),
+            &error.remedy,
+        ));
+    }
+}
+
+/// The two keys that follow `spec.config` in a location, such as `storage.disks`.
+fn section_name(location: &FieldPath) -> String {
+    match location.steps() {
+        [_spec, _config, Step::Key(outer), Step::Key(inner), ..] => format!("{outer}.{inner}"),
+        _ => String::new(),
+    }
 }

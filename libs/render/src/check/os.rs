@@ -1,66 +1,64 @@
-//! The fields of the spec beside `config`: kernel, extensions and images.
+//! Checks the fields of the spec beside `config`: the kernel, the extensions and the images.
 
-use super::one_of;
+use mco_crds::diagnostic::FieldPath;
+
+use super::fields::Choices;
+use crate::kernel_arguments::split_arguments;
 use crate::report::Report;
-use crate::tree::At;
+use crate::spec::{DEFAULT_KERNEL, Spec};
 
-const EXTENSIONS: [&str; 7] = [
-    "ipsec",
-    "kerberos",
-    "kernel-devel",
-    "sandboxed-containers",
-    "sysstat",
-    "two-node-ha",
-    "usbguard",
-];
+const KERNEL_TYPES: Choices = Choices {
+    noun: "kernelType",
+    allowed: &[DEFAULT_KERNEL, "realtime", "64k-pages"],
+};
 
-pub(super) fn check(spec: &At, report: &mut Report) {
-    one_of(
-        &spec.get("kernelType"),
-        "kernelType",
-        &["", "default", "realtime", "64k-pages"],
-        report,
-    );
-    for extension in spec.items("extensions") {
-        one_of(&extension, "extension", &EXTENSIONS, report);
+const EXTENSIONS: Choices = Choices {
+    noun: "extension",
+    allowed: &[
+        "ipsec",
+        "kerberos",
+        "kernel-devel",
+        "sandboxed-containers",
+        "sysstat",
+        "two-node-ha",
+        "usbguard",
+    ],
+};
+
+pub(super) fn check(spec: &Spec, report: &mut Report) {
+    let location = FieldPath::spec();
+
+    if !spec.kernel_type.is_empty() {
+        KERNEL_TYPES.check(&spec.kernel_type, &location.key("kernelType"), report);
     }
-    for arguments in spec.items("kernelArguments") {
-        if arguments.text().matches('"').count() % 2 == 1 {
-            report.error(
-                &arguments.path,
-                "a double quote is not closed, and would swallow later arguments",
-                "close it",
-            );
-        } else if split_arguments(arguments.text())
-            .any(|argument| argument.contains(char::is_control))
-        {
-            report.error(
-                &arguments.path,
-                "the argument has a control character",
-                "remove it",
-            );
-        }
+    for extension in spec.extensions.located(&location, "extensions") {
+        EXTENSIONS.check(extension.item, &extension.location, report);
     }
-    for image in [
-        spec.get("osImageURL"),
-        spec.get("baseOSExtensionsContainerImage"),
-    ] {
-        if image.text().starts_with('-') || !image.text().bytes().all(|c| c.is_ascii_graphic()) {
-            report.error(
-                &image.path,
-                "this is not an image's name",
-                "write registry/repository@sha256:<digest>",
-            );
-        }
+    for arguments in spec.kernel_arguments.located(&location, "kernelArguments") {
+        check_kernel_arguments(arguments.item, &arguments.location, report);
+    }
+
+    check_image(&spec.os_image, &location.key("osImageURL"), report);
+    let extensions_image = location.key("baseOSExtensionsContainerImage");
+    check_image(&spec.extensions_image, &extensions_image, report);
+}
+
+/// Checks one list item, which may hold several arguments.
+fn check_kernel_arguments(arguments: &str, location: &FieldPath, report: &mut Report) {
+    let quote_count = arguments.matches('"').count();
+    if quote_count % 2 == 1 {
+        let problem = "a double quote is not closed, and would swallow later arguments";
+        report.error(location, problem, "close it");
+    } else if split_arguments(arguments).any(|argument| argument.contains(char::is_control)) {
+        let problem = "the argument has a control character";
+        report.error(location, problem, "remove it");
     }
 }
 
-/// Splits kernel arguments at white space outside double quotes, as the kernel does.
-pub fn split_arguments(text: &str) -> impl Iterator<Item = &str> {
-    let mut quoted = false;
-    let boundary = move |c: char| {
-        quoted ^= c == '"';
-        !quoted && c.is_ascii_whitespace()
-    };
-    text.split(boundary).filter(|argument| !argument.is_empty())
+/// The name is passed to a program on the node, which would take a leading `-` for an option.
+fn check_image(image: &str, location: &FieldPath, report: &mut Report) {
+    if image.starts_with('-') || !image.bytes().all(|byte| byte.is_ascii_graphic()) {
+        let remedy = "write registry/repository@sha256:<digest>";
+        report.error(location, "this is not an image's name", remedy);
+    }
 }

@@ -1,13 +1,14 @@
-//! systemd units and their drop-ins.
+//! Checks systemd units and their drop-ins.
 
 use std::collections::HashSet;
 
-use crate::ignition::unit_file::{self, Outline};
-use crate::report::Report;
-use crate::tree::At;
-use mco_crds::diagnostic::abridged;
+use mco_crds::diagnostic::{FieldPath, abridged};
 
-const SUFFIXES: [&str; 12] = [
+use crate::ignition::unit_file::{self, UnitFile};
+use crate::ignition::{Located, Systemd, Unit, text};
+use crate::report::Report;
+
+const UNIT_SUFFIXES: [&str; 12] = [
     ".service",
     ".socket",
     ".device",
@@ -22,107 +23,148 @@ const SUFFIXES: [&str; 12] = [
     ".scope",
 ];
 
-pub(super) fn check(systemd: &At, report: &mut Report) {
+const MAX_NAME_BYTES: usize = 253;
+
+pub(super) fn check(systemd: &Systemd, report: &mut Report) {
+    let units = systemd.located_units();
+
     let mut not_installable = HashSet::new();
-    for unit in systemd.items("units") {
-        name(&unit.get("name"), &SUFFIXES, report);
-        let mut installed_by_dropin = false;
-        for dropin in unit.items("dropins") {
-            name(&dropin.get("name"), &[".conf"], report);
-            installed_by_dropin |= contents(&dropin.get("contents"), report)
-                .is_some_and(|outline| outline.has_install);
-        }
-        if contents(&unit.get("contents"), report).is_some_and(|outline| !outline.has_install)
-            && !installed_by_dropin
-        {
-            not_installable.insert(unit.get("name").text().to_owned());
+    for unit in &units {
+        if check_unit(unit, report) == Installable::No {
+            not_installable.insert(text(&unit.item.name));
         }
     }
-    for unit in systemd
-        .items("units")
-        .filter(|unit| unit.get("enabled").is_true())
-    {
-        let name = unit.get("name").text();
-        let template = name
-            .split_once('@')
-            .zip(name.rsplit_once('.'))
-            .map(|((stem, _), (_, kind))| format!("{stem}@.{kind}"));
-        if unit.get("mask").is_true() {
-            report.warn(
-                &unit.get("mask").path,
-                "the unit is enabled but masked, so it will not run",
-                "remove one of the two",
-            );
-        } else if not_installable.contains(name)
-            || template.is_some_and(|template| not_installable.contains(&template))
-        {
-            let problem = "the unit has no [Install] section, so enabling it does nothing";
-            report.warn(
-                &unit.get("enabled").path,
-                problem,
-                "add one, such as WantedBy=multi-user.target",
-            );
+
+    // This takes a second pass, because an instance may be listed before its template.
+    for unit in &units {
+        if unit.enabled == Some(true) {
+            check_enabled_unit(unit, &not_installable, report);
         }
     }
 }
 
-fn name(at: &At, suffixes: &[&str], report: &mut Report) {
-    let name = at.text();
-    if name.is_empty() {
-        report.error(
-            &at.path,
-            "the name is missing",
-            format!("write one that ends in {}", suffixes[0]),
-        );
-    } else if name.contains(|c: char| c == '/' || c.is_control()) || name.len() > 253 {
-        report.error(
-            &at.path,
-            "the name cannot be a file's name",
-            "write up to 253 bytes, with no slash or line break",
-        );
-    } else if !suffixes.iter().any(|suffix| name.ends_with(suffix)) {
-        let other = if suffixes.len() > 1 {
-            ", or another of systemd's types"
-        } else {
-            ""
-        };
-        report.error(
-            &at.path,
-            "the name lacks its suffix",
-            format!("write {}{}{other}", abridged(name), suffixes[0]),
-        );
-    } else if suffixes.len() > 1
-        && !name
-            .bytes()
-            .all(|c| c.is_ascii_alphanumeric() || br":-_.\@".contains(&c))
+/// Whether enabling a unit does anything.
+#[derive(PartialEq)]
+enum Installable {
+    Yes,
+    No,
+    /// The unit's text is not in this config, or does not parse.
+    Unknown,
+}
+
+fn check_unit(unit: &Located<&Unit>, report: &mut Report) -> Installable {
+    check_name(NameOf::Unit, text(&unit.name), &unit.field("name"), report);
+
+    let mut parsed_dropins = Vec::new();
+    for dropin in unit.dropins.located(&unit.location, "dropins") {
+        let name = text(&dropin.name);
+        check_name(NameOf::Dropin, name, &dropin.field("name"), report);
+        let contents = text(&dropin.contents);
+        if let Some(parsed) = check_contents(contents, &dropin.field("contents"), report) {
+            parsed_dropins.push(parsed);
+        }
+    }
+
+    let Some(parsed) = check_contents(text(&unit.contents), &unit.field("contents"), report) else {
+        return Installable::Unknown;
+    };
+    if parsed.is_installable || parsed_dropins.iter().any(|dropin| dropin.is_installable) {
+        Installable::Yes
+    } else {
+        Installable::No
+    }
+}
+
+fn check_enabled_unit(unit: &Located<&Unit>, not_installable: &HashSet<&str>, report: &mut Report) {
+    if unit.mask == Some(true) {
+        let problem = "the unit is enabled but masked, so it will not run";
+        report.warn(&unit.field("mask"), problem, "remove one of the two");
+        return;
+    }
+
+    let name = text(&unit.name);
+    if not_installable.contains(name)
+        || template_name(name).is_some_and(|template| not_installable.contains(template.as_str()))
     {
         report.warn(
-            &at.path,
+            &unit.field("enabled"),
+            "the unit has no [Install] section, so enabling it does nothing",
+            "add one, such as WantedBy=multi-user.target",
+        );
+    }
+}
+
+/// The template of an instance: `getty@.service` for `getty@tty1.service`.
+fn template_name(instance: &str) -> Option<String> {
+    let (prefix, _) = instance.split_once('@')?;
+    let (_, unit_type) = instance.rsplit_once('.')?;
+    Some(format!("{prefix}@.{unit_type}"))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum NameOf {
+    Unit,
+    Dropin,
+}
+
+impl NameOf {
+    /// The suffixes that such a name may have. The first is the one that remedies suggest.
+    fn suffixes(self) -> &'static [&'static str] {
+        match self {
+            Self::Unit => &UNIT_SUFFIXES,
+            Self::Dropin => &[".conf"],
+        }
+    }
+}
+
+fn check_name(name_of: NameOf, name: &str, location: &FieldPath, report: &mut Report) {
+    let suffixes = name_of.suffixes();
+    let suggested_suffix = suffixes[0];
+
+    if name.is_empty() {
+        let remedy = format!("write one that ends in {suggested_suffix}");
+        report.error(location, "the name is missing", remedy);
+    } else if name.contains('/') || name.contains(char::is_control) || name.len() > MAX_NAME_BYTES {
+        let remedy = format!("write up to {MAX_NAME_BYTES} bytes, with no slash or line break");
+        report.error(location, "the name cannot be a file's name", remedy);
+    } else if !suffixes.iter().any(|suffix| name.ends_with(suffix)) {
+        let mut remedy = format!("write {}{suggested_suffix}", abridged(name));
+        if name_of == NameOf::Unit {
+            remedy.push_str(", or another of systemd's types");
+        }
+        report.error(location, "the name lacks its suffix", remedy);
+    } else if name_of == NameOf::Unit && !name.bytes().all(is_allowed_in_unit_name) {
+        report.warn(
+            location,
             "systemd does not load a unit with this name",
             r"use only letters, digits and :-_.\@",
         );
     }
 }
 
-/// The outline of the text at `at`, if there is text and it parses.
-fn contents(at: &At, report: &mut Report) -> Option<Outline> {
-    let parsed = unit_file::outline(Some(at.text()).filter(|text| !text.is_empty())?);
-    let outline = parsed
-        .map_err(|error| {
-            report.error(
-                &at.path,
-                format!("line {} {}", error.line, error.problem),
-                error.remedy,
-            )
-        })
-        .ok()?;
-    if let Some(line) = outline.stray_line {
-        let problem = format!("line {line} stands before any section, so systemd ignores it");
+fn is_allowed_in_unit_name(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || br":-_.\@".contains(&byte)
+}
+
+/// Checks the text of a unit or a drop-in. Returns `None` if it is empty or does not parse.
+fn check_contents(contents: &str, location: &FieldPath, report: &mut Report) -> Option<UnitFile> {
+    if contents.is_empty() {
+        return None;
+    }
+    let parsed = match unit_file::parse(contents) {
+        Ok(parsed) => parsed,
+        Err(error) => {
+            report.error(location, error.to_string(), error.remedy());
+            return None;
+        }
+    };
+
+    if let Some(line) = parsed.first_stray_line {
         report.warn(
-            &at.path,
-            problem,
+            location,
+            format!("line {line} stands before any section, so systemd ignores it"),
             "begin with a section such as [Unit]; unit contents are plain text, not a data: URL",
         );
     }
-    Some(outline)
+    Some(parsed)
 }

@@ -1,43 +1,46 @@
-//! Users and groups.
+//! Checks users and groups.
 
+use mco_crds::diagnostic::FieldPath;
+
+use super::fields::check_account_name;
+use crate::ignition::{Passwd, text};
 use crate::report::Report;
-use crate::tree::At;
 
-pub(super) fn check(passwd: &At, report: &mut Report) {
-    for account in passwd.items("users").chain(passwd.items("groups")) {
-        account_name(&account.get("name"), report);
-        let hash = account.get("passwordHash");
-        if hash.text().contains(|c: char| c == ':' || c.is_control()) {
-            let remedy = "write the output of openssl passwd -6, on one line";
-            report.error(
-                &hash.path,
-                "the hash has a colon or a line break, which /etc/shadow cannot hold",
-                remedy,
-            );
+pub(super) fn check(passwd: &Passwd, report: &mut Report) {
+    for user in passwd.located_users() {
+        check_account_name(text(&user.name), &user.field("name"), report);
+        let hash = text(&user.password_hash);
+        check_password_hash(hash, &user.field("passwordHash"), report);
+
+        let ssh_keys = &user.ssh_authorized_keys;
+        for key in ssh_keys.located(&user.location, "sshAuthorizedKeys") {
+            check_ssh_key(key.item, &key.location, report);
         }
-        for key in account
-            .items("sshAuthorizedKeys")
-            .filter(|key| key.text().contains("PRIVATE KEY-----"))
-        {
-            report.error(
-                &key.path,
-                "this is a private key",
-                "write the public one, from the .pub file, and replace this key",
-            );
-        }
+    }
+
+    for group in passwd.located_groups() {
+        check_account_name(text(&group.name), &group.field("name"), report);
+        let hash = text(&group.password_hash);
+        check_password_hash(hash, &group.field("passwordHash"), report);
     }
 }
 
-pub(super) fn account_name(at: &At, report: &mut Report) {
-    let name = at.text();
-    if name.is_empty()
-        || name.starts_with('-')
-        || name.contains(|c: char| ":/".contains(c) || c.is_control())
-    {
+fn check_password_hash(hash: &str, location: &FieldPath, report: &mut Report) {
+    if hash.contains(':') || hash.contains(char::is_control) {
         report.error(
-            &at.path,
-            "this cannot be an account's name",
-            "write a name such as core",
+            location,
+            "the hash has a colon or a line break, which /etc/shadow cannot hold",
+            "write the output of openssl passwd -6, on one line",
+        );
+    }
+}
+
+fn check_ssh_key(key: &str, location: &FieldPath, report: &mut Report) {
+    if key.contains("PRIVATE KEY-----") {
+        report.error(
+            location,
+            "this is a private key",
+            "write the public one, from the .pub file, and replace this key",
         );
     }
 }

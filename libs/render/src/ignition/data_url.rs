@@ -1,28 +1,31 @@
 //! `data:` URLs exactly as Ignition reads them.
 //!
-//! Browser-style parsers repair what Ignition refuses (a raw `#`, a space, unpadded base64), and would so write
-//! altered files without complaint.
+//! A browser-style parser repairs what Ignition refuses, such as a raw `#`, a space or unpadded
+//! base64. With such a parser, nodes would get altered files and nobody would be told.
 
-use base64::Engine;
 use base64::engine::{GeneralPurpose, general_purpose};
+use base64::{DecodeError, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
-/// Why a source cannot be decoded. No variant holds any of the contents.
+/// Why a source cannot be decoded. No variant holds any of the contents, which may be secret.
+/// Positions count from 1, from the start of the URL.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub(crate) enum Error {
+pub(crate) enum DataUrlError {
     #[error("the source is not a data: URL, and nodes fetch nothing")]
     Scheme,
     #[error("the data: URL does not begin with a media type and a comma")]
     Header,
     #[error("the data: URL has {what} at position {position}")]
     Character { what: &'static str, position: usize },
-    #[error("the data: URL has a % at position {0} that two hex digits do not follow")]
-    Escape(usize),
-    #[error("the data: URL is not valid base64: {0}")]
-    Base64(String),
+    #[error("the data: URL has a % at position {position} that two hex digits do not follow")]
+    Escape { position: usize },
+    #[error("the data: URL is not valid base64: it has {what} at position {position}")]
+    Base64Character { what: &'static str, position: usize },
+    #[error("the data: URL is not valid base64: its length or padding is wrong")]
+    Base64Length,
 }
 
-impl Error {
+impl DataUrlError {
     pub(crate) fn remedy(&self) -> &'static str {
         match self {
             Self::Scheme => "embed the contents, as data:;base64,<output of base64 -w0 FILE>",
@@ -30,8 +33,10 @@ impl Error {
             Self::Character { .. } => {
                 "percent-encode it, or write data:;base64,<output of base64 -w0 FILE>"
             }
-            Self::Escape(_) => "write %25 for a percent sign",
-            Self::Base64(_) => "encode it again with base64 -w0, and keep it on one line",
+            Self::Escape { .. } => "write %25 for a percent sign",
+            Self::Base64Character { .. } | Self::Base64Length => {
+                "encode it again with base64 -w0, and keep it on one line"
+            }
         }
     }
 }
@@ -42,7 +47,8 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
     general_purpose::PAD.with_decode_allow_trailing_bits(true),
 );
 
-const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC
+/// The ASCII characters that [`encode`] escapes: all but those that URLs leave unreserved.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'_')
     .remove(b'.')
@@ -53,45 +59,84 @@ const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'(')
     .remove(b')');
 
-/// A `data:` URL for these bytes: percent-encoded if they are text, so that people can read it, and base64 if not.
+/// The visible ASCII characters that Ignition accepts in the data only when they are escaped.
+const MUST_BE_ESCAPED: &[u8] = br##"<>#"{}|\^[]`"##;
+
+/// The visible ASCII characters that end a token in a media type.
+const TOKEN_DELIMITERS: &str = r#"()<>@,;:\"/[]?="#;
+
+/// The beginnings of the media types that Ignition accepts.
+const MEDIA_TYPE_PREFIXES: [&str; 9] = [
+    "text",
+    "image",
+    "audio",
+    "video",
+    "application",
+    "message",
+    "multipart",
+    "x-",
+    "X-",
+];
+
+/// A `data:` URL for these bytes. Text is percent-encoded, so that people can still read it, and
+/// anything else is base64.
 pub fn encode(bytes: &[u8]) -> String {
     match str::from_utf8(bytes) {
-        Ok(_) => format!("data:,{}", percent_encode(bytes, UNRESERVED)),
+        Ok(_) => format!("data:,{}", percent_encode(bytes, ESCAPED)),
         Err(_) => format!("data:;base64,{}", BASE64.encode(bytes)),
     }
 }
 
-pub(crate) fn decode(url: &str) -> Result<Vec<u8>, Error> {
-    let rest = url.strip_prefix("data:").ok_or(Error::Scheme)?;
-    let (base64, data) = split_header(rest).ok_or(Error::Header)?;
-    let position = |offset: usize| url.len() - data.len() + offset + 1;
-    if base64 {
-        return BASE64.decode(data).map_err(|error| {
-            Error::Base64(match error {
-                base64::DecodeError::InvalidByte(offset, byte) => {
-                    format!("it has {} at position {}", describe(byte), position(offset))
-                }
-                _ => "its length or padding is wrong".into(),
-            })
-        });
+pub(crate) fn decode(url: &str) -> Result<Vec<u8>, DataUrlError> {
+    let after_scheme = url.strip_prefix("data:").ok_or(DataUrlError::Scheme)?;
+    let body = skip_header(after_scheme).ok_or(DataUrlError::Header)?;
+
+    let (Body::Base64(data) | Body::PercentEncoded(data)) = body;
+    let first_position = url.len() - data.len() + 1;
+    match body {
+        Body::Base64(_) => decode_base64(data, first_position),
+        Body::PercentEncoded(_) => decode_percent(data, first_position),
     }
+}
+
+/// The data that follows the header, in the encoding that the header names.
+#[derive(Clone, Copy)]
+enum Body<'a> {
+    Base64(&'a str),
+    PercentEncoded(&'a str),
+}
+
+fn decode_base64(data: &str, first_position: usize) -> Result<Vec<u8>, DataUrlError> {
+    match BASE64.decode(data) {
+        Ok(bytes) => Ok(bytes),
+        Err(DecodeError::InvalidByte(offset, byte)) => Err(DataUrlError::Base64Character {
+            what: describe(byte),
+            position: first_position + offset,
+        }),
+        Err(_) => Err(DataUrlError::Base64Length),
+    }
+}
+
+fn decode_percent(data: &str, first_position: usize) -> Result<Vec<u8>, DataUrlError> {
     let bytes = data.as_bytes();
     for (offset, &byte) in bytes.iter().enumerate() {
-        if !byte.is_ascii_graphic() || br##"<>#"{}|\^[]`"##.contains(&byte) {
-            return Err(Error::Character {
-                what: describe(byte),
-                position: position(offset),
-            });
+        let position = first_position + offset;
+        if !byte.is_ascii_graphic() || MUST_BE_ESCAPED.contains(&byte) {
+            let what = describe(byte);
+            return Err(DataUrlError::Character { what, position });
         }
-        if byte == b'%'
-            && !matches!(bytes[offset + 1..], [a, b, ..] if a.is_ascii_hexdigit() && b.is_ascii_hexdigit())
-        {
-            return Err(Error::Escape(position(offset)));
+        if byte == b'%' && !starts_with_two_hex_digits(&bytes[offset + 1..]) {
+            return Err(DataUrlError::Escape { position });
         }
     }
     Ok(percent_decode_str(data).collect())
 }
 
+fn starts_with_two_hex_digits(bytes: &[u8]) -> bool {
+    matches!(bytes, [high, low, ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit())
+}
+
+/// Names the kind of a byte without quoting it.
 fn describe(byte: u8) -> &'static str {
     match byte {
         b' ' => "a space",
@@ -103,54 +148,68 @@ fn describe(byte: u8) -> &'static str {
     }
 }
 
-/// Splits `[type/subtype][;name=value]*[;base64],data` into whether it is base64, and the data.
-fn split_header(mut rest: &str) -> Option<(bool, &str)> {
-    const TYPES: [&str; 9] = [
-        "text",
-        "image",
-        "audio",
-        "video",
-        "application",
-        "message",
-        "multipart",
-        "x-",
-        "X-",
-    ];
+/// Skips `[type/subtype][;name=value]*[;base64],`.
+///
+/// Like the other `skip_` functions, it returns what follows, or `None` if the text is malformed.
+fn skip_header(mut rest: &str) -> Option<Body<'_>> {
     if !rest.starts_with([';', ',']) {
-        TYPES.iter().find(|known| rest.starts_with(**known))?;
-        rest = token(token(rest).1.strip_prefix('/')?).1;
+        rest = skip_media_type(rest)?;
     }
     while let Some(parameter) = rest.strip_prefix(';') {
         if let Some(data) = parameter.strip_prefix("base64,") {
-            return Some((true, data));
+            return Some(Body::Base64(data));
         }
-        let (name, after) = token(parameter);
-        let value = after.strip_prefix('=').filter(|_| !name.is_empty())?;
-        rest = match value.strip_prefix('"') {
-            Some(quoted) => after_closing_quote(quoted)?,
-            None => Some(token(value)).filter(|(value, _)| !value.is_empty())?.1,
-        };
+        rest = skip_parameter(parameter)?;
     }
-    Some((false, rest.strip_prefix(',')?))
+    rest.strip_prefix(',').map(Body::PercentEncoded)
 }
 
-fn token(text: &str) -> (&str, &str) {
-    text.split_at(
-        text.find(|c: char| !c.is_ascii_graphic() || r#"()<>@,;:\"/[]?="#.contains(c))
-            .unwrap_or(text.len()),
-    )
+/// Skips `type/subtype`. The subtype may be empty.
+fn skip_media_type(text: &str) -> Option<&str> {
+    if !MEDIA_TYPE_PREFIXES
+        .iter()
+        .any(|prefix| text.starts_with(prefix))
+    {
+        return None;
+    }
+    let subtype = skip_token(text)?.strip_prefix('/')?;
+    Some(subtype.trim_start_matches(is_token_character))
 }
 
-fn after_closing_quote(text: &str) -> Option<&str> {
-    let mut chars = text.chars();
+/// Skips `name=value` or `name="value"`.
+fn skip_parameter(text: &str) -> Option<&str> {
+    let value = skip_token(text)?.strip_prefix('=')?;
+    match value.strip_prefix('"') {
+        Some(quoted) => skip_to_closing_quote(quoted),
+        None => skip_token(value),
+    }
+}
+
+/// Skips a token, which must not be empty.
+fn skip_token(text: &str) -> Option<&str> {
+    if !text.starts_with(is_token_character) {
+        return None;
+    }
+    Some(text.trim_start_matches(is_token_character))
+}
+
+fn is_token_character(character: char) -> bool {
+    character.is_ascii_graphic() && !TOKEN_DELIMITERS.contains(character)
+}
+
+fn skip_to_closing_quote(text: &str) -> Option<&str> {
+    let mut characters = text.chars();
     loop {
-        match chars
-            .next()
-            .filter(|c| c.is_ascii() && !c.is_ascii_control())?
-        {
-            '"' => return Some(chars.as_str()),
-            '\\' => drop(chars.next()?),
-            _ => {}
+        let character = characters.next()?;
+        if !character.is_ascii() || character.is_ascii_control() {
+            return None;
+        }
+        if character == '"' {
+            return Some(characters.as_str());
+        }
+        if character == '\\' {
+            // A backslash escapes any character, even a quote.
+            characters.next()?;
         }
     }
 }

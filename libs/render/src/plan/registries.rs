@@ -1,21 +1,75 @@
-//! Whether a change to `registries.conf` can be made under running pods.
+//! Decides whether a change to `registries.conf` can be made while pods are running.
 //!
-//! It can if every image name still leads to the same image: search registries are only appended, and the only new
-//! mirrors are those that serve by digest.
+//! It can if every image name still leads to the same image. That holds when search registries are
+//! only appended, and when every new mirror serves images only by digest.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::HostConfig;
+use crate::host::HostConfig;
 
-pub(super) const PATH: &str = "/etc/containers/registries.conf";
+pub(super) const REGISTRIES_CONF: &str = "/etc/containers/registries.conf";
+
+/// Whether the file changes in a way that needs a drain. A file that does not parse always does.
+pub(super) fn needs_drain(old: &HostConfig, new: &HostConfig) -> bool {
+    match (RegistriesConf::read(old), RegistriesConf::read(new)) {
+        (Some(old), Some(new)) => !new.is_safe_change_from(&old),
+        _ => true,
+    }
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-struct File {
+struct RegistriesConf {
     unqualified_search_registries: Vec<String>,
-    registry: Vec<Registry>,
+    #[serde(rename = "registry")]
+    registries: Vec<Registry>,
+}
+
+impl RegistriesConf {
+    /// Returns `None` if the file does not parse. An absent file counts as an empty one.
+    fn read(host: &HostConfig) -> Option<Self> {
+        let contents = host.file_contents(REGISTRIES_CONF).unwrap_or_default();
+        toml::from_slice(&contents).ok()
+    }
+
+    fn is_safe_change_from(&self, old: &Self) -> bool {
+        let old_search_list = &old.unqualified_search_registries;
+        if !self
+            .unqualified_search_registries
+            .starts_with(old_search_list)
+        {
+            return false;
+        }
+
+        let old_registries = old.registries_by_scope();
+        let new_registries = self.registries_by_scope();
+        for scope in old_registries.keys() {
+            if !new_registries.contains_key(scope) {
+                return false;
+            }
+        }
+
+        for (scope, registry) in new_registries {
+            let is_safe = match old_registries.get(scope) {
+                Some(old_registry) => registry.is_safe_change_from(old_registry),
+                None => registry.is_safe_to_add(),
+            };
+            if !is_safe {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn registries_by_scope(&self) -> BTreeMap<&str, &Registry> {
+        let mut by_scope = BTreeMap::new();
+        for registry in &self.registries {
+            by_scope.insert(registry.scope(), registry);
+        }
+        by_scope
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -26,7 +80,63 @@ struct Registry {
     blocked: bool,
     insecure: bool,
     mirror_by_digest_only: bool,
-    mirror: Vec<Mirror>,
+    #[serde(rename = "mirror")]
+    mirrors: Vec<Mirror>,
+}
+
+impl Registry {
+    /// The beginning of the image names to which this entry applies.
+    fn scope(&self) -> &str {
+        if self.prefix.is_empty() {
+            &self.location
+        } else {
+            &self.prefix
+        }
+    }
+
+    fn is_safe_to_add(&self) -> bool {
+        if self.mirrors.is_empty() {
+            self.mirror_by_digest_only
+        } else {
+            self.mirrors.iter().all(Mirror::is_digest_only)
+        }
+    }
+
+    fn is_safe_change_from(&self, old: &Self) -> bool {
+        let is_same_registry = self.prefix == old.prefix
+            && self.location == old.location
+            && self.blocked == old.blocked
+            && self.insecure == old.insecure;
+        if !is_same_registry {
+            return false;
+        }
+
+        for old_mirror in &old.mirrors {
+            if self.mirror_at(&old_mirror.location).is_none() {
+                return false;
+            }
+        }
+
+        for mirror in &self.mirrors {
+            if mirror.is_digest_only() {
+                continue;
+            }
+            let is_safe = match old.mirror_at(&mirror.location) {
+                Some(old_mirror) => old_mirror.pull_from_mirror == mirror.pull_from_mirror,
+                None => self.mirror_by_digest_only,
+            };
+            if !is_safe {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn mirror_at(&self, location: &str) -> Option<&Mirror> {
+        self.mirrors
+            .iter()
+            .find(|mirror| mirror.location == location)
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -36,76 +146,8 @@ struct Mirror {
     pull_from_mirror: String,
 }
 
-pub(super) fn is_safe(old: &HostConfig, new: &HostConfig) -> bool {
-    let (Some(old), Some(new)) = (File::of(old), File::of(new)) else {
-        return false;
-    };
-    let (before, after) = (old.by_scope(), new.by_scope());
-    new.unqualified_search_registries
-        .starts_with(&old.unqualified_search_registries)
-        && before.keys().all(|scope| after.contains_key(scope))
-        && after.iter().all(|(scope, new)| {
-            before
-                .get(scope)
-                .map_or(new.is_harmless(), |old| new.only_adds_to(old))
-        })
-}
-
-impl File {
-    /// `None` if it does not parse. An absent file is an empty one.
-    fn of(host: &HostConfig) -> Option<Self> {
-        toml::from_slice(&host.file_contents(PATH).unwrap_or_default()).ok()
-    }
-
-    fn by_scope(&self) -> BTreeMap<&str, &Registry> {
-        let scopes = self.registry.iter().map(|entry| {
-            if entry.prefix.is_empty() {
-                &*entry.location
-            } else {
-                &*entry.prefix
-            }
-        });
-        scopes.zip(&self.registry).collect()
-    }
-}
-
-impl Registry {
-    fn is_harmless(&self) -> bool {
-        if self.mirror.is_empty() {
-            self.mirror_by_digest_only
-        } else {
-            self.mirror.iter().all(Mirror::is_by_digest)
-        }
-    }
-
-    fn only_adds_to(&self, old: &Self) -> bool {
-        let identity = |of: &Self| {
-            (
-                of.prefix.clone(),
-                of.location.clone(),
-                of.blocked,
-                of.insecure,
-            )
-        };
-        identity(self) == identity(old)
-            && old.mirror.iter().all(|mirror| self.find(mirror).is_some())
-            && self.mirror.iter().all(|mirror| {
-                mirror.is_by_digest()
-                    || old.find(mirror).map_or(self.mirror_by_digest_only, |old| {
-                        old.pull_from_mirror == mirror.pull_from_mirror
-                    })
-            })
-    }
-
-    fn find(&self, mirror: &Mirror) -> Option<&Mirror> {
-        self.mirror
-            .iter()
-            .find(|own| own.location == mirror.location)
-    }
-}
-
 impl Mirror {
-    fn is_by_digest(&self) -> bool {
+    fn is_digest_only(&self) -> bool {
         self.pull_from_mirror == "digest-only"
     }
 }

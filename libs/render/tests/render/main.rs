@@ -1,11 +1,14 @@
-//! The renderer, through its public interface.
-#![allow(clippy::unwrap_used)]
+//! Tests the renderer through its public API. `support` has the vocabulary that the tests share.
+#![expect(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
 
 mod errors;
+mod limits;
 mod merging;
+mod model;
 mod names;
 mod planning;
 mod properties;
 mod reconcilable;
 mod support;
 mod version2;
+mod warnings;

@@ -1,0 +1,139 @@
+//! The meaning of a whole config.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mco_crds::diagnostic::Diagnostic;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::digest::Digest;
+use super::entry::{Entry, EntryKind};
+use super::unit::Unit;
+use super::user::User;
+use crate::ignition::{FirstBootSection, text};
+use crate::kernel_arguments::split_arguments;
+use crate::read::ConformingSpec;
+use crate::report::Report;
+use crate::spec::Spec;
+
+/// The meaning of a rendered config. The default is the empty config.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HostConfig {
+    pub(crate) entries: BTreeMap<String, Entry>,
+    pub(crate) units: BTreeMap<String, Unit>,
+    pub(crate) users: BTreeMap<String, User>,
+    pub(crate) kernel_arguments: Vec<String>,
+    pub(crate) kernel_type: Option<String>,
+    pub(crate) extensions: BTreeSet<String>,
+    pub(crate) fips: bool,
+    pub(crate) os_image: String,
+    pub(crate) extensions_image: String,
+    /// The canonical JSON of each first-boot section that the config has.
+    pub(crate) first_boot: BTreeMap<FirstBootSection, Value>,
+}
+
+impl HostConfig {
+    /// Reads the spec of an existing rendered config, whether mco-rs or upstream rendered it.
+    ///
+    /// Only the shape of the spec is checked. Nodes may already run the config, so it has to be
+    /// understood even if this renderer would refuse to produce it.
+    pub fn read(name: &str, spec: &Value) -> Result<Self, Vec<Diagnostic>> {
+        let mut report = Report::new(name);
+        let spec = ConformingSpec::read(spec, &mut report).into_typed(&mut report);
+
+        let errors = report.into_errors();
+        if !errors.is_empty() {
+            return Err(errors);
+        }
+        Ok(Self::from_spec(&spec))
+    }
+
+    pub(crate) fn from_spec(spec: &Spec) -> Self {
+        let config = &spec.config;
+        let mut host = Self {
+            kernel_type: spec.non_default_kernel().map(str::to_owned),
+            extensions: spec.extensions.iter().cloned().collect(),
+            fips: spec.fips,
+            os_image: spec.os_image.clone(),
+            extensions_image: spec.extensions_image.clone(),
+            ..Self::default()
+        };
+
+        for entry in config.storage.entries() {
+            let path = entry.path().into();
+            host.entries.insert(path, Entry::from_ignition(entry));
+        }
+        for unit in config.systemd.units.iter() {
+            let name = text(&unit.name).into();
+            host.units.insert(name, Unit::from_ignition(unit));
+        }
+        for user in config.passwd.users.iter() {
+            let name = text(&user.name).into();
+            host.users.insert(name, User::from_ignition(user));
+        }
+        for arguments in spec.kernel_arguments.iter() {
+            let arguments = split_arguments(arguments).map(str::to_owned);
+            host.kernel_arguments.extend(arguments);
+        }
+        for &section in FirstBootSection::ALL {
+            if let Some(json) = section.json_in(config) {
+                host.first_boot.insert(section, json);
+            }
+        }
+        host
+    }
+
+    /// The digest from which a rendered config with this meaning gets its name.
+    pub fn digest(&self) -> Digest {
+        Digest::of_json(self)
+    }
+
+    /// The files, directories and links, by path.
+    pub fn entries(&self) -> &BTreeMap<String, Entry> {
+        &self.entries
+    }
+
+    /// The systemd units, by name.
+    pub fn units(&self) -> &BTreeMap<String, Unit> {
+        &self.units
+    }
+
+    /// The users, by name.
+    pub fn users(&self) -> &BTreeMap<String, User> {
+        &self.users
+    }
+
+    /// The kernel arguments, one to an item, in order and with their repeats.
+    pub fn kernel_arguments(&self) -> &[String] {
+        &self.kernel_arguments
+    }
+
+    /// The kernel type, or `None` for the default kernel.
+    pub fn kernel_type(&self) -> Option<&str> {
+        self.kernel_type.as_deref()
+    }
+
+    /// The OS extensions.
+    pub fn extensions(&self) -> &BTreeSet<String> {
+        &self.extensions
+    }
+
+    /// The OS image. If it is empty, the OS is left alone.
+    pub fn os_image(&self) -> &str {
+        &self.os_image
+    }
+
+    /// The image that holds the extensions. If it is empty, they come from the host's repositories.
+    pub fn extensions_image(&self) -> &str {
+        &self.extensions_image
+    }
+
+    /// The bytes of the file at `path`, or `None` if there is no file or it cannot be decoded.
+    pub(crate) fn file_contents(&self, path: &str) -> Option<Vec<u8>> {
+        match &self.entries.get(path)?.kind {
+            EntryKind::File { contents, .. } => contents.bytes(),
+            EntryKind::Directory { .. } | EntryKind::Link { .. } => None,
+        }
+    }
+}

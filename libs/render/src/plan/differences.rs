@@ -1,0 +1,185 @@
+//! Finds the items that differ between two configs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::host::{HostConfig, Unit, User};
+use crate::item::Item;
+
+/// What happens to an item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum ChangeKind {
+    /// Only the new config has the item.
+    Added,
+    /// Both configs have the item, and it differs.
+    Changed,
+    /// Only the old config has the item.
+    Removed,
+}
+
+pub(super) struct Difference {
+    pub(super) item: Item,
+    pub(super) kind: ChangeKind,
+}
+
+pub(super) fn differences(old: &HostConfig, new: &HostConfig) -> Vec<Difference> {
+    // Every field is named here, so that the compiler points out a new one that is not compared.
+    let HostConfig {
+        entries,
+        units,
+        users,
+        kernel_arguments,
+        kernel_type,
+        extensions,
+        fips,
+        os_image,
+        extensions_image,
+        first_boot,
+    } = new;
+    let mut found = Differences::default();
+
+    for path in all_keys(&old.entries, entries) {
+        let item = Item::Path(path.clone());
+        found.compare(item, old.entries.get(path), entries.get(path));
+    }
+    for name in all_keys(&old.units, units) {
+        found.compare_unit(name, old.units.get(name), units.get(name));
+    }
+    for name in all_keys(&old.users, users) {
+        found.compare_user(name, old.users.get(name), users.get(name));
+    }
+
+    found.compare_kernel_arguments(&old.kernel_arguments, kernel_arguments);
+    if old.kernel_type != *kernel_type {
+        found.add(Item::KernelType, ChangeKind::Changed);
+    }
+    for name in old.extensions.union(extensions) {
+        let item = Item::Extension(name.clone());
+        found.compare(item, old.extensions.get(name), extensions.get(name));
+    }
+    if old.fips != *fips {
+        found.add(Item::Fips, ChangeKind::Changed);
+    }
+    found.compare_image(Item::OsImage, &old.os_image, os_image);
+    found.compare_image(
+        Item::ExtensionsImage,
+        &old.extensions_image,
+        extensions_image,
+    );
+
+    for section in all_keys(&old.first_boot, first_boot) {
+        let item = Item::FirstBoot(section.to_string());
+        found.compare(item, old.first_boot.get(section), first_boot.get(section));
+    }
+    found.0
+}
+
+/// The keys that either map has, in order.
+fn all_keys<'a, K: Ord, V>(old: &'a BTreeMap<K, V>, new: &'a BTreeMap<K, V>) -> BTreeSet<&'a K> {
+    old.keys().chain(new.keys()).collect()
+}
+
+/// The differences found so far. In the methods, `None` stands for an item that a config lacks.
+#[derive(Default)]
+struct Differences(Vec<Difference>);
+
+impl Differences {
+    fn add(&mut self, item: Item, kind: ChangeKind) {
+        self.0.push(Difference { item, kind });
+    }
+
+    fn compare<T: PartialEq>(&mut self, item: Item, old: Option<T>, new: Option<T>) {
+        match (old, new) {
+            (None, Some(_)) => self.add(item, ChangeKind::Added),
+            (Some(_), None) => self.add(item, ChangeKind::Removed),
+            (Some(old), Some(new)) if old != new => self.add(item, ChangeKind::Changed),
+            _ => {}
+        }
+    }
+
+    /// The unit and each of its drop-ins are separate items. A unit that comes or goes only to hold
+    /// drop-ins is no change of its own.
+    fn compare_unit(&mut self, name: &str, old: Option<&Unit>, new: Option<&Unit>) {
+        match (old, new) {
+            (Some(old), Some(new)) if old.equals_apart_from_dropins(new) => {}
+            (Some(unit), None) | (None, Some(unit)) if unit.only_holds_dropins() => {}
+            _ => self.compare(Item::Unit(name.into()), old, new),
+        }
+
+        let absent = Unit::default();
+        let old_dropins = &old.unwrap_or(&absent).dropins;
+        let new_dropins = &new.unwrap_or(&absent).dropins;
+        for dropin in all_keys(old_dropins, new_dropins) {
+            let item = Item::Dropin(name.into(), dropin.clone());
+            self.compare(item, old_dropins.get(dropin), new_dropins.get(dropin));
+        }
+    }
+
+    /// The user and each SSH key are separate items. A user that comes or goes only to hold keys is
+    /// no change of its own.
+    fn compare_user(&mut self, name: &str, old: Option<&User>, new: Option<&User>) {
+        match (old, new) {
+            (Some(old), Some(new)) if old.equals_apart_from_ssh_keys(new) => {}
+            (Some(user), None) | (None, Some(user)) if user.only_holds_ssh_keys() => {}
+            _ => self.compare(Item::User(name.into()), old, new),
+        }
+
+        let absent = User::default();
+        let old_keys = &old.unwrap_or(&absent).ssh_keys;
+        let new_keys = &new.unwrap_or(&absent).ssh_keys;
+        for key in old_keys.union(new_keys) {
+            let item = Item::SshKey(name.into(), key.clone());
+            self.compare(item, old_keys.get(key), new_keys.get(key));
+        }
+    }
+
+    /// Order and repeats matter to the kernel, so an argument that only moves, or that is repeated
+    /// more or less often, has changed.
+    fn compare_kernel_arguments(&mut self, old: &[String], new: &[String]) {
+        let old_set: BTreeSet<&String> = old.iter().collect();
+        let new_set: BTreeSet<&String> = new.iter().collect();
+        // Arguments that are added or removed are left out here, or they would seem to move all
+        // the arguments that follow them.
+        let moved = moved_arguments(&only_those_in(&new_set, old), &only_those_in(&old_set, new));
+
+        for &argument in old_set.union(&new_set) {
+            let item = Item::KernelArgument(argument.clone());
+            if moved.contains(argument) {
+                self.add(item, ChangeKind::Changed);
+            } else {
+                self.compare(item, old_set.get(argument), new_set.get(argument));
+            }
+        }
+    }
+
+    /// An empty name means that the config has no such image.
+    fn compare_image(&mut self, item: Item, old: &str, new: &str) {
+        match (old, new) {
+            _ if old == new => {}
+            ("", _) => self.add(item, ChangeKind::Added),
+            (_, "") => self.add(item, ChangeKind::Removed),
+            _ => self.add(item, ChangeKind::Changed),
+        }
+    }
+}
+
+fn only_those_in<'a>(set: &BTreeSet<&String>, arguments: &'a [String]) -> Vec<&'a String> {
+    let kept = arguments.iter().filter(|argument| set.contains(argument));
+    kept.collect()
+}
+
+/// The arguments that stand, in either list, at a position where the two lists differ.
+fn moved_arguments<'a>(old: &[&'a String], new: &[&'a String]) -> BTreeSet<&'a String> {
+    let mut moved = BTreeSet::new();
+    for position in 0..old.len().max(new.len()) {
+        if old.get(position) == new.get(position) {
+            continue;
+        }
+        for arguments in [old, new] {
+            if let Some(&argument) = arguments.get(position) {
+                moved.insert(argument);
+            }
+        }
+    }
+    moved
+}

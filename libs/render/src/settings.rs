@@ -1,0 +1,46 @@
+//! The inputs of a render that do not come from MachineConfigs.
+
+use mco_crds::{ControllerConfigSpec, ValidationOverrides};
+
+use crate::host::HostConfig;
+
+/// The cluster-wide inputs of a render.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The OS image, unless a user's MachineConfig names one. An empty name leaves the OS alone.
+    pub os_image: String,
+    /// The image of the extensions, unless a user's MachineConfig names one.
+    pub extensions_image: String,
+    /// The first-boot sections that may change although running nodes will not follow.
+    pub overrides: ValidationOverrides,
+}
+
+impl Settings {
+    /// Sets which first-boot sections may change.
+    pub fn allowing(self, overrides: &ValidationOverrides) -> Self {
+        Self {
+            overrides: overrides.clone(),
+            ..self
+        }
+    }
+
+    /// The settings that have the images of `host` as the cluster's images.
+    pub fn with_images_of(host: &HostConfig) -> Self {
+        Self {
+            os_image: host.os_image.clone(),
+            extensions_image: host.extensions_image.clone(),
+            ..Self::default()
+        }
+    }
+}
+
+impl From<&ControllerConfigSpec> for Settings {
+    fn from(spec: &ControllerConfigSpec) -> Self {
+        Self {
+            os_image: spec.base_os_container_image.clone(),
+            extensions_image: spec.base_os_extensions_container_image.clone(),
+            ..Self::default()
+        }
+    }
+}
