@@ -25,11 +25,13 @@
 //! | `item` | The things that a config sets, such as a path or a unit |
 //! | `provenance`, `description` | Who sets an item, and what a config says about it |
 //! | [`plan`] | The differences between two configs, and the disruption that they cause |
+//! | [`generators`] | KubeletConfigs and ContainerRuntimeConfigs, turned into Ignition configs |
 //! | `paths`, `kernel_arguments` | The syntax of paths and of the kernel's command line |
 
 mod check;
 mod deprecated;
 mod description;
+pub mod generators;
 mod host;
 mod ignition;
 mod inputs;
