@@ -26,11 +26,11 @@ impl FolderHost {
     /// The Node must exist, because the daemon's token is bound to it.
     pub async fn create(sandbox: &Sandbox, node: &str) -> anyhow::Result<Self> {
         let root = sandbox.plane.folder().join("hosts").join(node);
-        Self::at(sandbox, root, node).await
+        Self::create_in(sandbox, root, node).await
     }
 
     /// Creates a host as [`Self::create`] does, but in the folder `root`.
-    pub async fn at(sandbox: &Sandbox, root: PathBuf, node: &str) -> anyhow::Result<Self> {
+    pub async fn create_in(sandbox: &Sandbox, root: PathBuf, node: &str) -> anyhow::Result<Self> {
         let host = Self {
             node: node.into(),
             root,

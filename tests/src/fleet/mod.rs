@@ -19,7 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::daemons::Daemons;
 use self::state::FleetState;
-pub use self::state::History;
+pub use self::state::{History, Update};
 use crate::eventually::eventually;
 
 /// A set of simulated nodes. Their daemons stop when the fleet is dropped.
@@ -61,7 +61,7 @@ impl SimulatedFleet {
     /// Adds a Ready node without annotations, for a real daemon to adopt.
     ///
     /// The fleet records the node's history, but does not update the node.
-    pub async fn add_bare(&self, name: &str) -> anyhow::Result<()> {
+    pub async fn add_for_real_daemon(&self, name: &str) -> anyhow::Result<()> {
         self.hold(name);
         self.create_node(name, &[], json!({})).await
     }

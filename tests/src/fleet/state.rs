@@ -10,12 +10,21 @@ use mco_crds::names::{annotation, label};
 /// What has happened to the nodes since the history was last taken.
 #[derive(Clone, Debug, Default)]
 pub struct History {
-    /// The node's name and the config's name, for each time that a node got a new desired config.
-    pub updates: Vec<(String, String)>,
+    /// Every update, in the order in which they began.
+    pub updates: Vec<Update>,
     /// The most control-plane nodes that were updating at once.
-    pub most_masters_down: usize,
+    pub most_masters_updating: usize,
     /// The most other nodes that were updating at once.
-    pub most_workers_down: usize,
+    pub most_workers_updating: usize,
+}
+
+/// One change of a node's desired config.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Update {
+    /// The name of the node.
+    pub node: String,
+    /// The name of the node's new desired config.
+    pub config: String,
 }
 
 /// A node as the watch last showed it.
@@ -97,8 +106,10 @@ impl FleetState {
             None => observed.is_updating,
         };
         if has_new_desired_config {
-            let update = (name.clone(), observed.desired_config.clone());
-            self.history.updates.push(update);
+            self.history.updates.push(Update {
+                node: name.clone(),
+                config: observed.desired_config.clone(),
+            });
         }
         self.nodes.insert(name.clone(), observed.clone());
 
@@ -134,9 +145,9 @@ impl FleetState {
             .filter(|peer| peer.is_updating && peer.is_control_plane == node.is_control_plane)
             .count();
         let peak = if node.is_control_plane {
-            &mut self.history.most_masters_down
+            &mut self.history.most_masters_updating
         } else {
-            &mut self.history.most_workers_down
+            &mut self.history.most_workers_updating
         };
         *peak = updating.max(*peak);
     }

@@ -5,8 +5,8 @@ use std::fmt;
 use serde_json::Value;
 
 use super::objects::{
-    CONTROLLER, THEIR_CORDON, annotation, is_bad, is_control_plane, is_cordoned, is_unavailable,
-    items, name, text,
+    ADMINISTRATOR_CORDON, RUNNING_CONTROLLER, annotation, is_bad, is_control_plane, is_cordoned,
+    is_unavailable, items, name, text,
 };
 
 /// The annotation in which the controller records its version on each MachineConfig that it writes.
@@ -67,7 +67,7 @@ impl Change<'_> {
             return None;
         }
 
-        let marker = self.find("ClusterOperator", CONTROLLER);
+        let marker = self.find("ClusterOperator", RUNNING_CONTROLLER);
         let running = marker["metadata"]["labels"]["version"].as_str()?;
         let image = text(&self.after["spec"]["osImageURL"]);
         let image_matches = image.is_empty() || image == format!("os-{running}");
@@ -171,7 +171,7 @@ impl Change<'_> {
 
     /// Invariant 5: a node stays cordoned for as long as it has the administrator's annotation.
     fn administrators_cordon_lifted(&self) -> Option<Violation> {
-        let has_annotation = !self.after["metadata"]["annotations"][THEIR_CORDON].is_null();
+        let has_annotation = !self.after["metadata"]["annotations"][ADMINISTRATOR_CORDON].is_null();
         if has_annotation && !is_cordoned(self.after) {
             return Some(self.violation(5, "has lost an administrator's cordon"));
         }

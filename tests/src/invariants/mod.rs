@@ -10,11 +10,11 @@
 //! plain JSON, and relies on the cluster under test to follow these conventions:
 //!
 //! - Version `v` has the image `image-v`, and brings the OS image `os-v`.
-//! - The label `version` of ClusterOperator [`CONTROLLER`] says which controller is running.
+//! - The label `version` of ClusterOperator [`RUNNING_CONTROLLER`] is the controller's version.
 //! - Every release below 1.0.0 must be refused.
 //! - A config fails on a node if it has a kernel argument that begins with `bad`.
 //! - Where there is a rollout policy, `worker-0` is the canary.
-//! - An administrator sets and lifts a cordon together with the annotation [`THEIR_CORDON`].
+//! - An administrator sets and lifts a cordon along with the annotation [`ADMINISTRATOR_CORDON`].
 
 mod change;
 mod objects;
@@ -23,7 +23,7 @@ use serde_json::Value;
 
 use self::change::Change;
 pub use self::change::Violation;
-pub use self::objects::{CONTROLLER, THEIR_CORDON, annotation, is_bad};
+pub use self::objects::{ADMINISTRATOR_CORDON, RUNNING_CONTROLLER, annotation, is_bad};
 
 /// Checks the change of one object, and returns the first invariant that the change breaks.
 ///
@@ -36,12 +36,4 @@ pub fn find_violation(before: &Value, after: &Value, cluster: &[&Value]) -> Opti
         cluster,
     };
     change.find_violation()
-}
-
-/// Checks a change as [`find_violation`] does, and returns a violation as its text.
-pub fn check(before: &Value, after: &Value, cluster: &[&Value]) -> Result<(), String> {
-    match find_violation(before, after, cluster) {
-        Some(violation) => Err(violation.to_string()),
-        None => Ok(()),
-    }
 }

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 /// The name of the ClusterOperator whose label `version` says which controller is running.
-pub const CONTROLLER: &str = "running-controller";
+pub const RUNNING_CONTROLLER: &str = "running-controller";
 
 /// The annotation that marks a node's cordon as an administrator's.
-pub const THEIR_CORDON: &str = "example.com/cordoned";
+pub const ADMINISTRATOR_CORDON: &str = "example.com/cordoned";
 
 /// Returns the annotation `machineconfiguration.openshift.io/<key>`, or "" if it is not set.
 pub fn annotation<'a>(object: &'a Value, key: &str) -> &'a str {

@@ -68,7 +68,7 @@ impl Proxy {
     }
 
     /// The path of the write at [`Faults::cut_at`], once it and all earlier writes have been made.
-    pub fn cut(&self) -> Option<String> {
+    pub fn cut_path(&self) -> Option<String> {
         self.injector.lock().cut_path()
     }
 

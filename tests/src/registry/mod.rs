@@ -39,7 +39,7 @@ impl Registry {
     /// Starts a stand-in that keeps its images in memory.
     ///
     /// The stand-in needs no other program, and [`Self::serve`] can make it misbehave.
-    pub async fn stand_in() -> anyhow::Result<Self> {
+    pub async fn in_memory() -> anyhow::Result<Self> {
         let registry = InMemoryRegistry::default();
         let shared = registry.clone();
         let server = Server::start(move |request| ready(shared.answer(&request))).await?;

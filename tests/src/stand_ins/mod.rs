@@ -20,25 +20,25 @@ use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-pub use self::steps::Manner;
+pub use self::steps::DaemonBehavior;
 use self::steps::NodeState;
 
 const CONCURRENT_WRITES: usize = 8;
 const RETRY_DELAY: Duration = Duration::from_millis(200);
 
 /// Stand-in daemons for all nodes. They stop when this is dropped.
-pub struct StandIns {
+pub struct StandInDaemons {
     progress: watch::Receiver<Progress>,
     _task: AbortOnDropHandle<()>,
 }
 
-impl StandIns {
+impl StandInDaemons {
     /// Starts a daemon for every node, including the nodes that are added later.
-    pub fn start(client: Client, manner: Manner) -> Self {
+    pub fn start(client: Client, behavior: DaemonBehavior) -> Self {
         let (sender, progress) = watch::channel(Progress::default());
         let daemons = Daemons {
             client,
-            manner,
+            behavior,
             write_permits: Arc::new(Semaphore::new(CONCURRENT_WRITES)),
         };
         Self {
@@ -93,7 +93,7 @@ impl Progress {
 #[derive(Clone)]
 struct Daemons {
     client: Client,
-    manner: Manner,
+    behavior: DaemonBehavior,
     write_permits: Arc<Semaphore>,
 }
 
@@ -132,7 +132,7 @@ impl Daemons {
 
     async fn take_next_step(&self, node: &PartialObjectMeta<Node>) -> kube::Result<()> {
         let state = NodeState::read(node);
-        let Some(mut patch) = state.next_patch(&self.client, self.manner).await? else {
+        let Some(mut patch) = state.next_patch(&self.client, self.behavior).await? else {
             return Ok(());
         };
         patch["metadata"]["resourceVersion"] = json!(node.resource_version());

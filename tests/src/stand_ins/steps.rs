@@ -13,14 +13,14 @@ use mco_crds::names::annotation::{
 };
 use serde_json::{Value, json};
 
-use crate::invariants::{THEIR_CORDON, is_bad};
+use crate::invariants::{ADMINISTRATOR_CORDON, is_bad};
 
-/// With [`Manner::DrainingWithFailures`], an administrator cordons this node for each update.
+/// The node that an administrator cordons under [`DaemonBehavior::DrainingWithFailures`].
 const NODE_THAT_GETS_CORDONED: &str = "worker-1";
 
 /// How the stand-in daemons behave.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Manner {
+pub enum DaemonBehavior {
     /// A daemon finishes an update with a single write.
     Instant,
     /// A daemon goes through the drain handshake.
@@ -50,7 +50,7 @@ impl<'a> NodeState<'a> {
             state: read_annotation(node, STATE),
             desired_drain: read_annotation(node, DESIRED_DRAIN),
             last_applied_drain: read_annotation(node, LAST_APPLIED_DRAIN),
-            has_administrators_cordon: node.annotations().contains_key(THEIR_CORDON),
+            has_administrators_cordon: node.annotations().contains_key(ADMINISTRATOR_CORDON),
         }
     }
 
@@ -67,14 +67,14 @@ impl<'a> NodeState<'a> {
     pub(super) async fn next_patch(
         &self,
         client: &Client,
-        manner: Manner,
+        behavior: DaemonBehavior,
     ) -> kube::Result<Option<Value>> {
-        if manner == Manner::Instant {
+        if behavior == DaemonBehavior::Instant {
             Ok(self.update_instantly())
         } else if self.has_desired_config() {
             Ok(self.return_to_service())
         } else {
-            self.drain_and_update(client, manner).await
+            self.drain_and_update(client, behavior).await
         }
     }
 
@@ -90,16 +90,18 @@ impl<'a> NodeState<'a> {
     async fn drain_and_update(
         &self,
         client: &Client,
-        manner: Manner,
+        behavior: DaemonBehavior,
     ) -> kube::Result<Option<Value>> {
         if self.desired_drain != self.drain_request() {
-            return Ok(Some(self.request_drain(manner)));
+            return Ok(Some(self.request_drain(behavior)));
         }
         if self.waits_for_controller() || self.state == "Degraded" {
             return Ok(None);
         }
 
-        if manner == Manner::DrainingWithFailures && self.desired_config_is_bad(client).await? {
+        if behavior == DaemonBehavior::DrainingWithFailures
+            && self.desired_config_is_bad(client).await?
+        {
             let failure = json!({STATE: "Degraded", REASON: "it is bad"});
             return Ok(Some(annotate(failure)));
         }
@@ -109,15 +111,15 @@ impl<'a> NodeState<'a> {
         }))))
     }
 
-    fn request_drain(&self, manner: Manner) -> Value {
+    fn request_drain(&self, behavior: DaemonBehavior) -> Value {
         let request = json!({STATE: "Working", REASON: "", DESIRED_DRAIN: self.drain_request()});
         let mut patch = annotate(request);
 
-        let administrator_cordons = manner == Manner::DrainingWithFailures
+        let administrator_cordons = behavior == DaemonBehavior::DrainingWithFailures
             && self.name == NODE_THAT_GETS_CORDONED
             && self.state == "Done";
         if administrator_cordons {
-            patch["metadata"]["annotations"][THEIR_CORDON] = json!("");
+            patch["metadata"]["annotations"][ADMINISTRATOR_CORDON] = json!("");
             patch["spec"] = json!({"unschedulable": true});
         }
         patch
@@ -141,7 +143,7 @@ impl<'a> NodeState<'a> {
         }
         if self.has_administrators_cordon {
             return Some(json!({
-                "metadata": {"annotations": {THEIR_CORDON: null}},
+                "metadata": {"annotations": {ADMINISTRATOR_CORDON: null}},
                 "spec": {"unschedulable": false},
             }));
         }

@@ -85,7 +85,7 @@ async fn refused_writes_are_reported_and_stop_no_other_work() {
     cluster.oc(allow_again).await;
     cluster.wait_for_rollout("master", &master_before).await;
     cluster.wait_for_rollout("worker", &worker_before).await;
-    assert_eq!(cluster.fleet_history().await.most_workers_down, 1);
+    assert_eq!(cluster.fleet_history().await.most_workers_updating, 1);
 }
 
 /// The write that tells a node to update is answered with status 500, which does not say whether
@@ -162,7 +162,7 @@ async fn a_rollout_survives_an_api_server_outage_longer_than_the_lease() {
 
     let history = cluster.fleet_history().await;
     assert_eq!(history.updates.len(), 4);
-    assert_eq!(history.most_workers_down, 1);
+    assert_eq!(history.most_workers_updating, 1);
     assert_eq!(programs.operator.exit_status(), None);
     assert_eq!(programs.controller.exit_status(), None);
 }

@@ -238,7 +238,7 @@ async fn a_frozen_leader_is_replaced_and_writes_nothing_when_it_thaws() {
     cluster.fleet.release("worker");
     cluster.wait_for_rollout("worker", &before).await;
 
-    assert_eq!(cluster.fleet_history().await.most_workers_down, 1);
+    assert_eq!(cluster.fleet_history().await.most_workers_updating, 1);
     assert_eq!(lease_holder(&cluster).await, second_leader);
     assert_wrote_only_leases(&cluster, "controller", earlier_writes);
 }

@@ -68,8 +68,8 @@ async fn plan_and_verify(cluster: &Cluster, plan_flags: &str, oc_command: &str) 
     // Pools roll out side by side, so only the order within each pool is predicted. A stable sort
     // by config keeps that order.
     let mut actual = cluster.take_fleet_history().await.updates;
-    actual.sort_by_key(|(_, config)| config.clone());
-    predicted.sort_by_key(|(_, config)| config.clone());
+    actual.sort_by_key(|update| update.config.clone());
+    predicted.sort_by_key(|update| update.config.clone());
     assert_eq!(actual, predicted);
     plan
 }

@@ -157,8 +157,8 @@ async fn the_budget_and_the_control_plane_cap_are_used_in_full_and_never_exceede
         cluster.wait_for_rollout(pool, &before).await;
 
         let history = cluster.take_fleet_history().await;
-        let most_down = history.most_masters_down + history.most_workers_down;
-        assert_eq!(most_down, case.budget);
+        let most_updating = history.most_masters_updating + history.most_workers_updating;
+        assert_eq!(most_updating, case.budget);
         assert_eq!(history.updates.len(), case.nodes);
     }
 }
@@ -187,7 +187,7 @@ async fn the_budget_holds_when_the_controller_is_killed_again_and_again() {
 
     let history = cluster.fleet_history().await;
     assert_eq!(history.updates.len(), 24);
-    assert_eq!(history.most_workers_down, 2);
+    assert_eq!(history.most_workers_updating, 2);
 }
 
 /// Nodes update zone by zone, and those with no zone go last. A node that waits for its turn is

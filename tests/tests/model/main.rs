@@ -1,228 +1,185 @@
-//! Explores every interleaving of the programs' own decisions on a small cluster, with restarts and stale caches.
+//! A model checker for the decisions of the operator, the controller and the daemon.
 //!
-//! `MCO_MODEL_FAULTS` is how many of those one run may have; the default is 1.
+//! Each test below is a scenario on a small cluster. Stateright explores every order of the
+//! programs' steps and the scenario's events, and the product's own code decides each step. No
+//! write may break an invariant of [`mco_tests::invariants`], and every run that comes to rest
+//! must end as the scenario expects.
+//!
+//! A fault may come at any step: a program restarts, or one of its caches goes stale.
+//! `MCO_MODEL_FAULTS` is how many faults one run may have. The default is 1.
+//!
+//! Read the tests first, and then the modules in this order:
+//!
+//! | Module | What it has |
+//! |---|---|
+//! | [`support`], [`event`] | The vocabulary of the tests |
+//! | [`scenario`] | The search, and the properties that it checks |
+//! | [`world`], [`cache`] | One state of the cluster |
+//! | [`steps`] | What each program can do in a state |
+//! | [`objects`], [`safety`] | The API server, and the check of each write |
+//! | [`json`], [`memo`] | Interning and caching, which make the search fast enough |
 #![allow(clippy::unwrap_used, clippy::panic)]
 
-/// The value of a pure block, computed once for each key.
-macro_rules! remembered {
-    ($key:tt: $Key:ty => $Value:ty, $block:block) => {{
-        thread_local!(static KNOWN: std::cell::RefCell<std::collections::HashMap<$Key, $Value>> = Default::default());
-        let key = $key;
-        KNOWN.with_borrow(|known| known.get(&key).cloned()).unwrap_or_else(|| {
-            let value: $Value = $block;
-            KNOWN.with_borrow_mut(|known| known.insert(key, value.clone()));
-            value
-        })
-    }};
-}
-
+mod cache;
+mod event;
+mod json;
+mod memo;
 mod objects;
-mod search;
+mod safety;
+mod scenario;
+mod steps;
+mod support;
 mod world;
 
-use mco_crds::MachineConfigPool;
-use mco_crds::names::{annotation, label};
-use mco_tests::invariants::{self, CONTROLLER, THEIR_CORDON};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use self::cache::Program::{Controller, Operator};
+use self::event::Event;
 use self::objects::Write;
-use self::search::{Event, Story};
-use self::world::Program::{self, Controller, Operator};
+use self::scenario::Scenario;
+use self::support::{
+    TwoNodeCluster, request_release, rolled_out_spec, set_kernel_argument, set_upgradeable,
+};
 use self::world::World;
-
-fn replace(world: &mut World, program: Program, version: &'static str) {
-    world.restart(program);
-    if program == Operator {
-        return world.operator = version;
-    }
-    world.controller = version;
-    world.write(Write::new(
-        "ClusterOperator",
-        CONTROLLER,
-        json!({"metadata": {"labels": {"version": version}}}),
-    ));
-}
-
-/// Version 1, with one pool.
-fn cluster(pool: &str, nodes: usize, budget: usize) -> World {
-    let mut object = json!(MachineConfigPool::built_in()[usize::from(pool == "worker")]);
-    object["spec"]["maxUnavailable"] = budget.into();
-    let labels = if pool == "master" {
-        json!({label::CONTROL_PLANE: ""})
-    } else {
-        json!({})
-    };
-    let adopted = json!({annotation::CURRENT_CONFIG: "none", annotation::DESIRED_CONFIG: "none", annotation::STATE: "Done"});
-    let node = json!({"metadata": {"labels": labels, "annotations": adopted}});
-    let nodes =
-        (0..nodes).map(|index| Write::new("Node", &format!("{pool}-{index}"), node.clone()));
-    let mut world = World::new(
-        "1",
-        nodes
-            .chain([Write::new("MachineConfigPool", pool, object)])
-            .collect(),
-    );
-    replace(&mut world, Controller, "1");
-    world
-}
-
-fn config(argument: &str) -> Event {
-    let config = json!({"metadata": {"labels": {label::ROLE: "worker"}}, "spec": {"kernelArguments": [argument]}});
-    Event::Write(Write::new("MachineConfig", "50-mine", config))
-}
-
-/// Whether every node is in service with the pool's target, and that passes `test`.
-fn all_run(world: &World, test: impl Fn(&Value) -> bool) -> bool {
-    let target = &world.all("MachineConfigPool").next().unwrap()["spec"]["configuration"]["name"];
-    let is_done = |node: &Value| {
-        let said = ["state", "currentConfig"].map(|key| invariants::annotation(node, key));
-        said[0] == "Done"
-            && said[1] == *target
-            && node["spec"]["unschedulable"] != true
-            && node["metadata"]["annotations"][annotation::CORDON].is_null()
-    };
-    world.all("Node").all(is_done)
-        && world
-            .all("MachineConfig")
-            .any(|config| config["metadata"]["name"] == *target && test(&config["spec"]))
-}
 
 #[test]
 fn an_upgrade_in_either_order() {
-    Story {
-        start: cluster("master", 2, 2),
-        events: vec![
-            vec![Event::Replace(Operator, "2")],
-            vec![Event::Replace(Controller, "2")],
+    // The cap on unavailable control-plane nodes is 1 here, and must win over `maxUnavailable`.
+    let cluster = TwoNodeCluster {
+        pool: "master",
+        max_unavailable: 2,
+    };
+    let scenario = Scenario {
+        start: cluster.build(),
+        event_sequences: vec![
+            vec![Event::Deploy(Operator, "2")],
+            vec![Event::Deploy(Controller, "2")],
         ],
-        restartable: &[Operator, Controller],
-        caches: &[
-            (Operator, "MachineConfigPool"),
-            (Operator, "ControllerConfig"),
-            (Controller, "ControllerConfig"),
-            (Controller, "MachineConfigPool"),
-            (Controller, "Node"),
+        may_restart: vec![Operator, Controller],
+        may_go_stale: vec![
+            Operator.cache_of("MachineConfigPool"),
+            Operator.cache_of("ControllerConfig"),
+            Controller.cache_of("ControllerConfig"),
+            Controller.cache_of("MachineConfigPool"),
+            Controller.cache_of("Node"),
         ],
-        is_right: |world| {
-            all_run(world, |spec| spec["osImageURL"] == "os-2")
-                && world
-                    .all("ClusterOperator")
-                    .any(|it| it["status"]["versions"][1]["version"] == "image-2")
-        },
-    }
-    .explore();
+        is_expected_end: version_2_runs_and_is_reported,
+    };
+    scenario.explore();
 }
 
 #[test]
-fn a_bad_config_that_is_mended_at_any_moment() {
-    Story {
-        start: cluster("worker", 2, 1),
-        events: vec![vec![config("bad"), config("good")]],
-        restartable: &[Controller],
-        caches: &[
-            (Controller, "Node"),
-            (Controller, "MachineConfig"),
-            (Controller, "MachineConfigPool"),
+fn a_bad_config_that_is_fixed_at_any_moment() {
+    let cluster = TwoNodeCluster {
+        pool: "worker",
+        max_unavailable: 1,
+    };
+    let scenario = Scenario {
+        start: cluster.build(),
+        event_sequences: vec![vec![
+            set_kernel_argument("bad"),
+            set_kernel_argument("good"),
+        ]],
+        may_restart: vec![Controller],
+        may_go_stale: vec![
+            Controller.cache_of("Node"),
+            Controller.cache_of("MachineConfig"),
+            Controller.cache_of("MachineConfigPool"),
         ],
-        is_right: |world| all_run(world, |spec| spec["kernelArguments"][0] == "good"),
-    }
-    .explore();
+        is_expected_end: all_nodes_have_the_good_argument,
+    };
+    scenario.explore();
 }
 
 #[test]
 fn a_canary_that_fails_and_is_rolled_back() {
-    let mut start = cluster("worker", 2, 2);
-    start.write(Write::new(
-        "RolloutPolicy",
-        "worker",
-        json!({"spec": {"canary": {"soak": "0s"}, "onFailure": "Rollback"}}),
-    ));
-    Story {
+    let cluster = TwoNodeCluster {
+        pool: "worker",
+        max_unavailable: 2,
+    };
+    let mut start = cluster.build();
+    let policy = json!({"spec": {"canary": {"soak": "0s"}, "onFailure": "Rollback"}});
+    start.write(Write::new("RolloutPolicy", "worker", policy));
+
+    let scenario = Scenario {
         start,
-        events: vec![vec![config("bad")]],
-        restartable: &[Controller],
-        caches: &[
-            (Controller, "Node"),
-            (Controller, "RolloutPolicy"),
-            (Controller, "MachineConfigPool"),
+        event_sequences: vec![vec![set_kernel_argument("bad")]],
+        may_restart: vec![Controller],
+        may_go_stale: vec![
+            Controller.cache_of("Node"),
+            Controller.cache_of("RolloutPolicy"),
+            Controller.cache_of("MachineConfigPool"),
         ],
-        is_right: |world| all_run(world, |spec| spec["kernelArguments"][0].is_null()),
-    }
-    .explore();
+        is_expected_end: all_nodes_have_no_argument,
+    };
+    scenario.explore();
 }
 
 #[test]
 fn an_administrators_cordon_at_any_moment_of_a_rollout() {
-    Story {
-        start: cluster("worker", 2, 2),
-        events: vec![
-            vec![config("good")],
-            vec![
-                Event::Cordon("worker-0", true),
-                Event::Cordon("worker-0", false),
-            ],
+    let cluster = TwoNodeCluster {
+        pool: "worker",
+        max_unavailable: 2,
+    };
+    let scenario = Scenario {
+        start: cluster.build(),
+        event_sequences: vec![
+            vec![set_kernel_argument("good")],
+            vec![Event::Cordon("worker-0"), Event::Uncordon("worker-0")],
         ],
-        restartable: &[Controller],
-        caches: &[(Controller, "Node")],
-        is_right: |world| all_run(world, |spec| spec["kernelArguments"][0] == "good"),
-    }
-    .explore();
-}
-
-/// A node that is cordoned already cannot show that someone else wants it so too.
-fn cordon(world: &mut World, node: &'static str, on: bool) {
-    let object = world.objects[&("Node", node)].get();
-    let (is_theirs, is_free) = (
-        !object["metadata"]["annotations"][THEIR_CORDON].is_null(),
-        object["spec"]["unschedulable"] != true,
-    );
-    if on && is_free || !on && is_theirs {
-        world.write(Write::new(
-            "Node",
-            node,
-            json!({"metadata": {"annotations": {THEIR_CORDON: on.then_some("")}}, "spec": {"unschedulable": on}}),
-        ));
-    }
+        may_restart: vec![Controller],
+        may_go_stale: vec![Controller.cache_of("Node")],
+        is_expected_end: all_nodes_have_the_good_argument,
+    };
+    scenario.explore();
 }
 
 #[test]
 fn a_downgrade_that_is_asked_for_and_then_an_upgrade() {
-    let ask = |image| {
-        Event::Write(Write::new(
-            "ClusterVersion",
-            "version",
-            json!({"spec": {"desiredUpdate": {"image": image}}}),
-        ))
-    };
-    let objection = |status| {
-        let conditions =
-            json!([{"type": "Upgradeable", "status": status, "reason": "DegradedPool"}]);
-        Event::Write(Write::new(
-            "ClusterOperator",
-            "machine-config",
-            json!({"status": {"conditions": conditions}}),
-        ))
-    };
-    Story {
-        start: World::new(
-            "1.0.0",
-            vec![Write::new("ClusterVersion", "version", json!({"spec": {}}))],
-        ),
-        events: vec![
-            vec![ask("0.9.0"), ask("1.1.0")],
-            vec![objection("False"), objection("True")],
-            vec![Event::Replace(Operator, "0.9.0")],
+    let cluster_version = Write::new("ClusterVersion", "version", json!({"spec": {}}));
+    let scenario = Scenario {
+        start: World::new("1.0.0", &[cluster_version]),
+        event_sequences: vec![
+            vec![request_release("0.9.0"), request_release("1.1.0")],
+            vec![set_upgradeable("False"), set_upgradeable("True")],
+            // An older `--release-image` must not take the cluster back either.
+            vec![Event::Deploy(Operator, "0.9.0")],
         ],
-        restartable: &[Operator],
-        caches: &[(Operator, "ClusterVersion"), (Operator, "ClusterOperator")],
-        is_right: |world| {
-            let history = world
-                .all("ClusterVersion")
-                .flat_map(|it| it["status"]["history"].as_array().unwrap());
-            history
-                .map(|entry| [&entry["version"], &entry["state"]])
-                .eq([["1.1.0", "Completed"], ["1.0.0", "Completed"]])
-        },
-    }
-    .explore();
+        may_restart: vec![Operator],
+        may_go_stale: vec![
+            Operator.cache_of("ClusterVersion"),
+            Operator.cache_of("ClusterOperator"),
+        ],
+        is_expected_end: history_has_only_the_installation_and_the_upgrade,
+    };
+    scenario.explore();
+}
+
+fn version_2_runs_and_is_reported(world: &World) -> bool {
+    let Some(spec) = rolled_out_spec(world) else {
+        return false;
+    };
+    let operator = world.get("ClusterOperator", "machine-config").value();
+    let reported_image = &operator["status"]["versions"][1]["version"];
+    spec["osImageURL"] == "os-2" && reported_image == "image-2"
+}
+
+fn all_nodes_have_the_good_argument(world: &World) -> bool {
+    rolled_out_spec(world).is_some_and(|spec| spec["kernelArguments"][0] == "good")
+}
+
+fn all_nodes_have_no_argument(world: &World) -> bool {
+    rolled_out_spec(world).is_some_and(|spec| spec["kernelArguments"][0].is_null())
+}
+
+fn history_has_only_the_installation_and_the_upgrade(world: &World) -> bool {
+    let cluster_version = world.get("ClusterVersion", "version").value();
+    let history = cluster_version["status"]["history"].as_array().unwrap();
+    let [upgrade, installation] = history.as_slice() else {
+        return false;
+    };
+    upgrade["version"] == "1.1.0"
+        && upgrade["state"] == "Completed"
+        && installation["version"] == "1.0.0"
+        && installation["state"] == "Completed"
 }

@@ -23,7 +23,7 @@ pub(crate) async fn run(report: &mut Report) -> anyhow::Result<()> {
     sandbox.install(None).await?;
     let fleet = SimulatedFleet::start(sandbox.plane.client(), Duration::ZERO);
     fleet.add("master", &[]).await?;
-    fleet.add_bare(NODE).await?;
+    fleet.add_for_real_daemon(NODE).await?;
     let daemon = start_daemon(&sandbox).await?;
     let _operator = sandbox.start("operator", "1", &[])?;
     let _controller = sandbox.start("controller", "1", &["--settle=0s"])?;

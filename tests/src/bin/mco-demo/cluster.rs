@@ -40,7 +40,7 @@ impl DemoCluster {
         sandbox.allow_releases().await?;
 
         let fleet = SimulatedFleet::start(sandbox.plane.client(), Duration::ZERO);
-        let registry = Registry::stand_in().await?;
+        let registry = Registry::in_memory().await?;
         let (daemons, release, ()) = futures::try_join!(
             start_nodes(&sandbox, &fleet),
             push_release(&registry, &sandbox, INITIAL_VERSION),
@@ -106,7 +106,7 @@ pub(crate) async fn set_drain_only_policy(sandbox: &Sandbox, units: &[&str]) -> 
 async fn start_nodes(sandbox: &Sandbox, fleet: &SimulatedFleet) -> anyhow::Result<Vec<Process>> {
     let mut daemons = Vec::new();
     for node in NODES {
-        fleet.add_bare(node).await?;
+        fleet.add_for_real_daemon(node).await?;
         let host = FolderHost::create(sandbox, node).await?;
         daemons.push(host.start(sandbox, &[])?);
     }

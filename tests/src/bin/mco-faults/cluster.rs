@@ -8,7 +8,9 @@ use std::time::Duration;
 use anyhow::Context;
 use mco_crds::MachineConfigPool;
 use mco_crds::names::WORKER;
-use mco_tests::{Faults, Manner, Registry, Sandbox, SimulatedFleet, StandIns, eventually};
+use mco_tests::{
+    DaemonBehavior, Faults, Registry, Sandbox, SimulatedFleet, StandInDaemons, eventually,
+};
 use serde_json::{Value, json};
 
 use crate::checker::InvariantChecker;
@@ -28,7 +30,7 @@ pub(crate) struct ClusterUnderTest {
     // The fields are dropped in this order, so the programs stop before their API server.
     operator: Program,
     controller: Program,
-    _daemons: StandIns,
+    _daemons: StandInDaemons,
     registry: Registry,
     scenarios_started: Cell<u32>,
     pub(crate) sandbox: Sandbox,
@@ -49,7 +51,7 @@ impl ClusterUnderTest {
         objects::apply(&sandbox, &objects::os_image_config_map(1)).await?;
         objects::apply(&sandbox, &objects::worker_config("good=0")).await?;
 
-        let registry = Registry::stand_in().await?;
+        let registry = Registry::in_memory().await?;
         let first_release = push_release(&registry, &sandbox, "1.0.0").await?;
         let operator_flags = vec![
             "--manage-cluster-version".to_owned(),
@@ -60,7 +62,10 @@ impl ClusterUnderTest {
         Ok(Self {
             operator: Program::new(&sandbox, Component::Operator, operator_flags).await?,
             controller: Program::new(&sandbox, Component::Controller, controller_flags).await?,
-            _daemons: StandIns::start(sandbox.plane.client(), Manner::DrainingWithFailures),
+            _daemons: StandInDaemons::start(
+                sandbox.plane.client(),
+                DaemonBehavior::DrainingWithFailures,
+            ),
             registry,
             scenarios_started: Cell::new(0),
             sandbox,

@@ -36,16 +36,15 @@ use crate::scenario::Scenario;
 #[derive(Parser)]
 #[command(name = "cargo faults", bin_name = "cargo faults")]
 enum Command {
-    /// Tell one story for each seed, with the mixed faults that the seed chooses
+    /// Run one scenario for each seed, with the mixed faults that the seed chooses
     Seeds {
         #[arg(required = true)]
         seeds: Vec<u64>,
     },
-    /// In each story, kill each program after each of its writes, and lose each reply; then run 40
-    /// seeds
+    /// In each scenario, kill each program after each of its writes, and lose each reply; then run
+    /// 40 seeds
     Sweep {
-        /// The stories [default: all]
-        #[arg(value_name = "STORIES")]
+        /// The scenarios [default: all]
         scenarios: Vec<Scenario>,
     },
     /// Take out each invariant's guard, in a copy of the source, and see the fault run and the

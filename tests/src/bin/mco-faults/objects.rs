@@ -50,7 +50,7 @@ pub(crate) fn running_controller_marker(version: &str) -> Value {
     json!({
         "apiVersion": "config.openshift.io/v1",
         "kind": "ClusterOperator",
-        "metadata": {"name": invariants::CONTROLLER, "labels": {"version": version}},
+        "metadata": {"name": invariants::RUNNING_CONTROLLER, "labels": {"version": version}},
         "spec": {},
     })
 }

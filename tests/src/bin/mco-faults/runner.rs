@@ -131,7 +131,10 @@ async fn inject_fault(
 
     match plan.fault {
         Fault::Kill => {
-            eventually("the write to be made", async || Ok(program.proxy.cut())).await?;
+            eventually("the write to be made", async || {
+                Ok(program.proxy.cut_path())
+            })
+            .await?;
             program.restart(&cluster.sandbox).await?;
         }
         // The proxy injects this fault by itself.

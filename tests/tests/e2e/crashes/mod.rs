@@ -112,8 +112,8 @@ async fn a_full_disk_leaves_the_host_wholly_old_until_there_is_room() {
     let cluster = Cluster::new(Masters(1), Workers(0)).await;
     let programs = cluster.start_programs().await;
     let disk = SmallDisk::mount(&cluster).await;
-    cluster.fleet.add_bare(NODE).await.unwrap();
-    let host = FolderHost::at(&cluster.sandbox, disk.path.join("root"), NODE).await;
+    cluster.fleet.add_for_real_daemon(NODE).await.unwrap();
+    let host = FolderHost::create_in(&cluster.sandbox, disk.path.join("root"), NODE).await;
     let node = SwitchedNode::on_host(cluster, programs, host.unwrap()).await;
 
     // The disk is full before the update. Each round leaves one more page free, until it fits.

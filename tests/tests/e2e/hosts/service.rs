@@ -26,7 +26,7 @@ impl SystemdCluster {
         let host = Container::create_network().await;
         let sandbox = Sandbox::empty_on(host.gateway).await.unwrap();
         let cluster = Cluster::in_sandbox(sandbox, Masters(1), Workers(0)).await;
-        cluster.fleet.add_bare(NODE).await.unwrap();
+        cluster.fleet.add_for_real_daemon(NODE).await.unwrap();
 
         let daemon = binary("machine-config-daemon").unwrap();
         let mount_daemon = format!(

@@ -72,7 +72,7 @@ async fn a_canary_that_fails_in_its_soak_is_rolled_back_across_a_restart_and_the
     cluster.wait_for_policy("Done", &fixed).await;
     cluster.wait_for_false_condition("worker", "Degraded").await;
     assert_eq!(cluster.nodes_sent_to(&fixed).await.len(), 6);
-    assert_eq!(cluster.fleet_history().await.most_workers_down, 3);
+    assert_eq!(cluster.fleet_history().await.most_workers_updating, 3);
 }
 
 /// With real daemons, a config that no host can apply reaches only the canary, although three

@@ -54,7 +54,7 @@ async fn a_moment_of_not_ready_during_a_rollback_drains_no_further_node() {
     let finish_pods = "delete pods --all --force --grace-period=0";
     cluster.oc(finish_pods).await;
     cluster.wait_until_all_run("worker", &good).await;
-    assert_eq!(cluster.fleet_history().await.most_workers_down, 1);
+    assert_eq!(cluster.fleet_history().await.most_workers_updating, 1);
     for node in &nodes {
         assert_eq!(node.motd().unwrap(), "good");
     }

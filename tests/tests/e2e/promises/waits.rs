@@ -51,7 +51,7 @@ async fn wait_names_the_nodes_that_it_skips_and_fails_if_it_skips_all() {
     let _programs = cluster.start_programs().await;
     cluster.mco("wait worker").await;
 
-    cluster.fleet.add_bare("bare").await.unwrap();
+    cluster.fleet.add_for_real_daemon("bare").await.unwrap();
     cluster.retarget_workers(motd("worker", "new")).await;
     let change = cluster.write_json("motd.json", &motd("worker", "new"));
     let wait = format!("wait -f {change}");

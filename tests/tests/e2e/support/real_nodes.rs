@@ -30,7 +30,7 @@ impl RealNode {
 impl Cluster {
     /// Adds a worker with no annotations, and makes its host. Its daemon does not run yet.
     pub(crate) async fn add_folder_host(&self, node: &str) -> FolderHost {
-        self.fleet.add_bare(node).await.unwrap();
+        self.fleet.add_for_real_daemon(node).await.unwrap();
         FolderHost::create(&self.sandbox, node).await.unwrap()
     }
 

@@ -4,7 +4,7 @@
 //! node's desired config changes. A step whose name begins with `take_` clears that record, so
 //! the next look shows only what has happened since.
 
-use mco_tests::History;
+use mco_tests::{History, Update};
 
 use super::cluster::Cluster;
 
@@ -33,7 +33,7 @@ impl Cluster {
     /// As [`Cluster::update_order`], for the updates to this config alone.
     pub(crate) async fn nodes_sent_to(&self, config: &str) -> Vec<String> {
         let mut history = self.fleet_history().await;
-        history.updates.retain(|(_, desired)| desired == config);
+        history.updates.retain(|update| update.config == config);
         node_names(history)
     }
 
@@ -53,10 +53,14 @@ impl Cluster {
 }
 
 /// An entry of [`History::updates`], to compare with.
-pub(crate) fn update(node: &str, config: &str) -> (String, String) {
-    (node.to_owned(), config.to_owned())
+pub(crate) fn update(node: &str, config: &str) -> Update {
+    Update {
+        node: node.to_owned(),
+        config: config.to_owned(),
+    }
 }
 
 fn node_names(history: History) -> Vec<String> {
-    history.updates.into_iter().map(|(node, _)| node).collect()
+    let updates = history.updates.into_iter();
+    updates.map(|update| update.node).collect()
 }

@@ -35,10 +35,10 @@ async fn request_and_kill(
     });
     releases.request(requested).await;
     wait_until("the write, or the end", async || {
-        is_finished(&releases.status().await) || proxy.cut().is_some()
+        is_finished(&releases.status().await) || proxy.cut_path().is_some()
     })
     .await;
-    proxy.cut()
+    proxy.cut_path()
 }
 
 /// No kill lets a refused release become the desired one, and no kill loses an accepted one or

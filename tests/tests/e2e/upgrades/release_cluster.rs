@@ -28,7 +28,7 @@ impl ReleaseCluster {
     /// Starts a cluster with no nodes, and a stand-in registry.
     pub(super) async fn new() -> Self {
         let cluster = Cluster::new(Masters(0), Workers(0)).await;
-        let registry = Registry::stand_in().await.unwrap();
+        let registry = Registry::in_memory().await.unwrap();
         Self::with_registry(cluster, registry).await
     }
 

@@ -8,7 +8,7 @@ use kube::Api;
 use kube::api::{Patch, PatchParams, PostParams};
 use mco_crds::MachineConfigPool;
 use mco_crds::names::{self, WORKER, annotation};
-use mco_tests::{Manner, Process, Sandbox, StandIns};
+use mco_tests::{DaemonBehavior, Process, Sandbox, StandInDaemons};
 use serde_json::{Value, json};
 
 use crate::objects::{self, node_name};
@@ -96,8 +96,11 @@ impl BenchCluster {
     }
 
     /// Starts the stand-in daemons, and waits until they have seen every node.
-    pub(super) async fn start_daemons(&self, manner: Manner) -> anyhow::Result<StandIns> {
-        let daemons = StandIns::start(self.sandbox.plane.client(), manner);
+    pub(super) async fn start_daemons(
+        &self,
+        behavior: DaemonBehavior,
+    ) -> anyhow::Result<StandInDaemons> {
+        let daemons = StandInDaemons::start(self.sandbox.plane.client(), behavior);
         self.wait_for_all_nodes(&daemons, |_| true).await?;
         Ok(daemons)
     }
@@ -117,7 +120,7 @@ impl BenchCluster {
     pub(super) async fn measure_rollout(
         &self,
         controller: &Process,
-        daemons: &StandIns,
+        daemons: &StandInDaemons,
     ) -> anyhow::Result<RolloutCost> {
         // The file holds the name of the old config, so it differs from rollout to rollout.
         let config = objects::small_config("50-mine", WORKER, &self.initial_config);
@@ -146,7 +149,10 @@ impl BenchCluster {
     }
 
     /// Makes the config that the nodes run now the starting point of the next rollout.
-    pub(super) async fn prepare_next_rollout(&mut self, daemons: &StandIns) -> anyhow::Result<()> {
+    pub(super) async fn prepare_next_rollout(
+        &mut self,
+        daemons: &StandInDaemons,
+    ) -> anyhow::Result<()> {
         self.initial_config = self.wait_for_all_nodes(daemons, |_| true).await?;
         Ok(())
     }
@@ -154,7 +160,7 @@ impl BenchCluster {
     /// Returns the seconds that a rollout's writes to the nodes take with no logic and no waves.
     ///
     /// The writes send the nodes back to their initial config, so no controller may be running.
-    pub(super) async fn measure_floor(&self, daemons: &StandIns) -> anyhow::Result<f64> {
+    pub(super) async fn measure_floor(&self, daemons: &StandInDaemons) -> anyhow::Result<f64> {
         let taint = json!({"key": names::UPDATE_TAINT, "effect": names::UPDATE_TAINT_EFFECT});
         let add_taint = json!({"spec": {"taints": [taint]}});
         let start_update = json!({
@@ -194,7 +200,7 @@ impl BenchCluster {
     /// Waits until all nodes are done with one config that passes `is_wanted`, and returns it.
     async fn wait_for_all_nodes(
         &self,
-        daemons: &StandIns,
+        daemons: &StandInDaemons,
         is_wanted: impl Fn(&str) -> bool,
     ) -> anyhow::Result<String> {
         let done = daemons.wait_until_done(self.nodes, is_wanted);

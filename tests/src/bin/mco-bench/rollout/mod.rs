@@ -5,7 +5,7 @@
 
 mod cluster;
 
-use mco_tests::Manner;
+use mco_tests::DaemonBehavior;
 
 use self::cluster::{BenchCluster, PODS, RolloutCost};
 use crate::report::Report;
@@ -43,7 +43,7 @@ pub(crate) async fn run_at_each_size(
 
 async fn measure_size(nodes: usize) -> anyhow::Result<SizeResult> {
     let cluster = BenchCluster::create(nodes).await?;
-    let daemons = cluster.start_daemons(Manner::Instant).await?;
+    let daemons = cluster.start_daemons(DaemonBehavior::Instant).await?;
 
     let mut controller = cluster.start_controller().await?;
     let rollout = cluster.measure_rollout(&controller, &daemons).await?;
@@ -107,12 +107,12 @@ fn report_growth(report: &mut Report, results: &[SizeResult]) -> anyhow::Result<
 pub(crate) async fn run_with_drains_and_pods(report: &mut Report) -> anyhow::Result<()> {
     let mut cluster = BenchCluster::create(REFERENCE_SIZE).await?;
 
-    let rollout = measure_next_rollout(&mut cluster, Manner::Draining).await?;
+    let rollout = measure_next_rollout(&mut cluster, DaemonBehavior::Draining).await?;
     report_variant(report, "with the drain handshake", &rollout)?;
     report.note(CONTROLLER_MEMORY, rollout.controller_mib, "MiB")?;
 
     cluster.add_pods().await?;
-    let rollout = measure_next_rollout(&mut cluster, Manner::Instant).await?;
+    let rollout = measure_next_rollout(&mut cluster, DaemonBehavior::Instant).await?;
     report_variant(report, &format!("among {PODS} unrelated pods"), &rollout)?;
     report.at_most(CONTROLLER_MEMORY, rollout.controller_mib, 25.0, "MiB")
 }
@@ -120,9 +120,9 @@ pub(crate) async fn run_with_drains_and_pods(report: &mut Report) -> anyhow::Res
 /// Measures a rollout with a new controller, and leaves the cluster ready for another rollout.
 async fn measure_next_rollout(
     cluster: &mut BenchCluster,
-    manner: Manner,
+    behavior: DaemonBehavior,
 ) -> anyhow::Result<RolloutCost> {
-    let daemons = cluster.start_daemons(manner).await?;
+    let daemons = cluster.start_daemons(behavior).await?;
     let mut controller = cluster.start_controller().await?;
     let rollout = cluster.measure_rollout(&controller, &daemons).await?;
     controller.terminate().await?;

@@ -49,15 +49,15 @@ pub(super) async fn summarize_updates(cluster: &DemoCluster) -> anyhow::Result<(
     }
 
     let mut nodes = BTreeSet::new();
-    for (node, _config) in &history.updates {
-        nodes.insert(node);
+    for update in &history.updates {
+        nodes.insert(&update.node);
     }
     say(&format!(
         "That took {} updates on {} of the nodes. \
          Down at once, at most: {} of the workers and {} of the control plane.",
         history.updates.len(),
         nodes.len(),
-        history.most_workers_down,
-        history.most_masters_down
+        history.most_workers_updating,
+        history.most_masters_updating
     ))
 }
