@@ -19,7 +19,9 @@ use crate::configs::own::Own;
 use crate::configs::retention::Retention;
 use crate::configs::target::{ConfigWrite, PoolRender};
 use crate::configs::{Templates, base, gate};
-use crate::observe::{self, Config, Pool, PoolPolicy, Verdict, Verdicts};
+use crate::observe::{
+    self, CachedConfig, CachedPolicy, CachedPool, PoolRenderResult, RenderResults,
+};
 use crate::rollout::record;
 use crate::status;
 
@@ -45,7 +47,7 @@ enum KeptRendering {
 }
 
 impl KeptVerdicts {
-    fn restore(&self) -> Verdicts {
+    fn restore(&self) -> RenderResults {
         let mut pools = BTreeMap::new();
         for (name, (kept, configuration)) in &self.pools {
             let rendering = match kept {
@@ -57,19 +59,19 @@ impl KeptVerdicts {
                     message: "the gate is closed".into(),
                 },
             };
-            let verdict = Verdict {
-                rendering,
+            let verdict = PoolRenderResult {
+                outcome: rendering,
                 configuration: configuration.clone(),
-                sources: 0,
-                fault: None,
+                sources_version: 0,
+                error: None,
                 warnings: Vec::new(),
                 runtime_configs: None,
             };
             pools.insert(name.clone(), verdict);
         }
-        Verdicts {
+        RenderResults {
             revision: self.revision.clone(),
-            closed: None,
+            closed_gate: None,
             pools: Arc::new(pools),
         }
     }
@@ -79,9 +81,9 @@ impl KeptVerdicts {
 pub struct View {
     version: String,
     controller_configs: Snapshot<Raw<ControllerConfig>>,
-    view: observe::View,
+    view: observe::ClusterSnapshot,
     fleet: Fleet,
-    verdicts: Verdicts,
+    verdicts: RenderResults,
     decision: Decision,
 }
 
@@ -96,10 +98,10 @@ impl View {
         let mut this = Self {
             version: version.into(),
             controller_configs: Stored::snapshot(objects, "ControllerConfig", |raw| raw),
-            view: observe::View {
-                pools: Stored::snapshot(objects, "MachineConfigPool", Pool::new),
-                policies: Stored::snapshot(objects, "RolloutPolicy", PoolPolicy::new),
-                configs: Stored::snapshot(objects, "MachineConfig", Config::new),
+            view: observe::ClusterSnapshot {
+                pools: Stored::snapshot(objects, "MachineConfigPool", CachedPool::new),
+                policies: Stored::snapshot(objects, "RolloutPolicy", CachedPolicy::new),
+                configs: Stored::snapshot(objects, "MachineConfig", CachedConfig::new),
                 backups: Arc::default(),
             },
             fleet: Fleet::default(),
@@ -108,7 +110,7 @@ impl View {
                 .restore(),
             decision: Decision::default(),
         };
-        this.view.sort(&mut this.fleet);
+        this.view.sort_fleet(&mut this.fleet);
         for object in objects.iter().filter(|object| object["kind"] == "Node") {
             if let Ok(node) = Deserialize::deserialize(*object) {
                 this.fleet.observe(node, NOW);
@@ -158,7 +160,7 @@ impl View {
             let render = PoolRender {
                 name,
                 pool,
-                record: &self.view.load(pool).record,
+                record: &self.view.load_record(pool).record,
                 inputs: pool
                     .spec
                     .configs
@@ -211,7 +213,7 @@ impl View {
         })
     }
 
-    fn tidy(&self, open: &Open, verdicts: &Verdicts) -> Vec<Write> {
+    fn tidy(&self, open: &Open, verdicts: &RenderResults) -> Vec<Write> {
         let retention = Retention {
             open,
             view: &self.view,
@@ -235,7 +237,8 @@ impl View {
     pub fn rollout(&self) -> Vec<Write> {
         let mut writes = Vec::new();
         for ((name, pool), decided) in self.view.pools.iter().zip(self.decision.pools.values()) {
-            if let Some(patch) = record::patch(pool, &decided.record, self.verdicts.of(name)) {
+            if let Some(patch) = record::patch(pool, &decided.record, self.verdicts.for_pool(name))
+            {
                 writes.push(("MachineConfigPool", name.clone(), patch));
             }
             if let Some(write) = decided.writes.first()

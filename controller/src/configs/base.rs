@@ -10,7 +10,7 @@ use serde_json::json;
 use super::Templates;
 use super::gate::Open;
 use super::own::{Own, Slot};
-use crate::observe::{Closed, Config};
+use crate::observe::{CachedConfig, ClosedVersionGate};
 
 pub(crate) const ROLES: [&str; 2] = [MASTER, WORKER];
 
@@ -22,7 +22,7 @@ pub(crate) fn decide(
     role: &str,
     open: &Open,
     templates: &Templates,
-    existing: Option<&Config>,
+    existing: Option<&CachedConfig>,
 ) -> (Slot, Own) {
     let slot = Slot {
         name: name(role),
@@ -46,7 +46,7 @@ pub(crate) fn decide(
     (slot, own)
 }
 
-fn is_generated(config: &Config) -> bool {
+fn is_generated(config: &CachedConfig) -> bool {
     let owned = config
         .metadata
         .owner_references
@@ -64,7 +64,7 @@ pub(crate) fn status(
     mut status: ControllerConfigStatus,
     config: &impl ResourceExt,
     version: &str,
-    outcome: Result<&[Source], &Closed>,
+    outcome: Result<&[Source], &ClosedVersionGate>,
     now: Timestamp,
 ) -> ControllerConfigStatus {
     const COMPLETED: &str = "TemplateControllerCompleted";
@@ -82,7 +82,7 @@ pub(crate) fn status(
         .find(|diagnostic| diagnostic.is_error());
     let completed = match (outcome, error) {
         (Err(closed), _) => Condition::new(COMPLETED, false)
-            .reason(closed.reason)
+            .reason(closed.reason.as_str())
             .message(&closed.message),
         (_, Some(_)) => Condition::new(COMPLETED, false),
         (_, None) => Condition::new(COMPLETED, true).message(format!("sync completed {towards}")),

@@ -16,7 +16,7 @@ use super::Templates;
 use super::base;
 use super::gate::{self, Open};
 use super::own::Own;
-use crate::observe::Config;
+use crate::observe::CachedConfig;
 
 #[derive(Args)]
 pub(crate) struct Bootstrap {
@@ -140,7 +140,7 @@ fn sources(
 ) -> anyhow::Result<Vec<Source>> {
     let mut configs = std::collections::BTreeMap::new();
     for object in manifests.of(Kind::MachineConfig) {
-        configs.insert(object.name.clone(), Config::new(raw(object)?));
+        configs.insert(object.name.clone(), CachedConfig::new(raw(object)?));
     }
     let mut sources = Vec::new();
     for role in base::ROLES {
@@ -153,7 +153,7 @@ fn sources(
             },
         );
     }
-    let own = configs.values().filter_map(Config::source);
+    let own = configs.values().filter_map(CachedConfig::source);
     sources.extend(own.map(|source| {
         source
             .refused_by(open.version())

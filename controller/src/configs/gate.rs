@@ -9,9 +9,7 @@ use mco_crds::names::{CONTROLLER_CONFIG, annotation};
 use mco_crds::{ControllerConfig, ControllerConfigSpec, MachineConfig, Revision};
 use mco_render::Rendered;
 
-use crate::observe::Closed;
-
-pub(crate) const VERSION_MISMATCH: &str = "VersionMismatch";
+use crate::observe::{ClosedReason, ClosedVersionGate};
 
 /// A ControllerConfig of our own version.
 #[derive(Debug)]
@@ -20,13 +18,16 @@ pub(crate) struct Open {
     revision: Revision,
 }
 
-pub(crate) fn check(config: Option<&Raw<ControllerConfig>>, own: &str) -> Result<Open, Closed> {
+pub(crate) fn check(
+    config: Option<&Raw<ControllerConfig>>,
+    own: &str,
+) -> Result<Open, ClosedVersionGate> {
     let Some(config) = config else {
         let message = format!(
             "ControllerConfig {CONTROLLER_CONFIG} does not exist; start machine-config-operator {own}"
         );
-        return Err(Closed {
-            reason: "ControllerConfigMissing",
+        return Err(ClosedVersionGate {
+            reason: ClosedReason::ControllerConfigMissing,
             message,
         });
     };
@@ -44,13 +45,13 @@ pub(crate) fn check(config: Option<&Raw<ControllerConfig>>, own: &str) -> Result
             "ControllerConfig {CONTROLLER_CONFIG} {problem}, and this controller is version {own}; \
              rendering resumes when the operator and the controller run the same version"
         );
-        return Err(Closed {
-            reason: VERSION_MISMATCH,
+        return Err(ClosedVersionGate {
+            reason: ClosedReason::VersionMismatch,
             message,
         });
     }
-    let spec = config.spec::<ControllerConfigSpec>().map_err(|problem| Closed {
-        reason: "ControllerConfigUnreadable",
+    let spec = config.spec::<ControllerConfigSpec>().map_err(|problem| ClosedVersionGate {
+        reason: ClosedReason::ControllerConfigUnreadable,
         message: format!(
             "ControllerConfig {CONTROLLER_CONFIG}: {problem}; delete it, and the operator writes a new one"
         ),

@@ -8,7 +8,7 @@ use mco_rollout::RenderOutcome;
 
 use super::gate::Open;
 use super::target::{ConfigWrite, Outcome, PoolRender};
-use crate::observe::{Closed, Verdict};
+use crate::observe::{ClosedVersionGate, PoolRenderResult, RenderError};
 
 #[derive(Default)]
 pub(super) struct Memo {
@@ -25,7 +25,7 @@ enum WriteState {
     #[default]
     Done,
     Due,
-    Refused(String),
+    Refused(ApiError),
 }
 
 /// Everything that a render depends on.
@@ -68,7 +68,7 @@ impl Memo {
     pub(super) fn render(
         &mut self,
         render: &PoolRender,
-        gate: &Result<Open, Closed>,
+        gate: &Result<Open, ClosedVersionGate>,
         revision: Option<&Revision>,
     ) -> Option<ConfigWrite> {
         let key = Key::of(render, revision);
@@ -79,11 +79,13 @@ impl Memo {
         let earlier_fault = self
             .outcome
             .as_ref()
-            .and_then(|earlier| earlier.fault.as_ref());
+            .and_then(|earlier| earlier.fault.as_ref())
+            .map(ToString::to_string);
         if let Some(fault) = outcome
             .fault
             .as_ref()
-            .filter(|fault| Some(*fault) != earlier_fault)
+            .map(ToString::to_string)
+            .filter(|fault| Some(fault) != earlier_fault.as_ref())
         {
             tracing::warn!(pool = render.name, ?fault, "cannot render");
         }
@@ -107,27 +109,27 @@ impl Memo {
     pub(super) fn note(&mut self, written: &Result<(), ApiError>) {
         match written {
             Ok(()) => self.write = WriteState::Done,
-            Err(error) if error.is_lasting() => self.write = WriteState::Refused(error.to_string()),
+            Err(error) if error.is_lasting() => self.write = WriteState::Refused(error.clone()),
             Err(_) => {}
         }
     }
 
-    pub(super) fn verdict(&self) -> Option<Verdict> {
+    pub(super) fn verdict(&self) -> Option<PoolRenderResult> {
         let outcome = self.outcome.as_ref()?;
-        let mut verdict = Verdict {
-            rendering: outcome.rendering.clone(),
+        let mut verdict = PoolRenderResult {
+            outcome: outcome.rendering.clone(),
             configuration: outcome.configuration.clone(),
-            sources: self.sources,
-            fault: outcome.fault.clone(),
+            sources_version: self.sources,
+            error: outcome.fault.clone(),
             warnings: outcome.warnings.clone(),
             runtime_configs: None,
         };
         match &self.write {
             WriteState::Done => {}
-            WriteState::Due => verdict.rendering = RenderOutcome::Pending,
+            WriteState::Due => verdict.outcome = RenderOutcome::Pending,
             WriteState::Refused(refusal) => {
-                verdict.rendering = RenderOutcome::Failed;
-                verdict.fault = Some(refusal.clone());
+                verdict.outcome = RenderOutcome::Failed;
+                verdict.error = Some(RenderError::WriteRefused(refusal.clone()));
             }
         }
         Some(verdict)

@@ -4,6 +4,7 @@ pub(crate) mod base;
 mod bootstrap;
 pub(crate) mod gate;
 mod generated;
+mod generator_stores;
 mod memo;
 pub(crate) mod own;
 mod regenerate;
@@ -29,6 +30,7 @@ use prometheus_client::metrics::gauge::Gauge;
 pub(crate) use self::bootstrap::Bootstrap;
 use self::gate::Open;
 use self::generated::Generation;
+use self::generator_stores::GeneratorStores;
 use self::memo::Memo;
 use self::regenerate::Generated;
 use self::retention::Retention;
@@ -37,7 +39,7 @@ pub(crate) use self::templates::Templates;
 use self::writes::Writer;
 use crate::generators::Generator;
 use crate::metrics::Metrics;
-use crate::observe::{Caches, Closed, Verdicts, View};
+use crate::observe::{Caches, ClosedVersionGate, ClusterSnapshot, RenderResults};
 
 const WRITES_AT_ONCE: usize = 8;
 /// Nodes wake this loop only through their pools' status, and some are in no pool.
@@ -56,9 +58,11 @@ pub(crate) fn start(
     setup: Arc<Setup>,
     metrics: &Metrics,
 ) {
+    let generators = GeneratorStores::open(context);
     let configs = Configs {
         writer: Writer {
             caches: caches.clone(),
+            generators: generators.clone(),
             cluster: context.cluster().clone(),
         },
         version: version.into(),
@@ -74,8 +78,8 @@ pub(crate) fn start(
         .on(caches.policies.changes())
         .on(caches.backups.changes())
         .on(caches.machine_configurations.changes())
-        .on(caches.kubelet_configs.changes())
-        .on(caches.runtime_configs.changes());
+        .on(generators.kubelet_configs.changes())
+        .on(generators.runtime_configs.changes());
     context.reconcile(configs, wake);
     warnings::start(context, caches);
 }
@@ -92,11 +96,11 @@ struct Configs {
 
 /// What one pass works from.
 struct Observed {
-    view: View,
+    view: ClusterSnapshot,
     /// By pool.
     records: BTreeMap<String, Record>,
     controller_config: Option<Arc<Stored<Raw<ControllerConfig>>>>,
-    gate: Result<Open, Closed>,
+    gate: Result<Open, ClosedVersionGate>,
     overrides: ValidationOverrides,
     generators: Vec<Arc<Stored<Generator>>>,
 }
@@ -137,7 +141,7 @@ impl Configs {
     /// `None` while a watch is behind.
     fn observe(&self) -> Option<Observed> {
         let caches = &self.writer.caches;
-        let view = caches.view()?;
+        let view = caches.snapshot()?;
         let controller_config = caches
             .controller_configs
             .snapshot()?
@@ -146,15 +150,15 @@ impl Configs {
         let records = view
             .pools
             .iter()
-            .map(|(name, pool)| (name.clone(), view.load(pool).record))
+            .map(|(name, pool)| (name.clone(), view.load_record(pool).record))
             .collect();
         Some(Observed {
             gate: gate::check(
                 controller_config.as_deref().map(|config| &**config),
                 &self.version,
             ),
-            overrides: caches.overrides()?,
-            generators: caches.generators()?,
+            overrides: caches.validation_overrides()?,
+            generators: self.writer.generators.snapshot()?,
             controller_config,
             records,
             view,
@@ -211,7 +215,7 @@ impl Configs {
 
     /// Renders the pools whose inputs have changed, and returns the writes that are due, by pool.
     fn render(&mut self, observed: &Observed, generated: &Generated) -> Vec<(String, ConfigWrite)> {
-        let View { pools, configs, .. } = &observed.view;
+        let ClusterSnapshot { pools, configs, .. } = &observed.view;
         let foreign = match &observed.gate {
             Ok(open) => generated.foreign_sources(open, configs),
             Err(_) => Vec::new(),
@@ -255,19 +259,19 @@ impl Configs {
             pools.insert(name.clone(), verdict);
         }
         let closed = observed.gate.as_ref().err().cloned();
-        let new = Verdicts {
+        let new = RenderResults {
             revision: observed.revision(),
-            closed,
+            closed_gate: closed,
             pools: Arc::new(pools),
         };
 
-        self.blocked.set(new.closed.is_some().into());
-        self.writer.caches.verdicts.send_if_modified(|old| {
-            match &new.closed {
-                Some(closed) if old.closed != new.closed => {
-                    tracing::info!(reason = closed.reason, "{}", closed.message)
+        self.blocked.set(new.closed_gate.is_some().into());
+        self.writer.caches.render_results.send_if_modified(|old| {
+            match &new.closed_gate {
+                Some(closed) if old.closed_gate != new.closed_gate => {
+                    tracing::info!(reason = closed.reason.as_str(), "{}", closed.message)
                 }
-                None if old.closed.is_some() => {
+                None if old.closed_gate.is_some() => {
                     tracing::info!(version = self.version, "the version gate is open")
                 }
                 _ => {}
@@ -308,7 +312,7 @@ impl Configs {
             return Vec::new();
         };
         let caches = &self.writer.caches;
-        let verdicts = caches.verdicts.borrow().clone();
+        let verdicts = caches.render_results.borrow().clone();
         let needs = caches.with_fleet(|view, fleet| {
             Retention {
                 open,

@@ -10,7 +10,7 @@ use mco_render::{Diagnostic, Source};
 use serde_json::{Value, json};
 
 use super::gate::Open;
-use crate::observe::Config;
+use crate::observe::CachedConfig;
 
 /// Which MachineConfig.
 pub(crate) struct Slot {
@@ -27,7 +27,7 @@ pub(crate) enum Own {
 }
 
 impl Slot {
-    pub(crate) fn of(config: &Stored<Config>) -> Self {
+    pub(crate) fn of(config: &Stored<CachedConfig>) -> Self {
         let role = config.source().and_then(|source| source.label(label::ROLE));
         Self {
             name: config.name().into(),
@@ -41,7 +41,7 @@ impl Slot {
         owner: Option<OwnerReference>,
         mut annotations: BTreeMap<String, String>,
         open: &Open,
-        existing: Option<&Config>,
+        existing: Option<&CachedConfig>,
     ) -> Own {
         let mut spec = MachineConfigSpec::default();
         spec.config = Some(config);

@@ -10,7 +10,7 @@ use super::generated::Generation;
 use super::own::{Own, Slot};
 use super::writes::Writer;
 use super::{Templates, base};
-use crate::observe::{Config, Pool};
+use crate::observe::{CachedConfig, CachedPool};
 
 /// How the generated MachineConfigs stand, after this pass's writes.
 #[derive(Default)]
@@ -91,7 +91,7 @@ impl Generated {
     }
 
     /// Whether a pool takes a generated config that the snapshot does not have as it should be.
-    pub(super) fn is_lacking_for(&self, pool: &Pool) -> bool {
+    pub(super) fn is_lacking_for(&self, pool: &CachedPool) -> bool {
         self.outdated_roles
             .iter()
             .any(|role| pool.selects_role(role))
@@ -104,7 +104,11 @@ impl Generated {
     }
 
     /// MachineConfigs that another version generated and that we do not regenerate, each with an error added.
-    pub(super) fn foreign_sources(&self, open: &Open, configs: &Snapshot<Config>) -> Vec<Source> {
+    pub(super) fn foreign_sources(
+        &self,
+        open: &Open,
+        configs: &Snapshot<CachedConfig>,
+    ) -> Vec<Source> {
         let stored = self.stored_sources(configs);
         stored
             .filter_map(|source| source.refused_by(open.version()))
@@ -114,7 +118,7 @@ impl Generated {
     /// All that pools select from: the stored MachineConfigs, with stand-ins for the faulty and the foreign.
     pub(super) fn sources<'a>(
         &'a self,
-        configs: &'a Snapshot<Config>,
+        configs: &'a Snapshot<CachedConfig>,
         foreign: &'a [Source],
     ) -> Vec<&'a Source> {
         let sound = self
@@ -125,7 +129,7 @@ impl Generated {
 
     fn stored_sources<'a>(
         &'a self,
-        configs: &'a Snapshot<Config>,
+        configs: &'a Snapshot<CachedConfig>,
     ) -> impl Iterator<Item = &'a Source> {
         let sources = configs.values().filter_map(|config| config.source());
         sources.filter(|source| {

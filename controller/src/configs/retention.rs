@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::gate::Open;
 use super::target::owners;
-use crate::observe::{Config, Pool, Verdicts, View};
+use crate::observe::{CachedConfig, CachedPool, ClusterSnapshot, RenderResults};
 
 /// A node that was turned round may yet report the config that it was on its way to. So while a pool's
 /// nodes move, this many of its newest unused configs stay.
@@ -38,7 +38,7 @@ pub(crate) enum Upkeep {
 
 impl Upkeep {
     /// The merge patch; `None` for a deletion.
-    pub(crate) fn patch(&self, config: &Config) -> Option<Value> {
+    pub(crate) fn patch(&self, config: &CachedConfig) -> Option<Value> {
         let mut finalizers = config.metadata.finalizers.clone().unwrap_or_default();
         finalizers.retain(|finalizer| finalizer != IN_USE);
         match self {
@@ -53,13 +53,13 @@ impl Upkeep {
 
 pub(crate) struct Retention<'a> {
     pub(crate) open: &'a Open,
-    pub(crate) view: &'a View,
+    pub(crate) view: &'a ClusterSnapshot,
     pub(crate) fleet: &'a Fleet,
-    pub(crate) verdicts: &'a Verdicts,
+    pub(crate) verdicts: &'a RenderResults,
     pub(crate) now: Timestamp,
 }
 
-type StoredConfig = Arc<Stored<Config>>;
+type StoredConfig = Arc<Stored<CachedConfig>>;
 
 impl Retention<'_> {
     pub(crate) fn decide(&self) -> Vec<(StoredConfig, Upkeep)> {
@@ -124,7 +124,7 @@ impl Retention<'_> {
             }
         }
         for (name, pool) in self.view.pools.iter() {
-            records.insert(name.as_str(), self.view.load(pool).record);
+            records.insert(name.as_str(), self.view.load_record(pool).record);
         }
         records
     }
@@ -146,7 +146,7 @@ impl Retention<'_> {
             names.extend(record.configs_in_use());
             if let Some(configuration) = self
                 .verdicts
-                .of(name)
+                .for_pool(name)
                 .and_then(|verdict| verdict.configuration.as_ref())
             {
                 names.insert(&configuration.name);
@@ -163,9 +163,9 @@ impl Retention<'_> {
     }
 
     /// Whether the pool's inputs would render this very config again, so that its deletion need not hang.
-    fn would_be_rendered_again(&self, config: &Stored<Config>) -> bool {
+    fn would_be_rendered_again(&self, config: &Stored<CachedConfig>) -> bool {
         let pool = pool_of(config.name()).unwrap_or_default();
-        let rendering = self.verdicts.of(pool).map(|verdict| &verdict.rendering);
+        let rendering = self.verdicts.for_pool(pool).map(|verdict| &verdict.outcome);
         let is_rendered = matches!(rendering, Some(RenderOutcome::Rendered(from)) if from.config == config.name());
         is_rendered
             && config
@@ -173,14 +173,14 @@ impl Retention<'_> {
                 .is_some_and(|target| target.digest().name_for(pool) == config.name())
     }
 
-    fn adoption(&self, config: &Config, pool: &Pool) -> Option<Upkeep> {
+    fn adoption(&self, config: &CachedConfig, pool: &CachedPool) -> Option<Upkeep> {
         let owners = owners(pool, self.open);
         (config.metadata.owner_references.as_ref() != Some(&owners))
             .then_some(Upkeep::Adopt(owners))
     }
 
     /// For an unused config whose pool is gone for good.
-    fn leftover(&self, config: &Config) -> Option<Upkeep> {
+    fn leftover(&self, config: &CachedConfig) -> Option<Upkeep> {
         if is_protected(config) {
             return Some(Upkeep::Release);
         }
@@ -189,7 +189,7 @@ impl Retention<'_> {
     }
 
     /// Whether this installation rendered or adopted it. One from a backup has lost that owner.
-    fn is_ours(&self, config: &Config) -> bool {
+    fn is_ours(&self, config: &CachedConfig) -> bool {
         let mut owners = config.metadata.owner_references.iter().flatten();
         owners.any(|owner| Some(&owner.uid) == self.open.config().metadata.uid.as_ref())
     }
@@ -214,7 +214,7 @@ impl Retention<'_> {
     }
 
     /// A config that has just been restored may be in the history of a record that is restored next.
-    fn may_be_awaited(&self, config: &Config) -> bool {
+    fn may_be_awaited(&self, config: &CachedConfig) -> bool {
         let is_recent = config
             .created()
             .is_some_and(|created| self.now.duration_since(created) < RESTORE_TIME);
@@ -222,7 +222,7 @@ impl Retention<'_> {
     }
 }
 
-fn is_protected(config: &Config) -> bool {
+fn is_protected(config: &CachedConfig) -> bool {
     config
         .metadata
         .finalizers

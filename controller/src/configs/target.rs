@@ -4,7 +4,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::Resource;
-use mco_common::{Snapshot, listing};
+use mco_common::Snapshot;
 use mco_crds::names::{IN_USE, annotation};
 use mco_crds::{
     MachineConfig, MachineConfigPool, PoolConfiguration, RenderedFrom, ValidationOverrides,
@@ -13,8 +13,10 @@ use mco_render::{Diagnostic, Inputs, Rendered, Settings, Target};
 use mco_rollout::{Record, RenderOutcome};
 use serde_json::{Value, json};
 
-use super::gate::{Open, VERSION_MISMATCH};
-use crate::observe::{Body, Closed, Config, Pool};
+use super::gate::Open;
+use crate::observe::{
+    CachedConfig, CachedPool, ClosedReason, ClosedVersionGate, ConfigContent, RenderError,
+};
 
 /// What came of rendering one pool.
 #[derive(Debug)]
@@ -24,7 +26,7 @@ pub(crate) struct Outcome {
     /// The config that the inputs come to, with their names.
     pub(crate) configuration: Option<PoolConfiguration>,
     /// Why the pool's MachineConfigs cannot be rendered.
-    pub(crate) fault: Option<String>,
+    pub(crate) fault: Option<RenderError>,
     pub(crate) write: Option<ConfigWrite>,
     pub(crate) warnings: Vec<Diagnostic>,
 }
@@ -51,17 +53,17 @@ pub(crate) enum ConfigWrite {
 
 pub(crate) struct PoolRender<'a> {
     pub(crate) name: &'a str,
-    pub(crate) pool: &'a Pool,
+    pub(crate) pool: &'a CachedPool,
     pub(crate) record: &'a Record,
     pub(crate) inputs: Result<Inputs<'a>, &'a Diagnostic>,
     /// Whether a MachineConfig that we generate for it is missing, or has yet to show in the cache.
     pub(crate) lacks_generated_config: bool,
-    pub(crate) configs: &'a Snapshot<Config>,
+    pub(crate) configs: &'a Snapshot<CachedConfig>,
     pub(crate) overrides: &'a ValidationOverrides,
 }
 
 impl PoolRender<'_> {
-    pub(crate) fn decide(&self, gate: &Result<Open, Closed>) -> Outcome {
+    pub(crate) fn decide(&self, gate: &Result<Open, ClosedVersionGate>) -> Outcome {
         match gate {
             _ if self.pool.is_being_deleted() => Outcome::new(RenderOutcome::Pending),
             Ok(_) if self.lacks_generated_config => Outcome::new(RenderOutcome::Pending),
@@ -94,13 +96,13 @@ impl PoolRender<'_> {
     }
 
     /// Writes no MachineConfig. It only looks whether the inputs equal a rendered config that exists.
-    fn with_closed_gate(&self, closed: &Closed) -> Outcome {
+    fn with_closed_gate(&self, closed: &ClosedVersionGate) -> Outcome {
         let gate_closed = |matching| RenderOutcome::VersionGateClosed {
             matching,
             message: closed.message.clone(),
         };
         let mut outcome = Outcome::new(gate_closed(None));
-        if closed.reason != VERSION_MISMATCH || self.record.rendered.is_none() {
+        if closed.reason != ClosedReason::VersionMismatch || self.record.rendered.is_none() {
             return outcome;
         }
         match self.render(self.own_settings()) {
@@ -121,10 +123,10 @@ impl PoolRender<'_> {
     fn own_settings(&self) -> Settings {
         let last_render = self.record.rendered.iter().map(|rendered| &rendered.config);
         for name in last_render.chain([&self.record.target, &self.pool.status.configuration.name]) {
-            if let Some(Body::Rendered {
+            if let Some(ConfigContent::Rendered {
                 target,
                 settings: Some(settings),
-            }) = self.configs.get(name).map(|it| &it.body)
+            }) = self.configs.get(name).map(|it| &it.content)
                 && target.is_for(self.name)
             {
                 return settings.clone();
@@ -133,14 +135,15 @@ impl PoolRender<'_> {
         Settings::default()
     }
 
-    fn render(&self, settings: Settings) -> Result<(Rendered, PoolConfiguration), String> {
-        let inputs = self.inputs.as_ref().map_err(ToString::to_string)?;
+    fn render(&self, settings: Settings) -> Result<(Rendered, PoolConfiguration), RenderError> {
+        let inputs = self
+            .inputs
+            .as_ref()
+            .map_err(|&error| RenderError::InvalidSelector(error.clone()))?;
         let settings = settings.allowing(self.overrides);
         let mut rendered = inputs
             .render(self.name, &settings, self.stored(&self.record.target))
-            .map_err(|errors| {
-                listing(errors.iter().map(ToString::to_string), errors.len(), "\n")
-            })?;
+            .map_err(|errors| RenderError::InvalidConfigs(errors.into()))?;
         if let Some(known) = self.known_name(&rendered) {
             rendered.name = known.to_owned();
         }
@@ -204,7 +207,7 @@ fn stamp_patch(metadata: &ObjectMeta) -> Value {
 
 /// The owners of a pool's rendered configs. With the ControllerConfig as the second, the garbage collector
 /// leaves the history alone when the pool is deleted and made again.
-pub(super) fn owners(pool: &Pool, open: &Open) -> Vec<OwnerReference> {
+pub(super) fn owners(pool: &CachedPool, open: &Open) -> Vec<OwnerReference> {
     let pool = MachineConfigPool {
         metadata: pool.metadata.clone(),
         spec: Default::default(),

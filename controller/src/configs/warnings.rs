@@ -8,7 +8,7 @@ use mco_common::{ApiError, Cluster, Context, Event, Next, Reconciler, Store, Wak
 use mco_crds::{MachineConfig, RolloutPolicy};
 use mco_render::Diagnostic;
 
-use crate::observe::{Caches, Config, PoolPolicy};
+use crate::observe::{CachedConfig, CachedPolicy, Caches};
 
 pub(super) fn start(context: &mut Context, caches: &Caches) {
     let warnings = Warnings {
@@ -33,8 +33,8 @@ struct ObjectGeneration {
 
 struct Warnings {
     cluster: Cluster,
-    configs: Store<Config>,
-    policies: Store<PoolPolicy>,
+    configs: Store<CachedConfig>,
+    policies: Store<CachedPolicy>,
     told: BTreeSet<ObjectGeneration>,
 }
 
@@ -56,7 +56,7 @@ impl Reconciler for Warnings {
             }
         }
         for stored in policies.values() {
-            if let Ok(policy) = &stored.policy {
+            if let Ok(policy) = &stored.spec {
                 told.extend(
                     self.tell::<RolloutPolicy>(&stored.metadata, &policy.warnings)
                         .await,

@@ -7,13 +7,15 @@ use mco_crds::{KubeletConfig, MachineConfig};
 
 use super::gate::Open;
 use super::generated;
+use super::generator_stores::GeneratorStores;
 use super::retention::Upkeep;
 use super::target::ConfigWrite;
 use crate::generators::{Generator, Kind};
-use crate::observe::{Caches, Config};
+use crate::observe::{CachedConfig, Caches};
 
 pub(super) struct Writer {
     pub(super) caches: Caches,
+    pub(super) generators: GeneratorStores,
     pub(super) cluster: Cluster,
 }
 
@@ -21,7 +23,7 @@ impl Writer {
     pub(super) async fn put(
         &self,
         open: &Open,
-        configs: &Snapshot<Config>,
+        configs: &Snapshot<CachedConfig>,
         config: MachineConfig,
     ) -> Result<(), ApiError> {
         self.confirm(open)?;
@@ -37,7 +39,7 @@ impl Writer {
     pub(super) async fn delete(
         &self,
         open: &Open,
-        config: &Stored<Config>,
+        config: &Stored<CachedConfig>,
     ) -> Result<(), ApiError> {
         self.confirm(open)?;
         self.caches.configs.delete(config).await?;
@@ -48,7 +50,7 @@ impl Writer {
     pub(super) async fn keep_up(
         &self,
         open: &Open,
-        config: &Stored<Config>,
+        config: &Stored<CachedConfig>,
         upkeep: &Upkeep,
     ) -> Result<(), ApiError> {
         let Some(patch) = upkeep.patch(config) else {
@@ -69,9 +71,9 @@ impl Writer {
             return Ok(());
         }
         let store = if generator.kind == Kind::Kubelet {
-            &self.caches.kubelet_configs
+            &self.generators.kubelet_configs
         } else {
-            &self.caches.runtime_configs
+            &self.generators.runtime_configs
         };
         store.patch_status(generator, &status).await?;
         for warning in generator.output.iter().flat_map(|output| &output.warnings) {
@@ -89,7 +91,7 @@ impl Writer {
     pub(super) async fn write_rendered(
         &self,
         open: &Open,
-        configs: &Snapshot<Config>,
+        configs: &Snapshot<CachedConfig>,
         write: ConfigWrite,
     ) -> Result<(), ApiError> {
         match write {

@@ -29,7 +29,7 @@ impl Drainer {
             Api::all(self.cluster.client()),
             format!("spec.nodeName={node}"),
             |change| {
-                sender.send_modify(|leaving| leaving.observe(change, &self.namespace));
+                sender.send_modify(|leaving| leaving.observe(change, &self.controller_pods));
             },
         );
         tokio::select! { () = pods => {}, () = self.evict_all(node, since, leaving) => {} }
@@ -88,7 +88,7 @@ impl Drainer {
             .snapshot()?
             .get(self.fleet.borrow().pool_of(node)?)?
             .clone();
-        let (limit, then) = rules.policy.as_ref().ok()?.drain?;
+        let (limit, then) = rules.spec.as_ref().ok()?.drain?;
         (then == AfterTimeout::Proceed).then_some(limit)
     }
 

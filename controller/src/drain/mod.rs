@@ -21,8 +21,9 @@ use tokio::sync::{Semaphore, watch};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::pods::ControllerPods;
 use crate::metrics::Metrics;
-use crate::observe::{Caches, PoolPolicy};
+use crate::observe::{CachedPolicy, Caches};
 
 const REQUESTS_AT_ONCE: usize = 16;
 
@@ -32,7 +33,7 @@ pub(crate) type Blocks = BTreeMap<String, Option<String>>;
 pub(crate) fn start(
     context: &mut Context,
     caches: &Caches,
-    namespace: &str,
+    controller_pods: ControllerPods,
     metrics: &Metrics,
 ) -> watch::Receiver<Blocks> {
     let (blocks, receiver) = watch::channel(Blocks::new());
@@ -40,7 +41,7 @@ pub(crate) fn start(
         cluster: context.cluster().clone(),
         fleet: caches.fleet.subscribe(),
         policies: caches.policies.clone(),
-        namespace: namespace.into(),
+        controller_pods,
         requests: Semaphore::new(REQUESTS_AT_ONCE),
         blocks,
         metrics: metrics.clone(),
@@ -53,8 +54,8 @@ pub(crate) fn start(
 struct Drainer {
     cluster: Cluster,
     fleet: watch::Receiver<Fleet>,
-    policies: Store<PoolPolicy>,
-    namespace: String,
+    policies: Store<CachedPolicy>,
+    controller_pods: ControllerPods,
     requests: Semaphore,
     blocks: watch::Sender<Blocks>,
     metrics: Metrics,

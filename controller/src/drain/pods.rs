@@ -5,13 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use mco_common::{Change, Component};
+use mco_common::Change;
 use mco_crds::names::label::PROGRAM;
 use serde::Deserialize;
 
-use crate::Controller;
-
 const MIRROR: &str = "kubernetes.io/config.mirror";
+
+/// Identifies the pods of the controller itself.
+pub(crate) struct ControllerPods {
+    pub(crate) namespace: String,
+    pub(crate) program: &'static str,
+}
 
 /// A pod without its spec.
 #[derive(Clone, Debug, Deserialize, kube::Resource)]
@@ -32,14 +36,14 @@ impl WatchedPod {
     /// A mirror pod cannot be evicted, and a DaemonSet would put its pod straight back.
     ///
     /// Our own pods stay too. With every node cordoned their successors could not start, and nobody would uncordon.
-    fn stays(&self, own_namespace: &str) -> bool {
+    fn stays(&self, controller: &ControllerPods) -> bool {
         let program = self
             .metadata
             .labels
             .as_ref()
             .and_then(|labels| labels.get(PROGRAM));
-        if self.metadata.namespace.as_deref() == Some(own_namespace)
-            && program.is_some_and(|it| it == Controller::NAME)
+        if self.metadata.namespace.as_deref() == Some(&controller.namespace)
+            && program.is_some_and(|it| it == controller.program)
         {
             return true;
         }
@@ -75,7 +79,7 @@ pub(super) struct Leaving {
 }
 
 impl Leaving {
-    pub(super) fn observe(&mut self, change: Change<WatchedPod>, own_namespace: &str) {
+    pub(super) fn observe(&mut self, change: Change<WatchedPod>, controller: &ControllerPods) {
         match change {
             Change::Lost => (self.by_uid, self.synced) = Default::default(),
             Change::Synced => {
@@ -84,8 +88,8 @@ impl Leaving {
                 self.synced = true;
             }
             Change::Deleted(pod) => drop(self.by_uid.remove(&pod.metadata.uid.unwrap_or_default())),
-            Change::Listed(pod) | Change::Applied(pod) if pod.stays(own_namespace) => {
-                self.observe(Change::Deleted(pod), own_namespace)
+            Change::Listed(pod) | Change::Applied(pod) if pod.stays(controller) => {
+                self.observe(Change::Deleted(pod), controller)
             }
             Change::Listed(WatchedPod { metadata, .. })
             | Change::Applied(WatchedPod { metadata, .. }) => {
@@ -125,9 +129,15 @@ mod tests {
     fn a_lost_watch_is_not_an_empty_node_and_a_newcomer_does_not_prolong_the_drain() {
         let mut leaving = Leaving::default();
         let mut after = |changes: Vec<_>| {
-            changes
-                .into_iter()
-                .for_each(|change| leaving.observe(change, "ours"));
+            changes.into_iter().for_each(|change| {
+                leaving.observe(
+                    change,
+                    &ControllerPods {
+                        namespace: "ours".into(),
+                        program: "controller",
+                    },
+                )
+            });
             leaving
                 .remaining()
                 .map(|pods| pods.into_keys().collect::<String>())

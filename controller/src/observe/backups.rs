@@ -1,10 +1,11 @@
-//! The second copy of each pool's record, in a ConfigMap of our namespace.
+//! The backups of the pools' records: one ConfigMap for each pool, in the controller's namespace.
 //!
-//! Tools that replace a pool, or apply an old export of it, overwrite the copy on the pool. They have no
-//! reason to touch this one, and it has no owner that could take it along.
+//! A record's first copy is an annotation on its pool. A tool that replaces the pool, or applies an
+//! old export of it, overwrites that copy. Such a tool has no reason to touch the backup. The
+//! backup has no owner reference either, so the garbage collector does not delete it with the pool.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
@@ -13,26 +14,27 @@ use mco_common::{ApiError, Context, Snapshot, Store};
 use mco_rollout::Record;
 use tokio::sync::watch;
 
+/// A backup's name is this prefix and the name of its pool.
 const NAME_PREFIX: &str = "rollout-";
-const KEY: &str = "record.json";
+const RECORD_KEY: &str = "record.json";
 
-/// By pool, the newest copy of its record that is known apart from the pool's own.
-pub(crate) type Backups = Arc<BTreeMap<String, Arc<Record>>>;
+/// Records by the name of their pool.
+pub(crate) type RecordsByPool = Arc<BTreeMap<String, Arc<Record>>>;
 
+/// Reads and writes the backups. Clones share their state.
 #[derive(Clone)]
 pub(crate) struct BackupStore {
-    /// Each ConfigMap of the namespace, with its record if it is a backup.
+    /// Every ConfigMap of the namespace, reduced to the record that it holds, if any.
     config_maps: Store<Option<Record>>,
-    /// The newest record of each pool that this process has seen anywhere.
-    newest: Arc<Mutex<Backups>>,
+    /// The newest record of each pool that this process has seen, in a backup or on the pool.
+    newest: Arc<Mutex<RecordsByPool>>,
 }
 
 impl BackupStore {
-    pub(crate) fn open(context: &mut Context, namespace: &str) -> Self {
+    pub(super) fn open(context: &mut Context, namespace: &str) -> Self {
         let api = Api::namespaced(context.cluster().client(), namespace);
-        let read = |map: ConfigMap| Record::parse(map.data?.get(KEY)?);
         Self {
-            config_maps: context.store(api, None, read),
+            config_maps: context.store(api, None, parse_backup),
             newest: Arc::default(),
         }
     }
@@ -41,64 +43,80 @@ impl BackupStore {
         self.config_maps.changes()
     }
 
-    /// `None` while the watch is behind.
-    pub(crate) fn newest(&self) -> Option<Backups> {
-        for (name, stored) in self.config_maps.snapshot()?.iter() {
-            if let (Some(pool), Some(record)) = (name.strip_prefix(NAME_PREFIX), stored.value()) {
+    /// The newest known record of each pool, or `None` while the watch is behind.
+    pub(crate) fn newest_records(&self) -> Option<RecordsByPool> {
+        let config_maps = self.config_maps.snapshot()?;
+        for (name, config_map) in config_maps.iter() {
+            if let Some(pool) = name.strip_prefix(NAME_PREFIX)
+                && let Some(record) = config_map.value()
+            {
                 self.remember(pool, record);
             }
         }
-        Some(
-            self.newest
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .clone(),
-        )
+        Some(self.lock_newest().clone())
     }
 
-    /// Notes a record that has been stored.
+    /// Keeps `record` in memory if it is the pool's newest. It must be stored in the cluster.
     pub(crate) fn remember(&self, pool: &str, record: &Record) {
-        let mut newest = self.newest.lock().unwrap_or_else(PoisonError::into_inner);
-        if newest
-            .get(pool)
-            .is_none_or(|known| known.serial < record.serial)
+        let mut newest = self.lock_newest();
+        if let Some(known) = newest.get(pool)
+            && known.serial >= record.serial
         {
-            Arc::make_mut(&mut newest).insert(pool.to_owned(), Arc::new(record.clone()));
+            return;
         }
+        Arc::make_mut(&mut newest).insert(pool.to_owned(), Arc::new(record.clone()));
     }
 
+    /// Makes the pool's backup hold `record`. Does nothing while the watch is behind.
     pub(crate) async fn save(&self, pool: &str, record: &Record) -> Result<(), ApiError> {
-        let Some(all) = self.config_maps.snapshot() else {
+        let Some(config_maps) = self.config_maps.snapshot() else {
             return Ok(());
         };
-        let name = format!("{NAME_PREFIX}{pool}");
-        let existing = all.get(&name);
-        if existing.is_some_and(|stored| stored.value().as_ref() == Some(record)) {
+
+        let Some(existing) = config_maps.get(&backup_name(pool)) else {
+            return self.config_maps.create(&new_backup(pool, record)).await;
+        };
+        if existing.value().as_ref() == Some(record) {
             return Ok(());
         }
-        let map = ConfigMap {
-            metadata: ObjectMeta {
-                name: Some(name),
-                ..ObjectMeta::default()
-            },
-            data: Some(BTreeMap::from([(KEY.to_owned(), record.to_json())])),
-            ..ConfigMap::default()
-        };
-        match existing {
-            Some(existing) => self.config_maps.replace(existing, map).await,
-            None => self.config_maps.create(&map).await,
-        }
+        let backup = new_backup(pool, record);
+        self.config_maps.replace(existing, backup).await
     }
 
-    pub(crate) async fn forget(&self, pool: &str) -> Result<(), ApiError> {
-        let Some(all) = self.config_maps.snapshot() else {
+    /// Deletes the pool's backup, and forgets its record. Does nothing while the watch is behind.
+    pub(crate) async fn delete(&self, pool: &str) -> Result<(), ApiError> {
+        let Some(config_maps) = self.config_maps.snapshot() else {
             return Ok(());
         };
-        if let Some(existing) = all.get(&format!("{NAME_PREFIX}{pool}")) {
+
+        if let Some(existing) = config_maps.get(&backup_name(pool)) {
             self.config_maps.delete(existing).await?;
         }
-        let mut newest = self.newest.lock().unwrap_or_else(PoisonError::into_inner);
-        Arc::make_mut(&mut newest).remove(pool);
+        Arc::make_mut(&mut self.lock_newest()).remove(pool);
         Ok(())
+    }
+
+    fn lock_newest(&self) -> MutexGuard<'_, RecordsByPool> {
+        self.newest.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn backup_name(pool: &str) -> String {
+    format!("{NAME_PREFIX}{pool}")
+}
+
+fn parse_backup(config_map: ConfigMap) -> Option<Record> {
+    let data = config_map.data?;
+    Record::parse(data.get(RECORD_KEY)?)
+}
+
+fn new_backup(pool: &str, record: &Record) -> ConfigMap {
+    ConfigMap {
+        metadata: ObjectMeta {
+            name: Some(backup_name(pool)),
+            ..ObjectMeta::default()
+        },
+        data: Some(BTreeMap::from([(RECORD_KEY.to_owned(), record.to_json())])),
+        ..ConfigMap::default()
     }
 }

@@ -1,29 +1,31 @@
-//! A pool and its RolloutPolicy, as the controller keeps them.
-
-use std::hash::{DefaultHasher, Hash, Hasher};
+//! A MachineConfigPool as the controller caches it.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_common::Raw;
 use mco_crds::names::label;
-use mco_crds::parsed::{Policy, Spec};
-use mco_crds::{MachineConfigPool, MachineConfigPoolStatus, RolloutPolicy, RolloutPolicyStatus};
-use mco_render::Diagnostic;
+use mco_crds::parsed::ValidatedPoolSpec;
+use mco_crds::{MachineConfigPool, MachineConfigPoolStatus};
 use mco_rollout::PoolAnnotations;
 use serde_json::Value;
 
 #[derive(Debug)]
-pub(crate) struct Pool {
+pub(crate) struct CachedPool {
+    /// The pool's metadata, without its annotations.
     pub(crate) metadata: ObjectMeta,
-    pub(crate) spec: Spec,
+    pub(crate) spec: ValidatedPoolSpec,
+    /// The pool's stored record, and any request to change it.
     pub(crate) annotations: PoolAnnotations,
     pub(crate) status: MachineConfigPoolStatus,
 }
 
-impl Pool {
+impl CachedPool {
     pub(crate) fn new(raw: Raw<MachineConfigPool>) -> Self {
-        // What is not even JSON that we can follow reads as a spec of the wrong type.
-        let mut spec = Spec::read(&raw.spec().unwrap_or_else(Value::String));
-        spec.paused |= raw.metadata.deletion_timestamp.is_some();
+        let mut spec = ValidatedPoolSpec::read(&spec_as_json(&raw));
+        // No further node starts in a pool that is being deleted.
+        if raw.metadata.deletion_timestamp.is_some() {
+            spec.paused = true;
+        }
+
         Self {
             spec,
             annotations: PoolAnnotations::read(&raw.metadata),
@@ -43,36 +45,23 @@ impl Pool {
         self.metadata.deletion_timestamp.is_some()
     }
 
-    /// Whether it takes the MachineConfigs that we generate for this role.
+    /// Whether the pool selects the MachineConfigs that the controller generates for `role`, whose
+    /// only label is that role.
     pub(crate) fn selects_role(&self, role: &str) -> bool {
         let Ok(selector) = &self.spec.configs else {
             return false;
         };
-        selector.matches(|key| (key == label::ROLE).then_some(role))
+        selector.matches(|key| if key == label::ROLE { Some(role) } else { None })
     }
 }
 
-#[derive(Debug)]
-pub(crate) struct PoolPolicy {
-    pub(crate) metadata: ObjectMeta,
-    pub(crate) policy: Result<Policy, Diagnostic>,
-    pub(crate) status: RolloutPolicyStatus,
-    /// Changes whenever its spec does.
-    pub(crate) spec_version: u64,
-}
-
-impl PoolPolicy {
-    pub(crate) fn new(raw: Raw<RolloutPolicy>) -> Self {
-        let mut spec_version = DefaultHasher::new();
-        (&raw.metadata.uid, raw.metadata.generation).hash(&mut spec_version);
-        Self {
-            policy: Policy::read(&raw.spec().unwrap_or_else(Value::String)),
-            status: raw.status(),
-            spec_version: spec_version.finish(),
-            metadata: ObjectMeta {
-                annotations: None,
-                ..raw.metadata
-            },
-        }
+/// An object's spec, ready for validation.
+///
+/// A spec that cannot be parsed at all, such as one that is nested too deeply, becomes a string
+/// that holds the error. Validation then refuses it as a spec of the wrong type.
+pub(super) fn spec_as_json<K>(raw: &Raw<K>) -> Value {
+    match raw.parse_spec() {
+        Ok(spec) => spec,
+        Err(error) => Value::String(error.to_string()),
     }
 }

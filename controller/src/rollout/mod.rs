@@ -4,7 +4,6 @@
 //! It keeps a few writes in flight for each pool, and decides again as each returns. So a pause or a
 //! failure takes effect after those few, and a slow write holds up no other.
 
-mod backup;
 mod node;
 pub(crate) mod record;
 mod waves;
@@ -23,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 use self::node::{Sender, Write};
 use self::record::{Due, RecordFaults, RecordWriter};
 use self::waves::Started;
-use crate::observe::{Caches, View};
+use crate::observe::{Caches, ClusterSnapshot};
 
 /// The name under which writes to nodes in no pool are counted.
 const NO_POOL: &str = "";
@@ -41,8 +40,7 @@ pub(crate) fn start(context: &mut Context, caches: &Caches) -> watch::Receiver<R
         errors: context.errors_of("rollout"),
         stop: context.stop(),
     };
-    context.spawn(rollout.run(caches.decision_changes()));
-    backup::start(context, caches);
+    context.spawn(rollout.run(caches.decision_triggers()));
     receiver
 }
 
@@ -106,7 +104,7 @@ impl Rollout {
     fn dispatch(&mut self) -> Option<Duration> {
         let now = Timestamp::now();
         let caches = self.caches.clone();
-        caches.decide(now, |view, fleet, decision| {
+        caches.with_decision(now, |view, fleet, decision| {
             let next_record = self.store_records(&view, &decision);
             let expiry = decision
                 .expires
@@ -120,15 +118,15 @@ impl Rollout {
     }
 
     /// Returns how long until a write that was put off is due.
-    fn store_records(&mut self, view: &View, decision: &Decision) -> Option<Duration> {
-        let verdicts = self.caches.verdicts.borrow().clone();
+    fn store_records(&mut self, view: &ClusterSnapshot, decision: &Decision) -> Option<Duration> {
+        let verdicts = self.caches.render_results.borrow().clone();
         self.records.keep_only(|pool| view.pools.contains_key(pool));
         let mut delays = Vec::new();
         for (name, pool) in view.pools.iter() {
             let Some(decided) = decision.pools.get(name) else {
                 continue;
             };
-            match self.records.due(pool, decided, verdicts.of(name)) {
+            match self.records.due(pool, decided, verdicts.for_pool(name)) {
                 Due::Nothing => {}
                 Due::After(delay) => delays.push(delay),
                 Due::Now(write) => {

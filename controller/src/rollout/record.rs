@@ -11,7 +11,7 @@ use mco_rollout::{PoolAnnotations, PoolDecision, Record};
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
 
-use crate::observe::{Caches, Pool, Verdict};
+use crate::observe::{CachedPool, Caches, PoolRenderResult};
 
 /// Changes that lead no node anywhere, such as who is rebooting, are stored at most this often.
 const MINOR_CHANGE_PERIOD: Duration = Duration::from_secs(1);
@@ -26,7 +26,11 @@ const WRITES_AT_ONCE: usize = 4;
 pub(crate) type RecordFaults = BTreeMap<String, String>;
 
 /// The patch that puts this record on a pool, unless it is there already.
-pub(crate) fn patch(pool: &Pool, record: &Record, verdict: Option<&Verdict>) -> Option<Value> {
+pub(crate) fn patch(
+    pool: &CachedPool,
+    record: &Record,
+    verdict: Option<&PoolRenderResult>,
+) -> Option<Value> {
     let annotations = PoolAnnotations::of(record);
     let configuration = configuration(pool, &record.target, verdict);
     let is_stored = annotations == pool.annotations && configuration == pool.spec.target;
@@ -41,7 +45,11 @@ pub(crate) fn patch(pool: &Pool, record: &Record, verdict: Option<&Verdict>) -> 
 }
 
 /// The target with its sources, where anything still knows them.
-fn configuration(pool: &Pool, target: &str, verdict: Option<&Verdict>) -> PoolConfiguration {
+fn configuration(
+    pool: &CachedPool,
+    target: &str,
+    verdict: Option<&PoolRenderResult>,
+) -> PoolConfiguration {
     if target.is_empty() {
         return pool.spec.target.clone();
     }
@@ -56,14 +64,14 @@ fn configuration(pool: &Pool, target: &str, verdict: Option<&Verdict>) -> PoolCo
 }
 
 /// Whether the pool shows all of this record that moves nodes or that people wait for.
-pub(crate) fn are_essentials_stored(pool: &Pool, record: &Record) -> bool {
+pub(crate) fn are_essentials_stored(pool: &CachedPool, record: &Record) -> bool {
     let stored = pool.annotations.record.as_ref();
     let has_target = record.target.is_empty() || pool.spec.target.name == record.target;
     has_nothing_to_remember(pool, record)
         || (has_target && stored.is_some_and(|stored| stored.has_same_effect_on_nodes(record)))
 }
 
-fn unreadable_request(pool: &Pool) -> Option<String> {
+fn unreadable_request(pool: &CachedPool) -> Option<String> {
     let key = pool.annotations.unreadable_key?;
     Some(format!(
         "Its annotation {key} could not be read, and was put back; use `kubectl mco rollback`, `retry` or `accept`"
@@ -71,7 +79,7 @@ fn unreadable_request(pool: &Pool) -> Option<String> {
 }
 
 /// A new pool's record begins with its first target.
-fn has_nothing_to_remember(pool: &Pool, record: &Record) -> bool {
+fn has_nothing_to_remember(pool: &CachedPool, record: &Record) -> bool {
     record.target.is_empty() && pool.annotations.record.is_none()
 }
 
@@ -103,7 +111,7 @@ pub(super) struct RecordWrite {
     caches: Caches,
     cluster: Cluster,
     faults: watch::Sender<RecordFaults>,
-    pool: Arc<Stored<Pool>>,
+    pool: Arc<Stored<CachedPool>>,
     record: Record,
     patch: Value,
     /// The renderer's warnings about the new target.
@@ -137,9 +145,9 @@ impl RecordWriter {
 
     pub(super) fn due(
         &mut self,
-        pool: &Arc<Stored<Pool>>,
+        pool: &Arc<Stored<CachedPool>>,
         decided: &PoolDecision,
-        verdict: Option<&Verdict>,
+        verdict: Option<&PoolRenderResult>,
     ) -> Due {
         let record = &decided.record;
         let pace = self.pools.entry(pool.name().to_owned()).or_default();

@@ -7,7 +7,7 @@ use mco_common::{Cluster, Context, Event, Store, counted, listing};
 use mco_crds::MachineConfigPool;
 use tokio::sync::mpsc;
 
-use crate::observe::Pool;
+use crate::observe::CachedPool;
 
 /// Nodes that start within this time of the first are one wave. Only the event waits, not the nodes.
 const WAVE: Duration = Duration::from_secs(1);
@@ -19,7 +19,10 @@ pub(super) struct Started {
 }
 
 /// The task ends when the returned sender is dropped.
-pub(super) fn start(context: &mut Context, pools: Store<Pool>) -> mpsc::UnboundedSender<Started> {
+pub(super) fn start(
+    context: &mut Context,
+    pools: Store<CachedPool>,
+) -> mpsc::UnboundedSender<Started> {
     let (sender, mut started) = mpsc::unbounded_channel();
     let (cluster, stop) = (context.cluster().clone(), context.stop());
     context.spawn(async move {
@@ -32,7 +35,7 @@ pub(super) fn start(context: &mut Context, pools: Store<Pool>) -> mpsc::Unbounde
     sender
 }
 
-async fn announce(cluster: &Cluster, pools: &Store<Pool>, started: Vec<Started>) {
+async fn announce(cluster: &Cluster, pools: &Store<CachedPool>, started: Vec<Started>) {
     let mut waves = BTreeMap::<_, Vec<_>>::new();
     for Started { pool, target, node } in started {
         waves.entry((pool, target)).or_default().push(node);

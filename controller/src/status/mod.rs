@@ -19,7 +19,7 @@ use tokio::sync::watch;
 use self::pool::PoolReport;
 use crate::drain::Blocks;
 use crate::metrics::Metrics;
-use crate::observe::{Caches, Pool, PoolPolicy, View};
+use crate::observe::{CachedPolicy, CachedPool, Caches, ClusterSnapshot};
 use crate::rollout::record::{RecordFaults, are_essentials_stored};
 
 /// A change after a quiet spell is written at once. Those that follow it within this time become one write.
@@ -33,17 +33,17 @@ pub(crate) fn start(
     caches: &Caches,
     record_faults: watch::Receiver<RecordFaults>,
     blocks: watch::Receiver<Blocks>,
-    metrics: Metrics,
+    metrics: &Metrics,
 ) {
     let wake = caches
-        .decision_changes()
+        .decision_triggers()
         .on(record_faults.clone())
         .on(blocks.clone());
     let status = Status {
         caches: caches.clone(),
         record_faults,
         blocks,
-        metrics,
+        metrics: metrics.clone(),
         measured: BTreeSet::new(),
     };
     context.reconcile(status, wake);
@@ -61,8 +61,8 @@ struct Status {
 /// What each object's status should be.
 #[derive(Default)]
 struct Statuses {
-    pools: Vec<(Arc<Stored<Pool>>, MachineConfigPoolStatus)>,
-    policies: Vec<(Arc<Stored<PoolPolicy>>, RolloutPolicyStatus)>,
+    pools: Vec<(Arc<Stored<CachedPool>>, MachineConfigPoolStatus)>,
+    policies: Vec<(Arc<Stored<CachedPolicy>>, RolloutPolicyStatus)>,
     /// Times from now after which one of them may differ.
     lifetimes: Vec<Duration>,
 }
@@ -73,7 +73,7 @@ impl Reconciler for Status {
     async fn reconcile(&mut self) -> Result<Next, ApiError> {
         let now = Timestamp::now();
         let caches = self.caches.clone();
-        let decided = caches.decide(now, |view, fleet, decision| {
+        let decided = caches.with_decision(now, |view, fleet, decision| {
             let statuses = self.statuses(&view, fleet, &decision, now);
             self.measure(&view, fleet, &decision, &statuses);
             statuses
@@ -100,12 +100,12 @@ impl Reconciler for Status {
 impl Status {
     fn statuses(
         &self,
-        view: &View,
+        view: &ClusterSnapshot,
         fleet: &Fleet,
         decision: &Decision,
         now: Timestamp,
     ) -> Statuses {
-        let verdicts = self.caches.verdicts.borrow().clone();
+        let verdicts = self.caches.render_results.borrow().clone();
         let record_faults = self.record_faults.borrow();
         let blocks = self.blocks.borrow();
         let mut statuses = Statuses::default();
@@ -177,7 +177,13 @@ impl Status {
         writes
     }
 
-    fn measure(&mut self, view: &View, fleet: &Fleet, decision: &Decision, statuses: &Statuses) {
+    fn measure(
+        &mut self,
+        view: &ClusterSnapshot,
+        fleet: &Fleet,
+        decision: &Decision,
+        statuses: &Statuses,
+    ) {
         self.keep_metrics_of(view.pools.keys().cloned().collect());
         for (pool, status) in &statuses.pools {
             let waits_for_time = decision

@@ -5,9 +5,9 @@ use mco_common::Stored;
 use mco_crds::{RolloutPolicyStatus, RolloutRecord};
 use mco_rollout::{Phase, PoolDecision, Record};
 
-use crate::observe::PoolPolicy;
+use crate::observe::CachedPolicy;
 
-pub(crate) fn status(policy: &PoolPolicy, decided: &PoolDecision) -> RolloutPolicyStatus {
+pub(crate) fn status(policy: &CachedPolicy, decided: &PoolDecision) -> RolloutPolicyStatus {
     let mut status = RolloutPolicyStatus::default();
     status.observed_generation = policy.metadata.generation.unwrap_or_default();
     status.state = decided.status.state.as_str().into();
@@ -17,7 +17,7 @@ pub(crate) fn status(policy: &PoolPolicy, decided: &PoolDecision) -> RolloutPoli
     status
 }
 
-pub(crate) fn status_without_pool(policy: &Stored<PoolPolicy>) -> RolloutPolicyStatus {
+pub(crate) fn status_without_pool(policy: &Stored<CachedPolicy>) -> RolloutPolicyStatus {
     let mut status = RolloutPolicyStatus::default();
     status.observed_generation = policy.metadata.generation.unwrap_or_default();
     status.state = "NoPool".into();

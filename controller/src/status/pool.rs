@@ -14,7 +14,7 @@ use mco_crds::{Condition, Conditions, MachineConfigPoolStatus};
 use mco_rollout::{Fleet, NodeState, PoolDecision, PoolRelation};
 
 use crate::drain::Blocks;
-use crate::observe::{Pool, Verdicts};
+use crate::observe::{CachedPool, RenderResults};
 
 /// A closed gate is a normal part of an upgrade, so it counts as degraded only after this long.
 const BLOCKED_GRACE: SignedDuration = SignedDuration::from_mins(5);
@@ -23,9 +23,9 @@ const LONGEST_REASON: usize = 2000;
 
 pub(crate) struct PoolReport<'a> {
     pub(crate) name: &'a str,
-    pub(crate) pool: &'a Pool,
+    pub(crate) pool: &'a CachedPool,
     pub(crate) fleet: &'a Fleet,
-    pub(crate) verdicts: &'a Verdicts,
+    pub(crate) verdicts: &'a RenderResults,
     pub(crate) blocks: &'a Blocks,
     pub(crate) decided: &'a PoolDecision,
     pub(crate) has_policy: bool,
@@ -109,20 +109,21 @@ impl PoolReport<'_> {
 
     fn set_render_conditions(&self, conditions: &mut Conditions) {
         // Until the render loop has looked at the pool, what the last leader wrote stands.
-        let Some(verdict) = self.verdicts.of(self.name) else {
+        let Some(verdict) = self.verdicts.for_pool(self.name) else {
             return;
         };
-        let closed = self.verdicts.closed.as_ref();
+        let closed = self.verdicts.closed_gate.as_ref();
         let blocked = Condition::when(
             RENDER_BLOCKED,
-            closed.map_or("", |closed| closed.reason),
+            closed.map_or("", |closed| closed.reason.as_str()),
             closed.map(|closed| closed.message.clone()),
         );
         conditions.set(blocked, self.now);
 
         let overdue = closed.filter(|_| blocked_grace_left(conditions, self.now).is_none());
-        let (reason, cause) = match (overdue, &verdict.fault) {
-            (Some(closed), _) => (closed.reason, Some(closed.message.as_str())),
+        let error = verdict.error.as_ref().map(ToString::to_string);
+        let (reason, cause) = match (overdue, &error) {
+            (Some(closed), _) => (closed.reason.as_str(), Some(closed.message.as_str())),
             (None, fault) => ("", fault.as_deref().or(self.record_fault)),
         };
         let message = cause.map(|cause| {

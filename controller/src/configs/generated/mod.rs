@@ -17,13 +17,13 @@ pub(super) use self::status::status;
 use super::gate::Open;
 use super::own::{Own, Slot};
 use crate::generators::{Generator, Kind, Output};
-use crate::observe::{Config, View};
+use crate::observe::{CachedConfig, ClusterSnapshot};
 
-type StoredConfig = Arc<Stored<Config>>;
+type StoredConfig = Arc<Stored<CachedConfig>>;
 
 pub(super) struct Generation<'a> {
     pub(super) generators: &'a [Arc<Stored<Generator>>],
-    pub(super) view: &'a View,
+    pub(super) view: &'a ClusterSnapshot,
     /// By pool.
     pub(super) records: &'a BTreeMap<String, Record>,
     pub(super) kubelet_config_dir: &'a str,
@@ -137,7 +137,7 @@ impl Generation<'_> {
     }
 
     /// Whether a generator's output is exactly this config's spec.
-    fn makes(&self, generator: &Stored<Generator>, config: &Config) -> bool {
+    fn makes(&self, generator: &Stored<Generator>, config: &CachedConfig) -> bool {
         let Ok(output) = &generator.output else {
             return false;
         };
@@ -247,7 +247,11 @@ impl Generation<'_> {
     }
 
     /// Whether the generator's selector is unchanged, and the pool has lost the label that it selected.
-    fn has_left_its_pool(&self, generator: &Stored<Generator>, config: &Stored<Config>) -> bool {
+    fn has_left_its_pool(
+        &self,
+        generator: &Stored<Generator>,
+        config: &Stored<CachedConfig>,
+    ) -> bool {
         let role = Slot::of(config).role;
         let is_unchanged = generator.pools.is_ok()
             && Origin::of_config(config) == Some(Origin::of_generator(generator));
@@ -343,7 +347,7 @@ impl Generation<'_> {
 }
 
 /// Whether some controller generated it, under a name that we would give.
-fn has_generated_name(config: &Stored<Config>) -> bool {
+fn has_generated_name(config: &Stored<CachedConfig>) -> bool {
     if config.source().and_then(Source::generated_by).is_none() {
         return false;
     }

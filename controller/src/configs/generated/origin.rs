@@ -5,7 +5,7 @@ use mco_crds::names::annotation::GENERATED_FROM;
 use serde::{Deserialize, Serialize};
 
 use crate::generators::{Generator, Kind};
-use crate::observe::Config;
+use crate::observe::CachedConfig;
 
 /// The annotation on a generated MachineConfig. Unlike an owner reference, it survives a restore.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -27,7 +27,7 @@ impl Origin {
     }
 
     /// `None` for a config that does not say. An earlier release said so only in an owner reference.
-    pub(super) fn of_config(config: &Config) -> Option<Self> {
+    pub(super) fn of_config(config: &CachedConfig) -> Option<Self> {
         config.source()?;
         // A copy that someone has saved under another name, without our version, is theirs.
         let is_generated = config

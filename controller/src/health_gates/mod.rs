@@ -16,7 +16,7 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::look::Looker;
-use crate::observe::{Caches, GateReadings, PoolPolicy};
+use crate::observe::{CachedPolicy, Caches, HealthGateReadings};
 
 /// How often a gate is read again.
 const PERIOD: SignedDuration = SignedDuration::from_secs(3);
@@ -31,7 +31,7 @@ pub(crate) fn start(context: &mut Context, caches: &Caches) {
             caches: caches.clone(),
             looks: BTreeMap::new(),
         },
-        caches.decision_changes(),
+        caches.decision_triggers(),
     );
 }
 
@@ -44,7 +44,7 @@ struct Gates {
 
 /// A pool whose gates need reading.
 struct Due {
-    policy: Arc<Stored<PoolPolicy>>,
+    policy: Arc<Stored<CachedPolicy>>,
     query: HealthGateQuery,
 }
 
@@ -62,15 +62,21 @@ impl Reconciler for Gates {
 
         self.looks
             .retain(|pool, look| due.contains_key(pool) && !look.is_finished());
-        self.caches.gate_readings.send_if_modified(|readings| {
-            readings
-                .extract_if(.., |pool, _| !due.contains_key(pool))
-                .count()
-                > 0
-        });
+        self.caches
+            .health_gate_readings
+            .send_if_modified(|readings| {
+                readings
+                    .extract_if(.., |pool, _| !due.contains_key(pool))
+                    .count()
+                    > 0
+            });
         for (pool, due) in due {
             if !self.looks.contains_key(&pool) && !self.has_recent_reading(&pool, &due.query, now) {
-                let look = read_gates(self.looker.clone(), due, self.caches.gate_readings.clone());
+                let look = read_gates(
+                    self.looker.clone(),
+                    due,
+                    self.caches.health_gate_readings.clone(),
+                );
                 self.looks
                     .insert(pool, AbortOnDropHandle::new(tokio::spawn(look)));
             }
@@ -87,13 +93,13 @@ impl Reconciler for Gates {
 impl Gates {
     fn has_gates(&self) -> bool {
         let policies = self.caches.policies.snapshot().unwrap_or_default();
-        let mut valid = policies.values().flat_map(|stored| &stored.policy);
+        let mut valid = policies.values().flat_map(|stored| &stored.spec);
         valid.any(|policy| !policy.gates.is_empty())
     }
 
     fn due(&self, now: Timestamp) -> BTreeMap<String, Due> {
         let mut due = BTreeMap::new();
-        self.caches.decide(now, |view, _, decision| {
+        self.caches.with_decision(now, |view, _, decision| {
             for (pool, decided) in decision.pools {
                 if let (Some(policy), Some(query)) = (view.policies.get(&pool), decided.gate_query)
                 {
@@ -111,18 +117,18 @@ impl Gates {
     }
 
     fn has_recent_reading(&self, pool: &str, query: &HealthGateQuery, now: Timestamp) -> bool {
-        let readings = self.caches.gate_readings.borrow();
+        let readings = self.caches.health_gate_readings.borrow();
         readings.get(pool).is_some_and(|last| {
             last.query == *query && now.duration_since(last.read_at).abs() < PERIOD
         })
     }
 }
 
-async fn read_gates(looker: Looker, due: Due, readings: watch::Sender<GateReadings>) {
+async fn read_gates(looker: Looker, due: Due, readings: watch::Sender<HealthGateReadings>) {
     let at = Timestamp::now();
     let gates: Vec<_> = due
         .policy
-        .policy
+        .spec
         .iter()
         .flat_map(|policy| &policy.gates)
         .collect();

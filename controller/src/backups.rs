@@ -14,7 +14,7 @@ const WRITES_AT_ONCE: usize = 2;
 /// How often to look whether the last node has left a pool that is gone.
 const LEFTOVER_PERIOD: Duration = Duration::from_secs(1);
 
-pub(super) fn start(context: &mut Context, caches: &Caches) {
+pub(crate) fn start(context: &mut Context, caches: &Caches) {
     let wake = Wake::default()
         .on(caches.pools.changes())
         .on(caches.backups.changes())
@@ -47,7 +47,7 @@ impl Reconciler for Keeper {
                 store.remember(name, record);
             }
         }
-        let Some(newest) = store.newest() else {
+        let Some(newest) = store.newest_records() else {
             return Ok(Next::default());
         };
 
@@ -63,7 +63,7 @@ impl Reconciler for Keeper {
             let store = &store;
             writes.push(async move {
                 if is_gone {
-                    store.forget(pool).await
+                    store.delete(pool).await
                 } else {
                     store.save(pool, record).await
                 }

@@ -1,0 +1,83 @@
+//! The running controller: the permissions that it needs, and the loops that it starts as leader.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
+use mco_common::{Component, Context, RequiredAccess};
+use mco_crds::names::{CONTROLLER_CONFIG, MACHINE_CONFIGURATION};
+use mco_crds::{
+    ContainerRuntimeConfig, ControllerConfig, KubeletConfig, MachineConfig, MachineConfigPool,
+    MachineConfiguration, RolloutPolicy,
+};
+use prometheus_client::registry::Registry;
+
+use crate::configs::Setup;
+use crate::metrics::Metrics;
+use crate::observe::Caches;
+use crate::{backups, configs, drain, health_gates, rollout, status};
+
+pub(crate) struct Controller {
+    /// The build version, which the version gate compares with the operator's.
+    pub(crate) version: String,
+    /// The namespace of the controller's own pods, and of the records' backups.
+    pub(crate) namespace: String,
+    /// How long a pool's inputs must stay unchanged before its nodes start on a new config.
+    pub(crate) settle: Duration,
+    pub(crate) setup: Arc<Setup>,
+    pub(crate) metrics: Metrics,
+}
+
+impl Component for Controller {
+    const NAME: &'static str = "machine-config-controller";
+
+    fn needs(&self) -> Vec<RequiredAccess> {
+        vec![
+            RequiredAccess::of::<ControllerConfig>(&["list", "watch"]).named(CONTROLLER_CONFIG),
+            RequiredAccess::status_of::<ControllerConfig>().named(CONTROLLER_CONFIG),
+            RequiredAccess::of::<MachineConfig>(&[
+                "list", "watch", "create", "update", "patch", "delete",
+            ]),
+            RequiredAccess::of::<KubeletConfig>(&["list", "watch"]),
+            RequiredAccess::status_of::<KubeletConfig>(),
+            RequiredAccess::of::<ContainerRuntimeConfig>(&["list", "watch"]),
+            RequiredAccess::status_of::<ContainerRuntimeConfig>(),
+            RequiredAccess::of::<MachineConfigPool>(&["list", "watch", "patch"]),
+            RequiredAccess::status_of::<MachineConfigPool>(),
+            RequiredAccess::of::<Node>(&["list", "watch", "patch"]),
+            RequiredAccess::of::<MachineConfiguration>(&["list", "watch"])
+                .named(MACHINE_CONFIGURATION),
+            RequiredAccess::of::<Pod>(&["list", "watch"]),
+            RequiredAccess::of::<Pod>(&["create"]).subresource("eviction"),
+            RequiredAccess::of::<RolloutPolicy>(&["list", "watch"]).optional(),
+            RequiredAccess::of::<RolloutPolicy>(&["update"])
+                .subresource("status")
+                .optional(),
+            RequiredAccess::of::<ConfigMap>(&["list", "watch", "create", "update", "delete"])
+                .within(&self.namespace),
+            RequiredAccess::events(),
+        ]
+    }
+
+    fn register(&self, registry: &mut Registry) {
+        self.metrics.register(registry);
+    }
+
+    fn start(&self, context: &mut Context) {
+        let settle = self.settle.try_into().unwrap_or(SignedDuration::MAX);
+        let caches = Caches::open(context, &self.namespace, settle);
+        let metrics = &self.metrics;
+        let controller_pods = drain::ControllerPods {
+            namespace: self.namespace.clone(),
+            program: Self::NAME,
+        };
+
+        configs::start(context, &caches, &self.version, self.setup.clone(), metrics);
+        let record_errors = rollout::start(context, &caches);
+        backups::start(context, &caches);
+        let drain_reports = drain::start(context, &caches, controller_pods, metrics);
+        health_gates::start(context, &caches);
+        status::start(context, &caches, record_errors, drain_reports, metrics);
+    }
+}
