@@ -1,120 +1,131 @@
-//! Times `kubectl-mco render` from outside, on one input and on ten times as much, and times each refusal.
+//! Measures `kubectl-mco render` from outside, on one input and on ten times as much, and then
+//! times the refusal of each input that is past a limit.
 //!
-//! `cargo bench -p kubectl-mco -- DIR` takes the worker MachineConfigs in `DIR` in place of generated ones.
+//! `cargo bench -p kubectl-mco -- DIR` renders the workers' MachineConfigs in `DIR` in place of
+//! generated ones.
 
+mod configs;
 mod hostile;
 
-use std::path::{Path, PathBuf};
+use std::env;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use mco_manifests::Kind;
 use nix::sys::resource::{UsageWho, getrusage};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_kubectl-mco");
-const RUNS: usize = 41;
-/// Makes this program measure one run's memory, so that no earlier child's peak is in the figure.
-const MEASURE: &str = "--measure-memory";
+const TIMED_RUNS: usize = 41;
+
+/// With this flag and a folder, the benchmark renders the folder once and prints the peak memory.
+///
+/// The kernel reports only the highest peak among all children of a process. Each figure therefore
+/// needs a new parent, and the benchmark starts itself to be that parent.
+const MEASURE_MEMORY_FLAG: &str = "--measure-memory";
+
+struct Measurement {
+    median_time: Duration,
+    peak_memory_kib: f64,
+}
 
 fn main() -> anyhow::Result<()> {
-    let arguments: Vec<_> = std::env::args()
-        .skip(1)
-        .filter(|argument| argument != "--bench")
-        .collect();
-    if let [flag, folder] = &arguments[..]
-        && flag == MEASURE
-    {
-        render(folder.as_ref())?;
-        println!("{}", getrusage(UsageWho::RUSAGE_CHILDREN)?.max_rss());
-        return Ok(());
-    }
-    let configs = match arguments.first() {
-        Some(folder) => mco_manifests::read(&[PathBuf::from(folder)], true)
-            .of(Kind::MachineConfig)
-            .map(|config| config.value.clone())
-            .collect(),
-        None => generated(),
-    };
-    let scratch = tempfile::tempdir()?;
-    let mut figures = Vec::new();
-    for copies in [1, 10] {
-        let folder = scratch.path().join(format!("times-{copies}"));
-        let files = (0..copies).flat_map(|copy| {
-            configs.iter().enumerate().map(move |(index, config)| {
-                (format!("{copy}-{index}.yaml"), distinct(config, copy))
-            })
-        });
-        mco_manifests::write_tree(&folder, files)?;
-        let (time, memory) = (median(|| render(&folder))?, peak_memory(&folder)?);
-        println!(
-            "{:>5} MachineConfigs: {:7.1} ms, {:5.1} MiB",
-            configs.len() * copies,
-            time.as_secs_f64() * 1e3,
-            memory / 1024.0
-        );
-        figures.push((time, memory));
-    }
-    println!(
-        "ten times the input: {:.1} times the time, {:.1} times the memory\n",
-        figures[1].0.div_duration_f64(figures[0].0),
-        figures[1].1 / figures[0].1
-    );
+    // `cargo bench` adds `--bench` to the user's arguments.
+    let mut arguments: Vec<String> = env::args().skip(1).collect();
+    arguments.retain(|argument| argument != "--bench");
 
-    for case in hostile::cases(scratch.path())? {
+    let configs = match arguments.as_slice() {
+        [flag, folder] if flag == MEASURE_MEMORY_FLAG => {
+            return print_peak_memory(Path::new(folder));
+        }
+        [folder, ..] => configs::read(folder),
+        [] => configs::generate(),
+    };
+
+    let scratch = tempfile::tempdir()?;
+    report_scaling(&configs, scratch.path())?;
+    report_refusals(scratch.path())
+}
+
+fn report_scaling(configs: &[Value], scratch: &Path) -> anyhow::Result<()> {
+    let small = measure_and_report(configs, 1, scratch)?;
+    let large = measure_and_report(configs, 10, scratch)?;
+
+    let time_ratio = large.median_time.div_duration_f64(small.median_time);
+    let memory_ratio = large.peak_memory_kib / small.peak_memory_kib;
+    println!(
+        "ten times the input: {time_ratio:.1} times the time, {memory_ratio:.1} times the memory\n"
+    );
+    Ok(())
+}
+
+fn measure_and_report(
+    configs: &[Value],
+    copies: usize,
+    scratch: &Path,
+) -> anyhow::Result<Measurement> {
+    let folder = scratch.join(format!("times-{copies}"));
+    configs::write_copies(configs, copies, &folder)?;
+
+    let measurement = Measurement {
+        median_time: median_render_time(&folder)?,
+        peak_memory_kib: peak_memory_kib(&folder)?,
+    };
+    println!(
+        "{:>5} MachineConfigs: {:7.1} ms, {:5.1} MiB",
+        configs.len() * copies,
+        measurement.median_time.as_secs_f64() * 1e3,
+        measurement.peak_memory_kib / 1024.0
+    );
+    Ok(measurement)
+}
+
+fn report_refusals(scratch: &Path) -> anyhow::Result<()> {
+    for case in hostile::write_cases(scratch)? {
         let started = Instant::now();
         let output = Command::new("/bin/sh")
             .args(["-c", &case.script, BINARY])
-            .current_dir(scratch.path())
+            .current_dir(scratch)
             .output()?;
+        let milliseconds = started.elapsed().as_millis();
+
         ensure!(
-            String::from_utf8_lossy(&output.stderr).contains(case.words),
+            String::from_utf8_lossy(&output.stderr).contains(case.expected_error),
             "{} was not refused as it should be",
             case.name
         );
-        println!(
-            "refused in {:4} ms: {}",
-            started.elapsed().as_millis(),
-            case.name
-        );
+        println!("refused in {milliseconds:4} ms: {}", case.name);
     }
     Ok(())
 }
 
-fn generated() -> Vec<Value> {
-    let config = |index: usize| {
-        let file = json!({"path": format!("/etc/file-{index}"), "mode": 420, "contents": {"source": mco_render::data_url("a line\n".repeat(80).as_bytes())}});
-        json!({
-            "apiVersion": "machineconfiguration.openshift.io/v1", "kind": "MachineConfig",
-            "metadata": {"name": format!("config-{index}"), "labels": {mco_crds::names::label::ROLE: "worker"}},
-            "spec": {"config": {"ignition": {"version": "3.2.0"}, "storage": {"files": [file]}}},
-        })
-    };
-    (0..80).map(config).collect()
+fn median_render_time(folder: &Path) -> anyhow::Result<Duration> {
+    let mut times = Vec::new();
+    for _ in 0..TIMED_RUNS {
+        let started = Instant::now();
+        render(folder)?;
+        times.push(started.elapsed());
+    }
+    times.sort();
+    Ok(times[TIMED_RUNS / 2])
 }
 
-/// A copy whose name, paths and units differ from those of other copies, so that the result grows with the input.
-fn distinct(config: &Value, copy: usize) -> Value {
-    let mut config = config.clone();
-    let prefix = |value: &mut Value, with: String| {
-        *value = format!("{with}{}", value.as_str().unwrap_or_default()).into()
-    };
-    prefix(&mut config["metadata"]["name"], format!("{copy}-"));
-    for (list, key, with) in [
-        ("storage/files", "path", "/"),
-        ("systemd/units", "name", ""),
-    ] {
-        for item in config
-            .pointer_mut(&format!("/spec/config/{list}"))
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .flatten()
-        {
-            prefix(&mut item[key], format!("{with}{copy}"));
-        }
-    }
-    config
+fn peak_memory_kib(folder: &Path) -> anyhow::Result<f64> {
+    let output = Command::new(env::current_exe()?)
+        .arg(MEASURE_MEMORY_FLAG)
+        .arg(folder)
+        .output()?;
+    String::from_utf8(output.stdout)?
+        .trim()
+        .parse()
+        .context("the memory could not be measured")
+}
+
+fn print_peak_memory(folder: &Path) -> anyhow::Result<()> {
+    render(folder)?;
+    println!("{}", getrusage(UsageWho::RUSAGE_CHILDREN)?.max_rss());
+    Ok(())
 }
 
 fn render(folder: &Path) -> anyhow::Result<()> {
@@ -129,26 +140,4 @@ fn render(folder: &Path) -> anyhow::Result<()> {
         "the configs do not render; see why with kubectl mco render"
     );
     Ok(())
-}
-
-fn median(run: impl Fn() -> anyhow::Result<()>) -> anyhow::Result<Duration> {
-    let timed = |_| {
-        let started = Instant::now();
-        run().map(|()| started.elapsed())
-    };
-    let mut times = (0..RUNS).map(timed).collect::<anyhow::Result<Vec<_>>>()?;
-    times.sort();
-    Ok(times[RUNS / 2])
-}
-
-/// In KiB.
-fn peak_memory(folder: &Path) -> anyhow::Result<f64> {
-    let output = Command::new(std::env::current_exe()?)
-        .arg(MEASURE)
-        .arg(folder)
-        .output()?;
-    String::from_utf8(output.stdout)?
-        .trim()
-        .parse()
-        .context("the memory could not be measured")
 }

@@ -1,14 +1,25 @@
-//! `diff`.
+//! `kubectl mco diff` between files. Diffs against a dump of a cluster are tested in `plan`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{Folder, file_config, ignition_config};
+
+/// A folder in which `old.json` writes three lines to `/etc/a`, with no newline after the last.
+fn folder_with_old_config() -> Folder {
+    let folder = Folder::new();
+    let old = file_config("a", "/etc/a", 0o644, "one\ntwo\nthree");
+    folder.save_list("old.json", &[old]);
+    folder
+}
 
 #[test]
-fn contents_are_decoded_and_only_meaning_counts() {
-    let folder = Folder::new();
-    folder.save("old.json", &[file("a", "/etc/a", 0o644, "one\ntwo\nthree")]);
-    folder.save("new.json", &[file("a", "/etc/a", 0o755, "one\n2\nthree\n")]);
+fn contents_are_decoded_and_shown_as_a_unified_diff() {
+    let folder = folder_with_old_config();
+    let new = file_config("a", "/etc/a", 0o755, "one\n2\nthree\n");
+    folder.save_list("new.json", &[new]);
+
+    let diff = folder.mco("diff old.json new.json").assert_exit(1);
+
     let expected = "\
 diff old.json new.json
 # changed /etc/a: mode 0644 -> 0755, contents
@@ -22,62 +33,102 @@ diff old.json new.json
 +2
 +three
 ";
-    assert_eq!(folder.mco("diff old.json new.json").exits(1).out, expected);
+    assert_eq!(diff.stdout, expected);
+}
 
-    let base64 =
-        json!({"path": "/etc/a", "contents": {"source": "data:;base64,b25lCnR3bwp0aHJlZQ=="}});
-    folder.save(
-        "same.json",
-        &[ignition("b", json!({"storage": {"files": [base64]}}))],
-    );
-    assert_eq!(folder.mco("diff old.json same.json").exits(0).out, "");
-    folder.mco("diff old.json absent.json").exits(2);
+#[test]
+fn another_spelling_of_the_same_file_is_no_difference() {
+    let folder = folder_with_old_config();
+    let in_base64 = json!({
+        "path": "/etc/a",
+        "contents": {"source": "data:;base64,b25lCnR3bwp0aHJlZQ=="},
+    });
+    let same = ignition_config("b", json!({"storage": {"files": [in_base64]}}));
+    folder.save_list("same.json", &[same]);
+
+    let diff = folder.mco("diff old.json same.json").assert_exit(0);
+
+    assert_eq!(diff.stdout, "");
+}
+
+#[test]
+fn a_missing_file_is_an_error() {
+    let folder = folder_with_old_config();
+
+    folder.mco("diff old.json absent.json").assert_exit(2);
+}
+
+/// Three configs: a binary file, a file that holds `secret`, and `secret` as a password hash.
+fn binary_and_secrets(binary: &[u8], secret: &str, secret_mode: u32) -> [Value; 3] {
+    let user = json!({"name": "core", "passwordHash": secret});
+    [
+        file_config("a", "/bin/a", 0o755, binary),
+        file_config("b", "/etc/key", secret_mode, secret),
+        ignition_config("c", json!({"passwd": {"users": [user]}})),
+    ]
+}
+
+/// A folder in which `old` and `new` differ in all three configs.
+///
+/// The secret file is private only in `old`, which must be enough to hide both of its versions.
+fn folder_with_changed_secrets() -> Folder {
+    let folder = Folder::new();
+    let old = binary_and_secrets(b"\x7fELF\0", "hunter1", 0o640);
+    let new = binary_and_secrets(b"\x7fELF\xff\xfe", "hunter2", 0o644);
+    folder.save_list("old/all.json", &old);
+    folder.save_list("new/all.json", &new);
+    folder
+}
+
+#[test]
+fn several_configs_on_one_side_need_a_pool() {
+    let folder = folder_with_changed_secrets();
+
+    folder
+        .mco("diff old new")
+        .assert_exit(2)
+        .assert_prints(&["3 MachineConfigs", "--pool"]);
 }
 
 #[test]
 fn binary_contents_are_summarised_and_private_ones_hidden() {
-    let folder = Folder::new();
-    let side = |binary: &[u8], secret: &str, mode| {
-        let user = json!({"passwd": {"users": [{"name": "core", "passwordHash": secret}]}});
-        [
-            file("a", "/bin/a", 0o755, binary),
-            file("b", "/etc/key", mode, secret),
-            ignition("c", user),
-        ]
-    };
-    folder.save("old/all.json", &side(b"\x7fELF\0", "hunter1", 0o640));
-    folder.save("new/all.json", &side(b"\x7fELF\xff\xfe", "hunter2", 0o644));
-    folder
-        .mco("diff old new")
-        .exits(2)
-        .says(&["3 MachineConfigs", "--pool"]);
-    let words = [
-        "binary contents, 5 -> 6 bytes",
-        "changed user core",
-        "--show-secrets",
-    ];
+    let folder = folder_with_changed_secrets();
+
     folder
         .mco("diff --pool worker old new")
-        .exits(1)
-        .says(&words)
-        .never_says("hunter");
+        .assert_exit(1)
+        .assert_prints(&["binary contents, 5 -> 6 bytes"])
+        .assert_prints(&["changed user core", "--show-secrets"])
+        .assert_omits("hunter");
+    folder
+        .mco("render -f old")
+        .assert_exit(0)
+        .assert_omits("hunter");
+}
+
+#[test]
+fn secrets_are_shown_on_request() {
+    let folder = folder_with_changed_secrets();
+
     folder
         .mco("diff --pool worker old new --show-secrets")
-        .says(&["-hunter1", "+passwordHash: hunter2"]);
-    folder.mco("render -f old").exits(0).never_says("hunter");
+        .assert_prints(&["-hunter1", "+passwordHash: hunter2"]);
+}
 
-    let result = folder
+#[test]
+fn json_output_says_why_contents_are_left_out() {
+    let folder = folder_with_changed_secrets();
+
+    let diff = folder
         .mco("diff --pool worker old new -o json")
-        .exits(1)
-        .never_says("hunter")
+        .assert_exit(1)
+        .assert_omits("hunter")
         .json();
-    let changes = &result["comparisons"][0]["changes"];
-    assert_eq!(
-        [0, 1, 2].map(|index| changes[index]["contents"].clone()),
-        ["binary", "hidden", "hidden"]
-    );
-    assert_eq!(
-        (&changes[1]["before"]["mode"], &changes[1]["after"]["mode"]),
-        (&json!("0640"), &json!("0644"))
-    );
+
+    let changes = &diff["comparisons"][0]["changes"];
+    assert_eq!(changes[0]["contents"], "binary");
+    assert_eq!(changes[1]["contents"], "hidden");
+    assert_eq!(changes[2]["contents"], "hidden");
+    assert_eq!(changes[1]["before"]["mode"], "0640");
+    assert_eq!(changes[1]["after"]["mode"], "0644");
 }

@@ -1,64 +1,72 @@
-//! `explain`.
+//! `kubectl mco explain`, which says which MachineConfigs set a file, a unit or a kernel argument.
 
 use serde_json::json;
 
-use crate::support::*;
+use crate::support::{Folder, ignition_config};
 
 #[test]
-fn it_says_who_sets_each_attribute_and_who_is_overridden() {
+fn each_attribute_is_traced_to_the_config_that_sets_it_or_overrides_it() {
     let folder = Folder::new();
-    folder.save(
-        "mode.json",
-        &[ignition(
-            "60-mode",
-            json!({"storage": {"files": [{"path": "/etc/chrony.conf", "mode": 0o600}]}}),
-        )],
-    );
-    let expected = "\
+    let only_the_mode = json!({"path": "/etc/chrony.conf", "mode": 0o600});
+    let config = ignition_config("60-mode", json!({"storage": {"files": [only_the_mode]}}));
+    folder.save_list("mode.json", &[config]);
+    let command = "explain /etc/chrony.conf --pool worker -f examples -f mode.json";
+
+    let as_text = folder.mco(command).assert_exit(0).stdout;
+    let as_json = folder.mco(&format!("{command} -o json")).json();
+
+    let expected_text = "\
 /etc/chrony.conf in pool worker: file, mode 0600, owner root:root
   50-worker-chrony  sets contents, mode (overridden by 60-mode)  examples/chrony.yaml:19
   60-mode           sets mode                                    mode.json:21
 ";
-    let command = "explain /etc/chrony.conf --pool worker -f examples -f mode.json";
-    assert_eq!(folder.mco(command).exits(0).out, expected);
-    assert_eq!(
-        folder.mco(&format!("{command} -o json")).json()["items"][0]["setBy"][0],
-        json!({
-            "machineConfig": "50-worker-chrony", "field": "spec.config.storage.files[0] (/etc/chrony.conf)",
-            "file": "examples/chrony.yaml", "line": 19, "sets": {"contents": null, "mode": "60-mode"},
-        })
-    );
+    assert_eq!(as_text, expected_text);
+    let expected_source = json!({
+        "machineConfig": "50-worker-chrony",
+        "field": "spec.config.storage.files[0] (/etc/chrony.conf)",
+        "file": "examples/chrony.yaml",
+        "line": 19,
+        "sets": {"contents": null, "mode": "60-mode"},
+    });
+    assert_eq!(as_json["items"][0]["setBy"][0], expected_source);
 }
 
 #[test]
-fn it_finds_things_by_the_names_that_people_use() {
+fn items_are_found_by_the_names_that_people_use() {
     let folder = Folder::new();
-    for (what, expected) in [
-        ("/etc/sysctl.d/", &["/etc/sysctl.d/90-limits.conf"][..]),
-        ("chrony.conf", &["/etc/chrony.conf"]),
-        ("kubelet", &["kubelet.service.d/50-open-files.conf"]),
-        ("/etc/systemd/system/rpcbind.socket", &["rpcbind.socket"]),
-        ("hugepages", &["hugepages=4"]),
-        ("iommu=pt", &["iommu=pt"]),
-    ] {
-        let found = folder
-            .mco(&format!("explain {what} -p worker -f examples -o json"))
-            .exits(0)
+    let cases = [
+        ("/etc/sysctl.d/", "/etc/sysctl.d/90-limits.conf"),
+        ("chrony.conf", "/etc/chrony.conf"),
+        ("kubelet", "kubelet.service.d/50-open-files.conf"),
+        ("/etc/systemd/system/rpcbind.socket", "rpcbind.socket"),
+        ("hugepages", "hugepages=4"),
+        ("iommu=pt", "iommu=pt"),
+    ];
+
+    for (query, expected_name) in cases {
+        let explanation = folder
+            .mco(&format!("explain {query} -p worker -f examples -o json"))
+            .assert_exit(0)
             .json();
-        let names: Vec<_> = found["items"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|found| found["item"]["name"].clone())
-            .collect();
-        assert_eq!(names, expected, "{what}");
+
+        let items = explanation["items"].as_array().unwrap();
+        assert_eq!(items.len(), 1, "{query}: {items:?}");
+        assert_eq!(items[0]["item"]["name"], expected_name, "{query}");
     }
-    folder
+}
+
+#[test]
+fn the_start_of_a_folder_name_matches_nothing() {
+    Folder::new()
         .mco("explain /etc/sys -f examples")
-        .exits(1)
-        .says(&["no MachineConfig"]);
-    folder
+        .assert_exit(1)
+        .assert_prints(&["no MachineConfig"]);
+}
+
+#[test]
+fn an_unknown_pool_is_answered_with_the_known_ones() {
+    Folder::new()
         .mco("explain x -p gpu -f examples")
-        .exits(1)
-        .says(&["infra, master, worker"]);
+        .assert_exit(1)
+        .assert_prints(&["infra, master, worker"]);
 }

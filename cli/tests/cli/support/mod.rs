@@ -1,0 +1,18 @@
+//! What the tests are written with. A test saves files in a folder, and runs the CLI there:
+//!
+//! ```text
+//! let folder = Folder::new();
+//! folder.save_list("a.json", &[file_config("50-motd", "/etc/motd", 0o644, "hello")]);
+//!
+//! folder.mco("render -f a.json").assert_exit(0).assert_prints(&["/etc/motd"]);
+//! ```
+
+mod folder;
+mod manifests;
+mod output;
+
+pub(crate) use self::folder::{BINARY, Folder, examples};
+pub(crate) use self::manifests::{
+    ROLE_LABEL, file_config, ignition_config, kernel_argument_config, machine_config, object,
+};
+pub(crate) use self::output::{Output, run};
