@@ -139,15 +139,6 @@ impl Sandbox {
         })
     }
 
-    /// Runs `oc`, and returns its standard output and its standard error.
-    pub async fn oc_with_warnings(
-        &self,
-        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
-    ) -> anyhow::Result<(String, String)> {
-        let output = self.oc_output(arguments).await?;
-        Ok((output.stdout, output.warnings))
-    }
-
     /// Applies one object with `oc`.
     pub async fn apply(&self, object: &Value) -> anyhow::Result<()> {
         let path = self.file("object.json", object.to_string())?;

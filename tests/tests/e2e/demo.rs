@@ -1,66 +1,14 @@
 //! `cargo demo` tells its story, and leaves nothing behind however it ends.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
-use mco_tests::Process;
 use rustix::process::Signal;
-use tempfile::TempDir;
 
 use crate::support::*;
 
 /// The exit status of a program that was stopped with Ctrl-C.
 const INTERRUPTED: i32 = 130;
-
-/// A running demo.
-struct Demo {
-    process: Process,
-    /// Holds the demo's log and its `TMPDIR`.
-    folder: TempDir,
-}
-
-impl Demo {
-    fn start(flags: &[&str]) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        fs::create_dir(tmpdir_in(&folder)).unwrap();
-        let built_demo = mco_tests::binary("mco-demo").unwrap();
-
-        let mut command = Command::new(env!("CARGO_BIN_EXE_mco-demo"));
-        command.args(flags);
-        command.env("TMPDIR", tmpdir_in(&folder));
-        command.env("MCO_BINARIES", built_demo.parent().unwrap());
-        let process = Process::spawn(&mut command, folder.path().join("demo.log")).unwrap();
-        Self { process, folder }
-    }
-
-    /// Whether any process that the demo started is still running. Each of those has its working
-    /// directory below the demo's `TMPDIR`.
-    fn has_children(&self) -> bool {
-        for process in fs::read_dir("/proc").unwrap().flatten() {
-            if let Ok(working_directory) = process.path().join("cwd").read_link()
-                && working_directory.starts_with(self.folder.path())
-            {
-                return true;
-            }
-        }
-        false
-    }
-
-    /// Waits for the demo to exit with this status, and checks that it left no process or file.
-    async fn wait_for_clean_exit(&mut self, exit_status: i32) {
-        let exited = self.process.exited().await.unwrap();
-        assert_eq!(exited.code(), Some(exit_status));
-        assert!(!self.has_children());
-
-        let leftovers = fs::read_dir(tmpdir_in(&self.folder)).unwrap();
-        assert_eq!(leftovers.count(), 0);
-    }
-}
-
-fn tmpdir_in(folder: &TempDir) -> PathBuf {
-    folder.path().join("tmp")
-}
 
 /// The demo runs to its end, and each of its scenes shows what it is meant to show.
 #[tokio::test]

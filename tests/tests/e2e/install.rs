@@ -15,7 +15,7 @@ async fn install() -> Cluster {
     let sandbox = Sandbox::empty().await.unwrap();
     let manifests = deploy_folder();
     let apply = ["apply", "--server-side", "-k", manifests.to_str().unwrap()];
-    let (_, warnings) = sandbox.oc_with_warnings(apply).await.unwrap();
+    let warnings = sandbox.oc_output(apply).await.unwrap().warnings;
     assert_eq!(warnings, "");
     sandbox.take_accounts().await.unwrap();
 
@@ -96,7 +96,7 @@ async fn assert_only_the_daemon_is_privileged(cluster: &Cluster, workloads: Vec<
         workload["metadata"] = json!({"name": "copy", "namespace": "strict"});
         let copy = cluster.write_json("copy.json", &workload);
         let create = ["create", "--dry-run=server", "-f", &copy];
-        let (_, warnings) = cluster.sandbox.oc_with_warnings(create).await.unwrap();
+        let warnings = cluster.sandbox.oc_output(create).await.unwrap().warnings;
 
         let is_privileged = warnings.contains("would violate PodSecurity");
         assert_eq!(is_privileged, workload["kind"] == "DaemonSet", "{warnings}");

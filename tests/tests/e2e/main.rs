@@ -25,6 +25,7 @@
 //! | [`faults`] | The programs cope with an API server that fails |
 //! | [`monitoring`] | The alerts and the dashboard match the metrics |
 //! | [`demo`] | `cargo demo` runs, and leaves nothing behind |
+//! | [`tutorial`] | The commands of the tutorial print what it shows |
 //!
 //! Set `MCO_TEST_CRDS` to a folder of CRDs to run the tests on those in place of ours.
 #![allow(clippy::unwrap_used, clippy::panic)]
@@ -47,5 +48,6 @@ mod promises;
 mod rendering;
 mod rollout;
 mod support;
+mod tutorial;
 mod upgrades;
 mod version_gate;

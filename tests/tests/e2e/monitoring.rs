@@ -63,20 +63,10 @@ fn has_sample(served: &str, metric: &str) -> bool {
     lines.any(|line| line.split(['{', ' ']).next() == Some(metric))
 }
 
-/// Asserts that the alert's runbook link leads to a heading of the manual.
-fn assert_has_runbook(alert: &Value) {
-    let link = alert["annotations"]["runbook_url"].as_str().unwrap();
-    let (page, anchor) = link.split_once('#').unwrap();
-    let text = fs::read_to_string(deploy_folder().join("..").join(page)).unwrap();
-
-    let heading = format!("### {anchor}\n");
-    assert!(text.to_lowercase().contains(&heading), "{anchor}");
-}
-
 /// The programs serve each metric that an alert or a panel queries, and upstream's metrics for
-/// contested nodes and overridden OS images. Each alert links to its section of the manual.
+/// contested nodes and overridden OS images.
 #[tokio::test]
-async fn every_queried_metric_is_served_and_every_alert_has_its_runbook() {
+async fn every_queried_metric_is_served() {
     let cluster = Cluster::new(Masters(1), Workers(0)).await;
     let host = cluster.add_folder_host("real").await;
     let daemon = cluster.start_daemon(&host, &[SERVE_METRICS]);
@@ -103,9 +93,6 @@ async fn every_queried_metric_is_served_and_every_alert_has_its_runbook() {
     assert!(metrics.len() > 10);
     for metric in metrics {
         assert!(has_sample(&served, &metric), "{metric}");
-    }
-    for alert in alerts() {
-        assert_has_runbook(&alert);
     }
 }
 

@@ -33,9 +33,12 @@ struct Options {
     /// Keep the cluster running afterwards, and print its kubeconfig
     #[arg(long)]
     keep: bool,
-    /// Roll out the MachineConfigs in this folder, in place of the story
+    /// Roll out the MachineConfigs in this folder, in place of the built-in scenarios
     #[arg(long, value_name = "DIR")]
     configs: Option<PathBuf>,
+    /// Only start the cluster, and keep it running for the tutorial
+    #[arg(long, conflicts_with = "configs")]
+    tutorial: bool,
 }
 
 #[tokio::main]
@@ -88,6 +91,11 @@ async fn run(mut options: Options) -> anyhow::Result<()> {
     terminal::print("Starting etcd and kube-apiserver on loopback.\n")?;
     let mut cluster = DemoCluster::start().await?;
     scenarios::new_cluster::show(&cluster).await?;
+
+    if options.tutorial {
+        scenarios::tutorial::prepare(&cluster).await?;
+        std::future::pending::<()>().await;
+    }
 
     let mut degraded_pools = Vec::new();
     match &options.configs {

@@ -1,7 +1,8 @@
 //! The mutants: each one removes a single protection from the product's source.
 //!
 //! A mutant finds its guard by exact text. When that text changes, the test in `mutants.rs` fails,
-//! and the entry here must follow. `docs/guarantees.md` numbers the invariants and the promises.
+//! and the entry here must follow. The invariants and the promises are numbered as in
+//! `docs/reference/guarantees.md`.
 
 use crate::mutation::Mutation;
 use crate::scenario::Scenario;
@@ -40,7 +41,7 @@ pub(crate) const INVARIANT_MUTANTS: &[InvariantMutant] = &[
     InvariantMutant {
         invariant: 2,
         mutation: Mutation {
-            file: "libs/rollout/src/moves/budget.rs",
+            file: "libs/rollout/src/schedule/control_plane_budget.rs",
             guard: "control_plane_cap(nodes + missing),",
             without: "control_plane_cap(nodes + missing) + 1,",
         },
@@ -64,8 +65,8 @@ pub(crate) const INVARIANT_MUTANTS: &[InvariantMutant] = &[
         invariant: 4,
         mutation: Mutation {
             file: "libs/cluster-version/src/decide/preconditions.rs",
-            guard: "true if force =>",
-            without: "true if force || !summary.is_empty() =>",
+            guard: "if !request.force {",
+            without: "if !request.force && summary.is_empty() {",
         },
         scenario: Scenario::Release,
         model_test: "a_downgrade",
@@ -74,8 +75,8 @@ pub(crate) const INVARIANT_MUTANTS: &[InvariantMutant] = &[
     InvariantMutant {
         invariant: 5,
         mutation: Mutation {
-            file: "libs/rollout/src/drain.rs",
-            guard: "if handshake.cordon == Some(Cordon::Ours) {",
+            file: "libs/rollout/src/writes/drain.rs",
+            guard: "if handshake.cordon == Some(CordonOwner::Ours) {",
             without: "if node.cordoned {",
         },
         scenario: Scenario::Rollout,
@@ -88,35 +89,35 @@ pub(crate) const PROMISE_MUTANTS: &[PromiseMutant] = &[
     PromiseMutant {
         promise: 1,
         mutation: Mutation {
-            file: "libs/rollout/src/moves/budget.rs",
-            guard: "Ask::Admission => out_of_service + self.failed_in_queue,",
-            without: "Ask::Admission => 0,",
+            file: "libs/rollout/src/schedule/pool_budget.rs",
+            guard: "Disruption::Drain => out_of_service + self.failed_waiting,",
+            without: "Disruption::Drain => 0,",
         },
     },
     // Lets a node that has only just become unhealthy be disrupted outside the budget.
     PromiseMutant {
         promise: 1,
         mutation: Mutation {
-            file: "libs/rollout/src/survey.rs",
-            guard: "matches!(self, Self::Well | Self::Unwell { .. })",
-            without: "self == Self::Well",
+            file: "libs/rollout/src/pool/health.rs",
+            guard: "matches!(self, Self::Healthy | Self::RecentlyUnhealthy { .. })",
+            without: "self == Self::Healthy",
         },
     },
     // Never gives a NotReady node a turn, so an undo cannot reach a node that the change broke.
     PromiseMutant {
         promise: 2,
         mutation: Mutation {
-            file: "libs/rollout/src/moves/priority.rs",
-            guard: "return self.of_unwell(group);",
-            without: "return None;",
+            file: "libs/rollout/src/pool/priority.rs",
+            guard: "match group.health {",
+            without: "match group.health { _ if !node.healthy => None,",
         },
     },
     // Removes the waiver that lets a requested rollback pass a closed health gate.
     PromiseMutant {
         promise: 2,
         mutation: Mutation {
-            file: "libs/rollout/src/moves/rules.rs",
-            guard: "priority < Priority::Routine || self.rollout.is_undoing();",
+            file: "libs/rollout/src/schedule/rules.rs",
+            guard: "priority != Priority::Routine || self.rollout.is_undoing();",
             without: "false;",
         },
     },
@@ -124,8 +125,8 @@ pub(crate) const PROMISE_MUTANTS: &[PromiseMutant] = &[
     PromiseMutant {
         promise: 3,
         mutation: Mutation {
-            file: "libs/rollout/src/progress/failure.rs",
-            guard: "member.state.leaving && !was_unwell_first && !is_on_record",
+            file: "libs/rollout/src/progress/setbacks.rs",
+            guard: "details.state.leaving && !was_unhealthy_first && !has_setback",
             without: "false",
         },
     },
@@ -152,43 +153,43 @@ pub(crate) const PROMISE_MUTANTS: &[PromiseMutant] = &[
         promise: 4,
         mutation: Mutation {
             file: "libs/rollout/src/progress/completion.rs",
-            guard: "|| group.health.is_long_unwell()",
-            without: "|| !node.ready",
+            guard: "|| group.health.is_long_unhealthy()",
+            without: "|| !node.healthy",
         },
     },
     // Ignores the backup of the rollout record when another writer has erased the pool's copy.
     PromiseMutant {
         promise: 5,
         mutation: Mutation {
-            file: "libs/rollout/src/record/storage.rs",
-            guard: "(None, Some(backup)) => Loaded::new(backup.clone()),",
-            without: "(None, Some(_)) => Loaded::new(Record::new()),",
+            file: "libs/rollout/src/record/load.rs",
+            guard: "(None, Some(backup)) => LoadedRecord::new(backup.clone()),",
+            without: "(None, Some(_)) => LoadedRecord::new(Record::new()),",
         },
     },
     // Removes the settle time, so an object that is deleted and created again moves nodes.
     PromiseMutant {
         promise: 6,
         mutation: Mutation {
-            file: "libs/rollout/src/moves/rules.rs",
-            guard: "(pool.settle != Settle::Settled).then_some(Self::Settling)",
-            without: "None",
+            file: "libs/rollout/src/schedule/stop.rs",
+            guard: "if !pool.settle.is_settled() {",
+            without: "if false {",
         },
     },
     // No longer holds a pool whose nodes run a config that is missing from the cluster.
     PromiseMutant {
         promise: 6,
         mutation: Mutation {
-            file: "libs/rollout/src/progress/holds.rs",
-            guard: "if !is_known {",
-            without: "if false {",
+            file: "libs/rollout/src/pool/holds.rs",
+            guard: "if !is_known &&",
+            without: "if false &&",
         },
     },
     // No longer counts missing control-plane nodes as unavailable.
     PromiseMutant {
         promise: 1,
         mutation: Mutation {
-            file: "libs/rollout/src/progress/holds.rs",
-            guard: "record.control_plane_size.saturating_sub(nodes)",
+            file: "libs/rollout/src/pool/holds.rs",
+            guard: "record.control_plane_size.saturating_sub(present)",
             without: "0",
         },
     },
@@ -196,18 +197,18 @@ pub(crate) const PROMISE_MUTANTS: &[PromiseMutant] = &[
     PromiseMutant {
         promise: 7,
         mutation: Mutation {
-            file: "libs/rollout/src/moves/rules.rs",
-            guard: "if let Some(Err(fault)) = pool.policy {",
-            without: "if let Some(fault) = \
-                      cluster.pools.iter().find_map(|any| any.policy?.as_ref().err()) {",
+            file: "libs/rollout/src/schedule/stop.rs",
+            guard: "if let Some(Err(error)) = pool.policy {",
+            without: "if let Some(error) = \
+                cluster.pools.iter().find_map(|any| any.policy?.as_ref().err()) {",
         },
     },
     // Reports that nodes are updating even when none is, which hides what the pool waits for.
     PromiseMutant {
         promise: 8,
         mutation: Mutation {
-            file: "libs/rollout/src/status/mod.rs",
-            guard: "if self.moves.going > 0 ||",
+            file: "libs/rollout/src/status/select.rs",
+            guard: "if findings.scheduled.moving_nodes > 0 ||",
             without: "if true ||",
         },
     },

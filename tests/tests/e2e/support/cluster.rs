@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fmt::Debug;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use k8s_openapi::NamespaceResourceScope;
@@ -47,15 +47,17 @@ where
 impl Cluster {
     /// Starts a cluster that has the CRDs and these nodes. None of our programs runs yet.
     pub(crate) async fn new(masters: Masters, workers: Workers) -> Self {
-        let sandbox = Sandbox::empty().await.unwrap();
-        Self::in_sandbox(sandbox, masters, workers).await
+        let sandbox = Sandbox::installed().await.unwrap();
+        Self::with_nodes(sandbox, masters, workers).await
     }
 
     /// As [`Cluster::new`], on an API server that the test has started itself.
     pub(crate) async fn in_sandbox(sandbox: Sandbox, masters: Masters, workers: Workers) -> Self {
-        let other_crds = std::env::var_os("MCO_TEST_CRDS").map(PathBuf::from);
-        sandbox.install(other_crds.as_deref()).await.unwrap();
+        sandbox.install_for_test().await.unwrap();
+        Self::with_nodes(sandbox, masters, workers).await
+    }
 
+    async fn with_nodes(sandbox: Sandbox, masters: Masters, workers: Workers) -> Self {
         let fleet = SimulatedFleet::start(sandbox.plane.client(), UPDATE_TIME);
         fleet.populate(masters.0, workers.0).await.unwrap();
         Self { fleet, sandbox }

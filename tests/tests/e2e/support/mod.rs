@@ -25,6 +25,7 @@ mod catch_up;
 mod cli;
 mod cluster;
 mod cluster_operator;
+mod demo;
 mod nodes;
 mod objects;
 mod output;
@@ -39,6 +40,7 @@ mod waiting;
 pub(crate) use cli::{HistoryRow, PLAN_NO_CHANGE, PLAN_NODES_CHANGE, PLAN_REFUSED};
 pub(crate) use cluster::{Cluster, Kind, Masters, Workers};
 pub(crate) use cluster_operator::{pool_summary, reported_versions};
+pub(crate) use demo::Demo;
 pub(crate) use nodes::{annotation_of, is_cordoned, is_done, taint_keys};
 pub(crate) use objects::*;
 pub(crate) use output::{

@@ -18,9 +18,9 @@ async fn assert_oc_shows(cluster: &Cluster, phrases: &[&str]) {
     let rows: Vec<String> = table.lines().map(squeeze_spaces).collect();
     let table = rows.join("\n");
 
-    let upgrade = cluster.sandbox.oc_with_warnings(["adm", "upgrade"]).await;
-    let (status, warnings) = upgrade.unwrap();
-    assert_contains_all(&format!("{table}\n{status}{warnings}"), phrases);
+    let upgrade = cluster.sandbox.oc_output(["adm", "upgrade"]).await.unwrap();
+    let printed = format!("{table}\n{}{}", upgrade.stdout, upgrade.warnings);
+    assert_contains_all(&printed, phrases);
 }
 
 async fn upgrade_to_image(cluster: &Cluster, image: &str) {

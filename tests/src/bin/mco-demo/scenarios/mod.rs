@@ -8,6 +8,7 @@ mod drift;
 pub(crate) mod new_cluster;
 mod rollout;
 mod steps;
+pub(crate) mod tutorial;
 mod upgrade;
 pub(crate) mod user_configs;
 

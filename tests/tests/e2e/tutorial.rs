@@ -1,0 +1,114 @@
+//! The commands in `docs/tutorial.md` work, and print what the page shows.
+
+use std::path::Path;
+
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+
+use crate::support::*;
+
+/// A line of a `console` block that begins with `$`, and the lines that follow it.
+struct Step {
+    command: String,
+    /// The output that the page shows, in which `...` stands for any text.
+    shown_output: String,
+}
+
+/// The reader starts the demo, runs the line that it prints, and then runs each command in turn.
+#[tokio::test]
+async fn each_command_prints_what_the_tutorial_shows() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/tutorial.md");
+    let page = std::fs::read_to_string(path).unwrap();
+    let steps = read_steps(&page);
+    assert!(page.contains("cargo demo --tutorial\n"));
+    assert!(steps.len() > 10);
+
+    let demo = Demo::start(&["--tutorial"]);
+    let source_line = wait_for_log(&demo.process, "  source ").await;
+
+    for step in steps {
+        let script = format!("{source_line}\nexec 2>&1\n{}", step.command);
+        let mut output = String::new();
+        let mut prints_what_is_shown = async || {
+            output = run_in_bash(&script).await;
+            matches_shown(&output, &step.shown_output)
+        };
+
+        // The status trails the cluster by a moment, which is less than a reader needs to type.
+        let mut matches = prints_what_is_shown().await;
+        if !matches && step.command.starts_with("kubectl mco status") {
+            wait_until(&step.command, &mut prints_what_is_shown).await;
+            matches = true;
+        }
+        assert!(matches, "`{}` printed:\n{output}", step.command);
+    }
+}
+
+async fn run_in_bash(script: &str) -> String {
+    let mut bash = tokio::process::Command::new("bash");
+    bash.args(["-c", script]).kill_on_drop(true);
+    bash.env_clear().env("PATH", "/usr/bin:/bin");
+    String::from_utf8(bash.output().await.unwrap().stdout).unwrap()
+}
+
+fn read_steps(page: &str) -> Vec<Step> {
+    let mut steps = Vec::new();
+    let mut is_in_console_block = false;
+    for event in Parser::new(page) {
+        match event {
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
+                is_in_console_block = language.as_ref() == "console";
+            }
+            Event::Text(block) if is_in_console_block => add_steps(&block, &mut steps),
+            Event::End(_) => is_in_console_block = false,
+            _ => {}
+        }
+    }
+    steps
+}
+
+fn add_steps(console_block: &str, steps: &mut Vec<Step>) {
+    for line in console_block.split_inclusive('\n') {
+        match line.strip_prefix("$ ") {
+            Some(command) => steps.push(Step {
+                command: command.trim_end().to_owned(),
+                shown_output: String::new(),
+            }),
+            None => steps.last_mut().unwrap().shown_output += line,
+        }
+    }
+}
+
+/// Whether `output` is what the page shows. White space is ignored, as the widths of columns vary.
+fn matches_shown(output: &str, shown: &str) -> bool {
+    let output: String = output.split_whitespace().collect();
+    let shown: String = shown.split_whitespace().collect();
+
+    let pieces: Vec<&str> = shown.split("...").collect();
+    let [first, middle @ .., last] = pieces.as_slice() else {
+        return output == shown;
+    };
+    let Some(mut rest) = output.strip_prefix(first) else {
+        return false;
+    };
+    for piece in middle {
+        let Some((_, after)) = rest.split_once(piece) else {
+            return false;
+        };
+        rest = after;
+    }
+    rest.ends_with(last)
+}
+
+#[test]
+fn only_an_ellipsis_matches_other_text() {
+    assert!(matches_shown("pool  a-12 done\n", "pool a-... done"));
+    assert!(matches_shown("", ""));
+
+    assert!(!matches_shown("an error", ""));
+    assert!(!matches_shown("warning pool a-12 done", "pool a-... done"));
+    assert!(!matches_shown("pool a-12 done badly", "pool a-... done"));
+    assert!(!matches_shown(
+        "one three two four",
+        "one...two...three...four"
+    ));
+}
