@@ -1,9 +1,13 @@
 //! Waiting until an object in a sandbox has reached some state.
 
 use std::fmt::Debug;
+use std::pin::pin;
 
-use anyhow::Context;
+use anyhow::bail;
+use futures::StreamExt;
 use kube::Resource;
+use kube::runtime::WatchStreamExt;
+use kube::runtime::watcher::watch_object;
 use mco_crds::names::{self, condition};
 use mco_crds::{
     ClusterOperator, ClusterOperatorStatus, ClusterVersion, ClusterVersionStatus,
@@ -11,9 +15,10 @@ use mco_crds::{
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::time::{Instant, timeout_at};
 
 use super::Sandbox;
-use crate::eventually::eventually;
+use crate::eventually::TIMEOUT;
 
 impl Sandbox {
     /// Waits until an object exists and passes `test`. On a timeout, the error shows the object.
@@ -24,16 +29,33 @@ impl Sandbox {
         test: impl Fn(&K) -> bool,
     ) -> anyhow::Result<K>
     where
-        K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Serialize,
+        K: Resource<DynamicType = ()> + Clone + Debug + Send + 'static,
+        K: DeserializeOwned + Serialize,
     {
-        let what = format!("{} {name} {what}", K::kind(&()));
+        let api = self.api::<K>();
+        if let Some(object) = api.get_opt(name).await?
+            && test(&object)
+        {
+            return Ok(object);
+        }
+
+        // A watch needs a connection of its own, but then costs much less than polling.
+        let mut versions = pin!(watch_object(api, name).default_backoff());
+        let deadline = Instant::now() + TIMEOUT;
+
         let mut last_seen = None;
-        let result = eventually(&what, async || {
-            last_seen = self.api::<K>().get_opt(name).await?;
-            Ok(last_seen.clone().filter(&test))
-        })
-        .await;
-        result.with_context(|| format!("last seen: {}", serde_json::json!(last_seen)))
+        while let Ok(Some(version)) = timeout_at(deadline, versions.next()).await {
+            match version {
+                Ok(Some(object)) if test(&object) => return Ok(object),
+                Ok(object) => last_seen = object,
+                Err(error) => eprintln!("The watch of {name} failed, and starts again: {error}"),
+            }
+        }
+        bail!(
+            "gave up waiting for {} {name} {what}; last seen: {}",
+            K::kind(&()),
+            serde_json::json!(last_seen)
+        )
     }
 
     /// Waits until a pool's status describes its current spec and passes `test`.

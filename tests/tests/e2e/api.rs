@@ -52,7 +52,7 @@ async fn oc_get_reads_as_it_does_on_openshift() {
     if uses_our_crds {
         let explanation = cluster.oc("explain mcp.spec.maxUnavailable").await;
         let explanation = squeeze_spaces(&explanation);
-        assert_contains(&explanation, "How many nodes may be out of service");
+        assert_contains(&explanation, "How many nodes may be unavailable at once");
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use anyhow::ensure;
+use mco_tests::eventually;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 use crate::support::*;
@@ -27,19 +29,20 @@ async fn each_command_prints_what_the_tutorial_shows() {
 
     for step in steps {
         let script = format!("{source_line}\nexec 2>&1\n{}", step.command);
-        let mut output = String::new();
-        let mut prints_what_is_shown = async || {
-            output = run_in_bash(&script).await;
-            matches_shown(&output, &step.shown_output)
-        };
-
         // The status trails the cluster by a moment, which is less than a reader needs to type.
-        let mut matches = prints_what_is_shown().await;
-        if !matches && step.command.starts_with("kubectl mco status") {
-            wait_until(&step.command, &mut prints_what_is_shown).await;
-            matches = true;
-        }
-        assert!(matches, "`{}` printed:\n{output}", step.command);
+        let may_repeat = step.command.starts_with("kubectl mco status");
+
+        let mut output = String::new();
+        let result = eventually("the output that the page shows", async || {
+            output = run_in_bash(&script).await;
+            if matches_shown(&output, &step.shown_output) {
+                return Ok(Some(()));
+            }
+            ensure!(may_repeat, "the output differs");
+            Ok(None)
+        })
+        .await;
+        assert!(result.is_ok(), "`{}` printed:\n{output}", step.command);
     }
 }
 
@@ -80,12 +83,10 @@ fn add_steps(console_block: &str, steps: &mut Vec<Step>) {
 
 /// Whether `output` is what the page shows. White space is ignored, as the widths of columns vary.
 fn matches_shown(output: &str, shown: &str) -> bool {
-    let output: String = output.split_whitespace().collect();
-    let shown: String = shown.split_whitespace().collect();
-
-    let pieces: Vec<&str> = shown.split("...").collect();
+    let output = without_white_space(output);
+    let pieces: Vec<String> = shown.split("...").map(without_white_space).collect();
     let [first, middle @ .., last] = pieces.as_slice() else {
-        return output == shown;
+        return output == pieces[0];
     };
     let Some(mut rest) = output.strip_prefix(first) else {
         return false;
@@ -97,6 +98,10 @@ fn matches_shown(output: &str, shown: &str) -> bool {
         rest = after;
     }
     rest.ends_with(last)
+}
+
+fn without_white_space(text: &str) -> String {
+    text.split_whitespace().collect()
 }
 
 #[test]

@@ -33,14 +33,14 @@ pub(crate) struct Workers(pub(crate) usize);
 
 /// A Rust type that stands for a kind of Kubernetes object.
 pub(crate) trait Kind:
-    Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned
+    Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned + Send + 'static
 {
 }
 
 impl<K> Kind for K
 where
     K: Resource<DynamicType = ()>,
-    K: Clone + Debug + Serialize + DeserializeOwned,
+    K: Clone + Debug + Serialize + DeserializeOwned + Send + 'static,
 {
 }
 
