@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use mco_crds::diagnostic::{Diagnostic, Severity, printable};
 use mco_crds::{MachineConfigurationSpec, names};
-use mco_render::{Diagnostic, Severity, printable};
 use serde_json::{Value, json};
 
 use crate::check::{check_envelope, check_unknown_kind};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use mco_render::{Diagnostic, FieldPath, Severity, Step};
+use mco_crds::diagnostic::{Diagnostic, FieldPath, Severity, Step};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 

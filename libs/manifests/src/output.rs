@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use mco_render::printable;
+use mco_crds::diagnostic::printable;
 use serde::Serialize;
 use serde_json::Value;
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use mco_render::{Severity, printable};
+use mco_crds::diagnostic::{Severity, printable};
 use serde::{Serialize, Serializer};
 
 use crate::position::{Locator, Origin, Place, Secrets};

@@ -33,3 +33,6 @@ pub use payload::{
     is_manifest_file,
 };
 pub use registry::{Credentials, PulledImage, Registry};
+
+/// The client that pulls and pushes need, for callers that make no other HTTP requests.
+pub use mco_web::HttpClient;

@@ -1,6 +1,6 @@
 //! Checks what surrounds an object's spec: its name, labels, annotations and top-level keys.
 
-use mco_render::Severity;
+use mco_crds::diagnostic::Severity;
 use serde_json::Value;
 
 use crate::object::Object;

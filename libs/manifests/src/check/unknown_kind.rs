@@ -3,7 +3,7 @@
 //! Most such documents, a Namespace for example, do not concern us. But if a misspelled
 //! MachineConfig were skipped in silence, a preview would be wrong. So near misses are reported.
 
-use mco_render::Severity;
+use mco_crds::diagnostic::Severity;
 use serde_json::Value;
 use strsim::osa_distance;
 

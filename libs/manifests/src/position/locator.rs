@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use mco_render::Step;
+use mco_crds::diagnostic::Step;
 
 use super::origin::{Origin, TextFile};
 use super::place::Node;

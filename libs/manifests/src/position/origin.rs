@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use mco_render::Step;
+use mco_crds::diagnostic::Step;
 
 /// A file that has been read. Everything that came from the file shares this copy of its text.
 #[derive(Debug)]

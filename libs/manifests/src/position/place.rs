@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use mco_render::printable;
+use mco_crds::diagnostic::printable;
 use serde::Serialize;
 
 /// The indentation and the text of a snippet are each cut off after this many characters.
