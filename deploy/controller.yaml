@@ -4,7 +4,7 @@ metadata:
   name: machine-config-controller
   namespace: machine-config-system
 spec:
-  # It has no PodDisruptionBudget, since any budget blocks a drain when no other node has room.
+  # There is no PodDisruptionBudget, because any such budget blocks a drain when no other node has room.
   replicas: 2
   selector:
     matchLabels: {app.kubernetes.io/name: machine-config-controller}
@@ -106,7 +106,7 @@ rules:
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
-# To notice OpenShift's operator, and refuse to start.
+# The controller looks for the Deployments of OpenShift's operator, and refuses to start if they run.
 - apiGroups: [apps]
   resources: [deployments]
   resourceNames: [machine-config-operator, machine-config-controller]
@@ -133,7 +133,7 @@ rules:
   resources: [leases]
   resourceNames: [machine-config-controller]
   verbs: [list, watch, patch]
-# The backup of each pool's rollout record.
+# These ConfigMaps hold the backup of each pool's rollout record.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [list, watch, create, update, delete]
@@ -167,7 +167,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: machine-config-
 subjects:
 - {kind: ServiceAccount, name: machine-config-controller, namespace: machine-config-system}
 ---
-# What the gates of RolloutPolicies may read. Add to it with a ClusterRole that has this label.
+# This role says what health gates may read. To add to it, create a ClusterRole with the label below.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

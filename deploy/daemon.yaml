@@ -17,7 +17,8 @@ spec:
       nodeSelector: {kubernetes.io/os: linux}
       tolerations:
       - operator: Exists
-      # The pod network may itself need a MachineConfig, and the host's programs need the host's resolver.
+      # The daemon uses the host's network, because the pod network may itself depend on a MachineConfig, and
+      # because the host's programs that the daemon runs need the host's resolver.
       hostNetwork: true
       containers:
       - name: machine-config-daemon
@@ -84,7 +85,7 @@ rules:
   resources: [machineconfigurations]
   resourceNames: [cluster]
   verbs: [get]
-# To notice OpenShift's operator, and refuse to start.
+# The daemon looks for the Deployments of OpenShift's operator, and refuses to start if they run.
 - apiGroups: [apps]
   resources: [deployments]
   resourceNames: [machine-config-operator, machine-config-controller]

@@ -1,4 +1,4 @@
-# Lets `images` in any kustomization also set the variable from which the operator learns its own image.
+# With this file, `images` in a kustomization also sets the variable from which the operator learns its own image.
 images:
 - kind: Deployment
   path: spec/template/spec/containers[]/env[]/value

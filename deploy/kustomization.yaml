@@ -1,4 +1,4 @@
-# kubectl apply --server-side -k deploy
+# To install mco-rs, run: kubectl apply --server-side -k deploy
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

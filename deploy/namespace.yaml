@@ -3,5 +3,5 @@ kind: Namespace
 metadata:
   name: machine-config-system
   labels:
-    # For the daemon. The two Deployments pass `restricted`.
+    # Only the daemon needs this level. The pods of the operator and the controller meet the level `restricted`.
     pod-security.kubernetes.io/enforce: privileged

@@ -4,7 +4,7 @@ metadata:
   name: machine-config-operator
   namespace: machine-config-system
 spec:
-  # It has no PodDisruptionBudget, since any budget blocks a drain when no other node has room.
+  # There is no PodDisruptionBudget, because any such budget blocks a drain when no other node has room.
   replicas: 2
   selector:
     matchLabels: {app.kubernetes.io/name: machine-config-operator}
@@ -99,7 +99,7 @@ rules:
   resources: [clusteroperators/status]
   resourceNames: [machine-config]
   verbs: [patch]
-# To notice OpenShift's operator, and refuse to start.
+# The operator looks for the Deployments of OpenShift's operator, and refuses to start if they run.
 - apiGroups: [apps]
   resources: [deployments]
   resourceNames: [machine-config-operator, machine-config-controller]

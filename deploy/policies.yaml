@@ -67,7 +67,7 @@ spec:
   matchConditions:
   - name: rendered
     expression: oldObject.metadata.name.matches('^rendered-.+-[0-9a-f]{32}$')
-  # It repairs one that was edited while this policy was not in force.
+  # The controller is exempt, so that it can repair a config that was edited while this policy was not in force.
   - name: not-by-the-controller
     expression: request.userInfo.username != 'system:serviceaccount:machine-config-system:machine-config-controller'
   validations:
@@ -95,7 +95,7 @@ spec:
       operations: [CREATE, UPDATE]
       resources: [machineconfigpools]
   matchConditions:
-  # A pool from before this policy keeps its selector, and the controller can still give it new targets.
+  # Only a new or changed selector is checked, so that the controller can still update a pool older than this policy.
   - name: new-selector
     expression: oldObject == null || object.?spec.?machineConfigSelector != oldObject.?spec.?machineConfigSelector
   variables:

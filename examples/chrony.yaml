@@ -1,4 +1,4 @@
-# Points the workers' clocks at one NTP pool. The file is:
+# This config points the workers' clocks at one NTP pool. Decoded, the file reads:
 #
 #   pool pool.ntp.org iburst
 #   driftfile /var/lib/chrony/drift

@@ -1,4 +1,5 @@
-# Without a rule, every change costs a drain and a reboot. With these, chrony.yaml and sysctl.yaml cost a restart.
+# Without a rule, every change costs a drain and a reboot. With these rules, chrony.yaml and sysctl.yaml only
+# restart a service.
 apiVersion: operator.openshift.io/v1
 kind: MachineConfiguration
 metadata:

@@ -1,4 +1,4 @@
-# A pool for the nodes with the label node-role.kubernetes.io/infra. They get all that workers get, and one file more:
+# This pool has the nodes with the label node-role.kubernetes.io/infra. They get the workers' configs, and this file:
 #
 #   [Journal]
 #   SystemMaxUse=8G

@@ -1,5 +1,5 @@
-# Turns the IOMMU on for device passthrough, and reserves four huge pages. Order matters: hugepages applies to the
-# hugepagesz before it.
+# This config turns the IOMMU on for device passthrough, and reserves four huge pages. The order matters, because
+# hugepages applies to the hugepagesz before it.
 apiVersion: machineconfiguration.openshift.io/v1
 kind: MachineConfig
 metadata:

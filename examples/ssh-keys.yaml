@@ -1,6 +1,6 @@
-# SSH keys for the user core, which must exist on the hosts. To create it, roll out a file in /etc/sysusers.d first.
+# These SSH keys are for the user core, which must exist. To create that user, first roll out a file in /etc/sysusers.d.
 #
-# CoreOS reads these keys by itself. Elsewhere sshd needs the drop-in below, which is:
+# CoreOS reads these keys by itself. On other hosts, sshd needs the drop-in below. Decoded, it reads:
 #
 #   AuthorizedKeysFile .ssh/authorized_keys .ssh/authorized_keys.d/ignition
 apiVersion: machineconfiguration.openshift.io/v1

@@ -1,4 +1,4 @@
-# Raises two kernel limits that busy nodes run into. The file is:
+# This config raises two kernel limits that busy nodes run into. Decoded, the file reads:
 #
 #   fs.inotify.max_user_instances = 8192
 #   vm.max_map_count = 262144

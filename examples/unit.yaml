@@ -1,4 +1,4 @@
-# A unit of our own that runs before the kubelet, a drop-in for one of the host's, and a unit that must never run.
+# This config adds a unit that runs before the kubelet, adds a drop-in to one of the host's units, and masks a unit.
 apiVersion: machineconfiguration.openshift.io/v1
 kind: MachineConfig
 metadata:

@@ -1,4 +1,4 @@
-# Settings for the workers' kubelets, which must run with --config-dir=/etc/kubernetes/kubelet.conf.d.
+# These settings are for the workers' kubelets, which must run with --config-dir=/etc/kubernetes/kubelet.conf.d.
 apiVersion: machineconfiguration.openshift.io/v1
 kind: KubeletConfig
 metadata:
@@ -12,7 +12,7 @@ spec:
     systemReserved:
       memory: 2Gi
 ---
-# And for their CRI-O.
+# These settings are for the workers' container runtime, CRI-O.
 apiVersion: machineconfiguration.openshift.io/v1
 kind: ContainerRuntimeConfig
 metadata:

@@ -1,4 +1,4 @@
-# For a pool `storage` that runs Rook: the next node waits until Ceph has recovered from the last.
+# This policy is for a pool `storage` that runs Rook. Each node waits until Ceph has recovered from the one before.
 apiVersion: mco-rs.dev/v1alpha1
 kind: RolloutPolicy
 metadata:

@@ -1,4 +1,4 @@
-# Lets the operator apply and upgrade a release. It makes the operator a cluster administrator.
+# This component lets the operator apply and upgrade a release. It makes the operator a cluster administrator.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources: [rights.yaml]

@@ -1,4 +1,4 @@
-# A release may hold any object, roles and their bindings among them.
+# The operator needs every right, because a release may hold any object, including roles and their bindings.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:

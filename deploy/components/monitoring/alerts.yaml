@@ -7,7 +7,7 @@ spec:
   groups:
   - name: machine-config
     rules:
-    # Each takes the maximum over the replicas, so that a change of leader does not restart its clock.
+    # Each alert takes the maximum over the replicas, so that a change of leader does not restart its clock.
     - alert: MCOPoolDegraded
       expr: max by (pool) (mco_pool_condition{condition="Degraded"}) == 1
       for: 15m

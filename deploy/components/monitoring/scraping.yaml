@@ -12,7 +12,8 @@ spec:
       values: [machine-config-operator, machine-config-controller, machine-config-daemon]
   podMetricsEndpoints:
   - port: metrics
-    # A daemon's metrics are about its own node. The controller's name the node that they are about.
+    # A daemon's metrics are about its own node, so they get that node's name as the label `node`.
+    # The controller sets that label itself, and it must not be overwritten.
     relabelings:
     - sourceLabels: [__meta_kubernetes_pod_container_name, __meta_kubernetes_pod_node_name]
       regex: machine-config-daemon;(.+)
