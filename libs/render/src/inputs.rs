@@ -47,13 +47,13 @@ impl<'a> Inputs<'a> {
 
     /// Renders the pool's config, or returns every error of the first step that fails.
     ///
-    /// `current` is the pool's target, if it has one. A result that means the same as the target
+    /// `target` is the pool's target, if it has one. A result that means the same as the target
     /// keeps the target's name, and a change that running nodes cannot make is an error.
     pub fn render(
         &self,
         pool: &str,
         settings: &Settings,
-        current: Option<&Target>,
+        target: Option<&Target>,
     ) -> Result<Rendered, Vec<Diagnostic>> {
         self.check_sources()?;
 
@@ -64,7 +64,7 @@ impl<'a> Inputs<'a> {
 
         let host = HostConfig::from_spec(&merged);
         let digest = host.digest();
-        let target = current.filter(|target| target.is_for(pool));
+        let target = target.filter(|target| target.is_for(pool));
         let name = match target {
             Some(target) if target.digest() == digest => target.name().to_owned(),
             _ => digest.name_for(pool),

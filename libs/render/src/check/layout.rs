@@ -42,9 +42,11 @@ pub(super) fn conflicts(config: &Config) -> Vec<Conflict> {
         }
     }
     for unit in config.systemd.units.iter() {
-        for path in written_paths(unit) {
+        let unit_name = text(&unit.name);
+        for suffix in written_path_suffixes(unit) {
+            let path = format!("{UNIT_DIRECTORY}/{unit_name}{suffix}");
             if let Some(entry) = layout.entry_in_the_way_of_unit(&path) {
-                let name = abridged(text(&unit.name));
+                let name = abridged(unit_name);
                 let problem = format!("unit {name} is written to {}", abridged(&path));
                 let remedy = "keep it under systemd.units only";
                 conflicts.push(Conflict::new(entry, problem, remedy));
@@ -54,19 +56,19 @@ pub(super) fn conflicts(config: &Config) -> Vec<Conflict> {
     conflicts
 }
 
-/// The paths to which a unit's drop-ins, and then the unit itself, are written.
-fn written_paths(unit: &Unit) -> Vec<String> {
-    let unit_path = format!("{UNIT_DIRECTORY}/{}", text(&unit.name));
-    let mut paths = Vec::new();
+/// For each file that is written for a unit, what follows the unit's name in the file's path:
+/// `.d/<name>` for a drop-in, and nothing for the unit file itself.
+fn written_path_suffixes(unit: &Unit) -> Vec<String> {
+    let mut suffixes = Vec::new();
     for dropin in unit.dropins.iter() {
         if !text(&dropin.contents).is_empty() {
-            paths.push(format!("{unit_path}.d/{}", text(&dropin.name)));
+            suffixes.push(format!(".d/{}", text(&dropin.name)));
         }
     }
     if !text(&unit.contents).is_empty() {
-        paths.push(unit_path);
+        suffixes.push(String::new());
     }
-    paths
+    suffixes
 }
 
 /// A config's entries, by path.

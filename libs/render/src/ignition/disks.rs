@@ -63,7 +63,7 @@ impl ListItem for Filesystem {
         text(&self.device).into()
     }
 
-    fn label(&self) -> Option<&str> {
+    fn display_name(&self) -> Option<&str> {
         match self.path {
             Some(_) => non_empty(&self.path),
             None => non_empty(&self.device),
@@ -105,7 +105,7 @@ impl ListItem for Luks {
         text(&self.name).into()
     }
 
-    fn label(&self) -> Option<&str> {
+    fn display_name(&self) -> Option<&str> {
         match self.name {
             Some(_) => non_empty(&self.name),
             None => non_empty(&self.device),

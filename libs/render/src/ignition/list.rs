@@ -55,7 +55,7 @@ impl<T: ListItem> List<T> {
                 located.push(Located {
                     item,
                     list_name: name,
-                    location: list_location.index(index, item.label()),
+                    location: list_location.index(index, item.display_name()),
                 });
             }
         }
@@ -70,7 +70,7 @@ pub(crate) trait ListItem {
     fn key(&self) -> Cow<'_, str>;
 
     /// The path, name or device that a diagnostic shows beside the item's index, if it has one.
-    fn label(&self) -> Option<&str> {
+    fn display_name(&self) -> Option<&str> {
         None
     }
 }
@@ -81,7 +81,7 @@ impl ListItem for String {
     }
 }
 
-/// Implements [`ListItem`] for a struct that has one field as both its key and its label.
+/// Implements [`ListItem`] for a struct in which one field is both the key and the display name.
 macro_rules! identified_by {
     ($item:ty, $($field:ident).+) => {
         impl $crate::ignition::list::ListItem for $item {
@@ -89,7 +89,7 @@ macro_rules! identified_by {
                 $crate::ignition::list::text(&self.$($field).+).into()
             }
 
-            fn label(&self) -> Option<&str> {
+            fn display_name(&self) -> Option<&str> {
                 $crate::ignition::list::non_empty(&self.$($field).+)
             }
         }

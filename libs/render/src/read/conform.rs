@@ -5,7 +5,7 @@ use mco_crds::diagnostic::{FieldPath, quoted};
 use serde_json::{Number, Value};
 
 use super::hints;
-use super::raw::{Object, item_label};
+use super::raw::{Object, display_name};
 use super::schema::{self, Field, Shape};
 use crate::ignition::Version;
 use crate::ignition::json::is_blank;
@@ -54,7 +54,7 @@ impl Reader<'_> {
     fn read_list(&mut self, items: &[Value], item_shape: &Shape, location: &FieldPath) -> Value {
         let mut conforming = Vec::with_capacity(items.len());
         for (index, item) in items.iter().enumerate() {
-            let item_location = location.index(index, item_label(item));
+            let item_location = location.index(index, display_name(item));
             if item.is_null() {
                 self.report.error(
                     &item_location,

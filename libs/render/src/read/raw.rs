@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 pub(super) type Object = Map<String, Value>;
 
 /// The path, name or device that a diagnostic shows beside a list item's index.
-pub(super) fn item_label(item: &Value) -> Option<&str> {
+pub(super) fn display_name(item: &Value) -> Option<&str> {
     for key in ["path", "name", "device"] {
         match item[key].as_str() {
             Some("") => return None,

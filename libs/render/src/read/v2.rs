@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use mco_crds::diagnostic::{FieldPath, quoted};
 use serde_json::{Value, json};
 
-use super::raw::{Object, item_label};
+use super::raw::{Object, display_name};
 use crate::ignition::section_location;
 use crate::paths::shortest_path;
 use crate::report::Report;
@@ -67,7 +67,7 @@ fn list_items<'a>(
     let list_location = section_location(section).key(name);
     let mut items = Vec::new();
     for (index, value) in list(config, section, name).iter_mut().enumerate() {
-        let location = list_location.index(index, item_label(value));
+        let location = list_location.index(index, display_name(value));
         if let Value::Object(fields) = value {
             items.push(Item { fields, location });
         }
