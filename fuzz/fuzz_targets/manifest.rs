@@ -1,27 +1,32 @@
-//! Any bytes as a file: decoding, documents, finding lines, and writing back.
+//! Tries any bytes as a file of manifests. This covers decoding, splitting into documents, finding
+//! the line of each problem, and writing the objects back.
 #![no_main]
 
-use mco_manifests::{Manifests, Problem};
-use mco_render::{Source, printable};
+use mco_fuzz::assert_printable;
+use mco_manifests::{Manifests, Problem, Secrets};
+use mco_render::Source;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut manifests = Manifests::default();
     manifests.add("file", bytes.to_vec());
+
     let mut problems = std::mem::take(&mut manifests.problems);
     for object in manifests.objects.values() {
         let source = Source::read(&object.metadata(), &object.value["spec"]);
-        problems.extend(
-            source
-                .diagnostics()
-                .iter()
-                .map(|diagnostic| Problem::of(diagnostic, object)),
-        );
-        for line in mco_manifests::to_yaml(&object.value).split(['\n', '\t']) {
-            assert_eq!(printable(line), line);
+        for diagnostic in source.diagnostics() {
+            problems.push(Problem::of(diagnostic, object));
+        }
+
+        // Line breaks and tabs are the only control characters that the YAML may have.
+        for piece in mco_manifests::to_yaml(&object.value).split(['\n', '\t']) {
+            assert_printable(piece);
         }
     }
-    Problem::tidy(&mut problems, true);
-    for place in problems.iter().filter_map(|problem| problem.place.as_ref()) {
-        assert_eq!(printable(&place.snippet), place.snippet);
+
+    Problem::locate_and_sort(&mut problems, Secrets::Show);
+    for problem in &problems {
+        if let Some(place) = &problem.place {
+            assert_printable(&place.snippet);
+        }
     }
 });
