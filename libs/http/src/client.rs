@@ -25,7 +25,7 @@ pub struct HttpClient {
     idle_timeout: Duration,
 }
 
-/// A reply that has been read to its end.
+/// A reply that has been read to its end. A [`Response`], in contrast, has its body still to come.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Reply {

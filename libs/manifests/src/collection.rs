@@ -1,4 +1,6 @@
-//! Collects the objects that some files hold. Lists are opened, and other kinds are skipped.
+//! Collects the objects that some files hold.
+//!
+//! Each item of a `List` counts as a document. A document of a kind that we do not read is skipped.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;

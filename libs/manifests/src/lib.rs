@@ -11,7 +11,7 @@
 //! |---|---|
 //! | `files` | Reads the bytes of files, folders and standard input |
 //! | `parse` | Turns bytes into text, and text into JSON values |
-//! | `collection` | Opens lists, and collects the objects by kind and name |
+//! | `collection` | Collects the objects by kind and name, also from inside a `List` |
 //! | `check` | Finds mistakes in an object's kind and metadata |
 //! | `kind`, `object`, `problem` | The types that callers get |
 //! | `position` | Finds the line of a field, and quotes it without showing secrets |

@@ -14,7 +14,7 @@ const OVERHEAD_PER_FILE: u64 = 1024;
 /// The folder whose manifests are templates.
 pub(crate) const TEMPLATE_FOLDER: &str = "manifests";
 /// The folder of plain manifests, and of the release's metadata.
-pub(crate) const MANIFEST_FOLDER: &str = "release-manifests";
+pub(crate) const PLAIN_MANIFEST_FOLDER: &str = "release-manifests";
 
 /// The files of a release, by paths such as `release-manifests/a.yaml`.
 ///
@@ -28,7 +28,7 @@ pub struct Contents {
 
 impl Contents {
     /// The folder of templates, and the folder of plain manifests.
-    pub const FOLDERS: [&str; 2] = [TEMPLATE_FOLDER, MANIFEST_FOLDER];
+    pub const FOLDERS: [&str; 2] = [TEMPLATE_FOLDER, PLAIN_MANIFEST_FOLDER];
 
     /// Adds or replaces a file.
     pub fn insert(&mut self, path: &str, bytes: Vec<u8>) -> anyhow::Result<()> {

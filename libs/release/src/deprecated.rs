@@ -1,4 +1,4 @@
-//! The names and signatures of earlier releases, as thin wrappers around their replacements.
+//! This crate's earlier names and signatures, as thin wrappers around their replacements.
 
 use mco_crds::{ClusterOperatorStatus, Release};
 use serde_json::Value;

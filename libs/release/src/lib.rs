@@ -8,6 +8,9 @@
 //! Registry::pull  ──► Contents ──► Payload::load
 //! ```
 //!
+//! The word *manifest* alone means a Kubernetes object of the release. The OCI document that lists
+//! an image's layers is always called an *image manifest*.
+//!
 //! Start reading at [`Registry::pull`], and go on to [`Payload::load`].
 //!
 //! | Module | Job |
@@ -16,7 +19,7 @@
 //! | `payload` | Knows what those files mean, and builds them for a new release |
 //! | `image` | Knows the OCI image format: names, digests and layers |
 //! | `registry` | Speaks to a registry: logs in, pulls and pushes |
-//! | `deprecated` | Keeps the names of earlier releases working |
+//! | `deprecated` | Keeps the names from earlier versions of this crate working |
 
 mod contents;
 mod deprecated;

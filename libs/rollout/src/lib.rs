@@ -9,15 +9,34 @@
 //! Two state machines carry the design. [`Phase`] is how far a rollout has come, and is stored in
 //! the record. [`Turn`] is where one node stands in that rollout, and is read from the Node.
 //!
-//! # Words
+//! # Words for nodes
 //!
 //! - A node is **healthy** if it is Ready, with neither disk pressure nor a network fault.
+//! - A node is **in service** if it is healthy, and neither cordoned nor updating.
 //! - A node is **unavailable** if it is unhealthy, cordoned, being removed, updating or failed.
-//!   The **budget**, a pool's `maxUnavailable`, limits how many nodes may be unavailable.
-//! - A node is **serving** unless we have cordoned it, or it has been unhealthy since its own
-//!   update or for `nodeTimeout`. Only disturbing a serving node needs room in the budget.
+//! - A node is **serving** if its pods may still be at work, which they may be although the node is
+//!   not in service. A node stops serving when we cordon it, when its own update leaves it
+//!   unhealthy, or when it has been unhealthy for the rollout policy's `nodeTimeout`.
 //! - To **start** a node, or give it its **turn**, is to set its desired config to the pool's
-//!   target. To **admit** its drain is to cordon it, once its daemon has asked for that.
+//!   target. The same write gives the node its **mark**, an annotation with the rollout's number.
+//! - To **admit** a drain is to cordon the node, once the node's daemon has asked for that.
+//!
+//! # Words for pools
+//!
+//! - A pool's **inputs** are its MachineConfigs. They render to one config, which normally becomes
+//!   the pool's **target**: the config in `spec.configuration`, to which nodes are sent.
+//! - The **budget**, a pool's `maxUnavailable`, limits how many of its nodes may be unavailable.
+//!   Only disturbing a serving node needs room in the budget.
+//! - The control plane's **cap** is a second limit, which spans all pools and keeps etcd's
+//!   majority. It is one node out of three, and two out of five.
+//! - A pool has **settled** once it has been unchanged for a short while, the **settle time**.
+//! - A rollout policy can ask for **canaries**: nodes that update first, and must then stay healthy
+//!   for a while, the **soak**. It can also let nodes start only in a maintenance **window**,
+//!   outside a **freeze**, and while its **health gates**, which check the workloads, are open.
+//! - The **version gate** is unrelated to health gates. It is closed while the controller has no
+//!   ControllerConfig of its own version, as during an upgrade. Nothing new is rendered then.
+//! - A **hold** makes a whole pool wait, because a config or a control-plane Node is missing. The
+//!   **hold label** is unrelated: an administrator puts it on one node to have that node skipped.
 //!
 //! # Modules
 //!

@@ -40,7 +40,8 @@ impl DecodeError {
 
 /// Decodes UTF-8, or UTF-16 that begins with a byte order mark.
 pub fn decode_text(bytes: &[u8]) -> Result<String, DecodeError> {
-    // This call stops at the first malformed sequence, so the text then ends on the faulty line.
+    // The decoder switches to UTF-16 by itself if it finds that encoding's byte order mark. It
+    // stops at the first malformed sequence, so the text then ends on the faulty line.
     let mut decoder = UTF_8.new_decoder();
     let capacity = decoder.max_utf8_buffer_length_without_replacement(bytes.len());
     let mut text = String::with_capacity(capacity.unwrap_or_default());

@@ -6,15 +6,15 @@ use std::rc::Rc;
 use mco_crds::diagnostic::Step;
 
 use super::origin::{Origin, TextFile};
-use super::place::Node;
+use super::place::YamlNode;
 use super::scan::{Path, Scanner};
 
 /// Files are told apart by their address in memory, because two of them can have the same name.
 type FileId = *const TextFile;
 
-/// The nodes of some origins, and of the mappings and lists that contain them.
+/// The YAML nodes that some origins point to, and the mappings and lists that contain those.
 pub(crate) struct Locator<'a> {
-    nodes_by_file: HashMap<FileId, HashMap<Path, Node<'a>>>,
+    nodes_by_file: HashMap<FileId, HashMap<Path, YamlNode<'a>>>,
 }
 
 impl<'a> Locator<'a> {
@@ -40,7 +40,7 @@ impl<'a> Locator<'a> {
     /// The node of an origin that was passed to [`Self::new`].
     ///
     /// A problem can be about a field that is missing, so this falls back to the nearest ancestor.
-    pub(crate) fn find(&self, origin: &Origin) -> Option<&Node<'a>> {
+    pub(crate) fn find(&self, origin: &Origin) -> Option<&YamlNode<'a>> {
         let nodes = self.nodes_by_file.get(&Rc::as_ptr(&origin.file))?;
         let mut path = path_of(origin);
         while !path.is_empty() {

@@ -3,6 +3,9 @@
 //! Parsed values carry no positions, which keeps reading fast. An object only remembers its
 //! `origin`. When there is something to report, `locator` groups the origins by file, `scan` goes
 //! through each of those files once more, and `place` builds the snippet to show.
+//!
+//! So an [`Origin`] is a path of keys and indexes in a file, a [`Position`] is a line and a column,
+//! and a [`Place`] is a position together with its snippet.
 
 mod locator;
 mod origin;

@@ -122,7 +122,7 @@ impl Place {
 }
 
 /// A field, a list item or a document, as it is written in a text that parses.
-pub(crate) struct Node<'a> {
+pub(crate) struct YamlNode<'a> {
     pub(crate) position: Position,
     /// What precedes the node on its line, or `None` if that is more than indentation and dashes.
     pub(super) indentation: Option<&'a str>,
@@ -134,7 +134,7 @@ pub(crate) struct Node<'a> {
     pub(super) value: Option<&'a str>,
 }
 
-impl Node<'_> {
+impl YamlNode<'_> {
     pub(crate) fn place(&self, secrets: Secrets) -> Place {
         let content = match (self.key, self.shown_value(secrets)) {
             (Some(key), Some(value)) => format!("{key}: {value}"),

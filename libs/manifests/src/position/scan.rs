@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput};
 
-use super::place::{MAX_SNIPPET_CHARS, Node, Position};
+use super::place::{MAX_SNIPPET_CHARS, Position, YamlNode};
 
 /// The way to a node: its document's index, then keys and indexes. Indexes are written as digits.
 /// Keys are in lower case, because Ignition ignores their case.
@@ -22,7 +22,7 @@ pub(super) struct Scanner<'a> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     wanted: HashSet<Path>,
-    found: HashMap<Path, Node<'a>>,
+    found: HashMap<Path, YamlNode<'a>>,
     /// The path of the node that is being visited.
     current_path: Path,
 }
@@ -46,7 +46,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Returns those of the wanted nodes that the text has.
-    pub(super) fn scan(mut self) -> HashMap<Path, Node<'a>> {
+    pub(super) fn scan(mut self) -> HashMap<Path, YamlNode<'a>> {
         let mut document_index = 0_usize;
         while let Some(root) = self.next_event() {
             // Parsing leaves out the empty documents, so they must not be counted here either.
@@ -137,7 +137,7 @@ impl<'a> Scanner<'a> {
     /// Records this key and value as the node of the current path.
     fn record(&mut self, field: String, value: &SpannedEvent<'a>, key: Option<Span>) {
         let start = key.unwrap_or(value.span).start;
-        let mut node = Node {
+        let mut node = YamlNode {
             position: Position {
                 line: start.line(),
                 column: start.col() + 1,

@@ -12,7 +12,7 @@ use super::metadata::{
     ARCHITECTURE_KEY, IMAGE_REFERENCES, MULTI_ARCHITECTURE, RELEASE_METADATA, URL_KEY,
     image_references_document, release_metadata_document,
 };
-use crate::contents::{Contents, MANIFEST_FOLDER};
+use crate::contents::{Contents, PLAIN_MANIFEST_FOLDER};
 
 /// A release that is being put together. [`Self::contents`] finishes it.
 #[derive(Debug)]
@@ -57,7 +57,7 @@ impl Draft {
         }
 
         let separator = if name.ends_with(".json") { "" } else { "---\n" };
-        let path = format!("{MANIFEST_FOLDER}/{name}");
+        let path = format!("{PLAIN_MANIFEST_FOLDER}/{name}");
         self.manifests
             .insert(&path, documents.join(separator).into_bytes())
     }

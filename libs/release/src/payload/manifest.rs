@@ -6,7 +6,8 @@ use anyhow::{bail, ensure};
 use mco_crds::ClusterOperatorStatus;
 use serde_json::Value;
 
-/// A cluster profile is a variant of OpenShift. Every cluster counts as having the default one.
+/// The default cluster profile. OpenShift comes in variants, called profiles, and each object of a
+/// release names the profiles that it is for. We treat every cluster as having this one.
 pub(super) const CLUSTER_PROFILE: &str = "self-managed-high-availability";
 
 /// An annotation of this prefix and a profile's name includes the object in that profile.

@@ -51,7 +51,7 @@ impl Registry {
         }
     }
 
-    /// Sends a GET request to a location, which [`Self::url_of`] explains.
+    /// Sends a GET request. `location` has one of the forms that [`Self::url_of`] accepts.
     pub(super) fn get(&mut self, location: &str, accept: &str) -> anyhow::Result<Response<Body>> {
         self.call(&RegistryRequest {
             method: Method::GET,
@@ -61,7 +61,7 @@ impl Registry {
         })
     }
 
-    /// Sends a body to a location, which [`Self::url_of`] explains.
+    /// Sends a request with a body. `location` has one of the forms that [`Self::url_of`] accepts.
     pub(super) fn upload(
         &mut self,
         method: Method,

@@ -3,10 +3,8 @@
 //! Only `auths` is read. A pull secret can come from a cluster, so its `credHelpers` and
 //! `credsStore` must never make us run a program.
 //!
-//! The `docker_credential` crate would add code here and replace none. It runs those helper
-//! programs, and it looks up one key but cannot find the longest matching prefix. We would still
-//! have to parse `auths` and choose the entry, and then serialize that entry for the crate. The
-//! crate would decode the login, which we would encode again for the `Authorization` header.
+//! We do not use the `docker_credential` crate, because it runs those programs, and because it
+//! cannot choose the login whose key is the longest prefix of an image's name.
 
 use std::collections::BTreeMap;
 

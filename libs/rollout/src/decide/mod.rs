@@ -2,7 +2,8 @@
 //!
 //! A decision has two halves. `update_record` brings the record of each pool up to date, which
 //! needs nothing of the other pools. `move_nodes` then chooses the writes to each pool's nodes. All
-//! pools share the control plane's cap, so that can begin only when every record is up to date.
+//! pools share the control plane's cap, so the second half begins only when the first half is done
+//! for every pool.
 
 mod decision;
 mod move_nodes;
@@ -35,7 +36,7 @@ pub(crate) fn decide_with_write_limit(cluster: &Cluster, max_writes: usize) -> D
         pools.push(update_record(cluster, pool, &mut deadlines));
     }
 
-    // Find the nodes that need a turn, and count the unavailable nodes of the control plane.
+    // Give each group of nodes its priority, and count the control plane's unavailable nodes.
     let mut control_plane = control_plane_budget(cluster, &pools);
     let mut candidates_by_pool = Vec::new();
     for pool in &pools {
@@ -74,7 +75,8 @@ pub(crate) fn decide_with_write_limit(cluster: &Cluster, max_writes: usize) -> D
     decision
 }
 
-/// Every pool with control-plane nodes tracks the same control plane, so the largest loss counts.
+/// Each pool with control-plane nodes reports how many Nodes the whole control plane has lost. The
+/// reports are about the same Nodes, so this takes their maximum and not their sum.
 fn control_plane_budget(cluster: &Cluster, pools: &[UpdatedPool]) -> ControlPlaneBudget {
     let mut missing = 0;
     for pool in pools {

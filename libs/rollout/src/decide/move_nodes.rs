@@ -149,8 +149,9 @@ fn schedule(
     scheduler.finish()
 }
 
-/// Holds back all writes but admissions until the record that they follow from has been stored. A
-/// restart must not lose anything that a node was started on, such as who the canaries are.
+/// Drops all writes except the admissions of drains, unless the updated record is stored already.
+/// A later decision asks for them again. If a node started first and the controller then restarted,
+/// the reasons for that start, such as who the canaries are, would be lost.
 fn writes_allowed_now(updated: &UpdatedPool, mut writes: Vec<NodeWrite>) -> Vec<NodeWrite> {
     let loaded = &updated.context.pool.loaded.record;
     if !loaded.has_been_stored() || !loaded.has_same_effect_on_nodes(&updated.record) {

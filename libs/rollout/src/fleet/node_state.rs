@@ -29,7 +29,7 @@ pub enum PoolRelation {
     Member,
     /// Another custom pool selects the node too, so neither pool updates it.
     Contested,
-    /// The pool `master` selects the node too, and takes precedence.
+    /// This is a custom pool, and `master` selects the node too. Only `master` updates the node.
     InMaster,
 }
 
@@ -100,7 +100,7 @@ pub struct NodeState {
     pub(crate) leaving: bool,
     /// Whether an administrator has asked for the node's failed update to be tried again.
     pub(crate) retry_requested: bool,
-    /// Which rollout last started the node.
+    /// Which rollout last started the node, and whether the node was unhealthy before that turn.
     pub(crate) mark: TurnMark,
     /// The node's place in the rollout policy's `order.byLabel`.
     pub(crate) rank: LabelRank,

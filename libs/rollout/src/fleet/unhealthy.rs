@@ -70,14 +70,15 @@ impl UnhealthyPeriod {
 }
 
 impl CachedVersion<'_> {
-    /// False if the node may have recovered and become unhealthy again between the two versions.
+    /// Whether this version can tell how the newer one became unhealthy. It cannot if the node may
+    /// have recovered and become unhealthy again, unseen, between the two.
     fn is_comparable_with(&self, newer: &NodeSummary) -> bool {
         let is_same_period = !self.node.ready && self.node.unwell_since == newer.unwell_since;
         self.is_direct_predecessor || is_same_period
     }
 
     /// Whether an update touched the node in this version, or between the two versions.
-    fn was_updated_before(&self, newer: &NodeSummary) -> bool {
+    fn was_touched_by_update(&self, newer: &NodeSummary) -> bool {
         let has_changed_config =
             is_in_update(self.node.progress) && self.node.current != newer.current;
         is_drained_for_update(self.node) || has_changed_config
@@ -91,7 +92,7 @@ fn onset(node: &NodeSummary, cached: Option<&CachedVersion>) -> Onset {
     let Some(cached) = cached else {
         return Onset::Unobserved;
     };
-    if cached.was_updated_before(node) {
+    if cached.was_touched_by_update(node) {
         return Onset::DuringUpdate;
     }
     match cached.unhealthy_period {

@@ -51,7 +51,8 @@ impl Health {
         }
     }
 
-    /// Whether draining the node could disturb a workload. Only such a drain needs budget.
+    /// Whether the node's pods may still be at work, to judge by its health alone. A node that we
+    /// have cordoned is not serving either, which the pool's budget checks separately.
     pub(crate) fn is_serving(self) -> bool {
         matches!(self, Self::Healthy | Self::RecentlyUnhealthy { .. })
     }

@@ -1,5 +1,7 @@
 //! The two losses that hold a pool until an administrator accepts them: a config that nodes still
 //! run, and a Node of the control plane. Going on after either could do harm that nobody asked for.
+//!
+//! These holds have nothing to do with the hold label, which makes a rollout skip one node.
 
 use std::collections::BTreeSet;
 

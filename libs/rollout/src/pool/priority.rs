@@ -8,12 +8,15 @@ use super::nodes::Group;
 use crate::fleet::NodeState;
 use crate::record::{Record, Rollout};
 
-/// Why a node needs a turn. Nodes of an earlier variant go first.
+/// Why a node needs a turn. Among the nodes that the start rules allow to go, those of an earlier
+/// variant go first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Priority {
     /// An update has put the node out of service, so moving it takes nothing more out of service.
     Rescue,
     /// The node has been unhealthy for `nodeTimeout` on a good config. The target may repair it.
+    /// The start rules keep such a node waiting until the rollout is complete, unless no other node
+    /// can try the target. So in practice it goes last.
     LastResort,
     /// The node is updating to another config. Redirecting it to the target may save a reboot.
     Redirect,
@@ -30,7 +33,7 @@ pub(crate) enum Priority {
 
 impl Priority {
     /// Whether the node is unhealthy, drained or updating already, so that its turn takes nothing
-    /// more out of service.
+    /// more out of service. Such a node may still be serving, and then its turn needs budget.
     pub(crate) fn is_out_of_service(self) -> bool {
         matches!(
             self,

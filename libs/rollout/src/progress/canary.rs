@@ -207,5 +207,5 @@ impl<'a> CanaryStage<'a> {
 /// Whether a canary can no longer say anything about the target, for reasons that are not the
 /// target's fault.
 fn has_dropped_out(group: &Group) -> bool {
-    group.was_lost_before_its_turn() || group.state.leaving
+    group.is_unhealthy_since_before_turn() || group.state.leaving
 }

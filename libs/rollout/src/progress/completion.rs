@@ -1,4 +1,7 @@
 //! Decides when a config has reached every node that could take it.
+//!
+//! A node that cannot take the config, such as one with the hold label, is *excused*: the rollout
+//! completes without it.
 
 use mco_crds::names::NO_CONFIG;
 use mco_crds::parsed::UpdateProgress;
@@ -45,7 +48,7 @@ fn is_excused(group: &Group, rollout: &Rollout) -> bool {
         // The target may be why a started node is in trouble, unless the trouble is older than the
         // node's turn or is merely drift.
         let has_only_drifted = node.progress == UpdateProgress::Drifted && node.healthy;
-        return group.was_lost_before_its_turn() || has_only_drifted;
+        return group.is_unhealthy_since_before_turn() || has_only_drifted;
     }
     node.is_cordoned_by_others()
         || node.held

@@ -96,7 +96,7 @@ fn advance(
 
 /// Lets waived health gates count again, once the reason for the waiver is gone.
 fn end_gate_waivers(context: &PoolContext, rollout: &mut Rollout) {
-    // A corrected config has its waiver only for as long as it is on its canaries.
+    // An ordinary change keeps its waivers only while it is on its canaries.
     let is_past_canaries = rollout.cause == Cause::Change && !rollout.phase.waits_for_canaries();
     if is_past_canaries && !context.pool.settle.objects_may_be_missing() {
         rollout.waived_gates.clear();

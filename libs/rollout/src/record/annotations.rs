@@ -1,4 +1,7 @@
 //! Reads and writes our annotations on a pool: its record, the views of it, and any request.
+//!
+//! A view is an annotation of its own that repeats one part of the record, for the programs that do
+//! not read the record itself.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_crds::names::annotation;

@@ -50,8 +50,9 @@ pub struct Record {
     /// The configs that are not tried again until someone asks, newest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rejected: Vec<Rejection>,
-    /// An earlier target that becomes the last good config if all nodes turn out to run it. It is
-    /// set only while the pool has no good config.
+    /// In a pool that has no good config yet, an earlier target that the nodes may have had before
+    /// any rollout. If they all turn out to run it, it moves to the history. Only then can a
+    /// rollback lead to it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) fallback: Option<String>,
     /// The nodes that have not been healthy since their own update, each with the time at which it

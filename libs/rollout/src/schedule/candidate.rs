@@ -3,7 +3,8 @@
 use crate::pool::{Group, PoolNodes, Prioritizer, Priority};
 use crate::record::Record;
 
-/// A group of nodes that the scheduler considers.
+/// A group of nodes that the scheduler considers. Every group is a candidate, also one that needs
+/// no turn, because its nodes may still use up the budget.
 pub(crate) struct Candidate<'a> {
     pub(crate) group: &'a Group<'a>,
     /// Why the nodes need a turn, or `None` if they need none or cannot take one.

@@ -2,7 +2,12 @@
 //!
 //! The cap spans all pools and includes nodes without a daemon, because etcd knows of neither. It
 //! is stricter than a pool's budget, because a node that is not Ready may still be part of the
-//! majority. Like that budget, it counts waiting nodes apart so that they cannot block each other.
+//! majority.
+//!
+//! Like that budget, the cap counts the waiting nodes apart, so that they cannot block each other.
+//! A node that no longer serves has to leave room only for the disrupted nodes. An unavailable node
+//! that still serves also leaves room for the waiting nodes that do not serve, and an available
+//! node leaves room for all of them.
 
 use mco_crds::parsed::control_plane_cap;
 
@@ -15,7 +20,7 @@ use crate::pool::Priority;
 #[derive(Clone, Debug)]
 pub(crate) struct ControlPlaneBudget {
     cap: usize,
-    /// The Nodes that are missing, and the unavailable nodes of neither kind below.
+    /// The Nodes that are missing, and all unavailable nodes that the two fields below leave out.
     disrupted: usize,
     /// The nodes that no longer serve, and wait for admission or to be rescued.
     not_serving_waiting: usize,

@@ -2,7 +2,13 @@
 //!
 //! Some unavailable nodes are themselves waiting for room in the budget. If all of them counted
 //! against each other, none could ever go. So the budget counts them apart by what they wait for,
-//! and a node is held up only by the kinds of node that go before it.
+//! and a node has to leave room only for the kinds that come before its own in this list:
+//!
+//! 1. Disrupted nodes, which are unavailable and do not wait for room.
+//! 2. Unhealthy nodes that wait for a turn.
+//! 3. Failed nodes that wait for a turn.
+//! 4. Nodes that wait for their drain to be admitted.
+//! 5. Available nodes that wait for a turn.
 
 use super::candidate::Candidate;
 use crate::pool::Priority;

@@ -109,7 +109,7 @@ impl<'a> StartRules<'a> {
         priority: Priority,
         role: CanaryRole,
     ) -> Option<Obstacle> {
-        if self.is_halted && !self.is_undone_urgently(priority) && !node.retry_requested {
+        if self.is_halted && !self.needs_urgent_undo(priority) && !node.retry_requested {
             return Some(Obstacle::Halt);
         }
         // Moving a node that is in trouble takes little or nothing more out of service.
@@ -143,7 +143,7 @@ impl<'a> StartRules<'a> {
 
     /// Whether a node is in trouble and the rollout is taking it back to an earlier config. Neither
     /// a halt nor a health gate holds such a node.
-    fn is_undone_urgently(&self, priority: Priority) -> bool {
+    fn needs_urgent_undo(&self, priority: Priority) -> bool {
         priority.is_in_trouble() && self.rollout.is_undoing()
     }
 }
@@ -183,7 +183,7 @@ impl<'a> StartRules<'a> {
 
     /// The pool's health gates, if it has any and they apply to a node of this priority.
     fn health_gates_for(&self, priority: Priority) -> Option<&HealthGates<'a>> {
-        if priority.is_out_of_service() || self.is_undone_urgently(priority) {
+        if priority.is_out_of_service() || self.needs_urgent_undo(priority) {
             return None;
         }
         self.health_gates.as_ref()

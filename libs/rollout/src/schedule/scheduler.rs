@@ -63,8 +63,10 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    /// Admits the drains that fit the budgets. A node's start has fitted them already, but other
-    /// nodes may have become unavailable since. `rules` is `None` while no node may start.
+    /// Admits the drains that fit the budgets. The budgets had room when each node was started, but
+    /// other nodes may have become unavailable since. No node is drained for a rejected config.
+    ///
+    /// `rules` is `None` while no node may start.
     pub(crate) fn admit_drains(&mut self, record: &Record, rules: Option<&StartRules>) {
         // The only node of a cluster is not drained.
         if self.nodes.fleet.is_single_node() {
@@ -89,7 +91,7 @@ impl<'a> Scheduler<'a> {
             {
                 continue;
             }
-            if self.has_all_writes() || self.reserve(candidate, Disruption::Drain).is_err() {
+            if self.is_at_write_limit() || self.reserve(candidate, Disruption::Drain).is_err() {
                 return;
             }
             self.write(candidate.group.state, name, NodeAction::AdmitDrain);
@@ -103,13 +105,13 @@ impl<'a> Scheduler<'a> {
         let mut groups_without_room = BTreeSet::new();
 
         for queued in start_queue(self.candidates, rules) {
-            if self.has_all_writes() {
+            if self.is_at_write_limit() {
                 return;
             }
             let candidate = &self.candidates[queued.candidate_index];
             let node = candidate.group.state;
             let is_in_service = !queued.priority.is_out_of_service();
-            if is_in_service && busy_zones.block(node) {
+            if is_in_service && busy_zones.has_other_zone_than(node) {
                 self.scheduled.limit_reached.get_or_insert(Limit::Zone);
                 return;
             }
@@ -194,7 +196,7 @@ impl<'a> Scheduler<'a> {
             return;
         }
         for name in group.names() {
-            if self.has_all_writes() {
+            if self.is_at_write_limit() {
                 return;
             }
             let has_write = self.scheduled.writes.iter().any(|write| write.node == name);
@@ -216,7 +218,7 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Whether the pool has as many writes as one decision may ask for.
-    fn has_all_writes(&self) -> bool {
+    fn is_at_write_limit(&self) -> bool {
         self.scheduled.writes.len() >= self.max_writes
     }
 }

@@ -38,7 +38,7 @@ impl<'a> BusyZones<'a> {
     }
 
     /// Whether a zone other than the node's own is busy.
-    pub(super) fn block(&self, node: &NodeState) -> bool {
+    pub(super) fn has_other_zone_than(&self, node: &NodeState) -> bool {
         let node_zone = node.zone.as_deref();
         self.0.iter().any(|zone| Some(*zone) != node_zone)
     }

@@ -97,7 +97,8 @@ fn blocked_by_canaries(findings: &Findings, rollout: &Rollout) -> Option<Rollout
         return Some(RolloutStatus::blocked(message));
     }
 
-    // Such a node would be a canary if the selector matched it.
+    // The rollout has no canary. If some node could take a turn, only the canary selector can have
+    // kept it from being chosen.
     if findings.candidates.iter().any(is_ready_for_turn) {
         return Some(RolloutStatus::new(
             RolloutState::NoCanary,

@@ -63,8 +63,9 @@ fn waives_health_gates(record: &Record, cause: Cause) -> bool {
             Some(rejection) => rejection.by == RejectedBy::Administrator,
             None => false,
         },
-        // A corrected config may replace a bad one on that config's canaries. The waiver ends when
-        // the rollout moves on to the other nodes.
+        // A change that arrives while the previous one is still on its canaries may be the fix for
+        // it, and must be able to reach those canaries. The waiver ends when the rollout moves on
+        // to the other nodes.
         Cause::Change => match &record.rollout {
             Some(previous) => previous.phase.waits_for_canaries(),
             None => false,
@@ -84,16 +85,25 @@ fn note_fallback(context: &PoolContext, record: &mut Record) {
         return;
     }
 
-    // An empty config is the best fallback, because a node that was never configured has it too.
-    let nodes = &context.nodes;
-    let has_started_nodes = nodes.any(|group| previous.has_started(group.state));
-    let has_empty_fallback = match &record.fallback {
-        Some(fallback) => context.configs.is_empty(fallback),
-        None => false,
-    };
-    if context.configs.is_empty(&previous.target) || (!has_started_nodes && !has_empty_fallback) {
+    if should_become_fallback(context, record, previous) {
         record.fallback = Some(previous.target.clone());
     }
+}
+
+/// Whether the target of the previous rollout should replace the record's fallback, if it has one.
+fn should_become_fallback(context: &PoolContext, record: &Record, previous: &Rollout) -> bool {
+    // An empty config is the best fallback, because a node that was never configured has it too.
+    if context.configs.is_empty(&previous.target) {
+        return true;
+    }
+    if let Some(fallback) = &record.fallback
+        && context.configs.is_empty(fallback)
+    {
+        return false;
+    }
+
+    // If the rollout had to start nodes, its target is not the config that they arrived with.
+    !context.nodes.any(|group| previous.has_started(group.state))
 }
 
 /// A number that no earlier rollout of the pool has had. The record alone cannot tell, because

@@ -118,6 +118,7 @@ pub(crate) fn is_waiting_for_controller(node: &NodeSummary) -> bool {
     let Some(handshake) = node.drain_annotations() else {
         return false;
     };
+    // A request reads `drain-<config>` or `uncordon-<config>`.
     let is_for_desired_config = handshake.wanted.ends_with(node.desired.as_ref());
     (handshake.is_pending() && is_for_desired_config) || handshake.started.is_some()
 }

@@ -2,7 +2,8 @@
 //!
 //! A *story* is a small cluster and a list of events, such as a bad config, a dying node or a
 //! restart of the controller. A seed determines the whole story. While the story runs, a checker
-//! verifies the promises in `checker::Promise`.
+//! verifies the promises in `checker::Promise`. To *push* a config is to change a pool's
+//! MachineConfigs, so that they render to a new one.
 //!
 //! `cargo test` runs a quick set of seeds, and `cargo simulate` runs 100,000. Set `MCO_SEEDS` to
 //! `7` or `0..500` to run others. A failure prints the shortest story that still shows it.

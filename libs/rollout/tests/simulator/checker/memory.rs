@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::record_json::RecordJson;
 use crate::api::{Api, NodeObject, PoolName};
 
-/// The controller has seen and acted on everything that is older than this.
+/// The controller has seen and acted on everything that is older than this many seconds. A story
+/// keeps a cache stale for ten seconds at most.
 pub(super) const LONGEST_LAG: i64 = 12;
 
 #[derive(Default)]
@@ -53,7 +54,7 @@ pub(super) struct NodeMemory {
     pub(super) is_unhealthy_since_update: bool,
     /// Whether an autoscaler began to remove the node while it was in no trouble.
     pub(super) left_while_healthy: bool,
-    /// The last change of the Node before which it was unhealthy or had failed.
+    /// When the Node last changed while it was unhealthy or failed. A recovery is such a change.
     pub(super) last_in_trouble: i64,
     /// Since when the node has been done, healthy and schedulable.
     pub(super) in_service_since: Option<i64>,

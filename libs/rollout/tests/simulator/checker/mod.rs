@@ -4,6 +4,7 @@
 //! writes and the stored record as plain JSON, and it keeps a memory of its own. The world calls
 //! the methods in `hooks`, which update that memory and call the checks in the other modules.
 
+mod at_rest;
 mod budget;
 mod consent;
 mod evidence;
@@ -13,7 +14,6 @@ mod memory;
 mod observed;
 mod promise;
 mod record_json;
-mod rest;
 
 pub(crate) use self::memory::Checker;
 pub(crate) use self::observed::{CacheState, Disruption, ReportedStatus};

@@ -46,13 +46,13 @@ fn canary_scaled_down(effect: ConfigEffect) -> Scenario {
         policy: Some(CANARY_AND_ROLLBACK),
     });
     scenario.push(effect).wait(100);
-    scenario.on_last_started_node(NodeEvent::ScaleDownWithin(1000));
+    scenario.on_last_started_node(NodeEvent::ScaleDownLasting(1000));
     scenario.wait(HOUR);
     scenario
 }
 
 #[test]
-fn a_break_restarts_the_soak_and_a_restart_of_the_controller_does_not() {
+fn a_moment_of_not_ready_restarts_the_soak_and_a_restart_of_the_controller_does_not() {
     let mut scenario = Scenario::new(Workers {
         nodes: 2,
         budget: 2,
@@ -60,7 +60,7 @@ fn a_break_restarts_the_soak_and_a_restart_of_the_controller_does_not() {
     });
     scenario.push(ConfigEffect::Good).wait(300);
 
-    // This ends ten seconds before a whole soak has passed since the break.
+    // This ends ten seconds before a whole soak has passed since the canary was NotReady.
     scenario.on_last_started_node(NodeEvent::NotReadyFor(1));
     scenario.wait(200);
     scenario.apply(Event::RestartController).wait(SOAK - 210);

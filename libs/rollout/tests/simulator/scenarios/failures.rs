@@ -44,7 +44,7 @@ fn two_nodes_that_vanish_unhealthy_halt_a_pool_without_a_policy_also_across_a_re
 }
 
 #[test]
-fn a_failure_after_the_end_only_halts() {
+fn a_failure_after_the_rollout_is_complete_halts_and_rolls_nothing_back() {
     let mut scenario = Scenario::new(Workers {
         nodes: 2,
         budget: 2,

@@ -23,7 +23,7 @@ impl Simulation {
             NodeEvent::BlockDrainFor(seconds) => host.drain_blocked_until = now + seconds,
             NodeEvent::Die => host.is_dead = true,
             NodeEvent::RetryByItself => host.failed_config = None,
-            NodeEvent::ScaleDownWithin(seconds) => {
+            NodeEvent::ScaleDownLasting(seconds) => {
                 host.is_dead = true;
                 host.deletion_time = Some(now + seconds);
                 world.edit_node(&name, taint_for_removal);

@@ -76,7 +76,7 @@ pub(crate) enum NodeEvent {
     Die,
     Delete,
     /// An autoscaler taints the node and shuts it down, and deletes the Node this much later.
-    ScaleDownWithin(i64),
+    ScaleDownLasting(i64),
     /// An administrator cordons the node.
     Cordon,
     /// An administrator uncordons the node, whoever cordoned it.

@@ -166,7 +166,7 @@ impl Generator {
     }
 
     fn scale_down(&mut self) -> NodeEvent {
-        NodeEvent::ScaleDownWithin(self.one_of(&[30, 1000]))
+        NodeEvent::ScaleDownLasting(self.one_of(&[30, 1000]))
     }
 
     fn block_drain(&mut self) -> NodeEvent {
