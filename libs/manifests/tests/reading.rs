@@ -4,8 +4,8 @@
 
 #![cfg(test)]
 
+use mco_crds::diagnostic::Severity;
 use mco_manifests::{Kind, Manifests, Place, Problem, Secrets, Subfolders, read_paths, write_tree};
-use mco_render::Severity;
 use serde_json::json;
 
 const CONFIG_AFTER_AN_EMPTY_DOCUMENT: &str = "\
