@@ -1,61 +1,91 @@
-//! The controller's own metrics.
+//! The controller's own metrics. Those that every process has are in `mco_common`.
 
 use mco_crds::MachineConfigPoolStatus;
-use mco_crds::names::condition::*;
+use mco_crds::names::condition;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-const COUNTS: [(&str, &str); 6] = [
-    ("mco_machine_count", "Nodes in the pool"),
-    (
-        "mco_updated_machine_count",
-        "Nodes that run the pool's target",
-    ),
-    ("mco_degraded_machine_count", "Nodes that report a failure"),
-    (
-        "mco_unavailable_machine_count",
-        "Nodes that are updating, cordoned or unhealthy",
-    ),
-    (
-        "mco_pool_waiting_for_time",
-        "1 while the pool's policy waits for a window, or for a soak or a freeze to end",
-    ),
-    (
-        "os_image_url_override",
-        "1 while a user's MachineConfig chooses the OS image of the pool's target",
-    ),
-];
-/// Only these, since anyone may add a condition to a pool.
-const CONDITIONS: [&str; 10] = [
-    UPDATED,
-    UPDATING,
-    DEGRADED,
-    NODE_DEGRADED,
-    RENDER_DEGRADED,
-    RENDER_BLOCKED,
-    DRAIN_BLOCKED,
-    NODES_UNCLAIMED,
-    NODES_CONTESTED,
-    ROLLOUT_WAITING,
+/// The conditions that `mco_pool_condition` reports. The list is fixed, because anyone may add a
+/// condition to a pool, and each would become a new series.
+const REPORTED_CONDITIONS: [&str; 10] = [
+    condition::UPDATED,
+    condition::UPDATING,
+    condition::DEGRADED,
+    condition::NODE_DEGRADED,
+    condition::RENDER_DEGRADED,
+    condition::RENDER_BLOCKED,
+    condition::DRAIN_BLOCKED,
+    condition::NODES_UNCLAIMED,
+    condition::NODES_CONTESTED,
+    condition::ROLLOUT_WAITING,
 ];
 
-type ByName = Family<[(&'static str, String); 1], Gauge>;
+/// The name and the value of each of a series' `N` labels.
+type Labels<const N: usize> = [(&'static str, String); N];
 
+/// Clones share the gauges.
 #[derive(Clone, Default)]
 pub(crate) struct Metrics {
-    counts: [ByName; 6],
-    conditions: Family<[(&'static str, String); 2], Gauge>,
+    // By pool.
+    machine_count: Family<Labels<1>, Gauge>,
+    updated_machine_count: Family<Labels<1>, Gauge>,
+    degraded_machine_count: Family<Labels<1>, Gauge>,
+    unavailable_machine_count: Family<Labels<1>, Gauge>,
+    waiting_for_time: Family<Labels<1>, Gauge>,
+    os_image_overridden: Family<Labels<1>, Gauge>,
+
+    // By pool and condition.
+    conditions: Family<Labels<2>, Gauge>,
+
+    // By node. Only the nodes that are affected have a series.
+    failed_drains: Family<Labels<1>, Gauge>,
+    control_plane_nodes_in_custom_pools: Family<Labels<1>, Gauge>,
+
     pub(crate) render_blocked: Gauge,
-    pub(crate) failed_drains: ByName,
-    shared_nodes: ByName,
+}
+
+/// What the metrics say of one pool.
+pub(crate) struct PoolSample<'a> {
+    pub(crate) status: &'a MachineConfigPoolStatus,
+    /// The pool waits for a window to open, or for a soak or a freeze to end.
+    pub(crate) is_waiting_for_time: bool,
+    /// A user's MachineConfig chooses the OS image of the pool's target.
+    pub(crate) is_os_image_overridden: bool,
 }
 
 impl Metrics {
     pub(crate) fn register(&self, registry: &mut Registry) {
-        for ((name, help), family) in COUNTS.into_iter().zip(&self.counts) {
-            registry.register(name, help, family.clone());
-        }
+        registry.register(
+            "mco_machine_count",
+            "Nodes in the pool",
+            self.machine_count.clone(),
+        );
+        registry.register(
+            "mco_updated_machine_count",
+            "Nodes that run the pool's target",
+            self.updated_machine_count.clone(),
+        );
+        registry.register(
+            "mco_degraded_machine_count",
+            "Nodes that report a failure",
+            self.degraded_machine_count.clone(),
+        );
+        registry.register(
+            "mco_unavailable_machine_count",
+            "Nodes that are updating, cordoned or unhealthy",
+            self.unavailable_machine_count.clone(),
+        );
+        registry.register(
+            "mco_pool_waiting_for_time",
+            "1 while the pool's policy waits for a window, or for a soak or a freeze to end",
+            self.waiting_for_time.clone(),
+        );
+        registry.register(
+            "os_image_url_override",
+            "1 while a user's MachineConfig chooses the OS image of the pool's target",
+            self.os_image_overridden.clone(),
+        );
         registry.register(
             "mcc_drain_err",
             "1 while the drain of a node has taken over an hour",
@@ -64,7 +94,7 @@ impl Metrics {
         registry.register(
             "mcc_pool_alert",
             "1 for a control-plane node that a custom pool selects too",
-            self.shared_nodes.clone(),
+            self.control_plane_nodes_in_custom_pools.clone(),
         );
         registry.register(
             "mco_pool_condition",
@@ -78,53 +108,94 @@ impl Metrics {
         );
     }
 
-    pub(crate) fn set(
-        &self,
-        pool: &str,
-        status: &MachineConfigPoolStatus,
-        waits_for_time: bool,
-        overrides_os: bool,
-    ) {
-        for type_ in CONDITIONS {
-            self.conditions
-                .get_or_create(&labels(pool, type_))
-                .set(status.conditions.holds(type_).into());
+    pub(crate) fn set_pool(&self, pool: &str, sample: &PoolSample) {
+        let status = sample.status;
+        for type_ in REPORTED_CONDITIONS {
+            let is_true = status.conditions.is_true(type_);
+            set(&self.conditions, &condition_labels(pool, type_), is_true);
         }
-        let counts = [
-            status.machine_count,
+
+        let labels = &pool_labels(pool);
+        set(&self.machine_count, labels, status.machine_count);
+        set(
+            &self.updated_machine_count,
+            labels,
             status.updated_machine_count,
+        );
+        set(
+            &self.degraded_machine_count,
+            labels,
             status.degraded_machine_count,
+        );
+        set(
+            &self.unavailable_machine_count,
+            labels,
             status.unavailable_machine_count,
-            waits_for_time.into(),
-            overrides_os.into(),
-        ];
-        for (family, count) in self.counts.iter().zip(counts) {
-            family
-                .get_or_create(&[("pool", pool.into())])
-                .set(count.into());
-        }
+        );
+        set(&self.waiting_for_time, labels, sample.is_waiting_for_time);
+        set(
+            &self.os_image_overridden,
+            labels,
+            sample.is_os_image_overridden,
+        );
     }
 
-    pub(crate) fn set_shared<'a>(&self, nodes: impl Iterator<Item = &'a str>) {
-        self.shared_nodes.clear();
-        nodes.for_each(|node| {
-            _ = self
-                .shared_nodes
-                .get_or_create(&[("node", node.into())])
-                .set(1)
-        });
+    /// Removes every series that [`Self::set_pool`] has created for this pool.
+    pub(crate) fn remove_pool(&self, pool: &str) {
+        for type_ in REPORTED_CONDITIONS {
+            self.conditions.remove(&condition_labels(pool, type_));
+        }
+
+        let labels = &pool_labels(pool);
+        self.machine_count.remove(labels);
+        self.updated_machine_count.remove(labels);
+        self.degraded_machine_count.remove(labels);
+        self.unavailable_machine_count.remove(labels);
+        self.waiting_for_time.remove(labels);
+        self.os_image_overridden.remove(labels);
     }
 
-    pub(crate) fn forget(&self, pool: &str) {
-        for type_ in CONDITIONS {
-            self.conditions.remove(&labels(pool, type_));
-        }
-        for family in &self.counts {
-            family.remove(&[("pool", pool.into())]);
-        }
+    pub(crate) fn add_failed_drain(&self, node: &str) {
+        set(&self.failed_drains, &node_labels(node), 1);
+    }
+
+    pub(crate) fn remove_failed_drain(&self, node: &str) {
+        self.failed_drains.remove(&node_labels(node));
+    }
+
+    pub(crate) fn clear_failed_drains(&self) {
+        self.failed_drains.clear();
+    }
+
+    pub(crate) fn add_control_plane_node_in_custom_pool(&self, node: &str) {
+        set(
+            &self.control_plane_nodes_in_custom_pools,
+            &node_labels(node),
+            1,
+        );
+    }
+
+    pub(crate) fn clear_control_plane_nodes_in_custom_pools(&self) {
+        self.control_plane_nodes_in_custom_pools.clear();
     }
 }
 
-fn labels(pool: &str, condition: &str) -> [(&'static str, String); 2] {
+fn set<const N: usize>(
+    family: &Family<Labels<N>, Gauge>,
+    labels: &Labels<N>,
+    value: impl Into<i64>,
+) {
+    family.get_or_create(labels).set(value.into());
+}
+
+fn pool_labels(pool: &str) -> Labels<1> {
+    [("pool", pool.into())]
+}
+
+fn node_labels(node: &str) -> Labels<1> {
+    [("node", node.into())]
+}
+
+fn condition_labels(pool: &str, condition: &str) -> Labels<2> {
     [("pool", pool.into()), ("condition", condition.into())]
 }

@@ -1,183 +1,181 @@
-//! Empties one node. It never gives up, and says what holds it back.
+//! Evicts the pods of one node, and reports what holds the drain up.
+//!
+//! A drain never gives up by itself, and never deletes a pod by force. Only a rollout policy can
+//! let a node update while pods are left on it.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::core::v1;
+use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
-use mco_common::{ApiError, Endpoint, listing, watch_while_needed};
+use mco_common::{ApiError, Endpoint, watch_while_needed};
 use mco_crds::AfterTimeout;
-use mco_crds::parsed::Handshake;
+use mco_crds::parsed::DrainAnnotations;
 use tokio::sync::watch;
 
-use super::Drainer;
-use super::pods::{Leaving, Pod};
+use super::context::DrainContext;
+use super::obstacles::{EvictionErrors, describe_obstacles};
+use super::pods::{PodTracker, PodsByUid, RemainingPod};
+use super::report::{DrainReport, DrainWarning};
 
 /// How often a refused eviction is tried again.
-const RETRY: Duration = Duration::from_secs(2);
-/// A kubelet needs a moment after the grace period to remove a pod.
-const OVERDUE: SignedDuration = SignedDuration::from_secs(30);
-const SLOW: SignedDuration = SignedDuration::from_mins(10);
+const RETRY_INTERVAL: Duration = Duration::from_secs(2);
 
-impl Drainer {
-    /// Returns when the node is empty, or its policy says to go on regardless. Its pods are watched only until then.
-    pub(super) async fn empty(&self, node: &str, since: Timestamp) {
-        let (sender, leaving) = watch::channel(Leaving::default());
-        let pods = watch_while_needed(
-            Api::all(self.cluster.client()),
-            format!("spec.nodeName={node}"),
-            |change| {
-                sender.send_modify(|leaving| leaving.observe(change, &self.controller_pods));
-            },
-        );
-        tokio::select! { () = pods => {}, () = self.evict_all(node, since, leaving) => {} }
+/// A drain that takes longer than this gets its first warning.
+const SLOW_DRAIN: SignedDuration = SignedDuration::from_mins(10);
+
+/// Returns when the node is empty, or when its rollout policy says to go on regardless.
+///
+/// The node's pods are watched only until then, so the controller never caches a cluster's pods.
+pub(super) async fn evict_pods(context: &DrainContext, node: &str, since: Timestamp) {
+    let (tracker_sender, tracker) = watch::channel(PodTracker::default());
+    let watch_pods = watch_while_needed(
+        Api::all(context.cluster.client()),
+        format!("spec.nodeName={node}"),
+        |change| {
+            tracker_sender.send_modify(|tracker| tracker.observe(change, &context.controller_pods));
+        },
+    );
+
+    let drain = NodeDrain {
+        context,
+        node,
+        since,
+        next_evictions: Instant::now(),
+        eviction_errors: EvictionErrors::new(),
+        last_warning: None,
+    };
+    tokio::select! {
+        () = watch_pods => {}
+        () = drain.run(tracker) => {}
     }
+}
 
-    async fn evict_all(&self, node: &str, since: Timestamp, mut leaving: watch::Receiver<Leaving>) {
-        let (mut next_round, mut refusals, mut warned) = (Instant::now(), BTreeMap::new(), None);
+/// The drain of one node.
+struct NodeDrain<'a> {
+    context: &'a DrainContext,
+    node: &'a str,
+    /// When the drain began, which may have been under another leader.
+    since: Timestamp,
+    /// The earliest time for the next round of evictions.
+    next_evictions: Instant,
+    /// The errors of the last round.
+    eviction_errors: EvictionErrors,
+    last_warning: Option<DrainWarning>,
+}
+
+impl NodeDrain<'_> {
+    async fn run(mut self, mut tracker: watch::Receiver<PodTracker>) {
         loop {
-            let remaining = leaving.borrow_and_update().remaining();
+            let remaining = tracker.borrow_and_update().remaining();
             if let Some(pods) = remaining {
                 if pods.is_empty() {
                     return;
                 }
-                if Instant::now() >= next_round {
-                    refusals = self.evict_round(&pods).await;
-                    next_round = Instant::now() + RETRY;
-                }
+                self.evict_if_due(&pods).await;
+
                 let now = Timestamp::now();
-                let cause = obstacles(&pods, &refusals, now);
-                if self
-                    .patience(node)
-                    .is_some_and(|limit| now.duration_since(since) >= limit)
-                {
-                    let cause = cause.as_deref().unwrap_or("pods are still terminating");
-                    return self
-                        .warn(
-                            node,
-                            "DrainCutShort",
-                            since,
-                            format!("Updating with pods left, as the policy says: {cause}"),
-                        )
-                        .await;
+                let elapsed = now.duration_since(self.since);
+                let report = match describe_obstacles(&pods, &self.eviction_errors, now) {
+                    Some(obstacles) => DrainReport::Blocked(obstacles),
+                    None => DrainReport::Progressing,
+                };
+                if self.may_proceed_with_pods_left(elapsed) {
+                    self.warn(DrainWarning::CutShort, &report).await;
+                    return;
                 }
-                let alarm = alarm(now.duration_since(since));
-                if let Some(reason) = alarm.filter(|_| alarm != warned) {
-                    let cause = cause.as_deref().unwrap_or("pods are still terminating");
-                    self.warn(
-                        node,
-                        reason,
-                        since,
-                        format!("Draining since {since}: {cause}"),
-                    )
-                    .await;
-                    warned = alarm;
-                }
-                self.report(node, cause, alarm == Some(FAILED));
+                self.publish(report, elapsed).await;
             }
-            let _ = tokio::time::timeout(RETRY, leaving.changed()).await;
+
+            let _ = tokio::time::timeout(RETRY_INTERVAL, tracker.changed()).await;
         }
     }
 
-    /// After how long the node's policy lets it be updated with its pods still there.
-    fn patience(&self, node: &str) -> Option<SignedDuration> {
-        let rules = self
-            .policies
-            .snapshot()?
-            .get(self.fleet.borrow().pool_of(node)?)?
-            .clone();
-        let (limit, then) = rules.spec.as_ref().ok()?.drain?;
-        (then == AfterTimeout::Proceed).then_some(limit)
-    }
+    /// Asks for the eviction of each pod that is not terminating yet.
+    async fn evict_if_due(&mut self, pods: &PodsByUid) {
+        if Instant::now() < self.next_evictions {
+            return;
+        }
 
-    /// Why each pod that stays was refused, by UID.
-    async fn evict_round(&self, pods: &BTreeMap<String, Pod>) -> BTreeMap<String, String> {
-        let running = pods.iter().filter(|(_, pod)| pod.due.is_none());
-        let evictions = running.map(async |(uid, pod): (&String, &Pod)| {
-            let _turn = self.requests.acquire().await;
-            match self
-                .cluster
-                .evict(
-                    &Endpoint::of::<v1::Pod>(Some(&pod.namespace)),
-                    &pod.name,
-                    uid,
-                )
-                .await
-            {
-                Err(ApiError::Refused { message, .. } | ApiError::Unknown { message, .. }) => {
-                    Some((uid.clone(), message))
-                }
-                _ => None,
+        let mut evictions = Vec::new();
+        for (uid, pod) in pods {
+            if !pod.is_terminating() {
+                evictions.push(evict(self.context, uid, pod));
             }
-        });
-        join_all(evictions.collect::<Vec<_>>())
-            .await
-            .into_iter()
-            .flatten()
-            .collect()
+        }
+        let outcomes = join_all(evictions).await;
+
+        self.eviction_errors.clear();
+        for outcome in outcomes {
+            if let Err(failed) = outcome {
+                self.eviction_errors
+                    .insert(failed.uid.to_owned(), failed.error);
+            }
+        }
+        self.next_evictions = Instant::now() + RETRY_INTERVAL;
+    }
+
+    /// Whether the drain has passed its policy's timeout, and the policy says to proceed.
+    fn may_proceed_with_pods_left(&self, elapsed: SignedDuration) -> bool {
+        if let Some(policies) = self.context.policies.snapshot()
+            && let Some(pool) = self.context.fleet.borrow().pool_of(self.node)
+            && let Some(policy) = policies.get(pool)
+            && let Ok(spec) = &policy.spec
+            && let Some(limit) = spec.drain_timeout()
+        {
+            return limit.after_timeout == AfterTimeout::Proceed && elapsed >= limit.timeout;
+        }
+        false
+    }
+
+    /// Publishes the drain's state, after any warning that its duration calls for.
+    async fn publish(&mut self, report: DrainReport, elapsed: SignedDuration) {
+        let due_warning = warning_after(elapsed);
+        if let Some(warning) = due_warning
+            && due_warning != self.last_warning
+        {
+            self.warn(warning, &report).await;
+            self.last_warning = due_warning;
+        }
+
+        if due_warning == Some(DrainWarning::Failed) {
+            self.context.reporter.mark_failed(self.node);
+        }
+        self.context.reporter.set_report(self.node, report);
+    }
+
+    async fn warn(&self, warning: DrainWarning, report: &DrainReport) {
+        let reporter = &self.context.reporter;
+        reporter.warn(self.node, self.since, warning, report).await;
     }
 }
 
-const FAILED: &str = "DrainFailed";
-
-/// The event that a drain of this age deserves.
-fn alarm(age: SignedDuration) -> Option<&'static str> {
-    [
-        (Handshake::PATIENCE, FAILED),
-        (SLOW, "DrainThresholdExceeded"),
-    ]
-    .into_iter()
-    .find_map(|(limit, reason)| (age > limit).then_some(reason))
+struct FailedEviction<'a> {
+    uid: &'a str,
+    error: ApiError,
 }
 
-fn obstacles(
-    pods: &BTreeMap<String, Pod>,
-    refusals: &BTreeMap<String, String>,
-    now: Timestamp,
-) -> Option<String> {
-    let describe = |(
-        uid,
-        Pod {
-            namespace,
-            name,
-            due,
-        },
-    ): (&String, &Pod)| {
-        match due {
-        None => Some(format!("pod {namespace}/{name} is not evicted ({})", refusals.get(uid)?)),
-        Some(due) => (now.duration_since(*due) > OVERDUE).then(|| {
-            format!("pod {namespace}/{name} is still terminating (check its finalizers and the node's kubelet)")
-        }),
+async fn evict<'a>(
+    context: &DrainContext,
+    uid: &'a str,
+    pod: &RemainingPod,
+) -> Result<(), FailedEviction<'a>> {
+    let _permit = context.request_permits.acquire().await;
+    let pods = Endpoint::of::<Pod>(Some(&pod.namespace));
+    match context.cluster.evict(&pods, &pod.name, uid).await {
+        Ok(()) => Ok(()),
+        Err(error) => Err(FailedEviction { uid, error }),
     }
-    };
-    let mut found: Vec<_> = pods.iter().filter_map(describe).collect();
-    found.sort();
-    (!found.is_empty()).then(|| listing(&found, found.len(), "; "))
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_terminating_pod_is_an_obstacle_only_well_after_its_grace_period() {
-        let at = |second| Timestamp::from_second(second).unwrap();
-        let pods = [(
-            "u".into(),
-            Pod {
-                namespace: "shop".into(),
-                name: "db".into(),
-                due: Some(at(100)),
-            },
-        )]
-        .into();
-        assert_eq!(obstacles(&pods, &BTreeMap::new(), at(110)), None);
-        assert!(
-            obstacles(&pods, &BTreeMap::new(), at(200))
-                .unwrap()
-                .starts_with("pod shop/db is still terminating")
-        );
+/// The warning that a drain deserves once it has taken this long.
+fn warning_after(elapsed: SignedDuration) -> Option<DrainWarning> {
+    if elapsed > DrainAnnotations::DRAIN_TIMEOUT {
+        Some(DrainWarning::Failed)
+    } else if elapsed > SLOW_DRAIN {
+        Some(DrainWarning::Slow)
+    } else {
+        None
     }
 }

@@ -1,117 +1,159 @@
-//! The pods that must leave a node, by kubectl's rules.
+//! Tracks the pods that must leave a node. The rules are those of `kubectl drain`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1;
+use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_common::Change;
 use mco_crds::names::label::PROGRAM;
 use serde::Deserialize;
 
-const MIRROR: &str = "kubernetes.io/config.mirror";
+const MIRROR_POD_ANNOTATION: &str = "kubernetes.io/config.mirror";
 
 /// Identifies the pods of the controller itself.
 pub(crate) struct ControllerPods {
     pub(crate) namespace: String,
+    /// The value of the pods' [`PROGRAM`] label.
     pub(crate) program: &'static str,
 }
 
-/// A pod without its spec.
+/// A Pod as a drain watches it. Its spec is skipped.
 #[derive(Clone, Debug, Deserialize, kube::Resource)]
-#[resource(inherit = v1::Pod)]
+#[resource(inherit = Pod)]
 pub(super) struct WatchedPod {
     metadata: ObjectMeta,
     #[serde(default)]
-    status: Status,
+    status: PodStatus,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-struct Status {
+struct PodStatus {
     phase: String,
 }
 
 impl WatchedPod {
-    /// A mirror pod cannot be evicted, and a DaemonSet would put its pod straight back.
-    ///
-    /// Our own pods stay too. With every node cordoned their successors could not start, and nobody would uncordon.
-    fn stays(&self, controller: &ControllerPods) -> bool {
-        let program = self
-            .metadata
-            .labels
-            .as_ref()
-            .and_then(|labels| labels.get(PROGRAM));
-        if self.metadata.namespace.as_deref() == Some(&controller.namespace)
-            && program.is_some_and(|it| it == controller.program)
+    fn stays_on_node(&self, controller: &ControllerPods) -> bool {
+        self.belongs_to(controller) || self.is_mirror_pod() || self.is_running_for_daemon_set()
+    }
+
+    /// The controller does not evict itself. If every node were cordoned, its new pod could not
+    /// start, and nothing would ever lift the cordons.
+    fn belongs_to(&self, controller: &ControllerPods) -> bool {
+        if self.metadata.namespace.as_ref() == Some(&controller.namespace)
+            && let Some(labels) = &self.metadata.labels
+            && let Some(program) = labels.get(PROGRAM)
         {
-            return true;
+            return program == controller.program;
         }
-        let mut owners = self.metadata.owner_references.iter().flatten();
-        let of_daemon_set =
-            owners.any(|owner| owner.controller == Some(true) && owner.kind == "DaemonSet");
-        let is_finished = matches!(&*self.status.phase, "Succeeded" | "Failed");
-        self.metadata
-            .annotations
-            .as_ref()
-            .is_some_and(|all| all.contains_key(MIRROR))
-            || of_daemon_set && !is_finished
+        false
+    }
+
+    /// A mirror pod stands for a static pod, which cannot be evicted.
+    fn is_mirror_pod(&self) -> bool {
+        match &self.metadata.annotations {
+            Some(annotations) => annotations.contains_key(MIRROR_POD_ANNOTATION),
+            None => false,
+        }
+    }
+
+    /// A DaemonSet would put an evicted pod straight back, as its pods tolerate the cordon.
+    fn is_running_for_daemon_set(&self) -> bool {
+        if matches!(self.status.phase.as_str(), "Succeeded" | "Failed") {
+            return false;
+        }
+        let owners = self
+            .metadata
+            .owner_references
+            .as_deref()
+            .unwrap_or_default();
+        owners
+            .iter()
+            .any(|owner| owner.controller == Some(true) && owner.kind == "DaemonSet")
     }
 }
 
+/// A pod that has yet to leave its node.
 #[derive(Clone, Debug)]
-pub(super) struct Pod {
+pub(super) struct RemainingPod {
     pub(super) namespace: String,
     pub(super) name: String,
-    /// The end of its grace period, once it is terminating.
-    pub(super) due: Option<Timestamp>,
+    /// Set once the pod is terminating.
+    pub(super) grace_period_end: Option<Timestamp>,
 }
 
-/// What is left of the pods that were on the node after the cordon.
+impl RemainingPod {
+    pub(super) fn is_terminating(&self) -> bool {
+        self.grace_period_end.is_some()
+    }
+}
+
+pub(super) type PodsByUid = BTreeMap<String, RemainingPod>;
+
+/// Tracks which are left of the pods that were on a node just after it was cordoned.
 ///
-/// One that comes later got past the cordon on purpose, and so would its successor, for ever.
+/// A pod that arrives later is ignored. It got past the cordon on purpose, and so would each of its
+/// replacements, so the drain would never end.
 #[derive(Default)]
-pub(super) struct Leaving {
-    by_uid: BTreeMap<String, Pod>,
-    /// The UIDs of the first whole list.
-    first: Option<BTreeSet<String>>,
-    synced: bool,
+pub(super) struct PodTracker {
+    pods: PodsByUid,
+    /// The UIDs in the first complete list of the node's pods.
+    initial_uids: Option<BTreeSet<String>>,
+    is_synced: bool,
 }
 
-impl Leaving {
+impl PodTracker {
     pub(super) fn observe(&mut self, change: Change<WatchedPod>, controller: &ControllerPods) {
         match change {
-            Change::Lost => (self.by_uid, self.synced) = Default::default(),
+            Change::Lost => {
+                self.pods.clear();
+                self.is_synced = false;
+            }
             Change::Synced => {
-                self.first
-                    .get_or_insert_with(|| self.by_uid.keys().cloned().collect());
-                self.synced = true;
+                if self.initial_uids.is_none() {
+                    self.initial_uids = Some(self.pods.keys().cloned().collect());
+                }
+                self.is_synced = true;
             }
-            Change::Deleted(pod) => drop(self.by_uid.remove(&pod.metadata.uid.unwrap_or_default())),
-            Change::Listed(pod) | Change::Applied(pod) if pod.stays(controller) => {
-                self.observe(Change::Deleted(pod), controller)
-            }
-            Change::Listed(WatchedPod { metadata, .. })
-            | Change::Applied(WatchedPod { metadata, .. }) => {
-                let [uid, namespace, name] = [metadata.uid, metadata.namespace, metadata.name]
-                    .map(Option::unwrap_or_default);
-                if self.first.as_ref().is_none_or(|first| first.contains(&uid)) {
-                    self.by_uid.insert(
-                        uid,
-                        Pod {
-                            namespace,
-                            name,
-                            due: metadata.deletion_timestamp.map(|time| time.0),
-                        },
-                    );
+            Change::Listed(pod) | Change::Applied(pod) => {
+                if pod.stays_on_node(controller) {
+                    self.remove(pod);
+                } else {
+                    self.insert(pod);
                 }
             }
+            Change::Deleted(pod) => self.remove(pod),
         }
     }
 
-    /// By UID; `None` while the watch is behind.
-    pub(super) fn remaining(&self) -> Option<BTreeMap<String, Pod>> {
-        self.synced.then(|| self.by_uid.clone())
+    /// The pods that have yet to leave, or `None` while the watch is behind.
+    pub(super) fn remaining(&self) -> Option<PodsByUid> {
+        if !self.is_synced {
+            return None;
+        }
+        Some(self.pods.clone())
+    }
+
+    fn insert(&mut self, pod: WatchedPod) {
+        let metadata = pod.metadata;
+        let uid = metadata.uid.unwrap_or_default();
+        if let Some(initial_uids) = &self.initial_uids
+            && !initial_uids.contains(&uid)
+        {
+            return;
+        }
+
+        let remaining = RemainingPod {
+            namespace: metadata.namespace.unwrap_or_default(),
+            name: metadata.name.unwrap_or_default(),
+            grace_period_end: metadata.deletion_timestamp.map(|time| time.0),
+        };
+        self.pods.insert(uid, remaining);
+    }
+
+    fn remove(&mut self, pod: WatchedPod) {
+        self.pods.remove(&pod.metadata.uid.unwrap_or_default());
     }
 }
 
@@ -125,40 +167,39 @@ mod tests {
         serde_json::from_value(json!({"metadata": {"uid": uid}})).unwrap()
     }
 
-    #[test]
-    fn a_lost_watch_is_not_an_empty_node_and_a_newcomer_does_not_prolong_the_drain() {
-        let mut leaving = Leaving::default();
-        let mut after = |changes: Vec<_>| {
-            changes.into_iter().for_each(|change| {
-                leaving.observe(
-                    change,
-                    &ControllerPods {
-                        namespace: "ours".into(),
-                        program: "controller",
-                    },
-                )
-            });
-            leaving
-                .remaining()
-                .map(|pods| pods.into_keys().collect::<String>())
+    fn observe(tracker: &mut PodTracker, change: Change<WatchedPod>) {
+        let controller = ControllerPods {
+            namespace: "ours".into(),
+            program: "machine-config-controller",
         };
-        assert_eq!(
-            after(vec![Change::Listed(pod("a")), Change::Listed(pod("b"))]),
-            None
-        );
-        assert_eq!(
-            after(vec![Change::Synced, Change::Applied(pod("c"))]).unwrap(),
-            "ab"
-        );
-        assert_eq!(after(vec![Change::Lost]), None);
-        assert_eq!(
-            after(vec![
-                Change::Listed(pod("b")),
-                Change::Listed(pod("c")),
-                Change::Synced
-            ])
-            .unwrap(),
-            "b"
-        );
+        tracker.observe(change, &controller);
+    }
+
+    fn remaining_uids(tracker: &PodTracker) -> Option<Vec<String>> {
+        Some(tracker.remaining()?.into_keys().collect())
+    }
+
+    #[test]
+    fn a_lost_watch_is_not_an_empty_node_and_a_new_pod_does_not_prolong_the_drain() {
+        let mut tracker = PodTracker::default();
+
+        // The first list is not complete yet.
+        observe(&mut tracker, Change::Listed(pod("a")));
+        observe(&mut tracker, Change::Listed(pod("b")));
+        assert_eq!(remaining_uids(&tracker), None);
+
+        // Pod c arrives after the first list.
+        observe(&mut tracker, Change::Synced);
+        observe(&mut tracker, Change::Applied(pod("c")));
+        assert_eq!(remaining_uids(&tracker).unwrap(), ["a", "b"]);
+
+        observe(&mut tracker, Change::Lost);
+        assert_eq!(remaining_uids(&tracker), None);
+
+        // Pod a has left meanwhile, and pod c is still ignored.
+        observe(&mut tracker, Change::Listed(pod("b")));
+        observe(&mut tracker, Change::Listed(pod("c")));
+        observe(&mut tracker, Change::Synced);
+        assert_eq!(remaining_uids(&tracker).unwrap(), ["b"]);
     }
 }

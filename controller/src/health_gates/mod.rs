@@ -1,8 +1,16 @@
-//! The loop that looks at a policy's gates, for as long as a node waits behind them.
+//! The loop that reads a rollout policy's health gates, for as long as a node waits for them.
 //!
-//! Each pool's look is a task of its own, so a gate that hangs delays no other pool.
+//! The loop writes nothing to the cluster. It publishes its readings in the caches, where the
+//! rollout core finds them. Each pool's reading is a task of its own, so a health gate that hangs
+//! delays no other pool.
+//!
+//! `evaluate` checks one health gate, by way of `pods`, `object` or `prometheus`.
 
-mod look;
+mod evaluate;
+mod object;
+mod pods;
+mod prometheus;
+mod state;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,142 +18,163 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
-use mco_common::{ApiError, Context, Next, Reconciler, Stored};
+use mco_common::{ApiError, Cluster, Context, Reconciler, Requeue, Stored};
 use mco_rollout::{HealthGateQuery, HealthGateReading};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
-use self::look::Looker;
+use self::evaluate::evaluate;
 use crate::observe::{CachedPolicy, Caches, HealthGateReadings};
 
-/// How often a gate is read again.
-const PERIOD: SignedDuration = SignedDuration::from_secs(3);
+/// How often a pool's health gates are read while a node waits for them.
+const READ_INTERVAL: SignedDuration = SignedDuration::from_secs(3);
+
+/// While any policy has health gates, the loop runs at least this often. No watch reports that a
+/// reading has become old, or that a maintenance window has opened.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The least time between two reconciles, however many nodes change.
+const MIN_RECONCILE_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(crate) fn start(context: &mut Context, caches: &Caches) {
-    let looker = Looker {
+    let reconciler = HealthGateReconciler {
         cluster: context.cluster().clone(),
+        caches: caches.clone(),
+        tasks: BTreeMap::new(),
     };
-    context.reconcile(
-        Gates {
-            looker,
-            caches: caches.clone(),
-            looks: BTreeMap::new(),
-        },
-        caches.decision_triggers(),
-    );
+    context.reconcile(reconciler, caches.decision_triggers());
 }
 
-struct Gates {
-    looker: Looker,
+struct HealthGateReconciler {
+    cluster: Cluster,
     caches: Caches,
-    /// By pool, the latest look, which may still be running.
-    looks: BTreeMap<String, AbortOnDropHandle<()>>,
+    /// For each pool, the task of its latest reading. Removing a task aborts it.
+    tasks: BTreeMap<String, AbortOnDropHandle<()>>,
 }
 
-/// A pool whose gates need reading.
-struct Due {
+/// The rollout core's request to read one pool's health gates.
+struct ReadRequest {
     policy: Arc<Stored<CachedPolicy>>,
     query: HealthGateQuery,
 }
 
-impl Reconciler for Gates {
+impl Reconciler for HealthGateReconciler {
     const NAME: &'static str = "gates";
 
-    async fn reconcile(&mut self) -> Result<Next, ApiError> {
+    async fn reconcile(&mut self) -> Result<Requeue, ApiError> {
         let now = Timestamp::now();
-        let has_gates = self.has_gates();
-        let due = if has_gates {
-            self.due(now)
-        } else {
-            BTreeMap::new()
-        };
+        let mut requeue = Requeue::default();
+        requeue.not_before = MIN_RECONCILE_INTERVAL;
 
-        self.looks
-            .retain(|pool, look| due.contains_key(pool) && !look.is_finished());
-        self.caches
-            .health_gate_readings
-            .send_if_modified(|readings| {
-                readings
-                    .extract_if(.., |pool, _| !due.contains_key(pool))
-                    .count()
-                    > 0
-            });
-        for (pool, due) in due {
-            if !self.looks.contains_key(&pool) && !self.has_recent_reading(&pool, &due.query, now) {
-                let look = read_gates(
-                    self.looker.clone(),
-                    due,
-                    self.caches.health_gate_readings.clone(),
-                );
-                self.looks
-                    .insert(pool, AbortOnDropHandle::new(tokio::spawn(look)));
-            }
+        // A cluster without health gates does not pay for a decision here.
+        let mut requests = BTreeMap::new();
+        if self.any_policy_has_health_gates() {
+            requests = self.read_requests(now);
+            requeue.at_latest = Some(POLL_INTERVAL);
         }
 
-        let mut next = Next::default();
-        // Also for a window that opens, which no watch tells of.
-        next.at_latest = has_gates.then_some(Duration::from_secs(1));
-        next.not_before = Duration::from_millis(100);
-        Ok(next)
+        self.drop_what_is_not_requested(&requests);
+        self.begin_readings(requests, now);
+        Ok(requeue)
     }
 }
 
-impl Gates {
-    fn has_gates(&self) -> bool {
+impl HealthGateReconciler {
+    fn any_policy_has_health_gates(&self) -> bool {
         let policies = self.caches.policies.snapshot().unwrap_or_default();
-        let mut valid = policies.values().flat_map(|stored| &stored.spec);
-        valid.any(|policy| !policy.gates.is_empty())
+        for policy in policies.values() {
+            if let Ok(spec) = &policy.spec
+                && !spec.gates.is_empty()
+            {
+                return true;
+            }
+        }
+        false
     }
 
-    fn due(&self, now: Timestamp) -> BTreeMap<String, Due> {
-        let mut due = BTreeMap::new();
-        self.caches.with_decision(now, |view, _, decision| {
-            for (pool, decided) in decision.pools {
-                if let (Some(policy), Some(query)) = (view.policies.get(&pool), decided.gate_query)
+    /// The requests by pool name. There are none while a watch is behind.
+    fn read_requests(&self, now: Timestamp) -> BTreeMap<String, ReadRequest> {
+        let mut requests = BTreeMap::new();
+        self.caches.with_decision(now, |snapshot, _, decision| {
+            for (pool, pool_decision) in decision.pools {
+                if let Some(policy) = snapshot.policies.get(&pool)
+                    && let Some(query) = pool_decision.gate_query
                 {
-                    due.insert(
-                        pool,
-                        Due {
-                            policy: policy.clone(),
-                            query,
-                        },
-                    );
+                    let policy = policy.clone();
+                    requests.insert(pool, ReadRequest { policy, query });
                 }
             }
         });
-        due
+        requests
+    }
+
+    /// Drops the tasks and readings of pools that no longer wait, and the tasks that have ended.
+    fn drop_what_is_not_requested(&mut self, requests: &BTreeMap<String, ReadRequest>) {
+        self.tasks
+            .retain(|pool, task| requests.contains_key(pool) && !task.is_finished());
+
+        self.caches
+            .health_gate_readings
+            .send_if_modified(|readings| {
+                let count_before = readings.len();
+                readings.retain(|pool, _| requests.contains_key(pool));
+                readings.len() < count_before
+            });
+    }
+
+    fn begin_readings(&mut self, requests: BTreeMap<String, ReadRequest>, now: Timestamp) {
+        for (pool, request) in requests {
+            let is_being_read = self.tasks.contains_key(&pool);
+            if is_being_read || self.has_recent_reading(&pool, &request.query, now) {
+                continue;
+            }
+
+            let readings = self.caches.health_gate_readings.clone();
+            let read = read_and_publish(self.cluster.clone(), request, readings);
+            let task = tokio::spawn(read.in_current_span());
+            self.tasks.insert(pool, AbortOnDropHandle::new(task));
+        }
     }
 
     fn has_recent_reading(&self, pool: &str, query: &HealthGateQuery, now: Timestamp) -> bool {
         let readings = self.caches.health_gate_readings.borrow();
-        readings.get(pool).is_some_and(|last| {
-            last.query == *query && now.duration_since(last.read_at).abs() < PERIOD
-        })
+        let Some(reading) = readings.get(pool) else {
+            return false;
+        };
+        // The age is negative if the clock has been set back.
+        let age = now.duration_since(reading.read_at);
+        reading.query == *query && age.abs() < READ_INTERVAL
     }
 }
 
-async fn read_gates(looker: Looker, due: Due, readings: watch::Sender<HealthGateReadings>) {
-    let at = Timestamp::now();
-    let gates: Vec<_> = due
-        .policy
-        .spec
-        .iter()
-        .flat_map(|policy| &policy.gates)
-        .collect();
-    let mut looks = Vec::new();
-    for (name, check) in &gates {
-        looks.push(looker.look(name, check));
-    }
-    let mut closed = BTreeMap::new();
-    for ((name, _), why) in gates.iter().zip(join_all(looks).await) {
-        if let Some(why) = why {
-            closed.insert(name.clone(), why);
+/// Evaluates all of one pool's health gates at the same time, and publishes them as one reading.
+async fn read_and_publish(
+    cluster: Cluster,
+    request: ReadRequest,
+    readings: watch::Sender<HealthGateReadings>,
+) {
+    // A reading counts from its start, because that is how old its answers may be.
+    let read_at = Timestamp::now();
+
+    let mut evaluations = Vec::new();
+    if let Ok(spec) = &request.policy.spec {
+        for gate in spec.health_gates() {
+            evaluations.push(evaluate(&cluster, gate));
         }
     }
+
+    let mut closed = BTreeMap::new();
+    for closed_gate in join_all(evaluations).await.into_iter().flatten() {
+        closed.insert(closed_gate.name, closed_gate.message);
+    }
+
     let reading = HealthGateReading {
-        query: due.query,
-        read_at: at,
+        query: request.query,
+        read_at,
         closed,
     };
-    readings.send_modify(|all| drop(all.insert(due.policy.name().to_owned(), reading)));
+    readings.send_modify(|readings| {
+        readings.insert(request.policy.name().to_owned(), reading);
+    });
 }

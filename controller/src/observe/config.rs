@@ -20,7 +20,7 @@ pub(crate) struct CachedConfig {
 #[derive(Debug)]
 pub(crate) enum ConfigContent {
     /// An input of rendering. A source that is invalid carries its errors.
-    Source(Source),
+    Source(Box<Source>),
     /// A rendered config, without the contents of its files.
     Rendered {
         target: Target,
@@ -44,7 +44,7 @@ impl CachedConfig {
         let content = if mco_render::is_rendered(&metadata) {
             read_rendered(&metadata, spec)
         } else {
-            ConfigContent::Source(read_source(&metadata, spec))
+            ConfigContent::Source(Box::new(read_source(&metadata, spec)))
         };
         Self { metadata, content }
     }
@@ -103,7 +103,7 @@ fn read_rendered(metadata: &ObjectMeta, spec: Result<Value, SpecError>) -> Confi
 
     let settings = match annotation(metadata, OS_IMAGE_OVERRIDDEN) {
         Some(_) => None,
-        None => Some(Settings::of(&host_config)),
+        None => Some(Settings::with_images_of(&host_config)),
     };
     ConfigContent::Rendered {
         target: Target::new(name, &host_config),

@@ -1,221 +1,204 @@
-//! The loop that carries out the rollout core's decisions: it stores each pool's record and target, starts
-//! nodes, and admits their drains.
+//! The loop that carries out the rollout core's decisions. It stores each pool's record and target,
+//! starts nodes, and admits their drains.
 //!
-//! It keeps a few writes in flight for each pool, and decides again as each returns. So a pause or a
-//! failure takes effect after those few, and a slow write holds up no other.
+//! This loop is not a `Reconciler`, because it does not wait for its writes. Each write is a task,
+//! only a few are in flight for each pool, and the loop decides again whenever one ends. A pause or
+//! a failure therefore takes effect after those few writes, and a slow write holds up no other.
+//!
+//! Writes to records and writes to nodes need no order between them. The rollout core starts a node
+//! only on the strength of a record that is already stored.
 
-mod node;
-pub(crate) mod record;
-mod waves;
+mod nodes;
+mod not_stored;
+mod records;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use mco_common::{ApiError, Backoff, Context, Wake};
-use mco_rollout::{Decision, Fleet, NodeAction, NodeWrite, WRITES_PER_POOL};
+use mco_common::{ApiError, Context, Triggers, reconcile_span};
+use mco_rollout::{Decision, Fleet};
 use prometheus_client::metrics::counter::Counter;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
-use self::node::{Sender, Write};
-use self::record::{Due, RecordFaults, RecordWriter};
-use self::waves::Started;
+use self::nodes::{NodeWriter, PreparedNodeWrite};
+#[cfg(feature = "model")]
+pub(crate) use self::records::record_patch;
+use self::records::{NextWrite, RecordWrite, RecordWriter};
+pub(crate) use self::records::{RecordErrors, are_essentials_stored};
 use crate::observe::{Caches, ClusterSnapshot};
 
-/// The name under which writes to nodes in no pool are counted.
+/// The loop's name in logs and metrics.
+const NAME: &str = "rollout";
+
+/// The nodes that are in no pool share one limit on writes, under this pool name.
 const NO_POOL: &str = "";
 
-pub(crate) fn start(context: &mut Context, caches: &Caches) -> watch::Receiver<RecordFaults> {
-    let (faults, receiver) = watch::channel(RecordFaults::new());
-    let cluster = context.cluster().clone();
-    let rollout = Rollout {
+/// Starts the loop, and returns the channel on which it says why records cannot be stored.
+pub(crate) fn start(context: &mut Context, caches: &Caches) -> watch::Receiver<RecordErrors> {
+    let (error_sender, record_errors) = watch::channel(RecordErrors::new());
+    let rollout = RolloutLoop {
         caches: caches.clone(),
-        records: RecordWriter::new(caches.clone(), cluster.clone(), faults),
-        sender: Sender::new(cluster, caches.fleet.clone(), context.stop()),
-        tasks: JoinSet::new(),
-        node_writes: BTreeMap::new(),
-        started: waves::start(context, caches.pools.clone()),
-        errors: context.errors_of("rollout"),
+        records: RecordWriter::new(caches.clone(), context.cluster().clone(), error_sender),
+        nodes: NodeWriter::start(context, caches),
+        writes_in_flight: JoinSet::new(),
+        error_count: context.errors_of(NAME),
         stop: context.stop(),
     };
-    context.spawn(rollout.run(caches.decision_triggers()));
-    receiver
+
+    let run = rollout.run(caches.decision_triggers());
+    context.spawn(run.instrument(reconcile_span(NAME)));
+    record_errors
 }
 
-struct Rollout {
+struct RolloutLoop {
     caches: Caches,
     records: RecordWriter,
-    sender: Sender,
-    tasks: JoinSet<Finished>,
-    /// By pool.
-    node_writes: BTreeMap<String, NodeWrites>,
-    started: mpsc::UnboundedSender<Started>,
-    errors: Counter,
+    nodes: NodeWriter,
+    writes_in_flight: JoinSet<FinishedWrite>,
+    error_count: Counter,
     stop: CancellationToken,
 }
 
-struct NodeWrites {
-    in_flight: usize,
-    backoff: Backoff,
-    /// How long a node is left alone if its write fails.
-    retry_delay: Duration,
-}
-
-impl Default for NodeWrites {
-    fn default() -> Self {
-        let mut backoff = Backoff::default();
-        Self {
-            in_flight: 0,
-            retry_delay: backoff.fail(),
-            backoff,
-        }
-    }
-}
-
-struct Finished {
+struct FinishedWrite {
     pool: String,
-    /// `None` for a write of the pool's record.
-    node_write: Option<Write>,
+    kind: WriteKind,
     outcome: Result<(), ApiError>,
 }
 
-impl Rollout {
-    async fn run(mut self, mut wake: Wake) {
+enum WriteKind {
+    Record,
+    Node(PreparedNodeWrite),
+}
+
+impl RolloutLoop {
+    async fn run(mut self, mut triggers: Triggers) {
         while !self.stop.is_cancelled() {
-            while let Some(finished) = self.tasks.try_join_next() {
-                self.finish(finished);
+            while let Some(finished) = self.writes_in_flight.try_join_next() {
+                self.finish_write(finished);
             }
-            let next_look = self.dispatch().unwrap_or(Duration::MAX);
+
+            let requeue_after = self.reconcile().unwrap_or(Duration::MAX);
+
             tokio::select! {
-                Some(finished) = self.tasks.join_next() => self.finish(finished),
-                () = wake.changed() => {}
-                () = tokio::time::sleep(next_look) => {}
+                Some(finished) = self.writes_in_flight.join_next() => self.finish_write(finished),
+                () = triggers.changed() => {}
+                () = tokio::time::sleep(requeue_after) => {}
                 () = self.stop.cancelled() => {}
             }
         }
-        while let Some(finished) = self.tasks.join_next().await {
-            self.finish(finished);
+
+        while let Some(finished) = self.writes_in_flight.join_next().await {
+            self.finish_write(finished);
         }
     }
 
-    /// Decides, and begins the writes that there is room for. Returns when to look again if nothing changes.
-    fn dispatch(&mut self) -> Option<Duration> {
+    /// Decides, and begins the writes that there is room for. Returns how soon to reconcile again
+    /// even if nothing changes.
+    ///
+    /// The fleet stays locked from the decision until its writes are marked as pending. Each write
+    /// therefore names the resource version that it was decided from, and every later decision
+    /// counts it against the budget.
+    fn reconcile(&mut self) -> Option<Duration> {
         let now = Timestamp::now();
         let caches = self.caches.clone();
-        caches.with_decision(now, |view, fleet, decision| {
-            let next_record = self.store_records(&view, &decision);
-            let expiry = decision
-                .expires
-                .and_then(|time| now.duration_until(time).try_into().ok());
-            self.write_to_nodes(NO_POOL, decision.poolless_writes, fleet, now);
-            for (pool, decided) in decision.pools {
-                self.write_to_nodes(&pool, decided.writes, fleet, now);
+        let deadlines = caches.with_decision(now, |snapshot, fleet, decision| {
+            let mut deadlines = self.begin_record_writes(&snapshot, &decision);
+            if let Some(expires) = decision.expires
+                && let Ok(time_left) = Duration::try_from(now.duration_until(expires))
+            {
+                deadlines.push(time_left);
             }
-            next_record.into_iter().chain(expiry).min()
-        })?
+
+            self.begin_node_writes(decision, fleet, now);
+            deadlines
+        })?;
+        deadlines.into_iter().min()
     }
 
-    /// Returns how long until a write that was put off is due.
-    fn store_records(&mut self, view: &ClusterSnapshot, decision: &Decision) -> Option<Duration> {
-        let verdicts = self.caches.render_results.borrow().clone();
-        self.records.keep_only(|pool| view.pools.contains_key(pool));
-        let mut delays = Vec::new();
-        for (name, pool) in view.pools.iter() {
-            let Some(decided) = decision.pools.get(name) else {
-                continue;
-            };
-            match self.records.due(pool, decided, verdicts.for_pool(name)) {
-                Due::Nothing => {}
-                Due::After(delay) => delays.push(delay),
-                Due::Now(write) => {
-                    let pool = name.clone();
-                    let sent = self.stop.clone().run_until_cancelled_owned(write.send());
-                    self.tasks.spawn(async move {
-                        let outcome = sent.await.unwrap_or(Err(ApiError::Stopped));
-                        Finished {
-                            pool,
-                            node_write: None,
-                            outcome,
-                        }
-                    });
-                }
-            }
-        }
-        delays.into_iter().min()
-    }
-
-    fn write_to_nodes(
+    /// Returns the time left until each write that has been put off is due.
+    fn begin_record_writes(
         &mut self,
-        pool: &str,
-        writes: Vec<NodeWrite>,
-        fleet: &mut Fleet,
-        now: Timestamp,
-    ) {
-        for write in writes {
-            let of_pool = self.node_writes.entry(pool.to_owned()).or_default();
-            if of_pool.in_flight == WRITES_PER_POOL {
-                return;
-            }
-            let Some(write) = Write::begin(fleet, write, now) else {
+        snapshot: &ClusterSnapshot,
+        decision: &Decision,
+    ) -> Vec<Duration> {
+        let render_results = self.caches.render_results.borrow().clone();
+        self.records.forget_deleted_pools(&snapshot.pools);
+
+        let mut delays = Vec::new();
+        for (name, pool) in snapshot.pools.iter() {
+            let Some(pool_decision) = decision.pools.get(name) else {
                 continue;
             };
-            of_pool.in_flight += 1;
-            let retry_delay = of_pool.retry_delay;
-            let sender = self.sender.clone();
-            let pool = pool.to_owned();
-            self.tasks.spawn(async move {
-                let outcome = sender.send(&write, retry_delay).await;
-                Finished {
-                    pool,
-                    node_write: Some(write),
-                    outcome,
-                }
-            });
+            let render_result = render_results.for_pool(name);
+            match self.records.begin(pool, pool_decision, render_result) {
+                NextWrite::Nothing => {}
+                NextWrite::After(delay) => delays.push(delay),
+                NextWrite::Now(write) => self.spawn_record_write(name.clone(), write),
+            }
+        }
+        delays
+    }
+
+    fn spawn_record_write(&mut self, pool: String, write: Box<RecordWrite>) {
+        let stop = self.stop.clone();
+        let task = async move {
+            let outcome = stop.run_until_cancelled(write.send()).await;
+            FinishedWrite {
+                pool,
+                kind: WriteKind::Record,
+                outcome: outcome.unwrap_or(Err(ApiError::Stopped)),
+            }
+        };
+        self.writes_in_flight.spawn(task.in_current_span());
+    }
+
+    fn begin_node_writes(&mut self, decision: Decision, fleet: &mut Fleet, now: Timestamp) {
+        for write in self
+            .nodes
+            .begin(NO_POOL, decision.poolless_writes, fleet, now)
+        {
+            self.spawn_node_write(NO_POOL.to_owned(), write);
+        }
+        for (pool, pool_decision) in decision.pools {
+            for write in self.nodes.begin(&pool, pool_decision.writes, fleet, now) {
+                self.spawn_node_write(pool.clone(), write);
+            }
         }
     }
 
-    fn finish(&mut self, finished: Result<Finished, JoinError>) {
-        // Going on would leave the node pending for ever; a new process starts from a clean list.
-        let Finished {
-            pool,
-            node_write,
-            outcome,
-        } = finished.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)));
-        if outcome.as_ref().is_err_and(|error| !error.is_routine()) {
-            self.errors.inc();
-        }
-        let Some(write) = node_write else {
-            return self.records.finish(&pool, outcome.is_ok());
+    fn spawn_node_write(&mut self, pool: String, write: PreparedNodeWrite) {
+        let sender = self.nodes.sender();
+        let task = async move {
+            let outcome = sender.send(&write).await;
+            FinishedWrite {
+                pool,
+                kind: WriteKind::Node(write),
+                outcome,
+            }
+        };
+        self.writes_in_flight.spawn(task.in_current_span());
+    }
+
+    fn finish_write(&mut self, joined: Result<FinishedWrite, JoinError>) {
+        let finished = match joined {
+            Ok(finished) => finished,
+            // If the loop went on after a task's panic, the task's node would stay pending forever.
+            // A new process lists the nodes afresh.
+            Err(error) => std::panic::resume_unwind(Box::new(error)),
         };
 
-        let of_pool = self.node_writes.entry(pool.clone()).or_default();
-        of_pool.in_flight = of_pool.in_flight.saturating_sub(1);
-        if outcome.is_ok() {
-            of_pool.backoff = Backoff::default();
-            match write.action {
-                NodeAction::Start { target, .. } => drop(self.started.send(Started {
-                    pool,
-                    target,
-                    node: write.node,
-                })),
-                NodeAction::AdmitDrain => tracing::info!(node = write.node, "cordoned"),
-                _ => {}
-            }
+        if let Err(error) = &finished.outcome
+            && !error.is_routine()
+        {
+            self.error_count.inc();
         }
-        of_pool.retry_delay = of_pool.backoff.fail();
-    }
-}
 
-/// For a write that left its object's resource version as it was.
-fn not_stored(action: String) -> ApiError {
-    let message =
-        "the change was accepted but not stored; look for an admission webhook that undoes it"
-            .into();
-    ApiError::Refused {
-        action,
-        code: 200,
-        message,
+        match finished.kind {
+            WriteKind::Record => self.records.finish(&finished.pool, &finished.outcome),
+            WriteKind::Node(write) => self.nodes.finish(finished.pool, write, &finished.outcome),
+        }
     }
 }

@@ -1,224 +1,134 @@
-//! The loop that writes the status of pools and of their policies.
+//! The loop that writes the status of pools and of rollout policies, and sets the pools' metrics.
+//!
+//! `desired` decides every status in a pure function, by way of `pool` and `policy`. `gauges`
+//! copies the result into the metrics.
 
-pub(crate) mod policy;
-pub(crate) mod pool;
+mod desired;
+mod gauges;
+mod policy;
+mod pool;
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
-use mco_common::{ApiError, Context, Next, Reconciler, Stored};
-use mco_crds::names::annotation::OS_IMAGE_OVERRIDDEN;
-use mco_crds::{MachineConfigPoolStatus, RolloutPolicy, RolloutPolicyStatus};
-use mco_rollout::{Decision, Fleet, PoolRelation};
+use mco_common::{ApiError, Context, Reconciler, Requeue};
+use mco_crds::{RolloutPolicy, RolloutPolicySpec};
 use tokio::sync::watch;
 
-use self::pool::PoolReport;
-use crate::drain::Blocks;
+use self::desired::{DesiredStatuses, StatusInput, desired_statuses};
+use self::gauges::PoolGauges;
+#[cfg(feature = "model")]
+pub(crate) use self::pool::{PoolStatusInput, pool_status};
+use crate::drain::DrainReports;
 use crate::metrics::Metrics;
-use crate::observe::{CachedPolicy, CachedPool, Caches, ClusterSnapshot};
-use crate::rollout::record::{RecordFaults, are_essentials_stored};
+use crate::observe::Caches;
+use crate::rollout::RecordErrors;
 
-/// A change after a quiet spell is written at once. Those that follow it within this time become one write.
-const COALESCE: Duration = Duration::from_millis(250);
-/// A window may close while nothing else happens.
-const WINDOW_PERIOD: Duration = Duration::from_secs(30);
-const POOLS_AT_ONCE: usize = 8;
+/// The pause after a reconcile that has written something. The first change after a quiet period is
+/// therefore written at once, and the changes that follow it within this time become one write.
+const PAUSE_AFTER_WRITES: Duration = Duration::from_millis(250);
+
+const MAX_CONCURRENT_WRITES: usize = 8;
 
 pub(crate) fn start(
     context: &mut Context,
     caches: &Caches,
-    record_faults: watch::Receiver<RecordFaults>,
-    blocks: watch::Receiver<Blocks>,
+    record_errors: watch::Receiver<RecordErrors>,
+    drain_reports: watch::Receiver<DrainReports>,
     metrics: &Metrics,
 ) {
-    let wake = caches
+    let triggers = caches
         .decision_triggers()
-        .on(record_faults.clone())
-        .on(blocks.clone());
-    let status = Status {
+        .on(record_errors.clone())
+        .on(drain_reports.clone());
+    let reconciler = StatusReconciler {
         caches: caches.clone(),
-        record_faults,
-        blocks,
-        metrics: metrics.clone(),
-        measured: BTreeSet::new(),
+        record_errors,
+        drain_reports,
+        gauges: PoolGauges::new(metrics.clone()),
     };
-    context.reconcile(status, wake);
+    context.reconcile(reconciler, triggers);
 }
 
-struct Status {
+struct StatusReconciler {
     caches: Caches,
-    record_faults: watch::Receiver<RecordFaults>,
-    blocks: watch::Receiver<Blocks>,
-    metrics: Metrics,
-    /// The pools that have metrics.
-    measured: BTreeSet<String>,
+    record_errors: watch::Receiver<RecordErrors>,
+    drain_reports: watch::Receiver<DrainReports>,
+    gauges: PoolGauges,
 }
 
-/// What each object's status should be.
-#[derive(Default)]
-struct Statuses {
-    pools: Vec<(Arc<Stored<CachedPool>>, MachineConfigPoolStatus)>,
-    policies: Vec<(Arc<Stored<CachedPolicy>>, RolloutPolicyStatus)>,
-    /// Times from now after which one of them may differ.
-    lifetimes: Vec<Duration>,
-}
+/// A write that has not been sent yet.
+type StatusWrite<'a> = BoxFuture<'a, Result<(), ApiError>>;
 
-impl Reconciler for Status {
+impl Reconciler for StatusReconciler {
     const NAME: &'static str = "status";
 
-    async fn reconcile(&mut self) -> Result<Next, ApiError> {
-        let now = Timestamp::now();
-        let caches = self.caches.clone();
-        let decided = caches.with_decision(now, |view, fleet, decision| {
-            let statuses = self.statuses(&view, fleet, &decision, now);
-            self.measure(&view, fleet, &decision, &statuses);
-            statuses
-        });
-        let Some(statuses) = decided else {
-            return Ok(Next::default());
+    async fn reconcile(&mut self) -> Result<Requeue, ApiError> {
+        let mut requeue = Requeue::default();
+        let Some(desired) = self.decide_and_set_gauges(Timestamp::now()) else {
+            return Ok(requeue);
         };
+        requeue.at_latest = desired.valid_for();
 
-        let writes = self.writes(&statuses);
-        let mut next = Next::default();
-        next.at_latest = statuses.lifetimes.iter().copied().min();
+        let writes = self.writes_for_what_differs(&desired);
         if !writes.is_empty() {
-            next.not_before = COALESCE;
+            requeue.not_before = PAUSE_AFTER_WRITES;
         }
-        let outcomes: Vec<_> = futures::stream::iter(writes)
-            .buffer_unordered(POOLS_AT_ONCE)
-            .collect()
-            .await;
-        outcomes.into_iter().collect::<Result<(), _>>()?;
-        Ok(next)
+        send_all(writes).await?;
+        Ok(requeue)
     }
 }
 
-impl Status {
-    fn statuses(
-        &self,
-        view: &ClusterSnapshot,
-        fleet: &Fleet,
-        decision: &Decision,
-        now: Timestamp,
-    ) -> Statuses {
-        let verdicts = self.caches.render_results.borrow().clone();
-        let record_faults = self.record_faults.borrow();
-        let blocks = self.blocks.borrow();
-        let mut statuses = Statuses::default();
-        for (name, pool) in view.pools.iter() {
-            let Some(decided) = decision.pools.get(name) else {
-                continue;
-            };
-            let record_fault = record_faults.get(name).map(String::as_str);
-            // The record is about to be stored. Whoever acts on a status must find the record behind it.
-            if !are_essentials_stored(pool, &decided.record)
-                && record_fault.is_none()
-                && !pool.is_being_deleted()
-            {
-                continue;
-            }
-            let policy = view.policies.get(name);
-            let report = PoolReport {
-                name,
-                pool,
+impl StatusReconciler {
+    /// Returns `None` while a watch is behind.
+    fn decide_and_set_gauges(&mut self, now: Timestamp) -> Option<DesiredStatuses> {
+        self.caches.with_decision(now, |snapshot, fleet, decision| {
+            let render_results = self.caches.render_results.borrow().clone();
+            let desired = desired_statuses(&StatusInput {
+                snapshot: &snapshot,
                 fleet,
-                verdicts: &verdicts,
-                blocks: &blocks,
-                decided,
-                has_policy: policy.is_some(),
-                record_fault,
+                decision: &decision,
+                render_results: &render_results,
+                record_errors: &self.record_errors.borrow(),
+                drain_reports: &self.drain_reports.borrow(),
                 now,
-            };
-            let status = report.status();
-            statuses
-                .lifetimes
-                .extend(pool::blocked_grace_left(&status.conditions, now));
-            statuses.pools.push((pool.clone(), status));
-            if let Some(policy) = policy {
-                statuses
-                    .policies
-                    .push((policy.clone(), policy::status(policy, decided)));
-                statuses.lifetimes.push(WINDOW_PERIOD);
-            }
-        }
-        for (name, policy) in view.policies.iter() {
-            if !view.pools.contains_key(name) {
-                statuses
-                    .policies
-                    .push((policy.clone(), policy::status_without_pool(policy)));
-            }
-        }
-        statuses.lifetimes.extend(
-            decision
-                .expires
-                .and_then(|time| Duration::try_from(now.duration_until(time)).ok()),
-        );
-        statuses
+            });
+
+            self.gauges.update(&snapshot, fleet, &decision, &desired);
+            desired
+        })
     }
 
-    fn writes<'a>(&'a self, statuses: &'a Statuses) -> Vec<BoxFuture<'a, Result<(), ApiError>>> {
+    fn writes_for_what_differs<'a>(&'a self, desired: &'a DesiredStatuses) -> Vec<StatusWrite<'a>> {
         let mut writes = Vec::new();
-        for (pool, status) in &statuses.pools {
-            if pool.status != *status {
-                writes.push(self.caches.pools.patch_status(pool, status).boxed());
+        for entry in &desired.pools {
+            if entry.pool.status != entry.status {
+                let write = self.caches.pools.patch_status(&entry.pool, &entry.status);
+                writes.push(write.boxed());
             }
         }
-        for (policy, status) in &statuses.policies {
-            if policy.status != *status {
-                let mut object = RolloutPolicy::new(policy.name(), Default::default());
-                object.status = Some(status.clone());
-                writes.push(self.caches.policies.replace_status(policy, object).boxed());
+
+        for entry in &desired.policies {
+            if entry.policy.status != entry.status {
+                // The API server ignores the spec in a write to the status.
+                let mut object =
+                    RolloutPolicy::new(entry.policy.name(), RolloutPolicySpec::default());
+                object.status = Some(entry.status.clone());
+                let write = self.caches.policies.replace_status(&entry.policy, object);
+                writes.push(write.boxed());
             }
         }
         writes
     }
-
-    fn measure(
-        &mut self,
-        view: &ClusterSnapshot,
-        fleet: &Fleet,
-        decision: &Decision,
-        statuses: &Statuses,
-    ) {
-        self.keep_metrics_of(view.pools.keys().cloned().collect());
-        for (pool, status) in &statuses.pools {
-            let waits_for_time = decision
-                .pools
-                .get(pool.name())
-                .is_some_and(|decided| decided.status.until.is_some());
-            let target = view.configs.get(&pool.spec.target.name);
-            let overrides_os =
-                target.is_some_and(|target| target.annotation(OS_IMAGE_OVERRIDDEN).is_some());
-            self.metrics
-                .set(pool.name(), status, waits_for_time, overrides_os);
-        }
-        let in_master = fleet
-            .all_groups()
-            .filter(|(node, _)| node.relation == PoolRelation::InMaster);
-        self.metrics.set_shared(
-            in_master
-                .flat_map(|(_, nodes)| nodes)
-                .map(|node| node.name()),
-        );
-    }
-
-    fn keep_metrics_of(&mut self, pools: BTreeSet<String>) {
-        for gone in self.measured.difference(&pools) {
-            self.metrics.forget(gone);
-        }
-        self.measured = pools;
-    }
 }
 
-/// A standby must not go on serving the counts from when it led.
-impl Drop for Status {
-    fn drop(&mut self) {
-        self.keep_metrics_of(BTreeSet::new());
-        self.metrics.render_blocked.set(0);
-        self.metrics.set_shared(std::iter::empty());
-    }
+/// Tries every write, even if some fail, and returns the first error.
+async fn send_all(writes: Vec<StatusWrite<'_>>) -> Result<(), ApiError> {
+    let outcomes: Vec<_> = futures::stream::iter(writes)
+        .buffer_unordered(MAX_CONCURRENT_WRITES)
+        .collect()
+        .await;
+    outcomes.into_iter().collect()
 }

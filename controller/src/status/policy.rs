@@ -1,4 +1,7 @@
-//! A RolloutPolicy's status. It is a view of the pool's record, and nothing is decided from it.
+//! Decides the status of a RolloutPolicy.
+//!
+//! The status is a summary of the pool's record. Decisions are made from the record itself, and the
+//! status is read back only to rebuild the record of a pool that has none.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use mco_common::Stored;
@@ -7,17 +10,18 @@ use mco_rollout::{Phase, PoolDecision, Record};
 
 use crate::observe::CachedPolicy;
 
-pub(crate) fn status(policy: &CachedPolicy, decided: &PoolDecision) -> RolloutPolicyStatus {
+pub(super) fn policy_status(policy: &CachedPolicy, decision: &PoolDecision) -> RolloutPolicyStatus {
     let mut status = RolloutPolicyStatus::default();
     status.observed_generation = policy.metadata.generation.unwrap_or_default();
-    status.state = decided.status.state.as_str().into();
-    status.message = decided.status.message.clone();
-    status.until = decided.status.until.map(Time);
-    status.rollout = rollout_view(&decided.record, &policy.status.rollout);
+    status.state = decision.status.state.as_str().into();
+    status.message = decision.status.message.clone();
+    status.until = decision.status.until.map(Time);
+    status.rollout = summarize_rollout(&decision.record);
+    keep_canary_details(&mut status.rollout, &policy.status.rollout);
     status
 }
 
-pub(crate) fn status_without_pool(policy: &Stored<CachedPolicy>) -> RolloutPolicyStatus {
+pub(super) fn policy_status_without_pool(policy: &Stored<CachedPolicy>) -> RolloutPolicyStatus {
     let mut status = RolloutPolicyStatus::default();
     status.observed_generation = policy.metadata.generation.unwrap_or_default();
     status.state = "NoPool".into();
@@ -28,33 +32,43 @@ pub(crate) fn status_without_pool(policy: &Stored<CachedPolicy>) -> RolloutPolic
     status
 }
 
-fn rollout_view(record: &Record, earlier: &RolloutRecord) -> RolloutRecord {
-    let mut view = RolloutRecord::default();
+/// The value for `status.rollout`, which is empty if the pool has had no rollout.
+fn summarize_rollout(record: &Record) -> RolloutRecord {
+    let mut summary = RolloutRecord::default();
     let Some(rollout) = &record.rollout else {
-        return view;
+        return summary;
     };
-    view.target = rollout.target.clone();
-    view.started = Some(Time(rollout.started));
-    view.finished = rollout.phase == Phase::Complete;
-    view.soaked =
-        view.finished || rollout.is_undoing() || matches!(rollout.phase, Phase::Soaked { .. });
-    view.canaries = rollout.phase.canaries().to_vec();
+
+    summary.target = rollout.target.clone();
+    summary.started = Some(Time(rollout.started));
+    summary.finished = rollout.phase == Phase::Complete;
+
+    summary.canaries = rollout.phase.canaries().to_vec();
+    summary.soaked =
+        summary.finished || rollout.is_undoing() || matches!(rollout.phase, Phase::Soaked { .. });
     if let Phase::Soaking { since, .. } = rollout.phase {
-        view.soaking_since = Some(Time(since));
+        summary.soaking_since = Some(Time(since));
     }
+
     let last_good = if rollout.is_undoing() {
         record.last_good()
     } else {
         record.last_good_before(&rollout.target)
     };
-    view.last_good = last_good.unwrap_or_default().to_owned();
+    summary.last_good = last_good.unwrap_or_default().to_owned();
+    summary
+}
 
-    // The record drops these once they have served. They stay on show until the next rollout.
-    if view.soaked && earlier.target == view.target && earlier.started == view.started {
-        view.soaking_since.clone_from(&earlier.soaking_since);
-        if view.canaries.is_empty() {
-            view.canaries.clone_from(&earlier.canaries);
-        }
+/// The record drops the canaries and the start of their soak once it no longer needs them. The
+/// status goes on showing them until the next rollout.
+fn keep_canary_details(summary: &mut RolloutRecord, previous: &RolloutRecord) {
+    let is_same_rollout = previous.target == summary.target && previous.started == summary.started;
+    if !summary.soaked || !is_same_rollout {
+        return;
     }
-    view
+
+    summary.soaking_since.clone_from(&previous.soaking_since);
+    if summary.canaries.is_empty() {
+        summary.canaries.clone_from(&previous.canaries);
+    }
 }

@@ -1,0 +1,105 @@
+//! One step of the drain handshake on one node. The rollout core says which step is next.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Node;
+use mco_common::{ApiError, Backoff, Endpoint};
+use mco_crds::parsed::{DrainAnnotations, NodeSummary};
+use mco_rollout::{DrainStep, Fleet};
+use serde_json::Value;
+
+use super::context::DrainContext;
+use super::evict::evict_pods;
+
+/// A step, and the annotations that it was decided from. If either changes, it is another job.
+#[derive(Clone, PartialEq)]
+pub(super) struct Job {
+    step: DrainStep,
+    annotations: DrainAnnotations,
+}
+
+/// A merge patch, and the version of the node that it may be applied to.
+struct NodePatch {
+    resource_version: Box<str>,
+    patch: Value,
+}
+
+impl Job {
+    pub(super) fn needed_by(node: &NodeSummary, fleet: &Fleet) -> Option<Self> {
+        Some(Self {
+            step: DrainStep::next(node, fleet)?,
+            annotations: node.drain_annotations()?.clone(),
+        })
+    }
+
+    /// Takes the step again and again, until the drain loop aborts the task.
+    ///
+    /// The loop does so when the watch shows the step's write. A successful write is not enough to
+    /// end the job, because someone may undo it before the watch has shown it.
+    pub(super) async fn run(self, node: String, context: Arc<DrainContext>) {
+        let request = &self.annotations.wanted;
+        if self.step == DrainStep::RefuseUnknownRequest {
+            tracing::warn!(node, request, "{}", self.step.log_message());
+            return;
+        }
+
+        let mut backoff = Backoff::default();
+        loop {
+            let step_to_write = match self.step {
+                DrainStep::Evict { since } => {
+                    evict_pods(&context, &node, since).await;
+                    DrainStep::ReportDrained
+                }
+                step => step,
+            };
+
+            match self.write(&context, &node, step_to_write).await {
+                Ok(()) => tracing::info!(node, request, "{}", step_to_write.log_message()),
+                Err(error) if error.is_routine() => {}
+                Err(error) => {
+                    tracing::warn!("{error}");
+                    context.error_count.inc();
+                }
+            }
+            tokio::time::sleep(backoff.fail()).await;
+        }
+    }
+
+    /// Writes `step` to the latest version of the node, if that version still needs this job.
+    async fn write(
+        &self,
+        context: &DrainContext,
+        node: &str,
+        step: DrainStep,
+    ) -> Result<(), ApiError> {
+        let _permit = context.request_permits.acquire().await;
+        let Some(write) = self.patch_if_still_needed(&context.fleet.borrow(), node, step) else {
+            // The drain loop is about to abort this task.
+            return Err(ApiError::Stopped);
+        };
+
+        let nodes = Endpoint::of::<Node>(None);
+        context
+            .cluster
+            .patch(&nodes, node, &write.resource_version, write.patch)
+            .await?;
+        Ok(())
+    }
+
+    fn patch_if_still_needed(
+        &self,
+        fleet: &Fleet,
+        name: &str,
+        step: DrainStep,
+    ) -> Option<NodePatch> {
+        let node = fleet.node(name)?;
+        if Self::needed_by(node, fleet)? != *self {
+            return None;
+        }
+        Some(NodePatch {
+            resource_version: node.resource_version.clone(),
+            patch: step.patch(node, Timestamp::now())?,
+        })
+    }
+}
