@@ -138,9 +138,8 @@ fn check_signature_packet(signature: &Signature, now: Timestamp) -> Result<(), S
 }
 
 fn check_document(json: &[u8], digest: &Digest) -> Result<(), SignatureError> {
-    let document: SignedDocument =
-        serde_json::from_slice(json).map_err(SignatureError::MalformedDocument)?;
-    let critical = document.critical;
+    let claim: Claim = serde_json::from_slice(json).map_err(SignatureError::MalformedDocument)?;
+    let critical = claim.critical;
 
     if critical.type_ != "atomic container signature"
         || critical.identity.docker_reference.is_empty()
@@ -154,11 +153,13 @@ fn check_document(json: &[u8], digest: &Digest) -> Result<(), SignatureError> {
     Ok(())
 }
 
-/// The JSON that is signed. An unknown field could narrow the signature's meaning, so unknown
-/// fields are allowed only within `optional`.
+/// The JSON that is signed, which states the image that the signer vouches for.
+///
+/// An unknown field could narrow the signature's meaning, so unknown fields are allowed only within
+/// `optional`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct SignedDocument {
+struct Claim {
     critical: Critical,
     #[serde(rename = "optional")]
     _optional: Option<IgnoredAny>,
@@ -253,5 +254,16 @@ mod tests {
         for (signature, words) in flaws {
             assert_refused(check(&["rsa.key"], signature, 2026), words);
         }
+    }
+
+    #[test]
+    fn a_signed_document_that_is_no_object_is_refused() {
+        let error = check_document(b"1", &Digest::of("image")).unwrap_err();
+
+        assert_eq!(
+            error.to_string(),
+            "does not hold an image's signature: invalid type: integer `1`, expected struct Claim \
+             at line 1 column 1"
+        );
     }
 }
