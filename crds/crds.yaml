@@ -30,7 +30,9 @@ spec:
         description: >-
           Files, systemd units, SSH keys and kernel settings for nodes. A pool merges all
           the MachineConfigs that it selects into one rendered MachineConfig. Pools
-          usually select by the label machineconfiguration.openshift.io/role.
+          usually select by the label machineconfiguration.openshift.io/role. In merge order, the
+          MachineConfigs of the role worker come first and all others follow, each group
+          sorted by name.
         properties:
           spec:
             description: What to put on the nodes.
@@ -365,13 +367,13 @@ spec:
       openAPIV3Schema:
         description: >-
           The settings that the operator passes to the controller. The operator marks
-          this object with its own version and reverts edits to it. A controller of any other
-          version does not render from it.
+          this object with its own version, and reverts edits to the fields that it sets. A
+          controller of any other version does not render from it.
         properties:
           spec:
             description: >-
-              The cluster-wide inputs of rendering. Fields that are not listed here are kept,
-              and templates can read them.
+              The cluster-wide inputs of rendering. You may add fields of your own, and
+              templates can read them.
             properties:
               baseOSContainerImage:
                 description: >-
@@ -1721,8 +1723,8 @@ spec:
                         minReady:
                           default: 1
                           description: >-
-                            The least number of pods that there must be. Without this minimum, a missing
-                            pod would not close the gate.
+                            The minimum number of Ready pods, so that a missing pod closes the gate. A
+                            selected pod that is not Ready closes the gate even if this minimum is met.
                           format: int32
                           minimum: 0.0
                           type: integer
@@ -1900,8 +1902,8 @@ spec:
                     type: string
                   soaked:
                     description: >-
-                      Whether the canaries have finished their soak, so that the other nodes may
-                      start.
+                      Whether the canaries have stayed healthy for spec.canary.soak, so that the
+                      other nodes may start.
                     type: boolean
                   soakingSince:
                     description: The time since which all the canaries have been healthy.

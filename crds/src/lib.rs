@@ -4,6 +4,9 @@
 //! says which nodes get it. Then read [`names::annotation`], because the controller and the daemons
 //! talk to each other through annotations on Nodes.
 //!
+//! *Upstream* is OpenShift's machine-config-operator, which defines most of these kinds. The
+//! controller merges the MachineConfigs of a pool into one, which is called a *rendered config*.
+//!
 //! | Module | What it holds |
 //! |---|---|
 //! | `resources` | One file for each kind of resource, as the API server stores it |

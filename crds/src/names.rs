@@ -109,13 +109,17 @@ pub mod annotation {
     pub const TURN: &str = "mco-rs.dev/turn";
     /// On a failed node: a [`RetryStage`](crate::RetryStage).
     pub const RETRY: &str = "mco-rs.dev/retry";
-    /// On a node: when the controller let its update start, or last answered a drain request during
-    /// that update.
+    /// On a node: the time from which a rollout policy's `nodeTimeout` is counted.
+    ///
+    /// The controller sets it when it lets the update start. It sets it again when it answers a
+    /// drain request during the update, and when a node that was unhealthy beforehand recovers.
     pub const UPDATE_STARTED: &str = "mco-rs.dev/update-started";
     /// On a node: `true` while the node is degraded by drift, and not by a failed update.
     pub const DRIFT: &str = "mco-rs.dev/drift";
-    /// On a node: a meaningless value, written only to change the node's resource version. An
-    /// earlier write whose reply was lost can then no longer succeed.
+    /// On a node: a meaningless value, written only to change the node's resource version.
+    ///
+    /// When the controller gets no reply to a write, that write may still arrive later. It names
+    /// the old resource version, so the API server refuses it once this annotation has changed.
     pub const FENCE: &str = "mco-rs.dev/fence";
     /// On the ControllerConfig: the build version of the operator that wrote it.
     pub const GENERATED_BY_VERSION: &str = "machineconfiguration.openshift.io/generated-by-version";

@@ -1,10 +1,16 @@
 //! `machine-config-operator` writes the versioned ControllerConfig, and reports on the
 //! ClusterOperator.
 //!
-//! The ControllerConfig carries the operator's build version, and the controller renders only from
-//! a ControllerConfig of its own version. This *version gate* lets an upgrade restart the two
-//! programs in either order. The operator reports a new version only when the required pools run
-//! a config that was rendered from the ControllerConfig that the operator last wrote.
+//! Another program, the controller, *renders* each pool: it merges the pool's MachineConfigs and
+//! the ControllerConfig's settings into one config for the pool's nodes. The ControllerConfig
+//! carries the operator's build version, and the controller renders only from a ControllerConfig of
+//! its own version. This *version gate* lets an upgrade restart the two programs in either order.
+//!
+//! The operator creates the *built-in pools*, `master` and `worker`. It reports a new version only
+//! when each *required pool* runs a config that was rendered from the operator's latest
+//! ControllerConfig. `master` is required, and so is any pool labelled `required-for-upgrade`.
+//!
+//! *Upstream* is OpenShift's machine-config-operator, whose API this program speaks.
 //!
 //! ```text
 //! flags, OS image ConfigMap --> sync --> ControllerConfig, built-in pools
@@ -31,7 +37,7 @@
 //! | `os_images` | Reads the OS images from their ConfigMap. |
 //! | `pool` | Decides whether a pool runs what the operator wrote, and describes its state. |
 //! | `release` | The versions and the image of this operator. |
-//! | `model` | Offers the loops' decisions to the model checker. |
+//! | `model` | Offers the loops' decisions to the model checker in `tests/tests/model`. |
 
 mod bootstrap;
 mod cli;

@@ -21,8 +21,9 @@ use crate::sync::SyncState;
 
 /// One pass of the sync loop.
 ///
-/// Returns `Ok` with the revision of the stored ControllerConfig if that is up to date, and
-/// otherwise `Err` with the ControllerConfig to write, which is null if none can be made.
+/// `Ok` means that the stored ControllerConfig is up to date, and holds its revision. `Err` means
+/// that it is not, which need not be a failure: the value is the ControllerConfig to write, or null
+/// if none can be made.
 pub fn sync(version: &str, objects: &[&Value]) -> Result<Value, Value> {
     let configs = Stored::<ControllerConfig>::snapshot(objects, "ControllerConfig", identity);
     let stored = configs.get(names::CONTROLLER_CONFIG);

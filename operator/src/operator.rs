@@ -46,6 +46,7 @@ impl Component for Operator {
     /// pools while the sync waits for a write or retries one.
     fn start(&self, context: &mut Context) {
         let client = context.cluster().client();
+        // Both loops read this cache of all the pools.
         let pools = context.store(Api::all(client), None, Pool::new);
 
         let sync_state = sync::start(context, &self.release, &self.namespace, &pools, self.settle);

@@ -7,7 +7,9 @@ use clap::Args;
 pub(crate) struct Release {
     /// The version of the binary. The version gate compares it with the controller's.
     pub(crate) build_version: String,
-    /// The version that the ClusterOperator reports.
+    /// The version that the ClusterOperator reports. It comes from `--payload-version` or the
+    /// environment, and is never read from the ClusterVersion. "Payload" is upstream's word for a
+    /// release.
     pub(crate) payload_version: String,
     /// The operator's own image, or empty if it was not given.
     pub(crate) image: String,

@@ -122,6 +122,7 @@ impl Cluster {
         let object = event.into_object(&name, self.field_manager(), now);
         let endpoint = Endpoint::of::<v1::Event>(Some(EVENT_NAMESPACE));
 
+        // The refusal of a duplicate from `Event::once_per` is a routine error.
         if let Err(error) = self.create(&endpoint, &name, &object).await
             && !error.is_routine()
         {

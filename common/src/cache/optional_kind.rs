@@ -41,12 +41,16 @@ pub(crate) async fn watch_optional_kind<K>(
     loop {
         match discover::<K>(&cluster).await {
             Availability::Served => {
+                // The sink may hold the empty list from below, which is no longer true.
                 sink(Change::Lost);
                 watch_until_removed(&cluster, &readiness, &mut sink).await;
+
+                // The watch was dropped, perhaps in the middle of a list.
                 sink(Change::Lost);
                 known_to_sink = Availability::Unknown;
             }
             Availability::NotServed if known_to_sink != Availability::NotServed => {
+                // With no `Listed` before it, `Synced` completes an empty list.
                 sink(Change::Synced);
                 known_to_sink = Availability::NotServed;
             }

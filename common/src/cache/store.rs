@@ -36,6 +36,7 @@ pub type Snapshot<V> = Arc<BTreeMap<String, Arc<Stored<V>>>>;
 #[derive(Debug)]
 pub struct Stored<V> {
     name: String,
+    /// The object's resource version.
     version: String,
     value: V,
 }

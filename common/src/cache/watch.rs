@@ -84,10 +84,10 @@ pub(crate) struct Watch<K> {
     /// Completes the words "cannot ..." in an error message.
     action: String,
     readiness: Readiness,
-    state: SyncState,
+    state: WatchState,
 }
 
-enum SyncState {
+enum WatchState {
     /// No complete list has arrived since the start or since the last failure.
     Behind { _not_ready: NotReadyGuard },
     /// The list is complete, and changes arrive as they happen.
@@ -111,7 +111,7 @@ where
                 .page_size(PAGE_SIZE)
                 .timeout(WATCH_TIMEOUT_SECONDS),
             action: format!("watch {plural}"),
-            state: SyncState::Behind {
+            state: WatchState::Behind {
                 _not_ready: readiness.block(),
             },
             readiness,
@@ -126,7 +126,7 @@ where
             let error = self.list_and_watch(&mut sink).await;
 
             sink(Change::Lost);
-            self.state = SyncState::Behind {
+            self.state = WatchState::Behind {
                 _not_ready: self.readiness.block(),
             };
             if error.is_routine() {
@@ -148,8 +148,8 @@ where
         loop {
             // A list must keep arriving, but a watch may be quiet for any length of time.
             let deadline = match self.state {
-                SyncState::Behind { .. } => PAGE_DEADLINE,
-                SyncState::UpToDate => Duration::MAX,
+                WatchState::Behind { .. } => PAGE_DEADLINE,
+                WatchState::UpToDate => Duration::MAX,
             };
             let Ok(Some(next)) = tokio::time::timeout(deadline, events.next()).await else {
                 return self.unknown_error("no answer".into());
@@ -160,7 +160,7 @@ where
                 Ok(Event::InitApply(object)) => sink(Change::Listed(object)),
                 Ok(Event::InitDone) => {
                     sink(Change::Synced);
-                    self.state = SyncState::UpToDate;
+                    self.state = WatchState::UpToDate;
                 }
                 Ok(Event::Apply(object)) => sink(Change::Applied(object)),
                 Ok(Event::Delete(object)) => sink(Change::Deleted(object)),

@@ -10,7 +10,8 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgAction, Args, ValueEnum};
 use mco_crds::names;
 
-/// The limit of a duration flag. Only whole hours are compared with it.
+/// The longest value of a duration flag. A value is rounded down to whole hours for this check, so
+/// `24h59m` still passes.
 const MAX_DURATION_HOURS: u64 = 24;
 const SECONDS_PER_HOUR: u64 = 3600;
 const MAX_NAMESPACE_LENGTH: usize = 63;

@@ -50,8 +50,10 @@ impl Context {
         &self.cluster
     }
 
-    /// A token that is cancelled at shutdown. A task should then finish the writes that it has
-    /// under way, and return.
+    /// Returns a token that is cancelled at shutdown. Calling this stops nothing.
+    ///
+    /// Once the token is cancelled, a task should finish the writes that it has under way, and
+    /// return.
     pub fn stop(&self) -> CancellationToken {
         self.stop.clone()
     }
@@ -118,7 +120,7 @@ impl Context {
     /// Runs a reconciler now, and again whenever one of its `triggers` changes.
     pub fn reconcile<R: Reconciler>(&mut self, reconciler: R, triggers: Triggers) {
         let metrics = self.metrics.for_reconciler(R::NAME);
-        self.spawn(run_loop(reconciler, triggers, self.stop(), metrics));
+        self.spawn(run_loop(reconciler, triggers, self.stop.clone(), metrics));
     }
 
     /// Runs a task, which must return soon after [`Self::stop`] is cancelled.
@@ -128,7 +130,7 @@ impl Context {
 
     /// Runs a task that never returns by itself, and drops it at shutdown.
     fn spawn_until_stopped(&mut self, task: impl Future<Output = ()> + Send + 'static) {
-        let stoppable_task = self.stop().run_until_cancelled_owned(task);
+        let stoppable_task = self.stop.clone().run_until_cancelled_owned(task);
         self.spawn(async {
             stoppable_task.await;
         });

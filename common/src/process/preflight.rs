@@ -15,6 +15,7 @@ use crate::api::cluster::Cluster;
 use crate::api::discovery::served_resources;
 use crate::api::error::ApiError;
 
+/// Where upstream, which is OpenShift's own machine-config-operator, runs.
 const UPSTREAM_NAMESPACE: &str = "openshift-machine-config-operator";
 const UPSTREAM_DEPLOYMENTS: [&str; 2] = ["machine-config-operator", "machine-config-controller"];
 
@@ -129,10 +130,11 @@ fn is_scaled_to_zero(deployment: &Deployment) -> bool {
 fn check_crds(required: &[RequiredAccess], unserved: &BTreeSet<String>) -> anyhow::Result<()> {
     let mut missing = Vec::new();
     for resource in unserved {
-        if required
+        // `unserved` also names optional resources, which have been taken out of `required`.
+        let is_required = required
             .iter()
-            .any(|access| access.resource_name() == *resource)
-        {
+            .any(|access| access.resource_name() == *resource);
+        if is_required {
             missing.push(resource.as_str());
         }
     }

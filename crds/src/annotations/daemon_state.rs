@@ -4,7 +4,8 @@ use strum::{Display, EnumString, IntoStaticStr};
 
 /// What the daemon reports about its node, in the annotation [`STATE`].
 ///
-/// Parse it with [`str::parse`]. A node that no daemon has claimed has no such annotation.
+/// Parse it with [`str::parse`]. The annotation is missing until a daemon has run on the node and
+/// adopted it. Such a node is called *unclaimed*.
 ///
 /// [`STATE`]: crate::names::annotation::STATE
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr)]

@@ -29,7 +29,10 @@ impl RenderedFrom {
     }
 }
 
-/// Redirects a pool: while its MachineConfigs render to `from`, its target is `to`.
+/// Records that a pool was rolled back from one rendered config to another.
+///
+/// The MachineConfigs that made `from` are still there, so a render gives `from` again. For as long
+/// as it does, the controller makes `to` the pool's target instead.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rollback {
     /// The rendered config that must not be tried again.

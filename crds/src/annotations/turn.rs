@@ -21,7 +21,7 @@ pub struct TurnMark {
 }
 
 impl TurnMark {
-    /// Builds the value from its two fields.
+    /// The mark for a node that rollout number `rollout` lets start.
     pub fn new(rollout: u64, was_unwell: bool) -> Self {
         Self {
             rollout,

@@ -27,7 +27,7 @@ pub enum HealthCheck {
         namespace: String,
         /// Selects the pods by their labels.
         selector: Selector,
-        /// The least number of pods that there must be.
+        /// The minimum number of Ready pods.
         least: usize,
     },
     /// An object's condition or field must have a value. Exactly one of the two is named.

@@ -18,7 +18,8 @@ use crate::names::{REMOVAL_TAINTS, UPDATE_TAINT, UPDATE_TAINT_EFFECT, annotation
 #[serde(from = "WireNode")]
 #[non_exhaustive]
 pub struct NodeSummary {
-    /// The node's name, zone and age, which decide the order in which nodes update.
+    /// The node's name, zone and age, which decide the order in which nodes update. This is
+    /// unrelated to the `turn` annotation, which is in [`Self::mark`].
     pub turn: NodeSortKey,
     /// The resource version of the Node that this summary was made from.
     pub resource_version: Box<str>,
@@ -43,7 +44,7 @@ pub struct NodeSummary {
     pub reason: Box<str>,
     /// The time from which a rollout policy's `nodeTimeout` is counted.
     pub started: Option<Timestamp>,
-    /// Which rollout last let the node start an update.
+    /// The `turn` annotation, which says which rollout last let the node start an update.
     pub mark: TurnMark,
     /// Whether an administrator has asked to retry the node's failed update.
     pub retry_requested: bool,
@@ -51,7 +52,8 @@ pub struct NodeSummary {
     /// Whether the node is healthy: Ready, without DiskPressure and without NetworkUnavailable.
     /// A condition that is absent counts as healthy.
     pub ready: bool,
-    /// When the Ready condition last changed.
+    /// When the Ready condition last changed. Unlike [`Self::ready`], this ignores the other two
+    /// conditions.
     pub ready_changed: Option<Timestamp>,
     /// The earliest transition among the conditions that make the node unhealthy.
     pub unwell_since: Option<Timestamp>,
@@ -158,7 +160,7 @@ impl From<WireNode> for NodeSummary {
         let drain = DrainAnnotations::read(&metadata.annotations);
         let progress = update_progress(&metadata, &drain);
         let health = node.status.health();
-        let taints = SortedTaints::new(node.spec.taints);
+        let taints = NodeTaints::new(node.spec.taints);
         let retry_stage = metadata.annotation(annotation::RETRY).parse();
 
         Self {
@@ -251,27 +253,27 @@ fn keep_if_active(drain: DrainAnnotations) -> Option<Box<DrainAnnotations>> {
 
 /// A node's taints, with the controller's own taint set apart.
 #[derive(Default)]
-struct SortedTaints {
+struct NodeTaints {
     has_update_taint: bool,
     has_removal_taint: bool,
     /// Every taint except the controller's own.
     others: Vec<Taint>,
 }
 
-impl SortedTaints {
+impl NodeTaints {
     fn new(taints: Vec<Taint>) -> Self {
-        let mut sorted = Self::default();
+        let mut node_taints = Self::default();
         for taint in taints {
             if REMOVAL_TAINTS.contains(&taint.key.as_str()) {
-                sorted.has_removal_taint = true;
+                node_taints.has_removal_taint = true;
             }
             if taint.key == UPDATE_TAINT && taint.effect == UPDATE_TAINT_EFFECT {
-                sorted.has_update_taint = true;
+                node_taints.has_update_taint = true;
             } else {
-                sorted.others.push(taint);
+                node_taints.others.push(taint);
             }
         }
-        sorted
+        node_taints
     }
 }
 

@@ -37,11 +37,11 @@ pub struct ValidatedRolloutPolicy {
     pub node_timeout: SignedDuration,
     /// When nodes may start.
     pub schedule: RolloutSchedule,
-    /// The name and the check of each health gate. [`Self::health_gates`] names the two parts.
+    /// The name and the check of each health gate. [`Self::health_gates`] gives them as structs.
     pub gates: Vec<(String, HealthCheck)>,
     /// Which nodes update first.
     pub order: Order,
-    /// How long a drain may take, and what follows. [`Self::drain_timeout`] names the two parts.
+    /// How long a drain may take, and what follows. [`Self::drain_timeout`] gives a struct.
     pub drain: Option<(SignedDuration, AfterTimeout)>,
     /// Settings that are valid, but are probably not what their author meant.
     pub warnings: Vec<Diagnostic>,

@@ -11,8 +11,8 @@ use serde_json::Value;
 use crate::condition::Conditions;
 use crate::names::annotation;
 
-/// The cluster-wide inputs of rendering. Fields that are not listed here are kept, and templates
-/// can read them.
+/// The cluster-wide inputs of rendering. You may add fields of your own, and templates can read
+/// them.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "machineconfiguration.openshift.io",
@@ -21,8 +21,8 @@ use crate::names::annotation;
     status = "ControllerConfigStatus",
     derive = "PartialEq",
     doc = "The settings that the operator passes to the controller. The operator marks this object \
-           with its own version and reverts edits to it. A controller of any other version does \
-           not render from it."
+           with its own version, and reverts edits to the fields that it sets. A controller of any \
+           other version does not render from it."
 )]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
@@ -37,7 +37,8 @@ pub struct ControllerConfigSpec {
     /// Container images, keyed by their purpose. The key machineConfigOperator holds the operator's
     /// own image.
     pub images: BTreeMap<String, String>,
-    /// All other fields, which are kept unchanged.
+    /// All other fields. The operator sets those that OpenShift's CRD requires to empty values, and
+    /// leaves the rest unchanged.
     #[serde(flatten)]
     pub other: BTreeMap<String, Value>,
 }

@@ -15,7 +15,8 @@ use serde_json::Value;
     derive = "PartialEq",
     doc = "Files, systemd units, SSH keys and kernel settings for nodes. A pool merges all the \
            MachineConfigs that it selects into one rendered MachineConfig. Pools usually select by \
-           the label machineconfiguration.openshift.io/role.",
+           the label machineconfiguration.openshift.io/role. In merge order, the MachineConfigs of \
+           the role worker come first and all others follow, each group sorted by name.",
     printcolumn(
         name = "GeneratedByController",
         type_ = "string",

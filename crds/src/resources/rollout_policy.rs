@@ -202,8 +202,8 @@ pub struct PodsGate {
     pub namespace: String,
     /// Selects the pods by their labels.
     pub selector: LabelSelector,
-    /// The least number of pods that there must be. Without this minimum, a missing pod would not
-    /// close the gate.
+    /// The minimum number of Ready pods, so that a missing pod closes the gate. A selected pod that
+    /// is not Ready closes the gate even if this minimum is met.
     #[serde(default = "default_min_ready")]
     #[schemars(range(min = 0))]
     pub min_ready: i32,
@@ -337,7 +337,8 @@ pub struct RolloutRecord {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "crate::schema::time")]
     pub soaking_since: Option<Time>,
-    /// Whether the canaries have finished their soak, so that the other nodes may start.
+    /// Whether the canaries have stayed healthy for spec.canary.soak, so that the other nodes may
+    /// start.
     pub soaked: bool,
     /// Whether every node that can be updated has been updated. After that, a failure causes no
     /// rollback.

@@ -1,6 +1,16 @@
 //! The optional controller of ClusterVersion `version`. It accepts or refuses requested releases,
 //! and keeps the last accepted release, the *target*, applied to the cluster.
 //!
+//! - A *release* is one container image that holds the manifests of one version of the platform.
+//!   Its files are called its *payload*.
+//! - The target is what `status.desired` shows. The code also calls it the *current* release, in
+//!   contrast to a requested one, even while the cluster is still updating to it.
+//! - An object of the release is *done* when it is applied and healthy. The target is *completed*
+//!   once one pass has found all its objects done.
+//! - The *update graph* is a server that says which releases may follow which.
+//! - *Upstream* is OpenShift's cluster-version-operator, whose API and messages this crate follows.
+//!   The field `spec.upstream` is something else: the URL of the update graph.
+//!
 //! The operator parses [`Flags`] into [`Settings`], checks the permissions that [`needs`] lists,
 //! and calls [`start`].
 //!
@@ -13,7 +23,7 @@
 //! |---|---|
 //! | `controller` | The loop: it observes, decides, directs the tasks and writes the status. |
 //! | `decide` | The pure decision: the next status, and the input of each task. |
-//! | `graph` | The task that asks the update graph which updates there are. |
+//! | `graph` | The task that polls the update graph. `decide` interprets the answer. |
 //! | `retrieve` | The task that verifies and loads a requested release. |
 //! | `apply` | The task that applies the target, and keeps it applied. |
 //! | `verify` | Checks the signatures of a release image. |

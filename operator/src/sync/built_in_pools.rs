@@ -21,7 +21,8 @@ impl BuiltInPools {
     /// missing pool is due.
     ///
     /// The delay protects `kubectl replace --force`, which deletes a pool and creates it again.
-    /// A built-in pool created in between would take the name, and would not be paused.
+    /// A built-in pool created in between would take the name. The administrator's settings, such
+    /// as `paused`, would then be lost, and nodes could start to update.
     pub(super) async fn create_missing(
         &mut self,
         store: &Store<Pool>,

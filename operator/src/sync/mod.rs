@@ -103,19 +103,21 @@ impl Reconciler for SyncLoop {
         self.watches_down_since = None;
 
         // A pool that cannot be created must not keep the ControllerConfig from being written.
-        let pools_created = self.create_missing_pools(&observed).await;
+        let pool_outcome = self.create_missing_pools(&observed).await;
 
         match self.compare_controller_config(&observed) {
             Ok(Comparison::Outdated(desired)) => {
                 self.write_controller_config(&observed, *desired).await?;
             }
-            Ok(Comparison::UpToDate(revision)) => match &pools_created {
+            Ok(Comparison::UpToDate(revision)) => match &pool_outcome {
                 Ok(_) => self.state.publish(SyncState::Synced(revision)),
                 Err(error) => self.state.publish_api_error(SyncError::CreatePool, error),
             },
             Err(error) => self.state.publish(SyncState::Failed(error)),
         }
-        pools_created
+
+        // This asks for another pass when a missing pool is due, or could not be created.
+        pool_outcome
     }
 }
 
@@ -146,8 +148,8 @@ impl SyncLoop {
     }
 
     async fn create_missing_pools(&mut self, observed: &Observed) -> Result<Requeue, ApiError> {
-        // The pools are created before the ControllerConfig, so a cluster without a
-        // ControllerConfig is a new installation, which need not wait for its pools.
+        // Without a ControllerConfig this is a new installation. No pool can be in the middle of
+        // being replaced there, so the built-in pools are created at once.
         let delay = if observed.configs.contains_key(CONTROLLER_CONFIG) {
             self.settle
         } else {

@@ -18,7 +18,10 @@ pub(crate) enum SyncState {
     Failed(SyncError),
 }
 
-/// Why a sync failed. Each reason is the name of upstream's sync task, followed by `Failed`.
+/// Why a sync failed.
+///
+/// Each `strum` attribute gives the reason for the ClusterOperator's conditions. A reason is the
+/// name of the upstream task that does the same work, followed by `Failed`.
 #[derive(Clone, Debug, PartialEq, thiserror::Error, strum::IntoStaticStr)]
 pub(crate) enum SyncError {
     #[error("cannot watch its inputs; the operator's log says which and why")]

@@ -123,7 +123,8 @@ impl Applier {
                 if self.is_unmanaged(&manifest.identity) {
                     continue;
                 }
-                let Err(problem) = self.apply_manifest(manifest, index).await? else {
+                let health = self.apply_manifest(manifest, index).await?;
+                let Err(problem) = health else {
                     report.done += 1;
                     continue;
                 };
@@ -186,6 +187,7 @@ impl Applier {
         names
     }
 
+    /// Applies one manifest, and returns its object's health. The outer error ends the whole pass.
     async fn apply_manifest(
         &mut self,
         manifest: &Manifest,
@@ -197,6 +199,7 @@ impl Applier {
         if self.objects[index].is_known_done || is_finished_job {
             return Ok(Ok(()));
         }
+        // Only the manifest of a ClusterOperator has an awaited status.
         if let Some(expected) = manifest.awaited_status() {
             return self.check_operator(manifest, &expected).await;
         }
@@ -214,7 +217,8 @@ impl Applier {
         Ok(health)
     }
 
-    /// What it means for a manifest that the cluster does not serve its kind.
+    /// The health of an object whose kind the cluster does not serve. Such an object is pending if
+    /// the release itself brings the CRD, and has failed otherwise.
     fn health_of_unserved(&self, manifest: &Manifest) -> Health {
         if manifest.action == Action::Delete {
             return Ok(());

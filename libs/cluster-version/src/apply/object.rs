@@ -21,7 +21,8 @@ pub(super) struct ObjectState {
     applied: Option<Digest>,
 }
 
-/// A release deletes an object only once, so an object that someone creates afterwards stays.
+/// Whether this task has deleted the object. It does so only once, so an object that someone
+/// creates afterwards stays. A task that starts anew during the update deletes the object again.
 #[derive(Clone, Default, PartialEq)]
 enum DeleteRequest {
     #[default]
@@ -69,7 +70,8 @@ struct ObjectClient<'a> {
 }
 
 impl ObjectClient<'_> {
-    /// Only an applied object has its health checked. The other two actions never hold up a pass.
+    /// Only an applied object has its health checked. For the other two actions, the object is done
+    /// as soon as the requests have succeeded.
     async fn sync(&self, mode: Mode, state: &mut ObjectState) -> Result<Health, ApiError> {
         let live = self.get().await?;
         match self.manifest.action {

@@ -1,7 +1,8 @@
 //! Says which manifests of a release wait for which.
 //!
-//! A manifest's file is named `0000_<run level>_<component>_<rest>`. Each run level is a stage,
-//! with a sequence for each component. A Job is a stage of its own, and so is a file whose name has
+//! A manifest's file is named `0000_<run level>_<component>_<rest>`. The run level is a number
+//! with which the release's author orders the components. Each run level is a stage, with a
+//! sequence for each component. A Job is a stage of its own, and so is a file whose name has
 //! another form.
 
 use mco_release::Manifest;
@@ -14,12 +15,14 @@ pub(super) type Stage = Vec<Sequence>;
 
 /// Divides the manifests into stages, and keeps their order.
 pub(super) fn stages(manifests: &[Manifest]) -> Vec<Stage> {
-    let mut indexes = 0..manifests.len();
+    let mut start = 0;
     let mut stages = Vec::new();
     for stage_manifests in manifests.chunk_by(share_a_stage) {
         let mut stage = Stage::new();
         for sequence in stage_manifests.chunk_by(share_a_component) {
-            stage.push(indexes.by_ref().take(sequence.len()).collect());
+            let end = start + sequence.len();
+            stage.push(Sequence::from_iter(start..end));
+            start = end;
         }
         stages.push(stage);
     }

@@ -31,9 +31,7 @@ impl Acceptance {
             Self::NothingToCheck | Self::Accepted(_) => Some(describe_target(record)),
             Self::WaitingForGraph => None,
             // A refusal stays while its image is tried again, so that a restart changes nothing.
-            Self::Retrieving(request) if stored_refusal_message_names(stored, &request.image) => {
-                None
-            }
+            Self::Retrieving(request) if is_stored_as_refused(stored, &request.image) => None,
             Self::Retrieving(request) => Some(
                 Condition::unknown(RELEASE_ACCEPTED)
                     .reason("Retrieving")
@@ -53,7 +51,7 @@ impl Acceptance {
 /// This is the only place where state is read back from a message. Upstream's API has no field for
 /// a refused image, so the message is all that an earlier process, of this version or an older
 /// one, has left. Every [`Refusal`] must therefore keep `image="..."` in its text.
-fn stored_refusal_message_names(stored: &Conditions, image: &str) -> bool {
+fn is_stored_as_refused(stored: &Conditions, image: &str) -> bool {
     let Some(refusal) = stored.get_if_false(RELEASE_ACCEPTED) else {
         return false;
     };

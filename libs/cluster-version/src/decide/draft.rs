@@ -58,14 +58,16 @@ impl<'a> StatusDraft<'a> {
         Some(ApplyInput { target, unmanaged })
     }
 
-    /// Takes in the apply task's report on `apply`, and completes the target if the task has
-    /// applied all of it.
+    /// Takes in the apply task's report on `apply`, and records the target as completed if the
+    /// task has applied all of it.
     pub(super) fn read_apply_report(&mut self, apply: Option<&ApplyInput>) {
         let Some(report) = output_for(apply, &self.inputs.applied) else {
             return;
         };
         self.apply_progress = ApplyProgress::Reported(report);
-        if report.mode == Mode::Reconcile {
+
+        let is_fully_applied = report.mode == Mode::Reconcile;
+        if is_fully_applied {
             self.record.complete(self.inputs.now);
         }
     }
@@ -179,8 +181,9 @@ impl<'a> StatusDraft<'a> {
         }
     }
 
-    /// After a restart, the preconditions wait for the graph task and the apply task, because the
-    /// result of either can speak against a release.
+    /// The preconditions wait for a result from the graph task and from the apply task, because
+    /// either can speak against a release. A task has no result just after it has started, which
+    /// happens when the operator restarts or when the task's input changes.
     fn has_precondition_inputs(&self) -> bool {
         let is_apply_task_awaited =
             self.record.target().is_some() && self.apply_progress.report().is_none();

@@ -24,8 +24,8 @@ impl EntryState {
 pub(crate) enum Mode {
     /// No release has ever been completed. Components start together, as they may need each other.
     Install,
-    /// An earlier release was completed, but the target was not. Each run level waits for the
-    /// one before it.
+    /// An earlier release was completed, but the target was not. The manifests are applied in
+    /// stages, and each stage waits for the one before it.
     Update,
     /// The target has been completed, and is being kept applied.
     Reconcile,

@@ -2,7 +2,8 @@
 //!
 //! Nothing here reads the clock or calls a server. [`decide`] lists the steps.
 //!
-//! A release takes this path, and each arrow is the only way to get the next type:
+//! A release passes through these types. An `Accepted` can come only from the preconditions, and a
+//! `Target` only from the record, so no release can be applied without being checked.
 //!
 //! ```text
 //! spec.desiredUpdate --desired_update--> Request --retrieve task--> Candidate

@@ -35,7 +35,7 @@ impl Accepted {
 /// The state of the cluster that a candidate is checked against.
 pub(super) struct Preconditions<'a> {
     pub(super) spec: &'a ClusterVersionSpec,
-    /// The last accepted release.
+    /// The target, which the cluster may still be updating to. It need not be completed.
     pub(super) current: &'a Release,
     pub(super) history: &'a [HistoryEntry],
     /// The ClusterVersion's `Upgradeable=False` condition, if it has one.
@@ -150,8 +150,8 @@ impl Preconditions<'_> {
         None
     }
 
-    /// `Upgradeable=False` blocks a minor or major update. For any other update, two of the
-    /// condition's causes are warnings.
+    /// `Upgradeable=False` blocks a minor or major update. Any other update goes ahead, with a
+    /// warning if objects are unmanaged or an earlier minor or major update has not finished.
     fn check_upgradeable(&self, current: &Version, requested: &Version) -> Result<(), Failure> {
         let Some(condition) = &self.not_upgradeable else {
             return Ok(());

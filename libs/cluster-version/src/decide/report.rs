@@ -42,7 +42,8 @@ pub(crate) struct UnfinishedObject {
     pub(crate) since: Timestamp,
 }
 
-/// Whether an object is done, and why not if it is not.
+/// `Ok` if an object is done, and otherwise the reason why it is not. An `Err` need not be a
+/// failure: a workload that is still rolling out has one too.
 pub(crate) type Health = Result<(), Problem>;
 
 /// Why an object is not done.

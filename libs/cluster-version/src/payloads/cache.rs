@@ -39,7 +39,8 @@ impl Cache {
         let cache = Self {
             root: std::path::absolute(root)?,
         };
-        cache.create_staging_folder()?;
+        // This is only the check. Dropping the staging folder removes it again.
+        drop(cache.create_staging_folder()?);
         Ok(cache)
     }
 

@@ -184,6 +184,7 @@ impl<'a> Search<'a> {
     fn try_signature(&mut self, signature: &[u8]) {
         for named in std::mem::take(&mut self.unsatisfied) {
             if let Err(error) = named.keyring.check(signature, self.digest, self.now) {
+                // "One" stands for a signature, as in "one has expired".
                 self.findings.push(format!("one {error}"));
                 self.unsatisfied.push(named);
             }

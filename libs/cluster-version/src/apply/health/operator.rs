@@ -6,7 +6,7 @@ use mco_crds::{ClusterOperatorStatus, Condition, OperandVersion};
 use crate::decide::{Cause, Health, Mode, Problem};
 
 /// An operator is done when it is available, is not degraded, and reports every expected version.
-/// During an installation it may be degraded.
+/// During an installation, its `Degraded` condition is ignored.
 pub(crate) fn of_operator(
     expected: &[OperandVersion],
     live: &ClusterOperatorStatus,
@@ -19,8 +19,9 @@ pub(crate) fn of_operator(
     if !live.conditions.is_true(AVAILABLE) {
         return Err(Problem::new(Cause::NotAvailable, describe(live, AVAILABLE)));
     }
-    let may_be_degraded = live.conditions.get_if_false(DEGRADED).is_none();
-    if may_be_degraded && mode != Mode::Install {
+    // A missing or Unknown condition counts as degraded too.
+    let counts_as_degraded = live.conditions.get_if_false(DEGRADED).is_none();
+    if counts_as_degraded && mode != Mode::Install {
         let since = live.conditions.get(DEGRADED).and_then(Condition::since);
         let cause = Cause::Degraded { since };
         return Err(Problem::new(cause, describe(live, DEGRADED)));
