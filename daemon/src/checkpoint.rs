@@ -1,23 +1,32 @@
-//! The points between which the daemon changes something, on the host or in the API server.
+//! Checkpoints, which follow each change that the daemon makes on the host or in the API server.
+//!
+//! The daemon must recover from a crash at any point. The crash tests prove that by killing a
+//! debug build at each checkpoint in turn.
 
 use std::fmt::Display;
 
 /// Logs a step that has just been taken.
 ///
-/// A debug build kills itself after as many steps as `MCO_CRASH_AFTER` says, so that a test can try every one.
+/// A debug build kills itself after as many steps as `MCO_CRASH_AFTER` says.
 pub(crate) fn checkpoint(step: impl Display) {
     tracing::debug!("{step}");
     #[cfg(debug_assertions)]
+    crash_if_requested(step);
+}
+
+#[cfg(debug_assertions)]
+fn crash_if_requested(step: impl Display) {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use rustix::process::{Signal, getpid, kill_process};
+
+    static STEPS_TAKEN: AtomicUsize = AtomicUsize::new(0);
+    let steps_taken = STEPS_TAKEN.fetch_add(1, Ordering::Relaxed) + 1;
+
+    if let Ok(limit) = std::env::var("MCO_CRASH_AFTER")
+        && limit.parse() == Ok(steps_taken)
     {
-        use std::sync::atomic::{AtomicUsize, Ordering};
-
-        use rustix::process::{Signal, getpid, kill_process};
-
-        static TAKEN: AtomicUsize = AtomicUsize::new(0);
-        let taken = TAKEN.fetch_add(1, Ordering::Relaxed) + 1;
-        if std::env::var("MCO_CRASH_AFTER").is_ok_and(|limit| limit.parse() == Ok(taken)) {
-            tracing::warn!("crashing after: {step}");
-            let _ = kill_process(getpid(), Signal::KILL);
-        }
+        tracing::warn!("crashing after: {step}");
+        let _ = kill_process(getpid(), Signal::KILL);
     }
 }

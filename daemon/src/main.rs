@@ -1,4 +1,5 @@
-//! The program is in the library, where the model checker can reach its decisions.
+//! The `machine-config-daemon` program. Its code is in the library, so that the model checker can
+//! call the daemon's decisions.
 
 fn main() -> std::process::ExitCode {
     machine_config_daemon::main()

@@ -1,99 +1,104 @@
-//! Whether the host still has its config.
+//! Drift: ways in which the host has come to differ from its current config.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mco_common::listing;
-use mco_crds::names::FORCE_FILE;
 
-use super::Host;
-use crate::disk::path::Last;
-use crate::disk::{Root, Tree, converge};
-use crate::layout::{Claim, Claims};
-
-fn drifted<'a>(root: &Root, claims: &'a Claims) -> Vec<(&'a String, &'a Claim, String)> {
-    let checked = claims
-        .iter()
-        .filter(|(_, claim)| !claim.implied)
-        .filter_map(|(path, claim)| {
-            let mismatch = root
-                .mismatch(path, claim.object.as_ref())
-                .unwrap_or_else(|error| Some(format!("{error:#}")));
-            Some((path, claim, mismatch?))
-        });
-    checked.collect()
-}
-
-pub(super) fn of_paths(root: &Root, claims: &Claims) -> Option<String> {
-    let found = drifted(root, claims);
-    (!found.is_empty()).then(|| {
-        listing(
-            found.iter().map(|(.., mismatch)| mismatch),
-            found.len(),
-            "; ",
-        )
-    })
-}
+use super::handle::Host;
+use super::state::InstalledConfig;
+use crate::managed_paths::ManagedPaths;
+use crate::rootfs::{Root, Tree, converge};
 
 impl Host {
-    /// How the host differs from its current config.
-    pub(crate) fn drift(&self) -> anyhow::Result<Option<String>> {
-        let (_lock, state) = self.load()?;
+    /// Describes how the host differs from its current config, if it does.
+    pub(crate) fn describe_drift(&self) -> anyhow::Result<Option<String>> {
+        let state = self.lock_state()?;
         let config = &state.current;
-        // What was booted changes only with a reboot, and that ends this process.
-        let booted = match self.boot_checked.get().filter(|name| **name == config.name) {
-            Some(_) => None,
-            None => config.booted.mismatch(&self.root)?,
+
+        let os_drift = self.describe_os_drift(config)?;
+        let path_drift = describe_path_drift(&self.root, &config.paths);
+        let Some(drift) = path_drift.or(os_drift) else {
+            return Ok(None);
         };
-        if booted.is_none() && config.booted != Default::default() {
-            let _ = self.boot_checked.set(config.name.clone());
-        }
-        let mismatch = of_paths(&self.root, &config.claims).or(booted);
-        Ok(mismatch.map(|mismatch| {
-            format!(
-                "unexpected on-disk state validating against {}: {mismatch}",
-                config.name
-            )
-        }))
+        Ok(Some(format!(
+            "unexpected on-disk state validating against {}: {drift}",
+            config.name
+        )))
     }
 
-    /// Puts drifted paths back, and returns those that are right again. It restarts nothing.
-    pub(crate) fn repair(&self) -> anyhow::Result<Vec<String>> {
-        let (_lock, state) = self.load()?;
-        let claims = &state.current.claims;
-        let paths: Vec<_> = drifted(&self.root, claims)
-            .into_iter()
-            .map(|(path, ..)| path.clone())
-            .collect();
-        if paths.is_empty() || state.journal.is_some() {
+    /// Writes drifted paths again, and returns those that are right afterwards. Restarts nothing.
+    pub(crate) fn repair_drift(&self) -> anyhow::Result<Vec<String>> {
+        let state = self.lock_state()?;
+        let paths = &state.current.paths;
+        let drifted = find_drifted_paths(&self.root, paths);
+        if drifted.is_empty() || state.journal.is_some() {
             return Ok(Vec::new());
         }
-        let wanted = claims
-            .iter()
-            .filter(|(path, claim)| !claim.implied || !self.root.exists(path));
-        converge(
-            &self.contents(),
-            &wanted
-                .map(|(path, claim)| (path.clone(), claim.object.clone()))
-                .collect::<Tree>(),
-        )?;
-        Ok(paths
-            .into_iter()
-            .filter(|path| {
-                self.root
-                    .holds(path, claims[path].object.as_ref())
-                    .unwrap_or(false)
-            })
-            .collect())
+
+        let mut desired = Tree::new();
+        for (path, managed) in paths {
+            // An implied parent is created again if it is missing, and otherwise left as it is.
+            if !managed.is_implied_parent || !self.root.exists(path) {
+                desired.insert(path.clone(), managed.desired.clone());
+            }
+        }
+        converge(&self.content_store(), &desired)?;
+
+        let mut repaired = Vec::new();
+        for path in drifted.into_keys() {
+            let desired = paths[path].desired.as_ref();
+            if self.root.is_up_to_date(path, desired).unwrap_or(false) {
+                repaired.push(path.to_owned());
+            }
+        }
+        Ok(repaired)
     }
 
-    /// The canonical paths at which a change may matter.
-    pub(crate) fn watched_paths(&self) -> anyhow::Result<BTreeSet<String>> {
-        let (_lock, state) = self.load()?;
-        Ok(state
-            .current
-            .claims
-            .into_keys()
-            .chain([self.root.canonical(FORCE_FILE, Last::Keep)?])
-            .collect())
+    /// The canonical paths at which a change should wake the daemon.
+    pub(crate) fn paths_to_watch(&self) -> anyhow::Result<BTreeSet<String>> {
+        let state = self.lock_state()?;
+        let mut paths: BTreeSet<String> = state.current.paths.keys().cloned().collect();
+        paths.insert(self.force_file_path()?);
+        Ok(paths)
     }
+
+    fn describe_os_drift(&self, config: &InstalledConfig) -> anyhow::Result<Option<String>> {
+        // What the host has booted changes only with a reboot, and a reboot ends this process. So
+        // a successful check need not be repeated.
+        if self.os_verified_for.get() == Some(&config.name) {
+            return Ok(None);
+        }
+
+        let drift = config.expected_os.describe_mismatch(&self.root)?;
+        if drift.is_none() && !config.expected_os.is_empty() {
+            let _ = self.os_verified_for.set(config.name.clone());
+        }
+        Ok(drift)
+    }
+}
+
+/// Describes the managed paths that differ from what their config wants, if any do.
+pub(super) fn describe_path_drift(root: &Root, paths: &ManagedPaths) -> Option<String> {
+    let drifted = find_drifted_paths(root, paths);
+    if drifted.is_empty() {
+        return None;
+    }
+    Some(listing(drifted.values(), drifted.len(), "; "))
+}
+
+/// Maps each drifted path to a description of its drift. A path that cannot be read has drifted.
+fn find_drifted_paths<'a>(root: &Root, paths: &'a ManagedPaths) -> BTreeMap<&'a str, String> {
+    let mut drifted = BTreeMap::new();
+    for (path, managed) in paths {
+        if managed.is_implied_parent {
+            continue;
+        }
+        let description = match root.describe_mismatch(path, managed.desired.as_ref()) {
+            Ok(None) => continue,
+            Ok(Some(mismatch)) => mismatch,
+            Err(error) => format!("{error:#}"),
+        };
+        drifted.insert(path.as_str(), description);
+    }
+    drifted
 }

@@ -1,119 +1,190 @@
-//! What the daemon remembers on the host, all in one file, so that one rename changes all of it.
+//! What the daemon remembers on the host. It is all in one file, so one rename changes all of it.
 //!
-//! **Its JSON is a stored format.** A later release must open it, and the undo timer may run an earlier release. So
-//! a change that an earlier release would misread needs a new [`FORMAT`] and a migration in [`State::parse`].
+//! **The JSON of these types is a stored format.** A later release must be able to open it, and the
+//! undo timer may run an earlier release on it. So a change that an earlier release would misread
+//! needs a new [`FORMAT`] and a migration in [`State::parse`].
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::ensure;
+use anyhow::{anyhow, ensure};
 use mco_crds::names::NO_CONFIG;
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{Object, Tree};
-use crate::layout::Claims;
-use crate::os;
-use crate::system::shadow::Password;
+use crate::managed_paths::ManagedPaths;
+use crate::os_update::{ExpectedOs, OsChange};
+use crate::passwords::PasswordChange;
+use crate::rootfs::{FsObject, Tree};
 
 const FORMAT: u32 = 1;
 
+/// The contents of `state.json`.
 #[derive(Serialize, Deserialize)]
 pub(super) struct State {
     format: u32,
-    /// The last config that was completed.
-    pub(super) current: Applied,
+    /// The config of the last update that was confirmed.
+    pub(super) current: InstalledConfig,
+    /// The update that is under way, if any.
     pub(super) journal: Option<Journal>,
+    /// The last update that was undone, until one succeeds or none is due any more.
     pub(super) failure: Option<Failure>,
 }
 
-/// A config, as it lies on this host.
+/// A config, as it is laid out on this host.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Applied {
+pub(super) struct InstalledConfig {
     pub(super) name: String,
-    /// The hash of its spec among the stored contents; `None` for the empty config.
-    pub(super) spec: Option<String>,
-    pub(super) claims: Claims,
-    pub(super) booted: os::Booted,
+    /// Finds the MachineConfig's spec in the content store. A host that has never been updated has
+    /// no spec.
+    #[serde(rename = "spec")]
+    pub(super) spec_hash: Option<String>,
+    #[serde(rename = "claims")]
+    pub(super) paths: ManagedPaths,
+    #[serde(rename = "booted")]
+    pub(super) expected_os: ExpectedOs,
 }
 
-/// An update under way, with all that is needed to finish it or to undo it.
+/// An update that is under way, with all that is needed to finish it or to undo it.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Journal {
-    pub(super) to: Applied,
-    /// Every path that either config claims, as the update found it.
-    pub(super) before: Tree,
-    pub(super) passwords: BTreeMap<String, Password>,
-    pub(super) os: os::Change,
-    pub(super) effect: Effect,
-    pub(super) forced: bool,
+    #[serde(rename = "to")]
+    pub(super) new_config: InstalledConfig,
+    /// Every path that either config manages, as the update found it.
+    #[serde(rename = "before")]
+    pub(super) tree_before: Tree,
+    /// The password changes, by user name.
+    pub(super) passwords: BTreeMap<String, PasswordChange>,
+    #[serde(rename = "os")]
+    pub(super) os_change: OsChange,
+    #[serde(rename = "effect")]
+    pub(super) post_action: PostAction,
+    #[serde(rename = "forced")]
+    pub(super) mode: UpdateMode,
+    /// How long the undo timer waits.
     pub(super) undo_after_seconds: u64,
-    /// The boot in which it began; `None` if it has no effect.
-    pub(super) began_in: Option<String>,
+    /// The id of the boot in which the update began, or `None` if it has no post-update action.
+    #[serde(rename = "beganIn")]
+    pub(super) first_boot_id: Option<String>,
     pub(super) stage: Stage,
-    /// Whether it has been started again, because a reboot lost it.
-    pub(super) redone: bool,
-    /// Once this is set, the stages are gone through again, towards the old config.
+    #[serde(rename = "redone")]
+    pub(super) attempt: Attempt,
+    /// Once this is set, the journal goes through its stages again, towards the old config.
     pub(super) undo: Option<Undo>,
 }
 
-/// What makes the written files take effect.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) enum Effect {
-    Nothing,
-    Services(Vec<ServiceAction>),
-    Reboot,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) enum ServiceAction {
-    DaemonReload,
-    Reload(String),
-    Restart(String),
-}
-
+/// How far an update, or its undo, has come.
+///
+/// ```text
+///            +-- no post-update action -------+
+///            |                                v
+/// Writing ---+-- service actions --> Acting --> Confirming
+///    ^       |                                ^
+///    |       +-- reboot --> Rebooting --------+
+///    |                          |
+///    +-- the reboot lost the ---+
+///        change (only once)
+/// ```
+///
+/// If any stage fails or the undo timer fires, the journal gets an [`Undo`] and starts again from
+/// `Writing`.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) enum Stage {
+    /// Paths and passwords are being written, and the OS backend is being run.
     Writing,
-    /// An action may kill the daemon, so the tries are counted before they are made.
+    /// The service actions are being taken, one at a time.
     Acting {
-        done: usize,
+        /// How many actions are complete, which is also the index of the next one.
+        #[serde(rename = "done")]
+        completed: usize,
+        /// Which try at the next action this is, counted from 1. An action may kill the daemon,
+        /// so a try is recorded before it is made.
         tries: u8,
     },
-    /// Until this boot has ended.
+    /// The update waits for the boot with this id to end.
     Rebooting {
-        from: String,
+        #[serde(rename = "from")]
+        boot_id: String,
     },
-    /// Until the daemon has reached the API server.
+    /// The host has the config, and the update waits for the daemon to reach the API server. An
+    /// undo that reaches this stage is complete.
     Confirming,
 }
 
+/// What makes an update's written files take effect.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum PostAction {
+    /// The files are only written. Such an update needs neither systemd nor the undo timer.
+    Nothing,
+    /// These actions are taken in order.
+    Services(Vec<ServiceAction>),
+    /// The host reboots.
+    Reboot,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum ServiceAction {
+    /// systemd reads its unit files again.
+    DaemonReload,
+    /// This unit is reloaded.
+    Reload(String),
+    /// This unit is restarted.
+    Restart(String),
+}
+
+/// Why an update is made. The journal stores this as the boolean `forced`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "bool", into = "bool")]
+pub(crate) enum UpdateMode {
+    /// The node has a new desired config. The disruption policy chooses the post-update action.
+    Normal,
+    /// An administrator has created the force file. Everything is written and the host reboots,
+    /// whatever the configs differ in.
+    Forced,
+}
+
+/// Whether the stages have been started again. The journal stores this as the boolean `redone`.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(from = "bool", into = "bool")]
+pub(super) enum Attempt {
+    /// No reboot has lost the change so far.
+    First,
+    /// A reboot lost the change, so it is being made once more. There is no third attempt.
+    Second,
+}
+
+/// Marks a journal as being undone.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Undo {
     pub(super) failure: Failure,
-    /// Whether anything may be running with the new config.
+    /// Whether anything may be running with the new config. If so, the undo has to repeat the
+    /// post-update action after it has restored the files.
     pub(super) took_effect: bool,
 }
 
 /// An update that was undone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Failure {
+    /// The config that the update was for.
     pub(crate) config: String,
     pub(crate) reason: String,
-    /// Another try disturbs nothing, since this one ended before any restart or reboot.
-    pub(crate) retry: bool,
+    /// Whether the daemon may try again by itself. It may if the update failed before any restart
+    /// or reboot, because another such failure disturbs nothing.
+    #[serde(rename = "retry")]
+    pub(crate) is_retryable: bool,
 }
 
 impl Default for State {
+    /// The state of a host that has never been updated.
     fn default() -> Self {
-        let current = Applied {
+        let current = InstalledConfig {
             name: NO_CONFIG.into(),
-            spec: None,
-            claims: Claims::new(),
-            booted: os::Booted::default(),
+            spec_hash: None,
+            paths: ManagedPaths::new(),
+            expected_os: ExpectedOs::default(),
         };
         Self {
             format: FORMAT,
@@ -130,56 +201,145 @@ impl State {
         struct Header {
             format: u32,
         }
-        // The parser's own words could quote a password hash.
-        let damaged = |error: serde_json::Error| {
-            anyhow::anyhow!(
-                "it is damaged at line {}; restore it from a backup of this host",
-                error.line()
-            )
-        };
-        let Header { format } = serde_json::from_str(json).map_err(damaged)?;
+
+        let Header { format } = serde_json::from_str(json).map_err(redact_parse_error)?;
         ensure!(
             format == FORMAT,
-            "it has format {format}, and this daemon reads format {FORMAT}; run the release that wrote it, or a later one"
+            "it has format {format}, and this daemon reads format {FORMAT}; run the release that \
+             wrote it, or a later one"
         );
-        serde_json::from_str(json).map_err(damaged)
+        serde_json::from_str(json).map_err(redact_parse_error)
     }
 
-    /// The stored contents that it refers to.
-    pub(super) fn hashes(&self) -> BTreeSet<&str> {
-        let configs = || {
-            std::iter::once(&self.current).chain(self.journal.as_ref().map(|journal| &journal.to))
-        };
-        let claimed = configs()
-            .flat_map(|config| config.claims.values())
-            .flat_map(|claim| [&claim.object, &claim.original]);
-        let objects = claimed.chain(
-            self.journal
-                .iter()
-                .flat_map(|journal| journal.before.values()),
-        );
-        objects
-            .flatten()
-            .filter_map(Object::sha256)
-            .chain(configs().filter_map(|config| config.spec.as_deref()))
-            .collect()
+    /// The hashes of everything in the content store that this state refers to.
+    pub(super) fn referenced_hashes(&self) -> BTreeSet<&str> {
+        let mut hashes = BTreeSet::new();
+        self.current.collect_hashes(&mut hashes);
+        if let Some(journal) = &self.journal {
+            journal.new_config.collect_hashes(&mut hashes);
+            for object in journal.tree_before.values() {
+                collect_hash(object.as_ref(), &mut hashes);
+            }
+        }
+        hashes
+    }
+}
+
+/// Keeps only the line number, because the parser's own message could quote a password hash.
+fn redact_parse_error(error: serde_json::Error) -> anyhow::Error {
+    anyhow!(
+        "it is damaged at line {}; restore it from a backup of this host",
+        error.line()
+    )
+}
+
+impl InstalledConfig {
+    fn collect_hashes<'a>(&'a self, hashes: &mut BTreeSet<&'a str>) {
+        if let Some(hash) = &self.spec_hash {
+            hashes.insert(hash);
+        }
+        for managed in self.paths.values() {
+            collect_hash(managed.desired.as_ref(), hashes);
+            collect_hash(managed.original.as_ref(), hashes);
+        }
+    }
+}
+
+fn collect_hash<'a>(object: Option<&'a FsObject>, hashes: &mut BTreeSet<&'a str>) {
+    if let Some(hash) = object.and_then(FsObject::sha256) {
+        hashes.insert(hash);
     }
 }
 
 impl Journal {
-    /// The same paths as `before`: what the new config claims, and the originals of the rest.
-    pub(super) fn after(&self, from: &Applied) -> Tree {
-        let released = from
-            .claims
-            .iter()
-            .map(|(path, claim)| (path.clone(), claim.original.clone()));
-        released
-            .chain(
-                self.to
-                    .claims
-                    .iter()
-                    .map(|(path, claim)| (path.clone(), claim.object.clone())),
-            )
-            .collect()
+    pub(super) fn awaits_confirmation(&self) -> bool {
+        self.stage == Stage::Confirming && self.undo.is_none()
+    }
+
+    /// The paths of `tree_before` as the update leaves them. A path that only the old config
+    /// manages gets its original back.
+    pub(super) fn tree_after(&self, old_config: &InstalledConfig) -> Tree {
+        let mut tree = Tree::new();
+        for (path, managed) in &old_config.paths {
+            tree.insert(path.clone(), managed.original.clone());
+        }
+        for (path, managed) in &self.new_config.paths {
+            tree.insert(path.clone(), managed.desired.clone());
+        }
+        tree
+    }
+}
+
+impl PostAction {
+    /// Whether the action could cut the node off, so that the update needs the undo timer.
+    pub(crate) fn needs_undo_timer(&self) -> bool {
+        *self != Self::Nothing
+    }
+}
+
+impl From<bool> for UpdateMode {
+    fn from(forced: bool) -> Self {
+        if forced { Self::Forced } else { Self::Normal }
+    }
+}
+
+impl From<UpdateMode> for bool {
+    fn from(mode: UpdateMode) -> Self {
+        mode == UpdateMode::Forced
+    }
+}
+
+impl From<bool> for Attempt {
+    fn from(redone: bool) -> Self {
+        if redone { Self::Second } else { Self::First }
+    }
+}
+
+impl From<Attempt> for bool {
+    fn from(attempt: Attempt) -> Self {
+        attempt == Attempt::Second
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// This fixture must never change, because hosts have files like it.
+    const FORMAT_1: &str = include_str!("../../tests/fixtures/state-format-1.json");
+
+    #[track_caller]
+    fn assert_survives_a_round_trip(stored: &str) {
+        let parsed = State::parse(stored).unwrap();
+        let expected: Value = serde_json::from_str(stored).unwrap();
+        assert_eq!(json!(parsed), expected);
+    }
+
+    #[test]
+    fn format_1_opens_whole() {
+        assert_survives_a_round_trip(FORMAT_1);
+    }
+
+    #[test]
+    fn the_values_that_the_fixture_lacks_keep_their_stored_form() {
+        let cases = [
+            ("/journal/stage", json!("writing")),
+            ("/journal/stage", json!({"rebooting": {"from": "dd"}})),
+            ("/journal/stage", json!("confirming")),
+            ("/journal/effect", json!("nothing")),
+            ("/journal/effect", json!("reboot")),
+            ("/journal/forced", json!(true)),
+            ("/journal/redone", json!(true)),
+            ("/journal/os/backward", json!({"run": ["update-grub"]})),
+            ("/journal/os/backward", json!({"bootc": "cc.0"})),
+        ];
+        for (pointer, value) in cases {
+            let mut stored: Value = serde_json::from_str(FORMAT_1).unwrap();
+            *stored.pointer_mut(pointer).unwrap() = value;
+
+            assert_survives_a_round_trip(&stored.to_string());
+        }
     }
 }

@@ -1,361 +1,206 @@
 //! Carries a journal forward until it is done or must wait, and backward if anything fails.
 //!
-//! Each stage can be repeated, and the journal moves on only after it, so the process may die anywhere.
+//! Each stage can be repeated, and the stored journal moves on only after its stage is complete.
+//! The process may therefore die at any point.
 
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
-use mco_crds::names::FORCE_FILE;
+use anyhow::{Context, bail};
+use jiff::SignedDuration;
 
-use super::state::{Applied, Effect, Failure, Journal, ServiceAction, Stage, State, Undo};
-use super::{Host, Prepared, RESERVE, drift, timer};
-use crate::checkpoint::checkpoint;
-use crate::disk::converge;
-use crate::disk::path::Last;
-use crate::system::{Systemd, program, shadow};
+use super::handle::Host;
+use super::outcome::UpdateOutcome;
+use super::prepare::PreparedUpdate;
+use super::reserve;
+use super::stages::{self, Transition};
+use super::state::{Attempt, Failure, Journal, Stage, State, Undo};
 
-/// Names this boot. /run is empty after the next one, also where hosts share a kernel and so its boot id.
-pub(super) const BOOT_MARK: &str = "/run/machine-config-daemon-boot";
-/// For most services a restart succeeds as soon as the process exists. One with a bad config dies just afterwards.
-const DYING_TIME: Duration = Duration::from_secs(2);
-
-/// Where a journal has come to rest.
-#[derive(Debug, PartialEq)]
-pub(crate) enum Standing {
-    /// There is none.
-    Idle,
-    /// The host is new. Call [`Host::confirm`]; if the timer runs, only once the API server has been reached.
-    Written { timer_runs: bool, rebooted: bool },
-    /// Call [`Host::reboot`]. With a failure, that is to finish an undo.
-    RebootDue(Option<Failure>),
-    /// The host is old again.
-    Undone(Failure),
-}
-
-enum Step {
-    Go(Stage),
-    /// A reboot lost the update.
-    Redo,
-    Rest(Standing),
-    FinishUndo,
+/// What makes an update turn back.
+#[derive(Clone, Copy, PartialEq)]
+enum UndoTrigger {
+    /// A stage returned an error.
+    StageFailed,
+    /// The update was not confirmed in time.
+    TimerFired,
 }
 
 impl Host {
-    /// From here on, the update is finished or undone whatever happens.
-    pub(crate) fn begin(
-        &self,
-        Prepared {
-            mut journal, room, ..
-        }: Prepared,
-    ) -> anyhow::Result<()> {
-        let (_lock, mut state) = self.load()?;
-        let name = journal.to.name.clone();
-        journal.began_in = (journal.effect != Effect::Nothing)
-            .then(|| self.boot())
-            .transpose()?;
-        state.journal = Some(journal);
-        let begun = self.reserve(&state, room).and_then(|()| self.save(&state));
-        if begun.is_err() {
-            self.root.remove(&self.path(RESERVE))?;
+    /// Stores the journal. From here on, the update is finished or undone whatever happens.
+    pub(crate) fn begin(&self, prepared: PreparedUpdate) -> anyhow::Result<()> {
+        let mut state = self.lock_state()?;
+        let mut journal = prepared.journal;
+        let config = journal.new_config.name.clone();
+        if journal.post_action.needs_undo_timer() {
+            journal.first_boot_id = Some(self.boot_id()?);
         }
-        begun.with_context(|| format!("cannot update to {name}"))
+        state.journal = Some(journal);
+
+        let stored = self.reserve_and_save(&state, prepared.undo_bytes);
+        if stored.is_err() {
+            reserve::remove(self)?;
+        }
+        stored.with_context(|| format!("cannot update to {config}"))
     }
 
-    /// An error means that the undo is stuck too. The journal then stays, and the next call goes on with it.
-    pub(crate) fn advance(&self) -> anyhow::Result<Standing> {
-        let (_lock, mut state) = self.load()?;
-        self.drive(&mut state)
+    /// Takes the update that is under way as far as it can go. An update that fails is undone.
+    ///
+    /// An error means that the undo is stuck too. The journal then stays, and the next call
+    /// continues the undo.
+    pub(crate) fn advance(&self) -> anyhow::Result<UpdateOutcome> {
+        let mut state = self.lock_state()?;
+        self.run_stages(&mut state)
     }
 
-    /// Makes a written update the host's current config, unless the timer was quicker.
+    /// Makes the written config the host's current one, unless the undo timer has fired first.
     pub(crate) fn confirm(&self) -> anyhow::Result<()> {
-        let (_lock, mut state) = self.load()?;
+        let mut state = self.lock_state()?;
         let Some(journal) = state
             .journal
-            .take_if(|journal| journal.stage == Stage::Confirming && journal.undo.is_none())
+            .take_if(|journal| journal.awaits_confirmation())
         else {
             return Ok(());
         };
-        (state.current, state.failure) = (journal.to, None);
-        self.close(&state)
+
+        state.current = journal.new_config;
+        state.failure = None;
+        self.end_transaction(&state)
     }
 
-    pub(crate) fn reboot(&self) -> anyhow::Result<()> {
-        match Systemd::connect(&self.root) {
-            Ok(systemd) => systemd.reboot()?,
-            // A bad config may have stopped the bus. systemctl has a way round it, through the host's /run.
-            Err(_) => drop(program::run(&self.root, &["systemctl", "reboot"])?),
+    /// Undoes the update that is under way, if there is one. The undo timer calls this.
+    pub(crate) fn undo(&self) -> anyhow::Result<UpdateOutcome> {
+        if !self.has_state_directory() {
+            return Ok(UpdateOutcome::Idle);
         }
-        checkpoint("asked for a reboot");
-        Ok(())
-    }
 
-    /// What the timer runs. With no update under way it does nothing.
-    pub(crate) fn undo(&self) -> anyhow::Result<Standing> {
-        if !self.root.exists(&self.directory) {
-            return Ok(Standing::Idle);
-        }
-        let (_lock, mut state) = self.load()?;
-        if let Some(journal) = state
-            .journal
-            .as_mut()
-            .filter(|journal| journal.undo.is_none())
+        let mut state = self.lock_state()?;
+        if let Some(journal) = &mut state.journal
+            && journal.undo.is_none()
         {
-            let limit =
-                jiff::SignedDuration::try_from(Duration::from_secs(journal.undo_after_seconds))?;
-            let reason = match &journal.stage {
-                Stage::Rebooting { from } if *from == self.boot()? => {
-                    format!("the host did not reboot within {limit:#}")
-                }
-                _ => format!("the daemon did not reach the API server within {limit:#}"),
-            };
-            self.turn_back(journal, &reason, false)?;
-            self.save(&state)?;
+            let cause = self.describe_timeout(journal)?;
+            self.start_undo(journal, UndoTrigger::TimerFired, &cause)?;
+            self.save_state(&state)?;
         }
-        self.drive(&mut state)
+        self.run_stages(&mut state)
     }
 
-    fn drive(&self, state: &mut State) -> anyhow::Result<Standing> {
-        if let Some(Journal {
-            stage: Stage::Acting { tries, .. },
-            ..
-        }) = &mut state.journal
+    fn run_stages(&self, state: &mut State) -> anyhow::Result<UpdateOutcome> {
+        self.count_interrupted_action(state)?;
+
+        while let Some(journal) = &mut state.journal {
+            match stages::run(self, &state.current, journal) {
+                Ok(Transition::To(stage)) => journal.stage = stage,
+                Ok(Transition::StartSecondAttempt) => {
+                    journal.stage = Stage::Writing;
+                    journal.attempt = Attempt::Second;
+                }
+                Ok(Transition::Wait(outcome)) => return Ok(outcome),
+                Ok(Transition::FinishUndo) => return self.finish_undo(state),
+                Err(error) => {
+                    if let Some(undo) = &journal.undo {
+                        bail!(
+                            "{}. The host is only partly back at {}: {error:#}",
+                            undo.failure.reason,
+                            state.current.name
+                        );
+                    }
+                    self.start_undo(journal, UndoTrigger::StageFailed, &format!("{error:#}"))?;
+                }
+            }
+            self.save_progress(state)?;
+        }
+        Ok(UpdateOutcome::Idle)
+    }
+
+    /// The `Acting` stage never waits for the caller. So if a journal is found in that stage, its
+    /// action was interrupted, and what follows is another try.
+    fn count_interrupted_action(&self, state: &mut State) -> anyhow::Result<()> {
+        if let Some(journal) = &mut state.journal
+            && let Stage::Acting { tries, .. } = &mut journal.stage
         {
             *tries = tries.saturating_add(1);
-            self.save_journal(state)?;
+            self.save_progress(state)?;
         }
-        while let Some(journal) = &mut state.journal {
-            match (self.step(&state.current, journal), &journal.undo) {
-                (Ok(Step::Go(stage)), _) => journal.stage = stage,
-                (Ok(Step::Redo), _) => (journal.stage, journal.redone) = (Stage::Writing, true),
-                (Ok(Step::Rest(standing)), _) => return Ok(standing),
-                (Ok(Step::FinishUndo), _) => {
-                    state.failure = state
-                        .journal
-                        .take()
-                        .and_then(|journal| journal.undo)
-                        .map(|undo| undo.failure);
-                    return self.close(state).map(|()| {
-                        state
-                            .failure
-                            .clone()
-                            .map_or(Standing::Idle, Standing::Undone)
-                    });
-                }
-                (Err(error), None) => self.turn_back(journal, &format!("{error:#}"), true)?,
-                (Err(error), Some(Undo { failure, .. })) => {
-                    bail!(
-                        "{}. The host is only partly back at {}: {error:#}",
-                        failure.reason,
-                        state.current.name
-                    )
-                }
-            }
-            self.save_journal(state)?;
-        }
-        Ok(Standing::Idle)
-    }
-
-    fn step(&self, from: &Applied, journal: &mut Journal) -> anyhow::Result<Step> {
-        let failure = journal.undo.as_ref().map(|undo| undo.failure.clone());
-        match journal.stage.clone() {
-            Stage::Writing => self.write(from, journal),
-            Stage::Acting { done, tries } => self.act(journal, done, tries),
-            Stage::Rebooting { from } if from == self.boot()? => {
-                Ok(Step::Rest(Standing::RebootDue(failure)))
-            }
-            Stage::Rebooting { .. } => self.check_boot(from, journal),
-            Stage::Confirming if failure.is_some() => Ok(Step::FinishUndo),
-            Stage::Confirming => Ok(Step::Rest(Standing::Written {
-                timer_runs: journal.effect != Effect::Nothing,
-                rebooted: journal.effect == Effect::Reboot,
-            })),
-        }
-    }
-
-    fn write(&self, from: &Applied, journal: &Journal) -> anyhow::Result<Step> {
-        if journal.forced {
-            self.root
-                .remove(&self.root.canonical(FORCE_FILE, Last::Keep)?)?;
-        }
-        if let Some(undo) = &journal.undo {
-            self.write_old(journal)?;
-            if !undo.took_effect {
-                return Ok(Step::FinishUndo);
-            }
-        } else if journal.effect == Effect::Nothing {
-            self.write_new(from, journal)?;
-        } else {
-            // Before the writes, since a power cut may leave a host on which the daemon does not start.
-            timer::start(self, journal.undo_after_seconds)?;
-            self.write_new(from, journal)?;
-            timer::restart(self)?;
-        }
-        Ok(Step::Go(match journal.effect {
-            Effect::Nothing => Stage::Confirming,
-            Effect::Services(_) => Stage::Acting { done: 0, tries: 1 },
-            Effect::Reboot => Stage::Rebooting { from: self.boot()? },
-        }))
-    }
-
-    pub(super) fn write_new(&self, from: &Applied, journal: &Journal) -> anyhow::Result<()> {
-        converge(&self.contents(), &journal.after(from))?;
-        journal
-            .passwords
-            .iter()
-            .try_for_each(|(user, password)| shadow::set(&self.root, user, &password.after))?;
-        // A second deployment on top of a booted one would push out the one that we may have to return to.
-        let is_booted = journal.redone
-            && journal
-                .os
-                .mismatch(&self.root, &journal.to.booted)?
-                .is_none();
-        if is_booted {
-            Ok(())
-        } else {
-            journal.os.apply(&self.root)
-        }
-    }
-
-    pub(super) fn write_old(&self, journal: &Journal) -> anyhow::Result<()> {
-        converge(&self.contents(), &journal.before)?;
-        journal
-            .passwords
-            .iter()
-            .try_for_each(|(user, password)| shadow::set(&self.root, user, &password.before))?;
-        journal.os.undo(
-            &self.root,
-            journal.undo.as_ref().is_none_or(|undo| undo.took_effect),
-        )
-    }
-
-    /// One action. While undoing, one that fails is added to the reason, and the rest still run.
-    fn act(&self, journal: &mut Journal, done: usize, tries: u8) -> anyhow::Result<Step> {
-        let Effect::Services(actions) = &journal.effect else {
-            return Ok(Step::Go(Stage::Confirming));
-        };
-        let Some(action) = actions.get(done) else {
-            let restarted = actions.iter().filter_map(|action| {
-                if let ServiceAction::Restart(unit) = action {
-                    Some(unit)
-                } else {
-                    None
-                }
-            });
-            let restarted: Vec<_> = restarted.filter(|_| journal.undo.is_none()).collect();
-            if !restarted.is_empty() {
-                std::thread::sleep(DYING_TIME);
-                let systemd = Systemd::connect(&self.root)?;
-                restarted
-                    .into_iter()
-                    .try_for_each(|unit| systemd.check_alive(unit))?;
-            }
-            return Ok(Step::Go(Stage::Confirming));
-        };
-        let outcome = Systemd::connect(&self.root).and_then(|systemd| {
-            if done == 0 || *action == ServiceAction::DaemonReload {
-                systemd.reload_units()?;
-            }
-            match action {
-                // It has twice been the last thing that we did, so it has run, and it takes us with it.
-                _ if tries > 2 => Ok(()),
-                ServiceAction::DaemonReload => Ok(()),
-                ServiceAction::Reload(unit) => systemd.reload(unit),
-                ServiceAction::Restart(unit) => systemd.restart(unit),
-            }
-        });
-        checkpoint(format_args!("took action {}", done + 1));
-        match (outcome, &mut journal.undo) {
-            (Err(error), Some(undo)) => {
-                undo.failure.reason += &format!(". With the old config: {error:#}")
-            }
-            (outcome, _) => outcome?,
-        }
-        Ok(Step::Go(Stage::Acting {
-            done: done + 1,
-            tries: 1,
-        }))
-    }
-
-    /// A hard reset loses a staged deployment, and a rollback boots an /etc that still has the new files.
-    fn check_boot(&self, from: &Applied, journal: &Journal) -> anyhow::Result<Step> {
-        let (config, os) = match journal.undo {
-            Some(_) => (from, None),
-            None => {
-                // Without the bus, no later config could be applied, not even the one that mends this.
-                Systemd::connect(&self.root)?;
-                (
-                    &journal.to,
-                    journal.os.mismatch(&self.root, &journal.to.booted)?,
-                )
-            }
-        };
-        let Some(mismatch) = os.or_else(|| drift::of_paths(&self.root, &config.claims)) else {
-            return Ok(Step::Go(Stage::Confirming));
-        };
-        if !journal.redone {
-            tracing::warn!(
-                mismatch,
-                "the reboot lost part of the change, so it is made again"
-            );
-            return Ok(Step::Redo);
-        }
-        ensure!(
-            journal.undo.is_some(),
-            "after two reboots the host still does not have it: {mismatch}"
-        );
-        Ok(Step::FinishUndo)
-    }
-
-    fn turn_back(&self, journal: &mut Journal, cause: &str, may_retry: bool) -> anyhow::Result<()> {
-        self.root.remove(&self.path(RESERVE))?;
-        let has_rebooted = journal.began_in.is_some() && journal.began_in != Some(self.boot()?);
-        let took_effect =
-            has_rebooted || matches!(journal.stage, Stage::Acting { .. } | Stage::Confirming);
-        let reason = format!("the update to {} was undone: {cause}", journal.to.name);
-        tracing::warn!("{reason}");
-        let failure = Failure {
-            config: journal.to.name.clone(),
-            reason,
-            retry: may_retry && !took_effect,
-        };
-        (journal.undo, journal.stage, journal.redone) = (
-            Some(Undo {
-                failure,
-                took_effect,
-            }),
-            Stage::Writing,
-            false,
-        );
         Ok(())
     }
 
-    /// On a full disk, the journal comes before the reserve.
-    fn save_journal(&self, state: &State) -> anyhow::Result<()> {
-        self.save(state).or_else(|_| {
-            self.root
-                .remove(&self.path(RESERVE))
-                .and_then(|()| self.save(state))
-        })
-    }
-
-    fn close(&self, state: &State) -> anyhow::Result<()> {
-        self.root.remove(&self.path(RESERVE))?;
-        self.save(state)?;
-        self.tidy(state)
-    }
-
-    fn boot(&self) -> anyhow::Result<String> {
-        if let Some(mark) = self.root.read(BOOT_MARK)? {
-            return Ok(mark);
+    fn describe_timeout(&self, journal: &Journal) -> anyhow::Result<String> {
+        let limit = SignedDuration::try_from(Duration::from_secs(journal.undo_after_seconds))?;
+        if let Stage::Rebooting { boot_id } = &journal.stage
+            && *boot_id == self.boot_id()?
+        {
+            return Ok(format!("the host did not reboot within {limit:#}"));
         }
-        let mark = format!("{:032x}", fastrand::u128(..));
-        self.root
-            .write(
-                &self.root.canonical(BOOT_MARK, Last::Keep)?,
-                0o644,
-                mark.as_bytes(),
-            )
-            .map(|()| mark)
+        Ok(format!(
+            "the daemon did not reach the API server within {limit:#}"
+        ))
+    }
+
+    /// Marks the journal as being undone, and frees the disk space that was reserved for the undo.
+    /// The caller must save the state.
+    fn start_undo(
+        &self,
+        journal: &mut Journal,
+        trigger: UndoTrigger,
+        cause: &str,
+    ) -> anyhow::Result<()> {
+        reserve::remove(self)?;
+
+        let has_rebooted = match &journal.first_boot_id {
+            Some(first_boot_id) => *first_boot_id != self.boot_id()?,
+            None => false,
+        };
+        let has_acted = matches!(journal.stage, Stage::Acting { .. } | Stage::Confirming);
+        let took_effect = has_rebooted || has_acted;
+
+        let config = journal.new_config.name.clone();
+        let reason = format!("the update to {config} was undone: {cause}");
+        tracing::warn!("{reason}");
+        let failure = Failure {
+            config,
+            reason,
+            is_retryable: trigger == UndoTrigger::StageFailed && !took_effect,
+        };
+
+        journal.undo = Some(Undo {
+            failure,
+            took_effect,
+        });
+        journal.stage = Stage::Writing;
+        journal.attempt = Attempt::First;
+        Ok(())
+    }
+
+    /// Drops the journal of a completed undo, and keeps only its failure.
+    fn finish_undo(&self, state: &mut State) -> anyhow::Result<UpdateOutcome> {
+        let undo = state.journal.take().and_then(|journal| journal.undo);
+        state.failure = undo.map(|undo| undo.failure);
+        self.end_transaction(state)?;
+
+        match &state.failure {
+            Some(failure) => Ok(UpdateOutcome::Undone(failure.clone())),
+            None => Ok(UpdateOutcome::Idle),
+        }
+    }
+
+    fn reserve_and_save(&self, state: &State, undo_bytes: u64) -> anyhow::Result<()> {
+        reserve::create(self, state, undo_bytes)?;
+        self.save_state(state)
+    }
+
+    /// Saves the state. If that fails, perhaps on a full disk, the reserve is given up for a
+    /// second try, because the journal matters more.
+    fn save_progress(&self, state: &State) -> anyhow::Result<()> {
+        if self.save_state(state).is_ok() {
+            return Ok(());
+        }
+        reserve::remove(self)?;
+        self.save_state(state)
+    }
+
+    /// Saves a state that has no journal any more, and removes what only the update needed.
+    fn end_transaction(&self, state: &State) -> anyhow::Result<()> {
+        reserve::remove(self)?;
+        self.save_state(state)?;
+        self.clean_up(state)
     }
 }

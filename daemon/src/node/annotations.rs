@@ -1,161 +1,177 @@
-//! What the daemon reads on its Node, and what it writes there.
+//! The annotations that the daemon reads from its Node and writes to it.
+//!
+//! To change them, the daemon makes a modified copy of the cached [`AnnotatedNode`], and sends the
+//! difference as a patch.
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1;
+use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_common::Raw;
-use mco_crds::RetryStage;
 use mco_crds::names::annotation::{
     CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DRIFT, LAST_APPLIED_DRAIN, REASON, RETRY, STATE,
 };
-use mco_crds::parsed::Handshake;
+use mco_crds::parsed::DrainAnnotations;
+use mco_crds::{DaemonState, DrainRequest, RetryStage};
 use serde_json::{Value, json};
 
-/// In bytes. A pool's status quotes the reasons of ten nodes.
-const LONGEST_REASON: usize = 2000;
+/// A reason is cut to this many bytes, because a pool's status quotes the reasons of ten nodes.
+const MAX_REASON_LENGTH: usize = 2000;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum State {
-    Done,
-    Working,
-    Degraded,
-    Unreconcilable,
-}
+/// The value of the drift annotation on a node that has drifted. Other nodes lack the annotation.
+const DRIFTED: &str = "true";
 
-impl State {
-    pub(super) fn as_str(self) -> &'static str {
-        match self {
-            Self::Done => "Done",
-            Self::Working => "Working",
-            Self::Degraded => "Degraded",
-            Self::Unreconcilable => "Unreconcilable",
-        }
-    }
-}
-
+/// The parts of a Node that matter to the daemon. A missing annotation reads as an empty string.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Node {
-    /// Only its name and its UID.
+pub(super) struct AnnotatedNode {
+    /// Only the name and the UID, which events and owner references need.
     pub(super) identity: ObjectMeta,
+    /// The config that the daemon last reported the host to have.
     pub(super) current: String,
+    /// The config that the controller wants the host to have.
     pub(super) desired: String,
-    pub(super) state: Option<State>,
+    /// `None` until a daemon has adopted the node.
+    pub(super) state: Option<DaemonState>,
+    /// Why the node is degraded or unreconcilable.
     pub(super) reason: String,
-    pub(super) drifted: bool,
-    /// Whether the controller has given it a turn to try a failed update again.
-    pub(super) retry_granted: bool,
-    pub(super) handshake: Handshake,
-    pub(super) cordoned: bool,
+    /// Whether the node is degraded by drift, and not by a failed update.
+    pub(super) has_drifted: bool,
+    /// Whether the controller has allowed another try at a failed update.
+    pub(super) is_retry_granted: bool,
+    pub(super) drain: DrainAnnotations,
+    /// Whether the Node is cordoned, by anyone.
+    pub(super) is_unschedulable: bool,
 }
 
-impl Node {
-    pub(super) fn new(raw: Raw<v1::Node>) -> Self {
-        let cordoned = raw
-            .spec::<Value>()
-            .is_ok_and(|spec| spec["unschedulable"] == true);
-        let ObjectMeta {
-            name,
-            uid,
-            annotations,
-            ..
-        } = raw.metadata;
-        Self {
-            identity: ObjectMeta {
-                name,
-                uid,
-                ..ObjectMeta::default()
-            },
-            ..Self::read(&annotations.unwrap_or_default(), cordoned)
-        }
+impl AnnotatedNode {
+    pub(super) fn from_raw(raw: Raw<Node>) -> Self {
+        let spec: Value = raw.parse_spec().unwrap_or_default();
+        let metadata = raw.metadata;
+
+        let mut node = Self::from_annotations(&metadata.annotations.unwrap_or_default());
+        node.identity.name = metadata.name;
+        node.identity.uid = metadata.uid;
+        node.is_unschedulable = spec["unschedulable"] == true;
+        node
     }
 
-    pub(super) fn read(annotations: &BTreeMap<String, String>, cordoned: bool) -> Self {
-        let read = |key| annotations.get(key).cloned().unwrap_or_default();
-        let states = [
-            State::Done,
-            State::Working,
-            State::Degraded,
-            State::Unreconcilable,
-        ];
+    /// A schedulable node with no name, and these annotations.
+    pub(super) fn from_annotations(annotations: &BTreeMap<String, String>) -> Self {
         Self {
             identity: ObjectMeta::default(),
-            current: read(CURRENT_CONFIG),
-            desired: read(DESIRED_CONFIG),
-            state: states
-                .into_iter()
-                .find(|state| state.as_str() == read(STATE)),
-            reason: read(REASON),
-            drifted: read(DRIFT) == "true",
-            retry_granted: read(RETRY) == RetryStage::Granted.as_str(),
-            handshake: Handshake::read(annotations),
-            cordoned,
+            current: value_or_empty(annotations, CURRENT_CONFIG).to_owned(),
+            desired: value_or_empty(annotations, DESIRED_CONFIG).to_owned(),
+            state: value_or_empty(annotations, STATE).parse().ok(),
+            reason: value_or_empty(annotations, REASON).to_owned(),
+            has_drifted: value_or_empty(annotations, DRIFT) == DRIFTED,
+            is_retry_granted: value_or_empty(annotations, RETRY).parse() == Ok(RetryStage::Granted),
+            drain: DrainAnnotations::read(annotations),
+            is_unschedulable: false,
         }
     }
 
-    pub(super) fn drain_request(&self) -> String {
-        format!("drain-{}", self.desired)
+    pub(super) fn name(&self) -> &str {
+        self.identity.name.as_deref().unwrap_or_default()
     }
 
-    /// An answer is void once someone has lifted the cordon, since pods may have come back.
+    /// The state as the annotation spells it, or an empty string if the node has none.
+    pub(super) fn state_text(&self) -> &'static str {
+        self.state.map(DaemonState::as_str).unwrap_or_default()
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.state == Some(DaemonState::Done)
+    }
+
+    /// Whether the node has asked for a drain for its desired config, and has no answer yet.
+    pub(super) fn is_awaiting_drain(&self) -> bool {
+        self.has_requested_drain() && self.drain.is_pending()
+    }
+
+    /// Whether the controller has drained the node for its desired config.
     pub(super) fn is_drained(&self) -> bool {
-        let handshake = &self.handshake;
-        handshake.wanted == self.drain_request()
-            && !handshake.is_open()
-            && (self.cordoned || handshake.cordon.is_none())
+        // If someone has uncordoned the node since, pods may have come back. A node for which the
+        // controller recorded no cordon, such as the only node of a cluster, has none to lose.
+        let has_lost_cordon = self.drain.cordon.is_some() && !self.is_unschedulable;
+        self.has_requested_drain() && !self.drain.is_pending() && !has_lost_cordon
     }
 
-    /// A copy in this state, on a host that has `current`.
-    pub(super) fn saying(&self, current: &str, state: State, reason: &str) -> Self {
-        let reason = reason[..reason.floor_char_boundary(LONGEST_REASON)].into();
+    fn has_requested_drain(&self) -> bool {
+        self.drain.desired_drain() == Some(DrainRequest::Drain(&self.desired))
+    }
+
+    /// A copy with this current config, state and reason, and without the drift annotation.
+    pub(super) fn with_state(&self, current: &str, state: DaemonState, reason: &str) -> Self {
+        let reason = &reason[..reason.floor_char_boundary(MAX_REASON_LENGTH)];
         Self {
-            current: current.into(),
+            current: current.to_owned(),
             state: Some(state),
-            reason,
-            drifted: false,
+            reason: reason.to_owned(),
+            has_drifted: false,
             ..self.clone()
         }
     }
 
-    /// A copy that asks for a drain.
-    pub(super) fn asking_to_drain(mut self) -> Self {
-        self.handshake.wanted = self.drain_request();
-        if !self.handshake.is_open() && !self.is_drained() {
-            self.handshake.applied.clear();
+    /// A copy that is degraded for this reason, on a host that has the config `current`.
+    pub(super) fn degraded(&self, current: &str, reason: &str) -> Self {
+        self.with_state(current, DaemonState::Degraded, reason)
+    }
+
+    /// The same node, asking to be drained for its desired config.
+    pub(super) fn requesting_drain(mut self) -> Self {
+        self.drain
+            .set_desired_drain(DrainRequest::Drain(&self.desired));
+        // An earlier answer to the same request may no longer hold. Erasing that answer makes the
+        // controller drain the node again.
+        if !self.drain.is_pending() && !self.is_drained() {
+            self.drain.applied.clear();
         }
         self
     }
 
-    /// A copy that asks for the uncordon.
-    pub(super) fn asking_to_uncordon(mut self) -> Self {
-        self.handshake.wanted = format!("uncordon-{}", self.desired);
+    /// The same node, asking to be uncordoned.
+    pub(super) fn requesting_uncordon(mut self) -> Self {
+        self.drain
+            .set_desired_drain(DrainRequest::Uncordon(&self.desired));
         self
     }
 
-    /// The write that makes `old` into this, if they differ.
+    /// The merge patch that gives `old` this node's annotations, or `None` if it has them.
     pub(super) fn patch_from(&self, old: &Self) -> Option<Value> {
-        let changed = self
-            .annotations()
-            .into_iter()
-            .zip(old.annotations())
-            .filter(|(new, old)| new != old);
-        let changed: BTreeMap<_, _> = changed.map(|(new, _)| new).collect();
-        (!changed.is_empty()).then(|| json!({"metadata": {"annotations": changed}}))
+        let old_annotations = old.writable_annotations();
+        let mut changed = self.writable_annotations();
+        changed.retain(|key, value| old_annotations.get(key) != Some(value));
+        if changed.is_empty() {
+            return None;
+        }
+        Some(json!({"metadata": {"annotations": changed}}))
     }
 
-    fn annotations(&self) -> [(&'static str, Option<&str>); 8] {
-        [
-            (CURRENT_CONFIG, Some(&self.current)),
-            (DESIRED_CONFIG, Some(&self.desired)),
-            (STATE, self.state.map(State::as_str)),
-            (REASON, Some(&self.reason)),
-            (DRIFT, self.drifted.then_some("true")),
-            (
-                RETRY,
-                self.retry_granted.then_some(RetryStage::Granted.as_str()),
-            ),
-            (DESIRED_DRAIN, Some(&self.handshake.wanted)),
-            (LAST_APPLIED_DRAIN, Some(&self.handshake.applied)),
-        ]
+    /// The annotations that the daemon may write. In a patch, `None` removes an annotation.
+    fn writable_annotations(&self) -> BTreeMap<&'static str, Option<&str>> {
+        let drift = if self.has_drifted {
+            Some(DRIFTED)
+        } else {
+            None
+        };
+        let retry = if self.is_retry_granted {
+            Some(RetryStage::Granted.as_str())
+        } else {
+            None
+        };
+        BTreeMap::from([
+            (CURRENT_CONFIG, Some(self.current.as_str())),
+            (DESIRED_CONFIG, Some(self.desired.as_str())),
+            (STATE, self.state.map(DaemonState::as_str)),
+            (REASON, Some(self.reason.as_str())),
+            (DRIFT, drift),
+            (RETRY, retry),
+            (DESIRED_DRAIN, Some(self.drain.wanted.as_str())),
+            (LAST_APPLIED_DRAIN, Some(self.drain.applied.as_str())),
+        ])
     }
+}
+
+fn value_or_empty<'a>(annotations: &'a BTreeMap<String, String>, key: &str) -> &'a str {
+    annotations.get(key).map(String::as_str).unwrap_or_default()
 }

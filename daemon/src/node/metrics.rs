@@ -1,46 +1,44 @@
-//! The daemon's own metrics. Each family has one series at a time.
+//! The daemon's own Prometheus metrics.
 
+use mco_crds::DaemonState;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use super::annotations::{Node, State};
-use crate::disk::Root;
+use super::annotations::AnnotatedNode;
+use crate::rootfs::Root;
 
-type Labelled = Family<[(&'static str, String); 2], Gauge>;
+/// Two labels, each a name and a value.
+type Labels = [(&'static str, String); 2];
+
+/// A gauge that carries its information in its labels. It has one series, whose value is 1.
+type InfoGauge = Family<Labels, Gauge>;
 
 #[derive(Clone, Default)]
-pub(crate) struct Metrics {
-    state: Labelled,
-    update: Labelled,
-    os: Labelled,
+pub(super) struct Metrics {
+    state: InfoGauge,
+    update_state: InfoGauge,
+    host_os: InfoGauge,
     drift: Gauge,
-    pub(super) failed_reboots: Counter,
-    pub(super) undone: Counter,
+    failed_reboots: Counter,
+    undone_updates: Counter,
 }
 
 impl Metrics {
-    pub(crate) fn new(root: &Root) -> Self {
-        let release = ["/etc/os-release", "/usr/lib/os-release"]
-            .into_iter()
-            .find_map(|path| root.read(path).ok()?);
-        let field = |key| {
-            let value = release
-                .iter()
-                .flat_map(|text| text.lines())
-                .find_map(|line| line.strip_prefix(key));
-            label(value.unwrap_or("unknown").trim_matches(['"', '\'']))
-        };
+    pub(super) fn new(root: &Root) -> Self {
+        let os_release = read_os_release(root);
+        let os_labels = [
+            ("os", os_release_label(&os_release, "ID=")),
+            ("version", os_release_label(&os_release, "VERSION_ID=")),
+        ];
+
         let metrics = Self::default();
-        metrics
-            .os
-            .get_or_create(&[("os", field("ID=")), ("version", field("VERSION_ID="))])
-            .set(1);
+        set_only_series(&metrics.host_os, &os_labels);
         metrics
     }
 
-    pub(crate) fn register(&self, registry: &mut Registry) {
+    pub(super) fn register(&self, registry: &mut Registry) {
         registry.register(
             "mcd_state",
             "1 for the node's state, with the kind of failure",
@@ -49,12 +47,12 @@ impl Metrics {
         registry.register(
             "mcd_update_state",
             "1 for the desired config, with the kind of failure",
-            self.update.clone(),
+            self.update_state.clone(),
         );
         registry.register(
             "mcd_host_os_and_version",
             "1 for the host's OS",
-            self.os.clone(),
+            self.host_os.clone(),
         );
         registry.register(
             "mcd_config_drift",
@@ -69,41 +67,81 @@ impl Metrics {
         registry.register(
             "mcd_updates_undone",
             "Updates that this process undid",
-            self.undone.clone(),
+            self.undone_updates.clone(),
         );
     }
 
-    pub(super) fn set(&self, node: &Node) {
-        let failure = match node.state {
-            _ if node.drifted => "Drift",
-            Some(State::Degraded) => "UpdateFailed",
-            Some(State::Unreconcilable) => "Unreconcilable",
-            _ => "",
-        };
-        let state = node.state.map_or("", State::as_str);
-        for (family, labels) in [
-            (
-                &self.state,
-                [("state", state.into()), ("reason", failure.into())],
-            ),
-            (
-                &self.update,
-                [("config", label(&node.desired)), ("err", failure.into())],
-            ),
-        ] {
-            if family.get(&labels).is_none() {
-                family.clear();
-                family.get_or_create(&labels).set(1);
-            }
-        }
-        self.drift.set(node.drifted.into());
+    /// Makes the gauges show what the Node's annotations say.
+    pub(super) fn observe(&self, node: &AnnotatedNode) {
+        let failure = failure_kind(node);
+        let state_labels = [
+            ("state", node.state_text().to_owned()),
+            ("reason", failure.to_owned()),
+        ];
+        set_only_series(&self.state, &state_labels);
+
+        let update_labels = [
+            ("config", sanitize(&node.desired)),
+            ("err", failure.to_owned()),
+        ];
+        set_only_series(&self.update_state, &update_labels);
+
+        self.drift.set(node.has_drifted.into());
+    }
+
+    pub(super) fn count_failed_reboot(&self) {
+        self.failed_reboots.inc();
+    }
+
+    pub(super) fn count_undone_update(&self) {
+        self.undone_updates.inc();
     }
 }
 
-/// The encoder does not escape a label's value.
-fn label(text: &str) -> String {
-    text.replace(
-        |c: char| !c.is_ascii_graphic() || c == '"' || c == '\\',
-        "_",
-    )
+fn set_only_series(gauge: &InfoGauge, labels: &Labels) {
+    if gauge.get(labels).is_none() {
+        gauge.clear();
+        gauge.get_or_create(labels).set(1);
+    }
+}
+
+/// A label's value for the node's failure. It is empty if the node has not failed.
+fn failure_kind(node: &AnnotatedNode) -> &'static str {
+    if node.has_drifted {
+        return "Drift";
+    }
+    match node.state {
+        Some(DaemonState::Degraded) => "UpdateFailed",
+        Some(DaemonState::Unreconcilable) => "Unreconcilable",
+        Some(DaemonState::Done | DaemonState::Working) | None => "",
+    }
+}
+
+/// The text of the host's `os-release` file, or an empty string if none can be read.
+fn read_os_release(root: &Root) -> String {
+    for path in ["/etc/os-release", "/usr/lib/os-release"] {
+        if let Ok(Some(text)) = root.read(path) {
+            return text;
+        }
+    }
+    String::new()
+}
+
+/// The value on the line of `os-release` that starts with `prefix`, as a label's value.
+fn os_release_label(os_release: &str, prefix: &str) -> String {
+    for line in os_release.lines() {
+        if let Some(value) = line.strip_prefix(prefix) {
+            return sanitize(value.trim_matches(['"', '\'']));
+        }
+    }
+    "unknown".to_owned()
+}
+
+/// The metrics encoder does not escape a label's value, so what would need escaping is replaced.
+fn sanitize(value: &str) -> String {
+    value.replace(is_unsafe_in_label, "_")
+}
+
+fn is_unsafe_in_label(character: char) -> bool {
+    !character.is_ascii_graphic() || character == '"' || character == '\\'
 }

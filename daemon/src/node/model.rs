@@ -1,37 +1,51 @@
-//! The daemon's decision for the model checker. Every update needs a drain, and takes the host one step.
+//! The daemon's decisions, for the model checker.
+//!
+//! The model simplifies the host: every update needs a drain and happens in one step, and nothing
+//! drifts.
 
 use jiff::Timestamp;
+use mco_crds::DaemonState;
 use serde_json::Value;
 
-use super::annotations::{Node, State};
-use super::decide::{Step, decide};
-use crate::host::{Failure, Status};
+use super::annotations::AnnotatedNode;
+use super::decision::{Decision, decide};
+use crate::host::{Failure, HostStatus};
 
 /// What a daemon does next.
 pub enum Move {
-    /// It merges this into its Node.
+    /// The daemon applies this merge patch to its Node.
     Annotate(Value),
-    /// It takes the host to this config, or tries to.
+    /// The daemon tries to update its host to this config.
     Update(String),
 }
 
-/// For a host that has the config `current`, and may have undone an update to `failed`.
+/// The next move of the daemon of `node`, or `None` if it has nothing to do.
+///
+/// Its host has the config `current`. If the host has undone an update, `failed` is that update's
+/// config.
 pub fn next(node: &Value, current: &str, failed: Option<&str>) -> Option<Move> {
-    let node = Node::new(serde_json::from_str(&node.to_string()).ok()?);
-    let failure = failed.map(|config| Failure {
-        config: config.into(),
-        reason: "it was undone".into(),
-        retry: false,
-    });
-    let host = Status {
-        current: current.into(),
-        failure,
-        ..Status::default()
+    let raw = serde_json::from_str(&node.to_string()).ok()?;
+    let node = AnnotatedNode::from_raw(raw);
+    let host = HostStatus {
+        current_config: current.to_owned(),
+        failure: failed.map(lasting_failure),
+        ..HostStatus::default()
     };
-    let report = match decide(&node, &host, None, Timestamp::UNIX_EPOCH) {
-        Step::Update { .. } if node.is_drained() => return Some(Move::Update(node.desired)),
-        Step::Update { .. } => node.saying(current, State::Working, "").asking_to_drain(),
-        step => step.report(&node, current).0,
+
+    let annotated = match decide(&node, &host, None, Timestamp::UNIX_EPOCH) {
+        Decision::Update(_) if node.is_drained() => return Some(Move::Update(node.desired)),
+        Decision::Update(_) => node
+            .with_state(current, DaemonState::Working, "")
+            .requesting_drain(),
+        decision => decision.annotate(&node, current),
     };
-    report.patch_from(&node).map(Move::Annotate)
+    annotated.patch_from(&node).map(Move::Annotate)
+}
+
+fn lasting_failure(config: &str) -> Failure {
+    Failure {
+        config: config.to_owned(),
+        reason: "it was undone".to_owned(),
+        is_retryable: false,
+    }
 }

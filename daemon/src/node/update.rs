@@ -1,198 +1,213 @@
-//! An update, as the cluster sees it: fetch, prepare, drain, write, act, and prove that the host is still in touch.
+//! The cluster's side of an update: fetching the config, asking for the drain, and reporting on
+//! the host's transaction as it goes.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::anyhow;
-use k8s_openapi::api::core::v1;
-use kube::{Api, Resource};
-use mco_common::{Cluster, Event, Raw, Stored};
-use mco_crds::names::{MACHINE_CONFIGURATION, NO_CONFIG};
-use mco_crds::{MachineConfig, MachineConfiguration};
-use serde::de::DeserializeOwned;
+use mco_common::Stored;
+use mco_crds::DaemonState;
 
-use super::annotations::{Node, State};
-use super::progress::Phase;
-use super::{Daemon, Pass, RESYNC, Stop};
-use crate::host::{Failure, Host, Order, Refusal, Standing, Status};
+use super::annotations::AnnotatedNode;
+use super::conditions::Phase;
+use super::error::ReconcileError;
+use super::fetch;
+use super::host_worker::HostWorker;
+use super::reporter::Reporter;
+use super::timing::RESYNC_INTERVAL;
+use crate::host::{
+    Failure, Host, HostStatus, PostAction, PreparedUpdate, UpdateMode, UpdateOutcome, UpdateRequest,
+};
 
-/// How long a host may take to go down before it is asked again.
-const SHUTDOWN: Duration = Duration::from_secs(120);
+/// How long the host may take to shut down before the daemon asks for the reboot again.
+const SHUTDOWN_TIME: Duration = Duration::from_secs(120);
 
-impl Daemon {
-    pub(super) async fn update(
-        &mut self,
-        node: &Stored<Node>,
-        status: &Status,
-        forced: bool,
-    ) -> Pass {
-        let retry = self
-            .retry
-            .as_ref()
-            .filter(|retry| retry.config == node.desired && retry.forced == status.forced);
-        if let Some(wait) = retry.and_then(|retry| retry.at.checked_duration_since(Instant::now()))
-        {
-            return Ok(wait);
+/// Runs updates. [`Self::start`] and [`Self::resume`] return the time until the next reconcile.
+pub(super) struct Updater {
+    host: HostWorker,
+    reporter: Arc<Reporter>,
+    undo_after: Duration,
+    last_reboot_request: Option<Instant>,
+}
+
+impl Updater {
+    pub(super) fn new(host: HostWorker, reporter: Arc<Reporter>, undo_after: Duration) -> Self {
+        Self {
+            host,
+            reporter,
+            undo_after,
+            last_reboot_request: None,
         }
-        let order = self.order(&node.desired, forced).await?;
-        let prepared = self
-            .on_host(move |host| host.prepare(&order))
-            .await
-            .map_err(|refusal| match refusal {
-                Refusal::Unreconcilable(reason) => Stop::Host(State::Unreconcilable, reason),
-                Refusal::Failed(error) => error.into(),
-            })?;
-
-        // Another try keeps the failure on show, or the pool's Degraded would flap.
-        let report = match status
-            .failure
-            .as_ref()
-            .filter(|failure| failure.config == node.desired && !forced)
-        {
-            Some(failure) => node.saying(&status.current, State::Degraded, &failure.reason),
-            None => node.saying(&status.current, State::Working, ""),
-        };
-        if prepared.needs_drain && !node.is_drained() {
-            self.report(node, report.asking_to_drain(), Phase::Draining)
-                .await?;
-            return Ok(RESYNC);
-        }
-        self.report(node, report, Phase::Applying).await?;
-        for warning in prepared
-            .warnings
-            .iter()
-            .filter(|_| status.failure.is_none())
-        {
-            self.cluster
-                .publish(Event::warning::<v1::Node>(
-                    &node.identity,
-                    "ConfigWarning",
-                    warning.clone(),
-                ))
-                .await;
-        }
-        tracing::info!(
-            from = status.current,
-            to = node.desired,
-            actions = prepared.actions,
-            "updating"
-        );
-        self.on_host(|host| host.begin(prepared)).await?;
-        self.carry_on(status).await
     }
 
-    /// Takes the journal as far as it goes.
-    pub(super) async fn carry_on(&mut self, status: &Status) -> Pass {
-        match self.on_host(Host::advance).await? {
-            Standing::Idle => {}
-            Standing::Undone(failure) => {
-                self.metrics.undone.inc();
-                if self
-                    .node()
-                    .is_none_or(|node| node.desired == failure.config)
-                {
-                    return Err(Stop::Host(State::Degraded, failure.reason));
-                }
-                tracing::warn!("{}", failure.reason);
-            }
-            Standing::Written {
-                timer_runs,
-                rebooted,
-            } => {
-                if timer_runs {
-                    self.cluster.probe().await?;
-                }
-                self.on_host(Host::confirm).await?;
-                if let Some(node) = self.node() {
-                    self.report(&node, Node::clone(&node), Phase::Applied { rebooted })
-                        .await?;
-                }
-            }
-            Standing::RebootDue(failure) => {
-                if let Some(wait) = self
-                    .reboot_asked
-                    .and_then(|at| SHUTDOWN.checked_sub(at.elapsed()))
-                {
-                    return Ok(wait);
-                }
-                self.announce_reboot(status, failure.as_ref()).await;
-                self.reboot_asked = Some(Instant::now());
-                // Going down may cut the call short, so it is no failure of the update. The timer bounds the wait.
-                if let Err(error) = self.on_host(Host::reboot).await {
-                    tracing::warn!("{error:#}");
-                    self.metrics.failed_reboots.inc();
-                }
-                return Ok(SHUTDOWN);
+    /// Starts an update to the node's desired config.
+    ///
+    /// If the node must be drained first, this only asks for the drain. The reconcile after the
+    /// drain then prepares the update afresh.
+    pub(super) async fn start(
+        &mut self,
+        node: &Stored<AnnotatedNode>,
+        status: &HostStatus,
+        mode: UpdateMode,
+    ) -> Result<Duration, ReconcileError> {
+        let prepared = self.prepare(&node.desired, mode).await?;
+
+        let updating = annotate_as_updating(node, status, mode);
+        if prepared.needs_drain() && !node.is_drained() {
+            let draining = updating.requesting_drain();
+            self.reporter
+                .report(node, &draining, Phase::Draining)
+                .await?;
+            return Ok(RESYNC_INTERVAL);
+        }
+        self.reporter
+            .report(node, &updating, Phase::Applying)
+            .await?;
+
+        // Warnings are left out while the host has a failure on record, so that automatic retries
+        // do not repeat them.
+        if status.failure.is_none() {
+            self.publish_warnings(node, &prepared).await;
+        }
+        tracing::info!(
+            from = status.current_config,
+            to = node.desired,
+            actions = prepared.describe_actions(),
+            "updating"
+        );
+        self.host.run(|host| host.begin(prepared)).await?;
+        self.resume(status).await
+    }
+
+    /// Takes the update that is under way on the host as far as it can go.
+    pub(super) async fn resume(&mut self, status: &HostStatus) -> Result<Duration, ReconcileError> {
+        match self.host.run(Host::advance).await? {
+            UpdateOutcome::Idle => {}
+            UpdateOutcome::Undone(failure) => self.handle_undone(failure)?,
+            UpdateOutcome::AwaitingConfirmation(post_action) => self.confirm(&post_action).await?,
+            UpdateOutcome::AwaitingReboot { undoing } => {
+                return Ok(self.reboot(status, undoing.as_ref()).await);
             }
         }
+        // The transaction is over, and the next reconcile decides what follows it.
         Ok(Duration::ZERO)
     }
 
-    /// The reboot goes ahead whether or not this gets through.
-    async fn announce_reboot(&self, status: &Status, failure: Option<&Failure>) {
-        let Some(node) = self.node() else { return };
-        let (report, config) = match failure {
-            Some(failure) if failure.config == node.desired => (
-                node.saying(&status.current, State::Degraded, &failure.reason),
-                &status.current,
-            ),
-            Some(_) => (Node::clone(&node), &status.current),
-            None => (
-                Node::clone(&node),
-                status.updating_to.as_ref().unwrap_or(&node.desired),
-            ),
-        };
-        let _ = self.report(&node, report, Phase::Rebooting).await;
-        self.cluster
-            .publish(Event::normal::<v1::Node>(
-                &node.identity,
-                "Reboot",
-                format!("Rebooting into {config}"),
-            ))
-            .await;
-    }
+    async fn prepare(
+        &self,
+        config: &str,
+        mode: UpdateMode,
+    ) -> Result<PreparedUpdate, ReconcileError> {
+        let cluster = self.reporter.cluster();
+        let spec = fetch::config_spec(cluster, config).await?;
+        let settings = fetch::settings(cluster).await?;
 
-    async fn order(&self, name: &str, forced: bool) -> Result<Order, Stop> {
-        let spec = match name {
-            NO_CONFIG => Some(serde_json::json!({})),
-            // Anything else would not be a name in the request's path.
-            _ if name.starts_with('.')
-                || !name
-                    .bytes()
-                    .all(|c| c.is_ascii_alphanumeric() || b".-".contains(&c)) =>
-            {
-                None
-            }
-            _ => self.fetch::<MachineConfig, _>(name).await?,
-        };
-        let spec = spec.ok_or_else(|| {
-            anyhow!("the desired MachineConfig {name:?} does not exist; the pool's next target replaces it")
-        })?;
-        let settings = self
-            .fetch::<MachineConfiguration, _>(MACHINE_CONFIGURATION)
-            .await?
-            .unwrap_or_default();
-        Ok(Order {
-            name: name.into(),
+        let request = UpdateRequest {
+            name: config.to_owned(),
             spec,
             settings,
-            forced,
-            undo_after: self.options.undo_after,
-        })
+            mode,
+            undo_after: self.undo_after,
+        };
+        Ok(self.host.run(move |host| host.prepare(&request)).await?)
     }
 
-    /// One object's spec.
-    async fn fetch<K, Spec: DeserializeOwned>(&self, name: &str) -> Result<Option<Spec>, Stop>
-    where
-        K: Resource<DynamicType = ()> + Clone + std::fmt::Debug + DeserializeOwned,
-    {
-        let (api, object) = (
-            Api::<Raw<K>>::all(self.cluster.client()),
-            format!("{} {name}", K::kind(&())),
-        );
-        let found = Cluster::call(&format!("read {object}"), api.get_opt(name)).await?;
-        Ok(found
-            .map(|found| found.spec())
-            .transpose()
-            .map_err(|problem| anyhow!("{object}: {problem}; correct it"))?)
+    async fn publish_warnings(&self, node: &AnnotatedNode, prepared: &PreparedUpdate) {
+        for warning in &prepared.warnings {
+            self.reporter
+                .publish_warning(node, "ConfigWarning", warning.clone())
+                .await;
+        }
     }
+
+    /// An undone update degrades the node, unless the node has been given another config since.
+    fn handle_undone(&self, failure: Failure) -> Result<(), ReconcileError> {
+        self.reporter.metrics().count_undone_update();
+        if let Some(node) = self.reporter.node()
+            && node.desired != failure.config
+        {
+            tracing::warn!("{}", failure.reason);
+            return Ok(());
+        }
+        Err(ReconcileError::Undone(failure))
+    }
+
+    async fn confirm(&self, post_action: &PostAction) -> Result<(), ReconcileError> {
+        if post_action.needs_undo_timer() {
+            // Confirming stops the undo timer, so the daemon first proves with a new connection
+            // that the update has not cut the node off.
+            self.reporter.cluster().probe().await?;
+        }
+        self.host.run(Host::confirm).await?;
+
+        let phase = match post_action {
+            PostAction::Reboot => Phase::AppliedWithReboot,
+            PostAction::Nothing | PostAction::Services(_) => Phase::AppliedWithoutReboot,
+        };
+        if let Some(node) = self.reporter.node() {
+            self.reporter.report(&node, &node, phase).await?;
+        }
+        Ok(())
+    }
+
+    /// Asks the host to reboot unless it is probably shutting down. Returns when to ask again.
+    async fn reboot(&mut self, status: &HostStatus, undoing: Option<&Failure>) -> Duration {
+        if let Some(requested) = self.last_reboot_request
+            && let Some(remaining) = SHUTDOWN_TIME.checked_sub(requested.elapsed())
+        {
+            return remaining;
+        }
+
+        self.announce_reboot(status, undoing).await;
+        self.last_reboot_request = Some(Instant::now());
+        // The shutdown itself may cut the call short, so an error does not fail the update. If the
+        // host never reboots, the undo timer ends the wait.
+        if let Err(error) = self.host.run(Host::reboot).await {
+            tracing::warn!("{error:#}");
+            self.reporter.metrics().count_failed_reboot();
+        }
+        SHUTDOWN_TIME
+    }
+
+    /// Tells the cluster of the reboot, which goes ahead whether or not this gets through.
+    async fn announce_reboot(&self, status: &HostStatus, undoing: Option<&Failure>) {
+        let Some(node) = self.reporter.node() else {
+            return;
+        };
+
+        let annotated = match undoing {
+            Some(failure) if failure.config == node.desired => {
+                node.degraded(&status.current_config, &failure.reason)
+            }
+            _ => node.value().clone(),
+        };
+        let _ = self
+            .reporter
+            .report(&node, &annotated, Phase::Rebooting)
+            .await;
+
+        let next_config = match undoing {
+            Some(_) => &status.current_config,
+            None => status.updating_to.as_ref().unwrap_or(&node.desired),
+        };
+        self.reporter
+            .publish_normal(&node, "Reboot", format!("Rebooting into {next_config}"))
+            .await;
+    }
+}
+
+/// The annotations of a node whose update is starting.
+fn annotate_as_updating(
+    node: &AnnotatedNode,
+    status: &HostStatus,
+    mode: UpdateMode,
+) -> AnnotatedNode {
+    // The node stays degraded during an automatic retry. Otherwise the pool's Degraded condition
+    // would flap with each try.
+    if let Some(failure) = &status.failure
+        && failure.config == node.desired
+        && mode == UpdateMode::Normal
+    {
+        return node.degraded(&status.current_config, &failure.reason);
+    }
+    node.with_state(&status.current_config, DaemonState::Working, "")
 }

@@ -1,232 +1,275 @@
 //! Files, directories and links.
 
-use super::*;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixListener;
+
+use rustix::fs::XattrFlags;
+use serde_json::{Value, json};
+
+use super::support::{TestHost, assert_contains_all, config_with_files, empty_config, file_entry};
+use crate::rootfs::Ownership;
 
 #[test]
 fn a_file_is_added_changed_and_removed_with_the_directories_that_it_brought() {
-    let host = Folder::with(&[("/etc/", "")]);
-    let pristine = host.tree();
-    host.apply(files(&[("/etc/a/b/c", "one")]));
-    assert_eq!(
-        [host.at("/etc/a/b"), host.at("/etc/a/b/c")],
-        ["755 directory", "644 one"]
-    );
+    let host = TestHost::new();
+    host.create_directory("/etc");
+    let pristine = host.snapshot();
 
-    let mut changed = files(&[("/etc/a/b/c", "two")]);
+    host.apply(config_with_files(&[("/etc/a/b/c", "one")]));
+    assert_eq!(host.describe("/etc/a/b"), "755 directory");
+    assert_eq!(host.describe("/etc/a/b/c"), "644 one");
+
+    let mut changed = config_with_files(&[("/etc/a/b/c", "two")]);
     changed["storage"]["files"][0]["mode"] = 0o600.into();
     host.apply(changed);
-    assert_eq!(host.at("/etc/a/b/c"), "600 two");
-    host.apply(json!({}));
-    assert_eq!(host.tree(), pristine);
-    assert_eq!(
-        fs::read_dir(host.path("/var/lib/machine-config-daemon/contents"))
-            .unwrap()
-            .count(),
-        1
-    );
+    assert_eq!(host.describe("/etc/a/b/c"), "600 two");
+
+    host.apply(empty_config());
+    assert_eq!(host.snapshot(), pristine);
+    // Only the empty config's own spec is still stored.
+    assert_eq!(host.content_store_size(), 1);
+}
+
+/// The length of a file's `user.note` attribute, if it has one.
+fn note_length(host: &TestHost, path: &str) -> Option<usize> {
+    let mut buffer = [0; 9];
+    rustix::fs::getxattr(host.real_path(path), "user.note", &mut buffer[..]).ok()
 }
 
 #[test]
 fn whatever_a_config_replaced_comes_back_however_often_it_changed() {
-    let host = Folder::with(&[
-        ("/bin/tool", "original"),
-        ("/etc/resolv.conf", "-> ../run/stub"),
-        ("/run/stub", "stub"),
-    ]);
-    host.chmod("/bin/tool", 0o4711).unwrap();
-    let attribute =
-        || rustix::fs::getxattr(host.path("/bin/tool"), "user.note", &mut [0; 9][..]).ok();
-    let _ = rustix::fs::setxattr(
-        host.path("/bin/tool"),
-        "user.note",
-        b"kept",
-        rustix::fs::XattrFlags::empty(),
-    );
-    let pristine = (host.tree(), attribute());
+    let host = TestHost::new();
+    host.create_file("/bin/tool", "original");
+    host.chmod("/bin/tool", 0o4711);
+    // Not every file system supports extended attributes.
+    let tool = host.real_path("/bin/tool");
+    let _ = rustix::fs::setxattr(tool, "user.note", b"kept", XattrFlags::empty());
+    host.create_symlink("/etc/resolv.conf", "../run/stub");
+    host.create_file("/run/stub", "stub");
+    let pristine = host.snapshot();
+    let pristine_note = note_length(&host, "/bin/tool");
+
     for text in ["one", "two"] {
-        host.apply(files(&[("/bin/tool", text), ("/etc/resolv.conf", text)]));
-        assert_eq!(
-            [host.at("/etc/resolv.conf"), host.at("/run/stub")],
-            [format!("644 {text}"), "644 stub".into()]
-        );
+        let files = [("/bin/tool", text), ("/etc/resolv.conf", text)];
+        host.apply(config_with_files(&files));
+        assert_eq!(host.describe("/etc/resolv.conf"), format!("644 {text}"));
+        assert_eq!(host.describe("/run/stub"), "644 stub");
     }
-    host.apply(json!({}));
-    assert_eq!((host.tree(), attribute()), pristine);
+
+    host.apply(empty_config());
+    assert_eq!(host.snapshot(), pristine);
+    assert_eq!(note_length(&host, "/bin/tool"), pristine_note);
 }
 
 #[test]
 fn a_directory_is_added_changed_and_restored_and_never_takes_others_files_with_it() {
-    let host = Folder::with(&[("/srv/", ""), ("/opt", "-> /var/opt"), ("/var/opt/", "")]);
-    let srv = host.at("/srv");
-    let directories = |mode| json!({"storage": {"directories": (["/srv", "/opt", "/data", "/empty"].map(|path| json!({"path": path, "mode": mode})))}});
-    for (mode, shown) in [(0o700, "700 directory"), (0o750, "750 directory")] {
-        host.apply(directories(mode));
-        assert_eq!(
-            ["/srv", "/var/opt", "/data", "/opt"].map(|path| host.at(path)),
-            [shown, shown, shown, "-> /var/opt"]
-        );
+    let host = TestHost::new();
+    host.create_directory("/srv");
+    host.create_directory("/var/opt");
+    host.create_symlink("/opt", "/var/opt");
+    let pristine_srv = host.describe("/srv");
+
+    for (mode, expected) in [(0o700, "700 directory"), (0o750, "750 directory")] {
+        let directories = json!([
+            {"path": "/srv", "mode": mode},
+            {"path": "/opt", "mode": mode},
+            {"path": "/data", "mode": mode},
+            {"path": "/empty", "mode": mode},
+        ]);
+        host.apply(json!({"storage": {"directories": directories}}));
+        assert_eq!(host.describe("/srv"), expected);
+        assert_eq!(host.describe("/var/opt"), expected);
+        assert_eq!(host.describe("/data"), expected);
+        assert_eq!(host.describe("/opt"), "-> /var/opt");
     }
-    host.make("/data/theirs", "precious");
-    host.apply(json!({}));
-    assert_eq!(
-        ["/srv", "/empty", "/data/theirs"].map(|path| host.at(path)),
-        [&srv, "nothing", "644 precious"]
-    );
+
+    host.create_file("/data/theirs", "precious");
+    host.apply(empty_config());
+    assert_eq!(host.describe("/srv"), pristine_srv);
+    assert_eq!(host.describe("/empty"), "nothing");
+    assert_eq!(host.describe("/data/theirs"), "644 precious");
 }
 
 #[test]
 fn links_are_added_changed_and_restored_and_a_hard_one_follows_its_file() {
-    let host = Folder::with(&[("/etc/localtime", "UTC")]);
-    let pristine = host.tree();
+    let host = TestHost::new();
+    host.create_file("/etc/localtime", "UTC");
+    let pristine = host.snapshot();
+
     for text in ["one", "two"] {
-        let links = json!([{"path": "/etc/localtime", "target": text}, {"path": "/etc/hard", "target": "/etc/z", "hard": true}]);
-        host.apply(json!({"storage": {"files": [file("/etc/z", text)], "links": links}}));
-        assert_eq!(
-            [host.at("/etc/localtime"), host.at("/etc/hard")],
-            [format!("-> {text}"), format!("644 {text}")]
-        );
-        assert_eq!(host.path("/etc/hard").metadata().unwrap().nlink(), 2);
+        let links = json!([
+            {"path": "/etc/localtime", "target": text},
+            {"path": "/etc/hard", "target": "/etc/z", "hard": true},
+        ]);
+        host.apply(json!({"storage": {"files": [file_entry("/etc/z", text)], "links": links}}));
+        assert_eq!(host.describe("/etc/localtime"), format!("-> {text}"));
+        assert_eq!(host.describe("/etc/hard"), format!("644 {text}"));
+        assert_eq!(host.metadata("/etc/hard").nlink(), 2);
     }
-    host.apply(json!({}));
-    assert_eq!(host.tree(), pristine);
-    assert_says(
-        &host
-            .refuses(json!({"storage": {"links": [{"path": "/a", "target": "/b", "hard": true}]}})),
-        &["\"/a\"", "\"/b\""],
-    );
+
+    host.apply(empty_config());
+    assert_eq!(host.snapshot(), pristine);
 }
 
 #[test]
-fn a_path_whose_parent_is_a_file_is_refused_unless_the_file_is_ours_and_goes() {
-    let host = Folder::with(&[("/etc/hosts", "theirs"), ("/etc/full/x", "")]);
-    assert_says(
-        &host.refuses(files(&[("/etc/a", ""), ("/etc/hosts/b", "")])),
-        &["\"/etc/hosts/b\"", "\"/etc/hosts\", which is a file"],
-    );
-    assert_says(
-        &host.refuses(files(&[("/etc/full", "")])),
-        &["\"/etc/full\"", "holds \"/etc/full/x\""],
-    );
+fn a_hard_link_to_nothing_is_refused() {
+    let host = TestHost::new();
+    let link = json!({"path": "/a", "target": "/b", "hard": true});
+
+    let reason = host.expect_refusal(json!({"storage": {"links": [link]}}));
+
+    assert_contains_all(&reason, &["\"/a\"", "\"/b\""]);
+}
+
+#[test]
+fn a_path_below_one_of_the_hosts_files_is_refused() {
+    let host = TestHost::new();
+    host.create_file("/etc/hosts", "theirs");
+
+    let reason = host.expect_refusal(config_with_files(&[("/etc/a", ""), ("/etc/hosts/b", "")]));
+
+    let expected = ["\"/etc/hosts/b\"", "\"/etc/hosts\", which is a file"];
+    assert_contains_all(&reason, &expected);
+}
+
+#[test]
+fn a_file_in_place_of_a_directory_that_is_not_empty_is_refused() {
+    let host = TestHost::new();
+    host.create_file("/etc/full/x", "");
+
+    let reason = host.expect_refusal(config_with_files(&[("/etc/full", "")]));
+
+    assert_contains_all(&reason, &["\"/etc/full\"", "holds \"/etc/full/x\""]);
+}
+
+#[test]
+fn a_managed_file_can_become_a_directory_and_a_file_again() {
+    let host = TestHost::new();
+    host.create_directory("/etc");
 
     for path in ["/etc/own", "/etc/own/below", "/etc/own"] {
-        host.apply(files(&[(path, "x")]));
-        assert_eq!(host.at(path), "644 x");
+        host.apply(config_with_files(&[(path, "x")]));
+        assert_eq!(host.describe(path), "644 x");
     }
 }
 
 #[test]
 fn a_link_that_points_out_of_the_root_leads_to_a_place_inside() {
-    let host = Folder::with(&[("/up", "-> ../../.."), ("/loop", "-> loop")]);
-    let outside = host.outer.path().join("outside");
-    fs::create_dir(&outside).unwrap();
-    host.make("/out", &format!("-> {}", outside.display()));
-    let pristine = host.tree();
+    let host = TestHost::new();
+    let outside = host.enclosing_folder().join("outside");
+    let outside = outside.to_str().unwrap();
+    fs::create_dir(outside).unwrap();
+    host.create_symlink("/out", outside);
+    host.create_symlink("/up", "../../..");
+    let pristine = host.snapshot();
 
-    host.apply(files(&[("/out/a", "a"), ("/up/outside/b", "b")]));
-    assert_eq!(fs::read_dir(&outside).unwrap().count(), 0);
-    assert_eq!(
-        [
-            host.at(&format!("{}/a", outside.display())),
-            host.at("/outside/b")
-        ],
-        ["644 a", "644 b"]
-    );
-    host.apply(json!({}));
-    assert_eq!(host.tree(), pristine);
-    assert_says(&host.refuses(files(&[("/loop/a", "")])), &["loop of links"]);
+    let files = [("/out/a", "a"), ("/up/outside/b", "b")];
+    host.apply(config_with_files(&files));
+    assert_eq!(fs::read_dir(outside).unwrap().count(), 0);
+    assert_eq!(host.describe(&format!("{outside}/a")), "644 a");
+    assert_eq!(host.describe("/outside/b"), "644 b");
+
+    host.apply(empty_config());
+    assert_eq!(host.snapshot(), pristine);
+}
+
+#[test]
+fn a_path_through_a_loop_of_links_is_refused() {
+    let host = TestHost::new();
+    host.create_symlink("/loop", "loop");
+
+    let reason = host.expect_refusal(config_with_files(&[("/loop/a", "")]));
+
+    assert_contains_all(&reason, &["loop of links"]);
 }
 
 #[test]
 fn two_spellings_of_one_file_share_its_backup() {
-    let host = Folder::with(&[("/lib", "-> usr/lib"), ("/usr/lib/x", "original")]);
-    host.apply(files(&[("/lib/x", "one")]));
-    host.apply(files(&[("/usr/lib/x", "two")]));
-    assert_says(
-        &host.refuses(files(&[("/lib/x", ""), ("/usr/lib/x", "")])),
-        &["sets both"],
-    );
-    assert_eq!(host.at("/usr/lib/x"), "644 two");
-    host.apply(json!({}));
-    assert_eq!(host.at("/usr/lib/x"), "644 original");
+    let host = TestHost::new();
+    host.create_symlink("/lib", "usr/lib");
+    host.create_file("/usr/lib/x", "original");
+
+    host.apply(config_with_files(&[("/lib/x", "one")]));
+    host.apply(config_with_files(&[("/usr/lib/x", "two")]));
+
+    let reason = host.expect_refusal(config_with_files(&[("/lib/x", ""), ("/usr/lib/x", "")]));
+    assert_contains_all(&reason, &["sets both"]);
+    assert_eq!(host.describe("/usr/lib/x"), "644 two");
+
+    host.apply(empty_config());
+    assert_eq!(host.describe("/usr/lib/x"), "644 original");
 }
 
 #[test]
 fn a_compressed_file_is_written_inflated_and_is_no_drift() {
-    let host = Folder::with(&[]);
-    let contents = json!({"source": "data:;base64,H4sIAAAAAAAAA8tIzcnJBwCGphA2BQAAAA==", "compression": "gzip"});
+    let host = TestHost::new();
+    let contents = json!({
+        "source": "data:;base64,H4sIAAAAAAAAA8tIzcnJBwCGphA2BQAAAA==",
+        "compression": "gzip",
+    });
+
     host.apply(json!({"storage": {"files": [{"path": "/z", "contents": contents}]}}));
-    assert_eq!(
-        (host.at("/z"), host.drift()),
-        ("644 hello".into(), String::new())
-    );
+
+    assert_eq!(host.describe("/z"), "644 hello");
+    assert_eq!(host.drift(), None);
+}
+
+/// A config with the file `/a`, which belongs to this user and to the group "ops".
+fn config_with_file_of(user: &str) -> Value {
+    let file = json!({
+        "path": "/a",
+        "contents": {"source": "data:,"},
+        "user": {"name": user},
+        "group": {"name": "ops"},
+    });
+    json!({"storage": {"files": [file]}})
 }
 
 #[test]
 fn owners_are_looked_up_on_the_host() {
-    let host = Folder::with(&[
-        ("/etc/passwd", "app:x:1234:99::/:\n"),
-        ("/usr/lib/group", "ops:x:567:\n"),
-    ]);
-    let owned = |user: &str| json!({"storage": {"files": [{"path": "/a", "contents": {"source": "data:,"}, "user": {"name": user}, "group": {"name": "ops"}}]}});
-    assert_says(
-        &host.refuses(owned("ghost")),
-        &["\"/a\"", "no user \"ghost\""],
-    );
-    let prepared = host.prepare(owned("app")).unwrap();
-    assert_eq!(
-        prepared.journal.to.claims["/a"]
-            .object
-            .as_ref()
-            .map(|file| (file.uid, file.gid)),
-        Some((1234, 567))
-    );
+    let host = TestHost::new();
+    host.create_file("/etc/passwd", "app:x:1234:99::/:\n");
+    host.create_file("/usr/lib/group", "ops:x:567:\n");
+    let expected = Ownership {
+        uid: 1234,
+        gid: 567,
+    };
+
+    let reason = host.expect_refusal(config_with_file_of("ghost"));
+    assert_contains_all(&reason, &["\"/a\"", "no user \"ghost\""]);
+
+    let prepared = host.prepare(config_with_file_of("app")).unwrap();
+    let planned = &prepared.journal.new_config.paths["/a"];
+    assert_eq!(planned.desired.as_ref().unwrap().owner(), expected);
+
     if host.host.root().is_privileged() {
-        host.apply(owned("app"));
-        assert_eq!(
-            host.path("/a")
-                .metadata()
-                .map(|file| (file.uid(), file.gid()))
-                .unwrap(),
-            (1234, 567)
-        );
+        host.apply(config_with_file_of("app"));
+        assert_eq!(host.metadata("/a").uid(), expected.uid);
+        assert_eq!(host.metadata("/a").gid(), expected.gid);
     }
 }
 
 #[test]
-fn what_could_not_be_put_back_and_what_is_the_daemons_own_is_refused() {
-    let host = Folder::with(&[("/state", "-> /var/lib/machine-config-daemon")]);
-    let _socket = std::os::unix::net::UnixListener::bind(host.path("/socket")).unwrap();
-    assert_says(
-        &host.refuses(files(&[("/socket", "")])),
-        &["socket", "could not be put back"],
-    );
+fn a_path_that_could_not_be_restored_is_refused() {
+    let host = TestHost::new();
+    let _socket = UnixListener::bind(host.real_path("/socket")).unwrap();
+
+    let reason = host.expect_refusal(config_with_files(&[("/socket", "")]));
+
+    assert_contains_all(&reason, &["socket", "could not be put back"]);
+}
+
+#[test]
+fn the_daemons_own_paths_are_refused() {
+    let host = TestHost::new();
+    host.create_symlink("/state", "/var/lib/machine-config-daemon");
+
     for path in [
         "/state/state.json",
         "/etc/systemd/system/machine-config-daemon-undo.timer",
     ] {
-        assert_says(&host.refuses(files(&[(path, "")])), &["the daemon's own"]);
+        let reason = host.expect_refusal(config_with_files(&[(path, "")]));
+        assert_contains_all(&reason, &["the daemon's own"]);
     }
-}
-
-#[test]
-fn each_kind_of_drift_is_named_and_repaired() {
-    let host = Folder::with(&[]);
-    let mut config = files(&[("/etc/a", "a"), ("/etc/b", "b"), ("/etc/d/c", "c")]);
-    config["storage"]["links"] = json!([{"path": "/etc/l", "target": "a"}]);
-    host.apply(config);
-    let applied = host.tree();
-    host.make("/etc/a", "edited");
-    host.chmod("/etc/b", 0o600).unwrap();
-    fs::remove_dir_all(host.path("/etc/d")).unwrap();
-    fs::remove_file(host.path("/etc/l")).unwrap();
-    host.make("/etc/l", "-> b");
-    let expected = [
-        "unexpected on-disk state validating against new: content mismatch for file \"/etc/a\"",
-        "mode mismatch for file: \"/etc/b\"; expected 0644, found 0600",
-        "expected a file at \"/etc/d/c\", found nothing",
-        "link \"/etc/l\" does not lead to \"a\"",
-    ];
-    assert_eq!(host.drift(), expected.join("; "));
-    assert_eq!(host.host.repair().unwrap().len(), 4);
-    assert_eq!(host.tree(), applied);
 }

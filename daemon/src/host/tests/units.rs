@@ -1,135 +1,156 @@
 //! Units, drop-ins, and the links that enable them.
 
-use super::*;
+use std::fs;
 
-const WANTED: &str = "[Install]\nWantedBy=multi-user.target\n";
-const A: &str = "/etc/systemd/system/a.service";
-const A_LINK: &str = "/etc/systemd/system/multi-user.target.wants/a.service";
-const VENDOR_A: &str = "/usr/lib/systemd/system/a.service";
+use serde_json::{Value, json};
 
-fn unit(unit: Value) -> Value {
-    json!({"systemd": {"units": [unit]}})
+use super::support::{STATE_FILE, TestHost, assert_contains_all, empty_config};
+
+const WANTED_BY_MULTI_USER: &str = "[Install]\nWantedBy=multi-user.target\n";
+const UNIT_FILE: &str = "/etc/systemd/system/a.service";
+const VENDOR_UNIT_FILE: &str = "/usr/lib/systemd/system/a.service";
+const WANTS_LINK: &str = "/etc/systemd/system/multi-user.target.wants/a.service";
+
+fn config_with_units(units: Value) -> Value {
+    json!({"systemd": {"units": units}})
 }
 
-fn links(host: &Folder) -> Vec<String> {
-    let links = host
-        .tree()
-        .into_iter()
-        .filter(|(_, what)| what.starts_with("->"));
+/// Every symbolic link on the host, as `path -> target` with the path relative to the unit
+/// directory.
+fn links(host: &TestHost) -> Vec<String> {
+    let mut links = Vec::new();
+    for (path, description) in host.snapshot() {
+        if description.starts_with("->") {
+            let path = path.trim_start_matches("root/etc/systemd/system/");
+            links.push(format!("{path} {description}"));
+        }
+    }
     links
-        .map(|(path, what)| {
-            format!(
-                "{} {what}",
-                path.trim_start_matches("/../root/etc/systemd/system/")
-            )
-        })
-        .collect()
 }
 
 #[test]
 fn a_unit_is_added_enabled_changed_and_removed() {
-    let host = Folder::with(&[("/etc/systemd/system/", "")]);
-    let pristine = host.tree();
-    host.apply(unit(
-        json!({"name": "a.service", "contents": WANTED, "enabled": true}),
-    ));
-    assert_eq!(
-        [host.at(A), host.at(A_LINK)],
-        [format!("644 {WANTED}"), format!("-> {A}")]
-    );
+    let host = TestHost::new();
+    host.create_directory("/etc/systemd/system");
+    let pristine = host.snapshot();
 
-    host.apply(unit(
-        json!({"name": "a.service", "contents": "[Install]\nRequiredBy=b.target", "enabled": true}),
-    ));
-    assert_eq!(
-        links(&host),
-        [format!("b.target.requires/a.service -> {A}")]
-    );
-    host.apply(json!({}));
-    assert_eq!(host.tree(), pristine);
+    host.apply(config_with_units(json!([
+        {"name": "a.service", "contents": WANTED_BY_MULTI_USER, "enabled": true},
+    ])));
+    let expected_file = format!("644 {WANTED_BY_MULTI_USER}");
+    assert_eq!(host.describe(UNIT_FILE), expected_file);
+    assert_eq!(host.describe(WANTS_LINK), format!("-> {UNIT_FILE}"));
+
+    host.apply(config_with_units(json!([
+        {"name": "a.service", "contents": "[Install]\nRequiredBy=b.target", "enabled": true},
+    ])));
+    let expected_link = format!("b.target.requires/a.service -> {UNIT_FILE}");
+    assert_eq!(links(&host), [expected_link]);
+
+    host.apply(empty_config());
+    assert_eq!(host.snapshot(), pristine);
 }
 
 #[test]
 fn a_hosts_own_unit_is_disabled_masked_and_given_back_as_it_was() {
-    let other = "/etc/systemd/system/other.target.wants/a.service";
-    let host = Folder::with(&[
-        (VENDOR_A, WANTED),
-        (A_LINK, &format!("-> {VENDOR_A}")),
-        (other, "-> ../a.service"),
-        (A, WANTED),
-    ]);
-    let pristine = host.tree();
-    host.apply(unit(json!({"name": "a.service", "enabled": true})));
-    assert_eq!(host.tree(), pristine);
-    host.apply(unit(
-        json!({"name": "a.service", "enabled": false, "mask": true}),
-    ));
+    let host = TestHost::new();
+    host.create_file(VENDOR_UNIT_FILE, WANTED_BY_MULTI_USER);
+    host.create_file(UNIT_FILE, WANTED_BY_MULTI_USER);
+    host.create_symlink(WANTS_LINK, VENDOR_UNIT_FILE);
+    let other_link = "/etc/systemd/system/other.target.wants/a.service";
+    host.create_symlink(other_link, "../a.service");
+    let pristine = host.snapshot();
+
+    let enabled = json!([{"name": "a.service", "enabled": true}]);
+    host.apply(config_with_units(enabled));
+    assert_eq!(host.snapshot(), pristine);
+
+    let masked = json!([{"name": "a.service", "enabled": false, "mask": true}]);
+    host.apply(config_with_units(masked));
     assert_eq!(links(&host), ["a.service -> /dev/null"]);
 
-    host.make(A_LINK, &format!("-> {VENDOR_A}"));
-    assert_says(&host.drift(), &["expected nothing", A_LINK]);
-    host.apply(json!({}));
-    assert_eq!(host.tree(), pristine);
+    // Enabling the unit by hand is drift.
+    host.create_symlink(WANTS_LINK, VENDOR_UNIT_FILE);
+    assert_contains_all(&host.drift().unwrap(), &["expected nothing", WANTS_LINK]);
+
+    host.apply(empty_config());
+    assert_eq!(host.snapshot(), pristine);
 }
 
 #[test]
 fn unmasking_removes_a_mask_and_nothing_else() {
-    let host = Folder::with(&[
-        (VENDOR_A, WANTED),
-        (A, "-> /dev/null"),
-        ("/etc/systemd/system/b.service", "theirs"),
-    ]);
-    let units = json!([{"name": "a.service", "mask": false, "enabled": true}, {"name": "b.service", "mask": false}]);
-    host.apply(json!({"systemd": {"units": units}}));
-    assert_eq!(
-        links(&host),
-        [format!("multi-user.target.wants/a.service -> {VENDOR_A}")]
-    );
-    assert_eq!(host.at("/etc/systemd/system/b.service"), "644 theirs");
-    host.apply(json!({}));
+    let host = TestHost::new();
+    host.create_file(VENDOR_UNIT_FILE, WANTED_BY_MULTI_USER);
+    host.create_symlink(UNIT_FILE, "/dev/null");
+    host.create_file("/etc/systemd/system/b.service", "theirs");
+
+    host.apply(config_with_units(json!([
+        {"name": "a.service", "mask": false, "enabled": true},
+        {"name": "b.service", "mask": false},
+    ])));
+    let expected_link = format!("multi-user.target.wants/a.service -> {VENDOR_UNIT_FILE}");
+    assert_eq!(links(&host), [expected_link]);
+    assert_eq!(host.describe("/etc/systemd/system/b.service"), "644 theirs");
+
+    host.apply(empty_config());
     assert_eq!(links(&host), ["a.service -> /dev/null"]);
 }
 
 #[test]
 fn a_dropin_is_added_changed_removed_and_restored() {
-    let (ours, theirs) = (
-        "/etc/systemd/system/a.service.d/10.conf",
-        "/etc/systemd/system/a.service.d/20.conf",
-    );
-    let host = Folder::with(&[(theirs, "theirs")]);
-    let pristine = host.tree();
+    let added_dropin = "/etc/systemd/system/a.service.d/10.conf";
+    let hosts_dropin = "/etc/systemd/system/a.service.d/20.conf";
+    let host = TestHost::new();
+    host.create_file(hosts_dropin, "theirs");
+    let pristine = host.snapshot();
+
     for text in ["[Unit]\nA=1", "[Unit]\nA=2"] {
-        host.apply(unit(json!({"name": "a.service", "dropins": [{"name": "10.conf", "contents": text}, {"name": "20.conf", "contents": ""}]})));
-        assert_eq!(
-            [host.at(ours), host.at(theirs)],
-            [format!("644 {text}"), "nothing".into()]
-        );
+        let dropins = json!([
+            {"name": "10.conf", "contents": text},
+            {"name": "20.conf", "contents": ""},
+        ]);
+        let units = json!([{"name": "a.service", "dropins": dropins}]);
+        host.apply(config_with_units(units));
+        assert_eq!(host.describe(added_dropin), format!("644 {text}"));
+        assert_eq!(host.describe(hosts_dropin), "nothing");
     }
-    host.apply(json!({}));
-    assert_eq!(host.tree(), pristine);
+
+    host.apply(empty_config());
+    assert_eq!(host.snapshot(), pristine);
+}
+
+/// A host whose units use `Alias=`, `Also=`, a drop-in and a template.
+fn host_with_related_units() -> TestHost {
+    let host = TestHost::new();
+    host.create_file(
+        "/lib/systemd/system/b.service",
+        "[Install]\nAlias=alias.service\nAlso=b.socket\nWantedBy=old.target\n",
+    );
+    host.create_file(
+        "/lib/systemd/system/b.service.d/x.conf",
+        "[Install]\nWantedBy=\nWantedBy=x.target \\\n y.target ../../evil.target\n",
+    );
+    host.create_file(
+        "/lib/systemd/system/b.socket",
+        "[Install]\nWantedBy=sockets.target\nAlso=b.service\n",
+    );
+    host.create_file(
+        "/lib/systemd/system/t@.service",
+        "[Install]\nWantedBy=%p-%i.target\nDefaultInstance=d\n",
+    );
+    host
 }
 
 #[test]
-fn enabling_follows_aliases_also_templates_and_dropins() {
-    let b = "[Install]\nAlias=alias.service\nAlso=b.socket\nWantedBy=old.target\n";
-    let host = Folder::with(&[
-        ("/lib/systemd/system/b.service", b),
-        (
-            "/lib/systemd/system/b.service.d/x.conf",
-            "[Install]\nWantedBy=\nWantedBy=x.target \\\n y.target ../../evil.target\n",
-        ),
-        (
-            "/lib/systemd/system/b.socket",
-            "[Install]\nWantedBy=sockets.target\nAlso=b.service\n",
-        ),
-        (
-            "/lib/systemd/system/t@.service",
-            "[Install]\nWantedBy=%p-%i.target\nDefaultInstance=d\n",
-        ),
-    ]);
-    let units = ["b.service", "t@.service", "t@x.service", "a.service"]
-        .map(|name| json!({"name": name, "enabled": true}));
-    let warnings = host.apply(json!({"systemd": {"units": units}}));
+fn enabling_and_disabling_follow_aliases_also_templates_and_dropins() {
+    let host = host_with_related_units();
+
+    let warnings = host.apply(config_with_units(json!([
+        {"name": "b.service", "enabled": true},
+        {"name": "t@.service", "enabled": true},
+        {"name": "t@x.service", "enabled": true},
+        {"name": "a.service", "enabled": true},
+    ])));
     let expected = [
         "alias.service -> /lib/systemd/system/b.service",
         "sockets.target.wants/b.socket -> /lib/systemd/system/b.socket",
@@ -139,10 +160,13 @@ fn enabling_follows_aliases_also_templates_and_dropins() {
         "y.target.wants/b.service -> /lib/systemd/system/b.service",
     ];
     assert_eq!(links(&host), expected);
-    assert_says(&warnings.concat(), &["a.service is not enabled"]);
+    assert_contains_all(&warnings.concat(), &["a.service is not enabled"]);
 
-    // As if the host had come with them.
-    fs::remove_file(host.path("/var/lib/machine-config-daemon/state.json")).unwrap();
-    host.apply(json!({"systemd": {"units": (["alias.service", "t@.service"].map(|name| json!({"name": name, "enabled": false})))}}));
-    assert_eq!(links(&host), [""; 0]);
+    // Without the state file, the daemon takes the links for the host's own.
+    fs::remove_file(host.real_path(STATE_FILE)).unwrap();
+    host.apply(config_with_units(json!([
+        {"name": "alias.service", "enabled": false},
+        {"name": "t@.service", "enabled": false},
+    ])));
+    assert_eq!(links(&host), Vec::<String>::new());
 }

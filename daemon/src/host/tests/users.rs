@@ -1,99 +1,108 @@
 //! SSH keys and passwords.
 
-use super::*;
+use std::os::unix::fs::MetadataExt;
 
-const KEYS: &str = "/home/core/.ssh/authorized_keys.d/ignition";
+use serde_json::{Value, json};
 
-fn host_with_core() -> Folder {
-    let shadow = "score:x:1::\ncore:$6$theirs:19000:0:99999:7:::\nlast::\n";
-    Folder::with(&[
-        ("/etc/passwd", "core:x:1000:1000::/home/core:/bin/sh\n"),
-        ("/etc/shadow", shadow),
-        ("/home/core/", ""),
-    ])
+use super::support::{TestHost, assert_contains_all, empty_config};
+use crate::rootfs::{FinalLink, resolve};
+
+const KEY_FILE: &str = "/home/core/.ssh/authorized_keys.d/ignition";
+const CORE_UID: u32 = 1000;
+
+/// A shadow file in which core has this hash. The user "score" must not be mistaken for core.
+fn shadow_with(hash: &str) -> String {
+    format!("score:x:1::\ncore:{hash}:19000:0:99999:7:::\nlast::\n")
 }
 
-fn core(mut user: Value) -> Value {
-    user["name"] = "core".into();
-    json!({"passwd": {"users": [user]}})
+fn host_with_core() -> TestHost {
+    let host = TestHost::new();
+    host.create_file("/etc/passwd", "core:x:1000:1000::/home/core:/bin/sh\n");
+    host.create_file("/etc/shadow", &shadow_with("$6$theirs"));
+    host.create_directory("/home/core");
+    host
+}
+
+fn config_with_keys(keys: &[&str]) -> Value {
+    json!({"passwd": {"users": [{"name": "core", "sshAuthorizedKeys": keys}]}})
+}
+
+fn config_with_password(hash: &str) -> Value {
+    json!({"passwd": {"users": [{"name": "core", "passwordHash": hash}]}})
 }
 
 #[test]
 fn keys_are_added_changed_and_removed() {
     let host = host_with_core();
-    let pristine = host.tree();
-    assert_eq!(
-        host.apply(core(
-            json!({"sshAuthorizedKeys": ["ssh-ed25519 B", "ssh-ed25519 A"]})
-        )),
-        [""; 0]
-    );
-    assert_eq!(
-        [host.at("/home/core/.ssh"), host.at(KEYS)],
-        ["700 directory", "600 ssh-ed25519 A\nssh-ed25519 B\n"]
-    );
-    if host.host.root().is_privileged() {
-        assert_eq!(
-            ["/home/core/.ssh", KEYS].map(|path| host.path(path).metadata().unwrap().uid()),
-            [1000; 2]
-        );
-    }
-    host.apply(core(json!({"sshAuthorizedKeys": ["ssh-ed25519 C"]})));
-    assert_eq!(host.at(KEYS), "600 ssh-ed25519 C\n");
-    host.apply(json!({}));
-    assert_eq!(host.tree(), pristine);
+    let pristine = host.snapshot();
 
-    host.make("/etc/ssh/sshd_config", "PermitRootLogin no\n");
-    assert_says(
-        &host
-            .apply(core(json!({"sshAuthorizedKeys": ["k"]})))
-            .concat(),
-        &["AuthorizedKeysFile"],
-    );
+    let warnings = host.apply(config_with_keys(&["ssh-ed25519 B", "ssh-ed25519 A"]));
+    assert_eq!(warnings, Vec::<String>::new());
+    assert_eq!(host.describe("/home/core/.ssh"), "700 directory");
+    let both_keys = "600 ssh-ed25519 A\nssh-ed25519 B\n";
+    assert_eq!(host.describe(KEY_FILE), both_keys);
+    if host.host.root().is_privileged() {
+        assert_eq!(host.metadata("/home/core/.ssh").uid(), CORE_UID);
+        assert_eq!(host.metadata(KEY_FILE).uid(), CORE_UID);
+    }
+
+    host.apply(config_with_keys(&["ssh-ed25519 C"]));
+    assert_eq!(host.describe(KEY_FILE), "600 ssh-ed25519 C\n");
+
+    host.apply(empty_config());
+    assert_eq!(host.snapshot(), pristine);
+}
+
+#[test]
+fn keys_that_sshd_would_not_read_cause_a_warning() {
+    let host = host_with_core();
+    host.create_file("/etc/ssh/sshd_config", "PermitRootLogin no\n");
+
+    let warnings = host.apply(config_with_keys(&["k"]));
+
+    assert_contains_all(&warnings.concat(), &["AuthorizedKeysFile"]);
 }
 
 #[test]
 fn a_hash_is_set_and_changed_and_its_removal_locks_the_password() {
     let host = host_with_core();
-    host.chmod("/etc/shadow", 0o640).unwrap();
-    let shadow = |hash: &str| format!("640 score:x:1::\ncore:{hash}:19000:0:99999:7:::\nlast::\n");
+    host.chmod("/etc/shadow", 0o640);
+
     for hash in ["$6$one", "$6$two"] {
-        host.apply(core(json!({"passwordHash": hash})));
-        assert_eq!(host.at("/etc/shadow"), shadow(hash));
+        host.apply(config_with_password(hash));
+        let expected = format!("640 {}", shadow_with(hash));
+        assert_eq!(host.describe("/etc/shadow"), expected);
     }
-    host.apply(json!({}));
-    assert_eq!(host.at("/etc/shadow"), shadow("*"));
+
+    host.apply(empty_config());
+    let locked = format!("640 {}", shadow_with("*"));
+    assert_eq!(host.describe("/etc/shadow"), locked);
 }
 
 #[test]
 fn a_user_that_the_host_lacks_is_refused() {
-    for user in [
-        json!({"sshAuthorizedKeys": ["k"]}),
-        json!({"passwordHash": "$6$secret"}),
-    ] {
-        let reason = Folder::with(&[]).refuses(core(user));
-        assert!(
-            reason.contains("no user \"core\"") && !reason.contains("secret"),
-            "{reason}"
-        );
+    for config in [config_with_keys(&["k"]), config_with_password("$6$secret")] {
+        let reason = TestHost::new().expect_refusal(config);
+
+        assert_contains_all(&reason, &["no user \"core\""]);
+        assert!(!reason.contains("secret"), "{reason}");
     }
 }
 
 #[test]
 fn a_users_own_link_is_not_followed() {
     let host = host_with_core();
-    host.make("/home/core/.ssh", "-> /root/.ssh");
-    let planted = |path: &str| {
-        Ok(host
-            .host
-            .root()
-            .inspect(path)?
-            .map(|found| crate::disk::Object { uid: 1000, ..found }))
-    };
-    let error =
-        crate::disk::path::resolve(KEYS, crate::disk::path::Last::Keep, planted).unwrap_err();
-    assert_says(
-        &error.to_string(),
-        &["\"/home/core/.ssh\", which root does not own"],
-    );
+    host.create_symlink("/home/core/.ssh", "/root/.ssh");
+
+    // Only root could give the link to core, so the look-up pretends that core owns everything.
+    let resolved = resolve(KEY_FILE, FinalLink::Keep, |path| {
+        let mut found = host.host.root().inspect(path)?;
+        if let Some(object) = &mut found {
+            object.uid = CORE_UID;
+        }
+        Ok(found)
+    });
+
+    let expected = ["\"/home/core/.ssh\", which root does not own"];
+    assert_contains_all(&resolved.unwrap_err().to_string(), &expected);
 }

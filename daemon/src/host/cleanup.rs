@@ -1,0 +1,27 @@
+//! Removes what the daemon no longer needs on the host.
+
+use super::handle::Host;
+use super::state::State;
+use super::{reserve, undo_timer};
+
+impl Host {
+    /// Forgets the last failed update, and removes what an update left behind.
+    pub(crate) fn clear_failure(&self) -> anyhow::Result<()> {
+        let mut state = self.lock_state()?;
+        if state.failure.is_some() {
+            state.failure = None;
+            self.save_state(&state)?;
+        }
+        self.clean_up(&state)
+    }
+
+    /// Removes every file of the daemon's that `state` has no use for.
+    pub(super) fn clean_up(&self, state: &State) -> anyhow::Result<()> {
+        if state.journal.is_none() {
+            reserve::remove(self)?;
+            undo_timer::uninstall(self)?;
+        }
+        self.root.remove_temporary_file(&self.state_directory)?;
+        self.content_store().retain(&state.referenced_hashes())
+    }
+}

@@ -1,0 +1,140 @@
+//! The [`Host`] type, with access to the daemon's state directory. The modules beside this one add
+//! the operations.
+
+use std::fs::File;
+use std::ops::{Deref, DerefMut};
+use std::path::Path;
+use std::sync::OnceLock;
+
+use anyhow::{Context, bail};
+use mco_crds::names::FORCE_FILE;
+use mco_render::HostConfig;
+
+use super::state::{InstalledConfig, State};
+use crate::rootfs::{ContentStore, FinalLink, FsObject, Root, path};
+
+/// The state is below `/var`, which an image-based host keeps when it rolls back.
+pub(super) const STATE_DIRECTORY: &str = "/var/lib/machine-config-daemon";
+
+pub(super) const STATE_FILE: &str = "state.json";
+
+/// The host that the daemon configures.
+pub(crate) struct Host {
+    pub(super) root: Root,
+    /// The canonical form of [`STATE_DIRECTORY`].
+    pub(super) state_directory: String,
+    /// The name of a config whose OS settings the running system has been found to match.
+    pub(super) os_verified_for: OnceLock<String>,
+}
+
+/// The host's state, which no other process can read or change until this guard is dropped.
+///
+/// Changes reach the disk only through [`Host::save_state`].
+pub(super) struct StateGuard {
+    state: State,
+    _lock: File,
+}
+
+impl Deref for StateGuard {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.state
+    }
+}
+
+impl DerefMut for StateGuard {
+    fn deref_mut(&mut self) -> &mut State {
+        &mut self.state
+    }
+}
+
+impl Host {
+    pub(crate) fn open(root: &Path) -> anyhow::Result<Self> {
+        let root = Root::open(root)?;
+        let state_directory = root.canonical(STATE_DIRECTORY, FinalLink::Follow)?;
+        Ok(Self {
+            root,
+            state_directory,
+            os_verified_for: OnceLock::new(),
+        })
+    }
+
+    pub(crate) fn root(&self) -> &Root {
+        &self.root
+    }
+
+    /// Keeps every other daemon, and the `release` command, off this host for as long as the
+    /// returned file stays open. The undo timer does not take this lock.
+    pub(crate) fn lock_out_other_daemons(&self) -> anyhow::Result<File> {
+        if !self.has_state_directory() {
+            self.root
+                .write_without_contents(&self.state_directory, &FsObject::directory(0o700))?;
+        }
+
+        let lock = self.root.open_lock_file(&self.state_path("daemon.lock"))?;
+        if lock.try_lock().is_err() {
+            bail!(
+                "a machine-config-daemon is running on {:?}; stop it first",
+                self.root.path()
+            );
+        }
+        Ok(lock)
+    }
+
+    pub(super) fn has_state_directory(&self) -> bool {
+        self.root.exists(&self.state_directory)
+    }
+
+    /// The canonical path of a name in the state directory.
+    pub(super) fn state_path(&self, name: &str) -> String {
+        path::join(&self.state_directory, name)
+    }
+
+    /// The canonical path of the file with which an administrator forces an update.
+    pub(super) fn force_file_path(&self) -> anyhow::Result<String> {
+        self.root.canonical(FORCE_FILE, FinalLink::Keep)
+    }
+
+    pub(super) fn content_store(&self) -> ContentStore<'_> {
+        ContentStore::new(&self.root, self.state_path("contents"))
+    }
+
+    /// Waits for the lock on the state, and then reads the state.
+    pub(super) fn lock_state(&self) -> anyhow::Result<StateGuard> {
+        let lock = self.root.open_lock_file(&self.state_path("state.lock"))?;
+        lock.lock().context("cannot lock the daemon's state")?;
+
+        let path = self.state_path(STATE_FILE);
+        let state = match self.root.read(&path)? {
+            Some(json) => State::parse(&json).with_context(|| format!("cannot use {path:?}"))?,
+            None => State::default(),
+        };
+        Ok(StateGuard { state, _lock: lock })
+    }
+
+    pub(super) fn save_state(&self, state: &State) -> anyhow::Result<()> {
+        let json = serde_json::to_vec_pretty(state)?;
+        self.root
+            .write_file(&self.state_path(STATE_FILE), 0o600, &json)
+    }
+
+    /// Reads the host's own copy of a config's spec.
+    pub(super) fn read_stored_spec(&self, config: &InstalledConfig) -> anyhow::Result<HostConfig> {
+        let Some(hash) = &config.spec_hash else {
+            return Ok(HostConfig::default());
+        };
+
+        let json = self.content_store().read(hash)?;
+        if let Ok(spec) = serde_json::from_slice(&json)
+            && let Ok(parsed) = HostConfig::read(&config.name, &spec)
+        {
+            return Ok(parsed);
+        }
+        bail!(
+            "the host's copy of {} is damaged; restore {:?} from a backup",
+            config.name,
+            self.state_directory
+        )
+    }
+}

@@ -1,0 +1,111 @@
+//! Plans the writes of an update, and backs up all that they will replace.
+
+use anyhow::ensure;
+use itertools::Itertools;
+use mco_crds::names::NO_CONFIG;
+use mco_render::HostConfig;
+
+use super::handle::Host;
+use super::state::{Attempt, InstalledConfig, Journal, PostAction, Stage, UpdateMode};
+use super::undo_timer;
+use crate::managed_paths::{ManagedPaths, lay_out};
+use crate::os_update::{self, WriteArguments};
+use crate::passwords;
+use crate::rootfs::{FsObject, ObjectKind, Tree, path};
+
+pub(super) struct PlannedWrites {
+    /// A journal that only writes. It has no config name, spec or post-update action yet.
+    pub(super) journal: Journal,
+    pub(super) warnings: Vec<String>,
+}
+
+/// Plans the move from `old` to `new`, where `current` is how `old` is installed on the host.
+pub(super) fn plan_writes(
+    host: &Host,
+    current: &InstalledConfig,
+    old: &HostConfig,
+    new: &HostConfig,
+    mode: UpdateMode,
+) -> anyhow::Result<PlannedWrites> {
+    let write_arguments = match mode {
+        UpdateMode::Normal => WriteArguments::IfChanged,
+        UpdateMode::Forced => WriteArguments::Always,
+    };
+    let os_plan = os_update::plan(&host.root, old, new, write_arguments, &host.state_directory)?;
+
+    let layout = lay_out(&host.content_store(), &current.paths, new, &os_plan.files)?;
+    refuse_the_daemons_paths(host, &layout.paths)?;
+    let tree_before = back_up_paths(host, &current.paths, &layout.paths)?;
+    let passwords = passwords::plan_changes(&host.root, old, new)?;
+
+    let journal = Journal {
+        new_config: InstalledConfig {
+            name: NO_CONFIG.into(),
+            spec_hash: None,
+            paths: layout.paths,
+            expected_os: os_plan.expected,
+        },
+        tree_before,
+        passwords,
+        os_change: os_plan.change,
+        post_action: PostAction::Nothing,
+        mode,
+        undo_after_seconds: 0,
+        first_boot_id: None,
+        stage: Stage::Writing,
+        attempt: Attempt::First,
+        undo: None,
+    };
+    Ok(PlannedWrites {
+        journal,
+        warnings: layout.warnings,
+    })
+}
+
+/// A config may not manage the state directory, the undo timer's units or the force file.
+fn refuse_the_daemons_paths(host: &Host, paths: &ManagedPaths) -> anyhow::Result<()> {
+    let force_file = host.force_file_path()?;
+    for path in paths.keys() {
+        let is_state = *path == host.state_directory
+            || path::ancestors(path).any(|ancestor| ancestor == host.state_directory);
+        ensure!(
+            !is_state && !undo_timer::is_timer_unit(path) && *path != force_file,
+            "{path:?} is the daemon's own; choose another path"
+        );
+    }
+    Ok(())
+}
+
+/// Backs up every path that either config manages, and returns the tree that an undo restores.
+fn back_up_paths(
+    host: &Host,
+    current_paths: &ManagedPaths,
+    new_paths: &ManagedPaths,
+) -> anyhow::Result<Tree> {
+    let mut tree = Tree::new();
+    for path in current_paths.keys().chain(new_paths.keys()).unique() {
+        tree.insert(path.clone(), back_up_path(host, current_paths, path)?);
+    }
+    Ok(tree)
+}
+
+fn back_up_path(
+    host: &Host,
+    current_paths: &ManagedPaths,
+    path: &str,
+) -> anyhow::Result<Option<FsObject>> {
+    // On the disk a hard link looks like any file, and an undo would restore it as a separate copy.
+    if let Some(managed) = current_paths.get(path)
+        && let Some(link) = &managed.desired
+        && link.is_hard_link()
+        && host.root.is_up_to_date(path, Some(link))?
+    {
+        return Ok(Some(link.clone()));
+    }
+
+    match host.content_store().back_up(path)? {
+        // A device, socket or pipe that has appeared at a managed path cannot be restored.
+        Some(found) if found.kind == ObjectKind::Special => Ok(None),
+        found => Ok(found),
+    }
+}

@@ -1,0 +1,107 @@
+//! Chooses what follows an update's writes, and checks that the host can do it.
+
+use anyhow::{Context, ensure};
+use itertools::Itertools;
+use mco_crds::names::FORCE_FILE;
+use mco_render::plan::{Action, Disruption, Plan};
+
+use super::state::{PostAction, ServiceAction, UpdateMode};
+use crate::managed_paths::template_of;
+use crate::rootfs::{Root, Tree, path};
+use crate::systemd::Systemd;
+
+/// The actions that an update calls for, in order.
+pub(super) fn required_actions(plan: &Plan, mode: UpdateMode) -> Vec<Action> {
+    match mode {
+        UpdateMode::Forced => vec![Action::Reboot],
+        UpdateMode::Normal => plan.actions().into_iter().dedup().collect(),
+    }
+}
+
+/// The part of `actions` that happens on the host, in the form that the journal stores.
+pub(super) fn from_actions(actions: &[Action]) -> PostAction {
+    let mut services = Vec::new();
+    for action in actions {
+        match action {
+            // The controller drains the node, before the writes.
+            Action::Drain => {}
+            Action::DaemonReload => services.push(ServiceAction::DaemonReload),
+            Action::Reload(unit) => services.push(ServiceAction::Reload(unit.clone())),
+            Action::Restart(unit) => services.push(ServiceAction::Restart(unit.clone())),
+            // A reboot also stands in for any action that this match does not know.
+            _ => return PostAction::Reboot,
+        }
+    }
+
+    if services.is_empty() {
+        PostAction::Nothing
+    } else {
+        PostAction::Services(services)
+    }
+}
+
+/// Connects to systemd. If that fails, the error says which change made systemd necessary.
+pub(super) fn require_systemd(
+    root: &Root,
+    plan: &Plan,
+    mode: UpdateMode,
+) -> anyhow::Result<Systemd> {
+    Systemd::connect(root).with_context(|| explain_need_for_systemd(plan, mode))
+}
+
+fn explain_need_for_systemd(plan: &Plan, mode: UpdateMode) -> String {
+    if mode == UpdateMode::Normal {
+        let reboots = plan.disruption() == Disruption::Reboot;
+        for change in plan.changes() {
+            // A reboot replaces all other actions, so only a change that calls for one is a cause.
+            if reboots && change.disruption() != Disruption::Reboot {
+                continue;
+            }
+            if let Some(action) = change
+                .actions
+                .iter()
+                .find(|action| **action != Action::Drain)
+            {
+                return format!(
+                    "the change to {} calls for \"{action}\", which needs systemd (see \
+                     nodeDisruptionPolicy in MachineConfiguration cluster)",
+                    change.item
+                );
+            }
+        }
+    }
+    format!("{FORCE_FILE} calls for a reboot, which needs systemd")
+}
+
+/// Checks that each unit to be reloaded or restarted is on the host or in one of the two configs.
+///
+/// `tree` has the paths of both configs.
+pub(super) fn check_units_exist(
+    systemd: &Systemd,
+    post_action: &PostAction,
+    tree: &Tree,
+) -> anyhow::Result<()> {
+    let PostAction::Services(actions) = post_action else {
+        return Ok(());
+    };
+    for action in actions {
+        let (ServiceAction::Reload(unit) | ServiceAction::Restart(unit)) = action else {
+            continue;
+        };
+        ensure!(
+            has_unit_file(tree, unit) || systemd.is_loaded(unit)?,
+            "the disruption policy names {unit}, which this host lacks or has masked; give the \
+             change another rule in nodeDisruptionPolicy of MachineConfiguration cluster"
+        );
+    }
+    Ok(())
+}
+
+/// Whether any path is named after the unit, or after its template.
+fn has_unit_file(tree: &Tree, unit: &str) -> bool {
+    let template = template_of(unit);
+    tree.keys().any(|path| {
+        let name = path::file_name(path);
+        name == unit || Some(name) == template.as_deref()
+    })
+}

@@ -1,0 +1,47 @@
+//! Releasing a host: undoing all that configs have done to it, and removing the daemon's state.
+
+use anyhow::Context;
+use mco_render::HostConfig;
+
+use super::handle::{Host, STATE_FILE};
+use super::plan::plan_writes;
+use super::state::UpdateMode;
+use super::{stages, undo_timer};
+
+impl Host {
+    /// Releases the host without restarting anything.
+    ///
+    /// Returns the name of the config that the host had, or `None` if it had no state.
+    pub(crate) fn release(&self) -> anyhow::Result<Option<String>> {
+        if !self.has_state_directory() {
+            return Ok(None);
+        }
+        let _daemon_lock = self.lock_out_other_daemons()?;
+        let mut state = self.lock_state()?;
+
+        if let Some(unfinished_update) = state.journal.take() {
+            stages::write_old_config(self, &unfinished_update)?;
+            self.save_state(&state)?;
+        }
+
+        // A release is an update to the empty config. It can be repeated from any point, so its
+        // journal is not stored.
+        let current = self.read_stored_spec(&state.current)?;
+        let empty = HostConfig::default();
+        let planned = plan_writes(self, &state.current, &current, &empty, UpdateMode::Normal)?;
+        stages::write_new_config(self, &state.current, &planned.journal)?;
+
+        undo_timer::uninstall(self)?;
+        self.root.remove(&self.state_path(STATE_FILE))?;
+        self.remove_boot_id()?;
+        self.remove_state_directory()?;
+        Ok(Some(state.current.name.clone()))
+    }
+
+    fn remove_state_directory(&self) -> anyhow::Result<()> {
+        let pinned = self.root.pin(&self.state_directory)?;
+        let pinned = pinned.context("the state directory has gone")?;
+        std::fs::remove_dir_all(pinned.path())
+            .with_context(|| format!("cannot remove {:?}", self.state_directory))
+    }
+}

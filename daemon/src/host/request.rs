@@ -1,0 +1,20 @@
+//! The input of an update: all that the host needs from the cluster and the command line.
+
+use std::time::Duration;
+
+use mco_crds::MachineConfigurationSpec;
+use serde_json::Value;
+
+use super::state::UpdateMode;
+
+pub(crate) struct UpdateRequest {
+    /// The name of the MachineConfig to update to.
+    pub(crate) name: String,
+    /// That MachineConfig's spec, which has not been validated yet.
+    pub(crate) spec: Value,
+    /// The cluster's settings, which include the disruption policy.
+    pub(crate) settings: MachineConfigurationSpec,
+    pub(crate) mode: UpdateMode,
+    /// How long the undo timer waits.
+    pub(crate) undo_after: Duration,
+}

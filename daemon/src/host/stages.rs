@@ -1,0 +1,257 @@
+//! The work of each [`Stage`] of a journal, for an update and for its undo.
+//!
+//! A stage changes the host and says what comes next. Storing the journal is left to the caller.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+
+use super::drift::describe_path_drift;
+use super::handle::Host;
+use super::outcome::UpdateOutcome;
+use super::state::{
+    Attempt, InstalledConfig, Journal, PostAction, ServiceAction, Stage, UpdateMode,
+};
+use super::undo_timer;
+use crate::checkpoint::checkpoint;
+use crate::os_update::BootedWithChange;
+use crate::passwords;
+use crate::rootfs::converge;
+use crate::systemd::Systemd;
+
+/// How long a restarted service must stay alive. For most services a restart succeeds as soon as
+/// the process exists, and a service with a bad config dies just after that.
+const SURVIVAL_TIME: Duration = Duration::from_secs(2);
+
+/// How often one service action is tried before the daemon assumes that the action kills it.
+const MAX_ACTION_TRIES: u8 = 2;
+
+/// What follows a stage that did not fail.
+pub(super) enum Transition {
+    /// The journal moves on to this stage.
+    To(Stage),
+    /// A reboot lost the change, so the journal starts again from `Writing`.
+    StartSecondAttempt,
+    /// The journal stays in its stage until the caller has done its part.
+    Wait(UpdateOutcome),
+    /// The undo has done all that it can, and the journal can be dropped.
+    FinishUndo,
+}
+
+/// Runs the journal's stage. `old_config` is the config that the update started from.
+pub(super) fn run(
+    host: &Host,
+    old_config: &InstalledConfig,
+    journal: &mut Journal,
+) -> anyhow::Result<Transition> {
+    match journal.stage.clone() {
+        Stage::Writing => run_writing(host, old_config, journal),
+        Stage::Acting { completed, tries } => run_acting(host, journal, completed, tries),
+        Stage::Rebooting { boot_id } => run_rebooting(host, old_config, journal, &boot_id),
+        Stage::Confirming => Ok(run_confirming(journal)),
+    }
+}
+
+fn run_writing(
+    host: &Host,
+    old_config: &InstalledConfig,
+    journal: &Journal,
+) -> anyhow::Result<Transition> {
+    if journal.mode == UpdateMode::Forced {
+        host.root.remove(&host.force_file_path()?)?;
+    }
+
+    if let Some(undo) = &journal.undo {
+        write_old_config(host, journal)?;
+        if !undo.took_effect {
+            return Ok(Transition::FinishUndo);
+        }
+    } else if journal.post_action.needs_undo_timer() {
+        // The timer starts before the writes, because a power cut in the middle of them may leave
+        // a host on which the daemon does not start.
+        undo_timer::install_and_start(host, journal.undo_after_seconds)?;
+        write_new_config(host, old_config, journal)?;
+        undo_timer::restart(host)?;
+    } else {
+        write_new_config(host, old_config, journal)?;
+    }
+
+    let next_stage = match journal.post_action {
+        PostAction::Nothing => Stage::Confirming,
+        PostAction::Services(_) => Stage::Acting {
+            completed: 0,
+            tries: 1,
+        },
+        PostAction::Reboot => Stage::Rebooting {
+            boot_id: host.boot_id()?,
+        },
+    };
+    Ok(Transition::To(next_stage))
+}
+
+/// Writes the new config's paths and passwords, and then applies its OS change.
+pub(super) fn write_new_config(
+    host: &Host,
+    old_config: &InstalledConfig,
+    journal: &Journal,
+) -> anyhow::Result<()> {
+    converge(&host.content_store(), &journal.tree_after(old_config))?;
+    for (user, password) in &journal.passwords {
+        passwords::set_hash(&host.root, user, &password.after)?;
+    }
+
+    // The first attempt may have lost only files. Another deployment on top of the new one would
+    // then push out the old deployment, which an undo needs.
+    if journal.attempt == Attempt::Second && describe_os_mismatch(host, journal)?.is_none() {
+        return Ok(());
+    }
+    journal.os_change.apply(&host.root)
+}
+
+/// Restores the paths and passwords from before the update, and then rolls back its OS change.
+pub(super) fn write_old_config(host: &Host, journal: &Journal) -> anyhow::Result<()> {
+    converge(&host.content_store(), &journal.tree_before)?;
+    for (user, password) in &journal.passwords {
+        passwords::set_hash(&host.root, user, &password.before)?;
+    }
+
+    let booted = match &journal.undo {
+        Some(undo) if !undo.took_effect => BootedWithChange::No,
+        _ => BootedWithChange::Possibly,
+    };
+    journal.os_change.roll_back(&host.root, booted)
+}
+
+/// Takes the next service action. After the last one, checks that restarted services are alive.
+fn run_acting(
+    host: &Host,
+    journal: &mut Journal,
+    completed: usize,
+    tries: u8,
+) -> anyhow::Result<Transition> {
+    let PostAction::Services(actions) = &journal.post_action else {
+        return Ok(Transition::To(Stage::Confirming));
+    };
+    let Some(action) = actions.get(completed) else {
+        if journal.undo.is_none() {
+            check_restarted_services(host, actions)?;
+        }
+        return Ok(Transition::To(Stage::Confirming));
+    };
+
+    let result = take_action(host, action, completed, tries);
+    checkpoint(format_args!("took action {}", completed + 1));
+    if let Err(error) = result {
+        let Some(undo) = &mut journal.undo else {
+            return Err(error);
+        };
+        // An undo has nothing to fall back on, so it reports the error and takes the other actions.
+        undo.failure.reason += &format!(". With the old config: {error:#}");
+    }
+
+    Ok(Transition::To(Stage::Acting {
+        completed: completed + 1,
+        tries: 1,
+    }))
+}
+
+fn take_action(host: &Host, action: &ServiceAction, index: usize, tries: u8) -> anyhow::Result<()> {
+    let systemd = Systemd::connect(&host.root)?;
+    // The writes may have changed unit files, so systemd reads them again before the first action.
+    if index == 0 || *action == ServiceAction::DaemonReload {
+        systemd.daemon_reload()?;
+    }
+
+    if tries > MAX_ACTION_TRIES {
+        // The daemon died twice during this action. Assume that the action restarts the daemon,
+        // and count it as done.
+        return Ok(());
+    }
+    match action {
+        ServiceAction::DaemonReload => Ok(()),
+        ServiceAction::Reload(unit) => systemd.reload(unit),
+        ServiceAction::Restart(unit) => systemd.restart(unit),
+    }
+}
+
+fn check_restarted_services(host: &Host, actions: &[ServiceAction]) -> anyhow::Result<()> {
+    let mut restarted = Vec::new();
+    for action in actions {
+        if let ServiceAction::Restart(unit) = action {
+            restarted.push(unit);
+        }
+    }
+    if restarted.is_empty() {
+        return Ok(());
+    }
+
+    std::thread::sleep(SURVIVAL_TIME);
+    let systemd = Systemd::connect(&host.root)?;
+    for unit in restarted {
+        systemd.check_alive(unit)?;
+    }
+    Ok(())
+}
+
+/// Waits for the boot `boot_id` to end, and then checks that the change survived the reboot.
+///
+/// A change can be lost in two ways. A hard reset discards a staged deployment, and a rollback
+/// boots a deployment whose `/etc` still has the new files.
+fn run_rebooting(
+    host: &Host,
+    old_config: &InstalledConfig,
+    journal: &Journal,
+    boot_id: &str,
+) -> anyhow::Result<Transition> {
+    if boot_id == host.boot_id()? {
+        let undoing = journal.undo.as_ref().map(|undo| undo.failure.clone());
+        return Ok(Transition::Wait(UpdateOutcome::AwaitingReboot { undoing }));
+    }
+
+    let mismatch = match journal.undo {
+        Some(_) => describe_path_drift(&host.root, &old_config.paths),
+        None => check_new_config_after_reboot(host, journal)?,
+    };
+    let Some(mismatch) = mismatch else {
+        return Ok(Transition::To(Stage::Confirming));
+    };
+
+    if journal.attempt == Attempt::First {
+        tracing::warn!(
+            mismatch,
+            "the reboot lost part of the change, so it is made again"
+        );
+        return Ok(Transition::StartSecondAttempt);
+    }
+    // After a second loss an update fails, and an undo gives up.
+    ensure!(
+        journal.undo.is_some(),
+        "after two reboots the host still does not have it: {mismatch}"
+    );
+    Ok(Transition::FinishUndo)
+}
+
+/// Describes what the rebooted host lacks of the new config, if it lacks anything.
+fn check_new_config_after_reboot(host: &Host, journal: &Journal) -> anyhow::Result<Option<String>> {
+    // A config that breaks D-Bus must be undone at once. Otherwise no later config could be
+    // applied, not even the one that would fix it.
+    Systemd::connect(&host.root)?;
+
+    if let Some(mismatch) = describe_os_mismatch(host, journal)? {
+        return Ok(Some(mismatch));
+    }
+    Ok(describe_path_drift(&host.root, &journal.new_config.paths))
+}
+
+fn describe_os_mismatch(host: &Host, journal: &Journal) -> anyhow::Result<Option<String>> {
+    let expected = &journal.new_config.expected_os;
+    journal.os_change.describe_mismatch(&host.root, expected)
+}
+
+fn run_confirming(journal: &Journal) -> Transition {
+    if journal.undo.is_some() {
+        return Transition::FinishUndo;
+    }
+    let post_action = journal.post_action.clone();
+    Transition::Wait(UpdateOutcome::AwaitingConfirmation(post_action))
+}

@@ -1,0 +1,30 @@
+//! The summary of a host's state on which the daemon bases its decisions.
+
+use mco_crds::names::FORCE_FILE;
+
+use super::handle::Host;
+use super::state::Failure;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct HostStatus {
+    /// The config that the host has. If the Node's annotation disagrees, the host is right.
+    pub(crate) current_config: String,
+    /// The config of the update that is under way, if any.
+    pub(crate) updating_to: Option<String>,
+    /// The last update that was undone.
+    pub(crate) failure: Option<Failure>,
+    pub(crate) has_force_file: bool,
+}
+
+impl Host {
+    pub(crate) fn status(&self) -> anyhow::Result<HostStatus> {
+        let state = self.lock_state()?;
+        let journal = state.journal.as_ref();
+        Ok(HostStatus {
+            current_config: state.current.name.clone(),
+            updating_to: journal.map(|journal| journal.new_config.name.clone()),
+            failure: state.failure.clone(),
+            has_force_file: self.root.exists(FORCE_FILE),
+        })
+    }
+}

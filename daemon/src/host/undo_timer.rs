@@ -1,0 +1,139 @@
+//! The undo timer, which undoes an update that has cut the node off from the cluster.
+//!
+//! The timer consists of two systemd units and a copy of the daemon's executable, which are on the
+//! host only during an update. They need neither the kubelet nor the network, and they start
+//! before anything that a config could make hang.
+
+use std::fs::File;
+use std::io;
+
+use anyhow::Context;
+
+use super::handle::{Host, STATE_DIRECTORY};
+use crate::managed_paths::{UNIT_DIRECTORY, has_selinux};
+use crate::programs::{self, DAEMON_EXECUTABLE};
+use crate::rootfs::{FinalLink, FsObject, path, sha256};
+use crate::systemd::Systemd;
+
+const TIMER: &str = "machine-config-daemon-undo.timer";
+const SERVICE: &str = "machine-config-daemon-undo.service";
+
+/// The link that starts the timer early in each boot.
+const WANTS_LINK: &str = "sysinit.target.wants/machine-config-daemon-undo.timer";
+
+/// The name of the daemon's copy in the state directory.
+const EXECUTABLE_COPY: &str = "machine-config-daemon";
+
+/// The start of both units.
+const UNIT_SECTION: &str = "\
+    [Unit]\n\
+    Description=Undo a MachineConfig update that cut this host off\n\
+    DefaultDependencies=no\n\
+    IgnoreOnIsolate=yes\n\
+    Conflicts=shutdown.target\n\
+    Before=shutdown.target\n";
+
+/// Whether a path, in any directory, is named like one of the timer's units.
+pub(super) fn is_timer_unit(path: &str) -> bool {
+    [TIMER, SERVICE].contains(&path::file_name(path))
+}
+
+/// Copies the daemon's executable to the host, and checks that the copy runs there.
+pub(super) fn copy_executable(host: &Host) -> anyhow::Result<()> {
+    let root = &host.root;
+    let path = host.state_path(EXECUTABLE_COPY);
+
+    let mut copy = FsObject::file(0o700, sha256(File::open(DAEMON_EXECUTABLE)?)?);
+    if has_selinux(root) {
+        // SELinux does not let systemd run a file that has the label of /var/lib.
+        copy.set_selinux_label("system_u:object_r:bin_t:s0");
+    }
+    if !root.is_up_to_date(&path, Some(&copy))? {
+        root.write_with(&path, &copy, write_executable)?;
+    }
+
+    programs::run(root, &[&path, "--version"]).context(
+        "the undo timer could not run the daemon's copy; use a static build, and mount /var \
+         without noexec",
+    )?;
+    Ok(())
+}
+
+fn write_executable(destination: &mut File) -> io::Result<()> {
+    io::copy(&mut File::open(DAEMON_EXECUTABLE)?, destination)?;
+    Ok(())
+}
+
+/// Installs the timer for this boot and later ones. A timer that is already running keeps its
+/// deadline.
+pub(super) fn install_and_start(host: &Host, seconds: u64) -> anyhow::Result<()> {
+    write_unit(host, SERVICE, &service_unit())?;
+    write_unit(host, TIMER, &timer_unit(seconds))?;
+    let link = FsObject::symlink(&format!("../{TIMER}"));
+    host.root
+        .write_without_contents(&unit_path(host, WANTS_LINK)?, &link)?;
+
+    let systemd = Systemd::connect(&host.root)?;
+    systemd.daemon_reload()?;
+    systemd.start(TIMER)
+}
+
+/// Starts the countdown again, so that the post-update action gets the whole time however long the
+/// writes took.
+pub(super) fn restart(host: &Host) -> anyhow::Result<()> {
+    let systemd = Systemd::connect(&host.root)?;
+    systemd.restart(TIMER)?;
+    // If the timer fired during the writes, its service is waiting for the lock on the state, and
+    // would undo the update as soon as it got that lock.
+    systemd.stop(SERVICE)
+}
+
+/// Stops the timer, and removes its units and the copy of the executable.
+pub(super) fn uninstall(host: &Host) -> anyhow::Result<()> {
+    if host.root.exists(&path::join(UNIT_DIRECTORY, SERVICE)) {
+        // A timer that fires without a journal does nothing, so errors from systemd are ignored.
+        let systemd = Systemd::connect(&host.root).ok();
+        if let Some(systemd) = &systemd {
+            let _ = systemd.stop(TIMER);
+        }
+        for name in [WANTS_LINK, TIMER, SERVICE] {
+            host.root.remove(&unit_path(host, name)?)?;
+        }
+        if let Some(systemd) = &systemd {
+            let _ = systemd.daemon_reload();
+        }
+    }
+    host.root.remove(&host.state_path(EXECUTABLE_COPY))
+}
+
+fn service_unit() -> String {
+    format!(
+        "{UNIT_SECTION}\
+         RequiresMountsFor={STATE_DIRECTORY}\n\
+         \n\
+         [Service]\n\
+         ExecStart={STATE_DIRECTORY}/{EXECUTABLE_COPY} undo\n\
+         Restart=on-failure\n\
+         RestartSec=30\n"
+    )
+}
+
+fn timer_unit(seconds: u64) -> String {
+    format!(
+        "{UNIT_SECTION}\
+         \n\
+         [Timer]\n\
+         OnActiveSec={seconds}\n\
+         AccuracySec=1\n"
+    )
+}
+
+fn write_unit(host: &Host, name: &str, text: &str) -> anyhow::Result<()> {
+    let path = unit_path(host, name)?;
+    host.root.write_file(&path, 0o644, text.as_bytes())
+}
+
+fn unit_path(host: &Host, name: &str) -> anyhow::Result<String> {
+    let path = path::join(UNIT_DIRECTORY, name);
+    host.root.canonical(&path, FinalLink::Keep)
+}

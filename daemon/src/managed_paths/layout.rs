@@ -1,0 +1,50 @@
+//! The steps from a config to the paths that it manages.
+
+use mco_render::HostConfig;
+
+use super::accounts::Accounts;
+use super::managed_path::ManagedPaths;
+use super::overlay::Overlay;
+use super::{selinux, ssh_keys, storage, units};
+use crate::rootfs::ContentStore;
+
+/// What a config means for one host's file system.
+pub(crate) struct Layout {
+    pub(crate) paths: ManagedPaths,
+    /// The parts of the config that will not have the effect that their author probably expects.
+    pub(crate) warnings: Vec<String>,
+}
+
+/// A file that is managed with a config although the config does not list it, such as the GRUB
+/// drop-in that holds its kernel arguments.
+pub(crate) struct ExtraFile {
+    pub(crate) path: &'static str,
+    pub(crate) text: String,
+}
+
+/// Lays out `config` on a host whose current config manages `current_paths`.
+///
+/// All the bytes that the result refers to, backups included, are added to `store`.
+pub(crate) fn lay_out(
+    store: &ContentStore,
+    current_paths: &ManagedPaths,
+    config: &HostConfig,
+    extra_files: &[ExtraFile],
+) -> anyhow::Result<Layout> {
+    let accounts = Accounts::read(store.root())?;
+    let mut overlay = Overlay::new(store, current_paths);
+    let mut warnings = Vec::new();
+
+    storage::add(&mut overlay, &accounts, config.entries())?;
+    for file in extra_files {
+        overlay.add_text_file(file.path, &file.text)?;
+    }
+    units::add(&mut overlay, config.units(), &mut warnings)?;
+    for (name, user) in config.users() {
+        ssh_keys::add(&mut overlay, &accounts, name, user, &mut warnings)?;
+    }
+
+    let mut paths = overlay.finish()?;
+    selinux::add_labels(store.root(), &mut paths)?;
+    Ok(Layout { paths, warnings })
+}

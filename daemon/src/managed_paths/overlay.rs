@@ -1,0 +1,224 @@
+//! The host's file system as it will be once the new config has been applied.
+//!
+//! A look-up goes through three layers, and the first that knows the path answers:
+//!
+//! 1. the paths that have been added for the new config so far;
+//! 2. the originals of the paths that the current config manages;
+//! 3. the disk.
+//!
+//! The last two together are the host as it would be with no config.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, bail};
+
+use super::managed_path::{ManagedPath, ManagedPaths};
+use crate::rootfs::{ContentStore, FinalLink, FsObject, ObjectKind, Root, path, resolve};
+
+pub(super) struct Overlay<'a> {
+    store: &'a ContentStore<'a>,
+    /// The paths that the host's current config manages.
+    current: &'a ManagedPaths,
+    /// The paths that the new config manages, as far as they are known.
+    new: ManagedPaths,
+}
+
+impl<'a> Overlay<'a> {
+    pub(super) fn new(store: &'a ContentStore<'a>, current: &'a ManagedPaths) -> Self {
+        Self {
+            store,
+            current,
+            new: ManagedPaths::new(),
+        }
+    }
+
+    /// What will be at a canonical path.
+    pub(super) fn get(&self, path: &str) -> anyhow::Result<Option<FsObject>> {
+        if let Some(managed) = self.new.get(path) {
+            return Ok(managed.desired.clone());
+        }
+        if let Some(managed) = self.current.get(path) {
+            return Ok(managed.original.clone());
+        }
+        self.root().inspect(path)
+    }
+
+    /// The canonical form of a path, given the links that the host will have.
+    pub(super) fn canonical(&self, path: &str, final_link: FinalLink) -> anyhow::Result<String> {
+        resolve(path, final_link, |prefix| self.get(prefix))
+    }
+
+    /// The text that will be at a canonical path, or `None` if that will not be a file.
+    pub(super) fn read(&self, path: &str) -> anyhow::Result<Option<String>> {
+        let object = self.get(path)?;
+        let Some(hash) = object.as_ref().and_then(FsObject::sha256) else {
+            return Ok(None);
+        };
+
+        if self.new.contains_key(path) || self.current.contains_key(path) {
+            let bytes = self.store.read(hash)?;
+            return Ok(Some(String::from_utf8_lossy(&bytes).into()));
+        }
+        self.root().read(path)
+    }
+
+    /// What a directory will hold, by canonical path. The directory's path need not be canonical.
+    pub(super) fn children(&self, directory: &str) -> anyhow::Result<BTreeMap<String, FsObject>> {
+        let directory = self.canonical(directory, FinalLink::Follow)?;
+        let mut candidates = BTreeSet::from_iter(self.root().children(&directory)?);
+        for path in self.current.keys().chain(self.new.keys()) {
+            if path::parent(path) == directory {
+                candidates.insert(path.clone());
+            }
+        }
+
+        let mut children = BTreeMap::new();
+        for path in candidates {
+            if let Some(object) = self.get(&path)? {
+                children.insert(path, object);
+            }
+        }
+        Ok(children)
+    }
+
+    /// Whether a canonical path has already been added, other than as an implied parent.
+    pub(super) fn is_set_explicitly(&self, path: &str) -> bool {
+        self.new
+            .get(path)
+            .is_some_and(|managed| !managed.is_implied_parent)
+    }
+
+    /// Adds the bytes of the file for `path` to the content store, and returns their hash.
+    pub(super) fn stage(&self, path: &str, bytes: &[u8]) -> anyhow::Result<String> {
+        self.store
+            .add(bytes)
+            .with_context(|| format!("cannot stage {path:?}"))
+    }
+
+    /// Adds a file that root owns and everyone may read. The path need not be canonical.
+    pub(super) fn add_text_file(&mut self, path: &str, text: &str) -> anyhow::Result<()> {
+        let hash = self.stage(path, text.as_bytes())?;
+        let canonical = self.canonical(path, FinalLink::Keep)?;
+        self.add(&canonical, FsObject::file(0o644, hash))
+    }
+
+    /// Adds an object at a canonical path, and the directories that are missing above it.
+    pub(super) fn add(&mut self, path: &str, object: FsObject) -> anyhow::Result<()> {
+        for ancestor in path::ancestors(path) {
+            self.add_parent_if_missing(ancestor, FsObject::directory(0o755))?;
+        }
+        self.set_explicitly(path, Some(object))
+    }
+
+    /// Records that a canonical path must be absent.
+    pub(super) fn remove(&mut self, path: &str) -> anyhow::Result<()> {
+        self.set_explicitly(path, None)
+    }
+
+    /// Adds `directory` as an implied parent, unless something will be at the canonical path.
+    pub(super) fn add_parent_if_missing(
+        &mut self,
+        path: &str,
+        directory: FsObject,
+    ) -> anyhow::Result<()> {
+        if self.get(path)?.is_some() {
+            return Ok(());
+        }
+
+        // A parent that was created for the current config keeps whatever mode and owner it has
+        // been given since.
+        let was_implied = self
+            .current
+            .get(path)
+            .is_some_and(|managed| managed.is_implied_parent);
+        let desired = match self.root().inspect(path)? {
+            Some(existing) if was_implied && existing.is_directory() => existing,
+            _ => directory,
+        };
+
+        let managed = ManagedPath {
+            desired: Some(desired),
+            original: self.back_up_original(path)?,
+            is_implied_parent: true,
+        };
+        self.new.insert(path.to_owned(), managed);
+        Ok(())
+    }
+
+    /// Returns the new config's paths, unless a file or a link would take the place of a directory
+    /// that still holds something.
+    pub(super) fn finish(self) -> anyhow::Result<ManagedPaths> {
+        for path in self.new.keys().chain(self.current.keys()) {
+            if let Some(object) = self.get(path)?
+                && !object.is_directory()
+                && let Some(inside) = self.find_path_below(path)?
+            {
+                bail!(
+                    "{path:?} is to be a {}, but is a directory that holds {inside:?}; empty it, \
+                     or choose another path",
+                    object.kind.noun()
+                );
+            }
+        }
+        Ok(self.new)
+    }
+
+    fn root(&self) -> &Root {
+        self.store.root()
+    }
+
+    fn set_explicitly(&mut self, path: &str, desired: Option<FsObject>) -> anyhow::Result<()> {
+        let managed = ManagedPath {
+            desired,
+            original: self.back_up_original(path)?,
+            is_implied_parent: false,
+        };
+        self.new.insert(path.to_owned(), managed);
+        Ok(())
+    }
+
+    /// Returns what was at a path before any config. A path that is new to the daemon is backed up.
+    fn back_up_original(&self, path: &str) -> anyhow::Result<Option<FsObject>> {
+        let original = match self.new.get(path).or(self.current.get(path)) {
+            Some(managed) => managed.original.clone(),
+            None => self.store.back_up(path)?,
+        };
+
+        if let Some(original) = &original
+            && original.kind == ObjectKind::Special
+        {
+            bail!(
+                "{path:?} is a {} on this host, and could not be put back; choose another path",
+                original.kind.noun()
+            );
+        }
+        Ok(original)
+    }
+
+    /// Finds a path that would be below `directory` after the update.
+    fn find_path_below(&self, directory: &str) -> anyhow::Result<Option<String>> {
+        let prefix = format!("{directory}/");
+        for (path, managed) in self.new.range(prefix.clone()..) {
+            if !path.starts_with(&prefix) {
+                break;
+            }
+            if managed.desired.is_some() {
+                return Ok(Some(path.clone()));
+            }
+        }
+        self.find_leftover_below(directory)
+    }
+
+    /// Finds something on the disk below `directory` that the update would not remove.
+    fn find_leftover_below(&self, directory: &str) -> anyhow::Result<Option<String>> {
+        for child in self.root().children(directory)? {
+            if self.get(&child)?.is_some() {
+                return Ok(Some(child));
+            }
+            if let Some(leftover) = self.find_leftover_below(&child)? {
+                return Ok(Some(leftover));
+            }
+        }
+        Ok(None)
+    }
+}

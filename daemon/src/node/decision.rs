@@ -1,0 +1,328 @@
+//! Decides what the daemon does next, from its Node and its host. Nothing here does any I/O.
+//!
+//! The controller gives a node its *turn* to update by changing the Node's desired config, and it
+//! gives out only as many turns as the pool can afford. The daemon must therefore never start an
+//! update just because its host differs from what the Node says.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use mco_crds::parsed::DrainAnnotations;
+use mco_crds::{DaemonState, DrainRequest};
+
+use super::annotations::AnnotatedNode;
+use super::conditions::Phase;
+use crate::host::{HostStatus, UpdateMode};
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Decision {
+    /// The Node has no desired config, or the host has lost the Node's current config. Report the
+    /// host's config as both current and desired, and wait for a turn.
+    Adopt,
+    /// The controller has granted a retry. Forget the last failure and then remove the grant, so
+    /// that one grant allows one try.
+    AcceptRetry,
+    /// The host has the desired config and the node is in service. Report `Done`.
+    Idle,
+    /// The host has the desired config, but the node is still cordoned. Ask for the uncordon.
+    Uncordon,
+    /// The host has drifted as described. Report that, and give back any turn that the node has.
+    ReportDrift(String),
+    /// The update to the desired config was undone for this reason, and must not be tried again.
+    ReportFailure(String),
+    /// The drain has been requested and is not complete.
+    AwaitDrain {
+        /// The time until the drain counts as failed. `None` if the controller has not started it.
+        time_left: Option<Duration>,
+    },
+    /// The drain has taken too long. Report the node as degraded, and go on waiting.
+    ReportDrainTimeout,
+    /// Update the host to the desired config, after a drain if the change needs one.
+    Update(UpdateMode),
+}
+
+/// Decides for a host that has no update under way. `drift` describes the host's drift, if any.
+pub(super) fn decide(
+    node: &AnnotatedNode,
+    host: &HostStatus,
+    drift: Option<&str>,
+    now: Timestamp,
+) -> Decision {
+    // A host that was released or reinstalled no longer has the config that its Node names. It
+    // must wait for a turn like any other.
+    let has_lost_config = !has_turn(node) && node.current != host.current_config;
+    if node.desired.is_empty() || has_lost_config {
+        return Decision::Adopt;
+    }
+    if node.is_retry_granted {
+        return Decision::AcceptRetry;
+    }
+
+    // The force file overrides both a failure and drift.
+    if is_forced(node, host, drift) {
+        return await_drain_or_update(node, UpdateMode::Forced, now);
+    }
+    if node.desired == host.current_config {
+        return decide_at_desired_config(node, drift);
+    }
+
+    if let Some(failure) = &host.failure
+        && failure.config == node.desired
+        && !failure.is_retryable
+    {
+        return Decision::ReportFailure(failure.reason.clone());
+    }
+    if let Some(drift) = drift
+        && !has_begun_update(node)
+    {
+        return Decision::ReportDrift(drift.to_owned());
+    }
+    await_drain_or_update(node, UpdateMode::Normal, now)
+}
+
+fn has_begun_update(node: &AnnotatedNode) -> bool {
+    node.state == Some(DaemonState::Working) || node.drain.wants_drain()
+}
+
+fn has_turn(node: &AnnotatedNode) -> bool {
+    has_begun_update(node) || node.desired != node.current
+}
+
+/// On a healthy node the force file waits for the next turn. Otherwise one loop over SSH that
+/// created the file would reboot a whole fleet at once.
+fn is_forced(node: &AnnotatedNode, host: &HostStatus, drift: Option<&str>) -> bool {
+    let is_healthy = node.is_done() && drift.is_none();
+    host.has_force_file && (has_turn(node) || !is_healthy)
+}
+
+fn decide_at_desired_config(node: &AnnotatedNode, drift: Option<&str>) -> Decision {
+    if needs_uncordon(node) {
+        return Decision::Uncordon;
+    }
+    match drift {
+        Some(drift) => Decision::ReportDrift(drift.to_owned()),
+        None => Decision::Idle,
+    }
+}
+
+/// A node must not report `Done` until the controller has ended its drain.
+fn needs_uncordon(node: &AnnotatedNode) -> bool {
+    let drain = &node.drain;
+    if drain.wants_drain() {
+        return true;
+    }
+
+    let last_answer_was_drain = matches!(drain.last_applied_drain(), Some(DrainRequest::Drain(_)));
+    let awaits_uncordon = drain.is_pending() && last_answer_was_drain;
+    !node.is_done() && (drain.cordon.is_some() || awaits_uncordon)
+}
+
+fn await_drain_or_update(node: &AnnotatedNode, mode: UpdateMode, now: Timestamp) -> Decision {
+    if !node.is_awaiting_drain() {
+        return Decision::Update(mode);
+    }
+    let Some(started) = node.drain.started else {
+        return Decision::AwaitDrain { time_left: None };
+    };
+
+    let time_left = DrainAnnotations::DRAIN_TIMEOUT - now.duration_since(started);
+    if time_left.is_negative() {
+        return Decision::ReportDrainTimeout;
+    }
+    Decision::AwaitDrain {
+        time_left: Some(time_left.unsigned_abs()),
+    }
+}
+
+impl Decision {
+    /// The annotations that the Node should have, on a host that has the config `host_config`.
+    ///
+    /// An update reports its own progress, so `Update` changes nothing here.
+    pub(super) fn annotate(&self, node: &AnnotatedNode, host_config: &str) -> AnnotatedNode {
+        match self {
+            Self::Adopt => AnnotatedNode {
+                desired: host_config.to_owned(),
+                ..node.with_state(host_config, DaemonState::Done, "")
+            },
+            Self::AcceptRetry => AnnotatedNode {
+                is_retry_granted: false,
+                ..node.clone()
+            },
+            Self::Idle => {
+                let done = node.with_state(host_config, DaemonState::Done, "");
+                if node.current == host_config {
+                    return done;
+                }
+                // An update has just ended. Like upstream's daemon, this one then asks for an
+                // uncordon even if the update drained nothing.
+                done.requesting_uncordon()
+            }
+            Self::Uncordon => node.clone().requesting_uncordon(),
+            Self::ReportDrift(drift) => AnnotatedNode {
+                desired: host_config.to_owned(),
+                has_drifted: true,
+                ..node.degraded(host_config, drift)
+            },
+            Self::ReportFailure(reason) => node.degraded(host_config, reason),
+            Self::ReportDrainTimeout => {
+                let reason = format!(
+                    "failed to drain node: {} after 1 hour. The pool's DrainBlocked condition \
+                     says why",
+                    node.name()
+                );
+                node.degraded(host_config, &reason)
+            }
+            Self::AwaitDrain { .. } | Self::Update(_) => node.clone(),
+        }
+    }
+
+    /// The phase that the MachineConfigNode should show.
+    pub(super) fn phase(&self) -> Phase {
+        match self {
+            Self::AwaitDrain { .. } | Self::ReportDrainTimeout => Phase::Draining,
+            Self::Uncordon => Phase::Uncordoning,
+            Self::Adopt
+            | Self::AcceptRetry
+            | Self::Idle
+            | Self::ReportDrift(_)
+            | Self::ReportFailure(_)
+            | Self::Update(_) => Phase::Unchanged,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use mco_crds::names::annotation::{
+        CORDON, CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DRAIN_STARTED, LAST_APPLIED_DRAIN,
+        STATE,
+    };
+
+    use super::*;
+    use crate::host::Failure;
+
+    const NORMAL_UPDATE: Decision = Decision::Update(UpdateMode::Normal);
+    const FORCED_UPDATE: Decision = Decision::Update(UpdateMode::Forced);
+
+    /// A Node's annotations.
+    struct TestNode(BTreeMap<String, String>);
+
+    impl TestNode {
+        fn new(current: &str, desired: &str, state: &str) -> Self {
+            Self(BTreeMap::new())
+                .with(CURRENT_CONFIG, current)
+                .with(DESIRED_CONFIG, desired)
+                .with(STATE, state)
+        }
+
+        fn with(mut self, key: &str, value: &str) -> Self {
+            self.0.insert(key.to_owned(), value.to_owned());
+            self
+        }
+
+        /// The decision at noon.
+        fn decide(&self, host: &HostStatus, drift: Option<&str>) -> Decision {
+            let node = AnnotatedNode::from_annotations(&self.0);
+            decide(&node, host, drift, "2026-01-01T12:00:00Z".parse().unwrap())
+        }
+    }
+
+    fn host_with(config: &str) -> HostStatus {
+        HostStatus {
+            current_config: config.to_owned(),
+            ..HostStatus::default()
+        }
+    }
+
+    #[test]
+    fn a_host_that_lost_its_config_waits_for_a_turn() {
+        let host = host_with("none");
+
+        let done = TestNode::new("a", "a", "Done");
+        assert_eq!(done.decide(&host, None), Decision::Adopt);
+
+        let degraded = TestNode::new("a", "a", "Degraded");
+        assert_eq!(degraded.decide(&host, None), Decision::Adopt);
+
+        let with_turn = TestNode::new("a", "b", "Done");
+        assert_eq!(with_turn.decide(&host, None), NORMAL_UPDATE);
+    }
+
+    #[test]
+    fn a_node_that_is_sent_back_after_its_host_was_updated_goes_back() {
+        let node = TestNode::new("a", "a", "Working");
+
+        assert_eq!(node.decide(&host_with("b"), None), NORMAL_UPDATE);
+    }
+
+    #[test]
+    fn drift_stops_an_update_only_before_it_has_begun() {
+        let host = host_with("a");
+
+        let not_begun = TestNode::new("a", "b", "Done");
+        let expected = Decision::ReportDrift("drift".into());
+        assert_eq!(not_begun.decide(&host, Some("drift")), expected);
+
+        let drained = TestNode::new("a", "b", "Degraded")
+            .with(DESIRED_DRAIN, "drain-c")
+            .with(LAST_APPLIED_DRAIN, "drain-c");
+        assert_eq!(drained.decide(&host, Some("drift")), NORMAL_UPDATE);
+    }
+
+    #[test]
+    fn the_force_file_overrides_drift_and_failure_and_leaves_a_healthy_node_alone() {
+        let mut host = host_with("a");
+        host.failure = Some(Failure {
+            config: "b".into(),
+            reason: "undone".into(),
+            is_retryable: false,
+        });
+        let failed = TestNode::new("a", "b", "Degraded");
+        let expected = Decision::ReportFailure("undone".into());
+        assert_eq!(failed.decide(&host, None), expected);
+
+        host.has_force_file = true;
+        assert_eq!(failed.decide(&host, None), FORCED_UPDATE);
+
+        let drifted = TestNode::new("a", "a", "Degraded");
+        assert_eq!(drifted.decide(&host, Some("drift")), FORCED_UPDATE);
+
+        let healthy = TestNode::new("a", "a", "Done");
+        assert_eq!(healthy.decide(&host, None), Decision::Idle);
+    }
+
+    fn draining_since(time: &str) -> TestNode {
+        TestNode::new("a", "b", "Working")
+            .with(DESIRED_DRAIN, "drain-b")
+            .with(DRAIN_STARTED, time)
+    }
+
+    #[test]
+    fn a_drain_times_out_an_hour_after_the_start_that_the_controller_recorded() {
+        let host = host_with("a");
+
+        let in_time = draining_since("2026-01-01T11:01:00Z");
+        let expected = Decision::AwaitDrain {
+            time_left: Some(Duration::from_secs(60)),
+        };
+        assert_eq!(in_time.decide(&host, None), expected);
+
+        let overdue = draining_since("2026-01-01T10:59:00Z");
+        assert_eq!(overdue.decide(&host, None), Decision::ReportDrainTimeout);
+    }
+
+    #[test]
+    fn a_node_is_not_done_while_our_cordon_is_on_it() {
+        let host = host_with("a");
+
+        let uncordoned = TestNode::new("a", "a", "Working")
+            .with(DESIRED_DRAIN, "uncordon-a")
+            .with(LAST_APPLIED_DRAIN, "uncordon-a");
+        assert_eq!(uncordoned.decide(&host, None), Decision::Idle);
+
+        let still_cordoned = uncordoned.with(CORDON, "ours");
+        assert_eq!(still_cordoned.decide(&host, None), Decision::Uncordon);
+    }
+}

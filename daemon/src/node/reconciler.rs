@@ -1,0 +1,140 @@
+//! One reconcile of the Node and its host.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use mco_common::{ApiError, Reconciler, Requeue};
+
+use super::conditions::Phase;
+use super::decision::{Decision, decide};
+use super::drift::DriftChecker;
+use super::error::ReconcileError;
+use super::host_worker::HostWorker;
+use super::reporter::Reporter;
+use super::timing::{IDLE_MIN_INTERVAL, MAX_RETRY_DELAY, RESYNC_INTERVAL, RetryBackoff};
+use super::update::Updater;
+use crate::host::{Host, HostStatus};
+
+pub(super) struct NodeReconciler {
+    host: HostWorker,
+    reporter: Arc<Reporter>,
+    drift: DriftChecker,
+    updater: Updater,
+    backoff: RetryBackoff,
+}
+
+impl Reconciler for NodeReconciler {
+    const NAME: &'static str = "node";
+
+    async fn reconcile(&mut self) -> Result<Requeue, ApiError> {
+        let desired_at_start = self.desired_config();
+        let wait = match self.sync().await {
+            Ok(wait) => wait,
+            Err(ReconcileError::Api(error)) => return Err(error),
+            Err(error) if self.desired_config() != desired_at_start => {
+                // On the Node, this error would look like a failure of the new desired config. If
+                // that config fails too, the next reconcile reports it.
+                tracing::warn!("{error}");
+                Duration::ZERO
+            }
+            Err(error) => self.report_failure(&error).await?,
+        };
+        Ok(self.requeue_after(wait))
+    }
+}
+
+impl NodeReconciler {
+    pub(super) fn new(
+        host: HostWorker,
+        reporter: Arc<Reporter>,
+        drift: DriftChecker,
+        updater: Updater,
+    ) -> Self {
+        Self {
+            host,
+            reporter,
+            drift,
+            updater,
+            backoff: RetryBackoff::default(),
+        }
+    }
+
+    /// Observes, decides and acts. Returns how long to wait if nothing changes in the meantime.
+    async fn sync(&mut self) -> Result<Duration, ReconcileError> {
+        let status = self.host.run(Host::status).await?;
+        if status.updating_to.is_some() {
+            // This comes before any use of the Node, because a host must not stay half updated
+            // while the API server is unreachable.
+            return self.updater.resume(&status).await;
+        }
+
+        let Some(node) = self.reporter.node() else {
+            self.reporter.warn_if_node_is_missing();
+            return Ok(RESYNC_INTERVAL);
+        };
+        let drift = self.drift.check(&node).await?;
+        let decision = decide(&node, &status, drift.as_deref(), Timestamp::now());
+
+        let mut wait = RESYNC_INTERVAL;
+        match decision {
+            Decision::Update(mode) => {
+                if let Some(remaining) = self.backoff.remaining_wait(&node.desired, &status) {
+                    return Ok(remaining);
+                }
+                return self.updater.start(&node, &status, mode).await;
+            }
+            Decision::Idle | Decision::AcceptRetry => {
+                self.host.run(Host::clear_failure).await?;
+                self.backoff.reset();
+            }
+            Decision::AwaitDrain {
+                time_left: Some(time_left),
+            } => wait = time_left,
+            _ => {}
+        }
+
+        let annotated = decision.annotate(&node, &status.current_config);
+        self.reporter
+            .report(&node, &annotated, decision.phase())
+            .await?;
+        Ok(wait)
+    }
+
+    /// Puts a failure on the Node, and returns how long to wait before the next try.
+    async fn report_failure(&mut self, error: &ReconcileError) -> Result<Duration, ApiError> {
+        let status = self.host.run(Host::status).await;
+        let Some(node) = self.reporter.node() else {
+            tracing::warn!("{error}");
+            return Ok(MAX_RETRY_DELAY);
+        };
+        // If the host's state cannot be read, the Node keeps the current config that it shows.
+        let status = status.unwrap_or(HostStatus {
+            current_config: node.current.clone(),
+            ..HostStatus::default()
+        });
+
+        let delay = self.backoff.record_failure(&node.desired, &status);
+        let reason = error.to_string();
+        let failed = node.with_state(&status.current_config, error.daemon_state(), &reason);
+        self.reporter
+            .report(&node, &failed, Phase::Unchanged)
+            .await?;
+        Ok(delay)
+    }
+
+    fn requeue_after(&self, wait: Duration) -> Requeue {
+        let mut requeue = Requeue::default();
+        requeue.at_latest = Some(wait);
+        if let Some(node) = self.reporter.node()
+            && node.current == node.desired
+        {
+            requeue.not_before = IDLE_MIN_INTERVAL;
+        }
+        requeue
+    }
+
+    fn desired_config(&self) -> Option<String> {
+        Some(self.reporter.node()?.desired.clone())
+    }
+}

@@ -1,0 +1,34 @@
+//! The parts of a config that take effect at boot: kernel arguments, the OS image, the kernel type
+//! and extensions.
+//!
+//! The daemon changes these through whichever [`backend`] the host has: [`rpm_ostree`], [`bootc`],
+//! [`grubby`] or [`grub`].
+//!
+//! 1. [`support`] refuses a config that the host's backend cannot apply.
+//! 2. [`plan`](mod@plan) turns the difference between two configs into a [`change`]: commands that
+//!    can safely run twice, and a way to roll them back. The journal stores the change.
+//! 3. After the reboot, and when looking for drift, [`expected`] compares the running system with
+//!    the config.
+//!
+//! [`kernel_arguments`] compares arguments, [`packages`] knows the RPMs behind kernel types and
+//! extensions, and [`extension_repository`] unpacks the image that holds those RPMs.
+
+mod backend;
+mod bootc;
+mod change;
+mod command;
+mod expected;
+mod extension_repository;
+mod grub;
+mod grubby;
+mod kernel_arguments;
+mod packages;
+mod plan;
+mod rpm_ostree;
+mod support;
+
+pub(crate) use self::change::{BootedWithChange, OsChange};
+pub(crate) use self::expected::ExpectedOs;
+pub(crate) use self::kernel_arguments::WriteArguments;
+pub(crate) use self::plan::plan;
+pub(crate) use self::support::check_supported;

@@ -1,0 +1,94 @@
+//! Runs the host's own programs, inside the host's root and without a shell.
+//!
+//! A child process would normally change its root between fork and exec, but safe Rust cannot run
+//! code there. So [`run`] starts the daemon's own executable with the hidden `enter` command, and
+//! that process calls [`enter`], which changes its root and then becomes the program.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, ensure};
+use itertools::Itertools;
+use tokio::process::Command;
+
+use crate::rootfs::Root;
+use crate::runtime;
+
+/// The daemon's executable. This path works even if the file was replaced after the daemon started.
+pub(crate) const DAEMON_EXECUTABLE: &str = "/proc/self/exe";
+
+const SEARCH_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+/// Long enough to pull an OS image over a slow connection.
+const TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// How many lines from the end of a failed program's standard error are quoted.
+const QUOTED_LINES: usize = 3;
+
+/// Whether the host has a program of this name on the search path.
+pub(crate) fn is_installed(root: &Root, name: &str) -> bool {
+    SEARCH_PATH
+        .split(':')
+        .any(|directory| root.exists(&format!("{directory}/{name}")))
+}
+
+/// Runs a program, given with its arguments, and returns its standard output.
+pub(crate) fn run(root: &Root, command_line: &[impl AsRef<str>]) -> anyhow::Result<String> {
+    let words: Vec<&str> = command_line.iter().map(AsRef::as_ref).collect();
+    // Messages name the program and its subcommand, such as "rpm-ostree status".
+    let name = words.iter().take(2).join(" ");
+
+    let mut command = command_inside(root, &words);
+    let output = runtime::current_thread()?
+        .block_on(async { tokio::time::timeout(TIMEOUT, command.output()).await })
+        .with_context(|| format!("{name} did not finish in an hour"))?
+        .with_context(|| format!("cannot start {name}"))?;
+
+    ensure!(
+        output.status.success(),
+        "{name} ended with {}: {}",
+        output.status,
+        last_lines(&output.stderr)
+    );
+    Ok(String::from_utf8_lossy(&output.stdout).into())
+}
+
+fn command_inside(root: &Root, words: &[&str]) -> Command {
+    let mut command = Command::new(DAEMON_EXECUTABLE);
+    command
+        .arg("enter")
+        .arg(root.path())
+        .arg("--")
+        .args(words)
+        .env_clear()
+        .env("PATH", SEARCH_PATH)
+        .env("LC_ALL", "C.UTF-8")
+        .env("HOME", "/root")
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
+    command
+}
+
+fn last_lines(output: &[u8]) -> String {
+    let text = String::from_utf8_lossy(output);
+    let skipped = text.lines().count().saturating_sub(QUOTED_LINES);
+    text.lines().skip(skipped).join(" ")
+}
+
+/// Changes this process's root and replaces the process with `program`. Returns only on failure.
+pub(crate) fn enter(root: &Path, program: &OsStr, arguments: &[OsString]) -> anyhow::Error {
+    if root != Path::new("/")
+        && let Err(error) = rustix::process::chroot(root)
+    {
+        return anyhow!(error).context(format!("only root can run programs inside {root:?}"));
+    }
+
+    let error = std::process::Command::new(program)
+        .args(arguments)
+        .current_dir("/")
+        .exec();
+    anyhow!(error).context(format!("cannot run {program:?} on this host"))
+}

@@ -1,0 +1,33 @@
+//! The host's file system, reached only below the directory given as `--root`.
+//!
+//! Paths in the daemon are strings, as the host sees them. Most functions take a *canonical* path:
+//! one that is absolute and has no link, `.` or `..` before its last component. A file has only
+//! one canonical path, and using one never follows a link.
+//!
+//! - [`object`] describes what can be at a path. [`path`] and [`resolve`](mod@resolve) work on
+//!   the paths themselves.
+//! - [`root`] reads, [`compare`] compares and [`write`](mod@write) writes one path at a time. They
+//!   use a [`pinned`] path, so that a concurrent rename cannot redirect them.
+//! - [`content_store`] keeps the bytes of files by their [`hash`].
+//! - [`converge`](mod@converge) brings many paths to a desired state, and [`space`] checks
+//!   beforehand that the disks have room.
+
+mod compare;
+mod content_store;
+mod converge;
+mod hash;
+mod object;
+pub(crate) mod path;
+mod pinned;
+mod resolve;
+mod root;
+mod space;
+mod write;
+
+pub(crate) use self::content_store::ContentStore;
+pub(crate) use self::converge::converge;
+pub(crate) use self::hash::sha256;
+pub(crate) use self::object::{FsObject, ObjectKind, Ownership, Tree};
+pub(crate) use self::resolve::{FinalLink, resolve};
+pub(crate) use self::root::Root;
+pub(crate) use self::space::check_free_space;

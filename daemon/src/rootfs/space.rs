@@ -1,0 +1,80 @@
+//! Checks, before an update begins, that the host's file systems can take it.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::unix::fs::MetadataExt;
+
+use anyhow::{bail, ensure};
+use rustix::fs::{StatVfs, StatVfsMountFlags};
+
+use super::content_store::ContentStore;
+use super::object::Tree;
+use super::path;
+use super::root::Root;
+
+/// Checks that each file system is writable and has space for its changes and for undoing them.
+///
+/// The two trees have the same paths. Returns the number of bytes that the undo needs.
+pub(crate) fn check_free_space(
+    store: &ContentStore,
+    before: &Tree,
+    after: &Tree,
+) -> anyhow::Result<u64> {
+    let root = store.root();
+    let mut needed_by_device = BTreeMap::<u64, u64>::new();
+    let mut needed_for_undo = 0;
+
+    for (path, new) in after {
+        if root.is_up_to_date(path, new.as_ref())? {
+            continue;
+        }
+
+        let directory = open_nearest_ancestor(root, path)?;
+        let file_system = rustix::fs::fstatvfs(&directory)?;
+        ensure!(
+            !file_system.f_flag.contains(StatVfsMountFlags::RDONLY),
+            "{path:?} is on a read-only file system; choose a path below /etc or /var"
+        );
+
+        let old = before.get(path).and_then(Option::as_ref);
+        let old_size = store.size_on_disk(old)?;
+        needed_for_undo += old_size;
+
+        let device = directory.metadata()?.dev();
+        let needed = needed_by_device.entry(device).or_default();
+        *needed += old_size + store.size_on_disk(new.as_ref())?;
+        ensure!(
+            has_free_bytes(root, &file_system, *needed),
+            "cannot write {path:?}: No space left on device; free some"
+        );
+    }
+    Ok(needed_for_undo)
+}
+
+/// Opens the deepest directory above a path that exists. The path will be on its file system.
+fn open_nearest_ancestor(root: &Root, path: &str) -> anyhow::Result<File> {
+    if let Some(pinned) = root.pin(path)? {
+        return Ok(pinned.directory);
+    }
+    for ancestor in path::ancestors(path).rev() {
+        if let Some(pinned) = root.pin(ancestor)? {
+            return Ok(pinned.directory);
+        }
+    }
+    bail!("the root is gone")
+}
+
+fn has_free_bytes(root: &Root, file_system: &StatVfs, needed: u64) -> bool {
+    // Some file systems do not count their blocks at all.
+    if file_system.f_blocks == 0 {
+        return true;
+    }
+
+    // The superuser may also use the blocks that the file system reserves.
+    let free_blocks = if root.is_privileged() {
+        file_system.f_bfree
+    } else {
+        file_system.f_bavail
+    };
+    needed <= free_blocks.saturating_mul(file_system.f_frsize)
+}

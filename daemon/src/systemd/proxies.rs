@@ -1,0 +1,77 @@
+//! The parts of systemd's D-Bus API that the daemon uses.
+//!
+//! The manual pages `org.freedesktop.systemd1(5)` and `org.freedesktop.login1(5)` define them.
+
+use zbus::OwnedObjectPath;
+
+/// systemd's service manager.
+#[zbus::proxy(
+    interface = "org.freedesktop.systemd1.Manager",
+    default_service = "org.freedesktop.systemd1",
+    default_path = "/org/freedesktop/systemd1"
+)]
+pub(super) trait Manager {
+    /// Reads all unit files again, as `systemctl daemon-reload` does.
+    fn reload(&self) -> zbus::Result<()>;
+
+    /// Loads a unit into memory if need be, and returns the path of its [`UnitProxy`].
+    fn load_unit(&self, name: &str) -> zbus::Result<OwnedObjectPath>;
+
+    /// Queues a job that starts a unit, and returns the job's path.
+    fn start_unit(&self, name: &str, mode: &str) -> zbus::Result<OwnedObjectPath>;
+
+    /// Queues a job that stops a unit, and returns the job's path.
+    fn stop_unit(&self, name: &str, mode: &str) -> zbus::Result<OwnedObjectPath>;
+
+    /// Queues a job that restarts a unit, and returns the job's path.
+    fn restart_unit(&self, name: &str, mode: &str) -> zbus::Result<OwnedObjectPath>;
+
+    /// Queues a job that has a unit reload its configuration, and returns the job's path.
+    fn reload_unit(&self, name: &str, mode: &str) -> zbus::Result<OwnedObjectPath>;
+
+    /// Clears a unit's failed state and its count of recent starts.
+    fn reset_failed_unit(&self, name: &str) -> zbus::Result<()>;
+
+    /// Asks systemd to emit signals. A second call on the same connection fails.
+    fn subscribe(&self) -> zbus::Result<()>;
+
+    /// A job has ended. Its `result` is `done` if it succeeded.
+    #[zbus(signal)]
+    fn job_removed(
+        &self,
+        id: u32,
+        job: OwnedObjectPath,
+        unit: String,
+        result: String,
+    ) -> zbus::Result<()>;
+}
+
+/// One unit.
+#[zbus::proxy(
+    interface = "org.freedesktop.systemd1.Unit",
+    default_service = "org.freedesktop.systemd1"
+)]
+pub(super) trait Unit {
+    /// Whether the unit's file was read: `loaded`, `not-found`, `masked` and others.
+    #[zbus(property)]
+    fn load_state(&self) -> zbus::Result<String>;
+
+    /// Whether the unit runs: `active`, `inactive`, `failed` and others.
+    #[zbus(property)]
+    fn active_state(&self) -> zbus::Result<String>;
+
+    /// A finer state, whose values depend on the unit's type: `running`, `auto-restart` and others.
+    #[zbus(property)]
+    fn sub_state(&self) -> zbus::Result<String>;
+}
+
+/// systemd-logind.
+#[zbus::proxy(
+    interface = "org.freedesktop.login1.Manager",
+    default_service = "org.freedesktop.login1",
+    default_path = "/org/freedesktop/login1"
+)]
+pub(super) trait Logind {
+    /// Reboots the host, after giving programs that hold a delay lock their time.
+    fn reboot(&self, interactive: bool) -> zbus::Result<()>;
+}
