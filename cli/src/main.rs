@@ -1,26 +1,48 @@
-//! `kubectl mco`: shows what a MachineConfig will do before it is applied, and follows and steers its rollout.
+//! `kubectl mco` shows what a MachineConfig will do before it is applied, and follows and steers
+//! its rollout.
 //!
-//! A command reads its [`input`], decides with the controller's own renderer and planner, and fills an [`Output`].
+//! Every command takes the same three steps: it reads its input, works out a result, and prints it.
+//! The result comes from the controller's own renderer, planner and rollout core, so a preview
+//! cannot disagree with what happens. Start reading at [`commands::render`], which is short, and
+//! then at [`commands::plan`], which uses almost everything.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`commands`] | The flags and the steps of each command |
+//! | [`input`] | Reads objects from files, a dump or a cluster, and writes to a cluster |
+//! | [`check`] | Finds mistakes in MachineConfigs, pools and RolloutPolicies |
+//! | [`forecast`] | Works out what a change would do to each pool and node |
+//! | [`progress`] | Describes where each pool and node stands at present |
+//! | [`snapshot`] | Holds the objects that were read, and passes them to the libraries |
+//! | [`output`] | Collects text, data and problems, and prints them safely |
+//! | [`exit`] | The exit statuses |
+//!
+//! Each module uses only those below it.
 
+mod check;
 mod commands;
+mod exit;
 mod forecast;
 mod input;
 mod output;
 mod progress;
+mod snapshot;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use mco_manifests::Secrets;
 
 use crate::commands::{
     accept, completion, create, diff, explain, history, pause, plan, release, render, retry,
     rollback, status, validate, wait,
 };
+use crate::exit::Exit;
 use crate::input::ClusterArgs;
 use crate::output::Output;
 
-/// Checks MachineConfigs, and shows what they will do, and follows their rollout. Only pause, resume, rollback, retry
-/// and accept write to a cluster.
+/// Checks MachineConfigs, shows what they will do, and follows their rollout. Only pause, resume,
+/// rollback, retry and accept write to a cluster.
 #[derive(Parser)]
 #[command(
     name = "kubectl-mco",
@@ -61,39 +83,54 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let mut output = Output::default();
-    if completion::answer_kubectl(&mut output) {
-        return output.finish(Ok(0), 1);
+    if completion::is_run_by_kubectl() {
+        let mut output = Output::new(Secrets::Hide);
+        completion::answer_kubectl(Cli::command(), &mut output.page);
+        return output.finish(Ok(Exit::Success), Exit::Failure).into();
     }
-    let Cli {
-        command,
-        cluster,
-        show_secrets,
-    } = Cli::parse();
-    output.show_secrets = show_secrets;
-    // As with `kubectl diff`, where 1 says that there are differences.
-    let failure = if matches!(command, Command::Plan(_) | Command::Diff(_)) {
-        2
-    } else {
-        1
-    };
-    let outcome = match command {
-        Command::Validate(args) => validate::run(&args, &mut output),
-        Command::Render(args) => render::run(&args, &cluster, &mut output),
-        Command::Plan(args) => plan::run(&args, &cluster, &mut output),
-        Command::Diff(args) => diff::run(&args, &cluster, &mut output),
-        Command::Explain(args) => explain::run(&args, &cluster, &mut output),
-        Command::Create(args) => create::run(&args, &mut output),
-        Command::Status(args) => status::run(&args, &cluster, &mut output),
-        Command::Wait(args) => wait::run(&args, &cluster, &mut output),
-        Command::History(args) => history::run(&args, &cluster, &mut output),
-        Command::Pause(args) => pause::set_paused(&args, true, &cluster, &mut output),
-        Command::Resume(args) => pause::set_paused(&args, false, &cluster, &mut output),
-        Command::Rollback(args) => rollback::run(&args, &cluster, &mut output),
-        Command::Retry(args) => retry::run(&args, &cluster, &mut output),
-        Command::Accept(args) => accept::run(&args, &cluster, &mut output),
-        Command::Release(args) => release::run(&args, &mut output),
-        Command::Completion(args) => completion::run(&args, &mut output),
-    };
-    output.finish(outcome, failure)
+
+    let cli = Cli::parse();
+    let mut output = Output::new(cli.secrets());
+    let result = cli.command.run(&cli.cluster, &mut output);
+    output.finish(result, cli.command.exit_on_error()).into()
+}
+
+impl Cli {
+    fn secrets(&self) -> Secrets {
+        if self.show_secrets {
+            Secrets::Show
+        } else {
+            Secrets::Hide
+        }
+    }
+}
+
+impl Command {
+    fn run(&self, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<Exit> {
+        match self {
+            Self::Validate(args) => validate::run(args, output),
+            Self::Render(args) => render::run(args, cluster, output),
+            Self::Plan(args) => plan::run(args, cluster, output),
+            Self::Diff(args) => diff::run(args, cluster, output),
+            Self::Explain(args) => explain::run(args, cluster, output),
+            Self::Create(args) => create::run(args, output),
+            Self::Status(args) => status::run(args, cluster, output),
+            Self::Wait(args) => wait::run(args, cluster, output),
+            Self::History(args) => history::run(args, cluster, output),
+            Self::Pause(args) => pause::pause(args, cluster, output),
+            Self::Resume(args) => pause::resume(args, cluster, output),
+            Self::Rollback(args) => rollback::run(args, cluster, output),
+            Self::Retry(args) => retry::run(args, cluster, output),
+            Self::Accept(args) => accept::run(args, cluster, output),
+            Self::Release(args) => release::run(args, output),
+            Self::Completion(args) => completion::run(args, Cli::command(), output),
+        }
+    }
+
+    fn exit_on_error(&self) -> Exit {
+        match self {
+            Self::Plan(_) | Self::Diff(_) => Exit::ComparisonFailure,
+            _ => Exit::Failure,
+        }
+    }
 }

@@ -1,12 +1,17 @@
-//! `accept`: let a pool go on that is held because something is missing.
+//! `accept` lets a pool go on that is held because a config or a control-plane node is missing.
 
 use anyhow::ensure;
-use mco_rollout::Request;
+use mco_crds::text::counted;
+use mco_rollout::{Fleet, PoolDecision, Request};
 
-use crate::input::{ClusterArgs, Reading, Rollouts};
-use crate::output::{Output, Style, counted};
+use crate::exit::Exit;
+use crate::input::{ClusterArgs, Scope};
+use crate::output::style::{BOLD, PLAIN, YELLOW};
+use crate::output::{Output, Page};
+use crate::snapshot::RolloutInputs;
 
-/// Let a pool go on whose nodes run a config that the cluster lacks, or whose control plane has shrunk
+/// Let a pool go on whose nodes run a config that the cluster lacks, or whose control plane has
+/// shrunk
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The pool
@@ -16,60 +21,75 @@ pub(crate) struct Args {
     dry_run: bool,
 }
 
-pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<u8> {
+pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<Exit> {
     let connection = cluster.connect()?;
-    let state = connection.read(Reading::ALL, output)?;
-    let pool = state.pool(&args.pool)?;
+    let snapshot = connection.read(Scope::All, &mut output.problems)?;
+    let pool = snapshot.pool(&args.pool)?;
     let name = pool.name();
     ensure!(
         pool.annotations().record.is_some(),
-        "no controller of ours keeps a record of pool {name} yet, so nothing is held; check that it runs"
+        "no controller of ours keeps a record of pool {name} yet, so nothing is held; \
+         check that it runs"
     );
 
-    let rollouts = Rollouts::of(&state);
-    let decided = rollouts.decide().pools.remove(name);
-    let Some(decided) =
-        decided.filter(|it| !it.unknown_configs.is_empty() || it.missing_control_plane_nodes > 0)
-    else {
-        output
-            .page
-            .line(Style::Plain, format!("Pool {name} has nothing to accept."));
-        return Ok(0);
+    let rollout_inputs = RolloutInputs::new(&snapshot);
+    let decision = rollout_inputs.decide().pools.remove(name);
+    let Some(decision) = decision.filter(has_something_to_accept) else {
+        let line = format!("Pool {name} has nothing to accept.");
+        output.page.line(PLAIN, line);
+        return Ok(Exit::Success);
     };
-    let control_plane_nodes = rollouts.fleet.control_plane_nodes();
-    if args.dry_run {
-        output.page.line(
-            Style::Bold,
-            format!("Pool {name} would go on. This is a dry run, and changes nothing."),
-        );
-    } else {
+
+    if !args.dry_run {
         let request = Request::Accept {
-            configs: decided.unknown_configs.clone(),
-            control_plane_nodes,
+            configs: decision.unknown_configs.clone(),
+            control_plane_nodes: rollout_inputs.fleet.control_plane_nodes(),
         };
-        connection.ask(&pool, &request, output)?;
-        output
-            .page
-            .line(Style::Bold, format!("Pool {name} goes on."));
+        connection.send_request(&pool, &request, output)?;
     }
 
-    for config in &decided.unknown_configs {
-        let nodes = rollouts
-            .fleet
-            .count(name, |node| node.is_managed() && *node.current == **config);
+    print_headline(&mut output.page, args);
+    print_consequences(&mut output.page, name, &decision, &rollout_inputs.fleet);
+    Ok(Exit::Success)
+}
+
+fn has_something_to_accept(decision: &PoolDecision) -> bool {
+    !decision.unknown_configs.is_empty() || decision.missing_control_plane_nodes > 0
+}
+
+fn print_headline(page: &mut Page, args: &Args) {
+    let name = &args.pool;
+    let headline = if args.dry_run {
+        format!("Pool {name} would go on. This is a dry run, and changes nothing.")
+    } else {
+        format!("Pool {name} goes on.")
+    };
+    page.line(BOLD, headline);
+}
+
+fn print_consequences(page: &mut Page, pool_name: &str, decision: &PoolDecision, fleet: &Fleet) {
+    let target = &decision.record.target;
+    for config in &decision.unknown_configs {
+        let nodes = counted(count_nodes_on(config, pool_name, fleet), "node");
         let line = format!(
-            "  {config} is replaced by {} on {}. Whatever only the first has is taken off the hosts.",
-            decided.record.target,
-            counted(nodes, "node")
+            "  {config} is replaced by {target} on {nodes}. \
+             Whatever only the first has is taken off the hosts."
         );
-        output.page.line(Style::Yellow, line);
+        page.line(YELLOW, line);
     }
-    if decided.missing_control_plane_nodes > 0 {
+
+    if decision.missing_control_plane_nodes > 0 {
+        let nodes = counted(fleet.control_plane_nodes(), "node");
         let line = format!(
-            "  The control plane counts as {} from now on. If etcd still lists the missing ones, a reboot can cost its majority.",
-            counted(control_plane_nodes, "node")
+            "  The control plane counts as {nodes} from now on. \
+             If etcd still lists the missing ones, a reboot can cost its majority."
         );
-        output.page.line(Style::Yellow, line);
+        page.line(YELLOW, line);
     }
-    Ok(0)
+}
+
+fn count_nodes_on(config: &str, pool_name: &str, fleet: &Fleet) -> usize {
+    fleet.count(pool_name, |node| {
+        node.is_managed() && node.current.as_ref() == config
+    })
 }

@@ -1,10 +1,20 @@
-//! `history`: which configs has this pool had?
+//! `history` lists the configs that a pool has had.
 
-use mco_render::plan::{Plan, Policy};
-use serde_json::{Value, json};
+use jiff::Timestamp;
+use mco_crds::text::inline_listing;
+use mco_render::HostConfig;
+use mco_render::plan::{DisruptionPolicy, Plan};
+use mco_rollout::{Record, Rejection};
+use serde::Serialize;
 
-use crate::input::ClusterArgs;
-use crate::output::{Format, Output, Style, listing};
+use crate::exit::Exit;
+use crate::input::{ClusterArgs, Scope};
+use crate::output::style::{BOLD, DIM, PLAIN, RED};
+use crate::output::{Format, Output, Page, Table};
+use crate::snapshot::Snapshot;
+
+/// The most changed items that a row names. JSON has them all.
+const MAX_LISTED_ITEMS: usize = 3;
 
 /// List the configs that a pool has had, newest first, and what each changed
 #[derive(clap::Args)]
@@ -16,73 +26,148 @@ pub(crate) struct Args {
     output: Option<Format>,
 }
 
-pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<u8> {
-    let state = cluster.read(false, output)?;
-    let pool = state.pool(&args.pool)?;
-    let record = state.record(&pool).record;
-    let mut configs: Vec<_> = record
-        .history
-        .iter()
-        .map(|entry| (entry.config.clone(), entry.at))
-        .collect();
-    // The target and a config that it stands in for come first, whether or not they were rolled out in full.
-    for name in [&record.target, &record.wanted]
-        .into_iter()
-        .filter(|name| !name.is_empty())
-    {
-        let finished = configs.extract_if(.., |(config, _)| config == name).next();
-        configs.insert(0, finished.unwrap_or((name.clone(), None)));
+/// A pool's history. This is also its JSON form.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct History<'a> {
+    pool: &'a str,
+    /// The configs, newest first.
+    configs: Vec<HistoryRow<'a>>,
+    last_good: Option<&'a str>,
+    rejected: &'a [Rejection],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct HistoryRow<'a> {
+    config: &'a str,
+    rolled_out: Option<String>,
+    state: ConfigState,
+    /// The items in which this config differs from the one before it.
+    changed: Vec<String>,
+}
+
+#[derive(Clone, Copy, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+enum ConfigState {
+    /// The cluster no longer has the config, or it cannot be read.
+    Deleted,
+    /// The config is the pool's target.
+    Target,
+    /// The pool was rolled back from the config.
+    Rejected,
+    /// The pool had the config, and has moved on.
+    Earlier,
+}
+
+/// A config that the pool's record names.
+struct RecordedConfig<'a> {
+    name: &'a str,
+    rolled_out: Option<Timestamp>,
+}
+
+pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<Exit> {
+    let snapshot = cluster.read(Scope::Configs, output)?;
+    let pool = snapshot.pool(&args.pool)?;
+    let record = snapshot.load_record(&pool).record;
+
+    let history = History {
+        pool: &args.pool,
+        configs: history_rows(&snapshot, &record),
+        last_good: record.last_good(),
+        rejected: &record.rejected,
+    };
+
+    match args.output {
+        Some(format) => output.page.data(format, &history)?,
+        None => print_table(&mut output.page, &history),
+    }
+    Ok(Exit::Success)
+}
+
+fn history_rows<'a>(snapshot: &Snapshot, record: &'a Record) -> Vec<HistoryRow<'a>> {
+    let configs = recorded_configs(record);
+
+    let mut rows = Vec::new();
+    for (index, config) in configs.iter().enumerate() {
+        let mut row = HistoryRow {
+            config: config.name,
+            rolled_out: config.rolled_out.map(|time| time.to_string()),
+            state: ConfigState::Deleted,
+            changed: Vec::new(),
+        };
+        if let Some(host_config) = snapshot.host_config(config.name) {
+            row.state = state_of_existing(config.name, record);
+            if let Some(predecessor) = configs.get(index + 1)
+                && let Some(earlier_host_config) = snapshot.host_config(predecessor.name)
+            {
+                row.changed = changed_items(&earlier_host_config, &host_config);
+            }
+        }
+        rows.push(row);
+    }
+    rows
+}
+
+/// The record's configs, newest first.
+fn recorded_configs(record: &Record) -> Vec<RecordedConfig<'_>> {
+    let mut configs = Vec::new();
+    for entry in &record.history {
+        configs.push(RecordedConfig {
+            name: &entry.config,
+            rolled_out: entry.at,
+        });
     }
 
-    let policy = Policy::new(&Default::default());
-    let (mut rows, mut data) = (
-        vec![(
-            Style::Dim,
-            ["CONFIG", "ROLLED OUT", "STATE", "CHANGED"]
-                .map(String::from)
-                .into(),
-        )],
-        Vec::new(),
-    );
-    for (index, (name, at)) in configs.iter().enumerate() {
-        let (own, before) = (
-            state.stored(name),
-            configs
-                .get(index + 1)
-                .and_then(|(earlier, _)| state.stored(earlier)),
-        );
-        let (style, word) = match own {
-            None => (Style::Dim, "deleted"),
-            _ if *name == record.target => (Style::Bold, "target"),
-            _ if record.rejection(name).is_some() => (Style::Red, "rejected"),
-            _ => (Style::Plain, "earlier"),
+    // The config that the MachineConfigs render to comes first, and then the target, which differs
+    // from it after a rollback. Both are listed even if they were never rolled out in full.
+    move_to_front(&mut configs, &record.target);
+    move_to_front(&mut configs, &record.wanted);
+    configs
+}
+
+/// Adds the config at the front if the list lacks it.
+fn move_to_front<'a>(configs: &mut Vec<RecordedConfig<'a>>, name: &'a str) {
+    if name.is_empty() {
+        return;
+    }
+    let rolled_out = match configs.iter().position(|config| config.name == name) {
+        Some(index) => configs.remove(index).rolled_out,
+        None => None,
+    };
+    configs.insert(0, RecordedConfig { name, rolled_out });
+}
+
+fn state_of_existing(config: &str, record: &Record) -> ConfigState {
+    if config == record.target {
+        ConfigState::Target
+    } else if record.rejection(config).is_some() {
+        ConfigState::Rejected
+    } else {
+        ConfigState::Earlier
+    }
+}
+
+fn changed_items(old: &HostConfig, new: &HostConfig) -> Vec<String> {
+    // The disruption policy decides only the actions, and those are not shown.
+    let plan = Plan::new(old, new, &DisruptionPolicy::default());
+    let changes = plan.changes().iter();
+    changes.map(|change| change.item.to_string()).collect()
+}
+
+fn print_table(page: &mut Page, history: &History) {
+    let mut table = Table::with_header(["CONFIG", "ROLLED OUT", "STATE", "CHANGED"]);
+    for row in &history.configs {
+        let style = match row.state {
+            ConfigState::Deleted => DIM,
+            ConfigState::Target => BOLD,
+            ConfigState::Rejected => RED,
+            ConfigState::Earlier => PLAIN,
         };
-        let plan = before
-            .zip(own)
-            .map(|(before, own)| Plan::new(&before, &own, &policy));
-        let changed: Vec<_> = plan
-            .iter()
-            .flat_map(|plan| plan.changes())
-            .map(|change| change.item.to_string())
-            .collect();
-        let at = at.map(|at| at.to_string());
-        data.push(json!({"config": name, "rolledOut": at, "state": word, "changed": changed}));
-        rows.push((
-            style,
-            vec![
-                name.clone(),
-                at.unwrap_or("-".into()),
-                word.into(),
-                listing(&changed, 3),
-            ],
-        ));
+        let rolled_out = row.rolled_out.as_deref().unwrap_or("-");
+        let changed = inline_listing(&row.changed, MAX_LISTED_ITEMS);
+        table.add_row(style, [row.config, rolled_out, row.state.into(), &changed]);
     }
-    match args.output {
-        Some(format) => output.page.data(
-            format,
-            &json!({"pool": args.pool, "configs": Value::from(data), "lastGood": record.last_good(), "rejected": record.rejected}),
-        ),
-        None => output.page.table("", &rows),
-    }
-    Ok(0)
+    table.print(page, "");
 }

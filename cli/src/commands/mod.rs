@@ -1,4 +1,7 @@
-//! One module for each command. Each `run` returns the exit status.
+//! One module for each command.
+//!
+//! A module's `Args` are the command's flags, and their doc comments are its help. Its `run` lists
+//! the command's steps, and returns the exit status.
 
 pub(crate) mod accept;
 pub(crate) mod completion;

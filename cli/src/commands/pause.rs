@@ -1,9 +1,11 @@
-//! `pause` and `resume`.
+//! `pause` and `resume` set a pool's `spec.paused`.
 
 use serde_json::json;
 
-use crate::input::{ClusterArgs, Reading};
-use crate::output::{Output, Style};
+use crate::exit::Exit;
+use crate::input::{ClusterArgs, Scope};
+use crate::output::Output;
+use crate::output::style::PLAIN;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -11,25 +13,51 @@ pub(crate) struct Args {
     pool: String,
 }
 
-pub(crate) fn set_paused(
+#[derive(Clone, Copy, PartialEq)]
+enum Setting {
+    Paused,
+    Resumed,
+}
+
+pub(crate) fn pause(
     args: &Args,
-    paused: bool,
     cluster: &ClusterArgs,
     output: &mut Output,
-) -> anyhow::Result<u8> {
+) -> anyhow::Result<Exit> {
+    let name = &args.pool;
+    update_pool(name, Setting::Paused, cluster, output)?;
+
+    let line = format!("Pool {name} is paused. Updates under way finish, and no other starts.");
+    output.page.line(PLAIN, line);
+    Ok(Exit::Success)
+}
+
+pub(crate) fn resume(
+    args: &Args,
+    cluster: &ClusterArgs,
+    output: &mut Output,
+) -> anyhow::Result<Exit> {
+    let name = &args.pool;
+    update_pool(name, Setting::Resumed, cluster, output)?;
+
+    let line = format!("Pool {name} is not paused.");
+    output.page.line(PLAIN, line);
+    Ok(Exit::Success)
+}
+
+fn update_pool(
+    name: &str,
+    setting: Setting,
+    cluster: &ClusterArgs,
+    output: &mut Output,
+) -> anyhow::Result<()> {
     let connection = cluster.connect()?;
-    let state = connection.read(Reading::POOLS, output)?;
-    let pool = state.pool(&args.pool)?;
+    let snapshot = connection.read(Scope::Pools, &mut output.problems)?;
+    let pool = snapshot.pool(name)?;
+
+    let paused = setting == Setting::Paused;
     if pool.spec.paused != paused {
-        connection.patch_pool(&pool, None, json!({"spec": {"paused": paused}}))?;
+        connection.patch_pool(name, json!({"spec": {"paused": paused}}))?;
     }
-    let effect = if paused {
-        "paused. Updates under way finish, and no other starts."
-    } else {
-        "not paused."
-    };
-    output
-        .page
-        .line(Style::Plain, format!("Pool {} is {effect}", args.pool));
-    Ok(0)
+    Ok(())
 }

@@ -1,12 +1,15 @@
-//! `render`: what would this pool's config be?
+//! `render` merges a pool's MachineConfigs, and shows the result.
 
 use anyhow::{Context, ensure};
-use mco_render::Rendered;
-use serde_json::json;
+use mco_crds::text::counted;
+use mco_render::{Item, Provenance, Rendered};
 
-use crate::input::{ClusterArgs, Files, State};
-use crate::output::changes::attributes_text;
-use crate::output::{Format, Output, Style, counted};
+use crate::exit::Exit;
+use crate::input::{ClusterArgs, FileArgs};
+use crate::output::changes::describe_attributes;
+use crate::output::style::{BOLD, PLAIN};
+use crate::output::{Format, Output, Page, Table};
+use crate::snapshot::{Pool, Snapshot};
 
 /// Merge a pool's MachineConfigs: exactly those in the files or, with no -f, the cluster's
 #[derive(clap::Args)]
@@ -16,102 +19,80 @@ pub(crate) struct Args {
     #[arg(short, long, default_value = "worker")]
     pool: String,
     #[command(flatten)]
-    files: Files,
-    /// Print the rendered MachineConfig itself, secrets and all, in place of a summary
+    files: FileArgs,
+    /// Print the rendered MachineConfig itself, including its secrets, in place of a summary
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
 }
 
-pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<u8> {
-    let state = args.files.or_cluster(cluster, output)?;
-    let rendered = render(&state, &args.pool, output)?;
-    if let Some(format) = args.output {
-        output
-            .page
-            .data(format, &json!(rendered.to_machine_config()));
-        return Ok(0);
-    }
+pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<Exit> {
+    let snapshot = args.files.read_files_or_cluster(cluster, output)?;
+    let pool = snapshot.pool(&args.pool)?;
 
-    let pool = state.pool(&args.pool)?;
-    let inputs = state
-        .inputs(&pool)
-        .ok()
-        .context("the pool has no selector")?;
-    let provenance = inputs.provenance();
-    output.page.spans(&[
-        (Style::Bold, &rendered.name),
-        (
-            Style::Plain,
-            &format!(
-                ", from {}",
-                counted(inputs.sources().len(), "MachineConfig")
-            ),
-        ),
-    ]);
-    let row = |item| {
-        let setters: Vec<_> = provenance
-            .setters(&item)
-            .iter()
-            .map(|setter| setter.config.as_str())
-            .collect();
-        let details = rendered
-            .host
-            .describe(&item)
-            .as_ref()
-            .map(attributes_text)
-            .unwrap_or_default();
-        (
-            Style::Plain,
-            vec![
-                item.to_string(),
-                details,
-                if setters.is_empty() {
-                    "the cluster".into()
-                } else {
-                    setters.join(", ")
-                },
-            ],
-        )
-    };
-    let rows: Vec<_> = rendered.host.items().into_iter().map(row).collect();
-    if rows.is_empty() {
-        output.page.line(Style::Plain, "It sets nothing.");
-    } else {
-        output.page.gap();
-        output.page.table(
-            "",
-            &[
-                vec![(
-                    Style::Dim,
-                    vec!["ITEM".into(), "DETAILS".into(), "SET BY".into()],
-                )],
-                rows,
-            ]
-            .concat(),
-        );
+    let rendered = render_or_fail(&snapshot, &pool, output)?;
+
+    match args.output {
+        Some(format) => output.page.data(format, &rendered.to_machine_config())?,
+        None => print_summary(&mut output.page, &snapshot, &pool, &rendered),
     }
-    Ok(0)
+    Ok(Exit::Success)
 }
 
-/// Renders a pool with all its sources' warnings, or fails with all errors.
-pub(crate) fn render(state: &State, pool: &str, output: &mut Output) -> anyhow::Result<Rendered> {
-    let pool = state.pool(pool)?;
-    let sources = state
-        .inputs(&pool)
-        .map(|inputs| inputs.sources().to_vec())
-        .unwrap_or_default();
-    // When the files could not be read, "nothing matches" would only distract.
+/// Renders a pool, and reports every problem of its sources and of their merge.
+pub(super) fn render_or_fail(
+    snapshot: &Snapshot,
+    pool: &Pool,
+    output: &mut Output,
+) -> anyhow::Result<Rendered> {
+    let sources = snapshot.sources_of(pool);
     if sources.is_empty() {
-        output.check()?;
+        // If the files could not be read, an error that nothing matches would only distract.
+        output.fail_on_errors()?;
         ensure!(
-            state.sources().next().is_some(),
+            snapshot.sources().next().is_some(),
             "there is no MachineConfig to render; check the paths, or add -R"
         );
     }
-    output
-        .problems
-        .extend(sources.iter().flat_map(|source| state.problems_of(source)));
-    let rendered = state.render(&pool, state.images(pool.name()), &mut output.problems);
-    output.check()?;
+
+    for source in sources {
+        output.problems.extend(snapshot.problems_of(source));
+    }
+    let rendered = snapshot.render(pool, &mut output.problems);
+    output.fail_on_errors()?;
     rendered.context("the pool cannot be rendered")
+}
+
+fn print_summary(page: &mut Page, snapshot: &Snapshot, pool: &Pool, rendered: &Rendered) {
+    let sources = counted(snapshot.sources_of(pool).len(), "MachineConfig");
+    page.span(BOLD, &rendered.name);
+    page.line(PLAIN, format!(", from {sources}"));
+
+    let items = rendered.host.items();
+    if items.is_empty() {
+        page.line(PLAIN, "It sets nothing.");
+        return;
+    }
+
+    let provenance = snapshot.provenance(pool);
+    let mut table = Table::with_header(["ITEM", "DETAILS", "SET BY"]);
+    for item in &items {
+        let description = rendered.host.describe(item).unwrap_or_default();
+        let details = describe_attributes(&description);
+        let set_by = describe_setters(item, &provenance);
+        table.add_row(PLAIN, [&item.to_string(), &details, &set_by]);
+    }
+    page.blank_line();
+    table.print(page, "");
+}
+
+fn describe_setters(item: &Item, provenance: &Provenance) -> String {
+    let setters = provenance.setters(item);
+    if setters.is_empty() {
+        return "the cluster".to_owned();
+    }
+    let names: Vec<_> = setters
+        .iter()
+        .map(|setter| setter.config.as_str())
+        .collect();
+    names.join(", ")
 }

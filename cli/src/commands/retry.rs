@@ -1,14 +1,17 @@
-//! `retry`: try again a config that was rolled back, or the failed update of one node.
+//! `retry` tries again a config that was rolled back, or the failed update of one node.
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use mco_crds::RetryStage;
-use mco_crds::names::annotation;
-use mco_crds::parsed::Progress;
-use mco_rollout::Request;
+use mco_crds::names::{annotation, label};
+use mco_crds::parsed::{NodeSummary, UpdateProgress};
+use mco_rollout::{Record, Request};
 use serde_json::json;
 
-use crate::input::{ClusterArgs, Connection, Reading};
-use crate::output::{Output, Style};
+use crate::exit::Exit;
+use crate::input::{ClusterArgs, Connection, Scope};
+use crate::output::style::{PLAIN, YELLOW};
+use crate::output::{Output, Page};
+use crate::snapshot::{Pool, Snapshot};
 
 /// Try again the config that a pool was rolled back from, or the failed update of one node
 #[derive(clap::Args)]
@@ -19,94 +22,111 @@ pub(crate) struct Args {
     what: String,
 }
 
-pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<u8> {
+pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<Exit> {
     let connection = cluster.connect()?;
     match args.what.split_once('/') {
+        None => retry_pool(&args.what, &connection, output)?,
         Some(("node" | "nodes" | "no", name)) => retry_node(name, &connection, output)?,
         Some(_) => bail!(
             "{:?} is neither a pool nor a node; write POOL or node/NAME",
             args.what
         ),
-        None => retry_pool(&args.what, &connection, output)?,
     }
-    Ok(0)
+    Ok(Exit::Success)
 }
 
 fn retry_pool(name: &str, connection: &Connection, output: &mut Output) -> anyhow::Result<()> {
-    let state = connection.read(Reading::POOLS, output)?;
-    let pool = state.pool(name)?;
-    let record = state.record(&pool).record;
-    let has_lost_nodes = record
-        .rollout
-        .as_ref()
-        .is_some_and(|rollout| !rollout.vanished_nodes().is_empty());
-    if record.rejection(&record.wanted).is_none() && !has_lost_nodes {
-        bail!(
-            "pool {name} has not been rolled back; see what it waits for with: kubectl mco status {name}, \
-             and retry a failed node with: kubectl mco retry node/NAME"
-        );
-    }
+    let snapshot = connection.read(Scope::Pools, &mut output.problems)?;
+    let pool = snapshot.pool(name)?;
+    let record = snapshot.load_record(&pool).record;
+    ensure!(
+        has_something_to_retry(&record),
+        "pool {name} has not been rolled back; \
+         see what it waits for with: kubectl mco status {name}, \
+         and retry a failed node with: kubectl mco retry node/NAME"
+    );
+
     let request = Request::Retry {
         config: record.wanted.clone(),
     };
-    connection.ask(&pool, &request, output)?;
-    output.page.line(
-        Style::Plain,
-        format!("Pool {name} tries {} again.", record.wanted),
-    );
+    connection.send_request(&pool, &request, output)?;
+
+    let line = format!("Pool {name} tries {} again.", record.wanted);
+    output.page.line(PLAIN, line);
     Ok(())
 }
 
+/// Whether the pool's config has been rejected, or nodes have vanished during its rollout.
+fn has_something_to_retry(record: &Record) -> bool {
+    if record.rejection(&record.wanted).is_some() {
+        return true;
+    }
+    match &record.rollout {
+        Some(rollout) => !rollout.vanished_nodes().is_empty(),
+        None => false,
+    }
+}
+
 fn retry_node(name: &str, connection: &Connection, output: &mut Output) -> anyhow::Result<()> {
-    let state = connection.read(Reading::NODES, output)?;
-    let node = state.nodes.iter().find(|node| node.turn.name() == name);
-    let node =
-        node.with_context(|| format!("there is no node {name:?}; see: kubectl mco status"))?;
+    let snapshot = connection.read(Scope::Nodes, &mut output.problems)?;
+    let node = find_failed_node(&snapshot, name)?;
+    let Some(pool_name) = snapshot.node_selectors().membership(node).pool else {
+        bail!("node {name} is in no pool, so it gets no turn; check its labels");
+    };
+    let pool = snapshot.pool(&pool_name)?;
+
+    let annotations = json!({annotation::RETRY: RetryStage::Requested.as_str()});
+    connection.patch_node(name, &json!({"metadata": {"annotations": annotations}}))?;
+
+    print_node_retry(&mut output.page, node, &pool);
+    Ok(())
+}
+
+fn find_failed_node<'a>(snapshot: &'a Snapshot, name: &str) -> anyhow::Result<&'a NodeSummary> {
+    let node = snapshot
+        .nodes
+        .iter()
+        .find(|node| node.name() == name)
+        .with_context(|| format!("there is no node {name:?}; see: kubectl mco status"))?;
+
     match node.progress {
-        Progress::Failed => {}
-        Progress::Drifted => bail!(
+        UpdateProgress::Failed => Ok(node),
+        UpdateProgress::Drifted => bail!(
             "node {name} has drifted, and no update of it has failed: {}; put that back",
             node.reason
         ),
         _ => bail!("node {name} has not failed; see: kubectl mco status"),
     }
-    let pool = state.node_selectors().membership(node).pool;
-    let pool = pool.with_context(|| {
-        format!("node {name} is in no pool, so it gets no turn; check its labels")
-    })?;
-    let pool = state.pool(&pool)?;
+}
 
-    connection.patch_node(
-        name,
-        &json!({"metadata": {"annotations": {annotation::RETRY: RetryStage::Requested.as_str()}}}),
-    )?;
-    let page = &mut output.page;
-    page.line(
-        Style::Plain,
-        format!(
-            "Node {name} tries {} again when its turn comes.",
-            pool.spec.target.name
-        ),
-    );
-    let is_cordoned_by_us = node
-        .handshake
-        .as_ref()
-        .is_some_and(|handshake| handshake.cordon.is_some());
+/// Confirms the retry, and says so if something keeps the node from getting a turn.
+fn print_node_retry(page: &mut Page, node: &NodeSummary, pool: &Pool) {
+    let name = node.name();
+    let target = pool.target();
+    let line = format!("Node {name} tries {target} again when its turn comes.");
+    page.line(PLAIN, line);
+
     if pool.spec.paused {
-        page.line(
-            Style::Yellow,
-            format!(
-                "Its pool is paused; run: kubectl mco resume {}",
-                pool.name()
-            ),
+        let line = format!(
+            "Its pool is paused; run: kubectl mco resume {}",
+            pool.name()
         );
+        page.line(YELLOW, line);
     } else if node.held {
-        page.line(
-            Style::Yellow,
-            "It gets no turn until you remove its label mco-rs.dev/hold.",
+        let line = format!(
+            "It gets no turn until you remove its label {}.",
+            label::HOLD
         );
-    } else if node.cordoned && !is_cordoned_by_us {
-        page.line(Style::Yellow, "It gets no turn until you uncordon it.");
+        page.line(YELLOW, line);
+    } else if node.cordoned && !has_recorded_cordon(node) {
+        page.line(YELLOW, "It gets no turn until you uncordon it.");
     }
-    Ok(())
+}
+
+/// Whether the controller has noted the node's cordon as part of an update.
+fn has_recorded_cordon(node: &NodeSummary) -> bool {
+    match node.drain_annotations() {
+        Some(drain) => drain.cordon.is_some(),
+        None => false,
+    }
 }

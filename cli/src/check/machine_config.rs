@@ -1,0 +1,63 @@
+//! Checks a MachineConfig by itself, and checks that some pool selects it.
+
+use mco_crds::names::{MASTER, WORKER, label};
+use mco_manifests::Problem;
+use mco_render::{Severity, Source};
+
+use crate::snapshot::{Pool, Snapshot};
+
+/// A role that is at most this many edits away from a built-in one is taken for a typing mistake.
+const MAX_TYPO_DISTANCE: usize = 2;
+
+/// `pools` are all pools of the snapshot.
+pub(crate) fn check_machine_config(
+    snapshot: &Snapshot,
+    source: &Source,
+    pools: &[Pool],
+    problems: &mut Vec<Problem>,
+) {
+    problems.extend(snapshot.problems_of(source));
+
+    let is_selected = pools.iter().any(|pool| selects(pool, source));
+    if !is_selected
+        && let Some(remedy) = remedy_for_unselected(source, pools)
+        && let Some(config) = snapshot.machine_config(source.name())
+    {
+        problems.push(config.problem(
+            Severity::Warning,
+            &["metadata", "labels"],
+            "no pool selects it, so it reaches no node",
+            &remedy,
+        ));
+    }
+}
+
+fn selects(pool: &Pool, source: &Source) -> bool {
+    match &pool.spec.configs {
+        Ok(selector) => selector.matches(|key| source.label(key)),
+        Err(_) => false,
+    }
+}
+
+/// Returns `None` if the config is probably meant for a pool that exists outside these files.
+fn remedy_for_unselected(source: &Source, pools: &[Pool]) -> Option<String> {
+    let Some(role) = source.label(label::ROLE) else {
+        return Some(format!("add the label {}: {WORKER}", label::ROLE));
+    };
+
+    for built_in_role in [MASTER, WORKER] {
+        if strsim::osa_distance(&role.to_lowercase(), built_in_role) <= MAX_TYPO_DISTANCE {
+            return Some(format!("did you mean the role {built_in_role}?"));
+        }
+    }
+    if role == "control-plane" {
+        return Some(format!("the control plane's role is {MASTER}"));
+    }
+
+    // Only a cluster's pools have targets, and a cluster shows every pool that there is.
+    let knows_all_pools = pools.iter().any(|pool| !pool.target().is_empty());
+    if knows_all_pools {
+        return Some("create a pool that selects its role".to_owned());
+    }
+    None
+}

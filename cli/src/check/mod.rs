@@ -1,0 +1,10 @@
+//! Finds mistakes in single objects, for `validate` and `plan`. Mistakes that show only when
+//! MachineConfigs are merged are found by rendering.
+
+mod machine_config;
+mod pool;
+mod rollout_policy;
+
+pub(crate) use self::machine_config::check_machine_config;
+pub(crate) use self::pool::check_pool;
+pub(crate) use self::rollout_policy::check_rollout_policy;

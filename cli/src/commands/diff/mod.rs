@@ -1,0 +1,167 @@
+//! `diff` shows how two configs differ.
+
+mod sides;
+
+use std::path::PathBuf;
+
+use mco_manifests::{Manifests, Secrets};
+use mco_render::plan::{DisruptionPolicy, Plan};
+use serde::Serialize;
+
+use self::sides::{Pair, SideLoader};
+use crate::exit::Exit;
+use crate::input::{ClusterArgs, FileArgs, ObjectReference, Scope};
+use crate::output::changes::{ChangeJson, Comparison, print_unified_diff};
+use crate::output::style::CYAN;
+use crate::output::{Format, Output};
+use crate::snapshot::{Origin, Snapshot};
+
+const EXAMPLES: &str = "\
+Examples:
+  kubectl mco diff old.yaml new.yaml                  two files
+  kubectl mco diff --pool worker main/ branch/        two folders, each rendered
+  kubectl mco diff mc/rendered-worker-... mcp/worker  a config in the cluster, and a pool's target
+  kubectl mco diff mcp/worker                         what a pool last finished, and its target
+  kubectl mco diff -f new.yaml                        each config in the cluster, and as the files \
+would make it";
+
+/// Compare two configs, with their contents decoded. Exits 0 if they mean the same, 1 if not, and 2
+/// on an error
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The old and the new config: a file, a folder, - for standard input, mc/NAME or mcp/NAME
+    #[arg(
+        value_name = "CONFIG",
+        num_args = 1..=2,
+        required_unless_present = "paths",
+        conflicts_with = "paths"
+    )]
+    configs: Vec<PathBuf>,
+    /// Render the files and folders for this pool, and compare the results
+    #[arg(short, long, conflicts_with = "paths")]
+    pool: Option<String>,
+    #[command(flatten)]
+    files: FileArgs,
+    /// Print the differences as data
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+/// Two configs that differ, and the plan from one to the other.
+struct Difference {
+    pair: Pair,
+    plan: Plan,
+}
+
+#[derive(Serialize)]
+struct DiffJson<'a> {
+    changed: bool,
+    comparisons: Vec<ComparisonJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct ComparisonJson<'a> {
+    from: &'a str,
+    to: &'a str,
+    changes: Vec<ChangeJson>,
+}
+
+pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<Exit> {
+    let live = if needs_cluster(args) {
+        cluster.read(Scope::Configs, output)?
+    } else {
+        Snapshot::new(Manifests::default(), Origin::Files)
+    };
+    let pairs = load_pairs(args, &live, output)?;
+    let disruption_policy = live.disruption_policy(&mut output.problems);
+    output.fail_on_errors()?;
+
+    let differences = find_differences(pairs, &disruption_policy);
+
+    match args.output {
+        Some(format) => print_data(output, format, &differences)?,
+        None => print_text(output, &differences),
+    }
+    if differences.is_empty() {
+        Ok(Exit::Success)
+    } else {
+        Ok(Exit::Differences)
+    }
+}
+
+fn needs_cluster(args: &Args) -> bool {
+    let mut configs = args.configs.iter();
+    args.configs.is_empty()
+        || configs.any(|config| ObjectReference::parse_allowing_rendered_name(config).is_some())
+}
+
+fn load_pairs(args: &Args, live: &Snapshot, output: &mut Output) -> anyhow::Result<Vec<Pair>> {
+    let mut loader = SideLoader {
+        live,
+        files: &args.files,
+        pool_name: args.pool.as_deref(),
+        output,
+    };
+    match args.configs.as_slice() {
+        [] => Ok(loader.before_and_after_apply()),
+        [pool] => Ok(vec![loader.finished_config_and_target(pool)?]),
+        [old, new, ..] => {
+            let old = loader.load(old)?;
+            let new = loader.load(new)?;
+            Ok(vec![Pair { old, new }])
+        }
+    }
+}
+
+fn find_differences(pairs: Vec<Pair>, disruption_policy: &DisruptionPolicy) -> Vec<Difference> {
+    let mut differences = Vec::new();
+    for pair in pairs {
+        let plan = Plan::new(&pair.old.config, &pair.new.config, disruption_policy);
+        if !plan.changes().is_empty() {
+            differences.push(Difference { pair, plan });
+        }
+    }
+    differences
+}
+
+impl Difference {
+    fn comparison(&self, secrets: Secrets) -> Comparison<'_> {
+        Comparison {
+            old: &self.pair.old.config,
+            new: &self.pair.new.config,
+            plan: &self.plan,
+            secrets,
+        }
+    }
+}
+
+fn print_text(output: &mut Output, differences: &[Difference]) {
+    let page = &mut output.page;
+    for difference in differences {
+        let Pair { old, new } = &difference.pair;
+        page.blank_line();
+        page.line(CYAN, format!("diff {} {}", old.label, new.label));
+        print_unified_diff(page, &difference.comparison(output.secrets));
+    }
+}
+
+fn print_data(
+    output: &mut Output,
+    format: Format,
+    differences: &[Difference],
+) -> serde_json::Result<()> {
+    let mut comparisons = Vec::new();
+    for difference in differences {
+        comparisons.push(ComparisonJson {
+            from: &difference.pair.old.label,
+            to: &difference.pair.new.label,
+            changes: ChangeJson::list(&difference.comparison(output.secrets)),
+        });
+    }
+    let json = DiffJson {
+        changed: !differences.is_empty(),
+        comparisons,
+    };
+    output.page.data(format, &json)
+}

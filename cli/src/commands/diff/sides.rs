@@ -1,0 +1,156 @@
+//! Loads the configs that `diff` compares, from files or from the cluster.
+
+use std::path::Path;
+
+use anyhow::{bail, ensure};
+use mco_manifests::{Kind, Object, Problem};
+use mco_render::HostConfig;
+
+use crate::commands::render::render_or_fail;
+use crate::input::{FileArgs, ObjectReference};
+use crate::output::Output;
+use crate::snapshot::{Origin, Snapshot};
+
+/// One of two configs that are compared.
+pub(super) struct Side {
+    /// The name under which the config is shown.
+    pub(super) label: String,
+    pub(super) config: HostConfig,
+}
+
+pub(super) struct Pair {
+    pub(super) old: Side,
+    pub(super) new: Side,
+}
+
+pub(super) struct SideLoader<'a> {
+    /// The cluster. It is empty if no argument refers to it.
+    pub(super) live: &'a Snapshot,
+    pub(super) files: &'a FileArgs,
+    /// The pool for which files are rendered, if `--pool` names one.
+    pub(super) pool_name: Option<&'a str>,
+    pub(super) output: &'a mut Output,
+}
+
+impl SideLoader<'_> {
+    /// Loads the config that one argument names. A pool stands for its target.
+    pub(super) fn load(&mut self, argument: &Path) -> anyhow::Result<Side> {
+        let Some(reference) = ObjectReference::parse_allowing_rendered_name(argument) else {
+            return self.load_from_files(argument);
+        };
+        if reference.kind == Kind::MachineConfigPool {
+            let pool = self.live.pool(reference.name)?;
+            return self.load_from_cluster(pool.target());
+        }
+        self.load_from_cluster(reference.name)
+    }
+
+    /// Pairs the config that a pool last finished rolling out with the pool's target.
+    pub(super) fn finished_config_and_target(&mut self, argument: &Path) -> anyhow::Result<Pair> {
+        let pool = match ObjectReference::parse(argument) {
+            Some(reference) if reference.kind == Kind::MachineConfigPool => {
+                self.live.pool(reference.name)?
+            }
+            _ => bail!(
+                "name two configs, or one pool as mcp/NAME, \
+                 or compare files with the cluster through -f"
+            ),
+        };
+
+        let finished_config = pool.object.value["status"]["configuration"]["name"].as_str();
+        Ok(Pair {
+            old: self.load_from_cluster(finished_config.unwrap_or_default())?,
+            new: self.load_from_cluster(pool.target())?,
+        })
+    }
+
+    /// Pairs each MachineConfig that `-f` names as it is in the cluster, and as it would be once
+    /// applied. A config that the cluster lacks is compared with the empty config.
+    pub(super) fn before_and_after_apply(&mut self) -> Vec<Pair> {
+        let applied = self.files.read(self.output);
+        let mut after = self.live.clone();
+
+        let mut pairs = Vec::new();
+        for manifest in applied.of(Kind::MachineConfig) {
+            let name = &manifest.name;
+            after.apply(manifest, &mut self.output.problems);
+            if let Some(source) = after.source(name) {
+                self.output.problems.extend(after.problems_of(source));
+            }
+
+            let old = Side {
+                label: format!("mc/{name}"),
+                config: self.live.host_config(name).unwrap_or_default(),
+            };
+            let new = Side {
+                label: manifest.file().unwrap_or_default().to_owned(),
+                config: after.host_config(name).unwrap_or_default(),
+            };
+            pairs.push(Pair { old, new });
+        }
+        pairs
+    }
+
+    fn load_from_cluster(&mut self, name: &str) -> anyhow::Result<Side> {
+        ensure!(
+            !name.is_empty(),
+            "the pool has no such config yet; see: oc get mcp"
+        );
+        let Some(object) = self.live.machine_config(name) else {
+            bail!("the cluster has no MachineConfig {name:?}; see: oc get mc");
+        };
+        Ok(Side {
+            label: format!("mc/{name}"),
+            config: read_host_config(self.live, object, self.output)?,
+        })
+    }
+
+    fn load_from_files(&mut self, path: &Path) -> anyhow::Result<Side> {
+        let label = path.to_string_lossy().into_owned();
+        let manifests = self.files.read_paths(&[path.to_owned()], self.output);
+        let snapshot = Snapshot::new(manifests, Origin::Files);
+        self.output.fail_on_errors()?;
+
+        let objects: Vec<_> = snapshot.manifests.of(Kind::MachineConfig).collect();
+        let config = match (objects.as_slice(), self.pool_name) {
+            ([], _) => bail!("{label} holds no MachineConfig; check the path, or add -R"),
+            ([only], None) => read_host_config(&snapshot, only, self.output)?,
+            // A config that is not a source has been rendered already, so `--pool` does not apply.
+            ([only], Some(_)) if snapshot.source(&only.name).is_none() => {
+                read_host_config(&snapshot, only, self.output)?
+            }
+            (_, Some(pool_name)) => {
+                let pool = snapshot.pool(pool_name)?;
+                render_or_fail(&snapshot, &pool, self.output)?.host
+            }
+            (several, None) => bail!(
+                "{label} holds {} MachineConfigs; add --pool to compare what they render to",
+                several.len()
+            ),
+        };
+        Ok(Side { label, config })
+    }
+}
+
+/// Works out what one MachineConfig means on a node.
+fn read_host_config(
+    snapshot: &Snapshot,
+    object: &Object,
+    output: &mut Output,
+) -> anyhow::Result<HostConfig> {
+    // A config that the user wrote must pass every check. One that a cluster has stored need only
+    // be readable, because its mistakes may be the very thing that the user is fixing.
+    let is_written_by_user = object.file().is_some() && object.value["metadata"]["uid"].is_null();
+    if is_written_by_user && let Some(source) = snapshot.source(&object.name) {
+        output.problems.extend(snapshot.problems_of(source));
+    }
+
+    let result = HostConfig::read(&object.name, &object.value["spec"]);
+    if let Err(errors) = &result {
+        for error in errors {
+            output.problems.push(Problem::of(error, object));
+        }
+    }
+    output.fail_on_errors()?;
+    Ok(result.unwrap_or_default())
+}

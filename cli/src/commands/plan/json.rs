@@ -1,0 +1,138 @@
+//! The JSON form of a plan.
+
+use jiff::Timestamp;
+use mco_crds::OnFailure;
+use mco_crds::parsed::ValidatedRolloutPolicy;
+use mco_manifests::{Problem, Secrets};
+use serde::Serialize;
+
+use super::preview::{Preview, comparison};
+use crate::forecast::{NodeForecast, PoolForecast, PreviousPool};
+use crate::output::changes::{ActionJson, ChangeJson, ItemJson};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct PlanJson<'a> {
+    changed: bool,
+    pools: Vec<PoolJson<'a>>,
+    deleted_pools: &'a [String],
+    warnings: &'a [Problem],
+}
+
+impl<'a> PlanJson<'a> {
+    pub(super) fn new(preview: &'a Preview, warnings: &'a [Problem], secrets: Secrets) -> Self {
+        let mut pools = Vec::new();
+        for pool in &preview.pools {
+            pools.push(PoolJson::new(pool, secrets));
+        }
+        Self {
+            changed: preview.has_changes(),
+            pools,
+            deleted_pools: &preview.deleted_pools,
+            warnings,
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PoolJson<'a> {
+    name: &'a str,
+    from: Option<&'a str>,
+    to: &'a str,
+    paused: bool,
+    at_once: usize,
+    disruption: String,
+    actions: Vec<ActionJson>,
+    /// The items whose changes cause the disruption.
+    causes: Vec<ItemJson>,
+    changes: Vec<ChangeJson>,
+    policy: Option<RolloutPolicyJson<'a>>,
+    waves: usize,
+    nodes: Vec<NodeJson<'a>>,
+}
+
+impl<'a> PoolJson<'a> {
+    fn new(pool: &'a PoolForecast, secrets: Secrets) -> Self {
+        let causes = pool.plan.causes().map(|cause| ItemJson::new(&cause.item));
+        Self {
+            name: &pool.name,
+            from: pool.old_target.as_deref(),
+            to: &pool.new_target,
+            paused: pool.paused,
+            at_once: pool.max_unavailable,
+            disruption: pool.plan.disruption().to_string(),
+            actions: ActionJson::list(&pool.plan.actions()),
+            causes: causes.collect(),
+            changes: ChangeJson::list(&comparison(pool, secrets)),
+            policy: pool.rollout_policy.as_ref().map(RolloutPolicyJson::new),
+            waves: pool.wave_count(),
+            nodes: pool.nodes.iter().map(NodeJson::new).collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct NodeJson<'a> {
+    name: &'a str,
+    from: &'a str,
+    /// This is null if the node stays in its pool, and empty if it was in no pool.
+    joins_from: Option<&'a str>,
+    wave: Option<usize>,
+    canary: bool,
+    held: bool,
+    disruption: String,
+    actions: Vec<ActionJson>,
+}
+
+impl<'a> NodeJson<'a> {
+    fn new(node: &'a NodeForecast) -> Self {
+        let joins_from = match &node.previous_pool {
+            PreviousPool::Same => None,
+            PreviousPool::Other(pool) => Some(pool.as_str()),
+            PreviousPool::NoPool => Some(""),
+        };
+        Self {
+            name: &node.name,
+            from: &node.old_config,
+            joins_from,
+            wave: node.wave,
+            canary: node.is_canary,
+            held: node.is_held,
+            disruption: node.disruption.to_string(),
+            actions: ActionJson::list(&node.actions),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct RolloutPolicyJson<'a> {
+    soak_seconds: Option<i64>,
+    /// Whether the windows and freezes let a node start now.
+    open: bool,
+    opens_at: Option<String>,
+    gates: Vec<&'a str>,
+    on_failure: OnFailure,
+}
+
+impl<'a> RolloutPolicyJson<'a> {
+    fn new(policy: &'a ValidatedRolloutPolicy) -> Self {
+        let canaries = policy.canaries.as_ref();
+        let closed_period = policy.schedule.closed_period(Timestamp::now());
+        let opens_at = closed_period.as_ref().and_then(|period| period.until);
+        let on_failure = if policy.rolls_back {
+            OnFailure::Rollback
+        } else {
+            OnFailure::Halt
+        };
+        Self {
+            soak_seconds: canaries.map(|canaries| canaries.soak.as_secs()),
+            open: closed_period.is_none(),
+            opens_at: opens_at.as_ref().map(Timestamp::to_string),
+            gates: policy.health_gates().map(|gate| gate.name).collect(),
+            on_failure,
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! `wait` blocks until a change has reached every node.
+//!
+//! A pool still looks `Updated` until the controller has seen a change. So this command renders the
+//! pool's inputs itself, and counts the pool as done only once that result is its target.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `poll` | Picks the pools to wait for, and checks them all once |
+//! | `check` | Works out how far one pool has come |
+//! | `state` | The states of a pool that is waited for, and their words |
+
+mod check;
+mod poll;
+mod state;
+
+use std::time::{Duration, Instant};
+
+use anyhow::bail;
+
+use self::poll::{Observation, Poller};
+use crate::exit::Exit;
+use crate::input::{ClusterArgs, FileArgs};
+use crate::output::style::{GREEN, PLAIN, Style};
+use crate::output::{Output, Page};
+
+const EXAMPLE: &str = "\
+Example:
+  kubectl apply -f chrony.yaml && kubectl mco wait -f chrony.yaml --timeout 2h";
+
+/// Wait until what is in the cluster now has reached every node. Exits 1 if a pool is degraded, if
+/// none of its nodes has a daemon, or if the time is up
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLE)]
+pub(crate) struct Args {
+    /// The pools [default: those that the files concern, or else all]
+    pools: Vec<String>,
+    #[command(flatten)]
+    files: FileArgs,
+    /// When to give up, such as 90s or 2h [default: never]
+    #[arg(long, value_name = "TIME", value_parser = mco_crds::duration::parse)]
+    timeout: Option<Duration>,
+}
+
+pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<Exit> {
+    let files = args.files.read(output);
+    output.fail_on_errors()?;
+    // The files' warnings say that a preview leaves out KubeletConfigs and the like. This command
+    // does wait for those.
+    output.problems.clear();
+
+    let mut connection = cluster.connect()?;
+    let started = Instant::now();
+    let mut poller = Poller::new(&args.pools, files);
+    let mut log = ChangeLog::default();
+
+    // An error in the first read ends the command. A later one is only shown, because updating the
+    // control plane takes the API server away now and then.
+    let mut observation = Ok(Observation::read(&connection)?);
+    loop {
+        match observation {
+            Ok(observation) => {
+                let poll = poller.check_pools(&observation, output)?;
+                if poll.is_done() {
+                    log.print_new(&mut output.page, GREEN, poll.lines());
+                    return Ok(Exit::Success);
+                }
+                log.print_new(&mut output.page, PLAIN, poll.lines());
+            }
+            Err(error) => log.print_new(&mut output.page, PLAIN, vec![format!("error: {error:#}")]),
+        }
+        // The exit status is what matters, so the wait goes on even if nobody reads the output.
+        let _ = output.flush();
+
+        if let Some(timeout) = args.timeout
+            && started.elapsed() >= timeout
+        {
+            bail!("the time is up; see: kubectl mco status");
+        }
+        connection.wait_for_next_poll();
+        observation = Observation::read(&connection);
+    }
+}
+
+/// Prints only the lines that the previous poll did not have.
+#[derive(Default)]
+struct ChangeLog {
+    previous_lines: Vec<String>,
+}
+
+impl ChangeLog {
+    fn print_new(&mut self, page: &mut Page, style: Style, lines: Vec<String>) {
+        for line in &lines {
+            if !self.previous_lines.contains(line) {
+                page.line(style, line);
+            }
+        }
+        self.previous_lines = lines;
+    }
+}

@@ -1,0 +1,112 @@
+//! The states of a pool that is waited for, and the words for them.
+
+use std::fmt;
+
+use mco_crds::text::{counted, inline_listing};
+use mco_manifests::Kind;
+
+use crate::input::GeneratorName;
+
+/// The most nodes that one line names.
+const MAX_LISTED_NODES: usize = 10;
+
+/// How far the change has come in one pool. The states are in the order in which a pool passes
+/// through them.
+#[derive(Clone)]
+pub(super) enum WaitState {
+    /// An object from the files is not in the cluster yet, or differs there.
+    NotApplied { kind: Kind, name: String },
+    /// The controller has not caught up with a KubeletConfig or a ContainerRuntimeConfig.
+    NotGenerated(GeneratorName),
+    /// The operator has not created this built-in pool yet.
+    PoolMissing,
+    /// The controller has not made `config` the pool's target yet.
+    NotRendered {
+        config: String,
+        /// What holds the pool back, if anything does.
+        note: Option<String>,
+    },
+    /// The pool has the right target, and some nodes do not run it yet.
+    Updating {
+        updated: usize,
+        total: usize,
+        /// What holds the pool back, if anything does.
+        note: Option<String>,
+    },
+    /// Every node runs the target, apart from those that have no daemon.
+    Done {
+        target: String,
+        nodes_without_daemon: Vec<String>,
+    },
+    /// Waiting longer is unlikely to help. A pool can get here from any state.
+    Failed(PoolFailure),
+}
+
+/// Why a change will not reach a pool's nodes. The text follows the pool's name.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(super) enum PoolFailure {
+    #[error("is degraded: it cannot be rendered")]
+    CannotRender,
+    #[error("is degraded: {message}")]
+    Degraded { message: String },
+    #[error(
+        "has no node with a daemon, so the change reached none: {}; start the daemons",
+        inline_listing(.nodes, MAX_LISTED_NODES)
+    )]
+    NoDaemon { nodes: Vec<String> },
+}
+
+impl fmt::Display for WaitState {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotApplied { kind, name } => {
+                write!(formatter, "waiting for {kind} {name} to be applied")
+            }
+            Self::NotGenerated(generator) => write!(
+                formatter,
+                "waiting for the controller to see the change of {generator}"
+            ),
+            Self::PoolMissing => write!(formatter, "waiting for the operator to create it"),
+            Self::NotRendered { config, note } => {
+                write!(formatter, "waiting for the controller to render {config}")?;
+                write_note(formatter, note.as_deref())
+            }
+            Self::Updating {
+                updated,
+                total,
+                note,
+            } => {
+                write!(formatter, "{updated} of {total} nodes updated")?;
+                write_note(formatter, note.as_deref())
+            }
+            Self::Done {
+                target,
+                nodes_without_daemon,
+            } => {
+                write!(formatter, "all nodes run {target}")?;
+                write_skipped_nodes(formatter, nodes_without_daemon)
+            }
+            // A failure that lasts ends the command with an error, so this one is still in doubt.
+            Self::Failed(_) => write!(formatter, "it may have failed; looking again"),
+        }
+    }
+}
+
+fn write_note(formatter: &mut fmt::Formatter<'_>, note: Option<&str>) -> fmt::Result {
+    match note {
+        Some(note) => write!(formatter, ". {note}"),
+        None => Ok(()),
+    }
+}
+
+fn write_skipped_nodes(formatter: &mut fmt::Formatter<'_>, nodes: &[String]) -> fmt::Result {
+    if nodes.is_empty() {
+        return Ok(());
+    }
+    write!(
+        formatter,
+        ", but for {} with no daemon, which it skipped: {}",
+        counted(nodes.len(), "node"),
+        inline_listing(nodes, MAX_LISTED_NODES)
+    )
+}

@@ -1,0 +1,29 @@
+//! The exit statuses of the program.
+
+use std::process::ExitCode;
+
+/// How a command ended.
+///
+/// `plan` and `diff` follow `kubectl diff`. Their status 1 says that there are differences, so
+/// their errors need a status of their own.
+#[derive(Clone, Copy)]
+pub(crate) enum Exit {
+    /// The command did its job. For `plan` and `diff`, nothing differs.
+    Success,
+    /// The command failed, or its answer is no.
+    Failure,
+    /// `plan` or `diff` found differences.
+    Differences,
+    /// `plan` or `diff` failed.
+    ComparisonFailure,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        match exit {
+            Exit::Success => Self::from(0),
+            Exit::Failure | Exit::Differences => Self::from(1),
+            Exit::ComparisonFailure => Self::from(2),
+        }
+    }
+}

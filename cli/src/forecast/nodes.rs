@@ -1,0 +1,93 @@
+//! The forecast for each node of a pool.
+
+use std::collections::BTreeMap;
+
+use mco_crds::names::NO_CONFIG;
+use mco_crds::parsed::NodeSummary;
+use mco_render::HostConfig;
+use mco_render::plan::{Action, Disruption, Plan};
+use mco_rollout::Fleet;
+
+use super::change::{ClusterChange, PreviousPool};
+
+/// What a change would do to one node.
+pub(crate) struct NodeForecast {
+    pub(crate) name: String,
+    /// The node's desired config before the change.
+    pub(crate) old_config: String,
+    pub(crate) previous_pool: PreviousPool,
+    pub(crate) disruption: Disruption,
+    pub(crate) actions: Vec<Action>,
+    pub(crate) is_canary: bool,
+    pub(crate) is_held: bool,
+    /// Waves count from 1. A node has none if it gets no turn until something else changes.
+    pub(crate) wave: Option<usize>,
+}
+
+/// A pool's move from one config to another.
+pub(super) struct PoolUpdate<'a> {
+    pub(super) pool_name: &'a str,
+    pub(super) old: &'a HostConfig,
+    pub(super) new: &'a HostConfig,
+    pub(super) rollout: &'a mco_rollout::PoolForecast,
+}
+
+/// The nodes that a pool updates, in their default order.
+pub(super) fn managed_nodes<'a>(fleet: &'a Fleet, pool_name: &str) -> Vec<&'a NodeSummary> {
+    let mut nodes = Vec::new();
+    for (group_state, sort_keys) in fleet.groups(pool_name) {
+        if !group_state.is_managed() {
+            continue;
+        }
+        for sort_key in sort_keys {
+            if let Some(node) = fleet.node(sort_key.name()) {
+                nodes.push(node);
+            }
+        }
+    }
+    nodes.sort_by_key(|node| node.sort_key());
+    nodes
+}
+
+/// Forecasts `nodes`, and sorts them by wave. Nodes without a wave come last.
+pub(super) fn forecast_nodes(
+    change: &ClusterChange,
+    update: &PoolUpdate,
+    nodes: &[&NodeSummary],
+) -> Vec<NodeForecast> {
+    // Each node starts from its own config, which need not be the pool's. Most nodes share one.
+    let mut plans_by_config = BTreeMap::new();
+
+    let mut forecasts = Vec::new();
+    for node in nodes {
+        let old_config: &str = &node.desired;
+        let plan = plans_by_config
+            .entry(old_config)
+            .or_insert_with(|| plan_from(old_config, change, update));
+        let scheduled = update.rollout.nodes.get(node.name());
+
+        forecasts.push(NodeForecast {
+            name: node.name().to_owned(),
+            old_config: old_config.to_owned(),
+            previous_pool: change.previous_pool(node, update.pool_name),
+            disruption: plan.disruption(),
+            actions: plan.actions(),
+            is_canary: scheduled.is_some_and(|scheduled| scheduled.is_canary),
+            is_held: node.held,
+            wave: scheduled.map(|scheduled| scheduled.wave),
+        });
+    }
+    forecasts.sort_by_key(|node| node.wave.unwrap_or(usize::MAX));
+    forecasts
+}
+
+fn plan_from(node_config: &str, change: &ClusterChange, update: &PoolUpdate) -> Plan {
+    if node_config == NO_CONFIG {
+        return change.plan(&HostConfig::default(), update.new);
+    }
+    match change.before.host_config(node_config) {
+        Some(stored) => change.plan(&stored, update.new),
+        // The node's own config is unknown, and the pool's is the closest to it.
+        None => change.plan(update.old, update.new),
+    }
+}

@@ -1,0 +1,125 @@
+//! The forecast for one pool.
+
+use mco_crds::parsed::ValidatedRolloutPolicy;
+use mco_manifests::Problem;
+use mco_render::plan::Plan;
+use mco_render::{HostConfig, Severity};
+use mco_rollout::{Fleet, RolloutStatus};
+
+use super::change::ClusterChange;
+use super::nodes::{NodeForecast, PoolUpdate, forecast_nodes, managed_nodes};
+use super::render::RenderedPool;
+use crate::snapshot::Pool;
+
+/// What a change would do to one pool.
+pub(crate) struct PoolForecast {
+    pub(crate) name: String,
+    /// The pool's target before the change. A new pool has none.
+    pub(crate) old_target: Option<String>,
+    pub(crate) new_target: String,
+    /// What the old target means. For a new pool, this is the config of `worker`.
+    pub(crate) old: HostConfig,
+    pub(crate) new: HostConfig,
+    /// The plan from `old` to `new`.
+    pub(crate) plan: Plan,
+    pub(crate) paused: bool,
+    /// How many of the pool's nodes may be unavailable at once.
+    pub(crate) max_unavailable: usize,
+    pub(crate) rollout_policy: Option<ValidatedRolloutPolicy>,
+    /// The nodes that do not have the new target yet, in the order of their waves.
+    pub(crate) nodes: Vec<NodeForecast>,
+    /// The status in which the rollout ends. It explains why a node has no wave.
+    pub(crate) final_status: RolloutStatus,
+}
+
+impl PoolForecast {
+    pub(crate) fn wave_count(&self) -> usize {
+        let waves = self.nodes.iter().filter_map(|node| node.wave);
+        waves.max().unwrap_or(0)
+    }
+}
+
+/// What the rollout core expects of one pool after the change.
+pub(super) struct PoolRollout {
+    /// The rollout as it goes if no pool is paused.
+    pub(super) forecast: mco_rollout::PoolForecast,
+    /// Whether the change moves a node that would not have moved anyway.
+    pub(super) moves_more_nodes: bool,
+}
+
+/// Returns `None` if the change makes no difference to the pool's nodes, or if the pool's spec or
+/// its rollout policy is invalid.
+pub(super) fn forecast_pool(
+    change: &ClusterChange,
+    rendered: RenderedPool,
+    rollout: PoolRollout,
+    fleet_after: &Fleet,
+    problems: &mut Vec<Problem>,
+) -> Option<PoolForecast> {
+    let pool = &rendered.pool;
+    let target = &rollout.forecast.target;
+
+    let mut new = rendered.new;
+    if *target != rendered.new_name {
+        problems.push(rolled_back_warning(pool, &rendered.new_name, target));
+        let stored_target = change.before.host_config(target);
+        new = stored_target.unwrap_or_else(|| rendered.old.clone());
+    }
+
+    let mut outdated_nodes = managed_nodes(fleet_after, pool.name());
+    outdated_nodes.retain(|node| node.desired.as_ref() != target);
+
+    let has_new_target = rendered.old_name.as_ref() != Some(target);
+    let resumes_rollout = lifts_hold(change, pool) && !outdated_nodes.is_empty();
+    let makes_a_difference =
+        has_new_target || rendered.gains_nodes || resumes_rollout || rollout.moves_more_nodes;
+    if !makes_a_difference || pool.spec.rollout_budget().is_err() {
+        return None;
+    }
+
+    let rollout_policy = match change.after.rollout_policy(pool.name()) {
+        Ok(policy) => policy,
+        Err(problem) => {
+            problems.push(*problem);
+            return None;
+        }
+    };
+
+    let update = PoolUpdate {
+        pool_name: pool.name(),
+        old: &rendered.old,
+        new: &new,
+        rollout: &rollout.forecast,
+    };
+    Some(PoolForecast {
+        name: pool.name().to_owned(),
+        nodes: forecast_nodes(change, &update, &outdated_nodes),
+        plan: change.plan(&rendered.old, &new),
+        old_target: rendered.old_name,
+        new_target: rollout.forecast.target,
+        old: rendered.old,
+        new,
+        paused: pool.spec.paused,
+        max_unavailable: rollout.forecast.max_unavailable,
+        rollout_policy,
+        final_status: rollout.forecast.final_status,
+    })
+}
+
+/// Whether a pause or an invalid spec held the pool before the change, and no pause holds it after.
+fn lifts_hold(change: &ClusterChange, pool: &Pool) -> bool {
+    let Some(pool_before) = change.before.find_pool(pool.name()) else {
+        return false;
+    };
+    let was_held = pool_before.spec.paused || pool_before.spec.rollout_budget().is_err();
+    was_held && !pool.spec.paused
+}
+
+fn rolled_back_warning(pool: &Pool, rejected: &str, target: &str) -> Problem {
+    let problem = format!(
+        "its MachineConfigs render to {rejected}, which was rolled back, so its target is {target}"
+    );
+    let remedy = format!("change them, or run kubectl mco retry {}", pool.name());
+    pool.object
+        .problem(Severity::Warning, &[], &problem, &remedy)
+}

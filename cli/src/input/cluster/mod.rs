@@ -1,0 +1,19 @@
+//! Talks to an API server. Reading needs only the right to list.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `connection` | Connects, and runs requests from code that is not asynchronous |
+//! | `list` | Lists one resource page by page, and explains a failure |
+//! | `read` | Reads a snapshot |
+//! | `generators` | Reads the KubeletConfigs and ContainerRuntimeConfigs, for `wait` |
+//! | `write` | Patches pools and nodes |
+
+mod connection;
+mod generators;
+mod list;
+mod read;
+mod write;
+
+pub(crate) use self::connection::Connection;
+pub(crate) use self::generators::{GeneratorName, Generators};
+pub(crate) use self::read::Scope;

@@ -1,0 +1,175 @@
+//! Reads a snapshot of a cluster.
+
+use kube::Resource;
+use mco_crds::names::condition::ROLLOUT_WAITING;
+use mco_crds::parsed::NodeSummary;
+use mco_crds::{
+    ControllerConfig, MachineConfig, MachineConfigPool, MachineConfiguration, RolloutPolicy,
+};
+use mco_manifests::{Kind, Manifests, Object, Problem};
+use mco_render::Severity;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::connection::Connection;
+use super::list::ListDenied;
+use crate::snapshot::{Origin, Snapshot};
+
+/// Which objects to read. The pools are always read.
+#[derive(Clone, Copy)]
+pub(crate) enum Scope {
+    /// Only the pools.
+    Pools,
+    /// Also the MachineConfigs, the ControllerConfig and the MachineConfiguration.
+    Configs,
+    /// Also the Nodes and the RolloutPolicies.
+    Nodes,
+    /// Both the configs and the nodes.
+    All,
+}
+
+impl Scope {
+    fn includes_configs(self) -> bool {
+        matches!(self, Self::Configs | Self::All)
+    }
+
+    fn includes_nodes(self) -> bool {
+        matches!(self, Self::Nodes | Self::All)
+    }
+}
+
+impl Connection {
+    /// Reads a snapshot. If the account may not list an optional resource, a warning goes to
+    /// `problems`.
+    pub(crate) fn read(
+        &self,
+        scope: Scope,
+        problems: &mut Vec<Problem>,
+    ) -> anyhow::Result<Snapshot> {
+        // The pools are read after the configs, so that no pool is older than its inputs.
+        let mut manifests = Manifests::default();
+        if scope.includes_configs() {
+            self.read_configs(&mut manifests, problems)?;
+        }
+        self.read_kind::<MachineConfigPool>(Kind::MachineConfigPool, &mut manifests)?;
+
+        let mut snapshot = Snapshot::new(manifests, Origin::Cluster);
+        snapshot.has_all_configs = scope.includes_configs();
+
+        if scope.includes_nodes() {
+            self.read_rollout_policies(&mut snapshot, problems)?;
+            let nodes: Vec<NodeSummary> = self.list("/api/v1/nodes", "nodes")?;
+            snapshot.nodes = nodes.into();
+        }
+        Ok(snapshot)
+    }
+
+    fn read_configs(
+        &self,
+        manifests: &mut Manifests,
+        problems: &mut Vec<Problem>,
+    ) -> anyhow::Result<()> {
+        self.read_kind::<MachineConfig>(Kind::MachineConfig, manifests)?;
+
+        let result = self.read_kind::<ControllerConfig>(Kind::ControllerConfig, manifests);
+        let fallback = "the OS image is taken from the pools' targets";
+        tolerate_denial(result, fallback, problems)?;
+
+        let result = self.read_kind::<MachineConfiguration>(Kind::MachineConfiguration, manifests);
+        let fallback = "the built-in disruption policy is assumed";
+        tolerate_denial(result, fallback, problems)
+    }
+
+    fn read_rollout_policies(
+        &self,
+        snapshot: &mut Snapshot,
+        problems: &mut Vec<Problem>,
+    ) -> anyhow::Result<()> {
+        let result = self.read_kind::<RolloutPolicy>(Kind::RolloutPolicy, &mut snapshot.manifests);
+
+        // A failure matters only if some pool shows that it may have a policy. That way a user of
+        // OpenShift is not told to ask for a right that does not exist there.
+        let expects_policies = snapshot
+            .pools()
+            .any(|pool| pool.status().conditions.get(ROLLOUT_WAITING).is_some());
+        if !expects_policies {
+            return Ok(());
+        }
+        tolerate_denial(result, "the RolloutPolicies are left out", problems)
+    }
+
+    fn read_kind<K>(&self, kind: Kind, manifests: &mut Manifests) -> anyhow::Result<()>
+    where
+        K: Resource<DynamicType = ()>,
+    {
+        let objects: Vec<RawObject> = self.list(&K::url_path(&(), None), &K::plural(&()))?;
+        for object in objects {
+            manifests.put(object.parse(kind));
+        }
+        Ok(())
+    }
+}
+
+/// Lets a read fail if the cluster lacks the resource, or if the account may not list it. The
+/// second case gives a warning, whose remedy says what is done instead.
+fn tolerate_denial(
+    result: anyhow::Result<()>,
+    fallback: &str,
+    problems: &mut Vec<Problem>,
+) -> anyhow::Result<()> {
+    let Err(error) = result else {
+        return Ok(());
+    };
+    match error.downcast_ref::<ListDenied>() {
+        Some(ListDenied::NotFound) => Ok(()),
+        Some(ListDenied::Forbidden) => {
+            let problem = error.to_string();
+            problems.push(Problem::new(Severity::Warning, &problem, fallback));
+            Ok(())
+        }
+        None => Err(error),
+    }
+}
+
+/// An item of a list. Its spec and status are parsed separately, so that one unreadable object does
+/// not hide the others.
+#[derive(Deserialize)]
+struct RawObject {
+    metadata: UsedMetadata,
+    spec: Option<Box<RawValue>>,
+    status: Option<Box<RawValue>>,
+}
+
+/// The fields of an object's metadata that any command uses.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct UsedMetadata {
+    name: String,
+    uid: Value,
+    generation: Value,
+    labels: Value,
+    annotations: Value,
+    owner_references: Value,
+    deletion_timestamp: Value,
+}
+
+impl RawObject {
+    fn parse(self, kind: Kind) -> Object {
+        let mut value = json!({"metadata": self.metadata});
+        value["spec"] = parse_section(self.spec.as_deref());
+        value["status"] = parse_section(self.status.as_deref());
+        Object::new(kind, value)
+    }
+}
+
+/// A section that does not parse becomes a string, which later checks report as the wrong type.
+fn parse_section(section: Option<&RawValue>) -> Value {
+    let Some(section) = section else {
+        return Value::Null;
+    };
+    match serde_json::from_str(section.get()) {
+        Ok(value) => value,
+        Err(_) => Value::from("unreadable"),
+    }
+}

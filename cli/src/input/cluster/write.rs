@@ -1,0 +1,150 @@
+//! Patches pools and nodes. These are the only writes that the CLI makes to a cluster.
+
+use std::time::Duration;
+
+use anyhow::{anyhow, bail, ensure};
+use k8s_openapi::api::core::v1::Node;
+use kube::Api;
+use kube::api::{Patch, PatchParams};
+use mco_crds::MachineConfigPool;
+use mco_rollout::{PoolAnnotations, Request};
+use serde_json::{Value, json};
+
+use super::connection::{Connection, REQUEST_TIMEOUT};
+use crate::output::Output;
+use crate::snapshot::Pool;
+
+/// How long the controller has to take a request from a pool before the user is warned.
+const PICKUP_TIMEOUT: Duration = Duration::from_secs(5);
+const PICKUP_POLL_INTERVAL: Duration = Duration::from_millis(100);
+const MAX_CONFLICT_RETRIES: usize = 10;
+const HTTP_CONFLICT: u16 = 409;
+
+/// What must hold for a pool to be patched.
+#[derive(Clone, Copy)]
+enum Precondition<'a> {
+    /// The pool is patched in any case.
+    None,
+    /// The pool must still have this target. The resource version that the command has read would
+    /// be too strict a condition, because it changes with every node that moves.
+    Target(&'a str),
+}
+
+impl Connection {
+    pub(crate) fn patch_node(&self, name: &str, patch: &Value) -> anyhow::Result<()> {
+        let api = Api::<Node>::all(self.client.clone());
+        let write = async {
+            api.patch_metadata(name, &PatchParams::default(), &Patch::Merge(patch))
+                .await?;
+            Ok(())
+        };
+        self.run_write(&format!("node {name}"), write)
+    }
+
+    pub(crate) fn patch_pool(&self, name: &str, patch: Value) -> anyhow::Result<()> {
+        self.patch_pool_if(Precondition::None, name, patch)
+    }
+
+    /// Puts a request in a pool's annotations, and waits a moment for the controller to take it.
+    pub(crate) fn send_request(
+        &self,
+        pool: &Pool,
+        request: &Request,
+        output: &mut Output,
+    ) -> anyhow::Result<()> {
+        let name = pool.name();
+        let annotations = pool.annotations();
+
+        // A controller that is too old to keep a record never removes a request.
+        let controller_removes_requests = annotations.record.is_some();
+        if controller_removes_requests && annotations.request.is_some() {
+            bail!(
+                "the controller has not taken the last request to pool {name} yet; \
+                 check that it runs, and try again"
+            );
+        }
+
+        self.patch_pool_if(Precondition::Target(pool.target()), name, request.patch())?;
+
+        if controller_removes_requests {
+            let pickup = wait_until_request_is_gone(self.pool_api(), name);
+            if self.run_with_timeout(PICKUP_TIMEOUT, pickup).is_err() {
+                output.warn(
+                    &format!("the controller has not taken the request to pool {name} yet"),
+                    "check that it runs, and then see: kubectl mco status",
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn patch_pool_if(
+        &self,
+        precondition: Precondition,
+        name: &str,
+        patch: Value,
+    ) -> anyhow::Result<()> {
+        let write = patch_with_retries(self.pool_api(), precondition, name, patch);
+        self.run_write(&format!("pool {name}"), write)
+    }
+
+    fn pool_api(&self) -> Api<MachineConfigPool> {
+        Api::all(self.client.clone())
+    }
+
+    /// Runs a write within the time limit. An error names `object` and the innermost cause.
+    fn run_write(
+        &self,
+        object: &str,
+        write: impl Future<Output = anyhow::Result<()>>,
+    ) -> anyhow::Result<()> {
+        let error = match self.run_with_timeout(REQUEST_TIMEOUT, write) {
+            Ok(Ok(())) => return Ok(()),
+            Ok(Err(error)) => error,
+            Err(_) => anyhow!("there was no answer in {REQUEST_TIMEOUT:?}"),
+        };
+        match error.downcast_ref() {
+            Some(kube::Error::Api(status)) => bail!("cannot change {object}: {}", status.message),
+            _ => bail!("cannot change {object}: {}", error.root_cause()),
+        }
+    }
+}
+
+async fn patch_with_retries(
+    api: Api<MachineConfigPool>,
+    precondition: Precondition<'_>,
+    name: &str,
+    mut patch: Value,
+) -> anyhow::Result<()> {
+    let parameters = PatchParams::default();
+    let mut retries_left = MAX_CONFLICT_RETRIES;
+    loop {
+        if let Precondition::Target(target) = precondition {
+            let latest = api.get(name).await?;
+            ensure!(
+                latest.spec.configuration.name == target,
+                "its target has just changed; look again"
+            );
+            patch["metadata"]["resourceVersion"] = json!(latest.metadata.resource_version);
+        }
+
+        let merge_patch = Patch::Merge(&patch);
+        match api.patch_metadata(name, &parameters, &merge_patch).await {
+            Ok(_) => return Ok(()),
+            Err(kube::Error::Api(status)) if status.code == HTTP_CONFLICT && retries_left > 0 => {
+                retries_left -= 1;
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+}
+
+/// Also returns if the pool cannot be read, since the request itself has already been written.
+async fn wait_until_request_is_gone(api: Api<MachineConfigPool>, name: &str) {
+    while let Ok(pool) = api.get_metadata(name).await {
+        if PoolAnnotations::read(&pool.metadata).request.is_none() {
+            return;
+        }
+        tokio::time::sleep(PICKUP_POLL_INTERVAL).await;
+    }
+}

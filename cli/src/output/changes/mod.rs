@@ -1,0 +1,11 @@
+//! Shows the changes between two configs as a table, as a unified diff, or as JSON.
+
+mod comparison;
+mod json;
+mod phrases;
+mod text;
+
+pub(crate) use self::comparison::Comparison;
+pub(crate) use self::json::{ActionJson, AttributesJson, ChangeJson, ItemJson};
+pub(crate) use self::phrases::{describe_actions, describe_attributes};
+pub(crate) use self::text::{print_change_table, print_unified_diff};

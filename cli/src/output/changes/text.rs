@@ -1,0 +1,97 @@
+//! The changes between two configs, for people to read.
+
+use mco_render::plan::ChangeKind;
+use mco_render::{Description, Item};
+
+use super::comparison::{Comparison, ContentsDiff, DecodedChange};
+use super::phrases::describe_actions;
+use crate::output::page::Page;
+use crate::output::style::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, Style, YELLOW};
+use crate::output::table::Table;
+
+/// Prints a row for each change, with the actions that the change needs.
+pub(crate) fn print_change_table(page: &mut Page, comparison: &Comparison) {
+    let mut table = Table::new();
+    for decoded in comparison.decoded_changes() {
+        let change = decoded.change;
+        let (sign, style) = match change.kind {
+            ChangeKind::Added => ('+', GREEN),
+            ChangeKind::Changed => ('~', YELLOW),
+            ChangeKind::Removed => ('-', RED),
+        };
+        let item = format!("{sign} {}", change.item);
+        let actions = describe_actions(&change.actions);
+        table.add_row(style, [&item, &actions, &decoded.summary()]);
+    }
+    table.print(page, "  ");
+}
+
+/// Prints a unified diff. Lines that begin with `#` describe what a diff of text cannot show.
+pub(crate) fn print_unified_diff(page: &mut Page, comparison: &Comparison) {
+    for decoded in comparison.decoded_changes() {
+        print_heading(page, &decoded);
+        match decoded.contents_diff() {
+            ContentsDiff::Same => {}
+            ContentsDiff::Hidden => {
+                let line = "# the contents are private; add --show-secrets to see them";
+                page.line(DIM, line);
+            }
+            ContentsDiff::Binary {
+                old_bytes,
+                new_bytes,
+            } => {
+                let line = format!("# binary contents, {old_bytes} -> {new_bytes} bytes");
+                page.line(DIM, line);
+            }
+            ContentsDiff::Text { hunks } => print_hunks(page, &decoded, &hunks),
+        }
+    }
+}
+
+fn print_heading(page: &mut Page, decoded: &DecodedChange) {
+    let heading = format!("# {} {}", decoded.change.kind, decoded.change.item);
+    let summary = decoded.summary();
+    if summary.is_empty() {
+        page.line(BOLD, heading);
+    } else {
+        page.line(BOLD, format!("{heading}: {summary}"));
+    }
+}
+
+fn print_hunks(page: &mut Page, decoded: &DecodedChange, hunks: &str) {
+    let path = relative_path_on_node(&decoded.change.item);
+    let old_label = file_label(decoded.before.as_ref(), "a", &path);
+    let new_label = file_label(decoded.after.as_ref(), "b", &path);
+    page.line(BOLD, format!("--- {old_label}"));
+    page.line(BOLD, format!("+++ {new_label}"));
+
+    for line in hunks.split_terminator('\n') {
+        page.line(style_of_diff_line(line), line);
+    }
+}
+
+/// Names one side of a diff as git does.
+fn file_label(side: Option<&Description>, prefix: &str, path: &str) -> String {
+    match side {
+        Some(_) => format!("{prefix}/{path}"),
+        None => "/dev/null".to_owned(),
+    }
+}
+
+/// Where an item's text is stored on a node, without the leading slash.
+fn relative_path_on_node(item: &Item) -> String {
+    match item {
+        Item::Path(path) => path.trim_start_matches('/').to_owned(),
+        Item::Unit(_) | Item::Dropin(..) => format!("etc/systemd/system/{}", item.name()),
+        _ => item.name(),
+    }
+}
+
+fn style_of_diff_line(line: &str) -> Style {
+    match line.chars().next() {
+        Some('+') => GREEN,
+        Some('-') => RED,
+        Some('@') => CYAN,
+        _ => PLAIN,
+    }
+}

@@ -1,0 +1,13 @@
+//! Describes where each pool and node stands, for `status` and `wait`.
+//!
+//! Nothing is decided here. A node's state comes from the rollout core, and a pool's state comes
+//! from the types, statuses and reasons of its conditions. A condition's message is only shown.
+
+mod node;
+mod notes;
+mod pool;
+mod urgency;
+
+pub(crate) use self::node::NodeView;
+pub(crate) use self::pool::{PoolView, pool_views};
+pub(crate) use self::urgency::Urgency;

@@ -1,0 +1,177 @@
+//! Describes where each node of a pool stands.
+
+use mco_crds::names::label;
+use mco_crds::parsed::NodeSummary;
+use mco_rollout::{Fleet, PoolDecision, PoolRelation, Turn};
+use serde::Serialize;
+
+use super::urgency::Urgency;
+use crate::snapshot::Pool;
+
+/// A node as `status` shows it. This is also its JSON form.
+#[derive(Serialize)]
+pub(crate) struct NodeView {
+    pub(crate) name: String,
+    pub(crate) state: ShownNodeState,
+    /// More about the state. It is empty if there is nothing to add.
+    pub(crate) note: String,
+    pub(crate) remedy: Option<String>,
+    #[serde(skip)]
+    pub(crate) turn: Turn,
+    #[serde(skip)]
+    pub(crate) urgency: Urgency,
+}
+
+/// The word that is shown for a node. The names of the variants are part of the output.
+#[derive(Clone, Copy, Serialize, strum::IntoStaticStr)]
+pub(crate) enum ShownNodeState {
+    /// The node runs the target.
+    Updated,
+    /// The node has not had its turn yet.
+    Waiting,
+    /// The node has been sent to a new config, and is not known to be draining.
+    Updating,
+    /// The node's pods are being evicted.
+    Draining,
+    /// The node's update has failed.
+    Failed,
+    /// The host no longer matches its config.
+    Drifted,
+    /// The node is unhealthy, and is not being updated.
+    NotReady,
+    /// Somebody else has cordoned the node.
+    Cordoned,
+    /// The node has the hold label.
+    Held,
+    /// The node is being removed from the cluster.
+    Leaving,
+    /// No daemon has claimed the node.
+    NoDaemon,
+}
+
+impl ShownNodeState {
+    pub(crate) fn as_str(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// Describes the members of a pool, sorted by name.
+pub(super) fn node_views(pool: &Pool, decision: &PoolDecision, fleet: &Fleet) -> Vec<NodeView> {
+    let canaries = match &decision.record.rollout {
+        Some(rollout) => rollout.phase.canaries(),
+        None => &[],
+    };
+
+    let mut views = Vec::new();
+    for (group_state, sort_keys) in fleet.groups(pool.name()) {
+        if group_state.relation != PoolRelation::Member {
+            continue;
+        }
+        let turn = Turn::of(group_state, pool.target());
+        for sort_key in sort_keys {
+            if let Some(node) = fleet.node(sort_key.name()) {
+                views.push(NodeView::new(node, turn, pool.target()));
+            }
+        }
+    }
+
+    for view in &mut views {
+        if canaries.contains(&view.name) {
+            view.note = format!("(canary) {}", view.note).trim_end().to_owned();
+        }
+    }
+    views.sort_by(|first, second| first.name.cmp(&second.name));
+    views
+}
+
+impl NodeView {
+    fn new(node: &NodeSummary, turn: Turn, target: &str) -> Self {
+        let description = describe(node, turn, target);
+        Self {
+            name: node.name().to_owned(),
+            state: description.state,
+            note: description.note,
+            remedy: description.remedy,
+            turn,
+            urgency: description.urgency,
+        }
+    }
+}
+
+/// The parts of a [`NodeView`] that depend on the node's turn.
+struct TurnDescription {
+    state: ShownNodeState,
+    urgency: Urgency,
+    note: String,
+    remedy: Option<String>,
+}
+
+impl TurnDescription {
+    fn note(mut self, note: &str) -> Self {
+        self.note = note.to_owned();
+        self
+    }
+
+    fn remedy(mut self, remedy: &str) -> Self {
+        self.remedy = Some(remedy.to_owned());
+        self
+    }
+}
+
+fn shown_as(state: ShownNodeState, urgency: Urgency) -> TurnDescription {
+    TurnDescription {
+        state,
+        urgency,
+        note: String::new(),
+        remedy: None,
+    }
+}
+
+fn describe(node: &NodeSummary, turn: Turn, target: &str) -> TurnDescription {
+    use ShownNodeState as State;
+
+    let drain_started = node.drain_annotations().and_then(|drain| drain.started);
+    match turn {
+        Turn::Updated => shown_as(State::Updated, Urgency::Done),
+        Turn::Waiting => shown_as(State::Waiting, Urgency::Queued),
+        Turn::AwaitingAdmission => shown_as(State::Updating, Urgency::Moving)
+            .note("its drain waits for room in the budget"),
+        Turn::Draining if let Some(started) = drain_started => {
+            shown_as(State::Draining, Urgency::Moving).note(&format!("since {started}"))
+        }
+        Turn::Failed => shown_as(State::Failed, Urgency::Failed)
+            .note(&node.reason)
+            .remedy(&remedy_for_failure(node, target)),
+        Turn::Drifted => shown_as(State::Drifted, Urgency::Failed)
+            .note(&node.reason)
+            .remedy("put it back"),
+        Turn::NotReady => {
+            shown_as(State::NotReady, Urgency::Waiting).remedy("see kubectl describe node")
+        }
+        Turn::Cordoned => {
+            shown_as(State::Cordoned, Urgency::Waiting).remedy("uncordon it when it may be updated")
+        }
+        Turn::Held => shown_as(State::Held, Urgency::Waiting)
+            .remedy(&format!("remove its label {}", label::HOLD)),
+        Turn::Leaving => {
+            shown_as(State::Leaving, Urgency::Waiting).note("it is being removed from the cluster")
+        }
+        Turn::NoDaemon => {
+            shown_as(State::NoDaemon, Urgency::Waiting).remedy("start a daemon there")
+        }
+        // What remains is a node whose daemon is at work, and which may be rebooting.
+        _ if node.ready => shown_as(State::Updating, Urgency::Moving),
+        _ => shown_as(State::Updating, Urgency::Waiting).note("not Ready"),
+    }
+}
+
+fn remedy_for_failure(node: &NodeSummary, target: &str) -> String {
+    if node.desired.as_ref() != target {
+        return "it goes to the new target first".to_owned();
+    }
+    if node.retry_requested {
+        return "it is tried again when its turn comes".to_owned();
+    }
+    let name = node.name();
+    format!("fix or undo the change, or run kubectl mco retry node/{name}")
+}

@@ -1,0 +1,119 @@
+//! Describes where a pool stands.
+
+use std::collections::BTreeMap;
+
+use mco_crds::Conditions;
+use mco_crds::names::condition::{
+    DEGRADED, DRAIN_BLOCKED, RENDER_BLOCKED, ROLLOUT_WAITING, UPDATED, UPDATING,
+};
+use mco_rollout::{Fleet, PoolDecision, RolloutState};
+use serde::Serialize;
+
+use super::node::{NodeView, node_views};
+use super::notes::{Note, pool_notes};
+use super::urgency::Urgency;
+use crate::snapshot::{Pool, RolloutInputs, Snapshot};
+
+/// A pool as `status` shows it. This is also its JSON form.
+#[derive(Serialize)]
+pub(crate) struct PoolView {
+    pub(crate) name: String,
+    pub(crate) target: String,
+    /// One word, for display only. It can be any reason that a controller gives in a condition.
+    pub(crate) state: String,
+    /// How many nodes are updated, according to the pool's status.
+    pub(crate) updated: usize,
+    /// How many nodes the pool has, according to its status.
+    pub(crate) total: usize,
+    pub(crate) notes: Vec<Note>,
+    /// How many nodes are in each state.
+    pub(crate) summary: BTreeMap<&'static str, usize>,
+    /// The nodes, sorted by name.
+    pub(crate) nodes: Vec<NodeView>,
+    #[serde(skip)]
+    pub(crate) urgency: Urgency,
+}
+
+/// Describes every pool that the cluster has.
+pub(crate) fn pool_views(snapshot: &Snapshot) -> Vec<PoolView> {
+    let rollout_inputs = RolloutInputs::new(snapshot);
+    let decision = rollout_inputs.decide();
+
+    let mut views = Vec::new();
+    for pool in snapshot.pools() {
+        if pool.is_in_cluster()
+            && let Some(pool_decision) = decision.pools.get(pool.name())
+        {
+            views.push(pool_view(&pool, pool_decision, &rollout_inputs.fleet));
+        }
+    }
+    views
+}
+
+fn pool_view(pool: &Pool, decision: &PoolDecision, fleet: &Fleet) -> PoolView {
+    let status = pool.status();
+    let state = shown_state(pool, &status.conditions);
+    let nodes = node_views(pool, decision, fleet);
+
+    let mut summary = BTreeMap::new();
+    for node in &nodes {
+        *summary.entry(node.state.as_str()).or_default() += 1;
+    }
+
+    PoolView {
+        name: pool.name().to_owned(),
+        target: pool.target().to_owned(),
+        state: state.word.to_owned(),
+        updated: usize::try_from(status.updated_machine_count).unwrap_or_default(),
+        total: usize::try_from(status.machine_count).unwrap_or_default(),
+        notes: pool_notes(pool, decision, &status.conditions),
+        summary,
+        nodes,
+        urgency: state.urgency,
+    }
+}
+
+struct ShownState<'a> {
+    word: &'a str,
+    urgency: Urgency,
+}
+
+impl<'a> ShownState<'a> {
+    fn new(word: &'a str, urgency: Urgency) -> Self {
+        Self { word, urgency }
+    }
+}
+
+/// Picks the one word that says most about a pool.
+fn shown_state<'a>(pool: &Pool, conditions: &'a Conditions) -> ShownState<'a> {
+    if let Some(degraded) = conditions.get_if_true(DEGRADED) {
+        if degraded.reason.is_empty() {
+            return ShownState::new(DEGRADED, Urgency::Failed);
+        }
+        return ShownState::new(&degraded.reason, Urgency::Failed);
+    }
+    if conditions.is_true(RENDER_BLOCKED) {
+        return ShownState::new(RENDER_BLOCKED, Urgency::Waiting);
+    }
+    if let Some(waiting) = conditions.get_if_true(ROLLOUT_WAITING) {
+        return ShownState::new(&waiting.reason, Urgency::Waiting);
+    }
+    if conditions.is_true(UPDATED) {
+        return ShownState::new(UPDATED, Urgency::Done);
+    }
+    if pool.spec.paused {
+        return ShownState::new(RolloutState::Paused.as_str(), Urgency::Waiting);
+    }
+    if conditions.is_true(DRAIN_BLOCKED) {
+        return ShownState::new(DRAIN_BLOCKED, Urgency::Waiting);
+    }
+
+    // While `RolloutWaiting` is false, its reason says how the pool moves, as in `Canary`.
+    if let Some(not_waiting) = conditions.get(ROLLOUT_WAITING)
+        && !not_waiting.reason.is_empty()
+        && not_waiting.reason != RolloutState::Done.as_str()
+    {
+        return ShownState::new(&not_waiting.reason, Urgency::Moving);
+    }
+    ShownState::new(UPDATING, Urgency::Moving)
+}

@@ -1,0 +1,21 @@
+//! The objects that a command works on, and what the libraries make of them.
+//!
+//! A [`Snapshot`] holds the objects of some files, or those of a cluster before or after a change.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `objects` | The [`Snapshot`] itself, and ways to look things up in it |
+//! | `pool` | One MachineConfigPool in a snapshot |
+//! | `apply` | Changes a snapshot as `kubectl apply` and `kubectl delete` would |
+//! | `render` | Renders a pool as the controller would |
+//! | `rollout` | Asks the rollout core what the controller would decide |
+
+mod apply;
+mod objects;
+mod pool;
+mod render;
+mod rollout;
+
+pub(crate) use self::objects::{Origin, Snapshot};
+pub(crate) use self::pool::Pool;
+pub(crate) use self::rollout::RolloutInputs;

@@ -1,0 +1,313 @@
+//! A set of objects, with its MachineConfigs and Nodes parsed once.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use anyhow::anyhow;
+use mco_crds::names::{self, annotation};
+use mco_crds::parsed::{NodeSelectors, NodeSummary, ValidatedRolloutPolicy};
+use mco_crds::{MachineConfigPool, MachineConfigurationSpec, RolloutPolicyStatus};
+use mco_manifests::{Kind, Manifests, Object, Problem};
+use mco_render::plan::DisruptionPolicy;
+use mco_render::{HostConfig, Source};
+use mco_rollout::{LoadedRecord, StoredPool};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::pool::Pool;
+
+/// Where the objects of a snapshot were read from.
+#[derive(Clone, Copy)]
+pub(crate) enum Origin {
+    /// Manifests that the user wrote.
+    Files,
+    /// The saved output of `oc get`, which may lack some objects.
+    Dump,
+    /// An API server.
+    Cluster,
+}
+
+/// The objects of some files, or of a cluster before or after a change.
+///
+/// Cloning is cheap, because clones share their objects.
+#[derive(Clone)]
+pub(crate) struct Snapshot {
+    pub(crate) manifests: Manifests,
+    /// The MachineConfigs that are inputs of a render, by name. Rendered configs are not.
+    sources: BTreeMap<String, Rc<Source>>,
+    pub(crate) nodes: Rc<[NodeSummary]>,
+    /// Whether every MachineConfig of a live cluster has been read.
+    pub(crate) has_all_configs: bool,
+    origin: Origin,
+}
+
+impl Snapshot {
+    /// Parses the manifests, and adds the pools `master` and `worker` if they are missing.
+    pub(crate) fn new(mut manifests: Manifests, origin: Origin) -> Self {
+        remove_configs_kept_by_finalizers(&mut manifests);
+
+        let mut nodes = Vec::new();
+        for object in manifests.of(Kind::Node) {
+            if let Ok(node) = NodeSummary::deserialize(&object.value) {
+                nodes.push(node);
+            }
+        }
+
+        let mut sources = BTreeMap::new();
+        for config in manifests.of(Kind::MachineConfig) {
+            if let Some(source) = read_source(config) {
+                sources.insert(config.name.clone(), Rc::new(source));
+            }
+        }
+
+        let mut snapshot = Self {
+            manifests,
+            sources,
+            nodes: nodes.into(),
+            has_all_configs: false,
+            origin,
+        };
+        snapshot.add_built_in_pools();
+        snapshot
+    }
+
+    pub(super) fn add_built_in_pools(&mut self) {
+        for pool in MachineConfigPool::built_in() {
+            let object = Object::new(Kind::MachineConfigPool, json!(pool));
+            if self.manifests.get(object.kind, &object.name).is_none() {
+                self.manifests.put(object);
+            }
+        }
+    }
+
+    /// Adds an object, or replaces the one of the same kind and name.
+    pub(super) fn put(&mut self, object: Object) {
+        if let Some(mut source) = read_source(&object) {
+            // Our controller refuses a config that another version of it has generated.
+            if let Some(version) = self.controller_version()
+                && let Some(refused) = source.with_version_mismatch(version)
+            {
+                source = refused;
+            }
+            self.sources.insert(object.name.clone(), Rc::new(source));
+        }
+        self.manifests.put(object);
+    }
+
+    pub(super) fn remove(&mut self, kind: Kind, name: &str) {
+        if kind == Kind::MachineConfig {
+            self.sources.remove(name);
+        }
+        self.manifests.objects.remove(&(kind, name.to_owned()));
+    }
+
+    pub(crate) fn machine_config(&self, name: &str) -> Option<&Object> {
+        self.manifests.get(Kind::MachineConfig, name)
+    }
+
+    /// What a MachineConfig means on a node, if the config exists and can be read.
+    pub(crate) fn host_config(&self, name: &str) -> Option<HostConfig> {
+        let config = self.machine_config(name)?;
+        HostConfig::read(name, &config.value["spec"]).ok()
+    }
+
+    pub(crate) fn source(&self, name: &str) -> Option<&Source> {
+        self.sources.get(name).map(Rc::as_ref)
+    }
+
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.sources.values().map(Rc::as_ref)
+    }
+
+    /// The errors and warnings of one source, placed in its manifest.
+    pub(crate) fn problems_of(&self, source: &Source) -> Vec<Problem> {
+        let Some(config) = self.machine_config(source.name()) else {
+            return Vec::new();
+        };
+        let mut problems = Vec::new();
+        for diagnostic in source.diagnostics() {
+            problems.push(Problem::of(diagnostic, config));
+        }
+        problems
+    }
+
+    pub(crate) fn pools(&self) -> impl Iterator<Item = Pool<'_>> {
+        self.manifests.of(Kind::MachineConfigPool).map(Pool::new)
+    }
+
+    pub(crate) fn find_pool(&self, name: &str) -> Option<Pool<'_>> {
+        let object = self.manifests.get(Kind::MachineConfigPool, name)?;
+        Some(Pool::new(object))
+    }
+
+    /// Finds a pool that the user has named, or fails with the names to choose from.
+    pub(crate) fn pool(&self, name: &str) -> anyhow::Result<Pool<'_>> {
+        match self.find_pool(name) {
+            Some(pool) => Ok(pool),
+            None => Err(self.unknown_pool_error(name)),
+        }
+    }
+
+    fn unknown_pool_error(&self, name: &str) -> anyhow::Error {
+        let pools = self.manifests.of(Kind::MachineConfigPool);
+        let known_names: Vec<_> = pools.map(|pool| pool.name.as_str()).collect();
+        let known_names = known_names.join(", ");
+        let alternative = match self.origin {
+            Origin::Files => ", or add its MachineConfigPool to the files",
+            Origin::Dump => ", or add its MachineConfigPool to the dump",
+            Origin::Cluster => "",
+        };
+        anyhow!("there is no pool {name:?}; name one of {known_names}{alternative}")
+    }
+
+    pub(crate) fn node_selectors(&self) -> NodeSelectors {
+        let mut selectors = Vec::new();
+        for pool in self.pools() {
+            selectors.push((pool.object.name.as_str(), pool.spec.nodes.ok()));
+        }
+        selectors.into_iter().collect()
+    }
+
+    /// Validates a pool's RolloutPolicy. A pool need not have one.
+    pub(crate) fn rollout_policy(
+        &self,
+        pool_name: &str,
+    ) -> Result<Option<ValidatedRolloutPolicy>, Box<Problem>> {
+        let Some(object) = self.manifests.get(Kind::RolloutPolicy, pool_name) else {
+            return Ok(None);
+        };
+        match ValidatedRolloutPolicy::read(&object.spec()) {
+            Ok(policy) => Ok(Some(policy)),
+            Err(error) => Err(Box::new(Problem::of(&error, object))),
+        }
+    }
+
+    /// A pool's rollout record. If no controller keeps one, it is derived from the pool's status.
+    pub(crate) fn load_record(&self, pool: &Pool) -> LoadedRecord {
+        let policy_status = self.rollout_policy_status(pool.name());
+        let stored = StoredPool {
+            annotations: &pool.annotations(),
+            target: pool.target(),
+            status: &pool.status(),
+            policy_status: policy_status.as_ref().map(|status| &status.rollout),
+            backup: None,
+        };
+        stored.load(Vec::new)
+    }
+
+    fn rollout_policy_status(&self, pool_name: &str) -> Option<RolloutPolicyStatus> {
+        let policy = self.manifests.get(Kind::RolloutPolicy, pool_name)?;
+        RolloutPolicyStatus::deserialize(&policy.value["status"]).ok()
+    }
+
+    /// Whether OpenShift's controller renders these pools. Ours annotates the pools it renders.
+    pub(crate) fn is_openshift(&self) -> bool {
+        let mut has_rendered_pool = false;
+        for pool in self.pools() {
+            if pool.target().is_empty() {
+                continue;
+            }
+            if pool.annotations().rendered_from.is_some() {
+                return false;
+            }
+            has_rendered_pool = true;
+        }
+        has_rendered_pool
+    }
+
+    pub(crate) fn controller_config(&self) -> Option<&Object> {
+        self.manifests
+            .get(Kind::ControllerConfig, names::CONTROLLER_CONFIG)
+    }
+
+    /// The version that our controller must have in order to render. OpenShift has none.
+    fn controller_version(&self) -> Option<&str> {
+        let config = self.controller_config()?;
+        if self.is_openshift() {
+            return None;
+        }
+        config.value["metadata"]["annotations"][annotation::GENERATED_BY_VERSION].as_str()
+    }
+
+    /// The cluster's MachineConfiguration. An invalid one is reported, and read as the default.
+    pub(crate) fn machine_configuration(
+        &self,
+        problems: &mut Vec<Problem>,
+    ) -> MachineConfigurationSpec {
+        match self.manifests.machine_configuration() {
+            Ok(spec) => spec,
+            Err(problem) => {
+                problems.push(*problem);
+                MachineConfigurationSpec::default()
+            }
+        }
+    }
+
+    pub(crate) fn disruption_policy(&self, problems: &mut Vec<Problem>) -> DisruptionPolicy {
+        DisruptionPolicy::new(&self.machine_configuration(problems).node_disruption_policy)
+    }
+}
+
+/// Parses a MachineConfig that is an input of renders. Any other object gives `None`.
+fn read_source(object: &Object) -> Option<Source> {
+    let metadata = object.metadata();
+    if object.kind != Kind::MachineConfig || mco_render::is_rendered(&metadata) {
+        return None;
+    }
+    Some(Source::read(&metadata, &object.value["spec"]))
+}
+
+/// Removes the generated MachineConfigs that have been deleted and that no pool's target lists any
+/// more. Only a finalizer keeps such a config in the cluster.
+fn remove_configs_kept_by_finalizers(manifests: &mut Manifests) {
+    let mut deleted_names = Vec::new();
+    for config in manifests.of(Kind::MachineConfig) {
+        if is_deleted_generated_source(config) {
+            deleted_names.push(config.name.clone());
+        }
+    }
+    if deleted_names.is_empty() {
+        return;
+    }
+
+    for object in manifests.of(Kind::MachineConfigPool) {
+        for source in &Pool::new(object).spec.target.source {
+            deleted_names.retain(|name| *name != source.name);
+        }
+    }
+    for name in deleted_names {
+        manifests.objects.remove(&(Kind::MachineConfig, name));
+    }
+}
+
+fn is_deleted_generated_source(config: &Object) -> bool {
+    let metadata = &config.value["metadata"];
+    let is_deleted = !metadata["deletionTimestamp"].is_null();
+    let is_generated = metadata["annotations"][annotation::GENERATED_BY_CONTROLLER].is_string();
+    is_deleted && is_generated && !mco_render::is_rendered(&config.metadata())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn unknown_pool_message(origin: Origin) -> String {
+        let snapshot = Snapshot::new(Manifests::default(), origin);
+        snapshot.pool("infra").err().unwrap().to_string()
+    }
+
+    #[test]
+    fn the_hint_for_an_unknown_pool_fits_what_was_read() {
+        let message = "there is no pool \"infra\"; name one of master, worker";
+
+        assert_eq!(unknown_pool_message(Origin::Cluster), message);
+        assert_eq!(
+            unknown_pool_message(Origin::Dump),
+            format!("{message}, or add its MachineConfigPool to the dump")
+        );
+        assert_eq!(
+            unknown_pool_message(Origin::Files),
+            format!("{message}, or add its MachineConfigPool to the files")
+        );
+    }
+}

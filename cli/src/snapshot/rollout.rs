@@ -1,0 +1,212 @@
+//! Passes a snapshot's pools and nodes to the rollout core, to learn what the controller would do.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use mco_crds::parsed::{ValidatedPoolSpec, ValidatedRolloutPolicy};
+use mco_crds::{RenderedFrom, Revision};
+use mco_manifests::Kind;
+use mco_render::{Diagnostic, HostConfig};
+use mco_rollout::{
+    Cluster, ControllerKind, Decision, Fleet, LoadedRecord, PoolForecast, RenderOutcome,
+    RenderedConfigs, Request, SettleState,
+};
+
+use super::objects::Snapshot;
+use super::pool::Pool;
+
+/// A snapshot in the form that the rollout core takes. The `assume_` methods alter this form only,
+/// to ask what would happen.
+pub(crate) struct RolloutInputs<'a> {
+    snapshot: &'a Snapshot,
+    pools: BTreeMap<String, PoolInputs>,
+    pub(crate) fleet: Fleet,
+    controller: ControllerKind,
+    /// Whether a rendered config that the snapshot lacks is really missing from the cluster. This
+    /// is false if the configs were not read, or if a dump leaves some out.
+    knows_all_configs: bool,
+    now: Timestamp,
+}
+
+struct PoolInputs {
+    spec: ValidatedPoolSpec,
+    policy: Option<Result<ValidatedRolloutPolicy, Diagnostic>>,
+    loaded: LoadedRecord,
+    /// The config that the pool's MachineConfigs would render to after a change.
+    new_config: Option<String>,
+}
+
+impl<'a> RolloutInputs<'a> {
+    /// The inputs for a cluster as it is.
+    pub(crate) fn new(snapshot: &'a Snapshot) -> Self {
+        Self::after_change(snapshot, snapshot)
+    }
+
+    /// The inputs for a cluster that has been changed from `before` to `after`.
+    pub(crate) fn after_change(before: &Snapshot, after: &'a Snapshot) -> Self {
+        let now = Timestamp::now();
+
+        let mut pools = BTreeMap::new();
+        for pool in after.pools() {
+            pools.insert(pool.name().to_owned(), PoolInputs::new(pool, before, after));
+        }
+        let fleet = build_fleet(after, &pools, now);
+
+        let controller = if before.is_openshift() {
+            ControllerKind::OpenShift
+        } else {
+            ControllerKind::McoRs
+        };
+        let knows_all_configs = controller == ControllerKind::McoRs
+            && (after.has_all_configs || has_every_target(after, &pools));
+
+        Self {
+            snapshot: after,
+            pools,
+            fleet,
+            controller,
+            knows_all_configs,
+            now,
+        }
+    }
+
+    /// Assumes that a pool's MachineConfigs render to this config.
+    pub(crate) fn assume_rendered(&mut self, pool_name: &str, config: &str) {
+        if let Some(pool) = self.pools.get_mut(pool_name) {
+            pool.new_config = Some(config.to_owned());
+        }
+    }
+
+    /// Assumes that an administrator has made this request.
+    pub(crate) fn assume_request(&mut self, pool_name: &str, request: Request) {
+        if let Some(pool) = self.pools.get_mut(pool_name) {
+            pool.loaded.request = Some(request);
+        }
+    }
+
+    /// Assumes that no pool is paused.
+    pub(crate) fn assume_resumed(&mut self) {
+        for pool in self.pools.values_mut() {
+            pool.spec.paused = false;
+        }
+    }
+
+    pub(crate) fn has_paused_pool(&self) -> bool {
+        self.pools.values().any(|pool| pool.spec.paused)
+    }
+
+    /// What the controller decides now, as far as that is known without reading the health gates.
+    pub(crate) fn decide(&self) -> Decision {
+        let pools = self.core_pools();
+        mco_rollout::decide(&self.core_cluster(&pools))
+    }
+
+    /// How each pool's rollout would go from here, by the pool's name.
+    pub(crate) fn forecast(&self) -> BTreeMap<String, PoolForecast> {
+        let pools = self.core_pools();
+        mco_rollout::forecast(&self.core_cluster(&pools))
+    }
+
+    fn core_pools(&self) -> Vec<mco_rollout::Pool<'_>> {
+        let mut pools = Vec::new();
+        for (name, pool) in &self.pools {
+            pools.push(mco_rollout::Pool {
+                name,
+                spec: &pool.spec,
+                policy: pool.policy.as_ref(),
+                policy_version: 0,
+                loaded: pool.loaded.clone(),
+                render_outcome: pool.render_outcome(),
+                runtime_configs: None,
+                settle: SettleState::Settled,
+                gate_reading: None,
+            });
+        }
+        pools
+    }
+
+    fn core_cluster<'b>(&'b self, pools: &'b [mco_rollout::Pool<'b>]) -> Cluster<'b> {
+        Cluster {
+            pools,
+            fleet: &self.fleet,
+            configs: self,
+            poolless_settle: SettleState::Settled,
+            controller: self.controller,
+            now: self.now,
+        }
+    }
+}
+
+impl RenderedConfigs for RolloutInputs<'_> {
+    fn exists(&self, name: &str) -> bool {
+        if !self.knows_all_configs || self.snapshot.machine_config(name).is_some() {
+            return true;
+        }
+        let mut pools = self.pools.values();
+        pools.any(|pool| pool.new_config.as_deref() == Some(name))
+    }
+
+    fn is_empty(&self, name: &str) -> bool {
+        match self.snapshot.host_config(name) {
+            Some(config) => config.digest() == HostConfig::default().digest(),
+            None => false,
+        }
+    }
+}
+
+impl PoolInputs {
+    fn new(pool: Pool, before: &Snapshot, after: &Snapshot) -> Self {
+        let policy_object = after.manifests.get(Kind::RolloutPolicy, pool.name());
+        let policy = policy_object.map(|object| ValidatedRolloutPolicy::read(&object.spec()));
+
+        // An existing pool keeps its record, because no file can replace that.
+        let loaded = match before.find_pool(pool.name()) {
+            Some(pool_before) => before.load_record(&pool_before),
+            None => after.load_record(&pool),
+        };
+
+        Self {
+            spec: pool.spec,
+            policy,
+            loaded,
+            new_config: None,
+        }
+    }
+
+    fn render_outcome(&self) -> RenderOutcome {
+        match &self.new_config {
+            Some(config) => RenderOutcome::Rendered(RenderedFrom {
+                config: config.clone(),
+                controller_config: Revision::default(),
+            }),
+            // A pool with nothing new must keep its target, which is what a failed render does.
+            None => RenderOutcome::Failed,
+        }
+    }
+}
+
+fn build_fleet(snapshot: &Snapshot, pools: &BTreeMap<String, PoolInputs>, now: Timestamp) -> Fleet {
+    let mut orders = BTreeMap::new();
+    for (name, pool) in pools {
+        if let Some(Ok(policy)) = &pool.policy {
+            orders.insert(name.clone(), policy.order.clone());
+        }
+    }
+
+    let mut fleet = Fleet::default();
+    fleet.set_selectors(snapshot.node_selectors());
+    fleet.set_orders(orders);
+    for node in snapshot.nodes.iter() {
+        fleet.observe(node.clone(), now);
+    }
+    fleet.end_list();
+    fleet
+}
+
+/// Whether the snapshot has the rendered config of every pool that has a target.
+fn has_every_target(snapshot: &Snapshot, pools: &BTreeMap<String, PoolInputs>) -> bool {
+    pools.values().all(|pool| {
+        let target = &pool.loaded.record.target;
+        target.is_empty() || snapshot.machine_config(target).is_some()
+    })
+}
