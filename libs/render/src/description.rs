@@ -94,8 +94,8 @@ impl HostConfig {
     fn describe_first_boot_section(&self, section: FirstBootSection) -> Option<Description> {
         let json = self.first_boot.get(&section)?;
         let mut description = Description::with_contents(&format!("{json:#}\n"));
-        // In this order, the sections can hold a key file, a password hash, a proxy's password and
-        // a whole config.
+        // A LUKS volume can hold a key file, a group a password hash, a proxy's URL a password, and
+        // a reference a whole config.
         description.private = matches!(
             section,
             FirstBootSection::Luks

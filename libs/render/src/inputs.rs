@@ -24,6 +24,8 @@ pub struct Inputs<'a> {
 
 impl<'a> Inputs<'a> {
     /// Picks the sources that `selector` matches. The order of `all` makes no difference.
+    ///
+    /// The caller must keep rendered configs out of `all`; see [`is_rendered`](crate::is_rendered).
     pub fn select(selector: &'a Selector, all: impl IntoIterator<Item = &'a Source>) -> Self {
         let mut sources = Vec::new();
         for source in all {
@@ -70,8 +72,9 @@ impl<'a> Inputs<'a> {
             _ => digest.name_for(pool),
         };
 
-        // A target that has the result's name needs no check. Either it means the same as the
-        // result, or someone has edited it, and then it does not show what the nodes run.
+        // If the name stays the same, there is no change to check. That holds even if the target's
+        // digest differs: its name shows that it was rendered with this result's meaning, so
+        // someone has edited the stored object since, and it does not show what the nodes run.
         if let Some(target) = target
             && target.name() != name
         {

@@ -9,6 +9,17 @@
 //! 3. A [`HostConfig`] is what that config means on a node. Its [`Digest`] names the config.
 //! 4. A [`plan::Plan`] compares two host configs, and says what a node has to do.
 //!
+//! # Terms
+//!
+//! - To *render* is to merge all MachineConfigs that a pool selects into one, the *rendered
+//!   config*. The pool's *target* is the rendered config that its `spec.configuration` names.
+//! - *Ignition* sets up a CoreOS machine on its first boot. A MachineConfig's `spec.config` is in
+//!   Ignition's format. The daemon applies its files, units, SSH keys and passwords to running
+//!   nodes. The other parts, such as `storage.disks`, are *first-boot sections*.
+//! - Two configs *mean the same* if they differ only in how they are written, for example in the
+//!   order of their files or in the encoding of the contents.
+//! - *Upstream* is OpenShift's machine-config-operator, whose API mco-rs speaks.
+//!
 //! # Modules
 //!
 //! | Module | Job |

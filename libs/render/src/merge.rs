@@ -43,7 +43,8 @@ fn merge_ignition(sources: &[&Source]) -> Config {
     let mut merged = ignition::merge(&configs);
     merged.ignition.version = Some(OUTPUT_VERSION.into());
 
-    // Unless a file says `overwrite`, Ignition fails on finding something else at its path.
+    // In a rendered config, `overwrite` defaults to true. Ignition's own default is false, which
+    // would fail a first boot if the OS image has something at the file's path.
     for file in merged.storage.files.iter_mut() {
         file.common.overwrite.get_or_insert(true);
     }

@@ -42,7 +42,7 @@ impl HostConfig {
     }
 }
 
-/// The parts of a config that limit which configs may follow it.
+/// The parts of the old config that the check for irreconcilable changes compares with the new one.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Baseline {
     fips: bool,
@@ -76,7 +76,8 @@ impl Baseline {
             }
         }
 
-        // Users that the installation created are accepted for as long as no user changes.
+        // The installation may have created users that a running node cannot manage. They pass
+        // while all users stay as they are. A change to any one user has every user checked.
         if self.users != new.users {
             for (name, user) in &new.users {
                 if let Err(error) = check_user(name, user) {

@@ -51,7 +51,7 @@ pub struct Target {
 }
 
 impl Target {
-    /// Summarises the rendered config `name`, which means `host`.
+    /// Summarises the rendered config called `name`. `host` is what its spec means on a node.
     pub fn new(name: &str, host: &HostConfig) -> Self {
         Self {
             name: name.into(),
@@ -86,8 +86,10 @@ impl Target {
     }
 }
 
-/// Whether a MachineConfig is the output of a render. A rendered config is never an input, even if
-/// a pool's selector matches it.
+/// Whether a MachineConfig is the output of a render.
+///
+/// Callers must not make a [`Source`](crate::Source) of such a MachineConfig, even if a pool's
+/// selector matches it. [`Inputs`](crate::Inputs) does not check this.
 pub fn is_rendered(metadata: &ObjectMeta) -> bool {
     let owners = metadata.owner_references.as_deref().unwrap_or_default();
     let is_controlled_by_pool = owners

@@ -45,6 +45,7 @@ impl Report {
     }
 
     fn add(&mut self, severity: Severity, field: &FieldPath, problem: String, remedy: String) {
+        // `of_pool` leaves the MachineConfig and the field empty, so they are filled in here.
         let mut diagnostic = Diagnostic::of_pool(severity, problem, remedy);
         diagnostic.config = Some(self.config_name.clone());
         diagnostic.field = field.clone();

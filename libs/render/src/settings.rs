@@ -12,12 +12,13 @@ pub struct Settings {
     pub os_image: String,
     /// The image of the extensions, unless a user's MachineConfig names one.
     pub extensions_image: String,
-    /// The first-boot sections that may change although running nodes will not follow.
+    /// Which of the disks, filesystems and RAID arrays may change without failing the render.
+    /// Running nodes ignore such a change; it reaches only machines that are installed later.
     pub overrides: ValidationOverrides,
 }
 
 impl Settings {
-    /// Sets which first-boot sections may change.
+    /// Sets [`Self::overrides`].
     pub fn allowing(self, overrides: &ValidationOverrides) -> Self {
         Self {
             overrides: overrides.clone(),

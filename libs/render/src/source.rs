@@ -32,9 +32,9 @@ pub struct Source {
 /// Where a source comes in the merge. Sources are sorted by the fields in this order.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct MergePosition<'a> {
-    /// The role `worker` comes first, so that a custom pool's own MachineConfigs always win over
-    /// those that the pool inherits.
-    is_after_worker: bool,
+    /// `false` sorts first, so the role `worker` is merged before all others. A custom pool selects
+    /// that role as well as its own, and its own MachineConfigs then win whatever their names are.
+    is_not_worker: bool,
     name: &'a str,
 }
 
@@ -79,8 +79,8 @@ impl Source {
     /// If a controller of another version generated this source, returns a copy with an error that
     /// says so. Otherwise returns `None`.
     ///
-    /// Rendering from such a source would mix two versions, which the version gate exists to
-    /// prevent.
+    /// A render from such a source would be half of the old version and half of the new, and nodes
+    /// would reboot twice for one upgrade. The controller's version gate has the same purpose.
     pub fn with_version_mismatch(&self, controller_version: &str) -> Option<Self> {
         let generated_by = self.generated_by()?;
         if generated_by == controller_version {
@@ -127,7 +127,7 @@ impl Source {
 
     pub(crate) fn merge_position(&self) -> MergePosition<'_> {
         MergePosition {
-            is_after_worker: self.label(label::ROLE) != Some(WORKER),
+            is_not_worker: self.label(label::ROLE) != Some(WORKER),
             name: &self.name,
         }
     }

@@ -64,8 +64,8 @@ fn check_disk(disk: &Located<&Disk>, report: &mut Report) {
             continue;
         };
         let is_repeated = !labels.insert(label);
-        // A partition without a number is identified by its label, and the check for duplicates
-        // looks at those.
+        // The label is the key of a partition that has no number. If two such partitions share a
+        // label, `duplicates::check` reports it.
         if is_repeated && partition.number.is_some() {
             let problem = "another partition has this label";
             report.error(&partition.field("label"), problem, "give each its own");

@@ -50,7 +50,8 @@ fn read_digits_as_octal(mode: i64) -> Option<i64> {
     i64::from_str_radix(&mode.to_string(), 8).ok()
 }
 
-/// Ignition applies the setuid, setgid and sticky bits only from version 3.6.
+/// The setuid, setgid and sticky bits never reach a node. Ignition applies them only from version
+/// 3.6, and a rendered config is always version 3.5.
 fn report_special_bits(
     mode: i64,
     entry_type: EntryType,

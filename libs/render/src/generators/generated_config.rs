@@ -11,10 +11,11 @@ use super::output::GeneratorOutput;
 /// one wins. A name that ends in `-10` would sort before one that ends in `-2`.
 const HIGHEST_RUNTIME_CONFIG_NUMBER: u32 = 9;
 
-/// What [`generate`](super::generate) made of one object.
+/// What [`generate`](super::generate) made of one KubeletConfig or ContainerRuntimeConfig. This is
+/// not a MachineConfig: the caller builds one from it for each pool that the object selects.
 ///
-/// The selector and the output fail separately. An object with a faulty setting must still hold
-/// back the pools that it selects.
+/// The selector and the output fail separately, because the pools of an object with a faulty
+/// setting must still be found. They keep their targets until the object is valid.
 #[derive(Clone, Debug, PartialEq)]
 pub struct GeneratedConfig {
     pub(super) kind: GeneratorKind,
@@ -69,8 +70,12 @@ impl GeneratedConfig {
 
     /// The name for a new MachineConfig from this object in `pool`.
     ///
-    /// The name gets a number after those of all `taken` names, so that a newer object wins the
-    /// merge. Names that belong to another pool or kind, or to a user, make no difference.
+    /// The name gets a number after those of all `taken` names. Names that belong to another pool
+    /// or kind, or to a user, make no difference.
+    ///
+    /// Among ContainerRuntimeConfigs, the highest number wins the merge. Among KubeletConfigs the
+    /// number decides nothing: each has its own drop-in, which is named after the object, and the
+    /// kubelet reads those in the order of their names.
     pub fn next_config_name(
         &self,
         pool: &str,

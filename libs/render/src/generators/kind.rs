@@ -1,7 +1,7 @@
 //! The kinds of object from which MachineConfigs are generated, and the names of those configs.
 //!
-//! A pool's first generated MachineConfig of a kind is named `99-<pool>-generated-<kind>`. Further
-//! ones add `-1`, `-2` and so on.
+//! A pool's first generated MachineConfig of a kind is named `99-<pool>-generated-kubelet` or
+//! `99-<pool>-generated-containerruntime`. Further ones add `-1`, `-2` and so on.
 
 /// A kind of object from which MachineConfigs are generated. It converts to and from the object's
 /// `kind` in the API.

@@ -24,6 +24,7 @@ const FORBIDDEN_FIELDS: [ForbiddenField; 7] = [
     ForbiddenField::top_level(STATIC_POD_PATH),
 ];
 
+/// OpenShift's hosts read this file to work out `systemReserved`. Other hosts ignore it.
 const NODE_SIZING_FILE: &str = "/etc/node-sizing-enabled.env";
 
 struct ForbiddenField {
@@ -138,8 +139,9 @@ fn read_tls_profile(spec: &KubeletConfigSpec, problems: &mut Vec<Problem>) -> Op
     }
 }
 
-/// An empty value passed the checks as "not set", so it must not reach the kubelet as "set to
-/// nothing". The exception is an empty `staticPodPath`, which is the way to turn static pods off.
+/// A forbidden field that has passed the checks is empty. It counted as "not set" there, so it must
+/// not reach the kubelet as "set to nothing". The exception is an empty `staticPodPath`, which is
+/// the way to turn static pods off.
 fn remove_empty_forbidden_fields(config: &mut Value) {
     for field in FORBIDDEN_FIELDS {
         if field.name != STATIC_POD_PATH

@@ -36,10 +36,10 @@ pub(super) fn read<T: DeserializeOwned + Default>(spec: &RawValue) -> Result<T, 
 pub(super) fn read_pool_selector(spec: &RawValue) -> Result<Selector, GeneratorError> {
     #[derive(Default, Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct Selects {
+    struct SelectorOnly {
         machine_config_pool_selector: Option<LabelSelector>,
     }
 
-    let selector = read::<Selects>(spec)?.machine_config_pool_selector;
+    let selector = read::<SelectorOnly>(spec)?.machine_config_pool_selector;
     Selector::new(selector.as_ref()).map_err(GeneratorError::InvalidPoolSelector)
 }

@@ -69,7 +69,8 @@ impl Entry {
     }
 }
 
-/// Ignition 3.5 ignores the setuid, setgid and sticky bits.
+/// Drops the setuid, setgid and sticky bits, as Ignition 3.5 does. A negative mode, which only a
+/// config from elsewhere can have, counts as absent.
 fn permission_bits(mode: Option<i64>, default: u32) -> u32 {
     match mode {
         Some(mode @ 0..) => (mode & 0o777) as u32,

@@ -3,7 +3,7 @@
 //! **The JSON of [`HostConfig`] is a stored format.** Its SHA-256 names rendered configs, so any
 //! change to it renames them. That covers the names and the order of the fields of every type in
 //! this module. A new field must be left out of the JSON while it has its default value. The manual
-//! lists what counts as the same meaning, and the golden tests pin it.
+//! lists what counts as the same meaning, and `tests/render/names.rs` pins the JSON.
 
 mod config;
 mod digest;

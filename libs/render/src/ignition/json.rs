@@ -50,7 +50,8 @@ fn prune(value: &mut Value) {
         }
         Value::Object(fields) => {
             fields.retain(|key, value| is_meaningful(key, value));
-            // Any crate in the build could make serde_json keep keys in their order of insertion.
+            // serde_json sorts keys only until some crate in the build enables its feature
+            // `preserve_order`.
             fields.sort_keys();
             for value in fields.values_mut() {
                 prune(value);

@@ -42,6 +42,8 @@ macro_rules! merge_field {
 
 /// Implements [`Merge`] for structs. A field that is not listed is a compile error, so a field
 /// that is added to a struct cannot get lost in the merge.
+///
+/// Each struct is written as `Name { merged fields; concatenate joined lists }`.
 macro_rules! merge_field_by_field {
     ($($name:ident { $($field:ident),* $(; concatenate $($list:ident),*)? })*) => {$(
         impl Merge for $name {

@@ -46,7 +46,7 @@ impl SyntaxError {
     }
 }
 
-/// Whether a unit's text has an `[Install]` section, so that enabling the unit does something.
+/// Whether enabling a unit does something: its text parses, and has a setting under `[Install]`.
 pub fn is_installable(unit: &str) -> bool {
     parse(unit).is_ok_and(|unit_file| unit_file.is_installable)
 }

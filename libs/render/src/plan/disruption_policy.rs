@@ -1,7 +1,7 @@
 //! The node disruption policy, which says what a node does after each kind of change.
 //!
 //! The cluster's rules take precedence over the built-in ones. A change to a file or a unit that no
-//! rule covers costs a reboot.
+//! rule covers costs a reboot. A rule with no actions means that the change is only written.
 
 use std::collections::BTreeMap;
 
@@ -25,7 +25,7 @@ pub struct DisruptionPolicy {
     files: BTreeMap<String, Vec<Action>>,
     /// By the unit's name. A rule for a unit covers its drop-ins.
     units: BTreeMap<String, Vec<Action>>,
-    /// The rule for SSH keys and password hashes.
+    /// The rule for SSH keys and password hashes. The API calls it `sshkey`.
     users: Vec<Action>,
     registries_rule: RegistriesRule,
 }

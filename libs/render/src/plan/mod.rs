@@ -53,7 +53,10 @@ impl Plan {
         &self.changes
     }
 
-    /// What the node does, in order. A reboot replaces all other actions.
+    /// The actions of all changes, in the order of the changes. A reboot replaces all others.
+    ///
+    /// An action that several changes call for is listed once for each. [`Action::Drain`] can stand
+    /// anywhere in the list, although a node drains before it writes anything.
     pub fn actions(&self) -> Vec<Action> {
         if self.disruption() == Disruption::Reboot {
             return vec![Action::Reboot];

@@ -94,6 +94,9 @@ impl Registry {
         }
     }
 
+    /// This is upstream's rule, and it is stricter than that for a registry which is already
+    /// listed. Each mirror must itself be `digest-only`; the registry's `mirror-by-digest-only`
+    /// counts only if there are no mirrors.
     fn is_safe_to_add(&self) -> bool {
         if self.mirrors.is_empty() {
             self.mirror_by_digest_only

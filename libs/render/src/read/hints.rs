@@ -13,6 +13,7 @@ pub(super) fn for_unknown_key(key: &str, siblings: &[Field], version: Version) -
     match (key, version) {
         ("enable", Version::V3(_)) => return "it belongs to Ignition 2.x, so write enabled".into(),
         ("filesystem", Version::V3(_)) => return "it belongs to Ignition 2.x, so remove it".into(),
+        // Butane is the YAML format from which people usually compile their Ignition configs.
         ("inline" | "local", _) => return "it is Butane's; write source with a data: URL".into(),
         _ => {}
     }

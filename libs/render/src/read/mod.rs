@@ -45,8 +45,9 @@ impl ConformingSpec {
     pub(crate) fn into_typed(self, report: &mut Report) -> Spec {
         match serde_json::from_value::<Option<Spec>>(self.json) {
             Ok(spec) => spec.unwrap_or_default(),
-            // This happens only if the schema and the types disagree. The error holds the pool, so
-            // that no node loses its files. It leaves out the cause, which could quote a secret.
+            // This happens only if the schema and the types disagree. The error stops the pool from
+            // rendering, so the empty spec takes no files off any node. The message leaves out
+            // serde's own, which could quote a secret.
             Err(_) => {
                 report.error(
                     &FieldPath::spec(),

@@ -24,7 +24,7 @@ pub(super) fn translate(config: &mut Object, minor: u8, report: &mut Report) {
         translate_unit(unit.fields);
     }
     for group in list_items(config, "passwd", "groups") {
-        drop_zero_values(group.fields, &[]);
+        drop_false_and_empty(group.fields, &[]);
     }
     for user in list_items(config, "passwd", "users") {
         translate_user(user, report);
@@ -77,16 +77,17 @@ fn list_items<'a>(
 
 /// Removes `false` and `""` at any depth, except from the fields of `object` named in `except`.
 ///
-/// In 2.x those values mean "not set", so they must not override an earlier config.
-fn drop_zero_values(object: &mut Object, except: &[&str]) {
-    object.retain(|key, value| except.contains(&key.as_str()) || !is_zero_value(value));
+/// In 2.x those values mean "not set", so they must not override an earlier config. The exceptions
+/// are the few fields for which 2.x does tell them from an absent value. The number 0 always stays.
+fn drop_false_and_empty(object: &mut Object, except: &[&str]) {
+    object.retain(|key, value| except.contains(&key.as_str()) || !is_false_or_empty(value));
 
     for value in object.values_mut() {
         match value {
-            Value::Object(inner) => drop_zero_values(inner, &[]),
+            Value::Object(inner) => drop_false_and_empty(inner, &[]),
             Value::Array(items) => {
                 for inner in items.iter_mut().filter_map(Value::as_object_mut) {
-                    drop_zero_values(inner, &[]);
+                    drop_false_and_empty(inner, &[]);
                 }
             }
             _ => {}
@@ -94,7 +95,7 @@ fn drop_zero_values(object: &mut Object, except: &[&str]) {
     }
 }
 
-fn is_zero_value(value: &Value) -> bool {
+fn is_false_or_empty(value: &Value) -> bool {
     *value == false || *value == ""
 }
 
@@ -124,7 +125,7 @@ fn translate_entries(config: &mut Object, minor: u8, report: &mut Report) {
 
 /// Translates the fields that files, directories and links have in common.
 fn translate_entry(entry: &mut Item, report: &mut Report) {
-    drop_zero_values(entry.fields, &["overwrite"]);
+    drop_false_and_empty(entry.fields, &["overwrite"]);
 
     let filesystem = entry.fields.remove("filesystem");
     match filesystem.as_ref().and_then(Value::as_str) {
@@ -167,7 +168,7 @@ fn translate_file_contents(file: &mut Object) {
         contents["source"] = "".into();
     }
 
-    // `append: false` was dropped as a zero value, so an `append` that is left is true.
+    // `append: false` has been dropped already, so an `append` that is left is true.
     if file.remove("append").is_some() {
         file.insert("append".into(), json!([contents]));
     } else {
@@ -182,7 +183,7 @@ fn translate_devices(config: &mut Object, report: &mut Report) {
         translate_disk(disk, report);
     }
     for raid in list_items(config, "storage", "raid") {
-        drop_zero_values(raid.fields, &[]);
+        drop_false_and_empty(raid.fields, &[]);
     }
 
     for filesystem in list_items(config, "storage", "filesystems") {
@@ -200,7 +201,7 @@ fn translate_devices(config: &mut Object, report: &mut Report) {
 }
 
 fn translate_disk(disk: Item, report: &mut Report) {
-    drop_zero_values(disk.fields, &[]);
+    drop_false_and_empty(disk.fields, &[]);
     let Some(Value::Array(partitions)) = disk.fields.get_mut("partitions") else {
         return;
     };
@@ -224,14 +225,14 @@ fn translate_disk(disk: Item, report: &mut Report) {
 }
 
 fn translate_unit(unit: &mut Object) {
-    drop_zero_values(unit, &["enabled"]);
+    drop_false_and_empty(unit, &["enabled"]);
     if let Some(enable) = unit.remove("enable") {
         unit.entry("enabled").or_insert(enable);
     }
 }
 
 fn translate_user(user: Item, report: &mut Report) {
-    drop_zero_values(user.fields, &["passwordHash"]);
+    drop_false_and_empty(user.fields, &["passwordHash"]);
 
     if user.fields.remove("create").is_some() {
         report.error(
@@ -251,8 +252,8 @@ fn translate_user(user: Item, report: &mut Report) {
 
 /// Of the items that have the same value at `key`, keeps only the last.
 ///
-/// If `combined_list` names a list within the items, the item that is kept gains whatever only its
-/// duplicates have in that list.
+/// `combined_list` names a list within the items, such as a unit's `dropins`, that is not lost with
+/// the earlier items. Their lists are added to that of the last item, without repeats.
 fn keep_last_duplicate(items: &mut [Value], key: &str, combined_list: Option<&str>) {
     let mut last_indexes = HashMap::new();
     for index in (0..items.len()).rev() {

@@ -15,7 +15,8 @@ pub(crate) enum Shape {
 pub(crate) struct Field {
     pub(crate) name: &'static str,
     pub(crate) shape: Shape,
-    /// The first minor version of Ignition that has this field.
+    /// The first minor version of Ignition that has this field. The major version is that of the
+    /// config being read, so in a table that 2.x and 3.x share, 1 stands for both 2.1 and 3.1.
     pub(crate) since_minor: u8,
 }
 
