@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser};
 use mco_common::{StartArgs, parse_duration_flag};
+use mco_render::generators::GeneratorSettings;
 
 use crate::component::Controller;
 use crate::configs::{Bootstrap, Setup, Templates};
@@ -63,14 +64,14 @@ pub(crate) struct Start {
 impl Start {
     fn run(self) -> anyhow::Result<()> {
         let setup = Setup {
-            templates: Templates::load(self.templates.as_deref())?,
-            kubelet_config_dir: self.kubelet_config_dir,
+            templates: Arc::new(Templates::load(self.templates.as_deref())?),
+            generator_settings: GeneratorSettings::new(self.kubelet_config_dir),
         };
         let controller = Controller {
             version: self.common.build_version().into(),
             namespace: self.common.namespace().into(),
             settle: self.settle,
-            setup: Arc::new(setup),
+            setup,
             metrics: Metrics::default(),
         };
         mco_common::run(&self.common, &controller)

@@ -1,6 +1,5 @@
 //! The running controller: the permissions that it needs, and the loops that it starts as leader.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::SignedDuration;
@@ -25,7 +24,7 @@ pub(crate) struct Controller {
     pub(crate) namespace: String,
     /// How long a pool's inputs must stay unchanged before its nodes start on a new config.
     pub(crate) settle: Duration,
-    pub(crate) setup: Arc<Setup>,
+    pub(crate) setup: Setup,
     pub(crate) metrics: Metrics,
 }
 
@@ -73,7 +72,7 @@ impl Component for Controller {
             program: Self::NAME,
         };
 
-        configs::start(context, &caches, &self.version, self.setup.clone(), metrics);
+        configs::start(context, &caches, &self.version, &self.setup, metrics);
         let record_errors = rollout::start(context, &caches);
         backups::start(context, &caches);
         let drain_reports = drain::start(context, &caches, controller_pods, metrics);

@@ -28,7 +28,6 @@ mod cli;
 mod component;
 mod configs;
 mod drain;
-mod generators;
 mod health_gates;
 mod metrics;
 #[cfg(feature = "model")]

@@ -1,170 +1,241 @@
-//! `bootstrap`: the gate, the base configs and the render, from files to files. A cluster later renders the same names.
+//! The `bootstrap` command, which checks the version gate, generates the base configs and renders
+//! each pool, from files to files.
+//!
+//! It shares those steps with the configs loop, so a cluster later renders the same names. It does
+//! not generate from KubeletConfigs or ContainerRuntimeConfigs, and warns that they are left out.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, bail};
+use anyhow::{anyhow, bail};
 use clap::Args;
 use mco_common::{BuildVersion, Raw};
-use mco_crds::parsed::Spec;
-use mco_crds::{ControllerConfig, PoolConfiguration, names};
-use mco_manifests::{Kind, Manifests, Object, Problem};
-use mco_render::{Diagnostic, Inputs, Settings, Source};
+use mco_crds::PoolConfiguration;
+use mco_crds::names::CONTROLLER_CONFIG;
+use mco_crds::parsed::ValidatedPoolSpec;
+use mco_manifests::{Kind, Manifests, Object, Subfolders};
+use mco_render::{Diagnostic, Inputs, Rendered, Settings, Source};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::Templates;
-use super::base;
-use super::gate::{self, Open};
-use super::own::Own;
+use super::generated::{ConfigState, Templates, base};
+use super::version_gate::{self, OpenVersionGate};
 use crate::observe::CachedConfig;
 
 #[derive(Args)]
 pub(crate) struct Bootstrap {
-    /// A folder of manifests, which together hold the ControllerConfig, the pools and your MachineConfigs; repeatable
+    /// A folder of manifests, which together hold the ControllerConfig, the pools and your
+    /// MachineConfigs; repeatable
     #[arg(long, value_name = "DIR", required = true)]
     manifest_dir: Vec<PathBuf>,
+
     /// Where to write machine-pools, machine-configs and controller-config
     #[arg(long, value_name = "DIR")]
     dest_dir: PathBuf,
+
     /// Templates for the base configs, as for start
     #[arg(long, value_name = "DIR")]
     templates: Option<PathBuf>,
+
     #[command(flatten)]
     version: BuildVersion,
+}
+
+/// An object to write, and its path below `--dest-dir`.
+struct OutputFile {
+    path: String,
+    object: Value,
 }
 
 impl Bootstrap {
     /// Nothing is written unless every pool renders.
     pub(crate) fn run(self) -> anyhow::Result<()> {
         let templates = Templates::load(self.templates.as_deref())?;
-        let mut manifests = mco_manifests::read(&self.manifest_dir, true);
-        if let Some(errors) = manifests.take_errors() {
-            bail!("{errors}");
-        }
-        let config = manifests.get(Kind::ControllerConfig, names::CONTROLLER_CONFIG).with_context(|| {
-            format!(
-                "no ControllerConfig {} is in --manifest-dir; add the output of machine-config-operator bootstrap",
-                names::CONTROLLER_CONFIG
-            )
-        })?;
-        let open = match gate::check(Some(&raw::<ControllerConfig>(config)?), self.version.get()) {
-            Ok(open) => open,
-            Err(closed) => bail!("{}", closed.message),
-        };
+        let mut manifests = mco_manifests::read_paths(&self.manifest_dir, Subfolders::Include);
+        manifests.fail_on_errors()?;
 
-        let mut files = render_pools(&mut manifests, &open, &templates)?;
-        if let Some(errors) = manifests.take_errors() {
-            bail!("{errors}");
+        let gate = open_version_gate(&manifests, self.version.get())?;
+        let sources = collect_sources(&manifests, &gate, &templates)?;
+        let mut files = render_pools(&mut manifests, &gate, &sources)?;
+
+        manifests.fail_on_errors()?;
+        for warning in &manifests.problems {
+            eprintln!("warning: {warning}");
         }
-        manifests
-            .problems
-            .iter()
-            .for_each(|warning| eprintln!("warning: {warning}"));
-        files.push((
-            format!("controller-config/{}.yaml", names::CONTROLLER_CONFIG),
-            json!(open.config()),
-        ));
-        Ok(mco_manifests::write_tree(&self.dest_dir, files)?)
+
+        files.push(OutputFile {
+            path: format!("controller-config/{CONTROLLER_CONFIG}.yaml"),
+            object: json!(gate.controller_config()),
+        });
+        let tree = files.into_iter().map(|file| (file.path, file.object));
+        mco_manifests::write_tree(&self.dest_dir, tree)?;
+        Ok(())
     }
 }
 
-/// The files to write. What is wrong is added to the manifests' problems.
-fn render_pools(
-    manifests: &mut Manifests,
-    open: &Open,
-    templates: &Templates,
-) -> anyhow::Result<Vec<(String, Value)>> {
-    let sources = sources(manifests, open, templates)?;
-    let overrides = manifests
-        .machine_configuration()
-        .map_err(|problem| anyhow::anyhow!("{problem}"))?
-        .irreconcilable_validation_overrides;
-    let settings = Settings::from(&open.config().spec).allowing(&overrides);
-    let (mut files, mut problems) = (Vec::new(), Vec::new());
-    for pool in manifests.of(Kind::MachineConfigPool) {
-        let spec = Spec::read(&pool.spec());
-        let inputs = spec
-            .configs
-            .as_ref()
-            .map(|selector| Inputs::select(selector, &sources));
-        let rendered = inputs
-            .as_ref()
-            .map_err(|fault| vec![(*fault).clone()])
-            .and_then(|inputs| Ok((inputs.render(&pool.name, &settings, None)?, inputs)));
-        let mut found: Vec<Diagnostic> = spec.rollout_budget().err().into_iter().cloned().collect();
-        match rendered {
-            Err(errors) => found.extend(errors),
-            Ok((rendered, inputs)) => {
-                let mut finished = pool.value.clone();
-                let configuration = json!(PoolConfiguration::new(
-                    &rendered.name,
-                    inputs.sources().iter().map(|source| source.name())
-                ));
-                finished["spec"]["configuration"] = configuration.clone();
-                finished["status"] = json!({"configuration": configuration});
-                files.push((format!("machine-pools/{}.yaml", pool.name), finished));
-                files.push((
-                    format!("machine-configs/{}.yaml", rendered.name),
-                    json!(open.stamp(&rendered)),
-                ));
-                found.extend(
-                    inputs
-                        .sources()
-                        .iter()
-                        .flat_map(|source| source.diagnostics())
-                        .chain(&rendered.warnings)
-                        .cloned(),
-                );
-            }
-        }
-        problems.extend(
-            found
-                .iter()
-                .map(|diagnostic| manifests.problem(diagnostic, pool)),
-        );
-    }
-    if manifests.of(Kind::MachineConfigPool).next().is_none() {
-        bail!(
-            "no MachineConfigPool is in --manifest-dir; add the output of machine-config-operator bootstrap"
-        );
-    }
-    manifests.problems.extend(problems);
-    Problem::tidy(&mut manifests.problems, false);
-    Ok(files)
-}
-
-fn sources(
+fn open_version_gate(
     manifests: &Manifests,
-    open: &Open,
+    controller_version: &str,
+) -> anyhow::Result<OpenVersionGate> {
+    let Some(controller_config) = manifests.get(Kind::ControllerConfig, CONTROLLER_CONFIG) else {
+        bail!(
+            "no ControllerConfig {CONTROLLER_CONFIG} is in --manifest-dir; add the output of \
+             machine-config-operator bootstrap"
+        );
+    };
+
+    match version_gate::check(Some(&to_raw(controller_config)?), controller_version) {
+        Ok(gate) => Ok(gate),
+        Err(closed) => bail!("{}", closed.message),
+    }
+}
+
+/// Everything that the pools select from: the base configs, and the manifests' MachineConfigs.
+fn collect_sources(
+    manifests: &Manifests,
+    gate: &OpenVersionGate,
     templates: &Templates,
 ) -> anyhow::Result<Vec<Source>> {
-    let mut configs = std::collections::BTreeMap::new();
+    let mut configs = BTreeMap::new();
     for object in manifests.of(Kind::MachineConfig) {
-        configs.insert(object.name.clone(), CachedConfig::new(raw(object)?));
+        configs.insert(object.name.clone(), CachedConfig::new(to_raw(object)?));
     }
+
     let mut sources = Vec::new();
     for role in base::ROLES {
         let existing = configs.remove(&base::name(role));
-        sources.extend(
-            match base::decide(role, open, templates, existing.as_ref()).1 {
-                Own::Current => existing.and_then(|config| config.source().cloned()),
-                Own::Write(config) => Some(Source::read(&config.metadata, &json!(config.spec))),
-                Own::Faulty(source) => Some(source),
-            },
-        );
+        if let Some(source) = base_source(role, gate, templates, existing.as_ref()) {
+            sources.push(source);
+        }
     }
-    let own = configs.values().filter_map(CachedConfig::source);
-    sources.extend(own.map(|source| {
-        source
-            .refused_by(open.version())
-            .unwrap_or_else(|| source.clone())
-    }));
+
+    for source in configs.values().filter_map(CachedConfig::source) {
+        match source.with_version_mismatch(gate.version()) {
+            Some(source_with_error) => sources.push(source_with_error),
+            None => sources.push(source.clone()),
+        }
+    }
     Ok(sources)
 }
 
-/// The object as the API server would send it.
-fn raw<K: DeserializeOwned>(object: &Object) -> anyhow::Result<Raw<K>> {
-    Ok(serde_json::from_str(
-        &json!({"metadata": object.metadata(), "spec": object.value["spec"]}).to_string(),
-    )?)
+/// The base config of `role`, as the configs loop would see it after its write.
+fn base_source(
+    role: &str,
+    gate: &OpenVersionGate,
+    templates: &Templates,
+    existing: Option<&CachedConfig>,
+) -> Option<Source> {
+    match base::plan(role, gate, templates, existing).state {
+        ConfigState::UpToDate => existing?.source().cloned(),
+        ConfigState::NeedsWrite(config) => {
+            Some(Source::read(&config.metadata, &json!(config.spec)))
+        }
+        ConfigState::Failed(placeholder) => Some(*placeholder),
+    }
+}
+
+/// Returns the files to write. The errors and warnings of rendering are added to the problems of
+/// `manifests`.
+fn render_pools(
+    manifests: &mut Manifests,
+    gate: &OpenVersionGate,
+    sources: &[Source],
+) -> anyhow::Result<Vec<OutputFile>> {
+    let settings = render_settings(manifests, gate)?;
+    if manifests.of(Kind::MachineConfigPool).next().is_none() {
+        bail!(
+            "no MachineConfigPool is in --manifest-dir; add the output of machine-config-operator \
+             bootstrap"
+        );
+    }
+
+    let mut files = Vec::new();
+    let mut problems = Vec::new();
+    for pool in manifests.of(Kind::MachineConfigPool) {
+        let mut diagnostics = Vec::new();
+        if let Some(result) = render_pool(pool, sources, &settings, &mut diagnostics) {
+            files.push(pool_file(pool, &result.configuration));
+            files.push(OutputFile {
+                path: format!("machine-configs/{}.yaml", result.rendered.name),
+                object: json!(gate.versioned_config(&result.rendered)),
+            });
+        }
+        for diagnostic in &diagnostics {
+            problems.push(manifests.problem(diagnostic, pool));
+        }
+    }
+
+    manifests.problems.extend(problems);
+    Ok(files)
+}
+
+fn render_settings(manifests: &Manifests, gate: &OpenVersionGate) -> anyhow::Result<Settings> {
+    // A `Problem` is not `Send`, so only its text can become the error.
+    let machine_configuration = manifests
+        .machine_configuration()
+        .map_err(|problem| anyhow!("{problem}"))?;
+    let overrides = &machine_configuration.irreconcilable_validation_overrides;
+    Ok(Settings::from(&gate.controller_config().spec).allowing(overrides))
+}
+
+struct RenderedPool {
+    rendered: Rendered,
+    configuration: PoolConfiguration,
+}
+
+/// Returns `None` if the pool cannot be rendered. All errors and warnings go to `diagnostics`.
+fn render_pool(
+    pool: &Object,
+    sources: &[Source],
+    settings: &Settings,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Option<RenderedPool> {
+    let spec = ValidatedPoolSpec::read(&pool.spec());
+    if let Err(error) = spec.rollout_budget() {
+        diagnostics.push(error.clone());
+    }
+
+    let inputs = match &spec.configs {
+        Ok(selector) => Inputs::select(selector, sources),
+        Err(error) => {
+            diagnostics.push(error.clone());
+            return None;
+        }
+    };
+    let rendered = match inputs.render(&pool.name, settings, None) {
+        Ok(rendered) => rendered,
+        Err(errors) => {
+            diagnostics.extend(errors);
+            return None;
+        }
+    };
+
+    let mut source_names = Vec::new();
+    for source in inputs.sources() {
+        source_names.push(source.name());
+        diagnostics.extend_from_slice(source.diagnostics());
+    }
+    diagnostics.extend_from_slice(&rendered.warnings);
+
+    Some(RenderedPool {
+        configuration: PoolConfiguration::new(&rendered.name, source_names),
+        rendered,
+    })
+}
+
+/// The pool as it is after a finished rollout of `configuration`.
+fn pool_file(pool: &Object, configuration: &PoolConfiguration) -> OutputFile {
+    let mut object = pool.value.clone();
+    object["spec"]["configuration"] = json!(configuration);
+    object["status"] = json!({"configuration": configuration});
+    OutputFile {
+        path: format!("machine-pools/{}.yaml", pool.name),
+        object,
+    }
+}
+
+/// The object as a watch would deliver it. A [`Raw`] can only be parsed from JSON text.
+fn to_raw<K: DeserializeOwned>(object: &Object) -> anyhow::Result<Raw<K>> {
+    let json = json!({"metadata": object.metadata(), "spec": object.value["spec"]});
+    Ok(serde_json::from_str(&json.to_string())?)
 }

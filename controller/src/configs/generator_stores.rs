@@ -4,33 +4,79 @@ use std::sync::Arc;
 
 use kube::Api;
 use mco_common::{Context, Store, Stored};
+use mco_render::generators::{GeneratedConfig, GeneratorKind, GeneratorSettings};
 
-use crate::generators::Generator;
+use crate::observe::{CachedGenerator, CachedPool};
+
+/// A KubeletConfig or a ContainerRuntimeConfig, together with what the renderer makes of it.
+pub(super) struct Generator {
+    pub(super) object: Arc<Stored<CachedGenerator>>,
+    pub(super) generated: Arc<GeneratedConfig>,
+}
+
+impl Generator {
+    pub(super) fn name(&self) -> &str {
+        self.object.name()
+    }
+
+    pub(super) fn kind(&self) -> GeneratorKind {
+        self.generated.kind()
+    }
+
+    /// Whether the generator applies to `pool`. An invalid selector selects no pool.
+    pub(super) fn selects(&self, pool: &CachedPool) -> bool {
+        match self.generated.pool_selector() {
+            Ok(selector) => selector.matches(|key| pool.label(key)),
+            Err(_) => false,
+        }
+    }
+}
 
 #[derive(Clone)]
 pub(super) struct GeneratorStores {
-    pub(super) kubelet_configs: Store<Generator>,
-    pub(super) runtime_configs: Store<Generator>,
+    pub(super) kubelet_configs: Store<CachedGenerator>,
+    pub(super) runtime_configs: Store<CachedGenerator>,
+    settings: GeneratorSettings,
 }
 
 impl GeneratorStores {
-    pub(super) fn open(context: &mut Context) -> Self {
+    /// Starts the watches that fill the stores.
+    pub(super) fn open(context: &mut Context, settings: GeneratorSettings) -> Self {
         let client = context.cluster().client();
         Self {
-            kubelet_configs: context.store(Api::all(client.clone()), None, Generator::kubelet),
-            runtime_configs: context.store(Api::all(client), None, Generator::runtime),
+            kubelet_configs: context.store(
+                Api::all(client.clone()),
+                None,
+                CachedGenerator::from_kubelet_config,
+            ),
+            runtime_configs: context.store(
+                Api::all(client),
+                None,
+                CachedGenerator::from_runtime_config,
+            ),
+            settings,
+        }
+    }
+
+    pub(super) fn of_kind(&self, kind: GeneratorKind) -> &Store<CachedGenerator> {
+        match kind {
+            GeneratorKind::KubeletConfig => &self.kubelet_configs,
+            GeneratorKind::ContainerRuntimeConfig => &self.runtime_configs,
         }
     }
 
     /// The objects of both kinds that are not being deleted, or `None` while a watch is behind.
-    pub(super) fn snapshot(&self) -> Option<Vec<Arc<Stored<Generator>>>> {
+    pub(super) fn snapshot(&self) -> Option<Vec<Generator>> {
         let kubelet_configs = self.kubelet_configs.snapshot()?;
         let runtime_configs = self.runtime_configs.snapshot()?;
 
         let mut generators = Vec::new();
-        for generator in kubelet_configs.values().chain(runtime_configs.values()) {
-            if generator.metadata.deletion_timestamp.is_none() {
-                generators.push(generator.clone());
+        for object in kubelet_configs.values().chain(runtime_configs.values()) {
+            if object.metadata.deletion_timestamp.is_none() {
+                generators.push(Generator {
+                    object: object.clone(),
+                    generated: object.generated(&self.settings),
+                });
             }
         }
         Some(generators)

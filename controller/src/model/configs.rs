@@ -11,12 +11,11 @@ use serde_json::json;
 
 use super::saved_results::{SavedOutcome, SavedPoolResult, SavedRenderResults};
 use super::write::{Write, config_write};
-use crate::configs::gate::Open;
-use crate::configs::own::Own;
-use crate::configs::retention::Retention;
-use crate::configs::target::{ConfigWrite, Outcome, PoolRender};
-use crate::configs::{Templates, base, gate};
-use crate::observe::{CachedPool, ClosedVersionGate, ClusterSnapshot, RenderResults};
+use crate::configs::generated::{ConfigState, Templates, base};
+use crate::configs::rendered::pool_render::{ConfigWrite, PoolRender, RenderDecision};
+use crate::configs::rendered::retention::Retention;
+use crate::configs::version_gate::{self, OpenVersionGate, VersionGate};
+use crate::observe::{CachedPool, ClusterSnapshot, RenderResults};
 
 /// What the configs loop observes.
 pub(super) struct ConfigsLoop<'a> {
@@ -39,9 +38,9 @@ impl ConfigsLoop<'_> {
     /// Returns the writes of the first step that has any: the base configs, then the rendered
     /// configs, and then their retention.
     pub(super) fn reconcile(&self) -> ConfigsOutcome {
-        let version_gate = gate::check(self.controller_config, self.version);
-        if let Ok(open) = &version_gate
-            && let Some(write) = self.next_base_config_write(open)
+        let version_gate = version_gate::check(self.controller_config, self.version);
+        if let Ok(gate) = &version_gate
+            && let Some(write) = self.next_base_config_write(gate)
         {
             return ConfigsOutcome {
                 writes: vec![write],
@@ -52,10 +51,10 @@ impl ConfigsLoop<'_> {
         let mut writes = Vec::new();
         let results = self.render_pools(&version_gate, &mut writes);
 
-        if let Ok(open) = &version_gate
+        if let Ok(gate) = &version_gate
             && writes.is_empty()
         {
-            writes = self.retention_writes(open, &results.restore());
+            writes = self.retention_writes(gate, &results.restore());
         }
         ConfigsOutcome {
             writes,
@@ -63,14 +62,13 @@ impl ConfigsLoop<'_> {
         }
     }
 
-    fn next_base_config_write(&self, open: &Open) -> Option<Write> {
+    fn next_base_config_write(&self, gate: &OpenVersionGate) -> Option<Write> {
         for role in base::ROLES {
             let existing = self.snapshot.configs.get(&base::name(role));
             let existing = existing.map(|config| config.value());
-            if let (slot, Own::Write(config)) =
-                base::decide(role, open, &Templates::default(), existing)
-            {
-                return Some(config_write(&slot.name, json!(config)));
+            let planned = base::plan(role, gate, &Templates::default(), existing);
+            if let ConfigState::NeedsWrite(config) = planned.state {
+                return Some(config_write(&planned.identity.name, json!(config)));
             }
         }
         None
@@ -79,7 +77,7 @@ impl ConfigsLoop<'_> {
     /// Renders every pool, and adds the writes of the rendered configs to `writes`.
     fn render_pools(
         &self,
-        version_gate: &Result<Open, ClosedVersionGate>,
+        version_gate: &VersionGate,
         writes: &mut Vec<Write>,
     ) -> SavedRenderResults {
         let mut pools = BTreeMap::new();
@@ -92,7 +90,7 @@ impl ConfigsLoop<'_> {
                     writes.push(rendered_config_write(write));
                     SavedOutcome::Pending
                 }
-                None => SavedOutcome::new(render.rendering),
+                None => SavedOutcome::new(render.outcome),
             };
             let result = SavedPoolResult {
                 outcome,
@@ -107,11 +105,7 @@ impl ConfigsLoop<'_> {
         }
     }
 
-    fn render_pool(
-        &self,
-        pool: &Stored<CachedPool>,
-        version_gate: &Result<Open, ClosedVersionGate>,
-    ) -> Outcome {
+    fn render_pool(&self, pool: &Stored<CachedPool>, version_gate: &VersionGate) -> RenderDecision {
         let configs = &self.snapshot.configs;
         let sources = configs.values().filter_map(|config| config.source());
         let inputs = match &pool.spec.configs {
@@ -131,20 +125,24 @@ impl ConfigsLoop<'_> {
         render.decide(version_gate)
     }
 
-    fn retention_writes(&self, open: &Open, render_results: &RenderResults) -> Vec<Write> {
+    fn retention_writes(
+        &self,
+        gate: &OpenVersionGate,
+        render_results: &RenderResults,
+    ) -> Vec<Write> {
         let retention = Retention {
-            open,
-            view: self.snapshot,
+            gate,
+            snapshot: self.snapshot,
             fleet: self.fleet,
-            verdicts: render_results,
+            render_results,
             now: self.now,
         };
 
         let mut writes = Vec::new();
-        for (config, upkeep) in retention.decide() {
+        for write in retention.decide() {
             // A deletion has no patch, which becomes null here.
-            let patch = upkeep.patch(&config).unwrap_or_default();
-            writes.push(config_write(config.name(), patch));
+            let patch = write.patch().unwrap_or_default();
+            writes.push(config_write(write.config.name(), patch));
         }
         writes
     }
@@ -156,6 +154,6 @@ fn rendered_config_write(write: ConfigWrite) -> Write {
             let name = config.metadata.name.as_deref().unwrap_or_default();
             config_write(name, json!(config))
         }
-        ConfigWrite::Stamp { name, patch } => config_write(&name, patch),
+        ConfigWrite::Metadata { name, patch } => config_write(&name, patch),
     }
 }

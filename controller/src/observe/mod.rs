@@ -10,6 +10,7 @@
 mod backups;
 mod caches;
 mod config;
+mod generator;
 mod nodes;
 mod policy;
 mod pool;
@@ -18,6 +19,7 @@ mod snapshot;
 
 pub(crate) use self::caches::Caches;
 pub(crate) use self::config::{CachedConfig, ConfigContent};
+pub(crate) use self::generator::CachedGenerator;
 pub(crate) use self::policy::CachedPolicy;
 pub(crate) use self::pool::CachedPool;
 pub(crate) use self::render_results::{

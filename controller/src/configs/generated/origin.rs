@@ -1,71 +1,74 @@
-//! Which KubeletConfig or ContainerRuntimeConfig a generated MachineConfig came from.
+//! Records which KubeletConfig or ContainerRuntimeConfig a generated MachineConfig came from.
 
-use mco_common::Stored;
 use mco_crds::names::annotation::GENERATED_FROM;
+use mco_render::generators::GeneratorKind;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use crate::generators::{Generator, Kind};
+use super::planned_config::generated_by;
+use crate::configs::generator_stores::Generator;
 use crate::observe::CachedConfig;
 
-/// The annotation on a generated MachineConfig. Unlike an owner reference, it survives a restore.
+/// The value of the [`GENERATED_FROM`] annotation. Unlike an owner reference, an annotation
+/// survives a restore from backup.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Origin {
-    pub(super) kind: String,
-    pub(super) name: String,
-    /// Its pool selector at the time. It tells a pool that lost a label from a selector that was edited.
-    pub(super) pool_selector: Option<String>,
+    /// The generator's kind. It is text so that a kind that we do not know can be read too.
+    kind: String,
+    name: String,
+    /// The generator's pool selector at the time. When a pool is no longer selected, this shows
+    /// whether the selector was edited or the pool has lost a label.
+    pool_selector: Option<String>,
 }
 
 impl Origin {
-    pub(super) fn of_generator(generator: &Stored<Generator>) -> Self {
+    /// The origin of a config that `generator` would generate now.
+    pub(super) fn of_generator(generator: &Generator) -> Self {
+        let pool_selector = generator.generated.pool_selector().ok();
         Self {
-            kind: generator.kind.name().into(),
-            name: generator.name().into(),
-            pool_selector: generator.pools.as_ref().ok().map(ToString::to_string),
+            kind: generator.kind().to_string(),
+            name: generator.name().to_owned(),
+            pool_selector: pool_selector.map(ToString::to_string),
         }
     }
 
-    /// `None` for a config that does not say. An earlier release said so only in an owner reference.
+    /// The origin that a stored config records, if any. A rendered config has none.
     pub(super) fn of_config(config: &CachedConfig) -> Option<Self> {
         config.source()?;
-        // A copy that someone has saved under another name, without our version, is theirs.
-        let is_generated = config
-            .source()
-            .is_some_and(|source| source.generated_by().is_some());
-        if let Some(json) = config.annotation(GENERATED_FROM).filter(|_| is_generated)
+
+        // A user may save a copy of a generated config under another name, and remove our version
+        // from it. That copy is the user's, even if it still has this annotation.
+        if generated_by(config).is_some()
+            && let Some(json) = config.annotation(GENERATED_FROM)
             && let Ok(origin) = serde_json::from_str(json)
         {
             return Some(origin);
         }
-        let kinds = [Kind::Kubelet.name(), Kind::Runtime.name()];
-        let mut owners = config.metadata.owner_references.iter().flatten();
-        let owner = owners.find(|owner| kinds.contains(&owner.kind.as_str()))?;
-        Some(Self {
-            kind: owner.kind.clone(),
-            name: owner.name.clone(),
-            pool_selector: None,
-        })
+        Self::from_owner_reference(config)
     }
 
-    pub(super) fn is(&self, generator: &Stored<Generator>) -> bool {
-        self.kind == generator.kind.name() && self.name == generator.name()
+    /// An earlier release recorded the origin only in an owner reference.
+    fn from_owner_reference(config: &CachedConfig) -> Option<Self> {
+        for owner in config.metadata.owner_references.iter().flatten() {
+            if owner.kind.parse::<GeneratorKind>().is_ok() {
+                return Some(Self {
+                    kind: owner.kind.clone(),
+                    name: owner.name.clone(),
+                    pool_selector: None,
+                });
+            }
+        }
+        None
     }
-}
 
-/// The part of a generated MachineConfig's name before its number.
-pub(super) fn stem(kind: Kind, role: &str) -> String {
-    let kind = match kind {
-        Kind::Kubelet => "kubelet",
-        Kind::Runtime => "containerruntime",
-    };
-    format!("99-{role}-generated-{kind}")
-}
+    pub(super) fn to_annotation(&self) -> String {
+        json!(self).to_string()
+    }
 
-/// The number in a generated MachineConfig's name. The first has none, and counts as 0.
-pub(super) fn number(name: &str, stem: &str) -> Option<u32> {
-    match name.strip_prefix(stem)? {
-        "" => Some(0),
-        suffix => suffix.strip_prefix('-')?.parse().ok(),
+    /// Whether this is the origin of a config from `generator`, with whatever selector.
+    pub(super) fn refers_to(&self, generator: &Generator) -> bool {
+        let kind: &str = generator.kind().into();
+        self.kind == kind && self.name == generator.name()
     }
 }
