@@ -30,9 +30,9 @@ pub(crate) const INVARIANT_MUTANTS: &[InvariantMutant] = &[
     InvariantMutant {
         invariant: 1,
         mutation: Mutation {
-            file: "controller/src/configs/gate.rs",
-            guard: "Some(version) if version == own => None,",
-            without: "Some(version) if !version.is_empty() => None,",
+            file: "controller/src/configs/version_gate.rs",
+            guard: "Some(version) if version == controller_version => return Ok(()),",
+            without: "Some(version) if !version.is_empty() => return Ok(()),",
         },
         scenario: Scenario::Upgrade,
         model_test: "an_upgrade_in_either_order",
