@@ -1,6 +1,19 @@
 //! A real control plane on loopback with our real binaries, for the tests and the demo.
 //!
-//! Nothing here reads an ambient kubeconfig or leaves its own temporary folder, except to cache the programs.
+//! Start reading at [`Sandbox`]: a [`ControlPlane`] (etcd and kube-apiserver), with the means to
+//! run our programs against it, each as a [`Process`]. A node's daemon is one of three:
+//!
+//! | Type | The daemon |
+//! |---|---|
+//! | [`FolderHost`] | Is the real one, with a folder for its host |
+//! | [`SimulatedFleet`] | Only reports each update as done, unless a test holds it back |
+//! | [`StandInDaemons`] | Also asks for drains. The benchmark and the fault runs use these |
+//!
+//! A [`Registry`] serves releases, and a [`Server`] plays any other HTTP service. A [`Proxy`]
+//! injects faults between a program and the API server. [`invariants`] has what no fault may break.
+//!
+//! Nothing here reads the user's kubeconfig. Apart from building our programs and caching those of
+//! Kubernetes, nothing writes outside its own temporary folder.
 
 mod binaries;
 mod control_plane;

@@ -41,7 +41,10 @@ impl Baseline {
         })
     }
 
-    /// Removes the objects and files that were added since. It fails if that would not be enough.
+    /// Removes the objects and files that were added since the baseline was recorded.
+    ///
+    /// Fails if a test has changed or deleted an object of the baseline, or has left an object that
+    /// configures the API server.
     pub(super) fn restore(&self, servers: &Servers) -> anyhow::Result<()> {
         let etcd = Etcd::new(&servers.etcd_url);
         loop {

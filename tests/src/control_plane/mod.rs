@@ -46,6 +46,7 @@ impl ControlPlane {
     }
 
     /// A control plane that an earlier test passed on, as it was at [`Self::pass_on_after_test`].
+    /// Returns `None` if no such control plane is idle.
     pub(crate) async fn reuse() -> anyhow::Result<Option<Self>> {
         match pool::take().await {
             Some(servers) => Ok(Some(Self::connect(servers).await?)),

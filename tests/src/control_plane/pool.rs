@@ -1,7 +1,11 @@
 //! Hands control planes from finished tests to later ones.
 //!
-//! Starting an API server and installing the manifests takes more processor time than most tests do.
-//! Only one test uses a control plane at a time, and each finds it as it was after the installation.
+//! Starting an API server and installing the manifests takes more processor time than most tests.
+//! Only one test uses a control plane at a time, and finds the objects as they were after the
+//! installation. A control plane whose objects cannot be restored is discarded.
+//!
+//! The API server's own memory is not reset. A test that reads that server's metrics must therefore
+//! compare two readings. This pool has nothing to do with a MachineConfigPool.
 
 use std::sync::{Arc, Mutex};
 

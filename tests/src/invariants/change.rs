@@ -59,6 +59,8 @@ impl Change<'_> {
     }
 
     /// Invariant 1: what the controller writes carries its own version and that version's OS image.
+    ///
+    /// The OS image comes from the ControllerConfig, so it shows which version wrote that object.
     fn versions_mixed(&self) -> Option<Violation> {
         let version = annotation(self.after, GENERATED_BY);
         let was_written = self.before["spec"] != self.after["spec"]

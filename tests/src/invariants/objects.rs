@@ -47,7 +47,8 @@ pub(super) fn is_cordoned(node: &Value) -> bool {
     node["spec"]["unschedulable"] == true
 }
 
-/// Whether a node is cordoned, is updating, or has been told to update.
+/// Whether a node is cordoned, is updating, or has been told to update. A node that has failed
+/// counts only while it is cordoned.
 pub(super) fn is_unavailable(node: &Value) -> bool {
     if is_cordoned(node) {
         return true;

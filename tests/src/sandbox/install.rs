@@ -196,5 +196,5 @@ fn is_crd_of_upstream_kind(object: &Value) -> bool {
 }
 
 fn parse_documents(yaml: &str) -> anyhow::Result<Vec<Value>> {
-    mco_manifests::documents(yaml).map_err(anyhow::Error::msg)
+    Ok(mco_manifests::parse_documents(yaml)?)
 }

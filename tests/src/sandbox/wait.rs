@@ -79,7 +79,7 @@ impl Sandbox {
         let pool = self
             .pool_where(name, "to finish a new rollout", |pool, status| {
                 let has_new_target = pool.spec.configuration.name != before;
-                has_new_target && status.conditions.holds(condition::UPDATED)
+                has_new_target && status.conditions.is_true(condition::UPDATED)
             })
             .await?;
         Ok(pool.spec.configuration.name)

@@ -1,4 +1,4 @@
-//! `cargo demo` tells its story, and leaves nothing behind however it ends.
+//! `cargo demo` shows its scenarios, and leaves nothing behind however it ends.
 
 use std::fs;
 use std::path::Path;
@@ -10,15 +10,15 @@ use crate::support::*;
 /// The exit status of a program that was stopped with Ctrl-C.
 const INTERRUPTED: i32 = 130;
 
-/// The demo runs to its end, and each of its scenes shows what it is meant to show.
+/// The demo runs to its end, and each of its scenarios shows what it is meant to show.
 #[tokio::test]
-async fn the_demo_tells_its_story_and_cleans_up() {
+async fn the_demo_shows_each_scenario_and_cleans_up() {
     let mut demo = Demo::start(&[]);
-    // The whole story can take longer than one wait allows, so first wait for its last scene.
+    // The whole demo can take longer than one wait allows, so first wait for its last scenario.
     wait_for_log(&demo.process, "An upgrade").await;
     demo.wait_for_clean_exit(0).await;
 
-    let story = [
+    let highlights = [
         "nine daemons are real",
         "pool pool.ntp.org iburst",
         "content mismatch for file",
@@ -36,7 +36,7 @@ async fn the_demo_tells_its_story_and_cleans_up() {
         "made 2 rendered configs",
         "9 updates on 9 of the nodes",
     ];
-    assert_contains_all(&demo.process.log(), &story);
+    assert_contains_all(&demo.process.log(), &highlights);
 }
 
 /// With `--configs` the demo rolls out a user's own files and explains their mistakes. With

@@ -167,9 +167,9 @@ async fn a_rollout_survives_an_api_server_outage_longer_than_the_lease() {
     assert_eq!(programs.controller.exit_status(), None);
 }
 
-/// Runs `cargo faults` on a few seeds. Each seed mixes random errors into one story, and adds one
-/// major fault. Between them, these seeds have each kind of major fault: a kill, a lost reply, a
-/// restart of the API server and a frozen leader.
+/// Runs `cargo faults` on a few seeds. Each seed mixes random errors into one scenario, and adds
+/// one major fault. Between them, these seeds have each kind of major fault: a kill, a lost reply,
+/// a restart of the API server and a frozen leader.
 #[tokio::test]
 async fn seeded_faults_break_no_invariant_and_the_cluster_converges() {
     let seeds = ["0", "1", "2", "3", "5", "6", "11", "12"];

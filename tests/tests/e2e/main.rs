@@ -1,8 +1,10 @@
 //! End-to-end tests: the real programs against a real API server.
 //!
-//! Each test has an etcd and a kube-apiserver to itself, and tells one story about what the
-//! product promises. Start with [`rollout`], which has the basic stories, and look up the steps
-//! that they are made of in [`support`].
+//! Each test plays one scenario that shows what the product promises. Start with [`rollout`], which
+//! has the basic scenarios, and look up the steps that they are made of in [`support`].
+//!
+//! While a test runs, it has an etcd and a kube-apiserver to itself. Afterwards its objects are
+//! deleted, and a later test may get the same servers.
 //!
 //! | Module | What its tests prove |
 //! |---|---|

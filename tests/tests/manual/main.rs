@@ -36,43 +36,43 @@ fn files_with_extension(extension: &str) -> Vec<PathBuf> {
     files
 }
 
-/// Why a relative link is broken.
+/// What a broken link names that does not exist.
 #[derive(Debug, PartialEq)]
-enum Broken {
-    NoSuchFile,
-    NoSuchHeading,
+enum Missing {
+    File,
+    Heading,
     /// The link's text is the name of a function or a type, and the linked source file lacks it.
-    NoSuchName,
+    Name,
 }
 
 /// Follows a link from the file `from`.
-fn follow(from: &Path, link: &Link) -> Result<(), Broken> {
+fn follow(from: &Path, link: &Link) -> Result<(), Missing> {
     let target = match link.path() {
         "" => from.to_owned(),
         path => from.with_file_name(path),
     };
     if !target.exists() {
-        return Err(Broken::NoSuchFile);
+        return Err(Missing::File);
     }
 
     if let Some(anchor) = link.anchor()
         && !Page::read(&target).anchors.contains(anchor)
     {
-        return Err(Broken::NoSuchHeading);
+        return Err(Missing::Heading);
     }
 
     if let Some(name) = link.rust_name() {
         let source = fs::read_to_string(&target).unwrap();
         let mut words = source.split(|c: char| !c.is_alphanumeric() && c != '_');
         if !words.any(|word| word == name) {
-            return Err(Broken::NoSuchName);
+            return Err(Missing::Name);
         }
     }
     Ok(())
 }
 
 /// Follows a path such as `docs/tutorial.md#clean-up`, which begins at the top of the repository.
-fn follow_from_top(destination: &str) -> Result<(), Broken> {
+fn follow_from_top(destination: &str) -> Result<(), Missing> {
     follow(&repository().join("README.md"), &Link::to(destination))
 }
 
@@ -81,8 +81,8 @@ fn every_link_leads_to_a_file_a_heading_or_a_name_that_exists() {
     let mut broken = Vec::new();
     for path in files_with_extension("md") {
         for link in Page::read(&path).relative_links {
-            if let Err(why) = follow(&path, &link) {
-                broken.push(format!("{}: {link:?}: {why:?}", path.display()));
+            if let Err(what) = follow(&path, &link) {
+                broken.push(format!("{}: {link:?}: missing {what:?}", path.display()));
             }
         }
     }
@@ -108,7 +108,7 @@ fn the_index_lists_every_page_of_the_manual() {
 #[test]
 fn each_alert_links_to_its_own_section_of_the_runbook() {
     let path = repository().join("deploy/components/monitoring/alerts.yaml");
-    let documents = mco_manifests::documents(&fs::read_to_string(path).unwrap()).unwrap();
+    let documents = mco_manifests::parse_documents(&fs::read_to_string(path).unwrap()).unwrap();
     let rules = documents[0]["spec"]["groups"][0]["rules"]
         .as_array()
         .unwrap();
@@ -155,9 +155,9 @@ fn each_kind_of_broken_link_is_noticed() {
     let expected = [
         Ok(()),
         Ok(()),
-        Err(Broken::NoSuchFile),
-        Err(Broken::NoSuchHeading),
-        Err(Broken::NoSuchName),
+        Err(Missing::File),
+        Err(Missing::Heading),
+        Err(Missing::Name),
     ];
     assert_eq!(results, expected);
 }

@@ -68,8 +68,8 @@ async fn fifty_edits_leave_the_last_ten_that_were_rolled_out_and_deleting_one_in
     last_ten_and_target.push(target.clone());
     wait_until_pruned_to(&cluster, last_ten_and_target).await;
 
-    // While no controller runs, the pool loses its history annotation, like a pool from before
-    // there was one. Somebody also deletes the node's current config, and the one before it.
+    // While no controller runs, the pool loses its history annotation, which is only a view of its
+    // rollout record. Somebody also deletes the node's current config, and the one before it.
     programs.controller.terminate().await.unwrap();
     let remove_history = json!({"metadata": {"annotations": {"mco-rs.dev/history": null}}});
     cluster

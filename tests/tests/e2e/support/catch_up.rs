@@ -13,7 +13,10 @@ use super::objects::{custom_pool, machine_config};
 
 impl Cluster {
     /// Returns once the controller has shown that it has seen all earlier changes to
-    /// MachineConfigs, pools and nodes. What it has not done by then, it has decided not to do.
+    /// MachineConfigs, pools and nodes.
+    ///
+    /// The configs loop and the status loop answer the probes. The rollout loop wakes on the same
+    /// changes, so it has had as long to act, but no probe waits for that loop's writes.
     pub(crate) async fn let_controller_catch_up(&self) {
         let probe = self.unique_name("probe");
         self.probe_machine_configs(&probe).await;

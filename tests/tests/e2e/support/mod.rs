@@ -10,11 +10,14 @@
 //! cluster.wait_until_done("worker-1", &target).await;
 //! ```
 //!
+//! A pool's *target* is the rendered config that its nodes should run. The *report* is the status
+//! of the ClusterOperator `machine-config`. `oc` is OpenShift's `kubectl`, and either will do.
+//!
 //! Four conventions hold throughout:
 //!
 //! - Every step panics if it fails. The panic prints the logs of the test's processes.
-//! - A step whose name begins with `wait_` polls, and fails after 90 seconds. A wait is therefore
-//!   an assertion that something happens.
+//! - A step whose name begins with `wait_` watches or polls, and fails after 90 seconds. A wait is
+//!   therefore an assertion that something happens, though not that it lasts.
 //! - To show that something does *not* happen, a test calls [`Cluster::let_controller_catch_up`]
 //!   and then looks. No test sleeps.
 //! - Nodes are simulated unless a test adds a [`RealNode`]. A simulated node finishes each update

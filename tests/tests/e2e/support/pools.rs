@@ -182,7 +182,7 @@ impl Cluster {
     }
 
     /// Waits until a pool's condition RolloutWaiting is True, with this reason and with `words`
-    /// in its message.
+    /// in its message. The controller is what holds the pool here, and not `fleet.hold`.
     pub(crate) async fn wait_until_held(&self, pool: &str, reason: &str, words: &str) -> Condition {
         self.wait_for_condition_where(pool, "RolloutWaiting", |waiting| {
             waiting.status == "True" && waiting.reason == reason && waiting.message.contains(words)

@@ -1,7 +1,7 @@
 //! The ClusterVersion controller, which runs inside the operator.
 //!
 //! It pulls a release image, decides whether to accept it, and applies the manifests in it. The
-//! stories that need no cluster are tested in `libs/cluster-version`.
+//! scenarios that need no cluster are tested in `libs/cluster-version`.
 
 mod applying;
 mod kills;
