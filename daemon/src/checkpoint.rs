@@ -1,7 +1,8 @@
 //! Checkpoints, which follow each change that the daemon makes on the host or in the API server.
 //!
 //! The daemon must recover from a crash at any point. The crash tests prove that by killing a
-//! debug build at each checkpoint in turn.
+//! debug build at each checkpoint in turn. A checkpoint saves nothing, and recovery relies on the
+//! journal alone.
 
 use std::fmt::Display;
 

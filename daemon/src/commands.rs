@@ -58,7 +58,10 @@ fn undo() -> anyhow::Result<()> {
             rebooted?;
             printed
         }
-        _ => print_line("No update is under way."),
+        // `Host::undo` turns any journal into an undo, so of these three only `Idle` occurs.
+        UpdateOutcome::Idle
+        | UpdateOutcome::AwaitingConfirmation(_)
+        | UpdateOutcome::AwaitingReboot { undoing: None } => print_line("No update is under way."),
     }
 }
 

@@ -4,6 +4,16 @@
 //! fetches that config, asks for a drain if the change needs one, updates the host in a transaction
 //! that survives a crash, and reports the result in other annotations.
 //!
+//! These words recur:
+//!
+//! - The *journal* is the record, on the host, of the update that is under way.
+//! - The *post-update action* makes written files take effect: service restarts, or a reboot.
+//! - The *undo timer* is a systemd timer that restores the old config if, after that action, the
+//!   daemon does not reach the API server in time.
+//! - *Drift* is any way in which the host has come to differ from its config between updates.
+//! - The *force file* is `/run/machine-config-daemon-force`. An administrator creates it to get an
+//!   update and a reboot in spite of drift or an earlier failure.
+//!
 //! Start reading at `node/reconciler.rs` for the cluster's side of an update, and at `host/mod.rs`
 //! for the host's side.
 //!
@@ -18,7 +28,7 @@
 //! | `rootfs` | Reads and writes the host's files, and never leaves `--root` |
 //! | `checkpoint`, `runtime` | Crash points for tests, and async calls from blocking code |
 //!
-//! Each module uses only those below it in this table.
+//! No module uses one in a higher row of this table.
 
 mod checkpoint;
 mod cli;

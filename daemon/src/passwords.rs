@@ -94,7 +94,8 @@ fn configured_hash<'a>(config: &'a HostConfig, user: &str) -> Option<&'a str> {
 
 /// The byte range of a user's hash, which is the second field of the line `user:hash:...`.
 fn find_hash_field(shadow: &str, user: &str) -> Option<Range<usize>> {
-    // With a newline in front of the text, the first line is found like any other.
+    // With a newline in front of the text, the first line is found like any other. That
+    // newline also shifts the text by one, so the index found is where the line starts in `shadow`.
     let line_start = format!("\n{shadow}").find(&format!("\n{user}:"))?;
     let start = line_start + user.len() + ":".len();
     let rest = &shadow[start..];

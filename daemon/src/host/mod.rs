@@ -3,7 +3,7 @@
 //! Nothing here talks to the API server, and all of it blocks. The undo timer works on the same
 //! state from another process, so each operation locks the state and reads it afresh.
 //!
-//! An update is four calls on a [`Host`]:
+//! Each update is one transaction, which consists of four calls on a [`Host`]:
 //!
 //! 1. [`Host::prepare`] checks the config, makes the backups and builds a journal in memory.
 //! 2. [`Host::begin`] stores the journal. From then on the update is either finished or undone.
@@ -15,7 +15,7 @@
 //! | [`state`] | The stored format, and the stages of an update. Read this first |
 //! | [`handle`] | The [`Host`] itself, its locks and its state file |
 //! | [`request`], [`outcome`] | What an update is given, and where it can stop |
-//! | [`prepare`] | The first call, with [`reconcilable`], [`plan`] and [`post_action`] |
+//! | [`prepare`] | The first call, with [`reconcilable`], [`planned_writes`] and [`post_action`] |
 //! | [`transaction`] | The other three calls and the undo, which run the [`stages`] |
 //! | [`undo_timer`] | Undoes an update that has cut the node off |
 //! | [`reserve`] | Keeps disk space for an undo |
@@ -28,7 +28,7 @@ mod cleanup;
 mod drift;
 mod handle;
 mod outcome;
-mod plan;
+mod planned_writes;
 mod post_action;
 mod prepare;
 mod reconcilable;

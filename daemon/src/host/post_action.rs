@@ -1,4 +1,7 @@
 //! Chooses what follows an update's writes, and checks that the host can do it.
+//!
+//! A [`Plan`] lists the changes between two configs, each with the actions that the disruption
+//! policy gives it.
 
 use anyhow::{Context, ensure};
 use itertools::Itertools;

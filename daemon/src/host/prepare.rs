@@ -1,4 +1,4 @@
-//! Prepares an update: the checks, the backups and the staging of new contents.
+//! Prepares an update: checks it, and puts the backups and the new contents in the content store.
 //!
 //! This is all that can be done before the node is drained. No managed path changes, so a failure
 //! here disturbs nothing.
@@ -9,7 +9,7 @@ use mco_render::HostConfig;
 use mco_render::plan::{Action, DisruptionPolicy, Plan};
 
 use super::handle::Host;
-use super::plan::{PlannedWrites, plan_writes};
+use super::planned_writes::{PlannedWrites, plan_writes};
 use super::request::UpdateRequest;
 use super::state::{InstalledConfig, Journal};
 use super::{post_action, reconcilable, undo_timer};
@@ -20,6 +20,7 @@ pub(crate) struct PreparedUpdate {
     pub(super) journal: Journal,
     /// The disk space that undoing the update needs.
     pub(super) undo_bytes: u64,
+    /// All that the update calls for, including the drain, which the journal leaves out.
     actions: Vec<Action>,
     /// The parts of the config that will not have the effect that their author probably expects.
     pub(crate) warnings: Vec<String>,
@@ -56,15 +57,15 @@ pub(crate) enum PrepareError {
 impl Host {
     pub(crate) fn prepare(&self, request: &UpdateRequest) -> Result<PreparedUpdate, PrepareError> {
         let state = self.lock_state()?;
-        let prepared = self.check_and_stage(&state.current, request);
+        let prepared = self.check_and_plan(&state.current, request);
         if prepared.is_err() {
-            // The contents that were staged may be what filled the disk.
+            // What was added to the content store may be what filled the disk.
             self.clean_up(&state)?;
         }
         prepared
     }
 
-    fn check_and_stage(
+    fn check_and_plan(
         &self,
         current: &InstalledConfig,
         request: &UpdateRequest,
@@ -82,12 +83,13 @@ impl Host {
         };
 
         let prepared = self
-            .stage(current, &old, &new, request)
+            .plan_update(current, &old, &new, request)
             .with_context(|| format!("cannot update to {}", request.name))?;
         Ok(prepared)
     }
 
-    fn stage(
+    /// `current` and `old` are the same config: as it is installed, and as its spec describes it.
+    fn plan_update(
         &self,
         current: &InstalledConfig,
         old: &HostConfig,
@@ -96,8 +98,8 @@ impl Host {
     ) -> anyhow::Result<PreparedUpdate> {
         let store = self.content_store();
         let disruption_policy = DisruptionPolicy::new(&request.settings.node_disruption_policy);
-        let plan = Plan::new(old, new, &disruption_policy);
-        let actions = post_action::required_actions(&plan, request.mode);
+        let disruption_plan = Plan::new(old, new, &disruption_policy);
+        let actions = post_action::required_actions(&disruption_plan, request.mode);
 
         let PlannedWrites {
             mut journal,
@@ -110,7 +112,7 @@ impl Host {
 
         let tree_after = journal.tree_after(current);
         if journal.post_action.needs_undo_timer() {
-            let systemd = post_action::require_systemd(&self.root, &plan, request.mode)?;
+            let systemd = post_action::require_systemd(&self.root, &disruption_plan, request.mode)?;
             post_action::check_units_exist(&systemd, &journal.post_action, &tree_after)?;
             undo_timer::copy_executable(self)?;
         }

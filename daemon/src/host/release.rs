@@ -4,7 +4,7 @@ use anyhow::Context;
 use mco_render::HostConfig;
 
 use super::handle::{Host, STATE_FILE};
-use super::plan::plan_writes;
+use super::planned_writes::plan_writes;
 use super::state::UpdateMode;
 use super::{stages, undo_timer};
 
@@ -24,8 +24,8 @@ impl Host {
             self.save_state(&state)?;
         }
 
-        // A release is an update to the empty config. It can be repeated from any point, so its
-        // journal is not stored.
+        // Releasing a host is an update to the empty config. It can be repeated from any point, so
+        // its journal is not stored.
         let current = self.read_stored_spec(&state.current)?;
         let empty = HostConfig::default();
         let planned = plan_writes(self, &state.current, &current, &empty, UpdateMode::Normal)?;

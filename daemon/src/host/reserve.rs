@@ -21,6 +21,7 @@ pub(super) fn create(host: &Host, state: &State, undo_bytes: u64) -> anyhow::Res
     let size = undo_bytes + 2 * state_bytes + MARGIN;
 
     let path = host.state_path(RESERVE_FILE);
+    // Writing does not look at the hash, so it is left empty.
     let object = FsObject::file(0o600, String::new());
     host.root
         .write_with(&path, &object, |file| allocate(file, size))

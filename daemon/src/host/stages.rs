@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::bail;
 
 use super::drift::describe_path_drift;
 use super::handle::Host;
@@ -23,7 +23,7 @@ use crate::systemd::Systemd;
 /// the process exists, and a service with a bad config dies just after that.
 const SURVIVAL_TIME: Duration = Duration::from_secs(2);
 
-/// How often one service action is tried before the daemon assumes that the action kills it.
+/// How many times a service action is tried before the daemon assumes that the action kills it.
 const MAX_ACTION_TRIES: u8 = 2;
 
 /// What follows a stage that did not fail.
@@ -63,6 +63,8 @@ fn run_writing(
 
     if let Some(undo) = &journal.undo {
         write_old_config(host, journal)?;
+        // If anything may be running with the new config, the undo goes on to repeat the
+        // post-update action. Otherwise restoring the host was enough.
         if !undo.took_effect {
             return Ok(Transition::FinishUndo);
         }
@@ -100,8 +102,8 @@ pub(super) fn write_new_config(
         passwords::set_hash(&host.root, user, &password.after)?;
     }
 
-    // The first attempt may have lost only files. Another deployment on top of the new one would
-    // then push out the old deployment, which an undo needs.
+    // If the reboot lost only files, the OS change must not be applied twice. OSTree keeps only one
+    // earlier OS deployment, so making another would delete the one that an undo returns to.
     if journal.attempt == Attempt::Second && describe_os_mismatch(host, journal)?.is_none() {
         return Ok(());
     }
@@ -130,6 +132,7 @@ fn run_acting(
     tries: u8,
 ) -> anyhow::Result<Transition> {
     let PostAction::Services(actions) = &journal.post_action else {
+        // `Writing` leads here only with service actions. A journal without any has nothing to do.
         return Ok(Transition::To(Stage::Confirming));
     };
     let Some(action) = actions.get(completed) else {
@@ -195,8 +198,11 @@ fn check_restarted_services(host: &Host, actions: &[ServiceAction]) -> anyhow::R
 
 /// Waits for the boot `boot_id` to end, and then checks that the change survived the reboot.
 ///
-/// A change can be lost in two ways. A hard reset discards a staged deployment, and a rollback
-/// boots a deployment whose `/etc` still has the new files.
+/// On an OSTree host, both an update and an undo can be lost:
+///
+/// - The new OS deployment is completed during a clean shutdown, so a hard reset discards it.
+/// - Each deployment has its own `/etc`. An undo restores the files in the new deployment, and then
+///   boots the old one, where the update had first written its files.
 fn run_rebooting(
     host: &Host,
     old_config: &InstalledConfig,
@@ -223,12 +229,11 @@ fn run_rebooting(
         );
         return Ok(Transition::StartSecondAttempt);
     }
-    // After a second loss an update fails, and an undo gives up.
-    ensure!(
-        journal.undo.is_some(),
-        "after two reboots the host still does not have it: {mismatch}"
-    );
-    Ok(Transition::FinishUndo)
+    if journal.undo.is_some() {
+        // An undo has nothing to fall back on, so it ends here. What is left over is drift.
+        return Ok(Transition::FinishUndo);
+    }
+    bail!("after two reboots the host still does not have it: {mismatch}")
 }
 
 /// Describes what the rebooted host lacks of the new config, if it lacks anything.

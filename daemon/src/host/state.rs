@@ -1,8 +1,8 @@
 //! What the daemon remembers on the host. It is all in one file, so one rename changes all of it.
 //!
-//! **The JSON of these types is a stored format.** A later release must be able to open it, and the
-//! undo timer may run an earlier release on it. So a change that an earlier release would misread
-//! needs a new [`FORMAT`] and a migration in [`State::parse`].
+//! **The JSON of these types is a stored format.** A later version of the daemon must be able to
+//! open it, and the undo timer may run an earlier version on it. So a change that an earlier
+//! version would misread needs a new [`FORMAT`] and a migration in [`State::parse`].
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,11 +25,12 @@ pub(super) struct State {
     pub(super) current: InstalledConfig,
     /// The update that is under way, if any.
     pub(super) journal: Option<Journal>,
-    /// The last update that was undone, until one succeeds or none is due any more.
+    /// The last update that was undone. It is forgotten when a later update is confirmed, when a
+    /// retry is granted, or when the node is idle at its desired config.
     pub(super) failure: Option<Failure>,
 }
 
-/// A config, as it is laid out on this host.
+/// A config, and what it amounts to on this host: the paths that it manages and the OS to boot.
 #[derive(Serialize, Deserialize)]
 pub(super) struct InstalledConfig {
     pub(super) name: String,
@@ -64,7 +65,7 @@ pub(super) struct Journal {
     pub(super) undo_after_seconds: u64,
     /// The id of the boot in which the update began, or `None` if it has no post-update action.
     #[serde(rename = "beganIn")]
-    pub(super) first_boot_id: Option<String>,
+    pub(super) boot_id_at_start: Option<String>,
     pub(super) stage: Stage,
     #[serde(rename = "redone")]
     pub(super) attempt: Attempt,
@@ -84,6 +85,9 @@ pub(super) struct Journal {
 ///    +-- the reboot lost the ---+
 ///        change (only once)
 /// ```
+///
+/// A reboot has *lost* the change if the host comes up without all the files and OS settings that
+/// were written, as it may after a hard reset.
 ///
 /// If any stage fails or the undo timer fires, the journal gets an [`Undo`] and starts again from
 /// `Writing`.
@@ -140,12 +144,14 @@ pub(crate) enum ServiceAction {
 pub(crate) enum UpdateMode {
     /// The node has a new desired config. The disruption policy chooses the post-update action.
     Normal,
-    /// An administrator has created the force file. Everything is written and the host reboots,
-    /// whatever the configs differ in.
+    /// An administrator has created the force file. Drifted paths are overwritten, the kernel
+    /// arguments are set again and the host reboots, even if the two configs are the same.
     Forced,
 }
 
-/// Whether the stages have been started again. The journal stores this as the boolean `redone`.
+/// Which pass through the stages a journal is on. An undo starts again at `First`.
+///
+/// The journal stores this as the boolean `redone`.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(from = "bool", into = "bool")]
 pub(super) enum Attempt {
@@ -171,8 +177,8 @@ pub(crate) struct Failure {
     /// The config that the update was for.
     pub(crate) config: String,
     pub(crate) reason: String,
-    /// Whether the daemon may try again by itself. It may if the update failed before any restart
-    /// or reboot, because another such failure disturbs nothing.
+    /// Whether the daemon may try the update again without being granted a retry. This is set if a
+    /// stage failed before any restart or reboot, because repeating that harms no workload.
     #[serde(rename = "retry")]
     pub(crate) is_retryable: bool,
 }

@@ -31,7 +31,7 @@ impl Host {
         let mut journal = prepared.journal;
         let config = journal.new_config.name.clone();
         if journal.post_action.needs_undo_timer() {
-            journal.first_boot_id = Some(self.boot_id()?);
+            journal.boot_id_at_start = Some(self.boot_id()?);
         }
         state.journal = Some(journal);
 
@@ -111,8 +111,9 @@ impl Host {
         Ok(UpdateOutcome::Idle)
     }
 
-    /// The `Acting` stage never waits for the caller. So if a journal is found in that stage, its
-    /// action was interrupted, and what follows is another try.
+    /// Counts another try at the next service action, if an earlier run ended during it.
+    ///
+    /// An uninterrupted run never stops in `Acting`, so a stored journal in that stage is the sign.
     fn count_interrupted_action(&self, state: &mut State) -> anyhow::Result<()> {
         if let Some(journal) = &mut state.journal
             && let Stage::Acting { tries, .. } = &mut journal.stage
@@ -123,6 +124,7 @@ impl Host {
         Ok(())
     }
 
+    /// Says what had not happened by the time that the undo timer fired.
     fn describe_timeout(&self, journal: &Journal) -> anyhow::Result<String> {
         let limit = SignedDuration::try_from(Duration::from_secs(journal.undo_after_seconds))?;
         if let Stage::Rebooting { boot_id } = &journal.stage
@@ -145,8 +147,8 @@ impl Host {
     ) -> anyhow::Result<()> {
         reserve::remove(self)?;
 
-        let has_rebooted = match &journal.first_boot_id {
-            Some(first_boot_id) => *first_boot_id != self.boot_id()?,
+        let has_rebooted = match &journal.boot_id_at_start {
+            Some(boot_id_at_start) => *boot_id_at_start != self.boot_id()?,
             None => false,
         };
         let has_acted = matches!(journal.stage, Stage::Acting { .. } | Stage::Confirming);

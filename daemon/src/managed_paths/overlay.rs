@@ -89,7 +89,7 @@ impl<'a> Overlay<'a> {
     }
 
     /// Adds the bytes of the file for `path` to the content store, and returns their hash.
-    pub(super) fn stage(&self, path: &str, bytes: &[u8]) -> anyhow::Result<String> {
+    pub(super) fn store_contents(&self, path: &str, bytes: &[u8]) -> anyhow::Result<String> {
         self.store
             .add(bytes)
             .with_context(|| format!("cannot stage {path:?}"))
@@ -97,7 +97,7 @@ impl<'a> Overlay<'a> {
 
     /// Adds a file that root owns and everyone may read. The path need not be canonical.
     pub(super) fn add_text_file(&mut self, path: &str, text: &str) -> anyhow::Result<()> {
-        let hash = self.stage(path, text.as_bytes())?;
+        let hash = self.store_contents(path, text.as_bytes())?;
         let canonical = self.canonical(path, FinalLink::Keep)?;
         self.add(&canonical, FsObject::file(0o644, hash))
     }

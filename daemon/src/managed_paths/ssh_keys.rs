@@ -37,7 +37,7 @@ pub(super) fn add(
     }
     let file = ObjectKind::File {
         mode: 0o600,
-        sha256: overlay.stage(&path, text.as_bytes())?,
+        sha256: overlay.store_contents(&path, text.as_bytes())?,
     };
     overlay.add(&path, FsObject::new(file, account.owner))?;
 
@@ -55,6 +55,7 @@ pub(super) fn add(
 /// canonical path of the key directory.
 fn add_key_directory(overlay: &mut Overlay, account: &UserAccount) -> anyhow::Result<String> {
     let mut directory = account.home.clone();
+    // Each name goes one level down, and "." stands for the home directory itself.
     for name in [".", ".ssh", KEY_DIRECTORY] {
         directory = overlay.canonical(&path::join(&directory, name), FinalLink::Follow)?;
         let private = FsObject::new(ObjectKind::Directory { mode: 0o700 }, account.owner);

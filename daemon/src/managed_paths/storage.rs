@@ -58,7 +58,7 @@ fn add_entry(
                 .with_context(|| format!("the contents of {path:?} cannot be decoded"))?;
             ObjectKind::File {
                 mode: *mode,
-                sha256: overlay.stage(path, &bytes)?,
+                sha256: overlay.store_contents(path, &bytes)?,
             }
         }
         EntryKind::Directory { mode } => ObjectKind::Directory { mode: *mode },

@@ -16,8 +16,8 @@ use crate::host::{HostStatus, UpdateMode};
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Decision {
-    /// The Node has no desired config, or the host has lost the Node's current config. Report the
-    /// host's config as both current and desired, and wait for a turn.
+    /// The Node has no desired config, or it has no turn and names a current config that the host
+    /// does not have. Report the host's config as both current and desired, and wait for a turn.
     Adopt,
     /// The controller has granted a retry. Forget the last failure and then remove the grant, so
     /// that one grant allows one try.
@@ -26,7 +26,8 @@ pub(super) enum Decision {
     Idle,
     /// The host has the desired config, but the node is still cordoned. Ask for the uncordon.
     Uncordon,
-    /// The host has drifted as described. Report that, and give back any turn that the node has.
+    /// The host has drifted as described. Report that, and give back any turn that the node has by
+    /// setting the desired config to the host's.
     ReportDrift(String),
     /// The update to the desired config was undone for this reason, and must not be tried again.
     ReportFailure(String),
@@ -88,8 +89,8 @@ fn has_turn(node: &AnnotatedNode) -> bool {
     has_begun_update(node) || node.desired != node.current
 }
 
-/// On a healthy node the force file waits for the next turn. Otherwise one loop over SSH that
-/// created the file would reboot a whole fleet at once.
+/// On a healthy node the force file waits for the next turn. Otherwise an administrator who
+/// created the file on every host would reboot the whole fleet at once.
 fn is_forced(node: &AnnotatedNode, host: &HostStatus, drift: Option<&str>) -> bool {
     let is_healthy = node.is_done() && drift.is_none();
     host.has_force_file && (has_turn(node) || !is_healthy)
@@ -111,10 +112,15 @@ fn needs_uncordon(node: &AnnotatedNode) -> bool {
     if drain.wants_drain() {
         return true;
     }
+    if node.is_done() {
+        return false;
+    }
 
+    // The daemon has stopped asking for the drain, but the controller may not have ended it yet.
+    let has_cordon_on_record = drain.cordon.is_some();
     let last_answer_was_drain = matches!(drain.last_applied_drain(), Some(DrainRequest::Drain(_)));
     let awaits_uncordon = drain.is_pending() && last_answer_was_drain;
-    !node.is_done() && (drain.cordon.is_some() || awaits_uncordon)
+    has_cordon_on_record || awaits_uncordon
 }
 
 fn await_drain_or_update(node: &AnnotatedNode, mode: UpdateMode, now: Timestamp) -> Decision {
@@ -153,7 +159,7 @@ impl Decision {
                 if node.current == host_config {
                     return done;
                 }
-                // An update has just ended. Like upstream's daemon, this one then asks for an
+                // An update has just ended. Like OpenShift's daemon, this one then asks for an
                 // uncordon even if the update drained nothing.
                 done.requesting_uncordon()
             }

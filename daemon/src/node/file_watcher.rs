@@ -106,6 +106,7 @@ impl FileWatcher {
             let _ = inotify.unwatch(directory);
         }
         for directory in &directories {
+            // A path that ends in `/.` can be looked up only if it leads to a directory.
             let is_directory = directory.join(".").symlink_metadata().is_ok();
             if is_directory
                 && let Err(error) = inotify.watch(directory, RecursiveMode::NonRecursive)

@@ -91,6 +91,7 @@ impl NodeReconciler {
             Decision::AwaitDrain {
                 time_left: Some(time_left),
             } => wait = time_left,
+            // The other decisions only need the report below.
             _ => {}
         }
 

@@ -144,6 +144,7 @@ impl Updater {
             PostAction::Nothing | PostAction::Services(_) => Phase::AppliedWithoutReboot,
         };
         if let Some(node) = self.reporter.node() {
+            // The annotations stay as they are, and only the MachineConfigNode's phase moves on.
             self.reporter.report(&node, &node, phase).await?;
         }
         Ok(())

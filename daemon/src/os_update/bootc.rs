@@ -18,6 +18,7 @@ impl Status {
     }
 
     pub(super) fn booted_image(&self) -> &str {
+        // bootc nests three fields of this name: the image's status, its reference and its name.
         let image = &self.0["booted"]["image"]["image"]["image"];
         image.as_str().unwrap_or_default()
     }
@@ -39,8 +40,8 @@ impl Status {
 
     /// The command that makes the deployment `id` the next to boot, unless it already is.
     pub(super) fn rollback_command(&self, id: &str) -> Option<Command> {
-        let has_left_deployment = self.booted_id() != id;
-        if has_left_deployment {
+        let has_booted_another = self.booted_id() != id;
+        if has_booted_another {
             if self.0["rollbackQueued"] == true {
                 return None;
             }

@@ -4,6 +4,11 @@
 //! The daemon changes these through whichever [`backend`] the host has: [`rpm_ostree`], [`bootc`],
 //! [`grubby`] or [`grub`].
 //!
+//! The first two are built on OSTree, which keeps several bootable copies of the OS side by side.
+//! Each copy is a *deployment*. An update makes a new one, and a rollback boots the previous one.
+//! rpm-ostree can also *layer* RPM packages over a deployment's image. That is how the daemon
+//! installs a *kernel type*, such as `realtime`, and an *extension*, which is a named set of RPMs.
+//!
 //! 1. [`support`] refuses a config that the host's backend cannot apply.
 //! 2. [`plan`](mod@plan) turns the difference between two configs into a [`change`]: commands that
 //!    can safely run twice, and a way to roll them back. The journal stores the change.

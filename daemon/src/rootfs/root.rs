@@ -137,6 +137,7 @@ impl Root {
     }
 
     fn read_directory(&self, directory: &str) -> io::Result<Vec<String>> {
+        // Pinning opens a path's parent, so pinning `directory/.` opens the directory itself.
         let Some(pinned) = self.pin(&path::join(directory, "."))? else {
             return Ok(Vec::new());
         };

@@ -51,7 +51,7 @@ pub(super) fn plan_writes(
         post_action: PostAction::Nothing,
         mode,
         undo_after_seconds: 0,
-        first_boot_id: None,
+        boot_id_at_start: None,
         stage: Stage::Writing,
         attempt: Attempt::First,
         undo: None,
