@@ -9,7 +9,7 @@ use mco_common::{StartArgs, parse_duration_flag};
 use mco_render::generators::GeneratorSettings;
 
 use crate::component::Controller;
-use crate::configs::{Bootstrap, Setup, Templates};
+use crate::configs::{Bootstrap, GeneratedConfigFlags, Templates};
 use crate::metrics::Metrics;
 
 /// Renders each pool's MachineConfigs under the version gate, and rolls the result out to its
@@ -63,7 +63,7 @@ pub(crate) struct Start {
 
 impl Start {
     fn run(self) -> anyhow::Result<()> {
-        let setup = Setup {
+        let generated_config_flags = GeneratedConfigFlags {
             templates: Arc::new(Templates::load(self.templates.as_deref())?),
             generator_settings: GeneratorSettings::new(self.kubelet_config_dir),
         };
@@ -71,7 +71,7 @@ impl Start {
             version: self.common.build_version().into(),
             namespace: self.common.namespace().into(),
             settle: self.settle,
-            setup,
+            generated_config_flags,
             metrics: Metrics::default(),
         };
         mco_common::run(&self.common, &controller)

@@ -12,7 +12,7 @@ use mco_crds::{
 };
 use prometheus_client::registry::Registry;
 
-use crate::configs::Setup;
+use crate::configs::GeneratedConfigFlags;
 use crate::metrics::Metrics;
 use crate::observe::Caches;
 use crate::{backups, configs, drain, health_gates, rollout, status};
@@ -24,7 +24,7 @@ pub(crate) struct Controller {
     pub(crate) namespace: String,
     /// How long a pool's inputs must stay unchanged before its nodes start on a new config.
     pub(crate) settle: Duration,
-    pub(crate) setup: Setup,
+    pub(crate) generated_config_flags: GeneratedConfigFlags,
     pub(crate) metrics: Metrics,
 }
 
@@ -72,7 +72,13 @@ impl Component for Controller {
             program: Self::NAME,
         };
 
-        configs::start(context, &caches, &self.version, &self.setup, metrics);
+        configs::start(
+            context,
+            &caches,
+            &self.version,
+            &self.generated_config_flags,
+            metrics,
+        );
         let record_errors = rollout::start(context, &caches);
         backups::start(context, &caches);
         let drain_reports = drain::start(context, &caches, controller_pods, metrics);

@@ -8,8 +8,25 @@
 //! Start reading at `component`, which starts the loops. To follow a change from a MachineConfig to
 //! a node, go on to `configs`, `rollout`, `drain` and `status`.
 //!
+//! # Words
+//!
+//! - To **render** a pool is to merge the MachineConfigs that it selects, its **sources**, into one
+//!   **rendered config**. The **version gate** allows that only while the controller and the
+//!   operator have the same version.
+//! - A pool's **target** is the rendered config that its nodes are sent to.
+//! - A pool's **record** is all that it remembers of its rollouts, kept in an annotation.
+//! - The **rollout core** is the crate `mco_rollout`. The module `rollout` carries out its
+//!   decisions. That crate's own header defines further words.
+//! - To **start** a node is to set its desired config to the target. To **admit** its drain is to
+//!   cordon it. The **budget**, a pool's `maxUnavailable`, limits both.
+//! - The **fleet** is the cache of all nodes.
+//! - **Upstream** is OpenShift's machine-config-operator, whose API this project serves.
+//!
+//! # Modules
+//!
 //! | Module | What it does |
 //! |---|---|
+//! | `model` | Gives the loops' decisions to the model checker; only with the feature `model` |
 //! | `cli` | Defines the commands and their flags |
 //! | `component` | Lists the permissions that the controller needs, and starts the loops |
 //! | `status` | Writes the status of pools and of rollout policies |

@@ -50,7 +50,7 @@ use crate::observe::Caches;
 const RESYNC_INTERVAL: Duration = Duration::from_secs(30);
 
 /// What the command line says about generated configs.
-pub(crate) struct Setup {
+pub(crate) struct GeneratedConfigFlags {
     pub(crate) templates: Arc<Templates>,
     pub(crate) generator_settings: GeneratorSettings,
 }
@@ -60,10 +60,10 @@ pub(crate) fn start(
     context: &mut Context,
     caches: &Caches,
     controller_version: &str,
-    setup: &Setup,
+    flags: &GeneratedConfigFlags,
     metrics: &Metrics,
 ) {
-    let generator_stores = GeneratorStores::open(context, setup.generator_settings.clone());
+    let generator_stores = GeneratorStores::open(context, flags.generator_settings.clone());
     let triggers = Triggers::default()
         .on(caches.controller_configs.changes())
         .on(caches.configs.changes())
@@ -79,7 +79,7 @@ pub(crate) fn start(
             context.cluster(),
             caches,
             &generator_stores,
-            &setup.templates,
+            &flags.templates,
         ),
         renderer: Renderer::new(caches, metrics.render_blocked.clone()),
         pruner: Pruner::new(caches),
@@ -113,11 +113,12 @@ impl Reconciler for ConfigsReconciler {
 
         let generated = self.regenerator.regenerate(&observation).await;
         let render_errors = self.renderer.render_pools(&observation, &generated).await;
-        let status = update_controller_config_status(&self.caches, &observation, &generated).await;
+        let status_write =
+            update_controller_config_status(&self.caches, &observation, &generated).await;
         let pruning_errors = self.pruner.protect_and_prune(&observation).await;
 
         let mut errors = render_errors;
-        if let Err(error) = status {
+        if let Err(error) = status_write {
             errors.push(error);
         }
         errors.extend(pruning_errors);

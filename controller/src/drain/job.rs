@@ -33,10 +33,10 @@ impl Job {
         })
     }
 
-    /// Takes the step again and again, until the drain loop aborts the task.
+    /// Takes the step, and repeats it after a delay for as long as this task lives.
     ///
-    /// The loop does so when the watch shows the step's write. A successful write is not enough to
-    /// end the job, because someone may undo it before the watch has shown it.
+    /// The drain loop aborts the task once the watch shows that the node no longer needs the job.
+    /// A successful write is not enough, because someone may undo it before the watch shows it.
     pub(super) async fn run(self, node: String, context: Arc<DrainContext>) {
         let request = &self.annotations.wanted;
         if self.step == DrainStep::RefuseUnknownRequest {

@@ -1,5 +1,9 @@
 //! The loop that answers the daemons' drain requests, with one task for each node that needs one.
 //!
+//! A daemon and the controller agree on a drain in a *handshake* of two annotations on the node.
+//! The daemon writes a request, for a drain or an uncordon, into `desiredDrain`. The controller
+//! carries it out, and answers by copying it to `lastAppliedDrain`.
+//!
 //! The rollout loop admits a drain against the budget, by cordoning the node. This loop does the
 //! rest: it evicts the node's pods, tells the daemon, and lifts the cordon when the daemon asks.
 //! Everything that a drain must remember is in the node's annotations, so a new leader carries on

@@ -1,4 +1,7 @@
-//! Tracks the pods that must leave a node. The rules are those of `kubectl drain`.
+//! Tracks the pods that must leave a node.
+//!
+//! Every pod must leave, apart from mirror pods, the unfinished pods of DaemonSets, and the
+//! controller's own. That includes a pod that has no owner, or that has an `emptyDir` volume.
 
 use std::collections::{BTreeMap, BTreeSet};
 

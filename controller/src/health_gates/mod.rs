@@ -56,6 +56,7 @@ struct HealthGateReconciler {
 /// The rollout core's request to read one pool's health gates.
 struct ReadRequest {
     policy: Arc<Stored<CachedPolicy>>,
+    /// Goes back with the reading, so that the rollout core can tell which request it answers.
     query: HealthGateQuery,
 }
 

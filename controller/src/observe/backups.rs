@@ -56,7 +56,8 @@ impl BackupStore {
         Some(self.lock_newest().clone())
     }
 
-    /// Keeps `record` in memory if it is the pool's newest. It must be stored in the cluster.
+    /// Keeps `record` in memory if it is the pool's newest. Pass only a record that has already
+    /// been stored in the cluster, because the rollout core may start nodes on the strength of it.
     pub(crate) fn remember(&self, pool: &str, record: &Record) {
         let mut newest = self.lock_newest();
         if let Some(known) = newest.get(pool)

@@ -89,8 +89,8 @@ impl Caches {
             .on(self.health_gate_readings.subscribe())
     }
 
-    /// The first-boot sections of a config that the MachineConfiguration allows to change, or
-    /// `None` while its watch is behind.
+    /// The changes that the MachineConfiguration allows although only a newly installed node would
+    /// apply them, or `None` while its watch is behind.
     pub(crate) fn validation_overrides(&self) -> Option<ValidationOverrides> {
         let machine_configurations = self.machine_configurations.snapshot()?;
         match machine_configurations.get(MACHINE_CONFIGURATION) {
@@ -120,8 +120,8 @@ impl Caches {
         })
     }
 
-    /// Calls `action` with a snapshot, and with the fleet sorted by exactly that snapshot. While a
-    /// watch is behind, it returns `None` instead.
+    /// Calls `action` with a snapshot, and with the fleet's nodes sorted into the pools of exactly
+    /// that snapshot. While a watch is behind, this returns `None` instead.
     ///
     /// The fleet is locked during the call, so no node changes while `action` looks at it. Changes
     /// that `action` makes to the fleet trigger no loop.

@@ -4,8 +4,10 @@
 //! Start at [`Caches`]. A loop takes a [`ClusterSnapshot`] from it, or asks it for the rollout
 //! core's decision.
 //!
-//! A cache whose watch is behind gives `None`, and a loop then decides nothing until the watch has
-//! caught up. A decision from objects that are known to be old could take too many nodes down.
+//! A watch is *behind* until it has listed its objects, both at first and after each failure. Its
+//! cache then gives `None`, and a loop decides nothing, because a decision from objects that are
+//! known to be old could take too many nodes down. A watch that is not behind still lags a little,
+//! and `rollout::nodes::write` explains why that is safe.
 
 mod backups;
 mod caches;

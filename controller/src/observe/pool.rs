@@ -10,10 +10,10 @@ use serde_json::Value;
 
 #[derive(Debug)]
 pub(crate) struct CachedPool {
-    /// The pool's metadata, without its annotations.
+    /// The pool's metadata, without its annotations. Ours are parsed into `annotations`.
     pub(crate) metadata: ObjectMeta,
     pub(crate) spec: ValidatedPoolSpec,
-    /// The pool's stored record, and any request to change it.
+    /// The pool's stored record, and any request to change it, as from `kubectl mco rollback`.
     pub(crate) annotations: PoolAnnotations,
     pub(crate) status: MachineConfigPoolStatus,
 }

@@ -46,8 +46,8 @@ impl<'a> ExistingConfigs<'a> {
             }
         }
 
-        // A config of an earlier release loses its owner reference when it is restored from a
-        // backup. Only its contents then show which generator it came from.
+        // An earlier release of mco-rs recorded the origin only in an owner reference, which a
+        // restore of the cluster drops. Only the contents then show where a config came from.
         for config in without_origin {
             if let Some(index) = existing.find_generator_by_contents(config) {
                 existing.by_generator[index].configs.push(config);

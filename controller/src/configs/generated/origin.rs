@@ -48,7 +48,7 @@ impl Origin {
         Self::from_owner_reference(config)
     }
 
-    /// An earlier release recorded the origin only in an owner reference.
+    /// An earlier release of mco-rs recorded the origin only in an owner reference.
     fn from_owner_reference(config: &CachedConfig) -> Option<Self> {
         for owner in config.metadata.owner_references.iter().flatten() {
             if owner.kind.parse::<GeneratorKind>().is_ok() {

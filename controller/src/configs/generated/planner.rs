@@ -63,15 +63,15 @@ impl<'a> Planner<'a> {
     fn plan_generator(&mut self, mut existing: GeneratorConfigs<'a>) {
         let generator = existing.generator;
         let wanted = self.name_configs(&mut existing);
-        let unwanted = self.sort_out_unselected(existing);
+        let obsolete_if_valid = self.plan_unselected(existing);
 
         let config_names = match self.check_against_pools(generator, &wanted) {
             Ok(output) => {
-                self.plan.obsolete.extend(unwanted);
+                self.plan.obsolete.extend(obsolete_if_valid);
                 Ok(self.plan_valid(generator, output, wanted))
             }
             Err(error) => {
-                self.plan_refused(generator, &error, wanted, &unwanted);
+                self.plan_refused(generator, &error, wanted, &obsolete_if_valid);
                 Err(error)
             }
         };
@@ -104,9 +104,9 @@ impl<'a> Planner<'a> {
 
     /// The name for a config that the cluster does not have.
     ///
-    /// Names decide which generator wins the merge. So a ContainerRuntimeConfig gets back the name
-    /// that the pool's record remembers for it, and otherwise the name sorts after all that are
-    /// taken or remembered, which lets the newer object win.
+    /// Among ContainerRuntimeConfigs, the config whose name sorts last wins the merge. So each gets
+    /// back the name that the pool's record remembers for it. Any other config gets a name that
+    /// sorts after all that are taken or remembered, which lets the newer object win.
     fn new_config_name(&self, generator: &Generator, pool: &str) -> String {
         let mut taken_names: Vec<&String> = self.observation.snapshot.configs.keys().collect();
         for config in &self.plan.configs {
@@ -131,12 +131,12 @@ impl<'a> Planner<'a> {
     ///
     /// A config whose pool has left is obsolete at once. The others are returned. They may be left
     /// over from a mistaken edit, so they are obsolete only if the generator is valid.
-    fn sort_out_unselected(
+    fn plan_unselected(
         &mut self,
         unselected: GeneratorConfigs<'a>,
     ) -> Vec<&'a Stored<CachedConfig>> {
         let pools = &self.observation.snapshot.pools;
-        let mut unwanted = Vec::new();
+        let mut obsolete_if_valid = Vec::new();
         for &config in &unselected.configs {
             // A pool that is being replaced will want its config back. Until then, other pools may
             // still select that config by its role.
@@ -146,10 +146,10 @@ impl<'a> Planner<'a> {
             if unselected.has_pool_left(config, pools) {
                 self.plan.obsolete.push(config);
             } else {
-                unwanted.push(config);
+                obsolete_if_valid.push(config);
             }
         }
-        unwanted
+        obsolete_if_valid
     }
 
     /// Whether the pool is missing, but its record still has a backup.
@@ -208,7 +208,7 @@ impl<'a> Planner<'a> {
         generator: &Generator,
         error: &GeneratorError,
         wanted: Vec<ConfigIdentity>,
-        unwanted: &[&Stored<CachedConfig>],
+        obsolete_if_valid: &[&Stored<CachedConfig>],
     ) {
         for identity in &wanted {
             if self.stored_config(&identity.name).is_some() {
@@ -217,7 +217,7 @@ impl<'a> Planner<'a> {
         }
 
         let mut affected = wanted;
-        for config in unwanted {
+        for config in obsolete_if_valid {
             affected.push(ConfigIdentity::of(config));
         }
 

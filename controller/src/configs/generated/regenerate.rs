@@ -96,7 +96,7 @@ impl Regenerator {
                 ConfigState::Failed(placeholder) => result.placeholders.push(*placeholder),
                 ConfigState::NeedsWrite(config) => {
                     let write = self.writer.create_or_replace(gate, stored_configs, *config);
-                    result.record_write(&planned.identity, write.await);
+                    result.note_write_result(&planned.identity, write.await);
                 }
             }
         }
@@ -113,7 +113,7 @@ impl Regenerator {
                 result.terminating.insert(config.name().to_owned());
             } else {
                 let deleted = self.writer.delete(gate, config).await;
-                result.record_write(&ConfigIdentity::of(config), deleted);
+                result.note_write_result(&ConfigIdentity::of(config), deleted);
             }
         }
     }

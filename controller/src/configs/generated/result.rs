@@ -30,7 +30,11 @@ pub(in crate::configs) struct RegenerationResult {
 
 impl RegenerationResult {
     /// Takes in the result of writing or deleting a generated config.
-    pub(super) fn record_write(&mut self, config: &ConfigIdentity, result: Result<(), ApiError>) {
+    pub(super) fn note_write_result(
+        &mut self,
+        config: &ConfigIdentity,
+        result: Result<(), ApiError>,
+    ) {
         match &result {
             Err(error) if error.is_lasting() => {
                 let placeholder = config.placeholder(&error.to_string(), "it is tried again");

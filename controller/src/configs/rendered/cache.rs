@@ -101,7 +101,7 @@ impl RenderCache {
     }
 
     /// Takes in the result of the write that [`Self::render_if_changed`] returned.
-    pub(super) fn record_write(&mut self, result: &Result<(), ApiError>) {
+    pub(super) fn note_write_result(&mut self, result: &Result<(), ApiError>) {
         match result {
             Ok(()) => self.write_state = WriteState::Done,
             Err(error) if error.is_lasting() => {

@@ -39,7 +39,7 @@ pub(crate) struct PoolRender<'a> {
 /// What came of rendering one pool.
 #[derive(Debug)]
 pub(crate) struct RenderDecision {
-    /// The outcome for the rollout core. It is true only once `write` has been made.
+    /// The outcome for the rollout core. It may be published only after `write` has succeeded.
     pub(crate) outcome: RenderOutcome,
     /// The name of the rendered config, with the names of its sources.
     pub(crate) configuration: Option<PoolConfiguration>,
@@ -111,8 +111,8 @@ impl PoolRender<'_> {
         }
     }
 
-    /// Nothing may be written, but a rollback must still work. So this looks whether the pool's
-    /// sources come to a rendered config that exists already.
+    /// No MachineConfig may be written, but a user must still be able to take a bad change back by
+    /// reverting it. So this checks whether the sources render to a config that exists already.
     fn decide_with_closed_gate(&self, closed: &ClosedVersionGate) -> RenderDecision {
         let mut decision = RenderDecision::new(closed_outcome(closed, None));
         if closed.reason != ClosedReason::VersionMismatch || self.record.rendered.is_none() {
@@ -176,8 +176,8 @@ impl PoolRender<'_> {
         Ok(rendered)
     }
 
-    /// The name of the rejected config, or of the config of the rollout under way, if that config
-    /// means the same as `rendered`.
+    /// The name of the config that the pool has rolled back from, or of the config of the rollout
+    /// under way, if that config means the same as `rendered`.
     ///
     /// The record knows these configs by name. That name may be one that upstream's controller
     /// gave, so the render must keep it to be recognized.

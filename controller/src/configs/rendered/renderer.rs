@@ -71,7 +71,7 @@ impl Renderer {
 
         let stored_configs = &observation.snapshot.configs;
         let finished_writes = self.write_all(gate, stored_configs, writes).await;
-        let errors = self.record_writes(finished_writes);
+        let errors = self.note_write_results(finished_writes);
         self.publish(observation, generated);
         errors
     }
@@ -158,11 +158,11 @@ impl Renderer {
     }
 
     /// Tells each pool's cache how its write went, and returns the errors.
-    fn record_writes(&mut self, finished_writes: Vec<FinishedWrite>) -> Vec<ApiError> {
+    fn note_write_results(&mut self, finished_writes: Vec<FinishedWrite>) -> Vec<ApiError> {
         let mut errors = Vec::new();
         for finished in finished_writes {
             if let Some(cache) = self.last_renders.get_mut(&finished.pool) {
-                cache.record_write(&finished.result);
+                cache.note_write_result(&finished.result);
             }
             if let Err(error) = finished.result {
                 errors.push(error);

@@ -24,8 +24,9 @@ use crate::observe::{CachedConfig, CachedPool, ClusterSnapshot, RenderResults};
 /// that was redirected to another config may still report the one that it was on its way to.
 const UNUSED_KEPT_WHILE_UPDATING: usize = 10;
 
-/// How long a restore from a backup may take.
-const RESTORE_TIME: SignedDuration = SignedDuration::from_hours(1);
+/// A restore of the whole cluster from a backup brings the objects back one by one. So a config
+/// that we did not write is kept for this long, in case the record that lists it is still to come.
+const RESTORE_GRACE_PERIOD: SignedDuration = SignedDuration::from_hours(1);
 
 type StoredConfig = Arc<Stored<CachedConfig>>;
 type RecordsByPool<'a> = BTreeMap<&'a str, Record>;
@@ -212,7 +213,7 @@ impl Retention<'_> {
             Usage::Unused | Usage::PoolMayReturn => None,
             Usage::PoolGone if has_our_finalizer(config) => Some(RetentionAction::RemoveFinalizer),
             Usage::PoolGone if self.is_ours(config) => Some(RetentionAction::Delete),
-            // The config may come from a backup, and its pool may be the next thing to be restored.
+            // The cluster may be in the middle of a restore, with the config's pool still to come.
             Usage::PoolGone => None,
         }
     }
@@ -270,8 +271,8 @@ impl Retention<'_> {
         Some(pool)
     }
 
-    /// Whether this installation has rendered or adopted the config. A config that was restored
-    /// from a backup is not owned by the present ControllerConfig.
+    /// Whether this installation has rendered or adopted the config. A config that came back in a
+    /// restore of the cluster is not owned by the present ControllerConfig.
     fn is_ours(&self, config: &CachedConfig) -> bool {
         let Some(our_uid) = &self.gate.controller_config().metadata.uid else {
             return false;
@@ -322,7 +323,7 @@ impl Retention<'_> {
         let Some(created) = config.created() else {
             return false;
         };
-        self.now.duration_since(created) < RESTORE_TIME && !self.is_ours(config)
+        self.now.duration_since(created) < RESTORE_GRACE_PERIOD && !self.is_ours(config)
     }
 }
 

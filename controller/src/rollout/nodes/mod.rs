@@ -100,6 +100,7 @@ impl NodeWriter {
         if outcome.is_ok() {
             pool_writes.backoff = Backoff::default();
         }
+        // A write carries the delay for its own failure, so the delay is drawn in advance.
         pool_writes.retry_delay = pool_writes.backoff.fail();
 
         if outcome.is_ok() {

@@ -35,7 +35,8 @@ pub(super) fn record_events(
     events
 }
 
-/// Storing a record removes any request from the pool. This says why one was not carried out.
+/// Says why a request, as from `kubectl mco rollback`, was not carried out. Storing the record
+/// removes the request from the pool either way.
 fn refused_request_message(pool: &CachedPool, decision: &PoolDecision) -> Option<String> {
     if let Some(error) = &decision.request_error {
         return Some(error.to_string());

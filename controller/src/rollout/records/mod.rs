@@ -109,6 +109,7 @@ impl RecordWriter {
 
         pacing.has_write_in_flight = true;
         pacing.last_write_began = Some(Instant::now());
+        // The write counts as a failure in advance. If it succeeds, `finish` resets the backoff.
         let retry_delay = pacing.backoff.fail();
 
         NextWrite::Now(Box::new(RecordWrite {

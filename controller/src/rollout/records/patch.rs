@@ -29,7 +29,8 @@ pub(crate) fn record_patch(
     Some(patch)
 }
 
-/// Whether the pool already holds the parts of `record` that move nodes or that people wait for.
+/// Whether the pool already holds the target of `record`, and all else in it that must be stored
+/// before a node starts or the pool's status reports on it. The rest may be stored a little late.
 pub(crate) fn are_essentials_stored(pool: &CachedPool, record: &Record) -> bool {
     if awaits_first_target(pool, record) {
         return true;
