@@ -2,9 +2,12 @@
 //! its rollout.
 //!
 //! Every command takes the same three steps: it reads its input, works out a result, and prints it.
-//! The result comes from the controller's own renderer, planner and rollout core, so a preview
-//! cannot disagree with what happens. Start reading at [`commands::render`], which is short, and
-//! then at [`commands::plan`], which uses almost everything.
+//! The result comes from the libraries that the cluster itself runs, so a preview cannot disagree
+//! with what happens. [`mco_render`] merges MachineConfigs and plans what a node has to do, and
+//! [`mco_rollout`], the *rollout core*, decides which nodes update when.
+//!
+//! Start reading at [`commands::render`], which is short, and then at [`commands::plan`], which
+//! uses almost everything.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -17,7 +20,18 @@
 //! | [`output`] | Collects text, data and problems, and prints them safely |
 //! | [`exit`] | The exit statuses |
 //!
-//! Each module uses only those below it.
+//! Each module uses only those below it in this table.
+//!
+//! # Words
+//!
+//! - A *source* is a MachineConfig that is an input of a render. A pool's sources are merged into
+//!   one *rendered config*, and the one that its nodes should run is the pool's *target*.
+//! - A pool's *record* is what the controller remembers about it, such as its history. The record's
+//!   *wanted* config is what the sources render to. That is the target, unless it was rolled back.
+//! - A *wave* is a group of nodes that start their updates together.
+//! - A *dump* is the saved output of `oc get`, which stands in for a cluster.
+//! - A *problem* is an error or a warning, with a *remedy* that says what to do about it.
+//! - *Our* controller is that of mco-rs. The CLI also reads clusters that run OpenShift's.
 
 mod check;
 mod commands;

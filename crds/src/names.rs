@@ -1,4 +1,4 @@
-//! Well-known names: of objects, labels, annotations, taints and conditions.
+//! Well-known names: of objects, labels, annotations, taints, conditions and their reasons.
 //!
 //! Other programs read these strings from the cluster, so none of them can be changed.
 
@@ -179,4 +179,10 @@ pub mod condition {
     pub const NODES_CONTESTED: &str = "NodesContested";
     /// On a pool: some nodes still have to update, and something keeps them from starting.
     pub const ROLLOUT_WAITING: &str = "RolloutWaiting";
+}
+
+/// The reasons of conditions that one program writes and another reads.
+pub mod reason {
+    /// Of a pool's `Degraded`: the pool's own spec is invalid, so no node starts.
+    pub const INVALID_SPEC: &str = "InvalidSpec";
 }

@@ -13,8 +13,9 @@ pub(crate) struct Args {
     pool: String,
 }
 
+/// The two values of `spec.paused`.
 #[derive(Clone, Copy, PartialEq)]
-enum Setting {
+enum PauseState {
     Paused,
     Resumed,
 }
@@ -25,7 +26,7 @@ pub(crate) fn pause(
     output: &mut Output,
 ) -> anyhow::Result<Exit> {
     let name = &args.pool;
-    update_pool(name, Setting::Paused, cluster, output)?;
+    update_pool(name, PauseState::Paused, cluster, output)?;
 
     let line = format!("Pool {name} is paused. Updates under way finish, and no other starts.");
     output.page.line(PLAIN, line);
@@ -38,7 +39,7 @@ pub(crate) fn resume(
     output: &mut Output,
 ) -> anyhow::Result<Exit> {
     let name = &args.pool;
-    update_pool(name, Setting::Resumed, cluster, output)?;
+    update_pool(name, PauseState::Resumed, cluster, output)?;
 
     let line = format!("Pool {name} is not paused.");
     output.page.line(PLAIN, line);
@@ -47,7 +48,7 @@ pub(crate) fn resume(
 
 fn update_pool(
     name: &str,
-    setting: Setting,
+    state: PauseState,
     cluster: &ClusterArgs,
     output: &mut Output,
 ) -> anyhow::Result<()> {
@@ -55,7 +56,7 @@ fn update_pool(
     let snapshot = connection.read(Scope::Pools, &mut output.problems)?;
     let pool = snapshot.pool(name)?;
 
-    let paused = setting == Setting::Paused;
+    let paused = state == PauseState::Paused;
     if pool.spec.paused != paused {
         connection.patch_pool(name, json!({"spec": {"paused": paused}}))?;
     }

@@ -56,7 +56,8 @@ fn retry_pool(name: &str, connection: &Connection, output: &mut Output) -> anyho
     Ok(())
 }
 
-/// Whether the pool's config has been rejected, or nodes have vanished during its rollout.
+/// Whether the pool's wanted config has been rejected, or its rollout has lost nodes. A node that
+/// was deleted while its update was in trouble counts against the rollout.
 fn has_something_to_retry(record: &Record) -> bool {
     if record.rejection(&record.wanted).is_some() {
         return true;
@@ -123,7 +124,8 @@ fn print_node_retry(page: &mut Page, node: &NodeSummary, pool: &Pool) {
     }
 }
 
-/// Whether the controller has noted the node's cordon as part of an update.
+/// Whether a drain has recorded who cordoned the node. That may be the controller, or an
+/// administrator who did so before the drain.
 fn has_recorded_cordon(node: &NodeSummary) -> bool {
     match node.drain_annotations() {
         Some(drain) => drain.cordon.is_some(),

@@ -29,7 +29,7 @@ use self::pool::{PoolRollout, forecast_pool};
 use self::render::render_affected_pools;
 use crate::snapshot::{RolloutInputs, Snapshot};
 
-/// Forecasts the pools that would get another target, gain nodes, or go on with a held rollout.
+/// Forecasts the pools that would get another target, gain nodes, or resume a stopped rollout.
 pub(crate) fn forecast(
     before: &Snapshot,
     after: &Snapshot,

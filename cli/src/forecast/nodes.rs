@@ -34,9 +34,10 @@ pub(super) struct PoolUpdate<'a> {
 
 /// The nodes that a pool updates, in their default order.
 pub(super) fn managed_nodes<'a>(fleet: &'a Fleet, pool_name: &str) -> Vec<&'a NodeSummary> {
+    // A fleet groups the nodes that are in the same state, and knows each by a key with its name.
     let mut nodes = Vec::new();
-    for (group_state, sort_keys) in fleet.groups(pool_name) {
-        if !group_state.is_managed() {
+    for (shared_state, sort_keys) in fleet.groups(pool_name) {
+        if !shared_state.is_managed() {
             continue;
         }
         for sort_key in sort_keys {

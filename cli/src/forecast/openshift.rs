@@ -11,7 +11,7 @@ const KERNEL_ARGUMENTS: &str = "kernelArguments";
 const EXTENSIONS: &str = "extensions";
 
 /// Compares a pool's render before and after a change in the way that OpenShift does.
-pub(super) fn warn_of_differences(
+pub(super) fn warn_where_openshift_differs(
     pool: &Object,
     old: &Rendered,
     new: &Rendered,

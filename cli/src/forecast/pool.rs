@@ -59,8 +59,10 @@ pub(super) fn forecast_pool(
     let pool = &rendered.pool;
     let target = &rollout.forecast.target;
 
+    // The rollout core makes the new render the target, unless that config has been rolled back.
     let mut new = rendered.new;
-    if *target != rendered.new_name {
+    let is_rejected = *target != rendered.new_name;
+    if is_rejected {
         problems.push(rolled_back_warning(pool, &rendered.new_name, target));
         let stored_target = change.before.host_config(target);
         new = stored_target.unwrap_or_else(|| rendered.old.clone());
@@ -70,7 +72,7 @@ pub(super) fn forecast_pool(
     outdated_nodes.retain(|node| node.desired.as_ref() != target);
 
     let has_new_target = rendered.old_name.as_ref() != Some(target);
-    let resumes_rollout = lifts_hold(change, pool) && !outdated_nodes.is_empty();
+    let resumes_rollout = is_resumed(change, pool) && !outdated_nodes.is_empty();
     let makes_a_difference =
         has_new_target || rendered.gains_nodes || resumes_rollout || rollout.moves_more_nodes;
     if !makes_a_difference || pool.spec.rollout_budget().is_err() {
@@ -106,13 +108,13 @@ pub(super) fn forecast_pool(
     })
 }
 
-/// Whether a pause or an invalid spec held the pool before the change, and no pause holds it after.
-fn lifts_hold(change: &ClusterChange, pool: &Pool) -> bool {
+/// Whether the pool was paused or had an invalid spec before the change, and is not paused after.
+fn is_resumed(change: &ClusterChange, pool: &Pool) -> bool {
     let Some(pool_before) = change.before.find_pool(pool.name()) else {
         return false;
     };
-    let was_held = pool_before.spec.paused || pool_before.spec.rollout_budget().is_err();
-    was_held && !pool.spec.paused
+    let was_stopped = pool_before.spec.paused || pool_before.spec.rollout_budget().is_err();
+    was_stopped && !pool.spec.paused
 }
 
 fn rolled_back_warning(pool: &Pool, rejected: &str, target: &str) -> Problem {

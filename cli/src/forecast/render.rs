@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::change::{ClusterChange, PreviousPool};
 use super::nodes::managed_nodes;
-use super::openshift::warn_of_differences;
+use super::openshift::warn_where_openshift_differs;
 use crate::snapshot::{Pool, Snapshot};
 
 /// A pool that the change affects, with its config before and after the change.
@@ -74,7 +74,7 @@ fn render_if_affected<'a>(
     if let Some(rendered_before) = &rendered_before
         && before.is_openshift()
     {
-        warn_of_differences(pool.object, rendered_before, &rendered, &plan, problems);
+        warn_where_openshift_differs(pool.object, rendered_before, &rendered, &plan, problems);
     }
 
     // A target keeps its name if the new config means the same.

@@ -6,6 +6,7 @@
 
 pub(crate) mod changes;
 mod page;
+mod poll_log;
 mod problems;
 mod streams;
 pub(crate) mod style;
@@ -13,6 +14,7 @@ mod table;
 mod text;
 
 pub(crate) use self::page::{Format, Page};
+pub(crate) use self::poll_log::PollLog;
 pub(crate) use self::streams::Output;
 pub(crate) use self::table::Table;
 pub(crate) use self::text::pad;

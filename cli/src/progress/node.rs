@@ -63,11 +63,11 @@ pub(super) fn node_views(pool: &Pool, decision: &PoolDecision, fleet: &Fleet) ->
     };
 
     let mut views = Vec::new();
-    for (group_state, sort_keys) in fleet.groups(pool.name()) {
-        if group_state.relation != PoolRelation::Member {
+    for (shared_state, sort_keys) in fleet.groups(pool.name()) {
+        if shared_state.relation != PoolRelation::Member {
             continue;
         }
-        let turn = Turn::of(group_state, pool.target());
+        let turn = Turn::of(shared_state, pool.target());
         for sort_key in sort_keys {
             if let Some(node) = fleet.node(sort_key.name()) {
                 views.push(NodeView::new(node, turn, pool.target()));
@@ -86,7 +86,7 @@ pub(super) fn node_views(pool: &Pool, decision: &PoolDecision, fleet: &Fleet) ->
 
 impl NodeView {
     fn new(node: &NodeSummary, turn: Turn, target: &str) -> Self {
-        let description = describe(node, turn, target);
+        let description = describe_turn(node, turn, target);
         Self {
             name: node.name().to_owned(),
             state: description.state,
@@ -127,7 +127,7 @@ fn shown_as(state: ShownNodeState, urgency: Urgency) -> TurnDescription {
     }
 }
 
-fn describe(node: &NodeSummary, turn: Turn, target: &str) -> TurnDescription {
+fn describe_turn(node: &NodeSummary, turn: Turn, target: &str) -> TurnDescription {
     use ShownNodeState as State;
 
     let drain_started = node.drain_annotations().and_then(|drain| drain.started);
@@ -146,22 +146,23 @@ fn describe(node: &NodeSummary, turn: Turn, target: &str) -> TurnDescription {
             .note(&node.reason)
             .remedy("put it back"),
         Turn::NotReady => {
-            shown_as(State::NotReady, Urgency::Waiting).remedy("see kubectl describe node")
+            shown_as(State::NotReady, Urgency::Stalled).remedy("see kubectl describe node")
         }
         Turn::Cordoned => {
-            shown_as(State::Cordoned, Urgency::Waiting).remedy("uncordon it when it may be updated")
+            shown_as(State::Cordoned, Urgency::Stalled).remedy("uncordon it when it may be updated")
         }
-        Turn::Held => shown_as(State::Held, Urgency::Waiting)
+        Turn::Held => shown_as(State::Held, Urgency::Stalled)
             .remedy(&format!("remove its label {}", label::HOLD)),
         Turn::Leaving => {
-            shown_as(State::Leaving, Urgency::Waiting).note("it is being removed from the cluster")
+            shown_as(State::Leaving, Urgency::Stalled).note("it is being removed from the cluster")
         }
         Turn::NoDaemon => {
-            shown_as(State::NoDaemon, Urgency::Waiting).remedy("start a daemon there")
+            shown_as(State::NoDaemon, Urgency::Stalled).remedy("start a daemon there")
         }
-        // What remains is a node whose daemon is at work, and which may be rebooting.
+        // What remains is `Updating`, and `Draining` once the last pod has left. Such a node may be
+        // rebooting, and so not be Ready.
         _ if node.ready => shown_as(State::Updating, Urgency::Moving),
-        _ => shown_as(State::Updating, Urgency::Waiting).note("not Ready"),
+        _ => shown_as(State::Updating, Urgency::Stalled).note("not Ready"),
     }
 }
 

@@ -67,14 +67,14 @@ pub(super) fn pool_notes(
     if !pool.is_observed() {
         let text = "The controller has not looked at this pool's spec yet";
         let remedy = "if this lasts, check that it runs";
-        notes.push(Note::new(Urgency::Waiting, text).with_remedy(remedy));
+        notes.push(Note::new(Urgency::Stalled, text).with_remedy(remedy));
     } else if pool.spec.paused {
         let text = "It is paused, so no node starts";
         let remedy = format!("kubectl mco resume {}", pool.name());
-        notes.push(Note::new(Urgency::Waiting, text).with_remedy(remedy));
+        notes.push(Note::new(Urgency::Stalled, text).with_remedy(remedy));
     } else if decision.status.state == RolloutState::Blocked && notes.is_empty() {
         // OpenShift's controller does not say what it waits for, and ours may not have said it yet.
-        notes.push(Note::new(Urgency::Waiting, &decision.status.message));
+        notes.push(Note::new(Urgency::Stalled, &decision.status.message));
     }
     notes
 }
@@ -99,16 +99,16 @@ fn note_for_condition(condition: &Condition, pool_name: &str, record: &Record) -
         // Without a reason of its own, `Degraded` only repeats a failed render or a failed node.
         DEGRADED if reason.is_empty() => return None,
         DEGRADED => Note::new(Urgency::Failed, message),
-        RENDER_BLOCKED => Note::new(Urgency::Waiting, message)
+        RENDER_BLOCKED => Note::new(Urgency::Stalled, message)
             .with_remedy("bring the operator and the controller to one version"),
         // A pause gets its note from the pool's spec.
         ROLLOUT_WAITING if reason == RolloutState::Paused.as_str() => return None,
         ROLLOUT_WAITING if reason == RolloutState::GateClosed.as_str() => {
-            Note::new(Urgency::Waiting, message).with_remedy(health_gate_remedy(pool_name, record))
+            Note::new(Urgency::Stalled, message).with_remedy(health_gate_remedy(pool_name, record))
         }
-        DRAIN_BLOCKED => Note::new(Urgency::Waiting, message)
+        DRAIN_BLOCKED => Note::new(Urgency::Stalled, message)
             .with_remedy("add a replica, loosen the disruption budget, or delete the pod"),
-        _ => Note::new(Urgency::Waiting, message),
+        _ => Note::new(Urgency::Stalled, message),
     };
     Some(note)
 }
@@ -116,7 +116,8 @@ fn note_for_condition(condition: &Condition, pool_name: &str, record: &Record) -
 fn health_gate_remedy(pool_name: &str, record: &Record) -> String {
     let mut command = format!("kubectl mco rollback {pool_name}");
 
-    // A pool that is on its way back to an earlier config should be rolled back to that one.
+    // If the target is an earlier config, the pool is on its way back already. Asking for a
+    // rollback to that same config lets it past the closed gate.
     let target = &record.target;
     if record.history.iter().any(|entry| entry.config == *target) {
         command.push_str(&format!(" --to {target}"));

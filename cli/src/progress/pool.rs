@@ -93,19 +93,19 @@ fn shown_state<'a>(pool: &Pool, conditions: &'a Conditions) -> ShownState<'a> {
         return ShownState::new(&degraded.reason, Urgency::Failed);
     }
     if conditions.is_true(RENDER_BLOCKED) {
-        return ShownState::new(RENDER_BLOCKED, Urgency::Waiting);
+        return ShownState::new(RENDER_BLOCKED, Urgency::Stalled);
     }
     if let Some(waiting) = conditions.get_if_true(ROLLOUT_WAITING) {
-        return ShownState::new(&waiting.reason, Urgency::Waiting);
+        return ShownState::new(&waiting.reason, Urgency::Stalled);
     }
     if conditions.is_true(UPDATED) {
         return ShownState::new(UPDATED, Urgency::Done);
     }
     if pool.spec.paused {
-        return ShownState::new(RolloutState::Paused.as_str(), Urgency::Waiting);
+        return ShownState::new(RolloutState::Paused.as_str(), Urgency::Stalled);
     }
     if conditions.is_true(DRAIN_BLOCKED) {
-        return ShownState::new(DRAIN_BLOCKED, Urgency::Waiting);
+        return ShownState::new(DRAIN_BLOCKED, Urgency::Stalled);
     }
 
     // While `RolloutWaiting` is false, its reason says how the pool moves, as in `Canary`.

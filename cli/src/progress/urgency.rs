@@ -10,7 +10,7 @@ pub(crate) enum Urgency {
     /// The update is under way.
     Moving,
     /// Something holds the update up, and an administrator may have to act.
-    Waiting,
+    Stalled,
     /// Something has failed.
     Failed,
 }

@@ -16,11 +16,10 @@ const PREVIEWED_KINDS: [Kind; 4] = [
 ];
 
 impl Snapshot {
+    /// A generated MachineConfig, or an object of a kind that is not previewed, changes nothing.
     pub(crate) fn apply(&mut self, manifest: &Object, problems: &mut Vec<Problem>) {
         if !PREVIEWED_KINDS.contains(&manifest.kind) {
-            let is_unrelated_config_map =
-                manifest.kind == Kind::ConfigMap && manifest.name != OS_IMAGE_CONFIG_MAP;
-            if !is_unrelated_config_map {
+            if !is_unrelated_config_map(manifest) {
                 problems.push(left_out_warning(manifest));
             }
             return;
@@ -80,6 +79,11 @@ impl Snapshot {
             None => true,
         }
     }
+}
+
+/// Most ConfigMaps belong to other programs. The one that names the OS image does change nodes.
+fn is_unrelated_config_map(object: &Object) -> bool {
+    object.kind == Kind::ConfigMap && object.name != OS_IMAGE_CONFIG_MAP
 }
 
 fn has_owner(object: &Object) -> bool {

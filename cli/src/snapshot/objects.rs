@@ -83,11 +83,12 @@ impl Snapshot {
     /// Adds an object, or replaces the one of the same kind and name.
     pub(super) fn put(&mut self, object: Object) {
         if let Some(mut source) = read_source(&object) {
-            // Our controller refuses a config that another version of it has generated.
+            // Our controller refuses a config that another version of it has generated. Such a
+            // source is kept, with an error that fails the render of every pool that selects it.
             if let Some(version) = self.controller_version()
-                && let Some(refused) = source.with_version_mismatch(version)
+                && let Some(with_error) = source.with_version_mismatch(version)
             {
-                source = refused;
+                source = with_error;
             }
             self.sources.insert(object.name.clone(), Rc::new(source));
         }
@@ -192,7 +193,10 @@ impl Snapshot {
             policy_status: policy_status.as_ref().map(|status| &status.rollout),
             backup: None,
         };
-        stored.load(Vec::new)
+        // The controller seeds a missing history from the pool's old rendered configs. The CLI
+        // shows only a history that has been stored, and so offers none.
+        let list_no_configs = Vec::new;
+        stored.load(list_no_configs)
     }
 
     fn rollout_policy_status(&self, pool_name: &str) -> Option<RolloutPolicyStatus> {

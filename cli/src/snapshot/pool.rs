@@ -9,6 +9,7 @@ use serde::Deserialize;
 /// A MachineConfigPool with its validated spec.
 pub(crate) struct Pool<'a> {
     pub(crate) object: &'a Object,
+    /// In this form of the spec, `configs` and `nodes` are the two selectors, or their errors.
     pub(crate) spec: ValidatedPoolSpec,
 }
 

@@ -48,7 +48,7 @@ impl Snapshot {
     ) -> Option<Rendered> {
         let configuration = self.machine_configuration(problems);
         let settings = images.allowing(&configuration.irreconcilable_validation_overrides);
-        let target = self.target_of(pool);
+        let target = self.stored_target(pool);
 
         let result = match self.inputs(pool) {
             Ok(inputs) => inputs.render(pool.name(), &settings, target.as_ref()),
@@ -65,12 +65,14 @@ impl Snapshot {
         result.ok()
     }
 
-    fn target_of(&self, pool: &Pool) -> Option<Target> {
+    /// The rendered config that the pool has now, which a new render is checked against.
+    fn stored_target(&self, pool: &Pool) -> Option<Target> {
         let host_config = self.host_config(pool.target())?;
         Some(Target::new(pool.target(), &host_config))
     }
 
-    /// The cluster's OS images, as the pool of this name would get them.
+    /// Render settings that hold only the cluster's OS image and extensions image, as the pool of
+    /// this name would get them.
     pub(crate) fn images(&self, pool_name: &str) -> Settings {
         let mut images = Settings::default();
         if let Some(config) = self.controller_config()

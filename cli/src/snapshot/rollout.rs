@@ -20,11 +20,12 @@ use super::pool::Pool;
 pub(crate) struct RolloutInputs<'a> {
     snapshot: &'a Snapshot,
     pools: BTreeMap<String, PoolInputs>,
+    /// All nodes, sorted into their pools.
     pub(crate) fleet: Fleet,
     controller: ControllerKind,
     /// Whether a rendered config that the snapshot lacks is really missing from the cluster. This
     /// is false if the configs were not read, or if a dump leaves some out.
-    knows_all_configs: bool,
+    can_tell_missing_configs: bool,
     now: Timestamp,
 }
 
@@ -57,7 +58,7 @@ impl<'a> RolloutInputs<'a> {
         } else {
             ControllerKind::McoRs
         };
-        let knows_all_configs = controller == ControllerKind::McoRs
+        let can_tell_missing_configs = controller == ControllerKind::McoRs
             && (after.has_all_configs || has_every_target(after, &pools));
 
         Self {
@@ -65,7 +66,7 @@ impl<'a> RolloutInputs<'a> {
             pools,
             fleet,
             controller,
-            knows_all_configs,
+            can_tell_missing_configs,
             now,
         }
     }
@@ -107,6 +108,8 @@ impl<'a> RolloutInputs<'a> {
         mco_rollout::forecast(&self.core_cluster(&pools))
     }
 
+    /// The controller also passes in what it learns over time, which a snapshot cannot show. Here
+    /// every pool has stopped changing, and no health gate has been read.
     fn core_pools(&self) -> Vec<mco_rollout::Pool<'_>> {
         let mut pools = Vec::new();
         for (name, pool) in &self.pools {
@@ -138,8 +141,9 @@ impl<'a> RolloutInputs<'a> {
 }
 
 impl RenderedConfigs for RolloutInputs<'_> {
+    /// A config that may merely not have been read counts as existing, so that it holds no pool.
     fn exists(&self, name: &str) -> bool {
-        if !self.knows_all_configs || self.snapshot.machine_config(name).is_some() {
+        if !self.can_tell_missing_configs || self.snapshot.machine_config(name).is_some() {
             return true;
         }
         let mut pools = self.pools.values();
@@ -199,6 +203,7 @@ fn build_fleet(snapshot: &Snapshot, pools: &BTreeMap<String, PoolInputs>, now: T
     for node in snapshot.nodes.iter() {
         fleet.observe(node.clone(), now);
     }
+    // This tells the fleet that it has seen every node.
     fleet.end_list();
     fleet
 }

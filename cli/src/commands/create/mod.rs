@@ -29,7 +29,7 @@ use crate::output::Output;
 use crate::snapshot::{Origin, Snapshot};
 
 pub(crate) fn run(args: &Args, output: &mut Output) -> anyhow::Result<Exit> {
-    let ignition = read_ignition_config(args)?;
+    let ignition = build_or_read_ignition_config(args)?;
 
     let manifest = MachineConfigManifest::new(args, ignition)?;
     for problem in find_problems(&manifest, &args.role)? {
@@ -41,7 +41,7 @@ pub(crate) fn run(args: &Args, output: &mut Output) -> anyhow::Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn read_ignition_config(args: &Args) -> anyhow::Result<Value> {
+fn build_or_read_ignition_config(args: &Args) -> anyhow::Result<Value> {
     let Some(path) = &args.ignition else {
         return Ok(serde_json::to_value(ignition_config(args)?)?);
     };

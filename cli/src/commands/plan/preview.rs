@@ -102,8 +102,10 @@ fn warn_of_caveats(before: &Snapshot, forecasts: &[PoolForecast], output: &mut O
     }
 }
 
-/// Reads the condition from the JSON, so that it is found even if the rest of a dump's status does
-/// not parse.
+/// The version gate holds back new renders while the operator and the controller differ in version.
+///
+/// The condition is read from the JSON, so that it is found even if the rest of a dump's status
+/// does not parse.
 fn is_version_gate_closed(pool: &Pool) -> bool {
     let Some(conditions) = pool.object.value["status"]["conditions"].as_array() else {
         return false;

@@ -8,8 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
-use mco_release::{Credentials, Payload, PullSpec, Registry};
-use mco_web::HttpClient;
+use mco_release::{Credentials, HttpClient, Payload, PullSpec, Registry};
 
 use self::credentials::load_credentials;
 use self::new::{NewArgs, build_contents};

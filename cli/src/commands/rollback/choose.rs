@@ -116,8 +116,8 @@ fn find_undone_config(snapshot: &Snapshot, pool_name: &str, record: &Record) -> 
     }
 
     let fleet = RolloutInputs::new(snapshot).fleet;
-    for (group_state, _nodes) in fleet.groups(pool_name) {
-        let config: &str = &group_state.desired;
+    for (shared_state, _nodes) in fleet.groups(pool_name) {
+        let config: &str = &shared_state.desired;
         if record.is_unproven(pool_name, config) || record.goes_back(config, wanted) {
             return Some(config.to_owned());
         }

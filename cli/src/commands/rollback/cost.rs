@@ -35,9 +35,9 @@ pub(super) fn estimate_cost(
 
     let disruption_policy = snapshot.disruption_policy(&mut Vec::new());
     let destination = snapshot.host_config(&rollback.to).unwrap_or_default();
-    for (group_state, sort_keys) in rollout_inputs.fleet.groups(pool_name) {
-        let desired: &str = &group_state.desired;
-        if !group_state.is_managed() || desired == rollback.to {
+    for (shared_state, sort_keys) in rollout_inputs.fleet.groups(pool_name) {
+        let desired: &str = &shared_state.desired;
+        if !shared_state.is_managed() || desired == rollback.to {
             continue;
         }
 

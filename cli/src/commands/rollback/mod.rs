@@ -28,7 +28,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<Exit> {
-    // A dry run writes nothing, so it also works on a dump.
+    // Only a real rollback has a connection. A dry run writes nothing, so it also works on a dump.
     let connection = if args.dry_run {
         None
     } else {

@@ -2,8 +2,6 @@
 
 mod text;
 
-use std::collections::BTreeSet;
-
 use mco_manifests::Problem;
 use serde::Serialize;
 
@@ -11,7 +9,7 @@ use self::text::{NodeListing, log_lines, print_pools};
 use crate::exit::Exit;
 use crate::input::{ClusterArgs, Connection, Scope};
 use crate::output::style::{PLAIN, RED};
-use crate::output::{Format, Output, Page};
+use crate::output::{Format, Output, Page, PollLog};
 use crate::progress::{PoolView, pool_views};
 use crate::snapshot::Snapshot;
 
@@ -82,12 +80,12 @@ fn watch(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Res
     // An error in the first poll ends the command. A later one is shown, and polling goes on.
     let first_poll = poll(&connection, args, &mut output.problems)?;
     let mut latest_poll = Ok(first_poll);
-    let mut previous_lines = BTreeSet::new();
+    let mut log = PollLog::default();
     loop {
         if output.page.is_screen() {
             redraw(&mut output.page, &latest_poll, args.node_listing());
         } else {
-            print_new_lines(&mut output.page, &latest_poll, &mut previous_lines);
+            log.print_new(&mut output.page, PLAIN, lines_of(&latest_poll));
         }
         if output.flush().is_err() {
             return Ok(Exit::Success);
@@ -116,20 +114,9 @@ fn redraw(page: &mut Page, poll: &anyhow::Result<Vec<PoolView>>, listing: NodeLi
     }
 }
 
-/// Prints the lines that the previous poll did not have, and remembers the lines of this one.
-fn print_new_lines(
-    page: &mut Page,
-    poll: &anyhow::Result<Vec<PoolView>>,
-    previous_lines: &mut BTreeSet<String>,
-) {
-    let lines = match poll {
+fn lines_of(poll: &anyhow::Result<Vec<PoolView>>) -> Vec<String> {
+    match poll {
         Ok(pools) => log_lines(pools),
         Err(error) => vec![format!("error: {error:#}")],
-    };
-    for line in &lines {
-        if !previous_lines.contains(line) {
-            page.line(PLAIN, line);
-        }
     }
-    *previous_lines = BTreeSet::from_iter(lines);
 }

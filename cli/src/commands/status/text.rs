@@ -77,7 +77,7 @@ fn print_node_counts(page: &mut Page, pool: &PoolView) {
 
 fn print_nodes_needing_attention(page: &mut Page, pool: &PoolView) {
     let mut nodes = Vec::from_iter(&pool.nodes);
-    nodes.retain(|node| node.urgency >= Urgency::Waiting);
+    nodes.retain(|node| node.urgency >= Urgency::Stalled);
     nodes.sort_by_key(|node| Reverse(node.urgency));
 
     let unlisted = nodes.len().saturating_sub(MAX_LISTED_NODES);
@@ -114,7 +114,7 @@ fn style_of(urgency: Urgency) -> Style {
         Urgency::Done => GREEN,
         Urgency::Queued => PLAIN,
         Urgency::Moving => CYAN,
-        Urgency::Waiting => YELLOW,
+        Urgency::Stalled => YELLOW,
         Urgency::Failed => RED,
     }
 }

@@ -5,11 +5,11 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `poll` | Picks the pools to wait for, and checks them all once |
-//! | `check` | Works out how far one pool has come |
+//! | `poll` | Picks the pools to wait for, and assesses them all once |
+//! | `assess` | Works out how far one pool has come |
 //! | `state` | The states of a pool that is waited for, and their words |
 
-mod check;
+mod assess;
 mod poll;
 mod state;
 
@@ -20,8 +20,8 @@ use anyhow::bail;
 use self::poll::{Observation, Poller};
 use crate::exit::Exit;
 use crate::input::{ClusterArgs, FileArgs};
-use crate::output::style::{GREEN, PLAIN, Style};
-use crate::output::{Output, Page};
+use crate::output::style::{GREEN, PLAIN};
+use crate::output::{Output, PollLog};
 
 const EXAMPLE: &str = "\
 Example:
@@ -51,7 +51,7 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
     let mut connection = cluster.connect()?;
     let started = Instant::now();
     let mut poller = Poller::new(&args.pools, files);
-    let mut log = ChangeLog::default();
+    let mut log = PollLog::default();
 
     // An error in the first read ends the command. A later one is only shown, because updating the
     // control plane takes the API server away now and then.
@@ -59,7 +59,7 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
     loop {
         match observation {
             Ok(observation) => {
-                let poll = poller.check_pools(&observation, output)?;
+                let poll = poller.assess_pools(&observation, output)?;
                 if poll.is_done() {
                     log.print_new(&mut output.page, GREEN, poll.lines());
                     return Ok(Exit::Success);
@@ -78,22 +78,5 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
         }
         connection.wait_for_next_poll();
         observation = Observation::read(&connection);
-    }
-}
-
-/// Prints only the lines that the previous poll did not have.
-#[derive(Default)]
-struct ChangeLog {
-    previous_lines: Vec<String>,
-}
-
-impl ChangeLog {
-    fn print_new(&mut self, page: &mut Page, style: Style, lines: Vec<String>) {
-        for line in &lines {
-            if !self.previous_lines.contains(line) {
-                page.line(style, line);
-            }
-        }
-        self.previous_lines = lines;
     }
 }

@@ -1,12 +1,13 @@
-//! One poll of `wait`: reads the cluster, picks the pools to wait for, and checks each of them.
+//! One poll of `wait`: reads the cluster, picks the pools to wait for, and assesses each of them.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
 use mco_manifests::{Kind, Manifests, Object};
 
-use super::check::check_pool;
+use super::assess::assess_pool;
 use super::state::WaitState;
 use crate::input::{Connection, Generators, Scope};
 use crate::output::Output;
@@ -19,13 +20,15 @@ const FAILURE_GRACE_PERIOD: Duration = Duration::from_secs(3);
 
 /// What one poll has read from the cluster.
 pub(super) struct Observation {
-    /// An account that may not list the generators is assumed to have changed none.
+    /// The KubeletConfigs and ContainerRuntimeConfigs, from which MachineConfigs are generated. An
+    /// account that may not list them is assumed to have changed none.
     generators: Option<Generators>,
     snapshot: Snapshot,
 }
 
 impl Observation {
-    /// Reads each kind after the kinds that it is made from, so that it is never the older one.
+    /// Reads the generators, then the MachineConfigs, then the pools and the nodes. Each kind is
+    /// made from the one before it, so in this order no result is older than its inputs.
     pub(super) fn read(connection: &Connection) -> anyhow::Result<Self> {
         let generators = connection.read_generators()?;
         let snapshot = connection.read(Scope::All, &mut Vec::new())?;
@@ -80,7 +83,7 @@ impl<'a> Poller<'a> {
     }
 
     /// Fails if a pool does not render, or if its failure has outlasted the grace period.
-    pub(super) fn check_pools(
+    pub(super) fn assess_pools(
         &mut self,
         observation: &Observation,
         output: &mut Output,
@@ -95,7 +98,7 @@ impl<'a> Poller<'a> {
             let state = if let Some(state) = &pending_input {
                 state.clone()
             } else if let Some(view) = views.iter().find(|view| view.name == name) {
-                check_pool(snapshot, &pool, view, &mut output.problems)
+                assess_pool(snapshot, &pool, view, &mut output.problems)
             } else {
                 WaitState::PoolMissing
             };
@@ -126,8 +129,9 @@ impl<'a> Poller<'a> {
 
     fn find_unapplied(&self, snapshot: &Snapshot) -> Option<&Object> {
         let mut manifests = self.files.objects.values();
-        let unapplied = manifests.find(|manifest| snapshot.is_unapplied(manifest))?;
-        Some(unapplied)
+        manifests
+            .find(|manifest| snapshot.is_unapplied(manifest))
+            .map(Rc::as_ref)
     }
 
     fn select_pools<'s>(&self, snapshot: &'s Snapshot) -> anyhow::Result<Vec<Pool<'s>>> {

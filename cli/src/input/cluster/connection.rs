@@ -15,7 +15,7 @@ pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 pub(super) const OFFLINE_HINT: &str = "or work offline with -f or --dump";
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// The pause between two polls is this many times as long as the first of them took.
+/// The pause after a poll is this many times as long as that poll took.
 const POLL_PAUSE_FACTOR: u32 = 4;
 const MIN_POLL_PAUSE: Duration = Duration::from_millis(500);
 const MAX_POLL_PAUSE: Duration = Duration::from_secs(30);

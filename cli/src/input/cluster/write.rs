@@ -14,7 +14,8 @@ use super::connection::{Connection, REQUEST_TIMEOUT};
 use crate::output::Output;
 use crate::snapshot::Pool;
 
-/// How long the controller has to take a request from a pool before the user is warned.
+/// The controller takes a request by removing it from the pool. After this long, the user is warned
+/// that it has not.
 const PICKUP_TIMEOUT: Duration = Duration::from_secs(5);
 const PICKUP_POLL_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_CONFLICT_RETRIES: usize = 10;

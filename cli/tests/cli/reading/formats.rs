@@ -40,9 +40,9 @@ impl Comparison {
         }
     }
 
-    /// Checks a variant of the examples' text.
+    /// Asserts that a variant of the examples' text differs from it, and renders the same.
     #[track_caller]
-    fn check(&self, case: &str, variant: impl AsRef<[u8]>) {
+    fn assert_variant(&self, case: &str, variant: impl AsRef<[u8]>) {
         // If the examples change, a replacement may stop matching, and would then test nothing.
         let variant = variant.as_ref();
         let is_a_variant = variant != examples_as_yaml().as_bytes();
@@ -79,16 +79,16 @@ fn encodings_and_line_endings_do_not_matter() {
     let with_crlf = yaml.replace('\n', "\r\n");
     let with_mark = format!("{BYTE_ORDER_MARK}{yaml}");
 
-    comparison.check("CRLF", &with_crlf);
-    comparison.check("byte order mark", &with_mark);
-    comparison.check("no last newline", yaml.trim_end());
+    comparison.assert_variant("CRLF", &with_crlf);
+    comparison.assert_variant("byte order mark", &with_mark);
+    comparison.assert_variant("no last newline", yaml.trim_end());
 
     let with_many_marks = with_mark.replace("---\n", &format!("---\n{BYTE_ORDER_MARK}"));
-    comparison.check("joined with cat, each with a mark", with_many_marks);
+    comparison.assert_variant("joined with cat, each with a mark", with_many_marks);
 
     let little_endian = utf16(&format!("{BYTE_ORDER_MARK}{with_crlf}"), u16::to_le_bytes);
-    comparison.check("UTF-16 as PowerShell writes it", little_endian);
-    comparison.check("UTF-16, big-endian", utf16(&with_mark, u16::to_be_bytes));
+    comparison.assert_variant("UTF-16 as PowerShell writes it", little_endian);
+    comparison.assert_variant("UTF-16, big-endian", utf16(&with_mark, u16::to_be_bytes));
 }
 
 #[test]
@@ -98,8 +98,8 @@ fn empty_documents_and_other_kinds_are_skipped() {
 
     let doubled_separators = yaml.replace("---\n", "---\n--- # again\n");
     let padded = format!("%YAML 1.1\n---\n# nothing\n---\n{doubled_separators}...\n---\n");
-    comparison.check("empty documents", padded);
-    comparison.check("other kinds mixed in", format!("{OTHER_KINDS}{yaml}"));
+    comparison.assert_variant("empty documents", padded);
+    comparison.assert_variant("other kinds mixed in", format!("{OTHER_KINDS}{yaml}"));
 }
 
 #[test]
@@ -107,11 +107,11 @@ fn yaml_may_spell_a_value_in_other_ways() {
     let comparison = Comparison::new();
     let yaml = examples_as_yaml();
 
-    comparison.check("0o644", yaml.replace("0644", "0o644"));
-    comparison.check("yes for true", yaml.replace(": true", ": yes"));
+    comparison.assert_variant("0o644", yaml.replace("0644", "0o644"));
+    comparison.assert_variant("yes for true", yaml.replace(": true", ": yes"));
 
     let other_bases = yaml.replacen("0644", "420", 1).replace("0644", "0x1a4");
-    comparison.check("decimal and hex modes", other_bases);
+    comparison.assert_variant("decimal and hex modes", other_bases);
 
     let plain_unit = concat!("        - name: rpcbind.socket\n", "          mask: true",);
     let merged_unit = concat!(
@@ -120,7 +120,7 @@ fn yaml_may_spell_a_value_in_other_ways() {
         "          mask: *yes",
     );
     let with_anchors = yaml.replace(plain_unit, merged_unit);
-    comparison.check("anchors and merge keys", with_anchors);
+    comparison.assert_variant("anchors and merge keys", with_anchors);
 }
 
 #[test]
@@ -129,18 +129,18 @@ fn json_may_hold_the_objects_in_several_ways() {
     let objects = example_objects();
 
     let indented = format!("{:#}", list(&objects));
-    comparison.check("a JSON List", &indented);
-    comparison.check("a JSON array", json!(objects).to_string());
-    comparison.check("a List in a List", list(&[list(&objects)]).to_string());
+    comparison.assert_variant("a JSON List", &indented);
+    comparison.assert_variant("a JSON array", json!(objects).to_string());
+    comparison.assert_variant("a List in a List", list(&[list(&objects)]).to_string());
 
     let from_windows = format!("{BYTE_ORDER_MARK}{indented}").replace("\n  ", "\r\n\t");
-    comparison.check("JSON with tabs, CRLF and a mark", from_windows);
+    comparison.assert_variant("JSON with tabs, CRLF and a mark", from_windows);
 
     let mut lines = String::new();
     for object in &objects {
         lines.push_str(&format!("{object}\n"));
     }
-    comparison.check("a JSON object a line", lines);
+    comparison.assert_variant("a JSON object a line", lines);
 }
 
 #[test]
@@ -152,7 +152,7 @@ fn what_the_api_server_adds_to_an_object_does_not_matter() {
 
     let dump = mco_manifests::to_yaml(&list(&objects));
 
-    Comparison::new().check("a dump", dump);
+    Comparison::new().assert_variant("a dump", dump);
 }
 
 /// Makes an object look as `oc get -o yaml` prints it after `oc apply`.

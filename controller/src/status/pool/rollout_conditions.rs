@@ -3,6 +3,7 @@
 use mco_crds::names::condition::{
     DEGRADED, NODE_DEGRADED, RENDER_DEGRADED, ROLLOUT_WAITING, UPDATED, UPDATING,
 };
+use mco_crds::names::reason::INVALID_SPEC;
 use mco_crds::{Condition, Conditions, MachineConfigPoolStatus};
 
 use super::counts::is_fully_updated;
@@ -44,7 +45,7 @@ pub(super) fn degraded(input: &PoolStatusInput, conditions: &Conditions) -> Cond
 
     if let Err(problem) = input.pool.spec.rollout_budget() {
         let message = format!("MachineConfigPool {name} is held: {problem}");
-        return degraded.reason("InvalidSpec").message(message);
+        return degraded.reason(INVALID_SPEC).message(message);
     }
 
     if let Some(rollback) = input.decision.record.active_rollback() {

@@ -2,6 +2,7 @@
 
 use mco_crds::Revision;
 use mco_crds::names::condition::{DEGRADED, RENDER_DEGRADED, UPDATED};
+use mco_crds::names::reason::INVALID_SPEC;
 use mco_crds::parsed::UpdateProgress;
 use mco_manifests::Problem;
 use mco_rollout::{RolloutState, Turn};
@@ -10,12 +11,9 @@ use super::state::{PoolFailure, WaitState};
 use crate::progress::{NodeView, PoolView};
 use crate::snapshot::{Pool, Snapshot};
 
-/// The reason of the condition `Degraded` for a pool whose own spec is invalid.
-const INVALID_SPEC: &str = "InvalidSpec";
-
 /// Renders the pool, and compares the cluster with the result. The render's problems go to
 /// `problems`.
-pub(super) fn check_pool(
+pub(super) fn assess_pool(
     snapshot: &Snapshot,
     pool: &Pool,
     view: &PoolView,
