@@ -17,15 +17,16 @@ pub struct TurnMark {
     pub rollout: u64,
     /// Whether the node was already unhealthy before this update, and has not been healthy since.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub was_unwell: bool,
+    #[serde(rename = "wasUnwell")]
+    pub was_unhealthy: bool,
 }
 
 impl TurnMark {
     /// The mark for a node that rollout number `rollout` lets start.
-    pub fn new(rollout: u64, was_unwell: bool) -> Self {
+    pub fn new(rollout: u64, was_unhealthy: bool) -> Self {
         Self {
             rollout,
-            was_unwell,
+            was_unhealthy,
         }
     }
 

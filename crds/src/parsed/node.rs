@@ -56,7 +56,7 @@ pub struct NodeSummary {
     /// conditions.
     pub ready_changed: Option<Timestamp>,
     /// The earliest transition among the conditions that make the node unhealthy.
-    pub unwell_since: Option<Timestamp>,
+    pub unhealthy_since: Option<Timestamp>,
     /// The latest transition among the three conditions that decide the node's health.
     pub health_changed: Option<Timestamp>,
 
@@ -180,7 +180,7 @@ impl From<WireNode> for NodeSummary {
 
             ready: health.is_healthy,
             ready_changed: node.status.ready_changed_at(),
-            unwell_since: health.unhealthy_since,
+            unhealthy_since: health.unhealthy_since,
             health_changed: health.last_transition,
 
             cordoned: node.spec.unschedulable,
@@ -342,7 +342,7 @@ mod tests {
         let node = summary(json!({"status": {"conditions": conditions}}));
 
         assert!(!node.ready);
-        assert_eq!(node.unwell_since, "2027-01-01T00:00:00Z".parse().ok());
+        assert_eq!(node.unhealthy_since, "2027-01-01T00:00:00Z".parse().ok());
         assert_eq!(node.ready_changed, "2027-01-02T00:00:00Z".parse().ok());
         assert_eq!(node.health_changed, "2027-01-03T00:00:00Z".parse().ok());
     }

@@ -62,7 +62,7 @@ impl UnhealthyPeriod {
             period.since = ongoing.since;
             period.began_before_removal |= ongoing.began_before_removal;
         }
-        if let Some(transition) = node.unwell_since {
+        if let Some(transition) = node.unhealthy_since {
             period.since = transition;
         }
         Some(period)
@@ -73,7 +73,7 @@ impl CachedVersion<'_> {
     /// Whether this version can tell how the newer one became unhealthy. It cannot if the node may
     /// have recovered and become unhealthy again, unseen, between the two.
     fn is_comparable_with(&self, newer: &NodeSummary) -> bool {
-        let is_same_period = !self.node.ready && self.node.unwell_since == newer.unwell_since;
+        let is_same_period = !self.node.ready && self.node.unhealthy_since == newer.unhealthy_since;
         self.is_direct_predecessor || is_same_period
     }
 

@@ -148,7 +148,7 @@ impl<'a> ProjectedCluster<'a> {
             return false;
         };
         let is_overdue = self.has_timed_out(pool, node.started) && !is_waiting_for_controller(node);
-        is_overdue || self.has_timed_out(pool, node.unwell_since)
+        is_overdue || self.has_timed_out(pool, node.unhealthy_since)
     }
 
     fn has_timed_out(&self, pool: &Pool, since: Option<Timestamp>) -> bool {
@@ -182,7 +182,7 @@ fn apply_action(node: &mut NodeSummary, action: &NodeAction, now: Timestamp) {
             node.handshake = None;
             node.started = Some(now);
         }
-        NodeAction::MarkRecovered => node.mark.was_unwell = false,
+        NodeAction::MarkRecovered => node.mark.was_unhealthy = false,
         NodeAction::Taint => node.tainted = true,
         NodeAction::Untaint => node.tainted = false,
     }
@@ -200,5 +200,5 @@ fn finish_update(node: &mut NodeSummary) {
     node.arrived = true;
     node.drain_requested = false;
     node.ready = true;
-    node.unwell_since = None;
+    node.unhealthy_since = None;
 }

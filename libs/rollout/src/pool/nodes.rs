@@ -35,7 +35,7 @@ impl<'a> Group<'a> {
     /// Whether the nodes were unhealthy before their turn, and have been so for `nodeTimeout`.
     /// Such a node says nothing about the config that it was sent to.
     pub(crate) fn is_unhealthy_since_before_turn(&self) -> bool {
-        self.state.mark.was_unwell && self.health.is_long_unhealthy()
+        self.state.mark.was_unhealthy && self.health.is_long_unhealthy()
     }
 }
 

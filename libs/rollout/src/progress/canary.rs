@@ -154,7 +154,7 @@ impl<'a> CanaryStage<'a> {
     /// earlier rollout sent it there, it can do so only if it is done and in service.
     fn can_prove_target(&self, group: &Group) -> bool {
         let node = group.state;
-        let was_started_healthy = self.rollout.has_started(node) && !node.mark.was_unwell;
+        let was_started_healthy = self.rollout.has_started(node) && !node.mark.was_unhealthy;
         let is_in_service = node.runs(&node.desired) && node.is_healthy_and_schedulable();
         was_started_healthy || node.has_pending_start() || is_in_service
     }

@@ -118,7 +118,7 @@ fn node_timeout_failure(
     details: &NodeDetails,
     deadlines: &mut Deadlines,
 ) -> Option<Failure> {
-    if is_waiting_for_controller(details.node) || details.state.mark.was_unwell {
+    if is_waiting_for_controller(details.node) || details.state.mark.was_unhealthy {
         return None;
     }
 

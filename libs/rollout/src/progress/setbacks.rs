@@ -128,7 +128,7 @@ pub(super) fn unhealthy_due_to_rollout_since(
 ) -> Option<Timestamp> {
     let since = details.unhealthy_period?.since;
     let state = &details.state;
-    if state.mark.was_unwell || state.awaits_admission() || rollout.is_complete() {
+    if state.mark.was_unhealthy || state.awaits_admission() || rollout.is_complete() {
         return None;
     }
 

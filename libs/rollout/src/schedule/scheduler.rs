@@ -138,7 +138,7 @@ impl<'a> Scheduler<'a> {
     pub(crate) fn mark_recovered(&mut self, rollout: &Rollout) {
         for group in self.nodes.managed() {
             let node = group.state;
-            if rollout.has_started(node) && node.mark.was_unwell && node.healthy {
+            if rollout.has_started(node) && node.mark.was_unhealthy && node.healthy {
                 self.write_to_group(group, &NodeAction::MarkRecovered);
             }
         }

@@ -98,7 +98,7 @@ fn admit_drain_patch(node: &NodeSummary, now: Timestamp) -> Value {
 
 fn mark_recovered_patch(node: &NodeSummary, now: Timestamp) -> Value {
     let mut mark = node.mark;
-    mark.was_unwell = false;
+    mark.was_unhealthy = false;
     json!({"metadata": {"annotations": {
         annotation::TURN: mark_value(mark),
         annotation::UPDATE_STARTED: time_value(now),

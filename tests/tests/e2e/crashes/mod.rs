@@ -70,7 +70,7 @@ async fn an_update_that_cannot_be_finished_is_undone_after_a_crash_at_any_step()
     for steps in 1.. {
         // In mid-update, a file takes the place of a directory that the new config writes to.
         node.request(&node.new).await;
-        node.crash_after(half_way).await;
+        node.crash_at_first_change(half_way).await;
         fs::rename(&directory, &outside_the_host).unwrap();
         node.host.write("/etc/z", "in the way").unwrap();
         let crash_point = node
@@ -140,7 +140,7 @@ async fn a_full_disk_leaves_the_host_wholly_old_until_there_is_room() {
     // Somebody else fills the disk in mid-update, and later frees it.
     let half_way = node.steps_to_first_change().await;
     node.request(&node.new).await;
-    node.crash_after(half_way).await;
+    node.crash_at_first_change(half_way).await;
     disk.fill_except(0);
     let daemon = node.start_daemon();
     wait_for_log(&daemon, "was undone").await;

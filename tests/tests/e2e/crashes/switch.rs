@@ -11,6 +11,9 @@ use crate::support::*;
 
 pub(super) const NODE: &str = "real";
 
+/// The first step of the update to the new config that changes a file.
+const FIRST_CHANGE: &str = r#"wrote "/etc/changed""#;
+
 /// A rendered config, and what the host looks like when it has that config.
 #[derive(Default)]
 pub(super) struct KnownConfig {
@@ -106,11 +109,6 @@ impl SwitchedNode {
         self.wait_until_at(config).await;
     }
 
-    /// Runs a daemon until it crashes after this many steps, and returns its last step.
-    pub(super) async fn crash_after(&self, steps: usize) -> String {
-        self.crash_unless_finished(steps, |_| false).await.unwrap()
-    }
-
     /// Runs a daemon until it crashes after this many steps, or until the node `is_finished`.
     /// Returns the daemon's last step if it crashed.
     ///
@@ -137,23 +135,27 @@ impl SwitchedNode {
         step_before_crash(&daemon)
     }
 
-    /// Finds, by trying, after how many steps the update to the new config has changed its first
-    /// file. The node is left with the old config.
+    /// Finds out after how many steps the update to the new config has changed its first file.
+    /// The node is left with the old config.
     pub(super) async fn steps_to_first_change(&self) -> usize {
-        let mut steps = 1;
-        loop {
-            self.request(&self.new).await;
-            let last_step = self.crash_after(steps).await;
+        // With this filter, each line of the log is one step.
+        let mut command = self.host.command(&self.cluster.sandbox).unwrap();
+        command.env("RUST_LOG", "machine_config_daemon::checkpoint=debug");
 
-            let _daemon = self.start_daemon();
-            self.wait_until_at(&self.new).await;
-            self.switch_to(&self.old).await;
+        self.request(&self.new).await;
+        let daemon = self.cluster.spawn(&mut command, "daemon.log");
+        self.wait_until_at(&self.new).await;
+        self.switch_to(&self.old).await;
 
-            if last_step == "wrote \"/etc/changed\"" {
-                return steps;
-            }
-            steps += 1;
-        }
+        let log = daemon.log();
+        let index = log.lines().position(|step| step.ends_with(FIRST_CHANGE));
+        index.unwrap() + 1
+    }
+
+    /// Runs a daemon until it crashes, and checks that it did so at the update's first change.
+    pub(super) async fn crash_at_first_change(&self, steps: usize) {
+        let last_step = self.crash_unless_finished(steps, |_| false).await;
+        assert_eq!(last_step.as_deref(), Some(FIRST_CHANGE));
     }
 }
 

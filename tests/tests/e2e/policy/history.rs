@@ -68,13 +68,15 @@ async fn fifty_edits_leave_the_last_ten_that_were_rolled_out_and_deleting_one_in
     last_ten_and_target.push(target.clone());
     wait_until_pruned_to(&cluster, last_ten_and_target).await;
 
-    // While no controller runs, the pool loses its history annotation, which is only a view of its
-    // rollout record. Somebody also deletes the node's current config, and the one before it.
+    // While no controller runs, the pool loses its history and both copies of its record, like a
+    // pool from a release that had neither. Somebody also deletes the node's current config, and
+    // the one before it.
     programs.controller.terminate().await.unwrap();
-    let remove_history = json!({"metadata": {"annotations": {"mco-rs.dev/history": null}}});
+    let removed = json!({"mco-rs.dev/history": null, "mco-rs.dev/rollout": null});
     cluster
-        .patch::<MachineConfigPool>("worker", remove_history)
+        .patch::<MachineConfigPool>("worker", json!({"metadata": {"annotations": removed}}))
         .await;
+    cluster.delete_record_backups().await;
     let current_spec = cluster.config(current).await.spec;
     let delete_both = format!("delete --wait=false mc {current} {previous}");
     cluster.oc(&delete_both).await;

@@ -3,9 +3,7 @@
 //! A watch delivers the changes to one kind in order. So once the controller has reacted to a new
 //! object, a *probe*, it has also seen every earlier change to that kind.
 
-use k8s_openapi::api::core::v1::Node;
 use mco_crds::names::label;
-use mco_crds::{MachineConfig, MachineConfigPool};
 use serde_json::json;
 
 use super::cluster::Cluster;
@@ -23,9 +21,8 @@ impl Cluster {
         self.probe_pools(&probe).await;
         self.probe_nodes(&probe).await;
 
-        self.delete::<Node>(&probe).await;
-        self.delete::<MachineConfigPool>(&probe).await;
-        self.delete::<MachineConfig>(&probe).await;
+        let objects = format!("node/{probe} mcp/{probe} mc/{probe}");
+        self.oc(&format!("delete --wait=false {objects}")).await;
     }
 
     /// As [`Cluster::let_controller_catch_up`], for a controller that has a settle time. This
@@ -41,8 +38,7 @@ impl Cluster {
     /// The controller answers a config that has an unknown key with a warning.
     async fn probe_machine_configs(&self, probe: &str) {
         let spec = json!({"config": {"ignition": {"version": "3.5.0"}, "probe": true}});
-        self.apply_server_side(machine_config(probe, "probe", spec))
-            .await;
+        self.apply(machine_config(probe, "probe", spec)).await;
         self.wait_for_event("ConfigWarning", probe).await;
     }
 
@@ -51,7 +47,7 @@ impl Cluster {
         let mut pool = custom_pool(probe);
         pool["spec"]["paused"] = json!(true);
         pool["spec"]["machineConfigSelector"] = json!({"matchLabels": {label::ROLE: "probe"}});
-        self.apply_server_side(pool).await;
+        self.apply(pool).await;
         self.wait_for_false_condition(probe, "Updating").await;
     }
 
@@ -62,7 +58,7 @@ impl Cluster {
             "kind": "Node",
             "metadata": {"name": probe, "labels": {probe: ""}},
         });
-        self.apply_server_side(node).await;
+        self.apply(node).await;
         self.wait_for_pool(probe, |status| {
             let has_tried_to_render = status.conditions.get("RenderBlocked").is_some();
             status.conditions.is_true("NodesUnclaimed") && has_tried_to_render

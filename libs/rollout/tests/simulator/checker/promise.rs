@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// The numbers are those of `docs/guarantees.md`.
+/// The numbers are those of `docs/reference/guarantees.md`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Promise {
     /// Once all trouble has ended, the fleet comes to rest on the right config. This promise has no
