@@ -4,6 +4,7 @@ use std::fs;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
+use rcgen::{CertificateParams, KeyPair, PKCS_ECDSA_P256_SHA256};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -36,18 +37,17 @@ pub(super) fn kubeconfig_path(folder: &Path, user: &str) -> PathBuf {
 /// Writes all that an API server at `address` and its users need into `folder`.
 pub(super) fn write_all(folder: &Path, address: SocketAddr) -> anyhow::Result<()> {
     // 10.0.0.1 is the address of the Service `kubernetes`, which pods use.
-    let server = rcgen::generate_simple_self_signed([
+    let server_names = [
         "127.0.0.1".to_owned(),
         "10.0.0.1".to_owned(),
         address.ip().to_string(),
-    ])?;
-    fs::write(folder.join("server.crt"), server.cert.pem())?;
-    fs::write(
-        folder.join("server.key"),
-        server.signing_key.serialize_pem(),
-    )?;
+    ];
+    let server_key = generate_key()?;
+    let certificate = CertificateParams::new(server_names)?.self_signed(&server_key)?;
+    fs::write(folder.join("server.crt"), certificate.pem())?;
+    fs::write(folder.join("server.key"), server_key.serialize_pem())?;
 
-    let service_account_key = rcgen::KeyPair::generate()?;
+    let service_account_key = generate_key()?;
     let private_key = service_account_key.serialize_pem();
     let public_key = service_account_key.public_key_pem();
     fs::write(folder.join("accounts.key"), &private_key)?;
@@ -65,6 +65,11 @@ pub(super) fn write_all(folder: &Path, address: SocketAddr) -> anyhow::Result<()
     }
     fs::write(folder.join("tokens.csv"), token_file)?;
     Ok(())
+}
+
+/// The tests open thousands of connections, and a handshake costs far less on P-256 than on P-384.
+fn generate_key() -> anyhow::Result<KeyPair> {
+    Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)
 }
 
 fn kubeconfig(folder: &Path, address: SocketAddr, user: &str, token: &str) -> Value {

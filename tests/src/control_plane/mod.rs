@@ -144,6 +144,8 @@ impl ControlPlane {
         let mut command = isolated(self.client_program(), self.folder());
         command.env("KUBECONFIG", self.kubeconfig("admin"));
         command.env("KUBECACHEDIR", self.folder().join(CLIENT_CACHE));
+        // The client lives for a fraction of a second, so collecting its garbage only costs time.
+        command.env("GOGC", "off").env("GOMAXPROCS", "1");
         command
     }
 

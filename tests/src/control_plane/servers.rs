@@ -143,6 +143,7 @@ impl Servers {
         command.args(&self.extra_api_server_flags);
         // The server starts much sooner if Go collects garbage less often.
         command.env("GOGC", "400");
+        limit_to_one_core(&mut command);
         command
     }
 }
@@ -174,7 +175,17 @@ fn start_etcd(
         // etcd 3.4 refuses to start on Arm without this, and later versions ignore it.
         command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
     }
+    limit_to_one_core(&mut command);
     Process::spawn(&mut command, folder.join("etcd.out"))
+}
+
+/// Several control planes share the machine during the tests, and a Go program wastes less time on
+/// handing work between threads if it has only one. The benchmark is an optimised build, and its
+/// servers keep every core.
+fn limit_to_one_core(go_program: &mut Command) {
+    if cfg!(debug_assertions) {
+        go_program.env("GOMAXPROCS", "1");
+    }
 }
 
 fn ensure_running(name: &str, process: &mut Process) -> anyhow::Result<()> {
