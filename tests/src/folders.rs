@@ -2,7 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+/// The top of the repository.
+pub fn repository_folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
 /// The folder of the manifests, `deploy`.
 pub fn deploy_folder() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../deploy")
+    repository_folder().join("deploy")
 }

@@ -36,7 +36,7 @@ pub use control_plane::{ControlPlane, Write};
 pub use eventually::eventually;
 pub use fleet::{History, SimulatedFleet, Update};
 pub use folder_host::FolderHost;
-pub use folders::deploy_folder;
+pub use folders::{deploy_folder, repository_folder};
 pub use process::Process;
 pub use proxy::{Faults, Proxy};
 pub use registry::{Registry, Reply};

@@ -10,6 +10,7 @@ use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
 use kube::core::GroupVersionKind;
 use kube::{Api, Resource, ResourceExt};
 use mco_crds::names::NAMESPACE;
+use mco_manifests::parse_documents;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
@@ -193,8 +194,4 @@ impl Sandbox {
 fn is_crd_of_upstream_kind(object: &Value) -> bool {
     let group = object["spec"]["group"].as_str().unwrap_or_default();
     group.ends_with("openshift.io")
-}
-
-fn parse_documents(yaml: &str) -> anyhow::Result<Vec<Value>> {
-    Ok(mco_manifests::parse_documents(yaml)?)
 }

@@ -1,7 +1,6 @@
 //! What `kubectl mco plan` and `bootstrap` predict is what the controller then does.
 
 use std::fs;
-use std::path::Path;
 use std::process::Output;
 
 use mco_crds::names::{self, label};
@@ -11,7 +10,7 @@ use crate::support::*;
 
 /// The path of the project's sample configs.
 fn examples() -> String {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples");
+    let folder = mco_tests::repository_folder().join("examples");
     folder.display().to_string()
 }
 

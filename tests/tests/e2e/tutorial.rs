@@ -1,7 +1,5 @@
 //! The commands in `docs/tutorial.md` work, and print what the page shows.
 
-use std::path::Path;
-
 use anyhow::ensure;
 use mco_tests::eventually;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
@@ -18,7 +16,7 @@ struct Step {
 /// The reader starts the demo, runs the line that it prints, and then runs each command in turn.
 #[tokio::test]
 async fn each_command_prints_what_the_tutorial_shows() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/tutorial.md");
+    let path = mco_tests::repository_folder().join("docs/tutorial.md");
     let page = std::fs::read_to_string(path).unwrap();
     let steps = read_steps(&page);
     assert!(page.contains("cargo demo --tutorial\n"));

@@ -15,7 +15,7 @@ use crate::page::{Link, Page};
 const GENERATED_FOLDERS: [&str; 3] = [".git", "dist", "target"];
 
 fn repository() -> PathBuf {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let path = mco_tests::repository_folder();
     path.canonicalize().unwrap()
 }
 

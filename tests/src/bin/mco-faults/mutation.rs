@@ -84,7 +84,7 @@ impl Mutation {
 }
 
 fn workspace_root() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+    mco_tests::repository_folder()
 }
 
 fn is_source(entry: &DirEntry) -> bool {

@@ -1,7 +1,5 @@
 //! A MachineConfig reaches all workers, two at a time.
 
-use std::path::Path;
-
 use mco_crds::names::WORKER;
 
 use super::steps::{summarize_updates, worker_target};
@@ -15,7 +13,7 @@ pub(super) async fn show(cluster: &DemoCluster) -> anyhow::Result<()> {
     heading("A rollout")?;
     let old_target = worker_target(cluster).await?;
 
-    let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let repository = mco_tests::repository_folder();
     cluster
         .apply_path(EXAMPLE, &repository.join(EXAMPLE))
         .await?;
