@@ -70,9 +70,10 @@ pub(crate) fn set_hash(root: &Root, user: &str, hash: &str) -> anyhow::Result<()
 
     let shadow_path = root.canonical(SHADOW_FILE, FinalLink::Follow)?;
     root.remove_temporary_file(path::parent(&shadow_path))?;
-    let shadow_file = root.inspect(&shadow_path)?;
-    let shadow = root.read(&shadow_path)?;
-    let (Some(shadow_file), Some(mut shadow)) = (shadow_file, shadow) else {
+    let Some(shadow_file) = root.inspect(&shadow_path)? else {
+        return Err(no_such_user(user));
+    };
+    let Some(mut shadow) = root.read(&shadow_path)? else {
         return Err(no_such_user(user));
     };
     let Some(field) = find_hash_field(&shadow, user) else {

@@ -128,8 +128,11 @@ fn last_applied(live: &Object) -> Value {
 /// those that the last applied manifest had and this one lacks, and leaves the rest. A null removes
 /// a field, and a list is replaced as a whole.
 fn three_way_merge(live: &mut Value, last_applied: &Value, manifest: &Value) {
-    let (Some(live_fields), Some(manifest_fields)) = (live.as_object_mut(), manifest.as_object())
-    else {
+    let Some(manifest_fields) = manifest.as_object() else {
+        live.clone_from(manifest);
+        return;
+    };
+    let Some(live_fields) = live.as_object_mut() else {
         live.clone_from(manifest);
         return;
     };

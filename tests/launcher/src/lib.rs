@@ -1,8 +1,9 @@
 //! Builds every program of the workspace, for the tests and the tools that start them.
 //!
-//! Cargo picks the features of each dependency from the packages and targets that a command selects,
-//! and compiles the dependency again for each different choice. So the demo, the fault runs and the
-//! tests all build through [`build_workspace`], which selects what `cargo test --workspace` selects.
+//! Cargo picks the features of each dependency from the packages and targets that a command
+//! selects, and compiles the dependency again for each different choice. So the demo, the fault
+//! runs and the tests all build through [`build_workspace`], which makes the same selection as
+//! `cargo test --workspace`.
 
 use std::io;
 use std::path::Path;

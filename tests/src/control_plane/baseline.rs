@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 
 use super::etcd::{Etcd, Revision};
 use super::servers::Servers;
@@ -20,12 +20,15 @@ const HOUSEKEEPING_PREFIXES: [&str; 4] = [
     "/registry/ranges/",
 ];
 
-/// These objects change how the API server behaves, and it takes a while to notice that one is gone.
+/// These objects change how the API server behaves, and it is slow to notice that one is gone.
 const SERVER_CONFIGURATION_PREFIXES: [&str; 3] = [
     "/registry/apiextensions.k8s.io/",
     "/registry/mutating",
     "/registry/validating",
 ];
+
+/// A request of the earlier test may still be under way, and add an object after the first round.
+const DELETION_ROUNDS: usize = 5;
 
 /// What a control plane held before any test used it.
 pub(super) struct Baseline {
@@ -46,16 +49,7 @@ impl Baseline {
     /// Fails if a test has changed or deleted an object of the baseline, or has left an object that
     /// configures the API server.
     pub(super) fn restore(&self, servers: &Servers) -> anyhow::Result<()> {
-        let etcd = Etcd::new(&servers.etcd_url);
-        loop {
-            let added_keys = self.added_keys(&etcd)?;
-            if added_keys.is_empty() {
-                break;
-            }
-            for key in added_keys {
-                etcd.delete(&key)?;
-            }
-        }
+        self.delete_added_keys(&Etcd::new(&servers.etcd_url))?;
 
         for path in entries_of(servers.folder())?.difference(&self.files) {
             if path.is_dir() {
@@ -65,6 +59,19 @@ impl Baseline {
             }
         }
         Ok(())
+    }
+
+    fn delete_added_keys(&self, etcd: &Etcd) -> anyhow::Result<()> {
+        for _ in 0..DELETION_ROUNDS {
+            let added_keys = self.added_keys(etcd)?;
+            if added_keys.is_empty() {
+                return Ok(());
+            }
+            for key in added_keys {
+                etcd.delete(&key)?;
+            }
+        }
+        bail!("something still adds objects")
     }
 
     fn added_keys(&self, etcd: &Etcd) -> anyhow::Result<Vec<String>> {

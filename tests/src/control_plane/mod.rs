@@ -1,13 +1,13 @@
 //! A real Kubernetes control plane on loopback, in a temporary folder.
 //!
-//! `servers` runs etcd and kube-apiserver with the files from `credentials` and `audit`. `pool` lets
-//! a later test reuse them, once `baseline` has removed what the earlier test left in `etcd`.
+//! `servers` runs etcd and kube-apiserver with the files from `credentials` and `audit`. `reuse`
+//! gives them to a later test, once `baseline` has removed what the earlier test left in `etcd`.
 
 mod audit;
 mod baseline;
 mod credentials;
 mod etcd;
-mod pool;
+mod reuse;
 mod servers;
 
 use std::net::{IpAddr, SocketAddr};
@@ -48,7 +48,7 @@ impl ControlPlane {
     /// A control plane that an earlier test passed on, as it was at [`Self::pass_on_after_test`].
     /// Returns `None` if no such control plane is idle.
     pub(crate) async fn reuse() -> anyhow::Result<Option<Self>> {
-        match pool::take().await {
+        match reuse::take().await {
             Some(servers) => Ok(Some(Self::connect(servers).await?)),
             None => Ok(None),
         }
@@ -56,7 +56,7 @@ impl ControlPlane {
 
     /// Lets later tests reuse this control plane, in the state that it has now.
     pub(crate) async fn pass_on_after_test(&self) -> anyhow::Result<()> {
-        pool::add_after_test(Arc::clone(&self.servers)).await
+        reuse::add_after_test(Arc::clone(&self.servers)).await
     }
 
     async fn connect(servers: Arc<Servers>) -> anyhow::Result<Self> {

@@ -29,7 +29,7 @@ const TOKEN_LIFETIME_SECONDS: u32 = 30 * 24 * 3600;
 static MANIFESTS: OnceCell<Vec<Value>> = OnceCell::const_new();
 
 impl Sandbox {
-    /// Installs the manifests, with the CRDs from the folder that `MCO_TEST_CRDS` names, if it is set.
+    /// Installs the manifests. If `MCO_TEST_CRDS` names a folder, its CRDs are used.
     pub async fn install_for_test(&self) -> anyhow::Result<()> {
         let upstream_crds = std::env::var_os("MCO_TEST_CRDS").map(PathBuf::from);
         self.install(upstream_crds.as_deref()).await
@@ -37,8 +37,8 @@ impl Sandbox {
 
     /// Installs the manifests. There is no kubelet, so their Deployments and DaemonSet do not run.
     ///
-    /// This has the effect of `kubectl apply --server-side -k deploy`, but is much quicker. The CRDs
-    /// in the folder `upstream_crds` take the place of our CRDs for upstream's kinds.
+    /// This has the effect of `kubectl apply --server-side -k deploy`, but is much quicker. The
+    /// CRDs in the folder `upstream_crds` take the place of our CRDs for upstream's kinds.
     pub async fn install(&self, upstream_crds: Option<&Path>) -> anyhow::Result<()> {
         let mut objects = MANIFESTS
             .get_or_try_init(|| self.kustomize())

@@ -93,7 +93,7 @@ impl Sandbox {
         Ok(isolated(&binary(name)?, self.plane.folder()))
     }
 
-    /// Starts the `operator` or the `controller` as this build version, with its own ServiceAccount.
+    /// Starts the `operator` or the `controller` as this build version, under its ServiceAccount.
     pub fn start(&self, component: &str, version: &str, flags: &[&str]) -> anyhow::Result<Process> {
         self.start_with(&self.plane.kubeconfig(component), component, version, flags)
     }

@@ -104,7 +104,7 @@ impl Sandbox {
         .await
     }
 
-    /// Waits until the ClusterVersion's status describes its spec, and a condition contains `words`.
+    /// Waits until the ClusterVersion's status is up to date, and a condition contains `words`.
     ///
     /// For this purpose a condition reads `<status> <reason>: <message>`, or `absent`.
     pub async fn version_says(

@@ -12,8 +12,7 @@ async fn restart_controller_and_catch_up(cluster: &Cluster, programs: &mut Progr
 /// A canary fails while it soaks, and the pool rolls back. Restarts of the controller neither
 /// reset the soak nor give the rejected config another try; only `kubectl mco retry` does that.
 #[tokio::test]
-async fn a_canary_that_fails_in_its_soak_is_rolled_back_across_a_restart_and_the_config_is_not_tried_again()
- {
+async fn a_canary_that_fails_in_its_soak_is_rolled_back_and_stays_so_across_a_restart() {
     let cluster = Cluster::new(Masters(1), Workers(6)).await;
     let mut programs = cluster.start_programs().await;
     cluster.set_max_unavailable("worker", 3).await;
@@ -95,14 +94,23 @@ async fn real_daemons_lose_one_node_to_a_bad_config_and_get_it_back() {
         file("/etc/passwd/below-a-file", ""),
     ];
     let impossible = worker_config("60-bad", json!({"storage": {"files": files}}));
-    let bad = cluster.retarget_workers(impossible).await;
+    let earlier_configs = cluster.rendered_configs().await;
+    cluster.apply(impossible).await;
     cluster.wait_for_policy("RolledBack", "/etc/passwd").await;
+
+    // The bad config is the pool's target for too short a time to wait for that.
+    let mut new_configs = cluster.rendered_configs().await;
+    new_configs.retain(|name| !earlier_configs.contains(name));
+    let [bad] = new_configs.as_slice() else {
+        panic!("expected one new rendered config: {new_configs:?}");
+    };
+
     let canary = cluster.wait_until_done("real-0", &good).await;
     assert!(!is_cordoned(&canary));
     cluster.let_controller_catch_up().await;
     assert_eq!(
         cluster.fleet_history().await.updates,
-        [update("real-0", &bad), update("real-0", &good)]
+        [update("real-0", bad), update("real-0", &good)]
     );
     for node in &nodes {
         assert_eq!(node.motd().unwrap(), "good");

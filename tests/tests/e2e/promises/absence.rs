@@ -105,8 +105,7 @@ async fn a_config_that_is_replaced_by_force_under_a_closed_version_gate_moves_no
 /// `oc replace --force` leaves a moment in which the freeze or the pause does not exist. No node
 /// starts in that moment, and the garbage collector does not take the pool's history with it.
 #[tokio::test]
-async fn a_frozen_policy_or_a_paused_pool_that_is_replaced_by_force_starts_no_node_and_loses_no_history()
- {
+async fn a_frozen_policy_or_a_paused_pool_that_is_replaced_by_force_starts_no_node() {
     let cluster = Cluster::new(Masters(1), Workers(2)).await;
     let _garbage_collector = cluster.start_kube_controllers("garbagecollector");
     let _programs = cluster.start_programs_with(&[SETTLE]).await;

@@ -37,8 +37,7 @@ async fn a_cordoned_node_keeps_no_config_from_counting_as_good() {
 /// A config that became the target of a pool with no nodes has proved nothing. When the first
 /// node fails on it, the pool goes back to the empty config, or halts if it never had that.
 #[tokio::test]
-async fn nodes_that_come_with_a_bad_config_go_back_to_the_empty_one_or_the_pool_says_why_they_cannot()
- {
+async fn nodes_that_come_with_a_bad_config_go_back_to_the_empty_one_or_halt_the_pool() {
     let cluster = Cluster::new(Masters(1), Workers(0)).await;
     let _programs = cluster.start_programs().await;
     let empty = cluster.target("worker").await;

@@ -11,8 +11,7 @@ use crate::support::*;
 /// A pool that was rolled back stays rolled back, whatever is written over it. Otherwise a GitOps
 /// sync would send its nodes to the rejected config again.
 #[tokio::test]
-async fn a_rollback_and_the_history_survive_a_replace_and_an_old_export_also_while_no_controller_runs()
- {
+async fn a_rollback_and_the_history_survive_a_replace_and_an_old_export() {
     let cluster = Cluster::new(Masters(1), Workers(2)).await;
     let mut programs = cluster.start_programs().await;
     let good = cluster.roll_out_motd("worker", "good").await;

@@ -64,8 +64,7 @@ fn app_gate() -> Value {
 /// A rollback that an administrator asks for ignores a freeze, and any health gate that is closed
 /// at that time. Once such a gate has opened, it applies again.
 #[tokio::test]
-async fn a_gate_that_the_bad_config_closed_does_not_hold_a_rollback_and_counts_again_once_it_has_opened()
- {
+async fn a_closed_gate_does_not_hold_a_rollback_and_counts_again_once_it_has_opened() {
     let cluster = Cluster::new(Masters(1), Workers(3)).await;
     let _programs = cluster.start_programs().await;
     let good = cluster.target("worker").await;

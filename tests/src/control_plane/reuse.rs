@@ -5,7 +5,7 @@
 //! installation. A control plane whose objects cannot be restored is discarded.
 //!
 //! The API server's own memory is not reset. A test that reads that server's metrics must therefore
-//! compare two readings. This pool has nothing to do with a MachineConfigPool.
+//! compare two readings.
 
 use std::sync::{Arc, Mutex};
 
@@ -13,21 +13,21 @@ use super::baseline::Baseline;
 use super::servers::{Servers, check_ready, lock};
 
 /// The control planes that no test is using. Their watchdogs end them when this process exits.
-static IDLE: Mutex<Vec<Pooled>> = Mutex::new(Vec::new());
+static IDLE: Mutex<Vec<Reusable>> = Mutex::new(Vec::new());
 
-struct Pooled {
+struct Reusable {
     servers: Arc<Servers>,
     baseline: Baseline,
 }
 
-/// Records the present state of new servers, and pools them once the current test has ended.
+/// Records the present state of new servers, and offers them once the current test has ended.
 pub(super) async fn add_after_test(servers: Arc<Servers>) -> anyhow::Result<()> {
-    let record = move || -> anyhow::Result<Pooled> {
+    let record = move || -> anyhow::Result<Reusable> {
         let baseline = Baseline::record(&servers)?;
-        Ok(Pooled { servers, baseline })
+        Ok(Reusable { servers, baseline })
     };
-    let pooled = tokio::task::spawn_blocking(record).await??;
-    return_after_test(pooled);
+    let reusable = tokio::task::spawn_blocking(record).await??;
+    return_after_test(reusable);
     Ok(())
 }
 
@@ -46,33 +46,33 @@ pub(super) async fn take() -> Option<Arc<Servers>> {
     }
 }
 
-async fn restore(pooled: Pooled) -> anyhow::Result<Pooled> {
+async fn restore(reusable: Reusable) -> anyhow::Result<Reusable> {
     // The earlier test may have stopped the API server.
-    check_ready(&pooled.servers.admin_client().await?).await?;
+    check_ready(&reusable.servers.admin_client().await?).await?;
 
-    let restore = move || -> anyhow::Result<Pooled> {
-        pooled.baseline.restore(&pooled.servers)?;
-        Ok(pooled)
+    let restore = move || -> anyhow::Result<Reusable> {
+        reusable.baseline.restore(&reusable.servers)?;
+        Ok(reusable)
     };
     tokio::task::spawn_blocking(restore).await?
 }
 
-/// Each test has its own Tokio runtime, which drops its tasks after the test's function has returned.
+/// Each test has its own Tokio runtime, which drops its tasks after the test's function returns.
 /// By then the test's processes are dead, in whatever order it dropped its variables.
-fn return_after_test(pooled: Pooled) {
-    let guard = ReturnOnDrop(Some(pooled));
+fn return_after_test(reusable: Reusable) {
+    let guard = ReturnOnDrop(Some(reusable));
     tokio::spawn(async move {
         let _guard = guard;
         std::future::pending::<()>().await;
     });
 }
 
-struct ReturnOnDrop(Option<Pooled>);
+struct ReturnOnDrop(Option<Reusable>);
 
 impl Drop for ReturnOnDrop {
     fn drop(&mut self) {
-        if let Some(pooled) = self.0.take() {
-            lock(&IDLE).push(pooled);
+        if let Some(reusable) = self.0.take() {
+            lock(&IDLE).push(reusable);
         }
     }
 }
