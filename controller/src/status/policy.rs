@@ -6,7 +6,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use mco_common::Stored;
 use mco_crds::{RolloutPolicyStatus, RolloutRecord};
-use mco_rollout::{Phase, PoolDecision, Record};
+use mco_rollout::{Cause, Phase, PoolDecision, Record};
 
 use crate::observe::CachedPolicy;
 
@@ -50,10 +50,11 @@ fn summarize_rollout(record: &Record) -> RolloutRecord {
         summary.soaking_since = Some(Time(since));
     }
 
-    let last_good = if rollout.is_undoing() {
-        record.last_good()
-    } else {
+    // A revert or a rollback leads to the last good config, so there it is the target itself.
+    let last_good = if rollout.cause == Cause::Change {
         record.last_good_before(&rollout.target)
+    } else {
+        record.last_good()
     };
     summary.last_good = last_good.unwrap_or_default().to_owned();
     summary

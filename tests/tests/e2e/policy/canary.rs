@@ -96,7 +96,9 @@ async fn real_daemons_lose_one_node_to_a_bad_config_and_get_it_back() {
     let impossible = worker_config("60-bad", json!({"storage": {"files": files}}));
     let earlier_configs = cluster.rendered_configs().await;
     cluster.apply(impossible).await;
-    cluster.wait_for_policy("RolledBack", "/etc/passwd").await;
+    let rolled_back = cluster.wait_for_policy("RolledBack", "/etc/passwd").await;
+    assert!(rolled_back.rollout.finished);
+    assert_eq!(rolled_back.rollout.last_good, good);
 
     // The bad config is the pool's target for too short a time to wait for that.
     let mut new_configs = cluster.rendered_configs().await;
