@@ -3,7 +3,7 @@
 use mco_crds::names::OS_IMAGE_CONFIG_MAP;
 use mco_manifests::{Kind, Object, Problem};
 use mco_render::Severity;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::objects::Snapshot;
 
@@ -128,15 +128,20 @@ fn last_applied(live: &Object) -> Value {
 /// those that the last applied manifest had and this one lacks, and leaves the rest. A null removes
 /// a field, and a list is replaced as a whole.
 fn three_way_merge(live: &mut Value, last_applied: &Value, manifest: &Value) {
-    let Some(manifest_fields) = manifest.as_object() else {
+    if let Some(manifest_fields) = manifest.as_object()
+        && let Some(live_fields) = live.as_object_mut()
+    {
+        merge_fields(live_fields, last_applied, manifest_fields);
+    } else {
         live.clone_from(manifest);
-        return;
-    };
-    let Some(live_fields) = live.as_object_mut() else {
-        live.clone_from(manifest);
-        return;
-    };
+    }
+}
 
+fn merge_fields(
+    live_fields: &mut Map<String, Value>,
+    last_applied: &Value,
+    manifest_fields: &Map<String, Value>,
+) {
     live_fields
         .retain(|key, _| manifest_fields.contains_key(key) || last_applied.get(key).is_none());
 

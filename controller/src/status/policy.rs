@@ -50,7 +50,8 @@ fn summarize_rollout(record: &Record) -> RolloutRecord {
         summary.soaking_since = Some(Time(since));
     }
 
-    // A revert or a rollback leads to the last good config, so there it is the target itself.
+    // For a change, `lastGood` names the config that a rollback would return to. A revert or a
+    // rollback is itself such a return, so it names the config that this rollout returns to.
     let last_good = if rollout.cause == Cause::Change {
         record.last_good_before(&rollout.target)
     } else {

@@ -27,7 +27,8 @@ const SERVER_CONFIGURATION_PREFIXES: [&str; 3] = [
     "/registry/validating",
 ];
 
-/// A request of the earlier test may still be under way, and add an object after the first round.
+/// How often to look for added objects and delete them. Once is not enough, because a request of
+/// the earlier test may still be under way and add another object.
 const DELETION_ROUNDS: usize = 5;
 
 /// What a control plane held before any test used it.
@@ -71,7 +72,7 @@ impl Baseline {
                 etcd.delete(&key)?;
             }
         }
-        bail!("something still adds objects")
+        bail!("new objects still appear after {DELETION_ROUNDS} rounds of deleting them")
     }
 
     fn added_keys(&self, etcd: &Etcd) -> anyhow::Result<Vec<String>> {

@@ -100,7 +100,8 @@ async fn real_daemons_lose_one_node_to_a_bad_config_and_get_it_back() {
     assert!(rolled_back.rollout.finished);
     assert_eq!(rolled_back.rollout.last_good, good);
 
-    // The bad config is the pool's target for too short a time to wait for that.
+    // The pool rolls back so quickly that a test can miss the bad config as its target. So its name
+    // is taken from the rendered configs instead.
     let mut new_configs = cluster.rendered_configs().await;
     new_configs.retain(|name| !earlier_configs.contains(name));
     let [bad] = new_configs.as_slice() else {

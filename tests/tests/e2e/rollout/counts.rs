@@ -40,9 +40,11 @@ impl NodeCounts {
         Self { ready, ..self }
     }
 
-    pub(super) fn unavailable(mut self, count: i32) -> Self {
-        self.unavailable = count;
-        self
+    pub(super) fn unavailable(self, unavailable: i32) -> Self {
+        Self {
+            unavailable,
+            ..self
+        }
     }
 
     pub(super) fn degraded(self, degraded: i32) -> Self {
