@@ -20,6 +20,8 @@ spec:
       # The daemon uses the host's network, because the pod network may itself depend on a MachineConfig, and
       # because the host's programs that the daemon runs need the host's resolver.
       hostNetwork: true
+      # The host's systemctl refuses to talk to a systemd whose process it cannot see, and rpm-ostree and bootc run it.
+      hostPID: true
       containers:
       - name: machine-config-daemon
         image: localhost/mco-rs

@@ -118,3 +118,64 @@ metadata:
 spec:
   policyName: machine-config-pool-selector
   validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: machine-config-disruption-policy
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [operator.openshift.io]
+      apiVersions: [v1]
+      operations: [CREATE, UPDATE]
+      resources: [machineconfigurations]
+  matchConditions:
+  # Only new or changed rules are checked, so that an object older than this policy can still be labelled or applied.
+  - name: new-rules
+    expression: oldObject == null || object.?spec.?nodeDisruptionPolicy != oldObject.?spec.?nodeDisruptionPolicy
+  variables:
+  - name: files
+    expression: object.?spec.?nodeDisruptionPolicy.?files.orValue([])
+  - name: units
+    expression: object.?spec.?nodeDisruptionPolicy.?units.orValue([])
+  - name: badPaths
+    expression: variables.files.map(rule, rule.path).filter(path, !path.matches('^/[^*?[]*$'))
+  - name: unitName
+    expression: "'^[^*?[]+[.](service|socket|device|mount|automount|swap|target|path|timer|snapshot|slice|scope)$'"
+  - name: badUnits
+    expression: variables.units.map(rule, rule.name).filter(name, !name.matches(variables.unitName))
+  - name: rules
+    expression: >-
+      variables.files.map(rule, [dyn(rule.path), dyn(rule.actions)]) +
+      variables.units.map(rule, [dyn(rule.name), dyn(rule.actions)]) +
+      [[dyn('sshkey'), dyn(object.?spec.?nodeDisruptionPolicy.?sshkey.?actions.orValue([]))]]
+  - name: rulesWithoutService
+    expression: >-
+      variables.rules.filter(rule, rule[1].exists(action,
+      action.type == 'Restart' && !action.?restart.?serviceName.orValue('').matches(variables.unitName) ||
+      action.type == 'Reload' && !action.?reload.?serviceName.orValue('').matches(variables.unitName)))
+  validations:
+  - expression: object.metadata.name == 'cluster'
+    message: only the MachineConfiguration named cluster is read; give it that name
+  - expression: size(variables.badPaths) == 0
+    messageExpression: >-
+      'spec.nodeDisruptionPolicy.files: the rule for ' + string(variables.badPaths[0]) +
+      ' would cover nothing; write an absolute path with no pattern, which covers everything below it'
+  - expression: size(variables.badUnits) == 0
+    messageExpression: >-
+      'spec.nodeDisruptionPolicy.units: the rule for ' + string(variables.badUnits[0]) +
+      ' would cover nothing; write one full name, such as chronyd.service'
+  - expression: size(variables.rulesWithoutService) == 0
+    messageExpression: >-
+      'spec.nodeDisruptionPolicy: the rule for ' + string(variables.rulesWithoutService[0][0]) +
+      ' has a Restart or a Reload that names no unit; write its full name in restart.serviceName or reload.serviceName'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: machine-config-disruption-policy
+spec:
+  policyName: machine-config-disruption-policy
+  validationActions: [Deny]

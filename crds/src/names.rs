@@ -27,6 +27,14 @@ pub const NO_CONFIG: &str = "none";
 /// The file that an administrator creates on a host to make the daemon skip the drift check, write
 /// everything again, and reboot.
 pub const FORCE_FILE: &str = "/run/machine-config-daemon-force";
+/// The directory in which the daemon keeps its state on a host. It is below `/var`, which an
+/// image-based host keeps when it rolls back.
+pub const STATE_DIRECTORY: &str = "/var/lib/machine-config-daemon";
+/// The name of the daemon's undo timer and of the service that it starts, without the unit's type.
+pub const UNDO_UNIT_STEM: &str = "machine-config-daemon-undo";
+/// The name under which the daemon writes a file before it renames it into place. It starts with a
+/// dot because most programs that read a `*.d` directory skip such files.
+pub const TEMPORARY_FILE_NAME: &str = ".mco-rs.tmp";
 /// The finalizer on a rendered config that a pool or a node may still refer to.
 pub const IN_USE: &str = "mco-rs.dev/in-use";
 /// The key of the taint on a node that is waiting to update.

@@ -7,6 +7,7 @@ use crate::cli::{Cli, StartFlags};
 use crate::host::{Host, UpdateOutcome};
 use crate::node::{Daemon, Options};
 use crate::programs;
+use crate::systemd::OnInhibitor;
 
 pub(crate) fn run(command: Cli) -> anyhow::Result<()> {
     match command {
@@ -52,8 +53,9 @@ fn undo() -> anyhow::Result<()> {
         UpdateOutcome::AwaitingReboot {
             undoing: Some(failure),
         } => {
-            // The reason is printed even if the reboot is refused.
-            let rebooted = host.reboot();
+            // The bad config itself may have started a program that blocks shutdowns, and nobody
+            // may be able to reach the host. The reason is printed even if the reboot fails.
+            let rebooted = host.reboot(OnInhibitor::Override);
             let printed = print_line(&format!("{}; rebooting", failure.reason));
             rebooted?;
             printed

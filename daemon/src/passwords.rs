@@ -43,6 +43,10 @@ pub(crate) fn plan_changes(
         if configured_hash(old, user).is_none() && new_hash.is_none() {
             continue;
         }
+        // A config that brings the whole file says itself what becomes of the old password.
+        if new_hash.is_none() && new.entries().contains_key(SHADOW_FILE) {
+            continue;
+        }
 
         let shadow = root.read(SHADOW_FILE)?.unwrap_or_default();
         let Some(field) = find_hash_field(&shadow, user) else {
@@ -60,6 +64,12 @@ pub(crate) fn plan_changes(
         changes.insert(user.clone(), change);
     }
     Ok(changes)
+}
+
+/// Whether the user has this hash on the host.
+pub(crate) fn has_hash(root: &Root, user: &str, hash: &str) -> anyhow::Result<bool> {
+    let shadow = root.read(SHADOW_FILE)?.unwrap_or_default();
+    Ok(find_hash_field(&shadow, user).is_some_and(|field| shadow[field] == *hash))
 }
 
 /// Replaces one user's hash. The shadow file keeps its mode, owner and extended attributes.

@@ -4,6 +4,7 @@
 //! code there. So [`run`] starts the daemon's own executable with the hidden `enter` command, and
 //! that process calls [`enter`], which changes its root and then becomes the program.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -23,10 +24,13 @@ pub(crate) const DAEMON_EXECUTABLE: &str = "/proc/self/exe";
 const SEARCH_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// Long enough to pull an OS image over a slow connection.
-const TIMEOUT: Duration = Duration::from_secs(3600);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// How many lines from the end of a failed program's standard error are quoted.
 const QUOTED_LINES: usize = 3;
+
+/// Environment variables, by name.
+pub(crate) type Environment = BTreeMap<String, String>;
 
 /// Whether the host has a program of this name on the search path.
 pub(crate) fn is_installed(root: &Root, name: &str) -> bool {
@@ -37,11 +41,21 @@ pub(crate) fn is_installed(root: &Root, name: &str) -> bool {
 
 /// Runs a program, given with its arguments, and returns its standard output.
 pub(crate) fn run(root: &Root, command_line: &[impl AsRef<str>]) -> anyhow::Result<String> {
+    run_with(root, command_line, &Environment::new())
+}
+
+/// Like [`run`], with more variables in the program's environment.
+pub(crate) fn run_with(
+    root: &Root,
+    command_line: &[impl AsRef<str>],
+    environment: &Environment,
+) -> anyhow::Result<String> {
     let words: Vec<&str> = command_line.iter().map(AsRef::as_ref).collect();
     // Messages name the program and its subcommand, such as "rpm-ostree status".
     let name = words.iter().take(2).join(" ");
 
     let mut command = command_inside(root, &words);
+    command.envs(environment);
     let output = runtime::current_thread()?
         .block_on(async { tokio::time::timeout(TIMEOUT, command.output()).await })
         .with_context(|| format!("{name} did not finish in an hour"))?

@@ -6,7 +6,9 @@ use mco_crds::text::counted;
 use mco_manifests::{Kind, Problem};
 use serde::Serialize;
 
-use crate::check::{check_machine_config, check_pool, check_rollout_policy};
+use crate::check::{
+    check_machine_config, check_machine_configuration, check_pool, check_rollout_policy,
+};
 use crate::exit::Exit;
 use crate::input::FileArgs;
 use crate::output::style::{GREEN, RED};
@@ -70,8 +72,8 @@ pub(crate) fn run(args: &Args, output: &mut Output) -> anyhow::Result<Exit> {
 }
 
 fn check_everything(snapshot: &Snapshot, problems: &mut Vec<Problem>) {
-    if let Err(problem) = snapshot.manifests.machine_configuration() {
-        problems.push(*problem);
+    for configuration in snapshot.manifests.of(Kind::MachineConfiguration) {
+        check_machine_configuration(snapshot, configuration, problems);
     }
 
     let pools: Vec<_> = snapshot.pools().collect();

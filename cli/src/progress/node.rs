@@ -161,6 +161,9 @@ fn describe_turn(node: &NodeSummary, turn: Turn, target: &str) -> TurnDescriptio
         }
         // What remains is `Updating`, and `Draining` once the last pod has left. Such a node may be
         // rebooting, and so not be Ready.
+        _ if !node.reason.is_empty() => {
+            shown_as(State::Updating, Urgency::Stalled).note(&node.reason)
+        }
         _ if node.ready => shown_as(State::Updating, Urgency::Moving),
         _ => shown_as(State::Updating, Urgency::Stalled).note("not Ready"),
     }

@@ -47,7 +47,8 @@ impl Snapshot {
         problems: &mut Vec<Problem>,
     ) -> Option<Rendered> {
         let configuration = self.machine_configuration(problems);
-        let settings = images.allowing(&configuration.irreconcilable_validation_overrides);
+        let mut settings = images.allowing(&configuration.irreconcilable_validation_overrides);
+        settings.nodes_are_installed = self.is_rendered_by_mco_rs();
         let target = self.stored_target(pool);
 
         let result = match self.inputs(pool) {
@@ -63,6 +64,13 @@ impl Snapshot {
             problems.push(self.manifests.problem(diagnostic, pool.object));
         }
         result.ok()
+    }
+
+    /// Whether this is a cluster that runs mco-rs, which cannot install nodes. OpenShift can, and
+    /// files alone may be meant for either.
+    fn is_rendered_by_mco_rs(&self) -> bool {
+        self.pools()
+            .any(|pool| pool.annotations().rendered_from.is_some())
     }
 
     /// The rendered config that the pool has now, which a new render is checked against.

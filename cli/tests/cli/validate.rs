@@ -207,3 +207,46 @@ fn a_rollout_policy_is_checked_down_to_a_misspelt_key() {
             .assert_prints(&[mistake.error, "policy.yaml"]);
     }
 }
+
+#[test]
+fn a_user_that_a_node_would_refuse_is_an_error() {
+    let folder = Folder::new();
+    let users = json!([{"name": "ops", "sshAuthorizedKeys": ["ssh-ed25519 AAAA"]}]);
+    let config = ignition_config("50-ops", json!({"passwd": {"users": users}}));
+    folder.write("a.json", config.to_string());
+
+    folder
+        .mco("validate a.json")
+        .assert_exit(1)
+        .assert_prints(&["users[0] (ops)", "only the user core"]);
+}
+
+#[test]
+fn each_mistake_in_a_disruption_policy_has_its_line() {
+    let folder = Folder::new();
+    folder.write(
+        "a.yaml",
+        "apiVersion: operator.openshift.io/v1
+kind: MachineConfiguration
+metadata: {name: cluster}
+spec:
+  logLevel: Normal
+  nodeDisruptionPolicy:
+    unit: []
+    files:
+    - {path: /etc/a, actions: []}
+    - {path: /etc/a/, actions: [{type: restart}]}
+",
+    );
+
+    folder
+        .mco("validate a.yaml")
+        .assert_exit(1)
+        .assert_prints(&["the key unit is unknown", "3 errors, 1 warning"])
+        .assert_prints(&["has no actions", "a.yaml:9:"])
+        .assert_prints(&[
+            "hides an earlier one",
+            "\"restart\" is unknown",
+            "a.yaml:10:",
+        ]);
+}

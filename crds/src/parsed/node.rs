@@ -40,7 +40,8 @@ pub struct NodeSummary {
     pub arrived: bool,
     /// How far the node's update has come.
     pub progress: UpdateProgress,
-    /// The `reason` annotation if the node has failed or drifted, and empty otherwise.
+    /// The `reason` annotation if the node has failed or drifted, or if its update has to wait for
+    /// something on the host. It is empty otherwise.
     pub reason: Box<str>,
     /// The time from which a rollout policy's `nodeTimeout` is counted.
     pub started: Option<Timestamp>,
@@ -173,7 +174,7 @@ impl From<WireNode> for NodeSummary {
             desired: metadata.annotation(annotation::DESIRED_CONFIG).into(),
             arrived: is_at_desired_config(&metadata),
             progress,
-            reason: degraded_reason(&metadata, progress).into(),
+            reason: reason_in_force(&metadata, progress).into(),
             started: metadata.annotation(annotation::UPDATE_STARTED).parse().ok(),
             mark: TurnMark::read(metadata.annotation(annotation::TURN)),
             retry_requested: retry_stage == Ok(RetryStage::Requested),
@@ -223,8 +224,9 @@ fn is_at_desired_config(metadata: &WireMetadata) -> bool {
     !desired.is_empty() && desired == current
 }
 
-fn degraded_reason(metadata: &WireMetadata, progress: UpdateProgress) -> &str {
-    if progress.is_degraded() {
+fn reason_in_force(metadata: &WireMetadata, progress: UpdateProgress) -> &str {
+    let is_working = metadata.annotation(annotation::STATE) == DaemonState::Working.as_str();
+    if progress.is_degraded() || is_working {
         metadata.annotation(annotation::REASON)
     } else {
         ""

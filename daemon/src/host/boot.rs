@@ -4,7 +4,7 @@ use super::handle::Host;
 use crate::checkpoint::checkpoint;
 use crate::programs;
 use crate::rootfs::FinalLink;
-use crate::systemd::Systemd;
+use crate::systemd::{OnInhibitor, Systemd};
 
 /// Holds a random id for this boot, and disappears with the rest of `/run` at the next one.
 ///
@@ -13,10 +13,16 @@ use crate::systemd::Systemd;
 const BOOT_ID_FILE: &str = "/run/machine-config-daemon-boot";
 
 impl Host {
+    /// Describes a program that blocks shutdowns, if there is one.
+    pub(crate) fn describe_reboot_inhibitor(&self) -> Option<String> {
+        let systemd = Systemd::connect(&self.root).ok()?;
+        systemd.describe_reboot_inhibitor()
+    }
+
     /// Asks the host to reboot, and returns without waiting.
-    pub(crate) fn reboot(&self) -> anyhow::Result<()> {
+    pub(crate) fn reboot(&self, on_inhibitor: OnInhibitor) -> anyhow::Result<()> {
         if let Ok(systemd) = Systemd::connect(&self.root) {
-            systemd.reboot()?;
+            systemd.reboot(on_inhibitor)?;
         } else {
             // A bad config may have stopped D-Bus. systemctl can reach systemd without it, through
             // the host's /run.

@@ -1,6 +1,7 @@
 //! Drift: ways in which the host has come to differ from its current config.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::PoisonError;
 
 use mco_common::listing;
 
@@ -65,13 +66,15 @@ impl Host {
     fn describe_os_drift(&self, config: &InstalledConfig) -> anyhow::Result<Option<String>> {
         // What the host has booted changes only with a reboot, and a reboot ends this process. So
         // a successful check need not be repeated.
-        if self.os_verified_for.get() == Some(&config.name) {
+        let verified_for = self.os_verified_for.lock();
+        let mut verified_for = verified_for.unwrap_or_else(PoisonError::into_inner);
+        if verified_for.as_ref() == Some(&config.name) {
             return Ok(None);
         }
 
         let drift = config.expected_os.describe_mismatch(&self.root)?;
         if drift.is_none() && !config.expected_os.is_empty() {
-            let _ = self.os_verified_for.set(config.name.clone());
+            *verified_for = Some(config.name.clone());
         }
         Ok(drift)
     }

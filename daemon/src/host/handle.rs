@@ -4,17 +4,14 @@
 use std::fs::File;
 use std::ops::{Deref, DerefMut};
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::Mutex;
 
 use anyhow::{Context, bail};
-use mco_crds::names::FORCE_FILE;
+use mco_crds::names::{FORCE_FILE, STATE_DIRECTORY};
 use mco_render::HostConfig;
 
 use super::state::{InstalledConfig, State};
 use crate::rootfs::{ContentStore, FinalLink, FsObject, Root, path};
-
-/// The state is below `/var`, which an image-based host keeps when it rolls back.
-pub(super) const STATE_DIRECTORY: &str = "/var/lib/machine-config-daemon";
 
 pub(super) const STATE_FILE: &str = "state.json";
 
@@ -24,7 +21,7 @@ pub(crate) struct Host {
     /// The canonical form of [`STATE_DIRECTORY`].
     pub(super) state_directory: String,
     /// The name of a config whose OS settings the running system has been found to match.
-    pub(super) os_verified_for: OnceLock<String>,
+    pub(super) os_verified_for: Mutex<Option<String>>,
 }
 
 /// The host's state, which no other process can read or change until this guard is dropped.
@@ -56,7 +53,7 @@ impl Host {
         Ok(Self {
             root,
             state_directory,
-            os_verified_for: OnceLock::new(),
+            os_verified_for: Mutex::default(),
         })
     }
 
@@ -67,12 +64,7 @@ impl Host {
     /// Keeps every other daemon, and the `release` command, off this host for as long as the
     /// returned file stays open. The undo timer does not take this lock.
     pub(crate) fn lock_out_other_daemons(&self) -> anyhow::Result<File> {
-        if !self.has_state_directory() {
-            self.root
-                .write_without_contents(&self.state_directory, &FsObject::directory(0o700))?;
-        }
-
-        let lock = self.root.open_lock_file(&self.state_path("daemon.lock"))?;
+        let lock = self.open_lock_file("daemon.lock")?;
         if lock.try_lock().is_err() {
             bail!(
                 "a machine-config-daemon is running on {:?}; stop it first",
@@ -80,6 +72,15 @@ impl Host {
             );
         }
         Ok(lock)
+    }
+
+    /// Also creates the state directory, so that it is private before anything is written to it.
+    fn open_lock_file(&self, name: &str) -> anyhow::Result<File> {
+        if !self.has_state_directory() {
+            self.root
+                .write_without_contents(&self.state_directory, &FsObject::directory(0o700))?;
+        }
+        self.root.open_lock_file(&self.state_path(name))
     }
 
     pub(super) fn has_state_directory(&self) -> bool {
@@ -102,7 +103,7 @@ impl Host {
 
     /// Waits for the lock on the state, and then reads the state.
     pub(super) fn lock_state(&self) -> anyhow::Result<StateGuard> {
-        let lock = self.root.open_lock_file(&self.state_path("state.lock"))?;
+        let lock = self.open_lock_file("state.lock")?;
         lock.lock().context("cannot lock the daemon's state")?;
 
         let path = self.state_path(STATE_FILE);

@@ -6,6 +6,7 @@
 //! Each update is one transaction, which consists of four calls on a [`Host`]:
 //!
 //! 1. [`Host::prepare`] checks the config, makes the backups and builds a journal in memory.
+//!    [`Host::download`] then fetches any OS image and packages.
 //! 2. [`Host::begin`] stores the journal. From then on the update is either finished or undone.
 //! 3. [`Host::advance`] writes the config and takes the post-update action, as far as it can.
 //! 4. [`Host::confirm`] makes the new config the current one.
@@ -17,16 +18,18 @@
 //! | [`request`], [`outcome`] | What an update is given, and where it can stop |
 //! | [`prepare`] | The first call, with [`reconcilable`], [`planned_writes`] and [`post_action`] |
 //! | [`transaction`] | The other three calls and the undo, which run the [`stages`] |
+//! | [`leftovers`] | What an undo has not taken back yet |
 //! | [`undo_timer`] | Undoes an update that has cut the node off |
 //! | [`reserve`] | Keeps disk space for an undo |
 //! | [`boot`] | Reboots, and tells one boot from the next |
-//! | [`status`], [`drift`] | What the host has, and how it differs from its config |
+//! | [`status`], [`drift`], [`review`] | What the host has, and how it differs from its config |
 //! | [`cleanup`], [`release`] | Remove what an update left behind, or all that the daemon did |
 
 mod boot;
 mod cleanup;
 mod drift;
 mod handle;
+mod leftovers;
 mod outcome;
 mod planned_writes;
 mod post_action;
@@ -35,6 +38,7 @@ mod reconcilable;
 mod release;
 mod request;
 mod reserve;
+mod review;
 mod stages;
 mod state;
 mod status;

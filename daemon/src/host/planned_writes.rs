@@ -9,13 +9,14 @@ use super::handle::Host;
 use super::state::{Attempt, InstalledConfig, Journal, PostAction, Stage, UpdateMode};
 use super::undo_timer;
 use crate::managed_paths::{ManagedPaths, lay_out};
-use crate::os_update::{self, WriteArguments};
+use crate::os_update::{self, Download, WriteArguments};
 use crate::passwords;
-use crate::rootfs::{FsObject, ObjectKind, Tree, path};
+use crate::rootfs::{FinalLink, FsObject, ObjectKind, Tree, path};
 
 pub(super) struct PlannedWrites {
     /// A journal that only writes. It has no config name, spec or post-update action yet.
     pub(super) journal: Journal,
+    pub(super) download: Download,
     pub(super) warnings: Vec<String>,
 }
 
@@ -33,9 +34,15 @@ pub(super) fn plan_writes(
     };
     let os_plan = os_update::plan(&host.root, old, new, write_arguments, &host.state_directory)?;
 
-    let layout = lay_out(&host.content_store(), &current.paths, new, &os_plan.files)?;
+    let store = host.content_store();
+    let layout = lay_out(&store, &current.paths, old, new, &os_plan.files)?;
     refuse_the_daemons_paths(host, &layout.paths)?;
-    let tree_before = back_up_paths(host, &current.paths, &layout.paths)?;
+    let mut tree_before = back_up_paths(host, &current.paths, &layout.paths)?;
+    for rewritten in os_plan.rewritten_files {
+        let path = host.root.canonical(rewritten, FinalLink::Follow)?;
+        let backup = back_up_path(host, &current.paths, &path)?;
+        tree_before.insert(path, backup);
+    }
     let passwords = passwords::plan_changes(&host.root, old, new)?;
 
     let journal = Journal {
@@ -58,6 +65,7 @@ pub(super) fn plan_writes(
     };
     Ok(PlannedWrites {
         journal,
+        download: os_plan.download,
         warnings: layout.warnings,
     })
 }

@@ -7,9 +7,9 @@ use anyhow::{Context, ensure};
 use itertools::Itertools;
 use mco_crds::names::FORCE_FILE;
 use mco_render::plan::{Action, Disruption, Plan};
+use mco_render::systemd::template_of;
 
 use super::state::{PostAction, ServiceAction, UpdateMode};
-use crate::managed_paths::template_of;
 use crate::rootfs::{Root, Tree, path};
 use crate::systemd::Systemd;
 

@@ -3,17 +3,19 @@
 //! This is all that can be done before the node is drained. No managed path changes, so a failure
 //! here disturbs nothing.
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use itertools::Itertools;
 use mco_render::HostConfig;
-use mco_render::plan::{Action, DisruptionPolicy, Plan};
+use mco_render::plan::{Action, DisruptionPolicy, Plan, check_disruption_policy};
 
 use super::handle::Host;
 use super::planned_writes::{PlannedWrites, plan_writes};
 use super::request::UpdateRequest;
-use super::state::{InstalledConfig, Journal};
+use super::state::{InstalledConfig, Journal, PostAction};
 use super::{post_action, reconcilable, undo_timer};
-use crate::rootfs::check_free_space;
+use crate::managed_paths::ManagedPaths;
+use crate::os_update::Download;
+use crate::rootfs::{Root, check_free_space, check_no_obstacles, is_in_memory};
 
 /// An update that has passed every check, and is ready for [`Host::begin`].
 pub(crate) struct PreparedUpdate {
@@ -22,6 +24,7 @@ pub(crate) struct PreparedUpdate {
     pub(super) undo_bytes: u64,
     /// All that the update calls for, including the drain, which the journal leaves out.
     actions: Vec<Action>,
+    download: Download,
     /// The parts of the config that will not have the effect that their author probably expects.
     pub(crate) warnings: Vec<String>,
 }
@@ -29,6 +32,15 @@ pub(crate) struct PreparedUpdate {
 impl PreparedUpdate {
     pub(crate) fn needs_drain(&self) -> bool {
         self.actions.contains(&Action::Drain) || self.actions.contains(&Action::Reboot)
+    }
+
+    pub(crate) fn needs_reboot(&self) -> bool {
+        self.journal.post_action == PostAction::Reboot
+    }
+
+    /// Whether there is anything for [`Host::download`] to do.
+    pub(crate) fn needs_download(&self) -> bool {
+        !self.download.is_empty()
     }
 
     /// Lists the update's actions, for the log.
@@ -63,6 +75,15 @@ impl Host {
             self.clean_up(&state)?;
         }
         prepared
+    }
+
+    /// Fetches what the update's OS change needs. Returns a warning if that has to be put off.
+    pub(crate) fn download(&self, update: &PreparedUpdate) -> anyhow::Result<Option<String>> {
+        let config = &update.journal.new_config.name;
+        update
+            .download
+            .run(&self.root)
+            .with_context(|| format!("cannot download what {config} needs"))
     }
 
     fn check_and_plan(
@@ -103,7 +124,8 @@ impl Host {
 
         let PlannedWrites {
             mut journal,
-            warnings,
+            download,
+            mut warnings,
         } = plan_writes(self, current, old, new, request.mode)?;
         journal.new_config.name = request.name.clone();
         journal.new_config.spec_hash = Some(store.add(&serde_json::to_vec(&request.spec)?)?);
@@ -116,13 +138,40 @@ impl Host {
             post_action::check_units_exist(&systemd, &journal.post_action, &tree_after)?;
             undo_timer::copy_executable(self)?;
         }
+        if journal.post_action == PostAction::Reboot {
+            check_paths_outlast_reboot(&self.root, &journal.new_config.paths)?;
+        }
+        check_no_obstacles(&self.root, &tree_after)?;
         let undo_bytes = check_free_space(&store, &journal.tree_before, &tree_after)?;
 
+        for diagnostic in check_disruption_policy(&request.settings.node_disruption_policy) {
+            if diagnostic.is_error() {
+                warnings.push(format!("MachineConfiguration cluster: {diagnostic}"));
+            }
+        }
         Ok(PreparedUpdate {
             journal,
             undo_bytes,
             actions,
+            download,
             warnings,
         })
     }
+}
+
+/// The check after the reboot would miss such a path, and undo the update after a second reboot.
+fn check_paths_outlast_reboot(root: &Root, paths: &ManagedPaths) -> anyhow::Result<()> {
+    for (path, managed) in paths {
+        let Some(desired) = &managed.desired else {
+            continue;
+        };
+        let original = managed.original.as_ref();
+        let host_makes_it = original.is_some_and(|original| original.kind == desired.kind);
+        ensure!(
+            managed.is_implied_parent || host_makes_it || !is_in_memory(root, path)?,
+            "{path:?} is on a file system in memory, so the update's reboot would lose it; create \
+             it with a file in /etc/tmpfiles.d"
+        );
+    }
+    Ok(())
 }

@@ -21,7 +21,7 @@ pub(super) fn check(
     let irreconcilable = new.irreconcilable_changes(old, overrides, read_fips_mode(root)?);
     ensure!(irreconcilable.is_empty(), list_problems(&irreconcilable));
 
-    os_update::check_supported(root, &new)?;
+    os_update::check_supported(root, old, &new)?;
     Ok(new)
 }
 

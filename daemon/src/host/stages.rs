@@ -12,11 +12,11 @@ use super::outcome::UpdateOutcome;
 use super::state::{
     Attempt, InstalledConfig, Journal, PostAction, ServiceAction, Stage, UpdateMode,
 };
-use super::undo_timer;
+use super::{leftovers, undo_timer};
 use crate::checkpoint::checkpoint;
 use crate::os_update::BootedWithChange;
 use crate::passwords;
-use crate::rootfs::converge;
+use crate::rootfs::{Tree, converge};
 use crate::systemd::Systemd;
 
 /// How long a restarted service must stay alive. For most services a restart succeeds as soon as
@@ -26,12 +26,15 @@ const SURVIVAL_TIME: Duration = Duration::from_secs(2);
 /// How many times a service action is tried before the daemon assumes that the action kills it.
 const MAX_ACTION_TRIES: u8 = 2;
 
+/// The suffix of the lasting copy of a file that the OS backend rewrites.
+const COPY_SUFFIX: &str = ".before-machine-config";
+
 /// What follows a stage that did not fail.
 pub(super) enum Transition {
     /// The journal moves on to this stage.
     To(Stage),
     /// A reboot lost the change, so the journal starts again from `Writing`.
-    StartSecondAttempt,
+    StartAgain,
     /// The journal stays in its stage until the caller has done its part.
     Wait(UpdateOutcome),
     /// The undo has done all that it can, and the journal can be dropped.
@@ -73,7 +76,7 @@ fn run_writing(
         // a host on which the daemon does not start.
         undo_timer::install_and_start(host, journal.undo_after_seconds)?;
         write_new_config(host, old_config, journal)?;
-        undo_timer::restart(host)?;
+        undo_timer::restart(host, journal.undo_after_seconds)?;
     } else {
         write_new_config(host, old_config, journal)?;
     }
@@ -97,17 +100,32 @@ pub(super) fn write_new_config(
     old_config: &InstalledConfig,
     journal: &Journal,
 ) -> anyhow::Result<()> {
-    converge(&host.content_store(), &journal.tree_after(old_config))?;
+    let tree_after = journal.tree_after(old_config);
+    converge(&host.content_store(), &tree_after)?;
     for (user, password) in &journal.passwords {
         passwords::set_hash(&host.root, user, &password.after)?;
     }
 
-    // If the reboot lost only files, the OS change must not be applied twice. OSTree keeps only one
-    // earlier OS deployment, so making another would delete the one that an undo returns to.
+    // If the reboot lost only files, there is no need to apply the OS change twice.
     if journal.attempt == Attempt::Second && describe_os_mismatch(host, journal)?.is_none() {
         return Ok(());
     }
+    copy_rewritten_files(host, journal, &tree_after)?;
     journal.os_change.apply(&host.root)
+}
+
+/// Keeps a copy beside each file that the OS backend rewrites, unless an earlier update has.
+///
+/// No config manages these files, so their backups last only as long as the journal.
+fn copy_rewritten_files(host: &Host, journal: &Journal, tree_after: &Tree) -> anyhow::Result<()> {
+    let mut copies = Tree::new();
+    for (path, object) in &journal.tree_before {
+        let copy = format!("{path}{COPY_SUFFIX}");
+        if !tree_after.contains_key(path) && !host.root.exists(&copy) {
+            copies.insert(copy, object.clone());
+        }
+    }
+    converge(&host.content_store(), &copies)
 }
 
 /// Restores the paths and passwords from before the update, and then rolls back its OS change.
@@ -118,10 +136,13 @@ pub(super) fn write_old_config(host: &Host, journal: &Journal) -> anyhow::Result
     }
 
     let booted = match &journal.undo {
-        Some(undo) if !undo.took_effect => BootedWithChange::No,
-        _ => BootedWithChange::Possibly,
+        None => BootedWithChange::Possibly,
+        Some(undo) if undo.took_effect => BootedWithChange::PossiblyAndRebootsAgain,
+        Some(_) => BootedWithChange::No,
     };
-    journal.os_change.roll_back(&host.root, booted)
+    journal.os_change.roll_back(&host.root, booted)?;
+    // The backend may have rewritten some of the restored files once more.
+    converge(&host.content_store(), &journal.tree_before)
 }
 
 /// Takes the next service action. After the last one, checks that restarted services are alive.
@@ -197,16 +218,10 @@ fn check_restarted_services(host: &Host, actions: &[ServiceAction]) -> anyhow::R
 }
 
 /// Waits for the boot `boot_id` to end, and then checks that the change survived the reboot.
-///
-/// On an OSTree host, both an update and an undo can be lost:
-///
-/// - The new OS deployment is completed during a clean shutdown, so a hard reset discards it.
-/// - Each deployment has its own `/etc`. An undo restores the files in the new deployment, and then
-///   boots the old one, where the update had first written its files.
 fn run_rebooting(
     host: &Host,
     old_config: &InstalledConfig,
-    journal: &Journal,
+    journal: &mut Journal,
     boot_id: &str,
 ) -> anyhow::Result<Transition> {
     if boot_id == host.boot_id()? {
@@ -214,38 +229,67 @@ fn run_rebooting(
         return Ok(Transition::Wait(UpdateOutcome::AwaitingReboot { undoing }));
     }
 
-    let mismatch = match journal.undo {
-        Some(_) => describe_path_drift(&host.root, &old_config.paths),
-        None => check_new_config_after_reboot(host, journal)?,
-    };
-    let Some(mismatch) = mismatch else {
-        return Ok(Transition::To(Stage::Confirming));
-    };
-
-    if journal.attempt == Attempt::First {
-        tracing::warn!(
-            mismatch,
-            "the reboot lost part of the change, so it is made again"
-        );
-        return Ok(Transition::StartSecondAttempt);
+    match journal.undo {
+        Some(_) => Ok(check_undo_after_reboot(host, old_config, journal)),
+        None => check_update_after_reboot(host, journal),
     }
-    if journal.undo.is_some() {
-        // An undo has nothing to fall back on, so it ends here. What is left over is drift.
-        return Ok(Transition::FinishUndo);
-    }
-    bail!("after two reboots the host still does not have it: {mismatch}")
 }
 
-/// Describes what the rebooted host lacks of the new config, if it lacks anything.
-fn check_new_config_after_reboot(host: &Host, journal: &Journal) -> anyhow::Result<Option<String>> {
+/// On an OSTree host, a hard reset loses the new deployment, which only a clean shutdown completes.
+/// A new image may also replace a file that the config had set to the old image's default.
+fn check_update_after_reboot(host: &Host, journal: &Journal) -> anyhow::Result<Transition> {
     // A config that breaks D-Bus must be undone at once. Otherwise no later config could be
     // applied, not even the one that would fix it.
     Systemd::connect(&host.root)?;
 
-    if let Some(mismatch) = describe_os_mismatch(host, journal)? {
-        return Ok(Some(mismatch));
+    let os_mismatch = describe_os_mismatch(host, journal)?;
+    if let Some(mismatch) = &os_mismatch
+        && journal.os_change.has_left_old_deployment(&host.root)?
+    {
+        bail!("the host booted another deployment, which is not as it should be: {mismatch}");
     }
-    Ok(describe_path_drift(&host.root, &journal.new_config.paths))
+
+    let path_mismatch = describe_path_drift(&host.root, &journal.new_config.paths);
+    let Some(mismatch) = os_mismatch.or(path_mismatch) else {
+        return Ok(Transition::To(Stage::Confirming));
+    };
+    if journal.attempt == Attempt::Second {
+        bail!("after two reboots the host still does not have it: {mismatch}");
+    }
+    tracing::warn!(
+        mismatch,
+        "the reboot lost part of the change, so it is made again"
+    );
+    Ok(Transition::StartAgain)
+}
+
+fn check_undo_after_reboot(
+    host: &Host,
+    old_config: &InstalledConfig,
+    journal: &mut Journal,
+) -> Transition {
+    let leftover = match leftovers::describe(host, old_config, journal) {
+        Ok(None) => return Transition::To(Stage::Confirming),
+        Ok(Some(leftover)) => leftover,
+        Err(error) => format!("{error:#}"),
+    };
+
+    // With two deployments, the files of each may need a reboot of their own.
+    let max_repeats = if journal.os_change.makes_deployment() {
+        2
+    } else {
+        1
+    };
+    if let Some(undo) = &mut journal.undo
+        && undo.repeats >= max_repeats
+    {
+        // An undo has nothing to fall back on, so it ends here, and says what is left.
+        let old_name = &old_config.name;
+        undo.failure.reason += &format!(". The host is only partly back at {old_name}: {leftover}");
+        return Transition::FinishUndo;
+    }
+    tracing::warn!(leftover, "the undo is not complete, so it is made again");
+    Transition::StartAgain
 }
 
 fn describe_os_mismatch(host: &Host, journal: &Journal) -> anyhow::Result<Option<String>> {

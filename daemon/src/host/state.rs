@@ -50,7 +50,8 @@ pub(super) struct InstalledConfig {
 pub(super) struct Journal {
     #[serde(rename = "to")]
     pub(super) new_config: InstalledConfig,
-    /// Every path that either config manages, as the update found it.
+    /// Every path that either config manages or that the OS backend rewrites, as the update found
+    /// it.
     #[serde(rename = "before")]
     pub(super) tree_before: Tree,
     /// The password changes, by user name.
@@ -157,7 +158,7 @@ pub(crate) enum UpdateMode {
 pub(super) enum Attempt {
     /// No reboot has lost the change so far.
     First,
-    /// A reboot lost the change, so it is being made once more. There is no third attempt.
+    /// A reboot lost the change, so it is being made once more. An update gets no third attempt.
     Second,
 }
 
@@ -169,6 +170,14 @@ pub(super) struct Undo {
     /// Whether anything may be running with the new config. If so, the undo has to repeat the
     /// post-update action after it has restored the files.
     pub(super) took_effect: bool,
+    /// How often the undo has started again because a reboot showed it to be incomplete. An earlier
+    /// version ignores this field, and goes by the journal's [`Attempt`].
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(super) repeats: u8,
+}
+
+fn is_zero(count: &u8) -> bool {
+    *count == 0
 }
 
 /// An update that was undone.
@@ -262,8 +271,8 @@ impl Journal {
         self.stage == Stage::Confirming && self.undo.is_none()
     }
 
-    /// The paths of `tree_before` as the update leaves them. A path that only the old config
-    /// manages gets its original back.
+    /// The paths of both configs as the update leaves them. A path that only the old config manages
+    /// gets its original back.
     pub(super) fn tree_after(&self, old_config: &InstalledConfig) -> Tree {
         let mut tree = Tree::new();
         for (path, managed) in &old_config.paths {

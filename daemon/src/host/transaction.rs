@@ -89,9 +89,12 @@ impl Host {
         while let Some(journal) = &mut state.journal {
             match stages::run(self, &state.current, journal) {
                 Ok(Transition::To(stage)) => journal.stage = stage,
-                Ok(Transition::StartSecondAttempt) => {
+                Ok(Transition::StartAgain) => {
                     journal.stage = Stage::Writing;
                     journal.attempt = Attempt::Second;
+                    if let Some(undo) = &mut journal.undo {
+                        undo.repeats += 1;
+                    }
                 }
                 Ok(Transition::Wait(outcome)) => return Ok(outcome),
                 Ok(Transition::FinishUndo) => return self.finish_undo(state),
@@ -130,7 +133,11 @@ impl Host {
         if let Stage::Rebooting { boot_id } = &journal.stage
             && *boot_id == self.boot_id()?
         {
-            return Ok(format!("the host did not reboot within {limit:#}"));
+            let mut cause = format!("the host did not reboot within {limit:#}");
+            if let Some(inhibitor) = self.describe_reboot_inhibitor() {
+                cause += &format!(", because {inhibitor}");
+            }
+            return Ok(cause);
         }
         Ok(format!(
             "the daemon did not reach the API server within {limit:#}"
@@ -166,6 +173,7 @@ impl Host {
         journal.undo = Some(Undo {
             failure,
             took_effect,
+            repeats: 0,
         });
         journal.stage = Stage::Writing;
         journal.attempt = Attempt::First;

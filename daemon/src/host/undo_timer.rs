@@ -3,14 +3,21 @@
 //! The timer consists of two systemd units and a copy of the daemon's executable, which are on the
 //! host only during an update. They need neither the kubelet nor the network, and they start
 //! before anything that a config could make hang.
+//!
+//! The timer counts from the start of systemd, and not from its own start. systemd begins the
+//! latter count anew each time that it reloads its units, so such a timer might never fire. For the
+//! boot in which the update begins, a drop-in in `/run` adds the time that had already passed.
 
 use std::fs::File;
 use std::io;
+use std::time::Duration;
 
 use anyhow::Context;
+use mco_crds::names::STATE_DIRECTORY;
+use mco_render::systemd::UNIT_DIRECTORY;
 
-use super::handle::{Host, STATE_DIRECTORY};
-use crate::managed_paths::{UNIT_DIRECTORY, has_selinux};
+use super::handle::Host;
+use crate::managed_paths::has_selinux;
 use crate::programs::{self, DAEMON_EXECUTABLE};
 use crate::rootfs::{FinalLink, FsObject, path, sha256};
 use crate::systemd::Systemd;
@@ -20,6 +27,10 @@ const SERVICE: &str = "machine-config-daemon-undo.service";
 
 /// The link that starts the timer early in each boot.
 const WANTS_LINK: &str = "sysinit.target.wants/machine-config-daemon-undo.timer";
+
+/// The drop-in with the deadline for this boot.
+const DEADLINE_DROPIN: &str =
+    "/run/systemd/system/machine-config-daemon-undo.timer.d/deadline.conf";
 
 /// The name of the daemon's copy in the state directory.
 const EXECUTABLE_COPY: &str = "machine-config-daemon";
@@ -67,21 +78,27 @@ fn write_executable(destination: &mut File) -> io::Result<()> {
 /// Installs the timer for this boot and later ones. A timer that is already running keeps its
 /// deadline.
 pub(super) fn install_and_start(host: &Host, seconds: u64) -> anyhow::Result<()> {
+    let systemd = Systemd::connect(&host.root)?;
+    // The deadline comes first. Without it, a reload by someone else could make the timer fire.
+    if !host.root.exists(DEADLINE_DROPIN) || !systemd.is_active(TIMER)? {
+        write_deadline(host, &systemd, seconds)?;
+    }
     write_unit(host, SERVICE, &service_unit())?;
     write_unit(host, TIMER, &timer_unit(seconds))?;
     let link = FsObject::symlink(&format!("../{TIMER}"));
     host.root
         .write_without_contents(&unit_path(host, WANTS_LINK)?, &link)?;
 
-    let systemd = Systemd::connect(&host.root)?;
     systemd.daemon_reload()?;
     systemd.start(TIMER)
 }
 
 /// Starts the countdown again, so that the post-update action gets the whole time however long the
 /// writes took.
-pub(super) fn restart(host: &Host) -> anyhow::Result<()> {
+pub(super) fn restart(host: &Host, seconds: u64) -> anyhow::Result<()> {
     let systemd = Systemd::connect(&host.root)?;
+    write_deadline(host, &systemd, seconds)?;
+    systemd.daemon_reload()?;
     systemd.restart(TIMER)?;
     // If the timer fired during the writes, its service is waiting for the lock on the state, and
     // would undo the update as soon as it got that lock.
@@ -90,7 +107,8 @@ pub(super) fn restart(host: &Host) -> anyhow::Result<()> {
 
 /// Stops the timer, and removes its units and the copy of the executable.
 pub(super) fn uninstall(host: &Host) -> anyhow::Result<()> {
-    if host.root.exists(&path::join(UNIT_DIRECTORY, SERVICE)) {
+    let dropin = host.root.canonical(DEADLINE_DROPIN, FinalLink::Keep)?;
+    if host.root.exists(&path::join(UNIT_DIRECTORY, SERVICE)) || host.root.exists(&dropin) {
         // A timer that fires without a journal does nothing, so errors from systemd are ignored.
         let systemd = Systemd::connect(&host.root).ok();
         if let Some(systemd) = &systemd {
@@ -99,6 +117,8 @@ pub(super) fn uninstall(host: &Host) -> anyhow::Result<()> {
         for name in [WANTS_LINK, TIMER, SERVICE] {
             host.root.remove(&unit_path(host, name)?)?;
         }
+        host.root.remove(&dropin)?;
+        host.root.remove(path::parent(&dropin))?;
         if let Some(systemd) = &systemd {
             let _ = systemd.daemon_reload();
         }
@@ -106,10 +126,13 @@ pub(super) fn uninstall(host: &Host) -> anyhow::Result<()> {
     host.root.remove(&host.state_path(EXECUTABLE_COPY))
 }
 
+/// The condition is for an OSTree host that is rolled back by hand. Its old deployment still has the
+/// units, although the update is over.
 fn service_unit() -> String {
     format!(
         "{UNIT_SECTION}\
          RequiresMountsFor={STATE_DIRECTORY}\n\
+         ConditionPathExists={STATE_DIRECTORY}/{EXECUTABLE_COPY}\n\
          \n\
          [Service]\n\
          ExecStart={STATE_DIRECTORY}/{EXECUTABLE_COPY} undo\n\
@@ -123,9 +146,21 @@ fn timer_unit(seconds: u64) -> String {
         "{UNIT_SECTION}\
          \n\
          [Timer]\n\
-         OnActiveSec={seconds}\n\
+         OnStartupSec={seconds}\n\
          AccuracySec=1\n"
     )
+}
+
+/// Has the timer fire `seconds` from now in this boot.
+fn write_deadline(host: &Host, systemd: &Systemd, seconds: u64) -> anyhow::Result<()> {
+    let deadline = systemd.time_since_startup()? + Duration::from_secs(seconds);
+    // The empty value clears whatever the timer's own unit says.
+    let text = format!(
+        "[Timer]\nOnStartupSec=\nOnStartupSec={}ms\n",
+        deadline.as_millis()
+    );
+    let path = host.root.canonical(DEADLINE_DROPIN, FinalLink::Keep)?;
+    host.root.write_file(&path, 0o644, text.as_bytes())
 }
 
 fn write_unit(host: &Host, name: &str, text: &str) -> anyhow::Result<()> {

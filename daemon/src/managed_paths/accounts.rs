@@ -1,9 +1,12 @@
-//! The host's users and groups, read from its `passwd` and `group` files.
+//! The host's users and groups, read from its `passwd` and `group` files as the update leaves them.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, bail};
-use mco_render::{Entry, Owner};
+use mco_render::{Entry, EntryKind, Owner};
 
-use crate::rootfs::{Ownership, Root, path};
+use super::overlay::Overlay;
+use crate::rootfs::{FinalLink, FsObject, Ownership, path};
 
 /// Image-based hosts keep their system accounts in `/usr/lib`.
 const DATABASE_DIRECTORIES: [&str; 2] = ["/etc", "/usr/lib"];
@@ -12,6 +15,9 @@ const DATABASE_DIRECTORIES: [&str; 2] = ["/etc", "/usr/lib"];
 const ID_FIELD: usize = 2;
 const PRIMARY_GROUP_FIELD: usize = 3;
 const HOME_FIELD: usize = 5;
+const SHELL_FIELD: usize = 6;
+/// The field of `group` that lists its members, separated by commas.
+const MEMBERS_FIELD: usize = 3;
 
 pub(super) struct Accounts {
     users: Database,
@@ -23,13 +29,58 @@ pub(super) struct UserAccount {
     /// The user's uid and primary group.
     pub(super) owner: Ownership,
     pub(super) home: String,
+    pub(super) shell: String,
+    /// The ids of all the user's groups, the primary one included.
+    groups: BTreeSet<u32>,
+}
+
+impl UserAccount {
+    /// Whether the user may reach the paths inside a directory.
+    pub(super) fn can_enter(&self, directory: &FsObject) -> bool {
+        // An access control list can allow what the mode does not.
+        if self.owner.uid == 0 || directory.attributes.contains_key("system.posix_acl_access") {
+            return true;
+        }
+        let search_bit = if directory.uid == self.owner.uid {
+            0o100
+        } else if self.groups.contains(&directory.gid) {
+            0o010
+        } else {
+            0o001
+        };
+        directory.mode().is_some_and(|mode| mode & search_bit != 0)
+    }
+
+    /// The outermost directory above a canonical path that the user may not enter.
+    pub(super) fn find_closed_directory<'a>(
+        &self,
+        overlay: &Overlay,
+        path: &'a str,
+    ) -> anyhow::Result<Option<&'a str>> {
+        // Without root the daemon does not know who owns anything.
+        if !overlay.root().is_privileged() {
+            return Ok(None);
+        }
+        for ancestor in path::ancestors(path) {
+            if let Some(directory) = overlay.get(ancestor)?
+                && !self.can_enter(&directory)
+            {
+                return Ok(Some(ancestor));
+            }
+        }
+        Ok(None)
+    }
 }
 
 impl Accounts {
-    pub(super) fn read(root: &Root) -> anyhow::Result<Self> {
+    /// `entries` are those of the new config, which may replace the files of the accounts.
+    pub(super) fn read(
+        overlay: &Overlay,
+        entries: &BTreeMap<String, Entry>,
+    ) -> anyhow::Result<Self> {
         Ok(Self {
-            users: Database::read(root, "passwd", "user")?,
-            groups: Database::read(root, "group", "group")?,
+            users: Database::read(overlay, entries, "passwd", "user")?,
+            groups: Database::read(overlay, entries, "group", "group")?,
         })
     }
 
@@ -47,11 +98,27 @@ impl Accounts {
             uid: numeric_field(&fields, ID_FIELD)?,
             gid: numeric_field(&fields, PRIMARY_GROUP_FIELD)?,
         };
-        let home = fields.get(HOME_FIELD).copied().unwrap_or_default();
+        let mut groups = self.groups_with_member(name);
+        groups.insert(owner.gid);
         Ok(UserAccount {
             owner,
-            home: home.to_owned(),
+            home: text_field(&fields, HOME_FIELD).to_owned(),
+            shell: text_field(&fields, SHELL_FIELD).to_owned(),
+            groups,
         })
+    }
+
+    fn groups_with_member(&self, user: &str) -> BTreeSet<u32> {
+        let mut ids = BTreeSet::new();
+        for fields in self.groups.entries() {
+            let mut members = text_field(&fields, MEMBERS_FIELD).split(',');
+            if members.any(|member| member == user)
+                && let Ok(id) = numeric_field(&fields, ID_FIELD)
+            {
+                ids.insert(id);
+            }
+        }
+        ids
     }
 }
 
@@ -63,24 +130,36 @@ struct Database {
 }
 
 impl Database {
-    fn read(root: &Root, file_name: &str, noun: &'static str) -> anyhow::Result<Self> {
+    fn read(
+        overlay: &Overlay,
+        entries: &BTreeMap<String, Entry>,
+        file_name: &str,
+        noun: &'static str,
+    ) -> anyhow::Result<Self> {
         let mut texts = Vec::new();
         for directory in DATABASE_DIRECTORIES {
-            if let Some(text) = root.read(&path::join(directory, file_name))? {
-                texts.push(text);
+            let path = path::join(directory, file_name);
+            match entries.get(&path).map(|entry| &entry.kind) {
+                Some(EntryKind::File { contents, .. }) => {
+                    let bytes = contents.bytes().unwrap_or_default();
+                    texts.push(String::from_utf8_lossy(&bytes).into_owned());
+                }
+                _ => texts.extend(overlay.read(&overlay.canonical(&path, FinalLink::Follow)?)?),
             }
         }
         let text = texts.join("\n");
         Ok(Self { text, noun })
     }
 
+    /// The fields of each entry.
+    fn entries(&self) -> impl Iterator<Item = Vec<&str>> {
+        self.text.lines().map(|line| line.split(':').collect())
+    }
+
     /// The fields of the first entry with this name.
     fn find(&self, name: &str) -> anyhow::Result<Vec<&str>> {
-        for line in self.text.lines() {
-            let fields: Vec<&str> = line.split(':').collect();
-            if fields[0] == name {
-                return Ok(fields);
-            }
+        if let Some(fields) = self.entries().find(|fields| fields[0] == name) {
+            return Ok(fields);
         }
         bail!(
             "this host has no {} {name:?}; create it first, with a file in /etc/sysusers.d, say",
@@ -100,8 +179,11 @@ impl Database {
     }
 }
 
+fn text_field<'a>(fields: &[&'a str], index: usize) -> &'a str {
+    fields.get(index).copied().unwrap_or_default()
+}
+
 fn numeric_field(fields: &[&str], index: usize) -> anyhow::Result<u32> {
-    let field = fields.get(index).copied().unwrap_or_default();
-    let number = field.parse().ok();
+    let number = text_field(fields, index).parse().ok();
     number.with_context(|| format!("the host's entry for {:?} is damaged; mend it", fields[0]))
 }

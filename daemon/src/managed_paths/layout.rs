@@ -22,27 +22,26 @@ pub(crate) struct ExtraFile {
     pub(crate) text: String,
 }
 
-/// Lays out `config` on a host whose current config manages `current_paths`.
+/// Lays out `new` on a host that has the config `old`, which manages `current_paths`.
 ///
 /// All the bytes that the result refers to, backups included, are added to `store`.
 pub(crate) fn lay_out(
     store: &ContentStore,
     current_paths: &ManagedPaths,
-    config: &HostConfig,
+    old: &HostConfig,
+    new: &HostConfig,
     extra_files: &[ExtraFile],
 ) -> anyhow::Result<Layout> {
-    let accounts = Accounts::read(store.root())?;
     let mut overlay = Overlay::new(store, current_paths);
+    let accounts = Accounts::read(&overlay, new.entries())?;
     let mut warnings = Vec::new();
 
-    storage::add(&mut overlay, &accounts, config.entries())?;
+    storage::add(&mut overlay, &accounts, new.entries(), &mut warnings)?;
     for file in extra_files {
         overlay.add_text_file(file.path, &file.text)?;
     }
-    units::add(&mut overlay, config.units(), &mut warnings)?;
-    for (name, user) in config.users() {
-        ssh_keys::add(&mut overlay, &accounts, name, user, &mut warnings)?;
-    }
+    units::add(&mut overlay, new.units(), &mut warnings)?;
+    ssh_keys::add(&mut overlay, &accounts, old, new, &mut warnings)?;
 
     let mut paths = overlay.finish()?;
     selinux::add_labels(store.root(), &mut paths)?;

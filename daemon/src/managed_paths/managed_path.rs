@@ -18,8 +18,8 @@ pub(crate) struct ManagedPath {
     pub(crate) desired: Option<FsObject>,
     /// What was there before any config. It is restored when no config manages the path any more.
     pub(crate) original: Option<FsObject>,
-    /// Whether this is a directory that the config does not name, and that was created only to
-    /// hold another path. A change to its mode is not drift.
+    /// Whether this is a directory that the config does not name, and that was created or mended
+    /// only to hold another path. A change to its mode is not drift.
     #[serde(rename = "implied")]
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_implied_parent: bool,

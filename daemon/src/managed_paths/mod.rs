@@ -6,7 +6,10 @@
 //!
 //! The config is laid over the host as the host would be with no config at all. The result
 //! therefore does not depend on earlier configs, and a path that the new config does not manage
-//! goes back to its original.
+//! goes back to its original. Only SSH keys look at the old config, to tell which were revoked.
+//!
+//! Where the host's own state would defeat an item, the layout overcomes that if it safely can. If
+//! it cannot, it returns a warning that says what will not be true.
 //!
 //! Start at [`layout`], which has the steps. Each step adds to an [`overlay`]: [`storage`] adds
 //! files, directories and links, [`units`] adds systemd units, and [`ssh_keys`] adds keys. Owners
@@ -24,4 +27,3 @@ mod units;
 pub(crate) use self::layout::{ExtraFile, lay_out};
 pub(crate) use self::managed_path::ManagedPaths;
 pub(crate) use self::selinux::has_selinux;
-pub(crate) use self::units::{UNIT_DIRECTORY, template_of};

@@ -51,29 +51,43 @@ impl<'a> Overlay<'a> {
     /// The text that will be at a canonical path, or `None` if that will not be a file.
     pub(super) fn read(&self, path: &str) -> anyhow::Result<Option<String>> {
         let object = self.get(path)?;
-        let Some(hash) = object.as_ref().and_then(FsObject::sha256) else {
-            return Ok(None);
-        };
-
         if self.new.contains_key(path) || self.current.contains_key(path) {
-            let bytes = self.store.read(hash)?;
-            return Ok(Some(String::from_utf8_lossy(&bytes).into()));
+            return self.read_stored(object.as_ref());
         }
-        self.root().read(path)
+        match object.as_ref().and_then(FsObject::sha256) {
+            Some(_) => self.root().read_lossy(path),
+            None => Ok(None),
+        }
+    }
+
+    /// The text that the current config gave a canonical path, or `None` if it put no file there.
+    pub(super) fn read_current(&self, path: &str) -> anyhow::Result<Option<String>> {
+        let managed = self.current.get(path);
+        self.read_stored(managed.and_then(|managed| managed.desired.as_ref()))
+    }
+
+    /// Whether the current config manages a canonical path.
+    pub(super) fn is_current(&self, path: &str) -> bool {
+        self.current.contains_key(path)
+    }
+
+    /// The canonical paths that a directory holds or that a config manages in it. Some of them may
+    /// be absent after the update. The directory's path need not be canonical.
+    pub(super) fn child_paths(&self, directory: &str) -> anyhow::Result<BTreeSet<String>> {
+        let directory = self.canonical(directory, FinalLink::Follow)?;
+        let mut paths = BTreeSet::from_iter(self.root().children(&directory)?);
+        for path in self.current.keys().chain(self.new.keys()) {
+            if path::parent(path) == directory {
+                paths.insert(path.clone());
+            }
+        }
+        Ok(paths)
     }
 
     /// What a directory will hold, by canonical path. The directory's path need not be canonical.
     pub(super) fn children(&self, directory: &str) -> anyhow::Result<BTreeMap<String, FsObject>> {
-        let directory = self.canonical(directory, FinalLink::Follow)?;
-        let mut candidates = BTreeSet::from_iter(self.root().children(&directory)?);
-        for path in self.current.keys().chain(self.new.keys()) {
-            if path::parent(path) == directory {
-                candidates.insert(path.clone());
-            }
-        }
-
         let mut children = BTreeMap::new();
-        for path in candidates {
+        for path in self.child_paths(directory)? {
             if let Some(object) = self.get(&path)? {
                 children.insert(path, object);
             }
@@ -136,8 +150,13 @@ impl<'a> Overlay<'a> {
             _ => directory,
         };
 
+        self.set_implied(path, desired)
+    }
+
+    /// Puts `directory` at a canonical path for the sake of what it holds, whatever is there now.
+    pub(super) fn set_implied(&mut self, path: &str, directory: FsObject) -> anyhow::Result<()> {
         let managed = ManagedPath {
-            desired: Some(desired),
+            desired: Some(directory),
             original: self.back_up_original(path)?,
             is_implied_parent: true,
         };
@@ -163,8 +182,16 @@ impl<'a> Overlay<'a> {
         Ok(self.new)
     }
 
-    fn root(&self) -> &Root {
+    pub(super) fn root(&self) -> &Root {
         self.store.root()
+    }
+
+    fn read_stored(&self, object: Option<&FsObject>) -> anyhow::Result<Option<String>> {
+        let Some(hash) = object.and_then(FsObject::sha256) else {
+            return Ok(None);
+        };
+        let bytes = self.store.read(hash)?;
+        Ok(Some(String::from_utf8_lossy(&bytes).into()))
     }
 
     fn set_explicitly(&mut self, path: &str, desired: Option<FsObject>) -> anyhow::Result<()> {

@@ -2,29 +2,53 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, bail, ensure};
-use mco_render::{Entry, EntryKind};
+use anyhow::{Context, bail};
+use itertools::Itertools;
+use mco_render::{Entry, EntryKind, Owner};
 
 use super::accounts::Accounts;
 use super::overlay::Overlay;
 use crate::rootfs::{FinalLink, FsObject, ObjectKind, path};
 
+const SPECIAL_BITS: u32 = 0o7000;
+const STICKY_BIT: u32 = 0o1000;
+const READABLE_BY_OTHERS: u32 = 0o004;
+
+/// The modes of a file and of a directory to which the config gives none.
+const DEFAULT_MODES: [u32; 2] = [0o644, 0o755];
+
 pub(super) fn add(
     overlay: &mut Overlay,
     accounts: &Accounts,
     entries: &BTreeMap<String, Entry>,
+    warnings: &mut Vec<String>,
 ) -> anyhow::Result<()> {
-    for (path, entry) in entries {
-        if !is_hard_link(entry) {
-            add_entry(overlay, accounts, path, entry)?;
+    // Hard links come last, because the same config may provide their targets.
+    let in_order = entries
+        .iter()
+        .sorted_by_key(|(_, entry)| is_hard_link(entry));
+
+    let mut added = BTreeMap::new();
+    for (path, entry) in in_order {
+        let canonical = canonical_path(overlay, path, entry)?;
+        if let Some((earlier_path, _)) = added.insert(canonical.clone(), (path, entry)) {
+            bail!(
+                "{earlier_path:?} and {path:?} are one path on this host, and the config sets \
+                 both; keep one"
+            );
         }
+
+        let kind = object_kind(overlay, path, &canonical, entry)?;
+        let owner = accounts
+            .owner_of(entry)
+            .with_context(|| format!("cannot set the owner of {path:?}"))?;
+        let object = FsObject::new(kind, owner);
+        warnings.extend(describe_loosening(overlay, &canonical, &object)?);
+        overlay.add(&canonical, object)?;
     }
 
-    // Hard links come last, because the same config may provide their targets.
-    for (path, entry) in entries {
-        if is_hard_link(entry) {
-            add_entry(overlay, accounts, path, entry)?;
-        }
+    for (canonical, (_, entry)) in &added {
+        warnings.extend(describe_closed_way(overlay, accounts, canonical, entry)?);
     }
     Ok(())
 }
@@ -33,25 +57,23 @@ fn is_hard_link(entry: &Entry) -> bool {
     matches!(entry.kind, EntryKind::Link { hard: true, .. })
 }
 
-fn add_entry(
-    overlay: &mut Overlay,
-    accounts: &Accounts,
-    path: &str,
-    entry: &Entry,
-) -> anyhow::Result<()> {
+fn canonical_path(overlay: &Overlay, path: &str, entry: &Entry) -> anyhow::Result<String> {
     // On many hosts /home and /opt are links. A config that lists one of them as a directory means
     // the directory that the link leads to.
     let final_link = match entry.kind {
         EntryKind::Directory { .. } => FinalLink::Follow,
         _ => FinalLink::Keep,
     };
-    let canonical = overlay.canonical(path, final_link)?;
-    ensure!(
-        !overlay.is_set_explicitly(&canonical),
-        "{path:?} is {canonical:?} on this host, and the config sets both; keep one"
-    );
+    overlay.canonical(path, final_link)
+}
 
-    let kind = match &entry.kind {
+fn object_kind(
+    overlay: &Overlay,
+    path: &str,
+    canonical: &str,
+    entry: &Entry,
+) -> anyhow::Result<ObjectKind> {
+    Ok(match &entry.kind {
         EntryKind::File { mode, contents } => {
             let bytes = contents
                 .bytes()
@@ -61,19 +83,70 @@ fn add_entry(
                 sha256: overlay.store_contents(path, &bytes)?,
             }
         }
-        EntryKind::Directory { mode } => ObjectKind::Directory { mode: *mode },
+        EntryKind::Directory { mode } => ObjectKind::Directory {
+            mode: mode | special_bits(overlay, canonical, entry)?,
+        },
         EntryKind::Link { target, hard: true } => ObjectKind::HardLink {
-            target: find_hard_link_target(overlay, path, &canonical, target)?,
+            target: find_hard_link_target(overlay, path, canonical, target)?,
         },
         EntryKind::Link { target, .. } => ObjectKind::Symlink {
             target: target.clone(),
         },
-    };
+    })
+}
 
-    let owner = accounts
-        .owner_of(entry)
-        .with_context(|| format!("cannot set the owner of {path:?}"))?;
-    overlay.add(&canonical, FsObject::new(kind, owner))
+/// A config cannot manage a directory's setuid, setgid and sticky bits, so it must not clear them
+/// either. A directory that it creates is sticky if it says so, as it would be unsafe otherwise.
+fn special_bits(overlay: &Overlay, canonical: &str, entry: &Entry) -> anyhow::Result<u32> {
+    let mut bits = 0;
+    if let Some(ObjectKind::Directory { mode }) = overlay.get(canonical)?.map(|found| found.kind) {
+        bits |= mode & SPECIAL_BITS;
+    }
+    if entry.is_sticky() {
+        bits |= STICKY_BIT;
+    }
+    Ok(bits)
+}
+
+/// Warns if a mode that may only be the default opens up something that the host kept private.
+fn describe_loosening(
+    overlay: &Overlay,
+    canonical: &str,
+    object: &FsObject,
+) -> anyhow::Result<Option<String>> {
+    if !overlay.is_current(canonical)
+        && let Some(new_mode) = object.mode()
+        && DEFAULT_MODES.contains(&new_mode)
+        && let Some(old_mode) = overlay.get(canonical)?.and_then(|found| found.mode())
+        && old_mode & READABLE_BY_OTHERS == 0
+    {
+        return Ok(Some(format!(
+            "{canonical:?} goes from mode {old_mode:04o} to {new_mode:04o}, so everyone may read \
+             it; give it a mode if that is not meant"
+        )));
+    }
+    Ok(None)
+}
+
+/// Warns if the user who is to own an entry cannot get to it.
+fn describe_closed_way(
+    overlay: &Overlay,
+    accounts: &Accounts,
+    canonical: &str,
+    entry: &Entry,
+) -> anyhow::Result<Option<String>> {
+    // A bare id often belongs to a container, which reaches the path through a mount.
+    let Owner::Name(user) = &entry.user else {
+        return Ok(None);
+    };
+    let account = accounts.user(user)?;
+    let closed = account.find_closed_directory(overlay, canonical)?;
+    Ok(closed.map(|directory| {
+        format!(
+            "{user} owns {canonical:?}, but may not enter {directory:?}; list that directory with \
+             another owner or mode"
+        )
+    }))
 }
 
 /// Returns the canonical path of the file whose inode a hard link will share.

@@ -32,7 +32,7 @@ pub(super) struct AnnotatedNode {
     pub(super) desired: String,
     /// `None` until a daemon has adopted the node.
     pub(super) state: Option<DaemonState>,
-    /// Why the node is degraded or unreconcilable.
+    /// Why the node is degraded or unreconcilable, or why its reboot has to wait.
     pub(super) reason: String,
     /// Whether the node is degraded by drift, and not by a failed update.
     pub(super) has_drifted: bool,

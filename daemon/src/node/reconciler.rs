@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use mco_common::{ApiError, Reconciler, Requeue};
 
+use super::annotations::AnnotatedNode;
 use super::conditions::Phase;
 use super::decision::{Decision, decide};
 use super::drift::DriftChecker;
@@ -22,6 +23,8 @@ pub(super) struct NodeReconciler {
     drift: DriftChecker,
     updater: Updater,
     backoff: RetryBackoff,
+    /// Whether this process has reviewed the config that it found on the host.
+    has_reviewed: bool,
 }
 
 impl Reconciler for NodeReconciler {
@@ -57,6 +60,7 @@ impl NodeReconciler {
             drift,
             updater,
             backoff: RetryBackoff::default(),
+            has_reviewed: false,
         }
     }
 
@@ -85,6 +89,7 @@ impl NodeReconciler {
                 return self.updater.start(&node, &status, mode).await;
             }
             Decision::Idle | Decision::AcceptRetry => {
+                self.review_once(&node).await;
                 self.host.run(Host::clear_failure).await?;
                 self.backoff.reset();
             }
@@ -100,6 +105,18 @@ impl NodeReconciler {
             .report(&node, &annotated, decision.phase())
             .await?;
         Ok(wait)
+    }
+
+    /// Reports the settings of the host's config that are not in effect, once for each process.
+    async fn review_once(&mut self, node: &AnnotatedNode) {
+        if self.has_reviewed {
+            return;
+        }
+        self.has_reviewed = true;
+        match self.host.run(Host::review).await {
+            Ok(warnings) => self.reporter.publish_config_warnings(node, &warnings).await,
+            Err(error) => tracing::warn!("cannot review the current config: {error:#}"),
+        }
     }
 
     /// Puts a failure on the Node, and returns how long to wait before the next try.

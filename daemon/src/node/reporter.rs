@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Node;
 use mco_common::{ApiError, Cluster, Event, Store, Stored};
+use mco_crds::DaemonState;
 
 use super::annotations::AnnotatedNode;
 use super::conditions::Phase;
@@ -102,6 +103,14 @@ impl Reporter {
         self.cluster.publish(event).await;
     }
 
+    /// Tells of the parts of a config that will not have the effect that their author expects.
+    pub(super) async fn publish_config_warnings(&self, node: &AnnotatedNode, warnings: &[String]) {
+        for warning in warnings {
+            self.publish_warning(node, "ConfigWarning", warning.clone())
+                .await;
+        }
+    }
+
     async fn patch_annotations(
         &self,
         old: &Stored<AnnotatedNode>,
@@ -127,6 +136,9 @@ impl Reporter {
 fn failure_event_reason(node: &AnnotatedNode, phase: Phase) -> &'static str {
     if node.has_drifted {
         "ConfigDriftDetected"
+    } else if node.state == Some(DaemonState::Working) {
+        // Nothing else gives a reason to a node that has not failed.
+        "RebootInhibited"
     } else if phase == Phase::Draining {
         "FailedToDrain"
     } else {

@@ -17,9 +17,13 @@ use super::timing::RESYNC_INTERVAL;
 use crate::host::{
     Failure, Host, HostStatus, PostAction, PreparedUpdate, UpdateMode, UpdateOutcome, UpdateRequest,
 };
+use crate::systemd::OnInhibitor;
 
 /// How long the host may take to shut down before the daemon asks for the reboot again.
 const SHUTDOWN_TIME: Duration = Duration::from_secs(120);
+
+/// How often the daemon looks whether a program still blocks shutdowns.
+const INHIBITOR_POLL_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Runs updates. [`Self::start`] and [`Self::resume`] return the time until the next reconcile.
 pub(super) struct Updater {
@@ -27,6 +31,8 @@ pub(super) struct Updater {
     reporter: Arc<Reporter>,
     undo_after: Duration,
     last_reboot_request: Option<Instant>,
+    /// The config whose download is complete, until its update begins.
+    downloaded_config: Option<String>,
 }
 
 impl Updater {
@@ -36,13 +42,14 @@ impl Updater {
             reporter,
             undo_after,
             last_reboot_request: None,
+            downloaded_config: None,
         }
     }
 
     /// Starts an update to the node's desired config.
     ///
-    /// If the node must be drained first, this only asks for the drain. The reconcile after the
-    /// drain then prepares the update afresh.
+    /// If the update must first wait for a download, a drain or a program that blocks shutdowns,
+    /// this only sees to that. A later reconcile then prepares the update afresh.
     pub(super) async fn start(
         &mut self,
         node: &Stored<AnnotatedNode>,
@@ -53,11 +60,18 @@ impl Updater {
 
         let updating = annotate_as_updating(node, status, mode);
         if prepared.needs_drain() && !node.is_drained() {
+            if prepared.needs_download() && self.downloaded_config.as_ref() != Some(&node.desired) {
+                return self.download(node, prepared).await;
+            }
             let draining = updating.requesting_drain();
             self.reporter
                 .report(node, &draining, Phase::Draining)
                 .await?;
             return Ok(RESYNC_INTERVAL);
+        }
+        // This comes after the drain, because one of the node's pods may be the inhibitor.
+        if prepared.needs_reboot() && self.report_inhibitor(status, None).await {
+            return Ok(INHIBITOR_POLL_INTERVAL);
         }
         self.reporter
             .report(node, &updating, Phase::Applying)
@@ -66,7 +80,9 @@ impl Updater {
         // Warnings are left out while the host has a failure on record, so that automatic retries
         // do not repeat them.
         if status.failure.is_none() {
-            self.publish_warnings(node, &prepared).await;
+            self.reporter
+                .publish_config_warnings(node, &prepared.warnings)
+                .await;
         }
         tracing::info!(
             from = status.current_config,
@@ -74,6 +90,7 @@ impl Updater {
             actions = prepared.describe_actions(),
             "updating"
         );
+        self.downloaded_config = None;
         self.host.run(|host| host.begin(prepared)).await?;
         self.resume(status).await
     }
@@ -111,12 +128,48 @@ impl Updater {
         Ok(self.host.run(move |host| host.prepare(&request)).await?)
     }
 
-    async fn publish_warnings(&self, node: &AnnotatedNode, prepared: &PreparedUpdate) {
-        for warning in &prepared.warnings {
-            self.reporter
-                .publish_warning(node, "ConfigWarning", warning.clone())
-                .await;
-        }
+    /// A download may take long, so the next reconcile looks at the Node again before the drain.
+    async fn download(
+        &mut self,
+        node: &AnnotatedNode,
+        prepared: PreparedUpdate,
+    ) -> Result<Duration, ReconcileError> {
+        let message = format!("Downloading the OS content of {}", node.desired);
+        self.reporter
+            .publish_normal(node, "Download", message)
+            .await;
+
+        let warning = self.host.run(move |host| host.download(&prepared)).await?;
+        self.reporter
+            .publish_config_warnings(node, warning.as_slice())
+            .await;
+        self.downloaded_config = Some(node.desired.clone());
+        Ok(Duration::ZERO)
+    }
+
+    /// Whether a program blocks shutdowns. If one does, the Node's reason names it.
+    async fn report_inhibitor(&self, status: &HostStatus, undoing: Option<&Failure>) -> bool {
+        let Some(inhibitor) = self.host.run(Host::describe_reboot_inhibitor).await else {
+            return false;
+        };
+        let Some(node) = self.reporter.node() else {
+            return true;
+        };
+
+        let current = &status.current_config;
+        let reason = format!("the reboot waits, because {inhibitor}");
+        let waiting = match undoing {
+            Some(failure) if failure.config == node.desired => {
+                node.degraded(current, &format!("{}; {reason}", failure.reason))
+            }
+            _ => node.with_state(current, DaemonState::Working, &reason),
+        };
+        // The reboot has to wait whether or not this gets through, and the next poll tries again.
+        let _ = self
+            .reporter
+            .report(&node, &waiting, Phase::Unchanged)
+            .await;
+        true
     }
 
     /// An undone update degrades the node, unless the node has been given another config since.
@@ -158,11 +211,16 @@ impl Updater {
             return remaining;
         }
 
+        if self.report_inhibitor(status, undoing).await {
+            return INHIBITOR_POLL_INTERVAL;
+        }
+
         self.announce_reboot(status, undoing).await;
         self.last_reboot_request = Some(Instant::now());
         // The shutdown itself may cut the call short, so an error does not fail the update. If the
         // host never reboots, the undo timer ends the wait.
-        if let Err(error) = self.host.run(Host::reboot).await {
+        let reboot = |host: &Host| host.reboot(OnInhibitor::Refuse);
+        if let Err(error) = self.host.run(reboot).await {
             tracing::warn!("{error:#}");
             self.reporter.metrics().count_failed_reboot();
         }

@@ -5,7 +5,8 @@ use crate::rootfs::Root;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Backend {
-    /// Changes kernel arguments, the OS image, the kernel type and extensions.
+    /// Changes kernel arguments, the OS image, the kernel type and extensions. If the host has bootc
+    /// too, that changes the image wherever it can.
     RpmOstree,
     /// Changes only the OS image.
     Bootc,

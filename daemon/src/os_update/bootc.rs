@@ -3,9 +3,19 @@
 use anyhow::Context;
 use serde_json::Value;
 
-use super::command::{Command, command};
-use crate::programs;
-use crate::rootfs::Root;
+use super::command::{Command, command, run_and_sync};
+use super::deployments::{self, DROP_STAGED, Deployments, Reordering};
+use crate::programs::{self, Environment};
+use crate::rootfs::{FinalLink, Root};
+
+/// `bootc rollback` swaps the booted deployment with the other one, whichever is first.
+pub(super) const REORDERING: Reordering = Reordering {
+    prefer_booted: &["bootc", "rollback"],
+    prefer_previous: &["bootc", "rollback"],
+};
+
+/// bootc creates this file when it stages a deployment. Other tools reboot a host that has it.
+const REBOOT_REQUIRED: &str = "/run/reboot-required";
 
 /// The `status` object in the output of `bootc status --json`.
 pub(super) struct Status(Value);
@@ -23,80 +33,63 @@ impl Status {
         image.as_str().unwrap_or_default()
     }
 
-    /// Identifies the booted deployment, in OSTree's form `checksum.serial`.
-    pub(super) fn booted_id(&self) -> String {
-        let ostree = &self.0["booted"]["ostree"];
-        let checksum = ostree["checksum"].as_str().unwrap_or_default();
-        format!("{checksum}.{}", ostree["deploySerial"])
+    /// Whether the host runs an image as it was built. bootc would drop whatever rpm-ostree has
+    /// layered over it, and can only roll back to an image.
+    pub(super) fn runs_plain_image(&self) -> bool {
+        !self.booted_image().is_empty() && self.0["booted"]["incompatible"] != true
     }
 
-    /// The commands that make the host boot `image`. There are none if it has booted that image.
-    pub(super) fn update_commands(&self, image: &str) -> Vec<Command> {
-        if self.booted_image() == image {
-            return Vec::new();
+    pub(super) fn deployments(&self) -> Deployments {
+        let booted = deployment_id(&self.0["booted"]);
+        let mut boot_order = vec![booted.clone()];
+        if self.0["rollback"].is_object() {
+            boot_order.push(deployment_id(&self.0["rollback"]));
         }
-        vec![command(&["bootc", "switch", image])]
-    }
-
-    /// The command that makes the deployment `id` the next to boot, unless it already is.
-    pub(super) fn rollback_command(&self, id: &str) -> Option<Command> {
-        let has_booted_another = self.booted_id() != id;
-        if has_booted_another {
-            if self.0["rollbackQueued"] == true {
-                return None;
-            }
-            return Some(command(&["bootc", "rollback"]));
+        if self.0["rollbackQueued"] == true {
+            boot_order.reverse();
         }
-
-        if self.0["staged"].is_object() {
-            // bootc has no command that only drops a staged deployment, but OSTree has. A staged
-            // deployment always has index 0.
-            return Some(command(&["ostree", "admin", "undeploy", "0"]));
+        Deployments {
+            booted,
+            has_staged: self.0["staged"].is_object(),
+            boot_order,
         }
-        None
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
+/// Identifies a deployment in OSTree's form `checksum.serial`.
+fn deployment_id(entry: &Value) -> String {
+    let ostree = &entry["ostree"];
+    let checksum = ostree["checksum"].as_str().unwrap_or_default();
+    format!("{checksum}.{}", ostree["deploySerial"])
+}
 
-    use super::*;
+pub(super) fn switch_command(image: &str) -> Command {
+    command(&["bootc", "switch", image])
+}
 
-    fn deployment(image: &str) -> Value {
-        json!({
-            "image": {"image": {"image": image}},
-            "ostree": {"checksum": image, "deploySerial": 0},
-        })
+/// Drops the staged deployment, if there is one. `bootc switch` would do nothing if it had the same
+/// image, even if it were locked.
+pub(super) fn drop_staged(root: &Root) -> anyhow::Result<()> {
+    if Status::read(root)?.deployments().has_staged {
+        run_and_sync(root, &[command(&DROP_STAGED)], &Environment::new())?;
     }
+    deployments::unlock_finalization(root)
+}
 
-    /// The command that returns a host with this status to the deployment "old".
-    fn rollback_from(status: Value) -> Option<String> {
-        let old_id = Status(json!({"booted": deployment("old")})).booted_id();
-        let command = Status(status).rollback_command(&old_id)?;
-        Some(command.join(" "))
+/// Downloads an image into the host's OSTree repository.
+///
+/// bootc cannot download another image without staging it. So the image is staged under a lock,
+/// which keeps a reboot from using it, and the deployment is dropped again. The image stays.
+pub(super) fn download(root: &Root, image: &str, environment: &Environment) -> anyhow::Result<()> {
+    let was_reboot_required = root.exists(REBOOT_REQUIRED);
+    drop_staged(root)?;
+
+    deployments::lock_finalization(root)?;
+    let staged = run_and_sync(root, &[switch_command(image)], environment);
+    drop_staged(root)?;
+
+    if !was_reboot_required {
+        root.remove(&root.canonical(REBOOT_REQUIRED, FinalLink::Keep)?)?;
     }
-
-    #[test]
-    fn switches_only_to_an_image_that_is_not_booted() {
-        let status = Status(json!({"booted": deployment("old")}));
-
-        assert_eq!(status.update_commands("new"), [["bootc", "switch", "new"]]);
-        assert!(status.update_commands("old").is_empty());
-    }
-
-    #[test]
-    fn rolls_back_from_each_point_of_an_update() {
-        let not_staged = json!({"booted": deployment("old"), "staged": null});
-        assert_eq!(rollback_from(not_staged), None);
-
-        let staged = json!({"booted": deployment("old"), "staged": deployment("new")});
-        assert_eq!(rollback_from(staged).unwrap(), "ostree admin undeploy 0");
-
-        let rebooted = json!({"booted": deployment("new")});
-        assert_eq!(rollback_from(rebooted).unwrap(), "bootc rollback");
-
-        let rolled_back = json!({"booted": deployment("new"), "rollbackQueued": true});
-        assert_eq!(rollback_from(rolled_back), None);
-    }
+    staged
 }

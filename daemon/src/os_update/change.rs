@@ -3,12 +3,17 @@
 //! The JSON of [`OsChange`] is part of the stored state.
 
 use std::collections::BTreeSet;
+use std::slice;
 
+use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use super::command::{Command, run_and_sync};
+use super::deployments::{self, Deployments, Reordering};
 use super::expected::ExpectedOs;
+use super::pull_access::with_pull_access;
 use super::{bootc, kernel_arguments, rpm_ostree};
+use crate::programs::Environment;
 use crate::rootfs::Root;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -43,40 +48,130 @@ pub(super) enum OsRollback {
 pub(crate) enum BootedWithChange {
     /// The update failed before any restart or reboot.
     No,
-    /// The update may have reached a reboot.
+    /// The update may have reached a reboot, and the host is being released.
     Possibly,
+    /// The update may have reached a reboot. The undo reboots too, and then checks what booted.
+    PossiblyAndRebootsAgain,
+}
+
+/// The deployment from which an update started, and the host's deployments as they are now.
+struct WayBack<'a> {
+    old_id: &'a str,
+    deployments: Deployments,
+    reordering: Reordering,
 }
 
 impl OsChange {
+    /// Whether the change is made in a new OSTree deployment.
+    pub(crate) fn makes_deployment(&self) -> bool {
+        matches!(
+            self.rollback,
+            Some(OsRollback::RpmOstree(_) | OsRollback::Bootc(_))
+        )
+    }
+
+    /// Whether the host has booted another deployment than the one from which the update started.
+    pub(crate) fn has_left_old_deployment(&self, root: &Root) -> anyhow::Result<bool> {
+        let way_back = self.read_way_back(root)?;
+        Ok(way_back.is_some_and(|way| way.deployments.booted != way.old_id))
+    }
+
     pub(crate) fn apply(&self, root: &Root) -> anyhow::Result<()> {
-        for command in &self.commands {
-            run_and_sync(root, command)?;
+        // OSTree keeps only the booted deployment beside a new one. So a deployment that is staged
+        // from any other than the old one would delete the one that an undo returns to.
+        if self.has_left_old_deployment(root)? {
+            return Ok(());
         }
-        Ok(())
+
+        match self.rollback {
+            None | Some(OsRollback::Run(_)) => {
+                return run_and_sync(root, &self.commands, &Environment::new());
+            }
+            Some(OsRollback::RpmOstree(_)) => {
+                rpm_ostree::wait_until_idle(root)?;
+                // A crash during a download may have left the lock.
+                deployments::unlock_finalization(root)?;
+            }
+            Some(OsRollback::Bootc(_)) => bootc::drop_staged(root)?,
+        }
+        with_pull_access(root, |environment| {
+            run_and_sync(root, &self.commands, environment)
+        })
     }
 
     pub(crate) fn roll_back(&self, root: &Root, booted: BootedWithChange) -> anyhow::Result<()> {
-        let command = match &self.rollback {
-            None => None,
-            Some(OsRollback::Run(command)) if booted == BootedWithChange::No => {
-                // The boot loader's tool may be what made the update fail, in which case it has
-                // changed nothing. Insisting that it succeed would keep the node from recovering.
-                if let Err(error) = run_and_sync(root, command) {
-                    tracing::warn!("{error:#}");
-                }
-                return Ok(());
-            }
-            Some(OsRollback::Run(command)) => Some(command.clone()),
-            Some(OsRollback::RpmOstree(id)) => {
-                rpm_ostree::Status::read(root)?.rollback_command(id)?
-            }
-            Some(OsRollback::Bootc(id)) => bootc::Status::read(root)?.rollback_command(id),
+        let (result, may_fail) = match &self.rollback {
+            None => return Ok(()),
+            // The boot loader's tool may be what made the update fail, in which case it has changed
+            // nothing. Insisting that it succeed would keep the node from recovering.
+            Some(OsRollback::Run(command)) => (
+                run_and_sync(root, slice::from_ref(command), &Environment::new()),
+                booted == BootedWithChange::No,
+            ),
+            // The bad config may have broken the backend, which needs D-Bus. A reboot with the
+            // restored files mends that, and the check after it has the undo made again.
+            Some(OsRollback::RpmOstree(_) | OsRollback::Bootc(_)) => (
+                self.return_to_old_deployment(root),
+                booted == BootedWithChange::PossiblyAndRebootsAgain,
+            ),
         };
 
-        match command {
-            Some(command) => run_and_sync(root, &command),
+        match result {
+            Err(error) if may_fail => {
+                tracing::warn!("{error:#}");
+                Ok(())
+            }
+            result => result,
+        }
+    }
+
+    /// Describes how the host is not back at its old deployment, if it is not.
+    pub(crate) fn describe_unfinished_rollback(
+        &self,
+        root: &Root,
+    ) -> anyhow::Result<Option<String>> {
+        let Some(way) = self.read_way_back(root)? else {
+            return Ok(None);
+        };
+        let WayBack {
+            old_id,
+            deployments,
+            ..
+        } = &way;
+
+        if deployments.booted != *old_id {
+            let booted = &deployments.booted;
+            return Ok(Some(format!("it has booted {booted}, and not {old_id}")));
+        }
+        let stays_there = way.commands()?.is_empty();
+        Ok((!stays_there).then(|| format!("its next boot would leave {old_id} again")))
+    }
+
+    fn return_to_old_deployment(&self, root: &Root) -> anyhow::Result<()> {
+        if let Some(OsRollback::RpmOstree(_)) = self.rollback {
+            rpm_ostree::cancel_transaction(root)?;
+        }
+        match self.read_way_back(root)? {
+            Some(way) => run_and_sync(root, &way.commands()?, &Environment::new()),
             None => Ok(()),
         }
+    }
+
+    /// Returns `None` unless the change makes a deployment.
+    fn read_way_back(&self, root: &Root) -> anyhow::Result<Option<WayBack<'_>>> {
+        Ok(match &self.rollback {
+            None | Some(OsRollback::Run(_)) => None,
+            Some(OsRollback::RpmOstree(old_id)) => Some(WayBack {
+                old_id,
+                deployments: rpm_ostree::Status::read(root)?.deployments()?,
+                reordering: rpm_ostree::REORDERING,
+            }),
+            Some(OsRollback::Bootc(old_id)) => Some(WayBack {
+                old_id,
+                deployments: bootc::Status::read(root)?.deployments(),
+                reordering: bootc::REORDERING,
+            }),
+        })
     }
 
     /// Describes how the running system shows that the change did not take effect, if it does:
@@ -103,5 +198,14 @@ impl OsChange {
         }
 
         expected.describe_mismatch(root)
+    }
+}
+
+impl WayBack<'_> {
+    fn commands(&self) -> anyhow::Result<Vec<Command>> {
+        let old_id = self.old_id;
+        self.deployments
+            .way_back(old_id, &self.reordering)
+            .with_context(|| format!("the deployment {old_id} is not there to go back to"))
     }
 }

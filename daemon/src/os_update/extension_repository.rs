@@ -7,11 +7,11 @@ use mco_render::HostConfig;
 
 use super::command::{Command, command};
 use super::packages;
+use super::pull_access::KUBELET_LOGINS;
 use crate::managed_paths::ExtraFile;
 use crate::rootfs::Root;
 
 const REPO_FILE: &str = "/etc/yum.repos.d/coreos-extensions.repo";
-const PULL_SECRET: &str = "/var/lib/kubelet/config.json";
 
 /// The name of the container that is created, but never run, in order to copy from the image.
 const CONTAINER: &str = "machine-config-extensions";
@@ -32,7 +32,8 @@ impl ExtensionRepository {
         Some(Self {
             image: config.extensions_image().to_owned(),
             directory: format!("{state_directory}/extensions"),
-            has_pull_secret: root.exists(PULL_SECRET),
+            has_pull_secret: root.exists(KUBELET_LOGINS)
+                || config.entries().contains_key(KUBELET_LOGINS),
         })
     }
 
@@ -51,20 +52,32 @@ impl ExtensionRepository {
         }
     }
 
+    pub(super) fn pull_command(&self) -> Command {
+        self.podman_with_image(&["pull"])
+    }
+
     pub(super) fn unpack_commands(&self) -> Vec<Command> {
-        let mut create = vec!["podman", "create", "--replace", "--network=none"];
-        create.extend(["--name", CONTAINER]);
-        if self.has_pull_secret {
-            create.extend(["--authfile", PULL_SECRET]);
-        }
-        create.extend([self.image.as_str(), "true"]);
+        let mut create =
+            self.podman_with_image(&["create", "--replace", "--network=none", "--name", CONTAINER]);
+        create.push("true".into());
 
         let source = format!("{CONTAINER}:/usr/share/rpm-ostree/extensions");
         vec![
-            command(&create),
+            create,
             command(&["rm", "-rf", &self.directory]),
             command(&["podman", "cp", &source, &self.directory]),
             command(&["podman", "rm", CONTAINER]),
         ]
+    }
+
+    /// A podman command that ends with the image, and that can log in to pull it.
+    fn podman_with_image(&self, arguments: &[&str]) -> Command {
+        let mut words = vec!["podman"];
+        words.extend(arguments);
+        if self.has_pull_secret {
+            words.extend(["--authfile", KUBELET_LOGINS]);
+        }
+        words.push(&self.image);
+        command(&words)
     }
 }

@@ -1,6 +1,7 @@
 //! Changes kernel arguments through grubby.
 
 use anyhow::bail;
+use mco_render::HostConfig;
 
 use super::command::{Command, command};
 use super::kernel_arguments::{self, ArgumentChange};
@@ -10,6 +11,11 @@ use crate::rootfs::Root;
 /// grubby is a shell script that splits its arguments, expands globs in them and passes them to
 /// sed, so it would garble these characters.
 pub(super) const UNSAFE_CHARACTERS: &str = " \t\"'\\`$&|;*?[](){}<>^#";
+
+const GRUB_DEFAULTS: &str = "/etc/default/grub";
+
+/// grubby also puts the arguments in these files, from which later kernels get theirs.
+pub(super) const REWRITTEN_FILES: [&str; 2] = [GRUB_DEFAULTS, "/etc/kernel/cmdline"];
 
 pub(super) struct Commands {
     pub(super) update: Command,
@@ -29,14 +35,22 @@ pub(super) fn read_default_arguments(root: &Root) -> anyhow::Result<Vec<String>>
     bail!("grubby --info=DEFAULT shows no args")
 }
 
+/// Whether an argument names the root device.
+///
+/// grubby does not list that argument with the others. So it could replace the host's own, but
+/// never put it back, and the host would not boot.
+pub(super) fn is_root_device(argument: &str) -> bool {
+    key_of(argument) == "root"
+}
+
 /// The commands for a change to a boot entry that has the arguments `current`.
 ///
 /// When grubby adds `key=value`, it drops every other argument with that key. So each command sets
 /// all the values of every key that either config uses, including the host's own values.
-pub(super) fn commands(current: &[String], change: ArgumentChange) -> Commands {
+pub(super) fn commands(current: &[String], change: ArgumentChange, new: &HostConfig) -> Commands {
     let mut keys = Vec::new();
     for argument in change.old.iter().chain(change.new) {
-        if !keys.contains(&key_of(argument)) {
+        if !keys.contains(&key_of(argument)) && !is_root_device(argument) {
             keys.push(key_of(argument));
         }
     }
@@ -52,9 +66,16 @@ pub(super) fn commands(current: &[String], change: ArgumentChange) -> Commands {
         }
     }
     after.extend_from_slice(change.new);
+    after.retain(|argument| !is_root_device(argument));
 
+    let mut update = replace_command(&keys, &after);
+    if new.entries().contains_key(GRUB_DEFAULTS) {
+        // The file would count as drifted otherwise. Some versions of grubby skip the word after
+        // this flag, so it comes last.
+        update.push("--no-etc-grub-update".into());
+    }
     Commands {
-        update: replace_command(&keys, &after),
+        update,
         rollback: replace_command(&keys, &before),
     }
 }
@@ -86,7 +107,7 @@ mod tests {
             new: &split("console=ttyS0 a=1 a=1"),
         };
 
-        let commands = commands(&current, change);
+        let commands = commands(&current, change, &HostConfig::default());
 
         let update = [
             "grubby",
@@ -102,5 +123,21 @@ mod tests {
             "--args=console=tty0 nosmt",
         ];
         assert_eq!(commands.rollback, rollback);
+    }
+
+    #[test]
+    fn the_root_device_of_an_earlier_config_is_never_taken_out() {
+        let change = ArgumentChange {
+            old: &split("root=/dev/sdb1 nosmt"),
+            new: &[],
+        };
+
+        let commands = commands(&split("ro nosmt"), change, &HostConfig::default());
+
+        assert_eq!(commands.update[2..], ["--remove-args=nosmt"]);
+        assert_eq!(
+            commands.rollback[2..],
+            ["--remove-args=nosmt", "--args=nosmt"]
+        );
     }
 }

@@ -12,16 +12,21 @@
 //! 1. [`support`] refuses a config that the host's backend cannot apply.
 //! 2. [`plan`](mod@plan) turns the difference between two configs into a [`change`]: commands that
 //!    can safely run twice, and a way to roll them back. The journal stores the change.
-//! 3. After the reboot, and when looking for drift, [`expected`] compares the running system with
+//! 3. [`download`] fetches images and packages before the drain, with the login and the proxy that
+//!    [`pull_access`] provides.
+//! 4. After the reboot, and when looking for drift, [`expected`] compares the running system with
 //!    the config.
 //!
-//! [`kernel_arguments`] compares arguments, [`packages`] knows the RPMs behind kernel types and
-//! extensions, and [`extension_repository`] unpacks the image that holds those RPMs.
+//! [`deployments`] finds the way back to an old deployment. [`kernel_arguments`] compares arguments,
+//! [`packages`] knows the RPMs behind kernel types and extensions, and [`extension_repository`]
+//! unpacks the image that holds those RPMs.
 
 mod backend;
 mod bootc;
 mod change;
 mod command;
+mod deployments;
+mod download;
 mod expected;
 mod extension_repository;
 mod grub;
@@ -29,10 +34,12 @@ mod grubby;
 mod kernel_arguments;
 mod packages;
 mod plan;
+mod pull_access;
 mod rpm_ostree;
 mod support;
 
 pub(crate) use self::change::{BootedWithChange, OsChange};
+pub(crate) use self::download::Download;
 pub(crate) use self::expected::ExpectedOs;
 pub(crate) use self::kernel_arguments::WriteArguments;
 pub(crate) use self::plan::plan;

@@ -1,22 +1,30 @@
 //! Plans the change to the OS between two configs. Planning asks the backend for its state, but
 //! changes nothing.
 
+use anyhow::ensure;
 use mco_render::HostConfig;
 
 use super::backend::Backend;
 use super::change::{OsChange, OsRollback};
+use super::download::{Download, find_changed_setting};
 use super::expected::ExpectedOs;
 use super::extension_repository::ExtensionRepository;
 use super::kernel_arguments::{self, ArgumentChange, WriteArguments};
+use super::rpm_ostree::ImageChange;
 use super::{bootc, grub, grubby, packages, rpm_ostree};
 use crate::managed_paths::ExtraFile;
+use crate::programs::is_installed;
 use crate::rootfs::Root;
+use crate::systemd::Systemd;
 
 pub(crate) struct OsPlan {
+    pub(crate) download: Download,
     pub(crate) change: OsChange,
     pub(crate) expected: ExpectedOs,
     /// Files that the commands read, and that must be written before the commands run.
     pub(crate) files: Vec<ExtraFile>,
+    /// The host's own files that the commands rewrite, and that must be backed up.
+    pub(crate) rewritten_files: &'static [&'static str],
 }
 
 pub(crate) fn plan(
@@ -27,10 +35,13 @@ pub(crate) fn plan(
     state_directory: &str,
 ) -> anyhow::Result<OsPlan> {
     let mut plan = OsPlan {
+        download: Download::default(),
         change: OsChange::default(),
         expected: ExpectedOs::of(new),
         files: Vec::new(),
+        rewritten_files: &[],
     };
+    plan.download.changed_setting = find_changed_setting(old, new);
 
     let arguments = ArgumentChange::between(
         old.kernel_arguments(),
@@ -48,7 +59,7 @@ pub(crate) fn plan(
             plan.add_rpm_ostree(root, old, new, arguments, state_directory)?;
         }
         Some(Backend::Bootc) => plan.add_bootc(root, new)?,
-        Some(Backend::Grubby) => plan.add_grubby(root, arguments)?,
+        Some(Backend::Grubby) => plan.add_grubby(root, new, arguments)?,
         Some(Backend::Grub) => plan.add_grub(new, arguments),
         None => {}
     }
@@ -78,31 +89,62 @@ impl OsPlan {
             self.files.push(repository.repo_file());
         }
 
-        let booted = status.booted()?;
-        self.change.commands = booted.update_commands(old, new, arguments, repository.as_ref());
-        self.change.rollback = Some(OsRollback::RpmOstree(booted.id.clone()));
+        let update = rpm_ostree::Update {
+            booted: status.booted()?,
+            old,
+            new,
+            image_change: choose_image_change(root, &status, new)?,
+            arguments,
+            repository: repository.as_ref(),
+        };
+        if update.image_change == ImageChange::Switch {
+            self.download.bootc_image = Some(new.os_image().to_owned());
+        }
+        self.download.commands = update.download_commands();
+        self.change.commands = update.commands();
+        self.change.rollback = Some(OsRollback::RpmOstree(update.booted.id.clone()));
         Ok(())
     }
 
     fn add_bootc(&mut self, root: &Root, new: &HostConfig) -> anyhow::Result<()> {
-        if !sets_image_or_packages(new) {
+        let image = new.os_image();
+        if image.is_empty() {
+            return Ok(());
+        }
+        let status = bootc::Status::read(root)?;
+        if status.booted_image() == image {
             return Ok(());
         }
 
-        let status = bootc::Status::read(root)?;
-        self.change.commands = status.update_commands(new.os_image());
-        self.change.rollback = Some(OsRollback::Bootc(status.booted_id()));
+        ensure!(
+            status.runs_plain_image(),
+            "bootc could not roll back to what this host has booted, which is not a plain image; \
+             switch the host to an image by hand once"
+        );
+        self.download.bootc_image = Some(image.to_owned());
+        self.change.commands = vec![bootc::switch_command(image)];
+        self.change.rollback = Some(OsRollback::Bootc(status.deployments().booted));
         Ok(())
     }
 
-    fn add_grubby(&mut self, root: &Root, arguments: Option<ArgumentChange>) -> anyhow::Result<()> {
+    fn add_grubby(
+        &mut self,
+        root: &Root,
+        new: &HostConfig,
+        arguments: Option<ArgumentChange>,
+    ) -> anyhow::Result<()> {
         let Some(arguments) = arguments else {
             return Ok(());
         };
 
-        let commands = grubby::commands(&grubby::read_default_arguments(root)?, arguments);
+        let current = grubby::read_default_arguments(root)?;
+        let commands = grubby::commands(&current, arguments, new);
         self.change.commands = vec![commands.update];
         self.change.rollback = Some(OsRollback::Run(commands.rollback));
+        self.change
+            .dropped_arguments
+            .retain(|argument| !grubby::is_root_device(argument));
+        self.rewritten_files = &grubby::REWRITTEN_FILES;
         Ok(())
     }
 
@@ -123,4 +165,42 @@ fn sets_image_or_packages(config: &HostConfig) -> bool {
     !config.os_image().is_empty()
         || config.kernel_type().is_some()
         || !config.extensions().is_empty()
+}
+
+/// Prefers bootc on a host that also has rpm-ostree, because only bootc applies an image's
+/// `kargs.d`. It cannot layer packages.
+fn choose_image_change(
+    root: &Root,
+    status: &rpm_ostree::Status,
+    new: &HostConfig,
+) -> anyhow::Result<ImageChange> {
+    if new.os_image().is_empty() || new.os_image() == status.booted()?.image() {
+        return Ok(ImageChange::None);
+    }
+    if let Some(driver) = &status.update_driver {
+        check_driver_gives_way(root, &driver.unit, new)?;
+    }
+
+    let bootc_can_do_it = is_installed(root, "bootc")
+        && packages::layered_by(new).is_empty()
+        && bootc::Status::read(root)?.runs_plain_image();
+    if bootc_can_do_it {
+        Ok(ImageChange::Switch)
+    } else {
+        Ok(ImageChange::Rebase)
+    }
+}
+
+/// A service such as Zincati would move the host to an image of its own choice, and reboot it.
+fn check_driver_gives_way(root: &Root, unit: &str, new: &HostConfig) -> anyhow::Result<()> {
+    let is_switched_off = new
+        .units()
+        .get(unit)
+        .is_some_and(|unit| unit.mask == Some(true) || unit.enabled == Some(false));
+    ensure!(
+        is_switched_off || !Systemd::connect(root)?.is_active(unit)?,
+        "{unit} updates this host's OS, so spec.osImageURL cannot; mask that unit in a \
+         MachineConfig"
+    );
+    Ok(())
 }

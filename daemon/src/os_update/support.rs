@@ -52,7 +52,12 @@ impl Requirement {
     }
 }
 
-pub(crate) fn check_supported(root: &Root, config: &HostConfig) -> anyhow::Result<()> {
+/// `old` is the config that the host has.
+pub(crate) fn check_supported(
+    root: &Root,
+    old: &HostConfig,
+    config: &HostConfig,
+) -> anyhow::Result<()> {
     let backend = Backend::detect(root);
     if !config.os_image().is_empty() {
         OS_IMAGE.check(backend)?;
@@ -73,7 +78,21 @@ pub(crate) fn check_supported(root: &Root, config: &HostConfig) -> anyhow::Resul
              another pool"
         );
     }
+    if backend == Some(Backend::Grubby) {
+        check_root_device_stays(old, config)?;
+    }
     check_argument_characters(backend, config.kernel_arguments())
+}
+
+fn check_root_device_stays(old: &HostConfig, new: &HostConfig) -> anyhow::Result<()> {
+    for argument in new.kernel_arguments() {
+        ensure!(
+            !grubby::is_root_device(argument) || old.kernel_arguments().contains(argument),
+            "spec.kernelArguments: grubby could never take back {argument:?}, which replaces the \
+             host's own root device; remove it"
+        );
+    }
+    Ok(())
 }
 
 fn check_argument_characters(backend: Option<Backend>, arguments: &[String]) -> anyhow::Result<()> {

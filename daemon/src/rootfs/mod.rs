@@ -9,14 +9,15 @@
 //! - [`root`] reads, [`compare`] compares and [`write`](mod@write) writes one path at a time. They
 //!   use a [`pinned`] path, so that a concurrent rename cannot redirect them.
 //! - [`content_store`] keeps the bytes of files by their [`hash`].
-//! - [`converge`](mod@converge) brings many paths to a desired state, and [`space`] checks
-//!   beforehand that the disks have room.
+//! - [`converge`](mod@converge) brings many paths to a desired state. Beforehand, [`obstacles`]
+//!   checks that they can be changed, and [`space`] that the disks have room.
 
 mod compare;
 mod content_store;
 mod converge;
 mod hash;
 mod object;
+mod obstacles;
 pub(crate) mod path;
 mod pinned;
 mod resolve;
@@ -28,6 +29,7 @@ pub(crate) use self::content_store::ContentStore;
 pub(crate) use self::converge::converge;
 pub(crate) use self::hash::sha256;
 pub(crate) use self::object::{FsObject, ObjectKind, Ownership, Tree};
+pub(crate) use self::obstacles::{check_no_obstacles, is_in_memory};
 pub(crate) use self::resolve::{FinalLink, resolve};
 pub(crate) use self::root::Root;
 pub(crate) use self::space::check_free_space;

@@ -89,6 +89,14 @@ impl FsObject {
         matches!(self.kind, ObjectKind::HardLink { .. })
     }
 
+    /// The mode of a file or a directory.
+    pub(crate) fn mode(&self) -> Option<u32> {
+        match self.kind {
+            ObjectKind::File { mode, .. } | ObjectKind::Directory { mode } => Some(mode),
+            _ => None,
+        }
+    }
+
     /// Where the object points, if it is a symbolic link.
     pub(crate) fn symlink_target(&self) -> Option<&str> {
         match &self.kind {

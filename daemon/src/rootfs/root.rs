@@ -1,7 +1,7 @@
 //! The host's root directory, and reading below it.
 
 use std::fs::{self, File, Metadata};
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -66,6 +66,16 @@ impl Root {
         none_if_absent(text).with_context(|| format!("cannot read {path:?}"))
     }
 
+    /// Like [`Self::read`], for text that is only searched. Bytes that are not UTF-8 are replaced.
+    pub(crate) fn read_lossy(&self, path: &str) -> anyhow::Result<Option<String>> {
+        let mut bytes = Vec::new();
+        let result = self
+            .open_following_links(path, OFlags::RDONLY)
+            .and_then(|mut file| file.read_to_end(&mut bytes));
+        let length = none_if_absent(result).with_context(|| format!("cannot read {path:?}"))?;
+        Ok(length.map(|_| String::from_utf8_lossy(&bytes).into()))
+    }
+
     /// The canonical form of a path, given the links that are on the disk.
     pub(crate) fn canonical(&self, path: &str, final_link: FinalLink) -> anyhow::Result<String> {
         resolve(path, final_link, |prefix| self.inspect(prefix))
@@ -100,6 +110,19 @@ impl Root {
             Some(pinned) => pinned.metadata(),
             None => Ok(None),
         }
+    }
+
+    /// Opens the deepest directory above a path that exists. The path will be on its file system.
+    pub(super) fn open_nearest_ancestor(&self, path: &str) -> anyhow::Result<File> {
+        if let Some(pinned) = self.pin(path)? {
+            return Ok(pinned.directory);
+        }
+        for ancestor in path::ancestors(path).rev() {
+            if let Some(pinned) = self.pin(ancestor)? {
+                return Ok(pinned.directory);
+            }
+        }
+        bail!("the root is gone")
     }
 
     fn open_in_root(&self, path: &str, flags: OFlags, resolve: ResolveFlags) -> io::Result<File> {

@@ -1,18 +1,16 @@
-//! Checks, before an update begins, that the host's file systems can take it.
+//! Checks, before an update begins, that the host's file systems have room for it.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 
-use anyhow::{bail, ensure};
-use rustix::fs::{StatVfs, StatVfsMountFlags};
+use anyhow::ensure;
+use rustix::fs::StatVfs;
 
 use super::content_store::ContentStore;
 use super::object::Tree;
-use super::path;
 use super::root::Root;
 
-/// Checks that each file system is writable and has space for its changes and for undoing them.
+/// Checks that each file system has space for its changes and for undoing them.
 ///
 /// The two trees have the same paths. Returns the number of bytes that the undo needs.
 pub(crate) fn check_free_space(
@@ -29,12 +27,8 @@ pub(crate) fn check_free_space(
             continue;
         }
 
-        let directory = open_nearest_ancestor(root, path)?;
+        let directory = root.open_nearest_ancestor(path)?;
         let file_system = rustix::fs::fstatvfs(&directory)?;
-        ensure!(
-            !file_system.f_flag.contains(StatVfsMountFlags::RDONLY),
-            "{path:?} is on a read-only file system; choose a path below /etc or /var"
-        );
 
         let old = before.get(path).and_then(Option::as_ref);
         let old_size = store.size_on_disk(old)?;
@@ -49,19 +43,6 @@ pub(crate) fn check_free_space(
         );
     }
     Ok(needed_for_undo)
-}
-
-/// Opens the deepest directory above a path that exists. The path will be on its file system.
-fn open_nearest_ancestor(root: &Root, path: &str) -> anyhow::Result<File> {
-    if let Some(pinned) = root.pin(path)? {
-        return Ok(pinned.directory);
-    }
-    for ancestor in path::ancestors(path).rev() {
-        if let Some(pinned) = root.pin(ancestor)? {
-            return Ok(pinned.directory);
-        }
-    }
-    bail!("the root is gone")
 }
 
 fn has_free_bytes(root: &Root, file_system: &StatVfs, needed: u64) -> bool {

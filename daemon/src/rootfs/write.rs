@@ -1,7 +1,8 @@
 //! Writing below the root.
 //!
 //! Each write is atomic, and is on the disk when it returns. A file or link is created under a
-//! temporary name and renamed into place, and then its directory is synced.
+//! temporary name and renamed into place, and then its directory is synced. One temporary name is
+//! enough, because only one write runs at a time.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
@@ -9,6 +10,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use anyhow::Context;
+use mco_crds::names::TEMPORARY_FILE_NAME;
 use rustix::fs::{OFlags, XattrFlags};
 use rustix::io::Errno;
 
@@ -17,10 +19,6 @@ use super::path;
 use super::pinned::{PinnedPath, none_if_absent};
 use super::root::Root;
 use crate::checkpoint::checkpoint;
-
-/// One name is enough, because only one write runs at a time. The name starts with a dot because
-/// most programs that read a `*.d` directory skip such files.
-const TEMPORARY_NAME: &str = ".mco-rs.tmp";
 
 /// The mode of a missing parent directory.
 const PARENT_MODE: u32 = 0o755;
@@ -63,7 +61,7 @@ impl Root {
 
     /// Removes the temporary file that a crash during a write may have left in a directory.
     pub(crate) fn remove_temporary_file(&self, directory: &str) -> anyhow::Result<()> {
-        self.remove(&path::join(directory, TEMPORARY_NAME))
+        self.remove(&path::join(directory, TEMPORARY_FILE_NAME))
     }
 
     /// Opens a file that exists only to be locked, and creates it if need be.
@@ -108,7 +106,7 @@ impl Root {
         object: &FsObject,
         fill: impl FnOnce(&mut File) -> io::Result<()>,
     ) -> io::Result<()> {
-        let temporary = pinned.sibling(TEMPORARY_NAME);
+        let temporary = pinned.sibling(TEMPORARY_FILE_NAME);
         none_if_absent(fs::remove_file(&temporary))?;
 
         let mut result = self.create(&temporary, object, fill);

@@ -1,4 +1,4 @@
-//! Blocking operations on the host's units, and the reboot.
+//! The connection to the host's systemd, and blocking operations on its units.
 
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
@@ -7,12 +7,13 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use futures::StreamExt;
 use rustix::fs::OFlags;
+use rustix::time::{ClockId, clock_gettime};
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 use zbus::proxy::CacheProperties;
 use zbus::{MessageStream, OwnedObjectPath};
 
-use super::proxies::{JobRemoved, LogindProxy, ManagerProxy, UnitProxy};
+use super::proxies::{JobRemoved, ManagerProxy, UnitProxy};
 use crate::rootfs::Root;
 use crate::runtime;
 
@@ -23,14 +24,11 @@ const JOB_TIMEOUT: Duration = Duration::from_secs(300);
 const JOB_REMOVED_RULE: &str =
     "type='signal',interface='org.freedesktop.systemd1.Manager',member='JobRemoved'";
 
-/// The error with which logind refuses a reboot while the host is already shutting down.
-const OPERATION_IN_PROGRESS: &str = "org.freedesktop.login1.OperationInProgress";
-
 /// A connection to the host's systemd.
 pub(crate) struct Systemd {
     // Fields are dropped in order, and the proxy's connection must be dropped before its runtime.
-    manager: ManagerProxy<'static>,
-    runtime: Runtime,
+    pub(super) manager: ManagerProxy<'static>,
+    pub(super) runtime: Runtime,
 }
 
 /// What a job does to its unit.
@@ -70,6 +68,10 @@ impl Systemd {
     pub(crate) fn is_loaded(&self, unit: &str) -> anyhow::Result<bool> {
         let load_state = self.unit_state(unit, StateKind::Load)?;
         Ok(load_state != "not-found" && load_state != "masked")
+    }
+
+    pub(crate) fn is_active(&self, unit: &str) -> anyhow::Result<bool> {
+        Ok(self.unit_state(unit, StateKind::Active)? == "active")
     }
 
     pub(crate) fn start(&self, unit: &str) -> anyhow::Result<()> {
@@ -127,26 +129,21 @@ impl Systemd {
         Ok(())
     }
 
-    /// Asks for a reboot, and returns without waiting for it.
-    ///
-    /// The request goes to logind first, because that is where the kubelet delays a shutdown in
-    /// order to stop its pods. If logind is absent or refuses, systemd is asked directly.
-    pub(crate) fn reboot(&self) -> anyhow::Result<()> {
-        match self.runtime.block_on(reboot_through_logind(&self.manager)) {
-            Ok(()) => return Ok(()),
-            Err(zbus::Error::MethodError(name, ..)) if name.as_str() == OPERATION_IN_PROGRESS => {
-                return Ok(());
-            }
-            Err(_) => {}
-        }
+    /// How long ago systemd started. A timer's `OnStartupSec=` counts from the same moment.
+    pub(crate) fn time_since_startup(&self) -> anyhow::Result<Duration> {
+        let microseconds = self
+            .runtime
+            .block_on(self.manager.userspace_timestamp_monotonic())
+            .context("systemd does not say when it started")?;
+        let now = Duration::try_from(clock_gettime(ClockId::Monotonic))?;
+        Ok(now.saturating_sub(Duration::from_micros(microseconds)))
+    }
 
-        let start_reboot = self
-            .manager
-            .start_unit("reboot.target", "replace-irreversibly");
+    /// The variables that every service gets, each as `NAME=value`.
+    pub(crate) fn environment(&self) -> anyhow::Result<Vec<String>> {
         self.runtime
-            .block_on(start_reboot)
-            .context("systemd does not reboot")?;
-        Ok(())
+            .block_on(self.manager.environment())
+            .context("systemd does not show its environment")
     }
 
     fn reset_failed(&self, unit: &str) -> anyhow::Result<()> {
@@ -173,13 +170,8 @@ async fn connect_to_manager(root: &Root) -> anyhow::Result<ManagerProxy<'static>
 
     let builder = zbus::connection::Builder::unix_stream(stream).method_timeout(CALL_TIMEOUT);
     let connection = timeout(CALL_TIMEOUT, builder.build()).await??;
-    Ok(ManagerProxy::new(&connection).await?)
-}
-
-async fn reboot_through_logind(manager: &ManagerProxy<'_>) -> zbus::Result<()> {
-    let logind = LogindProxy::new(manager.inner().connection()).await?;
-    let interactive = false;
-    logind.reboot(interactive).await
+    let manager = ManagerProxy::builder(&connection).cache_properties(CacheProperties::No);
+    Ok(manager.build().await?)
 }
 
 async fn read_unit_state(

@@ -1,9 +1,11 @@
 //! The host's systemd, reached through the D-Bus socket below the root.
 //!
 //! [`proxies`] declares the D-Bus interfaces. [`client`] builds the daemon's blocking operations,
-//! such as "restart this unit and wait for the result", from them.
+//! such as "restart this unit and wait for the result", from them. [`reboot`] adds the reboot.
 
 mod client;
 mod proxies;
+mod reboot;
 
 pub(crate) use self::client::Systemd;
+pub(crate) use self::reboot::OnInhibitor;

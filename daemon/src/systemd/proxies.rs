@@ -2,7 +2,8 @@
 //!
 //! The manual pages `org.freedesktop.systemd1(5)` and `org.freedesktop.login1(5)` define them.
 
-use zbus::OwnedObjectPath;
+use serde::Deserialize;
+use zbus::{OwnedObjectPath, Type};
 
 /// systemd's service manager.
 #[zbus::proxy(
@@ -35,6 +36,14 @@ pub(super) trait Manager {
     /// Asks systemd to emit signals. A second call on the same connection fails.
     fn subscribe(&self) -> zbus::Result<()>;
 
+    /// When systemd started, in microseconds of the monotonic clock.
+    #[zbus(property)]
+    fn userspace_timestamp_monotonic(&self) -> zbus::Result<u64>;
+
+    /// The variables that every service gets, each as `NAME=value`.
+    #[zbus(property)]
+    fn environment(&self) -> zbus::Result<Vec<String>>;
+
     /// A job has ended. Its `result` is `done` if it succeeded.
     #[zbus(signal)]
     fn job_removed(
@@ -65,6 +74,19 @@ pub(super) trait Unit {
     fn sub_state(&self) -> zbus::Result<String>;
 }
 
+/// A lock with which a program holds off a shutdown or a sleep.
+#[derive(Deserialize, Type)]
+pub(super) struct Inhibitor {
+    /// The operations that are held off, separated by colons.
+    pub(super) what: String,
+    pub(super) who: String,
+    pub(super) why: String,
+    /// `block` refuses them, and `delay` only gives the program a moment to get ready.
+    pub(super) mode: String,
+    _uid: u32,
+    pub(super) pid: u32,
+}
+
 /// systemd-logind.
 #[zbus::proxy(
     interface = "org.freedesktop.login1.Manager",
@@ -74,4 +96,7 @@ pub(super) trait Unit {
 pub(super) trait Logind {
     /// Reboots the host, after giving programs that hold a delay lock their time.
     fn reboot(&self, interactive: bool) -> zbus::Result<()>;
+
+    /// The locks that programs hold.
+    fn list_inhibitors(&self) -> zbus::Result<Vec<Inhibitor>>;
 }

@@ -10,6 +10,7 @@ use crate::host::HostConfig;
 use crate::item::ItemError;
 use crate::merge::merge_sources;
 use crate::provenance::Provenance;
+use crate::reconcilable::first_boot_errors;
 use crate::rendered::{Rendered, Target};
 use crate::settings::Settings;
 use crate::size;
@@ -61,7 +62,7 @@ impl<'a> Inputs<'a> {
 
         let merged = merge_sources(&self.sources, settings);
         let spec = merged.to_api_spec();
-        let warnings = self.check_size(&spec)?;
+        let mut warnings = self.check_size(&spec)?;
         self.fail_on(check_merged(&merged, &self.file_sizes()))?;
 
         let host = HostConfig::from_spec(&merged);
@@ -72,15 +73,7 @@ impl<'a> Inputs<'a> {
             _ => digest.name_for(pool),
         };
 
-        // If the name stays the same, there is no change to check. That holds even if the target's
-        // digest differs: its name shows that it was rendered with this result's meaning, so
-        // someone has edited the stored object since, and it does not show what the nodes run.
-        if let Some(target) = target
-            && target.name() != name
-        {
-            let baseline = target.baseline();
-            self.fail_on(baseline.irreconcilable_changes(&host, &settings.overrides))?;
-        }
+        warnings.extend(self.check_against_nodes(&host, &name, settings, target)?);
 
         Ok(Rendered {
             name,
@@ -90,6 +83,44 @@ impl<'a> Inputs<'a> {
             digest,
             warnings,
         })
+    }
+
+    /// Fails if the pool's nodes could not take `host`, which is to have the name `name`. Otherwise
+    /// returns the warnings about what some of them might not take.
+    fn check_against_nodes(
+        &self,
+        host: &HostConfig,
+        name: &str,
+        settings: &Settings,
+        target: Option<&Target>,
+    ) -> Result<Vec<Diagnostic>, Vec<Diagnostic>> {
+        let mut errors = Vec::new();
+        let mut warnings = Vec::new();
+        match target {
+            // If the name stays the same, there is no change to check. That holds even if the
+            // target's digest differs: its name shows that it was rendered with this result's
+            // meaning, so someone has edited the stored object since, and it does not show what the
+            // nodes run.
+            Some(target) if target.name() == name => {}
+            Some(target) => {
+                let baseline = target.baseline();
+                errors = baseline.irreconcilable_changes(host, &settings.overrides);
+            }
+            None if settings.nodes_are_installed => {
+                errors = first_boot_errors(host, &settings.overrides);
+            }
+            None => warnings = first_boot_errors(host, &settings.overrides),
+        }
+
+        for fault in &host.faults.0 {
+            if target.is_some_and(|target| target.has_fault(fault)) {
+                warnings.push(fault.clone());
+            } else if !errors.contains(fault) {
+                errors.push(fault.clone());
+            }
+        }
+        self.fail_on(errors)?;
+        Ok(self.warnings_of(warnings))
     }
 
     /// Fails if there is no source, or if any source has errors of its own.
@@ -156,12 +187,24 @@ impl<'a> Inputs<'a> {
         if errors.is_empty() {
             return Ok(());
         }
+        Err(self.blame(errors, Severity::Error))
+    }
 
+    fn warnings_of(&self, problems: Vec<ItemError>) -> Vec<Diagnostic> {
+        if problems.is_empty() {
+            return Vec::new();
+        }
+        self.blame(problems, Severity::Warning)
+    }
+
+    fn blame(&self, problems: Vec<ItemError>, severity: Severity) -> Vec<Diagnostic> {
         let provenance = self.provenance();
         let mut diagnostics = Vec::new();
-        for error in errors {
-            diagnostics.push(provenance.blame(error));
+        for problem in problems {
+            let mut diagnostic = provenance.blame(problem);
+            diagnostic.severity = severity;
+            diagnostics.push(diagnostic);
         }
-        Err(diagnostics)
+        diagnostics
     }
 }

@@ -30,6 +30,7 @@
 //! | `source` | One MachineConfig, read and checked |
 //! | `inputs`, `settings` | A pool's sources, the cluster's settings, and the steps of a render |
 //! | `merge`, `size` | The merge of the specs, and the limit on the result's size |
+//! | `faults` | What would go wrong on any host, and is tolerated only in a pool that already has it |
 //! | `reconcilable` | Which changes a running node cannot make |
 //! | `rendered` | The result of a render, and the summary of a pool's target |
 //! | `host` | The meaning of a config. Its JSON is a stored format |
@@ -37,11 +38,13 @@
 //! | `provenance`, `description` | Who sets an item, and what a config says about it |
 //! | [`plan`] | The differences between two configs, and the disruption that they cause |
 //! | [`generators`] | KubeletConfigs and ContainerRuntimeConfigs, turned into Ignition configs |
+//! | [`systemd`] | Unit names, and the links that enable a unit |
 //! | `paths`, `kernel_arguments` | The syntax of paths and of the kernel's command line |
 
 mod check;
 mod deprecated;
 mod description;
+mod faults;
 pub mod generators;
 mod host;
 mod ignition;
@@ -62,6 +65,7 @@ mod settings;
 mod size;
 mod source;
 mod spec;
+pub mod systemd;
 
 pub use description::Description;
 pub use host::{Contents, Digest, Entry, EntryKind, HostConfig, Owner, Unit, User};

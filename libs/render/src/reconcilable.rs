@@ -6,12 +6,10 @@ use std::collections::BTreeMap;
 use mco_crds::ValidationOverrides;
 use serde_json::Value;
 
+use crate::faults::check_user;
 use crate::host::{HostConfig, User};
 use crate::ignition::FirstBootSection;
 use crate::item::{Item, ItemError};
-
-/// The one account whose SSH keys and password a running node manages.
-const MANAGED_USER: &str = "core";
 
 /// Whether a host's running kernel is in FIPS mode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +46,26 @@ pub(crate) struct Baseline {
     fips: bool,
     users: BTreeMap<String, User>,
     first_boot: BTreeMap<FirstBootSection, Value>,
+}
+
+/// The first-boot sections of `new` that a node cannot take if it starts from the empty config.
+pub(crate) fn first_boot_errors(
+    new: &HostConfig,
+    overrides: &ValidationOverrides,
+) -> Vec<ItemError> {
+    let mut errors = Vec::new();
+    for &section in new.first_boot.keys() {
+        if !may_change(section, overrides) {
+            errors.push(ItemError::new(
+                Item::FirstBoot(section.to_string()),
+                format!(
+                    "{section} only applies when a node is installed, so running nodes refuse it"
+                ),
+                first_boot_remedy(section),
+            ));
+        }
+    }
+    errors
 }
 
 impl Baseline {
@@ -117,43 +135,18 @@ fn may_change(section: FirstBootSection, overrides: &ValidationOverrides) -> boo
 }
 
 fn first_boot_error(section: FirstBootSection) -> ItemError {
-    let remedy = match section {
-        FirstBootSection::PresentKernelArguments | FirstBootSection::AbsentKernelArguments => {
-            "undo the change, and use spec.kernelArguments"
-        }
-        _ => "undo the change; a systemd unit can do this work on a running node",
-    };
     ItemError::new(
         Item::FirstBoot(section.to_string()),
         format!("{section} would change, but it only applies when a node is installed"),
-        remedy,
+        &format!("undo the change; {}", first_boot_remedy(section)),
     )
 }
 
-/// Checks that a running node can apply everything that the config says about a user.
-fn check_user(name: &str, user: &User) -> Result<(), ItemError> {
-    let item = Item::User(name.into());
-    if name != MANAGED_USER {
-        return Err(ItemError::new(
-            item,
-            format!("running nodes manage only the user {MANAGED_USER}"),
-            "remove this user, or create it with a sysusers.d file",
-        ));
+fn first_boot_remedy(section: FirstBootSection) -> &'static str {
+    match section {
+        FirstBootSection::PresentKernelArguments | FirstBootSection::AbsentKernelArguments => {
+            "use spec.kernelArguments"
+        }
+        _ => "a systemd unit can do this work on a running node",
     }
-    if !user.first_boot_fields.is_empty() {
-        let fields: Vec<_> = user.first_boot_fields.keys().map(String::as_str).collect();
-        return Err(ItemError::new(
-            item,
-            format!("a running node cannot set {}", fields.join(", ")),
-            "keep only sshAuthorizedKeys and passwordHash",
-        ));
-    }
-    if user.ssh_keys.is_empty() && user.password_hash.is_none() {
-        return Err(ItemError::new(
-            item,
-            "the user has neither an SSH key nor a password hash",
-            "add one, or remove the user",
-        ));
-    }
-    Ok(())
 }

@@ -8,6 +8,7 @@ use mco_crds::names::{annotation, pool_of};
 use mco_crds::{MachineConfig, MachineConfigSpec};
 
 use crate::host::{Digest, HostConfig};
+use crate::item::ItemError;
 use crate::reconcilable::Baseline;
 
 /// The result of a render.
@@ -48,6 +49,7 @@ pub struct Target {
     name: String,
     digest: Digest,
     baseline: Baseline,
+    faults: Vec<ItemError>,
 }
 
 impl Target {
@@ -57,6 +59,7 @@ impl Target {
             name: name.into(),
             digest: host.digest(),
             baseline: Baseline::new(host),
+            faults: host.faults.0.clone(),
         }
     }
 
@@ -83,6 +86,10 @@ impl Target {
 
     pub(crate) fn baseline(&self) -> &Baseline {
         &self.baseline
+    }
+
+    pub(crate) fn has_fault(&self, fault: &ItemError) -> bool {
+        self.faults.contains(fault)
     }
 }
 

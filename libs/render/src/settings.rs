@@ -15,6 +15,9 @@ pub struct Settings {
     /// Which of the disks, filesystems and RAID arrays may change without failing the render.
     /// Running nodes ignore such a change; it reaches only machines that are installed later.
     pub overrides: ValidationOverrides,
+    /// Whether the nodes are known to be installed already. A section that only a first boot applies
+    /// is then an error in a pool's first render, where otherwise it is a warning.
+    pub nodes_are_installed: bool,
 }
 
 impl Settings {

@@ -37,6 +37,7 @@ mod cluster_operator;
 mod crashes;
 mod daemon;
 mod demo;
+mod disruption_rules;
 mod drain;
 mod faults;
 mod generators;

@@ -4,7 +4,9 @@ use mco_crds::names::condition::RENDER_BLOCKED;
 use mco_manifests::{Kind, Manifests, Problem, Secrets};
 use mco_render::Severity;
 
-use crate::check::{check_machine_config, check_pool, check_rollout_policy};
+use crate::check::{
+    check_machine_config, check_machine_configuration, check_pool, check_rollout_policy,
+};
 use crate::forecast::{PoolForecast, forecast};
 use crate::output::Output;
 use crate::output::changes::Comparison;
@@ -68,6 +70,9 @@ fn check_applied_objects(after: &Snapshot, applied: &Manifests, problems: &mut V
         if let Some(source) = after.source(&config.name) {
             check_machine_config(after, source, &pools, problems);
         }
+    }
+    for configuration in applied.of(Kind::MachineConfiguration) {
+        check_machine_configuration(after, configuration, problems);
     }
     for policy in applied.of(Kind::RolloutPolicy) {
         check_rollout_policy(after, policy, problems);

@@ -163,7 +163,8 @@ impl PoolRender<'_> {
             Ok(inputs) => inputs,
             Err(error) => return Err(RenderError::InvalidSelector(Diagnostic::clone(error))),
         };
-        let settings = settings.allowing(self.overrides);
+        let mut settings = settings.allowing(self.overrides);
+        settings.nodes_are_installed = true;
         let current_target = self.stored_rendered_config(&self.record.target);
 
         let mut rendered = match inputs.render(self.name, &settings, current_target) {

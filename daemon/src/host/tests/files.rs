@@ -194,7 +194,7 @@ fn two_spellings_of_one_file_share_its_backup() {
     host.apply(config_with_files(&[("/usr/lib/x", "two")]));
 
     let reason = host.expect_refusal(config_with_files(&[("/lib/x", ""), ("/usr/lib/x", "")]));
-    assert_contains_all(&reason, &["sets both"]);
+    assert_contains_all(&reason, &["\"/lib/x\" and \"/usr/lib/x\"", "sets both"]);
     assert_eq!(host.describe("/usr/lib/x"), "644 two");
 
     host.apply(empty_config());
@@ -272,4 +272,70 @@ fn the_daemons_own_paths_are_refused() {
         let reason = host.expect_refusal(config_with_files(&[(path, "")]));
         assert_contains_all(&reason, &["the daemon's own"]);
     }
+}
+
+#[test]
+fn a_directory_never_loses_its_special_bits() {
+    let host = TestHost::new();
+    host.create_directory("/tmp");
+    host.chmod("/tmp", 0o1777);
+
+    let directories = json!([{"path": "/tmp", "mode": 0o777}, {"path": "/new", "mode": 0o1777}]);
+    host.apply(json!({"storage": {"directories": directories}}));
+
+    assert_eq!(host.describe("/tmp"), "1777 directory");
+    assert_eq!(host.describe("/new"), "1777 directory");
+}
+
+#[test]
+fn a_default_mode_that_opens_up_a_private_file_causes_a_warning() {
+    let host = TestHost::new();
+    host.create_file("/etc/secret", "theirs");
+    host.chmod("/etc/secret", 0o600);
+
+    let warnings = host.apply(config_with_files(&[("/etc/secret", "ours")]));
+
+    assert_contains_all(&warnings.concat(), &["from mode 0600 to 0644"]);
+}
+
+#[test]
+fn an_owner_who_cannot_get_to_the_file_causes_a_warning() {
+    let host = TestHost::new();
+    host.create_file("/etc/passwd", "app:x:1234:99::/:\n");
+    host.create_file("/etc/group", "root:x:0:\nops:x:567:\n");
+    host.create_directory("/closed");
+    host.chmod("/closed", 0o750);
+    let mut config = config_with_file_of("app");
+    config["storage"]["files"][0]["path"] = json!("/closed/a");
+
+    let warnings = host.prepare(config.clone()).unwrap().warnings;
+    let is_warned = warnings.concat().contains("may not enter \"/closed\"");
+    assert_eq!(is_warned, host.host.root().is_privileged());
+
+    host.create_file("/etc/group", "root:x:0:other,app\nops:x:567:\n");
+    assert_eq!(host.prepare(config).unwrap().warnings, Vec::<String>::new());
+}
+
+#[test]
+fn a_config_that_replaces_the_accounts_does_not_block_its_own_undo() {
+    let host = TestHost::new();
+    host.create_file("/etc/passwd", "app:x:1234:99::/:\n");
+    host.create_file("/etc/group", "ops:x:567:\n");
+    host.apply(config_with_files(&[
+        ("/etc/passwd", ""),
+        ("/etc/group", ""),
+    ]));
+
+    host.apply(config_with_file_of("app"));
+
+    assert_eq!(host.describe("/etc/group"), "644 ops:x:567:\n");
+}
+
+#[test]
+fn accounts_that_are_not_utf8_can_still_be_looked_up() {
+    let host = TestHost::new();
+    host.create_file("/etc/group", "ops:x:567:\n");
+    fs::write(host.real_path("/etc/passwd"), b"app:x:1234:99:Zo\xeb:/:\n").unwrap();
+
+    assert!(host.prepare(config_with_file_of("app")).is_ok());
 }

@@ -9,4 +9,6 @@ mod properties;
 mod support;
 mod transaction;
 mod units;
+mod upgrades;
 mod users;
+mod validation;

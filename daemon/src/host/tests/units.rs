@@ -170,3 +170,65 @@ fn enabling_and_disabling_follow_aliases_also_templates_and_dropins() {
     ])));
     assert_eq!(links(&host), Vec::<String>::new());
 }
+
+#[test]
+fn an_empty_dropin_hides_the_vendors_of_its_name() {
+    let host = TestHost::new();
+    host.create_file("/usr/lib/systemd/system/t@.service.d/10.conf", "theirs");
+
+    let dropins = json!([{"name": "10.conf", "contents": ""}, {"name": "20.conf", "contents": ""}]);
+    host.apply(config_with_units(
+        json!([{"name": "t@x.service", "dropins": dropins}]),
+    ));
+
+    let directory = "/etc/systemd/system/t@x.service.d";
+    assert_eq!(host.describe(&format!("{directory}/10.conf")), "644 ");
+    assert_eq!(host.describe(&format!("{directory}/20.conf")), "nothing");
+}
+
+#[test]
+fn unmasking_leaves_the_path_free_for_an_administrators_unit() {
+    let host = TestHost::new();
+    host.apply(config_with_units(
+        json!([{"name": "a.service", "mask": false}]),
+    ));
+
+    host.create_file(UNIT_FILE, "theirs");
+
+    assert_eq!(host.drift(), None);
+}
+
+#[test]
+fn a_unit_that_the_hosts_own_files_defeat_causes_a_warning() {
+    let host = TestHost::new();
+    host.create_file(VENDOR_UNIT_FILE, WANTED_BY_MULTI_USER);
+    let vendor_link = "/usr/lib/systemd/system/basic.target.wants/a.service";
+    host.create_symlink(vendor_link, "../a.service");
+    host.create_file("/usr/lib/systemd/system/b.socket", "[Socket]\n");
+    host.create_symlink("/usr/lib/systemd/system/b.service", "/dev/null");
+
+    let dropins = json!([{"name": "a.conf", "contents": "[Unit]"}]);
+    let cases = [
+        (json!({"name": "a.service", "enabled": false}), vendor_link),
+        (
+            json!({"name": "b.socket", "enabled": true}),
+            "names no target",
+        ),
+        (json!({"name": "b.service", "mask": false}), "stays masked"),
+        (
+            json!({"name": "alias.service", "dropins": dropins}),
+            "lacks that unit",
+        ),
+    ];
+    for (unit, phrase) in cases {
+        let warnings = host.apply(config_with_units(json!([unit])));
+        assert_contains_all(&warnings.concat(), &[phrase]);
+    }
+
+    let effective =
+        json!([{"name": "a.service", "enabled": true, "mask": false, "dropins": dropins}]);
+    assert_eq!(
+        host.apply(config_with_units(effective)),
+        Vec::<String>::new()
+    );
+}

@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 
 use serde_json::{Value, json};
 
-use super::support::{TestHost, assert_contains_all, empty_config};
+use super::support::{TestHost, assert_contains_all, config_with_files, empty_config, file_entry};
 use crate::rootfs::{FinalLink, resolve};
 
 const KEY_FILE: &str = "/home/core/.ssh/authorized_keys.d/ignition";
@@ -20,6 +20,7 @@ fn host_with_core() -> TestHost {
     host.create_file("/etc/passwd", "core:x:1000:1000::/home/core:/bin/sh\n");
     host.create_file("/etc/shadow", &shadow_with("$6$theirs"));
     host.create_directory("/home/core");
+    host.chmod("/home/core", 0o755);
     host
 }
 
@@ -56,7 +57,10 @@ fn keys_are_added_changed_and_removed() {
 #[test]
 fn keys_that_sshd_would_not_read_cause_a_warning() {
     let host = host_with_core();
-    host.create_file("/etc/ssh/sshd_config", "PermitRootLogin no\n");
+    host.create_file(
+        "/etc/ssh/sshd_config",
+        "# AuthorizedKeysFile .ssh/authorized_keys.d/ignition\n",
+    );
 
     let warnings = host.apply(config_with_keys(&["k"]));
 
@@ -105,4 +109,99 @@ fn a_users_own_link_is_not_followed() {
 
     let expected = ["\"/home/core/.ssh\", which root does not own"];
     assert_contains_all(&resolved.unwrap_err().to_string(), &expected);
+}
+
+#[test]
+fn the_installers_keys_stay_until_a_config_has_named_and_dropped_them() {
+    let host = host_with_core();
+    host.create_file(
+        KEY_FILE,
+        "# Installed.\nssh-ed25519 AAAA1 one\nssh-ed25519 AAAA2 two\n",
+    );
+
+    let warnings = host.apply(config_with_keys(&["ssh-ed25519 AAAA2 renamed"]));
+    assert_contains_all(&warnings.concat(), &["already holds keys"]);
+    let both = "600 ssh-ed25519 AAAA1 one\nssh-ed25519 AAAA2 renamed\n";
+    assert_eq!(host.describe(KEY_FILE), both);
+
+    for key in ["ssh-ed25519 AAAA3", "ssh-ed25519 AAAA4"] {
+        assert_eq!(host.apply(config_with_keys(&[key])), Vec::<String>::new());
+        let expected = format!("600 ssh-ed25519 AAAA1 one\n{key}\n");
+        assert_eq!(host.describe(KEY_FILE), expected);
+    }
+}
+
+#[test]
+fn listing_the_key_file_as_empty_removes_the_installers_keys() {
+    let host = host_with_core();
+    host.create_file(KEY_FILE, "ssh-ed25519 AAAA1\n");
+    let mut config = config_with_keys(&["ssh-ed25519 AAAA2"]);
+    config["storage"] = json!({"files": [file_entry(KEY_FILE, "")]});
+
+    host.apply(config);
+
+    assert_eq!(host.describe(KEY_FILE), "600 ssh-ed25519 AAAA2\n");
+}
+
+#[test]
+fn a_dropped_key_that_goes_on_working_causes_a_warning() {
+    let host = host_with_core();
+    host.create_file(
+        "/home/core/.ssh/authorized_keys",
+        "ssh-ed25519 AAAA1 theirs\n",
+    );
+    host.apply(config_with_keys(&["ssh-ed25519 AAAA1"]));
+
+    let warnings = host.apply(config_with_keys(&["ssh-ed25519 AAAA2"]));
+
+    assert_contains_all(
+        &warnings.concat(),
+        &["authorized_keys\", so it still works"],
+    );
+}
+
+#[test]
+fn a_directory_that_sshd_would_distrust_is_mended_and_later_restored() {
+    let host = host_with_core();
+    host.create_directory("/home/core/.ssh");
+    host.chmod("/home/core/.ssh", 0o777);
+    let pristine = host.snapshot();
+
+    for key in ["one", "two"] {
+        assert_eq!(host.apply(config_with_keys(&[key])), Vec::<String>::new());
+        assert_eq!(host.describe("/home/core/.ssh"), "700 directory");
+    }
+
+    host.apply(empty_config());
+    assert_eq!(host.snapshot(), pristine);
+}
+
+#[test]
+fn an_obstacle_to_a_login_that_is_not_ours_to_mend_causes_a_warning() {
+    let host = host_with_core();
+    host.chmod("/home/core", 0o775);
+    host.create_file(
+        "/etc/passwd",
+        "core:x:1000:1000::/home/core:/sbin/nologin\n",
+    );
+
+    let warnings = host.apply(config_with_keys(&["k"]));
+
+    let expected = ["the mode of \"/home/core\"", "shell is \"/sbin/nologin\""];
+    assert_contains_all(&warnings.concat(), &expected);
+    assert_eq!(host.describe("/home/core"), "775 directory");
+}
+
+#[test]
+fn a_shadow_file_that_takes_over_from_a_hash_is_left_as_written() {
+    let host = host_with_core();
+    host.apply(config_with_password("$6$one"));
+
+    host.apply(config_with_files(&[(
+        "/etc/shadow",
+        &shadow_with("$6$two"),
+    )]));
+
+    let expected = format!("644 {}", shadow_with("$6$two"));
+    assert_eq!(host.describe("/etc/shadow"), expected);
 }

@@ -4,12 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::bail;
 use mco_render::Unit;
+use mco_render::systemd::{UNIT_DIRECTORY, is_dependency_directory, template_of};
 
-use super::install::is_dependency_directory;
-use super::lookup::{
-    InstalledUnit, MASK_TARGET, UNIT_DIRECTORY, find_unit, path_in_unit_directory,
-};
-use super::name::template_of;
+use super::lookup::{InstalledUnit, MASK_TARGET, find_unit, path_in_unit_directory};
 use crate::managed_paths::overlay::Overlay;
 use crate::rootfs::{FsObject, path};
 
@@ -126,7 +123,7 @@ fn disable(overlay: &mut Overlay, name: &str, unit: Option<&InstalledUnit>) -> a
 }
 
 /// Finds the links in one directory that are named after `unit`, or after an instance of it.
-fn find_dependency_links(
+pub(super) fn find_dependency_links(
     overlay: &Overlay,
     directory: &str,
     unit: &str,

@@ -2,7 +2,7 @@
 
 use mco_render::Unit;
 
-use super::lookup::{MASK_TARGET, path_in_unit_directory};
+use super::lookup::{MASK_TARGET, has_vendor_dropin, path_in_unit_directory};
 use crate::managed_paths::overlay::Overlay;
 use crate::rootfs::FsObject;
 
@@ -18,7 +18,8 @@ pub(super) fn add(overlay: &mut Overlay, name: &str, unit: &Unit) -> anyhow::Res
 
     for (dropin, text) in &unit.dropins {
         let dropin_path = path_in_unit_directory(overlay, &format!("{name}.d/{dropin}"))?;
-        if text.is_empty() {
+        // An empty drop-in switches off any other of its name. Only a file can hide a vendor's.
+        if text.is_empty() && !has_vendor_dropin(overlay, name, dropin)? {
             overlay.remove(&dropin_path)?;
         } else {
             overlay.add_text_file(&dropin_path, text)?;
@@ -27,12 +28,16 @@ pub(super) fn add(overlay: &mut Overlay, name: &str, unit: &Unit) -> anyhow::Res
     Ok(())
 }
 
-/// Keeps a mask away from the path. Anything else that the host has there is left alone.
+/// Removes the host's mask, if it has one. Otherwise the path is not managed, so that it stays free
+/// for an administrator's own unit file.
 fn unmask(overlay: &mut Overlay, unit_path: &str) -> anyhow::Result<()> {
-    if let Some(existing) = overlay.get(unit_path)?
-        && existing.symlink_target() != Some(MASK_TARGET)
-    {
+    let Some(existing) = overlay.get(unit_path)? else {
         return Ok(());
+    };
+    // An empty file masks a unit, just as a link to /dev/null does.
+    let is_empty_file = overlay.read(unit_path)?.is_some_and(|text| text.is_empty());
+    if existing.symlink_target() == Some(MASK_TARGET) || is_empty_file {
+        overlay.remove(unit_path)?;
     }
-    overlay.remove(unit_path)
+    Ok(())
 }

@@ -2,20 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::install::InstallSection;
-use super::name::template_of;
+use mco_render::systemd::{InstallSection, UNIT_DIRECTORY, template_of};
+
 use crate::managed_paths::overlay::Overlay;
 use crate::rootfs::{FinalLink, path};
-
-/// The administrator's unit directory, which is where the daemon writes.
-pub(crate) const UNIT_DIRECTORY: &str = "/etc/systemd/system";
 
 /// A unit whose file is a link to this path is masked.
 pub(super) const MASK_TARGET: &str = "/dev/null";
 
-/// Where systemd looks for units. An earlier directory takes precedence.
-const SEARCH_PATH: [&str; 4] = [
-    UNIT_DIRECTORY,
+/// Where packages and the OS image put units. An earlier directory takes precedence.
+pub(super) const VENDOR_DIRECTORIES: [&str; 3] = [
     "/usr/local/lib/systemd/system",
     "/usr/lib/systemd/system",
     "/lib/systemd/system",
@@ -67,10 +63,28 @@ pub(super) fn find_unit(overlay: &Overlay, name: &str) -> anyhow::Result<Option<
     }))
 }
 
+/// Whether a vendor has a drop-in of this name for the unit, or for its template.
+pub(super) fn has_vendor_dropin(overlay: &Overlay, unit: &str, name: &str) -> anyhow::Result<bool> {
+    for directory in VENDOR_DIRECTORIES {
+        for owner in name_and_template(unit) {
+            let dropins = overlay.children(&format!("{directory}/{owner}.d"))?;
+            if dropins.keys().any(|dropin| path::file_name(dropin) == name) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
+
+/// Where systemd looks for units that outlast a boot. An earlier directory takes precedence.
+fn search_path() -> impl Iterator<Item = &'static str> {
+    [UNIT_DIRECTORY].into_iter().chain(VENDOR_DIRECTORIES)
+}
+
 /// Returns the canonical path that the unit's first entry on the search path leads to.
-fn find_unit_file(overlay: &Overlay, unit: &str) -> anyhow::Result<Option<String>> {
+pub(super) fn find_unit_file(overlay: &Overlay, unit: &str) -> anyhow::Result<Option<String>> {
     for name in name_and_template(unit) {
-        for directory in SEARCH_PATH {
+        for directory in search_path() {
             let candidate = path::join(directory, &name);
             let entry = overlay.canonical(&candidate, FinalLink::Keep)?;
             if overlay.get(&entry)?.is_some() {
@@ -84,7 +98,7 @@ fn find_unit_file(overlay: &Overlay, unit: &str) -> anyhow::Result<Option<String
 /// Returns the paths of a unit's drop-ins in the order in which they apply, which is by file name.
 fn find_dropins(overlay: &Overlay, unit: &str) -> anyhow::Result<Vec<String>> {
     let mut by_file_name = BTreeMap::new();
-    for directory in SEARCH_PATH {
+    for directory in search_path() {
         for name in name_and_template(unit) {
             let dropin_directory = format!("{directory}/{name}.d");
             for dropin in overlay.children(&dropin_directory)?.into_keys() {

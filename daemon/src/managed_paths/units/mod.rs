@@ -5,21 +5,18 @@
 //! drift like any other.
 //!
 //! [`files`] adds unit files, masks and drop-ins, and [`enablement`] adds or removes the links. To
-//! know which links, it uses [`lookup`] to find a unit's file and [`install`] to read the file's
-//! `[Install]` section. [`name`] takes unit names apart.
+//! know which links, it uses [`lookup`] to find a unit's file and to read its `[Install]` section.
+//! [`outcome`] then warns of whatever the host's own files defeat.
 
 mod enablement;
 mod files;
-mod install;
 mod lookup;
-mod name;
+mod outcome;
 
 use std::collections::BTreeMap;
 
 use mco_render::Unit;
 
-pub(crate) use self::lookup::UNIT_DIRECTORY;
-pub(crate) use self::name::template_of;
 use super::overlay::Overlay;
 
 pub(super) fn add(
@@ -31,5 +28,11 @@ pub(super) fn add(
     for (name, unit) in units {
         files::add(overlay, name, unit)?;
     }
-    enablement::add_links(overlay, units, warnings)
+    enablement::add_links(overlay, units, warnings)?;
+
+    for (name, unit) in units {
+        // This is only advice, so a vendor's file that cannot be read does not stop the update.
+        warnings.extend(outcome::describe_defeats(overlay, name, unit).unwrap_or_default());
+    }
+    Ok(())
 }

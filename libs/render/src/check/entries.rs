@@ -7,6 +7,7 @@ use super::fields::{check_absolute_path, check_account_name, check_resource};
 use super::mode::check_mode;
 use crate::ignition::contents::CONFIG_LIMIT;
 use crate::ignition::{Entry, EntryType, File, Link, Located, Owner, Storage, Version, text};
+use crate::paths::is_at_or_below;
 use crate::report::Report;
 
 pub(super) const TOO_LARGE_PROBLEM: &str = "with this file the contents come to more than 256 MiB";
@@ -70,6 +71,12 @@ fn check_path(entry: &Located<Entry>, report: &mut Report) {
     if path == FORCE_FILE {
         let problem = "the daemon's force file cannot come from a config";
         report.error(&location, problem, "create it by hand");
+    } else if is_at_or_below(path, "/run") || is_at_or_below(path, "/dev") {
+        report.warn(
+            &location,
+            "a reboot empties this directory, so nodes refuse any update that reboots them",
+            "create it with a file in /etc/tmpfiles.d",
+        );
     }
 }
 
@@ -103,6 +110,12 @@ fn check_file(file: &File, location: &FieldPath, report: &mut Report) -> u64 {
             &location.key("overwrite"),
             "overwrite is true but there is no source",
             "add contents.source, or remove overwrite to change only the mode or the owner",
+        );
+    } else if file.common.overwrite == Some(false) {
+        report.warn(
+            &location.key("overwrite"),
+            "running nodes ignore this, and replace a file that they already have",
+            "remove it",
         );
     }
 

@@ -8,10 +8,10 @@ use crate::paths::shortest_path;
 use crate::report::Report;
 
 /// Linux refuses a path of this many bytes or more.
-pub(super) const PATH_MAX: usize = 4096;
+pub(crate) const PATH_MAX: usize = 4096;
 
 /// The longest name that one component of a path may have on Linux.
-const NAME_MAX: usize = 255;
+pub(crate) const NAME_MAX: usize = 255;
 
 pub(super) fn check_absolute_path(path: &str, location: &FieldPath, report: &mut Report) {
     let shortest = shortest_path(path);

@@ -7,9 +7,8 @@ use mco_crds::diagnostic::{FieldPath, abridged};
 
 use super::fields::PATH_MAX;
 use crate::ignition::{Config, Entry, EntryType, Link, Located, Unit, text};
-use crate::paths::shortest_path;
-
-const UNIT_DIRECTORY: &str = "/etc/systemd/system";
+use crate::paths::link_destination;
+use crate::systemd::UNIT_DIRECTORY;
 
 /// An entry that cannot exist together with another entry, or with a unit.
 pub(super) struct Conflict {
@@ -133,12 +132,6 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// A relative target is read from the directory that holds the link.
 fn absolute_target(link: &Link) -> String {
-    let target = text(&link.target);
-    if target.starts_with('/') {
-        shortest_path(target)
-    } else {
-        shortest_path(&format!("{}/../{target}", text(&link.common.path)))
-    }
+    link_destination(text(&link.common.path), text(&link.target))
 }

@@ -3,6 +3,9 @@
 //!
 //! [`check_source`] looks at one MachineConfig alone. [`check_merged`] looks for what goes wrong
 //! only when valid MachineConfigs are put together.
+//!
+//! An error from here stops every pool that selects the MachineConfig, even one that an earlier
+//! version rendered. So a new reason to refuse a config belongs in [`crate::faults`].
 
 mod disks;
 mod duplicates;
@@ -13,11 +16,14 @@ mod merged;
 mod metadata;
 mod mode;
 mod os;
+mod slips;
 mod units;
 mod users;
 
 pub(crate) use self::entries::FileSize;
+pub(crate) use self::fields::{NAME_MAX, PATH_MAX};
 pub(crate) use self::merged::check_merged;
+pub(crate) use self::units::has_unit_suffix;
 use crate::ignition::Version;
 use crate::report::Report;
 use crate::spec::Spec;
@@ -34,6 +40,7 @@ pub(crate) fn check_source(spec: &Spec, version: Version, report: &mut Report) -
     let file_sizes = entries::check(&config.storage, version, report);
     units::check(&config.systemd, report);
     users::check(&config.passwd, report);
+    slips::check(spec, report);
     metadata::check(&config.ignition, report);
     disks::check(&config.storage, report);
     for conflict in layout::conflicts(config) {

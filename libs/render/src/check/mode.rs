@@ -50,8 +50,9 @@ fn read_digits_as_octal(mode: i64) -> Option<i64> {
     i64::from_str_radix(&mode.to_string(), 8).ok()
 }
 
-/// The setuid, setgid and sticky bits never reach a node. Ignition applies them only from version
-/// 3.6, and a rendered config is always version 3.5.
+/// The setuid, setgid and sticky bits are no part of what a config means. Ignition applies them only
+/// from version 3.6, and a rendered config is always version 3.5. A directory that would be unsafe
+/// without its sticky bit is also one of the [`crate::faults`].
 fn report_special_bits(
     mode: i64,
     entry_type: EntryType,
@@ -67,7 +68,11 @@ fn report_special_bits(
         let problem = format!("{problem}, an Ignition 3.6 feature that 3.5 cannot hold");
         report.error(location, problem, remedy);
     } else if entry_type == EntryType::Directory {
-        report.warn(location, format!("{problem}, which are ignored"), remedy);
+        report.warn(
+            location,
+            format!("{problem}, which a config cannot manage"),
+            remedy,
+        );
     } else {
         report.error(location, problem, remedy);
     }

@@ -7,6 +7,7 @@ use mco_crds::diagnostic::{FieldPath, abridged};
 use crate::ignition::unit_file::{self, UnitFile};
 use crate::ignition::{Located, Systemd, Unit, text};
 use crate::report::Report;
+use crate::systemd::template_of;
 
 const UNIT_SUFFIXES: [&str; 12] = [
     ".service",
@@ -41,6 +42,10 @@ pub(super) fn check(systemd: &Systemd, report: &mut Report) {
             check_enabled_unit(unit, &not_installable, report);
         }
     }
+}
+
+pub(crate) fn has_unit_suffix(name: &str) -> bool {
+    UNIT_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
 }
 
 /// Whether enabling a unit does anything.
@@ -84,7 +89,7 @@ fn check_enabled_unit(unit: &Located<&Unit>, not_installable: &HashSet<&str>, re
 
     let name = text(&unit.name);
     if not_installable.contains(name)
-        || template_name(name).is_some_and(|template| not_installable.contains(template.as_str()))
+        || template_of(name).is_some_and(|template| not_installable.contains(template.as_str()))
     {
         report.warn(
             &unit.field("enabled"),
@@ -92,13 +97,6 @@ fn check_enabled_unit(unit: &Located<&Unit>, not_installable: &HashSet<&str>, re
             "add one, such as WantedBy=multi-user.target",
         );
     }
-}
-
-/// The template of an instance: `getty@.service` for `getty@tty1.service`.
-fn template_name(instance: &str) -> Option<String> {
-    let (prefix, _) = instance.split_once('@')?;
-    let (_, unit_type) = instance.rsplit_once('.')?;
-    Some(format!("{prefix}@.{unit_type}"))
 }
 
 #[derive(Clone, Copy, PartialEq)]

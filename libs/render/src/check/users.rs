@@ -32,6 +32,12 @@ fn check_password_hash(hash: &str, location: &FieldPath, report: &mut Report) {
             "the hash has a colon or a line break, which /etc/shadow cannot hold",
             "write the output of openssl passwd -6, on one line",
         );
+    } else if !hash.is_empty() && !hash.starts_with(['$', '*', '!']) {
+        report.warn(
+            location,
+            "this does not look like a hash, so no password will match it",
+            "write the output of openssl passwd -6",
+        );
     }
 }
 

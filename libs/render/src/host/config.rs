@@ -8,9 +8,12 @@ use serde_json::Value;
 
 use super::digest::Digest;
 use super::entry::{Entry, EntryKind};
+use super::note::Note;
 use super::unit::Unit;
 use super::user::User;
+use crate::faults;
 use crate::ignition::{FirstBootSection, text};
+use crate::item::ItemError;
 use crate::kernel_arguments::split_arguments;
 use crate::read::ConformingSpec;
 use crate::report::Report;
@@ -31,6 +34,8 @@ pub struct HostConfig {
     pub(crate) extensions_image: String,
     /// The canonical JSON of each first-boot section that the config has.
     pub(crate) first_boot: BTreeMap<FirstBootSection, Value>,
+    #[serde(skip)]
+    pub(crate) faults: Note<Vec<ItemError>>,
 }
 
 impl HostConfig {
@@ -81,6 +86,7 @@ impl HostConfig {
                 host.first_boot.insert(section, json);
             }
         }
+        host.faults = Note(faults::find(config, &host));
         host
     }
 
@@ -127,6 +133,25 @@ impl HostConfig {
     /// The image that holds the extensions. If it is empty, they come from the host's repositories.
     pub fn extensions_image(&self) -> &str {
         &self.extensions_image
+    }
+
+    /// The path of a file or a hard link that stands where `path` needs a directory.
+    pub(crate) fn file_above<'a>(&self, path: &'a str) -> Option<&'a str> {
+        let mut ancestors = path.match_indices('/').map(|(slash, _)| &path[..slash]);
+        ancestors.find(|ancestor| {
+            let kind = self.entries.get(*ancestor).map(|entry| &entry.kind);
+            matches!(
+                kind,
+                Some(EntryKind::File { .. } | EntryKind::Link { hard: true, .. })
+            )
+        })
+    }
+
+    /// The path of an entry that needs `path` to be a directory.
+    pub(crate) fn entry_below(&self, path: &str) -> Option<&str> {
+        let prefix = format!("{path}/");
+        let (next_path, _) = self.entries.range(prefix.clone()..).next()?;
+        next_path.starts_with(&prefix).then_some(next_path)
     }
 
     /// The bytes of the file at `path`, or `None` if there is no file or it cannot be decoded.

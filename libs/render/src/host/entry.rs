@@ -3,11 +3,13 @@
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+use super::note::Note;
 use crate::ignition::contents::{self, Compression};
 use crate::ignition::{self, Resource, text};
 
 const DEFAULT_FILE_MODE: u32 = 0o644;
 const DEFAULT_DIRECTORY_MODE: u32 = 0o755;
+const STICKY_BIT: i64 = 0o1000;
 
 /// A file, directory or link.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -19,6 +21,8 @@ pub struct Entry {
     pub user: Owner,
     /// The group that owns the entry.
     pub group: Owner,
+    #[serde(skip)]
+    is_sticky: Note<bool>,
 }
 
 /// What an [`Entry`] is.
@@ -47,6 +51,12 @@ pub enum EntryKind {
 }
 
 impl Entry {
+    /// Whether the config's mode has the sticky bit. That bit is no part of the entry's meaning, so
+    /// setting or clearing it alone makes no new rendered config.
+    pub fn is_sticky(&self) -> bool {
+        self.is_sticky.0
+    }
+
     pub(super) fn from_ignition(entry: ignition::Entry) -> Self {
         let kind = match entry {
             ignition::Entry::File(file) => EntryKind::File {
@@ -61,8 +71,12 @@ impl Entry {
                 hard: link.is_hard(),
             },
         };
+        let is_sticky = entry
+            .mode()
+            .is_some_and(|mode| mode > 0 && mode & STICKY_BIT != 0);
         Self {
             kind,
+            is_sticky: Note(is_sticky),
             user: Owner::from_ignition(entry.user()),
             group: Owner::from_ignition(entry.group()),
         }

@@ -8,6 +8,7 @@
 mod config;
 mod digest;
 mod entry;
+mod note;
 mod unit;
 mod user;
 

@@ -35,6 +35,7 @@ pub(super) fn differences(old: &HostConfig, new: &HostConfig) -> Vec<Difference>
         os_image,
         extensions_image,
         first_boot,
+        faults: _,
     } = new;
     let mut found = Differences::default();
 

@@ -6,12 +6,14 @@
 mod action;
 mod differences;
 mod disruption_policy;
+mod policy_check;
 mod registries;
 
 pub use self::action::{Action, Disruption};
 pub use self::differences::ChangeKind;
 use self::differences::{Difference, differences};
 pub use self::disruption_policy::DisruptionPolicy;
+pub use self::policy_check::check_disruption_policy;
 use crate::host::HostConfig;
 use crate::item::Item;
 

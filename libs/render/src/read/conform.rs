@@ -96,6 +96,11 @@ impl Reader<'_> {
                     .warn(&key_location, problem, "spell it that way");
             }
 
+            if value.is_null() && is_scalar(&field.shape) {
+                let problem = "the key has no value, so it is ignored";
+                self.report
+                    .warn(&key_location, problem, "fill it in or remove it");
+            }
             let value = self.read_value(value, &field.shape, &key_location);
             if !value.is_null() {
                 conforming.insert(field.name.into(), value);
@@ -127,6 +132,11 @@ fn find_field<'a>(fields: &'a [Field], key: &str, parent: &FieldPath) -> Option<
             .iter()
             .find(|field| field.name.eq_ignore_ascii_case(key))
     }
+}
+
+/// Programs write an empty list or mapping as null, but they leave out a scalar that is not set.
+fn is_scalar(shape: &Shape) -> bool {
+    matches!(shape, Shape::String | Shape::Integer | Shape::Boolean)
 }
 
 /// The API server reads `420.0` as `420`, so the renderer does too.

@@ -45,6 +45,15 @@ fn spec_with_everything() -> Value {
     })
 }
 
+/// The name that a spec with faults renders to, in a pool that already has those faults.
+fn name_with_tolerated_faults(spec: Value) -> String {
+    let mut earlier = spec.clone();
+    earlier["kernelArguments"] = json!([]);
+    let name = format!("rendered-worker-{}", "0".repeat(32));
+    let target = Target::new(&name, &HostConfig::read(&name, &earlier).unwrap());
+    try_render(&[spec], Some(&target)).unwrap().name
+}
+
 #[test]
 fn golden_names() {
     assert_eq!(
@@ -52,7 +61,7 @@ fn golden_names() {
         "rendered-worker-1b25a0d260be96582cd1c8a6c5a9733e"
     );
     assert_eq!(
-        render(&[spec_with_everything()]).name,
+        name_with_tolerated_faults(spec_with_everything()),
         "rendered-worker-46dec0af8be8a1df1233828fdd458070"
     );
 }
@@ -74,9 +83,9 @@ fn the_name_is_the_hash_of_this_canonical_form() {
     );
     let hash = hex::encode(&Sha256::digest(canonical)[..16]);
 
-    let rendered = render(&[spec_with_everything()]);
+    let name = name_with_tolerated_faults(spec_with_everything());
 
-    assert_eq!(rendered.name, format!("rendered-worker-{hash}"));
+    assert_eq!(name, format!("rendered-worker-{hash}"));
 }
 
 /// A target of `pool` as upstream would render and name it. It has the file `/a`, which holds `hi`.

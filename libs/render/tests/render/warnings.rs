@@ -34,8 +34,8 @@ fn an_unknown_or_misplaced_key_is_a_warning() {
 fn a_doubtful_mode_is_a_warning() {
     assert_renders_with_warning(file_with_mode("3.5.0", json!(444)), "write 0444");
     assert_renders_with_warning(
-        storage(json!({"directories": [{"path": "/a", "mode": 0o1777}]})),
-        "are ignored",
+        storage(json!({"directories": [{"path": "/a", "mode": 0o2755}]})),
+        "cannot manage",
     );
 }
 
@@ -48,6 +48,59 @@ fn a_doubtful_unit_is_a_warning() {
     assert_renders_with_warning(
         unit(json!({"name": "a.service", "contents": "data:,a"})),
         "not a data: URL",
+    );
+}
+
+#[test]
+fn no_empty_value_passes_in_silence() {
+    let with_source = |mut entry: Value| {
+        entry["path"] = json!("/a");
+        entry["contents"] = json!({"source": "data:,a"});
+        file(entry)
+    };
+    let empty_dropin = json!([{"name": "a.conf", "contents": ""}]);
+    let cases = [
+        (file_with_source(""), "write \"data:,\""),
+        (file_with_source("data:text/plain;base64,"), "is emptied"),
+        (with_source(json!({"user": {"name": ""}})), "means root"),
+        (with_source(json!({"mode": null})), "has no value"),
+        (
+            unit(json!({"name": "a.service", "contents": ""})),
+            "no unit file",
+        ),
+        (unit(json!({"name": "a.service"})), "only a name"),
+        (
+            unit(json!({"name": "a.service", "dropins": empty_dropin})),
+            "switches off",
+        ),
+        (
+            user(json!({"name": "core", "sshAuthorizedKeys": ["a", " "]})),
+            "key is empty",
+        ),
+        (
+            user(json!({"name": "core", "sshAuthorizedKeys": ["a"], "passwordHash": ""})),
+            "locks",
+        ),
+        (json!({"kernelArguments": [""]}), "argument is empty"),
+        (
+            json!({"kernelArguments": ["a hugepages= b"]}),
+            "nothing after its =",
+        ),
+    ];
+    for (spec, phrase) in cases {
+        assert_renders_with_warning(spec, phrase);
+    }
+    assert_eq!(diagnostics_of(&file_with_source("data:,")), "");
+}
+
+#[test]
+fn what_a_node_would_not_do_as_written_is_a_warning() {
+    let keeping = json!({"path": "/a", "overwrite": false, "contents": {"source": "data:,"}});
+    assert_renders_with_warning(file(keeping), "running nodes ignore this");
+    assert_renders_with_warning(text_file("/run/a", ""), "a reboot empties");
+    assert_renders_with_warning(
+        user(json!({"name": "core", "passwordHash": "hunter2"})),
+        "does not look like a hash",
     );
 }
 

@@ -15,6 +15,10 @@ use crate::support::wait_until;
 /// The name of the host's Node.
 pub(super) const NODE: &str = "host";
 
+/// The hosts run Debian 13, which has systemd 257. Programs that are built on this machine run there
+/// unless this machine's C library is newer.
+const SUITE: &str = "trixie";
+
 const BUILD_IMAGE: &str = include_str!("../../../fixtures/hosts/build-node-image.sh");
 
 /// The flags of `docker create` that every host needs.
@@ -44,23 +48,18 @@ fn docker(arguments: &[&str]) -> String {
     run("docker", arguments).unwrap()
 }
 
-/// The name of the hosts' image.
+/// The name of the hosts' image, which is built if Docker does not have it from an earlier run.
 fn image() -> &'static str {
     static IMAGE: OnceLock<String> = OnceLock::new();
     IMAGE.get_or_init(build_image_if_missing)
 }
 
-/// The image is of this machine's own Debian release, so that binaries which are built here run in
-/// it. Docker keeps it for the next run.
 fn build_image_if_missing() -> String {
-    let print_suite = ". /etc/os-release && echo $VERSION_CODENAME";
-    let suite = run("sh", &["-c", print_suite]).unwrap();
-    let image = format!("mco-rs-test-node:{suite}");
-
+    let image = format!("mco-rs-test-node:{SUITE}");
     if run("docker", &["image", "inspect", &image]).is_err() {
         let scratch = tempfile::tempdir().unwrap();
         let scratch_path = scratch.path().to_str().unwrap();
-        run("sh", &["-c", BUILD_IMAGE, &suite, scratch_path, &image]).unwrap();
+        run("sh", &["-c", BUILD_IMAGE, SUITE, scratch_path, &image]).unwrap();
     }
     image
 }
@@ -93,12 +92,23 @@ impl Drop for Cleanup {
 pub(super) struct HostFile {
     path: &'static str,
     text: String,
+    mode: u32,
 }
 
 impl HostFile {
     pub(super) fn new(path: &'static str, text: impl Into<String>) -> Self {
-        let text = text.into();
-        Self { path, text }
+        Self {
+            path,
+            text: text.into(),
+            mode: 0o644,
+        }
+    }
+
+    pub(super) fn program(path: &'static str, text: &str) -> Self {
+        Self {
+            mode: 0o755,
+            ..Self::new(path, text)
+        }
     }
 }
 
@@ -157,7 +167,7 @@ impl Container {
         for file in files {
             let mut header = tar::Header::new_gnu();
             header.set_size(file.text.len() as u64);
-            header.set_mode(0o644);
+            header.set_mode(file.mode);
             let relative_path = file.path.trim_start_matches('/');
             archive
                 .append_data(&mut header, relative_path, file.text.as_bytes())
@@ -178,7 +188,7 @@ impl Container {
         self.try_sh(script).unwrap()
     }
 
-    fn try_sh(&self, script: &str) -> anyhow::Result<String> {
+    pub(super) fn try_sh(&self, script: &str) -> anyhow::Result<String> {
         run("docker", &["exec", &self.name, "sh", "-c", script])
     }
 

@@ -1,18 +1,21 @@
 //! The real daemon under a real systemd, where it restarts services and reboots.
 //!
-//! Each host is a Docker container, so these tests need root, Docker and debootstrap. Those in
-//! this file run the daemon as a systemd service, and the one in [`kubelet`] runs it in a pod.
+//! Each host is a Docker container, so these tests need root, Docker and debootstrap. The one
+//! in [`kubelet`] runs the daemon in a pod, and the others run it as a systemd service.
 
 mod container;
 mod kubelet;
+mod obstacles;
+mod ostree;
 mod service;
+mod undo_timer;
 
 use mco_crds::names::FORCE_FILE;
 use mco_crds::names::annotation::{CURRENT_CONFIG, LAST_APPLIED_DRAIN};
 use serde_json::{Value, json};
 
 use self::container::{Container, NODE};
-use self::service::{PROXY_SETTINGS, SystemdCluster};
+use self::service::SystemdCluster;
 use crate::support::*;
 
 /// Succeeds if nothing is left of the timer that would undo an update which cut the host off.
@@ -39,13 +42,6 @@ fn app(script: &str) -> Value {
     worker_config("50-app", sections)
 }
 
-/// Applies a MachineConfig, waits until the host has it, and returns the rendered config's name.
-async fn update_host(cluster: &Cluster, config: Value) -> String {
-    let target = cluster.retarget_workers(config).await;
-    cluster.wait_until_done(NODE, &target).await;
-    target
-}
-
 /// Under a disruption policy, services are started, restarted, reloaded and stopped with no
 /// reboot. An update after which a service dies is undone.
 #[tokio::test]
@@ -66,7 +62,7 @@ async fn services_follow_the_policy_and_a_config_that_kills_one_is_undone() {
     cluster.set_disruption_policy(policy).await;
 
     // A new unit is started, and is enabled with the very links that systemd itself would make.
-    update_host(cluster, app("exec sleep 1000")).await;
+    setup.update_host(app("exec sleep 1000")).await;
     assert_eq!(host.unit_property("app", "ActiveState"), "active");
     assert_eq!(host.unit_property("app", "UnitFileState"), "enabled");
     let list_links = "find /etc/systemd/system -type l -printf '%p %l\n' | sort";
@@ -76,13 +72,13 @@ async fn services_follow_the_policy_and_a_config_that_kills_one_is_undone() {
 
     // A change to its script restarts the service.
     let first_run = host.unit_property("app", "InvocationID");
-    let good = update_host(cluster, app("exec sleep 2000")).await;
+    let good = setup.update_host(app("exec sleep 2000")).await;
     let second_run = host.unit_property("app", "InvocationID");
     assert_ne!(first_run, second_run);
 
     // A file below /etc/app.d only reloads it, and a rule that names a missing unit is refused.
     let reloading = file_config("60-more", "worker", file("/etc/app.d/a", ""));
-    update_host(cluster, reloading).await;
+    setup.update_host(reloading).await;
     host.sh("test -e /run/reloaded");
     let with_typo = file_config("60-more", "worker", file("/etc/typo", ""));
     cluster.apply(with_typo).await;
@@ -134,7 +130,7 @@ async fn a_reboot_is_checked_and_what_it_lost_is_made_again() {
         "printf 'f+ /etc/app.sh - - - - exec sleep 1000\nr /etc/tmpfiles.d/lose.conf' \
          > /etc/tmpfiles.d/lose.conf",
     );
-    let second = update_host(cluster, app("exec sleep 2000")).await;
+    let second = setup.update_host(app("exec sleep 2000")).await;
     assert_eq!(host.boots(), 4);
     assert_eq!(host.read("/etc/app.sh"), "exec sleep 2000");
 
@@ -168,70 +164,4 @@ fn install_fake_update_grub(host: &Container) {
     host.sh(&format!(
         "cat > {path} <<'END' && chmod +x {path}\n{script}END"
     ));
-}
-
-/// A config that keeps the daemon from reaching the API server cannot be undone from the cluster.
-/// A timer on the host undoes it, even with no daemon running, and the update is not tried again.
-#[tokio::test]
-#[ignore = "needs root, Docker and debootstrap"]
-async fn a_config_that_cuts_the_host_off_undoes_itself_once() {
-    let setup = SystemdCluster::start("--undo-after=20s").await;
-    let SystemdCluster { cluster, host, .. } = &setup;
-    let good = cluster.target("worker").await;
-    let rule = json!({"path": PROXY_SETTINGS, "actions": [restart("api-proxy.service")]});
-    let policy = json!({"files": [rule]});
-    cluster.set_disruption_policy(policy).await;
-    let good_settings = host.read(PROXY_SETTINGS);
-
-    // The proxy is restarted with a wrong address, while the daemon goes on running.
-    let wrong_address = file(PROXY_SETTINGS, "SERVER=127.0.0.1:1");
-    let cutting_off = file_config("60-bad", "worker", wrong_address);
-    cluster.apply(cutting_off).await;
-    let undone = "was undone: the daemon did not reach the API server within 20s";
-    let node = cluster.wait_until_degraded(NODE, undone).await;
-    assert_eq!(annotation_of(&node, CURRENT_CONFIG), good);
-    assert_eq!(host.read(PROXY_SETTINGS), good_settings);
-    host.wait_until_succeeds(NO_UNDO_TIMER).await;
-
-    // Not even a restarted daemon tries that update again, so the proxy is left running.
-    let proxy_run = host.unit_property("api-proxy", "InvocationID");
-    host.sh("systemctl restart daemon");
-    let daemon_has_started = "journalctl \
-        _SYSTEMD_INVOCATION_ID=$(systemctl show --value -p InvocationID daemon) | grep started";
-    host.wait_until_succeeds(daemon_has_started).await;
-    cluster.let_controller_catch_up().await;
-    cluster.oc("delete mc 60-bad").await;
-    cluster.wait_until_done(NODE, &good).await;
-    assert_eq!(host.unit_property("api-proxy", "InvocationID"), proxy_run);
-    assert_eq!(host.boots(), 1);
-
-    // After a reboot, D-Bus does not start. Undoing that takes a second reboot.
-    let bus = ["dbus.service", "dbus.socket"];
-    assert_masking_is_undone(cluster, &bus, "no systemd answers", &good).await;
-    assert_eq!(host.boots(), 3);
-
-    // After a reboot, the daemon does not start either.
-    let bus_and_daemon = ["dbus.service", "dbus.socket", "daemon.service"];
-    assert_masking_is_undone(cluster, &bus_and_daemon, "the daemon did not reach", &good).await;
-    assert_eq!(host.boots(), 5);
-    host.sh(NO_UNDO_TIMER);
-}
-
-/// Applies a config that masks these units, and waits until the host has undone it for this cause.
-/// The node must stay cordoned until that config is deleted and it is back at `good`.
-async fn assert_masking_is_undone(cluster: &Cluster, units: &[&str], cause: &str, good: &str) {
-    let mut masked = Vec::new();
-    for name in units {
-        masked.push(json!({"name": name, "mask": true}));
-    }
-    let masking = worker_config("60-bad", json!({"systemd": {"units": masked}}));
-    cluster.apply(masking).await;
-
-    let undone = format!("was undone: {cause}");
-    let node = cluster.wait_until_degraded(NODE, &undone).await;
-    assert!(is_cordoned(&node));
-
-    cluster.oc("delete mc 60-bad").await;
-    let node = cluster.wait_until_done(NODE, good).await;
-    assert!(!is_cordoned(&node));
 }

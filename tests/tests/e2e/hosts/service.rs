@@ -1,11 +1,31 @@
 //! A cluster of one simulated master and one real host, on which the daemon is a systemd service.
 
 use mco_tests::{Sandbox, binary};
+use serde_json::Value;
 
 use super::container::{Container, HostFile, NODE, credential_files};
 use crate::support::*;
 
-const BOOT_SCRIPT: &str = include_str!("../../../fixtures/hosts/boot-systemd.sh");
+const MOUNT_CGROUPS: &str = include_str!("../../../fixtures/hosts/mount-cgroups.sh");
+const BOOT_PLAIN_HOST: &str = include_str!("../../../fixtures/hosts/boot-systemd.sh");
+
+/// What sets one sort of host apart from another.
+pub(super) struct HostSort {
+    /// The script that boots the host once its cgroups are mounted.
+    pub(super) boot_script: &'static str,
+    pub(super) docker_flags: &'static [&'static str],
+    pub(super) files: Vec<HostFile>,
+}
+
+impl HostSort {
+    pub(super) fn plain() -> Self {
+        Self {
+            boot_script: BOOT_PLAIN_HOST,
+            docker_flags: &[],
+            files: Vec::new(),
+        }
+    }
+}
 
 /// The file that tells the host's proxy where the API server is. The daemon reaches the API server
 /// only through that proxy, as it would through the load balancer that many clusters have on each
@@ -21,8 +41,12 @@ pub(super) struct SystemdCluster {
 }
 
 impl SystemdCluster {
-    /// Boots the host, and waits until its first, empty config is rolled out.
+    /// Boots a plain host, and waits until its first, empty config is rolled out.
     pub(super) async fn start(daemon_flags: &str) -> Self {
+        Self::start_with(HostSort::plain(), daemon_flags).await
+    }
+
+    pub(super) async fn start_with(sort: HostSort, daemon_flags: &str) -> Self {
         let host = Container::create_network().await;
         let sandbox = Sandbox::empty_on(host.gateway).await.unwrap();
         let cluster = Cluster::in_sandbox(sandbox, Masters(1), Workers(0)).await;
@@ -33,8 +57,12 @@ impl SystemdCluster {
             "--volume={}:/usr/local/bin/machine-config-daemon:ro",
             daemon.display()
         );
-        let files = host_files(&cluster.sandbox, daemon_flags).await;
-        host.boot(&[&mount_daemon], BOOT_SCRIPT, &files);
+        let mut flags = sort.docker_flags.to_vec();
+        flags.push(&mount_daemon);
+        let mut files = host_files(&cluster.sandbox, daemon_flags).await;
+        files.extend(sort.files);
+        let boot_script = format!("{MOUNT_CGROUPS}{}", sort.boot_script);
+        host.boot(&flags, &boot_script, &files);
         cluster.wait_until_adopted(NODE).await;
 
         Self {
@@ -42,6 +70,13 @@ impl SystemdCluster {
             cluster,
             host,
         }
+    }
+
+    /// Applies a MachineConfig, waits until the host has it, and returns the rendered config's name.
+    pub(super) async fn update_host(&self, config: Value) -> String {
+        let target = self.cluster.retarget_workers(config).await;
+        self.cluster.wait_until_done(NODE, &target).await;
+        target
     }
 }
 

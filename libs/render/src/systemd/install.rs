@@ -27,7 +27,7 @@ const DEPENDENCIES: [Dependency; 3] = [
 ];
 
 /// Whether the links in this directory enable units, as those in `multi-user.target.wants` do.
-pub(super) fn is_dependency_directory(directory: &str) -> bool {
+pub fn is_dependency_directory(directory: &str) -> bool {
     let Some((_, suffix)) = directory.rsplit_once('.') else {
         return false;
     };
@@ -36,15 +36,16 @@ pub(super) fn is_dependency_directory(directory: &str) -> bool {
         .any(|dependency| dependency.directory_suffix == suffix)
 }
 
-#[derive(Default)]
-pub(super) struct InstallSection {
+/// The `[Install]` settings of a unit file and its drop-ins. The default has none.
+#[derive(Debug, Default)]
+pub struct InstallSection {
     /// The words assigned to each key, with their specifiers not yet expanded.
     values: BTreeMap<String, Vec<String>>,
 }
 
 impl InstallSection {
     /// Adds the settings of a unit file or a drop-in to those read so far.
-    pub(super) fn merge(&mut self, text: &str) {
+    pub fn merge(&mut self, text: &str) {
         let mut is_in_install_section = false;
         for line in join_continued_lines(text).lines() {
             if line.starts_with('[') {
@@ -56,7 +57,7 @@ impl InstallSection {
     }
 
     /// The links that make other units pull in `unit`, relative to the unit directory.
-    pub(super) fn dependency_links(&self, unit: &str) -> Vec<String> {
+    pub fn dependency_links(&self, unit: &str) -> Vec<String> {
         let unit = self.with_default_instance(unit);
         let is_template = UnitName::parse(&unit).is_template();
 
@@ -79,7 +80,7 @@ impl InstallSection {
     }
 
     /// The other names of `unit`.
-    pub(super) fn aliases(&self, unit: &str) -> Vec<String> {
+    pub fn aliases(&self, unit: &str) -> Vec<String> {
         let unit_name = UnitName::parse(unit);
         let mut aliases = Vec::new();
         for mut alias in self.unit_names("Alias", unit) {
@@ -98,7 +99,7 @@ impl InstallSection {
     }
 
     /// The units that are enabled and disabled together with `unit`.
-    pub(super) fn also(&self, unit: &str) -> Vec<String> {
+    pub fn also(&self, unit: &str) -> Vec<String> {
         self.unit_names("Also", unit)
     }
 

@@ -37,7 +37,7 @@ impl<'a> UnitName<'a> {
 }
 
 /// The template of a unit that is an instance of one: `getty@.service` for `getty@tty1.service`.
-pub(crate) fn template_of(unit: &str) -> Option<String> {
+pub fn template_of(unit: &str) -> Option<String> {
     let name = UnitName::parse(unit);
     if name.instance.is_none() || name.is_template() {
         return None;

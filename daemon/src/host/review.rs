@@ -1,0 +1,41 @@
+//! Reviews the host's current config, to find the settings that have never taken effect.
+//!
+//! The host may have changed since the config was applied, or an earlier version of the daemon may
+//! have laid it out less well. That is not drift, because the host still has all that was written.
+//! It is reported, and the node's next update puts it right.
+
+use mco_common::listing;
+
+use super::handle::Host;
+use crate::managed_paths::lay_out;
+
+impl Host {
+    /// Returns the warnings about the current config. No managed path changes.
+    pub(crate) fn review(&self) -> anyhow::Result<Vec<String>> {
+        let state = self.lock_state()?;
+        let current = &state.current;
+        let config = self.read_stored_spec(current)?;
+        let layout = lay_out(&self.content_store(), &current.paths, &config, &config, &[])?;
+
+        let mut dormant = Vec::new();
+        for (path, managed) in &layout.paths {
+            let was_laid_out_alike = current
+                .paths
+                .get(path)
+                .is_some_and(|installed| installed.desired == managed.desired);
+            if !was_laid_out_alike && !self.root.is_up_to_date(path, managed.desired.as_ref())? {
+                dormant.push(format!("{path:?}"));
+            }
+        }
+
+        let mut warnings = layout.warnings;
+        if !dormant.is_empty() {
+            warnings.push(format!(
+                "a part of {} is not in effect until this node's next update, which changes {}",
+                current.name,
+                listing(dormant.iter(), dormant.len(), ", ")
+            ));
+        }
+        Ok(warnings)
+    }
+}

@@ -1,0 +1,50 @@
+//! Hosts on which a setting has never taken effect, as an earlier version may have left them.
+
+use serde_json::{Value, json};
+
+use super::support::{STATE_FILE, TestHost, assert_contains_all, file_entry};
+
+const DROPIN: &str = "/etc/systemd/system/a.service.d/10.conf";
+const KEY_FILE: &str = "/home/core/.ssh/authorized_keys.d/ignition";
+
+#[test]
+fn a_dormant_setting_is_reported_is_no_drift_and_waits_for_the_next_update() {
+    let host = TestHost::new();
+    host.create_file("/usr/lib/systemd/system/a.service", "[Unit]\n");
+    let unit = json!({"name": "a.service", "dropins": [{"name": "10.conf", "contents": ""}]});
+    let mut config = json!({"systemd": {"units": [unit]}});
+    host.apply(config.clone());
+    assert_eq!(host.host.review().unwrap(), Vec::<String>::new());
+
+    host.create_file("/usr/lib/systemd/system/a.service.d/10.conf", "theirs");
+    let before = host.snapshot();
+    let warnings = host.host.review().unwrap();
+    assert_contains_all(&warnings.concat(), &["next update", DROPIN]);
+    assert_eq!(host.drift(), None);
+    assert_eq!(host.snapshot(), before);
+
+    config["storage"] = json!({"files": [file_entry("/etc/other", "")]});
+    host.apply(config);
+    assert_eq!(host.describe(DROPIN), "644 ");
+}
+
+#[test]
+fn an_installers_key_that_an_earlier_version_replaced_does_not_come_back() {
+    let host = TestHost::new();
+    host.create_file("/etc/passwd", "core:x:1000:1000::/home/core:/bin/sh\n");
+    host.create_file(KEY_FILE, "ssh-ed25519 AAAA1\n");
+    let with_key =
+        |key| json!({"passwd": {"users": [{"name": "core", "sshAuthorizedKeys": [key]}]}});
+
+    // This leaves the state as that version did: the file has only our key, and its backup theirs.
+    let mut replacing = with_key("ssh-ed25519 AAAA2");
+    replacing["storage"] = json!({"files": [file_entry(KEY_FILE, "")]});
+    host.apply(replacing);
+    let state = std::fs::read(host.real_path(STATE_FILE)).unwrap();
+    let state: Value = serde_json::from_slice(&state).unwrap();
+    assert!(state["current"]["claims"][KEY_FILE]["original"].is_object());
+
+    host.apply(with_key("ssh-ed25519 AAAA3"));
+
+    assert_eq!(host.describe(KEY_FILE), "600 ssh-ed25519 AAAA3\n");
+}

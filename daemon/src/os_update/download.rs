@@ -1,0 +1,83 @@
+//! Fetches what a change to the OS needs, before the node is drained.
+//!
+//! A wrong name, a missing login or an unreachable registry then fails the update while the node
+//! still runs its pods. Nothing is stored about a download, and it can be repeated at any time.
+
+use mco_render::HostConfig;
+
+use super::command::{Command, run_and_sync};
+use super::pull_access::{KUBELET_LOGINS, with_pull_access};
+use super::{bootc, rpm_ostree};
+use crate::programs::is_installed;
+use crate::rootfs::Root;
+
+/// The paths at or below which a config can change how the host reaches a registry or a repository.
+const PULL_SETTINGS: [&str; 9] = [
+    "/etc/containers",
+    "/etc/docker/certs.d",
+    "/etc/hosts",
+    "/etc/ostree",
+    "/etc/pki",
+    "/etc/resolv.conf",
+    "/etc/systemd/system/rpm-ostreed.service.d",
+    "/etc/yum.repos.d",
+    KUBELET_LOGINS,
+];
+
+#[derive(Default)]
+pub(crate) struct Download {
+    /// The image to which bootc will switch.
+    pub(super) bootc_image: Option<String>,
+    pub(super) commands: Vec<Command>,
+    /// A path or a unit that the update changes, and that the download may need to be changed.
+    pub(super) changed_setting: Option<String>,
+}
+
+impl Download {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.bootc_image.is_none() && self.commands.is_empty()
+    }
+
+    /// Returns a warning in place of an error if the update itself may remove the error's cause.
+    /// Otherwise a new node could never take a config that brings both an image and its login.
+    pub(crate) fn run(&self, root: &Root) -> anyhow::Result<Option<String>> {
+        match (self.fetch(root), &self.changed_setting) {
+            (Ok(()), _) => Ok(None),
+            (Err(error), None) => Err(error),
+            (Err(error), Some(setting)) => Ok(Some(format!(
+                "the download is tried again after the drain, once {setting:?} has been changed: \
+                 {error:#}"
+            ))),
+        }
+    }
+
+    fn fetch(&self, root: &Root) -> anyhow::Result<()> {
+        if is_installed(root, "rpm-ostree") {
+            rpm_ostree::wait_until_idle(root)?;
+        }
+        with_pull_access(root, |environment| {
+            if let Some(image) = &self.bootc_image {
+                bootc::download(root, image, environment)?;
+            }
+            run_and_sync(root, &self.commands, environment)
+        })
+    }
+}
+
+/// A path or a unit that differs between two configs, and that a download depends on.
+pub(super) fn find_changed_setting(old: &HostConfig, new: &HostConfig) -> Option<String> {
+    if old.units().get(rpm_ostree::SERVICE) != new.units().get(rpm_ostree::SERVICE) {
+        return Some(rpm_ostree::SERVICE.to_owned());
+    }
+    let mut paths = old.entries().keys().chain(new.entries().keys());
+    let changed = paths
+        .find(|path| is_pull_setting(path) && old.entries().get(*path) != new.entries().get(*path));
+    changed.cloned()
+}
+
+fn is_pull_setting(path: &str) -> bool {
+    let path = std::path::Path::new(path);
+    PULL_SETTINGS
+        .iter()
+        .any(|setting| path.starts_with(setting))
+}

@@ -1,0 +1,130 @@
+//! Units whose files and links collide with each other, or with the config's own entries.
+
+use std::collections::BTreeMap;
+
+use mco_crds::diagnostic::abridged;
+
+use crate::check::NAME_MAX;
+use crate::host::{EntryKind, HostConfig, Unit};
+use crate::ignition::{Config, text};
+use crate::item::{Item, ItemError};
+use crate::systemd::{InstallSection, UNIT_DIRECTORY, template_of};
+
+pub(super) fn check(config: &Config, host: &HostConfig, faults: &mut Vec<ItemError>) {
+    check_dropins_have_contents(config, faults);
+
+    let mut alias_owners = BTreeMap::new();
+    for (name, unit) in &host.units {
+        let install = install_section(host, name);
+        for path in paths_of(name, unit, &install) {
+            check_path(host, name, &path, faults);
+        }
+
+        if unit.enabled != Some(true) {
+            continue;
+        }
+        for alias in install.aliases(name) {
+            let has_own_file = host.units.get(&alias).is_some_and(has_file);
+            let earlier_owner = alias_owners.insert(alias.clone(), name);
+            if has_own_file || earlier_owner.is_some_and(|owner| owner != name) {
+                faults.push(ItemError::new(
+                    Item::Unit(name.clone()),
+                    format!("another unit has its alias {}", abridged(&alias)),
+                    "remove that Alias=",
+                ));
+            }
+        }
+    }
+}
+
+/// An empty drop-in removes one from the host, so it must be asked for. Otherwise a misspelled key
+/// or a template without a value would change hosts.
+fn check_dropins_have_contents(config: &Config, faults: &mut Vec<ItemError>) {
+    for unit in config.systemd.units.iter() {
+        for dropin in unit.dropins.iter() {
+            if dropin.contents.is_none() {
+                faults.push(ItemError::new(
+                    Item::Dropin(text(&unit.name).into(), text(&dropin.name).into()),
+                    "no MachineConfig of this pool gives the drop-in's contents",
+                    "add them; a mere comment switches off the host's drop-in of this name",
+                ));
+            }
+        }
+    }
+}
+
+fn has_file(unit: &Unit) -> bool {
+    unit.mask == Some(true) || !unit.contents.is_empty()
+}
+
+/// The `[Install]` section of a unit, as far as the config shows it.
+fn install_section(host: &HostConfig, name: &str) -> InstallSection {
+    let mut install = InstallSection::default();
+    let template = template_of(name).and_then(|template| host.units.get(&template));
+    let candidates = [host.units.get(name), template];
+
+    let Some(unit) = candidates.into_iter().flatten().find(|unit| has_file(unit)) else {
+        return install;
+    };
+    if unit.mask != Some(true) {
+        install.merge(&unit.contents);
+        for dropin in unit.dropins.values() {
+            install.merge(dropin);
+        }
+    }
+    install
+}
+
+/// A path that the daemon writes or removes for a unit.
+struct UnitPath {
+    /// The path, relative to the unit directory.
+    relative: String,
+    /// Whether the daemon puts a link there. A link of the config's own may then stand in for it.
+    is_link: bool,
+}
+
+fn paths_of(name: &str, unit: &Unit, install: &InstallSection) -> Vec<UnitPath> {
+    let mut paths = Vec::new();
+    let mut add = |relative, is_link| paths.push(UnitPath { relative, is_link });
+
+    if has_file(unit) {
+        add(name.to_owned(), unit.mask == Some(true));
+    }
+    for dropin in unit.dropins.keys() {
+        add(format!("{name}.d/{dropin}"), false);
+    }
+    if let Some(enabled) = unit.enabled {
+        for link in install.dependency_links(name) {
+            add(link, enabled);
+        }
+    }
+    if unit.enabled == Some(true) {
+        for alias in install.aliases(name) {
+            add(alias, false);
+        }
+    }
+    paths
+}
+
+fn check_path(host: &HostConfig, unit: &str, path: &UnitPath, faults: &mut Vec<ItemError>) {
+    if path.relative.split('/').any(|name| name.len() > NAME_MAX) {
+        let problem = "a name in its [Install] section is too long for Linux";
+        let item = Item::Unit(unit.into());
+        faults.push(ItemError::new(item, problem, "shorten it"));
+        return;
+    }
+
+    let absolute = format!("{UNIT_DIRECTORY}/{}", path.relative);
+    let in_the_way = match host.entries.get(&absolute).map(|entry| &entry.kind) {
+        Some(EntryKind::Link { hard: false, .. }) if path.is_link => None,
+        Some(_) => Some(absolute.as_str()),
+        None => host.file_above(&absolute).or(host.entry_below(&absolute)),
+    };
+    if let Some(entry) = in_the_way {
+        faults.push(ItemError::new(
+            Item::Path(entry.into()),
+            format!("unit {} needs {}", abridged(unit), abridged(&absolute)),
+            "keep it under systemd.units only",
+        ));
+    }
+}
