@@ -1,4 +1,5 @@
-# This config points the workers' clocks at one NTP pool. Decoded, the file reads:
+# This config points the workers' clocks at one NTP pool. It suits Fedora, RHEL and CoreOS. On Debian and Ubuntu, chrony
+# reads /etc/chrony/chrony.conf, so write that path there. Decoded, the file reads:
 #
 #   pool pool.ntp.org iburst
 #   driftfile /var/lib/chrony/drift

@@ -1,5 +1,6 @@
 # Without a rule, every change costs a drain and a reboot. With these rules, chrony.yaml and sysctl.yaml only
-# restart a service.
+# restart a service. The first rule suits Fedora, RHEL and CoreOS. On Debian and Ubuntu, write /etc/chrony/chrony.conf
+# and chrony.service in it.
 apiVersion: operator.openshift.io/v1
 kind: MachineConfiguration
 metadata:

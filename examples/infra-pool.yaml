@@ -1,4 +1,5 @@
-# This pool has the nodes with the label node-role.kubernetes.io/infra. They get the workers' configs, and this file:
+# This pool has the nodes with the label node-role.kubernetes.io/infra. They get the workers' configs, and this file,
+# which suits any host:
 #
 #   [Journal]
 #   SystemMaxUse=8G

@@ -1,5 +1,5 @@
 # This config turns the IOMMU on for device passthrough, and reserves four huge pages. The order matters, because
-# hugepages applies to the hugepagesz before it.
+# hugepages applies to the hugepagesz before it. It suits Intel x86-64 hosts with rpm-ostree, grubby or update-grub.
 apiVersion: machineconfiguration.openshift.io/v1
 kind: MachineConfig
 metadata:

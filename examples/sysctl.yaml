@@ -1,4 +1,4 @@
-# This config raises two kernel limits that busy nodes run into. Decoded, the file reads:
+# This config raises two kernel limits that busy nodes run into. It suits any host. Decoded, the file reads:
 #
 #   fs.inotify.max_user_instances = 8192
 #   vm.max_map_count = 262144

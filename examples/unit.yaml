@@ -1,4 +1,5 @@
 # This config adds a unit that runs before the kubelet, adds a drop-in to one of the host's units, and masks a unit.
+# It suits any host whose kubelet is kubelet.service. On k3s and RKE2, name their unit in its place.
 apiVersion: machineconfiguration.openshift.io/v1
 kind: MachineConfig
 metadata:

@@ -17,7 +17,7 @@ fn each_attribute_is_traced_to_the_config_that_sets_it_or_overrides_it() {
 
     let expected_text = "\
 /etc/chrony.conf in pool worker: file, mode 0600, owner root:root
-  50-worker-chrony  sets contents, mode (overridden by 60-mode)  examples/chrony.yaml:19
+  50-worker-chrony  sets contents, mode (overridden by 60-mode)  examples/chrony.yaml:20
   60-mode           sets mode                                    mode.json:21
 ";
     assert_eq!(as_text, expected_text);

@@ -74,7 +74,10 @@ impl<'a> Overlay<'a> {
     /// The canonical paths that a directory holds or that a config manages in it. Some of them may
     /// be absent after the update. The directory's path need not be canonical.
     pub(super) fn child_paths(&self, directory: &str) -> anyhow::Result<BTreeSet<String>> {
-        let directory = self.canonical(directory, FinalLink::Follow)?;
+        // A path that leads through a file or into a loop of links holds nothing.
+        let Ok(directory) = self.canonical(directory, FinalLink::Follow) else {
+            return Ok(BTreeSet::new());
+        };
         let mut paths = BTreeSet::from_iter(self.root().children(&directory)?);
         for path in self.current.keys().chain(self.new.keys()) {
             if path::parent(path) == directory {

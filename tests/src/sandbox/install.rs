@@ -21,7 +21,11 @@ use crate::folders::deploy_folder;
 
 /// These admission policies are left out, because they refuse the mistakes that the tests make on
 /// purpose to see how the controller copes.
-const OMITTED_POLICIES: [&str; 2] = ["machine-config-rendered", "machine-config-pool-selector"];
+const OMITTED_POLICIES: [&str; 3] = [
+    "machine-config-rendered",
+    "machine-config-pool-selector",
+    "machine-config-disruption-policy",
+];
 
 const TOKEN_LIFETIME_SECONDS: u32 = 30 * 24 * 3600;
 

@@ -26,14 +26,8 @@ async fn a_rule_that_would_be_ignored_is_refused_by_name() {
     let restart = |unit| json!({"type": "Restart", "restart": {"serviceName": unit}});
 
     // A rule that was stored before the admission policy does not lock its object.
-    cluster
-        .oc("delete validatingadmissionpolicybinding machine-config-disruption-policy")
-        .await;
     let older = configuration("cluster", file_rule("/etc/old*", none.clone()));
-    let older = cluster.write_json("object.json", &older);
-    cluster
-        .wait_until_oc_succeeds(&["apply", "-f", &older])
-        .await;
+    cluster.apply(older).await;
     let policies = deploy_folder().join("policies.yaml");
     cluster
         .oc(&format!("apply -f {}", policies.display()))

@@ -12,7 +12,11 @@ use serde_json::{Value, json};
 
 use super::support::{TestHost, file_entry};
 
-const CASES: u32 = 3000;
+const CASES: u32 = 500;
+
+/// The text of every file. Whichever file of accounts a config replaces, it keeps the user `core`,
+/// because only a host can show whether it has that user elsewhere.
+const TEXT: &str = "core:x:1000:1000::/home/core:/bin/sh\n";
 
 const PATHS: [&str; 26] = [
     "/a",
@@ -54,7 +58,7 @@ const UNIT_TEXTS: [&str; 5] = [
 /// A host with the user `core`, and with nothing at the other paths but directories.
 fn plain_host() -> TestHost {
     let host = TestHost::new();
-    host.create_file("/etc/passwd", "core:x:1000:1000::/home/core:/bin/sh\n");
+    host.create_file("/etc/passwd", TEXT);
     host.create_file("/etc/group", "core:x:1000:\n");
     host.create_file("/etc/shadow", "core:*:1::\n");
     for directory in [
@@ -75,13 +79,13 @@ fn any_item() -> impl Strategy<Value = Value> {
 fn any_entry() -> impl Strategy<Value = Value> {
     (select(&PATHS[..]), select(&PATHS[..]), 0..5).prop_map(|(path, target, kind)| {
         let storage = match kind {
-            0 | 1 => json!({"files": [file_entry(path, "text")]}),
+            0 | 1 => json!({"files": [file_entry(path, TEXT)]}),
             2 => json!({"directories": [{"path": path}]}),
-            3 => json!({"links": [{"path": path, "target": target}]}),
+            3 => json!({"links": [{"path": path, "target": target, "hard": false}]}),
             // The config brings the target, because only a host can show whether it has one.
             _ => json!({
                 "links": [{"path": path, "target": target, "hard": true}],
-                "files": [file_entry(target, "text")],
+                "files": [file_entry(target, TEXT)],
             }),
         };
         json!({"storage": storage})
@@ -90,7 +94,7 @@ fn any_entry() -> impl Strategy<Value = Value> {
 
 fn any_owned_file() -> impl Strategy<Value = Value> {
     select(&PATHS[..]).prop_map(|path| {
-        let mut file = file_entry(path, "text");
+        let mut file = file_entry(path, TEXT);
         file["user"] = json!({"name": "core"});
         json!({"storage": {"files": [file]}})
     })

@@ -53,8 +53,9 @@ pub(super) fn find_unit(overlay: &Overlay, name: &str) -> anyhow::Result<Option<
     let mut install = InstallSection::default();
     install.merge(&text);
     for dropin in find_dropins(overlay, &name)? {
-        let dropin = overlay.canonical(&dropin, FinalLink::Follow)?;
-        install.merge(&overlay.read(&dropin)?.unwrap_or_default());
+        if let Ok(dropin) = overlay.canonical(&dropin, FinalLink::Follow) {
+            install.merge(&overlay.read(&dropin)?.unwrap_or_default());
+        }
     }
     Ok(Some(InstalledUnit {
         name,
@@ -88,7 +89,8 @@ pub(super) fn find_unit_file(overlay: &Overlay, unit: &str) -> anyhow::Result<Op
             let candidate = path::join(directory, &name);
             let entry = overlay.canonical(&candidate, FinalLink::Keep)?;
             if overlay.get(&entry)?.is_some() {
-                return Ok(Some(overlay.canonical(&candidate, FinalLink::Follow)?));
+                // To systemd, a link that cannot be followed is a unit that is not there.
+                return Ok(overlay.canonical(&candidate, FinalLink::Follow).ok());
             }
         }
     }

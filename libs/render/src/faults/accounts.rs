@@ -1,4 +1,4 @@
-//! Users that a running node cannot manage, and SSH keys and passwords that other items defeat.
+//! Users that a running node cannot manage, and accounts, keys and passwords that files defeat.
 
 use crate::host::{EntryKind, HostConfig, User};
 use crate::item::{Item, ItemError};
@@ -7,6 +7,7 @@ use crate::item::{Item, ItemError};
 const MANAGED_USER: &str = "core";
 
 const SHADOW_FILE: &str = "/etc/shadow";
+const ACCOUNT_FILES: [&str; 3] = ["/etc/group", "/etc/passwd", SHADOW_FILE];
 
 /// The directories that hold the keys, if the user's home is in one of the usual places.
 const KEY_DIRECTORIES: [&str; 2] = [
@@ -15,6 +16,7 @@ const KEY_DIRECTORIES: [&str; 2] = [
 ];
 
 pub(super) fn check(host: &HostConfig, faults: &mut Vec<ItemError>) {
+    check_account_files(host, faults);
     for (name, user) in &host.users {
         if let Err(fault) = check_user(name, user) {
             faults.push(fault);
@@ -61,6 +63,23 @@ pub(crate) fn check_user(name: &str, user: &User) -> Result<(), ItemError> {
     Ok(())
 }
 
+fn check_account_files(host: &HostConfig, faults: &mut Vec<ItemError>) {
+    for file in ACCOUNT_FILES {
+        let in_the_way = match host.entries.get(file).map(|entry| &entry.kind) {
+            Some(EntryKind::File { .. }) => None,
+            Some(_) => Some(file),
+            None => host.entry_below(file),
+        };
+        if let Some(path) = in_the_way {
+            faults.push(ItemError::new(
+                Item::Path(path.into()),
+                format!("every host needs {file} as a file"),
+                "choose another path",
+            ));
+        }
+    }
+}
+
 fn check_key_paths(host: &HostConfig, faults: &mut Vec<ItemError>) {
     for directory in KEY_DIRECTORIES {
         let key_file = format!("{directory}/ignition");
@@ -72,7 +91,8 @@ fn check_key_paths(host: &HostConfig, faults: &mut Vec<ItemError>) {
         let in_the_way = if is_directory {
             Some(key_file.as_str())
         } else {
-            host.file_above(&key_file).or(host.entry_below(&key_file))
+            host.non_directory_above(&key_file)
+                .or(host.entry_below(&key_file))
         };
         if let Some(path) = in_the_way {
             faults.push(ItemError::new(

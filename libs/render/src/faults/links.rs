@@ -33,5 +33,5 @@ fn can_be_hard_link_target(host: &HostConfig, path: &str) -> bool {
     if let Some(entry) = host.entries.get(path) {
         return matches!(entry.kind, EntryKind::File { .. });
     }
-    host.entry_below(path).is_none() && host.file_above(path).is_none()
+    host.entry_below(path).is_none() && host.non_directory_above(path).is_none()
 }

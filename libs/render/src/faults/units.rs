@@ -118,7 +118,9 @@ fn check_path(host: &HostConfig, unit: &str, path: &UnitPath, faults: &mut Vec<I
     let in_the_way = match host.entries.get(&absolute).map(|entry| &entry.kind) {
         Some(EntryKind::Link { hard: false, .. }) if path.is_link => None,
         Some(_) => Some(absolute.as_str()),
-        None => host.file_above(&absolute).or(host.entry_below(&absolute)),
+        None => host
+            .non_directory_above(&absolute)
+            .or(host.entry_below(&absolute)),
     };
     if let Some(entry) = in_the_way {
         faults.push(ItemError::new(

@@ -135,15 +135,12 @@ impl HostConfig {
         &self.extensions_image
     }
 
-    /// The path of a file or a hard link that stands where `path` needs a directory.
-    pub(crate) fn file_above<'a>(&self, path: &'a str) -> Option<&'a str> {
+    /// The path of a file or a link that stands where `path` needs a directory.
+    pub(crate) fn non_directory_above<'a>(&self, path: &'a str) -> Option<&'a str> {
         let mut ancestors = path.match_indices('/').map(|(slash, _)| &path[..slash]);
         ancestors.find(|ancestor| {
-            let kind = self.entries.get(*ancestor).map(|entry| &entry.kind);
-            matches!(
-                kind,
-                Some(EntryKind::File { .. } | EntryKind::Link { hard: true, .. })
-            )
+            let entry = self.entries.get(*ancestor);
+            entry.is_some_and(|entry| !matches!(entry.kind, EntryKind::Directory { .. }))
         })
     }
 

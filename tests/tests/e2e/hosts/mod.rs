@@ -4,6 +4,7 @@
 //! in [`kubelet`] runs the daemon in a pod, and the others run it as a systemd service.
 
 mod container;
+mod earlier_release;
 mod kubelet;
 mod obstacles;
 mod ostree;

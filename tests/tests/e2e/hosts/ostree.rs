@@ -45,7 +45,7 @@ async fn start(tools: &[Tool], daemon_flags: &str) -> SystemdCluster {
     let sort = HostSort {
         boot_script: BOOT_SCRIPT,
         // Docker's default filter forbids the call that switches to the deployment's root.
-        docker_flags: &["--security-opt=seccomp=unconfined"],
+        docker_flags: vec!["--security-opt=seccomp=unconfined".into()],
         files,
     };
     SystemdCluster::start_with(sort, daemon_flags).await

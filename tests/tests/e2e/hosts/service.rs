@@ -13,7 +13,7 @@ const BOOT_PLAIN_HOST: &str = include_str!("../../../fixtures/hosts/boot-systemd
 pub(super) struct HostSort {
     /// The script that boots the host once its cgroups are mounted.
     pub(super) boot_script: &'static str,
-    pub(super) docker_flags: &'static [&'static str],
+    pub(super) docker_flags: Vec<String>,
     pub(super) files: Vec<HostFile>,
 }
 
@@ -21,7 +21,7 @@ impl HostSort {
     pub(super) fn plain() -> Self {
         Self {
             boot_script: BOOT_PLAIN_HOST,
-            docker_flags: &[],
+            docker_flags: Vec::new(),
             files: Vec::new(),
         }
     }
@@ -57,7 +57,7 @@ impl SystemdCluster {
             "--volume={}:/usr/local/bin/machine-config-daemon:ro",
             daemon.display()
         );
-        let mut flags = sort.docker_flags.to_vec();
+        let mut flags: Vec<&str> = sort.docker_flags.iter().map(String::as_str).collect();
         flags.push(&mount_daemon);
         let mut files = host_files(&cluster.sandbox, daemon_flags).await;
         files.extend(sort.files);
