@@ -13,14 +13,16 @@ use crate::systemd::{InstallSection, UNIT_DIRECTORY, template_of};
 pub(super) fn check(config: &Config, host: &HostConfig, faults: &mut Vec<ItemError>) {
     check_dropins_have_contents(config, faults);
 
+    let enablement = enablement(host);
     let mut alias_owners = BTreeMap::new();
     for (name, unit) in &host.units {
         let install = install_section(host, name);
-        for path in paths_of(name, unit, &install) {
+        let enabled = enablement.get(name).copied();
+        for path in paths_of(name, unit, enabled, &install) {
             check_path(host, name, &path, faults);
         }
 
-        if unit.enabled != Some(true) {
+        if enabled != Some(true) {
             continue;
         }
         for alias in install.aliases(name) {
@@ -57,17 +59,44 @@ fn has_file(unit: &Unit) -> bool {
     unit.mask == Some(true) || !unit.contents.is_empty()
 }
 
+/// Whether each unit is enabled or disabled, be it by its own `enabled` or by another's `Also=`.
+fn enablement(host: &HostConfig) -> BTreeMap<String, bool> {
+    let mut enablement = BTreeMap::new();
+    for (name, unit) in &host.units {
+        if let Some(enabled) = unit.enabled {
+            enablement.insert(name.clone(), enabled);
+        }
+    }
+
+    // As on a node, disabling comes first, and nothing overrides what a unit has been given.
+    for enabled in [false, true] {
+        let mut queue: Vec<String> = enablement.keys().cloned().collect();
+        queue.retain(|name| enablement[name] == enabled);
+        while let Some(name) = queue.pop() {
+            for other in install_section(host, &name).also(&name) {
+                if host.units.contains_key(&other) && !enablement.contains_key(&other) {
+                    enablement.insert(other.clone(), enabled);
+                    queue.push(other);
+                }
+            }
+        }
+    }
+    enablement
+}
+
 /// The `[Install]` section of a unit, as far as the config shows it.
 fn install_section(host: &HostConfig, name: &str) -> InstallSection {
-    let mut install = InstallSection::default();
+    let own = host.units.get(name);
     let template = template_of(name).and_then(|template| host.units.get(&template));
-    let candidates = [host.units.get(name), template];
+    let units: Vec<&Unit> = [own, template].into_iter().flatten().collect();
 
-    let Some(unit) = candidates.into_iter().flatten().find(|unit| has_file(unit)) else {
-        return install;
-    };
-    if unit.mask != Some(true) {
-        install.merge(&unit.contents);
+    let mut install = InstallSection::default();
+    match units.iter().find(|unit| has_file(unit)) {
+        Some(unit) if unit.mask == Some(true) => return install,
+        Some(unit) => install.merge(&unit.contents),
+        None => {}
+    }
+    for unit in units {
         for dropin in unit.dropins.values() {
             install.merge(dropin);
         }
@@ -83,7 +112,12 @@ struct UnitPath {
     is_link: bool,
 }
 
-fn paths_of(name: &str, unit: &Unit, install: &InstallSection) -> Vec<UnitPath> {
+fn paths_of(
+    name: &str,
+    unit: &Unit,
+    enabled: Option<bool>,
+    install: &InstallSection,
+) -> Vec<UnitPath> {
     let mut paths = Vec::new();
     let mut add = |relative, is_link| paths.push(UnitPath { relative, is_link });
 
@@ -93,12 +127,12 @@ fn paths_of(name: &str, unit: &Unit, install: &InstallSection) -> Vec<UnitPath> 
     for dropin in unit.dropins.keys() {
         add(format!("{name}.d/{dropin}"), false);
     }
-    if let Some(enabled) = unit.enabled {
+    if let Some(enabled) = enabled {
         for link in install.dependency_links(name) {
             add(link, enabled);
         }
     }
-    if unit.enabled == Some(true) {
+    if enabled == Some(true) {
         for alias in install.aliases(name) {
             add(alias, false);
         }
