@@ -28,6 +28,11 @@ pub struct PullSpec {
 }
 
 impl PullSpec {
+    /// The registry's host, with its port if it has one.
+    pub fn registry(&self) -> &str {
+        &self.registry
+    }
+
     /// The digest, if the name has one.
     pub fn digest(&self) -> Option<&Digest> {
         self.digest.as_ref()

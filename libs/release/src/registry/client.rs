@@ -1,20 +1,23 @@
 //! Sends requests to one repository of a registry, and logs in when the registry asks for it.
 
-use anyhow::{Context, ensure};
-use http::header::{self, HeaderName};
+use anyhow::{Context, anyhow, ensure};
 use http::uri::Authority;
-use http::{Method, Request, Response, StatusCode, Uri};
-use mco_web::{HttpClient, Unavailable, is_loopback, with_query};
+use http::{Method, Request, Response, StatusCode, Uri, header};
+use mco_web::{
+    HttpClient, Origin, SecretBody, Unavailable, encode_form, is_loopback, retry_after, with_query,
+};
 use serde_json::Value;
-use ureq::Body;
+use ureq::{Body, ResponseExt};
 
 use super::challenge::Challenge;
-use super::credentials::Credentials;
+use super::credentials::{Credentials, Login};
 use crate::image::{DOCKER_HUB, PullSpec};
 
 /// The limit on the reply of a token server, and on an error page.
 const MAX_SMALL_REPLY_BYTES: u64 = 64 << 10;
 const DOCKER_HUB_API_HOST: &str = "registry-1.docker.io";
+/// The name under which we ask an OAuth server for a token. It need not be registered there.
+const OAUTH_CLIENT_ID: &str = "mco-rs";
 
 /// A client for the registry of one image.
 ///
@@ -24,8 +27,8 @@ pub struct Registry {
     pub(super) image: PullSpec,
     /// The registry's scheme, host and port, as in `https://quay.io`.
     origin: String,
-    /// The login from the pull secret, as the value of an `Authorization` header.
-    basic_login: Option<String>,
+    /// The login from the pull secret.
+    login: Option<Login>,
     /// The `Authorization` header that answered the registry's last challenge.
     authorization: Option<String>,
 }
@@ -33,7 +36,7 @@ pub struct Registry {
 /// A request to the registry. It is sent a second time if the registry asks for a login.
 struct RegistryRequest<'a> {
     method: Method,
-    url: String,
+    url: Uri,
     /// The type of the body. For a request without a body, the types that the reply may have.
     media_type: &'a str,
     body: Option<&'a [u8]>,
@@ -46,7 +49,7 @@ impl Registry {
             http: http.clone(),
             image: image.clone(),
             origin: origin_of(&image.registry),
-            basic_login: credentials.basic_authorization(image),
+            login: credentials.login_for(image),
             authorization: None,
         }
     }
@@ -55,7 +58,7 @@ impl Registry {
     pub(super) fn get(&mut self, location: &str, accept: &str) -> anyhow::Result<Response<Body>> {
         self.call(&RegistryRequest {
             method: Method::GET,
-            url: self.url_of(location),
+            url: self.url_of(location)?,
             media_type: accept,
             body: None,
         })
@@ -71,40 +74,48 @@ impl Registry {
     ) -> anyhow::Result<Response<Body>> {
         self.call(&RegistryRequest {
             method,
-            url: self.url_of(location),
+            url: self.url_of(location)?,
             media_type: content_type,
             body: Some(body),
         })
     }
 
-    /// A location is a path below the repository, such as `manifests/latest`. It can also be an
-    /// absolute path or a whole URL, as in the `Location` header of a reply.
-    fn url_of(&self, location: &str) -> String {
-        if location.starts_with('/') {
-            format!("{}{location}", self.origin)
-        } else if location.contains("://") {
+    /// A location is a path below the repository, such as `manifests/latest`, or a whole URL.
+    fn url_of(&self, location: &str) -> anyhow::Result<Uri> {
+        let url = if location.contains("://") {
             location.to_owned()
         } else {
             format!("{}/v2/{}/{location}", self.origin, self.image.repository)
-        }
+        };
+        url.parse().context("the registry's address is not valid")
     }
 
-    /// A registry may direct an upload to another server, which must never see the login.
-    fn may_see_login(&self, url: &str) -> bool {
-        url.starts_with(&format!("{}/", self.origin))
+    /// A registry may send us on to another server, which must never see the login.
+    fn is_registry(&self, url: &Uri) -> bool {
+        match self.origin.parse() {
+            Ok(registry) => Origin::of(url) == Origin::of(&registry),
+            Err(_) => false,
+        }
     }
 
     /// Sends a request, and logs in if necessary. Any status but success is an error.
     fn call(&mut self, request: &RegistryRequest) -> anyhow::Result<Response<Body>> {
         let mut response = self.send(request)?;
 
-        if response.status() == StatusCode::UNAUTHORIZED && self.may_see_login(&request.url) {
-            let challenge = Challenge::parse(header_of(&response, header::WWW_AUTHENTICATE));
+        // A challenge names the server that gets the login, so only the registry's own counts.
+        if response.status() == StatusCode::UNAUTHORIZED && self.is_registry(response.get_uri()) {
+            let challenge = Challenge::of(response.headers());
             self.authorization = self.answer_challenge(challenge, &request.method)?;
             response = self.send(request)?;
         }
 
-        self.ensure_success(response)
+        if response.status().is_success() {
+            Ok(response)
+        } else if self.is_registry(response.get_uri()) {
+            Err(self.refusal(response))
+        } else {
+            Err(self.refusal_by_other_server(&response).into())
+        }
     }
 
     fn send(&self, request: &RegistryRequest) -> anyhow::Result<Response<Body>> {
@@ -118,7 +129,7 @@ impl Registry {
             .header(media_type_header, request.media_type);
 
         if let Some(authorization) = &self.authorization
-            && self.may_see_login(&request.url)
+            && self.is_registry(&request.url)
         {
             builder = builder.header(header::AUTHORIZATION, authorization);
         }
@@ -132,11 +143,11 @@ impl Registry {
         method: &Method,
     ) -> anyhow::Result<Option<String>> {
         let Challenge::Bearer { realm, service } = challenge else {
-            return Ok(self.basic_login.clone());
+            return Ok(self.login.clone().and_then(|login| login.basic));
         };
         let realm = realm.context("the registry asks for a token, and does not say from where")?;
         ensure!(
-            self.is_safe_token_server(realm),
+            self.is_safe_token_server(&realm),
             "the registry asks for a login over plain HTTP; give its token server a certificate"
         );
 
@@ -146,12 +157,14 @@ impl Registry {
             "pull,push"
         };
         let scope = format!("repository:{}:{actions}", self.image.repository);
-        let token_url = match service {
-            Some(service) => with_query(realm, &[("service", service), ("scope", &scope)]),
-            None => with_query(realm, &[("scope", &scope)]),
-        };
+        let mut parameters = Vec::new();
+        if let Some(service) = &service {
+            parameters.push(("service", service.as_str()));
+        }
+        parameters.push(("scope", &scope));
 
-        let token = self.fetch_token(&token_url)?;
+        let response = self.ask_token_server(&realm, parameters)?;
+        let token = self.token_in(response)?;
         Ok(Some(format!("Bearer {token}")))
     }
 
@@ -168,43 +181,76 @@ impl Registry {
     }
 
     /// Asks a token server for a token. Without a login, the token is an anonymous one.
-    fn fetch_token(&self, url: &str) -> anyhow::Result<String> {
-        let mut request = Request::get(url);
-        if let Some(login) = &self.basic_login {
-            request = request.header(header::AUTHORIZATION, login);
+    fn ask_token_server<'a>(
+        &'a self,
+        realm: &str,
+        mut parameters: Vec<(&'a str, &'a str)>,
+    ) -> anyhow::Result<Response<Body>> {
+        let login = self.login.as_ref();
+        if let Some(identity_token) = login.and_then(|login| login.identity_token.as_ref()) {
+            parameters.push(("grant_type", "refresh_token"));
+            parameters.push(("refresh_token", identity_token));
+            parameters.push(("client_id", OAUTH_CLIENT_ID));
+            let request = Request::post(realm)
+                .header(header::CONTENT_TYPE, "application/x-www-form-urlencoded")
+                .extension(SecretBody);
+            let form = encode_form(&parameters);
+            return self.http.send(request, Some(form.as_bytes()));
         }
-        let response = self.http.send(request, None)?;
-        let response = self.ensure_success(response)?;
 
+        let mut request = Request::get(with_query(realm, &parameters));
+        if let Some(basic) = login.and_then(|login| login.basic.as_ref()) {
+            request = request.header(header::AUTHORIZATION, basic);
+        }
+        self.http.send(request, None)
+    }
+
+    fn token_in(&self, response: Response<Body>) -> anyhow::Result<String> {
+        if !response.status().is_success() {
+            return Err(self.refusal(response));
+        }
         let body = self.http.read_body(response, MAX_SMALL_REPLY_BYTES)?;
         let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let token = reply["token"].as_str().or(reply["access_token"].as_str());
+
+        let token = match reply["token"].as_str() {
+            Some("") | None => reply["access_token"].as_str(),
+            token => token,
+        };
         let token = token.context("the registry's token server sent no token")?;
         Ok(token.to_owned())
     }
 
-    /// Turns a status other than success into an error. That error is always [`Unavailable`], since
-    /// an image may be pushed, or a login renewed, at any moment.
-    fn ensure_success(&self, response: Response<Body>) -> anyhow::Result<Response<Body>> {
+    /// The error for a status other than success. It is usually [`Unavailable`], since an image may
+    /// be pushed, or a login renewed, at any moment.
+    fn refusal(&self, response: Response<Body>) -> anyhow::Error {
         let status = response.status();
-        if status.is_success() {
-            return Ok(response);
-        }
-
+        let pause = retry_after(&response);
         let detail = match self.error_message_in(response) {
             Some(message) => format!(" ({message:.200})"),
             None => String::new(),
         };
-        let remedy = match status {
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => match self.basic_login {
+        let problem = format!("{} answered {status}{detail}", self.image.registry);
+
+        let remedy = match (status, pause) {
+            (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => match self.login {
                 None => "add a login for it to the pull secret",
                 Some(_) => "renew its login in the pull secret, and check that account's rights",
             },
-            StatusCode::NOT_FOUND => "check the image's name, and that it was pushed",
+            (StatusCode::NOT_FOUND, _) => "check the image's name, and that it was pushed",
+            // The HTTP client has already waited for as long as it will, so no caller should hurry.
+            (_, Some(pause)) => return anyhow!("{problem}; try again in {} s", pause.as_secs()),
             _ => "check the registry",
         };
-        let registry = &self.image.registry;
-        Err(Unavailable(format!("{registry} answered {status}{detail}; {remedy}")).into())
+        Unavailable(format!("{problem}; {remedy}")).into()
+    }
+
+    fn refusal_by_other_server(&self, response: &Response<Body>) -> Unavailable {
+        Unavailable(format!(
+            "{} sent us on to {}, which gets no login and answered {}; check the registry",
+            self.image.registry,
+            Origin::of(response.get_uri()),
+            response.status()
+        ))
     }
 
     /// The first message on a registry's error page, with its control characters escaped.
@@ -223,13 +269,5 @@ fn origin_of(registry: &str) -> String {
     match registry.parse::<Authority>() {
         Ok(authority) if is_loopback(authority.host()) => format!("http://{registry}"),
         _ => format!("https://{registry}"),
-    }
-}
-
-/// The value of a header. It is empty if the header is missing or is not text.
-pub(super) fn header_of(response: &Response<Body>, name: HeaderName) -> &str {
-    match response.headers().get(name) {
-        Some(value) => value.to_str().unwrap_or_default(),
-        None => "",
     }
 }

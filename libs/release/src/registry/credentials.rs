@@ -1,7 +1,7 @@
 //! Reads pull secrets, in the format that `docker login` and `podman login` write.
 //!
 //! Only `auths` is read. A pull secret can come from a cluster, so its `credHelpers` and
-//! `credsStore` must never make us run a program.
+//! `credsStore` must never make this crate run a program.
 //!
 //! We do not use the `docker_credential` crate, because it runs those programs, and because it
 //! cannot choose the login whose key is the longest prefix of an image's name.
@@ -14,27 +14,40 @@ use serde::Deserialize;
 
 use crate::image::{DOCKER_HUB, PullSpec};
 
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
 /// The logins of a pull secret. The default has none.
-// This type and `Login` do not implement `Debug`, so that a password cannot end up in a log.
+// The types here do not implement `Debug`, so that a password cannot end up in a log.
 #[derive(Clone, Default, Deserialize)]
 pub struct Credentials {
     /// Each key is a registry, or a registry followed by the start of a repository's name.
-    #[serde(default)]
-    auths: BTreeMap<String, Login>,
+    auths: Option<BTreeMap<String, Entry>>,
 }
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-struct Login {
-    /// `username:password` in base64. It takes precedence over the two fields below.
-    auth: String,
-    username: String,
-    password: String,
+/// One value of `auths`. Tools leave out a field, or write it as null or as empty text.
+#[derive(Clone, Deserialize)]
+struct Entry {
+    /// `username:password` in base64. It takes precedence over the next two fields.
+    auth: Option<String>,
+    username: Option<String>,
+    password: Option<String>,
+    #[serde(rename = "identitytoken", alias = "identityToken")]
+    identity_token: Option<String>,
+}
+
+/// What proves to a registry, or to its token server, who we are.
+#[derive(Clone)]
+pub(super) struct Login {
+    /// A user and a password, as the value of an `Authorization` header.
+    pub(super) basic: Option<String>,
+    /// An OAuth refresh token. A token server gets this in place of the password.
+    pub(super) identity_token: Option<String>,
 }
 
 impl Credentials {
     /// Parses a `.dockerconfigjson`.
     pub fn parse(json: &[u8]) -> anyhow::Result<Self> {
+        let json = json.strip_prefix(BYTE_ORDER_MARK).unwrap_or(json);
         // The parser's own message is dropped, because it could quote a password.
         let Ok(credentials) = serde_json::from_slice(json) else {
             bail!(r#"it is not JSON like {{"auths": {{"<registry>": {{"auth": "<base64>"}}}}}}"#);
@@ -42,38 +55,58 @@ impl Credentials {
         Ok(credentials)
     }
 
-    /// The `Authorization` header for `image`, from the login with the longest matching key.
-    pub(super) fn basic_authorization(&self, image: &PullSpec) -> Option<String> {
+    /// Whether one of the logins applies to `image`.
+    pub fn has_login_for(&self, image: &PullSpec) -> bool {
+        self.login_for(image).is_some()
+    }
+
+    /// The login with the longest key that matches `image`.
+    pub(super) fn login_for(&self, image: &PullSpec) -> Option<Login> {
         let image_name = format!("{}/{}/", image.registry, image.repository);
 
-        let mut authorization = None;
+        let mut found = None;
         let mut longest_match = 0;
-        for (key, login) in &self.auths {
+        for (key, entry) in self.auths.as_ref()? {
             let prefix = prefix_of(key);
             if image_name.starts_with(&prefix)
                 && prefix.len() >= longest_match
-                && let Some(encoded) = login.to_base64()
+                && let Some(login) = entry.login()
             {
-                authorization = Some(format!("Basic {encoded}"));
+                found = Some(login);
                 longest_match = prefix.len();
             }
         }
-        authorization
+        found
     }
 }
 
-impl Login {
+impl Entry {
     /// Returns `None` for an empty entry, which Docker writes when a helper keeps the login.
-    fn to_base64(&self) -> Option<String> {
-        let auth = self.auth.trim();
-        if !auth.is_empty() {
-            return Some(auth.to_owned());
-        }
-        if self.username.is_empty() {
+    fn login(&self) -> Option<Login> {
+        let basic = self.to_base64().map(|encoded| format!("Basic {encoded}"));
+        let identity_token = non_empty(&self.identity_token).map(str::to_owned);
+        if basic.is_none() && identity_token.is_none() {
             return None;
         }
-        Some(BASE64_STANDARD.encode(format!("{}:{}", self.username, self.password)))
+        Some(Login {
+            basic,
+            identity_token,
+        })
     }
+
+    fn to_base64(&self) -> Option<String> {
+        if let Some(auth) = non_empty(&self.auth) {
+            // The program `base64` breaks a long login into lines.
+            return Some(auth.split_whitespace().collect());
+        }
+        let username = non_empty(&self.username)?;
+        let password = self.password.as_deref().unwrap_or_default();
+        Some(BASE64_STANDARD.encode(format!("{username}:{password}")))
+    }
+}
+
+fn non_empty(field: &Option<String>) -> Option<&str> {
+    field.as_deref().filter(|text| !text.trim().is_empty())
 }
 
 /// The start of the image names that a key of `auths` applies to. It ends in a slash, so that the
@@ -103,7 +136,17 @@ mod tests {
 
     fn authorization(pull_secret: &str, image: &str) -> Option<String> {
         let credentials = Credentials::parse(pull_secret.as_bytes()).unwrap();
-        credentials.basic_authorization(&image.parse().unwrap())
+        credentials.login_for(&image.parse().unwrap())?.basic
+    }
+
+    #[test]
+    fn a_file_may_have_nulls_line_breaks_and_a_byte_order_mark() {
+        let wrapped = r#"{"auths": {"a.example": {"auth": "dT\npw\n", "username": null}}}"#;
+
+        let header = authorization(&format!("\u{feff}{wrapped}"), "a.example/x");
+
+        assert_eq!(header.unwrap(), "Basic dTpw");
+        assert_eq!(authorization(r#"{"auths": null}"#, "a.example/x"), None);
     }
 
     #[test]

@@ -2,12 +2,13 @@
 //!
 //! The image records no time, so the same files always give the same digest.
 
-use anyhow::ensure;
-use http::{Method, header};
-use mco_web::with_query;
+use anyhow::{Context, ensure};
+use http::{Method, Response, Uri, header};
+use mco_web::{resolve, with_query};
 use serde_json::{Value, json};
+use ureq::{Body, ResponseExt};
 
-use super::client::{Registry, header_of};
+use super::client::Registry;
 use crate::contents::Contents;
 use crate::image::media_type::{OCI_CONFIG, OCI_GZIP_LAYER, OCI_INDEX, OCI_MANIFEST};
 use crate::image::{Digest, native_architecture, pack_layer};
@@ -115,10 +116,11 @@ impl Registry {
     /// An upload takes two requests: one asks where to send the blob, and the other sends it.
     fn upload_blob(&mut self, bytes: &[u8]) -> anyhow::Result<()> {
         let response = self.upload(Method::POST, "blobs/uploads/", OCTET_STREAM, &[])?;
-        let location = header_of(&response, header::LOCATION);
+        let location =
+            location_in(&response).context("the registry does not say where to upload")?;
 
         let digest = Digest::of(bytes).to_string();
-        let location = with_query(location, &[("digest", &digest)]);
+        let location = with_query(&location.to_string(), &[("digest", &digest)]);
         self.upload(Method::PUT, &location, OCTET_STREAM, bytes)?;
         Ok(())
     }
@@ -130,6 +132,12 @@ impl Registry {
         self.upload(Method::PUT, &location, document.media_type, body)?;
         Ok(())
     }
+}
+
+/// The URL in a reply's `Location`, which may be relative to the server that sent the reply.
+fn location_in(response: &Response<Body>) -> Option<Uri> {
+    let location = response.headers().get(header::LOCATION)?.to_str().ok()?;
+    resolve(response.get_uri(), location)
 }
 
 /// The JSON by which one part of an image refers to the part with these bytes.
