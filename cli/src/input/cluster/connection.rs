@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use anyhow::{Context, anyhow};
+use kube::config::Kubeconfig;
 use kube::{Client, Config};
+use mco_kubeconfig::{ClientFactory, read_file, read_from_env, read_from_home, select_context};
 use tokio::runtime::Runtime;
 use tokio::time::error::Elapsed;
 
@@ -33,14 +34,14 @@ impl Connection {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
-        install_crypto_provider();
 
-        let mut config = runtime.block_on(load_config(kubeconfig, context))?;
+        let mut config = find_config(kubeconfig, context).map_err(|error| {
+            anyhow!("{error:#}; check --kubeconfig and --context, {OFFLINE_HINT}")
+        })?;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         let address = config.cluster_url.to_string();
 
-        // Creating a client spawns a task, so it has to happen inside the runtime.
-        let client = runtime.block_on(async { Client::try_from(config) });
+        let client = runtime.block_on(new_client(config));
         let client = client.context("check the kubeconfig's credentials")?;
 
         Ok(Self {
@@ -71,44 +72,25 @@ impl Connection {
     }
 }
 
-fn install_crypto_provider() {
-    #[expect(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, and the alternative is far heavier to build"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+async fn new_client(config: Config) -> anyhow::Result<Client> {
+    Ok(ClientFactory::new(config).await?.new_client()?)
 }
 
-/// Loads the named kubeconfig. If none is named, tries the usual ones and then a pod's account.
-async fn load_config(path: Option<&Path>, context: Option<&str>) -> anyhow::Result<Config> {
-    let kubeconfig = match path {
-        Some(path) => Kubeconfig::read_from(path),
-        None => Kubeconfig::read(),
-    };
+/// Uses the named kubeconfig. If none is named, tries the usual ones and then a pod's account.
+fn find_config(path: Option<&Path>, context: Option<&str>) -> anyhow::Result<Config> {
+    let kubeconfig = read_kubeconfig(path)?;
 
-    match kubeconfig {
-        Ok(kubeconfig) => {
-            let options = KubeConfigOptions {
-                context: context.map(str::to_owned),
-                ..KubeConfigOptions::default()
-            };
-            let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
-            config.with_context(|| format!("check --context, {OFFLINE_HINT}"))
-        }
-        Err(KubeconfigError::ReadConfig(error, unreadable_path)) => {
-            if path.is_none()
-                && let Ok(config) = Config::incluster()
-            {
-                return Ok(config);
-            }
-            bail!(
-                "cannot read the kubeconfig {unreadable_path:?}: {error}; \
-                 pass --kubeconfig, {OFFLINE_HINT}"
-            )
-        }
-        // The parser's message is left out, because it quotes the file, which holds credentials.
-        Err(_) => {
-            bail!("the kubeconfig is not valid; check it with kubectl config view, {OFFLINE_HINT}")
-        }
+    let names_a_cluster =
+        path.is_some() || context.is_some() || kubeconfig.current_context.is_some();
+    if !names_a_cluster && let Ok(config) = Config::incluster() {
+        return Ok(config);
+    }
+    select_context(&kubeconfig, context)
+}
+
+fn read_kubeconfig(path: Option<&Path>) -> anyhow::Result<Kubeconfig> {
+    match path {
+        Some(path) => read_file(path).with_context(|| format!("cannot read {path:?}")),
+        None => read_from_env().unwrap_or_else(read_from_home),
     }
 }
