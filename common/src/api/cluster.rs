@@ -3,12 +3,12 @@
 //! It adds two rules to kube's client. Every request has a deadline, and every write first checks
 //! that this process is still the leader and is not shutting down.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use kube::Client;
 use kube::api::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::request::Error as BuildError;
-use kube::{Client, Config};
+use mco_kubeconfig::ClientFactory;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -27,7 +27,7 @@ type BuiltRequest = Result<http::Request<Vec<u8>>, BuildError>;
 #[derive(Clone)]
 pub struct Cluster {
     client: Client,
-    config: Arc<Config>,
+    clients: ClientFactory,
     field_manager: &'static str,
     /// The time until which our Lease allows writes, or `None` if there is no election.
     lease_valid_until: Option<watch::Receiver<Instant>>,
@@ -48,10 +48,10 @@ struct ReplyMetadata {
 
 /// Construction and reads.
 impl Cluster {
-    pub(crate) fn new(config: Config, field_manager: &'static str) -> kube::Result<Self> {
+    pub(crate) fn new(clients: ClientFactory, field_manager: &'static str) -> kube::Result<Self> {
         Ok(Self {
-            client: Client::try_from(config.clone())?,
-            config: Arc::new(config),
+            client: clients.new_client()?,
+            clients,
             field_manager,
             lease_valid_until: None,
             stop: CancellationToken::new(),
@@ -73,7 +73,7 @@ impl Cluster {
 
     /// The URL of the API server.
     pub(crate) fn address(&self) -> String {
-        self.config.cluster_url.to_string()
+        self.clients.address()
     }
 
     /// The name of this program, under which the API server records its writes.
@@ -109,7 +109,7 @@ impl Cluster {
     /// host's network that blocks new connections.
     pub async fn probe(&self) -> Result<(), ApiError> {
         let request = async {
-            let new_client = Client::try_from(Config::clone(&self.config))?;
+            let new_client = self.clients.new_client()?;
             new_client.list_core_api_versions().await
         };
         Self::call("reach the API server", request).await?;
