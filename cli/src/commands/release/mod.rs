@@ -1,5 +1,6 @@
 //! `release` builds and inspects the images with which a cluster is upgraded.
 
+mod credential_helper;
 mod credentials;
 mod new;
 mod print;
@@ -51,7 +52,12 @@ struct InfoArgs {
 }
 
 pub(crate) fn run(args: &Args, output: &mut Output) -> anyhow::Result<Exit> {
-    let credentials = load_credentials(args.registry_config.as_deref())?;
+    let image = match &args.command {
+        Command::New(new_args) => &new_args.to_image,
+        Command::Info(info_args) => &info_args.image,
+    };
+    let credentials = load_credentials(args.registry_config.as_deref(), image, output)?;
+
     let page = &mut output.page;
     match &args.command {
         Command::New(new_args) => run_new(new_args, &credentials, args.output, page)?,
