@@ -73,7 +73,8 @@ pub use resources::machine_configuration::{
     MachineConfigurationStatus, ServiceReference, SshKeyRule, UnitRule, ValidationOverrides,
 };
 pub use resources::rollout_policy::{
-    AfterTimeout, Canary, Day, DrainLimit, Freeze, Gate, ObjectGate, OnFailure, Order, PodsGate,
-    PrometheusGate, RolloutPolicy, RolloutPolicySpec, RolloutPolicyStatus, RolloutRecord, Window,
+    AfterTimeout, Canary, Day, DrainLimit, Freeze, Gate, KeyReference, ObjectGate, OnFailure,
+    Order, PodsGate, PrometheusGate, RolloutPolicy, RolloutPolicySpec, RolloutPolicyStatus,
+    RolloutRecord, Window,
 };
 pub use selector::{InvalidSelector, LabelRequirement, LabelSelector, Selector};

@@ -155,6 +155,12 @@ pub mod annotation {
     /// On a generated MachineConfig: the KubeletConfig or ContainerRuntimeConfig that it was
     /// generated from, as JSON.
     pub const GENERATED_FROM: &str = "mco-rs.dev/generated-from";
+    /// On a Secret: the URL of the one Prometheus server to which health gates may send its token.
+    pub const GATE_URL: &str = "mco-rs.dev/gate-url";
+    /// On a release's workload: a digest of the spec in its manifest.
+    pub const SPEC_DIGEST: &str = "mco-rs.dev/spec-digest";
+    /// On a release's workload: the update that last changed the spec in its manifest.
+    pub const CHANGED_BY_UPDATE: &str = "mco-rs.dev/changed-by-update";
 }
 
 /// Condition types that one process writes and another reads. Each is described by what True means.
