@@ -1680,8 +1680,9 @@ spec:
                     object:
                       description: >-
                         Makes a gate that is open while a condition or a field of an object has a given
-                        value. A ClusterRole with the label mco-rs.dev/aggregate-to-gates=true must
-                        allow the controller to get the object.
+                        value. A status that describes an earlier generation of the object does not
+                        count. A ClusterRole with the label mco-rs.dev/aggregate-to-gates=true must allow the
+                        controller to get the object.
                       nullable: true
                       properties:
                         apiVersion:
@@ -1771,14 +1772,55 @@ spec:
                       description: Makes a gate that is open while a Prometheus query returns nothing.
                       nullable: true
                       properties:
+                        caConfigMap:
+                          description: >-
+                            A ConfigMap that holds the certificate authorities for an https server, in PEM
+                            format and by default under the key ca.crt. Without one, the controller's usual
+                            authorities are trusted.
+                          nullable: true
+                          properties:
+                            key:
+                              description: The key in the object's data, if it is not the default one.
+                              nullable: true
+                              pattern: ^[-._a-zA-Z0-9]+$
+                              type: string
+                            name:
+                              description: The name of the object, which must be in the controller's namespace.
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
                         query:
                           description: An instant query, such as ALERTS{severity="critical"}.
                           minLength: 1
                           type: string
-                        url:
+                        timeout:
+                          description: How long the query may take, up to 2m. The default is 30s.
+                          nullable: true
+                          pattern: ^([0-9]+(\.[0-9]+)?(h|ms|m|s))+$
+                          type: string
+                        tokenSecret:
                           description: >-
-                            The URL of the server, such as http://prometheus.monitoring.svc:9090. No
-                            credentials are sent.
+                            A Secret that holds a bearer token for the server, by default under the key
+                            token. The Secret's annotation mco-rs.dev/gate-url must equal this gate's url, and a
+                            Role must allow the controller to get the Secret.
+                          nullable: true
+                          properties:
+                            key:
+                              description: The key in the object's data, if it is not the default one.
+                              nullable: true
+                              pattern: ^[-._a-zA-Z0-9]+$
+                              type: string
+                            name:
+                              description: The name of the object, which must be in the controller's namespace.
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        url:
+                          description: The URL of the server, such as http://prometheus.monitoring.svc:9090.
                           pattern: ^https?://
                           type: string
                       required:

@@ -71,7 +71,7 @@ struct FoundValue<'a> {
     name: &'a str,
     /// Null if the object has no such condition or field.
     value: &'a Value,
-    /// The condition was set for another generation of the object than the present one.
+    /// The value was set for an earlier generation of the object than the present one.
     is_outdated: bool,
     is_in_status: bool,
 }
@@ -103,12 +103,13 @@ fn find_condition<'a>(object: &'a Value, type_: &'a str) -> FoundValue<'a> {
         condition = found;
     }
 
-    let observed_generation = &condition["observedGeneration"];
-    let generation = &object["metadata"]["generation"];
+    // As for `kubectl wait`, the condition's own generation comes before that of the whole status.
+    let observed_generation = condition["observedGeneration"].as_i64();
+    let observed_generation = observed_generation.or(generation_of_status(object));
     FoundValue {
         name: type_,
         value: &condition["status"],
-        is_outdated: observed_generation.is_number() && observed_generation != generation,
+        is_outdated: is_earlier(observed_generation, object),
         is_in_status: true,
     }
 }
@@ -121,11 +122,27 @@ fn find_field<'a>(object: &'a Value, path: &'a str) -> FoundValue<'a> {
         value = &value[key];
     }
 
+    let is_in_status = keys.starts_with("status.");
     FoundValue {
         name: path,
         value,
-        is_outdated: false,
-        is_in_status: keys.starts_with("status."),
+        is_outdated: is_in_status && is_earlier(generation_of_status(object), object),
+        is_in_status,
+    }
+}
+
+fn generation_of_status(object: &Value) -> Option<i64> {
+    object["status"]["observedGeneration"].as_i64()
+}
+
+/// Many kinds do not record generations. Their status counts as current.
+fn is_earlier(observed_generation: Option<i64>, object: &Value) -> bool {
+    match (
+        observed_generation,
+        object["metadata"]["generation"].as_i64(),
+    ) {
+        (Some(observed), Some(present)) => observed < present,
+        _ => false,
     }
 }
 
@@ -136,5 +153,46 @@ fn has_expected_value(value: &Value, expected: &str) -> bool {
         Value::String(text) => text == expected,
         Value::Bool(_) | Value::Number(_) => value.to_string().eq_ignore_ascii_case(expected),
         Value::Null | Value::Array(_) | Value::Object(_) => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// An object of generation 2, whose status and condition have observed these generations.
+    fn object(of_status: Option<i64>, of_condition: Option<i64>) -> Value {
+        let ready = json!({"type": "Ready", "status": "True", "observedGeneration": of_condition});
+        json!({
+            "metadata": {"generation": 2},
+            "spec": {"paused": false},
+            "status": {"observedGeneration": of_status, "phase": "Up", "conditions": [ready]},
+        })
+    }
+
+    #[test]
+    fn a_condition_is_judged_by_its_own_generation_or_else_by_that_of_the_status() {
+        for (of_status, of_condition, is_outdated) in [
+            (None, None, false),
+            (Some(2), None, false),
+            (Some(1), None, true),
+            (Some(1), Some(2), false),
+            (Some(2), Some(1), true),
+        ] {
+            let object = object(of_status, of_condition);
+
+            let found = find_condition(&object, "Ready");
+
+            assert_eq!(found.is_outdated, is_outdated, "{object}");
+        }
+    }
+
+    #[test]
+    fn only_a_field_of_the_status_can_be_outdated() {
+        assert!(find_field(&object(Some(1), None), ".status.phase").is_outdated);
+        assert!(!find_field(&object(Some(2), None), "status.phase").is_outdated);
+        assert!(!find_field(&object(Some(1), None), "spec.paused").is_outdated);
     }
 }

@@ -3,20 +3,42 @@
 use std::time::Duration;
 
 use anyhow::bail;
+use http::{Request, header};
+use mco_common::Cluster;
 use mco_crds::PrometheusGate;
-use mco_web::{HttpClient, with_query};
+use mco_web::{HttpClient, Reply, with_query};
 use serde_json::Value;
 
+use super::prometheus_access::ServerAccess;
 use super::state::HealthGateState;
 
 const MAX_ANSWER_BYTES: u64 = 1024 * 1024;
 
-/// This function blocks, so an async task must not call it directly.
-pub(super) fn check_prometheus(
+/// The HTTP client gives up this much later than the gate, so that the gate's message is the one
+/// that is shown. The client's limit only frees its thread.
+const CLIENT_GRACE: Duration = Duration::from_secs(1);
+
+/// Some versions of Prometheus and Thanos list remarks on a query's style among the warnings.
+const INFORMATIONAL_PREFIX: &str = "PromQL info:";
+
+/// `namespace` is the controller's own, which holds the gate's token and authorities.
+pub(super) async fn check_prometheus(
+    cluster: &Cluster,
+    namespace: &str,
     gate: &PrometheusGate,
-    idle_timeout: Duration,
 ) -> anyhow::Result<HealthGateState> {
-    let answer = run_query(gate, idle_timeout)?;
+    let access = ServerAccess::read(cluster, namespace, gate).await?;
+
+    let timeout = gate.query_timeout();
+    let gate = gate.clone();
+    let query = tokio::task::spawn_blocking(move || send_query(&gate, access));
+    let Ok(reply) = tokio::time::timeout(timeout, query).await else {
+        bail!("there was no answer in {timeout:?}; check the server, or raise the gate's timeout");
+    };
+    state_of(&complete_answer(&reply??)?)
+}
+
+fn state_of(answer: &Value) -> anyhow::Result<HealthGateState> {
     let all_series = match answer["data"]["result"].as_array() {
         Some(all_series) if answer["data"]["resultType"] == "vector" => all_series,
         _ => bail!("the query gives no vector, and so is never empty; write one such as up == 0"),
@@ -33,22 +55,46 @@ pub(super) fn check_prometheus(
     Ok(HealthGateState::Closed(cause))
 }
 
-/// Returns the server's answer if the query has succeeded in full.
-fn run_query(gate: &PrometheusGate, idle_timeout: Duration) -> anyhow::Result<Value> {
+/// This function blocks, so an async task must not call it directly.
+fn send_query(gate: &PrometheusGate, access: ServerAccess) -> anyhow::Result<Reply> {
+    let timeout = gate.query_timeout() + CLIENT_GRACE;
+    let mut client = HttpClient::new(timeout).with_total_timeout(timeout);
+    if let Some(authorities) = access.authorities {
+        client = client.with_authorities(authorities);
+    }
+
+    // With `timeout`, the server stops working on a query that nobody waits for any more.
+    let seconds = timeout.as_secs_f64().to_string();
     let endpoint = format!("{}/api/v1/query", gate.url.trim_end_matches('/'));
-    let url = with_query(&endpoint, &[("query", &gate.query)]);
-    let reply = HttpClient::new(idle_timeout).fetch(&url, "application/json", MAX_ANSWER_BYTES)?;
+    let url = with_query(&endpoint, &[("query", &gate.query), ("timeout", &seconds)]);
+    let mut request = Request::get(url).header(header::ACCEPT, "application/json");
+    if let Some(bearer) = access.bearer {
+        request = request.header(header::AUTHORIZATION, bearer);
+    }
+    client.fetch_with(request, MAX_ANSWER_BYTES)
+}
+
+/// Returns the server's answer if the query has succeeded in full.
+fn complete_answer(reply: &Reply) -> anyhow::Result<Value> {
+    let status = reply.status;
+    // The server's own words are left out, because they could quote the token.
+    if matches!(status, 401 | 403) {
+        bail!("the server answered {status}; give the gate a tokenSecret that the server accepts");
+    }
 
     // A body that is not JSON becomes null, and so fails the next check.
     let answer: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
-    if reply.status != 200 || answer["status"] != "success" {
+    if status != 200 || answer["status"] != "success" {
         let cause = answer["error"].as_str().unwrap_or("check the url");
-        bail!("the server answered {}: {cause}", reply.status);
+        bail!("the server answered {status}: {cause}");
     }
 
     // A partial answer may lack the very series that would close the health gate.
-    if let Some(warning) = answer["warnings"][0].as_str() {
-        bail!("the answer may be partial: {warning}");
+    for warning in answer["warnings"].as_array().into_iter().flatten() {
+        let warning = warning.as_str().unwrap_or_default();
+        if !warning.starts_with(INFORMATIONAL_PREFIX) {
+            bail!("the answer may be partial: {warning}");
+        }
     }
     Ok(answer)
 }

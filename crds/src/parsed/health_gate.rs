@@ -1,11 +1,20 @@
 //! Validation of a rollout policy's health gates, which must be open before a node may start.
 
+use std::time::Duration;
+
+use super::rollout_policy::parse_timeout;
 use super::validate::{
-    check_name, check_optional_name, check_prefixed_name, field_error, required_selector,
+    check_name, check_optional_name, check_prefixed_name, field_error, invalid_text,
+    required_selector,
 };
 use crate::diagnostic::{Diagnostic, FieldPath};
-use crate::resources::rollout_policy::{Gate, ObjectGate, PodsGate, PrometheusGate};
+use crate::duration;
+use crate::resources::rollout_policy::{Gate, KeyReference, ObjectGate, PodsGate, PrometheusGate};
 use crate::selector::Selector;
+
+const DEFAULT_QUERY_TIMEOUT: Duration = Duration::from_secs(30);
+/// Prometheus itself ends a query after this time, unless it is told otherwise.
+const MAX_QUERY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// One health gate of a validated rollout policy.
 #[derive(Clone, Copy, Debug)]
@@ -87,6 +96,57 @@ impl HealthCheck {
                 "begin it with http:// or https://",
             ));
         }
+
+        if let Some(timeout) = &gate.timeout {
+            check_query_timeout(field.key("timeout"), timeout)?;
+        }
+        if let Some(secret) = &gate.token_secret {
+            check_key_reference(&field.key("tokenSecret"), secret)?;
+        }
+        if let Some(config_map) = &gate.ca_config_map {
+            check_key_reference(&field.key("caConfigMap"), config_map)?;
+            if !gate.url.starts_with("https://") {
+                return Err(field_error(
+                    field.key("caConfigMap"),
+                    "it has no effect on a plain HTTP server",
+                    "begin the url with https://",
+                ));
+            }
+        }
         Ok(Self::Prometheus(gate.clone()))
     }
+}
+
+impl PrometheusGate {
+    /// How long the query of a validated gate may take.
+    pub fn query_timeout(&self) -> Duration {
+        match self.timeout.as_deref().map(duration::parse) {
+            Some(Ok(timeout)) => timeout,
+            _ => DEFAULT_QUERY_TIMEOUT,
+        }
+    }
+}
+
+fn check_query_timeout(field: FieldPath, text: &str) -> Result<(), Diagnostic> {
+    match parse_timeout(field.clone(), text) {
+        Ok(timeout) if timeout.unsigned_abs() <= MAX_QUERY_TIMEOUT => Ok(()),
+        _ => Err(invalid_text(
+            field,
+            text,
+            "write a time such as 45s, up to 2m",
+        )),
+    }
+}
+
+fn check_key_reference(field: &FieldPath, reference: &KeyReference) -> Result<(), Diagnostic> {
+    check_name(&field.key("name"), &reference.name)?;
+
+    let is_key_character = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
+    if let Some(key) = &reference.key
+        && (key.is_empty() || !key.bytes().all(is_key_character))
+    {
+        let remedy = "write letters, digits and -._";
+        return Err(invalid_text(field.key("key"), key, remedy));
+    }
+    Ok(())
 }

@@ -193,7 +193,7 @@ fn parse_duration(field: FieldPath, text: &str) -> Result<SignedDuration, Diagno
 /// Parses a duration that must not be zero.
 ///
 /// Many tools read a timeout of zero as "no timeout", but here it would fail every node.
-fn parse_timeout(field: FieldPath, text: &str) -> Result<SignedDuration, Diagnostic> {
+pub(super) fn parse_timeout(field: FieldPath, text: &str) -> Result<SignedDuration, Diagnostic> {
     let timeout = parse_duration(field.clone(), text)?;
     if timeout.is_zero() {
         return Err(field_error(field, "it is zero", "write a longer time"));
@@ -307,6 +307,35 @@ mod tests {
         assert_refused(spec_with_gate("pods", pods), "pods.selector");
         assert_refused(spec_with_gate("object", object), "object.name");
         assert_refused(spec_with_gate("prometheus", query), "prometheus.url");
+    }
+
+    #[test]
+    fn the_timeout_the_token_and_the_authorities_of_a_query_are_checked() {
+        for (key, value, expected) in [
+            ("timeout", json!("0s"), "prometheus.timeout"),
+            ("timeout", json!("2m1s"), "up to 2m"),
+            ("timeout", json!("30"), "prometheus.timeout"),
+            (
+                "tokenSecret",
+                json!({"name": "other/a"}),
+                "tokenSecret.name",
+            ),
+            (
+                "tokenSecret",
+                json!({"name": "a", "key": ""}),
+                "tokenSecret.key",
+            ),
+            ("caConfigMap", json!({"name": "a,b"}), "caConfigMap.name"),
+            (
+                "caConfigMap",
+                json!({"name": "a"}),
+                "begin the url with https",
+            ),
+        ] {
+            let query = json!({"url": "http://a", "query": "up", key: value});
+
+            assert_refused(spec_with_gate("prometheus", query), expected);
+        }
     }
 
     #[test]

@@ -183,8 +183,8 @@ pub struct Gate {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pods: Option<PodsGate>,
     /// Makes a gate that is open while a condition or a field of an object has a given value. A
-    /// ClusterRole with the label mco-rs.dev/aggregate-to-gates=true must allow the controller to
-    /// get the object.
+    /// status that describes an earlier generation of the object does not count. A ClusterRole with
+    /// the label mco-rs.dev/aggregate-to-gates=true must allow the controller to get the object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object: Option<ObjectGate>,
     /// Makes a gate that is open while a Prometheus query returns nothing.
@@ -248,15 +248,41 @@ fn default_equals() -> String {
 
 /// A query to a server that has the Prometheus API.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PrometheusGate {
-    /// The URL of the server, such as http://prometheus.monitoring.svc:9090. No credentials are
-    /// sent.
+    /// The URL of the server, such as http://prometheus.monitoring.svc:9090.
     #[schemars(pattern("^https?://"))]
     pub url: String,
     /// An instant query, such as ALERTS{severity="critical"}.
     #[schemars(length(min = 1))]
     pub query: String,
+    /// How long the query may take, up to 2m. The default is 30s.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(DURATION_PATTERN))]
+    pub timeout: Option<String>,
+    /// A Secret that holds a bearer token for the server, by default under the key token. The
+    /// Secret's annotation mco-rs.dev/gate-url must equal this gate's url, and a Role must allow
+    /// the controller to get the Secret.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_secret: Option<KeyReference>,
+    /// A ConfigMap that holds the certificate authorities for an https server, in PEM format and by
+    /// default under the key ca.crt. Without one, the controller's usual authorities are trusted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ca_config_map: Option<KeyReference>,
+}
+
+/// One key of a Secret or a ConfigMap in the controller's namespace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct KeyReference {
+    /// The name of the object, which must be in the controller's namespace.
+    #[schemars(length(min = 1))]
+    pub name: String,
+    /// The key in the object's data, if it is not the default one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern("^[-._a-zA-Z0-9]+$"))]
+    pub key: Option<String>,
 }
 
 /// The order in which nodes update. It takes precedence over the usual order by zone and age.
