@@ -82,7 +82,7 @@ impl Component for Controller {
         let record_errors = rollout::start(context, &caches);
         backups::start(context, &caches);
         let drain_reports = drain::start(context, &caches, controller_pods, metrics);
-        health_gates::start(context, &caches);
+        health_gates::start(context, &caches, &self.namespace);
         status::start(context, &caches, record_errors, drain_reports, metrics);
     }
 }

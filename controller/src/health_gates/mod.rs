@@ -4,27 +4,28 @@
 //! rollout core finds them. Each pool's reading is a task of its own, so a health gate that hangs
 //! delays no other pool.
 //!
-//! `evaluate` checks one health gate, by way of `pods`, `object` or `prometheus`.
+//! `evaluate` checks a pool's health gates, by way of `pods`, `object` and `prometheus`. The last
+//! gets its token and its authorities from `prometheus_access`.
 
 mod evaluate;
 mod object;
 mod pods;
 mod prometheus;
+mod prometheus_access;
 mod state;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
-use mco_common::{ApiError, Cluster, Context, Reconciler, Requeue, Stored};
+use mco_common::{ApiError, Context, Reconciler, Requeue, Stored};
 use mco_rollout::{HealthGateQuery, HealthGateReading};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use self::evaluate::evaluate;
+use self::evaluate::{Evaluation, Evaluator, evaluate_all};
 use crate::observe::{CachedPolicy, Caches, HealthGateReadings};
 
 /// How often a pool's health gates are read while a node waits for them.
@@ -37,9 +38,12 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// The least time between two reconciles, however many nodes change.
 const MIN_RECONCILE_INTERVAL: Duration = Duration::from_millis(100);
 
-pub(crate) fn start(context: &mut Context, caches: &Caches) {
+pub(crate) fn start(context: &mut Context, caches: &Caches, namespace: &str) {
     let reconciler = HealthGateReconciler {
-        cluster: context.cluster().clone(),
+        evaluator: Evaluator {
+            cluster: context.cluster().clone(),
+            namespace: namespace.to_owned(),
+        },
         caches: caches.clone(),
         tasks: BTreeMap::new(),
     };
@@ -47,7 +51,7 @@ pub(crate) fn start(context: &mut Context, caches: &Caches) {
 }
 
 struct HealthGateReconciler {
-    cluster: Cluster,
+    evaluator: Evaluator,
     caches: Caches,
     /// For each pool, the task of its latest reading. Removing a task aborts it.
     tasks: BTreeMap<String, AbortOnDropHandle<()>>,
@@ -132,7 +136,7 @@ impl HealthGateReconciler {
             }
 
             let readings = self.caches.health_gate_readings.clone();
-            let read = read_and_publish(self.cluster.clone(), request, readings);
+            let read = read_and_publish(self.evaluator.clone(), request, readings);
             let task = tokio::spawn(read.in_current_span());
             self.tasks.insert(pool, AbortOnDropHandle::new(task));
         }
@@ -149,26 +153,17 @@ impl HealthGateReconciler {
     }
 }
 
-/// Evaluates all of one pool's health gates at the same time, and publishes them as one reading.
+/// Evaluates all of one pool's health gates, and publishes them as one reading.
 async fn read_and_publish(
-    cluster: Cluster,
+    evaluator: Evaluator,
     request: ReadRequest,
     readings: watch::Sender<HealthGateReadings>,
 ) {
-    // A reading counts from its start, because that is how old its answers may be.
-    let read_at = Timestamp::now();
-
-    let mut evaluations = Vec::new();
+    let mut gates = Vec::new();
     if let Ok(spec) = &request.policy.spec {
-        for gate in spec.health_gates() {
-            evaluations.push(evaluate(&cluster, gate));
-        }
+        gates.extend(spec.health_gates());
     }
-
-    let mut closed = BTreeMap::new();
-    for closed_gate in join_all(evaluations).await.into_iter().flatten() {
-        closed.insert(closed_gate.name, closed_gate.message);
-    }
+    let Evaluation { read_at, closed } = evaluate_all(&evaluator, gates).await;
 
     let reading = HealthGateReading {
         query: request.query,
