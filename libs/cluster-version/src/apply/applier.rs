@@ -12,9 +12,11 @@ use serde_json::json;
 use super::errors;
 use super::health;
 use super::kinds::Kinds;
-use super::object::{self, ObjectState};
+use super::object::{self, ObjectState, Pass};
 use super::order::{self, is_job};
-use crate::decide::{ApplyReport, FailureReason, Health, Mode, Problem, UnfinishedObject};
+use crate::decide::{
+    ApplyInput, ApplyReport, FailureReason, Health, Mode, Problem, UnfinishedObject,
+};
 
 /// The watch of the ClusterOperators is down, so a pass cannot be finished.
 #[derive(Debug, thiserror::Error)]
@@ -26,6 +28,8 @@ pub(super) struct Applier {
     operators: Store<ClusterOperatorStatus>,
     kinds: Kinds,
     payload: Arc<Payload>,
+    /// The name of the update that applies `payload`.
+    update: String,
     unmanaged: Vec<Override>,
     /// The state of each manifest's object, in the order of the manifests.
     objects: Vec<ObjectState>,
@@ -45,7 +49,7 @@ impl Applier {
         cluster: Cluster,
         operators: Store<ClusterOperatorStatus>,
         payload: Arc<Payload>,
-        unmanaged: Vec<Override>,
+        input: &ApplyInput,
         mode: Mode,
     ) -> Self {
         Self {
@@ -54,7 +58,8 @@ impl Applier {
             operators,
             objects: vec![ObjectState::default(); payload.manifests.len()],
             payload,
-            unmanaged,
+            update: input.target.update_name(),
+            unmanaged: input.unmanaged.clone(),
             report: ApplyReport::empty(mode),
         }
     }
@@ -207,7 +212,9 @@ impl Applier {
         let health = match self.kinds.discover(manifest).await {
             Ok(Some(kind)) => {
                 let state = &mut self.objects[index];
-                object::sync(&self.cluster, manifest, &kind, mode, state).await
+                let update = &self.update;
+                let pass = Pass { mode, update };
+                object::sync(&self.cluster, manifest, &kind, pass, state).await
             }
             Ok(None) => self.health_of_unserved(manifest),
             Err(error) => Err(errors::from_api(manifest, &error)),
@@ -234,7 +241,7 @@ impl Applier {
         Err(errors::could_not_update(
             manifest,
             FailureReason::UpdatePayloadResourceTypeMissing,
-            &format!("{unserved}; install its CRD"),
+            &format!("{unserved}; correct the kind and the apiVersion, or install the CRD"),
         ))
     }
 

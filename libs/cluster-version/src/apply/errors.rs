@@ -5,6 +5,13 @@ use mco_release::Manifest;
 
 use crate::decide::{FailureReason, Problem};
 
+/// The API server reports a manifest that does not fit its kind's schema as an error of its own,
+/// with status 500. Only these words tell that from an outage.
+const SCHEMA_MISMATCHES: [&str; 2] = [
+    "failed to create typed patch object",
+    "failed to convert new object",
+];
+
 /// A failure that names the object and its file. A long cause is cut short.
 pub(super) fn could_not_update(manifest: &Manifest, reason: FailureReason, cause: &str) -> Problem {
     let Manifest { identity, file, .. } = manifest;
@@ -18,6 +25,14 @@ pub(super) fn from_api(manifest: &Manifest, error: &ApiError) -> Problem {
         ApiError::Refused { code, message, .. } if error.is_lasting() => {
             refused(manifest, *code, message)
         }
+        ApiError::Unknown { message, .. } if is_schema_mismatch(message) => could_not_update(
+            manifest,
+            FailureReason::UpdatePayloadResourceInvalid,
+            &format!(
+                "{}; correct that file in a new release",
+                mismatch_in(message)
+            ),
+        ),
         _ if error.is_routine() => Problem::pending("it changed meanwhile"),
         _ => could_not_update(
             manifest,
@@ -25,6 +40,23 @@ pub(super) fn from_api(manifest: &Manifest, error: &ApiError) -> Problem {
             &error.to_string(),
         ),
     }
+}
+
+fn is_schema_mismatch(message: &str) -> bool {
+    SCHEMA_MISMATCHES
+        .iter()
+        .any(|words| message.contains(words))
+}
+
+/// The part of a message that names the field and its fault, as in
+/// `failed to create typed patch object (n/a; /v1, Kind=Secret): .data.a: expected string, got 1`.
+fn mismatch_in(message: &str) -> &str {
+    let mismatch = match message.split_once("): ") {
+        Some((_object, mismatch)) => mismatch,
+        None => message,
+    };
+    // The value is left out, because it may be a secret.
+    mismatch.split(", got ").next().unwrap_or(mismatch)
 }
 
 fn refused(manifest: &Manifest, code: u16, message: &str) -> Problem {

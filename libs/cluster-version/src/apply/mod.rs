@@ -8,16 +8,20 @@
 //! | [`applier`] | Makes one pass. |
 //! | [`order`] | Says which manifests wait for which. |
 //! | [`object`] | Applies, creates or deletes one object. |
+//! | [`dropped_fields`] | Lets go of the fields that a manifest no longer has. |
+//! | [`workload`] | Says which rollouts, and which of their pods, an update waits for. |
 //! | [`health`] | Says whether an applied object is done. |
 //! | [`kinds`] | Discovers the release's kinds, and watches the applied objects. |
 //! | [`errors`] | Gives a reason and a message to a failure to apply a manifest. |
 
 mod applier;
+mod dropped_fields;
 mod errors;
 mod health;
 mod kinds;
 mod object;
 mod order;
+mod workload;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -46,8 +50,7 @@ pub(crate) async fn run(
     io: TaskIo<ApplyInput, ApplyReport>,
 ) {
     let payload = load_with_retries(&payloads, mode, &io).await;
-    let unmanaged = io.input.unmanaged.clone();
-    let mut applier = Applier::new(cluster, operators, payload, unmanaged, mode);
+    let mut applier = Applier::new(cluster, operators, payload, &io.input, mode);
 
     let mut triggers = applier.triggers();
     let mut backoff = Backoff::default();

@@ -5,6 +5,7 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use mco_crds::{ClusterVersionStatus, HistoryEntry, Release};
+use mco_release::PullSpec;
 
 use super::history::{self, EntryState, Mode};
 use super::preconditions::Accepted;
@@ -13,6 +14,7 @@ use super::request::Verification;
 /// The last accepted release. Only a [`Record`] can make one, so nothing else can be applied.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Target {
+    version: String,
     image: String,
     hash: String,
     /// This tells two acceptances of one image apart, so that each gets an apply task of its own.
@@ -24,12 +26,25 @@ impl Target {
         &self.image
     }
 
-    /// Whether files with this hash are the ones that were accepted.
+    /// A name for this update, which no other update has.
+    pub(crate) fn update_name(&self) -> String {
+        match &self.accepted_at {
+            Some(Time(time)) => format!("{}, accepted at {time}", self.version),
+            None => self.version.clone(),
+        }
+    }
+
+    /// Whether files with this hash are known to be the ones that were accepted.
     ///
-    /// Upstream stores a shorter hash of another kind. Such a hash cannot be checked, and passes.
+    /// The stored hash may be missing, or be upstream's shorter one of another kind. Then only a
+    /// digest in the image's name vouches for the files, since a tag may have been moved.
     pub(crate) fn matches_hash(&self, hash: &str) -> bool {
         let is_comparable = self.hash.len() == hash.len();
-        !is_comparable || self.hash == hash
+        if is_comparable {
+            return self.hash == hash;
+        }
+        let image = self.image.parse::<PullSpec>();
+        image.is_ok_and(|image| image.digest().is_some())
     }
 }
 
@@ -77,6 +92,7 @@ impl Record {
     pub(super) fn target(&self) -> Option<Target> {
         let newest = self.history.first()?;
         Some(Target {
+            version: newest.version.clone(),
             image: newest.image.clone(),
             hash: self.hash.clone(),
             accepted_at: newest.started_time.clone(),
@@ -144,4 +160,30 @@ fn digest_of(image: &str) -> &str {
 /// The API server stores whole seconds, and what is written must equal what is read back.
 fn whole_second(time: Timestamp) -> Time {
     Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn target(image: &str, stored_hash: &str) -> Target {
+        Target {
+            version: "1.0.0".into(),
+            image: image.into(),
+            hash: stored_hash.into(),
+            accepted_at: None,
+        }
+    }
+
+    #[test]
+    fn a_hash_of_another_kind_vouches_for_no_tag() {
+        let by_digest = format!("a.example/r@sha256:{:064}", 0);
+
+        for stored_hash in ["", "short"] {
+            assert!(!target("a.example/r:1", stored_hash).matches_hash("our hash"));
+            assert!(target(&by_digest, stored_hash).matches_hash("our hash"));
+        }
+        assert!(target("a.example/r:1", "our hash").matches_hash("our hash"));
+        assert!(!target("a.example/r:1", "old hash").matches_hash("our hash"));
+    }
 }

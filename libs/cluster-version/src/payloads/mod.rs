@@ -145,8 +145,8 @@ impl Payloads {
         let download = self.download(image).await.map_err(PayloadError::Download)?;
         if !wanted.allows(&download.hash) {
             return Err(PayloadError::InvalidContents(anyhow!(
-                "it no longer holds the files that were accepted; put the tag back, or force a \
-                 request for the new content by its digest"
+                "it no longer holds the files that were accepted, as far as status.versionHash \
+                 shows; put the tag back, or force a request for the new content by its digest"
             )));
         }
         let payload = self.load_and_cache(image.to_string(), download.contents);

@@ -4,5 +4,5 @@
 mod object;
 mod operator;
 
-pub(super) use self::object::of_object;
+pub(super) use self::object::{Rollout, of_object};
 pub(super) use self::operator::of_operator;

@@ -6,8 +6,17 @@ use serde_json::Value;
 
 use crate::decide::{FailureReason, Health, Problem};
 
+/// Whether a workload has to finish rolling out. Other kinds of object ignore this.
+#[derive(Clone, Copy)]
+pub(crate) enum Rollout {
+    /// Only a failure counts.
+    NotAwaited,
+    /// All pods but this many, which are on nodes that are not Ready, must be in order.
+    Awaited { excused_pods: i64 },
+}
+
 /// An object of a kind that is not checked here is done as soon as it is applied.
-pub(crate) fn of_object(identity: &Identity, json: &Value) -> Health {
+pub(crate) fn of_object(identity: &Identity, json: &Value, rollout: Rollout) -> Health {
     let live = LiveObject { identity, json };
     let group_and_kind = (identity.group.as_str(), identity.kind.as_str());
 
@@ -22,18 +31,31 @@ pub(crate) fn of_object(identity: &Identity, json: &Value) -> Health {
     }
 
     match group_and_kind {
-        ("apps", "Deployment") => deployment(&live),
-        ("apps", "DaemonSet") => daemon_set(&live),
-        ("apps", "StatefulSet") => stateful_set(&live),
+        ("apps", "Deployment") => deployment(&live, rollout),
+        ("apps", "DaemonSet") => check_rollout(&live, &Pods::of_daemon_set(&live), rollout),
+        ("apps", "StatefulSet") => check_rollout(&live, &Pods::of_replicas(&live), rollout),
         ("batch", "Job") => job(&live),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => crd(&live),
         _ => Ok(()),
     }
 }
 
-fn deployment(live: &LiveObject) -> Health {
-    check_status_is_current(live)?;
+fn deployment(live: &LiveObject, rollout: Rollout) -> Health {
+    if live.has_current_status() {
+        check_deployment_conditions(live)?;
+    }
 
+    let pods = Pods::of_replicas(live);
+    check_rollout(live, &pods, rollout)?;
+    let old_pods = live.status_count("replicas") - pods.updated;
+    if old_pods > 0 && matches!(rollout, Rollout::Awaited { .. }) {
+        let old_pods = counted(old_pods as usize, "old pod");
+        return Err(Problem::pending(format!("{old_pods} left")));
+    }
+    Ok(())
+}
+
+fn check_deployment_conditions(live: &LiveObject) -> Health {
     if live.has_condition("ReplicaFailure", "True") {
         let reason = FailureReason::WorkloadNotProgressing;
         return Err(live.failure(reason, "cannot create its pods", "ReplicaFailure"));
@@ -47,25 +69,7 @@ fn deployment(live: &LiveObject) -> Health {
         let reason = FailureReason::WorkloadNotProgressing;
         return Err(live.failure(reason, "is not progressing", "Progressing"));
     }
-
-    let pods = Pods::of_replicas(live);
-    check_rolled_out(live, &pods)?;
-    let old_pods = live.status_count("replicas") - pods.updated;
-    if old_pods > 0 {
-        let old_pods = counted(old_pods as usize, "old pod");
-        return Err(Problem::pending(format!("{old_pods} left")));
-    }
     Ok(())
-}
-
-fn daemon_set(live: &LiveObject) -> Health {
-    check_status_is_current(live)?;
-    check_rolled_out(live, &Pods::of_daemon_set(live))
-}
-
-fn stateful_set(live: &LiveObject) -> Health {
-    check_status_is_current(live)?;
-    check_rolled_out(live, &Pods::of_replicas(live))
 }
 
 fn job(live: &LiveObject) -> Health {
@@ -90,19 +94,15 @@ fn crd(live: &LiveObject) -> Health {
     Err(Problem::pending("it is not established yet"))
 }
 
-/// Until a workload's controller has seen the latest spec, the workload's status describes an
-/// earlier one, and that includes its conditions.
-fn check_status_is_current(live: &LiveObject) -> Health {
-    if let Some(generation) = live.json["metadata"]["generation"].as_i64()
-        && live.status_count("observedGeneration") < generation
-    {
+fn check_rollout(live: &LiveObject, pods: &Pods, rollout: Rollout) -> Health {
+    let Rollout::Awaited { excused_pods } = rollout else {
+        return Ok(());
+    };
+    if !live.has_current_status() {
         let detail = "its controller has not seen the change yet";
         return Err(Problem::pending(detail));
     }
-    Ok(())
-}
 
-fn check_rolled_out(live: &LiveObject, pods: &Pods) -> Health {
     let Pods {
         wanted,
         updated,
@@ -117,11 +117,17 @@ fn check_rolled_out(live: &LiveObject, pods: &Pods) -> Health {
         strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0)
     };
 
-    if updated < wanted - held_back {
+    // A DaemonSet cannot replace a pod on a node that is down. Other workloads use another node.
+    let cannot_be_replaced = match live.identity.kind.as_str() {
+        "DaemonSet" => excused_pods,
+        _ => 0,
+    };
+
+    if updated + cannot_be_replaced < wanted - held_back {
         let detail = format!("{updated} of {wanted} pods are updated");
         return Err(Problem::pending(detail));
     }
-    if available < wanted {
+    if available + excused_pods < wanted {
         let detail = format!("{available} of {wanted} pods are available");
         return Err(Problem::pending(detail));
     }
@@ -161,6 +167,13 @@ struct LiveObject<'a> {
 }
 
 impl LiveObject<'_> {
+    /// Until a workload's controller has seen the latest spec, the workload's status describes an
+    /// earlier one, and that includes its conditions.
+    fn has_current_status(&self) -> bool {
+        let generation = self.json["metadata"]["generation"].as_i64();
+        self.status_count("observedGeneration") >= generation.unwrap_or_default()
+    }
+
     /// A number in the status. Kubernetes leaves out a count that is zero.
     fn status_count(&self, field: &str) -> i64 {
         self.json["status"][field].as_i64().unwrap_or_default()
@@ -194,6 +207,10 @@ mod tests {
 
     /// The health of the object `n/a`, whose spec has generation 2 and asks for two replicas.
     fn health(group: &str, kind: &str, status: Value) -> Health {
+        health_with(Rollout::Awaited { excused_pods: 0 }, group, kind, status)
+    }
+
+    fn health_with(rollout: Rollout, group: &str, kind: &str, status: Value) -> Health {
         let identity = Identity {
             group: group.into(),
             kind: kind.into(),
@@ -205,7 +222,7 @@ mod tests {
             "spec": {"replicas": 2},
             "status": status,
         });
-        of_object(&identity, &live)
+        of_object(&identity, &live, rollout)
     }
 
     /// The health of a Deployment whose status has these fields, and is otherwise rolled out.
@@ -321,6 +338,38 @@ mod tests {
             daemon_set_of_three(3, 2),
             pending("2 of 3 pods are available")
         );
+    }
+
+    #[test]
+    fn a_workload_that_is_not_awaited_can_still_fail() {
+        let of_deployment = |status| health_with(Rollout::NotAwaited, "apps", "Deployment", status);
+        let rolling = json!({"observedGeneration": 2, "replicas": 3, "updatedReplicas": 1});
+        let stuck = json!({"observedGeneration": 2, "conditions": stuck_and_unavailable()});
+
+        assert_eq!(of_deployment(rolling), Ok(()));
+        assert_failed(of_deployment(stuck), FailureReason::WorkloadNotAvailable);
+    }
+
+    #[test]
+    fn an_excused_pod_of_a_deployment_need_not_be_available_but_must_be_replaced() {
+        let with_one_excused = |updated: i64, available: i64| {
+            let status = json!({
+                "observedGeneration": 2,
+                "replicas": 2,
+                "updatedReplicas": updated,
+                "availableReplicas": available,
+            });
+            health_with(
+                Rollout::Awaited { excused_pods: 1 },
+                "apps",
+                "Deployment",
+                status,
+            )
+        };
+
+        assert_eq!(with_one_excused(2, 1), Ok(()));
+        assert_eq!(with_one_excused(2, 0), pending("0 of 2 pods are available"));
+        assert_eq!(with_one_excused(1, 1), pending("1 of 2 pods are updated"));
     }
 
     #[test]
