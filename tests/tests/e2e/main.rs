@@ -21,6 +21,7 @@
 //! | [`cluster_operator`] | The operator keeps its objects right, and reports on the pools |
 //! | [`upgrades`] | The ClusterVersion controller retrieves and applies releases |
 //! | [`preview`] | `kubectl mco plan` and `bootstrap` predict what a cluster does |
+//! | [`clients`] | Kubeconfigs, proxies and registries work as they do for kubectl and podman |
 //! | [`api`] | The CRDs behave as upstream's do |
 //! | [`install`] | The manifests in `deploy/` install the product safely |
 //! | [`lifecycle`] | The programs start, elect a leader and stop properly |
@@ -33,6 +34,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod api;
+mod clients;
 mod cluster_operator;
 mod crashes;
 mod daemon;

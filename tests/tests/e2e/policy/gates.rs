@@ -4,13 +4,16 @@
 
 use std::net::{SocketAddr, TcpListener};
 use std::process::Command;
+use std::time::Duration;
 
-use axum::response::IntoResponse;
-use mco_crds::ClusterOperator;
+use axum::response::{IntoResponse, Response};
+use http::{Request, StatusCode, header};
+use mco_crds::{ClusterOperator, names};
 use mco_tests::{Process, Server};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
+use crate::clients::TlsFront;
 use crate::support::*;
 
 /// The state of whatever a health gate looks at.
@@ -182,6 +185,123 @@ async fn set_storage_health(cluster: &Cluster, health: Health) {
     cluster
         .patch_status::<ClusterOperator>("storage", status)
         .await;
+}
+
+/// A status that describes an earlier generation of its object does not open a gate.
+#[tokio::test]
+async fn a_status_of_an_earlier_generation_keeps_a_gate_closed() {
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    let _programs = cluster.start_programs().await;
+    cluster
+        .oc("create clusterrole gate --verb=get --resource=deployments")
+        .await;
+    let account = format!("{}:machine-config-controller", names::NAMESPACE);
+    let bind =
+        format!("create clusterrolebinding gate --clusterrole=gate --serviceaccount={account}");
+    cluster.oc(&bind).await;
+
+    cluster.oc("create deployment db --image=db").await;
+    let available = json!({"type": "Available", "status": "True"});
+    let set_status = async |generation: u32| {
+        let patch =
+            json!({"status": {"observedGeneration": generation, "conditions": [available]}});
+        let command = format!("patch deployment db --subresource=status --type=merge -p {patch}");
+        cluster.oc(&command).await;
+    };
+    set_status(1).await;
+    cluster.oc("set image deployment/db db=next").await;
+
+    let gate = json!({
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "namespace": "default",
+        "name": "db",
+        "condition": "Available",
+    });
+    set_gate(&cluster, "object", gate).await;
+    let target = cluster.retarget_workers(motd("worker", "new")).await;
+    wait_for_closed_gate(&cluster, "Available of Deployment db is out of date").await;
+
+    set_status(2).await;
+    cluster.wait_for_policy("Done", &target).await;
+}
+
+/// A gate can trust its own authority and log in with a token. The token is sent only once an
+/// administrator has let the controller read its Secret, and has named the server in that Secret.
+#[tokio::test]
+async fn a_prometheus_gate_has_its_own_authority_token_and_timeout() {
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    let _programs = cluster.start_programs().await;
+    let server = Server::start(answer_as_guarded_prometheus).await.unwrap();
+    let front = TlsFront::start("127.0.0.1", server.address()).await;
+    let url = format!("https://{}", front.address());
+    let in_our_namespace = async |command: &str| {
+        cluster
+            .oc(&format!("{command} -n {}", names::NAMESPACE))
+            .await;
+    };
+    let mut gate = json!({"url": url, "query": "partial"});
+    let mut change_gate = async |key: &str, value: Value| {
+        gate[key] = value;
+        set_gate(&cluster, "prometheus", gate.clone()).await;
+    };
+
+    change_gate("timeout", json!("1m")).await;
+    let target = cluster.retarget_workers(motd("worker", "new")).await;
+    wait_for_closed_gate(&cluster, "UnknownIssuer").await;
+    let authority = json!({"ca.crt": front.certificate()});
+    cluster
+        .apply_server_side(config_map(names::NAMESPACE, "ca", authority))
+        .await;
+    change_gate("caConfigMap", json!({"name": "ca"})).await;
+    wait_for_closed_gate(&cluster, "answered 401; give the gate a tokenSecret").await;
+
+    // The Secret needs a Role, and then the right annotation.
+    in_our_namespace("create secret generic login --from-literal=token=hunter2\n").await;
+    in_our_namespace(&format!(
+        "annotate secret login mco-rs.dev/gate-url={url}/other"
+    ))
+    .await;
+    change_gate("tokenSecret", json!({"name": "login"})).await;
+    wait_for_closed_gate(&cluster, "login: the controller may not get it").await;
+    in_our_namespace("create role login --verb=get --resource=secrets --resource-name=login").await;
+    let account = format!("{}:machine-config-controller", names::NAMESPACE);
+    in_our_namespace(&format!(
+        "create rolebinding login --role=login --serviceaccount={account}"
+    ))
+    .await;
+    wait_for_closed_gate(&cluster, "mco-rs.dev/gate-url is not this gate's url").await;
+    in_our_namespace(&format!(
+        "annotate --overwrite secret login mco-rs.dev/gate-url={url}/"
+    ))
+    .await;
+    wait_for_closed_gate(&cluster, "the answer may be partial: a store is down").await;
+
+    // The slow query has only an informational warning, so it passes if it is given the time.
+    change_gate("timeout", json!("200ms")).await;
+    change_gate("query", json!("slow")).await;
+    wait_for_closed_gate(&cluster, "no answer in 200ms").await;
+    change_gate("timeout", Value::Null).await;
+    cluster.wait_for_policy("Done", &target).await;
+}
+
+/// Finds no series for those who have the token. The query `slow` takes longer than the 15 seconds
+/// for which a reading of the gates stays valid, and any other gets a partial answer.
+async fn answer_as_guarded_prometheus(request: Request<Vec<u8>>) -> Response {
+    let authorization = request.headers().get(header::AUTHORIZATION);
+    if authorization.is_none_or(|value| value != "Bearer hunter2") {
+        return StatusCode::UNAUTHORIZED.into_response();
+    }
+
+    let mut warnings = vec!["PromQL info: metric might not be a counter"];
+    if request.uri().to_string().contains("query=slow") {
+        tokio::time::sleep(Duration::from_secs(16)).await;
+    } else {
+        warnings.push("a store is down");
+    }
+    let data = json!({"resultType": "vector", "result": []});
+    let answer = json!({"status": "success", "data": data, "warnings": warnings});
+    answer.to_string().into_response()
 }
 
 /// A Prometheus gate is written like an alert, so it is open when its query finds no series. It

@@ -268,3 +268,41 @@ fn files_after_changes() -> Vec<ReleaseFile<'static>> {
         ("0000_40_a_lost", in_missing_namespace),
     ]
 }
+
+/// The API server reports a field that its schema lacks with the status of an outage. The failure
+/// must point to the manifest all the same, and must not quote the values in it.
+#[tokio::test]
+async fn a_typo_in_a_manifest_is_reported_with_its_file_and_its_field() {
+    let releases = ReleaseCluster::new().await;
+    let mut misspelled = deployment("web", "a");
+    misspelled["spec"]["replica"] = json!(2);
+    let mut bad_quantity = deployment("db", "a");
+    bad_quantity["spec"]["template"]["spec"]["containers"][0]["resources"] =
+        json!({"limits": {"memory": "2GB"}});
+    let unquoted = json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": "pin", "namespace": "default"},
+        "stringData": {"pin": 987654321},
+    });
+    let files = [
+        ("0000_50_web_a", misspelled),
+        ("0000_50_db_a", bad_quantity),
+        ("0000_50_pin_a", unquoted),
+    ];
+    let release = releases.push("4.2.1", &files).await;
+
+    let _operator = releases.start_operator(&release, &[]);
+    let unknown_field = "Deployment default/web (0000_50_web_a.yaml): \
+                         .spec.replica: field not declared in schema; correct that file";
+    let status = releases.wait_for("Failing", unknown_field).await;
+
+    let message = &status.conditions.get("Failing").unwrap().message;
+    assert_contains(
+        message,
+        "(0000_50_pin_a.yaml): .stringData.pin: expected string;",
+    );
+    assert_contains_all(message, &["(0000_50_db_a.yaml)", "quantities must match"]);
+    assert!(!message.contains("API server is up"), "{message}");
+    assert!(!message.contains("987654321"), "{message}");
+}
