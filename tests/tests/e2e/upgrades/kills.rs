@@ -38,7 +38,12 @@ async fn request_and_kill(
         is_finished(&releases.status().await) || proxy.cut_path().is_some()
     })
     .await;
-    proxy.cut_path()
+
+    // The write that finishes the request can be read before the proxy has had its reply.
+    wait_for_some("the proxy's last reply", async || {
+        proxy.is_idle().then(|| proxy.cut_path())
+    })
+    .await
 }
 
 /// No kill lets a refused release become the desired one, and no kill loses an accepted one or
