@@ -17,7 +17,8 @@ use crate::sandbox::Sandbox;
 pub struct FolderHost {
     node: String,
     root: PathBuf,
-    kubeconfig: PathBuf,
+    /// The kubeconfig with which the daemon is started.
+    pub kubeconfig: PathBuf,
 }
 
 impl FolderHost {
