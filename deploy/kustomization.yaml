@@ -4,6 +4,7 @@ kind: Kustomization
 resources:
 - ../crds
 - namespace.yaml
+- quota.yaml
 - operator.yaml
 - controller.yaml
 - daemon.yaml

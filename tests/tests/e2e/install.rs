@@ -13,15 +13,111 @@ use crate::support::*;
 /// which must print no warning.
 async fn install() -> Cluster {
     let sandbox = Sandbox::empty().await.unwrap();
-    let manifests = deploy_folder();
-    let apply = ["apply", "--server-side", "-k", manifests.to_str().unwrap()];
-    let warnings = sandbox.oc_output(apply).await.unwrap().warnings;
-    assert_eq!(warnings, "");
+    apply_manifests(&sandbox).await;
     sandbox.take_accounts().await.unwrap();
 
     let cluster = Cluster::without_installing(sandbox);
     cluster.fleet.populate(1, 2).await.unwrap();
     cluster
+}
+
+async fn apply_manifests(sandbox: &Sandbox) {
+    let manifests = deploy_folder();
+    let apply = ["apply", "--server-side", "-k", manifests.to_str().unwrap()];
+    let warnings = sandbox.oc_output(apply).await.unwrap().warnings;
+    assert_eq!(warnings, "");
+}
+
+/// The manual's commands that follow the installation work at once, before the operator has
+/// started. The cluster has GKE's rule for pods with a system priority class, and admits ours.
+#[tokio::test]
+async fn the_manuals_commands_work_just_after_an_install_under_gkes_quota_rule() {
+    let sandbox = start_with_gkes_quota_rule().await;
+    apply_manifests(&sandbox).await;
+
+    let follow_the_manual = async {
+        let mut output = String::new();
+        for command in commands_after_the_install() {
+            output = sandbox.oc(command.split(' ')).await.unwrap();
+        }
+        output
+    };
+    let start_programs = async {
+        sandbox.take_accounts().await.unwrap();
+        assert_pods_are_admitted_only_with_the_quota(&sandbox).await;
+        ["operator", "controller"].map(|program| sandbox.start(program, "1", &[]).unwrap())
+    };
+    let (last_output, _programs) = tokio::join!(follow_the_manual, start_programs);
+
+    assert_contains_all(&last_output, &["master", "worker"]);
+}
+
+/// The arguments of each `kubectl` command that follows the one that installs the manifests.
+fn commands_after_the_install() -> Vec<&'static str> {
+    let manual = include_str!("../../../docs/tasks/install.md");
+    let (_, rest) = manual
+        .split_once("kubectl apply --server-side -k mine\n")
+        .unwrap();
+    let lines = rest.lines();
+    lines
+        .map_while(|line| line.strip_prefix("kubectl "))
+        .collect()
+}
+
+async fn start_with_gkes_quota_rule() -> Sandbox {
+    let rule = json!({
+        "apiVersion": "apiserver.config.k8s.io/v1",
+        "kind": "AdmissionConfiguration",
+        "plugins": [{
+            "name": "ResourceQuota",
+            "configuration": {
+                "apiVersion": "apiserver.config.k8s.io/v1",
+                "kind": "ResourceQuotaConfiguration",
+                "limitedResources": [{
+                    "resource": "pods",
+                    "matchScopes": [{
+                        "scopeName": "PriorityClass",
+                        "operator": "In",
+                        "values": ["system-node-critical", "system-cluster-critical"],
+                    }],
+                }],
+            },
+        }],
+    });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, rule.to_string()).unwrap();
+    let flag = format!("--admission-control-config-file={}", file.path().display());
+    Sandbox::empty_with(&[&flag]).await.unwrap()
+}
+
+/// Has the API server judge a pod of each workload, first with our quota and then without it.
+async fn assert_pods_are_admitted_only_with_the_quota(sandbox: &Sandbox) {
+    let list = format!("get deployments,daemonsets -n {} -o json", names::NAMESPACE);
+    let list: Value = serde_json::from_str(&sandbox.oc(list.split(' ')).await.unwrap()).unwrap();
+    let workloads = list["items"].as_array().unwrap();
+    assert_eq!(workloads.len(), 3);
+
+    let mut create_commands = Vec::new();
+    for workload in workloads {
+        let pod = json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": "copy", "namespace": names::NAMESPACE},
+            "spec": workload["spec"]["template"]["spec"],
+        });
+        let file = sandbox.file("pod.json", pod.to_string()).unwrap();
+        let create = format!("create --dry-run=server -f {}", file.display());
+        sandbox.oc(create.split(' ')).await.unwrap();
+        create_commands.push(create);
+    }
+
+    let delete_quota = ["delete", "quota", "--all", "-n", names::NAMESPACE];
+    sandbox.oc(delete_quota).await.unwrap();
+    for create in create_commands {
+        let refused = async || sandbox.oc(create.split(' ')).await.err();
+        let refusal = wait_for_some("the pod to be refused", refused).await;
+        assert_contains(&refusal.to_string(), "insufficient quota");
+    }
 }
 
 /// The installed objects of these kinds, which are separated by commas.
