@@ -14,6 +14,8 @@ spec:
     spec:
       serviceAccountName: machine-config-operator
       priorityClassName: system-cluster-critical
+      # A leader finishes its writes before it releases its Lease, and a write may take 40 seconds.
+      terminationGracePeriodSeconds: 50
       nodeSelector: {kubernetes.io/os: linux}
       tolerations:
       - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}

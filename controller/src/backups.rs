@@ -11,7 +11,7 @@ use futures::StreamExt;
 use jiff::Timestamp;
 use mco_common::{ApiError, Context, Reconciler, Requeue, Snapshot, Triggers};
 use mco_crds::names::pool_of;
-use mco_rollout::{Fleet, Record};
+use mco_rollout::Record;
 
 use crate::observe::{CachedPool, Caches};
 
@@ -123,7 +123,7 @@ impl BackupReconciler {
             return false;
         };
         let has_settled = now.duration_since(missing_since) >= self.caches.settle;
-        has_settled && !may_have_nodes(pool, &self.caches.fleet.borrow())
+        has_settled && !may_have_nodes(pool, &self.caches)
     }
 
     /// Tries every write, even if some fail, and returns the first error.
@@ -150,8 +150,9 @@ impl BackupReconciler {
 
 /// Whether some node's current or desired config may be one of this pool's. While the nodes' watch
 /// is behind, that cannot be ruled out.
-fn may_have_nodes(pool: &str, fleet: &Fleet) -> bool {
-    if !fleet.is_synced() {
+fn may_have_nodes(pool: &str, caches: &Caches) -> bool {
+    let fleet = caches.fleet.borrow();
+    if !caches.fleet_freshness.is_fresh() || !fleet.is_synced() {
         return true;
     }
     fleet.all_groups().any(|(state, _)| {

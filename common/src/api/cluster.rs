@@ -15,10 +15,19 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use super::connections::Connections;
 use super::endpoint::Endpoint;
-use super::error::ApiError;
+use super::error::{ApiError, retry_after};
 
-const REQUEST_DEADLINE: Duration = Duration::from_secs(10);
+const READ_DEADLINE: Duration = Duration::from_secs(10);
+
+/// How long the API server may work on one of our writes. This is the most that it allows, and
+/// leaves room for an admission webhook, which may take 30 seconds.
+pub(crate) const WRITE_TIME_LIMIT: Duration = Duration::from_secs(34);
+
+/// We wait for longer than the API server works, because hanging up cancels the write. A webhook
+/// that hangs but may be ignored would otherwise block our writes for good.
+pub(crate) const WRITE_DEADLINE: Duration = Duration::from_secs(40);
 
 /// An HTTP request, or the reason why it could not be built.
 type BuiltRequest = Result<http::Request<Vec<u8>>, BuildError>;
@@ -27,7 +36,7 @@ type BuiltRequest = Result<http::Request<Vec<u8>>, BuildError>;
 #[derive(Clone)]
 pub struct Cluster {
     client: Client,
-    clients: ClientFactory,
+    connections: Arc<Connections>,
     field_manager: &'static str,
     /// The time until which our Lease allows writes, or `None` if there is no election.
     lease_valid_until: Option<watch::Receiver<Instant>>,
@@ -49,9 +58,10 @@ struct ReplyMetadata {
 /// Construction and reads.
 impl Cluster {
     pub(crate) fn new(clients: ClientFactory, field_manager: &'static str) -> kube::Result<Self> {
+        let connections = Connections::new(clients)?;
         Ok(Self {
-            client: clients.new_client()?,
-            clients,
+            client: connections.client(),
+            connections,
             field_manager,
             lease_valid_until: None,
             stop: CancellationToken::new(),
@@ -73,7 +83,12 @@ impl Cluster {
 
     /// The URL of the API server.
     pub(crate) fn address(&self) -> String {
-        self.clients.address()
+        self.connections.factory().address()
+    }
+
+    /// Makes later requests use new connections, because the present ones may have gone silent.
+    pub(crate) fn reconnect(&self) {
+        self.connections.discard_pool();
     }
 
     /// The name of this program, under which the API server records its writes.
@@ -86,34 +101,51 @@ impl Cluster {
         self.client.clone()
     }
 
-    /// Awaits a request that was made with the underlying client, but not past the deadline.
+    /// Awaits a read that was made with the underlying client, but not past the deadline.
     ///
-    /// `action` completes the words "cannot ..." in the error message.
+    /// `action` completes the words "cannot ..." in the error message. If a busy API server asks
+    /// us to wait, its error is returned only after that wait, so that no caller retries too soon.
     pub async fn call<T>(
         action: &str,
         call: impl Future<Output = kube::Result<T>>,
     ) -> Result<T, ApiError> {
-        match tokio::time::timeout(REQUEST_DEADLINE, call).await {
+        Self::call_within(READ_DEADLINE, action, call).await
+    }
+
+    /// Like [`Self::call`], with another deadline.
+    pub(crate) async fn call_within<T>(
+        deadline: Duration,
+        action: &str,
+        call: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T, ApiError> {
+        match tokio::time::timeout(deadline, call).await {
             Ok(Ok(reply)) => Ok(reply),
-            Ok(Err(error)) => Err(ApiError::new(action, &error)),
-            Err(_elapsed) => Err(ApiError::Unknown {
-                action: action.into(),
-                message: format!("no answer in {REQUEST_DEADLINE:?}"),
-            }),
+            Ok(Err(error)) => {
+                let wait = retry_after(&error);
+                if !wait.is_zero() {
+                    tokio::time::sleep(wait).await;
+                }
+                Err(ApiError::new(action, &error))
+            }
+            Err(_elapsed) => Err(ApiError::unanswered(action, deadline)),
         }
     }
 
     /// Checks that the API server can be reached over a new connection.
     ///
     /// The existing connection would prove too little, because it can survive a change to the
-    /// host's network that blocks new connections.
+    /// host's network that blocks new connections. The check takes at most 10 seconds.
     pub async fn probe(&self) -> Result<(), ApiError> {
+        let action = "reach the API server";
         let request = async {
-            let new_client = self.clients.new_client()?;
+            let new_client = self.connections.factory().new_client()?;
             new_client.list_core_api_versions().await
         };
-        Self::call("reach the API server", request).await?;
-        Ok(())
+        match tokio::time::timeout(READ_DEADLINE, request).await {
+            Ok(Ok(_)) => Ok(()),
+            Ok(Err(error)) => Err(ApiError::new(action, &error)),
+            Err(_elapsed) => Err(ApiError::unanswered(action, READ_DEADLINE)),
+        }
     }
 
     /// Gets an object of any kind. Returns `None` if it does not exist.
@@ -283,7 +315,8 @@ impl Cluster {
         if self.stop.is_cancelled() || self.has_lease_run_out() {
             return Err(ApiError::Stopped);
         }
-        Self::call(action, self.send(request)).await
+        let request = request.and_then(with_time_limit);
+        Self::call_within(WRITE_DEADLINE, action, self.send(request)).await
     }
 
     /// Reads the clock instead of relying on a timer. A process that was frozen past the end of
@@ -308,6 +341,16 @@ impl Cluster {
             ..PatchParams::default()
         }
     }
+}
+
+/// Has the API server count [`WRITE_TIME_LIMIT`] from the write's arrival. By itself it would not
+/// count the time that the write spends in its queue.
+fn with_time_limit(mut request: http::Request<Vec<u8>>) -> BuiltRequest {
+    // The URL of each of kube's writes has a query, if only an empty one.
+    let url = format!("{}&timeout={}s", request.uri(), WRITE_TIME_LIMIT.as_secs());
+    let url = http::Uri::try_from(url).map_err(|error| BuildError::BuildRequest(error.into()))?;
+    *request.uri_mut() = url;
+    Ok(request)
 }
 
 fn to_json(object: &impl Serialize) -> Result<Vec<u8>, BuildError> {

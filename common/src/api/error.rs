@@ -1,6 +1,7 @@
 //! The error of a request to the API server, classified by what the caller can know of its effect.
 
 use std::error::Error;
+use std::time::Duration;
 
 use kube::core::Status;
 
@@ -10,6 +11,12 @@ const INSTALL_CRDS: &str =
 const RENEW_CREDENTIALS: &str =
     "; the credentials were not accepted, so renew those in the kubeconfig";
 const GRANT_PERMISSION: &str = "; grant that permission to this account";
+
+/// The cause with which the API server refuses an eviction that a PodDisruptionBudget forbids.
+const DISRUPTION_BUDGET: &str = "DisruptionBudget";
+
+/// No `Retry-After` is obeyed for longer than this. The API server's own go up to 32 seconds.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 
 /// Why a request to the API server failed. Where there is a remedy, the message includes it.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -59,8 +66,16 @@ impl ApiError {
         }
     }
 
+    /// The error of a request that we gave up after `deadline`.
+    pub(crate) fn unanswered(action: &str, deadline: Duration) -> Self {
+        Self::Unknown {
+            action: action.into(),
+            message: format!("no answer in {deadline:?}"),
+        }
+    }
+
     /// Classifies a failure that the API server itself reported.
-    pub(crate) fn from_status(action: &str, status: &Status) -> Self {
+    fn from_status(action: &str, status: &Status) -> Self {
         let action = action.to_owned();
         let message = one_line_message(status);
 
@@ -102,6 +117,23 @@ impl ApiError {
     }
 }
 
+/// How long a busy API server has asked us to wait before the next request, or else zero.
+pub(crate) fn retry_after(error: &kube::Error) -> Duration {
+    let kube::Error::Api(status) = error else {
+        return Duration::ZERO;
+    };
+    let Some(details) = &status.details else {
+        return Duration::ZERO;
+    };
+
+    // A PodDisruptionBudget's refusal concerns one pod, and must not hold up other evictions.
+    let mut causes = details.causes.iter();
+    if causes.any(|cause| cause.reason == DISRUPTION_BUDGET) {
+        return Duration::ZERO;
+    }
+    Duration::from_secs(details.retry_after_seconds.into()).min(MAX_RETRY_AFTER)
+}
+
 /// The API server's message, on one line.
 fn one_line_message(status: &Status) -> String {
     let mut words: Vec<&str> = status.message.split_whitespace().collect();
@@ -109,7 +141,7 @@ fn one_line_message(status: &Status) -> String {
     // When a PodDisruptionBudget refuses an eviction, only the cause gives the budget's name.
     if let Some(details) = &status.details {
         for cause in &details.causes {
-            if cause.reason == "DisruptionBudget" {
+            if cause.reason == DISRUPTION_BUDGET {
                 words.extend(cause.message.split_whitespace());
             }
         }
@@ -171,6 +203,19 @@ mod tests {
 
             assert!(matches!(error, ApiError::Unknown { .. }), "{code}");
         }
+    }
+
+    #[test]
+    fn a_wait_is_obeyed_up_to_a_limit_unless_it_comes_from_a_disruption_budget() {
+        let wait = |details: Value| {
+            let status = serde_json::from_value(json!({"code": 429, "details": details}));
+            retry_after(&kube::Error::Api(status.unwrap())).as_secs()
+        };
+        let causes = json!([{"reason": "DisruptionBudget"}]);
+
+        assert_eq!(wait(json!({"retryAfterSeconds": 4})), 4);
+        assert_eq!(wait(json!({"retryAfterSeconds": 86_400})), 60);
+        assert_eq!(wait(json!({"retryAfterSeconds": 10, "causes": causes})), 0);
     }
 
     #[test]

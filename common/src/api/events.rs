@@ -77,10 +77,12 @@ impl Event {
     }
 
     fn object_name(&self, now: Timestamp) -> String {
-        let uid = self.involved_object.uid.as_deref().unwrap_or("unknown");
+        let object = &self.involved_object;
+        let id = object.uid.as_ref().or(object.name.as_ref());
+        let id = id.map_or("unknown", String::as_str);
         match &self.deduplication_key {
-            Some(key) => format!("{uid}.{key}"),
-            None => format!("{uid}.{:x}", now.as_nanosecond()),
+            Some(key) => format!("{id}.{key}"),
+            None => format!("{id}.{:x}", now.as_nanosecond()),
         }
     }
 

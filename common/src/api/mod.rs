@@ -1,6 +1,7 @@
 //! Single requests to the API server. Start with [`cluster::Cluster`], the client.
 
 pub(crate) mod cluster;
+mod connections;
 pub(crate) mod discovery;
 pub(crate) mod endpoint;
 pub(crate) mod error;

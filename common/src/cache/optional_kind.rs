@@ -1,16 +1,14 @@
 //! Watches a kind whose CRD may be installed or removed while the process runs.
 
 use std::fmt::Debug;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use kube::runtime::watcher;
-use kube::{Api, Resource};
+use kube::Resource;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
 use super::watch::{Change, Watch};
 use crate::api::cluster::Cluster;
-use crate::readiness::Readiness;
 
 /// How often to ask whether the kind is served.
 ///
@@ -23,7 +21,7 @@ const DISCOVERY_INTERVAL: Duration = Duration::from_secs(2);
 enum Availability {
     Served,
     NotServed,
-    /// Discovery has not been asked, or has failed.
+    /// Discovery has failed.
     Unknown,
 }
 
@@ -32,39 +30,48 @@ enum Availability {
 /// While the kind is not served, `sink` is given a complete and empty list.
 pub(crate) async fn watch_optional_kind<K>(
     cluster: Cluster,
-    readiness: Readiness,
+    mut watch: Watch<K>,
     mut sink: impl FnMut(Change<K>),
 ) where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    let mut known_to_sink = Availability::Unknown;
+    let mut sink_has_empty_list = false;
     loop {
-        match discover::<K>(&cluster).await {
+        let asked_at = Instant::now();
+        let answer = tokio::time::timeout(watch.pace.grace, discover::<K>(&cluster)).await;
+        match answer.unwrap_or(Availability::Unknown) {
             Availability::Served => {
                 // The sink may hold the empty list from below, which is no longer true.
+                watch.reporter.set_stale();
                 sink(Change::Lost);
-                watch_until_removed(&cluster, &readiness, &mut sink).await;
+                watch_until_removed(&cluster, &mut watch, &mut sink).await;
 
                 // The watch was dropped, perhaps in the middle of a list.
+                watch.reporter.set_stale();
                 sink(Change::Lost);
-                known_to_sink = Availability::Unknown;
+                sink_has_empty_list = false;
+                continue;
             }
-            Availability::NotServed if known_to_sink != Availability::NotServed => {
-                // With no `Listed` before it, `Synced` completes an empty list.
-                sink(Change::Synced);
-                known_to_sink = Availability::NotServed;
+            Availability::NotServed => {
+                if !sink_has_empty_list {
+                    // With no `Listed` before it, `Synced` completes an empty list.
+                    sink(Change::Synced);
+                    sink_has_empty_list = true;
+                }
+                // The empty list ages like any other, since the CRD may be installed at any time.
+                let fresh_until = asked_at + watch.pace.max_age();
+                watch.reporter.set_fresh_until(fresh_until);
             }
-            Availability::NotServed | Availability::Unknown => {
-                tokio::time::sleep(DISCOVERY_INTERVAL).await;
-            }
+            Availability::Unknown => watch.reporter.set_stale(),
         }
+        tokio::time::sleep(DISCOVERY_INTERVAL).await;
     }
 }
 
 /// Watches the kind, and returns when its CRD has been removed.
 async fn watch_until_removed<K>(
     cluster: &Cluster,
-    readiness: &Readiness,
+    watch: &mut Watch<K>,
     sink: &mut impl FnMut(Change<K>),
 ) where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
@@ -75,9 +82,6 @@ async fn watch_until_removed<K>(
         sink(change);
     };
 
-    let api = Api::all(cluster.client());
-    let all_objects = watcher::Config::default();
-    let watch = Watch::new(api, &K::plural(&()), all_objects, readiness.clone());
     tokio::select! {
         () = watch.run(note_and_forward) => {}
         () = wait_for_removal::<K>(cluster, is_lost) => {}

@@ -2,7 +2,7 @@
 //!
 //! kube-runtime's `reflector` is not used, because a store has three properties that it lacks:
 //!
-//! - A store has no snapshot while its watch is behind. A reflector goes on serving old objects
+//! - A store has no snapshot while its watch is stale. A reflector goes on serving old objects
 //!   without saying so, and a decision made from those could take too many nodes down.
 //! - A write through a store returns once the cache shows it. The next reconcile therefore does not
 //!   decide from the state before that write.
@@ -16,9 +16,10 @@ use std::time::Duration;
 use kube::{Resource, ResourceExt};
 use serde::Serialize;
 use serde_json::{Value, json};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
-use super::watch::Change;
+use super::freshness::Freshness;
+use super::watch::{Change, Watch};
 use crate::api::cluster::Cluster;
 use crate::api::endpoint::Endpoint;
 use crate::api::error::ApiError;
@@ -106,6 +107,9 @@ pub struct Store<V> {
     cluster: Cluster,
     endpoint: Endpoint,
     current: watch::Receiver<Option<Snapshot<V>>>,
+    freshness: Freshness,
+    /// Tells the watch of each write, after which it looks out for silence more closely.
+    writes: Arc<Notify>,
 }
 
 // A derived `Clone` would require `V: Clone`.
@@ -115,26 +119,40 @@ impl<V> Clone for Store<V> {
             cluster: self.cluster.clone(),
             endpoint: self.endpoint.clone(),
             current: self.current.clone(),
+            freshness: self.freshness.clone(),
+            writes: self.writes.clone(),
         }
     }
 }
 
 impl<V> Store<V> {
-    /// A store that shows the objects that `feed` is given.
-    pub(crate) fn new<K>(cluster: Cluster, endpoint: Endpoint, feed: &StoreFeed<K, V>) -> Self {
+    /// A store that shows the objects that `feed` is given by `watch`.
+    pub(crate) fn new<K>(
+        cluster: Cluster,
+        endpoint: Endpoint,
+        feed: &StoreFeed<K, V>,
+        watch: &Watch<K>,
+    ) -> Self {
         Self {
             cluster,
             endpoint,
             current: feed.current.subscribe(),
+            freshness: watch.reporter.freshness(),
+            writes: watch.writes.clone(),
         }
     }
 
-    /// All the cached objects, or `None` while the watch is not up to date.
+    /// All the cached objects, or `None` while the watch is not known to be up to date.
     pub fn snapshot(&self) -> Option<Snapshot<V>> {
+        if !self.freshness.is_fresh() {
+            return None;
+        }
         self.current.borrow().clone()
     }
 
     /// A channel that signals each change, for [`Triggers::on`](crate::Triggers::on).
+    ///
+    /// The objects in the channel may be stale. Decide from [`Self::snapshot`] instead.
     pub fn changes(&self) -> watch::Receiver<Option<Snapshot<V>>> {
         self.current.clone()
     }
@@ -142,7 +160,7 @@ impl<V> Store<V> {
     /// Creates an object.
     pub async fn create(&self, object: &(impl Resource + Serialize)) -> Result<(), ApiError> {
         let name = object.name_any();
-        self.cluster.create(&self.endpoint, &name, object).await?;
+        self.writer().create(&self.endpoint, &name, object).await?;
         self.wait_for_cache(&name, None).await;
         Ok(())
     }
@@ -155,7 +173,7 @@ impl<V> Store<V> {
     ) -> Result<(), ApiError> {
         object.meta_mut().resource_version = Some(old.version.clone());
         let new_version = self
-            .cluster
+            .writer()
             .replace(&self.endpoint, &old.name, &object)
             .await?;
         self.wait_for_update(old, &new_version).await;
@@ -172,7 +190,7 @@ impl<V> Store<V> {
     ) -> Result<(), ApiError> {
         object.meta_mut().resource_version = Some(old.version.clone());
         let new_version = self
-            .cluster
+            .writer()
             .replace_status(&self.endpoint, &old.name, &object)
             .await?;
         self.wait_for_update(old, &new_version).await;
@@ -182,7 +200,7 @@ impl<V> Store<V> {
     /// Merges `patch` into `old`.
     pub async fn patch(&self, old: &Stored<V>, patch: Value) -> Result<(), ApiError> {
         let new_version = self
-            .cluster
+            .writer()
             .patch(&self.endpoint, &old.name, &old.version, patch)
             .await?;
         self.wait_for_update(old, &new_version).await;
@@ -196,7 +214,7 @@ impl<V> Store<V> {
         status: &impl Serialize,
     ) -> Result<(), ApiError> {
         let new_version = self
-            .cluster
+            .writer()
             .patch_status(&self.endpoint, &old.name, &old.version, json!(status))
             .await?;
         self.wait_for_update(old, &new_version).await;
@@ -205,11 +223,17 @@ impl<V> Store<V> {
 
     /// Deletes `old`.
     pub async fn delete(&self, old: &Stored<V>) -> Result<(), ApiError> {
-        self.cluster
+        self.writer()
             .delete(&self.endpoint, &old.name, &old.version)
             .await?;
         self.wait_for_cache(&old.name, Some(&old.version)).await;
         Ok(())
+    }
+
+    /// The client, for a write that is about to be sent.
+    fn writer(&self) -> &Cluster {
+        self.writes.notify_one();
+        &self.cluster
     }
 
     async fn wait_for_update(&self, old: &Stored<V>, new_version: &str) {
@@ -247,6 +271,21 @@ impl<K: Resource, V> StoreFeed<K, V> {
             reduce,
             partial_list: BTreeMap::new(),
             current: watch::Sender::new(None),
+        }
+    }
+
+    /// A task that wakes the store's readers whenever its snapshot may have become stale, or fresh
+    /// again. The task never returns.
+    pub(crate) fn signal_changes_of(
+        &self,
+        freshness: &Freshness,
+    ) -> impl Future<Output = ()> + use<K, V> {
+        let current = self.current.clone();
+        let mut changes = freshness.changes();
+        async move {
+            while changes.changed().await.is_ok() {
+                current.send_modify(|_| {});
+            }
         }
     }
 

@@ -1,35 +1,32 @@
-//! A watch that says when it has fallen behind, so that nothing is decided from a stale cache.
+//! A watch that knows how old its objects are, so that nothing is decided from a stale cache.
 //!
-//! This builds on kube-runtime's `watcher`, but not on its `reflector`. After an error the watcher
-//! resumes by itself, and neither of the two can tell when the resumed watch has caught up. Here
-//! every error is reported as [`Change::Lost`], and the watch starts over with a full list.
+//! A connection that has died looks the same as a resource in which nothing changes, and the API
+//! server promises no heartbeat. It does end each watch request at the time that we ask for. A
+//! watch is therefore a series of short requests, called *rounds*, and each round that ends on time
+//! proves that every change up to its end has arrived.
+//!
+//! kube-runtime's `watcher` is not used, because it hides the ends of its requests.
 
 use std::fmt::Debug;
-use std::pin::pin;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::StreamExt;
 use kube::api::{ApiResource, DynamicObject, PartialObjectMeta};
-use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
+use tokio::sync::Notify;
 
-use crate::api::error::ApiError;
+use super::freshness::FreshnessReporter;
+use super::pace::Pace;
+use super::source::{Failure, Selection, Source};
 use crate::backoff::Backoff;
-use crate::readiness::{NotReadyGuard, Readiness};
 
-/// The number of objects in one page of a list. A whole page is in memory at once, and objects can
-/// be large.
-const PAGE_SIZE: u32 = 200;
+/// The length of the first round after a list or a failure, when proof is needed soon. Each later
+/// round is twice as long, up to the longest that the watch's pace allows.
+const FIRST_ROUND: Duration = Duration::from_secs(1);
 
-/// How long a list waits for its next page.
-const PAGE_DEADLINE: Duration = Duration::from_secs(60);
-
-/// How long one watch request lasts. A connection that died silently is noticed after this time.
-const WATCH_TIMEOUT_SECONDS: u32 = 60;
-
-/// A watch that lasted longer than this was working, so its failure starts a new backoff.
-const BACKOFF_RESET_AFTER: Duration = Duration::from_secs(60);
+/// The length to which rounds go back after a write, since a reply to it may follow.
+const ROUND_AFTER_WRITE: Duration = Duration::from_secs(5);
 
 /// One event of a watch.
 ///
@@ -51,20 +48,22 @@ pub enum Change<K> {
 
 /// Watches the objects that match the field selector `fields`, until the future is dropped.
 ///
-/// This watch does not affect the readiness of the process.
+/// No change is missed, but changes come late while the API server is out of reach. This watch
+/// does not affect the readiness of the process.
 pub async fn watch_while_needed<K>(api: Api<K>, fields: String, sink: impl FnMut(Change<K>))
 where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    let selection = watcher::Config::default().fields(&fields);
-    let watch = Watch::new(api, &K::plural(&()), selection, Readiness::default());
+    let source = Source::new(api, &K::plural(&()), Selection::Fields(fields));
+    let mut watch = Watch::new(source, Pace::RELAXED, FreshnessReporter::unobserved());
     watch.run(sink).await;
 }
 
 /// Watches the metadata of the objects of any one resource that have `label`, until the future is
 /// dropped.
 ///
-/// This watch does not affect the readiness of the process.
+/// No change is missed, but changes come late while the API server is out of reach. This watch
+/// does not affect the readiness of the process.
 pub async fn watch_labelled(
     client: Client,
     resource: ApiResource,
@@ -72,117 +71,137 @@ pub async fn watch_labelled(
     sink: impl FnMut(Change<PartialObjectMeta<DynamicObject>>),
 ) {
     let api = Api::all_with(client, &resource);
-    let selection = watcher::Config::default().labels(label);
-    let watch = Watch::new(api, &resource.plural, selection, Readiness::default());
+    let source = Source::new(api, &resource.plural, Selection::Labels(label.into()));
+    let mut watch = Watch::new(source, Pace::RELAXED, FreshnessReporter::unobserved());
     watch.run(sink).await;
 }
 
-/// A watch on one resource, which keeps the process from being ready while it is behind.
-pub(crate) struct Watch<K> {
-    api: Api<K>,
-    config: watcher::Config,
-    /// Completes the words "cannot ..." in an error message.
-    action: String,
-    readiness: Readiness,
-    state: WatchState,
+/// What a watch does after a failure.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Recovery {
+    /// Go on from the last change if that is possible. The watch is stale until it has caught up.
+    Resume,
+    /// Give [`Change::Lost`] and list again, for a reader that does not look at the freshness.
+    ListAgain,
 }
 
-enum WatchState {
-    /// No complete list has arrived since the start or since the last failure.
-    Behind { _not_ready: NotReadyGuard },
-    /// The list is complete, and changes arrive as they happen.
-    UpToDate,
+/// A watch on one resource.
+pub(crate) struct Watch<K> {
+    source: Source<K>,
+    pub(super) pace: Pace,
+    pub(crate) reporter: FreshnessReporter,
+    pub(crate) recovery: Recovery,
+    /// Signals that this process is about to write to one of the watched objects.
+    pub(super) writes: Arc<Notify>,
+    next_round: Duration,
+    backoff: Backoff,
 }
 
 impl<K> Watch<K>
 where
     K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    /// Prepares a watch. The process is not ready from this call on, even before the watch runs.
-    pub(crate) fn new(
-        api: Api<K>,
-        plural: &str,
-        selection: watcher::Config,
-        readiness: Readiness,
-    ) -> Self {
+    pub(crate) fn new(source: Source<K>, pace: Pace, reporter: FreshnessReporter) -> Self {
         Self {
-            api,
-            config: selection
-                .page_size(PAGE_SIZE)
-                .timeout(WATCH_TIMEOUT_SECONDS),
-            action: format!("watch {plural}"),
-            state: WatchState::Behind {
-                _not_ready: readiness.block(),
-            },
-            readiness,
+            source,
+            pace,
+            reporter,
+            recovery: Recovery::Resume,
+            writes: Arc::default(),
+            next_round: FIRST_ROUND,
+            backoff: Backoff::default(),
         }
     }
 
-    /// Passes each change to `sink`, and starts over after each failure. This never returns.
-    pub(crate) async fn run(mut self, mut sink: impl FnMut(Change<K>)) {
-        let mut backoff = Backoff::default();
+    /// Passes each change to `sink`, and recovers from each failure. This never returns.
+    pub(crate) async fn run(&mut self, mut sink: impl FnMut(Change<K>)) {
         loop {
-            let started = Instant::now();
-            let error = self.list_and_watch(&mut sink).await;
-
+            let failure = match self.list(&mut sink).await {
+                Ok(position) => self.follow(position, &mut sink).await,
+                Err(failure) => failure,
+            };
+            self.reporter.set_stale();
             sink(Change::Lost);
-            self.state = WatchState::Behind {
-                _not_ready: self.readiness.block(),
-            };
-            if error.is_routine() {
-                tracing::debug!("{error}");
-            } else {
-                tracing::warn!("{error}");
-            }
-
-            if started.elapsed() > BACKOFF_RESET_AFTER {
-                backoff = Backoff::default();
-            }
-            tokio::time::sleep(backoff.fail()).await;
+            self.wait_after(failure).await;
         }
     }
 
-    /// Lists the objects and then follows their changes, until the first error.
-    async fn list_and_watch(&mut self, sink: &mut impl FnMut(Change<K>)) -> ApiError {
-        let mut events = pin!(watcher::watcher(self.api.clone(), self.config.clone()));
+    /// Lists the objects, and returns the resource version from which their changes follow.
+    async fn list(&mut self, sink: &mut impl FnMut(Change<K>)) -> Result<String, Failure> {
+        // All pages show the objects as they were when the first was asked for.
+        let started = Instant::now();
+        let position = self.source.list(sink).await?;
+        sink(Change::Synced);
+
+        self.reporter.set_fresh_until(started + self.pace.max_age());
+        self.next_round = FIRST_ROUND;
+        Ok(position)
+    }
+
+    /// Watches round after round, until a failure that calls for a new list.
+    async fn follow(&mut self, mut position: String, sink: &mut impl FnMut(Change<K>)) -> Failure {
         loop {
-            // A list must keep arriving, but a watch may be quiet for any length of time.
-            let deadline = match self.state {
-                WatchState::Behind { .. } => PAGE_DEADLINE,
-                WatchState::UpToDate => Duration::MAX,
+            let Err(failure) = self.run_round(&mut position, sink).await else {
+                continue;
             };
-            let Ok(Some(next)) = tokio::time::timeout(deadline, events.next()).await else {
-                return self.unknown_error("no answer".into());
-            };
-
-            match next {
-                Ok(Event::Init) => {}
-                Ok(Event::InitApply(object)) => sink(Change::Listed(object)),
-                Ok(Event::InitDone) => {
-                    sink(Change::Synced);
-                    self.state = WatchState::UpToDate;
-                }
-                Ok(Event::Apply(object)) => sink(Change::Applied(object)),
-                Ok(Event::Delete(object)) => sink(Change::Deleted(object)),
-                Err(error) => return self.classify(error),
+            if !failure.can_resume || self.recovery == Recovery::ListAgain {
+                return failure;
             }
+            self.reporter.set_stale();
+            self.next_round = FIRST_ROUND;
+            self.wait_after(failure).await;
         }
     }
 
-    fn classify(&self, error: watcher::Error) -> ApiError {
-        match error {
-            watcher::Error::InitialListFailed(error)
-            | watcher::Error::WatchStartFailed(error)
-            | watcher::Error::WatchFailed(error) => ApiError::new(&self.action, &error),
-            watcher::Error::WatchError(status) => ApiError::from_status(&self.action, &status),
-            other => self.unknown_error(other.to_string()),
+    async fn run_round(
+        &mut self,
+        position: &mut String,
+        sink: &mut impl FnMut(Change<K>),
+    ) -> Result<(), Failure> {
+        let length = self.next_round;
+        self.next_round = (length * 2).min(self.pace.longest_round);
+
+        // The API server starts its timer after this moment, so the round cannot end any sooner.
+        let due_end = Instant::now() + length;
+        let fresh_until = self.reporter.freshness().deadline();
+        let mut give_up_at = due_end + self.pace.grace;
+        if let Some(fresh_until) = fresh_until {
+            give_up_at = give_up_at.min(fresh_until);
         }
+
+        let round = tokio::select! {
+            round = self.source.watch_for(length, position, sink) => round?,
+            () = tokio::time::sleep_until(give_up_at.into()) => return Err(self.source.silence()),
+            () = shorten_after_write(&self.writes, due_end, &mut self.next_round) => return Ok(()),
+        };
+
+        if fresh_until.is_some() || round.has_cleared_backlog() {
+            self.reporter.set_fresh_until(due_end + self.pace.max_age());
+            self.backoff = Backoff::default();
+        } else if length == self.pace.longest_round {
+            return Err(self.source.endless_backlog());
+        }
+        Ok(())
     }
 
-    fn unknown_error(&self, message: String) -> ApiError {
-        ApiError::Unknown {
-            action: self.action.clone(),
-            message,
+    async fn wait_after(&mut self, failure: Failure) {
+        if failure.error.is_routine() {
+            tracing::debug!("{}", failure.error);
+        } else {
+            tracing::warn!("{}", failure.error);
+        }
+        tokio::time::sleep(failure.retry_after + self.backoff.fail()).await;
+    }
+}
+
+/// Shortens the next round at each write. Returns if the present round, which lasts until
+/// `due_end`, is too long as well and should be given up.
+async fn shorten_after_write(writes: &Notify, due_end: Instant, next_round: &mut Duration) {
+    loop {
+        writes.notified().await;
+        *next_round = ROUND_AFTER_WRITE.min(*next_round);
+        if due_end > Instant::now() + ROUND_AFTER_WRITE {
+            return;
         }
     }
 }

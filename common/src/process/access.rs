@@ -7,7 +7,8 @@ use k8s_openapi::api::core::v1::Event;
 use kube::api::PostParams;
 use kube::{Api, Resource};
 
-use crate::api::cluster::Cluster;
+use super::retry::patiently;
+use crate::api::cluster::{Cluster, WRITE_DEADLINE};
 use crate::api::error::ApiError;
 use crate::api::events::EVENT_NAMESPACE;
 
@@ -90,7 +91,7 @@ impl RequiredAccess {
     ) -> Result<Option<String>, ApiError> {
         let mut denied_verbs = Vec::new();
         for verb in self.verbs {
-            if !self.is_allowed(cluster, verb).await? {
+            if !patiently(async || self.is_allowed(cluster, verb).await).await? {
                 denied_verbs.push(*verb);
             }
         }
@@ -119,7 +120,9 @@ impl RequiredAccess {
 
         let reviews = Api::all(cluster.client());
         let params = PostParams::default();
-        let answer = Cluster::call("check permissions", reviews.create(&params, &review)).await?;
+        // A review is created like any object, so it may have to wait for an admission webhook.
+        let request = reviews.create(&params, &review);
+        let answer = Cluster::call_within(WRITE_DEADLINE, "check permissions", request).await?;
         Ok(answer.status.is_some_and(|status| status.allowed))
     }
 

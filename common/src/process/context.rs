@@ -1,8 +1,8 @@
 //! The handle with which a component starts its watches and loops.
 
 use std::fmt::Debug;
+use std::time::{Duration, Instant};
 
-use kube::runtime::watcher;
 use kube::{Api, Resource};
 use prometheus_client::metrics::counter::Counter;
 use serde::de::DeserializeOwned;
@@ -11,9 +11,12 @@ use tokio_util::sync::CancellationToken;
 
 use crate::api::cluster::Cluster;
 use crate::api::endpoint::Endpoint;
+use crate::cache::freshness::Freshness;
 use crate::cache::optional_kind::watch_optional_kind;
+use crate::cache::pace::Pace;
+use crate::cache::source::{Selection, Source};
 use crate::cache::store::{Store, StoreFeed};
-use crate::cache::watch::{Change, Watch};
+use crate::cache::watch::{Change, Recovery, Watch};
 use crate::metrics::Metrics;
 use crate::readiness::Readiness;
 use crate::reconciler::{Reconciler, Triggers, run_loop};
@@ -26,6 +29,10 @@ pub struct Context {
     readiness: Readiness,
     metrics: Metrics,
     stop: CancellationToken,
+    pace: Pace,
+    freshness: Freshness,
+    /// The time until which a write of an earlier leader may still take effect.
+    pub(super) late_writes_until: Option<Instant>,
     tasks: JoinSet<()>,
 }
 
@@ -35,12 +42,16 @@ impl Context {
         readiness: Readiness,
         metrics: Metrics,
         stop: CancellationToken,
+        pace: Pace,
     ) -> Self {
         Self {
             cluster,
             readiness,
             metrics,
             stop,
+            pace,
+            freshness: Freshness::default(),
+            late_writes_until: None,
             tasks: JoinSet::new(),
         }
     }
@@ -58,6 +69,22 @@ impl Context {
         self.stop.clone()
     }
 
+    /// The freshness of all of this context's stores and watches together, including later ones.
+    pub fn freshness(&self) -> Freshness {
+        self.freshness.clone()
+    }
+
+    /// For how much longer a write of an earlier leader may still take effect.
+    ///
+    /// This is zero if that leader released its Lease. If it did not, it may have left a write in
+    /// the hands of a slow admission webhook.
+    pub fn time_left_for_late_writes(&self) -> Duration {
+        match self.late_writes_until {
+            Some(until) => until.saturating_duration_since(Instant::now()),
+            None => Duration::ZERO,
+        }
+    }
+
     /// The counter of failed reconciles, for a loop that is not a [`Reconciler`].
     pub fn errors_of(&self, name: &'static str) -> Counter {
         self.metrics.for_reconciler(name).errors
@@ -71,11 +98,13 @@ impl Context {
         K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
         V: Send + Sync + 'static,
     {
-        let mut feed = StoreFeed::new(reduce);
         let endpoint = Endpoint::of::<K>(api.namespace());
-        let store = Store::new(self.cluster.clone(), endpoint, &feed);
+        let mut watch = self.new_watch(api, only);
+        let mut feed = StoreFeed::new(reduce);
+        let store = Store::new(self.cluster.clone(), endpoint, &feed, &watch);
 
-        self.watch(api, only, move |change| feed.apply(change));
+        self.spawn_until_stopped(feed.signal_changes_of(&self.freshness));
+        self.spawn_until_stopped(async move { watch.run(|change| feed.apply(change)).await });
         store
     }
 
@@ -87,17 +116,37 @@ impl Context {
         K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
         V: Send + Sync + 'static,
     {
-        let mut feed = StoreFeed::new(reduce);
-        let store = Store::new(self.cluster.clone(), Endpoint::of::<K>(None), &feed);
-
         let cluster = self.cluster.clone();
-        let readiness = self.readiness.clone();
-        let watch = watch_optional_kind(cluster, readiness, move |change| feed.apply(change));
-        self.spawn_until_stopped(watch);
+        let watch = self.new_watch(Api::all(cluster.client()), None);
+        let mut feed = StoreFeed::new(reduce);
+        let store = Store::new(cluster.clone(), Endpoint::of::<K>(None), &feed, &watch);
+
+        self.spawn_until_stopped(feed.signal_changes_of(&self.freshness));
+        let apply = move |change| feed.apply(change);
+        self.spawn_until_stopped(watch_optional_kind(cluster, watch, apply));
         store
     }
 
     /// Passes each change of the objects of `api` to `sink`, for a caller with its own index.
+    ///
+    /// The watch resumes after most failures without telling `sink`. The caller must therefore act
+    /// on its index only while the returned [`Freshness`] allows that.
+    #[must_use]
+    pub fn resuming_watch<K>(
+        &mut self,
+        api: Api<K>,
+        sink: impl FnMut(Change<K>) + Send + 'static,
+    ) -> Freshness
+    where
+        K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+    {
+        let mut watch = self.new_watch(api, None);
+        let freshness = watch.reporter.freshness();
+        self.spawn_until_stopped(async move { watch.run(sink).await });
+        freshness
+    }
+
+    /// Like [`Self::resuming_watch`], but every failure gives [`Change::Lost`] and a new list.
     ///
     /// If `only` gives a name, just the object of that name is watched.
     pub fn watch<K>(
@@ -108,13 +157,23 @@ impl Context {
     ) where
         K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
     {
-        let mut selection = watcher::Config::default();
-        if let Some(name) = only {
-            selection = selection.fields(&format!("metadata.name={name}"));
-        }
+        let mut watch = self.new_watch(api, only);
+        watch.recovery = Recovery::ListAgain;
+        self.spawn_until_stopped(async move { watch.run(sink).await });
+    }
 
-        let watch = Watch::new(api, &K::plural(&()), selection, self.readiness.clone());
-        self.spawn_until_stopped(watch.run(sink));
+    /// Prepares a watch. The process is not ready from this call on, even before the watch runs.
+    fn new_watch<K>(&self, api: Api<K>, only: Option<&str>) -> Watch<K>
+    where
+        K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+    {
+        let selection = match only {
+            Some(name) => Selection::Fields(format!("metadata.name={name}")),
+            None => Selection::All,
+        };
+        let source = Source::new(api, &K::plural(&()), selection);
+        let reporter = self.freshness.add_watch(self.readiness.clone());
+        Watch::new(source, self.pace, reporter)
     }
 
     /// Runs a reconciler now, and again whenever one of its `triggers` changes.

@@ -14,6 +14,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
@@ -21,10 +23,11 @@ use kube::Api;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 use tokio::sync::watch;
+use tokio::time::{MissedTickBehavior, interval_at, sleep_until};
 
 use super::access::RequiredAccess;
 use super::context::Context;
-use crate::api::cluster::Cluster;
+use crate::api::cluster::{Cluster, WRITE_TIME_LIMIT};
 use crate::api::error::ApiError;
 use crate::backoff::Backoff;
 use crate::cache::store::{Store, Stored};
@@ -35,30 +38,39 @@ const LEASE_DURATION_SECONDS: i32 = 15;
 
 /// How long the leader may write, counted from when it sent its last successful renewal.
 ///
-/// This is shorter than the Lease's duration, so that the leader's last writes have arrived before
-/// a standby takes over.
+/// This is shorter than the Lease's duration, so that the leader's last writes have reached the API
+/// server before a standby takes over.
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 
 const RENEW_INTERVAL: Duration = Duration::from_secs(2);
 
+/// A leader's writes take effect at most this long after its last renewal. It may send one just
+/// before its deadline, and the API server may then work on it for the whole of its time limit.
+const LATE_WRITE_LIMIT: Duration = RENEW_DEADLINE.saturating_add(WRITE_TIME_LIMIT);
+
 /// This process's part in the election of one program's leader.
 pub(super) struct Election {
+    cluster: Cluster,
     api: Api<Lease>,
     lease_name: &'static str,
     /// Our `holderIdentity`. Its random part tells apart two runs in the same pod.
     identity: String,
     /// The time until which this process may write.
     valid_until: watch::Sender<Instant>,
+    /// The time until which a write from this process's last term as leader may take effect.
+    own_late_writes_until: Option<Instant>,
 }
 
 impl Election {
     pub(super) fn new(cluster: &Cluster, namespace: &str, lease_name: &'static str) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or(lease_name.into());
         Self {
+            cluster: cluster.clone(),
             api: Api::namespaced(cluster.client(), namespace),
             lease_name,
             identity: format!("{host}_{:016x}", fastrand::u64(..)),
             valid_until: watch::Sender::new(Instant::now()),
+            own_late_writes_until: None,
         }
     }
 
@@ -74,10 +86,11 @@ impl Election {
         self.valid_until.subscribe()
     }
 
-    /// Stands by until this process is the leader.
+    /// Stands by until this process is the leader. Returns the time until which a write from an
+    /// earlier term may still take effect, if there can be such a write.
     ///
     /// The watch on the Lease runs in `context`, and so ends when this function returns.
-    pub(super) async fn acquire(&self, mut context: Context) -> Result<(), ApiError> {
+    pub(super) async fn acquire(&self, mut context: Context) -> Result<Option<Instant>, ApiError> {
         let leases = context.store(self.api.clone(), Some(self.lease_name), spec_of);
         let mut triggers = Triggers::default().on(leases.changes());
         let mut backoff = Backoff::default();
@@ -98,10 +111,13 @@ impl Election {
 
             let mut wait = standby.time_until_expiry();
             if wait.is_zero() {
-                match self.take(&leases, lease).await {
-                    Ok(()) => return Ok(()),
-                    Err(error) if error.is_lasting() => return Err(error),
-                    Err(_) => wait = backoff.fail(),
+                // An answer that comes after the deadline would begin a term that is already over.
+                match tokio::time::timeout(RENEW_DEADLINE, self.take(&leases, lease)).await {
+                    Ok(Ok(())) => {
+                        return Ok(standby.late_writes_until.max(self.own_late_writes_until));
+                    }
+                    Ok(Err(error)) if error.is_lasting() => return Err(error),
+                    Ok(Err(_)) | Err(_) => wait = backoff.fail(),
                 }
             }
             let _ = tokio::time::timeout(wait, triggers.changed()).await;
@@ -150,31 +166,63 @@ impl Election {
     }
 
     /// Keeps renewing the Lease, and returns when this process is no longer the leader.
-    pub(super) async fn renew_until_lost(&self) {
+    pub(super) async fn renew_until_lost(&mut self) {
+        self.keep_renewing().await;
+        self.own_late_writes_until = Some(*self.valid_until.borrow() + WRITE_TIME_LIMIT);
+    }
+
+    /// Sends a renewal at each interval, whether or not the earlier ones have been answered. One
+    /// that hangs then costs nothing, and one that is merely slow still counts.
+    async fn keep_renewing(&self) {
+        let first = Instant::now() + RENEW_INTERVAL;
+        let mut interval = interval_at(first.into(), RENEW_INTERVAL);
+        interval.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut renewals = FuturesUnordered::new();
+        let mut is_waiting_for_answer = false;
+
         loop {
             let deadline = *self.valid_until.borrow();
-            let renewal = tokio::time::timeout_at(deadline.into(), self.wait_and_renew());
-            let Ok(outcome) = renewal.await else {
-                return;
-            };
-
-            match outcome {
-                Ok(()) => {}
-                // The Lease was deleted, or the patch's test found another holder (422).
-                Err(ApiError::Stale { .. } | ApiError::Refused { code: 422, .. }) => return,
-                Err(error) => tracing::warn!("{error}"),
+            tokio::select! {
+                // A process that was frozen past its deadline must not renew when it wakes.
+                biased;
+                () = sleep_until(deadline.into()) => return,
+                Some(outcome) = renewals.next() => {
+                    is_waiting_for_answer = false;
+                    if !self.still_holds_after(outcome) {
+                        return;
+                    }
+                }
+                _ = interval.tick() => {
+                    if is_waiting_for_answer {
+                        self.cluster.reconnect();
+                    }
+                    renewals.push(self.renew());
+                    is_waiting_for_answer = true;
+                }
             }
         }
     }
 
-    async fn wait_and_renew(&self) -> Result<(), ApiError> {
-        tokio::time::sleep(RENEW_INTERVAL).await;
+    /// Takes note of a renewal's outcome. Returns false if it shows that the Lease is lost.
+    fn still_holds_after(&self, renewal: Result<Instant, ApiError>) -> bool {
+        match renewal {
+            // A later renewal may have been answered first.
+            Ok(sent_at) => self.valid_until.send_modify(|valid_until| {
+                *valid_until = (*valid_until).max(sent_at + RENEW_DEADLINE);
+            }),
+            // The Lease was deleted, or the patch's test found another holder (422).
+            Err(ApiError::Stale { .. } | ApiError::Refused { code: 422, .. }) => return false,
+            Err(error) => tracing::warn!("{error}"),
+        }
+        true
+    }
 
+    /// Renews the Lease, and returns when the renewal was sent.
+    async fn renew(&self) -> Result<Instant, ApiError> {
         let sent_at = Instant::now();
         let renew_time = json!(MicroTime(Timestamp::now()));
         self.set_field_if_holder("renewTime", renew_time).await?;
-        self.valid_until.send_replace(sent_at + RENEW_DEADLINE);
-        Ok(())
+        Ok(sent_at)
     }
 
     /// Gives up the Lease, so that a successor can start without waiting for it to expire.
@@ -216,6 +264,9 @@ fn spec_of(lease: Lease) -> LeaseSpec {
 struct Standby {
     /// This is `None` while no other process holds the Lease.
     other_holder: Option<OtherHolder>,
+    /// The time until which a write of the last holder may take effect. This is `None` if that
+    /// holder released the Lease, which it does only once its writes have ended.
+    late_writes_until: Option<Instant>,
 }
 
 /// The last renewal that a standby saw from another process.
@@ -230,6 +281,9 @@ impl Standby {
     /// Takes note of the Lease. Each new version of it counts as a renewal at this moment.
     fn observe(&mut self, lease: &Stored<LeaseSpec>, our_identity: &str) {
         let holder = lease.holder_identity.as_deref().unwrap_or_default();
+        if holder.is_empty() {
+            self.late_writes_until = None;
+        }
         if holder.is_empty() || holder == our_identity {
             self.other_holder = None;
             return;
@@ -245,6 +299,7 @@ impl Standby {
             .lease_duration_seconds
             .unwrap_or(LEASE_DURATION_SECONDS);
         let duration = Duration::from_secs(seconds.unsigned_abs().into());
+        self.late_writes_until = Some(Instant::now() + LATE_WRITE_LIMIT);
         self.other_holder = Some(OtherHolder {
             identity: holder.into(),
             lease_version: lease.version().into(),

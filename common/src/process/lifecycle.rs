@@ -1,5 +1,7 @@
 //! Runs a long-lived program: connect, check the cluster, win the election, work, and hand over.
 
+use std::time::Instant;
+
 use anyhow::bail;
 use prometheus_client::registry::Registry;
 use tokio::signal::unix::{SignalKind, signal};
@@ -11,6 +13,7 @@ use super::context::Context;
 use super::lease::Election;
 use super::{connect, logging, preflight, server};
 use crate::api::cluster::Cluster;
+use crate::cache::pace::Pace;
 use crate::metrics::Metrics;
 use crate::readiness::Readiness;
 
@@ -24,6 +27,9 @@ pub trait Component {
     const NAME: &'static str;
 
     /// Whether the program's replicas share one job, and so must elect a leader.
+    ///
+    /// A leader's caches are never more than 10 seconds old. A program that does not elect runs on
+    /// every node, so it spares the API server, and its caches may be 70 seconds old.
     const ELECTS: bool = true;
 
     /// The resources and permissions that the program needs. They are checked at start-up.
@@ -102,7 +108,7 @@ async fn run_until_shutdown<C: Component>(
         return process.work_while_leader().await;
     }
 
-    let mut context = process.start_work(None);
+    let mut context = process.start_work(None, None);
     // The component's watches exist now, and they hold back readiness until they have synced.
     drop(starting_up);
     process.announce_work();
@@ -159,16 +165,16 @@ impl<'a, C: Component> Process<'a, C> {
 
     /// Alternates between standing by and leading, until shutdown.
     async fn work_while_leader(&self) -> anyhow::Result<()> {
-        let election = Election::new(&self.cluster, &self.args.namespace, C::NAME);
+        let mut election = Election::new(&self.cluster, &self.args.namespace, C::NAME);
         loop {
             let acquire = election.acquire(self.new_context(self.cluster.clone()));
-            match self.shutdown.run_until_cancelled(acquire).await {
+            let late_writes_until = match self.shutdown.run_until_cancelled(acquire).await {
                 Some(acquired) => acquired?,
                 None => return Ok(()),
-            }
+            };
 
             // Dropping this context at the end of the term aborts all of the component's tasks.
-            let mut context = self.start_work(Some(&election));
+            let mut context = self.start_work(Some(&election), late_writes_until);
             self.announce_work();
 
             tokio::select! {
@@ -186,13 +192,18 @@ impl<'a, C: Component> Process<'a, C> {
     }
 
     /// Starts the component's tasks, with a client that writes only while that is allowed.
-    fn start_work(&self, election: Option<&Election>) -> Context {
+    fn start_work(
+        &self,
+        election: Option<&Election>,
+        late_writes_until: Option<Instant>,
+    ) -> Context {
         let lease_valid_until = election.map(Election::valid_until);
         let cluster = self
             .cluster
             .with_write_guard(lease_valid_until, self.shutdown.clone());
 
         let mut context = self.new_context(cluster);
+        context.late_writes_until = late_writes_until;
         self.component.start(&mut context);
         context
     }
@@ -204,11 +215,17 @@ impl<'a, C: Component> Process<'a, C> {
     }
 
     fn new_context(&self, cluster: Cluster) -> Context {
+        let pace = if C::ELECTS {
+            Pace::STRICT
+        } else {
+            Pace::RELAXED
+        };
         Context::new(
             cluster,
             self.readiness.clone(),
             self.metrics.clone(),
             self.shutdown.clone(),
+            pace,
         )
     }
 }

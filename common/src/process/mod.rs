@@ -9,4 +9,5 @@ mod lease;
 pub(crate) mod lifecycle;
 mod logging;
 mod preflight;
+mod retry;
 mod server;

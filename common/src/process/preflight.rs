@@ -1,7 +1,8 @@
 //! The checks at start-up.
 //!
-//! An unreachable API server, a missing permission or a missing CRD would make every reconcile
-//! fail. It is more helpful to exit at once, with one message that says what to do.
+//! A missing permission or a missing CRD would make every reconcile fail. It is more helpful to
+//! exit at once, with one message that says what to do. An API server that is busy or out of reach
+//! may soon be back, so each request is tried for a while.
 
 use std::collections::BTreeSet;
 
@@ -11,6 +12,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use kube::Api;
 
 use super::access::RequiredAccess;
+use super::retry::patiently;
 use crate::api::cluster::Cluster;
 use crate::api::discovery::served_resources;
 use crate::api::error::ApiError;
@@ -43,7 +45,8 @@ pub(super) async fn check(
 
 async fn check_connection(cluster: &Cluster) -> Result<(), ApiError> {
     let action = format!("use the API server at {}", cluster.address());
-    Cluster::call(&action, cluster.client().list_core_api_versions()).await?;
+    let client = cluster.client();
+    patiently(async || Cluster::call(&action, client.list_core_api_versions()).await).await?;
     Ok(())
 }
 
@@ -63,8 +66,11 @@ async fn find_unserved_resources(
     let client = cluster.client();
     let mut unserved = BTreeSet::new();
     for api_version in api_versions {
-        let request = client.list_api_group_resources(api_version);
-        let reply = Cluster::call("list the cluster's resources", request).await;
+        let reply = patiently(async || {
+            let request = client.list_api_group_resources(api_version);
+            Cluster::call("list the cluster's resources", request).await
+        })
+        .await;
         let served = served_resources(reply)?;
 
         for access in required {
@@ -100,7 +106,8 @@ async fn check_upstream_is_not_running(cluster: &Cluster) -> anyhow::Result<()> 
     let deployments = Api::<Deployment>::namespaced(cluster.client(), UPSTREAM_NAMESPACE);
     for name in UPSTREAM_DEPLOYMENTS {
         let action = "look for OpenShift's machine-config-operator";
-        let Some(deployment) = Cluster::call(action, deployments.get_opt(name)).await? else {
+        let get_deployment = async || Cluster::call(action, deployments.get_opt(name)).await;
+        let Some(deployment) = patiently(get_deployment).await? else {
             continue;
         };
         if !is_scaled_to_zero(&deployment) {

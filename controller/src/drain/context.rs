@@ -1,6 +1,6 @@
 //! What the tasks of the drain loop share.
 
-use mco_common::{Cluster, Store};
+use mco_common::{Cluster, Freshness, Store};
 use mco_rollout::Fleet;
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::{Semaphore, watch};
@@ -12,10 +12,21 @@ use crate::observe::CachedPolicy;
 pub(super) struct DrainContext {
     pub(super) cluster: Cluster,
     pub(super) fleet: watch::Receiver<Fleet>,
+    pub(super) fleet_freshness: Freshness,
     pub(super) policies: Store<CachedPolicy>,
     pub(super) controller_pods: ControllerPods,
-    /// Each eviction and each write to a node holds one of these permits.
-    pub(super) request_permits: Semaphore,
+    /// Each eviction holds one of these permits.
+    pub(super) eviction_permits: Semaphore,
+    /// Each write to a node holds one of these, so that it never waits behind slow evictions.
+    pub(super) node_write_permits: Semaphore,
     pub(super) reporter: DrainReporter,
     pub(super) error_count: Counter,
+}
+
+impl DrainContext {
+    /// Whether the nodes' requests are known to be current. While they are not, each drain pauses,
+    /// so that no pod is evicted on the strength of a request that has been withdrawn.
+    pub(super) fn is_fleet_current(&self) -> bool {
+        self.fleet_freshness.is_fresh() && self.fleet.borrow().is_synced()
+    }
 }

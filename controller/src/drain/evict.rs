@@ -15,12 +15,13 @@ use mco_crds::parsed::DrainAnnotations;
 use tokio::sync::watch;
 
 use super::context::DrainContext;
-use super::obstacles::{EvictionErrors, describe_obstacles};
+use super::obstacles::describe_obstacles;
 use super::pods::{PodTracker, PodsByUid, RemainingPod};
 use super::report::{DrainReport, DrainWarning};
+use super::retries::EvictionRetries;
 
-/// How often a refused eviction is tried again.
-const RETRY_INTERVAL: Duration = Duration::from_secs(2);
+/// How often a drain looks at the time, if none of its pods changes.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A drain that takes longer than this gets its first warning.
 const SLOW_DRAIN: SignedDuration = SignedDuration::from_mins(10);
@@ -42,8 +43,7 @@ pub(super) async fn evict_pods(context: &DrainContext, node: &str, since: Timest
         context,
         node,
         since,
-        next_evictions: Instant::now(),
-        eviction_errors: EvictionErrors::new(),
+        retries: EvictionRetries::default(),
         last_warning: None,
     };
     tokio::select! {
@@ -58,10 +58,7 @@ struct NodeDrain<'a> {
     node: &'a str,
     /// When the drain began, which may have been under another leader.
     since: Timestamp,
-    /// The earliest time for the next round of evictions.
-    next_evictions: Instant,
-    /// The errors of the last round.
-    eviction_errors: EvictionErrors,
+    retries: EvictionRetries,
     last_warning: Option<DrainWarning>,
 }
 
@@ -69,15 +66,17 @@ impl NodeDrain<'_> {
     async fn run(mut self, mut tracker: watch::Receiver<PodTracker>) {
         loop {
             let remaining = tracker.borrow_and_update().remaining();
-            if let Some(pods) = remaining {
+            if let Some(pods) = remaining
+                && self.context.is_fleet_current()
+            {
                 if pods.is_empty() {
                     return;
                 }
-                self.evict_if_due(&pods).await;
+                self.evict_due_pods(&pods).await;
 
                 let now = Timestamp::now();
                 let elapsed = now.duration_since(self.since);
-                let report = match describe_obstacles(&pods, &self.eviction_errors, now) {
+                let report = match describe_obstacles(&pods, self.retries.errors(), now) {
                     Some(obstacles) => DrainReport::Blocked(obstacles),
                     None => DrainReport::Progressing,
                 };
@@ -88,32 +87,23 @@ impl NodeDrain<'_> {
                 self.publish(report, elapsed).await;
             }
 
-            let _ = tokio::time::timeout(RETRY_INTERVAL, tracker.changed()).await;
+            let _ = tokio::time::timeout(POLL_INTERVAL, tracker.changed()).await;
         }
     }
 
-    /// Asks for the eviction of each pod that is not terminating yet.
-    async fn evict_if_due(&mut self, pods: &PodsByUid) {
-        if Instant::now() < self.next_evictions {
-            return;
-        }
-
+    /// Asks for the eviction of each pod whose turn it is.
+    async fn evict_due_pods(&mut self, pods: &PodsByUid) {
         let mut evictions = Vec::new();
-        for (uid, pod) in pods {
-            if !pod.is_terminating() {
-                evictions.push(evict(self.context, uid, pod));
-            }
+        let due = self.retries.due(pods, Instant::now());
+        for (uid, pod) in &due {
+            evictions.push(evict(self.context, uid, pod));
         }
         let outcomes = join_all(evictions).await;
 
-        self.eviction_errors.clear();
-        for outcome in outcomes {
-            if let Err(failed) = outcome {
-                self.eviction_errors
-                    .insert(failed.uid.to_owned(), failed.error);
-            }
+        let now = Instant::now();
+        for ((uid, _), outcome) in due.into_iter().zip(outcomes) {
+            self.retries.record(uid, outcome, now);
         }
-        self.next_evictions = Instant::now() + RETRY_INTERVAL;
     }
 
     /// Whether the drain has passed its policy's timeout, and the policy says to proceed.
@@ -151,22 +141,14 @@ impl NodeDrain<'_> {
     }
 }
 
-struct FailedEviction<'a> {
-    uid: &'a str,
-    error: ApiError,
-}
-
-async fn evict<'a>(
-    context: &DrainContext,
-    uid: &'a str,
-    pod: &RemainingPod,
-) -> Result<(), FailedEviction<'a>> {
-    let _permit = context.request_permits.acquire().await;
-    let pods = Endpoint::of::<Pod>(Some(&pod.namespace));
-    match context.cluster.evict(&pods, &pod.name, uid).await {
-        Ok(()) => Ok(()),
-        Err(error) => Err(FailedEviction { uid, error }),
+async fn evict(context: &DrainContext, uid: &str, pod: &RemainingPod) -> Result<(), ApiError> {
+    let _permit = context.eviction_permits.acquire().await;
+    // The wait for the permit may have been long.
+    if !context.is_fleet_current() {
+        return Err(ApiError::Stopped);
     }
+    let pods = Endpoint::of::<Pod>(Some(&pod.namespace));
+    context.cluster.evict(&pods, &pod.name, uid).await
 }
 
 /// The warning that a drain deserves once it has taken this long.

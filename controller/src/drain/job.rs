@@ -73,7 +73,10 @@ impl Job {
         node: &str,
         step: DrainStep,
     ) -> Result<(), ApiError> {
-        let _permit = context.request_permits.acquire().await;
+        let _permit = context.node_write_permits.acquire().await;
+        if !context.is_fleet_current() {
+            return Err(ApiError::Stopped);
+        }
         let Some(write) = self.patch_if_still_needed(&context.fleet.borrow(), node, step) else {
             // The drain loop is about to abort this task.
             return Err(ApiError::Stopped);

@@ -13,6 +13,7 @@
 //! |---|---|
 //! | `job` | Takes one step of the handshake with one node's daemon |
 //! | `evict` | Evicts one node's pods until none is left |
+//! | `retries` | Says when each eviction is tried again |
 //! | `obstacles` | Says which pods hold a drain up |
 //! | `context` | Holds what the tasks share |
 //! | `report` | Publishes the state of drains, for the status loop and as metrics and events |
@@ -24,6 +25,7 @@ mod job;
 mod obstacles;
 mod pods;
 mod report;
+mod retries;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -46,7 +48,7 @@ use crate::observe::Caches;
 /// The loop's name in logs and metrics.
 const NAME: &str = "drain";
 
-/// The limit on evictions and writes to nodes together, over all drains.
+/// The limit on evictions over all drains, and also the limit on their writes to nodes.
 const MAX_CONCURRENT_REQUESTS: usize = 16;
 
 /// Starts the loop, and returns the channel on which it reports the state of each drain.
@@ -60,9 +62,11 @@ pub(crate) fn start(
     let drain_context = DrainContext {
         cluster: context.cluster().clone(),
         fleet: caches.fleet.subscribe(),
+        fleet_freshness: caches.fleet_freshness.clone(),
         policies: caches.policies.clone(),
         controller_pods,
-        request_permits: Semaphore::new(MAX_CONCURRENT_REQUESTS),
+        eviction_permits: Semaphore::new(MAX_CONCURRENT_REQUESTS),
+        node_write_permits: Semaphore::new(MAX_CONCURRENT_REQUESTS),
         reporter: DrainReporter::new(context.cluster().clone(), report_sender, metrics.clone()),
         error_count: context.errors_of(NAME),
     };
@@ -93,13 +97,17 @@ struct RunningJob {
 impl DrainLoop {
     async fn run(mut self, stop: CancellationToken) {
         let mut fleet = self.context.fleet.clone();
+        let mut freshness = self.context.fleet_freshness.changes();
         loop {
             let jobs = needed_jobs(&fleet.borrow_and_update());
             self.abort_outdated_jobs(&jobs);
-            self.spawn_new_jobs(jobs);
+            if self.context.is_fleet_current() {
+                self.spawn_new_jobs(jobs);
+            }
 
             tokio::select! {
                 _ = fleet.changed() => {}
+                _ = freshness.changed() => {}
                 Some(Err(error)) = self.tasks.join_next() => {
                     // A task also ends with an error when it is aborted, which is expected.
                     if let Ok(panic) = error.try_into_panic() {
@@ -133,14 +141,9 @@ impl DrainLoop {
     }
 }
 
-/// The job that each node needs, by node name. While the nodes' watch is behind there are none, so
-/// that no pod is evicted on the strength of an old request.
+/// The job that each node needs as far as the cache knows, by node name.
 fn needed_jobs(fleet: &Fleet) -> BTreeMap<String, Job> {
     let mut jobs = BTreeMap::new();
-    if !fleet.is_synced() {
-        return jobs;
-    }
-
     for node in fleet.nodes_with_handshake() {
         if let Some(job) = Job::needed_by(node, fleet) {
             jobs.insert(node.name().to_owned(), job);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use kube::Api;
-use kube::api::ObjectMeta;
+use kube::api::{ListParams, ObjectMeta};
 use mco_common::{Cluster, Event};
 use tokio::sync::watch;
 
@@ -107,16 +107,23 @@ impl DrainReporter {
         self.cluster.publish(event).await;
     }
 
-    /// Reads the node's UID for an event. The fleet keeps no UIDs, and warnings are rare enough to
-    /// afford a request. If the request fails, the event gives only the node's name.
+    /// Reads the node's UID, without which `kubectl describe node` does not find an event. The
+    /// fleet keeps no UIDs, and warnings are rare enough to afford a request.
     async fn node_metadata(&self, name: &str) -> ObjectMeta {
+        // The controller's role allows it to list nodes, but not to get one.
         let nodes = Api::<Node>::all(self.cluster.client());
-        match Cluster::call("read a Node", nodes.get_metadata(name)).await {
-            Ok(node) => node.metadata,
-            Err(_) => ObjectMeta {
-                name: Some(name.to_owned()),
-                ..ObjectMeta::default()
-            },
+        let by_name = ListParams::default().fields(&format!("metadata.name={name}"));
+        if let Ok(list) = Cluster::call("read a Node", nodes.list_metadata(&by_name)).await
+            && let Some(node) = list.items.into_iter().next()
+        {
+            return node.metadata;
+        }
+
+        // The kubelet gives its node's name as the UID, so kubectl looks for such events too.
+        ObjectMeta {
+            name: Some(name.to_owned()),
+            uid: Some(name.to_owned()),
+            ..ObjectMeta::default()
         }
     }
 }

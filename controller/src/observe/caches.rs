@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::{SignedDuration, Timestamp};
 use kube::Api;
-use mco_common::{Context, Raw, Snapshot, Store, Triggers};
+use mco_common::{Context, Freshness, Raw, Snapshot, Store, Triggers};
 use mco_crds::names::{CONTROLLER_CONFIG, MACHINE_CONFIGURATION};
 use mco_crds::{
     ControllerConfig, MachineConfiguration, MachineConfigurationSpec, Revision, ValidationOverrides,
@@ -31,6 +31,10 @@ pub(crate) struct Caches {
     pub(crate) backups: BackupStore,
     /// All nodes, indexed by pool and state, with the writes to them that are still pending.
     pub(crate) fleet: watch::Sender<Fleet>,
+    /// Nothing may be decided from the fleet while this is stale.
+    pub(crate) fleet_freshness: Freshness,
+    /// The freshness of all of the controller's watches together, including those of other caches.
+    pub(crate) overall_freshness: Freshness,
     /// Published by the configs loop.
     pub(crate) render_results: watch::Sender<RenderResults>,
     /// Published by the health gates loop.
@@ -52,8 +56,11 @@ impl Caches {
     /// Starts the watches that fill the caches.
     pub(crate) fn open(context: &mut Context, namespace: &str, settle: SignedDuration) -> Self {
         let client = context.cluster().client();
+        let (fleet, fleet_freshness) = watch_nodes(context);
         Self {
-            fleet: watch_nodes(context),
+            fleet,
+            fleet_freshness,
+            overall_freshness: context.freshness(),
             controller_configs: context.store(
                 Api::all(client.clone()),
                 Some(CONTROLLER_CONFIG),
@@ -72,13 +79,14 @@ impl Caches {
             health_gate_readings: watch::Sender::default(),
             settle,
             fleet_sorted_by: Arc::default(),
-            settle_timers: Arc::new(Mutex::new(SettleTimers::new(settle, Timestamp::now()))),
+            settle_timers: Arc::new(Mutex::new(new_settle_timers(context, settle))),
         }
     }
 
     /// Every input of the rollout core's decision, apart from the time.
     pub(crate) fn decision_triggers(&self) -> Triggers {
         Triggers::default()
+            .on(self.overall_freshness.changes())
             .on(self.fleet.subscribe())
             .on(self.pools.changes())
             .on(self.configs.changes())
@@ -132,6 +140,7 @@ impl Caches {
         let mut result = None;
         self.fleet.send_if_modified(|fleet| {
             if let Some(snapshot) = self.snapshot()
+                && self.fleet_freshness.is_fresh()
                 && fleet.is_synced()
             {
                 self.sort_fleet_if_needed(&snapshot, fleet);
@@ -200,6 +209,24 @@ impl Caches {
             policies: snapshot.policies.clone(),
         };
     }
+}
+
+/// An earlier leader may have sent the start of a node, or its cordon, which is not stored yet. No
+/// cache can show that write, so the pools wait until it has either arrived or failed.
+fn new_settle_timers(context: &Context, settle: SignedDuration) -> SettleTimers {
+    let now = Timestamp::now();
+    let mut timers = SettleTimers::new(settle, now);
+
+    let time_left = context.time_left_for_late_writes();
+    if !time_left.is_zero() {
+        let seconds = time_left.as_secs();
+        tracing::info!(
+            seconds,
+            "no node starts until the last leader's writes have ended"
+        );
+        timers.expect_late_changes(time_left.try_into().unwrap_or(SignedDuration::MAX), now);
+    }
+    timers
 }
 
 /// An unreadable spec counts as an empty one. That is safe, because an empty spec allows nothing.

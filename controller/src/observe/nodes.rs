@@ -4,22 +4,22 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::Api;
-use mco_common::{Change, Context};
+use mco_common::{Change, Context, Freshness};
 use mco_crds::parsed::NodeSummary;
 use mco_rollout::Fleet;
 use serde::Deserialize;
 use tokio::sync::watch;
 
-/// Starts the watch, and returns the fleet that it fills.
-pub(super) fn watch_nodes(context: &mut Context) -> watch::Sender<Fleet> {
+/// Starts the watch, and returns the fleet that it fills along with that fleet's freshness.
+pub(super) fn watch_nodes(context: &mut Context) -> (watch::Sender<Fleet>, Freshness) {
     let shared_fleet = watch::Sender::<Fleet>::default();
     let watched_fleet = shared_fleet.clone();
 
     let nodes = Api::<WatchedNode>::all(context.cluster().client());
-    context.watch(nodes, None, move |change| {
+    let freshness = context.resuming_watch(nodes, move |change| {
         watched_fleet.send_if_modified(|fleet| apply_change(fleet, change));
     });
-    shared_fleet
+    (shared_fleet, freshness)
 }
 
 /// Returns whether the change should trigger the loops. A kubelet's heartbeat does not.
@@ -42,7 +42,7 @@ fn apply_change(fleet: &mut Fleet, change: Change<WatchedNode>) -> bool {
 #[resource(inherit = Node)]
 #[serde(from = "NodeSummary")]
 struct WatchedNode {
-    /// Holds only the resource version, which kube's watcher needs in order to resume.
+    /// Holds only the resource version, which the watch needs in order to resume.
     metadata: ObjectMeta,
     summary: NodeSummary,
 }

@@ -11,7 +11,7 @@
 //! that nothing was written.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
@@ -35,6 +35,8 @@ pub(crate) struct PreparedNodeWrite {
     /// The version of the node that the write was decided from.
     resource_version: Box<str>,
     patch: Value,
+    /// When the caches that the write was decided from become too old to act on.
+    send_by: Instant,
     /// If the write fails, the node is left alone for this long, or until it changes.
     retry_delay: Duration,
 }
@@ -44,6 +46,7 @@ impl PreparedNodeWrite {
     pub(super) fn begin(
         fleet: &mut Fleet,
         write: NodeWrite,
+        send_by: Instant,
         retry_delay: Duration,
         now: Timestamp,
     ) -> Option<Self> {
@@ -59,6 +62,7 @@ impl PreparedNodeWrite {
             action: write.action,
             resource_version,
             patch,
+            send_by,
             retry_delay,
         })
     }
@@ -93,7 +97,7 @@ impl NodeSender {
 
     /// Sends the write. After a failure, this returns only when the node may be written to again.
     pub(crate) async fn send(&self, write: &PreparedNodeWrite) -> Result<(), ApiError> {
-        let error = match self.patch(write, write.patch.clone()).await {
+        let error = match self.patch_unless_outdated(write).await {
             Ok(new_version) if *new_version != *write.resource_version => return Ok(()),
             Ok(_) => not_stored_error(format!("update Node {}", write.node)),
             Err(error) => error,
@@ -135,6 +139,7 @@ impl NodeSender {
 
             // The answer does not matter, because only the watch can end the wait.
             let patch = json!({"metadata": {"annotations": {FENCE: write.resource_version}}});
+            let _permit = self.request_permits.acquire().await;
             let _ = self.patch(write, patch).await;
         }
     }
@@ -156,9 +161,20 @@ impl NodeSender {
         matches!(outcome, Some(Ok(Ok(_))))
     }
 
+    /// Slow webhooks can keep a write waiting for a permit until its decision is out of date.
+    async fn patch_unless_outdated(&self, write: &PreparedNodeWrite) -> Result<String, ApiError> {
+        let _permit = self.request_permits.acquire().await;
+        if Instant::now() >= write.send_by {
+            return Err(ApiError::Stale {
+                action: format!("update Node {}", write.node),
+                message: "the write waited too long for its turn".into(),
+            });
+        }
+        self.patch(write, write.patch.clone()).await
+    }
+
     /// Patches the node if it is still at the version of `write`, and returns its new version.
     async fn patch(&self, write: &PreparedNodeWrite, patch: Value) -> Result<String, ApiError> {
-        let _permit = self.request_permits.acquire().await;
         let nodes = Endpoint::of::<Node>(None);
         self.cluster
             .patch(&nodes, &write.node, &write.resource_version, patch)

@@ -69,6 +69,8 @@ pub struct PoolObservation<'a> {
 #[derive(Clone, Debug)]
 pub struct SettleTimers {
     settle_time: SignedDuration,
+    /// Nothing counts as settled before this time.
+    not_before: Timestamp,
     pools: BTreeMap<String, PoolTimer>,
     /// When each pool last gained a node from another pool, or lost one to another pool. The nodes
     /// that are in no pool have the entry [`NO_POOL`].
@@ -80,9 +82,16 @@ impl SettleTimers {
     pub fn new(settle_time: SignedDuration, now: Timestamp) -> Self {
         Self {
             settle_time,
+            not_before: Timestamp::MIN,
             pools: BTreeMap::new(),
             membership_changed: BTreeMap::from([(NO_POOL.to_owned(), now)]),
         }
+    }
+
+    /// Keeps every pool unsettled for `duration` from `now`, because changes that were set in
+    /// motion earlier may still arrive until then.
+    pub fn expect_late_changes(&mut self, duration: SignedDuration, now: Timestamp) {
+        self.not_before = add_duration(now, duration);
     }
 
     /// Notes the nodes that have changed pools, and forgets the pools that are gone. Call this
@@ -112,7 +121,7 @@ impl SettleTimers {
             timer.objects_changed = timer.objects_changed.max(*changed);
         }
 
-        let until = add_duration(timer.objects_changed, self.settle_time);
+        let until = add_duration(timer.objects_changed, self.settle_time).max(self.not_before);
         if now < until {
             return SettleState::ObjectsChanged { until };
         }
@@ -126,11 +135,12 @@ impl SettleTimers {
     /// Whether the nodes that are in no pool have settled. A node is briefly in no pool while its
     /// pool is deleted and created again.
     pub fn poolless(&self, now: Timestamp) -> SettleState {
+        let mut until = self.not_before;
         if let Some(changed) = self.membership_changed.get(NO_POOL) {
-            let until = add_duration(*changed, self.settle_time);
-            if now < until {
-                return SettleState::ObjectsChanged { until };
-            }
+            until = until.max(add_duration(*changed, self.settle_time));
+        }
+        if now < until {
+            return SettleState::ObjectsChanged { until };
         }
         SettleState::Settled
     }

@@ -1,0 +1,131 @@
+//! The pool of connections under the client, which is replaced when it may have gone silent.
+//!
+//! When a load balancer or a firewall forgets its connections, it often tells neither end. Each
+//! idle connection in the pool would then cost one request its whole deadline. One unanswered
+//! request therefore discards them all.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use http::header::RETRY_AFTER;
+use http::{Request, Response};
+use kube::Client;
+use kube::client::Body;
+use kube::core::response::{Status, StatusDetails};
+use mco_kubeconfig::ClientFactory;
+
+/// A request that is given up after this long without an answer casts doubt on the whole pool.
+const SUSPICIOUS_SILENCE: Duration = Duration::from_secs(3);
+
+/// The connections to one API server.
+pub(super) struct Connections {
+    factory: ClientFactory,
+    default_namespace: String,
+    /// Each of kube's clients has a pool of its own. This is `None` once it has been discarded.
+    pool: Mutex<Option<Client>>,
+}
+
+impl Connections {
+    pub(super) fn new(factory: ClientFactory) -> kube::Result<Arc<Self>> {
+        let pool = factory.new_client()?;
+        Ok(Arc::new(Self {
+            factory,
+            default_namespace: pool.default_namespace().to_owned(),
+            pool: Mutex::new(Some(pool)),
+        }))
+    }
+
+    pub(super) fn factory(&self) -> &ClientFactory {
+        &self.factory
+    }
+
+    /// A client that sends each request through whichever pool is in use at the time.
+    pub(super) fn client(self: &Arc<Self>) -> Client {
+        let connections = self.clone();
+        let service = tower::service_fn(move |request| connections.clone().send(request));
+        Client::new(service, &self.default_namespace)
+    }
+
+    /// Makes later requests use new connections. The requests that are under way go on.
+    pub(super) fn discard_pool(&self) {
+        *self.lock_pool() = None;
+    }
+
+    async fn send(self: Arc<Self>, request: Request<Body>) -> kube::Result<Response<Body>> {
+        let pool = self.pool()?;
+        let mut waiting = WaitingRequest {
+            connections: &self,
+            unanswered_since: Some(Instant::now()),
+        };
+        let response = pool.send(request).await?;
+        waiting.unanswered_since = None;
+
+        move_retry_after_into_body(response).await
+    }
+
+    fn pool(&self) -> kube::Result<Client> {
+        let mut pool = self.lock_pool();
+        if let Some(client) = &*pool {
+            return Ok(client.clone());
+        }
+        let client = self.factory.new_client()?;
+        *pool = Some(client.clone());
+        Ok(client)
+    }
+
+    fn lock_pool(&self) -> MutexGuard<'_, Option<Client>> {
+        self.pool.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Notices that a request is given up, which its sender does by dropping it.
+struct WaitingRequest<'a> {
+    connections: &'a Connections,
+    unanswered_since: Option<Instant>,
+}
+
+impl Drop for WaitingRequest<'_> {
+    fn drop(&mut self) {
+        if let Some(since) = self.unanswered_since
+            && since.elapsed() >= SUSPICIOUS_SILENCE
+        {
+            self.connections.discard_pool();
+        }
+    }
+}
+
+/// kube's errors keep only the body of a reply. An API server that throttles a request answers in
+/// plain text, and says how long to wait only in the header `Retry-After`.
+async fn move_retry_after_into_body(response: Response<Body>) -> kube::Result<Response<Body>> {
+    let Some(seconds) = retry_after_seconds(&response) else {
+        return Ok(response);
+    };
+    let (head, body) = response.into_parts();
+    let body = body.collect_bytes().await?;
+
+    let mut status: Status = serde_json::from_slice(&body).unwrap_or_else(|_| {
+        let message = String::from_utf8_lossy(&body);
+        Status::failure(message.trim(), "")
+    });
+    status.code = head.status.as_u16();
+    let details = status.details.get_or_insert(StatusDetails {
+        name: String::new(),
+        group: String::new(),
+        kind: String::new(),
+        uid: String::new(),
+        causes: Vec::new(),
+        retry_after_seconds: 0,
+    });
+    details.retry_after_seconds = seconds;
+
+    let body = serde_json::to_vec(&status).map_err(kube::Error::SerdeError)?;
+    Ok(Response::from_parts(head, body.into()))
+}
+
+fn retry_after_seconds(response: &Response<Body>) -> Option<u32> {
+    if response.status().is_success() {
+        return None;
+    }
+    let header = response.headers().get(RETRY_AFTER)?;
+    header.to_str().ok()?.parse().ok()
+}
