@@ -1,15 +1,18 @@
 //! The faults that a proxy can inject, and the decision of which request gets which.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http::StatusCode;
 use serde_json::{Value, json};
 
+/// How long the proxy asks a program to wait when it throttles a request.
+pub const RETRY_AFTER: Duration = Duration::from_secs(2);
+
 /// What goes wrong behind a proxy. By default nothing does.
 ///
-/// Requests for leases and the access reviews at start-up are never disturbed. Writes are numbered
-/// from 1.
+/// Requests for leases and the access reviews at start-up suffer none of these faults. Writes are
+/// numbered from 1.
 #[derive(Clone, Debug, Default)]
 pub struct Faults {
     /// The write with this number is made but never answered, and no later write is made. The
@@ -24,6 +27,14 @@ pub struct Faults {
     pub delayed_resource: Option<&'static str>,
     /// How late the events of [`Self::delayed_resource`] arrive.
     pub watch_delay: Duration,
+    /// Every watch on this resource, whether open or new, delivers nothing more and never ends.
+    pub silent_resource: Option<&'static str>,
+    /// The write with this number is made late, by [`Self::write_delay`].
+    pub slow_write_at: Option<usize>,
+    /// All writes to this resource are made late, by [`Self::write_delay`].
+    pub slow_resource: Option<&'static str>,
+    /// How long a slow write waits, as if for a webhook. It is made even if its sender has gone.
+    pub write_delay: Duration,
 }
 
 /// What the proxy does with one write.
@@ -57,6 +68,10 @@ pub(super) struct Injector {
     writes_in_flight: usize,
     /// The path of the write at [`Faults::cut_at`], once the API server has answered it.
     cut_path: Option<String>,
+    /// Requests whose URL contains this are throttled.
+    pub(super) throttled_part: Option<&'static str>,
+    /// The time and the URL of every request so far.
+    requests: Vec<(Instant, String)>,
 }
 
 impl Injector {
@@ -85,6 +100,34 @@ impl Injector {
         } else {
             None
         }
+    }
+
+    pub(super) fn note_request(&mut self, url: &str) {
+        self.requests.push((Instant::now(), url.to_owned()));
+    }
+
+    pub(super) fn times_of_requests(&self, part: &str) -> Vec<Instant> {
+        let matching = self.requests.iter().filter(|(_, url)| url.contains(part));
+        matching.map(|(time, _)| *time).collect()
+    }
+
+    pub(super) fn is_throttled(&self, url: &str) -> bool {
+        self.throttled_part.is_some_and(|part| url.contains(part))
+    }
+
+    pub(super) fn is_watch_silent(&self, path: &str) -> bool {
+        let resource = self.faults.silent_resource;
+        resource.is_some_and(|resource| path.ends_with(resource))
+    }
+
+    /// How long to hold back the write that has just begun, which is to this path.
+    pub(super) fn write_delay(&self, path: &str) -> Duration {
+        let resource = self.faults.slow_resource;
+        let is_slow_resource = resource.is_some_and(|resource| path.contains(resource));
+        if is_slow_resource || self.faults.slow_write_at == Some(self.writes) {
+            return self.faults.write_delay;
+        }
+        Duration::ZERO
     }
 
     /// Counts a write and decides on it. A forwarded write must end with [`Self::finish_write`].

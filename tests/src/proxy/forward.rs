@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use http::{Method, Request, StatusCode, header};
 use kube::Client;
 
-use super::faults::{ReplyAction, SharedInjector, WriteAction, failure_status};
+use super::faults::{RETRY_AFTER, ReplyAction, SharedInjector, WriteAction, failure_status};
 use super::watches;
 
 pub(super) async fn forward(
@@ -19,15 +19,21 @@ pub(super) async fn forward(
     request.headers_mut().remove(header::HOST);
     let path = request.uri().path().to_owned();
 
-    let is_exempt = path.ends_with("reviews") || path.contains("/leases");
-    if is_exempt {
+    let url = request.uri().to_string();
+    injector.lock().note_request(&url);
+
+    let is_for_lease = path.contains("/leases");
+    if !is_for_lease && injector.lock().is_throttled(&url) {
+        return too_many_requests();
+    }
+    if is_for_lease || path.ends_with("reviews") {
         return send(&client, request).await;
     }
     if request.method() != Method::GET {
         return forward_write(client, injector, request, path).await;
     }
 
-    let is_watch = request.uri().to_string().contains("watch=true");
+    let is_watch = url.contains("watch=true");
     let reply = send(&client, request).await;
     if is_watch {
         reply.map(|events| watches::disturb(events, path, injector))
@@ -42,7 +48,10 @@ async fn forward_write(
     request: Request<Vec<u8>>,
     path: String,
 ) -> Response {
-    let action = injector.lock().begin_write();
+    let (action, delay) = {
+        let mut injector = injector.lock();
+        (injector.begin_write(), injector.write_delay(&path))
+    };
     let reply_action = match action {
         WriteAction::Reject(code) => {
             return (code, failure_status(code).to_string()).into_response();
@@ -53,6 +62,9 @@ async fn forward_write(
 
     // The write runs on a task of its own, so that it is made and counted even if its sender dies.
     let write = tokio::spawn(async move {
+        if !delay.is_zero() {
+            tokio::time::sleep(delay).await;
+        }
         let reply = send(&client, request).await;
         injector.lock().finish_write(path, reply_action);
         reply
@@ -73,6 +85,13 @@ async fn send(client: &Client, request: Request<Vec<u8>>) -> Response {
         Ok(reply) => reply.map(Body::new),
         Err(_) => StatusCode::BAD_GATEWAY.into_response(),
     }
+}
+
+/// The reply of the API server's flow control, which is plain text and not a Status.
+fn too_many_requests() -> Response {
+    let headers = [(header::RETRY_AFTER, RETRY_AFTER.as_secs().to_string())];
+    let text = "Too many requests, please try again later.\n";
+    (StatusCode::TOO_MANY_REQUESTS, headers, text).into_response()
 }
 
 /// A response whose body fails at once, which makes the server break the connection.

@@ -1,6 +1,6 @@
-//! Delays the events of a watch, or ends the watch as if its resource version had expired.
+//! Delays the events of a watch, silences it, or ends it as if its resource version had expired.
 
-use std::convert::Infallible;
+use std::future::pending;
 
 use axum::body::Body;
 use futures::StreamExt;
@@ -11,10 +11,14 @@ use tokio::time::Instant;
 
 use super::faults::{SharedInjector, failure_status};
 
-/// Some whole events, one a line, and the time at which the watcher gets them.
-struct Delivery {
-    due: Instant,
-    lines: Vec<u8>,
+/// What the watcher gets next.
+enum Delivery {
+    /// Some whole events, one a line, and the time at which the watcher gets them.
+    Events { due: Instant, lines: Vec<u8> },
+    /// Nothing more, not even the end of the watch.
+    Silence,
+    /// A broken connection.
+    Failure,
 }
 
 /// Returns the body that the watcher gets in place of `events`.
@@ -35,7 +39,21 @@ async fn schedule_deliveries(
     let mut chunks = events.into_data_stream();
     let mut buffer = Vec::new();
 
-    while let Some(Ok(chunk)) = chunks.next().await {
+    loop {
+        let next = chunks.next().await;
+        if injector.lock().is_watch_silent(&path) {
+            let _ = deliveries.unbounded_send(Delivery::Silence);
+            return;
+        }
+        let chunk = match next {
+            Some(Ok(chunk)) => chunk,
+            Some(Err(_)) => {
+                let _ = deliveries.unbounded_send(Delivery::Failure);
+                return;
+            }
+            None => return,
+        };
+
         // Only whole events are passed on, so that an injected error never lands inside one.
         buffer.extend(chunk);
         let Some(last_newline) = buffer.iter().rposition(|byte| *byte == b'\n') else {
@@ -50,16 +68,24 @@ async fn schedule_deliveries(
             buffer.drain(..=last_newline).collect()
         };
 
-        let watcher_is_gone = deliveries.unbounded_send(Delivery { due, lines }).is_err();
+        let watcher_is_gone = deliveries
+            .unbounded_send(Delivery::Events { due, lines })
+            .is_err();
         if watcher_is_gone || has_expired {
             return;
         }
     }
 }
 
-async fn deliver_when_due(delivery: Delivery) -> Result<Vec<u8>, Infallible> {
-    tokio::time::sleep_until(delivery.due).await;
-    Ok(delivery.lines)
+async fn deliver_when_due(delivery: Delivery) -> Result<Vec<u8>, &'static str> {
+    match delivery {
+        Delivery::Events { due, lines } => {
+            tokio::time::sleep_until(due).await;
+            Ok(lines)
+        }
+        Delivery::Silence => pending().await,
+        Delivery::Failure => Err("the API server's connection broke"),
+    }
 }
 
 fn expiry_event() -> Vec<u8> {

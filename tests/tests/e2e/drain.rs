@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use kube::api::ListParams;
 use mco_crds::names::annotation::{DESIRED_DRAIN, DRAIN_STARTED, LAST_APPLIED_DRAIN};
 use mco_crds::names::{NAMESPACE, label};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -75,15 +75,19 @@ async fn add_each_kind_of_pod(cluster: &Cluster) {
     }
 }
 
-/// Adds the PodDisruptionBudget `keep-one`, which forbids evicting the only database pod.
-async fn protect_the_database(cluster: &Cluster) {
-    let budget = json!({
+/// The PodDisruptionBudget `keep-one`, which forbids evicting the last database pod.
+fn database_budget() -> Value {
+    json!({
         "apiVersion": "policy/v1",
         "kind": "PodDisruptionBudget",
         "metadata": {"name": "keep-one"},
         "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "database"}}},
-    });
-    cluster.apply(budget).await;
+    })
+}
+
+/// Adds [`database_budget`], and waits until the disruption controller has seen it.
+async fn protect_the_database(cluster: &Cluster) {
+    cluster.apply(database_budget()).await;
 
     let budgets = cluster.api_in::<PodDisruptionBudget>("default");
     wait_for_some("the budget's status", async || {
@@ -121,7 +125,10 @@ async fn a_blocked_drain_names_the_pod_and_the_budget_survives_a_restart_and_fin
     let node = cluster.wait_until_desired("real", &target).await;
     assert!(is_cordoned(&node));
     assert_eq!(real.motd(), None);
-    assert_eq!(open_pod_watches(&cluster).await, idle_watches + 1);
+    wait_until("one watch on the node's pods", async || {
+        open_pod_watches(&cluster).await == idle_watches + 1
+    })
+    .await;
 
     // The next controller reads the drain's start from the node, and so finds that more than an
     // hour has passed.
@@ -160,6 +167,60 @@ async fn a_blocked_drain_names_the_pod_and_the_budget_survives_a_restart_and_fin
     .await;
     let metrics = http_get(&controller, "/metrics").await;
     assert!(!metrics.contains("mcc_drain_err{"));
+}
+
+/// One budget holds up the drains of two nodes. Only one pod of each is tried again, each node gets
+/// a warning of its own, and all pods leave once the budget is gone.
+#[tokio::test]
+async fn blocked_drains_send_few_evictions_and_each_warns_on_its_own_node() {
+    const NODES: [&str; 2] = ["worker-0", "worker-1"];
+    const PODS_PER_NODE: usize = 6;
+    let cluster = Cluster::new(Masters(1), Workers(2)).await;
+    let _programs = cluster.start_programs().await;
+    cluster.set_max_unavailable("worker", 2).await;
+
+    // No controller computes this budget's status, so it allows nothing.
+    cluster.apply(database_budget()).await;
+    for node in NODES {
+        for index in 0..PODS_PER_NODE {
+            let pod = TestPod::new(&format!("{node}-{index}")).on(node);
+            cluster.add_pod(pod.label("app", "database")).await;
+        }
+    }
+    for node in NODES {
+        request(&cluster, node, "drain-x").await;
+    }
+
+    // Every pod is tried once. After that, each node tries one pod at a time.
+    let first_tries = NODES.len() * PODS_PER_NODE;
+    let evictions = wait_for_some("evictions to be repeated", async || {
+        let count = cluster.count_writes(|write| write.resource == "pods/eviction");
+        (count >= first_tries + 4).then_some(count)
+    })
+    .await;
+    assert!(evictions < first_tries + PODS_PER_NODE, "{evictions}");
+
+    // Both drains began in the same second.
+    for node in NODES {
+        let long_ago = json!({DRAIN_STARTED: "2020-01-01T00:00:00Z"});
+        cluster.annotate(node, long_ago).await;
+    }
+    for node in NODES {
+        let own_pod = format!("pod default/{node}-0");
+        cluster.wait_for_event("DrainFailed", &own_pod).await;
+        let description = cluster.oc(&format!("describe node {node}")).await;
+        assert_contains_all(&description, &["DrainFailed", &own_pod]);
+
+        let uid = cluster.node(node).await.uid().unwrap();
+        let about_node = format!("get events --field-selector involvedObject.uid={uid}");
+        assert_contains(&cluster.oc(&about_node).await, "DrainFailed");
+    }
+
+    cluster.oc("delete pdb keep-one").await;
+    for node in NODES {
+        cluster.wait_for_drain_answer(node, "drain-x").await;
+    }
+    wait_for_pods(&cluster, &[]).await;
 }
 
 /// A slow drain holds up no other node's drain. The controller does not drain a cluster's only

@@ -1,7 +1,7 @@
 //! The programs cope with an API server that refuses writes, fails, or goes away.
 
 use kube::ResourceExt;
-use mco_crds::names::annotation;
+use mco_crds::names::annotation::{self, DESIRED_DRAIN};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
@@ -37,12 +37,14 @@ async fn forbid_controller(cluster: &Cluster, resource: &str, expression: &str) 
         .await;
 }
 
-/// Waits until the API server would refuse the controller an update of this object.
+/// Waits until the API server would refuse the controller an update of this object, or would keep
+/// it waiting.
 async fn wait_until_controller_is_refused(cluster: &Cluster, object: &str) {
     let attempt = [
         "annotate",
         "--overwrite",
         "--dry-run=server",
+        "--request-timeout=5s",
         &format!("--as={CONTROLLER_ACCOUNT}"),
         "--as-group=system:masters",
         object,
@@ -135,6 +137,49 @@ async fn add_broken_webhook(cluster: &Cluster, expression: &str) {
     cluster.apply(configuration).await;
 }
 
+/// A webhook hangs for the 30 seconds that Kubernetes allows, and the API server then goes on
+/// without it. The controller waits for that, with the start of a node and with an eviction.
+#[tokio::test]
+async fn writes_and_evictions_outlast_a_webhook_that_hangs_and_may_be_ignored() {
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    let programs = cluster.start_programs().await;
+    cluster.add_pod(TestPod::new("web").on("worker-0")).await;
+    let before = cluster.target("master").await;
+
+    // Connections to this listener succeed, and are never answered.
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let configuration = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": "hung"},
+        "webhooks": [{
+            "name": "hung.example.com",
+            "clientConfig": {"url": format!("https://{}/", listener.local_addr().unwrap())},
+            "rules": [writes_to("nodes"), writes_to("pods/eviction")],
+            "matchConditions": [{
+                "name": "only",
+                "expression": by_controller_and("request.name in ['master-0', 'web']"),
+            }],
+            "timeoutSeconds": 30,
+            "failurePolicy": "Ignore",
+            "sideEffects": "None",
+            "admissionReviewVersions": ["v1"],
+        }],
+    });
+    cluster.apply(configuration).await;
+    wait_until_controller_is_refused(&cluster, "node/master-0").await;
+
+    let request = json!({DESIRED_DRAIN: "drain-x"});
+    cluster.annotate("worker-0", request).await;
+    cluster.apply(motd("master", "new")).await;
+
+    cluster.wait_for_drain_answer("worker-0", "drain-x").await;
+    let target = cluster.wait_for_new_target("master", &before).await;
+    cluster.wait_until_done("master-0", &target).await;
+    let log = programs.controller.log();
+    assert!(!log.contains("no answer"), "{log}");
+}
+
 /// The API server goes away in mid-rollout, until both programs have lost their leases. Neither
 /// program exits, and the rollout then finishes within its budget, with one update for each node.
 #[tokio::test]
@@ -168,11 +213,11 @@ async fn a_rollout_survives_an_api_server_outage_longer_than_the_lease() {
 }
 
 /// Runs `cargo faults` on a few seeds. Each seed mixes random errors into one scenario, and adds
-/// one major fault. Between them, these seeds have each kind of major fault: a kill, a lost reply,
-/// a restart of the API server and a frozen leader.
+/// one major fault. Between them, these seeds have a kill, a lost reply, a restart of the API
+/// server, a frozen leader and throttling.
 #[tokio::test]
 async fn seeded_faults_break_no_invariant_and_the_cluster_converges() {
-    let seeds = ["0", "1", "2", "3", "5", "6", "11", "12"];
+    let seeds = ["0", "1", "2", "3", "5", "6", "11", "12", "24"];
     let built_program = mco_tests::binary("mco-faults").unwrap();
     let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_mco-faults"));
     command.env("MCO_BINARIES", built_program.parent().unwrap());

@@ -3,10 +3,11 @@
 use std::fs;
 use std::net::TcpListener;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
 use mco_crds::names;
-use mco_tests::{Process, Sandbox};
+use mco_tests::{Faults, Process, Proxy, Sandbox, Write};
 use rustix::process::Signal;
 use serde_json::Value;
 
@@ -100,12 +101,14 @@ async fn each_start_up_problem_gets_one_line_that_says_what_to_do() {
     BadStart::as_user(&sandbox, "admin")
         .assert_both_say(&["OpenShift's machine-config-operator runs in this cluster"]);
 
+    // An API server that is down may come back, so a program keeps trying, and says why.
     sandbox.plane.stop_api_server();
-    BadStart::as_user(&sandbox, "admin").assert_both_say(&[
-        "https://127.0.0.1:",
-        "refused",
-        "check that the API server is up",
-    ]);
+    for program in ["operator", "controller"] {
+        let mut process = sandbox.start(program, "1", &[]).unwrap();
+        let warning = wait_for_log(&process, "check that the API server is up").await;
+        assert_contains_all(&warning, &["WARN", "https://127.0.0.1:", "refused"]);
+        assert!(process.terminate().await.unwrap().success());
+    }
 }
 
 fn assert_bad_flags_are_explained(sandbox: &Sandbox) {
@@ -222,7 +225,7 @@ async fn a_frozen_leader_is_replaced_and_writes_nothing_when_it_thaws() {
     let first_leader = lease_holder(&cluster).await;
     let _standby = start_standby(&cluster, "1");
 
-    // The standby begins the rollout once the lease has expired, after 15 seconds.
+    // The standby begins the rollout once the lease has expired and no late write can arrive.
     programs.controller.signal(Signal::STOP).unwrap();
     cluster.fleet.hold("worker");
     cluster.apply(motd("worker", "new")).await;
@@ -241,6 +244,39 @@ async fn a_frozen_leader_is_replaced_and_writes_nothing_when_it_thaws() {
     assert_eq!(cluster.fleet_history().await.most_workers_updating, 1);
     assert_eq!(lease_holder(&cluster).await, second_leader);
     assert_wrote_only_leases(&cluster, "controller", earlier_writes);
+}
+
+/// A leader dies while a webhook holds its start of a node. The successor cannot see that write,
+/// so it leaves the nodes alone for as long as the write may still arrive.
+#[tokio::test]
+async fn a_successor_starts_no_node_while_a_dead_leaders_write_may_still_arrive() {
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    let proxy = Proxy::start(&cluster.sandbox, "controller").await.unwrap();
+    let sandbox = &cluster.sandbox;
+    let leader = sandbox.start_with(proxy.kubeconfig(), "controller", "1", &[NO_SETTLE]);
+    let leader = leader.unwrap();
+    let _operator = cluster.start_operator("1");
+    cluster.wait_for_reported_version("1").await;
+    let successor = start_standby(&cluster, "1");
+    wait_for_log(&successor, "standing by").await;
+
+    proxy.inject(Faults {
+        slow_resource: Some("nodes"),
+        write_delay: Duration::from_secs(25),
+        ..Faults::default()
+    });
+    let earlier_writes = proxy.times_of_requests("/nodes/").len();
+    let target = cluster.retarget_workers(motd("worker", "new")).await;
+    wait_until("the start to be sent", async || {
+        proxy.times_of_requests("/nodes/").len() > earlier_writes
+    })
+    .await;
+    drop(leader);
+
+    wait_for_log(&successor, "leading").await;
+    cluster.wait_until_desired("worker-0", &target).await;
+    let by_successor = |write: &Write| write.user == "standby" && write.resource == "nodes";
+    assert_eq!(cluster.count_writes(by_successor), 0);
 }
 
 /// The metrics follow the cluster's state. Without an API server a program is not ready but still

@@ -26,6 +26,7 @@
 //! | [`install`] | The manifests in `deploy/` install the product safely |
 //! | [`lifecycle`] | The programs start, elect a leader and stop properly |
 //! | [`faults`] | The programs cope with an API server that fails |
+//! | [`network`] | The programs cope with silent connections and with throttling |
 //! | [`monitoring`] | The alerts and the dashboard match the metrics |
 //! | [`demo`] | `cargo demo` runs, and leaves nothing behind |
 //! | [`tutorial`] | The commands of the tutorial print what it shows |
@@ -47,6 +48,7 @@ mod hosts;
 mod install;
 mod lifecycle;
 mod monitoring;
+mod network;
 mod policy;
 mod preview;
 mod promises;

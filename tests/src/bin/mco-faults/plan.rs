@@ -33,6 +33,9 @@ const DELAYED_RESOURCES: [&str; 8] = [
     "machineconfigpools",
 ];
 
+/// This is longer than the 10 seconds that a webhook gets by default.
+const SLOW_WEBHOOK_DELAY: Duration = Duration::from_secs(12);
+
 /// What happens when a component reaches the chosen write.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Fault {
@@ -44,15 +47,24 @@ pub(crate) enum Fault {
     RestartApiServer,
     /// The component's leader is suspended until a standby has taken its lease.
     FreezeLeader,
+    /// The component's open connections all go silent.
+    SilenceConnections,
+    /// The write waits for a slow webhook.
+    SlowWebhook,
+    /// The API server throttles all of the component's requests for a while.
+    Throttle,
 }
 
 impl Fault {
     /// The faults in the order of their declaration, which seeds rely on.
-    const ALL: [Self; 4] = [
+    const ALL: [Self; 7] = [
         Self::Kill,
         Self::LoseReply,
         Self::RestartApiServer,
         Self::FreezeLeader,
+        Self::SilenceConnections,
+        Self::SlowWebhook,
+        Self::Throttle,
     ];
 }
 
@@ -104,7 +116,7 @@ impl FaultPlan {
         }
     }
 
-    /// Any sixteen seeds in a row cover each fault in each scenario.
+    /// Any 28 seeds in a row cover each fault in each scenario.
     ///
     /// Changing the order in which numbers are drawn here changes what every seed means.
     fn with_mixed_faults(seed: u64) -> Self {
@@ -145,7 +157,14 @@ impl FaultPlan {
         match self.fault {
             Fault::Kill => faults.cut_at = Some(self.write_number),
             Fault::LoseReply => faults.lose_reply_at = Some(self.write_number),
-            Fault::RestartApiServer | Fault::FreezeLeader => {}
+            Fault::SlowWebhook => {
+                faults.slow_write_at = Some(self.write_number);
+                faults.write_delay = SLOW_WEBHOOK_DELAY;
+            }
+            Fault::RestartApiServer
+            | Fault::FreezeLeader
+            | Fault::SilenceConnections
+            | Fault::Throttle => {}
         }
         faults
     }

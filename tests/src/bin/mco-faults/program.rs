@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::bail;
 use mco_tests::{Process, Proxy, Sandbox, eventually};
 use rustix::process::Signal;
 use tokio::sync::Mutex;
@@ -119,23 +119,12 @@ impl Program {
         self.start(sandbox, &mut deployment).await
     }
 
-    /// Restarts a program that found no API server at start-up, as a kubelet would.
-    ///
-    /// Such a process logs a single error and nothing else. Any other exit fails the run.
-    pub(crate) async fn restart_if_exited(&self, sandbox: &Sandbox) -> anyhow::Result<()> {
-        let mut deployment = self.deployment.lock().await;
-        let Some(log) = deployment.log_of_exited_process() else {
-            return Ok(());
-        };
-        let failed_at_start_up = log.lines().count() == 1 && log.starts_with("error: ");
-        ensure!(
-            failed_at_start_up,
-            "the {} ended:\n{log}",
-            self.component.name()
-        );
-
-        self.stop(&mut deployment).await?;
-        self.start(sandbox, &mut deployment).await
+    /// Fails if a process has exited. No fault justifies that, not even during its start-up.
+    pub(crate) async fn ensure_running(&self) -> anyhow::Result<()> {
+        match self.deployment.lock().await.log_of_exited_process() {
+            Some(log) => bail!("the {} ended:\n{log}", self.component.name()),
+            None => Ok(()),
+        }
     }
 
     /// Suspends the leader until the standby has taken over, and then lets the old leader continue.

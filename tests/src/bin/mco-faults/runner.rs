@@ -20,6 +20,9 @@ const SUPERVISION_INTERVAL: Duration = Duration::from_millis(50);
 /// The invariants are checked once in this many rounds of supervision.
 const ROUNDS_PER_INVARIANT_CHECK: u32 = 100;
 
+/// This is long enough for each of a program's watches to be throttled.
+const THROTTLING_TIME: Duration = Duration::from_secs(6);
+
 /// The result of a run that passed.
 pub(crate) struct Outcome {
     /// False if the scenario ended before the write at which the fault was planned.
@@ -137,18 +140,24 @@ async fn inject_fault(
             .await?;
             program.restart(&cluster.sandbox).await?;
         }
-        // The proxy injects this fault by itself.
-        Fault::LoseReply => {}
+        // The proxy injects these faults by itself.
+        Fault::LoseReply | Fault::SlowWebhook => {}
         Fault::RestartApiServer => {
             cluster.sandbox.plane.stop_api_server();
             cluster.sandbox.plane.start_api_server().await?;
         }
         Fault::FreezeLeader => program.freeze_leader().await?,
+        Fault::SilenceConnections => program.proxy.silence_open_connections(),
+        Fault::Throttle => {
+            program.proxy.throttle("/");
+            tokio::time::sleep(THROTTLING_TIME).await;
+            program.proxy.stop_throttling();
+        }
     }
     Ok(true)
 }
 
-/// Keeps the programs running while the scenario plays, and checks the invariants now and then.
+/// Checks that the programs still run while the scenario plays, and the invariants now and then.
 ///
 /// A broken invariant often keeps the scenario from ending, so the check cannot wait for the end.
 async fn supervise(
@@ -162,10 +171,8 @@ async fn supervise(
     let mut rounds = 0;
     while !scenario_is_over.get() {
         tokio::time::sleep(SUPERVISION_INTERVAL).await;
-        futures::try_join!(
-            operator.restart_if_exited(&cluster.sandbox),
-            controller.restart_if_exited(&cluster.sandbox),
-        )?;
+        operator.ensure_running().await?;
+        controller.ensure_running().await?;
 
         rounds += 1;
         if rounds % ROUNDS_PER_INVARIANT_CHECK == 0 {
