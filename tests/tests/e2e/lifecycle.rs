@@ -274,6 +274,7 @@ async fn a_successor_starts_no_node_while_a_dead_leaders_write_may_still_arrive(
     drop(leader);
 
     wait_for_log(&successor, "leading").await;
+    wait_until("the late write to arrive", async || proxy.is_idle()).await;
     cluster.wait_until_desired("worker-0", &target).await;
     let by_successor = |write: &Write| write.user == "standby" && write.resource == "nodes";
     assert_eq!(cluster.count_writes(by_successor), 0);

@@ -196,6 +196,11 @@ async fn throttled_watches_resume_without_a_list_and_the_drain_goes_on() {
     wait_for_log(&programs.controller, "cannot watch pods: Too many").await;
     assert_contains(&http_get(&programs.controller, "/readyz").await, "503");
     cluster.oc("delete pod slow --force --grace-period=0").await;
+    // This is a larger backlog than one short round may be trusted to deliver.
+    for beat in 0..150 {
+        let heartbeat = json!({"heartbeat": beat.to_string()});
+        cluster.annotate("master-0", heartbeat).await;
+    }
     wait_for_requests(&proxy, "/nodes?", 1).await;
     assert_waited_as_asked(&proxy.times_of_requests("/nodes?")[earlier_requests..]);
 
