@@ -123,6 +123,13 @@ async fn the_lease_and_a_drain_outlive_connections_that_all_go_silent() {
     })
     .await;
 
+    // Its request for the drain makes the daemon check its watch more often again.
+    wait_until("a short watch request", async || {
+        let requests = daemon_proxy.times_of_requests("timeoutSeconds=5&");
+        !requests.is_empty()
+    })
+    .await;
+
     controller_proxy.silence_open_connections();
     daemon_proxy.silence_open_connections();
     cluster.oc("delete pod slow --force --grace-period=0").await;
@@ -131,10 +138,6 @@ async fn the_lease_and_a_drain_outlive_connections_that_all_go_silent() {
     let log = programs.controller.log();
     assert_contains(&log, "the connection is silent");
     assert!(!log.contains("lost the lease"), "{log}");
-
-    // The daemon's request for the drain made it check its watch more often again.
-    let short_rounds = daemon_proxy.times_of_requests("timeoutSeconds=5&");
-    assert!(!short_rounds.is_empty());
 }
 
 /// Each program waits for as long as the API server asks, and then starts.
