@@ -37,6 +37,7 @@ pub use cache::watch::{Change, watch_labelled, watch_while_needed};
 #[expect(deprecated, reason = "these names are kept for existing callers")]
 pub use deprecated::{Need, Next, Wake, duration};
 pub use mco_crds::text::{counted, listing};
+pub use mco_kubeconfig::ServerAddress;
 pub use process::access::RequiredAccess;
 pub use process::args::{BuildVersion, InvalidDurationFlag, StartArgs, parse_duration_flag};
 pub use process::context::Context;

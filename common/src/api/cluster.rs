@@ -3,8 +3,10 @@
 //! It adds two rules to kube's client. Every request has a deadline, and every write first checks
 //! that this process is still the leader and is not shutting down.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::future::select_ok;
 use kube::Client;
 use kube::api::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::request::Error as BuildError;
@@ -57,8 +59,11 @@ struct ReplyMetadata {
 
 /// Construction and reads.
 impl Cluster {
-    pub(crate) fn new(clients: ClientFactory, field_manager: &'static str) -> kube::Result<Self> {
-        let connections = Connections::new(clients)?;
+    pub(crate) fn new(
+        routes: Vec<ClientFactory>,
+        field_manager: &'static str,
+    ) -> kube::Result<Self> {
+        let connections = Connections::new(routes)?;
         Ok(Self {
             client: connections.client(),
             connections,
@@ -81,9 +86,11 @@ impl Cluster {
         }
     }
 
-    /// The URL of the API server.
+    /// The URLs of the API server, for a message.
     pub(crate) fn address(&self) -> String {
-        self.connections.factory().address()
+        let routes = self.connections.routes();
+        let addresses: Vec<_> = routes.iter().map(ClientFactory::address).collect();
+        addresses.join(" or ")
     }
 
     /// Makes later requests use new connections, because the present ones may have gone silent.
@@ -131,16 +138,17 @@ impl Cluster {
         }
     }
 
-    /// Checks that the API server can be reached over a new connection.
+    /// Checks that the API server can be reached over a new connection, at any of its addresses.
     ///
     /// The existing connection would prove too little, because it can survive a change to the
     /// host's network that blocks new connections. The check takes at most 10 seconds.
     pub async fn probe(&self) -> Result<(), ApiError> {
         let action = "reach the API server";
-        let request = async {
-            let new_client = self.connections.factory().new_client()?;
-            new_client.list_core_api_versions().await
-        };
+        let attempts =
+            self.connections.routes().iter().map(|route| {
+                Box::pin(async { route.new_client()?.list_core_api_versions().await })
+            });
+        let request = select_ok(attempts);
         match tokio::time::timeout(READ_DEADLINE, request).await {
             Ok(Ok(_)) => Ok(()),
             Ok(Err(error)) => Err(ApiError::new(action, &error)),

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use anyhow::bail;
+use mco_kubeconfig::ServerAddress;
 use prometheus_client::registry::Registry;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -34,6 +35,13 @@ pub trait Component {
 
     /// The resources and permissions that the program needs. They are checked at start-up.
     fn needs(&self) -> Vec<RequiredAccess>;
+
+    /// An address of the API server that needs no kube-proxy, if the program knows one.
+    ///
+    /// In a pod, it is tried before the Service `kubernetes`, with the pod's own credentials.
+    fn direct_address(&self) -> Option<ServerAddress> {
+        None
+    }
 
     /// Registers the program's own metrics.
     fn register(&self, _registry: &mut Registry) {}
@@ -138,7 +146,9 @@ impl<'a, C: Component> Process<'a, C> {
         shutdown: CancellationToken,
     ) -> anyhow::Result<Self> {
         let kubeconfig = args.kubeconfig.as_deref();
-        let cluster = connect::connect(kubeconfig, C::NAME, args.build_version()).await?;
+        let direct_address = || component.direct_address();
+        let version = args.build_version();
+        let cluster = connect::connect(kubeconfig, direct_address, C::NAME, version).await?;
 
         let mut required = component.needs();
         if uses_election::<C>(args) {

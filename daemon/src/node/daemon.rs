@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Node;
 use kube::Api;
-use mco_common::{Component, Context, RequiredAccess, Triggers};
+use mco_common::{Component, Context, RequiredAccess, ServerAddress, Triggers};
 use mco_crds::{MachineConfig, MachineConfigNode, MachineConfiguration, names};
 use prometheus_client::registry::Registry;
 
 use super::annotations::AnnotatedNode;
+use super::api_address::find_kubelets_address;
 use super::drift::{DriftChecker, OnDrift};
 use super::file_watcher::FileWatcher;
 use super::host_worker::HostWorker;
@@ -58,6 +59,10 @@ impl Component for Daemon {
             RequiredAccess::status_of::<MachineConfigNode>().named(node),
             RequiredAccess::events(),
         ]
+    }
+
+    fn direct_address(&self) -> Option<ServerAddress> {
+        find_kubelets_address(self.host.root())
     }
 
     fn register(&self, registry: &mut Registry) {

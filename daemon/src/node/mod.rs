@@ -6,6 +6,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`daemon`] | Declares the access that the daemon needs, and starts the loop |
+//! | [`api_address`] | Finds the address at which the kubelet reaches the API server |
 //! | [`fetch`] | Reads the desired MachineConfig and the disruption policy |
 //! | [`host_worker`] | Runs the host's blocking operations for the async loop |
 //! | [`file_watcher`] | Triggers a reconcile when a managed path changes |
@@ -14,6 +15,7 @@
 //! | [`conditions`] | The steps of an update, as the MachineConfigNode shows them |
 
 mod annotations;
+mod api_address;
 mod conditions;
 mod daemon;
 mod decision;

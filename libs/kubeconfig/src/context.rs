@@ -13,6 +13,24 @@ use rustls::pki_types::pem::PemObject;
 
 /// The settings of the context `name`, or else of the current context.
 pub fn select_context(kubeconfig: &Kubeconfig, name: Option<&str>) -> anyhow::Result<Config> {
+    let (context, cluster) = find_context(kubeconfig, name)?;
+
+    // A context without a user is anonymous.
+    let mut users = kubeconfig.auth_infos.iter();
+    let entry = users.find(|entry| Some(&entry.name) == context.user.as_ref());
+    let user = entry
+        .and_then(|entry| entry.auth_info.clone())
+        .unwrap_or_default();
+
+    config_for(cluster.clone(), user)
+        .with_context(|| format!("the kubeconfig's cluster {:?}", context.cluster))
+}
+
+/// The context `name`, or else the current context, with the cluster that it names.
+pub(crate) fn find_context<'a>(
+    kubeconfig: &'a Kubeconfig,
+    name: Option<&str>,
+) -> anyhow::Result<(&'a kube::config::Context, &'a Cluster)> {
     let name = name.filter(|name| !name.is_empty());
     let Some(name) = name.or(kubeconfig.current_context.as_deref()) else {
         bail!("no kubeconfig that sets a current-context was found");
@@ -27,18 +45,10 @@ pub fn select_context(kubeconfig: &Kubeconfig, name: Option<&str>) -> anyhow::Re
         .clusters
         .iter()
         .find(|entry| entry.name == *cluster_name);
-    let Some(cluster) = entry.and_then(|entry| entry.cluster.clone()) else {
+    let Some(cluster) = entry.and_then(|entry| entry.cluster.as_ref()) else {
         bail!("the kubeconfig has no cluster {cluster_name:?}, which the context {name:?} names");
     };
-
-    // A context without a user is anonymous.
-    let mut users = kubeconfig.auth_infos.iter();
-    let entry = users.find(|entry| Some(&entry.name) == context.user.as_ref());
-    let user = entry
-        .and_then(|entry| entry.auth_info.clone())
-        .unwrap_or_default();
-
-    config_for(cluster, user).with_context(|| format!("the kubeconfig's cluster {cluster_name:?}"))
+    Ok((context, cluster))
 }
 
 fn config_for(cluster: Cluster, mut user: AuthInfo) -> anyhow::Result<Config> {

@@ -13,6 +13,7 @@
 //! | `files` | Reads kubeconfig files, and merges them |
 //! | `parse` | Parses the text of one file |
 //! | `context` | Turns one context into kube's `Config` |
+//! | `address` | Takes only the address of the API server from a kubeconfig |
 //! | `factory` | Builds clients from a `Config` |
 //! | `transport` | Opens connections: TLS and proxies |
 //! | `login` | Keeps a user's credential current, for all clients of one factory |
@@ -21,6 +22,7 @@
 //!
 //! No error quotes a kubeconfig or a plugin's output, since both hold credentials.
 
+mod address;
 mod context;
 mod credential;
 mod factory;
@@ -30,6 +32,7 @@ mod parse;
 mod plugin;
 mod transport;
 
+pub use address::ServerAddress;
 pub use context::select_context;
 pub use factory::ClientFactory;
 pub use files::{read_file, read_from_env, read_from_home};

@@ -17,6 +17,9 @@ const BOOT_SCRIPT: &str = include_str!("../../../fixtures/hosts/boot-kubelet.sh"
 const SAVE_IMAGES: &str = include_str!("../../../fixtures/hosts/save-images.sh");
 const CONTAINERD_SETTINGS: &str = include_str!("../../../fixtures/hosts/containerd.toml");
 
+/// Where kubeadm puts the kubelet's kubeconfig.
+const KUBECONFIG: &str = "/etc/kubernetes/kubelet.conf";
+
 /// What containers within the container need. `/proc/sys` still stays read-only, so the kubelet
 /// cannot set a sysctl.
 const DOCKER_FLAGS: [&str; 6] = [
@@ -52,6 +55,14 @@ async fn installing_upgrading_and_removing_reboot_no_node_and_a_change_in_betwee
     cluster.wait_until_done(NODE, &empty).await;
     assert_eq!(host.boots(), 1);
 
+    // The daemon got this far without the Service, and it can drive the host's systemd.
+    let error = host
+        .try_sh("bash -c ': < /dev/tcp/10.0.0.1/443'")
+        .unwrap_err();
+    assert_contains(&error.to_string(), "Permission denied");
+    let state = run_as_daemon(&host, "systemctl is-active kubelet");
+    assert_eq!(state, "active");
+
     // A KubeletConfig reboots the node, after which the kubelet really uses the new value.
     cluster.apply(max_pods("pods", 42)).await;
     let has_rebooted = "test $(wc -l < /var/log/boots) = 2";
@@ -62,6 +73,11 @@ async fn installing_upgrading_and_removing_reboot_no_node_and_a_change_in_betwee
         .await;
     cluster.forget_updates().await;
 
+    // The next version's daemon finds a dead address in the kubeconfig, and takes the Service.
+    host.sh(&format!(
+        "sed -i 's|https://[0-9.:]*|https://127.0.0.1:1|' {KUBECONFIG}"
+    ));
+    host.sh("ip rule del pref 1");
     deploy(&cluster, "2").await;
     cluster.wait_until_done(NODE, &changed).await;
 
@@ -69,6 +85,16 @@ async fn installing_upgrading_and_removing_reboot_no_node_and_a_change_in_betwee
     assert_eq!(host.boots(), 2);
     assert_eq!(cluster.take_updated_nodes().await, NO_NODES);
     assert_eq!(cluster.oc_get_json("crds").await["items"], json!([]));
+}
+
+/// Runs one of the host's programs from the daemon's container, in the way that the daemon does.
+fn run_as_daemon(host: &Container, command_line: &str) -> String {
+    let is_daemon = r#"'labels."io.kubernetes.container.name"==machine-config-daemon'"#;
+    let container = host.sh(&format!("ctr -n k8s.io containers ls --quiet {is_daemon}"));
+    host.sh(&format!(
+        "ctr -n k8s.io tasks exec --exec-id test {container} \
+         machine-config-daemon enter /host -- {command_line}"
+    ))
 }
 
 /// Boots the host, and loads our image into its containerd as `example.com/mco-rs:1` and `:2`.
@@ -115,6 +141,8 @@ fn load_image(host: &Container, archive: &str, names: &str) {
 fn host_files(plane: &ControlPlane) -> Vec<HostFile> {
     let kubeconfig = fs::read_to_string(plane.kubeconfig("admin")).unwrap();
     let mut files = credential_files(plane, &kubeconfig);
+    let for_host = kubeconfig.replace(plane.folder().to_str().unwrap(), "/etc");
+    files.push(HostFile::new(KUBECONFIG, for_host));
     files.extend(containerd_files());
     files.extend(kubelet_files());
     files.extend(api_service_files(plane));
@@ -158,7 +186,7 @@ fn kubelet_files() -> Vec<HostFile> {
          [Service]\n\
          Restart=always\n\
          RestartSec=1\n\
-         ExecStart=/usr/local/bin/kubelet --kubeconfig=/etc/kubeconfig --config=/etc/kubelet.json \
+         ExecStart=/usr/local/bin/kubelet --kubeconfig={KUBECONFIG} --config=/etc/kubelet.json \
          --config-dir=/etc/kubernetes/kubelet.conf.d --hostname-override={NODE}\n"
     );
     vec![
@@ -172,7 +200,8 @@ fn kubelet_files() -> Vec<HostFile> {
     ]
 }
 
-/// There is no kube-proxy, so a socket on the node stands in for the Service `kubernetes`.
+/// There is no kube-proxy, so a socket on the node stands in for the Service `kubernetes`. The
+/// operator and the controller need it, and the boot script hides it from the daemon.
 fn api_service_files(plane: &ControlPlane) -> Vec<HostFile> {
     let socket = "[Socket]\nListenStream=10.0.0.1:443\n";
     let service = format!(
