@@ -11,7 +11,7 @@
 //! | Module | What it does |
 //! |---|---|
 //! | `bootstrap` | Generates the base configs and renders once, from files to files |
-//! | `warnings` | Publishes warnings about MachineConfigs and rollout policies, in its own loop |
+//! | `warnings` | Publishes warnings about configs and rollout policies, in its own loop |
 //! | `rendered` | Renders each pool, publishes the results, and prunes old rendered configs |
 //! | `generated` | Keeps the generated configs up to date, and reports on what they come from |
 //! | `observation` | Gathers what one reconcile works from |

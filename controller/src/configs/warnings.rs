@@ -1,5 +1,7 @@
-//! The warnings loop, which publishes the warnings about a MachineConfig or a RolloutPolicy as one
-//! event for each generation of that object.
+//! The warnings loop, which publishes warnings as one event for each version of what they are about.
+//!
+//! Those about a MachineConfig or a RolloutPolicy go to that object. Those about a rendered config
+//! as a whole go to its pool.
 
 use std::collections::BTreeSet;
 
@@ -8,37 +10,45 @@ use kube::Resource;
 use mco_common::{
     ApiError, Cluster, Context, Event, Reconciler, Requeue, Store, Triggers, listing,
 };
-use mco_crds::{MachineConfig, RolloutPolicy};
+use mco_crds::{MachineConfig, MachineConfigPool, RolloutPolicy};
 use mco_render::Diagnostic;
+use tokio::sync::watch;
 
-use crate::observe::{CachedConfig, CachedPolicy, Caches};
+use crate::observe::{CachedConfig, CachedPolicy, CachedPool, Caches, RenderResults};
 
 pub(super) fn start(context: &mut Context, caches: &Caches) {
     let reconciler = WarningsReconciler {
         cluster: context.cluster().clone(),
         configs: caches.configs.clone(),
         policies: caches.policies.clone(),
+        pools: caches.pools.clone(),
+        render_results: caches.render_results.subscribe(),
         published: BTreeSet::new(),
     };
     let triggers = Triggers::default()
         .on(caches.configs.changes())
-        .on(caches.policies.changes());
+        .on(caches.policies.changes())
+        .on(caches.pools.changes())
+        .on(caches.render_results.subscribe());
     context.reconcile(reconciler, triggers);
 }
 
-/// Identifies one version of one object's spec.
+/// Identifies what a set of warnings is about.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct ObjectGeneration {
+struct ObjectVersion {
     uid: Option<String>,
-    generation: i64,
+    /// The object's generation or, for a pool, the name of its latest rendered config.
+    version: String,
 }
 
 struct WarningsReconciler {
     cluster: Cluster,
     configs: Store<CachedConfig>,
     policies: Store<CachedPolicy>,
-    /// The generations whose warnings have been published.
-    published: BTreeSet<ObjectGeneration>,
+    pools: Store<CachedPool>,
+    render_results: watch::Receiver<RenderResults>,
+    /// The versions whose warnings have been published.
+    published: BTreeSet<ObjectVersion>,
 }
 
 impl Reconciler for WarningsReconciler {
@@ -51,24 +61,42 @@ impl Reconciler for WarningsReconciler {
         let Some(policies) = self.policies.snapshot() else {
             return Ok(Requeue::default());
         };
+        let Some(pools) = self.pools.snapshot() else {
+            return Ok(Requeue::default());
+        };
+        let render_results = self.render_results.borrow().clone();
 
-        // The set is built anew, so that it forgets old generations and deleted objects.
+        // The set is built anew, so that it forgets old versions and deleted objects.
         let mut published = BTreeSet::new();
         for config in configs.values() {
             if let Some(source) = config.source() {
-                let diagnostics = source.diagnostics();
-                self.publish_once::<MachineConfig>(&config.metadata, diagnostics, &mut published)
-                    .await;
+                let object = &config.metadata;
+                let publish = self.publish_once::<MachineConfig>(
+                    object,
+                    generation(object),
+                    source.diagnostics(),
+                );
+                published.extend(publish.await);
             }
         }
         for policy in policies.values() {
             if let Ok(spec) = &policy.spec {
-                self.publish_once::<RolloutPolicy>(
-                    &policy.metadata,
-                    &spec.warnings,
-                    &mut published,
-                )
-                .await;
+                let object = &policy.metadata;
+                let publish =
+                    self.publish_once::<RolloutPolicy>(object, generation(object), &spec.warnings);
+                published.extend(publish.await);
+            }
+        }
+        for (name, pool) in pools.iter() {
+            if let Some(result) = render_results.for_pool(name)
+                && let Some(rendered) = &result.configuration
+            {
+                let publish = self.publish_once::<MachineConfigPool>(
+                    &pool.metadata,
+                    rendered.name.clone(),
+                    &result.warnings,
+                );
+                published.extend(publish.await);
             }
         }
         self.published = published;
@@ -78,34 +106,37 @@ impl Reconciler for WarningsReconciler {
 }
 
 impl WarningsReconciler {
-    /// Publishes an object's warnings, unless an earlier reconcile has done so. If the object has
-    /// warnings, its generation is added to `published` either way.
+    /// Publishes an object's warnings, unless an earlier reconcile has done so. Returns `None` if
+    /// there are no warnings.
     async fn publish_once<K: Resource<DynamicType = ()>>(
         &self,
         object: &ObjectMeta,
+        version: String,
         diagnostics: &[Diagnostic],
-        published: &mut BTreeSet<ObjectGeneration>,
-    ) {
+    ) -> Option<ObjectVersion> {
         let warnings: Vec<_> = diagnostics
             .iter()
             .filter(|diagnostic| !diagnostic.is_error())
             .collect();
         if warnings.is_empty() {
-            return;
+            return None;
         }
 
-        let generation = object.generation.unwrap_or_default();
-        let object_generation = ObjectGeneration {
+        let subject = ObjectVersion {
             uid: object.uid.clone(),
-            generation,
+            version,
         };
-        if !self.published.contains(&object_generation) {
+        if !self.published.contains(&subject) {
             let lines = warnings.iter().map(ToString::to_string);
             let message = listing(lines, warnings.len(), "\n");
             let event = Event::warning::<K>(object, "ConfigWarning", message)
-                .once_per(generation.to_string());
+                .once_per(subject.version.clone());
             self.cluster.publish(event).await;
         }
-        published.insert(object_generation);
+        Some(subject)
     }
+}
+
+fn generation(object: &ObjectMeta) -> String {
+    object.generation.unwrap_or_default().to_string()
 }

@@ -38,6 +38,28 @@ async fn a_change_of_labels_alone_renders_again() {
     assert_eq!(master_target, with_motd.replace("worker", "master"));
 }
 
+/// A later version may have more to say about a target that it leaves as it is.
+#[tokio::test]
+async fn a_new_controller_warns_about_a_target_that_has_not_changed() {
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    let mut programs = cluster.start_programs().await;
+    let empty = cluster.target("worker").await;
+    let large = file("/etc/large", &"a".repeat(1_300_000));
+    let config = file_config("50-large", "worker", large);
+    cluster.apply_server_side(config).await;
+    let target = cluster.wait_for_rollout("worker", &empty).await;
+    let warning = "near the limit";
+    cluster.wait_for_event("ConfigWarning", warning).await;
+
+    // Events expire after an hour.
+    cluster.oc("delete events --all -n default").await;
+    cluster.restart_controller(&mut programs, "1").await;
+
+    let messages = cluster.wait_for_event("ConfigWarning", warning).await;
+    assert_eq!(messages.len(), 1);
+    assert_eq!(cluster.target("worker").await, target);
+}
+
 /// Configs that cannot be rendered hold their pool at its last good target, and are all reported
 /// without their contents. Other pools and new nodes are not affected.
 #[tokio::test]

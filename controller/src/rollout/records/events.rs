@@ -4,14 +4,10 @@ use mco_common::Event;
 use mco_crds::MachineConfigPool;
 use mco_rollout::{PoolDecision, Record};
 
-use crate::observe::{CachedPool, PoolRenderResult};
+use crate::observe::CachedPool;
 
 /// The events to publish once the decided record has been stored on `pool`, in order.
-pub(super) fn record_events(
-    pool: &CachedPool,
-    decision: &PoolDecision,
-    render_result: Option<&PoolRenderResult>,
-) -> Vec<Event> {
+pub(super) fn record_events(pool: &CachedPool, decision: &PoolDecision) -> Vec<Event> {
     let mut events = Vec::new();
     if let Some(message) = refused_request_message(pool, decision) {
         events.push(warning(pool, "RequestRefused", message));
@@ -19,18 +15,8 @@ pub(super) fn record_events(
 
     let record = &decision.record;
     let has_new_target = !record.target.is_empty() && record.target != pool.spec.target.name;
-    if !has_new_target {
-        return events;
-    }
-    events.push(new_target_event(pool, record));
-
-    // The renderer's warnings are about the latest render, and say nothing of an earlier config.
-    if is_target_latest_render(record)
-        && let Some(result) = render_result
-    {
-        for diagnostic in &result.warnings {
-            events.push(warning(pool, "ConfigWarning", diagnostic.to_string()));
-        }
+    if has_new_target {
+        events.push(new_target_event(pool, record));
     }
     events
 }

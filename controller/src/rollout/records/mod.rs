@@ -120,7 +120,7 @@ impl RecordWriter {
             pool: pool.clone(),
             record: record.clone(),
             patch,
-            events: record_events(pool, decision, render_result),
+            events: record_events(pool, decision),
             retry_delay,
         }))
     }
