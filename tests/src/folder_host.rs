@@ -42,6 +42,7 @@ impl FolderHost {
             "/etc/passwd",
             "root:x:0:0::/root:/bin/sh\ncore:x:1000:1000::/home/core:/bin/sh\n",
         )?;
+        host.write("/etc/hostname", &format!("{node}\n"))?;
         host.write("/etc/group", "root:x:0:\ncore:x:1000:\n")?;
         host.write("/etc/shadow", "root:*:1::::::\ncore:*:1::::::\n")?;
         for folder in ["/run", "/var/lib", "/home/core"] {

@@ -25,7 +25,7 @@ fn each_attribute_is_traced_to_the_config_that_sets_it_or_overrides_it() {
         "machineConfig": "50-worker-chrony",
         "field": "spec.config.storage.files[0] (/etc/chrony.conf)",
         "file": "examples/chrony.yaml",
-        "line": 19,
+        "line": 20,
         "sets": {"contents": null, "mode": "60-mode"},
     });
     assert_eq!(as_json["items"][0]["setBy"][0], expected_source);

@@ -97,7 +97,7 @@ fn impossible_configs() -> [ImpossibleConfig; 3] {
             reason: "spec.kernelArguments needs",
         },
         ImpossibleConfig {
-            config: file_config("60-bad", "worker", file("/etc/passwd/x", "")),
+            config: file_config("60-bad", "worker", file("/etc/hostname/x", "")),
             state: "Degraded",
             reason: "which is a file",
         },

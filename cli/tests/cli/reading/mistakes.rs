@@ -119,5 +119,5 @@ fn of_two_equal_keys_the_last_counts_as_with_kubectl() {
         .mco("render -f a.yaml")
         .assert_exit(0)
         .assert_prints(&["/etc/chrony.conf"])
-        .assert_prints(&["warning: this key stands twice", "a.yaml:13:"]);
+        .assert_prints(&["warning: this key stands twice", "a.yaml:14:"]);
 }

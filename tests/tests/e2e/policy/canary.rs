@@ -91,12 +91,12 @@ async fn real_daemons_lose_one_node_to_a_bad_config_and_get_it_back() {
 
     let files = [
         file("/etc/motd", "bad"),
-        file("/etc/passwd/below-a-file", ""),
+        file("/etc/hostname/below-a-file", ""),
     ];
     let impossible = worker_config("60-bad", json!({"storage": {"files": files}}));
     let earlier_configs = cluster.rendered_configs().await;
     cluster.apply(impossible).await;
-    let rolled_back = cluster.wait_for_policy("RolledBack", "/etc/passwd").await;
+    let rolled_back = cluster.wait_for_policy("RolledBack", "/etc/hostname").await;
     assert!(rolled_back.rollout.finished);
     assert_eq!(rolled_back.rollout.last_good, good);
 

@@ -19,9 +19,9 @@ pub(super) async fn show(cluster: &DemoCluster) -> anyhow::Result<()> {
     cluster.apply_object("policy.json", &policy).await?;
     wait_for_rollout_state(cluster, "Done").await?;
 
-    say("This config is valid, and can fail only on a host: it puts a file below /etc/passwd.")?;
-    let file = json!({"path": "/etc/passwd/extra", "contents": {"source": "data:,hello"}});
-    apply_worker_file(cluster, "users", file).await?;
+    say("This config is valid, and can fail only on a host: it puts a file below /etc/hostname.")?;
+    let file = json!({"path": "/etc/hostname/extra", "contents": {"source": "data:,hello"}});
+    apply_worker_file(cluster, "mistake", file).await?;
     wait_for_rollout_state(cluster, "RolledBack").await?;
     cluster.kubectl_mco(&["status"]).await?;
     cluster.kubectl_mco(&["history", WORKER]).await?;
@@ -32,7 +32,7 @@ pub(super) async fn show(cluster: &DemoCluster) -> anyhow::Result<()> {
          The pool is degraded until it is gone.",
     )?;
     cluster
-        .oc(&["delete", "mc/60-worker-users", "rolloutpolicy/worker"])
+        .oc(&["delete", "mc/60-worker-mistake", "rolloutpolicy/worker"])
         .await?;
     wait_until_upgradeable(cluster).await?;
     cluster.kubectl_mco(&["wait"]).await
