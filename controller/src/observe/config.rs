@@ -23,7 +23,7 @@ pub(crate) enum ConfigContent {
     Source(Box<Source>),
     /// A rendered config, without the contents of its files.
     Rendered {
-        target: Target,
+        target: Box<Target>,
         /// The cluster's settings at the time of the render. They are unknown if a user's
         /// MachineConfig has overridden the OS image.
         settings: Option<Settings>,
@@ -106,7 +106,7 @@ fn read_rendered(metadata: &ObjectMeta, spec: Result<Value, SpecError>) -> Confi
         None => Some(Settings::with_images_of(&host_config)),
     };
     ConfigContent::Rendered {
-        target: Target::new(name, &host_config),
+        target: Box::new(Target::new(name, &host_config)),
         settings,
     }
 }

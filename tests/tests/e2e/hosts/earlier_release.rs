@@ -14,8 +14,9 @@ const VENDOR_DROPIN: &str = "/usr/lib/systemd/system/ssh.service.d/vendor.conf";
 const OUR_DROPIN: &str = "/etc/systemd/system/ssh.service.d/vendor.conf";
 
 async fn start() -> SystemdCluster {
-    let released = std::env::var("MCO_TEST_RELEASED_DAEMON")
-        .expect("set MCO_TEST_RELEASED_DAEMON to the machine-config-daemon of an earlier release");
+    let Ok(released) = std::env::var("MCO_TEST_RELEASED_DAEMON") else {
+        panic!("set MCO_TEST_RELEASED_DAEMON to the machine-config-daemon of an earlier release");
+    };
     let mut sort = HostSort::plain();
     sort.docker_flags = vec![format!("--volume={released}:{RELEASED_DAEMON}:ro")];
     sort.files = vec![HostFile::new(VENDOR_DROPIN, "[Service]\nNice=1\n")];
