@@ -14,7 +14,7 @@ use super::request::Verification;
 /// The last accepted release. Only a [`Record`] can make one, so nothing else can be applied.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Target {
-    version: String,
+    update_name: String,
     image: String,
     hash: String,
     /// This tells two acceptances of one image apart, so that each gets an apply task of its own.
@@ -26,12 +26,10 @@ impl Target {
         &self.image
     }
 
-    /// A name for this update, which no other update has.
+    /// A name for this update. It shares that name only with the unfinished updates that it has
+    /// replaced, because the rollouts that those began must still be waited for.
     pub(crate) fn update_name(&self) -> String {
-        match &self.accepted_at {
-            Some(Time(time)) => format!("{}, accepted at {time}", self.version),
-            None => self.version.clone(),
-        }
+        self.update_name.clone()
     }
 
     /// Whether files with this hash are known to be the ones that were accepted.
@@ -91,8 +89,10 @@ impl Record {
 
     pub(super) fn target(&self) -> Option<Target> {
         let newest = self.history.first()?;
+        let earlier = self.history.iter().skip(1);
+        let unfinished = earlier.take_while(|entry| !history::is_completed(entry));
         Some(Target {
-            version: newest.version.clone(),
+            update_name: name_of_update(unfinished.last().unwrap_or(newest)),
             image: newest.image.clone(),
             hash: self.hash.clone(),
             accepted_at: newest.started_time.clone(),
@@ -162,13 +162,20 @@ fn whole_second(time: Timestamp) -> Time {
     Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
 }
 
+fn name_of_update(entry: &HistoryEntry) -> String {
+    match &entry.started_time {
+        Some(Time(time)) => format!("{}, accepted at {time}", entry.version),
+        None => entry.version.clone(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn target(image: &str, stored_hash: &str) -> Target {
         Target {
-            version: "1.0.0".into(),
+            update_name: "1.0.0".into(),
             image: image.into(),
             hash: stored_hash.into(),
             accepted_at: None,

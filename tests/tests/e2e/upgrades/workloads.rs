@@ -104,6 +104,15 @@ async fn an_update_waits_only_for_the_workloads_that_it_changes_and_for_nodes_th
         .await;
     assert_eq!(releases.setting("last").await.unwrap(), "4.2.2");
 
+    // An update that replaces this one waits too, although its DaemonSet is the same.
+    releases
+        .request(&releases.push("4.2.4", &files("new", "4.2.4")).await)
+        .await;
+    releases
+        .wait_for("Progressing", "4.2.4: waiting on DaemonSet")
+        .await;
+    assert_eq!(releases.setting("last").await.unwrap(), "4.2.2");
+
     patch_pod(cluster, "worker-0", "new", readiness("True")).await;
-    releases.wait_until_at("4.2.3").await;
+    releases.wait_until_at("4.2.4").await;
 }

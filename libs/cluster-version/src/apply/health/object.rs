@@ -127,7 +127,9 @@ fn check_rollout(live: &LiveObject, pods: &Pods, rollout: Rollout) -> Health {
         let detail = format!("{updated} of {wanted} pods are updated");
         return Err(Problem::pending(detail));
     }
-    if available + excused_pods < wanted {
+    // While no pod is up, the change itself may be what has taken the nodes down.
+    let may_be_unavailable = if available > 0 { excused_pods } else { 0 };
+    if available + may_be_unavailable < wanted {
         let detail = format!("{available} of {wanted} pods are available");
         return Err(Problem::pending(detail));
     }
@@ -281,6 +283,28 @@ mod tests {
             deployment_with(json!({"availableReplicas": 1})),
             pending("1 of 2 pods are available")
         );
+    }
+
+    #[test]
+    fn nodes_that_are_down_do_not_excuse_every_pod() {
+        let health = |available: i64| {
+            let status = json!({
+                "observedGeneration": 2,
+                "desiredNumberScheduled": 3,
+                "updatedNumberScheduled": 3,
+                "numberAvailable": available,
+            });
+            let excused_pods = 3 - available;
+            health_with(
+                Rollout::Awaited { excused_pods },
+                "apps",
+                "DaemonSet",
+                status,
+            )
+        };
+
+        assert_eq!(health(1), Ok(()));
+        assert_eq!(health(0), pending("0 of 3 pods are available"));
     }
 
     #[test]
