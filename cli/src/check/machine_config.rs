@@ -1,8 +1,13 @@
 //! Checks a MachineConfig by itself, and checks that some pool selects it.
 
+use std::collections::BTreeMap;
+
 use mco_crds::names::{MASTER, WORKER, label};
+use mco_crds::{LabelSelector, Selector};
 use mco_manifests::Problem;
-use mco_render::{Severity, Source};
+use mco_render::{Inputs, Settings, Severity, Source};
+use serde::Deserialize;
+use serde_json::json;
 
 use crate::snapshot::{Pool, Snapshot};
 
@@ -32,6 +37,49 @@ pub(crate) fn check_machine_config(
     }
 }
 
+/// Merges the configs of each role whose pool is not among the files, as that pool probably would.
+/// Some mistakes show only in a merged config.
+pub(crate) fn check_roles_without_pool(
+    snapshot: &Snapshot,
+    pools: &[Pool],
+    problems: &mut Vec<Problem>,
+) {
+    let mut first_config_by_role = BTreeMap::new();
+    for source in snapshot.sources() {
+        if !pools.iter().any(|pool| selects(pool, source))
+            && let Some(role) = source.label(label::ROLE)
+            && let Some(config) = snapshot.machine_config(source.name())
+        {
+            first_config_by_role.entry(role).or_insert(config);
+        }
+    }
+
+    for (role, config) in first_config_by_role {
+        let Some(selector) = usual_selector(role) else {
+            continue;
+        };
+        let inputs = Inputs::select(&selector, snapshot.sources());
+        let diagnostics = match inputs.render(role, &Settings::default(), None) {
+            Ok(rendered) => rendered.warnings,
+            Err(errors) => errors,
+        };
+        for diagnostic in &diagnostics {
+            problems.push(snapshot.manifests.problem(diagnostic, config));
+        }
+    }
+}
+
+/// A custom pool takes the workers' configs too. OpenShift's pool `arbiter` does not.
+fn usual_selector(role: &str) -> Option<Selector> {
+    let mut roles = vec![role];
+    if role != "arbiter" {
+        roles.push(WORKER);
+    }
+    let has_role = json!({"key": label::ROLE, "operator": "In", "values": roles});
+    let selector = LabelSelector::deserialize(json!({"matchExpressions": [has_role]})).ok()?;
+    Selector::new(Some(&selector)).ok()
+}
+
 fn selects(pool: &Pool, source: &Source) -> bool {
     match &pool.spec.configs {
         Ok(selector) => selector.matches(|key| source.label(key)),
@@ -41,7 +89,7 @@ fn selects(pool: &Pool, source: &Source) -> bool {
 
 /// Returns `None` if the config is probably meant for a pool that exists outside these files.
 fn remedy_for_unselected(source: &Source, pools: &[Pool]) -> Option<String> {
-    let Some(role) = source.label(label::ROLE) else {
+    let Some(role) = source.label(label::ROLE).filter(|role| !role.is_empty()) else {
         return Some(format!("add the label {}: {WORKER}", label::ROLE));
     };
 

@@ -7,7 +7,8 @@ use mco_manifests::{Kind, Problem};
 use serde::Serialize;
 
 use crate::check::{
-    check_machine_config, check_machine_configuration, check_pool, check_rollout_policy,
+    check_machine_config, check_machine_configuration, check_pool, check_roles_without_pool,
+    check_rollout_policy,
 };
 use crate::exit::Exit;
 use crate::input::FileArgs;
@@ -83,6 +84,8 @@ fn check_everything(snapshot: &Snapshot, problems: &mut Vec<Problem>) {
             snapshot.render(pool, problems);
         }
     }
+
+    check_roles_without_pool(snapshot, &pools, problems);
 
     for policy in snapshot.manifests.of(Kind::RolloutPolicy) {
         check_rollout_policy(snapshot, policy, problems);

@@ -49,6 +49,10 @@ impl Snapshot {
         let configuration = self.machine_configuration(problems);
         let mut settings = images.allowing(&configuration.irreconcilable_validation_overrides);
         settings.nodes_are_installed = self.is_rendered_by_mco_rs();
+        settings.known_configs.push(pool.target().to_owned());
+        if let Some(last_render) = &pool.annotations().rendered_from {
+            settings.known_configs.push(last_render.config.clone());
+        }
         let target = self.stored_target(pool);
 
         let result = match self.inputs(pool) {

@@ -212,13 +212,59 @@ fn a_rollout_policy_is_checked_down_to_a_misspelt_key() {
 fn a_user_that_a_node_would_refuse_is_an_error() {
     let folder = Folder::new();
     let users = json!([{"name": "ops", "sshAuthorizedKeys": ["ssh-ed25519 AAAA"]}]);
-    let config = ignition_config("50-ops", json!({"passwd": {"users": users}}));
+    let mut config = ignition_config("50-ops", json!({"passwd": {"users": users}}));
+
+    // The pool infra is not among the files.
+    for role in ["worker", "infra"] {
+        config["metadata"]["labels"][ROLE_LABEL] = json!(role);
+        folder.write("a.json", config.to_string());
+
+        folder
+            .mco("validate a.json")
+            .assert_exit(1)
+            .assert_prints(&["users[0] (ops)", "only the user core", "1 error"]);
+    }
+}
+
+#[test]
+fn an_empty_role_is_a_warning() {
+    let folder = Folder::new();
+    let mut config = ignition_config("50-a", json!({}));
+    config["metadata"]["labels"][ROLE_LABEL] = json!("");
     folder.write("a.json", config.to_string());
 
     folder
-        .mco("validate a.json")
+        .mco("validate --strict a.json")
         .assert_exit(1)
-        .assert_prints(&["users[0] (ops)", "only the user core"]);
+        .assert_prints(&["no pool selects it"]);
+}
+
+#[test]
+fn a_disruption_rule_that_does_less_than_it_says_is_reported() {
+    let folder = Folder::new();
+    folder.write(
+        "a.yaml",
+        "apiVersion: operator.openshift.io/v1
+kind: MachineConfiguration
+metadata: {name: cluster}
+spec:
+  nodeDisruptionPolicy:
+    files:
+    - {path: '/etc/{a,b}', actions: [{type: None, restart: {serviceName: a.service}}]}
+    units:
+    - {name: .service, actions: [{type: Restart, restart: {serviceName: a@.service}}]}
+",
+    );
+
+    folder
+        .mco("validate a.yaml")
+        .assert_exit(1)
+        .assert_prints(&[
+            "braces",
+            "ignores the service",
+            "not the name of a unit",
+            "a template",
+        ]);
 }
 
 #[test]

@@ -96,6 +96,8 @@ impl<'a> Inputs<'a> {
     ) -> Result<Vec<Diagnostic>, Vec<Diagnostic>> {
         let mut errors = Vec::new();
         let mut warnings = Vec::new();
+        let is_known = target.is_some_and(|target| target.name() == name)
+            || settings.known_configs.iter().any(|known| known == name);
         match target {
             // If the name stays the same, there is no change to check. That holds even if the
             // target's digest differs: its name shows that it was rendered with this result's
@@ -106,14 +108,14 @@ impl<'a> Inputs<'a> {
                 let baseline = target.baseline();
                 errors = baseline.irreconcilable_changes(host, &settings.overrides);
             }
-            None if settings.nodes_are_installed => {
+            None if settings.nodes_are_installed && !is_known => {
                 errors = first_boot_errors(host, &settings.overrides);
             }
             None => warnings = first_boot_errors(host, &settings.overrides),
         }
 
         for fault in &host.faults.0 {
-            if target.is_some_and(|target| target.has_fault(fault)) {
+            if is_known || target.is_some_and(|target| target.has_fault(fault)) {
                 warnings.push(fault.clone());
             } else if !errors.contains(fault) {
                 errors.push(fault.clone());

@@ -18,6 +18,9 @@ pub struct Settings {
     /// Whether the nodes are known to be installed already. A section that only a first boot applies
     /// is then an error in a pool's first render, where otherwise it is a warning.
     pub nodes_are_installed: bool,
+    /// The names of configs that have been rendered for this pool before. A result with one of these
+    /// names is nothing new, so what a later version finds wrong with it is only a warning.
+    pub known_configs: Vec<String>,
 }
 
 impl Settings {

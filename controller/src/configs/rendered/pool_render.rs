@@ -165,6 +165,8 @@ impl PoolRender<'_> {
         };
         let mut settings = settings.allowing(self.overrides);
         settings.nodes_are_installed = true;
+        let known_configs = self.record.configs_in_use().into_iter();
+        settings.known_configs = known_configs.map(String::from).collect();
         let current_target = self.stored_rendered_config(&self.record.target);
 
         let mut rendered = match inputs.render(self.name, &settings, current_target) {

@@ -61,16 +61,12 @@ fn describe_unenabled(overlay: &Overlay, name: &str) -> anyhow::Result<Option<St
     let Some(unit) = find_unit(overlay, name)? else {
         return Ok(None);
     };
-    let install = &unit.install;
-    let is_installable = !install.dependency_links(&unit.name).is_empty()
-        || !install.aliases(&unit.name).is_empty()
-        || !install.also(&unit.name).is_empty();
-    if is_installable || find_vendor_link(overlay, &unit.name)?.is_some() {
+    if unit.install.makes_links(&unit.name) || find_vendor_link(overlay, &unit.name)?.is_some() {
         return Ok(None);
     }
     Ok(Some(format!(
         "enabling unit {name} does nothing, since its [Install] section names no target; add a \
-         drop-in with WantedBy="
+         drop-in with WantedBy=, and for a template enable an instance"
     )))
 }
 

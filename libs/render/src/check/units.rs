@@ -7,7 +7,7 @@ use mco_crds::diagnostic::{FieldPath, abridged};
 use crate::ignition::unit_file::{self, UnitFile};
 use crate::ignition::{Located, Systemd, Unit, text};
 use crate::report::Report;
-use crate::systemd::template_of;
+use crate::systemd::{InstallSection, template_of};
 
 const UNIT_SUFFIXES: [&str; 12] = [
     ".service",
@@ -96,7 +96,23 @@ fn check_enabled_unit(unit: &Located<&Unit>, not_installable: &HashSet<&str>, re
             "the unit has no [Install] section, so enabling it does nothing",
             "add one, such as WantedBy=multi-user.target",
         );
+    } else if !text(&unit.contents).is_empty() && !enabling_makes_links(unit.item) {
+        report.warn(
+            &unit.field("enabled"),
+            "the unit's [Install] section gives no link to make, so enabling it does nothing",
+            "write a full name such as WantedBy=multi-user.target, and for a template enable an \
+             instance",
+        );
     }
+}
+
+fn enabling_makes_links(unit: &Unit) -> bool {
+    let mut install = InstallSection::default();
+    install.merge(text(&unit.contents));
+    for dropin in unit.dropins.iter() {
+        install.merge(text(&dropin.contents));
+    }
+    install.makes_links(text(&unit.name))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -131,6 +147,9 @@ fn check_name(name_of: NameOf, name: &str, location: &FieldPath, report: &mut Re
             remedy.push_str(", or another of systemd's types");
         }
         report.error(location, "the name lacks its suffix", remedy);
+    } else if suffixes.contains(&name) {
+        let problem = "the name is only a suffix, so systemd ignores it";
+        report.warn(location, problem, "fill it in");
     } else if name_of == NameOf::Unit && !name.bytes().all(is_allowed_in_unit_name) {
         report.warn(
             location,

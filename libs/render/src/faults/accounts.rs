@@ -92,14 +92,29 @@ fn check_key_paths(host: &HostConfig, faults: &mut Vec<ItemError>) {
             Some(key_file.as_str())
         } else {
             host.non_directory_above(&key_file)
+                .filter(|path| !is_link_to_own_directory(host, path))
                 .or(host.entry_below(&key_file))
         };
         if let Some(path) = in_the_way {
             faults.push(ItemError::new(
                 Item::Path(path.into()),
                 format!("the SSH keys of {MANAGED_USER} are written to {key_file}"),
-                "choose another path",
+                "choose another path or, for a link, list its target as a directory",
             ));
         }
+    }
+}
+
+/// The daemon follows a link on the way to the keys, but only the config can show where it leads.
+fn is_link_to_own_directory(host: &HostConfig, path: &str) -> bool {
+    let kind_at = |path: &str| host.entries.get(path).map(|entry| &entry.kind);
+    match kind_at(path) {
+        Some(EntryKind::Link {
+            target,
+            hard: false,
+        }) => {
+            matches!(kind_at(target), Some(EntryKind::Directory { .. }))
+        }
+        _ => false,
     }
 }

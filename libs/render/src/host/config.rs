@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::digest::Digest;
 use super::entry::{Entry, EntryKind};
-use super::note::Note;
+use super::uncompared::Uncompared;
 use super::unit::Unit;
 use super::user::User;
 use crate::faults;
@@ -35,7 +35,7 @@ pub struct HostConfig {
     /// The canonical JSON of each first-boot section that the config has.
     pub(crate) first_boot: BTreeMap<FirstBootSection, Value>,
     #[serde(skip)]
-    pub(crate) faults: Note<Vec<ItemError>>,
+    pub(crate) faults: Uncompared<Vec<ItemError>>,
 }
 
 impl HostConfig {
@@ -86,7 +86,7 @@ impl HostConfig {
                 host.first_boot.insert(section, json);
             }
         }
-        host.faults = Note(faults::find(config, &host));
+        host.faults = Uncompared(faults::find(config, &host));
         host
     }
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::note::Note;
+use super::uncompared::Uncompared;
 use crate::ignition::contents::{self, Compression};
 use crate::ignition::{self, Resource, text};
 
@@ -22,7 +22,7 @@ pub struct Entry {
     /// The group that owns the entry.
     pub group: Owner,
     #[serde(skip)]
-    is_sticky: Note<bool>,
+    is_sticky: Uncompared<bool>,
 }
 
 /// What an [`Entry`] is.
@@ -76,7 +76,7 @@ impl Entry {
             .is_some_and(|mode| mode > 0 && mode & STICKY_BIT != 0);
         Self {
             kind,
-            is_sticky: Note(is_sticky),
+            is_sticky: Uncompared(is_sticky),
             user: Owner::from_ignition(entry.user()),
             group: Owner::from_ignition(entry.group()),
         }

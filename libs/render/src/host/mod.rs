@@ -8,7 +8,7 @@
 mod config;
 mod digest;
 mod entry;
-mod note;
+mod uncompared;
 mod unit;
 mod user;
 

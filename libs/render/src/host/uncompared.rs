@@ -3,9 +3,9 @@
 /// A value that is left out of comparisons. A field of this type must be left out of the JSON too,
 /// so that it has no part in a rendered config's name.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Note<T>(pub(crate) T);
+pub(crate) struct Uncompared<T>(pub(crate) T);
 
-impl<T> PartialEq for Note<T> {
+impl<T> PartialEq for Uncompared<T> {
     fn eq(&self, _other: &Self) -> bool {
         true
     }

@@ -48,11 +48,15 @@ impl Checker {
             let problem = "patterns are not expanded, so the rule covers nothing";
             let remedy = "name the directory, whose rule covers everything below it";
             self.error(location, problem, remedy);
+        } else if path.ends_with(char::is_whitespace) || path.contains('{') {
+            let problem = "braces and a space at the end are taken as part of the name";
+            let remedy = "write one plain path for each rule";
+            self.add(Severity::Warning, location, problem, remedy);
         }
     }
 
     fn check_unit_name(&mut self, name: &str, location: &FieldPath) {
-        if name.is_empty() || name.contains(GLOB_CHARACTERS) {
+        if name.is_empty() || name.starts_with('.') || name.contains(GLOB_CHARACTERS) {
             let problem = format!("{} is not the name of a unit", quoted(name));
             let remedy = "write one full name, such as chronyd.service";
             self.error(location, &problem, remedy);
@@ -82,7 +86,13 @@ impl Checker {
             match action.type_.as_str() {
                 "Reload" => self.check_service(action.reload.as_ref(), &location.key("reload")),
                 "Restart" => self.check_service(action.restart.as_ref(), &location.key("restart")),
-                "Reboot" | "Drain" | "DaemonReload" | "None" => {}
+                "Reboot" | "Drain" | "DaemonReload" | "None" => {
+                    if action.reload.is_some() || action.restart.is_some() {
+                        let problem = "an action of this type ignores the service that it names";
+                        let remedy = "write the type Reload or Restart, or remove the service";
+                        self.add(Severity::Warning, &location.key("type"), problem, remedy);
+                    }
+                }
                 unknown => self.error(
                     &location.key("type"),
                     &format!("{} is unknown, so the node would reboot", quoted(unknown)),
@@ -95,6 +105,10 @@ impl Checker {
     fn check_service(&mut self, service: Option<&ServiceReference>, location: &FieldPath) {
         let location = location.key("serviceName");
         match service {
+            Some(service) if service.service_name.contains("@.") => {
+                let problem = "systemd cannot restart or reload a template";
+                self.add(Severity::Warning, &location, problem, "name an instance");
+            }
             Some(service) => self.check_unit_name(&service.service_name, &location),
             None => {
                 let problem = "the action names no service, so the node would reboot";

@@ -103,6 +103,13 @@ impl InstallSection {
         self.unit_names("Also", unit)
     }
 
+    /// Whether enabling `unit` does anything.
+    pub fn makes_links(&self, unit: &str) -> bool {
+        !self.dependency_links(unit).is_empty()
+            || !self.aliases(unit).is_empty()
+            || !self.also(unit).is_empty()
+    }
+
     /// As in systemd, a value adds to the key's list, and an empty value clears the list.
     fn assign(&mut self, key: &str, value: &str) {
         let words = self.values.entry(key.to_owned()).or_default();

@@ -82,12 +82,44 @@ fn a_path_that_no_host_can_take_is_a_fault() {
 fn a_mode_is_never_loosened_by_dropping_its_sticky_bit() {
     assert_is_fault(directory(0o1777), "sticky bit");
 
-    // The two mean the same, so the bit would never reach a node.
+    // The two mean the same, so no node changes, and none loses the bit.
     let made_sticky = try_render(
         &[directory(0o1777)],
         Some(&earlier_target(&directory(0o777))),
     );
-    assert_says(&lines(&made_sticky.unwrap_err()), &["sticky bit"]);
+    assert_says(&lines(&made_sticky.unwrap().warnings), &["sticky bit"]);
+}
+
+/// The pool has rolled back from the config with the fault, or that config's object is missing.
+#[test]
+fn a_config_that_was_rendered_before_renders_again_whatever_the_target_is() {
+    let spec = storage(json!({"files": [empty_file("/proc/sys/a")]}));
+    let sources = sources(slice::from_ref(&spec));
+    let inputs = Inputs::select(&ANY_ROLE, &sources);
+    let mut settings = Settings::default();
+    settings.known_configs = vec![earlier_target(&spec).name().to_owned()];
+
+    for target in [None, Some(&earlier_target(&json!({})))] {
+        let rendered = inputs.render("worker", &settings, target).unwrap();
+
+        assert_says(&lines(&rendered.warnings), &["the kernel provides"]);
+    }
+}
+
+#[test]
+fn keys_may_go_through_a_link_to_a_directory_of_the_config() {
+    let with_link_to = |target: &str| {
+        ignition(json!({
+            "passwd": {"users": [{"name": "core", "sshAuthorizedKeys": ["ssh-ed25519 AAAA"]}]},
+            "storage": {
+                "directories": [{"path": "/data/core"}],
+                "links": [{"path": "/home/core", "target": target}],
+            },
+        }))
+    };
+
+    assert!(try_render(&[with_link_to("/data/core")], None).is_ok());
+    assert_is_fault(with_link_to("/elsewhere"), "the SSH keys of core");
 }
 
 #[test]

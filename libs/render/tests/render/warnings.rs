@@ -81,6 +81,30 @@ fn no_empty_value_passes_in_silence() {
             user(json!({"name": "core", "sshAuthorizedKeys": ["a"], "passwordHash": ""})),
             "locks",
         ),
+        (file_with_source("data:text/plain,"), "is emptied"),
+        (with_source(json!({"user": {"name": " "}})), "only space"),
+        (with_source(json!({"user": {"name": "1000"}})), "as the id"),
+        (
+            unit(json!({"name": "a.service", "contents": "\n"})),
+            "only space",
+        ),
+        (
+            unit(json!({"name": ".service", "mask": true})),
+            "only a suffix",
+        ),
+        (
+            unit(
+                json!({"name": "a.service", "enabled": true, "contents": "[Install]\nWantedBy=.target"}),
+            ),
+            "no link to make",
+        ),
+        (
+            user(json!({"name": "core", "sshAuthorizedKeys": ["<no value>"]})),
+            "not a public key",
+        ),
+        (json!({"osImageURL": "example.com/os:"}), "no node can pull"),
+        (json!({"osImageURL": "/os:1"}), "no node can pull"),
+        (json!({"kernelArguments": ["=1"]}), "nothing before its ="),
         (json!({"kernelArguments": [""]}), "argument is empty"),
         (
             json!({"kernelArguments": ["a hugepages= b"]}),
