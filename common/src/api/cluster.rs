@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::future::select_ok;
+use futures::future::{join_all, select_ok, try_join_all};
 use kube::Client;
 use kube::api::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::request::Error as BuildError;
@@ -119,7 +119,18 @@ impl Cluster {
         Self::call_within(READ_DEADLINE, action, call).await
     }
 
-    /// Like [`Self::call`], with another deadline.
+    /// Like [`Self::call`], for a caller that sets its own pace. Every error is returned at once.
+    pub(crate) async fn call_without_pause<T>(
+        action: &str,
+        call: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T, ApiError> {
+        match tokio::time::timeout(READ_DEADLINE, call).await {
+            Ok(reply) => reply.map_err(|error| ApiError::new(action, &error)),
+            Err(_elapsed) => Err(ApiError::unanswered(action, READ_DEADLINE)),
+        }
+    }
+
+    /// Like [`Self::call`], with another deadline for the answer.
     pub(crate) async fn call_within<T>(
         deadline: Duration,
         action: &str,
@@ -143,17 +154,34 @@ impl Cluster {
     /// The existing connection would prove too little, because it can survive a change to the
     /// host's network that blocks new connections. The check takes at most 10 seconds.
     pub async fn probe(&self) -> Result<(), ApiError> {
-        let action = "reach the API server";
-        let attempts =
-            self.connections.routes().iter().map(|route| {
-                Box::pin(async { route.new_client()?.list_core_api_versions().await })
-            });
-        let request = select_ok(attempts);
-        match tokio::time::timeout(READ_DEADLINE, request).await {
-            Ok(Ok(_)) => Ok(()),
-            Ok(Err(error)) => Err(ApiError::new(action, &error)),
-            Err(_elapsed) => Err(ApiError::unanswered(action, READ_DEADLINE)),
+        let routes = self.connections.routes().iter();
+        select_ok(routes.map(|route| Box::pin(probe_route(route)))).await?;
+        Ok(())
+    }
+
+    /// Like [`Self::probe`], but each of these `addresses` must answer as well.
+    pub async fn probe_each(&self, addresses: &[String]) -> Result<(), ApiError> {
+        if addresses.is_empty() {
+            return self.probe().await;
         }
+        let routes = self.connections.routes().iter();
+        let required = routes.filter(|route| addresses.contains(&route.address()));
+        try_join_all(required.map(probe_route)).await?;
+        Ok(())
+    }
+
+    /// The addresses of the API server that answer over a new connection.
+    pub async fn reachable_addresses(&self) -> Vec<String> {
+        let routes = self.connections.routes();
+        let outcomes = join_all(routes.iter().map(probe_route)).await;
+
+        let mut reachable = Vec::new();
+        for (route, outcome) in routes.iter().zip(outcomes) {
+            if outcome.is_ok() {
+                reachable.push(route.address());
+            }
+        }
+        reachable
     }
 
     /// Gets an object of any kind. Returns `None` if it does not exist.
@@ -369,4 +397,11 @@ fn to_json(object: &impl Serialize) -> Result<Vec<u8>, BuildError> {
 fn merge_patch_at_version(version: &str, mut patch: Value) -> Patch<Value> {
     patch["metadata"]["resourceVersion"] = version.into();
     Patch::Merge(patch)
+}
+
+async fn probe_route(route: &ClientFactory) -> Result<(), ApiError> {
+    let action = format!("reach the API server at {}", route.address());
+    let request = async { route.new_client()?.list_core_api_versions().await };
+    Cluster::call_without_pause(&action, request).await?;
+    Ok(())
 }

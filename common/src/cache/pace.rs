@@ -26,7 +26,7 @@ impl Pace {
     };
 
     /// For how long one proof keeps a watch fresh.
-    pub(super) fn max_age(self) -> Duration {
+    pub(crate) fn max_age(self) -> Duration {
         self.longest_round + self.grace
     }
 }

@@ -26,6 +26,9 @@ const CLOCK_TOLERANCE: Duration = Duration::from_millis(100);
 /// The API server sends this many changes in far less time than the shortest round takes.
 const SMALL_BACKLOG: usize = 100;
 
+/// The API server sends a bookmark two to three seconds before it ends a round.
+const BOOKMARK_LEAD: Duration = Duration::from_secs(3);
+
 /// Which objects of a resource are watched.
 pub(crate) enum Selection {
     All,
@@ -53,15 +56,24 @@ pub(super) struct Failure {
 /// What arrived in a round that ran to its end.
 #[derive(Default)]
 pub(super) struct Round {
-    changes: usize,
     has_bookmark: bool,
+    /// How many changes came after the last bookmark, or in all if there was none.
+    trailing_changes: usize,
 }
 
 impl Round {
-    /// Whether the round has delivered all that happened before it began. The API server ends a
-    /// round on time even if it has more to send, but it sends a bookmark only after the backlog.
-    pub(super) fn has_cleared_backlog(&self) -> bool {
-        self.has_bookmark || self.changes <= SMALL_BACKLOG
+    /// How far behind the watch may have been at the round's end, or `None` if that is unknown.
+    ///
+    /// The API server ends a round on time even if it has more to send. A bookmark, however, comes
+    /// only after everything that happened before it.
+    pub(super) fn lag(&self) -> Option<Duration> {
+        if self.trailing_changes <= SMALL_BACKLOG {
+            Some(Duration::ZERO)
+        } else if self.has_bookmark {
+            Some(BOOKMARK_LEAD)
+        } else {
+            None
+        }
     }
 }
 
@@ -131,6 +143,7 @@ where
                 WatchEvent::Bookmark(bookmark) => {
                     *position = bookmark.metadata.resource_version;
                     round.has_bookmark = true;
+                    round.trailing_changes = 0;
                     continue;
                 }
                 WatchEvent::Error(status) => return Err(self.failure(kube::Error::Api(status))),
@@ -138,7 +151,7 @@ where
             if let Some(version) = version {
                 *position = version;
             }
-            round.changes += 1;
+            round.trailing_changes += 1;
             sink(change);
         }
 
@@ -183,6 +196,14 @@ where
         Failure {
             can_resume: false,
             ..Failure::resumable(self.routine_error("it has not caught up"))
+        }
+    }
+
+    /// The failure of a watch that has had no answer for too long to trust its position.
+    pub(super) fn long_outage(&self) -> Failure {
+        Failure {
+            can_resume: false,
+            ..Failure::resumable(self.routine_error("the API server was away for long"))
         }
     }
 
@@ -266,14 +287,17 @@ mod tests {
     }
 
     #[test]
-    fn a_large_backlog_counts_as_cleared_only_with_a_bookmark() {
-        let round = |changes, has_bookmark| Round {
-            changes,
-            has_bookmark,
+    fn a_round_that_ends_in_a_flood_vouches_only_for_what_came_before_its_bookmark() {
+        let lag = |trailing_changes, has_bookmark| {
+            let round = Round {
+                has_bookmark,
+                trailing_changes,
+            };
+            round.lag()
         };
 
-        assert!(round(0, false).has_cleared_backlog());
-        assert!(!round(5000, false).has_cleared_backlog());
-        assert!(round(5000, true).has_cleared_backlog());
+        assert_eq!(lag(0, false), Some(Duration::ZERO));
+        assert_eq!(lag(5000, true), Some(BOOKMARK_LEAD));
+        assert_eq!(lag(5000, false), None);
     }
 }

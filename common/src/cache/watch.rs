@@ -2,8 +2,8 @@
 //!
 //! A connection that has died looks the same as a resource in which nothing changes, and the API
 //! server promises no heartbeat. It does end each watch request at the time that we ask for. A
-//! watch is therefore a series of short requests, called *rounds*, and each round that ends on time
-//! proves that every change up to its end has arrived.
+//! watch is therefore a series of short requests, called *rounds*. A round that ends on time, and
+//! not in the middle of a flood of changes, proves that every change up to its end has arrived.
 //!
 //! kube-runtime's `watcher` is not used, because it hides the ends of its requests.
 
@@ -27,6 +27,10 @@ const FIRST_ROUND: Duration = Duration::from_secs(1);
 
 /// The length to which rounds go back after a write, since a reply to it may follow.
 const ROUND_AFTER_WRITE: Duration = Duration::from_secs(5);
+
+/// After this long without an answer, a watch lists again. etcd may have been restored from a
+/// backup meanwhile, and the API server would accept a position from the future without a word.
+const LONG_OUTAGE: Duration = Duration::from_secs(45);
 
 /// One event of a watch.
 ///
@@ -140,16 +144,26 @@ where
 
     /// Watches round after round, until a failure that calls for a new list.
     async fn follow(&mut self, mut position: String, sink: &mut impl FnMut(Change<K>)) -> Failure {
+        let mut outage_start = None;
         loop {
             let Err(failure) = self.run_round(&mut position, sink).await else {
+                outage_start = None;
                 continue;
             };
             if !failure.can_resume || self.recovery == Recovery::ListAgain {
                 return failure;
             }
+            // An API server that asks us to wait is there, and a list would add to its load.
+            if failure.retry_after.is_zero() {
+                outage_start.get_or_insert_with(Instant::now);
+            }
+
             self.reporter.set_stale();
             self.next_round = FIRST_ROUND;
             self.wait_after(failure).await;
+            if outage_start.is_some_and(|start| start.elapsed() > LONG_OUTAGE) {
+                return self.source.long_outage();
+            }
         }
     }
 
@@ -175,11 +189,17 @@ where
             () = shorten_after_write(&self.writes, due_end, &mut self.next_round) => return Ok(()),
         };
 
-        if fresh_until.is_some() || round.has_cleared_backlog() {
-            self.reporter.set_fresh_until(due_end + self.pace.max_age());
-            self.backoff = Backoff::default();
-        } else if length == self.pace.longest_round {
-            return Err(self.source.endless_backlog());
+        match round.lag() {
+            Some(lag) => {
+                self.reporter
+                    .set_fresh_until(due_end + self.pace.max_age() - lag);
+                self.backoff = Backoff::default();
+            }
+            None if fresh_until.is_none() && length == self.pace.longest_round => {
+                return Err(self.source.endless_backlog());
+            }
+            // The next round may do better, since only one of a few seconds gets a bookmark.
+            None => {}
         }
         Ok(())
     }

@@ -74,15 +74,17 @@ impl Context {
         self.freshness.clone()
     }
 
-    /// For how much longer a write of an earlier leader may still take effect.
+    /// For how much longer a write of an earlier leader may be missing from the caches.
     ///
     /// This is zero if that leader released its Lease. If it did not, it may have left a write in
     /// the hands of a slow admission webhook.
     pub fn time_left_for_late_writes(&self) -> Duration {
-        match self.late_writes_until {
-            Some(until) => until.saturating_duration_since(Instant::now()),
-            None => Duration::ZERO,
-        }
+        let Some(until) = self.late_writes_until else {
+            return Duration::ZERO;
+        };
+        // A cache that counts as fresh may lack what happened this long ago.
+        let surely_cached = until + self.pace.max_age();
+        surely_cached.saturating_duration_since(Instant::now())
     }
 
     /// The counter of failed reconciles, for a loop that is not a [`Reconciler`].
@@ -148,7 +150,8 @@ impl Context {
 
     /// Like [`Self::resuming_watch`], but every failure gives [`Change::Lost`] and a new list.
     ///
-    /// If `only` gives a name, just the object of that name is watched.
+    /// If `only` gives a name, just the object of that name is watched. Our own programs resume,
+    /// and this is kept for existing callers.
     pub fn watch<K>(
         &mut self,
         api: Api<K>,

@@ -250,7 +250,10 @@ impl Election {
                 .await
         };
 
-        Cluster::call(&format!("update Lease {}", self.lease_name), request).await?;
+        // Renewals keep to their interval, so a wait that the API server asks for would only make
+        // this one look unanswered.
+        let action = format!("update Lease {}", self.lease_name);
+        Cluster::call_without_pause(&action, request).await?;
         Ok(())
     }
 }

@@ -190,7 +190,11 @@ impl<'a, C: Component> Process<'a, C> {
             tokio::select! {
                 finished = context.finished() => {
                     finished?;
-                    election.release().await;
+                    // A released Lease tells the successor that no write is under way. One that
+                    // expires makes it wait, as this process would have.
+                    if context.time_left_for_late_writes().is_zero() {
+                        election.release().await;
+                    }
                     return Ok(());
                 }
                 () = election.renew_until_lost() => {

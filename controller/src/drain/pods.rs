@@ -130,7 +130,10 @@ impl PodTracker {
         }
     }
 
-    /// The pods that have yet to leave, or `None` while the watch is behind.
+    /// The pods that have yet to leave, or `None` until they have been listed.
+    ///
+    /// The answer may be out of date while the watch resumes. That only delays the drain, because
+    /// the scheduler puts no more pods on a cordoned node.
     pub(super) fn remaining(&self) -> Option<PodsByUid> {
         if !self.is_synced {
             return None;

@@ -87,14 +87,19 @@ impl EvictionRetries {
             return;
         };
 
+        // A refusal may be worded anew each time, so a pod that changes queues keeps its delay.
+        let delay = match old_queue.and_then(|message| self.queues.get(message)) {
+            Some(queue) => (queue.delay * 2).clamp(FIRST_DELAY, MAX_DELAY),
+            None => FIRST_DELAY,
+        };
         if let Some(queue) = old_queue {
-            self.lengthen_delay(queue, now);
+            self.set_delay(queue, delay, now);
         }
-        let new_queue = refusal_message(&error);
-        if old_queue != Some(new_queue) {
-            self.set_delay(new_queue, FIRST_DELAY, now);
-        }
+        self.set_delay(refusal_message(&error), delay, now);
         self.errors.insert(uid.to_owned(), error);
+        if let Some(queue) = old_queue {
+            self.forget_if_empty(queue);
+        }
     }
 
     fn due_queues(&self, now: Instant) -> BTreeSet<&str> {
@@ -111,10 +116,10 @@ impl EvictionRetries {
         self.errors.get(uid).map(refusal_message)
     }
 
-    fn lengthen_delay(&mut self, message: &str, now: Instant) {
-        if let Some(queue) = self.queues.get_mut(message) {
-            queue.delay = (queue.delay * 2).clamp(FIRST_DELAY, MAX_DELAY);
-            queue.since = now;
+    fn forget_if_empty(&mut self, message: &str) {
+        let mut messages = self.errors.values().map(refusal_message);
+        if !messages.any(|other| other == message) {
+            self.queues.remove(message);
         }
     }
 
@@ -224,6 +229,20 @@ mod tests {
         drain.run(10, |uid| (uid != "99").then(|| format!("budget {uid}")));
 
         assert!(!drain.pods.contains_key("99"));
+    }
+
+    #[test]
+    fn a_refusal_that_is_worded_anew_each_time_backs_off_too() {
+        let mut drain = Drain::of(1);
+        let requests = std::cell::Cell::new(0);
+
+        let sent = drain.run(100, |_| {
+            requests.set(requests.get() + 1);
+            Some(format!("request {} is refused", requests.get()))
+        });
+
+        assert_eq!(sent, 12);
+        assert_eq!(drain.retries.queues.len(), 1);
     }
 
     #[test]

@@ -38,6 +38,10 @@ impl PreparedUpdate {
         self.journal.post_action == PostAction::Reboot
     }
 
+    pub(crate) fn restarts_services(&self) -> bool {
+        matches!(self.journal.post_action, PostAction::Services(_))
+    }
+
     /// Whether there is anything for [`Host::download`] to do.
     pub(crate) fn needs_download(&self) -> bool {
         !self.download.is_empty()

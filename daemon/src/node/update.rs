@@ -33,6 +33,11 @@ pub(super) struct Updater {
     last_reboot_request: Option<Instant>,
     /// The config whose download is complete, until its update begins.
     downloaded_config: Option<String>,
+    /// The config whose update waits for a program that blocks shutdowns.
+    inhibited_config: Option<String>,
+    /// The addresses of the API server that answered before the update's restarts. After a reboot
+    /// this is empty, but the kubelet has then reached the API server in order to start the daemon.
+    reachable_before: Vec<String>,
 }
 
 impl Updater {
@@ -43,6 +48,8 @@ impl Updater {
             undo_after,
             last_reboot_request: None,
             downloaded_config: None,
+            inhibited_config: None,
+            reachable_before: Vec::new(),
         }
     }
 
@@ -56,6 +63,14 @@ impl Updater {
         status: &HostStatus,
         mode: UpdateMode,
     ) -> Result<Duration, ReconcileError> {
+        // Preparing is too much work to repeat at each look at an inhibitor.
+        let inhibited_config = self.inhibited_config.take();
+        if inhibited_config.as_ref() == Some(&node.desired)
+            && self.report_inhibitor(status, None).await
+        {
+            self.inhibited_config = inhibited_config;
+            return Ok(INHIBITOR_POLL_INTERVAL);
+        }
         let prepared = self.prepare(&node.desired, mode).await?;
 
         let updating = annotate_as_updating(node, status, mode);
@@ -71,7 +86,13 @@ impl Updater {
         }
         // This comes after the drain, because one of the node's pods may be the inhibitor.
         if prepared.needs_reboot() && self.report_inhibitor(status, None).await {
+            self.inhibited_config = Some(node.desired.clone());
             return Ok(INHIBITOR_POLL_INTERVAL);
+        }
+        // This can be slow, so it comes before the write that checks that the Node is unchanged.
+        let mut reachable = Vec::new();
+        if prepared.restarts_services() {
+            reachable = self.reporter.cluster().reachable_addresses().await;
         }
         self.reporter
             .report(node, &updating, Phase::Applying)
@@ -91,6 +112,7 @@ impl Updater {
             "updating"
         );
         self.downloaded_config = None;
+        self.reachable_before = reachable;
         self.host.run(|host| host.begin(prepared)).await?;
         self.resume(status).await
     }
@@ -187,8 +209,9 @@ impl Updater {
     async fn confirm(&self, post_action: &PostAction) -> Result<(), ReconcileError> {
         if post_action.needs_undo_timer() {
             // Confirming stops the undo timer, so the daemon first proves with a new connection
-            // that the update has not cut the node off.
-            self.reporter.cluster().probe().await?;
+            // that the update has cut off neither the kubelet's way nor the Service.
+            let cluster = self.reporter.cluster();
+            cluster.probe_each(&self.reachable_before).await?;
         }
         self.host.run(Host::confirm).await?;
 
@@ -236,6 +259,10 @@ impl Updater {
         let annotated = match undoing {
             Some(failure) if failure.config == node.desired => {
                 node.degraded(&status.current_config, &failure.reason)
+            }
+            // The reason may still name an inhibitor that has gone.
+            _ if node.state == Some(DaemonState::Working) => {
+                node.with_state(&status.current_config, DaemonState::Working, "")
             }
             _ => node.value().clone(),
         };

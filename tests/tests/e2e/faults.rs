@@ -214,10 +214,10 @@ async fn a_rollout_survives_an_api_server_outage_longer_than_the_lease() {
 
 /// Runs `cargo faults` on a few seeds. Each seed mixes random errors into one scenario, and adds
 /// one major fault. Between them, these seeds have a kill, a lost reply, a restart of the API
-/// server, a frozen leader and throttling.
+/// server, a frozen leader, silent connections, a slow webhook and throttling.
 #[tokio::test]
 async fn seeded_faults_break_no_invariant_and_the_cluster_converges() {
-    let seeds = ["0", "1", "2", "3", "5", "6", "11", "12", "24"];
+    let seeds = ["0", "1", "2", "3", "5", "6", "11", "12", "17", "21", "24"];
     let built_program = mco_tests::binary("mco-faults").unwrap();
     let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_mco-faults"));
     command.env("MCO_BINARIES", built_program.parent().unwrap());

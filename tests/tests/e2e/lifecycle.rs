@@ -257,7 +257,7 @@ async fn a_successor_starts_no_node_while_a_dead_leaders_write_may_still_arrive(
     let leader = leader.unwrap();
     let _operator = cluster.start_operator("1");
     cluster.wait_for_reported_version("1").await;
-    let successor = start_standby(&cluster, "1");
+    let mut successor = start_standby(&cluster, "1");
     wait_for_log(&successor, "standing by").await;
 
     proxy.inject(Faults {
@@ -278,6 +278,10 @@ async fn a_successor_starts_no_node_while_a_dead_leaders_write_may_still_arrive(
     cluster.wait_until_desired("worker-0", &target).await;
     let by_successor = |write: &Write| write.user == "standby" && write.resource == "nodes";
     assert_eq!(cluster.count_writes(by_successor), 0);
+
+    // For all that it knows, more writes may arrive. To release the lease would say otherwise.
+    assert!(successor.terminate().await.unwrap().success());
+    assert_ne!(lease_holder(&cluster).await, "");
 }
 
 /// The metrics follow the cluster's state. Without an API server a program is not ready but still

@@ -69,10 +69,15 @@ async fn assert_no_node_starts_while_silent(resource: &'static str, pause_while_
         silent_resource: Some(resource),
         ..Faults::default()
     });
+    let earlier_renewals = proxy.times_of_requests("/leases/").len();
     if pause_while_silent {
         cluster.pause("worker").await;
     }
     wait_for_reply(&programs.controller, "/readyz", "503").await;
+    // The controller's own clock shows how long that took: it renews its Lease every 2 seconds.
+    // Ten seconds make five renewals, and the rest is room for a test that looks late.
+    let renewals = proxy.times_of_requests("/leases/").len() - earlier_renewals;
+    assert!(renewals <= 9, "{renewals}");
 
     // The budget has room again. A new try of the silent watch shows that time has passed since.
     cluster.fleet.release("worker-0");
@@ -99,6 +104,30 @@ async fn no_node_starts_while_the_watch_that_would_show_a_pause_is_silent() {
 #[tokio::test]
 async fn no_node_starts_while_the_watch_on_an_input_of_the_render_is_silent() {
     assert_no_node_starts_while_silent("kubeletconfigs", false).await;
+}
+
+/// A node goes down while the watch on the nodes is silent, and so uses up the budget. The silence
+/// lasts so long that the controller no longer trusts its place in the watch, and lists again.
+#[tokio::test]
+async fn after_a_long_silence_the_nodes_are_listed_again_and_the_budget_holds() {
+    let cluster = Cluster::new(Masters(1), Workers(2)).await;
+    let (programs, proxy) = start_programs_with_proxy(&cluster).await;
+    let before = cluster.target("worker").await;
+    proxy.inject(Faults {
+        silent_resource: Some("nodes"),
+        ..Faults::default()
+    });
+    wait_for_reply(&programs.controller, "/readyz", "503").await;
+
+    cluster.set_ready("worker-1", "Unknown").await;
+    cluster.apply(motd("worker", "new")).await;
+    wait_for_requests(&proxy, "/nodes?&limit=", 1).await;
+    proxy.inject(Faults::default());
+
+    let target = cluster.wait_for_new_target("worker", &before).await;
+    cluster.let_controller_catch_up().await;
+    let started = cluster.nodes_sent_to(&target).await;
+    assert!(!started.contains(&"worker-0".to_owned()), "{started:?}");
 }
 
 /// Every open connection of the controller and of a daemon goes silent during a drain, while new
