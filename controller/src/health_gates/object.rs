@@ -95,10 +95,16 @@ impl FoundValue<'_> {
     }
 }
 
+/// As for `kubectl wait`, the case of the letters does not matter.
+fn has_type(condition: &Value, type_: &str) -> bool {
+    let found = condition["type"].as_str();
+    found.is_some_and(|found| found.eq_ignore_ascii_case(type_))
+}
+
 fn find_condition<'a>(object: &'a Value, type_: &'a str) -> FoundValue<'a> {
     let mut condition = &Value::Null;
     if let Some(conditions) = object["status"]["conditions"].as_array()
-        && let Some(found) = conditions.iter().find(|other| other["type"] == type_)
+        && let Some(found) = conditions.iter().find(|other| has_type(other, type_))
     {
         condition = found;
     }
@@ -187,6 +193,11 @@ mod tests {
 
             assert_eq!(found.is_outdated, is_outdated, "{object}");
         }
+    }
+
+    #[test]
+    fn the_type_of_a_condition_may_be_written_in_any_case() {
+        assert_eq!(find_condition(&object(None, None), "ready").value, "True");
     }
 
     #[test]

@@ -65,13 +65,19 @@ fn send_query(gate: &PrometheusGate, access: ServerAccess) -> anyhow::Result<Rep
 
     // With `timeout`, the server stops working on a query that nobody waits for any more.
     let seconds = timeout.as_secs_f64().to_string();
-    let endpoint = format!("{}/api/v1/query", gate.url.trim_end_matches('/'));
+    let endpoint = query_endpoint(&gate.url);
     let url = with_query(&endpoint, &[("query", &gate.query), ("timeout", &seconds)]);
     let mut request = Request::get(url).header(header::ACCEPT, "application/json");
     if let Some(bearer) = access.bearer {
         request = request.header(header::AUTHORIZATION, bearer);
     }
     client.fetch_with(request, MAX_ANSWER_BYTES)
+}
+
+/// A server for several tenants may have a query string in its URL, which must stay at the end.
+fn query_endpoint(url: &str) -> String {
+    let (base, parameters) = url.split_at(url.find('?').unwrap_or(url.len()));
+    format!("{}/api/v1/query{parameters}", base.trim_end_matches('/'))
 }
 
 /// Returns the server's answer if the query has succeeded in full.
@@ -90,6 +96,9 @@ fn complete_answer(reply: &Reply) -> anyhow::Result<Value> {
     }
 
     // A partial answer may lack the very series that would close the health gate.
+    if answer["isPartial"] == true {
+        bail!("the answer is partial");
+    }
     for warning in answer["warnings"].as_array().into_iter().flatten() {
         let warning = warning.as_str().unwrap_or_default();
         if !warning.starts_with(INFORMATIONAL_PREFIX) {
@@ -97,4 +106,15 @@ fn complete_answer(reply: &Reply) -> anyhow::Result<Value> {
         }
     }
     Ok(answer)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_path_of_a_query_goes_before_the_urls_own_parameters() {
+        assert_eq!(query_endpoint("http://a/b/"), "http://a/b/api/v1/query");
+        assert_eq!(query_endpoint("http://a/?t=1"), "http://a/api/v1/query?t=1");
+    }
 }

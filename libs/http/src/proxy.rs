@@ -28,7 +28,7 @@ pub fn parse_proxy(address: &str) -> anyhow::Result<Uri> {
         _ => bail!("its scheme is not http, https or socks5"),
     };
 
-    let authority = rest.split('/').next().unwrap_or(rest);
+    let authority = escape_login(rest.split('/').next().unwrap_or(rest));
     let not_a_url = "it is not a URL such as http://proxy.example:3128";
     let url: Uri = format!("{scheme}://{authority}")
         .parse()
@@ -39,6 +39,14 @@ pub fn parse_proxy(address: &str) -> anyhow::Result<Uri> {
     }
     let with_port = format!("{scheme}://{authority}:{default_port}");
     with_port.parse().ok().context(not_a_url)
+}
+
+/// A user's name may be a mail address. As in Go, the host begins only after the last `@`.
+fn escape_login(authority: &str) -> String {
+    match authority.rsplit_once('@') {
+        Some((login, host)) => format!("{}@{host}", login.replace('@', "%40")),
+        None => authority.to_owned(),
+    }
 }
 
 fn choose_proxy(url: &Uri, env: impl Fn(&str) -> Option<String>) -> anyhow::Result<Option<Uri>> {
@@ -198,6 +206,13 @@ mod tests {
         ] {
             assert!(!is_direct(url, no_proxy), "{url} {no_proxy}");
         }
+    }
+
+    #[test]
+    fn a_login_may_hold_an_at_sign() {
+        let url = parse_proxy("http://u@corp:p@ss@proxy:3128").unwrap();
+
+        assert_eq!(url, "http://u%40corp:p%40ss@proxy:3128/");
     }
 
     #[test]

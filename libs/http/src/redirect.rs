@@ -19,6 +19,9 @@ pub struct SecretBody;
 pub(crate) struct Hop<'a> {
     /// The request as the caller made it.
     first: &'a Parts,
+    /// Whether this hop or an earlier one went to another origin. That server may have chosen the
+    /// rest of the way, so no secret goes along from then on, even back to the first origin.
+    has_left_origin: bool,
     method: Method,
     pub(crate) url: Uri,
     pub(crate) body: Option<&'a [u8]>,
@@ -28,6 +31,7 @@ impl<'a> Hop<'a> {
     pub(crate) fn first(request: &'a Parts, body: Option<&'a [u8]>) -> Self {
         Self {
             first: request,
+            has_left_origin: false,
             method: request.method.clone(),
             url: request.uri.clone(),
             body,
@@ -64,6 +68,7 @@ impl<'a> Hop<'a> {
             .with_context(|| format!("{origin} redirects to an address that is not valid"))?;
         let next = Self {
             first: self.first,
+            has_left_origin: self.has_left_origin || Origin::of(&url) != origin,
             method,
             url,
             body,
@@ -71,7 +76,7 @@ impl<'a> Hop<'a> {
 
         let has_secret_body = body.is_some() && self.first.extensions.get::<SecretBody>().is_some();
         ensure!(
-            !has_secret_body || next.is_at_first_origin(),
+            !has_secret_body || !next.has_left_origin,
             "{origin} redirects a login to {}, which may not see it",
             Origin::of(&next.url)
         );
@@ -80,7 +85,7 @@ impl<'a> Hop<'a> {
 
     fn headers(&self) -> HeaderMap {
         let mut headers = self.first.headers.clone();
-        if !self.is_at_first_origin() {
+        if self.has_left_origin {
             headers.remove(header::AUTHORIZATION);
             headers.remove(header::COOKIE);
         }
@@ -89,8 +94,30 @@ impl<'a> Hop<'a> {
         }
         headers
     }
+}
 
-    fn is_at_first_origin(&self) -> bool {
-        Origin::of(&self.url) == Origin::of(&self.first.uri)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn follow<'a>(hop: &Hop<'a>, location: &str) -> Hop<'a> {
+        let redirect = Response::builder().status(307).header("Location", location);
+        hop.next(&redirect.body(()).unwrap()).unwrap().unwrap()
+    }
+
+    fn has_login(hop: &Hop) -> bool {
+        hop.headers().contains_key(header::AUTHORIZATION)
+    }
+
+    #[test]
+    fn a_login_that_was_left_behind_does_not_come_back_with_the_first_origin() {
+        let request = Request::get("https://a.example/1").header("Authorization", "secret");
+        let (request, ()) = request.body(()).unwrap().into_parts();
+
+        let within = follow(&Hop::first(&request, None), "/2");
+        let away = follow(&within, "https://b.example/3");
+        let back = follow(&away, "https://a.example/4");
+
+        assert_eq!([&within, &away, &back].map(has_login), [true, false, false]);
     }
 }

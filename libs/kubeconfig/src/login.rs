@@ -120,6 +120,15 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn the_zero_time_of_go_means_that_a_credential_does_not_expire() {
+        let folder = tempfile::tempdir().unwrap();
+
+        let login = login_with_counting_plugin(folder.path(), "'0001-01-01T00:00:00Z'").await;
+
+        assert_eq!(header_of(&login).await, "Bearer 1");
+    }
+
+    #[tokio::test]
     async fn a_plugin_runs_again_when_its_credential_has_expired() {
         let folder = tempfile::tempdir().unwrap();
 

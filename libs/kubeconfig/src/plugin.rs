@@ -112,6 +112,8 @@ fn parse_output(output: &[u8]) -> anyhow::Result<Credential> {
         None => None,
     };
     let expires = match status.expiration_timestamp {
+        // A plugin in Go prints its language's zero time for a credential that does not expire.
+        Some(time) if time.starts_with("0001-01-01") => None,
         Some(time) => Some(time.parse().context("its expirationTimestamp is no time")?),
         None => None,
     };

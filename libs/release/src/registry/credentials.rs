@@ -21,7 +21,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 #[derive(Clone, Default, Deserialize)]
 pub struct Credentials {
     /// Each key is a registry, or a registry followed by the start of a repository's name.
-    auths: Option<BTreeMap<String, Entry>>,
+    auths: Option<BTreeMap<String, Option<Entry>>>,
 }
 
 /// One value of `auths`. Tools leave out a field, or write it as null or as empty text.
@@ -70,7 +70,7 @@ impl Credentials {
             let prefix = prefix_of(key);
             if image_name.starts_with(&prefix)
                 && prefix.len() >= longest_match
-                && let Some(login) = entry.login()
+                && let Some(login) = entry.as_ref().and_then(Entry::login)
             {
                 found = Some(login);
                 longest_match = prefix.len();
@@ -174,6 +174,16 @@ mod tests {
     fn no_login_goes_to_another_registry() {
         assert_eq!(authorization(PULL_SECRET, "a.example.org/x"), None);
         assert_eq!(authorization(PULL_SECRET, "a.example:5000/x"), None);
+    }
+
+    #[test]
+    fn an_entry_that_is_null_does_not_hide_the_others() {
+        let pull_secret = r#"{"auths": {"a.example": {"auth": "host"}, "b.example": null}}"#;
+
+        assert_eq!(
+            authorization(pull_secret, "a.example/x").unwrap(),
+            "Basic host"
+        );
     }
 
     #[test]
