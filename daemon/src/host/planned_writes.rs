@@ -66,7 +66,7 @@ pub(super) fn plan_writes(
     Ok(PlannedWrites {
         journal,
         download: os_plan.download,
-        warnings: layout.warnings,
+        warnings: [os_plan.warnings, layout.warnings].concat(),
     })
 }
 

@@ -75,6 +75,7 @@ fn run_writing(
         // The timer starts before the writes, because a power cut in the middle of them may leave
         // a host on which the daemon does not start.
         undo_timer::install_and_start(host, journal.undo_after_seconds)?;
+        copy_rewritten_files(host, old_config, journal)?;
         write_new_config(host, old_config, journal)?;
         undo_timer::restart(host, journal.undo_after_seconds)?;
     } else {
@@ -100,8 +101,7 @@ pub(super) fn write_new_config(
     old_config: &InstalledConfig,
     journal: &Journal,
 ) -> anyhow::Result<()> {
-    let tree_after = journal.tree_after(old_config);
-    converge(&host.content_store(), &tree_after)?;
+    converge(&host.content_store(), &journal.tree_after(old_config))?;
     for (user, password) in &journal.passwords {
         passwords::set_hash(&host.root, user, &password.after)?;
     }
@@ -110,14 +110,19 @@ pub(super) fn write_new_config(
     if journal.attempt == Attempt::Second && describe_os_mismatch(host, journal)?.is_none() {
         return Ok(());
     }
-    copy_rewritten_files(host, journal, &tree_after)?;
     journal.os_change.apply(&host.root)
 }
 
 /// Keeps a copy beside each file that the OS backend rewrites, unless an earlier update has.
 ///
-/// No config manages these files, so their backups last only as long as the journal.
-fn copy_rewritten_files(host: &Host, journal: &Journal, tree_after: &Tree) -> anyhow::Result<()> {
+/// No config manages these files, so they are the paths that are backed up but not written, and
+/// their backups last only as long as the journal.
+fn copy_rewritten_files(
+    host: &Host,
+    old_config: &InstalledConfig,
+    journal: &Journal,
+) -> anyhow::Result<()> {
+    let tree_after = journal.tree_after(old_config);
     let mut copies = Tree::new();
     for (path, object) in &journal.tree_before {
         let copy = format!("{path}{COPY_SUFFIX}");

@@ -84,11 +84,12 @@ pub(super) struct Journal {
 ///    |       +-- reboot --> Rebooting --------+
 ///    |                          |
 ///    +-- the reboot lost the ---+
-///        change (only once)
+///        change
 /// ```
 ///
 /// A reboot has *lost* the change if the host comes up without all the files and OS settings that
-/// were written, as it may after a hard reset.
+/// were written, as it may after a hard reset. An update is then made again once, and an undo up to
+/// twice.
 ///
 /// If any stage fails or the undo timer fires, the journal gets an [`Undo`] and starts again from
 /// `Writing`.

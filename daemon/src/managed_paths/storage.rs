@@ -8,7 +8,7 @@ use mco_render::{Entry, EntryKind, Owner};
 
 use super::accounts::Accounts;
 use super::overlay::Overlay;
-use crate::rootfs::{FinalLink, FsObject, ObjectKind, path};
+use crate::rootfs::{FinalLink, FsObject, ObjectKind, Ownership, path};
 
 const SPECIAL_BITS: u32 = 0o7000;
 const STICKY_BIT: u32 = 0o1000;
@@ -43,7 +43,7 @@ pub(super) fn add(
             .owner_of(entry)
             .with_context(|| format!("cannot set the owner of {path:?}"))?;
         let object = FsObject::new(kind, owner);
-        warnings.extend(describe_loosening(overlay, &canonical, &object)?);
+        warnings.extend(describe_replacement(overlay, &canonical, &object)?);
         overlay.add(&canonical, object)?;
     }
 
@@ -95,8 +95,9 @@ fn object_kind(
     })
 }
 
-/// A config cannot manage a directory's setuid, setgid and sticky bits, so it must not clear them
-/// either. A directory that it creates is sticky if it says so, as it would be unsafe otherwise.
+/// The setuid, setgid and sticky bits are no part of what a config means, so a directory keeps those
+/// that it has. It also gains a sticky bit that the config's mode has, because to leave that out
+/// would loosen the mode. The render refuses such a config if it is new and the bit matters.
 fn special_bits(overlay: &Overlay, canonical: &str, entry: &Entry) -> anyhow::Result<u32> {
     let mut bits = 0;
     if let Some(ObjectKind::Directory { mode }) = overlay.get(canonical)?.map(|found| found.kind) {
@@ -108,24 +109,38 @@ fn special_bits(overlay: &Overlay, canonical: &str, entry: &Entry) -> anyhow::Re
     Ok(bits)
 }
 
-/// Warns if a mode that may only be the default opens up something that the host kept private.
-fn describe_loosening(
+/// Warns if a config's first entry for a path changes more than its author may expect. The entry
+/// does not show whether its mode and its owner are meant, or are merely the defaults.
+fn describe_replacement(
     overlay: &Overlay,
     canonical: &str,
-    object: &FsObject,
+    new: &FsObject,
 ) -> anyhow::Result<Option<String>> {
-    if !overlay.is_current(canonical)
-        && let Some(new_mode) = object.mode()
-        && DEFAULT_MODES.contains(&new_mode)
-        && let Some(old_mode) = overlay.get(canonical)?.and_then(|found| found.mode())
-        && old_mode & READABLE_BY_OTHERS == 0
-    {
-        return Ok(Some(format!(
-            "{canonical:?} goes from mode {old_mode:04o} to {new_mode:04o}, so everyone may read \
-             it; give it a mode if that is not meant"
-        )));
+    if overlay.is_current(canonical) {
+        return Ok(None);
     }
-    Ok(None)
+    let Some(old) = overlay.get(canonical)? else {
+        return Ok(None);
+    };
+    let (Some(old_mode), Some(new_mode)) = (old.mode(), new.mode()) else {
+        return Ok(None);
+    };
+
+    let has_default_mode = DEFAULT_MODES.contains(&(new_mode & !SPECIAL_BITS));
+    let mode_change = format!("goes from mode {old_mode:04o} to {new_mode:04o}");
+    let falls_to_root = new.owner() == Ownership::ROOT && old.owner() != Ownership::ROOT;
+    let change = if new.is_directory() && !old.is_directory() {
+        "is a file of the host's, and a directory takes its place; choose another path".to_owned()
+    } else if has_default_mode && old_mode & READABLE_BY_OTHERS == 0 {
+        format!("{mode_change}, so everyone may read it; give it a mode")
+    } else if has_default_mode && old_mode & !new_mode != 0 {
+        format!("{mode_change}, which takes rights away; give it a mode")
+    } else if falls_to_root && overlay.root().is_privileged() {
+        "loses its owner or its group to root; give it both".to_owned()
+    } else {
+        return Ok(None);
+    };
+    Ok(Some(format!("{canonical:?} {change} if that is not meant")))
 }
 
 /// Warns if the user who is to own an entry cannot get to it.

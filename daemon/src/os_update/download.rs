@@ -12,12 +12,16 @@ use crate::programs::is_installed;
 use crate::rootfs::Root;
 
 /// The paths at or below which a config can change how the host reaches a registry or a repository.
-const PULL_SETTINGS: [&str; 9] = [
+///
+/// The system's certificate authorities are missing, since a new one counts only after a reboot.
+const PULL_SETTINGS: [&str; 11] = [
     "/etc/containers",
     "/etc/docker/certs.d",
     "/etc/hosts",
     "/etc/ostree",
-    "/etc/pki",
+    "/etc/pki/containers",
+    "/etc/pki/entitlement",
+    "/etc/pki/rpm-gpg",
     "/etc/resolv.conf",
     "/etc/systemd/system/rpm-ostreed.service.d",
     "/etc/yum.repos.d",

@@ -36,6 +36,10 @@ impl ExpectedOs {
         }
     }
 
+    pub(super) fn ignore_arguments(&mut self, is_ignored: impl Fn(&str) -> bool) {
+        self.arguments.retain(|argument| !is_ignored(argument));
+    }
+
     /// Whether any running system will do.
     pub(crate) fn is_empty(&self) -> bool {
         *self == Self::default()

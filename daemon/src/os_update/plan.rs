@@ -25,6 +25,7 @@ pub(crate) struct OsPlan {
     pub(crate) files: Vec<ExtraFile>,
     /// The host's own files that the commands rewrite, and that must be backed up.
     pub(crate) rewritten_files: &'static [&'static str],
+    pub(crate) warnings: Vec<String>,
 }
 
 pub(crate) fn plan(
@@ -40,6 +41,7 @@ pub(crate) fn plan(
         expected: ExpectedOs::of(new),
         files: Vec::new(),
         rewritten_files: &[],
+        warnings: Vec::new(),
     };
     plan.download.changed_setting = find_changed_setting(old, new);
 
@@ -102,6 +104,11 @@ impl OsPlan {
         }
         self.download.commands = update.download_commands();
         self.change.commands = update.commands();
+        if self.download.changed_setting.is_some() && !self.change.commands.is_empty() {
+            self.change
+                .commands
+                .splice(0..0, rpm_ostree::reread_settings());
+        }
         self.change.rollback = Some(OsRollback::RpmOstree(update.booted.id.clone()));
         Ok(())
     }
@@ -133,9 +140,19 @@ impl OsPlan {
         new: &HostConfig,
         arguments: Option<ArgumentChange>,
     ) -> anyhow::Result<()> {
+        // An earlier release may have set the root device. It stays where it is on the command line.
+        self.expected.ignore_arguments(grubby::is_root_device);
         let Some(arguments) = arguments else {
             return Ok(());
         };
+        for argument in arguments.old {
+            if grubby::is_root_device(argument) && !arguments.new.contains(argument) {
+                self.warnings.push(format!(
+                    "the kernel argument {argument:?} stays, because grubby cannot put the host's \
+                     own root device back; set that by hand with grubby"
+                ));
+            }
+        }
 
         let current = grubby::read_default_arguments(root)?;
         let commands = grubby::commands(&current, arguments, new);
@@ -175,7 +192,7 @@ fn choose_image_change(
     new: &HostConfig,
 ) -> anyhow::Result<ImageChange> {
     if new.os_image().is_empty() || new.os_image() == status.booted()?.image() {
-        return Ok(ImageChange::None);
+        return Ok(ImageChange::Keep);
     }
     if let Some(driver) = &status.update_driver {
         check_driver_gives_way(root, &driver.unit, new)?;

@@ -4,7 +4,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 
 use anyhow::ensure;
-use rustix::fs::{AtFlags, FsWord, StatVfsMountFlags, StatxAttributes, StatxFlags};
+use rustix::fs::{AtFlags, FsWord, OFlags, StatVfsMountFlags, StatxAttributes, StatxFlags};
 
 use super::object::{FsObject, ObjectKind, Tree};
 use super::root::Root;
@@ -19,7 +19,9 @@ const PROTECTED: StatxAttributes = StatxAttributes::IMMUTABLE.union(StatxAttribu
 pub(crate) fn check_no_obstacles(root: &Root, desired: &Tree) -> anyhow::Result<()> {
     for (path, object) in desired {
         if !root.is_up_to_date(path, object.as_ref())? {
-            check_directory_above(root, path, object.as_ref())?;
+            if !is_changed_in_place(root, path, object.as_ref())? {
+                check_directory_above(root, path, object.as_ref())?;
+            }
             check_existing(root, path)?;
         }
     }
@@ -32,13 +34,15 @@ pub(crate) fn is_in_memory(root: &Root, path: &str) -> anyhow::Result<bool> {
     Ok(rustix::fs::fstatfs(&directory)?.f_type == TMPFS_MAGIC)
 }
 
+/// A directory that stays one only gets another mode or owner, for which its parent is not written.
+fn is_changed_in_place(root: &Root, path: &str, object: Option<&FsObject>) -> anyhow::Result<bool> {
+    let is_directory = root.metadata(path)?.is_some_and(|found| found.is_dir());
+    Ok(is_directory && object.is_some_and(FsObject::is_directory))
+}
+
 fn check_directory_above(root: &Root, path: &str, object: Option<&FsObject>) -> anyhow::Result<()> {
     let directory = root.open_nearest_ancestor(path)?;
-    let mount_flags = rustix::fs::fstatvfs(&directory)?.f_flag;
-    ensure!(
-        !mount_flags.contains(StatVfsMountFlags::RDONLY),
-        "{path:?} is on a read-only file system; choose a path below /etc or /var"
-    );
+    check_writable(&directory, path)?;
     ensure!(
         !attributes_of(&directory, ".")?.intersects(PROTECTED),
         "{path:?} is in a directory that chattr protects; run chattr -ia on that directory"
@@ -62,6 +66,10 @@ fn check_existing(root: &Root, path: &str) -> anyhow::Result<()> {
         return Ok(());
     };
 
+    if metadata.is_dir() {
+        let directory = root.open_following_links(path, OFlags::PATH)?;
+        check_writable(&directory, path)?;
+    }
     let attributes = attributes_of(&pinned.directory, &pinned.name)?;
     ensure!(
         !attributes.intersects(PROTECTED),
@@ -71,6 +79,15 @@ fn check_existing(root: &Root, path: &str) -> anyhow::Result<()> {
     ensure!(
         metadata.is_dir() || !attributes.contains(StatxAttributes::MOUNT_ROOT),
         "another file is mounted on {path:?}; unmount it, or choose another path"
+    );
+    Ok(())
+}
+
+fn check_writable(directory: impl AsFd, path: &str) -> anyhow::Result<()> {
+    let mount_flags = rustix::fs::fstatvfs(directory)?.f_flag;
+    ensure!(
+        !mount_flags.contains(StatVfsMountFlags::RDONLY),
+        "{path:?} is on a read-only file system; choose a path below /etc or /var"
     );
     Ok(())
 }

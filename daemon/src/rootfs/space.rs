@@ -12,7 +12,7 @@ use super::root::Root;
 
 /// Checks that each file system has space for its changes and for undoing them.
 ///
-/// The two trees have the same paths. Returns the number of bytes that the undo needs.
+/// Each path of `after` is also in `before`. Returns the number of bytes that the undo needs.
 pub(crate) fn check_free_space(
     store: &ContentStore,
     before: &Tree,

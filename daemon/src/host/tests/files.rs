@@ -299,6 +299,27 @@ fn a_default_mode_that_opens_up_a_private_file_causes_a_warning() {
 }
 
 #[test]
+fn a_default_mode_that_takes_rights_away_causes_a_warning() {
+    let host = TestHost::new();
+    host.create_directory("/tmp");
+    host.chmod("/tmp", 0o1777);
+
+    let warnings = host.apply(json!({"storage": {"directories": [{"path": "/tmp"}]}}));
+
+    assert_contains_all(&warnings.concat(), &["from mode 1777 to 1755"]);
+}
+
+#[test]
+fn a_directory_in_place_of_a_hosts_file_causes_a_warning() {
+    let host = TestHost::new();
+    host.create_file("/etc/hostname", "a");
+
+    let warnings = host.apply(json!({"storage": {"directories": [{"path": "/etc/hostname"}]}}));
+
+    assert_contains_all(&warnings.concat(), &["a directory takes its place"]);
+}
+
+#[test]
 fn an_owner_who_cannot_get_to_the_file_causes_a_warning() {
     let host = TestHost::new();
     host.create_file("/etc/passwd", "app:x:1234:99::/:\n");

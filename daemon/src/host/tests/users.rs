@@ -129,6 +129,24 @@ fn the_installers_keys_stay_until_a_config_has_named_and_dropped_them() {
         let expected = format!("600 ssh-ed25519 AAAA1 one\n{key}\n");
         assert_eq!(host.describe(KEY_FILE), expected);
     }
+
+    // With no keys left, the installer's file is all that keeps a way in.
+    let warnings = host.apply(empty_config());
+    assert_contains_all(&warnings.concat(), &["a key that a config had removed"]);
+}
+
+#[test]
+fn an_sshd_dropin_counts_only_if_the_main_file_includes_it() {
+    for (main_text, is_warned) in [("Port 22", true), ("Include sshd_config.d/*.conf", false)] {
+        let host = host_with_core();
+        host.create_file("/etc/ssh/sshd_config", main_text);
+        let setting = "AuthorizedKeysFile .ssh/authorized_keys.d/ignition";
+        host.create_file("/etc/ssh/sshd_config.d/keys.conf", setting);
+
+        let warnings = host.apply(config_with_keys(&["ssh-ed25519 AAAA1"]));
+
+        assert_eq!(warnings.concat().contains("does not read"), is_warned);
+    }
 }
 
 #[test]

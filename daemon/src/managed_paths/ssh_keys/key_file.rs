@@ -55,6 +55,28 @@ pub(super) fn find_unrevoked(
     Ok(warnings)
 }
 
+/// Warns if a key that an earlier update took out comes back with the host's own key file.
+pub(super) fn describe_returning_key(
+    overlay: &Overlay,
+    account: &UserAccount,
+) -> anyhow::Result<Option<String>> {
+    let path = format!("{}/.ssh/{KEY_DIRECTORY}/{KEY_FILE}", account.home);
+    let path = overlay.canonical(&path, FinalLink::Follow)?;
+    let (Some(present), Some(restored)) = (overlay.read_current(&path)?, overlay.read(&path)?)
+    else {
+        return Ok(None);
+    };
+
+    let present_keys = keys_in(&present).map(String::from).collect();
+    let is_key_returning = keys_in(&restored).any(|key| !is_among(key, &present_keys));
+    Ok(is_key_returning.then(|| {
+        format!(
+            "{path:?} comes back as the host had it, with a key that a config had removed; to \
+             keep that key out, list the path as an empty file"
+        )
+    }))
+}
+
 fn keys_in(text: &str) -> impl Iterator<Item = &str> {
     text.lines()
         .map(str::trim)

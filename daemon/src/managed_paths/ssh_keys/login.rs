@@ -66,15 +66,22 @@ fn sshd_ignores_key_directory(overlay: &Overlay) -> anyhow::Result<bool> {
     let Some(main_text) = overlay.read(&main_file)? else {
         return Ok(false);
     };
+    // sshd reads drop-ins only if its main file includes them, which older hosts' do not.
+    let reads_dropins = main_text.lines().any(is_include);
     let mut texts = vec![main_text];
     for dropin in overlay.children("/etc/ssh/sshd_config.d")?.keys() {
-        if dropin.ends_with(".conf") {
+        if reads_dropins && dropin.ends_with(".conf") {
             texts.extend(overlay.read(dropin)?);
         }
     }
 
     let mut lines = texts.iter().flat_map(|text| text.lines());
     Ok(!lines.any(is_setting_for_key_directory))
+}
+
+fn is_include(line: &str) -> bool {
+    let keyword = line.split_whitespace().next().unwrap_or_default();
+    keyword.eq_ignore_ascii_case("Include")
 }
 
 fn is_setting_for_key_directory(line: &str) -> bool {

@@ -41,10 +41,14 @@ pub(super) fn add(
     for (name, user) in old.users() {
         let new_keys = new.users().get(name).map_or(&no_keys, |new| &new.ssh_keys);
         // This is only advice, so an account or a file that cannot be read does not stop the update.
-        if let Ok(account) = accounts.user(name)
-            && let Ok(found) = key_file::find_unrevoked(overlay, &account, &user.ssh_keys, new_keys)
-        {
-            warnings.extend(found);
+        let Ok(account) = accounts.user(name) else {
+            continue;
+        };
+        let unrevoked = key_file::find_unrevoked(overlay, &account, &user.ssh_keys, new_keys);
+        warnings.extend(unrevoked.unwrap_or_default());
+        if new_keys.is_empty() && !user.ssh_keys.is_empty() {
+            let returning = key_file::describe_returning_key(overlay, &account);
+            warnings.extend(returning.unwrap_or_default());
         }
     }
     Ok(())

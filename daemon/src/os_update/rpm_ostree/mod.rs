@@ -13,6 +13,7 @@ use anyhow::ensure;
 
 pub(super) use self::status::Status;
 pub(super) use self::update::{ImageChange, Update};
+use super::command::{Command, command};
 use super::deployments::Reordering;
 use crate::programs;
 use crate::rootfs::Root;
@@ -29,7 +30,15 @@ pub(super) const REORDERING: Reordering = Reordering {
 
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
-/// Waits until no transaction runs. It may be an administrator's, so it is not cancelled.
+/// The commands after which the service starts afresh, with the settings that have been written.
+pub(super) fn reread_settings() -> [Command; 2] {
+    [
+        command(&["systemctl", "daemon-reload"]),
+        command(&["systemctl", "stop", SERVICE]),
+    ]
+}
+
+/// Waits until no transaction runs. It may be an administrator's, so only an undo cancels it.
 pub(super) fn wait_until_idle(root: &Root) -> anyhow::Result<()> {
     let started = Instant::now();
     while Status::read(root)?.is_busy() {

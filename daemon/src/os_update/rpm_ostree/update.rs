@@ -19,7 +19,7 @@ use crate::os_update::packages::{self, DEFAULT_KERNEL};
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ImageChange {
     /// It has that image, or the config names none.
-    None,
+    Keep,
     /// Through bootc, which also applies the kernel arguments that the image brings.
     Switch,
     /// Through rpm-ostree, which keeps the layered packages.
@@ -61,8 +61,8 @@ impl Update<'_> {
         }
 
         if self.image_change == ImageChange::Rebase {
-            // The extensions are left out, because those for the new image are not at hand yet.
-            let mut rebase = self.rebase(&self.layered_extensions());
+            // The layered packages are left out, since those for the new image are not at hand yet.
+            let mut rebase = self.rebase(&(&self.layered_extensions() | &self.layered_kernel()));
             rebase.push("--download-only".into());
             downloads.push(rebase);
         } else if self.repository.is_none() {
@@ -97,7 +97,7 @@ impl Update<'_> {
         let old_kernel = self.layered_kernel();
         let new_kernel = packages::for_kernel_type(self.new);
         // A layered kernel is taken off before a new image, and layered again afterwards.
-        let reinstalls_kernel = old_kernel != new_kernel || self.image_change != ImageChange::None;
+        let reinstalls_kernel = old_kernel != new_kernel || self.image_change != ImageChange::Keep;
 
         // The first command takes off the extensions that go. Their repository may be gone already,
         // so no command could resolve them any more.
@@ -111,8 +111,8 @@ impl Update<'_> {
         match self.image_change {
             ImageChange::Rebase => commands.push(self.rebase(&leaving)),
             ImageChange::Switch => commands.push(bootc::switch_command(self.new.os_image())),
-            ImageChange::None if leaving.is_empty() => {}
-            ImageChange::None => commands.push(uninstall(leaving)),
+            ImageChange::Keep if leaving.is_empty() => {}
+            ImageChange::Keep => commands.push(uninstall(leaving)),
         }
 
         commands.extend(self.arguments.map(replace_arguments));

@@ -5,6 +5,7 @@
 
 mod container;
 mod earlier_release;
+mod grubby;
 mod kubelet;
 mod obstacles;
 mod ostree;

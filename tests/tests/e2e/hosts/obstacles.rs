@@ -10,6 +10,10 @@ use crate::support::*;
 
 const LOG_IN_AS_CORE: &str = "ssh -o BatchMode=yes -o StrictHostKeyChecking=no core@127.0.0.1";
 
+/// This is `chattr +i`, which the host lacks. The numbers are `FS_IOC_SETFLAGS` and the flag.
+const MAKE_IMMUTABLE: &str =
+    r#"perl -e 'open(F, shift) && ioctl(F, 0x40086602, $flag = pack("l", 0x10)) or die $!'"#;
+
 /// While a program blocks shutdowns, the update waits and names it, and leaves the host as it is.
 #[tokio::test]
 #[ignore = "needs root, Docker and debootstrap"]
@@ -43,7 +47,9 @@ async fn a_reboot_waits_for_a_program_that_blocks_shutdowns() {
 #[tokio::test]
 #[ignore = "needs root, Docker and debootstrap"]
 async fn a_write_that_cannot_work_is_refused_before_the_drain() {
-    let setup = SystemdCluster::start("").await;
+    let mut sort = HostSort::plain();
+    sort.docker_flags = vec!["--cap-add=LINUX_IMMUTABLE".into()];
+    let setup = SystemdCluster::start_with(sort, "").await;
     let cluster = &setup.cluster;
     let on_other_disk = json!({"path": "/etc/a", "target": "/run/mounted", "hard": true});
     setup.host.sh("touch /run/mounted");
@@ -60,6 +66,24 @@ async fn a_write_that_cannot_work_is_refused_before_the_drain() {
         let node = cluster.wait_until_degraded(NODE, cause).await;
         assert!(!is_cordoned(&node), "{cause}");
     }
+
+    // The protected directory is in memory, so that nothing keeps Docker from removing the host.
+    let rule = json!({"path": "/run/locked", "actions": [{"type": "Drain"}]});
+    cluster
+        .set_disruption_policy(json!({"files": [rule]}))
+        .await;
+    setup.host.sh(&format!(
+        "mkdir -p /run/locked/inner && {MAKE_IMMUTABLE} /run/locked"
+    ));
+    let inside = file_config("50-refused", "worker", file("/run/locked/a", "a"));
+    cluster.apply(inside).await;
+    let node = cluster.wait_until_degraded(NODE, "chattr protects").await;
+    assert!(!is_cordoned(&node));
+
+    // A directory in there can still get another mode.
+    let inner = json!({"path": "/run/locked/inner", "mode": 0o700});
+    let config = worker_config("50-refused", json!({"storage": {"directories": [inner]}}));
+    setup.update_host(config).await;
 }
 
 /// The real sshd lets in both the installer's key and the config's, although root had taken

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::NO_UNDO_TIMER;
 use super::container::{Container, HostFile, NODE};
-use super::service::{HostSort, SystemdCluster};
+use super::service::{HostSort, PROXY_SETTINGS, SystemdCluster};
 use crate::support::*;
 
 const BOOT_SCRIPT: &str = include_str!("../../../fixtures/hosts/ostree/boot.sh");
@@ -93,10 +93,11 @@ async fn assert_undone_whole(setup: &SystemdCluster, boots: usize) {
         let has_booted = format!("test $(wc -l < /var/log/boots) -ge {boot}");
         host.wait_until_succeeds(&has_booted).await;
     }
-    let node = cluster.wait_until_degraded(NODE, "was undone").await;
+    cluster.wait_until_degraded(NODE, "was undone").await;
     host.wait_until_succeeds(NO_UNDO_TIMER).await;
 
-    assert!(!json!(node.metadata).to_string().contains("partly back"));
+    host.sh("! grep 'partly back' /var/lib/machine-config-daemon/state.json");
+    host.sh("grep 'was undone' /var/lib/machine-config-daemon/state.json");
     host.sh("! test -e /etc/added && grep -q '^core:!:' /etc/shadow");
     assert_eq!(host.boots(), boots);
 }
@@ -115,6 +116,49 @@ async fn an_update_that_cuts_the_host_off_leaves_neither_its_file_nor_its_passwo
     // The host boots the new deployment, the old one, and the old one with its files restored.
     assert_undone_whole(&setup, 4).await;
     assert_eq!(deployments(&setup.host), "*first second");
+}
+
+/// In the old deployment the bad file is neither as it was nor exactly as the update wrote it.
+#[tokio::test]
+#[ignore = "needs root, Docker and debootstrap"]
+async fn a_bad_file_is_taken_back_although_each_boot_changes_its_mode() {
+    let setup = start(&[Tool::RpmOstree], "--undo-after=15s").await;
+    let host = &setup.host;
+    let good_settings = host.read(PROXY_SETTINGS);
+    host.sh(&format!(
+        "echo 'z {PROXY_SETTINGS} 0600' > /etc/tmpfiles.d/mode.conf"
+    ));
+
+    let wrong_address = file(PROXY_SETTINGS, "SERVER=127.0.0.1:1");
+    let mut config = file_config("60-bad", "worker", wrong_address);
+    config["spec"]["kernelArguments"] = json!(["nosmt"]);
+    setup.cluster.apply(config).await;
+
+    assert_undone_whole(&setup, 4).await;
+    assert_eq!(host.read(PROXY_SETTINGS), good_settings);
+}
+
+/// A new node may get its image in the same config as all that it needs to pull it.
+#[tokio::test]
+#[ignore = "needs root, Docker and debootstrap"]
+async fn a_download_is_put_off_if_the_update_brings_its_settings() {
+    let setup = start(&[Tool::RpmOstree], "").await;
+    let SystemdCluster { cluster, host, .. } = &setup;
+    publish(host, "private", "/usr/etc/vendor.conf", "private");
+
+    // The login exists only once rpm-ostree's service has started with the new drop-in.
+    let log_in = "[Service]\nExecStartPre=sh -c 'echo secret > /etc/ostree/auth.json'\n";
+    let dropin = json!({"name": "login.conf", "contents": log_in});
+    let unit = json!({"name": "rpm-ostreed.service", "dropins": [dropin]});
+    let mut config = worker_config("50-os", json!({"systemd": {"units": [unit]}}));
+    config["spec"]["osImageURL"] = json!("private");
+    setup.update_host(config).await;
+
+    cluster
+        .wait_for_event("ConfigWarning", "tried again after the drain")
+        .await;
+    assert_eq!(deployments(host), "*private first");
+    assert_eq!(host.boots(), 2);
 }
 
 /// rpm-ostree cannot roll back without D-Bus, so the undo first reboots with the files restored.
@@ -218,7 +262,7 @@ async fn a_host_with_both_tools_gets_its_image_through_bootc() {
     let setup = start(&[Tool::RpmOstree, Tool::Bootc], "").await;
     let SystemdCluster { cluster, host, .. } = &setup;
 
-    // A download that fails leaves nothing that a reboot would act on.
+    // A download that fails costs no drain.
     cluster.apply(os_config("second")).await;
     let node = cluster.wait_until_degraded(NODE, "manifest unknown").await;
     assert!(!is_cordoned(&node));

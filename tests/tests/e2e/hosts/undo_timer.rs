@@ -3,20 +3,25 @@
 use mco_crds::names::annotation::CURRENT_CONFIG;
 use serde_json::json;
 
-use super::container::NODE;
-use super::service::{PROXY_SETTINGS, SystemdCluster};
+use super::container::{HostFile, NODE};
+use super::service::{HostSort, PROXY_SETTINGS, SystemdCluster};
 use super::{NO_UNDO_TIMER, restart};
 use crate::support::*;
 
-const RELOAD_EVERY_SECOND: &str =
-    "systemd-run --unit=reloader sh -c 'while true; do systemctl daemon-reload; sleep 1; done'";
+const RELOADER: &str = "[Service]\n\
+                        ExecStart=sh -c 'while true; do systemctl daemon-reload; sleep 1; done'\n\
+                        [Install]\n\
+                        WantedBy=multi-user.target\n";
 
 /// A config that keeps the daemon from reaching the API server cannot be undone from the cluster.
 /// A timer on the host undoes it, even with no daemon running, and the update is not tried again.
 #[tokio::test]
 #[ignore = "needs root, Docker and debootstrap"]
 async fn a_config_that_cuts_the_host_off_undoes_itself_once() {
-    let setup = SystemdCluster::start("--undo-after=20s").await;
+    let mut sort = HostSort::plain();
+    let reloader = HostFile::new("/usr/lib/systemd/system/reloader.service", RELOADER);
+    sort.files.push(reloader);
+    let setup = SystemdCluster::start_with(sort, "--undo-after=20s").await;
     let SystemdCluster { cluster, host, .. } = &setup;
     let good = cluster.target("worker").await;
     let rule = json!({"path": PROXY_SETTINGS, "actions": [restart("api-proxy.service")]});
@@ -26,7 +31,7 @@ async fn a_config_that_cuts_the_host_off_undoes_itself_once() {
 
     // The proxy is restarted with a wrong address, while the daemon goes on running. The timer
     // fires although something has systemd reload its units every second.
-    host.sh(RELOAD_EVERY_SECOND);
+    host.sh("systemctl start reloader");
     let wrong_address = file(PROXY_SETTINGS, "SERVER=127.0.0.1:1");
     let cutting_off = file_config("60-bad", "worker", wrong_address);
     cluster.apply(cutting_off).await;
@@ -55,10 +60,12 @@ async fn a_config_that_cuts_the_host_off_undoes_itself_once() {
     assert_masking_is_undone(cluster, &bus, "no systemd answers", &good).await;
     assert_eq!(host.boots(), 3);
 
-    // After a reboot, the daemon does not start either.
+    // After a reboot, the daemon does not start either, and systemd is reloaded every second.
+    host.sh("systemctl enable reloader");
     let bus_and_daemon = ["dbus.service", "dbus.socket", "daemon.service"];
     assert_masking_is_undone(cluster, &bus_and_daemon, "the daemon did not reach", &good).await;
     assert_eq!(host.boots(), 5);
+    assert_eq!(host.unit_property("reloader", "ActiveState"), "active");
     host.sh(NO_UNDO_TIMER);
 }
 

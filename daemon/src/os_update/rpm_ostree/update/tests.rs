@@ -28,7 +28,7 @@ fn plan(old: &Value, new: &Value) -> Planned {
     let booted = json!({"requested-packages": layered, "requested-base-removals": removals});
 
     let image_change = if old.os_image() == new.os_image() {
-        ImageChange::None
+        ImageChange::Keep
     } else {
         ImageChange::Rebase
     };
