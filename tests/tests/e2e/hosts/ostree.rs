@@ -33,6 +33,12 @@ async fn start(tools: &[Tool], daemon_flags: &str) -> SystemdCluster {
             Tool::Bootc => files.push(HostFile::program("/usr/bin/bootc", BOOTC)),
             Tool::RpmOstree => files.extend([
                 HostFile::program("/usr/bin/rpm-ostree", RPM_OSTREE),
+                // The real service lingers, and so keeps its old settings. systemd would forget
+                // this one between two commands if no other unit named it.
+                HostFile::new(
+                    "/usr/lib/systemd/system/daemon.service.d/rpm-ostree.conf",
+                    "[Unit]\nAfter=rpm-ostreed.service\n",
+                ),
                 HostFile::new(
                     "/usr/lib/systemd/system/rpm-ostreed.service",
                     "[Unit]\nStartLimitIntervalSec=0\n\
