@@ -31,9 +31,10 @@ pub use api::error::ApiError;
 pub use api::events::Event;
 pub use api::raw::{Raw, SpecError};
 pub use backoff::Backoff;
+pub use cache::change::Change;
 pub use cache::freshness::Freshness;
 pub use cache::store::{Snapshot, Store, Stored};
-pub use cache::watch::{Change, watch_labelled, watch_while_needed};
+pub use cache::watch::{watch_labelled, watch_while_needed};
 #[expect(deprecated, reason = "these names are kept for existing callers")]
 pub use deprecated::{Need, Next, Wake, duration};
 pub use mco_crds::text::{counted, listing};

@@ -6,7 +6,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::future::{join_all, select_ok, try_join_all};
 use kube::Client;
 use kube::api::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::request::Error as BuildError;
@@ -93,6 +92,11 @@ impl Cluster {
         addresses.join(" or ")
     }
 
+    /// One maker of clients for each address of the API server.
+    pub(super) fn routes(&self) -> &[ClientFactory] {
+        self.connections.routes()
+    }
+
     /// Makes later requests use new connections, because the present ones may have gone silent.
     pub(crate) fn reconnect(&self) {
         self.connections.discard_pool();
@@ -147,41 +151,6 @@ impl Cluster {
             }
             Err(_elapsed) => Err(ApiError::unanswered(action, deadline)),
         }
-    }
-
-    /// Checks that the API server can be reached over a new connection, at any of its addresses.
-    ///
-    /// The existing connection would prove too little, because it can survive a change to the
-    /// host's network that blocks new connections. The check takes at most 10 seconds.
-    pub async fn probe(&self) -> Result<(), ApiError> {
-        let routes = self.connections.routes().iter();
-        select_ok(routes.map(|route| Box::pin(probe_route(route)))).await?;
-        Ok(())
-    }
-
-    /// Like [`Self::probe`], but each of these `addresses` must answer as well.
-    pub async fn probe_each(&self, addresses: &[String]) -> Result<(), ApiError> {
-        if addresses.is_empty() {
-            return self.probe().await;
-        }
-        let routes = self.connections.routes().iter();
-        let required = routes.filter(|route| addresses.contains(&route.address()));
-        try_join_all(required.map(probe_route)).await?;
-        Ok(())
-    }
-
-    /// The addresses of the API server that answer over a new connection.
-    pub async fn reachable_addresses(&self) -> Vec<String> {
-        let routes = self.connections.routes();
-        let outcomes = join_all(routes.iter().map(probe_route)).await;
-
-        let mut reachable = Vec::new();
-        for (route, outcome) in routes.iter().zip(outcomes) {
-            if outcome.is_ok() {
-                reachable.push(route.address());
-            }
-        }
-        reachable
     }
 
     /// Gets an object of any kind. Returns `None` if it does not exist.
@@ -397,11 +366,4 @@ fn to_json(object: &impl Serialize) -> Result<Vec<u8>, BuildError> {
 fn merge_patch_at_version(version: &str, mut patch: Value) -> Patch<Value> {
     patch["metadata"]["resourceVersion"] = version.into();
     Patch::Merge(patch)
-}
-
-async fn probe_route(route: &ClientFactory) -> Result<(), ApiError> {
-    let action = format!("reach the API server at {}", route.address());
-    let request = async { route.new_client()?.list_core_api_versions().await };
-    Cluster::call_without_pause(&action, request).await?;
-    Ok(())
 }

@@ -6,4 +6,5 @@ pub(crate) mod discovery;
 pub(crate) mod endpoint;
 pub(crate) mod error;
 pub(crate) mod events;
+mod probe;
 pub(crate) mod raw;

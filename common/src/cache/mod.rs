@@ -4,6 +4,7 @@
 //! [`store::Store`] keeps the objects that those changes describe. A [`freshness::Freshness`] says
 //! whether they are recent enough to act on.
 
+pub(crate) mod change;
 pub(crate) mod freshness;
 pub(crate) mod optional_kind;
 pub(crate) mod pace;

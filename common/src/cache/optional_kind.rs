@@ -7,7 +7,8 @@ use kube::Resource;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-use super::watch::{Change, Watch};
+use super::change::Change;
+use super::watch::Watch;
 use crate::api::cluster::Cluster;
 
 /// How often to ask whether the kind is served.

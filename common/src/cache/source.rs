@@ -10,7 +10,7 @@ use kube::core::Request;
 use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 
-use super::watch::Change;
+use super::change::Change;
 use crate::api::error::{ApiError, retry_after};
 
 /// The number of objects in one page of a list. A whole page is in memory at once, and objects can

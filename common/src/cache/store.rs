@@ -18,8 +18,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
 
+use super::change::Change;
 use super::freshness::Freshness;
-use super::watch::{Change, Watch};
+use super::watch::Watch;
 use crate::api::cluster::Cluster;
 use crate::api::endpoint::Endpoint;
 use crate::api::error::ApiError;

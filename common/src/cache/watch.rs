@@ -16,6 +16,7 @@ use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
 use tokio::sync::Notify;
 
+use super::change::Change;
 use super::freshness::FreshnessReporter;
 use super::pace::Pace;
 use super::source::{Failure, Selection, Source};
@@ -31,24 +32,6 @@ const ROUND_AFTER_WRITE: Duration = Duration::from_secs(5);
 /// After this long without an answer, a watch lists again. etcd may have been restored from a
 /// backup meanwhile, and the API server would accept a position from the future without a word.
 const LONG_OUTAGE: Duration = Duration::from_secs(45);
-
-/// One event of a watch.
-///
-/// A watch first gives `Listed` for each object and then `Synced`. `Applied` and `Deleted` follow
-/// as objects change. `Lost` can come at any point, and the sequence then starts again.
-#[derive(Debug)]
-pub enum Change<K> {
-    /// The watch has failed, so the objects received so far may be out of date.
-    Lost,
-    /// One object of a list.
-    Listed(K),
-    /// The list is complete. An object that was not in it no longer exists.
-    Synced,
-    /// An object was created or changed.
-    Applied(K),
-    /// An object was deleted.
-    Deleted(K),
-}
 
 /// Watches the objects that match the field selector `fields`, until the future is dropped.
 ///

@@ -11,12 +11,13 @@ use tokio_util::sync::CancellationToken;
 
 use crate::api::cluster::Cluster;
 use crate::api::endpoint::Endpoint;
+use crate::cache::change::Change;
 use crate::cache::freshness::Freshness;
 use crate::cache::optional_kind::watch_optional_kind;
 use crate::cache::pace::Pace;
 use crate::cache::source::{Selection, Source};
 use crate::cache::store::{Store, StoreFeed};
-use crate::cache::watch::{Change, Recovery, Watch};
+use crate::cache::watch::{Recovery, Watch};
 use crate::metrics::Metrics;
 use crate::readiness::Readiness;
 use crate::reconciler::{Reconciler, Triggers, run_loop};

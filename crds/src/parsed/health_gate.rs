@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use super::rollout_policy::parse_timeout;
 use super::validate::{
-    check_name, check_optional_name, check_prefixed_name, field_error, invalid_text,
+    check_name, check_optional_name, check_prefixed_name, field_error, invalid_text, parse_timeout,
     required_selector,
 };
 use crate::diagnostic::{Diagnostic, FieldPath};

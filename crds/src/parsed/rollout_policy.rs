@@ -10,17 +10,14 @@ use super::health_gate::{HealthCheck, HealthGate};
 use super::node::NodeSummary;
 use super::schedule::{RolloutSchedule, window_warnings};
 use super::validate::{
-    check_prefixed_name, deserialize_spec, field_error, invalid_text, required_selector,
+    check_prefixed_name, deserialize_spec, field_error, parse_duration, parse_timeout,
+    required_selector,
 };
 use crate::diagnostic::{Diagnostic, FieldPath};
-use crate::duration;
 use crate::resources::rollout_policy::{
     AfterTimeout, Canary, DrainLimit, Gate, OnFailure, Order, RolloutPolicySpec,
 };
 use crate::selector::Selector;
-
-/// The longest soak or timeout: 90 days.
-const MAX_DURATION: SignedDuration = SignedDuration::from_hours(90 * 24);
 
 /// How many levels below `spec` an error names, as in `spec.windows[0].days`.
 const ERROR_PATH_DEPTH: usize = 3;
@@ -168,37 +165,6 @@ fn validate_gates(
         validated.push((gate.name.clone(), check));
     }
     Ok(validated)
-}
-
-/// Parses a duration of at most [`MAX_DURATION`].
-///
-/// Only the short form that the CRD's pattern allows is accepted, so that a policy which passes
-/// the CLI's preview is not refused by the API server for its spelling.
-fn parse_duration(field: FieldPath, text: &str) -> Result<SignedDuration, Diagnostic> {
-    let is_short_form = text
-        .bytes()
-        .all(|byte| byte.is_ascii_digit() || b".hms".contains(&byte));
-    if is_short_form
-        && let Ok(parsed) = duration::parse(text)
-        && let Ok(parsed) = SignedDuration::try_from(parsed)
-        && parsed <= MAX_DURATION
-    {
-        return Ok(parsed);
-    }
-
-    let remedy = "write a time such as 90s, 10m or 1h30m, up to 2160h";
-    Err(invalid_text(field, text, remedy))
-}
-
-/// Parses a duration that must not be zero.
-///
-/// Many tools read a timeout of zero as "no timeout", but here it would fail every node.
-pub(super) fn parse_timeout(field: FieldPath, text: &str) -> Result<SignedDuration, Diagnostic> {
-    let timeout = parse_duration(field.clone(), text)?;
-    if timeout.is_zero() {
-        return Err(field_error(field, "it is zero", "write a longer time"));
-    }
-    Ok(timeout)
 }
 
 #[cfg(test)]

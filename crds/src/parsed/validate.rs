@@ -2,12 +2,17 @@
 //!
 //! Each check takes the path of its field, so that its error can name that field.
 
+use jiff::SignedDuration;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
 use crate::diagnostic::{Diagnostic, FieldPath, Severity, abridged, quoted};
+use crate::duration;
 use crate::selector::{LabelSelector, Selector};
+
+/// The longest soak or timeout: 90 days.
+const MAX_DURATION: SignedDuration = SignedDuration::from_hours(90 * 24);
 
 /// An error about one field.
 pub(super) fn field_error(
@@ -132,4 +137,35 @@ fn is_name_character(character: char) -> bool {
 fn not_a_name(field: &FieldPath, text: &str) -> Diagnostic {
     let problem = format!("{} is not a name", quoted(&abridged(text)));
     field_error(field.clone(), problem, "write letters, digits and -._")
+}
+
+/// Parses a duration of at most [`MAX_DURATION`].
+///
+/// Only the short form that the CRD's pattern allows is accepted, so that a policy which passes
+/// the CLI's preview is not refused by the API server for its spelling.
+pub(super) fn parse_duration(field: FieldPath, text: &str) -> Result<SignedDuration, Diagnostic> {
+    let is_short_form = text
+        .bytes()
+        .all(|byte| byte.is_ascii_digit() || b".hms".contains(&byte));
+    if is_short_form
+        && let Ok(parsed) = duration::parse(text)
+        && let Ok(parsed) = SignedDuration::try_from(parsed)
+        && parsed <= MAX_DURATION
+    {
+        return Ok(parsed);
+    }
+
+    let remedy = "write a time such as 90s, 10m or 1h30m, up to 2160h";
+    Err(invalid_text(field, text, remedy))
+}
+
+/// Parses a duration that must not be zero.
+///
+/// Many tools read a timeout of zero as "no timeout", but here it would fail every node.
+pub(super) fn parse_timeout(field: FieldPath, text: &str) -> Result<SignedDuration, Diagnostic> {
+    let timeout = parse_duration(field.clone(), text)?;
+    if timeout.is_zero() {
+        return Err(field_error(field, "it is zero", "write a longer time"));
+    }
+    Ok(timeout)
 }

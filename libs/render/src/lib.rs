@@ -30,7 +30,7 @@
 //! | `source` | One MachineConfig, read and checked |
 //! | `inputs`, `settings` | A pool's sources, the cluster's settings, and the steps of a render |
 //! | `merge`, `size` | The merge of the specs, and the limit on the result's size |
-//! | `faults` | What would go wrong on any host, and is tolerated only in a pool that already has it |
+//! | `faults` | What would go wrong on any host, and is tolerated only in a pool that has it |
 //! | `reconcilable` | Which changes a running node cannot make |
 //! | `rendered` | The result of a render, and the summary of a pool's target |
 //! | `host` | The meaning of a config. Its JSON is a stored format |
