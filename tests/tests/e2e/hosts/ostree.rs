@@ -37,7 +37,7 @@ async fn start(tools: &[Tool], daemon_flags: &str) -> SystemdCluster {
                 // this one between two commands if no other unit named it.
                 HostFile::new(
                     "/usr/lib/systemd/system/daemon.service.d/rpm-ostree.conf",
-                    "[Unit]\nAfter=rpm-ostreed.service\n",
+                    "[Unit]\nBefore=rpm-ostreed.service\n",
                 ),
                 HostFile::new(
                     "/usr/lib/systemd/system/rpm-ostreed.service",
