@@ -54,12 +54,16 @@ pub(crate) fn check_roles_without_pool(
         }
     }
 
+    // Problems of the MachineConfiguration itself are reported elsewhere.
+    let configuration = snapshot.machine_configuration(&mut Vec::new());
+    let settings = Settings::default().allowing(&configuration.irreconcilable_validation_overrides);
+
     for (role, config) in first_config_by_role {
         let Some(selector) = usual_selector(role) else {
             continue;
         };
         let inputs = Inputs::select(&selector, snapshot.sources());
-        let diagnostics = match inputs.render(role, &Settings::default(), None) {
+        let diagnostics = match inputs.render(role, &settings, None) {
             Ok(rendered) => rendered.warnings,
             Err(errors) => errors,
         };
@@ -69,12 +73,13 @@ pub(crate) fn check_roles_without_pool(
     }
 }
 
-/// A custom pool takes the workers' configs too. OpenShift's pool `arbiter` does not.
+/// A custom pool takes a built-in pool's configs too. OpenShift's pool `arbiter` does not.
 fn usual_selector(role: &str) -> Option<Selector> {
-    let mut roles = vec![role];
-    if role != "arbiter" {
-        roles.push(WORKER);
-    }
+    let roles = match role {
+        "arbiter" => vec![role],
+        _ if role.contains(MASTER) => vec![role, MASTER],
+        _ => vec![role, WORKER],
+    };
     let has_role = json!({"key": label::ROLE, "operator": "In", "values": roles});
     let selector = LabelSelector::deserialize(json!({"matchExpressions": [has_role]})).ok()?;
     Selector::new(Some(&selector)).ok()

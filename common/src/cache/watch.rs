@@ -29,6 +29,9 @@ const FIRST_ROUND: Duration = Duration::from_secs(1);
 /// The length to which rounds go back after a write, since a reply to it may follow.
 const ROUND_AFTER_WRITE: Duration = Duration::from_secs(5);
 
+/// The time that a round's request and its end are given to travel.
+const ANSWER_TIME: Duration = Duration::from_millis(500);
+
 /// After this long without an answer, a watch lists again. etcd may have been restored from a
 /// backup meanwhile, and the API server would accept a position from the future without a word.
 const LONG_OUTAGE: Duration = Duration::from_secs(45);
@@ -155,12 +158,12 @@ where
         position: &mut String,
         sink: &mut impl FnMut(Change<K>),
     ) -> Result<(), Failure> {
-        let length = self.next_round;
-        self.next_round = (length * 2).min(self.pace.longest_round);
+        let fresh_until = self.reporter.freshness().deadline();
+        let length = fit_round(self.next_round, fresh_until);
+        self.next_round = (self.next_round * 2).min(self.pace.longest_round);
 
         // The API server starts its timer after this moment, so the round cannot end any sooner.
         let due_end = Instant::now() + length;
-        let fresh_until = self.reporter.freshness().deadline();
         let mut give_up_at = due_end + self.pace.grace;
         if let Some(fresh_until) = fresh_until {
             give_up_at = give_up_at.min(fresh_until);
@@ -197,6 +200,16 @@ where
     }
 }
 
+/// Shortens a round so that its proof can arrive before the watch goes stale. The API server takes
+/// only whole seconds.
+fn fit_round(wanted: Duration, fresh_until: Option<Instant>) -> Duration {
+    let Some(fresh_until) = fresh_until else {
+        return wanted;
+    };
+    let time_left = fresh_until.saturating_duration_since(Instant::now() + ANSWER_TIME);
+    Duration::from_secs(time_left.as_secs()).clamp(FIRST_ROUND, wanted)
+}
+
 /// Shortens the next round at each write. Returns if the present round, which lasts until
 /// `due_end`, is too long as well and should be given up.
 async fn shorten_after_write(writes: &Notify, due_end: Instant, next_round: &mut Duration) {
@@ -206,5 +219,24 @@ async fn shorten_after_write(writes: &Notify, due_end: Instant, next_round: &mut
         if due_end > Instant::now() + ROUND_AFTER_WRITE {
             return;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_round_ends_before_the_watch_would_go_stale() {
+        let wanted = Duration::from_secs(60);
+        let fit = |seconds_left| {
+            let fresh_until = Instant::now() + Duration::from_secs(seconds_left);
+            fit_round(wanted, Some(fresh_until))
+        };
+
+        assert_eq!(fit_round(wanted, None), wanted);
+        assert_eq!(fit(70), wanted);
+        assert!((FIRST_ROUND..Duration::from_secs(5)).contains(&fit(5)));
+        assert_eq!(fit(0), FIRST_ROUND);
     }
 }

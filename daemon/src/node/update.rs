@@ -25,6 +25,10 @@ const SHUTDOWN_TIME: Duration = Duration::from_secs(120);
 /// How often the daemon looks whether a program still blocks shutdowns.
 const INHIBITOR_POLL_INTERVAL: Duration = Duration::from_secs(5);
 
+/// How often an update that waits for such a program is prepared afresh. A new disruption policy
+/// may spare it the reboot.
+const INHIBITED_PREPARE_INTERVAL: Duration = Duration::from_secs(60);
+
 /// Runs updates. [`Self::start`] and [`Self::resume`] return the time until the next reconcile.
 pub(super) struct Updater {
     host: HostWorker,
@@ -33,8 +37,8 @@ pub(super) struct Updater {
     last_reboot_request: Option<Instant>,
     /// The config whose download is complete, until its update begins.
     downloaded_config: Option<String>,
-    /// The config whose update waits for a program that blocks shutdowns.
-    inhibited_config: Option<String>,
+    /// The config whose update last found a program that blocks shutdowns, and when it was prepared.
+    inhibited: Option<(String, Instant)>,
     /// The addresses of the API server that answered before the update's restarts. After a reboot
     /// this is empty, but the kubelet has then reached the API server in order to start the daemon.
     reachable_before: Vec<String>,
@@ -48,7 +52,7 @@ impl Updater {
             undo_after,
             last_reboot_request: None,
             downloaded_config: None,
-            inhibited_config: None,
+            inhibited: None,
             reachable_before: Vec::new(),
         }
     }
@@ -64,11 +68,7 @@ impl Updater {
         mode: UpdateMode,
     ) -> Result<Duration, ReconcileError> {
         // Preparing is too much work to repeat at each look at an inhibitor.
-        let inhibited_config = self.inhibited_config.take();
-        if inhibited_config.as_ref() == Some(&node.desired)
-            && self.report_inhibitor(status, None).await
-        {
-            self.inhibited_config = inhibited_config;
+        if self.was_just_inhibited(node) && self.report_inhibitor(status, None).await {
             return Ok(INHIBITOR_POLL_INTERVAL);
         }
         let prepared = self.prepare(&node.desired, mode).await?;
@@ -86,13 +86,8 @@ impl Updater {
         }
         // This comes after the drain, because one of the node's pods may be the inhibitor.
         if prepared.needs_reboot() && self.report_inhibitor(status, None).await {
-            self.inhibited_config = Some(node.desired.clone());
+            self.inhibited = Some((node.desired.clone(), Instant::now()));
             return Ok(INHIBITOR_POLL_INTERVAL);
-        }
-        // This can be slow, so it comes before the write that checks that the Node is unchanged.
-        let mut reachable = Vec::new();
-        if prepared.restarts_services() {
-            reachable = self.reporter.cluster().reachable_addresses().await;
         }
         self.reporter
             .report(node, &updating, Phase::Applying)
@@ -112,8 +107,14 @@ impl Updater {
             "updating"
         );
         self.downloaded_config = None;
-        self.reachable_before = reachable;
+        let restarts_services = prepared.restarts_services();
         self.host.run(|host| host.begin(prepared)).await?;
+
+        // The journal is stored, and nothing has been written yet.
+        self.reachable_before.clear();
+        if restarts_services {
+            self.reachable_before = self.reporter.cluster().reachable_addresses().await;
+        }
         self.resume(status).await
     }
 
@@ -167,6 +168,15 @@ impl Updater {
             .await;
         self.downloaded_config = Some(node.desired.clone());
         Ok(Duration::ZERO)
+    }
+
+    fn was_just_inhibited(&self, node: &AnnotatedNode) -> bool {
+        let Some((config, prepared_at)) = &self.inhibited else {
+            return false;
+        };
+        *config == node.desired
+            && node.is_drained()
+            && prepared_at.elapsed() < INHIBITED_PREPARE_INTERVAL
     }
 
     /// Whether a program blocks shutdowns. If one does, the Node's reason names it.

@@ -12,21 +12,20 @@ use crate::programs::is_installed;
 use crate::rootfs::Root;
 
 /// The paths at or below which a config can change how the host reaches a registry or a repository.
-///
-/// The system's certificate authorities are missing, since a new one counts only after a reboot.
-const PULL_SETTINGS: [&str; 11] = [
+const PULL_SETTINGS: [&str; 9] = [
     "/etc/containers",
     "/etc/docker/certs.d",
     "/etc/hosts",
     "/etc/ostree",
-    "/etc/pki/containers",
-    "/etc/pki/entitlement",
-    "/etc/pki/rpm-gpg",
+    "/etc/pki",
     "/etc/resolv.conf",
     "/etc/systemd/system/rpm-ostreed.service.d",
     "/etc/yum.repos.d",
     KUBELET_LOGINS,
 ];
+
+/// An authority below this path counts only after a reboot, so it cannot help its own update.
+const TRUST_SOURCES: &str = "/etc/pki/ca-trust/source";
 
 #[derive(Default)]
 pub(crate) struct Download {
@@ -81,7 +80,6 @@ pub(super) fn find_changed_setting(old: &HostConfig, new: &HostConfig) -> Option
 
 fn is_pull_setting(path: &str) -> bool {
     let path = std::path::Path::new(path);
-    PULL_SETTINGS
-        .iter()
-        .any(|setting| path.starts_with(setting))
+    let mut settings = PULL_SETTINGS.iter();
+    settings.any(|setting| path.starts_with(setting)) && !path.starts_with(TRUST_SOURCES)
 }
