@@ -87,12 +87,11 @@ impl Cluster {
 
     /// The URLs of the API server, for a message.
     pub(crate) fn address(&self) -> String {
-        let routes = self.connections.routes();
-        let addresses: Vec<_> = routes.iter().map(ClientFactory::address).collect();
+        let addresses: Vec<_> = self.routes().iter().map(ClientFactory::address).collect();
         addresses.join(" or ")
     }
 
-    /// One maker of clients for each address of the API server.
+    /// One client factory for each address of the API server.
     pub(super) fn routes(&self) -> &[ClientFactory] {
         self.connections.routes()
     }

@@ -193,18 +193,12 @@ where
 
     /// The failure of a watch whose rounds do not show that its backlog has been delivered.
     pub(super) fn endless_backlog(&self) -> Failure {
-        Failure {
-            can_resume: false,
-            ..Failure::resumable(self.routine_error("it has not caught up"))
-        }
+        Failure::needing_new_list(self.routine_error("it has not caught up"))
     }
 
     /// The failure of a watch that has had no answer for too long to trust its position.
     pub(super) fn long_outage(&self) -> Failure {
-        Failure {
-            can_resume: false,
-            ..Failure::resumable(self.routine_error("the API server was away for long"))
-        }
+        Failure::needing_new_list(self.routine_error("the API server was away for long"))
     }
 
     /// The API server ends its watches early when it shuts down, or when their reader is too slow.
@@ -234,6 +228,13 @@ impl Failure {
             error,
             can_resume: true,
             retry_after: Duration::ZERO,
+        }
+    }
+
+    fn needing_new_list(error: ApiError) -> Self {
+        Self {
+            can_resume: false,
+            ..Self::resumable(error)
         }
     }
 }

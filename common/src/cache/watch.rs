@@ -29,11 +29,12 @@ const FIRST_ROUND: Duration = Duration::from_secs(1);
 /// The length to which rounds go back after a write, since a reply to it may follow.
 const ROUND_AFTER_WRITE: Duration = Duration::from_secs(5);
 
-/// The time that a round's request and its end are given to travel.
+/// The allowance for the network's delay when a round is shortened to end in time.
 const ANSWER_TIME: Duration = Duration::from_millis(500);
 
 /// After this long without an answer, a watch lists again. etcd may have been restored from a
-/// backup meanwhile, and the API server would accept a position from the future without a word.
+/// backup meanwhile. Our resource version would then be newer than any in etcd, and the API server
+/// would accept it and report no changes.
 const LONG_OUTAGE: Duration = Duration::from_secs(45);
 
 /// Watches the objects that match the field selector `fields`, until the future is dropped.
@@ -184,7 +185,8 @@ where
             None if fresh_until.is_none() && length == self.pace.longest_round => {
                 return Err(self.source.endless_backlog());
             }
-            // The next round may do better, since only one of a few seconds gets a bookmark.
+            // The API server sends no bookmark in a very short round, so a later round may still
+            // bring the proof.
             None => {}
         }
         Ok(())

@@ -190,8 +190,9 @@ impl<'a, C: Component> Process<'a, C> {
             tokio::select! {
                 finished = context.finished() => {
                     finished?;
-                    // A released Lease tells the successor that no write is under way. One that
-                    // expires makes it wait, as this process would have.
+                    // Releasing the Lease tells the successor that no write is under way. If an
+                    // earlier leader's write may still arrive, the Lease is left to expire, so
+                    // that the successor waits for that write too.
                     if context.time_left_for_late_writes().is_zero() {
                         election.release().await;
                     }

@@ -92,12 +92,10 @@ impl EvictionRetries {
             Some(queue) => (queue.delay * 2).clamp(FIRST_DELAY, MAX_DELAY),
             None => FIRST_DELAY,
         };
-        if let Some(queue) = old_queue {
-            self.set_delay(queue, delay, now);
-        }
         self.set_delay(refusal_message(&error), delay, now);
         self.errors.insert(uid.to_owned(), error);
         if let Some(queue) = old_queue {
+            self.set_delay(queue, delay, now);
             self.forget_if_empty(queue);
         }
     }

@@ -4,8 +4,8 @@
 //! from where a reboot copies it to the new one. An undo then restores the files in the new
 //! deployment and boots the old one, which still has everything that the update wrote.
 //!
-//! Elsewhere, a path that is neither as before nor as after is no leftover. The boot has written it
-//! anew, as it does with `/etc/resolv.conf` on many hosts.
+//! A boot may also write a path anew, as it does with `/etc/resolv.conf` on many hosts. A path that
+//! is neither as before the update nor as the update wrote it is therefore not always a leftover.
 
 use super::drift::describe_path_drift;
 use super::handle::Host;
@@ -27,12 +27,16 @@ pub(super) fn describe(
     let is_first_reboot = journal.undo.as_ref().is_some_and(|undo| undo.repeats == 0);
     for (path, after) in journal.tree_after(old_config) {
         let before = journal.tree_before.get(&path).and_then(Option::as_ref);
-        // In the old deployment, a path that the boot has touched may still be the update's. That is
-        // likely before any undo has run there, and certain if the update added the path.
-        let doubts_any_change =
-            journal.os_change.makes_deployment() && (is_first_reboot || before.is_none());
-        let is_the_updates = doubts_any_change || root.is_up_to_date(&path, after.as_ref())?;
-        if is_the_updates && is_left_over(root, &path, before)? {
+        if is_restored(root, &path, before)? {
+            continue;
+        }
+
+        // The old deployment still has the update's files at the undo's first reboot, and the boot
+        // may have changed them. A path that the update added is the update's at any time.
+        let is_added = before.is_none();
+        let any_difference_counts =
+            journal.os_change.makes_deployment() && (is_first_reboot || is_added);
+        if any_difference_counts || root.is_up_to_date(&path, after.as_ref())? {
             return Ok(Some(format!("{path:?} is still as the update left it")));
         }
     }
@@ -44,11 +48,11 @@ pub(super) fn describe(
     journal.os_change.describe_unfinished_rollback(root)
 }
 
-fn is_left_over(root: &Root, path: &str, before: Option<&FsObject>) -> anyhow::Result<bool> {
+/// Whether an undo has nothing more to do at a path.
+fn is_restored(root: &Root, path: &str, before: Option<&FsObject>) -> anyhow::Result<bool> {
     if root.is_up_to_date(path, before)? {
-        return Ok(false);
+        return Ok(true);
     }
     // A directory that the update created has to stay if others have put files in it.
-    let must_stay = before.is_none() && !root.children(path)?.is_empty();
-    Ok(!must_stay)
+    Ok(before.is_none() && !root.children(path)?.is_empty())
 }

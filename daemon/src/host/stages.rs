@@ -115,8 +115,8 @@ pub(super) fn write_new_config(
 
 /// Keeps a copy beside each file that the OS backend rewrites, unless an earlier update has.
 ///
-/// No config manages these files, so they are the paths that are backed up but not written, and
-/// their backups last only as long as the journal.
+/// No config manages these files, so their backups last only as long as the journal. They can be
+/// recognized in the journal as the paths that it backs up but does not write.
 fn copy_rewritten_files(
     host: &Host,
     old_config: &InstalledConfig,

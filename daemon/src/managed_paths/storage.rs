@@ -122,25 +122,49 @@ fn describe_replacement(
     let Some(old) = overlay.get(canonical)? else {
         return Ok(None);
     };
-    let (Some(old_mode), Some(new_mode)) = (old.mode(), new.mode()) else {
+    // Links have no mode, and get no warning.
+    let Some(old_mode) = old.mode() else {
+        return Ok(None);
+    };
+    let Some(new_mode) = new.mode() else {
         return Ok(None);
     };
 
-    let has_default_mode = DEFAULT_MODES.contains(&(new_mode & !SPECIAL_BITS));
-    let mode_change = format!("goes from mode {old_mode:04o} to {new_mode:04o}");
-    let falls_to_root = new.owner() == Ownership::ROOT && old.owner() != Ownership::ROOT;
-    let change = if new.is_directory() && !old.is_directory() {
-        "is a file of the host's, and a directory takes its place; choose another path".to_owned()
-    } else if has_default_mode && old_mode & READABLE_BY_OTHERS == 0 {
-        format!("{mode_change}, so everyone may read it; give it a mode")
-    } else if has_default_mode && old_mode & !new_mode != 0 {
-        format!("{mode_change}, which takes rights away; give it a mode")
-    } else if falls_to_root && overlay.root().is_privileged() {
-        "loses its owner or its group to root; give it both".to_owned()
-    } else {
-        return Ok(None);
-    };
-    Ok(Some(format!("{canonical:?} {change} if that is not meant")))
+    if new.is_directory() && !old.is_directory() {
+        return Ok(Some(format!(
+            "{canonical:?} is a file of the host's, and a directory takes its place; choose \
+             another path if that is not meant"
+        )));
+    }
+    if let Some(effect) = effect_of_default_mode(old_mode, new_mode) {
+        return Ok(Some(format!(
+            "{canonical:?} goes from mode {old_mode:04o} to {new_mode:04o}, {effect}; give it a \
+             mode if that is not meant"
+        )));
+    }
+    let root_takes_over = new.owner() == Ownership::ROOT && old.owner() != Ownership::ROOT;
+    if root_takes_over && overlay.root().is_privileged() {
+        return Ok(Some(format!(
+            "{canonical:?} loses its owner or its group to root; give it both if that is not meant"
+        )));
+    }
+    Ok(None)
+}
+
+/// What is surprising about a change of mode, if the new mode may be only the default.
+fn effect_of_default_mode(old_mode: u32, new_mode: u32) -> Option<&'static str> {
+    let new_permissions = new_mode & !SPECIAL_BITS;
+    if !DEFAULT_MODES.contains(&new_permissions) {
+        return None;
+    }
+    if old_mode & READABLE_BY_OTHERS == 0 {
+        return Some("so everyone may read it");
+    }
+    let lost_bits = old_mode & !new_mode;
+    if lost_bits != 0 {
+        return Some("which takes rights away");
+    }
+    None
 }
 
 /// Warns if the user who is to own an entry cannot get to it.

@@ -37,11 +37,16 @@ pub(super) struct Updater {
     last_reboot_request: Option<Instant>,
     /// The config whose download is complete, until its update begins.
     downloaded_config: Option<String>,
-    /// The config whose update last found a program that blocks shutdowns, and when it was prepared.
-    inhibited: Option<(String, Instant)>,
+    inhibited: Option<InhibitedUpdate>,
     /// The addresses of the API server that answered before the update's restarts. After a reboot
     /// this is empty, but the kubelet has then reached the API server in order to start the daemon.
     reachable_before: Vec<String>,
+}
+
+/// An update that was ready to begin, but found a program that blocks shutdowns.
+struct InhibitedUpdate {
+    config: String,
+    prepared_at: Instant,
 }
 
 impl Updater {
@@ -86,7 +91,10 @@ impl Updater {
         }
         // This comes after the drain, because one of the node's pods may be the inhibitor.
         if prepared.needs_reboot() && self.report_inhibitor(status, None).await {
-            self.inhibited = Some((node.desired.clone(), Instant::now()));
+            self.inhibited = Some(InhibitedUpdate {
+                config: node.desired.clone(),
+                prepared_at: Instant::now(),
+            });
             return Ok(INHIBITOR_POLL_INTERVAL);
         }
         self.reporter
@@ -171,12 +179,12 @@ impl Updater {
     }
 
     fn was_just_inhibited(&self, node: &AnnotatedNode) -> bool {
-        let Some((config, prepared_at)) = &self.inhibited else {
+        let Some(inhibited) = &self.inhibited else {
             return false;
         };
-        *config == node.desired
+        inhibited.config == node.desired
             && node.is_drained()
-            && prepared_at.elapsed() < INHIBITED_PREPARE_INTERVAL
+            && inhibited.prepared_at.elapsed() < INHIBITED_PREPARE_INTERVAL
     }
 
     /// Whether a program blocks shutdowns. If one does, the Node's reason names it.
@@ -219,7 +227,7 @@ impl Updater {
     async fn confirm(&self, post_action: &PostAction) -> Result<(), ReconcileError> {
         if post_action.needs_undo_timer() {
             // Confirming stops the undo timer, so the daemon first proves with a new connection
-            // that the update has cut off neither the kubelet's way nor the Service.
+            // that each address of the API server which answered before still does.
             let cluster = self.reporter.cluster();
             cluster.probe_each(&self.reachable_before).await?;
         }

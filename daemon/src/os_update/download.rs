@@ -24,7 +24,8 @@ const PULL_SETTINGS: [&str; 9] = [
     KUBELET_LOGINS,
 ];
 
-/// An authority below this path counts only after a reboot, so it cannot help its own update.
+/// A certificate authority below this path is trusted only after a reboot. It therefore cannot
+/// mend a download of the update that brings it.
 const TRUST_SOURCES: &str = "/etc/pki/ca-trust/source";
 
 #[derive(Default)]
@@ -80,6 +81,10 @@ pub(super) fn find_changed_setting(old: &HostConfig, new: &HostConfig) -> Option
 
 fn is_pull_setting(path: &str) -> bool {
     let path = std::path::Path::new(path);
-    let mut settings = PULL_SETTINGS.iter();
-    settings.any(|setting| path.starts_with(setting)) && !path.starts_with(TRUST_SOURCES)
+    if path.starts_with(TRUST_SOURCES) {
+        return false;
+    }
+    PULL_SETTINGS
+        .iter()
+        .any(|setting| path.starts_with(setting))
 }

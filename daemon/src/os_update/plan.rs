@@ -103,12 +103,12 @@ impl OsPlan {
             self.download.bootc_image = Some(new.os_image().to_owned());
         }
         self.download.commands = update.download_commands();
-        self.change.commands = update.commands();
-        if self.download.changed_setting.is_some() && !self.change.commands.is_empty() {
-            self.change
-                .commands
-                .splice(0..0, rpm_ostree::reread_settings());
+
+        let staging_commands = update.commands();
+        if self.download.changed_setting.is_some() && !staging_commands.is_empty() {
+            self.change.commands.extend(rpm_ostree::reread_settings());
         }
+        self.change.commands.extend(staging_commands);
         self.change.rollback = Some(OsRollback::RpmOstree(update.booted.id.clone()));
         Ok(())
     }

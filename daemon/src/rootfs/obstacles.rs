@@ -34,7 +34,7 @@ pub(crate) fn is_in_memory(root: &Root, path: &str) -> anyhow::Result<bool> {
     Ok(rustix::fs::fstatfs(&directory)?.f_type == TMPFS_MAGIC)
 }
 
-/// A directory that stays one only gets another mode or owner, for which its parent is not written.
+/// Whether a directory only gets another mode or owner. That needs no write to its parent.
 fn is_changed_in_place(root: &Root, path: &str, object: Option<&FsObject>) -> anyhow::Result<bool> {
     let is_directory = root.metadata(path)?.is_some_and(|found| found.is_dir());
     Ok(is_directory && object.is_some_and(FsObject::is_directory))

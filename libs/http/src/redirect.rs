@@ -75,8 +75,9 @@ impl<'a> Hop<'a> {
         };
 
         let has_secret_body = body.is_some() && self.first.extensions.get::<SecretBody>().is_some();
+        let would_leak_body = has_secret_body && next.has_left_origin;
         ensure!(
-            !has_secret_body || !next.has_left_origin,
+            !would_leak_body,
             "{origin} redirects a login to {}, which may not see it",
             Origin::of(&next.url)
         );

@@ -121,20 +121,26 @@ async fn add_broken_webhook(cluster: &Cluster, expression: &str) {
     let url = format!("https://{}/", listener.local_addr().unwrap());
     tokio::spawn(async move { while listener.accept().await.is_ok() {} });
 
-    let configuration = json!({
+    let configuration = webhook_configuration("down", &url, &["nodes"], expression);
+    cluster.apply(configuration).await;
+}
+
+/// Sends the controller's writes to `resources` for which `expression` holds to the webhook at `url`.
+fn webhook_configuration(name: &str, url: &str, resources: &[&str], expression: &str) -> Value {
+    let rules: Vec<Value> = resources.iter().copied().map(writes_to).collect();
+    json!({
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": "ValidatingWebhookConfiguration",
-        "metadata": {"name": "down"},
+        "metadata": {"name": name},
         "webhooks": [{
-            "name": "down.example.com",
+            "name": format!("{name}.example.com"),
             "clientConfig": {"url": url},
-            "rules": [writes_to("nodes")],
+            "rules": rules,
             "matchConditions": [{"name": "only", "expression": by_controller_and(expression)}],
             "sideEffects": "None",
             "admissionReviewVersions": ["v1"],
         }],
-    });
-    cluster.apply(configuration).await;
+    })
 }
 
 /// A webhook hangs for the 30 seconds that Kubernetes allows, and the API server then goes on
@@ -148,24 +154,12 @@ async fn writes_and_evictions_outlast_a_webhook_that_hangs_and_may_be_ignored() 
 
     // Connections to this listener succeed, and are never answered.
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let configuration = json!({
-        "apiVersion": "admissionregistration.k8s.io/v1",
-        "kind": "ValidatingWebhookConfiguration",
-        "metadata": {"name": "hung"},
-        "webhooks": [{
-            "name": "hung.example.com",
-            "clientConfig": {"url": format!("https://{}/", listener.local_addr().unwrap())},
-            "rules": [writes_to("nodes"), writes_to("pods/eviction")],
-            "matchConditions": [{
-                "name": "only",
-                "expression": by_controller_and("request.name in ['master-0', 'web']"),
-            }],
-            "timeoutSeconds": 30,
-            "failurePolicy": "Ignore",
-            "sideEffects": "None",
-            "admissionReviewVersions": ["v1"],
-        }],
-    });
+    let url = format!("https://{}/", listener.local_addr().unwrap());
+    let resources = ["nodes", "pods/eviction"];
+    let expression = "request.name in ['master-0', 'web']";
+    let mut configuration = webhook_configuration("hung", &url, &resources, expression);
+    configuration["webhooks"][0]["timeoutSeconds"] = json!(30);
+    configuration["webhooks"][0]["failurePolicy"] = json!("Ignore");
     cluster.apply(configuration).await;
     wait_until_controller_is_refused(&cluster, "node/master-0").await;
 

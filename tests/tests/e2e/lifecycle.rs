@@ -279,7 +279,7 @@ async fn a_successor_starts_no_node_while_a_dead_leaders_write_may_still_arrive(
     let by_successor = |write: &Write| write.user == "standby" && write.resource == "nodes";
     assert_eq!(cluster.count_writes(by_successor), 0);
 
-    // For all that it knows, more writes may arrive. To release the lease would say otherwise.
+    // The successor cannot know that no more writes will arrive, so it must not release the lease.
     assert!(successor.terminate().await.unwrap().success());
     assert_ne!(lease_holder(&cluster).await, "");
 }

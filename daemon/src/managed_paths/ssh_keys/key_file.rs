@@ -62,19 +62,19 @@ pub(super) fn describe_returning_key(
 ) -> anyhow::Result<Option<String>> {
     let path = format!("{}/.ssh/{KEY_DIRECTORY}/{KEY_FILE}", account.home);
     let path = overlay.canonical(&path, FinalLink::Follow)?;
-    let (Some(present), Some(restored)) = (overlay.read_current(&path)?, overlay.read(&path)?)
-    else {
+    let Some(present) = overlay.read_current(&path)? else {
         return Ok(None);
     };
+    let restored = overlay.read(&path)?.unwrap_or_default();
 
     let present_keys = keys_in(&present).map(String::from).collect();
-    let is_key_returning = keys_in(&restored).any(|key| !is_among(key, &present_keys));
-    Ok(is_key_returning.then(|| {
-        format!(
-            "{path:?} comes back as the host had it, with a key that a config had removed; to \
-             keep that key out, list the path as an empty file"
-        )
-    }))
+    if keys_in(&restored).all(|key| is_among(key, &present_keys)) {
+        return Ok(None);
+    }
+    Ok(Some(format!(
+        "{path:?} comes back as the host had it, with a key that a config had removed; to keep \
+         that key out, list the path as an empty file"
+    )))
 }
 
 fn keys_in(text: &str) -> impl Iterator<Item = &str> {

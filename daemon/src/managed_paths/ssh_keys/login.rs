@@ -66,7 +66,7 @@ fn sshd_ignores_key_directory(overlay: &Overlay) -> anyhow::Result<bool> {
     let Some(main_text) = overlay.read(&main_file)? else {
         return Ok(false);
     };
-    // sshd reads drop-ins only if its main file includes them, which older hosts' do not.
+    // sshd reads drop-ins only if its main file has an Include line. Older hosts have none.
     let reads_dropins = main_text.lines().any(is_include);
     let mut texts = vec![main_text];
     for dropin in overlay.children("/etc/ssh/sshd_config.d")?.keys() {

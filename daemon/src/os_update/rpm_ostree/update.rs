@@ -62,7 +62,9 @@ impl Update<'_> {
 
         if self.image_change == ImageChange::Rebase {
             // The layered packages are left out, since those for the new image are not at hand yet.
-            let mut rebase = self.rebase(&(&self.layered_extensions() | &self.layered_kernel()));
+            let mut layered = self.layered_extensions();
+            layered.extend(self.layered_kernel());
+            let mut rebase = self.rebase(&layered);
             rebase.push("--download-only".into());
             downloads.push(rebase);
         } else if self.repository.is_none() {

@@ -89,10 +89,18 @@ impl Record {
 
     pub(super) fn target(&self) -> Option<Target> {
         let newest = self.history.first()?;
-        let earlier = self.history.iter().skip(1);
-        let unfinished = earlier.take_while(|entry| !history::is_completed(entry));
+
+        // The history is newest first, so this goes back over the updates that never completed.
+        let mut oldest_unfinished = newest;
+        for earlier in self.history.iter().skip(1) {
+            if history::is_completed(earlier) {
+                break;
+            }
+            oldest_unfinished = earlier;
+        }
+
         Some(Target {
-            update_name: name_of_update(unfinished.last().unwrap_or(newest)),
+            update_name: name_of_update(oldest_unfinished),
             image: newest.image.clone(),
             hash: self.hash.clone(),
             accepted_at: newest.started_time.clone(),

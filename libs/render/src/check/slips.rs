@@ -59,14 +59,16 @@ fn holds_nothing(source: &str) -> bool {
 }
 
 fn check_owner(owner: Option<&Owner>, location: &FieldPath, report: &mut Report) {
-    let Some(Owner {
-        id: None,
-        name: Some(name),
-        ..
-    }) = owner
-    else {
+    let Some(owner) = owner else {
         return;
     };
+    let Some(name) = &owner.name else {
+        return;
+    };
+    if owner.id.is_some() {
+        return;
+    }
+
     let location = location.key("name");
     if name.is_empty() {
         let problem = "the name is empty, which means root";

@@ -112,14 +112,18 @@ impl HostFile {
     }
 }
 
-/// The files `/etc/kubeconfig` and `/etc/server.crt`, from the text of one of the control plane's
-/// kubeconfigs.
-pub(super) fn credential_files(plane: &ControlPlane, kubeconfig: &str) -> Vec<HostFile> {
+/// A kubeconfig at `path` and the file `/etc/server.crt`, from the text of one of the control
+/// plane's kubeconfigs.
+pub(super) fn credential_files(
+    plane: &ControlPlane,
+    path: &'static str,
+    kubeconfig: &str,
+) -> Vec<HostFile> {
     let folder = plane.folder();
     let with_hosts_paths = kubeconfig.replace(folder.to_str().unwrap(), "/etc");
     let certificate = std::fs::read_to_string(folder.join("server.crt")).unwrap();
     vec![
-        HostFile::new("/etc/kubeconfig", with_hosts_paths),
+        HostFile::new(path, with_hosts_paths),
         HostFile::new("/etc/server.crt", certificate),
     ]
 }

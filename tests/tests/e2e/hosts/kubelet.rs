@@ -140,9 +140,7 @@ fn load_image(host: &Container, archive: &str, names: &str) {
 
 fn host_files(plane: &ControlPlane) -> Vec<HostFile> {
     let kubeconfig = fs::read_to_string(plane.kubeconfig("admin")).unwrap();
-    let mut files = credential_files(plane, &kubeconfig);
-    let for_host = kubeconfig.replace(plane.folder().to_str().unwrap(), "/etc");
-    files.push(HostFile::new(KUBECONFIG, for_host));
+    let mut files = credential_files(plane, KUBECONFIG, &kubeconfig);
     files.extend(containerd_files());
     files.extend(kubelet_files());
     files.extend(api_service_files(plane));

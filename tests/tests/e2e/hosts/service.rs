@@ -104,7 +104,7 @@ async fn host_files(sandbox: &Sandbox, daemon_flags: &str) -> Vec<HostFile> {
          --root=/proc/1/root --kubeconfig=/etc/kubeconfig {daemon_flags}\n"
     );
 
-    let mut files = credential_files(&sandbox.plane, &through_proxy);
+    let mut files = credential_files(&sandbox.plane, "/etc/kubeconfig", &through_proxy);
     files.extend([
         HostFile::new(PROXY_SETTINGS, format!("SERVER={api_server}")),
         HostFile::new("/usr/lib/systemd/system/api-proxy.socket", proxy_socket),
