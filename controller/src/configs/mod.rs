@@ -65,6 +65,7 @@ pub(crate) fn start(
 ) {
     let generator_stores = GeneratorStores::open(context, flags.generator_settings.clone());
     let triggers = Triggers::default()
+        .on(caches.overall_freshness.changes())
         .on(caches.controller_configs.changes())
         .on(caches.configs.changes())
         .on(caches.pools.changes())

@@ -50,6 +50,7 @@ impl SavedRenderResults {
 
         RenderResults {
             revision: self.revision.clone(),
+            inputs_fresh_since: None,
             closed_gate: None,
             pools: Arc::new(pools),
         }

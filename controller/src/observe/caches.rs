@@ -1,6 +1,7 @@
 //! The caches that the loops share, and the one place where the rollout core is run on them.
 
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use jiff::{SignedDuration, Timestamp};
 use kube::Api;
@@ -116,6 +117,17 @@ impl Caches {
         let controller_config = controller_configs.get(CONTROLLER_CONFIG);
         let current = controller_config.map(|config| Revision::of(&config.metadata));
         current.as_ref() == revision
+    }
+
+    /// Until when the node writes of a decision that is made after this call may be sent.
+    ///
+    /// None may be sent while any watch is stale. After a break, none may be sent until the pools
+    /// have been rendered again, because the last render may be of a config that is long deleted.
+    pub(crate) fn deadline_for_node_writes(&self) -> Option<Instant> {
+        let deadline = self.overall_freshness.deadline()?;
+        let fresh_since = self.overall_freshness.fresh_since()?;
+        let is_render_fresh = self.render_results.borrow().inputs_fresh_since == Some(fresh_since);
+        is_render_fresh.then_some(deadline)
     }
 
     /// Returns `None` while a watch is behind.

@@ -12,7 +12,7 @@ mod nodes;
 mod not_stored;
 mod records;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use mco_common::{ApiError, Context, Triggers, reconcile_span};
@@ -104,6 +104,7 @@ impl RolloutLoop {
     fn reconcile(&mut self) -> Option<Duration> {
         let now = Timestamp::now();
         let caches = self.caches.clone();
+        let send_by = caches.deadline_for_node_writes();
         let deadlines = caches.with_decision(now, |snapshot, fleet, decision| {
             let mut deadlines = self.begin_record_writes(&snapshot, &decision);
             if let Some(expires) = decision.expires
@@ -112,7 +113,9 @@ impl RolloutLoop {
                 deadlines.push(time_left);
             }
 
-            self.begin_node_writes(decision, fleet, now);
+            if let Some(send_by) = send_by {
+                self.begin_node_writes(decision, fleet, send_by, now);
+            }
             deadlines
         })?;
         deadlines.into_iter().min()
@@ -155,15 +158,20 @@ impl RolloutLoop {
         self.writes_in_flight.spawn(task.in_current_span());
     }
 
-    fn begin_node_writes(&mut self, decision: Decision, fleet: &mut Fleet, now: Timestamp) {
-        for write in self
-            .nodes
-            .begin(NO_POOL, decision.poolless_writes, fleet, now)
-        {
-            self.spawn_node_write(NO_POOL.to_owned(), write);
-        }
+    fn begin_node_writes(
+        &mut self,
+        decision: Decision,
+        fleet: &mut Fleet,
+        send_by: Instant,
+        now: Timestamp,
+    ) {
+        let mut writes_by_pool = vec![(NO_POOL.to_owned(), decision.poolless_writes)];
         for (pool, pool_decision) in decision.pools {
-            for write in self.nodes.begin(&pool, pool_decision.writes, fleet, now) {
+            writes_by_pool.push((pool, pool_decision.writes));
+        }
+
+        for (pool, writes) in writes_by_pool {
+            for write in self.nodes.begin(&pool, writes, fleet, send_by, now) {
                 self.spawn_node_write(pool.clone(), write);
             }
         }

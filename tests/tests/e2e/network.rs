@@ -106,6 +106,31 @@ async fn no_node_starts_while_the_watch_on_an_input_of_the_render_is_silent() {
     assert_no_node_starts_while_silent("kubeletconfigs", false).await;
 }
 
+/// A bad config is deleted in mid-rollout, while the watch that would show that is silent. When the
+/// watch resumes, the pool's last render is as old as the silence, and must start no further node.
+#[tokio::test]
+async fn no_node_starts_towards_a_config_that_was_deleted_during_a_silence() {
+    let cluster = Cluster::new(Masters(1), Workers(2)).await;
+    let (programs, proxy) = start_programs_with_proxy(&cluster).await;
+    let good = cluster.target("worker").await;
+    cluster.fleet.hold("worker-0");
+    let bad = cluster.retarget_workers(max_pods("bad", 10)).await;
+    cluster.wait_until_desired("worker-0", &bad).await;
+
+    proxy.inject(Faults {
+        silent_resource: Some("kubeletconfigs"),
+        ..Faults::default()
+    });
+    wait_for_reply(&programs.controller, "/readyz", "503").await;
+    cluster.oc("delete --wait=false kubeletconfig bad").await;
+    cluster.fleet.release("worker-0");
+    cluster.wait_until_done("worker-0", &bad).await;
+    proxy.inject(Faults::default());
+
+    cluster.wait_until_done("worker-0", &good).await;
+    assert_eq!(cluster.nodes_sent_to(&bad).await, ["worker-0"]);
+}
+
 /// A node goes down while the watch on the nodes is silent, and so uses up the budget. The silence
 /// lasts so long that the controller no longer trusts its place in the watch, and lists again.
 #[tokio::test]

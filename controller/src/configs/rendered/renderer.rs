@@ -183,6 +183,7 @@ impl Renderer {
         }
         let results = RenderResults {
             revision: observation.revision(),
+            inputs_fresh_since: observation.fresh_since,
             closed_gate: observation.version_gate.as_ref().err().cloned(),
             pools: Arc::new(pools),
         };

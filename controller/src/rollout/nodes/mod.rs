@@ -4,10 +4,10 @@ mod waves;
 mod write;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use mco_common::{ApiError, Backoff, Context, Freshness};
+use mco_common::{ApiError, Backoff, Context};
 use mco_rollout::{Fleet, NodeAction, NodeWrite, WRITES_PER_POOL};
 use tokio::sync::mpsc;
 
@@ -20,7 +20,6 @@ use crate::observe::Caches;
 /// [`Self::begin`] returns.
 pub(super) struct NodeWriter {
     sender: NodeSender,
-    freshness: Freshness,
     pools: BTreeMap<String, PoolWrites>,
     started_nodes: mpsc::UnboundedSender<StartedNode>,
 }
@@ -51,7 +50,6 @@ impl NodeWriter {
         let cluster = context.cluster().clone();
         Self {
             sender: NodeSender::new(cluster, caches.fleet.clone(), context.stop()),
-            freshness: caches.overall_freshness.clone(),
             pools: BTreeMap::new(),
             started_nodes: waves::start(context, caches.pools.clone()),
         }
@@ -64,24 +62,18 @@ impl NodeWriter {
 
     /// Prepares as many of a pool's writes as there is room for, and marks them as pending in the
     /// fleet. The others are dropped, and a later decision asks for them again if they still apply.
-    ///
-    /// While any watch is stale, no write is prepared. That includes the watches that reach a
-    /// decision only by way of a render, such as the one on KubeletConfigs.
     pub(super) fn begin(
         &mut self,
         pool: &str,
         writes: Vec<NodeWrite>,
         fleet: &mut Fleet,
+        send_by: Instant,
         now: Timestamp,
     ) -> Vec<PreparedNodeWrite> {
         let mut begun = Vec::new();
         if writes.is_empty() {
             return begun;
         }
-
-        let Some(send_by) = self.freshness.deadline() else {
-            return begun;
-        };
 
         let pool_writes = self.pools.entry(pool.to_owned()).or_default();
         for write in writes {
