@@ -10,8 +10,9 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use kube::{Api, Resource};
 use mco_crds::names;
 use serde_json::{Value, json};
@@ -21,6 +22,9 @@ use crate::control_plane::ControlPlane;
 use crate::process::{Process, isolated};
 
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
+
+/// A command that hangs fails its test after this long. No test gives `oc` a longer `--timeout`.
+const OC_DEADLINE: Duration = Duration::from_secs(150);
 
 /// A cluster that belongs to one test, or to the demo.
 pub struct Sandbox {
@@ -129,7 +133,9 @@ impl Sandbox {
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> anyhow::Result<OcOutput> {
         let mut command = tokio::process::Command::from(self.plane.client_command());
-        let output = command.args(arguments).kill_on_drop(true).output().await?;
+        command.args(arguments).kill_on_drop(true);
+        let output = tokio::time::timeout(OC_DEADLINE, command.output()).await;
+        let output = output.with_context(|| format!("{:?} hangs", command.as_std()))??;
 
         let warnings = String::from_utf8_lossy(&output.stderr).trim().to_owned();
         ensure!(output.status.success(), "{warnings}");

@@ -96,7 +96,9 @@ async fn fifty_edits_leave_the_last_ten_that_were_rolled_out_and_deleting_one_in
 
     // The target can be rendered again, so its deletion completes at once and it comes back.
     let original = cluster.config(target).await;
-    cluster.oc(&format!("delete mc {target}")).await;
+    cluster
+        .delete_without_waiting(&format!("mc {target}"))
+        .await;
     cluster
         .wait_for::<MachineConfig>(target, "to come back", |config| {
             config.uid() != original.uid() && config.spec == original.spec

@@ -52,7 +52,7 @@ impl Cluster {
     /// Deletes all ConfigMaps in our namespace. In them, the controller keeps a second copy of
     /// each pool's rollout record.
     pub(crate) async fn delete_record_backups(&self) {
-        self.oc("delete configmaps --all -n machine-config-system")
+        self.delete_without_waiting("configmaps --all -n machine-config-system")
             .await;
     }
 

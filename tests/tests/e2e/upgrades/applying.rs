@@ -162,7 +162,9 @@ async fn an_update_goes_level_by_level_and_waits_for_jobs_workloads_and_operator
     assert!(!status.conditions.is_true("Progressing"));
 
     // That does not stop the repair of a later run level. A Job is not run a second time.
-    cluster.oc("delete configmap/last job/migrate").await;
+    cluster
+        .delete_without_waiting("configmap/last job/migrate")
+        .await;
     releases.wait_for_setting("last", "4.2.2").await;
     assert_eq!(cluster.oc("get jobs -o name").await, "");
 }

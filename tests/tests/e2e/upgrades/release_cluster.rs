@@ -172,7 +172,9 @@ impl ReleaseCluster {
     /// Deletes the setting that every release holds. When it comes back, its value shows which
     /// release the operator is applying.
     pub(super) async fn delete_release_setting(&self) {
-        self.cluster.oc("delete configmap/release").await;
+        self.cluster
+            .delete_without_waiting("configmap/release")
+            .await;
     }
 }
 
