@@ -7,7 +7,9 @@ spec:
   selector:
     matchLabels: {app.kubernetes.io/name: machine-config-daemon}
   updateStrategy:
-    rollingUpdate: {maxUnavailable: 10%}
+    # Pods on nodes that are down count against this limit. A third, rounded up, lets an upgrade go on past one dead
+    # node even in a cluster of three. A daemon serves no traffic, and may be restarted at any moment.
+    rollingUpdate: {maxUnavailable: 34%}
   template:
     metadata:
       labels: {app.kubernetes.io/name: machine-config-daemon}

@@ -12,11 +12,19 @@ use super::manifests::{deployment, setting};
 use super::release_cluster::{ReleaseCluster, ReleaseFile};
 use crate::support::*;
 
+/// The update strategy of our own DaemonSet, which must leave room for a node that is down.
+fn shipped_strategy() -> Value {
+    let manifests = include_str!("../../../../deploy/daemon.yaml");
+    let objects: Vec<Value> = serde_saphyr::from_multiple(manifests).unwrap();
+    let daemon_set = objects.iter().find(|object| object["kind"] == "DaemonSet");
+    daemon_set.unwrap()["spec"]["updateStrategy"].clone()
+}
+
 /// A DaemonSet of this image, and a setting that an update applies only after the DaemonSet.
 fn files(image: &str, version: &str) -> [ReleaseFile<'static>; 2] {
     let mut agent = deployment("agent", image);
     agent["kind"] = json!("DaemonSet");
-    agent["spec"]["updateStrategy"] = json!({"rollingUpdate": {"maxUnavailable": 2}});
+    agent["spec"]["updateStrategy"] = shipped_strategy();
     agent["spec"]["template"]["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
     [
         ("0000_50_agent_a", agent),
@@ -57,20 +65,23 @@ fn readiness(status: &str) -> Value {
 async fn an_update_waits_only_for_the_workloads_that_it_changes_and_for_nodes_that_are_ready() {
     let releases = ReleaseCluster::new().await;
     let cluster = &releases.cluster;
-    cluster.add_node("worker-0", &[]).await;
-    cluster.add_node("worker-1", &[]).await;
+    let nodes = ["worker-0", "worker-1", "worker-2"];
+    for node in nodes {
+        cluster.add_node(node, &[]).await;
+    }
     let _controllers = cluster.start_kube_controllers("daemonset,serviceaccount");
 
     let first = releases.push("4.2.1", &files("old", "4.2.1")).await;
     let operator = releases.start_operator(&first, &[]);
-    patch_pod(cluster, "worker-0", "old", readiness("True")).await;
-    patch_pod(cluster, "worker-1", "old", readiness("True")).await;
+    for node in nodes {
+        patch_pod(cluster, node, "old", readiness("True")).await;
+    }
     releases.wait_until_at("4.2.1").await;
 
     // A pod fails. That does not hold up an update which leaves its DaemonSet as it is.
     patch_pod(cluster, "worker-1", "old", readiness("False")).await;
     cluster
-        .oc("wait daemonset/agent --for=jsonpath={.status.numberAvailable}=1")
+        .oc("wait daemonset/agent --for=jsonpath={.status.numberAvailable}=2")
         .await;
     releases
         .request(&releases.push("4.2.2", &files("old", "4.2.2")).await)
@@ -84,10 +95,10 @@ async fn an_update_waits_only_for_the_workloads_that_it_changes_and_for_nodes_th
     releases
         .request(&releases.push("4.2.3", &files("new", "4.2.3")).await)
         .await;
-    let is_waiting = "DaemonSet default/agent (1 of 2 pods are updated)";
+    let is_waiting = "DaemonSet default/agent (1 of 3 pods are updated)";
     releases.wait_for("Progressing", is_waiting).await;
 
-    // The new pod on the other node is waited for, also by an operator that has restarted. Its
+    // The new pods on the other nodes are waited for, also by an operator that has restarted. Its
     // message differs from the stored one because the object before the DaemonSet is overridden.
     drop(operator);
     let unmanaged = json!({
@@ -113,6 +124,10 @@ async fn an_update_waits_only_for_the_workloads_that_it_changes_and_for_nodes_th
         .await;
     assert_eq!(releases.setting("last").await.unwrap(), "4.2.2");
 
-    patch_pod(cluster, "worker-0", "new", readiness("True")).await;
+    // Kubernetes replaces these two pods one after the other, in an order of its own.
+    tokio::join!(
+        patch_pod(cluster, "worker-0", "new", readiness("True")),
+        patch_pod(cluster, "worker-2", "new", readiness("True")),
+    );
     releases.wait_until_at("4.2.4").await;
 }
