@@ -49,9 +49,8 @@ impl Snapshot {
         let configuration = self.machine_configuration(problems);
         let mut settings = images.allowing(&configuration.irreconcilable_validation_overrides);
         settings.nodes_are_installed = self.is_rendered_by_mco_rs();
-        settings.known_configs.push(pool.target().to_owned());
-        if let Some(last_render) = &pool.annotations().rendered_from {
-            settings.known_configs.push(last_render.config.clone());
+        for config in self.load_record(pool).record.configs_in_use() {
+            settings.known_configs.push(config.to_owned());
         }
         let target = self.stored_target(pool);
 

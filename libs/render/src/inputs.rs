@@ -108,6 +108,7 @@ impl<'a> Inputs<'a> {
                 let baseline = target.baseline();
                 errors = baseline.irreconcilable_changes(host, &settings.overrides);
             }
+            // With no target, the nodes start from the empty config.
             None if settings.nodes_are_installed && !is_known => {
                 errors = first_boot_errors(host, &settings.overrides);
             }

@@ -1,5 +1,8 @@
 //! The exit status of `plan`, which follows that of `kubectl diff`.
 
+use std::slice;
+
+use mco_render::HostConfig;
 use serde_json::{Value, json};
 
 use super::dump::Dump;
@@ -27,6 +30,23 @@ fn a_change_that_reaches_no_node_gives_0() {
     dump.mco("plan --delete mc/absent")
         .assert_exit(NO_NODE_CHANGES)
         .assert_prints(&["does not have it"]);
+}
+
+/// The controller would roll this out, so the plan must not call it an error.
+#[test]
+fn a_return_to_the_last_good_config_gives_1_although_it_has_a_fault() {
+    let faulty = file_config("50-a", "/proc/sys/a", 0o644, "a");
+    let mut dump = Dump::new(&[existing_config()]);
+    dump.plan(slice::from_ref(&faulty)).assert_exit(ERROR);
+
+    let host_config = HostConfig::read("earlier", &faulty["spec"]).unwrap();
+    let history = json!([{"config": host_config.digest().name_for("worker")}]);
+    dump.object_mut("worker")["metadata"]["annotations"]["mco-rs.dev/history"] =
+        json!(history.to_string());
+
+    dump.plan(&[faulty])
+        .assert_exit(NODES_CHANGE)
+        .assert_prints(&["the kernel provides"]);
 }
 
 #[test]
