@@ -13,29 +13,38 @@ use super::state::{InstalledConfig, Journal};
 use crate::passwords;
 use crate::rootfs::{FsObject, Root};
 
+/// Whether another undo can follow the check for leftovers.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Check {
+    /// A path that may be a leftover counts as one, since that costs only another reboot.
+    CanRepeatUndo,
+    /// Whatever is found is reported as a failure, so only a certain leftover counts.
+    Last,
+}
+
 /// Describes the first thing that is not as it was before the journal's update, if there is one.
 pub(super) fn describe(
     host: &Host,
     old_config: &InstalledConfig,
     journal: &Journal,
+    check: Check,
 ) -> anyhow::Result<Option<String>> {
     let root = &host.root;
     if let Some(drift) = describe_path_drift(root, &old_config.paths) {
         return Ok(Some(drift));
     }
 
-    let is_first_reboot = journal.undo.as_ref().is_some_and(|undo| undo.repeats == 0);
     for (path, after) in journal.tree_after(old_config) {
         let before = journal.tree_before.get(&path).and_then(Option::as_ref);
         if is_restored(root, &path, before)? {
             continue;
         }
 
-        // The old deployment still has the update's files at the undo's first reboot, and the boot
+        // The old deployment still has the update's files when it is booted again, and that boot
         // may have changed them. A path that the update added is the update's at any time.
         let is_added = before.is_none();
         let any_difference_counts =
-            journal.os_change.makes_deployment() && (is_first_reboot || is_added);
+            journal.os_change.makes_deployment() && (check == Check::CanRepeatUndo || is_added);
         if any_difference_counts || root.is_up_to_date(&path, after.as_ref())? {
             return Ok(Some(format!("{path:?} is still as the update left it")));
         }

@@ -8,7 +8,7 @@ use mco_render::HostConfig;
 use super::handle::Host;
 use super::state::{Attempt, InstalledConfig, Journal, PostAction, Stage, UpdateMode};
 use super::undo_timer;
-use crate::managed_paths::{ManagedPaths, lay_out};
+use crate::managed_paths::{DisturbedUnits, ManagedPaths, lay_out};
 use crate::os_update::{self, Download, WriteArguments};
 use crate::passwords;
 use crate::rootfs::{FinalLink, FsObject, ObjectKind, Tree, path};
@@ -27,6 +27,7 @@ pub(super) fn plan_writes(
     old: &HostConfig,
     new: &HostConfig,
     mode: UpdateMode,
+    disturbed: &DisturbedUnits,
 ) -> anyhow::Result<PlannedWrites> {
     let write_arguments = match mode {
         UpdateMode::Normal => WriteArguments::IfChanged,
@@ -35,7 +36,7 @@ pub(super) fn plan_writes(
     let os_plan = os_update::plan(&host.root, old, new, write_arguments, &host.state_directory)?;
 
     let store = host.content_store();
-    let layout = lay_out(&store, &current.paths, old, new, &os_plan.files)?;
+    let layout = lay_out(&store, &current.paths, old, new, &os_plan.files, disturbed)?;
     refuse_the_daemons_paths(host, &layout.paths)?;
     let mut tree_before = back_up_paths(host, &current.paths, &layout.paths)?;
     for rewritten in os_plan.rewritten_files {

@@ -3,13 +3,17 @@
 //! A [`Plan`] lists the changes between two configs, each with the actions that the disruption
 //! policy gives it.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, ensure};
 use itertools::Itertools;
 use mco_crds::names::FORCE_FILE;
+use mco_render::Item;
 use mco_render::plan::{Action, Disruption, Plan};
 use mco_render::systemd::template_of;
 
 use super::state::{PostAction, ServiceAction, UpdateMode};
+use crate::managed_paths::DisturbedUnits;
 use crate::rootfs::{Root, Tree, path};
 use crate::systemd::Systemd;
 
@@ -19,6 +23,20 @@ pub(super) fn required_actions(plan: &Plan, mode: UpdateMode) -> Vec<Action> {
         UpdateMode::Forced => vec![Action::Reboot],
         UpdateMode::Normal => plan.actions().into_iter().dedup().collect(),
     }
+}
+
+/// The units that an update changes, or all units if its `actions` include a reboot.
+pub(super) fn disturbed_units(plan: &Plan, actions: &[Action]) -> DisturbedUnits {
+    if actions.contains(&Action::Reboot) {
+        return DisturbedUnits::All;
+    }
+    let mut units = BTreeSet::new();
+    for change in plan.changes() {
+        if let Item::Unit(unit) | Item::Dropin(unit, _) = &change.item {
+            units.insert(unit.clone());
+        }
+    }
+    DisturbedUnits::Only(units)
 }
 
 /// The part of `actions` that happens on the host, in the form that the journal stores.

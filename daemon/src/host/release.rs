@@ -7,6 +7,8 @@ use super::handle::{Host, STATE_FILE};
 use super::planned_writes::plan_writes;
 use super::state::UpdateMode;
 use super::{stages, undo_timer};
+use crate::managed_paths::DisturbedUnits;
+use crate::os_update::RollbackOccasion;
 
 impl Host {
     /// Releases the host without restarting anything.
@@ -20,7 +22,7 @@ impl Host {
         let mut state = self.lock_state()?;
 
         if let Some(unfinished_update) = state.journal.take() {
-            stages::write_old_config(self, &unfinished_update)?;
+            stages::write_old_config(self, &unfinished_update, RollbackOccasion::Release)?;
             self.save_state(&state)?;
         }
 
@@ -28,7 +30,14 @@ impl Host {
         // its journal is not stored.
         let current = self.read_stored_spec(&state.current)?;
         let empty = HostConfig::default();
-        let planned = plan_writes(self, &state.current, &current, &empty, UpdateMode::Normal)?;
+        let planned = plan_writes(
+            self,
+            &state.current,
+            &current,
+            &empty,
+            UpdateMode::Normal,
+            &DisturbedUnits::NONE,
+        )?;
         stages::write_new_config(self, &state.current, &planned.journal)?;
 
         undo_timer::uninstall(self)?;

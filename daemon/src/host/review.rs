@@ -2,12 +2,12 @@
 //!
 //! The host may have changed since the config was applied, or an earlier version of the daemon may
 //! have laid it out less well. That is not drift, because the host still has all that was written.
-//! It is reported, and the node's next update puts it right.
+//! It is reported, and a later update puts it right.
 
 use mco_common::listing;
 
 use super::handle::Host;
-use crate::managed_paths::lay_out;
+use crate::managed_paths::{DisturbedUnits, lay_out};
 
 impl Host {
     /// Returns the warnings about the current config. No managed path changes.
@@ -15,7 +15,14 @@ impl Host {
         let state = self.lock_state()?;
         let current = &state.current;
         let config = self.read_stored_spec(current)?;
-        let layout = lay_out(&self.content_store(), &current.paths, &config, &config, &[])?;
+        let layout = lay_out(
+            &self.content_store(),
+            &current.paths,
+            &config,
+            &config,
+            &[],
+            &DisturbedUnits::NONE,
+        )?;
 
         let mut dormant = Vec::new();
         for (path, managed) in &layout.paths {

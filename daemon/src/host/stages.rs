@@ -8,13 +8,14 @@ use anyhow::bail;
 
 use super::drift::describe_path_drift;
 use super::handle::Host;
+use super::leftovers::Check;
 use super::outcome::UpdateOutcome;
 use super::state::{
     Attempt, InstalledConfig, Journal, PostAction, ServiceAction, Stage, UpdateMode,
 };
 use super::{leftovers, undo_timer};
 use crate::checkpoint::checkpoint;
-use crate::os_update::BootedWithChange;
+use crate::os_update::RollbackOccasion;
 use crate::passwords;
 use crate::rootfs::{Tree, converge};
 use crate::systemd::Systemd;
@@ -65,12 +66,13 @@ fn run_writing(
     }
 
     if let Some(undo) = &journal.undo {
-        write_old_config(host, journal)?;
         // If anything may be running with the new config, the undo goes on to repeat the
-        // post-update action. Otherwise restoring the host was enough.
+        // post-update action. Otherwise restoring the host is enough.
         if !undo.took_effect {
+            write_old_config(host, journal, RollbackOccasion::FailureBeforeEffect)?;
             return Ok(Transition::FinishUndo);
         }
+        write_old_config(host, journal, RollbackOccasion::UndoWithReboot)?;
     } else if journal.post_action.needs_undo_timer() {
         // The timer starts before the writes, because a power cut in the middle of them may leave
         // a host on which the daemon does not start.
@@ -134,18 +136,17 @@ fn copy_rewritten_files(
 }
 
 /// Restores the paths and passwords from before the update, and then rolls back its OS change.
-pub(super) fn write_old_config(host: &Host, journal: &Journal) -> anyhow::Result<()> {
+pub(super) fn write_old_config(
+    host: &Host,
+    journal: &Journal,
+    occasion: RollbackOccasion,
+) -> anyhow::Result<()> {
     converge(&host.content_store(), &journal.tree_before)?;
     for (user, password) in &journal.passwords {
         passwords::set_hash(&host.root, user, &password.before)?;
     }
 
-    let booted = match &journal.undo {
-        None => BootedWithChange::Possibly,
-        Some(undo) if undo.took_effect => BootedWithChange::PossiblyAndRebootsAgain,
-        Some(_) => BootedWithChange::No,
-    };
-    journal.os_change.roll_back(&host.root, booted)?;
+    journal.os_change.roll_back(&host.root, occasion)?;
     // The backend may have rewritten some of the restored files once more.
     converge(&host.content_store(), &journal.tree_before)
 }
@@ -273,20 +274,26 @@ fn check_undo_after_reboot(
     old_config: &InstalledConfig,
     journal: &mut Journal,
 ) -> Transition {
-    let leftover = match leftovers::describe(host, old_config, journal) {
-        Ok(None) => return Transition::To(Stage::Confirming),
-        Ok(Some(leftover)) => leftover,
-        Err(error) => format!("{error:#}"),
-    };
-
     // With two deployments, the files of each may need a reboot of their own.
     let max_repeats = if journal.os_change.makes_deployment() {
         2
     } else {
         1
     };
+    let repeats = journal.undo.as_ref().map_or(0, |undo| undo.repeats);
+    let check = if repeats < max_repeats {
+        Check::CanRepeatUndo
+    } else {
+        Check::Last
+    };
+
+    let leftover = match leftovers::describe(host, old_config, journal, check) {
+        Ok(None) => return Transition::To(Stage::Confirming),
+        Ok(Some(leftover)) => leftover,
+        Err(error) => format!("{error:#}"),
+    };
     if let Some(undo) = &mut journal.undo
-        && undo.repeats >= max_repeats
+        && check == Check::Last
     {
         // An undo has nothing to fall back on, so it ends here, and says what is left.
         let old_name = &old_config.name;

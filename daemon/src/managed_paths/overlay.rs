@@ -71,6 +71,12 @@ impl<'a> Overlay<'a> {
         self.current.contains_key(path)
     }
 
+    /// Whether the current config wants a canonical path to be absent.
+    pub(super) fn is_currently_removed(&self, path: &str) -> bool {
+        let managed = self.current.get(path);
+        managed.is_some_and(|managed| managed.desired.is_none())
+    }
+
     /// The canonical paths that a directory holds or that a config manages in it. Some of them may
     /// be absent after the update. The directory's path need not be canonical.
     pub(super) fn child_paths(&self, directory: &str) -> anyhow::Result<BTreeSet<String>> {

@@ -73,7 +73,7 @@ impl Updater {
         mode: UpdateMode,
     ) -> Result<Duration, ReconcileError> {
         // Preparing is too much work to repeat at each look at an inhibitor.
-        if self.was_just_inhibited(node) && self.report_inhibitor(status, None).await {
+        if self.was_just_inhibited(node) && self.find_and_report_inhibitor(status, None).await {
             return Ok(INHIBITOR_POLL_INTERVAL);
         }
         let prepared = self.prepare(&node.desired, mode).await?;
@@ -90,7 +90,7 @@ impl Updater {
             return Ok(RESYNC_INTERVAL);
         }
         // This comes after the drain, because one of the node's pods may be the inhibitor.
-        if prepared.needs_reboot() && self.report_inhibitor(status, None).await {
+        if prepared.needs_reboot() && self.find_and_report_inhibitor(status, None).await {
             self.inhibited = Some(InhibitedUpdate {
                 config: node.desired.clone(),
                 prepared_at: Instant::now(),
@@ -101,9 +101,9 @@ impl Updater {
             .report(node, &updating, Phase::Applying)
             .await?;
 
-        // Warnings are left out while the host has a failure on record, so that automatic retries
-        // do not repeat them.
-        if status.failure.is_none() {
+        // The first try has published the warnings, so a retry does not repeat them.
+        let failed_config = status.failure.as_ref().map(|failure| &failure.config);
+        if failed_config != Some(&node.desired) {
             self.reporter
                 .publish_config_warnings(node, &prepared.warnings)
                 .await;
@@ -188,7 +188,11 @@ impl Updater {
     }
 
     /// Whether a program blocks shutdowns. If one does, the Node's reason names it.
-    async fn report_inhibitor(&self, status: &HostStatus, undoing: Option<&Failure>) -> bool {
+    async fn find_and_report_inhibitor(
+        &self,
+        status: &HostStatus,
+        undoing: Option<&Failure>,
+    ) -> bool {
         let Some(inhibitor) = self.host.run(Host::describe_reboot_inhibitor).await else {
             return false;
         };
@@ -252,7 +256,7 @@ impl Updater {
             return remaining;
         }
 
-        if self.report_inhibitor(status, undoing).await {
+        if self.find_and_report_inhibitor(status, undoing).await {
             return INHIBITOR_POLL_INTERVAL;
         }
 

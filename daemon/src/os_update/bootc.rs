@@ -81,15 +81,16 @@ pub(super) fn drop_staged(root: &Root) -> anyhow::Result<()> {
 /// bootc cannot download another image without staging it. So the image is staged under a lock,
 /// which keeps a reboot from using it, and the deployment is dropped again. The image stays.
 pub(super) fn download(root: &Root, image: &str, environment: &Environment) -> anyhow::Result<()> {
-    let was_reboot_required = root.exists(REBOOT_REQUIRED);
+    // If the lock is there too, both are left from a download that a crash has interrupted.
+    let is_required_by_others =
+        root.exists(REBOOT_REQUIRED) && !deployments::is_finalization_locked(root);
     drop_staged(root)?;
 
     deployments::lock_finalization(root)?;
     let staged = run_and_sync(root, &[switch_command(image)], environment);
-    drop_staged(root)?;
-
-    if !was_reboot_required {
+    if !is_required_by_others {
         root.remove(&root.canonical(REBOOT_REQUIRED, FinalLink::Keep)?)?;
     }
+    drop_staged(root)?;
     staged
 }

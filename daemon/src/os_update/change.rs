@@ -43,15 +43,15 @@ pub(super) enum OsRollback {
     Bootc(String),
 }
 
-/// Whether the host has booted with a change that is being rolled back.
+/// Why a change is rolled back, which decides whether the rollback may fail.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum BootedWithChange {
+pub(crate) enum RollbackOccasion {
     /// The update failed before any restart or reboot.
-    No,
-    /// The update may have reached a reboot, and the host is being released.
-    Possibly,
+    FailureBeforeEffect,
     /// The update may have reached a reboot. The undo reboots too, and then checks what booted.
-    PossiblyAndRebootsAgain,
+    UndoWithReboot,
+    /// The host is being released, so nothing will check the rollback later.
+    Release,
 }
 
 /// The deployment from which an update started, and the host's deployments as they are now.
@@ -78,7 +78,8 @@ impl OsChange {
 
     pub(crate) fn apply(&self, root: &Root) -> anyhow::Result<()> {
         // OSTree keeps only the booted deployment beside a new one. So a deployment that is staged
-        // from any other than the old one would delete the one that an undo returns to.
+        // from any other than the old one would delete the one that an undo returns to. If the
+        // booted one is wrong, the check after the reboot undoes the update.
         if self.has_left_old_deployment(root)? {
             return Ok(());
         }
@@ -94,25 +95,29 @@ impl OsChange {
             }
             Some(OsRollback::Bootc(_)) => bootc::drop_staged(root)?,
         }
-        with_pull_access(root, |environment| {
-            run_and_sync(root, &self.commands, environment)
-        })
+        // The first command may reload systemd, and so change the proxy for those that follow.
+        for command in &self.commands {
+            with_pull_access(root, |environment| {
+                run_and_sync(root, slice::from_ref(command), environment)
+            })?;
+        }
+        Ok(())
     }
 
-    pub(crate) fn roll_back(&self, root: &Root, booted: BootedWithChange) -> anyhow::Result<()> {
+    pub(crate) fn roll_back(&self, root: &Root, occasion: RollbackOccasion) -> anyhow::Result<()> {
         let (result, may_fail) = match &self.rollback {
             None => return Ok(()),
             // The boot loader's tool may be what made the update fail, in which case it has changed
             // nothing. Insisting that it succeed would keep the node from recovering.
             Some(OsRollback::Run(command)) => (
                 run_and_sync(root, slice::from_ref(command), &Environment::new()),
-                booted == BootedWithChange::No,
+                occasion == RollbackOccasion::FailureBeforeEffect,
             ),
             // The bad config may have broken the backend, which needs D-Bus. A reboot with the
             // restored files mends that, and the check after it has the undo made again.
             Some(OsRollback::RpmOstree(_) | OsRollback::Bootc(_)) => (
                 self.return_to_old_deployment(root),
-                booted == BootedWithChange::PossiblyAndRebootsAgain,
+                occasion == RollbackOccasion::UndoWithReboot,
             ),
         };
 
@@ -149,6 +154,12 @@ impl OsChange {
 
     fn return_to_old_deployment(&self, root: &Root) -> anyhow::Result<()> {
         if let Some(OsRollback::RpmOstree(_)) = self.rollback {
+            // The service may have been given settings with which it cannot start, and it needs the
+            // restored ones in order to answer at all.
+            let reread_settings = rpm_ostree::reread_settings();
+            if self.commands.starts_with(&reread_settings) {
+                run_and_sync(root, &reread_settings, &Environment::new())?;
+            }
             rpm_ostree::cancel_transaction(root)?;
         }
         match self.read_way_back(root)? {

@@ -11,6 +11,11 @@ pub(super) fn command(words: &[&str]) -> Command {
     words.iter().copied().map(String::from).collect()
 }
 
+/// Makes systemd read its units and its own settings again.
+pub(super) fn reload_systemd() -> Command {
+    command(&["systemctl", "daemon-reload"])
+}
+
 /// Appends `flag=value` for each value.
 pub(super) fn push_flags<'a>(
     command: &mut Command,

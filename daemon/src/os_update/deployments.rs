@@ -60,6 +60,10 @@ pub(super) fn lock_finalization(root: &Root) -> anyhow::Result<()> {
     root.write_file(&path, 0o640, b"")
 }
 
+pub(super) fn is_finalization_locked(root: &Root) -> bool {
+    root.exists(FINALIZATION_LOCK)
+}
+
 pub(super) fn unlock_finalization(root: &Root) -> anyhow::Result<()> {
     root.remove(&root.canonical(FINALIZATION_LOCK, FinalLink::Keep)?)
 }

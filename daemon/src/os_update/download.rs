@@ -12,13 +12,15 @@ use crate::programs::is_installed;
 use crate::rootfs::Root;
 
 /// The paths at or below which a config can change how the host reaches a registry or a repository.
-const PULL_SETTINGS: [&str; 9] = [
+const PULL_SETTINGS: [&str; 11] = [
     "/etc/containers",
     "/etc/docker/certs.d",
     "/etc/hosts",
     "/etc/ostree",
     "/etc/pki",
     "/etc/resolv.conf",
+    "/etc/systemd/system.conf",
+    "/etc/systemd/system.conf.d",
     "/etc/systemd/system/rpm-ostreed.service.d",
     "/etc/yum.repos.d",
     KUBELET_LOGINS,
@@ -33,7 +35,7 @@ pub(crate) struct Download {
     /// The image to which bootc will switch.
     pub(super) bootc_image: Option<String>,
     pub(super) commands: Vec<Command>,
-    /// A path or a unit that the update changes, and that the download may need to be changed.
+    /// A path or a unit that the update changes, and that the download may depend on.
     pub(super) changed_setting: Option<String>,
 }
 

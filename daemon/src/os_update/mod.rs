@@ -38,7 +38,7 @@ mod pull_access;
 mod rpm_ostree;
 mod support;
 
-pub(crate) use self::change::{BootedWithChange, OsChange};
+pub(crate) use self::change::{OsChange, RollbackOccasion};
 pub(crate) use self::download::Download;
 pub(crate) use self::expected::ExpectedOs;
 pub(crate) use self::kernel_arguments::WriteArguments;

@@ -6,6 +6,7 @@ use mco_render::HostConfig;
 
 use super::backend::Backend;
 use super::change::{OsChange, OsRollback};
+use super::command::reload_systemd;
 use super::download::{Download, find_changed_setting};
 use super::expected::ExpectedOs;
 use super::extension_repository::ExtensionRepository;
@@ -129,7 +130,10 @@ impl OsPlan {
              switch the host to an image by hand once"
         );
         self.download.bootc_image = Some(image.to_owned());
-        self.change.commands = vec![bootc::switch_command(image)];
+        if self.download.changed_setting.is_some() {
+            self.change.commands.push(reload_systemd());
+        }
+        self.change.commands.push(bootc::switch_command(image));
         self.change.rollback = Some(OsRollback::Bootc(status.deployments().booted));
         Ok(())
     }

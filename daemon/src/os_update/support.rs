@@ -4,7 +4,7 @@ use anyhow::{bail, ensure};
 use mco_render::HostConfig;
 
 use super::backend::Backend;
-use super::{grub, grubby};
+use super::{grub, grubby, kernel_arguments};
 use crate::rootfs::Root;
 
 /// A field of the MachineConfig that only some backends can apply.
@@ -79,15 +79,19 @@ pub(crate) fn check_supported(
         );
     }
     if backend == Some(Backend::Grubby) {
-        check_root_device_stays(old, config)?;
+        check_root_device_stays(root, old, config)?;
     }
     check_argument_characters(backend, config.kernel_arguments())
 }
 
-fn check_root_device_stays(old: &HostConfig, new: &HostConfig) -> anyhow::Result<()> {
+fn check_root_device_stays(root: &Root, old: &HostConfig, new: &HostConfig) -> anyhow::Result<()> {
     for argument in new.kernel_arguments() {
+        if !grubby::is_root_device(argument) || old.kernel_arguments().contains(argument) {
+            continue;
+        }
+        // A root device outlasts its config, so a rollback to that config changes nothing.
         ensure!(
-            !grubby::is_root_device(argument) || old.kernel_arguments().contains(argument),
+            kernel_arguments::read_running(root)?.contains(argument),
             "spec.kernelArguments: grubby could never take back {argument:?}, which replaces the \
              host's own root device; remove it"
         );

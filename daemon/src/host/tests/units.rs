@@ -187,6 +187,28 @@ fn an_empty_dropin_hides_the_vendors_of_its_name() {
 }
 
 #[test]
+fn an_empty_dropin_hides_one_that_the_unit_shares_with_others() {
+    let shared_directories = [
+        "/usr/lib/systemd/system/service.d",
+        "/usr/lib/systemd/system/a-.service.d",
+        "/etc/systemd/system/service.d",
+        "/etc/systemd/system/a-b@.service.d",
+    ];
+    let dropins = json!([{"name": "10.conf", "contents": ""}]);
+    let config = config_with_units(json!([{"name": "a-b@c.service", "dropins": dropins}]));
+
+    for directory in shared_directories {
+        let host = TestHost::new();
+        host.create_file(&format!("{directory}/10.conf"), "theirs");
+
+        host.apply(config.clone());
+
+        let ours = host.describe("/etc/systemd/system/a-b@c.service.d/10.conf");
+        assert_eq!(ours, "644 ", "{directory}");
+    }
+}
+
+#[test]
 fn unmasking_leaves_the_path_free_for_an_administrators_unit() {
     let host = TestHost::new();
     host.apply(config_with_units(

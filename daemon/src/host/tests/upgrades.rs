@@ -8,7 +8,7 @@ const DROPIN: &str = "/etc/systemd/system/a.service.d/10.conf";
 const KEY_FILE: &str = "/home/core/.ssh/authorized_keys.d/ignition";
 
 #[test]
-fn a_dormant_setting_is_reported_is_no_drift_and_waits_for_the_next_update() {
+fn a_dormant_setting_is_reported_is_no_drift_and_waits_for_a_change_to_its_unit() {
     let host = TestHost::new();
     host.create_file("/usr/lib/systemd/system/a.service", "[Unit]\n");
     let unit = json!({"name": "a.service", "dropins": [{"name": "10.conf", "contents": ""}]});
@@ -24,7 +24,12 @@ fn a_dormant_setting_is_reported_is_no_drift_and_waits_for_the_next_update() {
     assert_eq!(host.snapshot(), before);
 
     config["storage"] = json!({"files": [file_entry("/etc/other", "")]});
-    host.apply(config);
+    let warnings = host.apply(config.clone());
+    assert_contains_all(&warnings.concat(), &["next update", DROPIN]);
+    assert_eq!(host.describe(DROPIN), "nothing");
+
+    config["systemd"]["units"][0]["contents"] = json!("[Unit]\nDescription=ours\n");
+    assert_eq!(host.apply(config), Vec::<String>::new());
     assert_eq!(host.describe(DROPIN), "644 ");
 }
 

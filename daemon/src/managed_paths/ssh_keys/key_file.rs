@@ -25,7 +25,8 @@ pub(super) fn hosts_own_keys(
     // If the new config lists the file itself, its keys are wanted whatever came before.
     if !overlay.is_set_explicitly(path) {
         keys.retain(|key| !is_among(key, old_keys));
-        // The text is the file's backup. A key that an earlier update took out must not come back.
+        // Once a config manages the file, `text` is its original. A key that an earlier update has
+        // taken out must not come back from there.
         if let Some(present) = overlay.read_current(path)? {
             keys.retain(|key| keys_in(&present).any(|other| other == *key));
         }

@@ -1,8 +1,8 @@
-//! One unit's file or mask, and its drop-ins.
+//! One unit's file or mask.
 
 use mco_render::Unit;
 
-use super::lookup::{MASK_TARGET, has_vendor_dropin, path_in_unit_directory};
+use super::lookup::{MASK_TARGET, path_in_unit_directory};
 use crate::managed_paths::overlay::Overlay;
 use crate::rootfs::FsObject;
 
@@ -14,16 +14,6 @@ pub(super) fn add(overlay: &mut Overlay, name: &str, unit: &Unit) -> anyhow::Res
         overlay.add_text_file(&unit_path, &unit.contents)?;
     } else if unit.mask == Some(false) {
         unmask(overlay, &unit_path)?;
-    }
-
-    for (dropin, text) in &unit.dropins {
-        let dropin_path = path_in_unit_directory(overlay, &format!("{name}.d/{dropin}"))?;
-        // An empty drop-in switches off any other of its name. Only a file can hide a vendor's.
-        if text.is_empty() && !has_vendor_dropin(overlay, name, dropin)? {
-            overlay.remove(&dropin_path)?;
-        } else {
-            overlay.add_text_file(&dropin_path, text)?;
-        }
     }
     Ok(())
 }

@@ -4,10 +4,11 @@
 //! those commands. That makes the links managed paths, which are backed up, undone and checked for
 //! drift like any other.
 //!
-//! [`files`] adds unit files, masks and drop-ins, and [`enablement`] adds or removes the links. To
-//! know which links, it uses [`lookup`] to find a unit's file and to read its `[Install]` section.
-//! [`outcome`] then warns of whatever the host's own files defeat.
+//! [`files`] adds unit files and masks, [`dropins`] adds drop-ins, and [`enablement`] adds or
+//! removes the links. To know which links, it uses [`lookup`] to find a unit's file and to read its
+//! `[Install]` section. [`outcome`] then warns of whatever the host's own files defeat.
 
+mod dropins;
 mod enablement;
 mod files;
 mod lookup;
@@ -17,16 +18,19 @@ use std::collections::BTreeMap;
 
 use mco_render::Unit;
 
+pub(crate) use self::dropins::DisturbedUnits;
 use super::overlay::Overlay;
 
 pub(super) fn add(
     overlay: &mut Overlay,
     units: &BTreeMap<String, Unit>,
+    disturbed: &DisturbedUnits,
     warnings: &mut Vec<String>,
 ) -> anyhow::Result<()> {
     // All files come first, because enabling one unit may read the file of another.
     for (name, unit) in units {
         files::add(overlay, name, unit)?;
+        dropins::add(overlay, name, unit, disturbed, warnings)?;
     }
     enablement::add_links(overlay, units, warnings)?;
 

@@ -13,7 +13,7 @@ use anyhow::ensure;
 
 pub(super) use self::status::Status;
 pub(super) use self::update::{ImageChange, Update};
-use super::command::{Command, command};
+use super::command::{Command, command, reload_systemd};
 use super::deployments::Reordering;
 use crate::programs;
 use crate::rootfs::Root;
@@ -32,10 +32,7 @@ const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 /// The commands after which the service starts afresh, with the settings that have been written.
 pub(super) fn reread_settings() -> [Command; 2] {
-    [
-        command(&["systemctl", "daemon-reload"]),
-        command(&["systemctl", "stop", SERVICE]),
-    ]
+    [reload_systemd(), command(&["systemctl", "stop", SERVICE])]
 }
 
 /// Waits until no transaction runs. It may be an administrator's, so only an undo cancels it.

@@ -108,7 +108,8 @@ impl Update<'_> {
         let mut commands = Vec::new();
         if reinstalls_kernel && !old_kernel.is_empty() {
             leaving.extend(old_kernel);
-            commands.push(self.restore_default_kernel(&std::mem::take(&mut leaving)));
+            commands.push(self.restore_default_kernel(&leaving));
+            leaving.clear();
         }
         match self.image_change {
             ImageChange::Rebase => commands.push(self.rebase(&leaving)),

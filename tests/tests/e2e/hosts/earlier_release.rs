@@ -60,6 +60,11 @@ async fn an_update_that_the_released_daemon_began_is_finished_or_undone() {
     cluster.wait_until_done(NODE, &good).await;
     host.sh(NO_UNDO_TIMER);
     assert_eq!(host.boots(), 4);
+
+    // The drop-in takes effect with the first update that this daemon makes with a reboot.
+    setup.update_host(motd("worker", "new")).await;
+    host.sh(&format!("test -f {OUR_DROPIN}"));
+    assert_eq!(host.unit_property("ssh", "Nice"), "0");
 }
 
 /// The timer keeps the program that armed it, which must be able to read what a later one stores.

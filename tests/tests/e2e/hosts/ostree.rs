@@ -167,6 +167,50 @@ async fn a_download_is_put_off_if_the_update_brings_its_settings() {
     assert_eq!(host.boots(), 2);
 }
 
+/// The daemon has no proxy of its own, and the host gets one in the same config as its image.
+#[tokio::test]
+#[ignore = "needs root, Docker and debootstrap"]
+async fn an_image_is_pulled_through_the_proxy_that_its_config_brings() {
+    let setup = start(&[Tool::Bootc], "").await;
+    let host = &setup.host;
+    host.sh("rm /usr/lib/systemd/system/daemon.service.d/proxy.conf");
+    host.sh("systemctl daemon-reload && systemctl restart daemon");
+    publish(host, "proxied", "/usr/etc/vendor.conf", "proxied");
+
+    let settings = "[Manager]\nDefaultEnvironment=HTTPS_PROXY=http://host.invalid:3128\n";
+    let proxy = file("/etc/systemd/system.conf.d/proxy.conf", settings);
+    let mut config = file_config("50-os", "worker", proxy);
+    config["spec"]["osImageURL"] = json!("proxied");
+    setup.update_host(config).await;
+
+    assert_eq!(deployments(host), "*proxied first");
+    assert_eq!(host.boots(), 2);
+}
+
+/// The undo needs rpm-ostree's service too, so it must first give that its old settings back.
+#[tokio::test]
+#[ignore = "needs root, Docker and debootstrap"]
+async fn an_update_that_keeps_the_service_from_starting_is_undone_without_a_reboot() {
+    let setup = start(&[Tool::RpmOstree], "").await;
+    let cluster = &setup.cluster;
+
+    let dropin = json!({"name": "bad.conf", "contents": "[Service]\nExecStartPre=false\n"});
+    let mut config = cutting_off(&[]);
+    config["spec"]["config"]["systemd"]["units"] =
+        json!([{"name": "rpm-ostreed.service", "dropins": [dropin]}]);
+    config["spec"]["kernelArguments"] = json!(["nosmt"]);
+    cluster.apply(config).await;
+    assert_undone_whole(&setup, 1).await;
+
+    // The failure is still on record, which does not silence the warnings about the next config.
+    let missing_unit = json!({"name": "missing.service", "enabled": true});
+    let next = worker_config("60-bad", json!({"systemd": {"units": [missing_unit]}}));
+    setup.update_host(next).await;
+    cluster
+        .wait_for_event("ConfigWarning", "missing.service")
+        .await;
+}
+
 /// rpm-ostree cannot roll back without D-Bus, so the undo first reboots with the files restored.
 #[tokio::test]
 #[ignore = "needs root, Docker and debootstrap"]
@@ -250,14 +294,17 @@ async fn what_a_reboot_lost_is_made_again_without_losing_the_way_back() {
 
     // This deployment is not what the config asks for, and staging another would not help.
     host.sh("sed -i 's/--append=\\*)/--append=lost) ;; &/' /usr/bin/rpm-ostree");
-    let arguments = json!({"kernelArguments": ["lost"]});
-    let config = machine_config("60-arguments", "worker", arguments);
+    let user = json!({"name": "core", "passwordHash": "$6$new"});
+    let mut config = worker_config("60-arguments", json!({"passwd": {"users": [user]}}));
+    config["spec"]["kernelArguments"] = json!(["lost"]);
     cluster.apply(config).await;
     cluster
         .wait_until_degraded(NODE, "booted another deployment")
         .await;
     host.wait_until_succeeds(NO_UNDO_TIMER).await;
-    assert_eq!(host.boots(), 7);
+    // The password is all that the old deployment has left, and is worth a reboot of its own.
+    assert_eq!(host.boots(), 8);
+    host.sh("grep -q '^core:!:' /etc/shadow");
     host.sh("ostree admin status | grep '^\\* .*\\.0$'");
 }
 
@@ -268,11 +315,13 @@ async fn a_host_with_both_tools_gets_its_image_through_bootc() {
     let setup = start(&[Tool::RpmOstree, Tool::Bootc], "").await;
     let SystemdCluster { cluster, host, .. } = &setup;
 
-    // A download that fails costs no drain.
+    // A download that fails costs no drain. It clears away what an interrupted one has left.
+    host.sh("touch /run/reboot-required /run/ostree/staged-deployment-locked");
     cluster.apply(os_config("second")).await;
     let node = cluster.wait_until_degraded(NODE, "manifest unknown").await;
     assert!(!is_cordoned(&node));
     assert_eq!(deployments(host), "*first");
+    host.sh("! test -e /run/reboot-required");
 
     publish(host, "third", "/usr/lib/bootc/kargs.d/a", "from-image");
     let mut config = os_config("third");
