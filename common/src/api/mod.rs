@@ -8,3 +8,4 @@ pub(crate) mod error;
 pub(crate) mod events;
 mod probe;
 pub(crate) mod raw;
+mod throttling;

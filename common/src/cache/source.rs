@@ -23,7 +23,8 @@ const PAGE_DEADLINE: Duration = Duration::from_secs(60);
 /// The API server's clock may run a little faster than ours, and so end a round this much early.
 const CLOCK_TOLERANCE: Duration = Duration::from_millis(100);
 
-/// The API server sends this many changes in far less time than the shortest round takes.
+/// With no more than this many changes after its last bookmark, a round is taken to be complete.
+/// The API server sends so few in far less time than the shortest round takes.
 const SMALL_BACKLOG: usize = 100;
 
 /// The API server sends a bookmark two to three seconds before it ends a round.
@@ -285,6 +286,25 @@ mod tests {
         assert!(can_resume_after_line(Err(reset)));
         assert!(can_resume_after_line(Ok(r#"{"type":"ADDED","obj"#)));
         assert!(!can_resume_after_line(Ok(r#"{"type":"ADDED","object":1}"#)));
+    }
+
+    #[tokio::test]
+    async fn a_watch_resumes_after_a_refused_connection() {
+        // The port is ours, and nothing listens on it.
+        let socket = tokio::net::TcpSocket::new_v4().unwrap();
+        socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        let url = format!("http://{}", socket.local_addr().unwrap());
+        let client = kube::Client::try_from(kube::Config::new(url.parse().unwrap())).unwrap();
+        let source = Source::new(Api::<Node>::all(client), "nodes", Selection::All);
+
+        let mut position = "1".to_owned();
+        let round = source
+            .watch_for(Duration::from_secs(1), &mut position, &mut drop)
+            .await;
+
+        let failure = round.err().unwrap();
+        assert!(failure.error.to_string().contains("refused"));
+        assert!(failure.can_resume);
     }
 
     #[test]

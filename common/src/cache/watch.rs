@@ -154,6 +154,7 @@ where
         }
     }
 
+    /// Succeeds if the round runs to its end, or is given up in favour of a shorter one.
     async fn run_round(
         &mut self,
         position: &mut String,
@@ -176,15 +177,15 @@ where
             () = shorten_after_write(&self.writes, due_end, &mut self.next_round) => return Ok(()),
         };
 
+        // If not even the longest round makes a stale watch fresh, no later one will.
+        let was_last_chance = fresh_until.is_none() && length == self.pace.longest_round;
         match round.lag() {
             Some(lag) => {
                 self.reporter
                     .set_fresh_until(due_end + self.pace.max_age() - lag);
                 self.backoff = Backoff::default();
             }
-            None if fresh_until.is_none() && length == self.pace.longest_round => {
-                return Err(self.source.endless_backlog());
-            }
+            None if was_last_chance => return Err(self.source.endless_backlog()),
             // The API server sends no bookmark in a very short round, so a later round may still
             // bring the proof.
             None => {}

@@ -38,8 +38,8 @@ const LEASE_DURATION_SECONDS: i32 = 15;
 
 /// How long the leader may write, counted from when it sent its last successful renewal.
 ///
-/// This is shorter than the Lease's duration, so that the leader's last writes have reached the API
-/// server before a standby takes over.
+/// This is shorter than the Lease's duration, so that the leader's last writes have been sent
+/// before a standby takes over. They may still take effect later, up to [`LATE_WRITE_LIMIT`].
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 
 const RENEW_INTERVAL: Duration = Duration::from_secs(2);
@@ -114,6 +114,7 @@ impl Election {
                 // An answer that comes after the deadline would begin a term that is already over.
                 match tokio::time::timeout(RENEW_DEADLINE, self.take(&leases, lease)).await {
                     Ok(Ok(())) => {
+                        // `None` sorts first, so this is the later of the times that exist.
                         return Ok(standby.late_writes_until.max(self.own_late_writes_until));
                     }
                     Ok(Err(error)) if error.is_lasting() => return Err(error),

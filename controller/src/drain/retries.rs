@@ -95,6 +95,7 @@ impl EvictionRetries {
         self.set_delay(refusal_message(&error), delay, now);
         self.errors.insert(uid.to_owned(), error);
         if let Some(queue) = old_queue {
+            // The old queue waits too, or its next pod would be tried at once.
             self.set_delay(queue, delay, now);
             self.forget_if_empty(queue);
         }

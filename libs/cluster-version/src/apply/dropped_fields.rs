@@ -62,23 +62,25 @@ fn remove_dropped(theirs: &mut FieldSet, ours: &FieldSet, manifest: &Value) {
         }
 
         let kept = find_in(manifest, key);
-        let has_nothing_left = match kept {
+        let is_dropped_block = kept.is_none() && !is_collection(key, our_children);
+        if is_dropped_block {
             // A dropped block goes whole. The installer also manages the defaults that the API
             // server filled in, and those alone would make an invalid block, such as a probe that
             // has a period and no action.
-            None if !is_collection(key, our_children) => {
-                has_installed(their_children, our_children)
+            if has_installed(their_children, our_children) {
+                theirs.remove(key);
             }
-            _ if their_children.is_empty() => false,
-            _ => {
-                remove_dropped(their_children, our_children, kept.unwrap_or(&Value::Null));
-                if kept.is_none() {
-                    their_children.remove(".");
-                }
-                their_children.is_empty()
-            }
-        };
-        if has_nothing_left {
+            continue;
+        }
+        if their_children.is_empty() {
+            continue;
+        }
+
+        remove_dropped(their_children, our_children, kept.unwrap_or(&Value::Null));
+        if kept.is_none() {
+            their_children.remove(".");
+        }
+        if their_children.is_empty() {
             theirs.remove(key);
         }
     }

@@ -26,8 +26,8 @@ impl Target {
         &self.image
     }
 
-    /// A name for this update. It shares that name only with the unfinished updates that it has
-    /// replaced, because the rollouts that those began must still be waited for.
+    /// A name for this update. An update that replaces unfinished ones keeps the name of the oldest,
+    /// so that the rollouts which they began are still waited for.
     pub(crate) fn update_name(&self) -> String {
         self.update_name.clone()
     }

@@ -7,6 +7,7 @@ use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use axum::response::{IntoResponse, Response};
 use http::{Method, StatusCode, header};
@@ -203,7 +204,7 @@ async fn a_registry_that_redirects_without_end_is_given_up() {
 async fn a_busy_registry_is_waited_for_unless_it_asks_for_too_long() {
     let storage = Registry::in_memory().await.unwrap();
     let storage_address = storage.address();
-    let pauses = Arc::new(Mutex::new(vec!["0", "0", "3600"]));
+    let pauses = Arc::new(Mutex::new(vec!["0", "2", "3600"]));
     let registry = serve(move |request| match pauses.lock().unwrap().pop() {
         Some(pause) => (
             StatusCode::TOO_MANY_REQUESTS,
@@ -218,7 +219,9 @@ async fn a_busy_registry_is_waited_for_unless_it_asks_for_too_long() {
     let error = workstation.push(registry.address()).await.unwrap_err();
     assert_contains(&error, "429 Too Many Requests; try again in 3600 s");
 
+    let started = Instant::now();
     workstation.push(registry.address()).await.unwrap();
+    assert!(started.elapsed() >= Duration::from_secs(2));
 }
 
 #[tokio::test]
