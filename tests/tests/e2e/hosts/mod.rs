@@ -21,8 +21,10 @@ use self::service::SystemdCluster;
 use crate::support::*;
 
 /// Succeeds if nothing is left of the timer that would undo an update which cut the host off.
-const NO_UNDO_TIMER: &str =
-    "! ls /etc/systemd/system | grep undo && ! systemctl list-timers --all | grep undo";
+/// It fails unless systemd answers, because early in a boot the host has no timers in any case.
+const NO_UNDO_TIMER: &str = "timers=$(systemctl list-timers --all) \
+                             && ! echo \"$timers\" | grep undo \
+                             && ! ls /etc/systemd/system | grep undo";
 
 /// The action of a disruption policy that restarts this unit.
 fn restart(unit: &str) -> Value {

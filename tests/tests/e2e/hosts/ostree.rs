@@ -140,7 +140,8 @@ async fn a_bad_file_is_taken_back_although_each_boot_changes_its_mode() {
     config["spec"]["kernelArguments"] = json!(["nosmt"]);
     setup.cluster.apply(config).await;
 
-    assert_undone_whole(&setup, 4).await;
+    // The file differs again after it is restored, which costs one more reboot.
+    assert_undone_whole(&setup, 5).await;
     assert_eq!(host.read(PROXY_SETTINGS), good_settings);
 }
 
