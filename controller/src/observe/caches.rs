@@ -119,7 +119,7 @@ impl Caches {
         current.as_ref() == revision
     }
 
-    /// Until when the node writes of a decision that is made after this call may be sent.
+    /// The deadline for sending a decision's node writes. Call this before making the decision.
     ///
     /// None may be sent while any watch is stale. After a break, none may be sent until the pools
     /// have been rendered again, because the last render may be of a config that is long deleted.

@@ -16,7 +16,7 @@ use crate::rootfs::{FsObject, Root};
 /// Whether another undo can follow the check for leftovers.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Check {
-    /// A path that may be a leftover counts as one, since that costs only another reboot.
+    /// On an OSTree host, a path that may be a leftover counts as one. That costs only a reboot.
     CanRepeatUndo,
     /// Whatever is found is reported as a failure, so only a certain leftover counts.
     Last,

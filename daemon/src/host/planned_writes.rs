@@ -8,7 +8,7 @@ use mco_render::HostConfig;
 use super::handle::Host;
 use super::state::{Attempt, InstalledConfig, Journal, PostAction, Stage, UpdateMode};
 use super::undo_timer;
-use crate::managed_paths::{DisturbedUnits, ManagedPaths, lay_out};
+use crate::managed_paths::{ChangedUnits, ManagedPaths, lay_out};
 use crate::os_update::{self, Download, WriteArguments};
 use crate::passwords;
 use crate::rootfs::{FinalLink, FsObject, ObjectKind, Tree, path};
@@ -27,7 +27,7 @@ pub(super) fn plan_writes(
     old: &HostConfig,
     new: &HostConfig,
     mode: UpdateMode,
-    disturbed: &DisturbedUnits,
+    changed_units: &ChangedUnits,
 ) -> anyhow::Result<PlannedWrites> {
     let write_arguments = match mode {
         UpdateMode::Normal => WriteArguments::IfChanged,
@@ -36,7 +36,14 @@ pub(super) fn plan_writes(
     let os_plan = os_update::plan(&host.root, old, new, write_arguments, &host.state_directory)?;
 
     let store = host.content_store();
-    let layout = lay_out(&store, &current.paths, old, new, &os_plan.files, disturbed)?;
+    let layout = lay_out(
+        &store,
+        &current.paths,
+        old,
+        new,
+        &os_plan.files,
+        changed_units,
+    )?;
     refuse_the_daemons_paths(host, &layout.paths)?;
     let mut tree_before = back_up_paths(host, &current.paths, &layout.paths)?;
     for rewritten in os_plan.rewritten_files {

@@ -13,7 +13,7 @@ use mco_render::plan::{Action, Disruption, Plan};
 use mco_render::systemd::template_of;
 
 use super::state::{PostAction, ServiceAction, UpdateMode};
-use crate::managed_paths::DisturbedUnits;
+use crate::managed_paths::ChangedUnits;
 use crate::rootfs::{Root, Tree, path};
 use crate::systemd::Systemd;
 
@@ -26,9 +26,9 @@ pub(super) fn required_actions(plan: &Plan, mode: UpdateMode) -> Vec<Action> {
 }
 
 /// The units that an update changes, or all units if its `actions` include a reboot.
-pub(super) fn disturbed_units(plan: &Plan, actions: &[Action]) -> DisturbedUnits {
+pub(super) fn changed_units(plan: &Plan, actions: &[Action]) -> ChangedUnits {
     if actions.contains(&Action::Reboot) {
-        return DisturbedUnits::All;
+        return ChangedUnits::All;
     }
     let mut units = BTreeSet::new();
     for change in plan.changes() {
@@ -36,7 +36,7 @@ pub(super) fn disturbed_units(plan: &Plan, actions: &[Action]) -> DisturbedUnits
             units.insert(unit.clone());
         }
     }
-    DisturbedUnits::Only(units)
+    ChangedUnits::Only(units)
 }
 
 /// The part of `actions` that happens on the host, in the form that the journal stores.

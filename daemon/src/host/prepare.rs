@@ -125,13 +125,13 @@ impl Host {
         let disruption_policy = DisruptionPolicy::new(&request.settings.node_disruption_policy);
         let disruption_plan = Plan::new(old, new, &disruption_policy);
         let actions = post_action::required_actions(&disruption_plan, request.mode);
-        let disturbed = post_action::disturbed_units(&disruption_plan, &actions);
+        let changed_units = post_action::changed_units(&disruption_plan, &actions);
 
         let PlannedWrites {
             mut journal,
             download,
             mut warnings,
-        } = plan_writes(self, current, old, new, request.mode, &disturbed)?;
+        } = plan_writes(self, current, old, new, request.mode, &changed_units)?;
         journal.new_config.name = request.name.clone();
         journal.new_config.spec_hash = Some(store.add(&serde_json::to_vec(&request.spec)?)?);
         journal.post_action = post_action::from_actions(&actions);

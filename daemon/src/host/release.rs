@@ -7,7 +7,7 @@ use super::handle::{Host, STATE_FILE};
 use super::planned_writes::plan_writes;
 use super::state::UpdateMode;
 use super::{stages, undo_timer};
-use crate::managed_paths::DisturbedUnits;
+use crate::managed_paths::ChangedUnits;
 use crate::os_update::RollbackOccasion;
 
 impl Host {
@@ -36,7 +36,7 @@ impl Host {
             &current,
             &empty,
             UpdateMode::Normal,
-            &DisturbedUnits::NONE,
+            &ChangedUnits::NONE,
         )?;
         stages::write_new_config(self, &state.current, &planned.journal)?;
 

@@ -7,7 +7,7 @@
 use mco_common::listing;
 
 use super::handle::Host;
-use crate::managed_paths::{DisturbedUnits, lay_out};
+use crate::managed_paths::{ChangedUnits, lay_out};
 
 impl Host {
     /// Returns the warnings about the current config. No managed path changes.
@@ -21,7 +21,7 @@ impl Host {
             &config,
             &config,
             &[],
-            &DisturbedUnits::NONE,
+            &ChangedUnits::NONE,
         )?;
 
         let mut dormant = Vec::new();

@@ -5,7 +5,7 @@ use mco_render::HostConfig;
 use super::accounts::Accounts;
 use super::managed_path::ManagedPaths;
 use super::overlay::Overlay;
-use super::units::DisturbedUnits;
+use super::units::ChangedUnits;
 use super::{selinux, ssh_keys, storage, units};
 use crate::rootfs::ContentStore;
 
@@ -32,7 +32,7 @@ pub(crate) fn lay_out(
     old: &HostConfig,
     new: &HostConfig,
     extra_files: &[ExtraFile],
-    disturbed: &DisturbedUnits,
+    changed_units: &ChangedUnits,
 ) -> anyhow::Result<Layout> {
     let mut overlay = Overlay::new(store, current_paths);
     let accounts = Accounts::read(&overlay, new.entries())?;
@@ -42,7 +42,7 @@ pub(crate) fn lay_out(
     for file in extra_files {
         overlay.add_text_file(file.path, &file.text)?;
     }
-    units::add(&mut overlay, new.units(), disturbed, &mut warnings)?;
+    units::add(&mut overlay, new.units(), changed_units, &mut warnings)?;
     ssh_keys::add(&mut overlay, &accounts, old, new, &mut warnings)?;
 
     let mut paths = overlay.finish()?;

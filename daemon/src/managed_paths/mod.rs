@@ -28,4 +28,4 @@ mod units;
 pub(crate) use self::layout::{ExtraFile, lay_out};
 pub(crate) use self::managed_path::ManagedPaths;
 pub(crate) use self::selinux::has_selinux;
-pub(crate) use self::units::DisturbedUnits;
+pub(crate) use self::units::ChangedUnits;

@@ -81,7 +81,8 @@ pub(super) fn drop_staged(root: &Root) -> anyhow::Result<()> {
 /// bootc cannot download another image without staging it. So the image is staged under a lock,
 /// which keeps a reboot from using it, and the deployment is dropped again. The image stays.
 pub(super) fn download(root: &Root, image: &str, environment: &Environment) -> anyhow::Result<()> {
-    // If the lock is there too, both are left from a download that a crash has interrupted.
+    // `REBOOT_REQUIRED` is someone else's, unless an interrupted download has left it together with
+    // the finalization lock.
     let is_required_by_others =
         root.exists(REBOOT_REQUIRED) && !deployments::is_finalization_locked(root);
     drop_staged(root)?;

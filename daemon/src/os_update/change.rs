@@ -154,8 +154,8 @@ impl OsChange {
 
     fn return_to_old_deployment(&self, root: &Root) -> anyhow::Result<()> {
         if let Some(OsRollback::RpmOstree(_)) = self.rollback {
-            // The service may have been given settings with which it cannot start, and it needs the
-            // restored ones in order to answer at all.
+            // An update that changes the service's settings begins with these commands. The service
+            // may be unable to start with those settings, so it must read the restored ones.
             let reread_settings = rpm_ostree::reread_settings();
             if self.commands.starts_with(&reread_settings) {
                 run_and_sync(root, &reread_settings, &Environment::new())?;

@@ -89,7 +89,7 @@ fn check_root_device_stays(root: &Root, old: &HostConfig, new: &HostConfig) -> a
         if !grubby::is_root_device(argument) || old.kernel_arguments().contains(argument) {
             continue;
         }
-        // A root device outlasts its config, so a rollback to that config changes nothing.
+        // The host may run with this root device already, if an earlier config has set it.
         ensure!(
             kernel_arguments::read_running(root)?.contains(argument),
             "spec.kernelArguments: grubby could never take back {argument:?}, which replaces the \

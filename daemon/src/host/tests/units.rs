@@ -209,6 +209,21 @@ fn an_empty_dropin_hides_one_that_the_unit_shares_with_others() {
 }
 
 #[test]
+fn an_empty_dropin_hides_one_that_a_later_config_gives_the_template() {
+    let host = TestHost::new();
+    let empty = json!([{"name": "10.conf", "contents": ""}]);
+    let instance = json!({"name": "t@x.service", "dropins": empty});
+    host.apply(config_with_units(json!([instance])));
+
+    let shared = json!([{"name": "10.conf", "contents": "[Unit]"}]);
+    let template = json!({"name": "t@.service", "dropins": shared});
+    host.apply(config_with_units(json!([instance, template])));
+
+    let ours = host.describe("/etc/systemd/system/t@x.service.d/10.conf");
+    assert_eq!(ours, "644 ");
+}
+
+#[test]
 fn unmasking_leaves_the_path_free_for_an_administrators_unit() {
     let host = TestHost::new();
     host.apply(config_with_units(

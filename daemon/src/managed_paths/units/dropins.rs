@@ -8,19 +8,20 @@ use std::collections::BTreeSet;
 
 use mco_render::Unit;
 
-use super::lookup::{has_dropin_elsewhere, path_in_unit_directory};
+use super::lookup::{find_dropin_elsewhere, path_in_unit_directory};
 use crate::managed_paths::overlay::Overlay;
 
-/// The units for which an update takes the action that a change to them calls for.
+/// The units that an update changes. Only their dormant drop-ins are switched on.
 ///
-/// Only their dormant drop-ins are switched on. Any other would first take effect at some later
-/// restart, when neither a canary nor the undo timer is there to catch a failure.
-pub(crate) enum DisturbedUnits {
+/// The drop-in then gets the action that the disruption policy gives its unit. In any other update
+/// it would first take effect at some later restart, with no undo timer to catch a failure.
+pub(crate) enum ChangedUnits {
+    /// The update reboots the host, which is enough of an action for any unit.
     All,
     Only(BTreeSet<String>),
 }
 
-impl DisturbedUnits {
+impl ChangedUnits {
     pub(crate) const NONE: Self = Self::Only(BTreeSet::new());
 
     fn contains(&self, unit: &str) -> bool {
@@ -35,7 +36,7 @@ pub(super) fn add(
     overlay: &mut Overlay,
     name: &str,
     unit: &Unit,
-    disturbed: &DisturbedUnits,
+    changed_units: &ChangedUnits,
     warnings: &mut Vec<String>,
 ) -> anyhow::Result<()> {
     for (dropin, text) in &unit.dropins {
@@ -44,17 +45,18 @@ pub(super) fn add(
             overlay.add_text_file(&path, text)?;
             continue;
         }
-        if !has_dropin_elsewhere(overlay, name, dropin)? {
+        let Some(other) = find_dropin_elsewhere(overlay, name, dropin)? else {
             overlay.remove(&path)?;
             continue;
-        }
+        };
 
         // Only a file can hide a drop-in in another directory.
-        let is_dormant = overlay.is_currently_removed(&path);
-        if is_dormant && !disturbed.contains(name) {
+        let update_adds_other = overlay.is_set_explicitly(&other) && !overlay.is_current(&other);
+        let is_dormant = overlay.is_currently_removed(&path) && !update_adds_other;
+        if is_dormant && !changed_units.contains(name) {
             overlay.remove(&path)?;
             warnings.push(format!(
-                "the empty drop-in {path:?} does not hide the host's own yet; it is written by the \
+                "the empty drop-in {path:?} does not hide {other:?} yet; it is written by the \
                  next update that changes {name} or reboots this node"
             ));
         } else {

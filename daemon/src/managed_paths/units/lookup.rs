@@ -64,25 +64,27 @@ pub(super) fn find_unit(overlay: &Overlay, name: &str) -> anyhow::Result<Option<
     }))
 }
 
-/// Whether a drop-in of this name applies to the unit from anywhere but the unit's own directory in
-/// `/etc`, such as from a vendor's directory or from the one for all services.
-pub(super) fn has_dropin_elsewhere(
+/// Finds a drop-in of this name that applies to the unit from anywhere but the unit's own directory
+/// in `/etc`, such as from a vendor's directory or from the one for all services.
+pub(super) fn find_dropin_elsewhere(
     overlay: &Overlay,
     unit: &str,
     name: &str,
-) -> anyhow::Result<bool> {
+) -> anyhow::Result<Option<String>> {
     for directory in search_path() {
         for owner in dropin_owners(unit) {
             if directory == UNIT_DIRECTORY && owner == unit {
                 continue;
             }
             let dropins = overlay.children(&format!("{directory}/{owner}.d"))?;
-            if dropins.keys().any(|dropin| path::file_name(dropin) == name) {
-                return Ok(true);
+            for dropin in dropins.into_keys() {
+                if path::file_name(&dropin) == name {
+                    return Ok(Some(dropin));
+                }
             }
         }
     }
-    Ok(false)
+    Ok(None)
 }
 
 /// The names whose drop-ins apply to a unit. For `a-b@c.service` they are that name itself,

@@ -18,19 +18,19 @@ use std::collections::BTreeMap;
 
 use mco_render::Unit;
 
-pub(crate) use self::dropins::DisturbedUnits;
+pub(crate) use self::dropins::ChangedUnits;
 use super::overlay::Overlay;
 
 pub(super) fn add(
     overlay: &mut Overlay,
     units: &BTreeMap<String, Unit>,
-    disturbed: &DisturbedUnits,
+    changed_units: &ChangedUnits,
     warnings: &mut Vec<String>,
 ) -> anyhow::Result<()> {
     // All files come first, because enabling one unit may read the file of another.
     for (name, unit) in units {
         files::add(overlay, name, unit)?;
-        dropins::add(overlay, name, unit, disturbed, warnings)?;
+        dropins::add(overlay, name, unit, changed_units, warnings)?;
     }
     enablement::add_links(overlay, units, warnings)?;
 
