@@ -1,12 +1,11 @@
-//! The caches of KubeletConfigs and ContainerRuntimeConfigs, which only the configs loop reads.
+//! The cached KubeletConfigs and ContainerRuntimeConfigs, with what the renderer makes of them.
 
 use std::sync::Arc;
 
-use kube::Api;
-use mco_common::{Context, Store, Stored};
+use mco_common::{Store, Stored};
 use mco_render::generators::{GeneratedConfig, GeneratorKind, GeneratorSettings};
 
-use crate::observe::{CachedGenerator, CachedPool};
+use crate::observe::{CachedGenerator, CachedPool, Caches};
 
 /// A KubeletConfig or a ContainerRuntimeConfig, together with what the renderer makes of it.
 pub(super) struct Generator {
@@ -34,26 +33,16 @@ impl Generator {
 
 #[derive(Clone)]
 pub(super) struct GeneratorStores {
-    pub(super) kubelet_configs: Store<CachedGenerator>,
-    pub(super) runtime_configs: Store<CachedGenerator>,
+    kubelet_configs: Store<CachedGenerator>,
+    runtime_configs: Store<CachedGenerator>,
     settings: GeneratorSettings,
 }
 
 impl GeneratorStores {
-    /// Starts the watches that fill the stores.
-    pub(super) fn open(context: &mut Context, settings: GeneratorSettings) -> Self {
-        let client = context.cluster().client();
+    pub(super) fn new(caches: &Caches, settings: GeneratorSettings) -> Self {
         Self {
-            kubelet_configs: context.store(
-                Api::all(client.clone()),
-                None,
-                CachedGenerator::from_kubelet_config,
-            ),
-            runtime_configs: context.store(
-                Api::all(client),
-                None,
-                CachedGenerator::from_runtime_config,
-            ),
+            kubelet_configs: caches.kubelet_configs.clone(),
+            runtime_configs: caches.runtime_configs.clone(),
             settings,
         }
     }

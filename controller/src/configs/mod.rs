@@ -15,7 +15,7 @@
 //! | `rendered` | Renders each pool, publishes the results, and prunes old rendered configs |
 //! | `generated` | Keeps the generated configs up to date, and reports on what they come from |
 //! | `observation` | Gathers what one reconcile works from |
-//! | `generator_stores` | Caches the KubeletConfigs and ContainerRuntimeConfigs |
+//! | `generator_stores` | Gives the cached KubeletConfigs and ContainerRuntimeConfigs |
 //! | `writer` | Makes every write of a MachineConfig |
 //! | `version_gate` | Compares the controller's version with the operator's |
 
@@ -63,17 +63,16 @@ pub(crate) fn start(
     flags: &GeneratedConfigFlags,
     metrics: &Metrics,
 ) {
-    let generator_stores = GeneratorStores::open(context, flags.generator_settings.clone());
+    let generator_stores = GeneratorStores::new(caches, flags.generator_settings.clone());
     let triggers = Triggers::default()
-        .on(caches.overall_freshness.changes())
         .on(caches.controller_configs.changes())
         .on(caches.configs.changes())
         .on(caches.pools.changes())
         .on(caches.policies.changes())
         .on(caches.backups.changes())
         .on(caches.machine_configurations.changes())
-        .on(generator_stores.kubelet_configs.changes())
-        .on(generator_stores.runtime_configs.changes());
+        .on(caches.kubelet_configs.changes())
+        .on(caches.runtime_configs.changes());
 
     let reconciler = ConfigsReconciler {
         regenerator: Regenerator::new(

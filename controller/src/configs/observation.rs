@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
 
 use mco_common::{Raw, Stored};
 use mco_crds::names::CONTROLLER_CONFIG;
@@ -11,13 +10,13 @@ use mco_rollout::Record;
 
 use super::generator_stores::{Generator, GeneratorStores};
 use super::version_gate::{self, VersionGate};
-use crate::observe::{Caches, ClusterSnapshot};
+use crate::observe::{Caches, ClusterSnapshot, RenderInputs};
 
 /// The cluster as it was when the reconcile began. The reconcile's own writes do not show here.
 /// When a watch delivers them, they trigger the next reconcile.
 pub(super) struct Observation {
-    /// Since when all of the controller's watches had been fresh, or `None` if one was stale.
-    pub(super) fresh_since: Option<Instant>,
+    /// These are no newer than the other fields, so they never vouch for a change that those lack.
+    pub(super) render_inputs: RenderInputs,
     pub(super) snapshot: ClusterSnapshot,
     /// The record of each pool in `snapshot`, by pool name.
     pub(super) records: BTreeMap<String, Record>,
@@ -35,8 +34,7 @@ impl Observation {
         generator_stores: &GeneratorStores,
         controller_version: &str,
     ) -> Option<Self> {
-        // This comes first, so that the objects are at least as new as it says.
-        let fresh_since = caches.overall_freshness.fresh_since();
+        let render_inputs = caches.render_inputs()?;
         let snapshot = caches.snapshot()?;
         let controller_configs = caches.controller_configs.snapshot()?;
 
@@ -50,7 +48,7 @@ impl Observation {
         let version_gate = version_gate::check(raw_controller_config, controller_version);
 
         Some(Self {
-            fresh_since,
+            render_inputs,
             snapshot,
             records,
             validation_overrides: caches.validation_overrides()?,

@@ -50,7 +50,6 @@ impl SavedRenderResults {
 
         RenderResults {
             revision: self.revision.clone(),
-            inputs_fresh_since: None,
             closed_gate: None,
             pools: Arc::new(pools),
         }

@@ -15,9 +15,11 @@ use tokio::sync::watch;
 
 use super::backups::BackupStore;
 use super::config::CachedConfig;
+use super::generator::CachedGenerator;
 use super::nodes::watch_nodes;
 use super::policy::CachedPolicy;
 use super::pool::CachedPool;
+use super::render_inputs::RenderInputs;
 use super::render_results::RenderResults;
 use super::snapshot::{ClusterSnapshot, HealthGateReadings};
 
@@ -26,6 +28,8 @@ use super::snapshot::{ClusterSnapshot, HealthGateReadings};
 pub(crate) struct Caches {
     pub(crate) controller_configs: Store<Raw<ControllerConfig>>,
     pub(crate) configs: Store<CachedConfig>,
+    pub(crate) kubelet_configs: Store<CachedGenerator>,
+    pub(crate) runtime_configs: Store<CachedGenerator>,
     pub(crate) pools: Store<CachedPool>,
     pub(crate) machine_configurations: Store<MachineConfigurationSpec>,
     pub(crate) policies: Store<CachedPolicy>,
@@ -35,9 +39,11 @@ pub(crate) struct Caches {
     /// Nothing may be decided from the fleet while this is stale.
     pub(crate) fleet_freshness: Freshness,
     /// The freshness of all of the controller's watches together, including those of other caches.
-    pub(crate) overall_freshness: Freshness,
+    overall_freshness: Freshness,
     /// Published by the configs loop.
     pub(crate) render_results: watch::Sender<RenderResults>,
+    /// What `render_results` were made from. The configs loop publishes this just after them.
+    pub(crate) rendered_inputs: watch::Sender<Option<RenderInputs>>,
     /// Published by the health gates loop.
     pub(crate) health_gate_readings: watch::Sender<HealthGateReadings>,
     /// The value of `--settle`.
@@ -68,6 +74,16 @@ impl Caches {
                 std::convert::identity,
             ),
             configs: context.store(Api::all(client.clone()), None, CachedConfig::new),
+            kubelet_configs: context.store(
+                Api::all(client.clone()),
+                None,
+                CachedGenerator::from_kubelet_config,
+            ),
+            runtime_configs: context.store(
+                Api::all(client.clone()),
+                None,
+                CachedGenerator::from_runtime_config,
+            ),
             machine_configurations: context.store(
                 Api::all(client.clone()),
                 Some(MACHINE_CONFIGURATION),
@@ -77,6 +93,7 @@ impl Caches {
             policies: context.optional_store(CachedPolicy::new),
             backups: BackupStore::open(context, namespace),
             render_results: watch::Sender::default(),
+            rendered_inputs: watch::Sender::default(),
             health_gate_readings: watch::Sender::default(),
             settle,
             fleet_sorted_by: Arc::default(),
@@ -121,13 +138,22 @@ impl Caches {
 
     /// The deadline for sending a decision's node writes. Call this before making the decision.
     ///
-    /// None may be sent while any watch is stale. After a break, none may be sent until the pools
-    /// have been rendered again, because the last render may be of a config that is long deleted.
+    /// No write may be sent while any watch is behind, or while the render is behind the watches.
     pub(crate) fn deadline_for_node_writes(&self) -> Option<Instant> {
         let deadline = self.overall_freshness.deadline()?;
-        let fresh_since = self.overall_freshness.fresh_since()?;
-        let is_render_fresh = self.render_results.borrow().inputs_fresh_since == Some(fresh_since);
-        is_render_fresh.then_some(deadline)
+        let present = self.render_inputs()?;
+        let rendered = self.rendered_inputs.borrow().clone()?;
+        rendered.is_same_as(&present).then_some(deadline)
+    }
+
+    /// Returns `None` while a watch is behind.
+    pub(crate) fn render_inputs(&self) -> Option<RenderInputs> {
+        Some(RenderInputs {
+            configs: self.configs.snapshot()?,
+            kubelet_configs: self.kubelet_configs.snapshot()?,
+            runtime_configs: self.runtime_configs.snapshot()?,
+            pools: self.pools.snapshot()?,
+        })
     }
 
     /// Returns `None` while a watch is behind.

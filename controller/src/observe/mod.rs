@@ -16,6 +16,7 @@ mod generator;
 mod nodes;
 mod policy;
 mod pool;
+mod render_inputs;
 mod render_results;
 mod snapshot;
 
@@ -24,6 +25,7 @@ pub(crate) use self::config::{CachedConfig, ConfigContent};
 pub(crate) use self::generator::CachedGenerator;
 pub(crate) use self::policy::CachedPolicy;
 pub(crate) use self::pool::CachedPool;
+pub(crate) use self::render_inputs::RenderInputs;
 pub(crate) use self::render_results::{
     ClosedReason, ClosedVersionGate, PoolRenderResult, RenderError, RenderResults,
 };

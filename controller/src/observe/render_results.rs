@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
 
 use mco_common::{ApiError, listing};
 use mco_crds::{PoolConfiguration, Revision};
@@ -15,9 +14,6 @@ pub(crate) struct RenderResults {
     /// The ControllerConfig that the pools were rendered under, or `None` if there was none. Once
     /// the ControllerConfig has changed, no node may start because of these results.
     pub(crate) revision: Option<Revision>,
-    /// Since when all watches had been fresh when the pools' inputs were read, or `None` if one was
-    /// stale. If a watch has had a break since, no node may start because of these results.
-    pub(crate) inputs_fresh_since: Option<Instant>,
     /// Set while the version gate is closed.
     pub(crate) closed_gate: Option<ClosedVersionGate>,
     /// The results by pool name. A pool has none until the configs loop has looked at it.

@@ -48,7 +48,10 @@ pub(crate) fn start(context: &mut Context, caches: &Caches) -> watch::Receiver<R
         stop: context.stop(),
     };
 
-    let run = rollout.run(caches.decision_triggers());
+    let triggers = caches
+        .decision_triggers()
+        .on(caches.rendered_inputs.subscribe());
+    let run = rollout.run(triggers);
     context.spawn(run.instrument(reconcile_span(NAME)));
     record_errors
 }

@@ -131,6 +131,38 @@ async fn no_node_starts_towards_a_config_that_was_deleted_during_a_silence() {
     assert_eq!(cluster.nodes_sent_to(&bad).await, ["worker-0"]);
 }
 
+/// The same, while the configs loop waits for a slow write to another pool's config.
+#[tokio::test]
+async fn no_node_starts_towards_a_config_that_was_deleted_during_a_slow_write() {
+    let cluster = Cluster::new(Masters(1), Workers(2)).await;
+    let (_programs, proxy) = start_programs_with_proxy(&cluster).await;
+    let good = cluster.target("worker").await;
+    cluster.fleet.hold("worker-0");
+    let bad = cluster.retarget_workers(motd("worker", "bad")).await;
+    cluster.wait_until_desired("worker-0", &bad).await;
+
+    proxy.inject(Faults {
+        slow_resource: Some("machineconfigs"),
+        write_delay: Duration::from_secs(10),
+        ..Faults::default()
+    });
+    let creations = || {
+        proxy
+            .times_of_requests("/machineconfigs?&fieldManager=")
+            .len()
+    };
+    let earlier_creations = creations();
+    cluster.apply(motd("master", "new")).await;
+    wait_until("the slow write", async || creations() > earlier_creations).await;
+    cluster.oc("delete mc 50-worker-motd").await;
+    cluster.fleet.release("worker-0");
+    cluster.wait_until_done("worker-0", &bad).await;
+    proxy.inject(Faults::default());
+
+    cluster.wait_until_done("worker-0", &good).await;
+    assert_eq!(cluster.nodes_sent_to(&bad).await, ["worker-0"]);
+}
+
 /// A node goes down while the watch on the nodes is silent, and so uses up the budget. The silence
 /// lasts so long that the controller no longer trusts its place in the watch, and lists again.
 #[tokio::test]

@@ -16,7 +16,7 @@ use crate::configs::generated::RegenerationResult;
 use crate::configs::observation::Observation;
 use crate::configs::version_gate::OpenVersionGate;
 use crate::configs::writer::ConfigWriter;
-use crate::observe::{CachedConfig, Caches, RenderResults};
+use crate::observe::{CachedConfig, Caches, RenderInputs, RenderResults};
 
 const MAX_CONCURRENT_WRITES: usize = 8;
 
@@ -25,6 +25,7 @@ pub(in crate::configs) struct Renderer {
     /// The last render of each pool, by pool name.
     last_renders: BTreeMap<String, RenderCache>,
     results: watch::Sender<RenderResults>,
+    rendered_inputs: watch::Sender<Option<RenderInputs>>,
     /// The metric that is 1 while the version gate is closed.
     render_blocked: Gauge,
 }
@@ -46,6 +47,7 @@ impl Renderer {
             writer: ConfigWriter::new(caches),
             last_renders: BTreeMap::new(),
             results: caches.render_results.clone(),
+            rendered_inputs: caches.rendered_inputs.clone(),
             render_blocked,
         }
     }
@@ -171,8 +173,8 @@ impl Renderer {
         errors
     }
 
-    /// Publishes the state of the version gate and each pool's result. The other loops are
-    /// triggered only if something differs from what was published before.
+    /// Publishes the state of the version gate and each pool's result. The results trigger the
+    /// other loops only if they differ from those that were published before.
     fn publish(&self, observation: &Observation, generated: &RegenerationResult) {
         let mut pools = BTreeMap::new();
         for (name, cache) in &self.last_renders {
@@ -183,7 +185,6 @@ impl Renderer {
         }
         let results = RenderResults {
             revision: observation.revision(),
-            inputs_fresh_since: observation.fresh_since,
             closed_gate: observation.version_gate.as_ref().err().cloned(),
             pools: Arc::new(pools),
         };
@@ -196,6 +197,10 @@ impl Renderer {
             *published = results;
             has_changed
         });
+
+        // This comes last, because it allows nodes to start on the strength of the results.
+        let inputs = observation.render_inputs.clone();
+        self.rendered_inputs.send_replace(Some(inputs));
     }
 }
 

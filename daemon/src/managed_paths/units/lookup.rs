@@ -64,43 +64,17 @@ pub(super) fn find_unit(overlay: &Overlay, name: &str) -> anyhow::Result<Option<
     }))
 }
 
-/// Finds a drop-in of this name that applies to the unit from anywhere but the unit's own directory
-/// in `/etc`, such as from a vendor's directory or from the one for all services.
-pub(super) fn find_dropin_elsewhere(
-    overlay: &Overlay,
-    unit: &str,
-    name: &str,
-) -> anyhow::Result<Option<String>> {
-    for directory in search_path() {
-        for owner in dropin_owners(unit) {
-            if directory == UNIT_DIRECTORY && owner == unit {
-                continue;
-            }
+/// Whether a vendor has a drop-in of this name for the unit, or for its template.
+pub(super) fn has_vendor_dropin(overlay: &Overlay, unit: &str, name: &str) -> anyhow::Result<bool> {
+    for directory in VENDOR_DIRECTORIES {
+        for owner in name_and_template(unit) {
             let dropins = overlay.children(&format!("{directory}/{owner}.d"))?;
-            for dropin in dropins.into_keys() {
-                if path::file_name(&dropin) == name {
-                    return Ok(Some(dropin));
-                }
+            if dropins.keys().any(|dropin| path::file_name(dropin) == name) {
+                return Ok(true);
             }
         }
     }
-    Ok(None)
-}
-
-/// The names whose drop-ins apply to a unit. For `a-b@c.service` they are that name itself,
-/// `a-b@.service`, `a-.service` and `service`.
-fn dropin_owners(unit: &str) -> Vec<String> {
-    let mut owners = name_and_template(unit);
-    let Some((stem, unit_type)) = unit.rsplit_once('.') else {
-        return owners;
-    };
-
-    let prefix = stem.split('@').next().unwrap_or(stem);
-    for (index, _) in prefix.match_indices('-') {
-        owners.push(format!("{}-.{unit_type}", &prefix[..index]));
-    }
-    owners.push(unit_type.to_owned());
-    owners
+    Ok(false)
 }
 
 /// Where systemd looks for units that outlast a boot. An earlier directory takes precedence.

@@ -26,7 +26,7 @@ impl Target {
         &self.image
     }
 
-    /// A name for this update. An update that replaces unfinished ones keeps the name of the oldest,
+    /// A name for this update. An update that replaces unfinished ones keeps the oldest one's name,
     /// so that the rollouts which they began are still waited for.
     pub(crate) fn update_name(&self) -> String {
         self.update_name.clone()
