@@ -19,9 +19,8 @@ use crate::host::state::{PostAction, UpdateMode};
 pub(super) const STATE_FILE: &str = "/var/lib/machine-config-daemon/state.json";
 
 /// The units that may change with no action. A change to any other unit calls for a reboot.
-const UNITS_WITHOUT_ACTION: [&str; 7] = [
+const UNITS_WITHOUT_ACTION: [&str; 6] = [
     "a.service",
-    "a-b@c.service",
     "b.service",
     "b.socket",
     "alias.service",

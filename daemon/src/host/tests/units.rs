@@ -97,7 +97,7 @@ fn unmasking_removes_a_mask_and_nothing_else() {
 }
 
 #[test]
-fn a_dropin_is_added_changed_removed_and_restored() {
+fn a_dropin_is_added_changed_emptied_and_restored() {
     let added_dropin = "/etc/systemd/system/a.service.d/10.conf";
     let hosts_dropin = "/etc/systemd/system/a.service.d/20.conf";
     let host = TestHost::new();
@@ -112,7 +112,7 @@ fn a_dropin_is_added_changed_removed_and_restored() {
         let units = json!([{"name": "a.service", "dropins": dropins}]);
         host.apply(config_with_units(units));
         assert_eq!(host.describe(added_dropin), format!("644 {text}"));
-        assert_eq!(host.describe(hosts_dropin), "nothing");
+        assert_eq!(host.describe(hosts_dropin), "644 ");
     }
 
     host.apply(empty_config());
@@ -171,53 +171,15 @@ fn enabling_and_disabling_follow_aliases_also_templates_and_dropins() {
     assert_eq!(links(&host), Vec::<String>::new());
 }
 
+/// The host need not have another drop-in of that name yet, since a package may bring one later.
 #[test]
-fn an_empty_dropin_hides_the_vendors_of_its_name() {
+fn an_empty_dropin_is_written_so_that_it_hides_any_other_of_its_name() {
     let host = TestHost::new();
-    host.create_file("/usr/lib/systemd/system/t@.service.d/10.conf", "theirs");
 
-    let dropins = json!([{"name": "10.conf", "contents": ""}, {"name": "20.conf", "contents": ""}]);
+    let dropins = json!([{"name": "10.conf", "contents": ""}]);
     host.apply(config_with_units(
         json!([{"name": "t@x.service", "dropins": dropins}]),
     ));
-
-    let directory = "/etc/systemd/system/t@x.service.d";
-    assert_eq!(host.describe(&format!("{directory}/10.conf")), "644 ");
-    assert_eq!(host.describe(&format!("{directory}/20.conf")), "nothing");
-}
-
-#[test]
-fn an_empty_dropin_hides_one_that_the_unit_shares_with_others() {
-    let shared_directories = [
-        "/usr/lib/systemd/system/service.d",
-        "/usr/lib/systemd/system/a-.service.d",
-        "/etc/systemd/system/service.d",
-        "/etc/systemd/system/a-b@.service.d",
-    ];
-    let dropins = json!([{"name": "10.conf", "contents": ""}]);
-    let config = config_with_units(json!([{"name": "a-b@c.service", "dropins": dropins}]));
-
-    for directory in shared_directories {
-        let host = TestHost::new();
-        host.create_file(&format!("{directory}/10.conf"), "theirs");
-
-        host.apply(config.clone());
-
-        let ours = host.describe("/etc/systemd/system/a-b@c.service.d/10.conf");
-        assert_eq!(ours, "644 ", "{directory}");
-    }
-}
-
-#[test]
-fn an_empty_dropin_hides_one_that_a_later_config_gives_the_template() {
-    let host = TestHost::new();
-    let empty = json!([{"name": "10.conf", "contents": ""}]);
-    let instance = json!({"name": "t@x.service", "dropins": empty});
-    host.apply(config_with_units(json!([instance])));
-
-    let shared = json!([{"name": "10.conf", "contents": "[Unit]"}]);
-    let template = json!({"name": "t@.service", "dropins": shared});
-    host.apply(config_with_units(json!([instance, template])));
 
     let ours = host.describe("/etc/systemd/system/t@x.service.d/10.conf");
     assert_eq!(ours, "644 ");

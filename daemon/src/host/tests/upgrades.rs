@@ -16,7 +16,13 @@ fn a_dormant_setting_is_reported_is_no_drift_and_waits_for_a_change_to_its_unit(
     host.apply(config.clone());
     assert_eq!(host.host.review().unwrap(), Vec::<String>::new());
 
-    host.create_file("/usr/lib/systemd/system/a.service.d/10.conf", "theirs");
+    // This leaves the host as the earlier version did: it wanted the path to be absent.
+    let state = std::fs::read(host.real_path(STATE_FILE)).unwrap();
+    let mut state: Value = serde_json::from_slice(&state).unwrap();
+    state["current"]["claims"][DROPIN]["object"] = Value::Null;
+    host.create_file(STATE_FILE, &state.to_string());
+    std::fs::remove_file(host.real_path(DROPIN)).unwrap();
+
     let before = host.snapshot();
     let warnings = host.host.review().unwrap();
     assert_contains_all(&warnings.concat(), &["next update", DROPIN]);
@@ -31,6 +37,24 @@ fn a_dormant_setting_is_reported_is_no_drift_and_waits_for_a_change_to_its_unit(
     config["systemd"]["units"][0]["contents"] = json!("[Unit]\nDescription=ours\n");
     assert_eq!(host.apply(config), Vec::<String>::new());
     assert_eq!(host.describe(DROPIN), "644 ");
+}
+
+#[test]
+fn a_unit_that_the_host_has_gained_since_is_reported_and_enabled_by_the_next_update() {
+    let host = TestHost::new();
+    let link = "/etc/systemd/system/b.target.wants/a.service";
+    let mut config = json!({"systemd": {"units": [{"name": "a.service", "enabled": true}]}});
+    host.apply(config.clone());
+
+    let unit_file = "/usr/lib/systemd/system/a.service";
+    host.create_file(unit_file, "[Install]\nWantedBy=b.target\n");
+    let warnings = host.host.review().unwrap();
+    assert_contains_all(&warnings.concat(), &["next update", link]);
+    assert_eq!(host.drift(), None);
+
+    config["storage"] = json!({"files": [file_entry("/etc/other", "")]});
+    host.apply(config);
+    assert_eq!(host.describe(link), format!("-> {unit_file}"));
 }
 
 #[test]

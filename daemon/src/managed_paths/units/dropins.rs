@@ -1,14 +1,14 @@
 //! One unit's drop-ins.
 //!
-//! An empty drop-in switches off any other of its name. It is *dormant* if the host's config has it
-//! already, but no file hides the other yet. That is so if a package has added the other since, or
-//! if an earlier version of the daemon applied the config.
+//! An empty drop-in is written as an empty file, which hides any other drop-in of its name. An
+//! earlier version of the daemon removed the path instead, which hides nothing. On a host that it
+//! has left like that, the drop-in is *dormant*.
 
 use std::collections::BTreeSet;
 
 use mco_render::Unit;
 
-use super::lookup::{find_dropin_elsewhere, path_in_unit_directory};
+use super::lookup::path_in_unit_directory;
 use crate::managed_paths::overlay::Overlay;
 
 /// The units that an update changes. Only their dormant drop-ins are switched on.
@@ -41,26 +41,15 @@ pub(super) fn add(
 ) -> anyhow::Result<()> {
     for (dropin, text) in &unit.dropins {
         let path = path_in_unit_directory(overlay, &format!("{name}.d/{dropin}"))?;
-        if !text.is_empty() {
-            overlay.add_text_file(&path, text)?;
-            continue;
-        }
-        let Some(other) = find_dropin_elsewhere(overlay, name, dropin)? else {
-            overlay.remove(&path)?;
-            continue;
-        };
-
-        // Only a file can hide a drop-in in another directory.
-        let update_adds_other = overlay.is_set_explicitly(&other) && !overlay.is_current(&other);
-        let is_dormant = overlay.is_currently_removed(&path) && !update_adds_other;
+        let is_dormant = text.is_empty() && overlay.is_currently_removed(&path);
         if is_dormant && !changed_units.contains(name) {
             overlay.remove(&path)?;
             warnings.push(format!(
-                "the empty drop-in {path:?} does not hide {other:?} yet; it is written by the \
-                 next update that changes {name} or reboots this node"
+                "the empty drop-in {path:?} does not hide any other of its name yet; it is written \
+                 by the next update that changes {name} or reboots this node"
             ));
         } else {
-            overlay.add_text_file(&path, "")?;
+            overlay.add_text_file(&path, text)?;
         }
     }
     Ok(())

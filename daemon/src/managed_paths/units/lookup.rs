@@ -64,19 +64,6 @@ pub(super) fn find_unit(overlay: &Overlay, name: &str) -> anyhow::Result<Option<
     }))
 }
 
-/// Whether a vendor has a drop-in of this name for the unit, or for its template.
-pub(super) fn has_vendor_dropin(overlay: &Overlay, unit: &str, name: &str) -> anyhow::Result<bool> {
-    for directory in VENDOR_DIRECTORIES {
-        for owner in name_and_template(unit) {
-            let dropins = overlay.children(&format!("{directory}/{owner}.d"))?;
-            if dropins.keys().any(|dropin| path::file_name(dropin) == name) {
-                return Ok(true);
-            }
-        }
-    }
-    Ok(false)
-}
-
 /// Where systemd looks for units that outlast a boot. An earlier directory takes precedence.
 fn search_path() -> impl Iterator<Item = &'static str> {
     [UNIT_DIRECTORY].into_iter().chain(VENDOR_DIRECTORIES)

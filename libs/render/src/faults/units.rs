@@ -8,18 +8,30 @@ use crate::check::NAME_MAX;
 use crate::host::{EntryKind, HostConfig, Unit};
 use crate::ignition::{Config, text};
 use crate::item::{Item, ItemError};
+use crate::paths::link_destination;
 use crate::systemd::{InstallSection, UNIT_DIRECTORY, template_of};
 
 pub(super) fn check(config: &Config, host: &HostConfig, faults: &mut Vec<ItemError>) {
     check_dropins_have_contents(config, faults);
 
     let enablement = enablement(host);
+    let hard_links = hard_links_by_target(host);
     let mut alias_owners = BTreeMap::new();
     for (name, unit) in &host.units {
         let install = install_section(host, name);
         let enabled = enablement.get(name).copied();
         for path in paths_of(name, unit, enabled, &install) {
             check_path(host, name, &path, faults);
+            if let Some(&link) = hard_links.get(&path.absolute()) {
+                faults.push(ItemError::new(
+                    Item::Path(link.into()),
+                    format!(
+                        "a hard link cannot point to a file of unit {}",
+                        abridged(name)
+                    ),
+                    "remove hard",
+                ));
+            }
         }
 
         if enabled != Some(true) {
@@ -39,8 +51,8 @@ pub(super) fn check(config: &Config, host: &HostConfig, faults: &mut Vec<ItemErr
     }
 }
 
-/// An empty drop-in removes one from the host, so it must be asked for. Otherwise a misspelled key
-/// or a template without a value would change hosts.
+/// An empty drop-in switches off the host's own, so it must be asked for. Otherwise a misspelled
+/// key or a template without a value would change hosts.
 fn check_dropins_have_contents(config: &Config, faults: &mut Vec<ItemError>) {
     for unit in config.systemd.units.iter() {
         for dropin in unit.dropins.iter() {
@@ -53,6 +65,16 @@ fn check_dropins_have_contents(config: &Config, faults: &mut Vec<ItemError>) {
             }
         }
     }
+}
+
+fn hard_links_by_target(host: &HostConfig) -> BTreeMap<String, &str> {
+    let mut links = BTreeMap::new();
+    for (path, entry) in &host.entries {
+        if let EntryKind::Link { target, hard: true } = &entry.kind {
+            links.insert(link_destination(path, target), path.as_str());
+        }
+    }
+    links
 }
 
 fn has_file(unit: &Unit) -> bool {
@@ -112,6 +134,12 @@ struct UnitPath {
     is_link: bool,
 }
 
+impl UnitPath {
+    fn absolute(&self) -> String {
+        format!("{UNIT_DIRECTORY}/{}", self.relative)
+    }
+}
+
 fn paths_of(
     name: &str,
     unit: &Unit,
@@ -148,7 +176,7 @@ fn check_path(host: &HostConfig, unit: &str, path: &UnitPath, faults: &mut Vec<I
         return;
     }
 
-    let absolute = format!("{UNIT_DIRECTORY}/{}", path.relative);
+    let absolute = path.absolute();
     let in_the_way = match host.entries.get(&absolute).map(|entry| &entry.kind) {
         Some(EntryKind::Link { hard: false, .. }) if path.is_link => None,
         Some(_) => Some(absolute.as_str()),

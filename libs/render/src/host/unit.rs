@@ -16,7 +16,7 @@ pub struct Unit {
     pub enabled: Option<bool>,
     /// Whether the unit is masked. `None` leaves that as the host has it.
     pub mask: Option<bool>,
-    /// The text of each drop-in, by name. An empty text removes the drop-in.
+    /// The text of each drop-in, by name. An empty one hides any other of its name.
     pub dropins: BTreeMap<String, String>,
 }
 

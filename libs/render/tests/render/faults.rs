@@ -132,6 +132,13 @@ fn a_link_that_cannot_be_made_is_a_fault() {
         {"path": "/b", "target": "/a"},
     ]);
     assert_is_fault(storage(json!({"links": hard_to_link})), "must be a file");
+
+    let link = json!({"path": "/a", "target": format!("{UNITS}/a.service"), "hard": true});
+    let hard_to_unit = json!({
+        "storage": {"links": [link]},
+        "systemd": {"units": [{"name": "a.service", "contents": "[Unit]"}]},
+    });
+    assert_is_fault(ignition(hard_to_unit), "a file of unit a.service");
 }
 
 #[test]
