@@ -15,7 +15,6 @@ use crate::observe::{Caches, ClusterSnapshot, RenderInputs};
 /// The cluster as it was when the reconcile began. The reconcile's own writes do not show here.
 /// When a watch delivers them, they trigger the next reconcile.
 pub(super) struct Observation {
-    /// These are no newer than the other fields, so they never vouch for a change that those lack.
     pub(super) render_inputs: RenderInputs,
     pub(super) snapshot: ClusterSnapshot,
     /// The record of each pool in `snapshot`, by pool name.
@@ -34,7 +33,8 @@ impl Observation {
         generator_stores: &GeneratorStores,
         controller_version: &str,
     ) -> Option<Self> {
-        let render_inputs = caches.render_inputs()?;
+        // These are read first, so that a change in between makes the render count as outdated.
+        let render_inputs = caches.present_render_inputs()?;
         let snapshot = caches.snapshot()?;
         let controller_configs = caches.controller_configs.snapshot()?;
 

@@ -43,7 +43,7 @@ pub(crate) struct Caches {
     /// Published by the configs loop.
     pub(crate) render_results: watch::Sender<RenderResults>,
     /// What `render_results` were made from. The configs loop publishes this just after them.
-    pub(crate) rendered_inputs: watch::Sender<Option<RenderInputs>>,
+    pub(crate) last_render_inputs: watch::Sender<Option<RenderInputs>>,
     /// Published by the health gates loop.
     pub(crate) health_gate_readings: watch::Sender<HealthGateReadings>,
     /// The value of `--settle`.
@@ -93,7 +93,7 @@ impl Caches {
             policies: context.optional_store(CachedPolicy::new),
             backups: BackupStore::open(context, namespace),
             render_results: watch::Sender::default(),
-            rendered_inputs: watch::Sender::default(),
+            last_render_inputs: watch::Sender::default(),
             health_gate_readings: watch::Sender::default(),
             settle,
             fleet_sorted_by: Arc::default(),
@@ -136,18 +136,19 @@ impl Caches {
         current.as_ref() == revision
     }
 
-    /// The deadline for sending a decision's node writes. Call this before making the decision.
+    /// The deadline for sending a decision's node writes, or `None` if none may be sent because a
+    /// watch is behind, or because the render is behind the watches.
     ///
-    /// No write may be sent while any watch is behind, or while the render is behind the watches.
+    /// Call this before deciding, so that the decision's render is no older than the one checked.
     pub(crate) fn deadline_for_node_writes(&self) -> Option<Instant> {
         let deadline = self.overall_freshness.deadline()?;
-        let present = self.render_inputs()?;
-        let rendered = self.rendered_inputs.borrow().clone()?;
+        let present = self.present_render_inputs()?;
+        let rendered = self.last_render_inputs.borrow().clone()?;
         rendered.is_same_as(&present).then_some(deadline)
     }
 
     /// Returns `None` while a watch is behind.
-    pub(crate) fn render_inputs(&self) -> Option<RenderInputs> {
+    pub(crate) fn present_render_inputs(&self) -> Option<RenderInputs> {
         Some(RenderInputs {
             configs: self.configs.snapshot()?,
             kubelet_configs: self.kubelet_configs.snapshot()?,

@@ -5,14 +5,15 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_common::Snapshot;
 
 use super::config::CachedConfig;
 use super::generator::CachedGenerator;
 use super::pool::CachedPool;
 
-/// The objects that decide what the pools render to, at one moment. The ControllerConfig is left
-/// out, because the render results name its revision.
+/// The objects that decide which settings each pool should have, at one moment. The
+/// ControllerConfig is one of them too, but the render results name its revision themselves.
 #[derive(Clone)]
 pub(crate) struct RenderInputs {
     pub(super) configs: Snapshot<CachedConfig>,
@@ -23,27 +24,49 @@ pub(crate) struct RenderInputs {
 
 impl RenderInputs {
     /// Whether a render from these inputs is also one from `other`.
+    ///
+    /// A status or an annotation does not count. One that is rewritten without end, as after an
+    /// error whose words keep changing, would otherwise hold up every pool.
     pub(super) fn is_same_as(&self, other: &Self) -> bool {
-        // While we hold a store's snapshot, any change to the store gives it a new `Arc`.
-        Arc::ptr_eq(&self.configs, &other.configs)
-            && Arc::ptr_eq(&self.kubelet_configs, &other.kubelet_configs)
-            && Arc::ptr_eq(&self.runtime_configs, &other.runtime_configs)
-            && self.pools_select_the_same(other)
+        all_same(&self.configs, &other.configs, is_same_config)
+            && all_same(
+                &self.kubelet_configs,
+                &other.kubelet_configs,
+                is_same_generator,
+            )
+            && all_same(
+                &self.runtime_configs,
+                &other.runtime_configs,
+                is_same_generator,
+            )
+            && all_same(&self.pools, &other.pools, is_same_pool)
     }
+}
 
-    /// Pools change throughout a rollout, but only their selectors and labels choose their configs.
-    /// A pool that has come or gone needs no check, because without a render no node starts.
-    fn pools_select_the_same(&self, other: &Self) -> bool {
-        for (name, pool) in self.pools.iter() {
-            let Some(other_pool) = other.pools.get(name) else {
-                continue;
-            };
-            if pool.spec.configs != other_pool.spec.configs
-                || pool.metadata.labels != other_pool.metadata.labels
-            {
-                return false;
-            }
-        }
-        true
+/// Whether both snapshots have the same names, and the two objects of each name are the same.
+fn all_same<V>(old: &Snapshot<V>, new: &Snapshot<V>, is_same: fn(&V, &V) -> bool) -> bool {
+    // While we hold a store's snapshot, any change to the store gives it a new `Arc`.
+    if Arc::ptr_eq(old, new) {
+        return true;
     }
+    let mut pairs = old.values().zip(new.values());
+    old.keys().eq(new.keys()) && pairs.all(|(old, new)| is_same(old, new))
+}
+
+fn is_same_config(old: &CachedConfig, new: &CachedConfig) -> bool {
+    has_same_spec(&old.metadata, &new.metadata) && old.metadata.labels == new.metadata.labels
+}
+
+fn is_same_generator(old: &CachedGenerator, new: &CachedGenerator) -> bool {
+    has_same_spec(&old.metadata, &new.metadata)
+}
+
+/// A pool's spec changes with each new target, but only its selector and labels choose its configs.
+fn is_same_pool(old: &CachedPool, new: &CachedPool) -> bool {
+    old.spec.configs == new.spec.configs && old.metadata.labels == new.metadata.labels
+}
+
+/// The API server raises the generation when the spec changes, and when a deletion begins.
+fn has_same_spec(old: &ObjectMeta, new: &ObjectMeta) -> bool {
+    old.uid == new.uid && old.generation == new.generation
 }

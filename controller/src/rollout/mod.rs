@@ -50,7 +50,7 @@ pub(crate) fn start(context: &mut Context, caches: &Caches) -> watch::Receiver<R
 
     let triggers = caches
         .decision_triggers()
-        .on(caches.rendered_inputs.subscribe());
+        .on(caches.last_render_inputs.subscribe());
     let run = rollout.run(triggers);
     context.spawn(run.instrument(reconcile_span(NAME)));
     record_errors

@@ -24,23 +24,23 @@ impl Host {
             &ChangedUnits::NONE,
         )?;
 
-        let mut dormant = Vec::new();
+        let mut outdated = Vec::new();
         for (path, managed) in &layout.paths {
             let was_laid_out_alike = current
                 .paths
                 .get(path)
                 .is_some_and(|installed| installed.desired == managed.desired);
             if !was_laid_out_alike && !self.root.is_up_to_date(path, managed.desired.as_ref())? {
-                dormant.push(format!("{path:?}"));
+                outdated.push(format!("{path:?}"));
             }
         }
 
         let mut warnings = layout.warnings;
-        if !dormant.is_empty() {
+        if !outdated.is_empty() {
             warnings.push(format!(
                 "a part of {} is not in effect until this node's next update, which changes {}",
                 current.name,
-                listing(dormant.iter(), dormant.len(), ", ")
+                listing(outdated.iter(), outdated.len(), ", ")
             ));
         }
         Ok(warnings)

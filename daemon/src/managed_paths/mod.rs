@@ -6,8 +6,7 @@
 //!
 //! The config is laid over the host as the host would be with no config at all. The result
 //! therefore does not depend on earlier configs, and a path that the new config does not manage
-//! goes back to its original. Only SSH keys and empty drop-ins look at the old config, to tell
-//! which keys were revoked and which drop-ins are dormant.
+//! goes back to its original. There are two exceptions: revoked SSH keys, and dormant drop-ins.
 //!
 //! Where the host's own state would defeat an item, the layout overcomes that if it safely can. If
 //! it cannot, it returns a warning that says what will not be true.

@@ -25,7 +25,7 @@ pub(in crate::configs) struct Renderer {
     /// The last render of each pool, by pool name.
     last_renders: BTreeMap<String, RenderCache>,
     results: watch::Sender<RenderResults>,
-    rendered_inputs: watch::Sender<Option<RenderInputs>>,
+    last_render_inputs: watch::Sender<Option<RenderInputs>>,
     /// The metric that is 1 while the version gate is closed.
     render_blocked: Gauge,
 }
@@ -47,7 +47,7 @@ impl Renderer {
             writer: ConfigWriter::new(caches),
             last_renders: BTreeMap::new(),
             results: caches.render_results.clone(),
-            rendered_inputs: caches.rendered_inputs.clone(),
+            last_render_inputs: caches.last_render_inputs.clone(),
             render_blocked,
         }
     }
@@ -200,7 +200,7 @@ impl Renderer {
 
         // This comes last, because it allows nodes to start on the strength of the results.
         let inputs = observation.render_inputs.clone();
-        self.rendered_inputs.send_replace(Some(inputs));
+        self.last_render_inputs.send_replace(Some(inputs));
     }
 }
 

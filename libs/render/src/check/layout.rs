@@ -55,8 +55,9 @@ pub(super) fn conflicts(config: &Config) -> Vec<Conflict> {
     conflicts
 }
 
-/// For each file that is written for a unit, what follows the unit's name in the file's path:
-/// `.d/<name>` for a drop-in, and nothing for the unit file itself.
+/// What follows a unit's name in the path of each of its files: `.d/<name>` for a drop-in, and
+/// nothing for the unit file itself. A conflict with an empty drop-in is left to `faults`, because
+/// earlier versions have rendered it.
 fn written_path_suffixes(unit: &Unit) -> Vec<String> {
     let mut suffixes = Vec::new();
     for dropin in unit.dropins.iter() {

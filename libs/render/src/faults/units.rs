@@ -29,7 +29,7 @@ pub(super) fn check(config: &Config, host: &HostConfig, faults: &mut Vec<ItemErr
                         "a hard link cannot point to a file of unit {}",
                         abridged(name)
                     ),
-                    "remove hard",
+                    "make it a symbolic link by removing hard: true",
                 ));
             }
         }

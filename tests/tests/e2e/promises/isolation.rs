@@ -48,6 +48,40 @@ async fn a_runtime_config_goes_with_the_pool_label_that_it_selects() {
         .await;
 }
 
+/// The refusal of a generated config is worded anew each time, so the status of its KubeletConfig
+/// never stops changing. The nodes of another pool start all the same.
+#[tokio::test]
+async fn a_kubelet_config_whose_status_keeps_changing_holds_up_no_other_pool() {
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    let _programs = cluster.start_programs().await;
+    let rule = json!({
+        "apiGroups": ["machineconfiguration.openshift.io"],
+        "apiVersions": ["v1"],
+        "operations": ["CREATE"],
+        "resources": ["machineconfigs"],
+    });
+    let validation = json!({
+        "expression": "!object.metadata.name.contains('generated')",
+        "messageExpression": "'refused as ' + string(dyn(object.metadata).uid)",
+    });
+    cluster.add_admission_policy("anew", rule, validation).await;
+    let probe = machine_config("generated-probe", "none", json!({}));
+    let probe = cluster
+        .sandbox
+        .file("probe.json", probe.to_string())
+        .unwrap();
+    let create = ["create", "--dry-run=server", "-f", probe.to_str().unwrap()];
+    cluster.wait_until_oc_fails(&create).await;
+
+    cluster.apply(max_pods("pods", 42)).await;
+    wait_until("the status to keep changing", async || {
+        cluster.count_writes(|write| write.resource == "kubeletconfigs/status") >= 5
+    })
+    .await;
+
+    cluster.roll_out_motd("master", "meanwhile").await;
+}
+
 /// The API server refuses every new rendered config of one pool. Another pool still gets its
 /// targets, rolls out, and has its unused configs pruned.
 #[tokio::test]
