@@ -8,7 +8,7 @@ use http::header::RETRY_AFTER;
 use kube::client::Body;
 use kube::core::response::{Status, StatusDetails};
 
-/// Makes the body of a reply that has that header a `Status` with the same wait.
+/// If a failed reply has `Retry-After`, rewrites its body as a `Status` that holds the same wait.
 pub(super) async fn move_retry_after_into_body(
     response: Response<Body>,
 ) -> kube::Result<Response<Body>> {

@@ -25,8 +25,8 @@ pub(crate) struct RenderInputs {
 impl RenderInputs {
     /// Whether a render from these inputs is also one from `other`.
     ///
-    /// A status or an annotation does not count. One that is rewritten without end, as after an
-    /// error whose words keep changing, would otherwise hold up every pool.
+    /// Statuses and annotations are not compared. A status can change at every reconcile, if it
+    /// quotes an error whose text varies, and would then keep the nodes of every pool waiting.
     pub(super) fn is_same_as(&self, other: &Self) -> bool {
         all_same(&self.configs, &other.configs, is_same_config)
             && all_same(

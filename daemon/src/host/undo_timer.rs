@@ -4,9 +4,9 @@
 //! host only during an update. They need neither the kubelet nor the network, and they start
 //! before anything that a config could make hang.
 //!
-//! The timer counts from the start of systemd, and not from its own start. A timer of the second
-//! sort starts over at each `systemctl daemon-reload`, so it might never fire. For the boot in
-//! which the update begins, a drop-in in `/run` adds the time that had already passed.
+//! The timer counts from the start of systemd. A timer that counts from its own start begins anew
+//! at each `systemctl daemon-reload`, so it might never fire. For the boot in which the update
+//! begins, a drop-in in `/run` adds the time that had already passed.
 
 use std::fs::File;
 use std::io;

@@ -163,7 +163,7 @@ async fn the_operator_repairs_what_it_owns_and_nothing_else() {
 
     // Somebody deletes everything that the operator made.
     let objects = "controllerconfig/machine-config-controller mcp/master co/machine-config";
-    cluster.oc(&format!("delete --wait=false {objects}")).await;
+    cluster.delete_without_waiting(objects).await;
     let recreated =
         wait_for_controller_config(&cluster, |config| config.uid() != original.uid()).await;
     assert_eq!(recreated.spec, original.spec);

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use mco_crds::names::annotation::DESIRED_DRAIN;
 use mco_tests::{Faults, FolderHost, Process, Proxy, RETRY_AFTER};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -55,14 +55,26 @@ async fn wait_for_requests(proxy: &Proxy, part: &str, count: usize) {
     .await;
 }
 
+/// Rolls out this config as far as `worker-0`, which stays in mid-update. Returns the new target.
+async fn start_first_worker(cluster: &Cluster, config: Value) -> String {
+    cluster.fleet.hold("worker-0");
+    let target = cluster.retarget_workers(config).await;
+    cluster.wait_until_desired("worker-0", &target).await;
+    target
+}
+
+/// Lets `worker-0` finish its update, so that the budget has room for the next node.
+async fn finish_first_worker(cluster: &Cluster, target: &str) {
+    cluster.fleet.release("worker-0");
+    cluster.wait_until_done("worker-0", target).await;
+}
+
 /// Lets the watch on this resource go silent in mid-rollout, while all others work. The controller
 /// must say that it is not ready, and start no node until that watch has resumed and caught up.
 async fn assert_no_node_starts_while_silent(resource: &'static str, pause_while_silent: bool) {
     let cluster = Cluster::new(Masters(1), Workers(2)).await;
     let (programs, proxy) = start_programs_with_proxy(&cluster).await;
-    cluster.fleet.hold("worker-0");
-    let target = cluster.retarget_workers(motd("worker", "new")).await;
-    cluster.wait_until_desired("worker-0", &target).await;
+    let target = start_first_worker(&cluster, motd("worker", "new")).await;
     let lists_before = list_count(&proxy);
 
     proxy.inject(Faults {
@@ -79,9 +91,8 @@ async fn assert_no_node_starts_while_silent(resource: &'static str, pause_while_
     let renewals = proxy.times_of_requests("/leases/").len() - earlier_renewals;
     assert!(renewals <= 9, "{renewals}");
 
-    // The budget has room again. A new try of the silent watch shows that time has passed since.
-    cluster.fleet.release("worker-0");
-    cluster.wait_until_done("worker-0", &target).await;
+    finish_first_worker(&cluster, &target).await;
+    // A new try of the silent watch shows that time has passed since.
     wait_for_requests(&proxy, &format!("/{resource}?"), 2).await;
     assert_eq!(cluster.nodes_sent_to(&target).await, ["worker-0"]);
 
@@ -113,18 +124,15 @@ async fn no_node_starts_towards_a_config_that_was_deleted_during_a_silence() {
     let cluster = Cluster::new(Masters(1), Workers(2)).await;
     let (programs, proxy) = start_programs_with_proxy(&cluster).await;
     let good = cluster.target("worker").await;
-    cluster.fleet.hold("worker-0");
-    let bad = cluster.retarget_workers(max_pods("bad", 10)).await;
-    cluster.wait_until_desired("worker-0", &bad).await;
+    let bad = start_first_worker(&cluster, max_pods("bad", 10)).await;
 
     proxy.inject(Faults {
         silent_resource: Some("kubeletconfigs"),
         ..Faults::default()
     });
     wait_for_reply(&programs.controller, "/readyz", "503").await;
-    cluster.oc("delete --wait=false kubeletconfig bad").await;
-    cluster.fleet.release("worker-0");
-    cluster.wait_until_done("worker-0", &bad).await;
+    cluster.delete_without_waiting("kubeletconfig bad").await;
+    finish_first_worker(&cluster, &bad).await;
     proxy.inject(Faults::default());
 
     cluster.wait_until_done("worker-0", &good).await;
@@ -137,9 +145,7 @@ async fn no_node_starts_towards_a_config_that_was_deleted_during_a_slow_write() 
     let cluster = Cluster::new(Masters(1), Workers(2)).await;
     let (_programs, proxy) = start_programs_with_proxy(&cluster).await;
     let good = cluster.target("worker").await;
-    cluster.fleet.hold("worker-0");
-    let bad = cluster.retarget_workers(motd("worker", "bad")).await;
-    cluster.wait_until_desired("worker-0", &bad).await;
+    let bad = start_first_worker(&cluster, motd("worker", "bad")).await;
 
     proxy.inject(Faults {
         slow_resource: Some("machineconfigs"),
@@ -155,8 +161,7 @@ async fn no_node_starts_towards_a_config_that_was_deleted_during_a_slow_write() 
     cluster.apply(motd("master", "new")).await;
     wait_until("the slow write", async || creations() > earlier_creations).await;
     cluster.oc("delete mc 50-worker-motd").await;
-    cluster.fleet.release("worker-0");
-    cluster.wait_until_done("worker-0", &bad).await;
+    finish_first_worker(&cluster, &bad).await;
     proxy.inject(Faults::default());
 
     cluster.wait_until_done("worker-0", &good).await;

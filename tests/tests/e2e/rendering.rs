@@ -149,7 +149,7 @@ async fn generated_configs_come_back_when_edited_or_deleted_and_no_node_notices(
             })
             .await;
 
-        cluster.oc(&format!("delete --wait=false mc {name}")).await;
+        cluster.delete_without_waiting(&format!("mc {name}")).await;
         let recreated = cluster
             .wait_for(name, "to come back", |config: &MachineConfig| {
                 config.uid() != original.uid()
@@ -200,7 +200,7 @@ async fn a_base_config_that_cannot_be_made_is_reported_and_holds_only_its_pools(
     assert_contains_all(&degraded.message, &["00-master", "another name"]);
     let users_config = cluster.config("00-master").await;
     assert_eq!(users_config.spec.kernel_arguments, ["mine"]);
-    cluster.oc("delete --wait=false mc 00-master").await;
+    cluster.delete_without_waiting("mc 00-master").await;
     cluster.wait_for_first_rollout("master").await;
 
     // The workers wait until the ControllerConfig has the field that their template uses.

@@ -54,24 +54,8 @@ async fn a_runtime_config_goes_with_the_pool_label_that_it_selects() {
 async fn a_kubelet_config_whose_status_keeps_changing_holds_up_no_other_pool() {
     let cluster = Cluster::new(Masters(1), Workers(1)).await;
     let _programs = cluster.start_programs().await;
-    let rule = json!({
-        "apiGroups": ["machineconfiguration.openshift.io"],
-        "apiVersions": ["v1"],
-        "operations": ["CREATE"],
-        "resources": ["machineconfigs"],
-    });
-    let validation = json!({
-        "expression": "!object.metadata.name.contains('generated')",
-        "messageExpression": "'refused as ' + string(dyn(object.metadata).uid)",
-    });
-    cluster.add_admission_policy("anew", rule, validation).await;
-    let probe = machine_config("generated-probe", "none", json!({}));
-    let probe = cluster
-        .sandbox
-        .file("probe.json", probe.to_string())
-        .unwrap();
-    let create = ["create", "--dry-run=server", "-f", probe.to_str().unwrap()];
-    cluster.wait_until_oc_fails(&create).await;
+    let message_with_new_uid = "'refused as ' + string(dyn(object.metadata).uid)";
+    refuse_new_configs(&cluster, "99-worker-generated-", message_with_new_uid).await;
 
     cluster.apply(max_pods("pods", 42)).await;
     wait_until("the status to keep changing", async || {
@@ -91,7 +75,7 @@ async fn a_pool_whose_objects_the_api_server_refuses_keeps_no_other_from_rolling
     cluster.add_node("infra-0", &[("infra", "")]).await;
     cluster.apply(custom_pool("infra")).await;
     cluster.wait_for_first_rollout("infra").await;
-    refuse_rendered_configs_of_infra(&cluster).await;
+    refuse_new_configs(&cluster, "rendered-infra-", "'not for infra'").await;
 
     // `infra` inherits the workers' configs, so it needs a new rendered config too. The workers
     // are paused, so that no node ever runs this target.
@@ -109,8 +93,9 @@ async fn a_pool_whose_objects_the_api_server_refuses_keeps_no_other_from_rolling
     .await;
 }
 
-/// Adds an admission policy, and waits until it is in force.
-async fn refuse_rendered_configs_of_infra(cluster: &Cluster) {
+/// Adds an admission policy that refuses each new MachineConfig whose name has this prefix, and
+/// waits until it is in force. `message` is a CEL expression.
+async fn refuse_new_configs(cluster: &Cluster, prefix: &str, message: &str) {
     let new_configs = json!({
         "apiGroups": ["*"],
         "apiVersions": ["*"],
@@ -118,8 +103,8 @@ async fn refuse_rendered_configs_of_infra(cluster: &Cluster) {
         "resources": ["machineconfigs"],
     });
     let validation = json!({
-        "expression": "!object.metadata.name.startsWith('rendered-infra-')",
-        "message": "not for infra",
+        "expression": format!("!object.metadata.name.startsWith('{prefix}')"),
+        "messageExpression": message,
     });
     cluster
         .add_admission_policy("deny", new_configs, validation)
@@ -128,7 +113,7 @@ async fn refuse_rendered_configs_of_infra(cluster: &Cluster) {
     // Only creation is refused, so each attempt needs a new name.
     let mut attempt = 0;
     wait_until("the admission policy", async || {
-        let name = format!("rendered-infra-probe-{attempt}");
+        let name = format!("{prefix}probe-{attempt}");
         attempt += 1;
         let probe = machine_config(&name, "probe", json!({}));
         cluster.sandbox.put(&probe).await.is_err()

@@ -55,7 +55,7 @@ async fn a_node_that_passes_through_worker_within_the_settle_time_is_not_updated
     cluster.forget_updates().await;
 
     // The pool is deleted and made again.
-    cluster.oc("delete --wait=false mcp infra").await;
+    cluster.delete_without_waiting("mcp infra").await;
     wait_for_pool_size(&cluster, "worker", 2).await;
     cluster.apply(custom_pool("infra")).await;
     cluster.wait_for_first_rollout("infra").await;

@@ -22,7 +22,7 @@ impl Cluster {
         self.probe_nodes(&probe).await;
 
         let objects = format!("node/{probe} mcp/{probe} mc/{probe}");
-        self.oc(&format!("delete --wait=false {objects}")).await;
+        self.delete_without_waiting(&objects).await;
     }
 
     /// As [`Cluster::let_controller_catch_up`], for a controller that has a settle time. This

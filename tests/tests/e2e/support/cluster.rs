@@ -98,8 +98,8 @@ impl Cluster {
         self.sandbox.oc(arguments.split(' ')).await.unwrap()
     }
 
-    /// Deletes objects that a program may create again at once. If one comes back just as `oc`
-    /// begins to wait for its deletion, `oc` waits for ever.
+    /// Deletes objects that a finalizer may hold, or that a program may create again at once. If
+    /// one comes back just as `oc` begins to wait for its deletion, `oc` waits for ever.
     pub(crate) async fn delete_without_waiting(&self, objects: &str) {
         self.oc(&format!("delete --wait=false {objects}")).await;
     }
