@@ -16,6 +16,8 @@ pub(crate) enum Exit {
     Differences,
     /// `plan` or `diff` failed.
     ComparisonFailure,
+    /// `plan` could not work out the effect of some object that can change nodes.
+    Incomplete,
 }
 
 impl From<Exit> for ExitCode {
@@ -24,6 +26,7 @@ impl From<Exit> for ExitCode {
             Exit::Success => Self::from(0),
             Exit::Failure | Exit::Differences => Self::from(1),
             Exit::ComparisonFailure => Self::from(2),
+            Exit::Incomplete => Self::from(3),
         }
     }
 }

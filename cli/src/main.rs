@@ -13,10 +13,13 @@
 //! |---|---|
 //! | [`commands`] | The flags and the steps of each command |
 //! | [`input`] | Reads objects from files, a dump or a cluster, and writes to a cluster |
+//! | [`repository`] | Splits a repository into the groups that are applied together |
 //! | [`check`] | Finds mistakes in MachineConfigs, pools and RolloutPolicies |
 //! | [`forecast`] | Works out what a change would do to each pool and node |
+//! | [`change`] | Makes a change on a copy of the cluster, and generates MachineConfigs |
 //! | [`progress`] | Describes where each pool and node stands at present |
 //! | [`snapshot`] | Holds the objects that were read, and passes them to the libraries |
+//! | [`openshift`] | Knows what each release of OpenShift does |
 //! | [`output`] | Collects text, data and problems, and prints them safely |
 //! | [`exit`] | The exit statuses |
 //!
@@ -28,18 +31,23 @@
 //!   one *rendered config*, and the one that its nodes should run is the pool's *target*.
 //! - A pool's *record* is what the controller remembers about it, such as its history. The record's
 //!   *wanted* config is what the sources render to. That is the target, unless it was rolled back.
+//! - A *generator* is a KubeletConfig or a ContainerRuntimeConfig, of which a controller makes
+//!   MachineConfigs.
 //! - A *wave* is a group of nodes that start their updates together.
 //! - A *dump* is the saved output of `oc get`, which stands in for a cluster.
 //! - A *problem* is an error or a warning, with a *remedy* that says what to do about it.
 //! - *Our* controller is that of mco-rs. The CLI also reads clusters that run OpenShift's.
 
+mod change;
 mod check;
 mod commands;
 mod exit;
 mod forecast;
 mod input;
+mod openshift;
 mod output;
 mod progress;
+mod repository;
 mod snapshot;
 
 use std::process::ExitCode;
@@ -122,7 +130,7 @@ impl Cli {
 impl Command {
     fn run(&self, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<Exit> {
         match self {
-            Self::Validate(args) => validate::run(args, output),
+            Self::Validate(args) => validate::run(args, cluster, output),
             Self::Render(args) => render::run(args, cluster, output),
             Self::Plan(args) => plan::run(args, cluster, output),
             Self::Diff(args) => diff::run(args, cluster, output),

@@ -1,15 +1,12 @@
 //! The controller's commands and their flags.
 
-use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, Parser};
 use mco_common::{StartArgs, parse_duration_flag};
-use mco_render::generators::GeneratorSettings;
 
 use crate::component::Controller;
-use crate::configs::{Bootstrap, GeneratedConfigFlags, Templates};
+use crate::configs::{Bootstrap, GeneratedConfigArgs};
 use crate::metrics::Metrics;
 
 /// Renders each pool's MachineConfigs under the version gate, and rolls the result out to its
@@ -44,18 +41,8 @@ pub(crate) struct Start {
     )]
     settle: Duration,
 
-    /// Templates for the base configs: DIR/{common,master,worker}/{files,units}/...
-    #[arg(long, value_name = "DIR")]
-    templates: Option<PathBuf>,
-
-    /// The directory on each node to write KubeletConfigs to; it must be the kubelet's --config-dir
-    #[arg(
-        long,
-        value_name = "DIR",
-        default_value = "/etc/kubernetes/kubelet.conf.d",
-        value_parser = parse_absolute_dir
-    )]
-    kubelet_config_dir: String,
+    #[command(flatten)]
+    generated_configs: GeneratedConfigArgs,
 
     #[command(flatten)]
     common: StartArgs,
@@ -63,36 +50,13 @@ pub(crate) struct Start {
 
 impl Start {
     fn run(self) -> anyhow::Result<()> {
-        let generated_config_flags = GeneratedConfigFlags {
-            templates: Arc::new(Templates::load(self.templates.as_deref())?),
-            generator_settings: GeneratorSettings::new(self.kubelet_config_dir),
-        };
         let controller = Controller {
             version: self.common.build_version().into(),
             namespace: self.common.namespace().into(),
             settle: self.settle,
-            generated_config_flags,
+            generated_config_flags: self.generated_configs.load()?,
             metrics: Metrics::default(),
         };
         mco_common::run(&self.common, &controller)
     }
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("write an absolute path with no . or .. in it")]
-struct InvalidDirectory;
-
-/// Accepts a normalized absolute path, and returns it without trailing slashes.
-fn parse_absolute_dir(path: &str) -> Result<String, InvalidDirectory> {
-    let path = path.trim_end_matches('/');
-    let Some(below_root) = path.strip_prefix('/') else {
-        return Err(InvalidDirectory);
-    };
-
-    for component in below_root.split('/') {
-        if matches!(component, "" | "." | "..") {
-            return Err(InvalidDirectory);
-        }
-    }
-    Ok(path.to_owned())
 }

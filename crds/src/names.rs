@@ -155,6 +155,10 @@ pub mod annotation {
     /// On a generated MachineConfig: the KubeletConfig or ContainerRuntimeConfig that it was
     /// generated from, as JSON.
     pub const GENERATED_FROM: &str = "mco-rs.dev/generated-from";
+    /// On a rendered config: which objects set its items when it was first rendered.
+    pub const SET_BY: &str = "mco-rs.dev/set-by";
+    /// On a base config: the controller's `--kubelet-config-dir`, which a preview needs to know.
+    pub const KUBELET_CONFIG_DIR: &str = "mco-rs.dev/kubelet-config-dir";
     /// On a Secret: the URL of the one Prometheus server to which health gates may send its token.
     pub const GATE_URL: &str = "mco-rs.dev/gate-url";
     /// On a release's workload: a digest of the spec in its manifest.

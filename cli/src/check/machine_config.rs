@@ -9,22 +9,26 @@ use mco_render::{Inputs, Settings, Severity, Source};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::snapshot::{Pool, Snapshot};
+use super::openshift::check_config_for_openshift;
+use crate::snapshot::{Origin, Pool, Snapshot};
 
 /// A role that is at most this many edits away from a built-in one is taken for a typing mistake.
 const MAX_TYPO_DISTANCE: usize = 2;
 
 /// `pools` are all pools of the snapshot.
-pub(crate) fn check_machine_config(
+pub(super) fn check_machine_config(
     snapshot: &Snapshot,
     source: &Source,
     pools: &[Pool],
     problems: &mut Vec<Problem>,
 ) {
     problems.extend(snapshot.problems_of(source));
+    check_config_for_openshift(snapshot, source, problems);
 
-    let is_selected = pools.iter().any(|pool| selects(pool, source));
+    // A patch may leave the role to its target.
+    let is_selected = pools.iter().any(|pool| pool.selects(source));
     if !is_selected
+        && snapshot.origin != Origin::Patch
         && let Some(remedy) = remedy_for_unselected(source, pools)
         && let Some(config) = snapshot.machine_config(source.name())
     {
@@ -39,14 +43,14 @@ pub(crate) fn check_machine_config(
 
 /// Merges the configs of each role whose pool is not among the files, as that pool probably would.
 /// Some mistakes show only in a merged config.
-pub(crate) fn check_roles_without_pool(
+pub(super) fn check_roles_without_pool(
     snapshot: &Snapshot,
     pools: &[Pool],
     problems: &mut Vec<Problem>,
 ) {
     let mut first_config_by_role = BTreeMap::new();
     for source in snapshot.sources() {
-        if !pools.iter().any(|pool| selects(pool, source))
+        if !pools.iter().any(|pool| pool.selects(source))
             && let Some(role) = source.label(label::ROLE)
             && let Some(config) = snapshot.machine_config(source.name())
         {
@@ -56,7 +60,9 @@ pub(crate) fn check_roles_without_pool(
 
     // Problems of the MachineConfiguration itself are reported elsewhere.
     let configuration = snapshot.machine_configuration(&mut Vec::new());
-    let settings = Settings::default().allowing(&configuration.irreconcilable_validation_overrides);
+    let mut settings =
+        Settings::default().allowing(&configuration.irreconcilable_validation_overrides);
+    settings.sources_are_partial = snapshot.origin == Origin::PartOfRepository;
 
     for (role, config) in first_config_by_role {
         let Some(selector) = usual_selector(role) else {
@@ -83,13 +89,6 @@ fn usual_selector(role: &str) -> Option<Selector> {
     let has_role = json!({"key": label::ROLE, "operator": "In", "values": roles});
     let selector = LabelSelector::deserialize(json!({"matchExpressions": [has_role]})).ok()?;
     Selector::new(Some(&selector)).ok()
-}
-
-fn selects(pool: &Pool, source: &Source) -> bool {
-    match &pool.spec.configs {
-        Ok(selector) => selector.matches(|key| source.label(key)),
-        Err(_) => false,
-    }
 }
 
 /// Returns `None` if the config is probably meant for a pool that exists outside these files.

@@ -18,7 +18,7 @@ const SELECTOR_KEYS: [&str; 2] = ["matchLabels", "matchExpressions"];
 /// Only this much of an unknown key is compared with the known ones, which bounds the work.
 const MAX_COMPARED_KEY_BYTES: usize = 64;
 
-pub(crate) fn check_pool(pool: &Pool, problems: &mut Vec<Problem>) {
+pub(super) fn check_pool(pool: &Pool, problems: &mut Vec<Problem>) {
     report_invalid_fields(pool, problems);
 
     warn_of_unknown_keys(pool.object, &["spec"], &SPEC_KEYS, problems);

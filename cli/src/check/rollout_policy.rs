@@ -8,7 +8,7 @@ use super::unknown_keys::{spec_schema, unknown_keys};
 use crate::snapshot::Snapshot;
 
 /// Validates the snapshot's policy of this name, and looks for unknown keys in `manifest` itself.
-pub(crate) fn check_rollout_policy(
+pub(super) fn check_rollout_policy(
     snapshot: &Snapshot,
     manifest: &Object,
     problems: &mut Vec<Problem>,

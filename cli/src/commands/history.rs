@@ -1,17 +1,21 @@
 //! `history` lists the configs that a pool has had.
 
 use jiff::Timestamp;
+use mco_crds::names::annotation::SET_BY;
 use mco_crds::text::inline_listing;
-use mco_render::HostConfig;
 use mco_render::plan::{DisruptionPolicy, Plan};
+use mco_render::{Attribution, HostConfig, Item};
 use mco_rollout::{Record, Rejection};
 use serde::Serialize;
 
+use crate::change::Request;
 use crate::exit::Exit;
+use crate::input::kustomize::file_of_origin;
 use crate::input::{ClusterArgs, Scope};
+use crate::output::changes::{Cause, ItemJson};
 use crate::output::style::{BOLD, DIM, PLAIN, RED};
 use crate::output::{Format, Output, Page, Table};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Snapshot, annotation_of};
 
 /// The most changed items that a row names. JSON has them all.
 const MAX_LISTED_ITEMS: usize = 3;
@@ -45,6 +49,16 @@ struct HistoryRow<'a> {
     state: ConfigState,
     /// The items in which this config differs from the one before it.
     changed: Vec<String>,
+    /// The same items, each with the objects that made it differ.
+    changes: Vec<ItemChange>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ItemChange {
+    item: ItemJson,
+    /// This is empty if a config has no record of who set its items.
+    caused_by: Vec<Cause>,
 }
 
 #[derive(Clone, Copy, Serialize, strum::IntoStaticStr)]
@@ -68,7 +82,7 @@ struct RecordedConfig<'a> {
 }
 
 pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<Exit> {
-    let snapshot = cluster.read(Scope::Configs, output)?;
+    let snapshot = cluster.read_for(&Request::default(), Scope::Configs, output)?;
     let pool = snapshot.pool(&args.pool)?;
     let record = snapshot.load_record(&pool).record;
 
@@ -96,13 +110,26 @@ fn history_rows<'a>(snapshot: &Snapshot, record: &'a Record) -> Vec<HistoryRow<'
             rolled_out: config.rolled_out.map(|time| time.to_string()),
             state: ConfigState::Deleted,
             changed: Vec::new(),
+            changes: Vec::new(),
         };
         if let Some(host_config) = snapshot.host_config(config.name) {
             row.state = state_of_existing(config.name, record);
             if let Some(predecessor) = configs.get(index + 1)
                 && let Some(earlier_host_config) = snapshot.host_config(predecessor.name)
             {
-                row.changed = changed_items(&earlier_host_config, &host_config);
+                let old = attribution_of(snapshot, predecessor.name);
+                let new = attribution_of(snapshot, config.name);
+                for item in changed_items(&earlier_host_config, &host_config) {
+                    let objects = objects_that_changed(&item, old.as_ref(), new.as_ref());
+                    row.changed.push(item.to_string());
+                    row.changes.push(ItemChange {
+                        item: ItemJson::new(&item),
+                        caused_by: objects
+                            .iter()
+                            .map(|object| cause(snapshot, object))
+                            .collect(),
+                    });
+                }
             }
         }
         rows.push(row);
@@ -149,15 +176,69 @@ fn state_of_existing(config: &str, record: &Record) -> ConfigState {
     }
 }
 
-fn changed_items(old: &HostConfig, new: &HostConfig) -> Vec<String> {
+fn changed_items(old: &HostConfig, new: &HostConfig) -> Vec<Item> {
     // The disruption policy decides only the actions, and those are not shown.
     let plan = Plan::new(old, new, &DisruptionPolicy::default());
     let changes = plan.changes().iter();
-    changes.map(|change| change.item.to_string()).collect()
+    changes.map(|change| change.item.clone()).collect()
+}
+
+fn attribution_of(snapshot: &Snapshot, config: &str) -> Option<Attribution> {
+    let annotation = annotation_of(snapshot.machine_config(config)?, SET_BY)?;
+    Attribution::from_annotation(annotation)
+}
+
+/// The objects that began to set the item, or ceased to. If there are none, an object that sets it
+/// in both configs has been edited.
+fn objects_that_changed<'a>(
+    item: &Item,
+    old: Option<&'a Attribution>,
+    new: Option<&'a Attribution>,
+) -> Vec<&'a str> {
+    let setters = |side: Option<&'a Attribution>| side.map(|side| side.objects_setting(item));
+    let old_setters = setters(old).unwrap_or_default();
+    let Some(new_setters) = setters(new) else {
+        return Vec::new();
+    };
+
+    let come_or_gone: Vec<_> = old_setters
+        .symmetric_difference(&new_setters)
+        .copied()
+        .collect();
+    if come_or_gone.is_empty() {
+        new_setters.into_iter().collect()
+    } else {
+        come_or_gone
+    }
+}
+
+/// The cluster knows an object's file only if kustomize has noted it on the object.
+fn cause(snapshot: &Snapshot, label: &str) -> Cause {
+    let (kind, name) = label.split_once('/').unwrap_or_default();
+    let object = kind
+        .parse()
+        .ok()
+        .and_then(|kind| snapshot.manifests.get(kind, name));
+    Cause {
+        object: label.to_owned(),
+        file: object.and_then(file_of_origin),
+        line: None,
+    }
+}
+
+fn causes_of(row: &HistoryRow) -> Vec<String> {
+    let mut causes = Vec::new();
+    for cause in row.changes.iter().flat_map(|change| &change.caused_by) {
+        let text = cause.to_string();
+        if !causes.contains(&text) {
+            causes.push(text);
+        }
+    }
+    causes
 }
 
 fn print_table(page: &mut Page, history: &History) {
-    let mut table = Table::with_header(["CONFIG", "ROLLED OUT", "STATE", "CHANGED"]);
+    let mut table = Table::with_header(["CONFIG", "ROLLED OUT", "STATE", "CHANGED", "BY"]);
     for row in &history.configs {
         let style = match row.state {
             ConfigState::Deleted => DIM,
@@ -167,7 +248,11 @@ fn print_table(page: &mut Page, history: &History) {
         };
         let rolled_out = row.rolled_out.as_deref().unwrap_or("-");
         let changed = inline_listing(&row.changed, MAX_LISTED_ITEMS);
-        table.add_row(style, [row.config, rolled_out, row.state.into(), &changed]);
+        let causes = inline_listing(&causes_of(row), MAX_LISTED_ITEMS);
+        table.add_row(
+            style,
+            [row.config, rolled_out, row.state.into(), &changed, &causes],
+        );
     }
     table.print(page, "");
 }

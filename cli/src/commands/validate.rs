@@ -2,140 +2,195 @@
 
 use std::path::PathBuf;
 
+use clap::ValueEnum;
 use mco_crds::text::counted;
-use mco_manifests::{Kind, Problem};
+use mco_manifests::{Inventory, Kind, Manifests, Problem, Purpose};
 use serde::Serialize;
 
-use crate::check::{
-    check_machine_config, check_machine_configuration, check_pool, check_roles_without_pool,
-    check_rollout_policy,
-};
+use crate::change::generate_in_files;
+use crate::check::{check_merges, check_objects};
 use crate::exit::Exit;
-use crate::input::FileArgs;
+use crate::input::{ClusterArgs, FileArgs, kustomize};
+use crate::openshift::registries::RegistryInputs;
+use crate::output::sarif::to_sarif;
 use crate::output::style::{GREEN, RED};
 use crate::output::{Format, Output, Page};
-use crate::snapshot::{Origin, Pool, Snapshot};
+use crate::repository::{Group, split_into_groups};
+use crate::snapshot::{Assumptions, Origin, Snapshot};
 
-/// Check MachineConfigs, pools and RolloutPolicies, each alone and merged. Needs no cluster; exits
-/// 1 if there are errors
+const EXAMPLES: &str = "\
+Examples:
+  kubectl mco validate -R . --exclude docs
+  kubectl mco validate -k overlays/production --openshift 4.18";
+
+/// Check MachineConfigs, pools and the other objects that configure nodes, each alone and merged.
+/// Needs no cluster; exits 1 if there are errors
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  kubectl mco validate -R -f manifests/")]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     #[command(flatten)]
     files: FileArgs,
-    /// More files, as a pre-commit hook passes them
-    #[arg(value_name = "PATH", required_unless_present = "paths")]
+    /// More files and folders, as a pre-commit hook passes them
+    #[arg(value_name = "PATH", required_unless_present_any = ["paths", "kustomizations"])]
     more: Vec<PathBuf>,
     /// Exit 1 for warnings too
     #[arg(long)]
     strict: bool,
     /// Print the result as data
     #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
+    output: Option<ValidationFormat>,
 }
 
-/// What was checked, and what was found.
-struct Summary {
+#[derive(Clone, Copy, ValueEnum)]
+enum ValidationFormat {
+    Json,
+    Yaml,
+    Sarif,
+}
+
+/// How many objects were checked.
+#[derive(Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Counts {
     machine_configs: usize,
     pools: usize,
-    errors: usize,
-    warnings: usize,
-    is_valid: bool,
+    other_objects: usize,
 }
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
 struct ValidationJson {
     valid: bool,
-    machine_configs: usize,
-    pools: usize,
+    #[serde(flatten)]
+    counts: Counts,
     problems: Vec<Problem>,
 }
 
-pub(crate) fn run(args: &Args, output: &mut Output) -> anyhow::Result<Exit> {
-    let mut paths = args.files.paths.clone();
-    paths.extend_from_slice(&args.more);
-    let snapshot = Snapshot::new(args.files.read_paths(&paths, output), Origin::Files);
-
-    check_everything(&snapshot, &mut output.problems);
-    output.locate_and_sort_problems();
-    let summary = summarize(args, &snapshot, &output.problems);
-
-    match args.output {
-        Some(format) => print_data(output, format, &summary)?,
-        None => print_text(&mut output.page, &summary),
+pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<Exit> {
+    let assumptions = cluster.assumptions();
+    let mut counts = Counts::default();
+    for group in read_groups(args, &mut output.problems)? {
+        counts.add(&group.manifests);
+        check_group(group, &assumptions, &mut output.problems);
     }
-    if summary.is_valid {
-        Ok(Exit::Success)
+
+    for problem in &mut output.problems {
+        excuse_placeholder(problem);
+    }
+    output.locate_and_sort_problems();
+    let fails = |problem: &Problem| problem.is_error() || args.strict;
+    let is_valid = !output.problems.iter().any(fails);
+
+    print(args, counts, is_valid, output)?;
+    Ok(if is_valid {
+        Exit::Success
     } else {
-        Ok(Exit::Failure)
+        Exit::Failure
+    })
+}
+
+fn read_groups(args: &Args, problems: &mut Vec<Problem>) -> anyhow::Result<Vec<Group>> {
+    let mut inventory = Inventory::new(args.files.options(Purpose::Review));
+    for path in &args.files.paths {
+        inventory.read_named(path);
+    }
+    for path in &args.more {
+        inventory.read(path);
+    }
+    take_problems(&mut inventory, problems);
+    let mut groups = split_into_groups(inventory.objects, problems);
+
+    // What a kustomization builds is applied as it is, so it is one group.
+    for folder in &args.files.kustomizations {
+        let mut inventory = Inventory::new(args.files.options(Purpose::Review));
+        kustomize::build_into(folder, &mut inventory)?;
+        take_problems(&mut inventory, problems);
+        groups.extend(Group::of_build(inventory.objects, problems));
+    }
+    Ok(groups)
+}
+
+/// What cannot be read is not known to be wrong, so it is only a warning.
+fn take_problems(inventory: &mut Inventory, problems: &mut Vec<Problem>) {
+    problems.append(&mut inventory.problems);
+    for unread in inventory.unread.drain(..) {
+        problems.push(unread.problem.into_warning());
     }
 }
 
-fn check_everything(snapshot: &Snapshot, problems: &mut Vec<Problem>) {
-    for configuration in snapshot.manifests.of(Kind::MachineConfiguration) {
-        check_machine_configuration(snapshot, configuration, problems);
-    }
+fn check_group(group: Group, assumptions: &Assumptions, problems: &mut Vec<Problem>) {
+    let objects: Vec<_> = group.manifests.objects.values().cloned().collect();
+    let mut snapshot = Snapshot::new(group.manifests, group.origin, assumptions);
 
-    let pools: Vec<_> = snapshot.pools().collect();
-    for pool in &pools {
-        check_pool(pool, problems);
-        if should_render(snapshot, pool) {
-            snapshot.render(pool, problems);
+    generate_in_files(&mut snapshot, problems);
+    check_objects(&snapshot, objects.iter().map(AsRef::as_ref), problems);
+    RegistryInputs::read(&snapshot.manifests, problems);
+    if group.origin != Origin::Patch {
+        check_merges(&snapshot, problems);
+    }
+}
+
+/// A value that a template has yet to fill in is no mistake.
+fn excuse_placeholder(problem: &mut Problem) {
+    if problem.is_error() && problem.is_about_placeholder {
+        *problem = problem.clone().into_warning();
+        problem.problem = "this is an unrendered template, so it is not checked".to_owned();
+        problem.remedy = "render it first, or leave the file out with --exclude".to_owned();
+    }
+}
+
+impl Counts {
+    fn add(&mut self, manifests: &Manifests) {
+        for object in manifests.objects.values() {
+            match object.kind {
+                Kind::MachineConfig if mco_render::is_rendered(&object.metadata()) => {}
+                Kind::MachineConfig => self.machine_configs += 1,
+                Kind::MachineConfigPool => self.pools += 1,
+                _ => self.other_objects += 1,
+            }
         }
     }
-
-    check_roles_without_pool(snapshot, &pools, problems);
-
-    for policy in snapshot.manifests.of(Kind::RolloutPolicy) {
-        check_rollout_policy(snapshot, policy, problems);
-    }
-    for source in snapshot.sources() {
-        check_machine_config(snapshot, source, &pools, problems);
-    }
 }
 
-/// A pool that selects none of these files is not rendered, because it may get all its configs from
-/// the cluster. An empty selector matches nothing anywhere, and rendering reports that.
-fn should_render(snapshot: &Snapshot, pool: &Pool) -> bool {
-    match &pool.spec.configs {
-        Ok(selector) => selector.is_empty() || !snapshot.sources_of(pool).is_empty(),
-        Err(_) => false,
-    }
-}
-
-fn summarize(args: &Args, snapshot: &Snapshot, problems: &[Problem]) -> Summary {
-    let errors = problems.iter().filter(|problem| problem.is_error()).count();
-    let warnings = problems.len() - errors;
-    let pools_in_files = snapshot.pools().filter(|pool| pool.object.file().is_some());
-    Summary {
-        machine_configs: snapshot.sources().count(),
-        pools: pools_in_files.count(),
-        errors,
-        warnings,
-        is_valid: errors == 0 && (warnings == 0 || !args.strict),
-    }
-}
-
-fn print_data(output: &mut Output, format: Format, summary: &Summary) -> serde_json::Result<()> {
-    let json = ValidationJson {
-        valid: summary.is_valid,
-        machine_configs: summary.machine_configs,
-        pools: summary.pools,
-        // The problems are the result, so they are not repeated on standard error.
-        problems: std::mem::take(&mut output.problems),
+fn print(args: &Args, counts: Counts, valid: bool, output: &mut Output) -> serde_json::Result<()> {
+    let format = match args.output {
+        None => {
+            print_text(&mut output.page, counts, &output.problems, valid);
+            return Ok(());
+        }
+        // The problems go to standard error too, where the log of a CI job shows them.
+        Some(ValidationFormat::Sarif) => {
+            let sarif = to_sarif(&output.problems, ".");
+            return output.page.data(Format::Json, &sarif);
+        }
+        Some(ValidationFormat::Json) => Format::Json,
+        Some(ValidationFormat::Yaml) => Format::Yaml,
     };
-    output.page.data(format, &json)
+
+    // The problems are the result, so they are not repeated on standard error.
+    let problems = std::mem::take(&mut output.problems);
+    output.page.data(
+        format,
+        &ValidationJson {
+            valid,
+            counts,
+            problems,
+        },
+    )
 }
 
-fn print_text(page: &mut Page, summary: &Summary) {
+fn print_text(page: &mut Page, counts: Counts, problems: &[Problem], is_valid: bool) {
+    let configs = counted(counts.machine_configs, "MachineConfig");
+    let pools = counted(counts.pools, "pool");
+    let checked = match counts.other_objects {
+        0 => format!("{configs} and {pools}"),
+        others => format!("{configs}, {pools} and {}", counted(others, "other object")),
+    };
+
+    let errors = problems.iter().filter(|problem| problem.is_error()).count();
+    let warnings = counted(problems.len() - errors, "warning");
     let line = format!(
-        "Checked {} and {}: {}, {}.",
-        counted(summary.machine_configs, "MachineConfig"),
-        counted(summary.pools, "pool"),
-        counted(summary.errors, "error"),
-        counted(summary.warnings, "warning"),
+        "Checked {checked}: {}, {warnings}.",
+        counted(errors, "error")
     );
-    let style = if summary.is_valid { GREEN } else { RED };
-    page.line(style, line);
+    page.line(if is_valid { GREEN } else { RED }, line);
 }

@@ -5,15 +5,17 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `change` | The cluster before and after the change |
+//! | `context` | What all steps work from |
+//! | `planner` | Plans the way from one config to another |
 //! | `render` | Renders the pools that the change affects |
-//! | `openshift` | Warns where OpenShift would do something else |
+//! | `causes` | Finds the objects that cause each change |
 //! | `pool` | The forecast for one pool |
 //! | `nodes` | The forecast for each node of a pool |
 
-mod change;
+mod causes;
+mod context;
 mod nodes;
-mod openshift;
+mod planner;
 mod pool;
 mod render;
 
@@ -21,25 +23,23 @@ use std::collections::BTreeMap;
 
 use mco_manifests::Problem;
 
-use self::change::ClusterChange;
-pub(crate) use self::change::PreviousPool;
+use self::context::Context;
+pub(crate) use self::context::PreviousPool;
 pub(crate) use self::nodes::NodeForecast;
 pub(crate) use self::pool::PoolForecast;
 use self::pool::{PoolRollout, forecast_pool};
 use self::render::render_affected_pools;
+use crate::change::Change;
 use crate::snapshot::{RolloutInputs, Snapshot};
 
 /// Forecasts the pools that would get another target, gain nodes, or resume a stopped rollout.
-pub(crate) fn forecast(
-    before: &Snapshot,
-    after: &Snapshot,
-    problems: &mut Vec<Problem>,
-) -> Vec<PoolForecast> {
-    let change = ClusterChange::new(before, after, problems);
+pub(crate) fn forecast(change: &Change, problems: &mut Vec<Problem>) -> Vec<PoolForecast> {
+    let context = Context::new(change, problems);
+    let Context { before, after, .. } = context;
     let mut rollout_inputs = RolloutInputs::after_change(before, after);
-    change.warn_of_nodes_without_pool(&rollout_inputs.fleet, problems);
+    context.warn_of_nodes_without_pool(&rollout_inputs.fleet, problems);
 
-    let rendered_pools = render_affected_pools(&change, &rollout_inputs.fleet, problems);
+    let rendered_pools = render_affected_pools(&context, &rollout_inputs.fleet, problems);
     if rendered_pools.is_empty() {
         return Vec::new();
     }
@@ -53,7 +53,7 @@ pub(crate) fn forecast(
     let mut forecasts = Vec::new();
     for rendered in rendered_pools {
         if let Some(rollout) = rollouts.remove(rendered.pool.name())
-            && let Some(forecast) = forecast_pool(&change, rendered, rollout, fleet, problems)
+            && let Some(forecast) = forecast_pool(&context, rendered, rollout, fleet, problems)
         {
             forecasts.push(forecast);
         }

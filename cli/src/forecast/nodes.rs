@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use mco_crds::names::NO_CONFIG;
 use mco_crds::parsed::NodeSummary;
-use mco_render::HostConfig;
 use mco_render::plan::{Action, Disruption, Plan};
 use mco_rollout::Fleet;
 
-use super::change::{ClusterChange, PreviousPool};
+use super::context::{Context, PreviousPool};
+use super::planner::Config;
 
 /// What a change would do to one node.
 pub(crate) struct NodeForecast {
@@ -27,8 +27,8 @@ pub(crate) struct NodeForecast {
 /// A pool's move from one config to another.
 pub(super) struct PoolUpdate<'a> {
     pub(super) pool_name: &'a str,
-    pub(super) old: &'a HostConfig,
-    pub(super) new: &'a HostConfig,
+    pub(super) old: &'a Config,
+    pub(super) new: &'a Config,
     pub(super) rollout: &'a mco_rollout::PoolForecast,
 }
 
@@ -52,7 +52,7 @@ pub(super) fn managed_nodes<'a>(fleet: &'a Fleet, pool_name: &str) -> Vec<&'a No
 
 /// Forecasts `nodes`, and sorts them by wave. Nodes without a wave come last.
 pub(super) fn forecast_nodes(
-    change: &ClusterChange,
+    context: &Context,
     update: &PoolUpdate,
     nodes: &[&NodeSummary],
 ) -> Vec<NodeForecast> {
@@ -64,13 +64,13 @@ pub(super) fn forecast_nodes(
         let old_config: &str = &node.desired;
         let plan = plans_by_config
             .entry(old_config)
-            .or_insert_with(|| plan_from(old_config, change, update));
+            .or_insert_with(|| plan_from(old_config, context, update));
         let scheduled = update.rollout.nodes.get(node.name());
 
         forecasts.push(NodeForecast {
             name: node.name().to_owned(),
             old_config: old_config.to_owned(),
-            previous_pool: change.previous_pool(node, update.pool_name),
+            previous_pool: context.previous_pool(node, update.pool_name),
             disruption: plan.disruption(),
             actions: plan.actions(),
             is_canary: scheduled.is_some_and(|scheduled| scheduled.is_canary),
@@ -82,13 +82,13 @@ pub(super) fn forecast_nodes(
     forecasts
 }
 
-fn plan_from(node_config: &str, change: &ClusterChange, update: &PoolUpdate) -> Plan {
-    if node_config == NO_CONFIG {
-        return change.plan(&HostConfig::default(), update.new);
-    }
-    match change.before.host_config(node_config) {
-        Some(stored) => change.plan(&stored, update.new),
-        // The node's own config is unknown, and the pool's is the closest to it.
-        None => change.plan(update.old, update.new),
-    }
+fn plan_from(node_config: &str, context: &Context, update: &PoolUpdate) -> Plan {
+    let planner = &context.planner;
+    let own_config = match node_config {
+        NO_CONFIG => Some(Config::default()),
+        name => planner.config_before(name),
+    };
+    // If the node's own config is unknown, the pool's is the closest to it.
+    let old = own_config.as_ref().unwrap_or(update.old);
+    planner.plan(update.pool_name, old, update.new).plan
 }

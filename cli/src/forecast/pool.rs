@@ -1,14 +1,18 @@
 //! The forecast for one pool.
 
+use mco_crds::names::WORKER;
 use mco_crds::parsed::ValidatedRolloutPolicy;
 use mco_manifests::Problem;
 use mco_render::plan::Plan;
 use mco_render::{HostConfig, Severity};
 use mco_rollout::{Fleet, RolloutStatus};
 
-use super::change::ClusterChange;
+use super::causes::find_causes;
+use super::context::Context;
 use super::nodes::{NodeForecast, PoolUpdate, forecast_nodes, managed_nodes};
+use super::planner::RemarkedPlan;
 use super::render::RenderedPool;
+use crate::output::changes::ChangeNotes;
 use crate::snapshot::Pool;
 
 /// What a change would do to one pool.
@@ -22,6 +26,7 @@ pub(crate) struct PoolForecast {
     pub(crate) new: HostConfig,
     /// The plan from `old` to `new`.
     pub(crate) plan: Plan,
+    pub(crate) notes: ChangeNotes,
     pub(crate) paused: bool,
     /// How many of the pool's nodes may be unavailable at once.
     pub(crate) max_unavailable: usize,
@@ -50,7 +55,7 @@ pub(super) struct PoolRollout {
 /// Returns `None` if the change makes no difference to the pool's nodes, or if the pool's spec or
 /// its rollout policy is invalid.
 pub(super) fn forecast_pool(
-    change: &ClusterChange,
+    context: &Context,
     rendered: RenderedPool,
     rollout: PoolRollout,
     fleet_after: &Fleet,
@@ -64,7 +69,7 @@ pub(super) fn forecast_pool(
     let is_rejected = *target != rendered.new_name;
     if is_rejected {
         problems.push(rolled_back_warning(pool, &rendered.new_name, target));
-        let stored_target = change.before.host_config(target);
+        let stored_target = context.planner.config_before(target);
         new = stored_target.unwrap_or_else(|| rendered.old.clone());
     }
 
@@ -72,14 +77,14 @@ pub(super) fn forecast_pool(
     outdated_nodes.retain(|node| node.desired.as_ref() != target);
 
     let has_new_target = rendered.old_name.as_ref() != Some(target);
-    let resumes_rollout = is_resumed(change, pool) && !outdated_nodes.is_empty();
+    let resumes_rollout = is_resumed(context, pool) && !outdated_nodes.is_empty();
     let makes_a_difference =
         has_new_target || rendered.gains_nodes || resumes_rollout || rollout.moves_more_nodes;
     if !makes_a_difference || pool.spec.rollout_budget().is_err() {
         return None;
     }
 
-    let rollout_policy = match change.after.rollout_policy(pool.name()) {
+    let rollout_policy = match context.after.rollout_policy(pool.name()) {
         Ok(policy) => policy,
         Err(problem) => {
             problems.push(*problem);
@@ -93,14 +98,21 @@ pub(super) fn forecast_pool(
         new: &new,
         rollout: &rollout.forecast,
     };
+    let RemarkedPlan { plan, remarks } = context.planner.plan(pool.name(), &rendered.old, &new);
+    let pool_before = context
+        .before
+        .find_pool(pool.name())
+        .or(context.before.find_pool(WORKER));
+    let causes = find_causes(context.change, pool_before.as_ref(), pool, &plan);
     Some(PoolForecast {
         name: pool.name().to_owned(),
-        nodes: forecast_nodes(change, &update, &outdated_nodes),
-        plan: change.plan(&rendered.old, &new),
+        nodes: forecast_nodes(context, &update, &outdated_nodes),
+        plan,
+        notes: ChangeNotes { remarks, causes },
         old_target: rendered.old_name,
         new_target: rollout.forecast.target,
-        old: rendered.old,
-        new,
+        old: rendered.old.host,
+        new: new.host,
         paused: pool.spec.paused,
         max_unavailable: rollout.forecast.max_unavailable,
         rollout_policy,
@@ -109,8 +121,8 @@ pub(super) fn forecast_pool(
 }
 
 /// Whether the pool was paused or had an invalid spec before the change, and is not paused after.
-fn is_resumed(change: &ClusterChange, pool: &Pool) -> bool {
-    let Some(pool_before) = change.before.find_pool(pool.name()) else {
+fn is_resumed(context: &Context, pool: &Pool) -> bool {
+    let Some(pool_before) = context.before.find_pool(pool.name()) else {
         return false;
     };
     let was_stopped = pool_before.spec.paused || pool_before.spec.rollout_budget().is_err();

@@ -2,13 +2,14 @@
 
 use mco_crds::names::WORKER;
 use mco_manifests::{Kind, Problem};
-use mco_render::{HostConfig, Rendered};
+use mco_render::{Diagnostic, Item, Severity};
 use mco_rollout::Fleet;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
-use super::change::{ClusterChange, PreviousPool};
+use super::context::{Context, PreviousPool};
 use super::nodes::managed_nodes;
-use super::openshift::warn_where_openshift_differs;
+use super::planner::{Config, RemarkedPlan};
 use crate::snapshot::{Pool, Snapshot};
 
 /// A pool that the change affects, with its config before and after the change.
@@ -17,10 +18,10 @@ pub(super) struct RenderedPool<'a> {
     pub(super) pool: Pool<'a>,
     /// The pool's target before the change. A new pool has none.
     pub(super) old_name: Option<String>,
-    pub(super) old: HostConfig,
+    pub(super) old: Config,
     /// The config that the pool's MachineConfigs render to after the change.
     pub(super) new_name: String,
-    pub(super) new: HostConfig,
+    pub(super) new: Config,
     pub(super) gains_nodes: bool,
 }
 
@@ -29,78 +30,127 @@ pub(super) struct RenderedPool<'a> {
 struct Baseline {
     /// The pool's target. This is `None` if the config is not the pool's own.
     name: Option<String>,
-    config: HostConfig,
+    config: Config,
 }
 
 /// A pool that cannot be rendered is left out, and its errors go to `problems`.
 pub(super) fn render_affected_pools<'a>(
-    change: &ClusterChange<'a>,
+    context: &Context<'a>,
     fleet_after: &Fleet,
     problems: &mut Vec<Problem>,
 ) -> Vec<RenderedPool<'a>> {
     let mut rendered_pools = Vec::new();
-    for pool in change.after.pools() {
-        if let Some(rendered) = render_if_affected(change, pool, fleet_after, problems) {
-            rendered_pools.push(rendered);
+    for pool in context.after.pools() {
+        let nodes = managed_nodes(fleet_after, pool.name());
+        let is_new_here = |node| context.previous_pool(node, pool.name()) != PreviousPool::Same;
+        let gains_nodes = nodes.iter().copied().any(is_new_here);
+
+        // A pool that the change does not affect is not rendered, so that its own problems do not
+        // get in the way of this plan.
+        let is_affected = gains_nodes
+            || nodes.iter().any(|node| context.is_edited(node))
+            || has_changed_inputs(context, &pool)
+            || has_consequences(context, &pool);
+        if is_affected && let Some(rendered) = render_pool(context, pool, problems) {
+            rendered_pools.push(RenderedPool {
+                gains_nodes,
+                ..rendered
+            });
         }
     }
     rendered_pools
 }
 
-fn render_if_affected<'a>(
-    change: &ClusterChange,
+fn render_pool<'a>(
+    context: &Context,
     pool: Pool<'a>,
-    fleet_after: &Fleet,
     problems: &mut Vec<Problem>,
 ) -> Option<RenderedPool<'a>> {
-    let ClusterChange { before, after, .. } = change;
+    let Context { before, after, .. } = context;
     let name = pool.name();
-
-    // A pool that the change does not affect is not rendered, so that its own problems do not get
-    // in the way of this plan.
-    let gains_nodes = gains_nodes(change, name, fleet_after);
-    if !gains_nodes && !has_changed_inputs(change, &pool) {
-        return None;
-    }
 
     if let Err(error) = pool.spec.rollout_budget() {
         problems.push(Problem::of(error, pool.object));
     }
-    let rendered = after.render_with_images(&pool, before.images(name), problems)?;
-
-    let rendered_before = render_ignoring_problems(before, name);
-    let baseline = baseline(before, name, rendered_before.as_ref());
-    let plan = change.plan(&baseline.config, &rendered.host);
-    if let Some(rendered_before) = &rendered_before
-        && before.is_openshift()
-    {
-        warn_where_openshift_differs(pool.object, rendered_before, &rendered, &plan, problems);
+    for (role, errors) in &context.change.consequences.errors_by_role {
+        if pool.selects_role(role) {
+            problems.extend_from_slice(errors);
+        }
     }
+    let rendered = after.render_with_images(&pool, before.images(name), problems)?;
+    let rendered_name = rendered.name.clone();
+    let new = Config::of_render(rendered, &pool, after);
 
-    // A target keeps its name if the new config means the same.
+    let baseline = baseline(context, name);
+    problems.extend(refusal_of_directories_and_links(
+        context,
+        &pool,
+        &baseline.config,
+        &new,
+    ));
+    let plan = context.planner.plan(name, &baseline.config, &new);
+
+    // A target keeps its name exactly if there is nothing to do.
     let new_name = match &baseline.name {
-        Some(old_name) if plan.changes().is_empty() => old_name.clone(),
-        _ => rendered.name,
+        Some(old_name) if plan.plan.changes().is_empty() => old_name.clone(),
+        Some(old_name) if *old_name == rendered_name => name_for_same_meaning(name, &new, &plan),
+        _ => rendered_name,
     };
     Some(RenderedPool {
         pool,
         old_name: baseline.name,
         old: baseline.config,
         new_name,
-        new: rendered.host,
-        gains_nodes,
+        new,
+        gains_nodes: false,
     })
 }
 
-fn gains_nodes(change: &ClusterChange, pool_name: &str, fleet_after: &Fleet) -> bool {
-    managed_nodes(fleet_after, pool_name)
-        .iter()
-        .any(|node| change.previous_pool(node, pool_name) != PreviousPool::Same)
+/// A name for a config that OpenShift takes for a new one, although we see no new meaning in it.
+fn name_for_same_meaning(pool_name: &str, config: &Config, plan: &RemarkedPlan) -> String {
+    let mut hasher = Sha256::new();
+    if let Some(spelling) = &config.spelling {
+        hasher.update(spelling.fingerprint());
+    }
+    for item in plan.remarks.keys() {
+        hasher.update(item.to_string());
+    }
+    format!("rendered-{pool_name}-{:.32x}", hasher.finalize())
+}
+
+fn refusal_of_directories_and_links(
+    context: &Context,
+    pool: &Pool,
+    old: &Config,
+    new: &Config,
+) -> Option<Problem> {
+    let path = new
+        .spelling
+        .as_ref()?
+        .changed_directory_or_link(old.spelling.as_ref()?)?;
+    let item = Item::Path(path);
+    let problem = format!("OpenShift refuses a change to directories or links, such as {item}");
+    let remedy = "undo the change; a file in /etc/tmpfiles.d can create them";
+
+    let provenance = context.after.provenance(pool);
+    let mut error = Diagnostic::of_pool(Severity::Error, problem, remedy);
+    if let Some(setter) = provenance.setters(&item).last() {
+        error.config = Some(setter.config.clone());
+        error.field = setter.field.clone();
+    }
+    Some(context.after.manifests.problem(&error, pool.object))
+}
+
+/// Whether a generated config or another operator acts on the pool.
+fn has_consequences(context: &Context, pool: &Pool) -> bool {
+    let mut roles = context.change.consequences.regenerated_roles.iter();
+    roles.any(|role| pool.selects_role(role))
+        || context.planner.effects_in(pool.name()).next().is_some()
 }
 
 /// Whether the pool is new, or the change alters anything that its render or its rollout reads.
-fn has_changed_inputs(change: &ClusterChange, pool: &Pool) -> bool {
-    let ClusterChange { before, after, .. } = change;
+fn has_changed_inputs(context: &Context, pool: &Pool) -> bool {
+    let Context { before, after, .. } = context;
     let Some(pool_before) = before.find_pool(pool.name()) else {
         return true;
     };
@@ -119,18 +169,13 @@ fn rollout_policy_spec(snapshot: &Snapshot, pool_name: &str) -> Option<Value> {
     Some(policy.spec())
 }
 
-fn render_ignoring_problems(snapshot: &Snapshot, pool_name: &str) -> Option<Rendered> {
-    let pool = snapshot.find_pool(pool_name)?;
-    snapshot.render(&pool, &mut Vec::new())
-}
-
-fn baseline(before: &Snapshot, pool_name: &str, fresh_render: Option<&Rendered>) -> Baseline {
-    if let Some(target) = present_target(before, pool_name, fresh_render) {
+fn baseline(context: &Context, pool_name: &str) -> Baseline {
+    if let Some(target) = present_target(context, pool_name) {
         return target;
     }
 
     // Most nodes of a new pool come from `worker`, so its config is compared with theirs.
-    let worker_target = present_target(before, WORKER, None).unwrap_or_default();
+    let worker_target = present_target(context, WORKER).unwrap_or_default();
     Baseline {
         name: None,
         config: worker_target.config,
@@ -139,22 +184,22 @@ fn baseline(before: &Snapshot, pool_name: &str, fresh_render: Option<&Rendered>)
 
 /// A pool's target. If the pool has none yet, or a dump lacks the rendered config, a fresh render
 /// of the pool stands in for it.
-fn present_target(
-    before: &Snapshot,
-    pool_name: &str,
-    fresh_render: Option<&Rendered>,
-) -> Option<Baseline> {
+fn present_target(context: &Context, pool_name: &str) -> Option<Baseline> {
+    let before = context.before;
     let pool = before.find_pool(pool_name)?;
-    let name = match pool.target() {
-        "" => &fresh_render?.name,
-        target => target,
-    };
-    let config = match before.host_config(name) {
-        Some(stored) => stored,
-        None => fresh_render?.host.clone(),
-    };
+    let target = pool.target().to_owned();
+    if let Some(config) = context.planner.config_before(&target) {
+        let name = Some(target);
+        return Some(Baseline { name, config });
+    }
+
+    let rendered = before.render(&pool, &mut Vec::new())?;
     Some(Baseline {
-        name: Some(name.to_owned()),
-        config,
+        name: Some(if target.is_empty() {
+            rendered.name.clone()
+        } else {
+            target
+        }),
+        config: Config::of_render(rendered, &pool, before),
     })
 }

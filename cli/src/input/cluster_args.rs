@@ -4,11 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use clap::Args;
-use mco_manifests::{Kind, Problem, Subfolders};
+use mco_manifests::{Kind, Problem, Subfolders, must_gather_paths};
+use mco_render::generators::GeneratorSettings;
 
 use super::cluster::{Connection, Scope};
+use crate::change::Request;
+use crate::openshift::Version;
 use crate::output::Output;
-use crate::snapshot::{Origin, Snapshot};
+use crate::snapshot::{Assumptions, Origin, Snapshot};
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
@@ -19,8 +22,8 @@ pub(crate) struct ClusterArgs {
     /// The kubeconfig's context to use
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
-    /// In place of a cluster, the output of:
-    /// oc get mc,mcp,controllerconfig,machineconfiguration,nodes -o yaml
+    /// In place of a cluster, a must-gather folder, or the output of:
+    /// oc get mc,mcp,kubeletconfig,ctrcfg,controllerconfig,machineconfiguration,nodes -o yaml
     #[arg(
         long,
         global = true,
@@ -28,16 +31,48 @@ pub(crate) struct ClusterArgs {
         conflicts_with_all = ["kubeconfig", "context"]
     )]
     dump: Vec<PathBuf>,
+    /// Answer as this release of OpenShift would, such as 4.16 [default: the cluster's]
+    #[arg(long, global = true, value_name = "VERSION")]
+    openshift: Option<Version>,
+    /// The controller's flag of this name [default: the cluster's, then /etc/kubernetes/kubelet.conf.d]
+    #[arg(long, global = true, value_name = "DIR")]
+    kubelet_config_dir: Option<GeneratorSettings>,
 }
 
 impl ClusterArgs {
+    pub(crate) fn assumptions(&self) -> Assumptions {
+        Assumptions {
+            openshift: self.openshift,
+            generator_settings: self.kubelet_config_dir.clone(),
+        }
+    }
+
+    /// Reads all that the effect of `request` depends on.
+    pub(crate) fn read_for(
+        &self,
+        request: &Request,
+        scope: Scope,
+        output: &mut Output,
+    ) -> anyhow::Result<Snapshot> {
+        if self.dump.is_empty() {
+            self.connect()?
+                .read_for(request, scope, &mut output.problems)
+        } else {
+            self.read_dump(output)
+        }
+    }
+
     /// Connects to the cluster, for a command that cannot work on a dump.
     pub(crate) fn connect(&self) -> anyhow::Result<Connection> {
         ensure!(
             self.dump.is_empty(),
             "this needs a cluster; leave out --dump"
         );
-        Connection::open(self.kubeconfig.as_deref(), self.context.as_deref())
+        Connection::open(
+            self.kubeconfig.as_deref(),
+            self.context.as_deref(),
+            self.assumptions(),
+        )
     }
 
     /// Reads the cluster or the dump. A dump is always read whole, whatever the scope.
@@ -50,7 +85,11 @@ impl ClusterArgs {
     }
 
     fn read_dump(&self, output: &mut Output) -> anyhow::Result<Snapshot> {
-        let mut manifests = mco_manifests::read_paths(&self.dump, Subfolders::Include);
+        let mut paths = Vec::new();
+        for path in &self.dump {
+            paths.extend(must_gather_paths(path).unwrap_or_else(|| vec![path.clone()]));
+        }
+        let mut manifests = mco_manifests::read_paths(&paths, Subfolders::Include);
 
         // A dump shows existing state, so report only errors.
         manifests.problems.retain(Problem::is_error);
@@ -62,6 +101,6 @@ impl ClusterArgs {
             has_configs,
             "--dump has no MachineConfig in it; make it with: oc get mc,mcp,nodes -o yaml"
         );
-        Ok(Snapshot::new(manifests, Origin::Dump))
+        Ok(Snapshot::new(manifests, Origin::Dump, &self.assumptions()))
     }
 }

@@ -6,15 +6,15 @@ use mco_manifests::Kind;
 
 const GROUP_SUFFIX: &str = ".machineconfiguration.openshift.io";
 
-/// The kind and the name of a MachineConfig or a MachineConfigPool.
+/// The kind and the name of an object.
 pub(crate) struct ObjectReference<'a> {
     pub(crate) kind: Kind,
     pub(crate) name: &'a str,
 }
 
 impl<'a> ObjectReference<'a> {
-    /// Parses `mc/NAME` and `mcp/NAME`, and the long forms that `oc get -o name` prints. An
-    /// existing file of that name takes precedence.
+    /// Parses `mc/NAME`, `mcp/NAME`, `kubeletconfig/NAME` and `ctrcfg/NAME`, and the long forms that
+    /// `oc get -o name` prints. An existing file of that name takes precedence.
     pub(crate) fn parse(argument: &'a Path) -> Option<Self> {
         let (resource, name) = unless_file_exists(argument)?.split_once('/')?;
         if name.is_empty() || name.contains('/') {
@@ -27,6 +27,8 @@ impl<'a> ObjectReference<'a> {
         let kind = match singular {
             "mc" | "machineconfig" => Kind::MachineConfig,
             "mcp" | "machineconfigpool" => Kind::MachineConfigPool,
+            "kubeletconfig" => Kind::KubeletConfig,
+            "ctrcfg" | "containerruntimeconfig" => Kind::ContainerRuntimeConfig,
             _ => return None,
         };
         Some(Self { kind, name })
@@ -34,7 +36,12 @@ impl<'a> ObjectReference<'a> {
 
     /// Like [`Self::parse`], but also takes a rendered config's name, which is clear without `mc/`.
     pub(crate) fn parse_allowing_rendered_name(argument: &'a Path) -> Option<Self> {
-        if let Some(reference) = Self::parse(argument) {
+        if let Some(reference) = Self::parse(argument)
+            && matches!(
+                reference.kind,
+                Kind::MachineConfig | Kind::MachineConfigPool
+            )
+        {
             return Some(reference);
         }
 

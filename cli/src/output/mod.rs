@@ -5,9 +5,11 @@
 //! the output's problems. Both are printed when the command ends.
 
 pub(crate) mod changes;
+pub(crate) mod markdown;
 mod page;
 mod poll_log;
 mod problems;
+pub(crate) mod sarif;
 mod streams;
 pub(crate) mod style;
 mod table;
@@ -15,6 +17,7 @@ mod text;
 
 pub(crate) use self::page::{Format, Page};
 pub(crate) use self::poll_log::PollLog;
-pub(crate) use self::streams::Output;
+pub(crate) use self::problems::print_problem;
+pub(crate) use self::streams::{AlreadyReported, Output};
 pub(crate) use self::table::Table;
 pub(crate) use self::text::pad;

@@ -58,8 +58,8 @@ impl Page {
         }
     }
 
-    #[cfg(test)]
-    pub(super) fn plain() -> Self {
+    /// A page for text that goes into a document, and not to a stream.
+    pub(crate) fn plain() -> Self {
         Self {
             text: String::new(),
             device: Device::Plain,
@@ -111,7 +111,7 @@ impl Page {
     }
 
     /// Empties the page, and returns its text.
-    pub(super) fn take_text(&mut self) -> String {
+    pub(crate) fn take_text(&mut self) -> String {
         std::mem::take(&mut self.text)
     }
 }

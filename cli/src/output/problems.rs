@@ -16,7 +16,7 @@ use unicode_width::UnicodeWidthStr;
 use super::page::Page;
 use super::style::{BOLD, CYAN, PLAIN, RED, Style, YELLOW};
 
-pub(super) fn print_problem(page: &mut Page, problem: &Problem) {
+pub(crate) fn print_problem(page: &mut Page, problem: &Problem) {
     let line_number = match &problem.place {
         Some(place) => place.line.to_string(),
         None => String::new(),

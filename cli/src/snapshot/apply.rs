@@ -1,56 +1,61 @@
 //! Changes a snapshot as `kubectl apply` and `kubectl delete` would change the cluster.
 
-use mco_crds::names::OS_IMAGE_CONFIG_MAP;
-use mco_manifests::{Kind, Object, Problem};
-use mco_render::Severity;
+use std::collections::BTreeMap;
+
+use mco_manifests::{Form, Kind, Object, Problem};
+use mco_render::{HostConfig, Item, Severity};
 use serde_json::{Map, Value};
 
 use super::objects::Snapshot;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-const PREVIEWED_KINDS: [Kind; 4] = [
-    Kind::RolloutPolicy,
-    Kind::MachineConfig,
-    Kind::MachineConfigPool,
-    Kind::MachineConfiguration,
+
+/// The annotations that act on nodes begin with one of these.
+const ACTIVE_ANNOTATIONS: [&str; 3] = [
+    "kubeletconfig.experimental",
+    "performance.openshift.io/",
+    "machineconfiguration.openshift.io/desired",
 ];
 
 impl Snapshot {
-    /// A generated MachineConfig, or an object of a kind that is not previewed, changes nothing.
-    pub(crate) fn apply(&mut self, manifest: &Object, problems: &mut Vec<Problem>) {
-        if !PREVIEWED_KINDS.contains(&manifest.kind) {
-            if !is_unrelated_config_map(manifest) {
-                problems.push(left_out_warning(manifest));
-            }
-            return;
-        }
-
+    /// Returns whether the object is new, or differs now. A generated MachineConfig stays as it is.
+    pub(crate) fn apply(&mut self, manifest: &Object, problems: &mut Vec<Problem>) -> bool {
         let mut applied = manifest.clone();
-        if let Some(live) = self.manifests.get(manifest.kind, &manifest.name) {
+        if let Some(live) = self.manifests.counterpart(manifest) {
             applied.value = value_after_apply(live, manifest);
             if self.is_generated(live) {
                 if applied.value["spec"] != live.value["spec"] {
                     problems.push(generated_warning(manifest));
                 }
-                return;
+                return false;
+            }
+            if !differs(&applied, live) {
+                // This keeps what is known of the live object, and lets problems name the file.
+                self.manifests.put(applied);
+                return false;
             }
         }
         self.put(applied);
+        true
     }
 
-    pub(crate) fn delete(&mut self, manifest: &Object, problems: &mut Vec<Problem>) {
-        if !PREVIEWED_KINDS.contains(&manifest.kind) {
-            return;
+    /// Returns whether the object was there, and is gone now.
+    pub(crate) fn delete(&mut self, manifest: &Object, problems: &mut Vec<Problem>) -> bool {
+        let Some(live) = self.manifests.counterpart(manifest) else {
+            if self.configs_generated_from(manifest).is_empty() {
+                problems.push(missing_warning(manifest));
+            }
+            return false;
+        };
+        if self.is_generated(live) {
+            problems.push(generated_warning(manifest));
+            return false;
         }
 
-        match self.manifests.get(manifest.kind, &manifest.name) {
-            None => problems.push(missing_warning(manifest)),
-            Some(live) if self.is_generated(live) => problems.push(generated_warning(manifest)),
-            Some(_) => self.remove(manifest.kind, &manifest.name),
-        }
-
+        self.remove(manifest);
         // The operator would create a deleted built-in pool again.
         self.add_built_in_pools();
+        true
     }
 
     /// Whether applying a MachineConfig or a pool would create it, or change its spec or labels.
@@ -81,9 +86,37 @@ impl Snapshot {
     }
 }
 
-/// Most ConfigMaps belong to other programs. The one that names the OS image does change nodes.
-fn is_unrelated_config_map(object: &Object) -> bool {
-    object.kind == Kind::ConfigMap && object.name != OS_IMAGE_CONFIG_MAP
+/// Whether two versions of an object differ in anything that an operator acts on.
+pub(crate) fn differs(first: &Object, second: &Object) -> bool {
+    first.spec() != second.spec()
+        || fields_beside_spec(first) != fields_beside_spec(second)
+        || labels_of(first) != labels_of(second)
+        || active_annotations(first) != active_annotations(second)
+}
+
+/// Some kinds have no spec, and keep what they say in fields such as `data`.
+fn fields_beside_spec(object: &Object) -> Vec<(&String, &Value)> {
+    if !matches!(object.kind, Kind::Other(_) | Kind::ConfigMap) {
+        return Vec::new();
+    }
+    let mut fields: Vec<_> = object.value.as_object().into_iter().flatten().collect();
+    let usual_keys = ["apiVersion", "kind", "metadata", "spec", "status"];
+    fields.retain(|(key, _)| !usual_keys.contains(&key.as_str()));
+    fields
+}
+
+fn labels_of(object: &Object) -> BTreeMap<String, String> {
+    object.metadata().labels.unwrap_or_default()
+}
+
+fn active_annotations(object: &Object) -> BTreeMap<String, String> {
+    let mut annotations = object.metadata().annotations.unwrap_or_default();
+    annotations.retain(|key, _| {
+        ACTIVE_ANNOTATIONS
+            .iter()
+            .any(|prefix| key.starts_with(prefix))
+    });
+    annotations
 }
 
 fn has_owner(object: &Object) -> bool {
@@ -91,12 +124,6 @@ fn has_owner(object: &Object) -> bool {
         Some(owners) => !owners.is_empty(),
         None => false,
     }
-}
-
-fn left_out_warning(manifest: &Object) -> Problem {
-    let remedy =
-        "only MachineConfigs, pools, RolloutPolicies and the MachineConfiguration are previewed";
-    manifest.problem(Severity::Warning, &[], "it is left out", remedy)
 }
 
 fn generated_warning(manifest: &Object) -> Problem {
@@ -111,9 +138,58 @@ fn missing_warning(manifest: &Object) -> Problem {
 }
 
 fn value_after_apply(live: &Object, manifest: &Object) -> Value {
-    let mut value = live.value.clone();
-    three_way_merge(&mut value, &last_applied(live), &manifest.value);
+    let mut value = merge(live, &last_applied(live), manifest);
+    if manifest.form == Form::Butane {
+        keep_compressed_sources(&mut value, live, manifest);
+    }
     value
+}
+
+/// The live object with the fields of `patch` set, and none removed.
+pub(crate) fn merged_onto(live: &Object, patch: &Object) -> Object {
+    Object::new(live.kind, merge(live, &Value::Null, patch))
+}
+
+fn merge(live: &Object, last_applied: &Value, manifest: &Object) -> Value {
+    let mut value = live.value.clone();
+    three_way_merge(&mut value, last_applied, &manifest.value);
+    // The API server ignores the status in a manifest.
+    value["status"] = live.value["status"].clone();
+    value
+}
+
+/// We cannot reproduce the bytes of Butane's compressor. So if the cluster has a compressed file
+/// with the same contents, that is taken to be what Butane gives.
+fn keep_compressed_sources(applied: &mut Value, live: &Object, manifest: &Object) {
+    const FILES: &str = "/spec/config/storage/files";
+    let Ok(old) = HostConfig::read(&live.name, &live.value["spec"]) else {
+        return;
+    };
+    let Ok(new) = HostConfig::read(&manifest.name, &manifest.value["spec"]) else {
+        return;
+    };
+    let Some(Value::Array(files)) = applied.pointer_mut(FILES) else {
+        return;
+    };
+
+    for live_file in live
+        .value
+        .pointer(FILES)
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten()
+    {
+        let item = Item::Path(live_file["path"].as_str().unwrap_or_default().to_owned());
+        let contents_in = |config: &HostConfig| config.describe(&item)?.contents;
+        if live_file["contents"]["compression"] == "gzip"
+            && contents_in(&old) == contents_in(&new)
+            && let Some(file) = files
+                .iter_mut()
+                .find(|file| file["path"] == live_file["path"])
+        {
+            file["contents"] = live_file["contents"].clone();
+        }
+    }
 }
 
 /// The manifest that kubectl last applied to an object, or null if that is unknown.

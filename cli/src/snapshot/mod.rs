@@ -5,17 +5,24 @@
 //! | Module | Job |
 //! |---|---|
 //! | `objects` | The [`Snapshot`] itself, and ways to look things up in it |
+//! | `operator` | Whose operator the snapshot is meant for |
+//! | `generated` | Which object a generated MachineConfig came from |
 //! | `pool` | One MachineConfigPool in a snapshot |
 //! | `apply` | Changes a snapshot as `kubectl apply` and `kubectl delete` would |
 //! | `render` | Renders a pool as the controller would |
 //! | `rollout` | Asks the rollout core what the controller would decide |
 
 mod apply;
+mod generated;
 mod objects;
+mod operator;
 mod pool;
 mod render;
 mod rollout;
 
+pub(crate) use self::apply::{differs, merged_onto};
+pub(crate) use self::generated::{GENERATOR_KINDS, generator_key, role_of};
 pub(crate) use self::objects::{Origin, Snapshot};
+pub(crate) use self::operator::{Assumptions, Operator, annotation_of};
 pub(crate) use self::pool::Pool;
 pub(crate) use self::rollout::RolloutInputs;

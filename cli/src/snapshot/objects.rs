@@ -8,19 +8,26 @@ use mco_crds::names::{self, annotation};
 use mco_crds::parsed::{NodeSelectors, NodeSummary, ValidatedRolloutPolicy};
 use mco_crds::{MachineConfigPool, MachineConfigurationSpec, RolloutPolicyStatus};
 use mco_manifests::{Kind, Manifests, Object, Problem};
+use mco_render::generators::GeneratorSettings;
 use mco_render::plan::DisruptionPolicy;
-use mco_render::{HostConfig, Source};
+use mco_render::{HostConfig, Item, Source, SourceRules};
 use mco_rollout::{LoadedRecord, StoredPool};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::operator::{Assumptions, Operator, generator_settings};
 use super::pool::Pool;
+use crate::openshift::PolicySources;
 
 /// Where the objects of a snapshot were read from.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Origin {
     /// Manifests that the user wrote.
     Files,
+    /// Some of the user's manifests, which are applied together with others that are not known.
+    PartOfRepository,
+    /// One manifest that sets only some fields of an object.
+    Patch,
     /// The saved output of `oc get`, which may lack some objects.
     Dump,
     /// An API server.
@@ -38,13 +45,25 @@ pub(crate) struct Snapshot {
     pub(crate) nodes: Rc<[NodeSummary]>,
     /// Whether every MachineConfig of a live cluster has been read.
     pub(crate) has_all_configs: bool,
-    origin: Origin,
+    /// Whether the account may not list KubeletConfigs or ContainerRuntimeConfigs.
+    pub(crate) was_denied_generators: bool,
+    pub(crate) origin: Origin,
+    pub(crate) operator: Operator,
+    pub(crate) generator_settings: GeneratorSettings,
+}
+
+impl Origin {
+    /// Whether the objects are those of a cluster, and so include every pool that there is.
+    pub(crate) fn is_cluster(self) -> bool {
+        matches!(self, Self::Dump | Self::Cluster)
+    }
 }
 
 impl Snapshot {
     /// Parses the manifests, and adds the pools `master` and `worker` if they are missing.
-    pub(crate) fn new(mut manifests: Manifests, origin: Origin) -> Self {
+    pub(crate) fn new(mut manifests: Manifests, origin: Origin, assumptions: &Assumptions) -> Self {
         remove_configs_kept_by_finalizers(&mut manifests);
+        let operator = Operator::detect(&manifests, assumptions);
 
         let mut nodes = Vec::new();
         for object in manifests.of(Kind::Node) {
@@ -53,22 +72,39 @@ impl Snapshot {
             }
         }
 
-        let mut sources = BTreeMap::new();
-        for config in manifests.of(Kind::MachineConfig) {
-            if let Some(source) = read_source(config) {
-                sources.insert(config.name.clone(), Rc::new(source));
-            }
-        }
-
         let mut snapshot = Self {
+            generator_settings: generator_settings(&manifests, assumptions),
             manifests,
-            sources,
+            sources: BTreeMap::new(),
             nodes: nodes.into(),
             has_all_configs: false,
+            was_denied_generators: false,
             origin,
+            operator,
         };
+        snapshot.read_sources();
         snapshot.add_built_in_pools();
         snapshot
+    }
+
+    fn read_sources(&mut self) {
+        let rules = self.operator.source_rules();
+        let is_accepted_by_openshift = self.is_openshift() && self.origin.is_cluster();
+        let mut degraded_pools: Vec<_> = self.pools().collect();
+        degraded_pools.retain(Pool::is_render_degraded);
+
+        let mut sources = BTreeMap::new();
+        for config in self.manifests.of(Kind::MachineConfig) {
+            let Some(mut source) = read_source(config, &rules) else {
+                continue;
+            };
+            if is_accepted_by_openshift && !degraded_pools.iter().any(|pool| pool.selects(&source))
+            {
+                source = source.accepted_elsewhere();
+            }
+            sources.insert(config.name.clone(), Rc::new(source));
+        }
+        self.sources = sources;
     }
 
     pub(super) fn add_built_in_pools(&mut self) {
@@ -81,8 +117,11 @@ impl Snapshot {
     }
 
     /// Adds an object, or replaces the one of the same kind and name.
-    pub(super) fn put(&mut self, object: Object) {
-        if let Some(mut source) = read_source(&object) {
+    pub(crate) fn put(&mut self, object: Object) {
+        if object.kind == Kind::Node {
+            self.replace_node(&object);
+        }
+        if let Some(mut source) = read_source(&object, &self.operator.source_rules()) {
             // Our controller refuses a config that another version of it has generated. Such a
             // source is kept, with an error that fails the render of every pool that selects it.
             if let Some(version) = self.controller_version()
@@ -95,11 +134,23 @@ impl Snapshot {
         self.manifests.put(object);
     }
 
-    pub(super) fn remove(&mut self, kind: Kind, name: &str) {
-        if kind == Kind::MachineConfig {
-            self.sources.remove(name);
+    fn replace_node(&mut self, object: &Object) {
+        if let Some(index) = self
+            .nodes
+            .iter()
+            .position(|node| node.name() == object.name)
+            && let Ok(node) = NodeSummary::deserialize(&object.value)
+        {
+            Rc::make_mut(&mut self.nodes)[index] = node;
         }
-        self.manifests.objects.remove(&(kind, name.to_owned()));
+    }
+
+    /// Removes the object that has the kind and the name of `object`.
+    pub(crate) fn remove(&mut self, object: &Object) {
+        if object.kind == Kind::MachineConfig {
+            self.sources.remove(&object.name);
+        }
+        self.manifests.objects.remove(&object.key());
     }
 
     pub(crate) fn machine_config(&self, name: &str) -> Option<&Object> {
@@ -110,6 +161,13 @@ impl Snapshot {
     pub(crate) fn host_config(&self, name: &str) -> Option<HostConfig> {
         let config = self.machine_config(name)?;
         HostConfig::read(name, &config.value["spec"]).ok()
+    }
+
+    /// The bytes of a file in one MachineConfig.
+    pub(crate) fn file_in(&self, config_name: &str, path: &str) -> Option<Vec<u8>> {
+        self.host_config(config_name)?
+            .describe(&Item::Path(path.to_owned()))?
+            .contents
     }
 
     pub(crate) fn source(&self, name: &str) -> Option<&Source> {
@@ -154,7 +212,9 @@ impl Snapshot {
         let known_names: Vec<_> = pools.map(|pool| pool.name.as_str()).collect();
         let known_names = known_names.join(", ");
         let alternative = match self.origin {
-            Origin::Files => ", or add its MachineConfigPool to the files",
+            Origin::Files | Origin::PartOfRepository | Origin::Patch => {
+                ", or add its MachineConfigPool to the files"
+            }
             Origin::Dump => ", or add its MachineConfigPool to the dump",
             Origin::Cluster => "",
         };
@@ -204,19 +264,8 @@ impl Snapshot {
         RolloutPolicyStatus::deserialize(&policy.value["status"]).ok()
     }
 
-    /// Whether OpenShift's controller renders these pools. Ours annotates the pools it renders.
     pub(crate) fn is_openshift(&self) -> bool {
-        let mut has_rendered_pool = false;
-        for pool in self.pools() {
-            if pool.target().is_empty() {
-                continue;
-            }
-            if pool.annotations().rendered_from.is_some() {
-                return false;
-            }
-            has_rendered_pool = true;
-        }
-        has_rendered_pool
+        self.operator.openshift().is_some()
     }
 
     pub(crate) fn controller_config(&self) -> Option<&Object> {
@@ -247,18 +296,51 @@ impl Snapshot {
         }
     }
 
-    pub(crate) fn disruption_policy(&self, problems: &mut Vec<Problem>) -> DisruptionPolicy {
-        DisruptionPolicy::new(&self.machine_configuration(problems).node_disruption_policy)
+    /// The disruption policy that is in force once the cluster has changed from `before` to this.
+    pub(crate) fn disruption_policy(
+        &self,
+        before: &Self,
+        problems: &mut Vec<Problem>,
+    ) -> DisruptionPolicy {
+        let rules = self.machine_configuration(problems).node_disruption_policy;
+        let Some(version) = self.operator.openshift() else {
+            return DisruptionPolicy::new(&rules);
+        };
+
+        let sources = PolicySources {
+            version,
+            published: before.published_disruption_rules(),
+            users_rules_before: &before
+                .machine_configuration(&mut Vec::new())
+                .node_disruption_policy,
+            users_rules_after: &rules,
+        };
+        sources.policy()
+    }
+
+    /// The rules that OpenShift says are in force.
+    pub(crate) fn published_disruption_rules(&self) -> Option<mco_crds::DisruptionPolicy> {
+        let object = self
+            .manifests
+            .get(Kind::MachineConfiguration, names::MACHINE_CONFIGURATION)?;
+        let published = &object.value["status"]["nodeDisruptionPolicyStatus"]["clusterPolicies"];
+        let rules = mco_crds::DisruptionPolicy::deserialize(published).ok()?;
+        // OpenShift always has default rules, so an empty list has not been filled in yet.
+        (!rules.files.is_empty()).then_some(rules)
     }
 }
 
 /// Parses a MachineConfig that is an input of renders. Any other object gives `None`.
-fn read_source(object: &Object) -> Option<Source> {
+fn read_source(object: &Object, rules: &SourceRules) -> Option<Source> {
     let metadata = object.metadata();
     if object.kind != Kind::MachineConfig || mco_render::is_rendered(&metadata) {
         return None;
     }
-    Some(Source::read(&metadata, &object.value["spec"]))
+    Some(Source::read_by_rules(
+        &metadata,
+        &object.value["spec"],
+        rules,
+    ))
 }
 
 /// Removes the generated MachineConfigs that have been deleted and that no pool's target lists any
@@ -296,7 +378,7 @@ mod tests {
     use super::*;
 
     fn unknown_pool_message(origin: Origin) -> String {
-        let snapshot = Snapshot::new(Manifests::default(), origin);
+        let snapshot = Snapshot::new(Manifests::default(), origin, &Assumptions::default());
         snapshot.pool("infra").err().unwrap().to_string()
     }
 

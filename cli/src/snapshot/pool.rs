@@ -1,8 +1,10 @@
 //! One MachineConfigPool of a snapshot.
 
-use mco_crds::MachineConfigPoolStatus;
+use mco_crds::names::{condition, label};
 use mco_crds::parsed::ValidatedPoolSpec;
+use mco_crds::{MachineConfigPoolStatus, Selector};
 use mco_manifests::Object;
+use mco_render::Source;
 use mco_rollout::PoolAnnotations;
 use serde::Deserialize;
 
@@ -14,7 +16,7 @@ pub(crate) struct Pool<'a> {
 }
 
 impl<'a> Pool<'a> {
-    pub(super) fn new(object: &'a Object) -> Self {
+    pub(crate) fn new(object: &'a Object) -> Self {
         Self {
             object,
             spec: ValidatedPoolSpec::read(&object.spec()),
@@ -34,6 +36,41 @@ impl<'a> Pool<'a> {
     pub(crate) fn is_in_cluster(&self) -> bool {
         let value = &self.object.value;
         !value["metadata"]["uid"].is_null() || !value["status"].is_null()
+    }
+
+    pub(crate) fn selects(&self, source: &Source) -> bool {
+        match &self.spec.configs {
+            Ok(selector) => selector.matches(|key| source.label(key)),
+            Err(_) => false,
+        }
+    }
+
+    /// Whether the pool selects a MachineConfig whose only label is this role.
+    pub(crate) fn selects_role(&self, role: &str) -> bool {
+        match &self.spec.configs {
+            Ok(selector) => selector.matches(|key| (key == label::ROLE).then_some(role)),
+            Err(_) => false,
+        }
+    }
+
+    /// Whether a selector of pools matches this one's labels.
+    pub(crate) fn is_matched_by(&self, selector: &Selector) -> bool {
+        let labels = self.object.metadata().labels.unwrap_or_default();
+        selector.matches(|key| labels.get(key).map(String::as_str))
+    }
+
+    /// This reads the JSON, so that it works even if the rest of a dump's status does not parse.
+    pub(crate) fn has_true_condition(&self, type_: &str) -> bool {
+        let mut conditions = self.object.value["status"]["conditions"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        conditions.any(|condition| condition["type"] == type_ && condition["status"] == "True")
+    }
+
+    /// Whether the controller cannot render the pool's present MachineConfigs.
+    pub(crate) fn is_render_degraded(&self) -> bool {
+        self.has_true_condition(condition::RENDER_DEGRADED)
     }
 
     pub(crate) fn status(&self) -> MachineConfigPoolStatus {

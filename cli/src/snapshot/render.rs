@@ -5,7 +5,8 @@ use mco_manifests::Problem;
 use mco_render::{Diagnostic, Inputs, Item, Provenance, Rendered, Settings, Source, Target};
 use serde::Deserialize;
 
-use super::objects::Snapshot;
+use super::objects::{Origin, Snapshot};
+use super::operator::Operator;
 use super::pool::Pool;
 
 impl Snapshot {
@@ -48,7 +49,9 @@ impl Snapshot {
     ) -> Option<Rendered> {
         let configuration = self.machine_configuration(problems);
         let mut settings = images.allowing(&configuration.irreconcilable_validation_overrides);
-        settings.nodes_are_installed = self.is_rendered_by_mco_rs();
+        // mco-rs cannot install nodes. OpenShift can, and files alone may be meant for either.
+        settings.nodes_are_installed = self.operator == Operator::McoRs;
+        settings.sources_are_partial = self.origin == Origin::PartOfRepository;
         for config in self.load_record(pool).record.configs_in_use() {
             settings.known_configs.push(config.to_owned());
         }
@@ -67,13 +70,6 @@ impl Snapshot {
             problems.push(self.manifests.problem(diagnostic, pool.object));
         }
         result.ok()
-    }
-
-    /// Whether this is a cluster that runs mco-rs, which cannot install nodes. OpenShift can, and
-    /// files alone may be meant for either.
-    fn is_rendered_by_mco_rs(&self) -> bool {
-        self.pools()
-            .any(|pool| pool.annotations().rendered_from.is_some())
     }
 
     /// The rendered config that the pool has now, which a new render is checked against.

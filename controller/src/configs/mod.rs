@@ -10,16 +10,18 @@
 //!
 //! | Module | What it does |
 //! |---|---|
-//! | `bootstrap` | Generates the base configs and renders once, from files to files |
+//! | `bootstrap` | Generates configs and renders once, from files to files |
 //! | `warnings` | Publishes warnings about configs and rollout policies, in its own loop |
 //! | `rendered` | Renders each pool, publishes the results, and prunes old rendered configs |
 //! | `generated` | Keeps the generated configs up to date, and reports on what they come from |
 //! | `observation` | Gathers what one reconcile works from |
 //! | `generator_stores` | Gives the cached KubeletConfigs and ContainerRuntimeConfigs |
+//! | `flags` | The flags that say how configs are generated |
 //! | `writer` | Makes every write of a MachineConfig |
 //! | `version_gate` | Compares the controller's version with the operator's |
 
 mod bootstrap;
+mod flags;
 pub(crate) mod generated;
 mod generator_stores;
 mod observation;
@@ -28,14 +30,12 @@ pub(crate) mod version_gate;
 mod warnings;
 mod writer;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use mco_common::{ApiError, Context, Reconciler, Requeue, Triggers};
-use mco_render::generators::GeneratorSettings;
 
 pub(crate) use self::bootstrap::Bootstrap;
-pub(crate) use self::generated::Templates;
+pub(crate) use self::flags::{GeneratedConfigArgs, GeneratedConfigFlags};
 use self::generated::{Regenerator, update_controller_config_status};
 use self::generator_stores::GeneratorStores;
 use self::observation::Observation;
@@ -48,12 +48,6 @@ use crate::observe::Caches;
 /// Pruning depends on which configs the nodes use. A change to a node triggers this loop only
 /// through the status of the node's pool, and some nodes are in no pool.
 const RESYNC_INTERVAL: Duration = Duration::from_secs(30);
-
-/// What the command line says about generated configs.
-pub(crate) struct GeneratedConfigFlags {
-    pub(crate) templates: Arc<Templates>,
-    pub(crate) generator_settings: GeneratorSettings,
-}
 
 /// Starts the configs loop and the warnings loop.
 pub(crate) fn start(
@@ -75,12 +69,7 @@ pub(crate) fn start(
         .on(caches.runtime_configs.changes());
 
     let reconciler = ConfigsReconciler {
-        regenerator: Regenerator::new(
-            context.cluster(),
-            caches,
-            &generator_stores,
-            &flags.templates,
-        ),
+        regenerator: Regenerator::new(context.cluster(), caches, &generator_stores, flags),
         renderer: Renderer::new(caches, metrics.render_blocked.clone()),
         pruner: Pruner::new(caches),
         controller_version: controller_version.to_owned(),

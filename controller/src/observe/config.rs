@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_common::{Raw, SpecError};
 use mco_crds::MachineConfig;
-use mco_crds::names::annotation::OS_IMAGE_OVERRIDDEN;
+use mco_crds::names::annotation::{OS_IMAGE_OVERRIDDEN, SET_BY};
 use mco_render::{HostConfig, Settings, Source, Target};
 use serde_json::Value;
 
@@ -40,6 +40,8 @@ impl CachedConfig {
         // `kubectl apply` keeps a second copy of every file in this annotation.
         let annotations = metadata.annotations.get_or_insert_default();
         annotations.remove(LAST_APPLIED_CONFIGURATION);
+        // This one is large too, and only the CLI reads it.
+        annotations.remove(SET_BY);
 
         let content = if mco_render::is_rendered(&metadata) {
             read_rendered(&metadata, spec)

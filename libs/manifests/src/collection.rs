@@ -1,20 +1,34 @@
-//! Collects the objects that some files hold.
-//!
-//! Each item of a `List` counts as a document. A document of a kind that we do not read is skipped.
+//! Objects by kind and name, as a cluster would hold them.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use mco_crds::diagnostic::{Diagnostic, Severity, printable};
 use mco_crds::{MachineConfigurationSpec, names};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::check::{check_envelope, check_unknown_kind};
-use crate::kind::{Kind, TypeMeta};
+use crate::inventory::{Inventory, ReadOptions, Subfolders};
+use crate::kind::Kind;
 use crate::object::Object;
-use crate::parse::{DecodeError, SyntaxError, decode_text, parse_with_warning};
-use crate::position::{Origin, Place, Position, Secrets, TextFile};
+use crate::position::Secrets;
 use crate::problem::Problem;
+
+/// Reads each path as kubectl would: a file, a folder of manifests, or `-` for standard input.
+pub fn read_paths(paths: &[PathBuf], subfolders: Subfolders) -> Manifests {
+    let options = ReadOptions {
+        subfolders,
+        ..ReadOptions::default()
+    };
+    let mut inventory = Inventory::new(options);
+    for path in paths {
+        inventory.read(path);
+    }
+
+    let mut manifests = Manifests::default();
+    manifests.take_in(inventory);
+    manifests
+}
 
 /// The objects that some files hold, and the problems with those files.
 #[derive(Clone, Debug, Default)]
@@ -39,42 +53,29 @@ pub struct InvalidManifests {
 impl Manifests {
     /// Adds the objects and the problems of one file.
     pub fn add(&mut self, name: &str, bytes: Vec<u8>) {
-        let text = match decode_text(&bytes) {
-            Ok(text) => text,
-            Err(error) => {
-                self.problems.push(encoding_problem(name, error));
-                return;
-            }
-        };
-        // A dump can be large, so free its bytes before the parser needs memory.
-        drop(bytes);
-        let file = Rc::new(TextFile {
-            name: name.to_owned(),
-            text,
-        });
+        let mut inventory = Inventory::new(ReadOptions::default());
+        inventory.add(name, bytes);
+        self.take_in(inventory);
+    }
 
-        let parsed = match parse_with_warning(&file.text) {
-            Ok(parsed) => parsed,
-            Err(error) => {
-                let problem = syntax_problem(&file, Severity::Error, &error);
-                self.problems.push(problem);
-                return;
-            }
-        };
-        if let Some(warning) = &parsed.warning {
-            let problem = syntax_problem(&file, Severity::Warning, warning);
-            self.problems.push(problem);
-        }
-
-        for (index, document) in parsed.documents.into_iter().enumerate() {
-            self.add_document(document, Origin::of_document(&file, index));
-        }
+    /// Adds an object, with the problems in its metadata. It is an error if a different object has
+    /// the same kind and name.
+    pub fn insert(&mut self, object: Object) {
+        self.problems.extend(object.check_envelope());
+        self.problems.extend(self.check_name_conflict(&object));
+        self.put(object);
     }
 
     /// The objects of one kind, in the order of their names.
     pub fn of(&self, kind: Kind) -> impl Iterator<Item = &Object> {
-        let objects = self.objects.values().map(Rc::as_ref);
-        objects.filter(move |object| object.kind == kind)
+        let from_first = self.objects.range((kind, String::new())..);
+        let objects = from_first.map(|(_, object)| object.as_ref());
+        objects.take_while(move |object| object.kind == kind)
+    }
+
+    /// The object that has the same kind, namespace and name as `object`.
+    pub fn counterpart(&self, object: &Object) -> Option<&Object> {
+        self.objects.get(&object.key()).map(Rc::as_ref)
     }
 
     /// The object of this kind and name.
@@ -84,8 +85,7 @@ impl Manifests {
 
     /// Adds an object without checking it. It replaces any object of the same kind and name.
     pub fn put(&mut self, object: Object) {
-        let key = (object.kind, object.name.clone());
-        self.objects.insert(key, Rc::new(object));
+        self.objects.insert(object.key(), Rc::new(object));
     }
 
     /// The spec of the MachineConfiguration `cluster`, or the default spec if there is none.
@@ -131,112 +131,46 @@ impl Manifests {
         }
     }
 
-    /// Adds a document or a list item, which can be a list itself.
-    fn add_document(&mut self, mut document: Value, origin: Origin) {
-        if let Value::Array(items) = document {
-            self.add_items(items, &origin);
-            return;
+    fn take_in(&mut self, mut inventory: Inventory) {
+        self.problems.append(&mut inventory.problems);
+        for unread in inventory.unread {
+            self.problems.push(unread.problem);
         }
-
-        let type_meta = TypeMeta::of(&document);
-        if let Some(items) = take_list_items(&mut document, &type_meta) {
-            self.add_items(items, &origin.field("items"));
-        } else if let Some(kind) = type_meta.known_kind() {
-            let mut object = Object::new(kind, document);
-            object.origin = Some(origin);
-            self.add_object(object);
-        } else if let Some(problem) = check_unknown_kind(&document, &type_meta, &origin) {
-            self.problems.push(problem);
+        for object in inventory.objects {
+            self.insert(object);
         }
     }
 
-    fn add_items(&mut self, items: Vec<Value>, list_origin: &Origin) {
-        for (index, item) in items.into_iter().enumerate() {
-            self.add_document(item, list_origin.item(index));
-        }
-    }
-
-    fn add_object(&mut self, mut object: Object) {
-        if let Some(Value::Object(metadata)) = object.value.get_mut("metadata") {
-            metadata.remove("managedFields");
-        }
-
-        // ConfigMaps are not checked. Most belong to other programs, and those in different
-        // namespaces may share a name.
-        if object.kind != Kind::ConfigMap {
-            self.problems.extend(check_envelope(&object));
-            if let Some(conflict) = self.check_name_conflict(&object) {
-                self.problems.push(conflict);
-            }
-        }
-        self.put(object);
-    }
-
-    /// An object may be given twice, but only with the same spec and the same labels.
+    /// An object may be given twice, but only with the same contents and the same labels.
     fn check_name_conflict(&self, object: &Object) -> Option<Problem> {
-        if object.name.is_empty() {
+        // ConfigMaps in different namespaces may share a name.
+        if object.name.is_empty() || object.kind == Kind::ConfigMap {
             return None;
         }
-        let earlier = self.get(object.kind, &object.name)?;
-        if earlier.value["spec"] == object.value["spec"]
-            && earlier.metadata().labels == object.metadata().labels
-        {
+        let earlier = self.counterpart(object)?;
+        if earlier.has_same_contents(object) {
             return None;
         }
+        Some(object.name_conflict_with(earlier))
+    }
+}
 
+impl Object {
+    /// Whether two objects are written with the same labels, and the same spec or data.
+    pub fn has_same_contents(&self, other: &Self) -> bool {
+        let mut sections = ["spec", "data", "stringData"].into_iter();
+        sections.all(|section| self.value[section] == other.value[section])
+            && self.metadata().labels == other.metadata().labels
+    }
+
+    /// The error that this object has the name of an `earlier` one, from which it differs.
+    pub fn name_conflict_with(&self, earlier: &Self) -> Problem {
         let earlier_file = printable(earlier.file().unwrap_or_default());
-        Some(object.problem(
+        self.problem(
             Severity::Error,
             &["metadata", "name"],
             &format!("{earlier_file} has a different one of this name"),
             "rename or remove one of the two",
-        ))
+        )
     }
-}
-
-/// Takes the items out of a `List`, or out of a typed list such as `NodeList`.
-fn take_list_items(document: &mut Value, type_meta: &TypeMeta) -> Option<Vec<Value>> {
-    let item_kind = type_meta.kind.strip_suffix("List")?;
-    let Value::Array(mut items) = document.get_mut("items")?.take() else {
-        return None;
-    };
-
-    // The API server does not repeat the kind in each item of a typed list.
-    if !item_kind.is_empty() {
-        let api_version = type_meta.api_version.as_str();
-        for item in &mut items {
-            if let Value::Object(fields) = item {
-                fields.entry("kind").or_insert(item_kind.into());
-                fields.entry("apiVersion").or_insert(api_version.into());
-            }
-        }
-    }
-    Some(items)
-}
-
-fn encoding_problem(file_name: &str, error: DecodeError) -> Problem {
-    let description = match error {
-        DecodeError::Malformed { .. } => "this is not UTF-8 or UTF-16 text",
-        DecodeError::NulCharacter { .. } => {
-            "this line has a NUL character, so the file is UTF-16 without a byte order mark, \
-             or is not text"
-        }
-    };
-    let position = Position {
-        line: error.line(),
-        column: 1,
-    };
-
-    let mut problem = Problem::in_file(file_name, description, "save the file as UTF-8");
-    problem.place = Some(Place::in_unparsed_text("", position));
-    problem
-}
-
-fn syntax_problem(file: &TextFile, severity: Severity, error: &SyntaxError) -> Problem {
-    let mut problem = Problem::in_file(&file.name, &error.cause.to_string(), error.cause.remedy());
-    problem.severity = severity;
-    if let Some(position) = error.position {
-        problem.place = Some(Place::in_unparsed_text(&file.text, position));
-    }
-    problem
 }

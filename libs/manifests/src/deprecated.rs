@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::collection::Manifests;
-use crate::files::{Subfolders, read_paths};
+use crate::collection::{Manifests, read_paths};
+use crate::inventory::Subfolders;
 use crate::parse::{decode_text, parse_documents};
 use crate::position::Secrets;
 use crate::problem::Problem;

@@ -1,14 +1,16 @@
 //! One object of a kind that we read, and the ways to report a problem with it.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_crds::diagnostic::{Diagnostic, FieldPath, Severity, Step};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::check::{check_envelope, has_placeholder};
 use crate::kind::Kind;
-use crate::position::{Locator, Origin};
+use crate::position::{Layout, Locator, Origin, TextFile};
 use crate::problem::Problem;
 
 /// The number of steps in `spec.config.storage.files[N]`.
@@ -24,8 +26,34 @@ pub struct Object {
     pub name: String,
     /// The whole object, without its managed fields.
     pub value: Value,
+    /// How the object was written.
+    pub form: Form,
     /// The document or list item that the object was read from.
     pub(crate) origin: Option<Origin>,
+}
+
+/// How an object was written in its file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Form {
+    /// As kubectl takes it.
+    Manifest,
+    /// As a Butane config.
+    Butane,
+    /// Inside a policy of Advanced Cluster Management (ACM).
+    Policy(Compliance),
+}
+
+/// What an ACM policy asks of an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(ascii_case_insensitive)]
+pub enum Compliance {
+    /// The object must have these fields, and may have others.
+    MustHave,
+    /// The object must have exactly these fields.
+    MustOnlyHave,
+    /// The object must not exist.
+    MustNotHave,
 }
 
 impl Object {
@@ -36,8 +64,59 @@ impl Object {
             kind,
             name: name.to_owned(),
             value,
+            form: Form::Manifest,
             origin: None,
         }
+    }
+
+    /// An object that a controller generates from `source`. Its problems point at that object.
+    pub fn generated_from(source: &Self, kind: Kind, value: Value) -> Self {
+        let origin = source.origin.as_ref();
+        Self {
+            origin: origin.map(|origin| origin.with_layout(Layout::Unrelated)),
+            ..Self::new(kind, value)
+        }
+    }
+
+    /// Says that the object came from the file of this name, and was changed on its way here, as
+    /// kustomize does. Its problems then name that file, but no line.
+    pub fn attribute_to_file(&mut self, name: &str) {
+        let file = Rc::new(TextFile {
+            name: name.to_owned(),
+            text: String::new(),
+        });
+        self.origin = Some(Origin::of_document(&file, 0));
+    }
+
+    /// The object's kind and name, as `Kind/name`.
+    pub fn label(&self) -> String {
+        format!("{}/{}", self.kind, self.name)
+    }
+
+    /// The object's namespace. It is empty if the manifest gives none.
+    pub fn namespace(&self) -> &str {
+        self.value["metadata"]["namespace"]
+            .as_str()
+            .unwrap_or_default()
+    }
+
+    /// The object's key in [`Manifests::objects`](crate::Manifests::objects).
+    pub fn key(&self) -> (Kind, String) {
+        match self.kind {
+            Kind::Other(resource) if resource.is_namespaced => {
+                (self.kind, format!("{}/{}", self.namespace(), self.name))
+            }
+            _ => (self.kind, self.name.clone()),
+        }
+    }
+
+    /// What the API server would refuse or drop in the object's metadata and top-level keys.
+    pub fn check_envelope(&self) -> Vec<Problem> {
+        // Objects of these kinds belong to other programs.
+        if matches!(self.kind, Kind::ConfigMap | Kind::Other(_)) {
+            return Vec::new();
+        }
+        check_envelope(self)
     }
 
     /// The object's name, UID, generation, labels, annotations and owners.
@@ -113,7 +192,8 @@ impl Object {
 
     /// Names this object in the problem, and points the problem at the value that `steps` lead to.
     fn attach(&self, mut problem: Problem, steps: &[Step]) -> Problem {
-        problem.object = Some(format!("{}/{}", self.kind, self.name));
+        problem.object = Some(self.label());
+        problem.is_about_placeholder = steps.len() > 1 && has_placeholder(self.value_at(steps));
         match self.origin_of(steps) {
             Some(origin) => problem.with_origin(origin),
             None => problem,
@@ -124,15 +204,20 @@ impl Object {
         Some(self.origin.as_ref()?.join(steps))
     }
 
-    /// Whether `steps` lead into an Ignition file entry whose mode lets everyone read the file.
-    fn is_in_world_readable_entry(&self, steps: &[Step]) -> bool {
-        let mut entry = &self.value;
-        for step in steps.iter().take(FILE_ENTRY_DEPTH) {
-            entry = match step {
-                Step::Key(key) => &entry[key.as_ref()],
-                Step::Index(index) => &entry[index],
+    fn value_at(&self, steps: &[Step]) -> &Value {
+        let mut value = &self.value;
+        for step in steps {
+            value = match step {
+                Step::Key(key) => &value[key.as_ref()],
+                Step::Index(index) => &value[index],
             };
         }
+        value
+    }
+
+    /// Whether `steps` lead into an Ignition file entry whose mode lets everyone read the file.
+    fn is_in_world_readable_entry(&self, steps: &[Step]) -> bool {
+        let entry = self.value_at(&steps[..steps.len().min(FILE_ENTRY_DEPTH)]);
 
         // An entry without a mode may inherit a private mode from another MachineConfig.
         let Some(mode) = entry["mode"].as_u64() else {

@@ -34,6 +34,10 @@ pub struct Problem {
     /// `source` of such an entry is no secret.
     #[serde(skip)]
     pub(crate) in_world_readable_entry: bool,
+    /// Whether the field holds a template's placeholder, such as `{{ role }}` or `$role`. The
+    /// problem may then go away when the template is filled in.
+    #[serde(skip)]
+    pub is_about_placeholder: bool,
 }
 
 impl Problem {
@@ -49,6 +53,7 @@ impl Problem {
             remedy: remedy.to_owned(),
             origin: None,
             in_world_readable_entry: false,
+            is_about_placeholder: false,
         }
     }
 
@@ -75,6 +80,14 @@ impl Problem {
             file: None,
             place: None,
             origin: None,
+            ..self
+        }
+    }
+
+    /// The same problem as a warning.
+    pub fn into_warning(self) -> Self {
+        Self {
+            severity: Severity::Warning,
             ..self
         }
     }

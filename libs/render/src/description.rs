@@ -73,6 +73,7 @@ impl HostConfig {
             Item::OsImage => describe_value(&self.os_image),
             Item::ExtensionsImage => describe_value(&self.extensions_image),
             Item::FirstBoot(name) => self.describe_first_boot_section(name.parse().ok()?),
+            Item::Generated(_) => None,
         }
     }
 

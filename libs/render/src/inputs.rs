@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use mco_crds::diagnostic::{Diagnostic, Severity, abridged};
 use mco_crds::{MachineConfigSpec, Selector};
 
-use crate::check::check_merged;
+use crate::check::{check_merged, files_without_contents};
 use crate::host::HostConfig;
 use crate::item::ItemError;
 use crate::merge::merge_sources;
@@ -63,7 +63,11 @@ impl<'a> Inputs<'a> {
         let merged = merge_sources(&self.sources, settings);
         let spec = merged.to_api_spec();
         let mut warnings = self.check_size(&spec)?;
-        self.fail_on(check_merged(&merged, &self.file_sizes()))?;
+        let mut errors = check_merged(&merged, &self.file_sizes());
+        if !settings.sources_are_partial {
+            errors.extend(files_without_contents(&merged));
+        }
+        self.fail_on(self.without_accepted_elsewhere(errors))?;
 
         let host = HostConfig::from_spec(&merged);
         let digest = host.digest();
@@ -183,6 +187,20 @@ impl<'a> Inputs<'a> {
             }
         }
         sizes
+    }
+
+    /// Drops the errors about items that are set only by sources which another operator accepted.
+    fn without_accepted_elsewhere(&self, mut errors: Vec<ItemError>) -> Vec<ItemError> {
+        if errors.is_empty() {
+            return errors;
+        }
+        let mut others = self.sources.clone();
+        others.retain(|source| !source.is_accepted_elsewhere());
+        if others.len() < self.sources.len() {
+            let provenance = Provenance::new(&others);
+            errors.retain(|error| !provenance.setters(&error.item).is_empty());
+        }
+        errors
     }
 
     /// Fails if there are any `errors`, and traces each to the source that is to blame.

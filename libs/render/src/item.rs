@@ -32,6 +32,9 @@ pub enum Item {
     ExtensionsImage,
     /// A section that only applies on first boot, such as `storage.disks`.
     FirstBoot(String),
+    /// Whatever another operator generates from the object that is named here as `Kind/name`. No
+    /// config has this item. Only a preview of a change to OpenShift does.
+    Generated(String),
 }
 
 impl Item {
@@ -50,6 +53,7 @@ impl Item {
             Self::OsImage => "osImageURL",
             Self::ExtensionsImage => "baseOSExtensionsContainerImage",
             Self::FirstBoot(_) => "firstBoot",
+            Self::Generated(_) => "generated",
         }
     }
 
@@ -61,7 +65,8 @@ impl Item {
             | Self::User(name)
             | Self::KernelArgument(name)
             | Self::Extension(name)
-            | Self::FirstBoot(name) => name.clone(),
+            | Self::FirstBoot(name)
+            | Self::Generated(name) => name.clone(),
             Self::Dropin(unit, name) => format!("{unit}.d/{name}"),
             Self::SshKey(user, key) => format!("{user}: {key}"),
             Self::KernelType | Self::Fips | Self::OsImage | Self::ExtensionsImage => String::new(),
@@ -80,6 +85,7 @@ impl fmt::Display for Item {
             Self::KernelArgument(_) => "kernel argument ",
             Self::Extension(_) => "extension ",
             Self::FirstBoot(_) => "first-boot section ",
+            Self::Generated(_) => "settings from ",
             Self::KernelType | Self::Fips | Self::OsImage | Self::ExtensionsImage => self.kind(),
         };
         write!(f, "{prefix}{}", printable(&self.name()))

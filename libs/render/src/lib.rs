@@ -27,7 +27,7 @@
 //! | `spec`, `ignition` | The typed spec; Ignition's types, encodings and merge rules |
 //! | `read` | From any JSON to the typed spec, translating Ignition 2.x on the way |
 //! | `check`, `report` | What is refused or warned of, in one MachineConfig and in their merge |
-//! | `source` | One MachineConfig, read and checked |
+//! | `source`, `rules` | One MachineConfig, read and checked by the rules of one operator |
 //! | `inputs`, `settings` | A pool's sources, the cluster's settings, and the steps of a render |
 //! | `merge`, `size` | The merge of the specs, and the limit on the result's size |
 //! | `faults` | What would go wrong on any host, and is tolerated only in a pool that has it |
@@ -36,11 +36,13 @@
 //! | `host` | The meaning of a config. Its JSON is a stored format |
 //! | `item` | The things that a config sets, such as a path or a unit |
 //! | `provenance`, `description` | Who sets an item, and what a config says about it |
+//! | `attribution` | Who set each item of a rendered config, in the form that is stored with it |
 //! | [`plan`] | The differences between two configs, and the disruption that they cause |
 //! | [`generators`] | KubeletConfigs and ContainerRuntimeConfigs, turned into Ignition configs |
 //! | [`systemd`] | Unit names, and the links that enable a unit |
 //! | `paths`, `kernel_arguments` | The syntax of paths and of the kernel's command line |
 
+mod attribution;
 mod check;
 mod deprecated;
 mod description;
@@ -61,12 +63,14 @@ mod read;
 mod reconcilable;
 mod rendered;
 mod report;
+mod rules;
 mod settings;
 mod size;
 mod source;
 mod spec;
 pub mod systemd;
 
+pub use attribution::Attribution;
 pub use description::Description;
 pub use host::{Contents, Digest, Entry, EntryKind, HostConfig, Owner, Unit, User};
 pub use ignition::data_url::encode as data_url;
@@ -79,5 +83,6 @@ pub use mco_crds::names::pool_of;
 pub use provenance::{Provenance, Setter};
 pub use reconcilable::FipsMode;
 pub use rendered::{Rendered, Target, is_rendered};
+pub use rules::SourceRules;
 pub use settings::Settings;
 pub use source::Source;

@@ -210,6 +210,11 @@ impl Recorder<'_> {
 }
 
 impl Setter {
+    /// Whether later MachineConfigs override every attribute that this one sets.
+    pub fn is_overridden(&self) -> bool {
+        !self.attributes.is_empty() && self.attributes.values().all(Option::is_some)
+    }
+
     fn add_attribute(&mut self, name: &str) {
         self.attributes.insert(name.into(), None);
     }

@@ -21,6 +21,9 @@ pub struct Settings {
     /// The names of configs that have been rendered for this pool before. A result with one of these
     /// names is nothing new, so what a later version finds wrong with it is only a warning.
     pub known_configs: Vec<String>,
+    /// Whether the pool may have further MachineConfigs than those that are rendered, as when one
+    /// folder of a repository is checked. A file with no contents is then not an error.
+    pub sources_are_partial: bool,
 }
 
 impl Settings {

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use mco_crds::diagnostic::{Diagnostic, FieldPath, quoted};
+use mco_crds::diagnostic::{Diagnostic, FieldPath, Severity, quoted};
 use mco_crds::names::{WORKER, annotation, label};
 use serde_json::Value;
 
 use crate::check::{FileSize, check_source};
 use crate::read::ConformingSpec;
 use crate::report::Report;
+use crate::rules::SourceRules;
 use crate::size::{SourceSize, stored_size};
 use crate::spec::Spec;
 
@@ -27,6 +28,8 @@ pub struct Source {
     stored_size: usize,
     file_sizes: Vec<FileSize>,
     diagnostics: Vec<Diagnostic>,
+    merges_worker_first: bool,
+    is_accepted_elsewhere: bool,
 }
 
 /// Where a source comes in the merge. Sources are sorted by the fields in this order.
@@ -42,6 +45,11 @@ impl Source {
     /// Reads and checks a MachineConfig. `spec` may be any JSON; whatever is wrong with it shows in
     /// [`Self::diagnostics`].
     pub fn read(metadata: &ObjectMeta, spec: &Value) -> Self {
+        Self::read_by_rules(metadata, spec, &SourceRules::default())
+    }
+
+    /// Like [`Self::read`], for an operator that has other rules than mco-rs.
+    pub fn read_by_rules(metadata: &ObjectMeta, spec: &Value, rules: &SourceRules) -> Self {
         let name = metadata.name.clone().unwrap_or_default();
         let mut report = Report::new(&name);
 
@@ -49,7 +57,7 @@ impl Source {
         let version = conforming.version;
         let stored_size = stored_size(&conforming.json);
         let spec = conforming.into_typed(&mut report);
-        let file_sizes = check_source(&spec, version, &mut report);
+        let file_sizes = check_source(&spec, version, rules, &mut report);
 
         Self {
             name,
@@ -59,7 +67,20 @@ impl Source {
             stored_size,
             file_sizes,
             diagnostics: report.into_diagnostics(),
+            merges_worker_first: rules.merges_worker_first,
+            is_accepted_elsewhere: false,
         }
+    }
+
+    /// Marks a source that another operator has rendered already, and turns its errors into
+    /// warnings. Our checks are stricter than that operator's, and a preview of another change
+    /// must not fail on them.
+    pub fn accepted_elsewhere(mut self) -> Self {
+        for diagnostic in &mut self.diagnostics {
+            diagnostic.severity = Severity::Warning;
+        }
+        self.is_accepted_elsewhere = true;
+        self
     }
 
     /// Adds an error that the caller found. `keys` lead from the top of the object to the field
@@ -121,13 +142,17 @@ impl Source {
         &self.diagnostics
     }
 
+    pub(crate) fn is_accepted_elsewhere(&self) -> bool {
+        self.is_accepted_elsewhere
+    }
+
     pub(crate) fn spec(&self) -> &Spec {
         &self.spec
     }
 
     pub(crate) fn merge_position(&self) -> MergePosition<'_> {
         MergePosition {
-            is_not_worker: self.label(label::ROLE) != Some(WORKER),
+            is_not_worker: self.merges_worker_first && self.label(label::ROLE) != Some(WORKER),
             name: &self.name,
         }
     }

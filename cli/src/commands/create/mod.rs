@@ -26,7 +26,7 @@ use self::local::read_text;
 use self::manifest::{MachineConfigManifest, ignition_config};
 use crate::exit::Exit;
 use crate::output::Output;
-use crate::snapshot::{Origin, Snapshot};
+use crate::snapshot::{Assumptions, Origin, Snapshot};
 
 pub(crate) fn run(args: &Args, output: &mut Output) -> anyhow::Result<Exit> {
     let ignition = build_or_read_ignition_config(args)?;
@@ -54,7 +54,7 @@ fn find_problems(manifest: &MachineConfigManifest, role: &str) -> anyhow::Result
     let mut manifests = Manifests::default();
     manifests.add("", serde_json::to_vec(manifest)?);
     let mut problems = std::mem::take(&mut manifests.problems);
-    let snapshot = Snapshot::new(manifests, Origin::Files);
+    let snapshot = Snapshot::new(manifests, Origin::Files, &Assumptions::default());
     let selector = selector_for_role(role)?;
 
     for config in snapshot.manifests.of(Kind::MachineConfig) {

@@ -9,9 +9,10 @@ use mco_render::plan::{DisruptionPolicy, Plan};
 use serde::Serialize;
 
 use self::sides::{Pair, SideLoader};
+use crate::change::Request;
 use crate::exit::Exit;
 use crate::input::{ClusterArgs, FileArgs, ObjectReference, Scope};
-use crate::output::changes::{ChangeJson, Comparison, print_unified_diff};
+use crate::output::changes::{ChangeJson, ChangeNotes, Comparison, print_unified_diff};
 use crate::output::style::CYAN;
 use crate::output::{Format, Output};
 use crate::snapshot::{Origin, Snapshot};
@@ -34,12 +35,12 @@ pub(crate) struct Args {
     #[arg(
         value_name = "CONFIG",
         num_args = 1..=2,
-        required_unless_present = "paths",
-        conflicts_with = "paths"
+        required_unless_present_any = ["paths", "kustomizations"],
+        conflicts_with_all = ["paths", "kustomizations"]
     )]
     configs: Vec<PathBuf>,
     /// Render the files and folders for this pool, and compare the results
-    #[arg(short, long, conflicts_with = "paths")]
+    #[arg(short, long, conflicts_with_all = ["paths", "kustomizations"])]
     pool: Option<String>,
     #[command(flatten)]
     files: FileArgs,
@@ -52,6 +53,7 @@ pub(crate) struct Args {
 struct Difference {
     pair: Pair,
     plan: Plan,
+    notes: ChangeNotes,
 }
 
 #[derive(Serialize)]
@@ -68,13 +70,25 @@ struct ComparisonJson<'a> {
 }
 
 pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<Exit> {
-    let live = if needs_cluster(args) {
+    let request = args.files.read(output)?;
+    let assumptions = cluster.assumptions();
+    let live = if !args.files.is_empty() {
+        cluster.read_for(&request, Scope::Configs, output)?
+    } else if needs_cluster(args) {
         cluster.read(Scope::Configs, output)?
     } else {
-        Snapshot::new(Manifests::default(), Origin::Files)
+        Snapshot::new(Manifests::default(), Origin::Files, &assumptions)
     };
-    let pairs = load_pairs(args, &live, output)?;
-    let disruption_policy = live.disruption_policy(&mut output.problems);
+
+    let mut loader = SideLoader {
+        live: &live,
+        files: &args.files,
+        assumptions: &assumptions,
+        pool_name: args.pool.as_deref(),
+        output,
+    };
+    let pairs = load_pairs(args, &request, &mut loader)?;
+    let disruption_policy = live.disruption_policy(&live, &mut output.problems);
     output.fail_on_errors()?;
 
     let differences = find_differences(pairs, &disruption_policy);
@@ -92,19 +106,16 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
 
 fn needs_cluster(args: &Args) -> bool {
     let mut configs = args.configs.iter();
-    args.configs.is_empty()
-        || configs.any(|config| ObjectReference::parse_allowing_rendered_name(config).is_some())
+    configs.any(|config| ObjectReference::parse_allowing_rendered_name(config).is_some())
 }
 
-fn load_pairs(args: &Args, live: &Snapshot, output: &mut Output) -> anyhow::Result<Vec<Pair>> {
-    let mut loader = SideLoader {
-        live,
-        files: &args.files,
-        pool_name: args.pool.as_deref(),
-        output,
-    };
+fn load_pairs(
+    args: &Args,
+    request: &Request,
+    loader: &mut SideLoader,
+) -> anyhow::Result<Vec<Pair>> {
     match args.configs.as_slice() {
-        [] => Ok(loader.before_and_after_apply()),
+        [] => Ok(loader.before_and_after_apply(request)),
         [pool] => Ok(vec![loader.finished_config_and_target(pool)?]),
         [old, new, ..] => {
             let old = loader.load(old)?;
@@ -119,7 +130,11 @@ fn find_differences(pairs: Vec<Pair>, disruption_policy: &DisruptionPolicy) -> V
     for pair in pairs {
         let plan = Plan::new(&pair.old.config, &pair.new.config, disruption_policy);
         if !plan.changes().is_empty() {
-            differences.push(Difference { pair, plan });
+            differences.push(Difference {
+                pair,
+                plan,
+                notes: ChangeNotes::default(),
+            });
         }
     }
     differences
@@ -131,6 +146,7 @@ impl Difference {
             old: &self.pair.old.config,
             new: &self.pair.new.config,
             plan: &self.plan,
+            notes: &self.notes,
             secrets,
         }
     }

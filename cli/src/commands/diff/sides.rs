@@ -1,15 +1,17 @@
 //! Loads the configs that `diff` compares, from files or from the cluster.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{bail, ensure};
 use mco_manifests::{Kind, Object, Problem};
 use mco_render::HostConfig;
 
+use crate::change::{Change, Request};
 use crate::commands::render::render_or_fail;
-use crate::input::{FileArgs, ObjectReference};
+use crate::input::{FileArgs, ObjectReference, snapshot_of_files};
 use crate::output::Output;
-use crate::snapshot::{Origin, Snapshot};
+use crate::snapshot::{Assumptions, Snapshot};
 
 /// One of two configs that are compared.
 pub(super) struct Side {
@@ -27,6 +29,7 @@ pub(super) struct SideLoader<'a> {
     /// The cluster. It is empty if no argument refers to it.
     pub(super) live: &'a Snapshot,
     pub(super) files: &'a FileArgs,
+    pub(super) assumptions: &'a Assumptions,
     /// The pool for which files are rendered, if `--pool` names one.
     pub(super) pool_name: Option<&'a str>,
     pub(super) output: &'a mut Output,
@@ -64,30 +67,39 @@ impl SideLoader<'_> {
         })
     }
 
-    /// Pairs each MachineConfig that `-f` names as it is in the cluster, and as it would be once
-    /// applied. A config that the cluster lacks is compared with the empty config.
-    pub(super) fn before_and_after_apply(&mut self) -> Vec<Pair> {
-        let applied = self.files.read(self.output);
-        let mut after = self.live.clone();
+    /// Pairs each MachineConfig that the files hold, or that is generated from them, as it is in the
+    /// cluster and as it would be. A config that one side lacks is the empty config there.
+    pub(super) fn before_and_after_apply(&mut self, request: &Request) -> Vec<Pair> {
+        let problems = &mut self.output.problems;
+        let change = Change::make(self.live, request, problems);
+
+        let mut files_by_config = BTreeMap::new();
+        let edited = change.edits.iter().map(|edit| &edit.manifest);
+        for manifest in request.applied.iter().chain(edited) {
+            if manifest.kind == Kind::MachineConfig {
+                files_by_config.insert(&manifest.name, manifest.file());
+            }
+        }
+        for (name, generators) in &change.consequences.causes {
+            files_by_config.insert(name, generators.first().and_then(Object::file));
+        }
 
         let mut pairs = Vec::new();
-        for manifest in applied.of(Kind::MachineConfig) {
-            let name = &manifest.name;
-            after.apply(manifest, &mut self.output.problems);
-            if let Some(source) = after.source(name) {
-                self.output.problems.extend(after.problems_of(source));
+        for (name, file) in files_by_config {
+            if let Some(source) = change.after.source(name) {
+                problems.extend(change.after.problems_of(source));
             }
-
             let old = Side {
                 label: format!("mc/{name}"),
                 config: self.live.host_config(name).unwrap_or_default(),
             };
             let new = Side {
-                label: manifest.file().unwrap_or_default().to_owned(),
-                config: after.host_config(name).unwrap_or_default(),
+                label: file.unwrap_or(name).to_owned(),
+                config: change.after.host_config(name).unwrap_or_default(),
             };
             pairs.push(Pair { old, new });
         }
+        problems.extend(change.consequences.into_warnings());
         pairs
     }
 
@@ -107,8 +119,8 @@ impl SideLoader<'_> {
 
     fn load_from_files(&mut self, path: &Path) -> anyhow::Result<Side> {
         let label = path.to_string_lossy().into_owned();
-        let manifests = self.files.read_paths(&[path.to_owned()], self.output);
-        let snapshot = Snapshot::new(manifests, Origin::Files);
+        let files = self.files.read_paths(&[path.to_owned()], self.output);
+        let snapshot = snapshot_of_files(files, self.assumptions, self.output);
         self.output.fail_on_errors()?;
 
         let objects: Vec<_> = snapshot.manifests.of(Kind::MachineConfig).collect();

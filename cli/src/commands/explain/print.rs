@@ -17,7 +17,7 @@ pub(super) fn print_explanation(page: &mut Page, explanation: &Explanation) {
     let mut table = Table::new();
     for located in &explanation.setters {
         let setter = &located.setter;
-        let style = if is_overridden(setter) { DIM } else { PLAIN };
+        let style = if setter.is_overridden() { DIM } else { PLAIN };
         let effect = describe_effect(setter);
         table.add_row(style, [&setter.config, &effect, &describe_place(located)]);
     }
@@ -34,11 +34,6 @@ fn print_heading(page: &mut Page, explanation: &Explanation) {
     }
     page.span(BOLD, explanation.item.to_string());
     page.line(PLAIN, context);
-}
-
-/// Whether later MachineConfigs override every attribute that this one sets.
-fn is_overridden(setter: &Setter) -> bool {
-    !setter.attributes.is_empty() && setter.attributes.values().all(Option::is_some)
 }
 
 fn describe_effect(setter: &Setter) -> String {

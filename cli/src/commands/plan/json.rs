@@ -14,6 +14,8 @@ use crate::output::changes::{ActionJson, ChangeJson, ItemJson};
 #[serde(rename_all = "camelCase")]
 pub(super) struct PlanJson<'a> {
     changed: bool,
+    complete: bool,
+    not_previewed: &'a [Problem],
     pools: Vec<PoolJson<'a>>,
     deleted_pools: &'a [String],
     warnings: &'a [Problem],
@@ -27,6 +29,8 @@ impl<'a> PlanJson<'a> {
         }
         Self {
             changed: preview.has_changes(),
+            complete: preview.is_complete(),
+            not_previewed: &preview.not_previewed,
             pools,
             deleted_pools: &preview.deleted_pools,
             warnings,

@@ -1,17 +1,21 @@
 //! `plan` shows what would happen if some objects were applied or deleted.
 
 mod json;
+mod markdown;
 mod preview;
 mod text;
 
 use std::path::PathBuf;
 
-use mco_manifests::{Kind, Manifests, Object};
+use clap::ValueEnum;
+use mco_manifests::{Kind, Object};
+use mco_render::Severity;
 use serde_json::json;
 
 use self::json::PlanJson;
 use self::preview::Preview;
 use self::text::{Detail, print_preview};
+use crate::change::Request;
 use crate::exit::Exit;
 use crate::input::{ClusterArgs, FileArgs, ObjectReference, Scope};
 use crate::output::{Format, Output};
@@ -19,84 +23,127 @@ use crate::output::{Format, Output};
 const EXAMPLES: &str = "\
 Examples:
   kubectl mco plan -f chrony.yaml --diff
-  kubectl mco plan --delete mc/50-worker-chrony --dump cluster.yaml";
+  kubectl mco plan -k overlays/production -o markdown
+  kubectl mco plan --delete mc/50-worker-chrony --dump must-gather/";
 
 /// Show which pools and nodes would change if files were applied or deleted. Exits 0 if none would,
-/// 1 if some would, and 2 on an error
+/// 1 if some would, 2 on an error or a change that would be refused, and 3 if the effect of some
+/// object is not known
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     #[command(flatten)]
     files: FileArgs,
-    /// What to delete: a file or folder of manifests, mc/NAME or mcp/NAME; repeatable
-    #[arg(long, value_name = "WHAT", required_unless_present = "paths")]
+    /// What to delete: a file or folder of manifests, mc/NAME, mcp/NAME, kubeletconfig/NAME or
+    /// ctrcfg/NAME; repeatable
+    #[arg(long, value_name = "WHAT", required_unless_present_any = ["paths", "kustomizations"])]
     delete: Vec<PathBuf>,
+    /// Exit 0 or 1 even if the effect of some object is not known
+    #[arg(long)]
+    allow_incomplete: bool,
     /// Also show how the contents differ
     #[arg(long)]
     diff: bool,
-    /// Print the plan as data
+    /// Print the plan as data, or as a comment for a pull request
     #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
+    output: Option<PlanFormat>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum PlanFormat {
+    Json,
+    Yaml,
+    Markdown,
 }
 
 pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<Exit> {
-    let applied = args.files.read(output);
-    let deleted = read_deletions(args, output);
-    output.fail_on_errors()?;
-    if !has_custom_resource(&applied) && !has_custom_resource(&deleted) {
-        output.warn(
-            "the files hold no MachineConfig and no pool",
-            "check the paths, or add -R",
-        );
-    }
-    let before = cluster.read(Scope::All, output)?;
-
-    let preview = Preview::new(&before, &applied, &deleted, output)?;
+    let preview = match make_preview(args, cluster, output) {
+        Ok(preview) => preview,
+        Err(error) => {
+            if args.output == Some(PlanFormat::Markdown) {
+                markdown::print_failure(&error, output);
+            }
+            return Err(error);
+        }
+    };
 
     print(args, &preview, output)?;
-    if preview.has_changes() {
+    if !preview.is_complete() && !args.allow_incomplete {
+        Ok(Exit::Incomplete)
+    } else if preview.has_changes() {
         Ok(Exit::Differences)
     } else {
         Ok(Exit::Success)
     }
 }
 
+fn make_preview(
+    args: &Args,
+    cluster: &ClusterArgs,
+    output: &mut Output,
+) -> anyhow::Result<Preview> {
+    let mut request = args.files.read(output)?;
+    add_deletions(args, &mut request, output);
+    output.fail_on_errors()?;
+
+    let concerns_nodes = request
+        .objects()
+        .any(|object| object.kind != Kind::ConfigMap);
+    if !concerns_nodes && request.unread.is_empty() {
+        output.warn(
+            "the files hold no MachineConfig and no pool",
+            "check the paths, or add -R",
+        );
+    }
+    let before = cluster.read_for(&request, Scope::All, output)?;
+    Preview::new(&before, &request, output)
+}
+
 /// Collects the objects that `--delete` names, either directly or through files.
-fn read_deletions(args: &Args, output: &mut Output) -> Manifests {
+fn add_deletions(args: &Args, request: &mut Request, output: &mut Output) {
     let mut paths = Vec::new();
-    let mut references = Vec::new();
     for argument in &args.delete {
         match ObjectReference::parse(argument) {
-            Some(reference) => references.push(reference),
+            Some(reference) => {
+                let value = json!({"metadata": {"name": reference.name}});
+                request.deleted.push(Object::new(reference.kind, value));
+            }
             None => paths.push(argument.clone()),
         }
     }
 
-    let mut deleted = args.files.read_paths(&paths, output);
-    for reference in references {
-        let value = json!({"metadata": {"name": reference.name}});
-        deleted.put(Object::new(reference.kind, value));
+    let mut files = args.files.read_paths(&paths, output);
+    request.deleted.append(&mut files.applied);
+    request.unread.append(&mut files.unread);
+    for object in files.in_policies {
+        let problem = "whether it goes with its ACM policy depends on the policy's pruning";
+        let remedy = "name the object itself with --delete, if it does";
+        request
+            .unread
+            .push(object.problem(Severity::Warning, &[], problem, remedy));
     }
-    deleted
-}
-
-fn has_custom_resource(manifests: &Manifests) -> bool {
-    let mut objects = manifests.objects.values();
-    objects.any(|object| !matches!(object.kind, Kind::ConfigMap | Kind::Node))
 }
 
 fn print(args: &Args, preview: &Preview, output: &mut Output) -> serde_json::Result<()> {
-    if let Some(format) = args.output {
-        output.locate_and_sort_problems();
-        let json = PlanJson::new(preview, &output.problems, output.secrets);
-        return output.page.data(format, &json);
-    }
-
     let detail = if args.diff {
         Detail::WithDiff
     } else {
         Detail::TableOnly
     };
-    print_preview(&mut output.page, preview, detail, output.secrets);
-    Ok(())
+    let format = match args.output {
+        None => {
+            print_preview(&mut output.page, preview, detail, output.secrets);
+            return Ok(());
+        }
+        Some(PlanFormat::Markdown) => {
+            markdown::print_preview(preview, detail, output);
+            return Ok(());
+        }
+        Some(PlanFormat::Json) => Format::Json,
+        Some(PlanFormat::Yaml) => Format::Yaml,
+    };
+
+    output.locate_and_sort_problems();
+    let json = PlanJson::new(preview, &output.problems, output.secrets);
+    output.page.data(format, &json)
 }

@@ -1,53 +1,70 @@
 //! Makes the change on a copy of the cluster, checks it, and forecasts its effect.
 
 use mco_crds::names::condition::RENDER_BLOCKED;
-use mco_manifests::{Kind, Manifests, Problem, Secrets};
+use mco_manifests::{Form, Kind, Problem, Secrets};
 use mco_render::Severity;
+use mco_render::plan::Disruption;
 
-use crate::check::{
-    check_machine_config, check_machine_configuration, check_pool, check_rollout_policy,
-};
+use crate::change::{Change, Request};
+use crate::check::check_objects;
 use crate::forecast::{PoolForecast, forecast};
+use crate::openshift::Version;
 use crate::output::Output;
 use crate::output::changes::Comparison;
-use crate::snapshot::{Pool, Snapshot};
+use crate::snapshot::{Operator, Snapshot};
 
 /// The effect of a change on a cluster.
 pub(super) struct Preview {
     pub(super) pools: Vec<PoolForecast>,
     /// The names of the pools that the change deletes.
     pub(super) deleted_pools: Vec<String>,
+    /// The objects that can change nodes, and whose effect is not known.
+    pub(super) not_previewed: Vec<Problem>,
 }
 
 impl Preview {
     /// Fails if the change has errors. All problems go to `output`.
     pub(super) fn new(
         before: &Snapshot,
-        applied: &Manifests,
-        deleted: &Manifests,
+        request: &Request,
         output: &mut Output,
     ) -> anyhow::Result<Self> {
-        let mut after = before.clone();
-        for manifest in deleted.objects.values() {
-            after.delete(manifest, &mut output.problems);
-        }
-        for manifest in applied.objects.values() {
-            after.apply(manifest, &mut output.problems);
-        }
+        let change = Change::make(before, request, &mut output.problems);
 
-        check_applied_objects(&after, applied, &mut output.problems);
-        let pools = forecast(before, &after, &mut output.problems);
+        // A problem elsewhere in the cluster matters only if it stops a render, which reports it.
+        let edited = change.edits.iter().filter_map(|edit| edit.new.as_ref());
+        let from_policies = edited.filter(|object| matches!(object.form, Form::Policy(_)));
+        check_objects(
+            &change.after,
+            request.applied.iter().chain(from_policies),
+            &mut output.problems,
+        );
+        let pools = forecast(&change, &mut output.problems);
         output.fail_on_errors()?;
 
         warn_of_caveats(before, &pools, output);
+        let mut not_previewed = pools_built_into_images(&change.after, &pools);
+        not_previewed.extend(
+            change
+                .consequences
+                .not_previewed
+                .into_iter()
+                .map(Problem::into_warning),
+        );
+        Problem::locate_and_sort(&mut not_previewed, output.secrets);
         Ok(Self {
             pools,
-            deleted_pools: deleted_pools(before, &after),
+            deleted_pools: deleted_pools(before, &change.after),
+            not_previewed,
         })
     }
 
     pub(super) fn has_changes(&self) -> bool {
         !self.pools.is_empty() || !self.deleted_pools.is_empty()
+    }
+
+    pub(super) fn is_complete(&self) -> bool {
+        self.not_previewed.is_empty()
     }
 }
 
@@ -57,45 +74,64 @@ pub(super) fn comparison(pool: &PoolForecast, secrets: Secrets) -> Comparison<'_
         old: &pool.old,
         new: &pool.new,
         plan: &pool.plan,
+        notes: &pool.notes,
         secrets,
     }
 }
 
-/// Checks only the objects from the files. A problem elsewhere in the cluster matters only if it
-/// stops a render, and the render reports it then.
-fn check_applied_objects(after: &Snapshot, applied: &Manifests, problems: &mut Vec<Problem>) {
-    let pools: Vec<_> = after.pools().collect();
-
-    for config in applied.of(Kind::MachineConfig) {
-        if let Some(source) = after.source(&config.name) {
-            check_machine_config(after, source, &pools, problems);
+/// OpenShift can build a pool's config into an OS image. Whether a change then costs a new image and
+/// a reboot is not known, unless it costs a reboot anyway.
+fn pools_built_into_images(after: &Snapshot, forecasts: &[PoolForecast]) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for os_config in after.manifests.of(Kind::MachineOSConfig) {
+        for pool in forecasts {
+            let is_for_pool = os_config.value["spec"]["machineConfigPool"]["name"] == pool.name;
+            let spares_a_node = pool
+                .nodes
+                .iter()
+                .any(|node| node.disruption != Disruption::Reboot);
+            if is_for_pool && spares_a_node {
+                let problem = format!(
+                    "it builds pool {} into an image, which may need a reboot",
+                    pool.name
+                );
+                let problem = os_config.problem(Severity::Warning, &[], &problem, "expect one");
+                problems.push(problem.without_file());
+            }
         }
     }
-    for configuration in applied.of(Kind::MachineConfiguration) {
-        check_machine_configuration(after, configuration, problems);
-    }
-    for policy in applied.of(Kind::RolloutPolicy) {
-        check_rollout_policy(after, policy, problems);
-    }
-    for pool in &pools {
-        if applied.get(Kind::MachineConfigPool, pool.name()).is_some() {
-            check_pool(pool, problems);
-        }
-    }
+    problems
 }
 
-/// Warns of what makes the forecast incomplete, or delays it.
+/// Warns of what makes the forecast uncertain, or delays it.
 fn warn_of_caveats(before: &Snapshot, forecasts: &[PoolForecast], output: &mut Output) {
-    if before.nodes.is_empty() && !forecasts.is_empty() {
+    if forecasts.is_empty() {
+        return;
+    }
+    if before.nodes.is_empty() {
         output.warn(
             "no nodes are known, so none are listed",
             "add the nodes to the dump",
         );
     }
 
+    let newest = Version::NEWEST;
+    match before.operator {
+        Operator::OpenShiftOfUnknownVersion => {
+            let problem = format!("the version of OpenShift is not known, so {newest} is assumed");
+            output.warn(&problem, "name it with --openshift");
+        }
+        Operator::OpenShift(version) if version > newest => {
+            let problem = format!("OpenShift {version} is assumed to behave as {newest} does");
+            output.warn(&problem, "update kubectl mco");
+        }
+        _ => {}
+    }
+
+    // The version gate holds back new renders while the operator and the controller differ.
     for forecast in forecasts {
         if let Some(pool) = before.find_pool(&forecast.name)
-            && is_version_gate_closed(&pool)
+            && pool.has_true_condition(RENDER_BLOCKED)
         {
             output.problems.push(pool.object.problem(
                 Severity::Warning,
@@ -105,19 +141,6 @@ fn warn_of_caveats(before: &Snapshot, forecasts: &[PoolForecast], output: &mut O
             ));
         }
     }
-}
-
-/// The version gate holds back new renders while the operator and the controller differ in version.
-///
-/// The condition is read from the JSON, so that it is found even if the rest of a dump's status
-/// does not parse.
-fn is_version_gate_closed(pool: &Pool) -> bool {
-    let Some(conditions) = pool.object.value["status"]["conditions"].as_array() else {
-        return false;
-    };
-    conditions
-        .iter()
-        .any(|condition| condition["type"] == RENDER_BLOCKED && condition["status"] == "True")
 }
 
 fn deleted_pools(before: &Snapshot, after: &Snapshot) -> Vec<String> {

@@ -29,6 +29,21 @@ pub(super) enum Detail {
 }
 
 pub(super) fn print_preview(page: &mut Page, preview: &Preview, detail: Detail, secrets: Secrets) {
+    print_pools(page, preview, detail, secrets);
+    if !preview.is_complete() {
+        page.blank_line();
+        page.line(YELLOW, "Not previewed:");
+        print_left_out(page, preview);
+    }
+
+    page.blank_line();
+    let is_all_clear = preview.is_complete() && preview.pools.is_empty();
+    for sentence in conclusion(preview) {
+        page.line(if is_all_clear { GREEN } else { BOLD }, sentence);
+    }
+}
+
+pub(super) fn print_pools(page: &mut Page, preview: &Preview, detail: Detail, secrets: Secrets) {
     for name in &preview.deleted_pools {
         page.line(BOLD, format!("Pool {name} is deleted."));
     }
@@ -36,8 +51,29 @@ pub(super) fn print_preview(page: &mut Page, preview: &Preview, detail: Detail, 
         page.blank_line();
         print_pool(page, pool, detail, secrets);
     }
-    page.blank_line();
-    print_totals(page, &preview.pools);
+}
+
+pub(super) fn print_left_out(page: &mut Page, preview: &Preview) {
+    for problem in &preview.not_previewed {
+        page.line(PLAIN, format!("  {problem}"));
+    }
+}
+
+/// The sentences that sum a plan up. They hold no text from a user.
+pub(super) fn conclusion(preview: &Preview) -> Vec<String> {
+    let mut sentences = Vec::new();
+    if !preview.pools.is_empty() {
+        sentences.push(totals(&preview.pools));
+    } else if preview.is_complete() {
+        sentences.push("No node changes.".to_owned());
+    }
+    if !preview.is_complete() {
+        let objects = counted(preview.not_previewed.len(), "object");
+        sentences.push(format!(
+            "The plan is incomplete: the effect of {objects} is not known."
+        ));
+    }
+    sentences
 }
 
 fn print_pool(page: &mut Page, pool: &PoolForecast, detail: Detail, secrets: Secrets) {
@@ -212,12 +248,7 @@ fn print_waiting_nodes(page: &mut Page, nodes: &[String], final_status: &Rollout
     page.line(DIM, format!("    = {}", final_status.message));
 }
 
-fn print_totals(page: &mut Page, pools: &[PoolForecast]) {
-    if pools.is_empty() {
-        page.line(GREEN, "No node changes.");
-        return;
-    }
-
+fn totals(pools: &[PoolForecast]) -> String {
     let totals = NodeTotals::of(pools);
     let mut line = format!(
         "Plan: {} and {} to update, {} to reboot",
@@ -232,7 +263,7 @@ fn print_totals(page: &mut Page, pools: &[PoolForecast]) {
     if totals.waiting > 0 {
         line += &format!(" {} must wait.", counted(totals.waiting, "more node"));
     }
-    page.line(BOLD, line);
+    line
 }
 
 /// Counts of nodes over all pools. The rebooted and the drained nodes are among the updated ones.

@@ -33,7 +33,7 @@ pub(super) fn estimate_cost(
         left_behind: Vec::new(),
     };
 
-    let disruption_policy = snapshot.disruption_policy(&mut Vec::new());
+    let disruption_policy = snapshot.disruption_policy(snapshot, &mut Vec::new());
     let destination = snapshot.host_config(&rollback.to).unwrap_or_default();
     for (shared_state, sort_keys) in rollout_inputs.fleet.groups(pool_name) {
         let desired: &str = &shared_state.desired;

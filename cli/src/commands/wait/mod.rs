@@ -16,6 +16,7 @@ mod state;
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
+use mco_manifests::Manifests;
 
 use self::poll::{Observation, Poller};
 use crate::exit::Exit;
@@ -42,10 +43,12 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<Exit> {
-    let files = args.files.read(output);
+    let mut files = Manifests::default();
+    for object in args.files.read(output)?.applied {
+        files.put(object);
+    }
     output.fail_on_errors()?;
-    // The files' warnings say that a preview leaves out KubeletConfigs and the like. This command
-    // does wait for those.
+    // The files have been applied, so it is too late for their warnings.
     output.problems.clear();
 
     let mut connection = cluster.connect()?;

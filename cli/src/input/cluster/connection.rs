@@ -10,6 +10,8 @@ use mco_kubeconfig::{ClientFactory, read_file, read_from_env, read_from_home, se
 use tokio::runtime::Runtime;
 use tokio::time::error::Elapsed;
 
+use crate::snapshot::Assumptions;
+
 /// How long one page of a list may take, or one write with its retries.
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 /// The end of the remedy for a cluster that cannot be reached.
@@ -26,11 +28,16 @@ pub(crate) struct Connection {
     pub(super) client: Client,
     /// The server's URL, for messages.
     pub(super) address: String,
+    pub(super) assumptions: Assumptions,
     poll_started: Instant,
 }
 
 impl Connection {
-    pub(crate) fn open(kubeconfig: Option<&Path>, context: Option<&str>) -> anyhow::Result<Self> {
+    pub(crate) fn open(
+        kubeconfig: Option<&Path>,
+        context: Option<&str>,
+        assumptions: Assumptions,
+    ) -> anyhow::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
@@ -48,6 +55,7 @@ impl Connection {
             runtime,
             client,
             address,
+            assumptions,
             poll_started: Instant::now(),
         })
     }

@@ -5,10 +5,12 @@
 //! | `connection` | Connects, and runs requests from code that is not asynchronous |
 //! | `list` | Lists one resource page by page, and explains a failure |
 //! | `read` | Reads a snapshot |
+//! | `for_request` | Also reads what only a plan needs |
 //! | `generators` | Reads the KubeletConfigs and ContainerRuntimeConfigs, for `wait` |
 //! | `write` | Patches pools and nodes |
 
 mod connection;
+mod for_request;
 mod generators;
 mod list;
 mod read;

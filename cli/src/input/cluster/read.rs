@@ -1,11 +1,7 @@
 //! Reads a snapshot of a cluster.
 
-use kube::Resource;
 use mco_crds::names::condition::ROLLOUT_WAITING;
 use mco_crds::parsed::NodeSummary;
-use mco_crds::{
-    ControllerConfig, MachineConfig, MachineConfigPool, MachineConfiguration, RolloutPolicy,
-};
 use mco_manifests::{Kind, Manifests, Object, Problem};
 use mco_render::Severity;
 use serde::{Deserialize, Serialize};
@@ -14,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::connection::Connection;
 use super::list::ListDenied;
-use crate::snapshot::{Origin, Snapshot};
+use crate::snapshot::{Operator, Origin, Snapshot};
 
 /// Which objects to read. The pools are always read.
 #[derive(Clone, Copy)]
@@ -52,9 +48,15 @@ impl Connection {
         if scope.includes_configs() {
             self.read_configs(&mut manifests, problems)?;
         }
-        self.read_kind::<MachineConfigPool>(Kind::MachineConfigPool, &mut manifests)?;
+        self.read_kind(Kind::MachineConfigPool, &mut manifests)?;
 
-        let mut snapshot = Snapshot::new(manifests, Origin::Cluster);
+        // OpenShift 4.6 states its version nowhere else.
+        let operator = Operator::detect(&manifests, &self.assumptions);
+        if scope.includes_configs() && operator == Operator::OpenShiftOfUnknownVersion {
+            self.read_if_allowed(Kind::ClusterVersion, &mut manifests)?;
+        }
+
+        let mut snapshot = Snapshot::new(manifests, Origin::Cluster, &self.assumptions);
         snapshot.has_all_configs = scope.includes_configs();
 
         if scope.includes_nodes() {
@@ -70,13 +72,13 @@ impl Connection {
         manifests: &mut Manifests,
         problems: &mut Vec<Problem>,
     ) -> anyhow::Result<()> {
-        self.read_kind::<MachineConfig>(Kind::MachineConfig, manifests)?;
+        self.read_kind(Kind::MachineConfig, manifests)?;
 
-        let result = self.read_kind::<ControllerConfig>(Kind::ControllerConfig, manifests);
+        let result = self.read_kind(Kind::ControllerConfig, manifests);
         let fallback = "the OS image is taken from the pools' targets";
         tolerate_denial(result, fallback, problems)?;
 
-        let result = self.read_kind::<MachineConfiguration>(Kind::MachineConfiguration, manifests);
+        let result = self.read_kind(Kind::MachineConfiguration, manifests);
         let fallback = "the built-in disruption policy is assumed";
         tolerate_denial(result, fallback, problems)
     }
@@ -86,7 +88,7 @@ impl Connection {
         snapshot: &mut Snapshot,
         problems: &mut Vec<Problem>,
     ) -> anyhow::Result<()> {
-        let result = self.read_kind::<RolloutPolicy>(Kind::RolloutPolicy, &mut snapshot.manifests);
+        let result = self.read_kind(Kind::RolloutPolicy, &mut snapshot.manifests);
 
         // A failure matters only if some pool shows that it may have a policy. That way a user of
         // OpenShift is not told to ask for a right that does not exist there.
@@ -99,15 +101,38 @@ impl Connection {
         tolerate_denial(result, "the RolloutPolicies are left out", problems)
     }
 
-    fn read_kind<K>(&self, kind: Kind, manifests: &mut Manifests) -> anyhow::Result<()>
-    where
-        K: Resource<DynamicType = ()>,
-    {
-        let objects: Vec<RawObject> = self.list(&K::url_path(&(), None), &K::plural(&()))?;
+    /// Reads a kind that a plan can do without. Returns `false` if the account may not list it.
+    pub(super) fn read_if_allowed(
+        &self,
+        kind: Kind,
+        manifests: &mut Manifests,
+    ) -> anyhow::Result<bool> {
+        let Err(error) = self.read_kind(kind, manifests) else {
+            return Ok(true);
+        };
+        match error.downcast_ref::<ListDenied>() {
+            Some(ListDenied::NotFound) => Ok(true),
+            Some(ListDenied::Forbidden) => Ok(false),
+            None => Err(error),
+        }
+    }
+
+    pub(super) fn read_kind(&self, kind: Kind, manifests: &mut Manifests) -> anyhow::Result<()> {
+        let resource = kind.resource();
+        let path = format!("{}/{}", api_path(resource.api_version), resource.plural);
+        let objects: Vec<RawObject> = self.list(&path, resource.plural)?;
         for object in objects {
             manifests.put(object.parse(kind));
         }
         Ok(())
+    }
+}
+
+/// The URL path of an API group's version.
+pub(super) fn api_path(api_version: &str) -> String {
+    match api_version {
+        "v1" => "/api/v1".to_owned(),
+        _ => format!("/apis/{api_version}"),
     }
 }
 
@@ -151,6 +176,7 @@ struct UsedMetadata {
     labels: Value,
     annotations: Value,
     owner_references: Value,
+    creation_timestamp: Value,
     deletion_timestamp: Value,
 }
 

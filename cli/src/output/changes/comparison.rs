@@ -8,6 +8,7 @@ use mco_render::plan::{Change, Plan};
 use mco_render::{Description, HostConfig};
 use similar::TextDiff;
 
+use super::notes::{Cause, ChangeNotes, Remark};
 use super::phrases::{describe_attribute, describe_attributes};
 
 /// After this time a diff is still correct, but it may be longer than necessary.
@@ -18,6 +19,7 @@ pub(crate) struct Comparison<'a> {
     pub(crate) old: &'a HostConfig,
     pub(crate) new: &'a HostConfig,
     pub(crate) plan: &'a Plan,
+    pub(crate) notes: &'a ChangeNotes,
     pub(crate) secrets: Secrets,
 }
 
@@ -28,6 +30,8 @@ pub(super) struct DecodedChange<'a> {
     pub(super) before: Option<Description>,
     /// This is `None` if the item is removed.
     pub(super) after: Option<Description>,
+    pub(super) remark: Option<Remark>,
+    pub(super) causes: &'a [Cause],
     secrets: Secrets,
 }
 
@@ -37,6 +41,8 @@ pub(super) struct DecodedChange<'a> {
 pub(super) enum ContentsDiff {
     /// The contents are equal, or the item has none.
     Same,
+    /// The contents change, and the new ones cannot be worked out.
+    Unknown,
     /// The contents differ, and at least one side is private.
     Hidden,
     /// The contents differ, and at least one side is not text.
@@ -52,6 +58,12 @@ impl Comparison<'_> {
             change,
             before: self.old.describe(&change.item),
             after: self.new.describe(&change.item),
+            remark: self.notes.remarks.get(&change.item).copied(),
+            causes: self
+                .notes
+                .causes
+                .get(&change.item)
+                .map_or(&[], Vec::as_slice),
             secrets: self.secrets,
         })
     }
@@ -60,6 +72,9 @@ impl Comparison<'_> {
 impl DecodedChange<'_> {
     /// Lists the attributes that differ, or all of them if the item is added or removed.
     pub(super) fn summary(&self) -> String {
+        if let Some(remark) = self.remark {
+            return remark.phrase().to_owned();
+        }
         match (&self.before, &self.after) {
             (Some(before), Some(after)) => describe_differences(before, after),
             (Some(only), None) | (None, Some(only)) => describe_attributes(only),
@@ -68,6 +83,9 @@ impl DecodedChange<'_> {
     }
 
     pub(super) fn contents_diff(&self) -> ContentsDiff {
+        if self.remark == Some(Remark::Unpredicted) {
+            return ContentsDiff::Unknown;
+        }
         let old = contents_of(self.before.as_ref());
         let new = contents_of(self.after.as_ref());
         if old == new {

@@ -7,11 +7,13 @@ use mco_render::plan::Action;
 use serde::Serialize;
 
 use super::comparison::{Comparison, ContentsDiff, DecodedChange};
+use super::notes::{Cause, Remark};
 
 /// An item's attributes by name, such as `mode` and `owner`.
 pub(crate) type AttributesJson = BTreeMap<&'static str, String>;
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct ChangeJson {
     change: String,
     item: ItemJson,
@@ -21,6 +23,8 @@ pub(crate) struct ChangeJson {
     diff: Option<String>,
     disruption: String,
     actions: Vec<ActionJson>,
+    respelled: bool,
+    caused_by: Vec<Cause>,
 }
 
 impl ChangeJson {
@@ -46,6 +50,8 @@ impl ChangeJson {
             diff,
             disruption: change.disruption().to_string(),
             actions: ActionJson::list(&change.actions),
+            respelled: decoded.remark == Some(Remark::Respelled),
+            caused_by: decoded.causes.to_vec(),
         }
     }
 }

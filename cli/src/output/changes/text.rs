@@ -1,5 +1,6 @@
 //! The changes between two configs, for people to read.
 
+use mco_crds::text::inline_listing;
 use mco_render::plan::ChangeKind;
 use mco_render::{Description, Item};
 
@@ -9,7 +10,9 @@ use crate::output::page::Page;
 use crate::output::style::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, Style, YELLOW};
 use crate::output::table::Table;
 
-/// Prints a row for each change, with the actions that the change needs.
+const MAX_LISTED_CAUSES: usize = 3;
+
+/// Prints a row for each change, with the actions that it needs and the objects that cause it.
 pub(crate) fn print_change_table(page: &mut Page, comparison: &Comparison) {
     let mut table = Table::new();
     for decoded in comparison.decoded_changes() {
@@ -21,7 +24,13 @@ pub(crate) fn print_change_table(page: &mut Page, comparison: &Comparison) {
         };
         let item = format!("{sign} {}", change.item);
         let actions = describe_actions(&change.actions);
-        table.add_row(style, [&item, &actions, &decoded.summary()]);
+        let causes: Vec<_> = decoded.causes.iter().map(ToString::to_string).collect();
+        let causes = if causes.is_empty() {
+            String::new()
+        } else {
+            format!("from {}", inline_listing(&causes, MAX_LISTED_CAUSES))
+        };
+        table.add_row(style, [&item, &actions, &decoded.summary(), &causes]);
     }
     table.print(page, "  ");
 }
@@ -31,7 +40,7 @@ pub(crate) fn print_unified_diff(page: &mut Page, comparison: &Comparison) {
     for decoded in comparison.decoded_changes() {
         print_heading(page, &decoded);
         match decoded.contents_diff() {
-            ContentsDiff::Same => {}
+            ContentsDiff::Same | ContentsDiff::Unknown => {}
             ContentsDiff::Hidden => {
                 let line = "# the contents are private; add --show-secrets to see them";
                 page.line(DIM, line);

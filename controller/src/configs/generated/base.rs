@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use kube::Resource;
+use mco_crds::names::annotation::KUBELET_CONFIG_DIR;
 use mco_crds::names::{MASTER, WORKER};
 use serde_json::{Value, json};
 
 use super::planned_config::{ConfigIdentity, DesiredContent, PlannedConfig, generated_by};
-use super::templates::Templates;
+use crate::configs::GeneratedConfigFlags;
 use crate::configs::version_gate::OpenVersionGate;
 use crate::observe::CachedConfig;
 
@@ -23,7 +24,7 @@ pub(crate) fn name(role: &str) -> String {
 pub(crate) fn plan(
     role: &str,
     gate: &OpenVersionGate,
-    templates: &Templates,
+    flags: &GeneratedConfigFlags,
     existing: Option<&CachedConfig>,
 ) -> PlannedConfig {
     let identity = ConfigIdentity {
@@ -41,7 +42,7 @@ pub(crate) fn plan(
         );
     }
 
-    let ignition = match templates.fill(role, &template_variables(role, gate)) {
+    let ignition = match flags.templates.fill(role, &template_variables(role, gate)) {
         Ok(ignition) => ignition,
         Err(error) => {
             let remedy = "mend the controller's --templates";
@@ -49,10 +50,11 @@ pub(crate) fn plan(
         }
     };
 
+    let kubelet_config_dir = flags.generator_settings.kubelet_config_dir.clone();
     let content = DesiredContent {
         ignition,
         owner: gate.controller_config().controller_owner_ref(&()),
-        annotations: BTreeMap::new(),
+        annotations: BTreeMap::from([(KUBELET_CONFIG_DIR.to_owned(), kubelet_config_dir)]),
     };
     PlannedConfig::new(identity, content, gate, existing)
 }

@@ -135,7 +135,7 @@ fn looks_generated(config: &Stored<CachedConfig>) -> bool {
 }
 
 /// Whether the spec of `config` is exactly what `generator` would generate.
-fn has_output_of(config: &CachedConfig, generator: &Generator) -> bool {
+pub(super) fn has_output_of(config: &CachedConfig, generator: &Generator) -> bool {
     let Ok(output) = generator.generated.output() else {
         return false;
     };

@@ -36,7 +36,7 @@ pub(super) fn next_status(
     now: Timestamp,
 ) -> GeneratorStatus {
     let message = match outcome {
-        Ok(()) => "Success".to_owned(),
+        Ok(()) => success_message(generator),
         Err(failure) => format!("Error: {failure}"),
     };
 
@@ -62,4 +62,16 @@ pub(super) fn next_status(
     let last_type = if outcome.is_ok() { SUCCESS } else { FAILURE };
     conditions.push(Condition::new(last_type, true).message(&message).at(now));
     status
+}
+
+/// A generator with faults succeeds only because its pools had its output before we checked for
+/// those. The message says so, since the next edit of the generator will be refused.
+fn success_message(generator: &Generator) -> String {
+    match generator.generated.output() {
+        Ok(output) if !output.faults().is_empty() => {
+            let faults = GeneratorError::InvalidSettings(output.faults().to_vec());
+            format!("Success, but only because the pools have these settings already: {faults}")
+        }
+        _ => "Success".to_owned(),
+    }
 }

@@ -33,6 +33,7 @@ mod result;
 mod templates;
 
 pub(super) use self::controller_config_status::update_controller_config_status;
+pub(super) use self::origin::object_behind;
 pub(crate) use self::planned_config::ConfigState;
 pub(super) use self::regenerate::Regenerator;
 pub(super) use self::result::RegenerationResult;

@@ -9,6 +9,14 @@ use super::planned_config::generated_by;
 use crate::configs::generator_stores::Generator;
 use crate::observe::CachedConfig;
 
+/// The object that a source config stands for, as `Kind/name`: its generator, or else itself.
+pub(in crate::configs) fn object_behind(name: &str, config: Option<&CachedConfig>) -> String {
+    match config.and_then(Origin::of_config) {
+        Some(origin) => format!("{}/{}", origin.kind, origin.name),
+        None => format!("MachineConfig/{name}"),
+    }
+}
+
 /// The value of the [`GENERATED_FROM`] annotation. Unlike an owner reference, an annotation
 /// survives a restore from backup.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

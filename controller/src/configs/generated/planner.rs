@@ -7,7 +7,7 @@ use mco_common::Stored;
 use mco_crds::names::annotation::GENERATED_FROM;
 use mco_render::generators::{GeneratorError, GeneratorKind, GeneratorOutput, SelectedPool};
 
-use super::existing::{ExistingConfigs, GeneratorConfigs};
+use super::existing::{ExistingConfigs, GeneratorConfigs, has_output_of};
 use super::origin::Origin;
 use super::planned_config::{ConfigIdentity, DesiredContent, PlannedConfig, role_of};
 use super::result::RuntimeConfigsByPool;
@@ -103,28 +103,19 @@ impl<'a> Planner<'a> {
     }
 
     /// The name for a config that the cluster does not have.
-    ///
-    /// Among ContainerRuntimeConfigs, the config whose name sorts last wins the merge. So each gets
-    /// back the name that the pool's record remembers for it. Any other config gets a name that
-    /// sorts after all that are taken or remembered, which lets the newer object win.
     fn new_config_name(&self, generator: &Generator, pool: &str) -> String {
-        let mut taken_names: Vec<&String> = self.observation.snapshot.configs.keys().collect();
+        let stored_names = self.observation.snapshot.configs.keys();
+        let mut taken_names: Vec<&str> = stored_names.map(String::as_str).collect();
         for config in &self.plan.configs {
             taken_names.push(&config.identity.name);
         }
 
-        if let Some(record) = self.observation.records.get(pool) {
-            for (config_name, generator_name) in &record.runtime_configs {
-                if generator.kind() == GeneratorKind::ContainerRuntimeConfig
-                    && generator_name == generator.name()
-                    && !taken_names.contains(&config_name)
-                {
-                    return config_name.clone();
-                }
-            }
-            taken_names.extend(record.runtime_configs.keys());
-        }
-        generator.generated.next_config_name(pool, taken_names)
+        let remembered = match self.observation.records.get(pool) {
+            Some(record) => &record.runtime_configs,
+            None => &BTreeMap::new(),
+        };
+        let generated = &generator.generated;
+        generated.new_config_name(generator.name(), pool, &taken_names, remembered)
     }
 
     /// Goes through the generator's configs that belong to no selected pool.
@@ -173,7 +164,16 @@ impl<'a> Planner<'a> {
                 config_name: &identity.name,
             });
         }
-        generator.generated.output_for(&selected_pools)
+
+        let is_in_use = wanted.iter().all(|identity| {
+            let stored = self.stored_config(&identity.name);
+            stored.is_some_and(|config| has_output_of(config, generator))
+        });
+        if is_in_use {
+            generator.generated.output_in_use_by(&selected_pools)
+        } else {
+            generator.generated.output_for(&selected_pools)
+        }
     }
 
     /// Plans the `wanted` configs with the generator's output, and returns their names.

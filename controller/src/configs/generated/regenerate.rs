@@ -3,8 +3,6 @@
 //! A failure with one config does not stop the step, and affects only the pools that select that
 //! config.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 use mco_common::{ApiError, Cluster, Event, Snapshot, Stored};
 use mco_crds::KubeletConfig;
@@ -15,7 +13,7 @@ use super::generator_status::{self, GeneratorFailure};
 use super::planned_config::{ConfigIdentity, ConfigState, PlannedConfig};
 use super::planner::{self, GeneratorOutcome};
 use super::result::RegenerationResult;
-use super::templates::Templates;
+use crate::configs::GeneratedConfigFlags;
 use crate::configs::generator_stores::{Generator, GeneratorStores};
 use crate::configs::observation::Observation;
 use crate::configs::version_gate::OpenVersionGate;
@@ -26,7 +24,7 @@ pub(in crate::configs) struct Regenerator {
     cluster: Cluster,
     writer: ConfigWriter,
     generator_stores: GeneratorStores,
-    templates: Arc<Templates>,
+    flags: GeneratedConfigFlags,
 }
 
 impl Regenerator {
@@ -34,13 +32,13 @@ impl Regenerator {
         cluster: &Cluster,
         caches: &Caches,
         generator_stores: &GeneratorStores,
-        templates: &Arc<Templates>,
+        flags: &GeneratedConfigFlags,
     ) -> Self {
         Self {
             cluster: cluster.clone(),
             writer: ConfigWriter::new(caches),
             generator_stores: generator_stores.clone(),
-            templates: templates.clone(),
+            flags: flags.clone(),
         }
     }
 
@@ -78,7 +76,7 @@ impl Regenerator {
         for role in base::ROLES {
             let stored = stored_configs.get(&base::name(role));
             let existing = stored.map(|config| config.value());
-            configs.push(base::plan(role, gate, &self.templates, existing));
+            configs.push(base::plan(role, gate, &self.flags, existing));
         }
         configs
     }
@@ -154,8 +152,11 @@ impl Regenerator {
 
         // Only a KubeletConfig can have warnings.
         if let Ok(output) = generator.generated.output() {
-            for warning in output.warnings() {
-                let message = warning.clone();
+            let mut messages = output.warnings().to_vec();
+            if outcome.is_ok() {
+                messages.extend(output.faults().iter().map(ToString::to_string));
+            }
+            for message in messages {
                 let event =
                     Event::warning::<KubeletConfig>(&object.metadata, "ConfigWarning", message);
                 self.cluster.publish(event).await;

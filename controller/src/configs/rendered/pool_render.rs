@@ -4,11 +4,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_common::Snapshot;
 use mco_crds::names::{IN_USE, annotation};
 use mco_crds::{MachineConfig, PoolConfiguration, RenderedFrom, ValidationOverrides};
-use mco_render::{Diagnostic, Inputs, Rendered, Settings, Source, Target};
+use mco_render::{Attribution, Diagnostic, Inputs, Rendered, Settings, Source, Target};
 use mco_rollout::{Record, RenderOutcome};
 use serde_json::{Value, json};
 
 use super::owners::owner_references;
+use crate::configs::generated::object_behind;
 use crate::configs::version_gate::{OpenVersionGate, VersionGate};
 use crate::observe::{
     CachedConfig, CachedPool, ClosedReason, ClosedVersionGate, ConfigContent, RenderError,
@@ -230,6 +231,15 @@ impl PoolRender<'_> {
         }
     }
 
+    /// The annotation that says which objects set the items of the pool's render.
+    fn attribution(&self) -> Option<String> {
+        let provenance = self.inputs.as_ref().ok()?.provenance();
+        let attribution = Attribution::new(&provenance, |name| {
+            object_behind(name, self.configs.get(name).map(|config| config.value()))
+        });
+        attribution.to_annotation()
+    }
+
     fn needed_write(&self, rendered: &Rendered, gate: &OpenVersionGate) -> Option<ConfigWrite> {
         let mut config = gate.versioned_config(rendered);
         config.metadata.owner_references = Some(owner_references(self.pool, gate));
@@ -237,7 +247,13 @@ impl PoolRender<'_> {
 
         let stored = match self.configs.get(&rendered.name) {
             Some(stored) if self.is_stored(rendered) => stored,
-            _ => return Some(ConfigWrite::Whole(Box::new(config))),
+            _ => {
+                if let Some(attribution) = self.attribution() {
+                    let annotations = config.metadata.annotations.get_or_insert_default();
+                    annotations.insert(annotation::SET_BY.to_owned(), attribution);
+                }
+                return Some(ConfigWrite::Whole(Box::new(config)));
+            }
         };
 
         let patch = managed_metadata(&config.metadata);

@@ -3,6 +3,7 @@
 use mco_crds::diagnostic::Severity;
 use serde_json::Value;
 
+use crate::kind::Kind;
 use crate::object::Object;
 use crate::problem::Problem;
 
@@ -15,6 +16,8 @@ const MAX_LABEL_VALUE_BYTES: usize = 63;
 enum MetadataError {
     #[error("the name is missing")]
     MissingName,
+    #[error("the name is missing")]
+    MissingClusterName,
     #[error("the name is invalid")]
     InvalidName,
     #[error("this is an unrendered template")]
@@ -31,6 +34,7 @@ impl MetadataError {
     fn remedy(self) -> &'static str {
         match self {
             Self::MissingName => "add one, such as 50-worker-chrony",
+            Self::MissingClusterName => "write name: cluster",
             Self::InvalidName => {
                 "write a string of up to 253 lower-case letters, digits, dashes and dots"
             }
@@ -51,7 +55,7 @@ impl MetadataError {
 /// Returns an error for what the API server would refuse, and a warning for what it would drop.
 pub(crate) fn check_envelope(object: &Object) -> Vec<Problem> {
     let mut problems = Vec::new();
-    if let Err(error) = check_name(&object.value["metadata"]["name"]) {
+    if let Err(error) = check_name(object) {
         problems.push(error.into_problem(object, &["metadata", "name"]));
     }
     problems.extend(check_map(object, "labels", check_label_value));
@@ -60,8 +64,13 @@ pub(crate) fn check_envelope(object: &Object) -> Vec<Problem> {
     problems
 }
 
-fn check_name(name: &Value) -> Result<(), MetadataError> {
-    match name {
+fn check_name(object: &Object) -> Result<(), MetadataError> {
+    let is_one_of_a_kind = matches!(
+        object.kind,
+        Kind::MachineConfiguration | Kind::Image | Kind::OpenShiftNodeConfig | Kind::Proxy
+    );
+    match &object.value["metadata"]["name"] {
+        Value::Null if is_one_of_a_kind => Err(MetadataError::MissingClusterName),
         Value::Null => Err(MetadataError::MissingName),
         Value::String(name) if name.contains("{{") => Err(MetadataError::UnrenderedTemplate),
         Value::String(name) if is_dns_subdomain(name) => Ok(()),

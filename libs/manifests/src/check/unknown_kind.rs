@@ -17,58 +17,56 @@ const MACHINE_CONFIG_GROUP: &str = "machineconfiguration.openshift.io";
 /// two stand for an `apiVersion` that is missing, and for one that names no group.
 const FAMILIAR_GROUPS: [&str; 4] = ["", "v1", "operator.openshift.io", "mco-rs.dev"];
 
-/// On OpenShift a controller generates MachineConfigs from each of these kinds.
-const GENERATING_KINDS: [&str; 6] = [
-    "KubeletConfig",
-    "ContainerRuntimeConfig",
-    "PerformanceProfile",
-    "ImageContentSourcePolicy",
-    "ImageDigestMirrorSet",
-    "ImageTagMirrorSet",
-];
-
-/// The remaining kinds of the MachineConfig group. A dump of a cluster may contain them.
-const IGNORED_KINDS: [&str; 6] = [
-    "MachineConfigNode",
-    "MachineOSConfig",
-    "MachineOSBuild",
-    "PinnedImageSet",
-    "OSImageStream",
-    "InternalReleaseImage",
-];
+/// The kinds of the MachineConfig group that only report. A dump of a cluster may contain them.
+const IGNORED_KINDS: [&str; 2] = ["MachineConfigNode", "MachineOSBuild"];
 
 const MAX_TYPOS_IN_KIND: usize = 2;
 const MAX_TYPOS_IN_GROUP: usize = 4;
 /// A text this long cannot be a misspelling of one of our names, and would be slow to compare.
 const TOO_LONG_TO_COMPARE: usize = 80;
 
-/// Returns the problem with a document of an unknown kind, or `None` if it can be skipped.
-pub(crate) fn check_unknown_kind(
+/// What a document of an unknown kind is.
+pub(crate) enum UnknownKind {
+    /// It does not concern us.
+    Unrelated,
+    /// It configures a machine, but is not a MachineConfig. A repository may hold such files.
+    ForAnotherTool(Problem),
+    /// It is one of our objects, with a mistake.
+    Mistaken(Problem),
+    /// It is in our API group, so it may change nodes.
+    Unfamiliar(Problem),
+}
+
+pub(crate) fn judge_unknown_kind(
     document: &Value,
     type_meta: &TypeMeta,
     origin: &Origin,
-) -> Option<Problem> {
-    if type_meta.kind.is_empty() {
-        return check_missing_kind(document, type_meta, origin);
+) -> UnknownKind {
+    let kind = type_meta.kind.as_str();
+    if kind.is_empty() {
+        return judge_missing_kind(document, type_meta, origin);
     }
     if let Some(intended) = intended_kind(document, type_meta) {
-        return Some(misspelled(type_meta, intended, origin));
+        return UnknownKind::Mistaken(misspelled(type_meta, intended, origin));
     }
-    let warning = warn_if_left_out(type_meta)?;
-    Some(warning.with_origin(origin.field("kind")))
+    if type_meta.group() == MACHINE_CONFIG_GROUP && !IGNORED_KINDS.contains(&kind) {
+        let problem = format!("kind {kind:?} is not known, so it is left out");
+        let warning = Problem::new(Severity::Warning, &problem, "check its spelling");
+        return UnknownKind::Unfamiliar(warning.with_origin(origin.field("kind")));
+    }
+    UnknownKind::Unrelated
 }
 
-fn check_missing_kind(document: &Value, type_meta: &TypeMeta, origin: &Origin) -> Option<Problem> {
+fn judge_missing_kind(document: &Value, type_meta: &TypeMeta, origin: &Origin) -> UnknownKind {
     if document.get("variant").is_some() && document.get("version").is_some() {
-        return Some(error_at(
+        return UnknownKind::ForAnotherTool(error_at(
             origin.field("variant"),
             "this is a Butane config, not a MachineConfig",
-            "translate it first, with variant: openshift, as in: \
-             butane FILE | kubectl mco validate -f -",
+            "write variant: openshift, which kubectl mco reads and butane translates",
         ));
     }
     if document.get("ignition").is_some() {
-        return Some(error_at(
+        return UnknownKind::ForAnotherTool(error_at(
             origin.field("ignition"),
             "this is a bare Ignition config, not a MachineConfig",
             "put it under spec.config of a MachineConfig; \
@@ -76,13 +74,13 @@ fn check_missing_kind(document: &Value, type_meta: &TypeMeta, origin: &Origin) -
         ));
     }
     if has_machine_config_spec(document) || type_meta.group() == MACHINE_CONFIG_GROUP {
-        return Some(error_at(
+        return UnknownKind::Mistaken(error_at(
             origin.field("apiVersion"),
             "kind is missing",
             "add kind: MachineConfig, or the kind that this is",
         ));
     }
-    None
+    UnknownKind::Unrelated
 }
 
 /// The kind of ours that the author of the document probably meant.
@@ -103,7 +101,7 @@ fn intended_kind(document: &Value, type_meta: &TypeMeta) -> Option<Kind> {
 }
 
 fn misspelled(type_meta: &TypeMeta, intended: Kind, origin: &Origin) -> Problem {
-    let api_version = intended.api_version();
+    let api_version = intended.resource().api_version;
     let remedy = format!("write apiVersion: {api_version} and kind: {intended}");
     if type_meta.kind == intended.name() {
         let problem = format!("apiVersion {:?} is not known", type_meta.api_version);
@@ -112,25 +110,6 @@ fn misspelled(type_meta: &TypeMeta, intended: Kind, origin: &Origin) -> Problem 
         let problem = format!("kind {:?} is not known", type_meta.kind);
         error_at(origin.field("kind"), &problem, &remedy)
     }
-}
-
-/// Warns of a kind that we leave out although it may affect nodes.
-fn warn_if_left_out(type_meta: &TypeMeta) -> Option<Problem> {
-    let kind = type_meta.kind.as_str();
-    if GENERATING_KINDS.contains(&kind) {
-        let problem = format!(
-            "a {kind} changes nodes through MachineConfigs that a controller generates, \
-             and is left out here"
-        );
-        let remedy = "expect it to cost a rollout of its own";
-        return Some(Problem::new(Severity::Warning, &problem, remedy));
-    }
-    if type_meta.group() == MACHINE_CONFIG_GROUP && !IGNORED_KINDS.contains(&kind) {
-        let problem = format!("kind {kind:?} is not known, so it is left out");
-        let remedy = "check its spelling";
-        return Some(Problem::new(Severity::Warning, &problem, remedy));
-    }
-    None
 }
 
 fn has_machine_config_spec(document: &Value) -> bool {

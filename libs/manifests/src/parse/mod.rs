@@ -12,4 +12,5 @@ mod yaml;
 pub use documents::parse_documents;
 pub(crate) use documents::parse_with_warning;
 pub use encoding::{DecodeError, decode_text};
+pub(crate) use error::Cause;
 pub use error::SyntaxError;

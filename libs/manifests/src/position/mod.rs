@@ -13,6 +13,6 @@ mod place;
 mod scan;
 
 pub(crate) use locator::Locator;
-pub(crate) use origin::{Origin, TextFile};
+pub(crate) use origin::{Layout, Origin, TextFile};
 pub(crate) use place::Position;
 pub use place::{Place, Secrets};

@@ -36,6 +36,21 @@ pub(crate) fn check_merged(spec: &Spec, file_sizes: &HashMap<&str, u64>) -> Vec<
     errors
 }
 
+/// One MachineConfig may set only a file's mode, if another gives the contents.
+pub(crate) fn files_without_contents(spec: &Spec) -> Vec<ItemError> {
+    let mut errors = Vec::new();
+    for file in spec.config.storage.files.iter() {
+        if file.contents.source.is_none() {
+            errors.push(path_error(
+                text(&file.common.path),
+                "no MachineConfig of this pool gives the file's contents",
+                "add contents.source (\"data:,\" for an empty file)",
+            ));
+        }
+    }
+    errors
+}
+
 fn path_error(path: &str, problem: impl Into<String>, remedy: &str) -> ItemError {
     ItemError::new(Item::Path(path.into()), problem, remedy)
 }
@@ -75,14 +90,6 @@ fn check_contents(storage: &Storage, errors: &mut Vec<ItemError>) {
     let mut total_bytes = 0;
     for file in storage.files.iter() {
         let path = text(&file.common.path);
-        if file.contents.source.is_none() {
-            errors.push(path_error(
-                path,
-                "no MachineConfig of this pool gives the file's contents",
-                "add contents.source (\"data:,\" for an empty file)",
-            ));
-        }
-
         match contents::verify(&file.contents) {
             Ok(bytes) => total_bytes += bytes,
             Err(error) => errors.push(path_error(

@@ -5,35 +5,28 @@ use mco_crds::diagnostic::FieldPath;
 use super::fields::Choices;
 use crate::kernel_arguments::split_arguments;
 use crate::report::Report;
-use crate::spec::{DEFAULT_KERNEL, Spec};
+use crate::rules::SourceRules;
+use crate::spec::Spec;
 
-const KERNEL_TYPES: Choices = Choices {
-    noun: "kernelType",
-    allowed: &[DEFAULT_KERNEL, "realtime", "64k-pages"],
-};
-
-const EXTENSIONS: Choices = Choices {
-    noun: "extension",
-    allowed: &[
-        "ipsec",
-        "kerberos",
-        "kernel-devel",
-        "sandboxed-containers",
-        "sysstat",
-        "two-node-ha",
-        "usbguard",
-    ],
-};
-
-pub(super) fn check(spec: &Spec, report: &mut Report) {
+pub(super) fn check(spec: &Spec, rules: &SourceRules, report: &mut Report) {
     let location = FieldPath::spec();
 
+    let kernel_types = Choices {
+        noun: "kernelType",
+        allowed: &rules.kernel_types,
+    };
     if !spec.kernel_type.is_empty() {
-        KERNEL_TYPES.check(&spec.kernel_type, &location.key("kernelType"), report);
+        kernel_types.check(&spec.kernel_type, &location.key("kernelType"), report);
     }
+
+    let extensions = Choices {
+        noun: "extension",
+        allowed: &rules.extensions,
+    };
     for extension in spec.extensions.located(&location, "extensions") {
-        EXTENSIONS.check(extension.item, &extension.location, report);
+        extensions.check(extension.item, &extension.location, report);
     }
+
     for arguments in spec.kernel_arguments.located(&location, "kernelArguments") {
         check_kernel_arguments(arguments.item, &arguments.location, report);
     }

@@ -1,10 +1,9 @@
 //! Why a KubeletConfig or a ContainerRuntimeConfig is refused. The texts go into its status.
 
 use mco_crds::InvalidSelector;
-use mco_crds::diagnostic::printable;
+use mco_crds::diagnostic::{Diagnostic, FieldPath, Severity};
 use mco_crds::names::label::POOL_PREFIX;
 use mco_crds::text::listing;
-use serde_json::Value;
 
 use super::kind::GeneratorKind;
 
@@ -57,80 +56,114 @@ pub enum GeneratorError {
     },
 }
 
-/// One invalid setting in a spec.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error(transparent)]
-pub struct SpecProblem(Problem);
+impl GeneratorError {
+    /// The error as one diagnostic for each field at fault.
+    pub fn diagnostics(&self) -> Vec<Diagnostic> {
+        let field = match self {
+            Self::InvalidSettings(problems) => {
+                let problems = problems.iter();
+                return problems
+                    .map(|problem| problem.to_diagnostic(Severity::Error))
+                    .collect();
+            }
+            Self::UnreadableSpec { field, cause } => {
+                let keys: Vec<_> = field.split('.').filter(|key| !key.is_empty()).collect();
+                let problem = SpecProblem::new(
+                    &keys,
+                    format!("cannot be read ({cause})"),
+                    "correct its type",
+                );
+                return vec![problem.to_diagnostic(Severity::Error)];
+            }
+            Self::StaticPodsDisabledOnControlPlane => {
+                FieldPath::spec().key("kubeletConfig").key("staticPodPath")
+            }
+            Self::InvalidPoolSelector(_)
+            | Self::NoPoolSelected { .. }
+            | Self::RoleNotSelected { .. }
+            | Self::TooManyRuntimeConfigs { .. } => {
+                FieldPath::spec().key("machineConfigPoolSelector")
+            }
+        };
 
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub(super) enum Problem {
-    #[error("spec.kubeletConfig.{field} has the wrong type; {remedy}")]
-    WrongKubeletFieldType {
-        field: &'static str,
-        remedy: &'static str,
-    },
-    #[error(
-        "KubeletConfiguration: {field} is not allowed to be set, but contains: {}; \
-         remove it from spec.kubeletConfig",
-        printable(.value)
-    )]
-    ForbiddenKubeletField { field: &'static str, value: String },
-    #[error(
-        "KubeletConfiguration: autoSizingReserved and systemReserved cannot be set together; \
-         remove one"
-    )]
-    AutoSizingWithSystemReserved,
-    #[error(
-        "KubeletConfiguration: systemReservedCgroup ({reserved}) must match systemCgroups \
-         ({system})"
-    )]
-    SystemCgroupsDiffer { reserved: Value, system: Value },
-    #[error("spec.logLevel is not valid [0,10]: {0}; write a number from 0 to 10")]
-    KubeletLogLevel(i32),
-    #[error(
-        "spec.tlsSecurityProfile.type is not valid; \
-         write Old, Intermediate, Modern, or Custom with custom"
-    )]
-    TlsProfileType,
-    #[error(
-        "spec.tlsSecurityProfile.custom.minTLSVersion is not valid; \
-         write one of VersionTLS10 to VersionTLS13"
-    )]
-    TlsVersion,
-    #[error(
-        "spec.tlsSecurityProfile.custom.ciphers has none that the kubelet knows; \
-         add one such as ECDHE-RSA-AES128-GCM-SHA256"
-    )]
-    NoKnownCipher,
-    #[error("spec.containerRuntimeConfig.{} is invalid; {cause}", printable(.field))]
-    RuntimeSetting {
-        field: String,
-        cause: InvalidRuntimeSetting,
-    },
-}
-
-/// Why one of CRI-O's settings is invalid. The text is the remedy.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub(super) enum InvalidRuntimeSetting {
-    #[error("write one of {}", .allowed.join(", "))]
-    UnknownChoice { allowed: &'static [&'static str] },
-    #[error("write 20 or more, or 0 for the default")]
-    PidsLimitTooLow,
-    #[error("write a size such as 50Mi or 10G")]
-    NotASize,
-    #[error("write more than 8Ki, or a negative number for no limit")]
-    LogSizeTooSmall,
-    #[error("write a size that is not negative")]
-    NegativeOverlaySize,
-    #[error("remove it, as it is not supported")]
-    Unsupported,
-}
-
-/// Fails with all of `problems` at once, if there are any.
-pub(super) fn fail_on(problems: Vec<Problem>) -> Result<(), GeneratorError> {
-    if problems.is_empty() {
-        return Ok(());
+        // Each of these messages has the form "problem; remedy".
+        let message = self.to_string();
+        let (problem, remedy) = message.split_once("; ").unwrap_or((&message, "correct it"));
+        let mut diagnostic = Diagnostic::of_pool(Severity::Error, problem.to_owned(), remedy);
+        diagnostic.field = field;
+        vec![diagnostic]
     }
-    let problems = problems.into_iter().map(SpecProblem).collect();
-    Err(GeneratorError::InvalidSettings(problems))
+}
+
+/// One setting in a spec that is invalid or doubtful.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{subject} {cause}; {remedy}")]
+pub struct SpecProblem {
+    field: FieldPath,
+    /// How the object's status names the field.
+    subject: String,
+    /// What is wrong, as the rest of a sentence that begins with the field.
+    cause: String,
+    remedy: String,
+    depends_on_other_fields: bool,
+}
+
+impl SpecProblem {
+    /// A problem with the field that `keys` lead to from the spec.
+    pub(super) fn new(keys: &[&str], cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+        let mut field = FieldPath::spec();
+        for &key in keys {
+            field = field.key(key.to_owned());
+        }
+        Self {
+            subject: field.to_string(),
+            field,
+            cause: cause.into(),
+            remedy: remedy.into(),
+            depends_on_other_fields: false,
+        }
+    }
+
+    /// A problem with the field that `keys` lead to from `spec.kubeletConfig`.
+    pub(super) fn in_kubelet_config(
+        keys: &[&str],
+        cause: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Self {
+        Self::new(&[&["kubeletConfig"], keys].concat(), cause, remedy)
+    }
+
+    /// Makes the status name the field as upstream does, since scripts look for those words.
+    pub(super) fn in_upstreams_words(self, field_name: &str) -> Self {
+        Self {
+            subject: format!("KubeletConfiguration: {field_name}"),
+            ..self
+        }
+    }
+
+    /// Marks a problem that another field of the object could put right.
+    pub(super) fn depending_on_other_fields(self) -> Self {
+        Self {
+            depends_on_other_fields: true,
+            ..self
+        }
+    }
+
+    /// Whether the problem depends on other fields, and so need not be one in a part of an object.
+    pub fn depends_on_other_fields(&self) -> bool {
+        self.depends_on_other_fields
+    }
+
+    /// The path of the field, starting from the top of the object.
+    pub fn field(&self) -> &FieldPath {
+        &self.field
+    }
+
+    /// The problem as a diagnostic that points at its field.
+    pub fn to_diagnostic(&self, severity: Severity) -> Diagnostic {
+        let problem = format!("it {}", self.cause);
+        let mut diagnostic = Diagnostic::of_pool(severity, problem, &self.remedy);
+        diagnostic.field = self.field.clone();
+        diagnostic
+    }
 }

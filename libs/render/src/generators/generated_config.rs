@@ -1,5 +1,7 @@
 //! The result of a generator, with the checks and the names that depend on the pool.
 
+use std::collections::BTreeMap;
+
 use mco_crds::Selector;
 use mco_crds::names::{MASTER, label};
 
@@ -54,6 +56,20 @@ impl GeneratedConfig {
     /// The output, if the object is valid and suits all the `pools` that it selects. Otherwise the
     /// first error, and then no pool may get the output.
     pub fn output_for(&self, pools: &[SelectedPool]) -> Result<&GeneratorOutput, GeneratorError> {
+        let output = self.output_in_use_by(pools)?;
+        if !output.faults.is_empty() {
+            return Err(GeneratorError::InvalidSettings(output.faults.clone()));
+        }
+        Ok(output)
+    }
+
+    /// Like [`Self::output_for`], for `pools` that all have this very output already. Its
+    /// [faults](GeneratorOutput::faults) are then tolerated, so that a check which a later version
+    /// adds never stops a pool whose inputs have not changed.
+    pub fn output_in_use_by(
+        &self,
+        pools: &[SelectedPool],
+    ) -> Result<&GeneratorOutput, GeneratorError> {
         if let Err(error) = &self.pool_selector {
             return Err(error.clone());
         }
@@ -91,6 +107,31 @@ impl GeneratedConfig {
             Some(number) => format!("{first_name}-{}", u64::from(number) + 1),
             None => first_name,
         }
+    }
+
+    /// The name for a MachineConfig that the object `object_name` does not have in `pool` yet.
+    ///
+    /// Among ContainerRuntimeConfigs, the config whose name sorts last wins the merge. So each gets
+    /// back the name that is `remembered` for it; that map leads from the names of configs to those
+    /// of objects. Any other config gets a name that sorts after all that are taken or remembered,
+    /// which lets the newer object win.
+    pub fn new_config_name(
+        &self,
+        object_name: &str,
+        pool: &str,
+        taken: &[&str],
+        remembered: &BTreeMap<String, String>,
+    ) -> String {
+        for (config_name, remembered_object) in remembered {
+            if self.kind == GeneratorKind::ContainerRuntimeConfig
+                && remembered_object == object_name
+                && !taken.contains(&config_name.as_str())
+            {
+                return config_name.clone();
+            }
+        }
+        let remembered_names = remembered.keys().map(String::as_str);
+        self.next_config_name(pool, taken.iter().copied().chain(remembered_names))
     }
 
     fn check_pool(

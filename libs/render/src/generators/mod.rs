@@ -3,23 +3,27 @@
 //! [`generate`] is the only way in. It does the work that is the same for every pool. The
 //! [`GeneratedConfig`] that it returns has the checks and the names that depend on the pool.
 
+mod duration;
 mod error;
 mod generated_config;
 mod kind;
 mod kubelet;
-mod kubelet_fields;
 mod output;
 mod quantity;
 mod runtime;
 mod spec;
-mod tls;
+
+use std::str::FromStr;
 
 use serde_json::value::RawValue;
 
+pub use self::duration::parse_go_duration;
 pub use self::error::{GeneratorError, SpecProblem};
 pub use self::generated_config::{GeneratedConfig, SelectedPool};
 pub use self::kind::GeneratorKind;
+pub use self::kubelet::kubelet_field_name;
 pub use self::output::GeneratorOutput;
+use crate::paths::shortest_path;
 
 /// The cluster-wide inputs of the generators.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,11 +34,39 @@ pub struct GeneratorSettings {
 }
 
 impl GeneratorSettings {
+    /// Where KubeletConfigs are written unless the controller is told otherwise.
+    pub const DEFAULT_KUBELET_CONFIG_DIR: &str = "/etc/kubernetes/kubelet.conf.d";
+
     /// The settings for kubelets that read their drop-ins from `kubelet_config_dir`.
     pub fn new(kubelet_config_dir: impl Into<String>) -> Self {
         Self {
             kubelet_config_dir: kubelet_config_dir.into(),
         }
+    }
+}
+
+impl Default for GeneratorSettings {
+    fn default() -> Self {
+        Self::new(Self::DEFAULT_KUBELET_CONFIG_DIR)
+    }
+}
+
+/// The text is not an absolute path in its shortest form.
+#[derive(Debug, thiserror::Error)]
+#[error("write an absolute path with no . or .. in it")]
+#[non_exhaustive]
+pub struct InvalidDirectory;
+
+/// Parses the value of `--kubelet-config-dir`. Trailing slashes are dropped.
+impl FromStr for GeneratorSettings {
+    type Err = InvalidDirectory;
+
+    fn from_str(kubelet_config_dir: &str) -> Result<Self, InvalidDirectory> {
+        let path = kubelet_config_dir.trim_end_matches('/');
+        if path != shortest_path(path) {
+            return Err(InvalidDirectory);
+        }
+        Ok(Self::new(path))
     }
 }
 

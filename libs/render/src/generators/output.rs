@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::error::SpecProblem;
 use crate::ignition::{OUTPUT_VERSION, data_url};
 
 const FILE_MODE: u32 = 0o644;
@@ -10,6 +11,9 @@ const FILE_MODE: u32 = 0o644;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct GeneratorOutput {
     pub(super) files: Vec<GeneratedFile>,
+    pub(super) faults: Vec<SpecProblem>,
+    pub(super) doubtful_settings: Vec<SpecProblem>,
+    /// The texts of `doubtful_settings`.
     pub(super) warnings: Vec<String>,
     /// Whether the kubelet is told to run no static pods.
     pub(super) disables_static_pods: bool,
@@ -35,8 +39,24 @@ impl GeneratorOutput {
         json!({"ignition": {"version": OUTPUT_VERSION}, "storage": {"files": files}})
     }
 
-    /// Messages about settings that are accepted, but may not do what the user expects.
+    /// The settings on which the kubelet would exit, or that get past the checks. An object that has
+    /// any is refused, unless its pools have this very output already.
+    pub fn faults(&self) -> &[SpecProblem] {
+        &self.faults
+    }
+
+    /// The settings that are accepted, but may not do what the user expects.
+    pub fn doubtful_settings(&self) -> &[SpecProblem] {
+        &self.doubtful_settings
+    }
+
+    /// The messages of [`Self::doubtful_settings`].
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    pub(super) fn warn(&mut self, problem: SpecProblem) {
+        self.warnings.push(problem.to_string());
+        self.doubtful_settings.push(problem);
     }
 }

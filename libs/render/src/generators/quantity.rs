@@ -1,4 +1,4 @@
-//! Reads a Kubernetes quantity, such as `50Mi` or `10G`, as a number of bytes.
+//! Reads a Kubernetes quantity, such as `50Mi` or `10G`, as a number.
 
 use serde_json::Value;
 
@@ -37,4 +37,46 @@ fn parse(text: &str) -> Option<f64> {
         }
     }
     text.parse().ok()
+}
+
+/// Reads a quantity by Kubernetes' own grammar, which also has the fractions `m`, `u` and `n`.
+///
+/// [`to_bytes`] takes a few texts that this refuses, such as `1e3Mi`. It must go on taking them,
+/// because rendered names depend on its results.
+pub(super) fn parse_strictly(text: &str) -> Option<f64> {
+    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let suffix =
+        unsigned.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+    let number: f64 = text.strip_suffix(suffix)?.parse().ok()?;
+
+    let factor = match suffix {
+        "" => 1.0,
+        "m" => 1e-3,
+        "u" => 1e-6,
+        "n" => 1e-9,
+        _ if DECIMAL_SUFFIXES.contains(&suffix) || BINARY_SUFFIXES.contains(&suffix) => {
+            parse(&format!("1{suffix}"))?
+        }
+        _ => {
+            let exponent = suffix.strip_prefix(['e', 'E'])?.parse().ok()?;
+            10_f64.powi(exponent)
+        }
+    };
+    Some(number * factor)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_strict_grammar_is_that_of_kubernetes() {
+        assert_eq!(parse_strictly("1.5Ki"), Some(1536.0));
+        assert_eq!(parse_strictly("500m"), Some(0.5));
+        assert_eq!(parse_strictly("-2e3"), Some(-2000.0));
+        assert_eq!(parse_strictly("1E"), Some(1e18));
+        for text in ["", "2GB", "2gi", "1K", "1 Gi", "Gi", "1e3Mi", "NaN", "10%"] {
+            assert_eq!(parse_strictly(text), None, "{text}");
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use mco_crds::ContainerRuntimeConfigSpec;
 use serde_json::Value;
 
-use super::error::{GeneratorError, InvalidRuntimeSetting, Problem, fail_on};
+use super::error::{GeneratorError, SpecProblem};
 use super::output::{GeneratedFile, GeneratorOutput};
 use super::quantity;
 
@@ -14,6 +14,23 @@ const RUNTIMES: &[&str] = &["crun", "runc"];
 
 /// The TOML of one setting's drop-in, or `None` if the setting is left at CRI-O's default.
 type Dropin = Result<Option<String>, InvalidRuntimeSetting>;
+
+/// Why one of CRI-O's settings is invalid. The text is the remedy.
+#[derive(Debug, thiserror::Error)]
+enum InvalidRuntimeSetting {
+    #[error("write one of {}", .allowed.join(", "))]
+    UnknownChoice { allowed: &'static [&'static str] },
+    #[error("write 20 or more, or 0 for the default")]
+    PidsLimitTooLow,
+    #[error("write a size such as 50Mi or 10G")]
+    NotASize,
+    #[error("write more than 8Ki, or a negative number for no limit")]
+    LogSizeTooSmall,
+    #[error("write a size that is not negative")]
+    NegativeOverlaySize,
+    #[error("remove it, as it is not supported")]
+    Unsupported,
+}
 
 pub(super) fn generate(
     spec: &ContainerRuntimeConfigSpec,
@@ -32,7 +49,9 @@ pub(super) fn generate(
         dropins.add(field, Err(InvalidRuntimeSetting::Unsupported));
     }
 
-    fail_on(dropins.problems)?;
+    if !dropins.problems.is_empty() {
+        return Err(GeneratorError::InvalidSettings(dropins.problems));
+    }
     Ok(GeneratorOutput {
         files: dropins.files,
         ..GeneratorOutput::default()
@@ -43,7 +62,7 @@ pub(super) fn generate(
 #[derive(Default)]
 struct Dropins {
     files: Vec<GeneratedFile>,
-    problems: Vec<Problem>,
+    problems: Vec<SpecProblem>,
 }
 
 impl Dropins {
@@ -54,9 +73,10 @@ impl Dropins {
                 let path = format!("{DROPIN_DIRECTORY}/01-ctrcfg-{field}");
                 self.files.push(GeneratedFile { path, text });
             }
-            Err(cause) => {
-                let field = field.into();
-                self.problems.push(Problem::RuntimeSetting { field, cause });
+            Err(remedy) => {
+                let keys = ["containerRuntimeConfig", field];
+                let problem = SpecProblem::new(&keys, "is invalid", remedy.to_string());
+                self.problems.push(problem);
             }
         }
     }

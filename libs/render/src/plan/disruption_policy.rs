@@ -35,6 +35,8 @@ pub struct DisruptionPolicy {
 enum RegistriesRule {
     /// The built-in rule looks into the file, and adds a drain if the change needs one.
     BuiltIn,
+    /// Like `BuiltIn`, but only a registry's `mirror-by-digest-only` makes its mirrors safe.
+    BuiltInByRegistry,
     /// The cluster's rule is followed as it is written.
     Cluster,
 }
@@ -100,7 +102,46 @@ impl DisruptionPolicy {
     /// Combines the cluster's rules with the built-in ones. A rule of the cluster replaces the
     /// built-in rule for the same path or unit.
     pub fn new(cluster: &mco_crds::DisruptionPolicy) -> Self {
-        let mut policy = Self::default();
+        Self::default().with_rules(cluster)
+    }
+
+    /// A policy that has these rules and no built-in ones, as OpenShift publishes its own. There,
+    /// the action `Special` stands for the built-in rule for `registries.conf`.
+    pub fn from_complete_list(rules: &mco_crds::DisruptionPolicy) -> Self {
+        let without_rules = Self {
+            files: BTreeMap::new(),
+            units: BTreeMap::new(),
+            users: Vec::new(),
+            registries_rule: RegistriesRule::Cluster,
+        };
+        let mut policy = without_rules.with_rules(rules);
+
+        let registries_rule = rules
+            .files
+            .iter()
+            .rfind(|rule| rule.path == REGISTRIES_CONF);
+        if let Some(rule) = registries_rule
+            && rule.actions.iter().any(|action| action.type_ == "Special")
+        {
+            policy
+                .files
+                .insert(REGISTRIES_CONF.to_owned(), vec![reload(CRIO)]);
+            policy.registries_rule = RegistriesRule::BuiltIn;
+        }
+        policy
+    }
+
+    /// Makes the built-in rule for `registries.conf` judge a change as OpenShift did up to 4.12,
+    /// when a whole registry, and not each mirror, was marked as serving only digests.
+    pub fn judging_whole_registries(mut self) -> Self {
+        if self.registries_rule == RegistriesRule::BuiltIn {
+            self.registries_rule = RegistriesRule::BuiltInByRegistry;
+        }
+        self
+    }
+
+    fn with_rules(self, cluster: &mco_crds::DisruptionPolicy) -> Self {
+        let mut policy = self;
         for rule in &cluster.files {
             // A relative path would be read from the root, and an empty one would cover every file.
             if !rule.path.starts_with('/') {
@@ -131,10 +172,7 @@ impl DisruptionPolicy {
         match item {
             Item::Path(path) => {
                 let mut actions = actions_or_reboot(self.rule_for_path(path));
-                if path == REGISTRIES_CONF
-                    && self.registries_rule == RegistriesRule::BuiltIn
-                    && registries::needs_drain(old, new)
-                {
+                if path == REGISTRIES_CONF && self.registries_need_drain(old, new) {
                     actions.insert(0, Action::Drain);
                 }
                 actions
@@ -145,9 +183,18 @@ impl DisruptionPolicy {
             | Item::KernelType
             | Item::Extension(_)
             | Item::Fips
-            | Item::OsImage => vec![Action::Reboot],
+            | Item::OsImage
+            | Item::Generated(_) => vec![Action::Reboot],
             // A running node does not act on a change to these alone.
             Item::ExtensionsImage | Item::FirstBoot(_) => Vec::new(),
+        }
+    }
+
+    fn registries_need_drain(&self, old: &HostConfig, new: &HostConfig) -> bool {
+        match self.registries_rule {
+            RegistriesRule::BuiltIn => registries::needs_drain(old, new),
+            RegistriesRule::BuiltInByRegistry => registries::needs_drain_by_registry(old, new),
+            RegistriesRule::Cluster => false,
         }
     }
 

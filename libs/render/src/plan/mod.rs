@@ -50,7 +50,27 @@ impl Plan {
         Self { changes }
     }
 
-    /// The changes, in this order: paths, units, users, the OS, and first-boot sections.
+    /// Adds a change that the meaning of the two configs does not show, unless the plan has one for
+    /// `item` already. OpenShift, for example, acts on a file that is merely encoded another way.
+    pub fn add_change(
+        &mut self,
+        item: Item,
+        old: &HostConfig,
+        new: &HostConfig,
+        policy: &DisruptionPolicy,
+    ) {
+        if self.changes.iter().any(|change| change.item == item) {
+            return;
+        }
+        self.changes.push(Change {
+            actions: policy.actions_for(&item, old, new),
+            item,
+            kind: ChangeKind::Changed,
+        });
+    }
+
+    /// The changes, in this order: paths, units, users, the OS, and first-boot sections. Those
+    /// from [`Self::add_change`] come last.
     pub fn changes(&self) -> &[Change] {
         &self.changes
     }

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use crate::host::HostConfig;
 
 pub(super) const REGISTRIES_CONF: &str = "/etc/containers/registries.conf";
+const DIGEST_ONLY: &str = "digest-only";
 
 /// Whether the file changes in a way that needs a drain. A file that does not parse always does.
 pub(super) fn needs_drain(old: &HostConfig, new: &HostConfig) -> bool {
@@ -17,6 +18,29 @@ pub(super) fn needs_drain(old: &HostConfig, new: &HostConfig) -> bool {
         (Some(old), Some(new)) => !new.is_safe_change_from(&old),
         _ => true,
     }
+}
+
+/// Like [`needs_drain`], but a mirror counts as serving only digests exactly if its registry says so.
+pub(super) fn needs_drain_by_registry(old: &HostConfig, new: &HostConfig) -> bool {
+    let Some(mut old) = RegistriesConf::read(old) else {
+        return true;
+    };
+    let Some(mut new) = RegistriesConf::read(new) else {
+        return true;
+    };
+
+    let old_registries = old.registries_by_scope();
+    for registry in &new.registries {
+        if let Some(old_registry) = old_registries.get(registry.scope())
+            && old_registry.mirror_by_digest_only != registry.mirror_by_digest_only
+        {
+            return true;
+        }
+    }
+
+    old.mark_mirrors_as_their_registries();
+    new.mark_mirrors_as_their_registries();
+    !new.is_safe_change_from(&old)
 }
 
 #[derive(Default, Deserialize)]
@@ -61,6 +85,19 @@ impl RegistriesConf {
             }
         }
         true
+    }
+
+    fn mark_mirrors_as_their_registries(&mut self) {
+        for registry in &mut self.registries {
+            let mark = if registry.mirror_by_digest_only {
+                DIGEST_ONLY
+            } else {
+                ""
+            };
+            for mirror in &mut registry.mirrors {
+                mirror.pull_from_mirror = mark.to_owned();
+            }
+        }
     }
 
     fn registries_by_scope(&self) -> BTreeMap<&str, &Registry> {
@@ -151,6 +188,6 @@ struct Mirror {
 
 impl Mirror {
     fn is_digest_only(&self) -> bool {
-        self.pull_from_mirror == "digest-only"
+        self.pull_from_mirror == DIGEST_ONLY
     }
 }

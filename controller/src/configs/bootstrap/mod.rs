@@ -1,8 +1,9 @@
-//! The `bootstrap` command, which checks the version gate, generates the base configs and renders
-//! each pool, from files to files.
+//! The `bootstrap` command, which checks the version gate, generates configs and renders each pool,
+//! from files to files.
 //!
-//! It shares those steps with the configs loop, so a cluster later renders the same names. It does
-//! not generate from KubeletConfigs or ContainerRuntimeConfigs, and warns that they are left out.
+//! It shares those steps with the configs loop, so a cluster later renders the same names.
+
+mod generators;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -14,12 +15,13 @@ use mco_crds::PoolConfiguration;
 use mco_crds::names::CONTROLLER_CONFIG;
 use mco_crds::parsed::ValidatedPoolSpec;
 use mco_manifests::{Kind, Manifests, Object, Subfolders};
-use mco_render::{Diagnostic, Inputs, Rendered, Settings, Source};
+use mco_render::{Diagnostic, Inputs, Rendered, Settings, Severity, Source};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::generated::{ConfigState, Templates, base};
+use super::generated::{ConfigState, base};
 use super::version_gate::{self, OpenVersionGate};
+use super::{GeneratedConfigArgs, GeneratedConfigFlags};
 use crate::observe::CachedConfig;
 
 #[derive(Args)]
@@ -33,9 +35,8 @@ pub(crate) struct Bootstrap {
     #[arg(long, value_name = "DIR")]
     dest_dir: PathBuf,
 
-    /// Templates for the base configs, as for start
-    #[arg(long, value_name = "DIR")]
-    templates: Option<PathBuf>,
+    #[command(flatten)]
+    generated_configs: GeneratedConfigArgs,
 
     #[command(flatten)]
     version: BuildVersion,
@@ -50,12 +51,14 @@ struct OutputFile {
 impl Bootstrap {
     /// Nothing is written unless every pool renders.
     pub(crate) fn run(self) -> anyhow::Result<()> {
-        let templates = Templates::load(self.templates.as_deref())?;
+        let flags = self.generated_configs.load()?;
         let mut manifests = mco_manifests::read_paths(&self.manifest_dir, Subfolders::Include);
         manifests.fail_on_errors()?;
 
         let gate = open_version_gate(&manifests, self.version.get())?;
-        let sources = collect_sources(&manifests, &gate, &templates)?;
+        generators::add_generated_configs(&mut manifests, &flags.generator_settings)?;
+        warn_of_left_out_objects(&mut manifests);
+        let sources = collect_sources(&manifests, &gate, &flags)?;
         let mut files = render_pools(&mut manifests, &gate, &sources)?;
 
         manifests.fail_on_errors()?;
@@ -90,11 +93,23 @@ fn open_version_gate(
     }
 }
 
+fn warn_of_left_out_objects(manifests: &mut Manifests) {
+    let mut warnings = Vec::new();
+    for kind in Kind::OF_OPENSHIFT {
+        for object in manifests.of(kind).filter(|_| kind != Kind::ClusterVersion) {
+            let problem = "only OpenShift acts on this kind, so it is left out";
+            let remedy = "write what it would do as a MachineConfig";
+            warnings.push(object.problem(Severity::Warning, &[], problem, remedy));
+        }
+    }
+    manifests.problems.extend(warnings);
+}
+
 /// Everything that the pools select from: the base configs, and the manifests' MachineConfigs.
 fn collect_sources(
     manifests: &Manifests,
     gate: &OpenVersionGate,
-    templates: &Templates,
+    flags: &GeneratedConfigFlags,
 ) -> anyhow::Result<Vec<Source>> {
     let mut configs = BTreeMap::new();
     for object in manifests.of(Kind::MachineConfig) {
@@ -104,7 +119,7 @@ fn collect_sources(
     let mut sources = Vec::new();
     for role in base::ROLES {
         let existing = configs.remove(&base::name(role));
-        if let Some(source) = base_source(role, gate, templates, existing.as_ref()) {
+        if let Some(source) = base_source(role, gate, flags, existing.as_ref()) {
             sources.push(source);
         }
     }
@@ -122,10 +137,10 @@ fn collect_sources(
 fn base_source(
     role: &str,
     gate: &OpenVersionGate,
-    templates: &Templates,
+    flags: &GeneratedConfigFlags,
     existing: Option<&CachedConfig>,
 ) -> Option<Source> {
-    match base::plan(role, gate, templates, existing).state {
+    match base::plan(role, gate, flags, existing).state {
         ConfigState::UpToDate => existing?.source().cloned(),
         ConfigState::NeedsWrite(config) => {
             Some(Source::read(&config.metadata, &json!(config.spec)))

@@ -2,40 +2,61 @@
 //!
 //! A kubelet exits on a value of the wrong type, so such a value must never reach a node.
 
-use mco_crds::diagnostic::printable;
 use serde_json::{Map, Value};
 use strum::VariantArray;
 
-use super::error::Problem;
+use super::Findings;
+use crate::generators::SpecProblem;
+use crate::generators::duration::parse_go_duration;
 
 /// Checks the names and the types of `fields`. An unknown field is only a warning, because a newer
 /// kubelet may have it.
-pub(super) fn check(
-    fields: &Map<String, Value>,
-    problems: &mut Vec<Problem>,
-    warnings: &mut Vec<String>,
-) {
+pub(super) fn check(fields: &Map<String, Value>, findings: &mut Findings) {
     for (name, value) in fields {
-        let path = format!("spec.kubeletConfig.{}", printable(name));
         let Some(known) = find_ignoring_case(name) else {
-            warnings.push(format!(
-                "{path} is not known, and the kubelet may ignore it; check its spelling"
+            findings.warnings.push(SpecProblem::in_kubelet_config(
+                &[name],
+                "is not known, and the kubelet may ignore it",
+                "check its spelling",
             ));
             continue;
         };
 
         if known.name != name {
-            warnings.push(format!(
-                "{path} is ignored by the kubelet; write {}",
-                known.name
-            ));
+            findings.faults.push(wrong_case(&[name], known.name));
         } else if !known.field_type.accepts(value) {
-            problems.push(Problem::WrongKubeletFieldType {
-                field: known.name,
-                remedy: known.field_type.remedy(),
-            });
+            let remedy = known.field_type.remedy();
+            let problem = SpecProblem::in_kubelet_config(&[name], "has the wrong type", remedy);
+            findings.errors.push(problem);
         }
     }
+
+    // This is the only nested field that a KubeletConfig may not set.
+    if let Some(Value::Object(swap)) = fields.get("memorySwap") {
+        for name in swap.keys() {
+            if name != SWAP_BEHAVIOR && is_same_to_kubelet(name, SWAP_BEHAVIOR) {
+                let keys = ["memorySwap", name];
+                findings.faults.push(wrong_case(&keys, SWAP_BEHAVIOR));
+            }
+        }
+    }
+}
+
+const SWAP_BEHAVIOR: &str = "swapBehavior";
+
+/// The kubelet reads a field in any letter case, but our checks know it by one spelling only.
+fn wrong_case(keys: &[&str], right_name: &str) -> SpecProblem {
+    SpecProblem::in_kubelet_config(
+        keys,
+        format!("is not checked in this spelling, although the kubelet reads it as {right_name}"),
+        format!("write {right_name}"),
+    )
+}
+
+/// The name under which the kubelet reads a top-level field of its configuration, or `None` if it
+/// has no such field. The kubelet ignores the case of letters.
+pub fn kubelet_field_name(written_name: &str) -> Option<&'static str> {
+    Some(find_ignoring_case(written_name)?.name)
 }
 
 struct KnownField {
@@ -46,12 +67,20 @@ struct KnownField {
 fn find_ignoring_case(written_name: &str) -> Option<KnownField> {
     for &field_type in FieldType::VARIANTS {
         for &name in field_type.fields() {
-            if name.eq_ignore_ascii_case(written_name) {
+            if is_same_to_kubelet(written_name, name) {
                 return Some(KnownField { name, field_type });
             }
         }
     }
     None
+}
+
+/// Go compares names by Unicode's case folding, in which the Kelvin sign is a k and the long s is
+/// an s. Going to upper case and back has the same effect.
+fn is_same_to_kubelet(written_name: &str, known_name: &str) -> bool {
+    let upper = written_name.chars().flat_map(char::to_uppercase);
+    let folded = upper.flat_map(char::to_lowercase);
+    folded.eq(known_name.chars().map(|letter| letter.to_ascii_lowercase()))
 }
 
 #[derive(Clone, Copy, VariantArray)]
@@ -78,7 +107,7 @@ impl FieldType {
             | (Self::Mapping, Value::Object(_)) => true,
             (Self::Int32, _) if let Some(number) = value.as_i64() => i32::try_from(number).is_ok(),
             (Self::Int64, _) => value.is_i64(),
-            (Self::Duration, Value::String(text)) => is_go_duration(text),
+            (Self::Duration, Value::String(text)) => parse_go_duration(text).is_some(),
             (Self::StringMap, Value::Object(fields)) => fields.values().all(Value::is_string),
             (Self::StringList, Value::Array(items)) => items.iter().all(Value::is_string),
             _ => false,
@@ -247,38 +276,4 @@ impl FieldType {
             ],
         }
     }
-}
-
-/// Whether the kubelet can parse `text` as a duration: `0`, or numbers that each have a unit, with
-/// an optional sign in front.
-fn is_go_duration(text: &str) -> bool {
-    const UNITS: [&str; 7] = ["ns", "us", "µs", "ms", "s", "m", "h"];
-
-    let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
-    if rest == "0" {
-        return true;
-    }
-
-    loop {
-        let Some(unit_start) = rest.find(|character| !is_part_of_number(character)) else {
-            return false;
-        };
-        let (number, after_number) = rest.split_at(unit_start);
-        let unit_end = after_number
-            .find(is_part_of_number)
-            .unwrap_or(after_number.len());
-        let (unit, after_unit) = after_number.split_at(unit_end);
-
-        if number.parse::<f64>().is_err() || !UNITS.contains(&unit) {
-            return false;
-        }
-        if after_unit.is_empty() {
-            return true;
-        }
-        rest = after_unit;
-    }
-}
-
-fn is_part_of_number(character: char) -> bool {
-    character.is_ascii_digit() || character == '.'
 }

@@ -2,7 +2,9 @@
 
 use mco_crds::{CustomTls, TlsProfile};
 
-use super::error::Problem;
+use crate::generators::SpecProblem;
+
+const PROFILE: &str = "tlsSecurityProfile";
 
 /// The TLS settings of a KubeletConfiguration.
 pub(super) struct TlsSettings {
@@ -12,18 +14,22 @@ pub(super) struct TlsSettings {
 }
 
 impl TlsSettings {
-    pub(super) fn from_profile(profile: &TlsProfile) -> Result<Self, Problem> {
+    pub(super) fn from_profile(profile: &TlsProfile) -> Result<Self, SpecProblem> {
         match profile.type_.as_str() {
             "Old" => Ok(Self::new("VersionTLS10", &CIPHERS)),
             "" | "Intermediate" => Ok(Self::new("VersionTLS12", &CIPHERS[..INTERMEDIATE_CIPHERS])),
             // Go does not let anyone choose the ciphers of TLS 1.3.
             "Modern" => Ok(Self::new("VersionTLS13", &[])),
             "Custom" if let Some(custom) = &profile.custom => Self::from_custom_profile(custom),
-            _ => Err(Problem::TlsProfileType),
+            _ => Err(SpecProblem::new(
+                &[PROFILE, "type"],
+                "is not valid",
+                "write Old, Intermediate, Modern, or Custom with custom",
+            )),
         }
     }
 
-    fn from_custom_profile(custom: &CustomTls) -> Result<Self, Problem> {
+    fn from_custom_profile(custom: &CustomTls) -> Result<Self, SpecProblem> {
         // Profiles are shared with other servers, so they may list ciphers that Go lacks. Those
         // ciphers are skipped.
         let mut ciphers = Vec::new();
@@ -36,10 +42,20 @@ impl TlsSettings {
         let needs_ciphers = match custom.min_tls_version.as_str() {
             "VersionTLS10" | "VersionTLS11" | "VersionTLS12" => true,
             "VersionTLS13" => false,
-            _ => return Err(Problem::TlsVersion),
+            _ => {
+                return Err(SpecProblem::new(
+                    &[PROFILE, "custom", "minTLSVersion"],
+                    "is not valid",
+                    "write one of VersionTLS10 to VersionTLS13",
+                ));
+            }
         };
         if needs_ciphers && ciphers.is_empty() {
-            return Err(Problem::NoKnownCipher);
+            return Err(SpecProblem::new(
+                &[PROFILE, "custom", "ciphers"],
+                "has none that the kubelet knows",
+                "add one such as ECDHE-RSA-AES128-GCM-SHA256",
+            ));
         }
         Ok(Self::new(&custom.min_tls_version, &ciphers))
     }

@@ -1,19 +1,24 @@
-//! A cluster before and after a change, and how the change moves nodes between pools.
+//! What all steps of a forecast work from, and how the change moves nodes between pools.
+
+use std::collections::BTreeMap;
 
 use mco_crds::parsed::{NodeSelectors, NodeSummary};
-use mco_manifests::Problem;
-use mco_render::plan::{DisruptionPolicy, Plan};
-use mco_render::{HostConfig, Severity};
+use mco_manifests::{Kind, Problem};
+use mco_render::Severity;
 use mco_rollout::Fleet;
 
+use super::planner::Planner;
+use crate::change::Change;
 use crate::snapshot::Snapshot;
 
-pub(super) struct ClusterChange<'a> {
+pub(super) struct Context<'a> {
+    pub(super) change: &'a Change<'a>,
     pub(super) before: &'a Snapshot,
     pub(super) after: &'a Snapshot,
+    pub(super) planner: Planner<'a>,
     selectors_before: NodeSelectors,
-    /// The disruption policy that holds after the change.
-    disruption_policy: DisruptionPolicy,
+    /// The nodes that the change edits, as they were before it, by name.
+    edited_nodes: BTreeMap<&'a str, &'a NodeSummary>,
 }
 
 /// The pool that a node is in before a change, compared with its pool afterwards.
@@ -27,27 +32,42 @@ pub(crate) enum PreviousPool {
     NoPool,
 }
 
-impl<'a> ClusterChange<'a> {
-    pub(super) fn new(
-        before: &'a Snapshot,
-        after: &'a Snapshot,
-        problems: &mut Vec<Problem>,
-    ) -> Self {
+impl<'a> Context<'a> {
+    pub(super) fn new(change: &'a Change<'a>, problems: &mut Vec<Problem>) -> Self {
+        let before = change.before;
+        let mut edited_nodes = BTreeMap::new();
+        for edit in change.edits.iter().filter(|edit| edit.kind() == Kind::Node) {
+            if let Some(node) = before
+                .nodes
+                .iter()
+                .find(|node| node.name() == edit.manifest.name)
+            {
+                edited_nodes.insert(node.name(), node);
+            }
+        }
+
         Self {
+            change,
             before,
-            after,
+            after: &change.after,
+            planner: Planner::new(change, problems),
             selectors_before: before.node_selectors(),
-            disruption_policy: after.disruption_policy(problems),
+            edited_nodes,
         }
     }
 
-    /// Plans a node's way from one config to another.
-    pub(super) fn plan(&self, old: &HostConfig, new: &HostConfig) -> Plan {
-        Plan::new(old, new, &self.disruption_policy)
+    pub(super) fn is_edited(&self, node: &NodeSummary) -> bool {
+        self.edited_nodes.contains_key(node.name())
     }
 
     pub(super) fn previous_pool(&self, node: &NodeSummary, pool_after: &str) -> PreviousPool {
-        match self.selectors_before.membership(node).pool.as_deref() {
+        let node_before = self.edited_nodes.get(node.name()).unwrap_or(&node);
+        match self
+            .selectors_before
+            .membership(node_before)
+            .pool
+            .as_deref()
+        {
             Some(pool_before) if pool_before == pool_after => PreviousPool::Same,
             Some(pool_before) => PreviousPool::Other(pool_before.to_owned()),
             None => PreviousPool::NoPool,

@@ -1,12 +1,27 @@
 //! Turns a KubeletConfig into a drop-in for the kubelet's config directory.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `fields` | The names and the types of the kubelet's fields |
+//! | `values` | The kubelet's rules for the value of one field |
+//! | `relations` | Its rules for fields that depend on each other |
+//! | `resources` | Its rules for reserved resources and for eviction |
+//! | `tls` | TLS security profiles |
+
+mod fields;
+mod relations;
+mod resources;
+mod tls;
+mod values;
 
 use mco_crds::KubeletConfigSpec;
+use mco_crds::diagnostic::printable;
 use serde_json::{Value, json};
 
-use super::error::{GeneratorError, Problem, fail_on};
-use super::kubelet_fields;
+pub use self::fields::kubelet_field_name;
+use self::tls::TlsSettings;
+use super::error::{GeneratorError, SpecProblem};
 use super::output::{GeneratedFile, GeneratorOutput};
-use super::tls::TlsSettings;
 
 const STATIC_POD_PATH: &str = "staticPodPath";
 
@@ -18,7 +33,7 @@ const FORBIDDEN_FIELDS: [ForbiddenField; 7] = [
     ForbiddenField::top_level("featureGates"),
     ForbiddenField::top_level("failSwapOn"),
     ForbiddenField {
-        parent: "/memorySwap",
+        parent: Some("memorySwap"),
         name: "swapBehavior",
     },
     ForbiddenField::top_level(STATIC_POD_PATH),
@@ -28,15 +43,26 @@ const FORBIDDEN_FIELDS: [ForbiddenField; 7] = [
 const NODE_SIZING_FILE: &str = "/etc/node-sizing-enabled.env";
 
 struct ForbiddenField {
-    /// A JSON pointer to the mapping that holds the field.
-    parent: &'static str,
+    /// The top-level field that holds this one, if it is nested.
+    parent: Option<&'static str>,
     name: &'static str,
 }
 
 impl ForbiddenField {
     const fn top_level(name: &'static str) -> Self {
-        Self { parent: "", name }
+        Self { parent: None, name }
     }
+}
+
+/// What the checks of one KubeletConfig have found.
+#[derive(Default)]
+struct Findings {
+    /// These refuse the object.
+    errors: Vec<SpecProblem>,
+    /// These refuse the object too, unless its pools have its output already. An earlier release
+    /// let them pass, so any new reason to refuse an object belongs here.
+    faults: Vec<SpecProblem>,
+    warnings: Vec<SpecProblem>,
 }
 
 pub(super) fn generate(
@@ -46,15 +72,28 @@ pub(super) fn generate(
     // In a drop-in, a null would erase the host's own setting.
     spec.kubelet_config.retain(|_, value| !value.is_null());
 
-    let mut problems = Vec::new();
-    let mut output = GeneratorOutput::default();
-    kubelet_fields::check(&spec.kubelet_config, &mut problems, &mut output.warnings);
+    let mut findings = Findings::default();
+    fields::check(&spec.kubelet_config, &mut findings);
     let mut config = Value::Object(std::mem::take(&mut spec.kubelet_config));
-    check_forbidden_fields(&config, &mut problems);
-    check_system_reservation(&config, &spec, &mut problems);
-    check_log_level(&spec, &mut problems);
-    let tls = read_tls_profile(&spec, &mut problems);
-    fail_on(problems)?;
+    check_forbidden_fields(&config, &mut findings.errors);
+    check_system_reservation(&config, &spec, &mut findings.errors);
+    check_log_level(&spec, &mut findings.errors);
+    let tls = read_tls_profile(&spec, &mut findings.errors);
+    values::check(&config, &mut findings.faults);
+    resources::check(&config, &mut findings.faults);
+    relations::check(&config, &mut findings);
+
+    if !findings.errors.is_empty() {
+        findings.errors.append(&mut findings.faults);
+        return Err(GeneratorError::InvalidSettings(findings.errors));
+    }
+    let mut output = GeneratorOutput {
+        faults: findings.faults,
+        ..GeneratorOutput::default()
+    };
+    for warning in findings.warnings {
+        output.warn(warning);
+    }
 
     output.disables_static_pods = config[STATIC_POD_PATH] == "";
     remove_empty_forbidden_fields(&mut config);
@@ -87,48 +126,70 @@ fn value_if_set<'a>(mapping: &'a Value, field: &str) -> Option<&'a Value> {
     }
 }
 
-fn check_forbidden_fields(config: &Value, problems: &mut Vec<Problem>) {
+fn check_forbidden_fields(config: &Value, problems: &mut Vec<SpecProblem>) {
     for field in FORBIDDEN_FIELDS {
-        if let Some(parent) = config.pointer(field.parent)
-            && let Some(value) = value_if_set(parent, field.name)
-        {
-            let value = match value {
-                Value::String(text) => text.clone(),
-                other => other.to_string(),
-            };
-            let field = field.name;
-            problems.push(Problem::ForbiddenKubeletField { field, value });
-        }
+        let parent = match field.parent {
+            Some(parent) => &config[parent],
+            None => config,
+        };
+        let value = match value_if_set(parent, field.name) {
+            Some(Value::String(text)) => text.clone(),
+            Some(other) => other.to_string(),
+            None => continue,
+        };
+
+        let mut keys = Vec::from_iter(field.parent);
+        keys.push(field.name);
+        let cause = format!(
+            "is not allowed to be set, but contains: {}",
+            printable(&value)
+        );
+        let remedy = "remove it from spec.kubeletConfig";
+        let problem = SpecProblem::in_kubelet_config(&keys, cause, remedy);
+        problems.push(problem.in_upstreams_words(field.name));
     }
 }
 
 /// Checks that the settings which reserve resources for the system agree with each other.
-fn check_system_reservation(config: &Value, spec: &KubeletConfigSpec, problems: &mut Vec<Problem>) {
+fn check_system_reservation(
+    config: &Value,
+    spec: &KubeletConfigSpec,
+    problems: &mut Vec<SpecProblem>,
+) {
     if spec.auto_sizing_reserved == Some(true) && value_if_set(config, "systemReserved").is_some() {
-        problems.push(Problem::AutoSizingWithSystemReserved);
+        let field = "autoSizingReserved";
+        let cause = "and systemReserved cannot be set together";
+        problems.push(SpecProblem::new(&[field], cause, "remove one").in_upstreams_words(field));
     }
 
-    if let Some(reserved) = value_if_set(config, "systemReservedCgroup")
+    let field = "systemReservedCgroup";
+    if let Some(reserved) = value_if_set(config, field)
         && let Some(system) = value_if_set(config, "systemCgroups")
         && reserved != system
     {
-        problems.push(Problem::SystemCgroupsDiffer {
-            reserved: reserved.clone(),
-            system: system.clone(),
-        });
+        let cause = format!("({reserved}) must match systemCgroups ({system})");
+        let problem = SpecProblem::in_kubelet_config(&[field], cause, "write the same in both");
+        problems.push(problem.in_upstreams_words(field));
     }
 }
 
-fn check_log_level(spec: &KubeletConfigSpec, problems: &mut Vec<Problem>) {
+fn check_log_level(spec: &KubeletConfigSpec, problems: &mut Vec<SpecProblem>) {
     if let Some(level) = spec.log_level
         && !(0..=10).contains(&level)
     {
-        problems.push(Problem::KubeletLogLevel(level));
+        problems.push(SpecProblem::new(
+            &["logLevel"],
+            format!("is not valid [0,10]: {level}"),
+            "write a number from 0 to 10",
+        ));
     }
 }
 
 /// Returns `None` if the spec has no profile, or an invalid one.
-fn read_tls_profile(spec: &KubeletConfigSpec, problems: &mut Vec<Problem>) -> Option<TlsSettings> {
+fn read_tls_profile(
+    spec: &KubeletConfigSpec,
+    problems: &mut Vec<SpecProblem>,
+) -> Option<TlsSettings> {
     let profile = spec.tls_security_profile.as_ref()?;
     match TlsSettings::from_profile(profile) {
         Ok(settings) => Some(settings),
@@ -144,8 +205,12 @@ fn read_tls_profile(spec: &KubeletConfigSpec, problems: &mut Vec<Problem>) -> Op
 /// the way to turn static pods off.
 fn remove_empty_forbidden_fields(config: &mut Value) {
     for field in FORBIDDEN_FIELDS {
+        let parent = match field.parent {
+            Some(parent) => config.get_mut(parent),
+            None => Some(&mut *config),
+        };
         if field.name != STATIC_POD_PATH
-            && let Some(Value::Object(parent)) = config.pointer_mut(field.parent)
+            && let Some(Value::Object(parent)) = parent
         {
             parent.remove(field.name);
         }
@@ -167,9 +232,10 @@ fn add_node_sizing_file(spec: &KubeletConfigSpec, output: &mut GeneratorOutput) 
         ),
     });
     if enabled {
-        output.warnings.push(format!(
-            "spec.autoSizingReserved has an effect only on hosts that read {NODE_SIZING_FILE}; \
-             elsewhere, set systemReserved"
+        output.warn(SpecProblem::new(
+            &["autoSizingReserved"],
+            format!("has an effect only on hosts that read {NODE_SIZING_FILE}"),
+            "elsewhere, set systemReserved",
         ));
     }
 }
@@ -281,12 +347,13 @@ mod tests {
 
     #[test]
     fn an_unknown_field_is_a_warning() {
-        let spec = json!({"kubeletConfig": {"maxpods": 5, "syncFrequency": "1m0.5s"}});
+        let spec = json!({"kubeletConfig": {"maxPod": 5, "syncFrequency": "1m0.5s"}});
 
-        let warnings = generate_from(spec).unwrap().warnings;
+        let output = generate_from(spec).unwrap();
 
+        let warnings = output.warnings();
         assert_eq!(warnings.len(), 1, "{warnings:?}");
-        assert!(warnings[0].contains("maxpods"), "{warnings:?}");
-        assert!(warnings[0].contains("write maxPods"), "{warnings:?}");
+        assert!(warnings[0].contains("maxPod is not known"), "{warnings:?}");
+        assert_eq!(output.faults(), []);
     }
 }

@@ -1,0 +1,199 @@
+//! Generates the MachineConfig of a KubeletConfig as OpenShift does.
+
+use mco_crds::names::{WORKER, label};
+use mco_manifests::{Kind, Object, Problem, parse_documents};
+use mco_render::generators::GeneratorOutput;
+use mco_render::{Item, Severity};
+use serde_json::{Map, Value, json};
+
+use super::files::{GeneratedFiles, files_of};
+use crate::change::generators::WantedConfig;
+use crate::change::reaction::Reaction;
+use crate::openshift::kubelet::{self, KUBELET_CONF, LOGGING_FILE, NODE_SIZING_FILE};
+use crate::openshift::{Behavior, Version};
+use crate::snapshot::Snapshot;
+
+/// The kubelet's configuration before any KubeletConfig is merged into it.
+pub(super) struct Base {
+    /// The MachineConfig that has it.
+    config_name: String,
+    pub(super) configuration: Value,
+}
+
+impl Base {
+    /// The generated MachineConfigs have the release's feature gates, so they come before the plain
+    /// template. A custom pool uses the template of `worker`.
+    pub(super) fn of_pool(snapshot: &Snapshot, pool: &str) -> Option<Self> {
+        for role in [pool, WORKER] {
+            for config_name in [
+                format!("98-{role}-generated-kubelet"),
+                format!("97-{role}-generated-kubelet"),
+                format!("01-{role}-kubelet"),
+            ] {
+                if let Some(configuration) = configuration_in(snapshot, &config_name) {
+                    return Some(Self {
+                        config_name,
+                        configuration,
+                    });
+                }
+            }
+        }
+        None
+    }
+
+    /// Whether the file is written just as a KubeletConfig's would be. The template's is not.
+    fn is_generated(&self) -> bool {
+        self.config_name.ends_with("-generated-kubelet")
+    }
+}
+
+/// The kubelet's configuration in one MachineConfig.
+pub(super) fn configuration_in(snapshot: &Snapshot, config_name: &str) -> Option<Value> {
+    parse_configuration(&snapshot.file_in(config_name, KUBELET_CONF)?)
+}
+
+fn parse_configuration(bytes: &[u8]) -> Option<Value> {
+    let documents = parse_documents(str::from_utf8(bytes).ok()?).ok()?;
+    documents.into_iter().next().filter(Value::is_object)
+}
+
+/// The spec of a KubeletConfig as OpenShift reads it.
+pub(super) fn normalized_spec(object: &Object) -> Value {
+    let mut spec = object.spec();
+    kubelet::normalize_case(&mut spec);
+    spec
+}
+
+pub(super) fn spec_for_checks(
+    object: &Object,
+    version: Version,
+    errors: &mut Vec<Problem>,
+) -> Value {
+    let mut spec = normalized_spec(object);
+    let mut refuse = |keys: &[&str], remedy| {
+        let problem = format!("OpenShift {version} refuses this");
+        errors.push(object.problem(Severity::Error, keys, &problem, remedy));
+    };
+    if version.has(Behavior::RefusesLogLevelZero) && spec["logLevel"] == 0 {
+        refuse(&["spec", "logLevel"], "write a number from 1 to 10");
+    }
+    let timeout = "runtimeRequestTimeout";
+    if version.has(Behavior::RefusesRuntimeRequestTimeout)
+        && !spec["kubeletConfig"][timeout].is_null()
+    {
+        refuse(&["spec", "kubeletConfig", timeout], "remove it");
+    }
+
+    if let Some(Value::Object(settings)) = spec.get_mut("kubeletConfig") {
+        if !version.has(Behavior::RefusesSwapSettings) {
+            settings.remove("failSwapOn");
+            settings.remove("memorySwap");
+        }
+        if !version.has(Behavior::RefusesDifferentSystemCgroups) {
+            settings.remove("systemCgroups");
+        }
+    }
+    spec
+}
+
+impl Reaction<'_> {
+    pub(super) fn write_kubelet_config(
+        &mut self,
+        object: &Object,
+        config: &WantedConfig,
+        output: &GeneratorOutput,
+        version: Version,
+    ) {
+        if config.name.ends_with("-10") {
+            let problem = format!(
+                "OpenShift allows ten KubeletConfigs in pool {}",
+                config.pool
+            );
+            return self.error(object, &[], &problem, "merge some, and delete the newest");
+        }
+
+        let spec = normalized_spec(object);
+        let base = Base::of_pool(self.after, &config.pool);
+        let mut stored_configs = vec![config.name.as_str()];
+        if let Some(base) = base.as_ref().filter(|base| base.is_generated()) {
+            stored_configs.push(&base.config_name);
+        }
+
+        let mut files = GeneratedFiles::new(self.after, stored_configs);
+        if let Some(text) = kubelet::node_sizing_text(&spec, version) {
+            files.add_exactly(NODE_SIZING_FILE, &text);
+        }
+        if let Some(text) = kubelet::logging_text(&spec) {
+            files.add_exactly(LOGGING_FILE, &text);
+        }
+        match &base {
+            Some(base) => {
+                let settings = settings_with_tls(&spec, output);
+                let merged = kubelet::merge(base.configuration.clone(), &settings, version);
+                files.add(
+                    KUBELET_CONF,
+                    &kubelet::kubelet_conf_text(&merged, version),
+                    |stored| {
+                        let stored = parse_configuration(stored).unwrap_or_default();
+                        kubelet::is_same_configuration(&stored, &merged)
+                    },
+                );
+            }
+            None => files.keep(KUBELET_CONF),
+        }
+
+        let ignition = files.into_ignition();
+        self.write_config(&config.name, &config.pool, ignition, object);
+        if base.is_none() {
+            self.add_effect(&config.pool, &Item::Path(KUBELET_CONF.into()), object);
+        }
+    }
+
+    /// OpenShift generates a base for every pool. In a custom pool it can hide the KubeletConfigs of
+    /// `worker`, so it matters to the nodes that move there.
+    pub(super) fn give_new_pools_a_kubelet_base(&mut self) {
+        let workers_base = format!("98-{WORKER}-generated-kubelet");
+        for edit in self.edits_of(Kind::MachineConfigPool) {
+            let pool = &edit.manifest;
+            let name = format!("98-{}-generated-kubelet", pool.name);
+            if edit.old.is_some()
+                || edit.new.is_none()
+                || self.after.machine_config(&name).is_some()
+            {
+                continue;
+            }
+            let Some(base) = self.after.machine_config(&workers_base) else {
+                continue;
+            };
+
+            let config = json!({
+                "metadata": {"name": name, "labels": {label::ROLE: pool.name}},
+                "spec": {"config": base.value["spec"]["config"]},
+            });
+            self.after
+                .put(Object::generated_from(pool, Kind::MachineConfig, config));
+            self.add_cause(&name, pool);
+        }
+    }
+}
+
+/// The settings of a spec, with the two that its TLS profile stands for. Our own generator has
+/// worked those out.
+fn settings_with_tls(spec: &Value, output: &GeneratorOutput) -> Map<String, Value> {
+    let mut settings = spec["kubeletConfig"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    if spec["tlsSecurityProfile"].is_null() {
+        return settings;
+    }
+
+    for (_, text) in files_of(output) {
+        if let Ok(dropin) = serde_json::from_str::<Value>(&text) {
+            for field in ["tlsMinVersion", "tlsCipherSuites"] {
+                settings.entry(field).or_insert(dropin[field].clone());
+            }
+        }
+    }
+    settings
+}

@@ -1,0 +1,84 @@
+//! Generates the MachineConfig of a ContainerRuntimeConfig as OpenShift does.
+//!
+//! OpenShift writes the same drop-ins as our own controller, in another layout. Only the overlay's
+//! size goes elsewhere: into a copy of the whole `storage.conf`.
+
+use mco_manifests::Object;
+use mco_render::Item;
+use mco_render::generators::GeneratorOutput;
+use serde_json::Value;
+
+use super::files::{GeneratedFiles, files_of};
+use crate::change::generators::WantedConfig;
+use crate::change::reaction::Reaction;
+
+const SETTINGS: &str = "containerRuntimeConfig";
+const STORAGE_CONF: &str = "/etc/containers/storage.conf";
+
+/// Only the newest releases have these settings.
+const UNMODELLED_SETTINGS: [&str; 3] = [
+    "additionalArtifactStores",
+    "additionalImageStores",
+    "additionalLayerStores",
+];
+
+pub(super) fn spec_for_checks(object: &Object) -> Value {
+    let mut spec = object.spec();
+    if let Some(Value::Object(settings)) = spec.get_mut(SETTINGS) {
+        settings.retain(|name, _| !UNMODELLED_SETTINGS.contains(&name.as_str()));
+    }
+    spec
+}
+
+impl Reaction<'_> {
+    pub(super) fn write_runtime_config(
+        &mut self,
+        object: &Object,
+        config: &WantedConfig,
+        output: &GeneratorOutput,
+    ) {
+        let settings = &object.spec()[SETTINGS];
+        if let Some(name) = UNMODELLED_SETTINGS
+            .iter()
+            .find(|name| !settings[name].is_null())
+        {
+            let reason = format!("we cannot work out the effect of {name}");
+            return self
+                .consequences
+                .leave_out(object, &reason, "expect its pools to reboot");
+        }
+
+        let mut files = GeneratedFiles::new(self.after, vec![&config.name]);
+        let mut changes_storage = false;
+        for (path, text) in files_of(output) {
+            if path.ends_with("overlaySize") {
+                let size = &settings["overlaySize"];
+                changes_storage = !files.keep_if(STORAGE_CONF, |stored| has_size(stored, size));
+                if changes_storage {
+                    files.keep(STORAGE_CONF);
+                }
+            } else {
+                let setting = text.lines().last().unwrap_or_default();
+                let text = format!("[crio]\n  [crio.runtime]\n    {setting}\n");
+                files.add(&path, &text, |stored| {
+                    parse_toml(stored) == parse_toml(text.as_bytes())
+                });
+            }
+        }
+
+        let ignition = files.into_ignition();
+        self.write_config(&config.name, &config.pool, ignition, object);
+        if changes_storage {
+            self.add_effect(&config.pool, &Item::Path(STORAGE_CONF.into()), object);
+        }
+    }
+}
+
+fn has_size(storage_conf: &[u8], size: &Value) -> bool {
+    parse_toml(storage_conf)["storage"]["options"]["size"] == *size
+}
+
+/// A file that does not parse gives null.
+fn parse_toml(bytes: &[u8]) -> Value {
+    toml::from_slice(bytes).unwrap_or_default()
+}

@@ -1,0 +1,109 @@
+//! Plans the way from one config to another, as the cluster's own operator would see it.
+
+use std::collections::BTreeMap;
+
+use mco_manifests::Problem;
+use mco_render::plan::{DisruptionPolicy, Plan};
+use mco_render::{HostConfig, Item, Rendered, pool_of};
+
+use crate::change::{Change, Effect};
+use crate::openshift::Spelling;
+use crate::output::changes::Remark;
+use crate::snapshot::{Pool, Snapshot};
+
+/// A rendered config.
+#[derive(Clone, Default)]
+pub(super) struct Config {
+    pub(super) host: HostConfig,
+    /// How the config is written. Only OpenShift minds that, and only a fresh render shows it.
+    pub(super) spelling: Option<Spelling>,
+}
+
+impl Config {
+    pub(super) fn of_render(rendered: Rendered, pool: &Pool, snapshot: &Snapshot) -> Self {
+        let mut spelling = None;
+        if let Some(version) = snapshot.operator.openshift() {
+            let mut source_specs = Vec::new();
+            for source in snapshot.sources_of(pool) {
+                let config = snapshot.machine_config(source.name());
+                source_specs.extend(config.map(|config| &config.value["spec"]));
+            }
+            spelling = Some(Spelling::new(&rendered, &source_specs, version));
+        }
+        Self {
+            host: rendered.host,
+            spelling,
+        }
+    }
+}
+
+/// A plan, and what there is to say about those of its changes that the configs do not show.
+pub(super) struct RemarkedPlan {
+    pub(super) plan: Plan,
+    pub(super) remarks: BTreeMap<Item, Remark>,
+}
+
+pub(super) struct Planner<'a> {
+    change: &'a Change<'a>,
+    /// The disruption policy that holds after the change.
+    policy: DisruptionPolicy,
+}
+
+impl<'a> Planner<'a> {
+    pub(super) fn new(change: &'a Change<'a>, problems: &mut Vec<Problem>) -> Self {
+        Self {
+            change,
+            policy: change.after.disruption_policy(change.before, problems),
+        }
+    }
+
+    pub(super) fn effects_in(&self, pool_name: &str) -> impl Iterator<Item = &Effect> {
+        let effects = self.change.consequences.effects.iter();
+        effects.filter(move |effect| effect.pool == pool_name)
+    }
+
+    /// Plans the way of a node from `old` to `new`, which is the config of this pool.
+    pub(super) fn plan(&self, pool_name: &str, old: &Config, new: &Config) -> RemarkedPlan {
+        let mut plan = Plan::new(&old.host, &new.host, &self.policy);
+
+        let mut remarks = BTreeMap::new();
+        if let Some(old_spelling) = &old.spelling
+            && let Some(new_spelling) = &new.spelling
+        {
+            let changed: Vec<_> = plan.changes().iter().map(|change| &change.item).collect();
+            for item in new_spelling.respelled_since(old_spelling, &changed) {
+                if !changed.contains(&&item) {
+                    remarks.insert(item, Remark::Respelled);
+                }
+            }
+        }
+        for effect in self.effects_in(pool_name) {
+            remarks.insert(effect.item.clone(), Remark::Unpredicted);
+        }
+
+        for item in remarks.keys() {
+            plan.add_change(item.clone(), &old.host, &new.host, &self.policy);
+        }
+        RemarkedPlan { plan, remarks }
+    }
+
+    /// The rendered config of this name before the change, if it is known.
+    ///
+    /// For a target on OpenShift this is our own render of the pool. Wherever that differs from
+    /// OpenShift's, the render after the change does too, so only the change itself shows.
+    pub(super) fn config_before(&self, name: &str) -> Option<Config> {
+        let before = self.change.before;
+        if before.is_openshift()
+            && let Some(pool) = pool_of(name).and_then(|pool| before.find_pool(pool))
+            && pool.target() == name
+            && !pool.is_render_degraded()
+            && let Some(rendered) = before.render(&pool, &mut Vec::new())
+        {
+            return Some(Config::of_render(rendered, &pool, before));
+        }
+        Some(Config {
+            host: before.host_config(name)?,
+            spelling: None,
+        })
+    }
+}

@@ -1,0 +1,89 @@
+//! Reads all that the effect of a request depends on.
+
+use anyhow::bail;
+use kube::api::GetParams;
+use mco_manifests::{Kind, Object, Problem};
+use mco_render::Severity;
+use serde_json::Value;
+
+use super::connection::{Connection, REQUEST_TIMEOUT};
+use super::read::{Scope, api_path};
+use crate::change::{Request, needs_live_copy};
+use crate::snapshot::{GENERATOR_KINDS, Snapshot};
+
+impl Connection {
+    pub(crate) fn read_for(
+        &self,
+        request: &Request,
+        scope: Scope,
+        problems: &mut Vec<Problem>,
+    ) -> anyhow::Result<Snapshot> {
+        let mut snapshot = self.read(scope, problems)?;
+
+        let mut kinds = GENERATOR_KINDS.to_vec();
+        if snapshot.is_openshift() {
+            kinds.extend(Kind::OF_OPENSHIFT);
+        }
+        for kind in kinds {
+            if self.read_if_allowed(kind, &mut snapshot.manifests)? {
+                continue;
+            }
+            snapshot.was_denied_generators |= GENERATOR_KINDS.contains(&kind);
+            if request.objects().any(|object| object.kind == kind) {
+                let problem = format!("this account may not list {}", kind.resource().plural);
+                let remedy = "ask for that right; until then, each one in the files counts as new";
+                problems.push(Problem::new(Severity::Warning, &problem, remedy));
+            }
+        }
+
+        // Whole nodes are large, and only a change to one needs more than its summary.
+        if request.objects().any(|object| object.kind == Kind::Node) {
+            self.read_kind(Kind::Node, &mut snapshot.manifests)?;
+        }
+        for manifest in request.objects() {
+            if needs_live_copy(manifest, &snapshot)
+                && let Some(live) = self.get(manifest)?
+            {
+                snapshot.manifests.put(live);
+            }
+        }
+        Ok(snapshot)
+    }
+
+    /// The cluster's copy of an object. It is `None` if there is none, or the account may not get it.
+    fn get(&self, manifest: &Object) -> anyhow::Result<Option<Object>> {
+        let resource = manifest.kind.resource();
+        let api_version = manifest.value["apiVersion"]
+            .as_str()
+            .unwrap_or(resource.api_version);
+        let mut names = vec![manifest.name.as_str()];
+        names.extend(api_version.splitn(2, '/'));
+
+        let mut path = api_path(api_version);
+        if resource.is_namespaced {
+            names.push(manifest.namespace());
+            path += &format!("/namespaces/{}", manifest.namespace());
+        }
+        if !names.into_iter().all(is_path_segment) {
+            return Ok(None);
+        }
+
+        let request = kube::core::Request::new(format!("{path}/{}", resource.plural));
+        let request = request.get(&manifest.name, &GetParams::default())?;
+        match self.run_with_timeout(REQUEST_TIMEOUT, self.client.request::<Value>(request)) {
+            Ok(Ok(value)) => Ok(Some(Object::new(manifest.kind, value))),
+            Ok(Err(kube::Error::Api(status))) if matches!(status.code, 403 | 404) => Ok(None),
+            Ok(Err(error)) => bail!("cannot get {}: {error}; try again", manifest.label()),
+            Err(_) => bail!(
+                "{} did not answer in {REQUEST_TIMEOUT:?}; try again",
+                self.address
+            ),
+        }
+    }
+}
+
+/// Whether a text from a manifest is a name, and so cannot lead a request elsewhere.
+fn is_path_segment(text: &str) -> bool {
+    let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '-' | '.');
+    text.starts_with(|letter: char| letter.is_ascii_alphanumeric()) && text.chars().all(is_allowed)
+}

@@ -1,0 +1,23 @@
+//! What OpenShift's own operator does, release by release. This module is pure, and knows nothing
+//! of a particular cluster.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `release` | The table of what differs between releases |
+//! | `version` | The number of a release |
+//! | `disruption` | The disruption policy that is in force |
+//! | `spelling` | Finds the changes that only OpenShift sees |
+//! | [`kubelet`] | Merges a KubeletConfig into `kubelet.conf` |
+//! | [`registries`] | Turns mirror sets and the Image config into files |
+
+mod disruption;
+pub(crate) mod kubelet;
+pub(crate) mod registries;
+mod release;
+mod spelling;
+mod version;
+
+pub(crate) use self::disruption::PolicySources;
+pub(crate) use self::release::Behavior;
+pub(crate) use self::spelling::Spelling;
+pub(crate) use self::version::Version;

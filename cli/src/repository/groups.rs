@@ -1,0 +1,214 @@
+//! Splits the objects of a repository into groups that are likely to be applied together.
+//!
+//! All objects are one group, with these exceptions:
+//!
+//! - A folder is a group of its own if it has a kustomization, or a *variant*: an object whose name
+//!   another folder gives to a different one.
+//! - Each patch, each object in a policy, and each further variant in a folder is checked alone.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use mco_manifests::{Form, Kind, Manifests, Object, Problem};
+
+use super::butane::compare_with_butane;
+use super::kustomization::Kustomizations;
+use super::patches;
+use crate::snapshot::Origin;
+
+/// Objects that are checked together.
+pub(crate) struct Group {
+    pub(crate) manifests: Manifests,
+    pub(crate) origin: Origin,
+}
+
+impl Group {
+    /// The groups of what a kustomization has built. Only the objects in policies stand apart.
+    pub(crate) fn of_build(objects: Vec<Object>, problems: &mut Vec<Problem>) -> Vec<Self> {
+        let mut manifests = Manifests::default();
+        let mut in_policies = Vec::new();
+        for object in objects.into_iter().filter(has_checks) {
+            match object.form {
+                Form::Policy(_) => in_policies.push(object),
+                _ => manifests.insert(object),
+            }
+        }
+        problems.append(&mut manifests.problems);
+
+        let mut groups = split_into_groups(in_policies, problems);
+        groups.push(Self {
+            manifests,
+            origin: Origin::Files,
+        });
+        groups
+    }
+
+    fn of_one(object: Object, origin: Origin) -> Self {
+        let mut manifests = Manifests::default();
+        manifests.put(object);
+        Self { manifests, origin }
+    }
+}
+
+/// The problems of the objects' metadata, and of their names among each other, go to `problems`.
+pub(crate) fn split_into_groups(objects: Vec<Object>, problems: &mut Vec<Problem>) -> Vec<Group> {
+    let mut splitter = Splitter {
+        kustomizations: Kustomizations::default(),
+        groups: Vec::new(),
+        problems,
+    };
+
+    let mut whole_objects = Vec::new();
+    for object in objects {
+        whole_objects.extend(splitter.unless_checked_alone(object));
+    }
+    // A MachineConfig goes before the Butane config that it was made from, and stands for both.
+    whole_objects.sort_by_key(|object| object.form == Form::Butane);
+
+    let folders_with_variants = folders_with_variants(&whole_objects);
+    let mut shared = Manifests::default();
+    let mut by_folder = BTreeMap::<PathBuf, Manifests>::new();
+    for object in whole_objects {
+        let folder = folder_of(&object).to_owned();
+        let has_kustomization = splitter.kustomizations.in_folder(&folder).is_some();
+        let group = if has_kustomization || folders_with_variants.contains(&folder) {
+            by_folder.entry(folder).or_default()
+        } else {
+            &mut shared
+        };
+        splitter.add_to_group(object, group, has_kustomization);
+    }
+
+    let origin = if by_folder.is_empty() {
+        Origin::Files
+    } else {
+        Origin::PartOfRepository
+    };
+    let mut groups = splitter.groups;
+    groups.push(Group {
+        manifests: shared,
+        origin,
+    });
+    for manifests in by_folder.into_values() {
+        groups.push(Group { manifests, origin });
+    }
+    groups
+}
+
+struct Splitter<'a> {
+    kustomizations: Kustomizations,
+    /// The groups of one object.
+    groups: Vec<Group>,
+    problems: &'a mut Vec<Problem>,
+}
+
+impl Splitter<'_> {
+    /// Returns the object if it is a whole one that may be applied with others.
+    fn unless_checked_alone(&mut self, mut object: Object) -> Option<Object> {
+        if !has_checks(&object) || patches::only_names_its_target(&object) {
+            return None;
+        }
+
+        let is_listed_patch = self.kustomizations.list_as_patch(file_of(&object));
+        if is_listed_patch || patches::has_shape_of_patch(&object) {
+            patches::complete(&mut object);
+            let mut problems = object.check_envelope();
+            // A kustomization or a policy can find the target by other means than its name.
+            if is_listed_patch || object.form != Form::Manifest {
+                problems.retain(|problem| problem.field.as_deref() != Some("metadata.name"));
+            }
+            self.problems.append(&mut problems);
+            self.groups.push(Group::of_one(object, Origin::Patch));
+            return None;
+        }
+
+        self.problems.extend(object.check_envelope());
+        if let Form::Policy(_) = object.form {
+            self.groups
+                .push(Group::of_one(object, Origin::PartOfRepository));
+            return None;
+        }
+        Some(object)
+    }
+
+    fn add_to_group(&mut self, object: Object, group: &mut Manifests, has_kustomization: bool) {
+        let Some(earlier) = group.counterpart(&object) else {
+            return group.put(object);
+        };
+        if earlier.has_same_contents(&object) {
+            return;
+        }
+
+        if object.form == Form::Butane && earlier.form != Form::Butane {
+            let Some(difference) = compare_with_butane(earlier, &object) else {
+                return;
+            };
+            self.problems.push(difference.into_warning());
+        } else if !object.name.is_empty() {
+            self.problems
+                .extend(name_conflict(earlier, &object, has_kustomization));
+        }
+        self.groups
+            .push(Group::of_one(object, Origin::PartOfRepository));
+    }
+}
+
+/// Of two objects of one name in one folder, kubectl applies both, and the last one wins.
+fn name_conflict(earlier: &Object, object: &Object, has_kustomization: bool) -> Option<Problem> {
+    let conflict = object.name_conflict_with(earlier);
+    if earlier.file() == object.file() {
+        return Some(conflict);
+    }
+    // A kustomization picks one of the two, or else fails to build.
+    if has_kustomization {
+        return None;
+    }
+
+    // Files such as `50-a.amd.yaml` and `50-a.arm.yaml` are alternatives, and not a slip of copying.
+    let is_named_after_object = |object: &Object| {
+        let file_name = file_of(object).file_name().unwrap_or_default();
+        file_name.to_string_lossy().contains(&object.name)
+    };
+    if is_named_after_object(earlier) && is_named_after_object(object) {
+        return Some(conflict.into_warning());
+    }
+    Some(conflict)
+}
+
+fn folders_with_variants(objects: &[Object]) -> BTreeSet<PathBuf> {
+    let mut by_key = BTreeMap::<_, Vec<&Object>>::new();
+    for object in objects {
+        by_key.entry(object.key()).or_default().push(object);
+    }
+
+    let mut folders = BTreeSet::new();
+    for namesakes in by_key.values() {
+        let first = namesakes[0];
+        let has_variants = namesakes
+            .iter()
+            .any(|other| !other.has_same_contents(first));
+        let has_several_folders = namesakes
+            .iter()
+            .any(|other| folder_of(other) != folder_of(first));
+        if has_variants && has_several_folders {
+            folders.extend(namesakes.iter().map(|object| folder_of(object).to_owned()));
+        }
+    }
+    folders
+}
+
+fn has_checks(object: &Object) -> bool {
+    !matches!(
+        object.kind,
+        Kind::ConfigMap | Kind::ClusterVersion | Kind::MachineOSConfig | Kind::Other(_)
+    )
+}
+
+fn file_of(object: &Object) -> &Path {
+    let name = object.file().unwrap_or_default();
+    Path::new(name.strip_prefix("./").unwrap_or(name))
+}
+
+fn folder_of(object: &Object) -> &Path {
+    file_of(object).parent().unwrap_or(Path::new(""))
+}

@@ -1,0 +1,60 @@
+//! Leads from a generated MachineConfig to the KubeletConfig or ContainerRuntimeConfig behind it.
+
+use mco_crds::names::{annotation, label};
+use mco_manifests::{Kind, Object};
+use serde_json::Value;
+
+use super::objects::Snapshot;
+use super::operator::annotation_of;
+
+/// The kinds of object of which a controller makes one MachineConfig for each pool.
+pub(crate) const GENERATOR_KINDS: [Kind; 2] = [Kind::KubeletConfig, Kind::ContainerRuntimeConfig];
+
+/// The kind and the name of the generator that a MachineConfig came from.
+pub(crate) fn generator_key(config: &Object) -> Option<(Kind, String)> {
+    // Our annotation survives a restore from backup. OpenShift has only the owner reference.
+    let mut references = Vec::new();
+    if annotation_of(config, annotation::GENERATED_BY_CONTROLLER).is_some()
+        && let Some(json) = annotation_of(config, annotation::GENERATED_FROM)
+    {
+        references.push(serde_json::from_str::<Value>(json).unwrap_or_default());
+    }
+    let owners = config.value["metadata"]["ownerReferences"].as_array();
+    references.extend(owners.into_iter().flatten().cloned());
+
+    for reference in references {
+        if let Some(Ok(kind)) = reference["kind"].as_str().map(str::parse)
+            && GENERATOR_KINDS.contains(&kind)
+        {
+            return Some((kind, reference["name"].as_str()?.to_owned()));
+        }
+    }
+    None
+}
+
+/// The role label of a MachineConfig. For a generated one, that is the name of its pool.
+pub(crate) fn role_of(config: &Object) -> &str {
+    config.value["metadata"]["labels"][label::ROLE]
+        .as_str()
+        .unwrap_or_default()
+}
+
+impl Snapshot {
+    /// The MachineConfigs that were generated from this object.
+    pub(crate) fn configs_generated_from(&self, generator: &Object) -> Vec<&Object> {
+        let key = Some(generator.key());
+        let configs = self.manifests.of(Kind::MachineConfig);
+        configs
+            .filter(|config| generator_key(config) == key)
+            .collect()
+    }
+
+    /// Whether the cluster is known to have generators that were not read.
+    pub(crate) fn lacks_generators(&self) -> bool {
+        let mut keys = self
+            .manifests
+            .of(Kind::MachineConfig)
+            .filter_map(generator_key);
+        self.was_denied_generators || keys.any(|key| !self.manifests.objects.contains_key(&key))
+    }
+}

@@ -1,0 +1,76 @@
+//! Turns bytes into a `data:` URL, in the spelling that Butane chooses.
+//!
+//! The spelling matters, because OpenShift reboots a node for a file that is merely spelled another
+//! way. Only compressed contents differ from Butane's, since Go has a compressor of its own.
+
+use std::io::Read;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use flate2::Compression;
+use flate2::read::GzEncoder;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use serde_json::{Value, json};
+
+const GZIP: &str = "gzip";
+
+/// All but the unreserved characters of RFC 2396.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'!')
+    .remove(b'~')
+    .remove(b'*')
+    .remove(b'\'')
+    .remove(b'(')
+    .remove(b')');
+
+/// Whether contents may be compressed to make them shorter.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Compress {
+    IfShorter,
+    Never,
+}
+
+/// Sets the `source` and the `compression` of a resource to the shortest form of `bytes`.
+pub(super) fn set_source(resource: &mut Value, bytes: &[u8], compress: Compress) {
+    let escaped = format!("data:,{}", percent_encode(bytes, ESCAPED));
+    let in_base64 = base64_url(bytes);
+    let plain = if in_base64.len() < escaped.len() {
+        in_base64
+    } else {
+        escaped
+    };
+
+    // If the config names a compression, the bytes are compressed already.
+    if resource["compression"]
+        .as_str()
+        .is_some_and(|name| !name.is_empty())
+    {
+        resource["source"] = json!(plain);
+        return;
+    }
+
+    if compress == Compress::IfShorter
+        && let Some(compressed) = gzip_url(bytes)
+        && compressed.len() + GZIP.len() < plain.len()
+    {
+        resource["source"] = json!(compressed);
+        resource["compression"] = json!(GZIP);
+    } else {
+        resource["source"] = json!(plain);
+        resource["compression"] = json!("");
+    }
+}
+
+fn base64_url(bytes: &[u8]) -> String {
+    format!("data:;base64,{}", STANDARD.encode(bytes))
+}
+
+fn gzip_url(bytes: &[u8]) -> Option<String> {
+    let mut compressed = Vec::new();
+    let mut encoder = GzEncoder::new(bytes, Compression::best());
+    encoder.read_to_end(&mut compressed).ok()?;
+    Some(base64_url(&compressed))
+}

@@ -1,0 +1,255 @@
+//! The kubelet's rules for the value of one field. A kubelet exits on a value that breaks one.
+//!
+//! A value of the wrong type is passed over here, because `fields` has reported it.
+
+use std::ops::RangeInclusive;
+
+use serde_json::Value;
+
+use crate::generators::SpecProblem;
+use crate::generators::duration::parse_go_duration;
+use crate::generators::quantity::parse_strictly;
+
+const NOT_NEGATIVE: RangeInclusive<i64> = 0..=i64::MAX;
+/// The kubelet takes a port of 0 for its default, or for no port.
+const PORT: RangeInclusive<i64> = 0..=65535;
+const PERCENT: RangeInclusive<i64> = 0..=100;
+const BIT: RangeInclusive<i64> = 0..=31;
+
+const NUMBER_RANGES: [(&str, RangeInclusive<i64>); 22] = [
+    ("containerLogMaxFiles", 2..=i64::MAX),
+    ("containerLogMaxWorkers", 1..=i64::MAX),
+    ("eventBurst", NOT_NEGATIVE),
+    ("eventRecordQPS", NOT_NEGATIVE),
+    ("healthzPort", PORT),
+    ("imageGCHighThresholdPercent", PERCENT),
+    ("imageGCLowThresholdPercent", PERCENT),
+    ("iptablesDropBit", BIT),
+    ("iptablesMasqueradeBit", BIT),
+    ("kubeAPIBurst", NOT_NEGATIVE),
+    ("kubeAPIQPS", NOT_NEGATIVE),
+    ("maxOpenFiles", NOT_NEGATIVE),
+    ("maxParallelImagePulls", 1..=i64::MAX),
+    ("maxPods", NOT_NEGATIVE),
+    ("nodeLeaseDurationSeconds", NOT_NEGATIVE),
+    ("nodeStatusMaxImages", -1..=i64::MAX),
+    ("oomScoreAdj", -1000..=1000),
+    ("podsPerCore", NOT_NEGATIVE),
+    ("port", PORT),
+    ("readOnlyPort", PORT),
+    ("registryBurst", NOT_NEGATIVE),
+    ("registryPullQPS", NOT_NEGATIVE),
+];
+
+const CHOICES: [(&str, &[&str]); 8] = [
+    (
+        "configMapAndSecretChangeDetectionStrategy",
+        &["Get", "Cache", "Watch"],
+    ),
+    ("cpuManagerPolicy", &["none", "static"]),
+    (
+        "hairpinMode",
+        &["promiscuous-bridge", "hairpin-veth", "none"],
+    ),
+    (
+        "imagePullCredentialsVerificationPolicy",
+        &[
+            "NeverVerify",
+            "NeverVerifyPreloadedImages",
+            "NeverVerifyAllowlistedImages",
+            "AlwaysVerify",
+        ],
+    ),
+    ("memoryManagerPolicy", &["None", "Static"]),
+    (
+        "tlsMinVersion",
+        &[
+            "VersionTLS10",
+            "VersionTLS11",
+            "VersionTLS12",
+            "VersionTLS13",
+        ],
+    ),
+    (
+        "topologyManagerPolicy",
+        &["none", "best-effort", "restricted", "single-numa-node"],
+    ),
+    ("topologyManagerScope", &["container", "pod"]),
+];
+
+/// The times that a field may hold.
+struct TimeRange {
+    keys: &'static [&'static str],
+    seconds: RangeInclusive<f64>,
+    /// Whether 0 is allowed too. It then turns the feature off, or stands for the default.
+    allows_zero: bool,
+    remedy: &'static str,
+}
+
+const TIME_RANGES: [TimeRange; 7] = [
+    TimeRange {
+        keys: &["containerLogMonitorInterval"],
+        seconds: 3.0..=f64::MAX,
+        allows_zero: false,
+        remedy: "write 3s or more",
+    },
+    TimeRange {
+        keys: &["cpuCFSQuotaPeriod"],
+        seconds: 0.001..=1.0,
+        allows_zero: false,
+        remedy: "write a time from 1ms to 1s",
+    },
+    TimeRange {
+        keys: &["crashLoopBackOff", "maxContainerRestartPeriod"],
+        seconds: 1.0..=300.0,
+        allows_zero: false,
+        remedy: "write a time from 1s to 300s",
+    },
+    TimeRange::zero_or_from(&["imageMaximumGCAge"], 0.0, "remove the minus sign"),
+    TimeRange::zero_or_from(&["imageMinimumGCAge"], 0.0, "remove the minus sign"),
+    TimeRange::zero_or_from(&["shutdownGracePeriod"], 1.0, "write 0s, or 1s or more"),
+    TimeRange::zero_or_from(
+        &["shutdownGracePeriodCriticalPods"],
+        1.0,
+        "write 0s, or 1s or more",
+    ),
+];
+
+impl TimeRange {
+    const fn zero_or_from(keys: &'static [&'static str], least: f64, remedy: &'static str) -> Self {
+        Self {
+            keys,
+            seconds: least..=f64::MAX,
+            allows_zero: true,
+            remedy,
+        }
+    }
+}
+
+const TAINT_EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
+
+pub(super) fn check(config: &Value, faults: &mut Vec<SpecProblem>) {
+    check_numbers(config, faults);
+    check_choices(config, faults);
+    check_times(config, faults);
+    check_texts(config, faults);
+    check_taints(config, faults);
+
+    if let Some(factor) = config["memoryThrottlingFactor"].as_f64()
+        && (factor <= 0.0 || factor > 1.0)
+    {
+        let remedy = "write a number above 0 and up to 1";
+        faults.push(refused(&["memoryThrottlingFactor"], remedy));
+    }
+    if config["runOnce"] == true {
+        faults.push(refused(&["runOnce"], "remove it"));
+    }
+}
+
+/// The problem with a value on which the kubelet exits.
+pub(super) fn refused(keys: &[&str], remedy: impl Into<String>) -> SpecProblem {
+    SpecProblem::in_kubelet_config(keys, "has a value that stops the kubelet", remedy)
+}
+
+fn check_numbers(config: &Value, faults: &mut Vec<SpecProblem>) {
+    for (field, range) in NUMBER_RANGES {
+        if let Some(number) = config[field].as_i64()
+            && !range.contains(&number)
+        {
+            let remedy = match *range.end() {
+                i64::MAX => format!("write {} or more", range.start()),
+                end => format!("write a number from {} to {end}", range.start()),
+            };
+            faults.push(refused(&[field], remedy));
+        }
+    }
+}
+
+fn check_choices(config: &Value, faults: &mut Vec<SpecProblem>) {
+    for (field, allowed) in CHOICES {
+        if let Some(choice) = text_if_set(config, field)
+            && !allowed.contains(&choice)
+        {
+            faults.push(refused(
+                &[field],
+                format!("write one of {}", allowed.join(", ")),
+            ));
+        }
+    }
+}
+
+fn check_times(config: &Value, faults: &mut Vec<SpecProblem>) {
+    for range in TIME_RANGES {
+        let mut value = config;
+        for key in range.keys {
+            value = &value[key];
+        }
+        let Some(seconds) = value.as_str().and_then(parse_go_duration) else {
+            continue;
+        };
+
+        let is_allowed = range.seconds.contains(&seconds) || (range.allows_zero && seconds == 0.0);
+        if !is_allowed {
+            faults.push(refused(range.keys, range.remedy));
+        }
+    }
+}
+
+fn check_texts(config: &Value, faults: &mut Vec<SpecProblem>) {
+    let field = "containerLogMaxSize";
+    if let Some(size) = text_if_set(config, field)
+        && parse_strictly(size).is_none_or(|bytes| bytes < 0.0)
+    {
+        faults.push(refused(&[field], "write a size such as 50Mi"));
+    }
+
+    let field = "reservedSystemCPUs";
+    if let Some(cpus) = text_if_set(config, field)
+        && !cpus.split(',').all(is_cpu_or_range)
+    {
+        faults.push(refused(
+            &[field],
+            "write a list such as 0-3,8, with no spaces",
+        ));
+    }
+
+    let field = "podLogsDir";
+    if let Some(path) = text_if_set(config, field)
+        && (!path.is_ascii() || path != crate::paths::shortest_path(path))
+    {
+        faults.push(refused(
+            &[field],
+            "write an absolute path in its shortest form, in ASCII",
+        ));
+    }
+}
+
+/// An empty text stands for the kubelet's default.
+fn text_if_set<'a>(config: &'a Value, field: &str) -> Option<&'a str> {
+    config[field].as_str().filter(|text| !text.is_empty())
+}
+
+fn is_cpu_or_range(text: &str) -> bool {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    match (first.parse::<u32>(), last.parse::<u32>()) {
+        (Ok(first), Ok(last)) => first <= last,
+        _ => false,
+    }
+}
+
+fn check_taints(config: &Value, faults: &mut Vec<SpecProblem>) {
+    let field = "registerWithTaints";
+    let Some(taints) = config[field].as_array() else {
+        return;
+    };
+    if !taints.iter().all(is_taint) {
+        let effects = TAINT_EFFECTS.join(", ");
+        let remedy = format!("give each taint a key, and as its effect one of {effects}");
+        faults.push(refused(&[field], remedy));
+    }
+}
+
+fn is_taint(taint: &Value) -> bool {
+    let effect = taint["effect"].as_str().unwrap_or_default();
+    text_if_set(taint, "key").is_some() && (effect.is_empty() || TAINT_EFFECTS.contains(&effect))
+}
