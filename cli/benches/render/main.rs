@@ -1,11 +1,12 @@
-//! Measures `kubectl-mco render` from outside, on one input and on ten times as much, and then
-//! times the refusal of each input that is past a limit.
+//! Measures `kubectl-mco render` and `validate -R` from outside, each on one input and on ten times
+//! as much, and then times the refusal of each input that is past a limit.
 //!
 //! `cargo bench -p kubectl-mco -- DIR` renders the workers' MachineConfigs in `DIR` in place of
 //! generated ones.
 
 mod configs;
 mod hostile;
+mod repository;
 
 use std::env;
 use std::path::Path;
@@ -17,7 +18,12 @@ use nix::sys::resource::{UsageWho, getrusage};
 use serde_json::Value;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_kubectl-mco");
-const TIMED_RUNS: usize = 41;
+const RENDER_RUNS: usize = 41;
+const VALIDATION_RUNS: usize = 9;
+
+const REPOSITORY_FILES: usize = 5000;
+const MAX_VALIDATION_TIME: Duration = Duration::from_secs(2);
+const MAX_TIME_RATIO: f64 = 12.0;
 
 /// With this flag and a folder, the benchmark renders the folder once and prints the peak memory.
 ///
@@ -45,7 +51,40 @@ fn main() -> anyhow::Result<()> {
 
     let scratch = tempfile::tempdir()?;
     report_scaling(&configs, scratch.path())?;
+    report_validation(scratch.path())?;
     report_refusals(scratch.path())
+}
+
+/// Fails if a target is missed.
+fn report_validation(scratch: &Path) -> anyhow::Result<()> {
+    let small = median_validation_time(REPOSITORY_FILES, scratch)?;
+    let large = median_validation_time(10 * REPOSITORY_FILES, scratch)?;
+
+    let ratio = large.div_duration_f64(small);
+    println!("ten times the files: {ratio:.1} times the time\n");
+    ensure!(
+        small < MAX_VALIDATION_TIME,
+        "the target is {MAX_VALIDATION_TIME:?}"
+    );
+    ensure!(
+        ratio <= MAX_TIME_RATIO,
+        "the target is {MAX_TIME_RATIO} times"
+    );
+    Ok(())
+}
+
+fn median_validation_time(file_count: usize, scratch: &Path) -> anyhow::Result<Duration> {
+    let folder = scratch.join(format!("repository-{file_count}"));
+    repository::write(file_count, &folder)?;
+
+    let time = median_time(VALIDATION_RUNS, || {
+        run(&["validate", "--strict", "-R"], &folder)
+    })?;
+    println!(
+        "{file_count:>5} files validated: {:7.1} ms",
+        time.as_secs_f64() * 1e3
+    );
+    Ok(time)
 }
 
 fn report_scaling(configs: &[Value], scratch: &Path) -> anyhow::Result<()> {
@@ -69,7 +108,7 @@ fn measure_and_report(
     configs::write_copies(configs, copies, &folder)?;
 
     let measurement = Measurement {
-        median_time: median_render_time(&folder)?,
+        median_time: median_time(RENDER_RUNS, || render(&folder))?,
         peak_memory_kib: peak_memory_kib(&folder)?,
     };
     println!(
@@ -100,15 +139,15 @@ fn report_refusals(scratch: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn median_render_time(folder: &Path) -> anyhow::Result<Duration> {
+fn median_time(runs: usize, work: impl Fn() -> anyhow::Result<()>) -> anyhow::Result<Duration> {
     let mut times = Vec::new();
-    for _ in 0..TIMED_RUNS {
+    for _ in 0..runs {
         let started = Instant::now();
-        render(folder)?;
+        work()?;
         times.push(started.elapsed());
     }
     times.sort();
-    Ok(times[TIMED_RUNS / 2])
+    Ok(times[runs / 2])
 }
 
 fn peak_memory_kib(folder: &Path) -> anyhow::Result<f64> {
@@ -129,15 +168,20 @@ fn print_peak_memory(folder: &Path) -> anyhow::Result<()> {
 }
 
 fn render(folder: &Path) -> anyhow::Result<()> {
+    run(&["render", "-o", "json", "-f"], folder)
+}
+
+fn run(arguments: &[&str], folder: &Path) -> anyhow::Result<()> {
     let status = Command::new(BINARY)
-        .args(["render", "-o", "json", "-f"])
+        .args(arguments)
         .arg(folder)
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .status()?;
     ensure!(
         status.success(),
-        "the configs do not render; see why with kubectl mco render"
+        "kubectl mco {} fails on these configs; run it to see why",
+        arguments[0]
     );
     Ok(())
 }

@@ -9,7 +9,6 @@ use mco_render::{Inputs, Settings, Severity, Source};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::openshift::check_config_for_openshift;
 use crate::snapshot::{Origin, Pool, Snapshot};
 
 /// A role that is at most this many edits away from a built-in one is taken for a typing mistake.
@@ -23,7 +22,6 @@ pub(super) fn check_machine_config(
     problems: &mut Vec<Problem>,
 ) {
     problems.extend(snapshot.problems_of(source));
-    check_config_for_openshift(snapshot, source, problems);
 
     // A patch may leave the role to its target.
     let is_selected = pools.iter().any(|pool| pool.selects(source));

@@ -2,41 +2,11 @@
 
 use mco_crds::names::{MASTER, WORKER, label};
 use mco_manifests::{Kind, Object, Problem};
-use mco_render::{Diagnostic, FieldPath, Severity, Source};
+use mco_render::Severity;
 use serde_json::Value;
 
 use crate::openshift::{Behavior, Version};
-use crate::snapshot::{Pool, Snapshot};
-
-pub(super) fn check_config_for_openshift(
-    snapshot: &Snapshot,
-    source: &Source,
-    problems: &mut Vec<Problem>,
-) {
-    let Some(version) = snapshot.operator.openshift() else {
-        return;
-    };
-    let Some(config) = snapshot.machine_config(source.name()) else {
-        return;
-    };
-    // A decimal mode has an error of its own.
-    let has_errors = source.diagnostics().iter().any(Diagnostic::is_error);
-    if has_errors || !version.has(Behavior::RefusesSpecialModeBits) {
-        return;
-    }
-
-    let files = &config.value["spec"]["config"]["storage"]["files"];
-    let list = FieldPath::spec().key("config").key("storage").key("files");
-    for (index, file) in files.as_array().into_iter().flatten().enumerate() {
-        if file["mode"].as_i64().is_some_and(|mode| mode > 0o777) {
-            let problem = format!("OpenShift {version} refuses a mode above 0777");
-            let remedy = "drop the setuid, setgid and sticky bits";
-            let mut error = Diagnostic::of_pool(Severity::Error, problem, remedy);
-            error.field = list.index(index, file["path"].as_str()).key("mode");
-            problems.push(Problem::of(&error, config));
-        }
-    }
-}
+use crate::snapshot::Pool;
 
 /// A pool without a built-in role gets none of OpenShift's own files, so its nodes stop working.
 pub(super) fn check_pool_for_openshift(pool: &Pool, version: Version, problems: &mut Vec<Problem>) {

@@ -13,7 +13,7 @@ use crate::exit::Exit;
 use crate::input::{ClusterArgs, FileArgs, kustomize};
 use crate::openshift::registries::RegistryInputs;
 use crate::output::sarif::to_sarif;
-use crate::output::style::{GREEN, RED};
+use crate::output::style::{DIM, GREEN, RED};
 use crate::output::{Format, Output, Page};
 use crate::repository::{Group, split_into_groups};
 use crate::snapshot::{Assumptions, Origin, Snapshot};
@@ -55,6 +55,8 @@ struct Counts {
     machine_configs: usize,
     pools: usize,
     other_objects: usize,
+    /// The files that do not parse, and that name none of our kinds.
+    files_passed_over: usize,
 }
 
 #[derive(Serialize)]
@@ -68,7 +70,7 @@ struct ValidationJson {
 pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<Exit> {
     let assumptions = cluster.assumptions();
     let mut counts = Counts::default();
-    for group in read_groups(args, &mut output.problems)? {
+    for group in read_groups(args, &mut counts, &mut output.problems)? {
         counts.add(&group.manifests);
         check_group(group, &assumptions, &mut output.problems);
     }
@@ -88,7 +90,11 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
     })
 }
 
-fn read_groups(args: &Args, problems: &mut Vec<Problem>) -> anyhow::Result<Vec<Group>> {
+fn read_groups(
+    args: &Args,
+    counts: &mut Counts,
+    problems: &mut Vec<Problem>,
+) -> anyhow::Result<Vec<Group>> {
     let mut inventory = Inventory::new(args.files.options(Purpose::Review));
     for path in &args.files.paths {
         inventory.read_named(path);
@@ -97,6 +103,7 @@ fn read_groups(args: &Args, problems: &mut Vec<Problem>) -> anyhow::Result<Vec<G
         inventory.read(path);
     }
     take_problems(&mut inventory, problems);
+    counts.files_passed_over = inventory.passed_over;
     let mut groups = split_into_groups(inventory.objects, problems);
 
     // What a kustomization builds is applied as it is, so it is one group.
@@ -179,6 +186,11 @@ fn print(args: &Args, counts: Counts, valid: bool, output: &mut Output) -> serde
 }
 
 fn print_text(page: &mut Page, counts: Counts, problems: &[Problem], is_valid: bool) {
+    if counts.files_passed_over > 0 {
+        let files = counted(counts.files_passed_over, "unreadable file");
+        page.line(DIM, format!("Passed over {files} with none of our kinds."));
+    }
+
     let configs = counted(counts.machine_configs, "MachineConfig");
     let pools = counted(counts.pools, "pool");
     let checked = match counts.other_objects {

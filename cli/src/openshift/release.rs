@@ -126,7 +126,6 @@ pub(crate) enum Behavior {
     FollowsDisruptionPolicies,
 
     // Refusals.
-    RefusesSpecialModeBits,
     RefusesPoolsWithoutBuiltInRole,
     HasArbiterPool,
     RefusesCgroupsV1,
@@ -158,7 +157,6 @@ impl Behavior {
             Self::RebootsForSshKeys => up_to(6),
             Self::FollowsDisruptionPolicies => since(17),
 
-            Self::RefusesSpecialModeBits => since(10),
             Self::RefusesPoolsWithoutBuiltInRole => since(18),
             Self::HasArbiterPool => since(19),
             Self::RefusesCgroupsV1 => since(19),

@@ -62,8 +62,7 @@ pub(crate) fn split_into_groups(objects: Vec<Object>, problems: &mut Vec<Problem
     for object in objects {
         whole_objects.extend(splitter.unless_checked_alone(object));
     }
-    // A MachineConfig goes before the Butane config that it was made from, and stands for both.
-    whole_objects.sort_by_key(|object| object.form == Form::Butane);
+    let whole_objects = without_translated_butane(whole_objects, splitter.problems);
 
     let folders_with_variants = folders_with_variants(&whole_objects);
     let mut shared = Manifests::default();
@@ -139,12 +138,7 @@ impl Splitter<'_> {
             return;
         }
 
-        if object.form == Form::Butane && earlier.form != Form::Butane {
-            let Some(difference) = compare_with_butane(earlier, &object) else {
-                return;
-            };
-            self.problems.push(difference.into_warning());
-        } else if !object.name.is_empty() {
+        if !object.name.is_empty() {
             self.problems
                 .extend(name_conflict(earlier, &object, has_kustomization));
         }
@@ -153,26 +147,68 @@ impl Splitter<'_> {
     }
 }
 
+/// Leaves out each Butane config that has its MachineConfig beside it, and warns if that differs.
+fn without_translated_butane(objects: Vec<Object>, problems: &mut Vec<Problem>) -> Vec<Object> {
+    let (from_butane, mut objects): (Vec<_>, Vec<_>) = objects
+        .into_iter()
+        .partition(|object| object.form == Form::Butane);
+
+    let mut written = BTreeMap::<_, Vec<&Object>>::new();
+    for object in &objects {
+        written
+            .entry((folder_of(object), object.key()))
+            .or_default()
+            .push(object);
+    }
+
+    let mut untranslated = Vec::new();
+    for object in from_butane {
+        let Some(namesakes) = written.get(&(folder_of(&object), object.key())) else {
+            untranslated.push(object);
+            continue;
+        };
+        let differences = namesakes
+            .iter()
+            .map(|namesake| compare_with_butane(namesake, &object));
+        if let Some(mut differences) = differences.collect::<Option<Vec<_>>>() {
+            problems.push(differences.remove(0).into_warning());
+            untranslated.push(object);
+        }
+    }
+    objects.append(&mut untranslated);
+    objects
+}
+
 /// Of two objects of one name in one folder, kubectl applies both, and the last one wins.
 fn name_conflict(earlier: &Object, object: &Object, has_kustomization: bool) -> Option<Problem> {
     let conflict = object.name_conflict_with(earlier);
     if earlier.file() == object.file() {
         return Some(conflict);
     }
-    // A kustomization picks one of the two, or else fails to build.
-    if has_kustomization {
+    // A kustomization picks one of the two, and kubectl reads no Butane config.
+    if has_kustomization || object.form == Form::Butane {
         return None;
     }
-
-    // Files such as `50-a.amd.yaml` and `50-a.arm.yaml` are alternatives, and not a slip of copying.
-    let is_named_after_object = |object: &Object| {
-        let file_name = file_of(object).file_name().unwrap_or_default();
-        file_name.to_string_lossy().contains(&object.name)
-    };
-    if is_named_after_object(earlier) && is_named_after_object(object) {
+    if are_named_as_alternatives(earlier, object) {
         return Some(conflict.into_warning());
     }
     Some(conflict)
+}
+
+/// Files such as `tuning.yaml` and `tuning-arm.yaml` offer a choice. If `motd.yaml` has the object
+/// of `chrony.yaml`, someone has copied a file and forgotten to rename the object.
+fn are_named_as_alternatives(first: &Object, second: &Object) -> bool {
+    let stem_of = |object| {
+        file_of(object)
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+    };
+    let first_stem = stem_of(first);
+    let second_stem = stem_of(second);
+    first_stem.starts_with(&*second_stem)
+        || second_stem.starts_with(&*first_stem)
+        || (first_stem.contains(&first.name) && second_stem.contains(&second.name))
 }
 
 fn folders_with_variants(objects: &[Object]) -> BTreeSet<PathBuf> {

@@ -49,6 +49,9 @@ fn has_selector_like_key(spec: &Value) -> bool {
 /// Fills in what a patch may leave to its target, so that the usual checks apply to the rest.
 pub(super) fn complete(patch: &mut Object) {
     remove_directives(&mut patch.value);
+    if patch.value["spec"].is_null() {
+        patch.value["spec"] = json!({});
+    }
     let Some(Value::Object(spec)) = patch.value.get_mut("spec") else {
         return;
     };

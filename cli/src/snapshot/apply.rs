@@ -24,7 +24,7 @@ impl Snapshot {
         if let Some(live) = self.manifests.counterpart(manifest) {
             applied.value = value_after_apply(live, manifest);
             if self.is_generated(live) {
-                if applied.value["spec"] != live.value["spec"] {
+                if applied.spec() != live.spec() {
                     problems.push(generated_warning(manifest));
                 }
                 return false;

@@ -65,12 +65,10 @@ impl Snapshot {
         remove_configs_kept_by_finalizers(&mut manifests);
         let operator = Operator::detect(&manifests, assumptions);
 
-        let mut nodes = Vec::new();
-        for object in manifests.of(Kind::Node) {
-            if let Ok(node) = NodeSummary::deserialize(&object.value) {
-                nodes.push(node);
-            }
-        }
+        let nodes: Vec<_> = manifests
+            .of(Kind::Node)
+            .filter_map(summarize_node)
+            .collect();
 
         let mut snapshot = Self {
             generator_settings: generator_settings(&manifests, assumptions),
@@ -139,7 +137,7 @@ impl Snapshot {
             .nodes
             .iter()
             .position(|node| node.name() == object.name)
-            && let Ok(node) = NodeSummary::deserialize(&object.value)
+            && let Some(node) = summarize_node(object)
         {
             Rc::make_mut(&mut self.nodes)[index] = node;
         }
@@ -328,6 +326,16 @@ impl Snapshot {
         // OpenShift always has default rules, so an empty list has not been filled in yet.
         (!rules.files.is_empty()).then_some(rules)
     }
+}
+
+fn summarize_node(object: &Object) -> Option<NodeSummary> {
+    // A section or a field of the metadata that is null is the same as an absent one.
+    let mut node = object.value.as_object()?.clone();
+    node.retain(|_, section| !section.is_null());
+    node.get_mut("metadata")?
+        .as_object_mut()?
+        .retain(|_, field| !field.is_null());
+    NodeSummary::deserialize(node).ok()
 }
 
 /// Parses a MachineConfig that is an input of renders. Any other object gives `None`.

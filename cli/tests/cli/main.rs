@@ -5,12 +5,15 @@
 //! | Module | What it tests |
 //! |---|---|
 //! | [`reading`] | The forms in which manifests may be saved, and files that are no manifests |
+//! | [`butane`] | Butane configs |
+//! | [`repository`] | Overlays, patches, templates and policies |
 //! | [`limits`] | Input that is too large or too deep |
 //! | [`terminal`] | Escaping, colour, pipes and shell completion |
 //!
 //! Start with [`support`], which shows what a test looks like.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod butane;
 mod create;
 mod diff;
 mod explain;
@@ -18,6 +21,7 @@ mod limits;
 mod plan;
 mod reading;
 mod release;
+mod repository;
 mod support;
 mod terminal;
 mod validate;

@@ -158,7 +158,7 @@ fn completion_works_through_kubectl() {
     let cases = [
         ("ex", "explain\n:4\n"),
         ("plan --de", "--delete\n:4\n"),
-        ("plan -o ", "json\nyaml\n:4\n"),
+        ("plan -o ", "json\nyaml\nmarkdown\n:4\n"),
         ("plan -f ", ":0\n"),
     ];
 

@@ -5,7 +5,8 @@ use std::fs;
 use serde_json::json;
 
 use crate::support::{
-    Folder, ROLE_LABEL, examples, file_config, ignition_config, machine_config, object,
+    Folder, ROLE_LABEL, examples, file_config, ignition_config, kubelet_config, machine_config,
+    object,
 };
 
 /// A MachineConfig with two errors (a bad data URL and a decimal mode) and one misplaced key.
@@ -48,6 +49,8 @@ fn json_output_is_as_documented() {
         "valid": false,
         "machineConfigs": 1,
         "pools": 0,
+        "otherObjects": 0,
+        "filesPassedOver": 0,
         "problems": null,
     });
     assert_eq!(report, expected_report);
@@ -78,7 +81,7 @@ fn warnings_fail_only_under_strict() {
         object("MachineConfig", "unlabelled", json!({})),
         machine_config("for-a-pool-elsewhere", "storage", json!({})),
         object("MachineConfigPool", "gpu", doubtful_pool_spec),
-        object("KubeletConfig", "pods", json!({})),
+        kubelet_config("pods", json!({"maxPod": 1})),
         object("NodeConfig", "invented", json!({})),
     ];
     folder.save_list("a.json", &objects);
@@ -88,7 +91,7 @@ fn warnings_fail_only_under_strict() {
         "add the label",
         "did you mean maxUnavailable?",
         "write \"\"",
-        "a KubeletConfig changes nodes",
+        "maxPod: it is not known",
         "\"NodeConfig\" is not known",
     ];
     folder
@@ -152,12 +155,12 @@ fn snippets_hide_secrets_unless_asked() {
 
     for name in ["one-line.json", "block.yaml", "broken.yaml"] {
         folder
-            .mco(&format!("validate {name}"))
+            .mco(&format!("validate -f {name}"))
             .assert_exit(1)
             .assert_prints(&["passwordHash"])
             .assert_omits("hunter2");
         folder
-            .mco(&format!("validate -o json {name}"))
+            .mco(&format!("validate -o json -f {name}"))
             .assert_omits("hunter2");
     }
     folder

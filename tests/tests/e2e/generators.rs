@@ -3,7 +3,7 @@
 
 use kube::ResourceExt;
 use mco_crds::names::annotation;
-use mco_crds::{ContainerRuntimeConfig, KubeletConfig};
+use mco_crds::{ContainerRuntimeConfig, KubeletConfig, MachineConfigSpec};
 use serde_json::json;
 
 use crate::support::*;
@@ -145,4 +145,48 @@ async fn kubelet_configs_wait_at_the_version_gate_and_cost_an_upgrade_one_render
     assert_eq!(cluster.rendered_configs().await.len(), rendered_before + 1);
     let kept = cluster.config(FIRST_GENERATED_CONFIG).await;
     assert_eq!(kept.annotations()[annotation::GENERATED_BY_CONTROLLER], "2");
+}
+
+/// An earlier release let a value pass on which the kubelet exits. After an upgrade the object goes
+/// on giving the same rendered config, with a warning, but no other object may have that value.
+#[tokio::test]
+async fn a_stricter_check_refuses_new_kubelet_configs_and_spares_those_in_use() {
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    let dropin = "{\n  \"apiVersion\": \"kubelet.config.k8s.io/v1beta1\",\n  \
+                  \"kind\": \"KubeletConfiguration\",\n  \"maxPods\": -1\n}\n";
+    let file = json!({
+        "path": "/etc/kubernetes/kubelet.conf.d/50-old.conf",
+        "mode": 0o644,
+        "contents": {"source": mco_render::data_url(dropin.as_bytes())},
+    });
+    let mut spec = MachineConfigSpec::default();
+    spec.config = Some(json!({"ignition": {"version": "3.5.0"}, "storage": {"files": [file]}}));
+    let mut generated = machine_config(FIRST_GENERATED_CONFIG, "worker", json!(spec));
+    generated["metadata"]["annotations"] = json!({annotation::GENERATED_BY_CONTROLLER: "0"});
+    cluster.apply(generated).await;
+    cluster
+        .apply(kubelet_config("old", "worker", json!({"maxPods": -1})))
+        .await;
+
+    let _programs = cluster.start_programs().await;
+
+    let conditions = wait_for_conditions(&cluster, "old").await;
+    assert_contains_all(
+        conditions.last().unwrap(),
+        &["Success=True", "spec.kubeletConfig.maxPods"],
+    );
+    let target = cluster.wait_for_sources("worker", 2).await;
+    assert_contains(
+        &json!(cluster.config(&target).await).to_string(),
+        "50-old.conf",
+    );
+
+    cluster
+        .apply(kubelet_config("new", "master", json!({"maxPods": -1})))
+        .await;
+    let conditions = wait_for_conditions(&cluster, "new").await;
+    assert_contains_all(
+        conditions.last().unwrap(),
+        &["Failure=True", "write 0 or more"],
+    );
 }

@@ -1,7 +1,7 @@
 //! What `kubectl mco plan` and `bootstrap` predict is what the controller then does.
 
-use std::fs;
 use std::process::Output;
+use std::{env, fs};
 
 use mco_crds::names::{self, label};
 use serde_json::{Value, json};
@@ -25,14 +25,18 @@ async fn allow_listing(cluster: &Cluster, role: &str, resources: &[&str]) {
     cluster.wait_until_oc_succeeds(&can_list).await;
 }
 
-/// Runs `oc mco` as the user `nobody`. `oc` has to find the plugin in `PATH`.
+/// Runs `oc mco` as the user `nobody`. `oc` and the plugin find each other in `PATH`.
 async fn oc_mco(cluster: &Cluster, arguments: &str) -> Output {
     let plane = &cluster.sandbox.plane;
     let plugin = mco_tests::binary("kubectl-mco").unwrap();
 
     let mut command = tokio::process::Command::new(plane.client_program());
     command.env_clear().current_dir(cluster.folder());
-    command.env("PATH", plugin.parent().unwrap());
+    let folders = [
+        plugin.parent().unwrap(),
+        plane.client_program().parent().unwrap(),
+    ];
+    command.env("PATH", env::join_paths(folders).unwrap());
     command.env("HOME", cluster.folder());
     command.env("KUBECONFIG", plane.kubeconfig("nobody"));
     command.arg("mco").args(arguments.split(' '));
@@ -80,7 +84,8 @@ async fn plan_live_and_from_dump(cluster: &Cluster, flags: &str) -> Value {
     assert_eq!(live.status.code(), Some(PLAN_NODES_CHANGE), "{live_text}");
     let plan = serde_json::from_slice(&live.stdout).unwrap();
 
-    let get_all = "get mc,mcp,controllerconfig,machineconfiguration,nodes -o yaml";
+    let get_all =
+        "get mc,mcp,kubeletconfig,ctrcfg,controllerconfig,machineconfiguration,nodes -o yaml";
     let dump = cluster.write_file("dump.yaml", cluster.oc(get_all).await);
     let from_dump = oc_mco(cluster, &format!("plan -o json {flags} --dump {dump}")).await;
     assert_eq!(printed_text(&from_dump), live_text);
@@ -213,6 +218,111 @@ async fn an_override_lets_both_the_plan_and_the_controller_change_disks() {
     assert_eq!(plan["pools"][0]["disruption"], "none");
 }
 
+/// `plan` gives the name that the controller then renders, for both kinds of generator. It learns
+/// the controller's `--kubelet-config-dir` from the cluster. `history` then names each generator.
+#[tokio::test]
+async fn what_plan_predicts_for_generated_configs_is_what_happens() {
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    let _programs = cluster
+        .start_programs_with(&[NO_SETTLE, "--kubelet-config-dir=/etc/k"])
+        .await;
+    allow_listing(&cluster, "all", &["*"]).await;
+
+    // The newer ContainerRuntimeConfig wins, although its name sorts first.
+    for object in [
+        max_pods("pods", 300),
+        max_pods("pods", 400),
+        max_pods("more", 500),
+        pids_limit("z-older", 2048),
+        pids_limit("a-newer", 4096),
+    ] {
+        plan_and_verify_apply(&cluster, &cluster.write_json("object.json", &object)).await;
+    }
+    plan_and_verify_delete(&cluster, "ctrcfg/a-newer").await;
+    plan_and_verify_delete(&cluster, "kubeletconfig/pods").await;
+
+    let history = oc_mco(&cluster, "history worker -o json").await;
+    let history: Value = serde_json::from_slice(&history.stdout).unwrap();
+    let expected = json!([{
+        "item": {"type": "path", "name": "/etc/k/50-pods.conf"},
+        "causedBy": [{"object": "KubeletConfig/pods", "file": null, "line": null}],
+    }]);
+    assert_eq!(history["configs"][0]["changes"], expected);
+}
+
+/// `-k` builds with the real `oc`, and names the file behind each change. A label then moves a node
+/// into the pool that the kustomization made.
+#[tokio::test]
+async fn what_plan_predicts_for_a_kustomization_and_a_nodes_label_is_what_happens() {
+    let cluster = Cluster::new(Masters(1), Workers(2)).await;
+    let _programs = cluster.start_programs_with(&["--settle=2s"]).await;
+    allow_listing(&cluster, "all", &["*"]).await;
+    let config = machine_config("tuning", "worker", json!({"kernelArguments": ["a"]}));
+    let overlay = "resources: [../base]\nnameSuffix: -b\nbuildMetadata: [originAnnotations]";
+    for (name, text) in [
+        ("base/tuning.json", config.to_string().as_str()),
+        ("base/kustomization.yaml", "resources: [tuning.json]"),
+        ("overlay/kustomization.yaml", overlay),
+    ] {
+        let path = cluster.folder().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+
+    let plan = plan_and_verify(&cluster, "-k overlay", "apply -k overlay").await;
+
+    let cause =
+        json!({"object": "MachineConfig/tuning-b", "file": "base/tuning.json", "line": null});
+    assert_eq!(plan["pools"][0]["changes"][0]["causedBy"], json!([cause]));
+    let history = printed_text(&oc_mco(&cluster, "history worker").await);
+    assert_contains(&history, "MachineConfig/tuning-b (../base/tuning.json)");
+    let not_built = oc_mco(&cluster, "validate -k .").await;
+    assert_contains_all(
+        &printed_text(&not_built),
+        &["cannot build -k .", "kustomization"],
+    );
+
+    cluster
+        .oc(&format!("apply -f {}/infra-pool.yaml", examples()))
+        .await;
+    cluster.wait_for_first_rollout("infra").await;
+    let metadata = json!({"name": "worker-1", "labels": {"node-role.kubernetes.io/infra": ""}});
+    let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata});
+    let plan = plan_and_verify_apply(&cluster, &cluster.write_json("node.json", &node)).await;
+    assert_eq!(plan["pools"][0]["nodes"][0]["joinsFrom"], "worker");
+}
+
+/// An object of unknown effect is compared with the cluster's own copy of it.
+#[tokio::test]
+async fn a_plan_is_incomplete_while_the_os_image_differs_from_the_clusters() {
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    cluster.apply(os_image("1", "os-1")).await;
+    let _programs = cluster.start_programs().await;
+    allow_listing(&cluster, "all", &["*"]).await;
+    let same = cluster.write_json("same.json", &os_image("1", "os-1"));
+    let other = cluster.write_json("other.json", &os_image("1", "os-2"));
+    let status_of = async |flags: String| oc_mco(&cluster, &flags).await.status.code();
+
+    // An account that may only list cannot see the copy.
+    assert_eq!(
+        status_of(format!("plan -f {same}")).await,
+        Some(PLAN_INCOMPLETE)
+    );
+
+    let as_admin = format!(
+        "--kubeconfig {}",
+        cluster.sandbox.plane.kubeconfig("admin").display()
+    );
+    assert_eq!(
+        status_of(format!("plan -f {same} {as_admin}")).await,
+        Some(PLAN_NO_CHANGE)
+    );
+    assert_eq!(
+        status_of(format!("plan -f {other} {as_admin}")).await,
+        Some(PLAN_INCOMPLETE)
+    );
+}
+
 /// Runs `bootstrap` of the `operator` or the `controller` in the cluster's folder.
 fn bootstrap(cluster: &Cluster, program: &str, flags: &str) -> Output {
     let binary = format!("machine-config-{program}");
@@ -274,7 +384,7 @@ async fn bootstrap_passes_the_gate_and_gives_the_names_that_a_cluster_gives() {
     let written_objects = cluster.oc(list_results).await;
 
     // The running programs get the same inputs.
-    let apply_inputs = format!("apply -f {os_image} -f {examples}");
+    let apply_inputs = format!("apply -f {os_image} -f {examples} -f {examples}/kubelet");
     cluster.oc(&apply_inputs).await;
     let _programs = cluster.start_programs_with(&[NO_SETTLE, &templates]).await;
     for pool in ["master", "worker", "infra"] {

@@ -11,7 +11,7 @@ use mco_render::generators::{GeneratorError, GeneratorOutput, SpecProblem};
 
 pub(super) use self::placement::{Placement, WantedConfig};
 use super::reaction::Reaction;
-use crate::snapshot::{GENERATOR_KINDS, Origin, role_of};
+use crate::snapshot::{GENERATOR_KINDS, Operator, Origin, role_of};
 
 impl Reaction<'_> {
     pub(super) fn run_generators(&mut self) {
@@ -211,9 +211,9 @@ impl Reaction<'_> {
 
     fn warn_of_doubtful_settings(&mut self, object: &Object, output: &GeneratorOutput) {
         for setting in output.doubtful_settings() {
-            // This one is about hosts other than OpenShift's.
+            // This one does not hold for OpenShift's hosts, for which files may be meant.
             let is_about_sizing = setting.field().to_string() == "spec.autoSizingReserved";
-            if !(is_about_sizing && self.after.is_openshift()) {
+            if !is_about_sizing || self.after.operator == Operator::McoRs {
                 let warning = setting.to_diagnostic(Severity::Warning);
                 self.problems.push(Problem::of(&warning, object));
             }

@@ -1,6 +1,6 @@
 //! A plan for people to read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use mco_crds::parsed::{RolloutSchedule, ValidatedRolloutPolicy};
@@ -68,7 +68,11 @@ pub(super) fn conclusion(preview: &Preview) -> Vec<String> {
         sentences.push("No node changes.".to_owned());
     }
     if !preview.is_complete() {
-        let objects = counted(preview.not_previewed.len(), "object");
+        let subjects = preview
+            .not_previewed
+            .iter()
+            .map(|problem| (&problem.file, &problem.object));
+        let objects = counted(subjects.collect::<BTreeSet<_>>().len(), "object");
         sentences.push(format!(
             "The plan is incomplete: the effect of {objects} is not known."
         ));

@@ -3,10 +3,11 @@
 use mco_crds::MachineConfigPool;
 use serde_json::{Map, Value, json};
 
-use crate::support::{Folder, Output, machine_config};
+use crate::support::{Folder, Output, machine_config, object};
 
 pub(super) const CURRENT_CONFIG: &str = "machineconfiguration.openshift.io/currentConfig";
 pub(super) const DESIRED_CONFIG: &str = "machineconfiguration.openshift.io/desiredConfig";
+const RELEASE_VERSION: &str = "machineconfiguration.openshift.io/release-image-version";
 const STATE: &str = "machineconfiguration.openshift.io/state";
 
 /// Whose operator the cluster runs. The CLI tells them apart by an annotation on the pools.
@@ -30,9 +31,13 @@ impl Dump {
         Self::build(configs, Operator::Ours)
     }
 
-    /// A cluster under OpenShift's operator, in which `configs` are rolled out.
-    pub(super) fn of_openshift(configs: &[Value]) -> Self {
-        Self::build(configs, Operator::OpenShift)
+    /// A cluster that runs this release of OpenShift, and in which `configs` are rolled out.
+    pub(super) fn of_openshift(version: &str, configs: &[Value]) -> Self {
+        let mut dump = Self::build(configs, Operator::OpenShift);
+        let mut config = object("ControllerConfig", "machine-config-controller", json!({}));
+        config["metadata"]["annotations"] = json!({RELEASE_VERSION: format!("{version}.3")});
+        dump.objects.push(config);
+        dump
     }
 
     fn build(configs: &[Value], operator: Operator) -> Self {
@@ -96,6 +101,17 @@ impl Dump {
     pub(super) fn plan_with_flags(&self, objects: &[Value], flags: &str) -> Output {
         self.folder.save_list("new.json", objects);
         self.mco(&format!("plan -f new.json {flags}"))
+    }
+
+    /// Plans objects that change the workers, and returns that pool's part of the plan.
+    #[track_caller]
+    pub(super) fn plan_of_workers(&self, objects: &[Value]) -> Value {
+        let plan = self
+            .plan_with_flags(objects, "-o json")
+            .assert_exit(1)
+            .json();
+        let mut pools = plan["pools"].as_array().unwrap().iter();
+        pools.find(|pool| pool["name"] == "worker").unwrap().clone()
     }
 
     /// Plans these objects, and returns a JSON object that maps each node's name to its wave.

@@ -1,7 +1,12 @@
 //! `kubectl mco plan`, against a saved dump of the cluster that [`dump`] builds.
 
+mod causes;
 mod dump;
 mod exit_status;
+mod generators;
+mod incomplete;
+mod markdown;
+mod node_labels;
 mod openshift;
 mod other_commands;
 mod output;

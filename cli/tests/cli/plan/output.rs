@@ -12,7 +12,8 @@ fn a_plan_names_the_changes_the_action_and_the_waves() {
     let plan = dump.mco("plan -f examples/chrony.yaml").assert_exit(1);
 
     let after_the_heading = "
-  + /etc/chrony.conf  reboot  file, mode 0644, owner root:root
+  + /etc/chrony.conf  reboot  file, mode 0644, owner root:root  \
+from MachineConfig/50-worker-chrony (examples/chrony.yaml:20)
 
   Action: reboot, because of /etc/chrony.conf
   Nodes:  5, at most 2 at a time, in 3 waves
@@ -56,7 +57,14 @@ fn json_output_is_as_documented() {
     let new_target = pool["to"].take();
     assert_ne!(new_target, old_target);
 
-    let expected_plan = json!({"changed": true, "pools": null, "deletedPools": [], "warnings": []});
+    let expected_plan = json!({
+        "changed": true,
+        "complete": true,
+        "pools": null,
+        "deletedPools": [],
+        "notPreviewed": [],
+        "warnings": [],
+    });
     assert_eq!(plan, expected_plan);
 
     let actions = json!([{"type": "reload", "unit": "crio.service"}]);
@@ -81,6 +89,8 @@ fn json_output_is_as_documented() {
             "diff": "@@ -0,0 +1 @@\n+{}\n",
             "disruption": "reload",
             "actions": actions,
+            "respelled": false,
+            "causedBy": [{"object": "MachineConfig/a", "file": "new.json", "line": 21}],
         }],
         "policy": null,
     });

@@ -11,7 +11,7 @@ fn the_examples_are_valid() {
     Folder::new()
         .mco("validate --strict -f examples")
         .assert_exit(0)
-        .assert_prints(&["6 MachineConfigs and 1 pool"]);
+        .assert_prints(&["6 MachineConfigs, 1 pool and 1 other object"]);
 
     let manifests = mco_manifests::read_paths(&[examples()], Subfolders::Skip);
     assert_eq!(manifests.of(Kind::MachineConfiguration).count(), 1);

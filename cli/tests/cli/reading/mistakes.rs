@@ -24,9 +24,9 @@ fn assert_refused(contents: impl AsRef<[u8]>, phrases: &[&str]) {
 }
 
 #[test]
-fn butane_and_bare_ignition_are_recognised() {
-    let butane = "variant: openshift\nversion: 4.16.0\nmetadata: {name: a}\n";
-    assert_refused(butane, &["Butane", "butane FILE |"]);
+fn butane_for_other_systems_and_bare_ignition_are_recognised() {
+    let butane = "variant: fcos\nversion: 1.5.0\n";
+    assert_refused(butane, &["Butane", "variant: openshift"]);
 
     let ignition = r#"{"ignition": {"version": "3.2.0"}}"#;
     assert_refused(ignition, &["bare Ignition", "--ignition"]);

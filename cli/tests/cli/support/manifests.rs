@@ -37,3 +37,41 @@ pub(crate) fn file_config(name: &str, path: &str, mode: u32, contents: impl AsRe
     let file = json!({"path": path, "mode": mode, "contents": {"source": source}});
     ignition_config(name, json!({"storage": {"files": [file]}}))
 }
+
+/// An object with any API version.
+pub(crate) fn object_of(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
+    let mut object = object(kind, name, spec);
+    object["apiVersion"] = json!(api_version);
+    object
+}
+
+/// A KubeletConfig or a ContainerRuntimeConfig for the workers.
+pub(crate) fn generator(kind: &str, name: &str, mut spec: Value) -> Value {
+    let workers = json!({"pools.operator.machineconfiguration.openshift.io/worker": ""});
+    spec["machineConfigPoolSelector"] = json!({"matchLabels": workers});
+    object(kind, name, spec)
+}
+
+pub(crate) fn kubelet_config(name: &str, settings: Value) -> Value {
+    generator("KubeletConfig", name, json!({"kubeletConfig": settings}))
+}
+
+/// A pool that inherits from the workers, and selects the nodes that have a label of its name.
+pub(crate) fn custom_pool(name: &str) -> Value {
+    let roles = json!({"key": ROLE_LABEL, "operator": "In", "values": ["worker", name]});
+    let spec = json!({
+        "machineConfigSelector": {"matchExpressions": [roles]},
+        "nodeSelector": {"matchLabels": {name: ""}},
+    });
+    object("MachineConfigPool", name, spec)
+}
+
+/// An ACM policy with one object.
+pub(crate) fn acm_policy(compliance: &str, definition: &Value) -> Value {
+    let api_version = "policy.open-cluster-management.io/v1";
+    let templates = json!([{"complianceType": compliance, "objectDefinition": definition}]);
+    let inner = json!({"object-templates": templates});
+    let inner = object_of(api_version, "ConfigurationPolicy", "inner", inner);
+    let outer = json!({"policy-templates": [{"objectDefinition": inner}]});
+    object_of(api_version, "Policy", "outer", outer)
+}

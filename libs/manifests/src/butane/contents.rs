@@ -13,6 +13,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
 const GZIP: &str = "gzip";
+/// Go's compressor ends with an empty block, which makes a URL about this much longer than ours.
+const LONGER_IN_GO: usize = 8;
 
 /// All but the unreserved characters of RFC 2396.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
@@ -54,7 +56,7 @@ pub(super) fn set_source(resource: &mut Value, bytes: &[u8], compress: Compress)
 
     if compress == Compress::IfShorter
         && let Some(compressed) = gzip_url(bytes)
-        && compressed.len() + GZIP.len() < plain.len()
+        && compressed.len() + GZIP.len() + LONGER_IN_GO < plain.len()
     {
         resource["source"] = json!(compressed);
         resource["compression"] = json!(GZIP);

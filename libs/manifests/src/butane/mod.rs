@@ -8,12 +8,14 @@
 //! |---|---|
 //! | `version` | What each version of the variant has |
 //! | `keys` | Renames the keys, and leads from a MachineConfig's field back to Butane's |
+//! | `last_line` | Reads the end of a file as Butane does |
 //! | `local` | Reads the files that a config names, from inside `--files-dir` |
 //! | `contents` | Turns bytes into a `data:` URL |
 //! | `storage`, `mount_units`, `units_and_users` | Expand the sugar of each section |
 
 mod contents;
 mod keys;
+mod last_line;
 mod local;
 mod mount_units;
 mod storage;
@@ -27,6 +29,7 @@ use mco_crds::names::label::ROLE;
 use serde_json::{Map, Value, json};
 
 pub(crate) use self::keys::steps_in_butane;
+pub(crate) use self::last_line::document_without_added_break;
 use self::version::Version;
 use crate::kind::Kind;
 use crate::object::{Form, Object};

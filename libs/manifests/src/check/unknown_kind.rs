@@ -46,6 +46,13 @@ pub(crate) fn judge_unknown_kind(
     if kind.is_empty() {
         return judge_missing_kind(document, type_meta, origin);
     }
+    // Lists of resources, as in RBAC tools or owner references, name a kind without being one.
+    if type_meta.api_version.is_empty()
+        && document["metadata"].is_null()
+        && document["spec"].is_null()
+    {
+        return UnknownKind::Unrelated;
+    }
     if let Some(intended) = intended_kind(document, type_meta) {
         return UnknownKind::Mistaken(misspelled(type_meta, intended, origin));
     }

@@ -24,6 +24,8 @@ impl Inventory {
                 // Without its zero bytes, UTF-16 is readable enough to tell whose file this is.
                 if self.is_our_business(&String::from_utf8_lossy(&bytes).replace('\0', "")) {
                     self.problems.push(encoding_problem(name, error));
+                } else {
+                    self.passed_over += 1;
                 }
                 return;
             }
@@ -35,7 +37,7 @@ impl Inventory {
             text,
         });
 
-        let parsed = match parse_with_warning(&file.text) {
+        let mut parsed = match parse_with_warning(&file.text) {
             Ok(parsed) => parsed,
             Err(error) => return self.add_syntax_error(&file, &error),
         };
@@ -45,6 +47,13 @@ impl Inventory {
         {
             self.problems
                 .push(syntax_problem(&file, warning).into_warning());
+        }
+
+        if let Some(last) = parsed.documents.last_mut()
+            && butane::is_for_openshift(last)
+            && let Some(as_butane_reads_it) = butane::document_without_added_break(&file.text)
+        {
+            *last = as_butane_reads_it;
         }
 
         for (index, document) in parsed.documents.into_iter().enumerate() {
@@ -63,13 +72,16 @@ impl Inventory {
 
     fn add_syntax_error(&mut self, file: &TextFile, error: &SyntaxError) {
         let mut problem = syntax_problem(file, error);
-        if self.options.purpose == Purpose::Review && error.cause == Cause::UnrenderedTemplate {
-            if mentions_our_kinds(&file.text) {
-                problem.problem = "this is an unrendered template, so it is not checked".into();
-                self.problems.push(problem.into_warning());
-            }
-        } else if self.is_our_business(&file.text) {
+        let is_review = self.options.purpose == Purpose::Review;
+        let is_expected_template = is_review && error.cause == Cause::UnrenderedTemplate;
+
+        if is_expected_template && mentions_our_kinds(&file.text) {
+            problem.problem = "this is an unrendered template, so it is not checked".into();
+            self.problems.push(problem.into_warning());
+        } else if !is_expected_template && self.is_our_business(&file.text) {
             self.problems.push(problem);
+        } else {
+            self.passed_over += 1;
         }
     }
 

@@ -33,6 +33,8 @@ pub struct Inventory {
     pub problems: Vec<Problem>,
     /// The names of all files that were read.
     pub files: Vec<String>,
+    /// How many files were passed over, because they do not parse and name none of our kinds.
+    pub passed_over: usize,
     options: ReadOptions,
     /// Whether the file that is being read was picked by a person.
     expects_our_kinds: bool,
@@ -56,6 +58,7 @@ impl Inventory {
             unread: Vec::new(),
             problems: Vec::new(),
             files: Vec::new(),
+            passed_over: 0,
             options,
             expects_our_kinds: false,
         }

@@ -42,7 +42,10 @@ pub(crate) fn check_source(
 ) -> Vec<FileSize> {
     let config = &spec.config;
 
-    check_version(version, rules, report);
+    // A spec without an Ignition config has no version of its own.
+    if config.ignition.version.is_some() {
+        check_version(version, rules, report);
+    }
     os::check(spec, rules, report);
     duplicates::check(config, report);
     let file_sizes = entries::check(&config.storage, version, report);

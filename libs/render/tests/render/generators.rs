@@ -179,3 +179,112 @@ fn a_generated_name_belongs_to_one_kind_and_one_pool() {
     assert!(!KubeletConfig.is_config_name("master", name));
     assert!(!ContainerRuntimeConfig.is_config_name("worker", name));
 }
+
+/// The faults of a KubeletConfig with these settings, as the paths of their fields.
+fn faulty_fields(settings: &Value) -> Vec<String> {
+    let generated = generate_from(KubeletConfig, json!({"kubeletConfig": settings}));
+    let faults = generated.output().unwrap().faults().iter();
+    let fields = faults.map(|fault| fault.field().to_string());
+    fields
+        .map(|field| field.replace("spec.kubeletConfig.", ""))
+        .collect()
+}
+
+#[test]
+fn what_stops_the_kubelet_is_a_fault() {
+    let soft = json!({"memory.available": "1Gi"});
+    for (settings, field) in [
+        (json!({"maxpods": "x"}), "maxpods"),
+        (json!({"MAXPODS": -1}), "maxPods"),
+        (json!({"maxpods": 1, "maxPods": 2}), "maxpods"),
+        (json!({"cgroupdriver": "cgroupfs"}), "cgroupdriver"),
+        (json!({"clu\u{17f}terDomain": "a"}), "clu\u{17f}terDomain"),
+        (
+            json!({"memorySwap": {"SwapBehavior": "a"}}),
+            "memorySwap.SwapBehavior",
+        ),
+        (json!({"maxPods": -1}), "maxPods"),
+        (json!({"port": 65536}), "port"),
+        (json!({"containerLogMaxFiles": 1}), "containerLogMaxFiles"),
+        (
+            json!({"containerLogMaxSize": "50MB"}),
+            "containerLogMaxSize",
+        ),
+        (
+            json!({"topologyManagerPolicy": "single"}),
+            "topologyManagerPolicy",
+        ),
+        (json!({"cpuCFSQuotaPeriod": "2s"}), "cpuCFSQuotaPeriod"),
+        (json!({"reservedSystemCPUs": "3-1"}), "reservedSystemCPUs"),
+        (
+            json!({"systemReserved": {"memory": "2GB"}}),
+            "systemReserved.memory",
+        ),
+        (
+            json!({"kubeReserved": {"disk": "1Gi"}}),
+            "kubeReserved.disk",
+        ),
+        (
+            json!({"evictionHard": {"nodefs.available": "101%"}}),
+            "evictionHard.nodefs.available",
+        ),
+        (
+            json!({"evictionSoft": soft}),
+            "evictionSoft.memory.available",
+        ),
+        (
+            json!({"reservedMemory": [{"numaNode": 0, "limits": {"cpu": "1"}}]}),
+            "reservedMemory",
+        ),
+        (
+            json!({"imageGCHighThresholdPercent": 75}),
+            "imageGCHighThresholdPercent",
+        ),
+        (json!({"imageMaximumGCAge": "1m"}), "imageMaximumGCAge"),
+        (
+            json!({"shutdownGracePeriodCriticalPods": "10s"}),
+            "shutdownGracePeriodCriticalPods",
+        ),
+        (
+            json!({"maxParallelImagePulls": 2, "serializeImagePulls": true}),
+            "maxParallelImagePulls",
+        ),
+        (
+            json!({"enforceNodeAllocatable": ["pods", "none"]}),
+            "enforceNodeAllocatable",
+        ),
+    ] {
+        assert_eq!(faulty_fields(&settings), [field], "{settings}");
+    }
+}
+
+#[test]
+fn what_the_kubelet_takes_is_no_fault() {
+    let settings = json!({
+        "MaxPods": 0,
+        "podPidsLimit": -1,
+        "systemReserved": {"cpu": "500m", "memory": "1.5Gi", "pid": "1000"},
+        "evictionHard": {"memory.available": "5%", "nodefs.available": "0%"},
+        "evictionSoft": {"memory.available": "7.5%", "imagefs.available": "100%"},
+        "evictionSoftGracePeriod": {"memory.available": "1m30s"},
+        "evictionMinimumReclaim": {"memory.available": "0Mi"},
+        "imageGCHighThresholdPercent": 75,
+        "imageGCLowThresholdPercent": 70,
+        "reservedSystemCPUs": "0-1,4",
+        "shutdownGracePeriod": "30s",
+        "shutdownGracePeriodCriticalPods": "30s",
+        "enforceNodeAllocatable": ["pods"],
+    });
+
+    assert_eq!(faulty_fields(&settings), Vec::<String>::new());
+}
+
+#[test]
+fn a_fault_refuses_the_object_unless_its_output_is_in_use() {
+    let generated = generate_from(KubeletConfig, json!({"kubeletConfig": {"maxPods": -1}}));
+
+    let error = error_for(&generated, &[worker_pool()]);
+
+    assert_says(&error, &["spec.kubeletConfig.maxPods", "write 0 or more"]);
+    assert!(generated.output_in_use_by(&[worker_pool()]).is_ok());
+}

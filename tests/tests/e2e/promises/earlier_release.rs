@@ -142,7 +142,11 @@ async fn an_upgrade_in_mid_rollout_and_under_a_rollback_moves_no_other_node_and_
         assert_eq!(restored.host.tree().unwrap(), restored.original);
     }
     for pool in ["worker", "infra"] {
-        let history = cluster.config_history_json(pool).await;
+        let mut history = cluster.config_history_json(pool).await;
+        // That release did not print this field.
+        for row in history.as_array_mut().unwrap() {
+            row.as_object_mut().unwrap().remove("changes");
+        }
         assert_eq!(history, export.history[pool]);
     }
     let rollout = cluster.wait_for_policy("Soaking", "real-0").await.rollout;

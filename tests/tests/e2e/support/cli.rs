@@ -16,6 +16,8 @@ pub(crate) const PLAN_NO_CHANGE: i32 = 0;
 pub(crate) const PLAN_NODES_CHANGE: i32 = 1;
 /// The exit status of `kubectl mco plan` when the cluster would refuse the change.
 pub(crate) const PLAN_REFUSED: i32 = 2;
+/// The exit status of `kubectl mco plan` when the effect of some object is not known.
+pub(crate) const PLAN_INCOMPLETE: i32 = 3;
 
 /// One row of `kubectl mco history`.
 #[derive(Debug, PartialEq, serde::Deserialize)]

@@ -40,7 +40,9 @@ mod real_nodes;
 mod updates;
 mod waiting;
 
-pub(crate) use cli::{HistoryRow, PLAN_NO_CHANGE, PLAN_NODES_CHANGE, PLAN_REFUSED};
+pub(crate) use cli::{
+    HistoryRow, PLAN_INCOMPLETE, PLAN_NO_CHANGE, PLAN_NODES_CHANGE, PLAN_REFUSED,
+};
 pub(crate) use cluster::{Cluster, Kind, Masters, Workers};
 pub(crate) use cluster_operator::{pool_summary, reported_versions};
 pub(crate) use demo::Demo;

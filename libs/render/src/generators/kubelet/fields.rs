@@ -5,13 +5,23 @@
 use serde_json::{Map, Value};
 use strum::VariantArray;
 
-use super::Findings;
+use super::{FORBIDDEN_FIELDS, Findings};
 use crate::generators::SpecProblem;
 use crate::generators::duration::parse_go_duration;
 
-/// Checks the names and the types of `fields`. An unknown field is only a warning, because a newer
-/// kubelet may have it.
-pub(super) fn check(fields: &Map<String, Value>, findings: &mut Findings) {
+/// The generator writes these itself, and another spelling beside its own would contradict it.
+const GENERATED_FIELDS: [&str; 5] = [
+    "apiVersion",
+    "kind",
+    "logging",
+    "tlsCipherSuites",
+    "tlsMinVersion",
+];
+
+/// Checks the names and the types of `fields`, and returns the known ones under the names by which
+/// the kubelet reads them. An unknown field is only a warning, because a newer kubelet may have it.
+pub(super) fn check(fields: &Map<String, Value>, findings: &mut Findings) -> Value {
+    let mut as_read = Map::new();
     for (name, value) in fields {
         let Some(known) = find_ignoring_case(name) else {
             findings.warnings.push(SpecProblem::in_kubelet_config(
@@ -23,34 +33,74 @@ pub(super) fn check(fields: &Map<String, Value>, findings: &mut Findings) {
         };
 
         if known.name != name {
-            findings.faults.push(wrong_case(&[name], known.name));
-        } else if !known.field_type.accepts(value) {
+            let is_repeated = fields.contains_key(known.name) || as_read.contains_key(known.name);
+            check_other_spelling(name, &known, is_repeated, findings);
+        }
+        if !known.field_type.accepts(value) {
             let remedy = known.field_type.remedy();
             let problem = SpecProblem::in_kubelet_config(&[name], "has the wrong type", remedy);
-            findings.errors.push(problem);
+            if known.name == name {
+                findings.errors.push(problem);
+            } else {
+                findings.faults.push(problem);
+            }
         }
+        as_read.insert(known.name.to_owned(), value.clone());
     }
 
-    // This is the only nested field that a KubeletConfig may not set.
-    if let Some(Value::Object(swap)) = fields.get("memorySwap") {
-        for name in swap.keys() {
-            if name != SWAP_BEHAVIOR && is_same_to_kubelet(name, SWAP_BEHAVIOR) {
-                let keys = ["memorySwap", name];
-                findings.faults.push(wrong_case(&keys, SWAP_BEHAVIOR));
+    check_nested_spellings(&as_read, findings);
+    Value::Object(as_read)
+}
+
+/// Checks a field that is written in another letter case than its own.
+fn check_other_spelling(
+    written: &str,
+    known: &KnownField,
+    is_repeated: bool,
+    findings: &mut Findings,
+) {
+    let name = known.name;
+    let cause = format!("is read by the kubelet as {name}");
+    if FORBIDDEN_FIELDS
+        .iter()
+        .any(|field| field.parent.unwrap_or(field.name) == name)
+    {
+        findings
+            .faults
+            .push(forbidden_in_any_case(&[written], name));
+    } else if is_repeated || GENERATED_FIELDS.contains(&name) {
+        let cause = format!("{cause}, which is set elsewhere too");
+        let remedy = format!("write {name}, once");
+        findings
+            .faults
+            .push(SpecProblem::in_kubelet_config(&[written], cause, remedy));
+    } else {
+        let remedy = format!("write {name}");
+        findings
+            .warnings
+            .push(SpecProblem::in_kubelet_config(&[written], cause, remedy));
+    }
+}
+
+fn check_nested_spellings(fields: &Map<String, Value>, findings: &mut Findings) {
+    for forbidden in FORBIDDEN_FIELDS {
+        if let Some(parent) = forbidden.parent
+            && let Some(Value::Object(nested)) = fields.get(parent)
+        {
+            for written in nested.keys() {
+                if written != forbidden.name && is_same_to_kubelet(written, forbidden.name) {
+                    findings
+                        .faults
+                        .push(forbidden_in_any_case(&[parent, written], forbidden.name));
+                }
             }
         }
     }
 }
 
-const SWAP_BEHAVIOR: &str = "swapBehavior";
-
-/// The kubelet reads a field in any letter case, but our checks know it by one spelling only.
-fn wrong_case(keys: &[&str], right_name: &str) -> SpecProblem {
-    SpecProblem::in_kubelet_config(
-        keys,
-        format!("is not checked in this spelling, although the kubelet reads it as {right_name}"),
-        format!("write {right_name}"),
-    )
+fn forbidden_in_any_case(keys: &[&str], name: &str) -> SpecProblem {
+    let cause = format!("is read by the kubelet as {name}, which is not allowed to be set");
+    SpecProblem::in_kubelet_config(keys, cause, "remove it")
 }
 
 /// The name under which the kubelet reads a top-level field of its configuration, or `None` if it

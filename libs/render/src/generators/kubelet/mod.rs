@@ -73,15 +73,15 @@ pub(super) fn generate(
     spec.kubelet_config.retain(|_, value| !value.is_null());
 
     let mut findings = Findings::default();
-    fields::check(&spec.kubelet_config, &mut findings);
+    let as_read = fields::check(&spec.kubelet_config, &mut findings);
     let mut config = Value::Object(std::mem::take(&mut spec.kubelet_config));
     check_forbidden_fields(&config, &mut findings.errors);
     check_system_reservation(&config, &spec, &mut findings.errors);
     check_log_level(&spec, &mut findings.errors);
     let tls = read_tls_profile(&spec, &mut findings.errors);
-    values::check(&config, &mut findings.faults);
-    resources::check(&config, &mut findings.faults);
-    relations::check(&config, &mut findings);
+    values::check(&as_read, &mut findings.faults);
+    resources::check(&as_read, &mut findings.faults);
+    relations::check(&as_read, &mut findings);
 
     if !findings.errors.is_empty() {
         findings.errors.append(&mut findings.faults);
