@@ -211,9 +211,15 @@ impl Reaction<'_> {
 
     fn warn_of_doubtful_settings(&mut self, object: &Object, output: &GeneratorOutput) {
         for setting in output.doubtful_settings() {
-            // This one does not hold for OpenShift's hosts, for which files may be meant.
+            // OpenShift's hosts read the sizing file, and set the fields that others depend on. Files
+            // may be meant for such hosts, and sizing is so common there that they get no warning.
             let is_about_sizing = setting.field().to_string() == "spec.autoSizingReserved";
-            if !is_about_sizing || self.after.operator == Operator::McoRs {
+            let applies = match self.after.operator {
+                Operator::McoRs => true,
+                Operator::Unknown => !is_about_sizing,
+                _ => !is_about_sizing && !setting.depends_on_other_fields(),
+            };
+            if applies {
                 let warning = setting.to_diagnostic(Severity::Warning);
                 self.problems.push(Problem::of(&warning, object));
             }

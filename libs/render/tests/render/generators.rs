@@ -205,6 +205,20 @@ fn what_stops_the_kubelet_is_a_fault() {
         ),
         (json!({"maxPods": -1}), "maxPods"),
         (json!({"port": 65536}), "port"),
+        (json!({"logging": {"format": "xml"}}), "logging.format"),
+        (
+            json!({"authentication": {"webhook": {"cacheTTL": "5"}}}),
+            "authentication.webhook.cacheTTL",
+        ),
+        (
+            json!({"tlsCipherSuites": ["AES128-SHA"]}),
+            "tlsCipherSuites",
+        ),
+        (
+            json!({"registerWithTaints": [{"key": "a b"}]}),
+            "registerWithTaints",
+        ),
+        (json!({"cgroupsPerQOS": false}), "cgroupsPerQOS"),
         (json!({"containerLogMaxFiles": 1}), "containerLogMaxFiles"),
         (
             json!({"containerLogMaxSize": "50MB"}),

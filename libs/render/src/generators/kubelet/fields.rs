@@ -1,4 +1,4 @@
-//! The top-level fields of KubeletConfiguration v1beta1, and their types.
+//! The fields of KubeletConfiguration v1beta1, and their types.
 //!
 //! A kubelet exits on a value of the wrong type, so such a value must never reach a node.
 
@@ -16,6 +16,47 @@ const GENERATED_FIELDS: [&str; 5] = [
     "logging",
     "tlsCipherSuites",
     "tlsMinVersion",
+];
+
+/// The fields below the top level, by their dotted paths.
+const NESTED_FIELDS: [(&str, FieldType); 22] = [
+    ("authentication.anonymous", FieldType::Mapping),
+    ("authentication.anonymous.enabled", FieldType::Boolean),
+    ("authentication.webhook", FieldType::Mapping),
+    ("authentication.webhook.cacheTTL", FieldType::Duration),
+    ("authentication.webhook.enabled", FieldType::Boolean),
+    ("authentication.x509", FieldType::Mapping),
+    ("authentication.x509.clientCAFile", FieldType::String),
+    ("authorization.mode", FieldType::String),
+    ("authorization.webhook", FieldType::Mapping),
+    (
+        "authorization.webhook.cacheAuthorizedTTL",
+        FieldType::Duration,
+    ),
+    (
+        "authorization.webhook.cacheUnauthorizedTTL",
+        FieldType::Duration,
+    ),
+    (
+        "crashLoopBackOff.maxContainerRestartPeriod",
+        FieldType::Duration,
+    ),
+    ("logging.format", FieldType::String),
+    ("logging.options", FieldType::Mapping),
+    ("logging.verbosity", FieldType::Int32),
+    ("logging.vmodule", FieldType::List),
+    ("registerWithTaints.value", FieldType::String),
+    (
+        "shutdownGracePeriodByPodPriority.priority",
+        FieldType::Int32,
+    ),
+    (
+        "shutdownGracePeriodByPodPriority.shutdownGracePeriodSeconds",
+        FieldType::Int64,
+    ),
+    ("tracing.endpoint", FieldType::String),
+    ("tracing.samplingRatePerMillion", FieldType::Int32),
+    ("userNamespaces.idsPerPod", FieldType::Int64),
 ];
 
 /// Checks the names and the types of `fields`, and returns the known ones under the names by which
@@ -49,7 +90,9 @@ pub(super) fn check(fields: &Map<String, Value>, findings: &mut Findings) -> Val
     }
 
     check_nested_spellings(&as_read, findings);
-    Value::Object(as_read)
+    let as_read = Value::Object(as_read);
+    check_nested_types(&as_read, findings);
+    as_read
 }
 
 /// Checks a field that is written in another letter case than its own.
@@ -95,6 +138,33 @@ fn check_nested_spellings(fields: &Map<String, Value>, findings: &mut Findings) 
                 }
             }
         }
+    }
+}
+
+fn check_nested_types(config: &Value, findings: &mut Findings) {
+    for (path, field_type) in NESTED_FIELDS {
+        let keys: Vec<_> = path.split('.').collect();
+        if values_at(config, &keys)
+            .iter()
+            .any(|value| !field_type.accepts(value))
+        {
+            let fault =
+                SpecProblem::in_kubelet_config(&keys, "has the wrong type", field_type.remedy());
+            findings.faults.push(fault);
+        }
+    }
+}
+
+/// The values that the keys lead to, through every item of a list on the way.
+fn values_at<'a>(value: &'a Value, keys: &[&str]) -> Vec<&'a Value> {
+    match (value, keys) {
+        (Value::Null, _) => Vec::new(),
+        (_, []) => vec![value],
+        (Value::Array(items), _) => items
+            .iter()
+            .flat_map(|item| values_at(item, keys))
+            .collect(),
+        (_, [key, rest @ ..]) => values_at(&value[key], rest),
     }
 }
 

@@ -37,15 +37,16 @@ pub(super) fn check(config: &Value, findings: &mut Findings) {
     check_shutdown(config, &mut findings.faults);
     check_enforcements(config, findings);
 
-    let parallel_pulls = config["maxParallelImagePulls"].as_i64().unwrap_or(1);
-    if parallel_pulls > 1 && config["serializeImagePulls"] == true {
+    check_parallel_pulls(config, findings);
+
+    if config["enableSystemLogQuery"] == true && config["enableSystemLogHandler"] == false {
+        let cause = "is true while enableSystemLogHandler is false";
         findings.faults.push(conflict(
-            "maxParallelImagePulls",
-            "is above 1 while serializeImagePulls is true",
-            "set serializeImagePulls to false",
+            "enableSystemLogQuery",
+            cause,
+            "turn the handler on",
         ));
     }
-
     for reservation in RESERVATIONS {
         let cgroup_field = reservation.cgroup_field;
         if is_set(config, "reservedSystemCPUs") && is_set(config, cgroup_field) {
@@ -69,6 +70,31 @@ fn is_set(config: &Value, field: &str) -> bool {
 fn seconds(config: &Value, field: &str) -> f64 {
     let text = config[field].as_str().unwrap_or_default();
     parse_go_duration(text).unwrap_or_default()
+}
+
+/// The warning about a field that needs another, which some hosts set themselves.
+fn needs_on_most_hosts(field: &str, needed: &str) -> SpecProblem {
+    let cause = format!("stops the kubelet on a host that does not set {needed}");
+    let remedy = format!("set {needed} in this KubeletConfig");
+    SpecProblem::in_kubelet_config(&[field], cause, remedy).depending_on_other_fields()
+}
+
+fn check_parallel_pulls(config: &Value, findings: &mut Findings) {
+    let field = "maxParallelImagePulls";
+    if config[field].as_i64().is_none_or(|pulls| pulls <= 1) {
+        return;
+    }
+    match config["serializeImagePulls"].as_bool() {
+        Some(false) => {}
+        Some(true) => findings.faults.push(conflict(
+            field,
+            "is above 1 while serializeImagePulls is true",
+            "set serializeImagePulls to false",
+        )),
+        None => findings
+            .warnings
+            .push(needs_on_most_hosts(field, "serializeImagePulls: false")),
+    }
 }
 
 fn check_image_collection(config: &Value, faults: &mut Vec<SpecProblem>) {
@@ -122,10 +148,10 @@ fn check_shutdown(config: &Value, faults: &mut Vec<SpecProblem>) {
 }
 
 fn check_enforcements(config: &Value, findings: &mut Findings) {
-    let Some(items) = config[ENFORCEMENTS].as_array() else {
-        return;
+    let listed: Vec<&str> = match config[ENFORCEMENTS].as_array() {
+        Some(items) => items.iter().filter_map(Value::as_str).collect(),
+        None => vec!["pods"],
     };
-    let listed: Vec<&str> = items.iter().filter_map(Value::as_str).collect();
     if listed.is_empty() || listed == ["none"] {
         return;
     }
@@ -141,11 +167,9 @@ fn check_enforcements(config: &Value, findings: &mut Findings) {
 
         let cgroup_field = reservation.cgroup_field;
         if !is_set(config, cgroup_field) {
-            findings.warnings.push(SpecProblem::in_kubelet_config(
-                &[ENFORCEMENTS],
-                format!("stops the kubelet on a host that does not set {cgroup_field}"),
-                format!("set {cgroup_field} in this KubeletConfig"),
-            ));
+            findings
+                .warnings
+                .push(needs_on_most_hosts(ENFORCEMENTS, cgroup_field));
         }
     }
 
@@ -157,8 +181,12 @@ fn check_enforcements(config: &Value, findings: &mut Findings) {
              the last two may end in -compressible",
         ));
     } else if config["cgroupsPerQOS"] == false {
-        let cause = "is set while cgroupsPerQOS is false";
-        let fault = conflict(ENFORCEMENTS, cause, "write none, or turn cgroupsPerQOS on");
+        let cause = "is false while reservations are enforced";
+        let fault = conflict(
+            "cgroupsPerQOS",
+            cause,
+            "set enforceNodeAllocatable to [none]",
+        );
         findings.faults.push(fault);
     }
 }

@@ -41,7 +41,10 @@ const NUMBER_RANGES: [(&str, RangeInclusive<i64>); 22] = [
     ("registryPullQPS", NOT_NEGATIVE),
 ];
 
-const CHOICES: [(&str, &[&str]); 8] = [
+/// The values that a field may have, by the field's dotted path.
+const CHOICES: [(&str, &[&str]); 10] = [
+    ("authorization.mode", &["AlwaysAllow", "Webhook"]),
+    ("logging.format", &["text", "json"]),
     (
         "configMapAndSecretChangeDetectionStrategy",
         &["Get", "Cache", "Watch"],
@@ -141,6 +144,15 @@ pub(super) fn check(config: &Value, faults: &mut Vec<SpecProblem>) {
         let remedy = "write a number above 0 and up to 1";
         faults.push(refused(&["memoryThrottlingFactor"], remedy));
     }
+    if config["userNamespaces"]["idsPerPod"]
+        .as_i64()
+        .is_some_and(|ids| ids <= 0 || ids % 65536 != 0)
+    {
+        faults.push(refused(
+            &["userNamespaces", "idsPerPod"],
+            "write a multiple of 65536",
+        ));
+    }
     if config["runOnce"] == true {
         faults.push(refused(&["runOnce"], "remove it"));
     }
@@ -166,25 +178,27 @@ fn check_numbers(config: &Value, faults: &mut Vec<SpecProblem>) {
 }
 
 fn check_choices(config: &Value, faults: &mut Vec<SpecProblem>) {
-    for (field, allowed) in CHOICES {
-        if let Some(choice) = text_if_set(config, field)
-            && !allowed.contains(&choice)
-        {
+    for (path, allowed) in CHOICES {
+        let keys: Vec<_> = path.split('.').collect();
+        let choice = text_at(config, &keys);
+        if !choice.is_empty() && !allowed.contains(&choice) {
             faults.push(refused(
-                &[field],
+                &keys,
                 format!("write one of {}", allowed.join(", ")),
             ));
         }
     }
 }
 
+/// The text that the keys lead to. It is empty if there is none.
+fn text_at<'a>(config: &'a Value, keys: &[&str]) -> &'a str {
+    let value = keys.iter().fold(config, |value, key| &value[key]);
+    value.as_str().unwrap_or_default()
+}
+
 fn check_times(config: &Value, faults: &mut Vec<SpecProblem>) {
     for range in TIME_RANGES {
-        let mut value = config;
-        for key in range.keys {
-            value = &value[key];
-        }
-        let Some(seconds) = value.as_str().and_then(parse_go_duration) else {
+        let Some(seconds) = parse_go_duration(text_at(config, range.keys)) else {
             continue;
         };
 
@@ -210,6 +224,19 @@ fn check_texts(config: &Value, faults: &mut Vec<SpecProblem>) {
         faults.push(refused(
             &[field],
             "write a list such as 0-3,8, with no spaces",
+        ));
+    }
+
+    let field = "tlsCipherSuites";
+    let mut ciphers = config[field]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str);
+    if ciphers.any(|cipher| !cipher.starts_with("TLS_")) {
+        faults.push(refused(
+            &[field],
+            "write IANA's names, such as TLS_AES_128_GCM_SHA256",
         ));
     }
 
@@ -251,5 +278,7 @@ fn check_taints(config: &Value, faults: &mut Vec<SpecProblem>) {
 
 fn is_taint(taint: &Value) -> bool {
     let effect = taint["effect"].as_str().unwrap_or_default();
-    text_if_set(taint, "key").is_some() && (effect.is_empty() || TAINT_EFFECTS.contains(&effect))
+    let is_in_key = |letter: char| letter.is_ascii_alphanumeric() || "-_./".contains(letter);
+    let has_key = text_if_set(taint, "key").is_some_and(|key| key.chars().all(is_in_key));
+    has_key && (effect.is_empty() || TAINT_EFFECTS.contains(&effect))
 }
