@@ -16,7 +16,7 @@ pub(crate) enum Exit {
     Differences,
     /// `plan` or `diff` failed.
     ComparisonFailure,
-    /// `plan` could not work out the effect of some object that can change nodes.
+    /// `plan` or `diff` could not work out the effect of some object that can change nodes.
     Incomplete,
 }
 

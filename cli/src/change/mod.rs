@@ -29,7 +29,7 @@ use crate::snapshot::{GENERATOR_KINDS, Snapshot};
 pub(crate) struct Change<'a> {
     pub(crate) before: &'a Snapshot,
     pub(crate) after: Snapshot,
-    /// The objects that were created, altered or deleted, in that order in which it happened.
+    /// The objects that were created, altered or deleted, in the order of those steps.
     pub(crate) edits: Vec<Edit>,
     pub(crate) consequences: Consequences,
 }
@@ -56,7 +56,8 @@ impl<'a> Change<'a> {
             change.delete(manifest, problems);
         }
         for manifest in &request.applied {
-            change.apply(manifest, problems);
+            let earlier_manifest = request.earlier_manifests.counterpart(manifest);
+            change.apply(manifest, earlier_manifest, problems);
         }
         for manifest in &request.in_policies {
             change.enforce(manifest, problems);
@@ -80,8 +81,8 @@ impl<'a> Change<'a> {
         manifests.rfind(|manifest| manifest.kind == kind && manifest.name == name)
     }
 
-    fn apply(&mut self, manifest: &Object, problems: &mut Vec<Problem>) {
-        if self.after.apply(manifest, problems) {
+    fn apply(&mut self, manifest: &Object, earlier: Option<&Object>, problems: &mut Vec<Problem>) {
+        if self.after.apply(manifest, earlier, problems) {
             self.record(manifest);
         }
     }

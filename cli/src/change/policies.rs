@@ -20,7 +20,7 @@ impl Change<'_> {
         let edits_so_far = self.edits.len();
         match (manifest.form, self.after.manifests.counterpart(manifest)) {
             (Form::Policy(Compliance::MustNotHave), _) => self.delete(manifest, &mut Vec::new()),
-            (_, None) => self.apply(manifest, problems),
+            (_, None) => self.apply(manifest, None, problems),
             (Form::Policy(Compliance::MustHave), Some(live))
                 if !differs(&merged_onto(live, manifest), live) => {}
             (_, Some(live)) if !differs(manifest, live) => {}

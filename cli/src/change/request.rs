@@ -1,6 +1,6 @@
 //! What the user asks for, and the edits that come of it.
 
-use mco_manifests::{Kind, Object, Problem};
+use mco_manifests::{Kind, Manifests, Object, Problem};
 use serde_json::Value;
 
 /// The objects to apply and to delete, each in the order of their files.
@@ -8,6 +8,8 @@ use serde_json::Value;
 pub(crate) struct Request {
     pub(crate) applied: Vec<Object>,
     pub(crate) deleted: Vec<Object>,
+    /// What the files said of the applied objects before, as far as that is known.
+    pub(crate) earlier_manifests: Manifests,
     /// The objects that ACM policies ask for, or forbid.
     pub(crate) in_policies: Vec<Object>,
     /// The documents that may change nodes, and could not be read.
@@ -48,11 +50,14 @@ impl Edit {
         self.new.as_ref().map(Object::spec).unwrap_or_default()
     }
 
-    /// Whether a field of the spec differs. An empty value is the same as none.
+    /// Whether a field of the spec differs. An empty value is the same as none, except in a kind
+    /// whose fields we do not know: there an empty mapping may turn a feature on.
     pub(super) fn changes(&self, field: &str) -> bool {
         let old = &self.old_spec()[field];
         let new = &self.new_spec()[field];
-        old != new && !(is_empty(old) && is_empty(new))
+        let has_known_fields = !matches!(self.kind(), Kind::Other(_));
+        let are_both_empty = has_known_fields && is_empty(old) && is_empty(new);
+        old != new && !are_both_empty
     }
 
     /// The fields of the spec that differ.

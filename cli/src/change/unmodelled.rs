@@ -10,6 +10,14 @@ use crate::snapshot::{Snapshot, annotation_of};
 /// The ConfigMaps in `openshift-config` that reach nodes without any object naming them.
 const NODE_CONFIG_MAPS: [&str; 2] = ["user-ca-bundle", "cloud-provider-config"];
 
+/// OpenShift copies this ConfigMap to every node.
+const CLOUD_CONFIG_MAP: &str = "kube-cloud-config";
+
+/// OpenShift acts on these fields of a pool, and our own controller does not.
+const POOL_FIELDS_OF_OPENSHIFT: [&str; 2] = ["osImageStream", "pinnedImageSets"];
+
+const UNKNOWN_EFFECT: &str = "it can change nodes, and we cannot work out how";
+
 /// Most of what these kinds say is for the control plane. Only these fields reach nodes.
 const FIELDS_THAT_REACH_NODES: [(&str, &[&str]); 3] = [
     ("APIServer", &["tlsSecurityProfile"]),
@@ -39,12 +47,13 @@ pub(crate) fn needs_live_copy(object: &Object, cluster: &Snapshot) -> bool {
 pub(super) fn can_change_nodes(object: &Object, cluster: &Snapshot) -> bool {
     let spec = &object.value["spec"];
     let Kind::Other(resource) = object.kind else {
-        return object.kind != Kind::ConfigMap || object.name == OS_IMAGE_CONFIG_MAP;
+        let is_for_nodes = [OS_IMAGE_CONFIG_MAP, CLOUD_CONFIG_MAP].contains(&&*object.name);
+        return object.kind != Kind::ConfigMap || is_for_nodes;
     };
     match resource.kind {
         "Secret" => object.name == PULL_SECRET,
         "ConfigMap" => {
-            NODE_CONFIG_MAPS.contains(&&*object.name) || holds_trusted_cas(object, cluster)
+            NODE_CONFIG_MAPS.contains(&&*object.name) || may_hold_trusted_cas(object, cluster)
         }
         "ComplianceRemediation" => spec["apply"] == true,
         "ComplianceSuite" => spec["autoApplyRemediations"] == true,
@@ -57,18 +66,26 @@ pub(super) fn can_change_nodes(object: &Object, cluster: &Snapshot) -> bool {
     }
 }
 
-fn holds_trusted_cas(config_map: &Object, cluster: &Snapshot) -> bool {
-    let mut proxies = cluster.manifests.of(Kind::Proxy);
-    let mut images = cluster.manifests.of(Kind::Image);
-    proxies.any(|proxy| proxy.value["spec"]["trustedCA"]["name"] == config_map.name)
-        || images.any(|image| image.value["spec"]["additionalTrustedCA"]["name"] == config_map.name)
+/// The Proxy and the Image config each name a ConfigMap of certificates. If one of them was not
+/// read, it may name any.
+fn may_hold_trusted_cas(config_map: &Object, cluster: &Snapshot) -> bool {
+    let references = [
+        (Kind::Proxy, "trustedCA"),
+        (Kind::Image, "additionalTrustedCA"),
+    ];
+    references
+        .into_iter()
+        .any(|(kind, field)| match cluster.manifests.of(kind).next() {
+            Some(config) => config.value["spec"][field]["name"] == config_map.name,
+            None => cluster.is_openshift(),
+        })
 }
 
 impl Reaction<'_> {
     pub(super) fn list_unmodelled_edits(&mut self) {
         for edit in self.edits {
             if let Some(reason) = self.reason_to_leave_out(edit) {
-                let remedy = "review it yourself, and then pass --allow-incomplete";
+                let remedy = "review it yourself";
                 self.consequences.leave_out(&edit.manifest, reason, remedy);
             }
         }
@@ -81,9 +98,11 @@ impl Reaction<'_> {
             | Kind::ConfigMap
             | Kind::ControllerConfig
             | Kind::ClusterVersion
-            | Kind::MachineOSConfig => {
-                let reason = "it can change nodes, and we cannot work out how";
-                self.may_reach_nodes(edit).then_some(reason)
+            | Kind::MachineOSConfig => self.may_reach_nodes(edit).then_some(UNKNOWN_EFFECT),
+            Kind::MachineConfigPool if self.after.is_openshift() && edit.new.is_some() => {
+                let mut fields = POOL_FIELDS_OF_OPENSHIFT.iter();
+                let reason = "its OS image stream or its pinned images change";
+                fields.any(|field| edit.changes(field)).then_some(reason)
             }
             kind if Kind::OF_OPENSHIFT.contains(&kind) && !self.after.is_openshift() => Some(
                 "only OpenShift acts on this kind, and the cluster is not known to be OpenShift",

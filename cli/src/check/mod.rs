@@ -15,6 +15,7 @@ use self::machine_configuration::check_machine_configuration;
 use self::openshift::{check_name_of_only_object, check_pool_for_openshift};
 use self::pool::check_pool;
 use self::rollout_policy::check_rollout_policy;
+use self::unknown_keys::check_keys_of_spec;
 use crate::snapshot::{Origin, Pool, Snapshot};
 
 /// Checks each of these manifests as it is in the snapshot.
@@ -25,6 +26,7 @@ pub(crate) fn check_objects<'a>(
 ) {
     let pools: Vec<_> = snapshot.pools().collect();
     for manifest in manifests {
+        check_keys_of_spec(manifest, problems);
         match manifest.kind {
             Kind::MachineConfig if let Some(source) = snapshot.source(&manifest.name) => {
                 check_machine_config(snapshot, source, &pools, problems);

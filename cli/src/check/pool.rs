@@ -3,6 +3,7 @@
 use mco_manifests::{Object, Problem};
 use mco_render::Severity;
 
+use super::unknown_keys::warn_of_unknown_keys;
 use crate::snapshot::Pool;
 
 const SPEC_KEYS: [&str; 7] = [
@@ -15,8 +16,6 @@ const SPEC_KEYS: [&str; 7] = [
     "osImageStream",
 ];
 const SELECTOR_KEYS: [&str; 2] = ["matchLabels", "matchExpressions"];
-/// Only this much of an unknown key is compared with the known ones, which bounds the work.
-const MAX_COMPARED_KEY_BYTES: usize = 64;
 
 pub(super) fn check_pool(pool: &Pool, problems: &mut Vec<Problem>) {
     report_invalid_fields(pool, problems);
@@ -39,44 +38,6 @@ fn report_invalid_fields(pool: &Pool, problems: &mut Vec<Problem>) {
     if let Err(error) = &pool.spec.budget {
         problems.push(Problem::of(error, pool.object));
     }
-}
-
-/// Checks the keys of the mapping at `path`.
-fn warn_of_unknown_keys(
-    pool: &Object,
-    path: &[&str],
-    known_keys: &[&str],
-    problems: &mut Vec<Problem>,
-) {
-    let mut value = &pool.value;
-    for step in path {
-        value = &value[step];
-    }
-    let Some(fields) = value.as_object() else {
-        return;
-    };
-
-    for key in fields.keys() {
-        if known_keys.contains(&key.as_str()) {
-            continue;
-        }
-        let mut key_path = path.to_vec();
-        key_path.push(key);
-        let suggestion = most_similar_key(key, known_keys);
-        problems.push(pool.problem(
-            Severity::Warning,
-            &key_path,
-            "this key is unknown, and is ignored",
-            &format!("check its indentation, or did you mean {suggestion}?"),
-        ));
-    }
-}
-
-fn most_similar_key<'a>(key: &str, known_keys: &[&'a str]) -> &'a str {
-    let compared = &key[..key.floor_char_boundary(MAX_COMPARED_KEY_BYTES)];
-    let candidates = known_keys.iter().copied();
-    let nearest = candidates.min_by_key(|known| strsim::osa_distance(compared, known));
-    nearest.unwrap_or_default()
 }
 
 fn warn_of_labels_without_value(pool: &Object, selector: &str, problems: &mut Vec<Problem>) {

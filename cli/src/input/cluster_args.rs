@@ -11,7 +11,7 @@ use super::cluster::{Connection, Scope};
 use crate::change::Request;
 use crate::openshift::Version;
 use crate::output::Output;
-use crate::snapshot::{Assumptions, Origin, Snapshot};
+use crate::snapshot::{Assumptions, GENERATOR_KINDS, GeneratorList, Origin, Snapshot};
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
@@ -86,8 +86,11 @@ impl ClusterArgs {
 
     fn read_dump(&self, output: &mut Output) -> anyhow::Result<Snapshot> {
         let mut paths = Vec::new();
+        let mut is_must_gather = false;
         for path in &self.dump {
-            paths.extend(must_gather_paths(path).unwrap_or_else(|| vec![path.clone()]));
+            let gathered_paths = must_gather_paths(path);
+            is_must_gather |= gathered_paths.is_some();
+            paths.extend(gathered_paths.unwrap_or_else(|| vec![path.clone()]));
         }
         let mut manifests = mco_manifests::read_paths(&paths, Subfolders::Include);
 
@@ -99,8 +102,17 @@ impl ClusterArgs {
         let has_configs = manifests.of(Kind::MachineConfig).next().is_some();
         ensure!(
             has_configs,
-            "--dump has no MachineConfig in it; make it with: oc get mc,mcp,nodes -o yaml"
+            "--dump has no MachineConfig in it; make it with: \
+             oc get mc,mcp,kubeletconfig,ctrcfg,controllerconfig,machineconfiguration,nodes -o yaml"
         );
-        Ok(Snapshot::new(manifests, Origin::Dump, &self.assumptions()))
+
+        let has_generators = GENERATOR_KINDS
+            .iter()
+            .any(|kind| manifests.of(*kind).next().is_some());
+        let mut snapshot = Snapshot::new(manifests, Origin::Dump, &self.assumptions());
+        if !is_must_gather && !has_generators {
+            snapshot.generator_list = GeneratorList::PerhapsNotDumped;
+        }
+        Ok(snapshot)
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
-use mco_manifests::{Exclusion, Inventory, Manifests, Purpose, ReadOptions, Subfolders};
+use mco_manifests::{Exclusion, Inventory, Manifests, Problem, Purpose, ReadOptions, Subfolders};
 use mco_render::Severity;
 
 use super::cluster::Scope;
@@ -25,7 +25,7 @@ pub(crate) struct FileArgs {
     /// Also read the folders below a folder
     #[arg(short = 'R', long)]
     recursive: bool,
-    /// Files and folders to leave out, such as docs or '*.j2.yaml'; repeatable
+    /// Files and folders not to read, such as docs or '*.j2.yaml'; repeatable
     #[arg(long, value_name = "PATTERN")]
     exclude: Vec<Exclusion>,
     /// The folder that holds the local files of Butane configs
@@ -81,23 +81,24 @@ impl FileArgs {
             return cluster.read(Scope::Configs, output);
         }
         let files = self.read(output)?;
-        Ok(snapshot_of_files(files, &cluster.assumptions(), output))
+        let (snapshot, left_out) = snapshot_of_files(files, &cluster.assumptions(), output);
+        output.problems.extend(left_out);
+        Ok(snapshot)
     }
 }
 
-/// A snapshot of exactly these files, with the MachineConfigs that are generated from them.
+/// A snapshot of exactly these files, with the MachineConfigs that are generated from them. The
+/// problems beside it are about what it leaves out.
 pub(crate) fn snapshot_of_files(
     files: Request,
     assumptions: &Assumptions,
     output: &mut Output,
-) -> Snapshot {
-    output.problems.extend(files.unread);
+) -> (Snapshot, Vec<Problem>) {
+    let mut left_out = files.unread;
     for object in &files.in_policies {
         let problem = "it is in an ACM policy, so it is left out";
         let remedy = "validate and plan read policies";
-        output
-            .problems
-            .push(object.problem(Severity::Warning, &[], problem, remedy));
+        left_out.push(object.problem(Severity::Warning, &[], problem, remedy));
     }
 
     let mut manifests = Manifests::default();
@@ -106,6 +107,6 @@ pub(crate) fn snapshot_of_files(
     }
     let mut snapshot = Snapshot::new(manifests, Origin::Files, assumptions);
     let consequences = generate_in_files(&mut snapshot, &mut output.problems);
-    output.problems.extend(consequences.into_warnings());
-    snapshot
+    left_out.extend(consequences.into_warnings());
+    (snapshot, left_out)
 }

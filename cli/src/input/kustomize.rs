@@ -1,12 +1,13 @@
 //! Builds a kustomization with the user's own program.
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, bail, ensure};
-use mco_manifests::{Inventory, Object, parse_documents};
+use mco_manifests::{Inventory, Kind, Object, ReadOptions, parse_documents};
 use serde_json::{Value, json};
 
 /// The programs that can build a kustomization, each with its subcommand. The first one found runs.
@@ -22,30 +23,47 @@ const ORIGIN: &str = "config.kubernetes.io/origin";
 /// Adds the objects that the kustomization in `folder` builds to the inventory.
 pub(crate) fn build_into(folder: &Path, inventory: &mut Inventory) -> anyhow::Result<()> {
     let name = folder.display().to_string();
+    // An absolute path cannot be taken for a flag, or for the address of a repository.
     let real_folder = folder.canonicalize().ok().filter(|folder| folder.is_dir());
     let real_folder = real_folder
         .with_context(|| format!("-k {name} is not a folder; name one that has a kustomization"))?;
+    let built = build(&real_folder).with_context(|| format!("cannot build -k {name}"))?;
 
-    // The request for origins goes into a kustomization of our own, which includes the user's.
-    let wrapper = tempfile::tempdir().context("cannot create a temporary folder; check $TMPDIR")?;
+    let objects_so_far = inventory.objects.len();
+    inventory.add(&format!("<built from {name}>"), built);
+
+    // The folder's name stands in for each file that is not known.
+    let files = files_of_objects(&real_folder).unwrap_or_default();
+    for object in &mut inventory.objects[objects_so_far..] {
+        object.attribute_to_file(files.get(&object.key()).unwrap_or(&name));
+    }
+    Ok(())
+}
+
+/// Asks kustomize which file each object comes from. The request must stand in a kustomization, so
+/// this builds one of our own that includes the user's. That build loses the user's order of
+/// objects, and so serves for nothing else.
+fn files_of_objects(folder: &Path) -> anyhow::Result<BTreeMap<(Kind, String), String>> {
+    let wrapper = tempfile::tempdir()?;
     let wrapper_folder = wrapper.path().canonicalize()?;
     let kustomization = json!({
-        "resources": [relative_path(&wrapper_folder, &real_folder)],
+        "resources": [relative_path(&wrapper_folder, folder)],
         "buildMetadata": ["originAnnotations"],
     });
     fs::write(
         wrapper_folder.join("kustomization.yaml"),
         kustomization.to_string(),
     )?;
-    let built = build(&wrapper_folder).with_context(|| format!("cannot build -k {name}"))?;
 
-    let objects_so_far = inventory.objects.len();
-    inventory.add(&format!("<built from {name}>"), built);
-    for object in &mut inventory.objects[objects_so_far..] {
-        let origin = file_of_origin(object).map(|file| path_for_user(&wrapper_folder.join(file)));
-        object.attribute_to_file(origin.as_deref().unwrap_or(&name));
+    let mut inventory = Inventory::new(ReadOptions::default());
+    inventory.add("", build(&wrapper_folder)?);
+    let mut files = BTreeMap::new();
+    for object in &inventory.objects {
+        if let Some(file) = file_of_origin(object) {
+            files.insert(object.key(), path_for_user(&wrapper_folder.join(file)));
+        }
     }
-    Ok(())
+    Ok(files)
 }
 
 fn build(folder: &Path) -> anyhow::Result<Vec<u8>> {

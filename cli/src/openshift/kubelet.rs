@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use mco_crds::diagnostic::quoted;
 use mco_render::generators::{kubelet_field_name, parse_go_duration};
 use serde_json::{Map, Value, json};
 
@@ -65,6 +66,16 @@ const FIELDS_WITHOUT_ZERO: [&str; 17] = [
     "verbosity",
 ];
 
+/// The texts and times whose empty value or `0s` OpenShift writes. It drops that of all others.
+const TEXTS_WITH_ZERO: [&str; 6] = [
+    "containerLogMonitorInterval",
+    "cpuCFSQuotaPeriod",
+    "endpoint",
+    "flushFrequency",
+    "maxContainerRestartPeriod",
+    "resolvConf",
+];
+
 fn sized_resources(version: Version) -> &'static [SizedResource] {
     if version.has(Behavior::ReservesEphemeralStorage) {
         &SIZED_RESOURCES
@@ -84,6 +95,44 @@ pub(crate) fn normalize_case(spec: &mut Value) {
             None => fields.insert(name, value),
         };
     }
+}
+
+/// OpenShift takes `cpu: 1` for `cpu: "1"`.
+pub(crate) fn quote_reservations(spec: &mut Value) {
+    for field in ["kubeReserved", SYSTEM_RESERVED] {
+        let Some(Value::Object(amounts)) = spec.pointer_mut(&format!("/kubeletConfig/{field}"))
+        else {
+            continue;
+        };
+        for amount in amounts.values_mut().filter(|amount| amount.is_number()) {
+            *amount = Value::String(amount.to_string());
+        }
+    }
+}
+
+/// Whether this release refuses a merged configuration for naming two cgroups for the system.
+pub(crate) fn has_different_system_cgroups(config: &Value, version: Version) -> bool {
+    let cgroup = |field: &str| config[field].as_str().filter(|name| !name.is_empty());
+    match (cgroup("systemCgroups"), cgroup("systemReservedCgroup")) {
+        (Some(first), Some(second)) => {
+            first != second && version.has(Behavior::RefusesDifferentSystemCgroups)
+        }
+        _ => false,
+    }
+}
+
+/// The name of a setting that this release may write although we would not, in quotes.
+pub(crate) fn setting_of_unknown_effect(spec: &Value, version: Version) -> Option<String> {
+    for (name, value) in spec["kubeletConfig"].as_object()? {
+        let may_be_new =
+            kubelet_field_name(name).is_none() && version.has(Behavior::HasNewerKubeletThanOurs);
+        let disables_static_pods =
+            name == "staticPodPath" && value == "" && version.has(Behavior::AllowsNoStaticPods);
+        if may_be_new || disables_static_pods {
+            return Some(quoted(name));
+        }
+    }
+    None
 }
 
 /// The configuration that results from `base` and the `settings` of a KubeletConfig.
@@ -158,8 +207,8 @@ fn adjust_enforcements(config: &mut Value, settings: &Map<String, Value>) {
 fn says_nothing(name: &str, value: &Value) -> bool {
     match value {
         Value::Null => true,
-        // An empty `resolvConf` turns the host's resolver off.
-        Value::String(text) => (text.is_empty() && name != "resolvConf") || text == "0s",
+        Value::String(_) if is_key_of_map(name) || TEXTS_WITH_ZERO.contains(&name) => false,
+        Value::String(text) => text.is_empty() || text == "0s",
         Value::Array(items) => items.is_empty(),
         Value::Object(fields) => fields.iter().all(|(name, value)| says_nothing(name, value)),
         Value::Bool(_) | Value::Number(_) => {
@@ -192,12 +241,21 @@ pub(crate) fn is_same_configuration(first: &Value, second: &Value) -> bool {
         && settings_differing_from(second, first).is_empty()
 }
 
-/// OpenShift rewrites the time `5m` as `5m0s`. It leaves the values of maps as they are, and their
-/// keys, such as `cpu` and `memory.available`, are told from its fields by their form.
+/// Tells the key of a map, such as `cpu` or `memory.available`, from the name of a field.
+fn is_key_of_map(name: &str) -> bool {
+    name.contains('.') || ["cpu", "ephemeral-storage", "memory", "pid"].contains(&name)
+}
+
+/// Every field that holds a time has a name of several words. No key of a map has.
+fn is_time_field(name: &str) -> bool {
+    name.contains(char::is_uppercase) && !is_key_of_map(name)
+}
+
+/// OpenShift rewrites the time `5m` as `5m0s`. It leaves the values of maps as they are.
 fn is_same_value(name: &str, first: &Value, second: &Value) -> bool {
-    let is_field = name.contains(char::is_uppercase) && !name.contains('.');
     let seconds = |value: &Value| value.as_str().and_then(parse_go_duration);
-    first == second || (is_field && seconds(first).is_some() && seconds(first) == seconds(second))
+    let is_same_time = seconds(first).is_some() && seconds(first) == seconds(second);
+    first == second || (is_same_time && is_time_field(name))
 }
 
 pub(crate) fn kubelet_conf_text(config: &Value, version: Version) -> String {
@@ -306,7 +364,7 @@ mod tests {
     #[test]
     fn a_time_is_compared_by_its_length_but_a_quantity_by_its_text() {
         let written = json!({"syncFrequency": "5m", "kubeReserved": {"cpu": "60m"}});
-        let stored = json!({"syncFrequency": "5m0s", "kubeReserved": {"cpu": "60m"}, "a": "0s"});
+        let stored = json!({"syncFrequency": "5m0s", "kubeReserved": {"cpu": "60m"}, "fileCheckFrequency": "0s"});
         let other_quantity = json!({"syncFrequency": "5m", "kubeReserved": {"cpu": "1h"}});
 
         assert!(is_same_configuration(&written, &stored));

@@ -135,6 +135,10 @@ pub(crate) enum Behavior {
     RefusesRuntimeRequestTimeout,
     RefusesLogLevelZero,
     RefusesDifferentSystemCgroups,
+    AllowsNoStaticPods,
+    ListsCiphersOfTls13,
+    /// Its kubelet may have fields that our checks do not know.
+    HasNewerKubeletThanOurs,
     HonorsUnprotectedKernelDefaults,
     AdjustsEnforcementOfReservations,
     ReservesEphemeralStorage,
@@ -145,6 +149,7 @@ pub(crate) enum Behavior {
     // Registries.
     ReadsMirrorSets,
     MarksEachMirror,
+    WritesLayerStoreHelper,
 }
 
 impl Behavior {
@@ -165,6 +170,9 @@ impl Behavior {
             Self::RefusesRuntimeRequestTimeout => up_to(10),
             Self::RefusesLogLevelZero => from_to(7, 21),
             Self::RefusesDifferentSystemCgroups => since(22),
+            Self::ListsCiphersOfTls13 => since(18),
+            Self::AllowsNoStaticPods => since(23),
+            Self::HasNewerKubeletThanOurs => since(22),
             Self::HonorsUnprotectedKernelDefaults => since(13),
             Self::AdjustsEnforcementOfReservations => since(22),
             Self::ReservesEphemeralStorage => since(9),
@@ -173,6 +181,7 @@ impl Behavior {
             Self::ReadsCgroupMode => since(13),
 
             Self::ReadsMirrorSets => since(13),
+            Self::WritesLayerStoreHelper => since(19),
             Self::MarksEachMirror => since(13),
         }
     }

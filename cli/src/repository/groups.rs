@@ -60,9 +60,22 @@ pub(crate) fn split_into_groups(objects: Vec<Object>, problems: &mut Vec<Problem
 
     let mut whole_objects = Vec::new();
     for object in objects {
-        whole_objects.extend(splitter.unless_checked_alone(object));
+        if !has_checks(&object) || patches::only_names_its_target(&object) {
+            continue;
+        }
+        let is_listed_patch = splitter.kustomizations.list_as_patch(file_of(&object));
+        if is_listed_patch || patches::has_shape_of_patch(&object) {
+            splitter.add_patch(object, is_listed_patch);
+            continue;
+        }
+
+        splitter.problems.extend(object.check_envelope());
+        match object.form {
+            Form::Policy(_) => splitter.add_alone(object),
+            _ => whole_objects.push(object),
+        }
     }
-    let whole_objects = without_translated_butane(whole_objects, splitter.problems);
+    let whole_objects = without_duplicates_in_butane(whole_objects, splitter.problems);
 
     let folders_with_variants = folders_with_variants(&whole_objects);
     let mut shared = Manifests::default();
@@ -102,32 +115,20 @@ struct Splitter<'a> {
 }
 
 impl Splitter<'_> {
-    /// Returns the object if it is a whole one that may be applied with others.
-    fn unless_checked_alone(&mut self, mut object: Object) -> Option<Object> {
-        if !has_checks(&object) || patches::only_names_its_target(&object) {
-            return None;
+    fn add_patch(&mut self, mut patch: Object, is_listed: bool) {
+        patches::complete(&mut patch);
+        let mut problems = patch.check_envelope();
+        // A kustomization or a policy can find the target by other means than its name.
+        if is_listed || patch.form != Form::Manifest {
+            problems.retain(|problem| problem.field.as_deref() != Some("metadata.name"));
         }
+        self.problems.append(&mut problems);
+        self.groups.push(Group::of_one(patch, Origin::Patch));
+    }
 
-        let is_listed_patch = self.kustomizations.list_as_patch(file_of(&object));
-        if is_listed_patch || patches::has_shape_of_patch(&object) {
-            patches::complete(&mut object);
-            let mut problems = object.check_envelope();
-            // A kustomization or a policy can find the target by other means than its name.
-            if is_listed_patch || object.form != Form::Manifest {
-                problems.retain(|problem| problem.field.as_deref() != Some("metadata.name"));
-            }
-            self.problems.append(&mut problems);
-            self.groups.push(Group::of_one(object, Origin::Patch));
-            return None;
-        }
-
-        self.problems.extend(object.check_envelope());
-        if let Form::Policy(_) = object.form {
-            self.groups
-                .push(Group::of_one(object, Origin::PartOfRepository));
-            return None;
-        }
-        Some(object)
+    fn add_alone(&mut self, object: Object) {
+        self.groups
+            .push(Group::of_one(object, Origin::PartOfRepository));
     }
 
     fn add_to_group(&mut self, object: Object, group: &mut Manifests, has_kustomization: bool) {
@@ -142,13 +143,12 @@ impl Splitter<'_> {
             self.problems
                 .extend(name_conflict(earlier, &object, has_kustomization));
         }
-        self.groups
-            .push(Group::of_one(object, Origin::PartOfRepository));
+        self.add_alone(object);
     }
 }
 
 /// Leaves out each Butane config that has its MachineConfig beside it, and warns if that differs.
-fn without_translated_butane(objects: Vec<Object>, problems: &mut Vec<Problem>) -> Vec<Object> {
+fn without_duplicates_in_butane(objects: Vec<Object>, problems: &mut Vec<Problem>) -> Vec<Object> {
     let (from_butane, mut objects): (Vec<_>, Vec<_>) = objects
         .into_iter()
         .partition(|object| object.form == Form::Butane);
@@ -161,10 +161,10 @@ fn without_translated_butane(objects: Vec<Object>, problems: &mut Vec<Problem>) 
             .push(object);
     }
 
-    let mut untranslated = Vec::new();
+    let mut still_to_check = Vec::new();
     for object in from_butane {
         let Some(namesakes) = written.get(&(folder_of(&object), object.key())) else {
-            untranslated.push(object);
+            still_to_check.push(object);
             continue;
         };
         let differences = namesakes
@@ -172,10 +172,10 @@ fn without_translated_butane(objects: Vec<Object>, problems: &mut Vec<Problem>) 
             .map(|namesake| compare_with_butane(namesake, &object));
         if let Some(mut differences) = differences.collect::<Option<Vec<_>>>() {
             problems.push(differences.remove(0).into_warning());
-            untranslated.push(object);
+            still_to_check.push(object);
         }
     }
-    objects.append(&mut untranslated);
+    objects.append(&mut still_to_check);
     objects
 }
 

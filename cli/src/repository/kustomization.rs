@@ -9,18 +9,11 @@ use serde_json::Value;
 
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
-/// The keys that change nothing about cluster-wide objects such as ours.
-const HARMLESS_KEYS: [&str; 6] = [
-    "apiVersion",
-    "kind",
-    "metadata",
-    "namespace",
-    "resources",
-    "sortOptions",
-];
+/// The keys that change nothing about the objects that configure nodes. Most of those belong to no
+/// namespace, so `namespace` matters only if it is [`NAMESPACE_OF_NODE_SECRETS`].
+const HARMLESS_KEYS: [&str; 5] = ["apiVersion", "kind", "metadata", "namespace", "resources"];
 
-/// A patch is looked for in the kustomizations of its own folder, and of this many above it.
-const FOLDERS_ABOVE_A_PATCH: usize = 2;
+const NAMESPACE_OF_NODE_SECRETS: &str = "openshift-config";
 
 pub(crate) fn is_kustomization(path: &Path) -> bool {
     FILE_NAMES.iter().any(|name| path.ends_with(name))
@@ -51,6 +44,7 @@ impl Kustomization {
                     .any(|end| name.ends_with(end))
         };
         keys.all(|key| HARMLESS_KEYS.contains(&key.as_str()))
+            && self.0["namespace"] != NAMESPACE_OF_NODE_SECRETS
             && self.paths_in("resources").iter().all(is_file_beside)
     }
 
@@ -87,8 +81,12 @@ impl Kustomizations {
         entry.as_ref()
     }
 
+    /// Whether the kustomization of the file's folder, or of one above it, lists it as a patch.
     pub(super) fn list_as_patch(&mut self, file: &Path) -> bool {
-        for folder in file.ancestors().skip(1).take(1 + FOLDERS_ABOVE_A_PATCH) {
+        let Ok(file) = std::path::absolute(file) else {
+            return false;
+        };
+        for folder in file.ancestors().skip(1) {
             if let Ok(relative_path) = file.strip_prefix(folder)
                 && self
                     .in_folder(folder)

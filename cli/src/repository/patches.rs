@@ -25,7 +25,9 @@ pub(super) fn has_shape_of_patch(object: &Object) -> bool {
     match object.kind {
         Kind::MachineConfigPool => {
             let exists_anyway = [MASTER, WORKER].contains(&object.name.as_str()) || may_be_partial;
-            spec[CONFIG_SELECTOR].is_null() && (exists_anyway || !has_selector_like_key(spec))
+            let parts = [spec, &object.value, &object.value["metadata"]];
+            let was_meant_whole = parts.into_iter().any(has_selector_like_key);
+            spec[CONFIG_SELECTOR].is_null() && (exists_anyway || !was_meant_whole)
         }
         Kind::MachineConfig => {
             let has_role = !object.value["metadata"]["labels"][label::ROLE].is_null();
@@ -37,9 +39,9 @@ pub(super) fn has_shape_of_patch(object: &Object) -> bool {
     }
 }
 
-/// A pool with a selector of nodes, or with a misspelled one, was meant to be whole.
-fn has_selector_like_key(spec: &Value) -> bool {
-    let mut keys = spec
+/// A selector of nodes counts, and so does a selector that is misspelled or in the wrong place.
+fn has_selector_like_key(mapping: &Value) -> bool {
+    let mut keys = mapping
         .as_object()
         .into_iter()
         .flat_map(|fields| fields.keys());

@@ -18,11 +18,17 @@ const ACTIVE_ANNOTATIONS: [&str; 3] = [
 ];
 
 impl Snapshot {
-    /// Returns whether the object is new, or differs now. A generated MachineConfig stays as it is.
-    pub(crate) fn apply(&mut self, manifest: &Object, problems: &mut Vec<Problem>) -> bool {
+    /// Stores the object as it is after the apply, and returns whether that is a change. A generated
+    /// MachineConfig stays as it is. The fields that only an `earlier_manifest` has are removed.
+    pub(crate) fn apply(
+        &mut self,
+        manifest: &Object,
+        earlier_manifest: Option<&Object>,
+        problems: &mut Vec<Problem>,
+    ) -> bool {
         let mut applied = manifest.clone();
         if let Some(live) = self.manifests.counterpart(manifest) {
-            applied.value = value_after_apply(live, manifest);
+            applied.value = value_after_apply(live, manifest, earlier_manifest);
             if self.is_generated(live) {
                 if applied.spec() != live.spec() {
                     problems.push(generated_warning(manifest));
@@ -68,7 +74,7 @@ impl Snapshot {
             return true;
         };
 
-        let applied = value_after_apply(live, manifest);
+        let applied = value_after_apply(live, manifest, None);
         applied["spec"] != live.value["spec"]
             || applied["metadata"]["labels"] != live.value["metadata"]["labels"]
     }
@@ -137,8 +143,11 @@ fn missing_warning(manifest: &Object) -> Problem {
     manifest.problem(Severity::Warning, &[], problem, "check the name")
 }
 
-fn value_after_apply(live: &Object, manifest: &Object) -> Value {
+fn value_after_apply(live: &Object, manifest: &Object, earlier_manifest: Option<&Object>) -> Value {
     let mut value = merge(live, &last_applied(live), manifest);
+    if let Some(earlier) = earlier_manifest {
+        value = merge(&Object::new(live.kind, value), &earlier.value, manifest);
+    }
     if manifest.form == Form::Butane {
         keep_compressed_sources(&mut value, live, manifest);
     }

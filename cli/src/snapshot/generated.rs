@@ -1,7 +1,9 @@
 //! Leads from a generated MachineConfig to the KubeletConfig or ContainerRuntimeConfig behind it.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use mco_crds::names::{annotation, label};
-use mco_manifests::{Kind, Object};
+use mco_manifests::{Kind, Manifests, Object};
 use serde_json::Value;
 
 use super::objects::Snapshot;
@@ -9,6 +11,37 @@ use super::operator::annotation_of;
 
 /// The kinds of object of which a controller makes one MachineConfig for each pool.
 pub(crate) const GENERATOR_KINDS: [Kind; 2] = [Kind::KubeletConfig, Kind::ContainerRuntimeConfig];
+
+/// How far a snapshot's generators can be taken for all that there are.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum GeneratorList {
+    Read,
+    /// The account may not list them.
+    Denied,
+    /// A dump has none, and does not show whether they were asked for.
+    PerhapsNotDumped,
+}
+
+/// For each generator, the names of the MachineConfigs that have been seen to come from it. This
+/// spares a search of all MachineConfigs for each generator.
+#[derive(Clone, Default)]
+pub(super) struct GeneratedNames(BTreeMap<(Kind, String), BTreeSet<String>>);
+
+impl GeneratedNames {
+    pub(super) fn of(manifests: &Manifests) -> Self {
+        let mut names = Self::default();
+        for config in manifests.of(Kind::MachineConfig) {
+            names.add(config);
+        }
+        names
+    }
+
+    pub(super) fn add(&mut self, config: &Object) {
+        if let Some(key) = generator_key(config) {
+            self.0.entry(key).or_default().insert(config.name.clone());
+        }
+    }
+}
 
 /// The kind and the name of the generator that a MachineConfig came from.
 pub(crate) fn generator_key(config: &Object) -> Option<(Kind, String)> {
@@ -42,10 +75,12 @@ pub(crate) fn role_of(config: &Object) -> &str {
 impl Snapshot {
     /// The MachineConfigs that were generated from this object.
     pub(crate) fn configs_generated_from(&self, generator: &Object) -> Vec<&Object> {
-        let key = Some(generator.key());
-        let configs = self.manifests.of(Kind::MachineConfig);
+        let key = generator.key();
+        let names = self.generated_names.0.get(&key).into_iter().flatten();
+        let configs = names.filter_map(|name| self.machine_config(name));
+        // A config may have been removed since, and its name given to another generator's.
         configs
-            .filter(|config| generator_key(config) == key)
+            .filter(|config| generator_key(config).as_ref() == Some(&key))
             .collect()
     }
 
@@ -55,6 +90,7 @@ impl Snapshot {
             .manifests
             .of(Kind::MachineConfig)
             .filter_map(generator_key);
-        self.was_denied_generators || keys.any(|key| !self.manifests.objects.contains_key(&key))
+        self.generator_list == GeneratorList::Denied
+            || keys.any(|key| !self.manifests.objects.contains_key(&key))
     }
 }

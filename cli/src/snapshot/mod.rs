@@ -21,7 +21,7 @@ mod render;
 mod rollout;
 
 pub(crate) use self::apply::{differs, merged_onto};
-pub(crate) use self::generated::{GENERATOR_KINDS, generator_key, role_of};
+pub(crate) use self::generated::{GENERATOR_KINDS, GeneratorList, generator_key, role_of};
 pub(crate) use self::objects::{Origin, Snapshot};
 pub(crate) use self::operator::{Assumptions, Operator, annotation_of};
 pub(crate) use self::pool::Pool;

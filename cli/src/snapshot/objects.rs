@@ -15,6 +15,7 @@ use mco_rollout::{LoadedRecord, StoredPool};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::generated::{GeneratedNames, GeneratorList};
 use super::operator::{Assumptions, Operator, generator_settings};
 use super::pool::Pool;
 use crate::openshift::PolicySources;
@@ -42,11 +43,11 @@ pub(crate) struct Snapshot {
     pub(crate) manifests: Manifests,
     /// The MachineConfigs that are inputs of a render, by name. Rendered configs are not.
     sources: BTreeMap<String, Rc<Source>>,
+    pub(super) generated_names: GeneratedNames,
     pub(crate) nodes: Rc<[NodeSummary]>,
     /// Whether every MachineConfig of a live cluster has been read.
     pub(crate) has_all_configs: bool,
-    /// Whether the account may not list KubeletConfigs or ContainerRuntimeConfigs.
-    pub(crate) was_denied_generators: bool,
+    pub(crate) generator_list: GeneratorList,
     pub(crate) origin: Origin,
     pub(crate) operator: Operator,
     pub(crate) generator_settings: GeneratorSettings,
@@ -72,11 +73,12 @@ impl Snapshot {
 
         let mut snapshot = Self {
             generator_settings: generator_settings(&manifests, assumptions),
+            generated_names: GeneratedNames::of(&manifests),
             manifests,
             sources: BTreeMap::new(),
             nodes: nodes.into(),
             has_all_configs: false,
-            was_denied_generators: false,
+            generator_list: GeneratorList::Read,
             origin,
             operator,
         };
@@ -128,6 +130,7 @@ impl Snapshot {
                 source = with_error;
             }
             self.sources.insert(object.name.clone(), Rc::new(source));
+            self.generated_names.add(&object);
         }
         self.manifests.put(object);
     }

@@ -166,6 +166,10 @@ fn what_is_not_translated_is_named_and_never_left_out_in_silence() {
             "boot_device: {mirror: {devices: [/dev/sda, /dev/sdb]}}",
             "boot_device",
         ),
+        (
+            "storage: {trees: [{local: ., file_mode: 0600}]}",
+            "file_mode",
+        ),
         ("grub: {users: [{name: root}]}", "grub"),
         (
             "storage: {files: [{path: /a, contents: {local: motd}}]}",
@@ -197,6 +201,7 @@ fn no_local_file_is_read_from_outside_the_folder() {
         "files: [{path: /a, contents: {local: link}}]",
         "trees: [{local: .}]",
         "trees: [{local: ..}]",
+        "files: [{path: /a, contents: {local: ../missing}}]",
     ] {
         let folder = folder_with(&format!("storage: {{{storage}}}"));
         symlink(
@@ -209,6 +214,7 @@ fn no_local_file_is_read_from_outside_the_folder() {
         output
             .assert_exit(1)
             .assert_prints(&["--files-dir"])
+            .assert_omits("No such file")
             .assert_omits("hunter2");
     }
 }
@@ -233,6 +239,9 @@ fn a_config_and_its_machine_config_may_stand_side_by_side_while_they_agree() {
 fn what_is_no_butane_gets_an_error_and_no_panic() {
     for sections in [
         "storage: 1",
+        "ignition: 1",
+        "openshift: [{kernel_arguments: [nosmt]}]",
+        "storage: {trees: {local: .}}",
         "storage: {files: [1, {contents: 1}, {contents: {inline: 1}}], trees: [1, {local: 1}]}",
         "storage: {files: 1, trees: [{local: .}]}",
         "storage: {filesystems: [{with_mount_unit: true}]}",

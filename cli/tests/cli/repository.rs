@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     Folder, acm_policy, file_config, generator, ignition_config, kubelet_config, machine_config,
-    object,
+    object, object_of, run,
 };
 
 const HEADER: &str = "apiVersion: machineconfiguration.openshift.io/v1\nkind: MachineConfig\n";
@@ -168,6 +168,84 @@ fn a_pool_without_selectors_is_a_patch() {
         folder
             .mco("validate --strict pool.json")
             .assert_exit(status);
+    }
+}
+
+#[test]
+fn a_pool_whose_selectors_have_slipped_out_of_its_spec_is_no_patch() {
+    let folder = Folder::new();
+    let mut pool = object("MachineConfigPool", "infra", json!({}));
+    pool["machineConfigSelector"] = json!({"matchLabels": {"a": "b"}});
+    folder.save_list("pool.json", &[pool]);
+
+    folder.mco("validate pool.json").assert_exit(1);
+}
+
+#[test]
+fn a_patch_is_known_from_any_folder_and_at_any_depth() {
+    let folder = Folder::new();
+    folder.save_list(
+        "a/b/c/d/patch.json",
+        &[object("KubeletConfig", "a", json!({}))],
+    );
+    folder.write(
+        "a/kustomization.yaml",
+        "patches: [{path: b/c/d/patch.json}]",
+    );
+
+    let mut command = folder.command(env!("CARGO_BIN_EXE_kubectl-mco"));
+    command.current_dir(folder.path().join("a/b/c/d"));
+    run(command.args(["validate", "--strict", "patch.json"])).assert_exit(0);
+}
+
+#[test]
+fn a_folder_above_the_named_one_is_never_excluded() {
+    let folder = Folder::new();
+    folder.save_list("docs/checkout/a.json", &config_with_decimal_mode());
+
+    folder
+        .mco("validate -R docs/checkout --exclude docs")
+        .assert_exit(1);
+    folder.mco("validate -R . --exclude docs").assert_exit(0);
+}
+
+#[test]
+fn a_dollar_beside_a_mistake_does_not_excuse_it() {
+    let folder = Folder::new();
+    let file = json!({"path": "/a", "contents": {"source": "data:,echo%20$HOME%zz"}});
+    let user = json!({"name": "core", "passwordHash": "$y$j9T$a$b", "homeDir": "/$USER"});
+    for sections in [
+        json!({"storage": {"files": [file]}}),
+        json!({"passwd": {"users": [user, user]}}),
+    ] {
+        folder.save_list("a.json", &[ignition_config("a", sections)]);
+        folder.mco("validate a.json").assert_exit(1);
+    }
+}
+
+#[test]
+fn a_misspelled_key_of_a_spec_gets_a_warning() {
+    let folder = Folder::new();
+    for (object, meant) in [
+        (
+            generator("KubeletConfig", "a", json!({"kubeletconfig": {}})),
+            "kubeletConfig?",
+        ),
+        (
+            object_of(
+                "config.openshift.io/v1",
+                "Proxy",
+                "cluster",
+                json!({"httpproxy": "a"}),
+            ),
+            "httpProxy?",
+        ),
+    ] {
+        folder.save_list("a.json", &[object]);
+        folder
+            .mco("validate --strict a.json")
+            .assert_exit(1)
+            .assert_prints(&[meant]);
     }
 }
 

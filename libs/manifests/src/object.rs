@@ -193,11 +193,18 @@ impl Object {
     /// Names this object in the problem, and points the problem at the value that `steps` lead to.
     fn attach(&self, mut problem: Problem, steps: &[Step]) -> Problem {
         problem.object = Some(self.label());
-        problem.is_about_placeholder = steps.len() > 1 && has_placeholder(self.value_at(steps));
+        problem.is_about_placeholder = self.is_placeholder_at(steps);
         match self.origin_of(steps) {
             Some(origin) => problem.with_origin(origin),
             None => problem,
         }
+    }
+
+    /// A placeholder in one field of a file or a unit does not excuse a mistake in another.
+    fn is_placeholder_at(&self, steps: &[Step]) -> bool {
+        let value = self.value_at(steps);
+        let is_in_ignition = matches!(steps.get(1), Some(Step::Key(key)) if key == "config");
+        steps.len() > 1 && (value.is_string() || !is_in_ignition) && has_placeholder(value)
     }
 
     fn origin_of(&self, steps: &[Step]) -> Option<Origin> {

@@ -181,12 +181,23 @@ async fn a_stricter_check_refuses_new_kubelet_configs_and_spares_those_in_use() 
         "50-old.conf",
     );
 
+    // The masters are new to the fault, and the workers go on as before.
     cluster
-        .apply(kubelet_config("new", "master", json!({"maxPods": -1})))
+        .oc("label mcp master pools.operator.machineconfiguration.openshift.io/worker=")
         .await;
-    let conditions = wait_for_conditions(&cluster, "new").await;
-    assert_contains_all(
-        conditions.last().unwrap(),
-        &["Failure=True", "write 0 or more"],
+    wait_until("the KubeletConfig to fail", async || {
+        let conditions = wait_for_conditions(&cluster, "old").await;
+        let last = conditions.last().unwrap();
+        last.starts_with("Failure=True") && last.contains("write 0 or more")
+    })
+    .await;
+    cluster.apply(motd("worker", "hello")).await;
+    let target = cluster.wait_for_sources("worker", 3).await;
+    let target = json!(cluster.config(&target).await).to_string();
+    assert_contains_all(&target, &["50-old.conf", "/etc/motd"]);
+    let configs = cluster.oc("get mc -o name").await;
+    assert!(
+        !configs.contains("99-master-generated-kubelet"),
+        "{configs}"
     );
 }

@@ -276,6 +276,11 @@ async fn what_plan_predicts_for_a_kustomization_and_a_nodes_label_is_what_happen
     assert_eq!(plan["pools"][0]["changes"][0]["causedBy"], json!([cause]));
     let history = printed_text(&oc_mco(&cluster, "history worker").await);
     assert_contains(&history, "MachineConfig/tuning-b (../base/tuning.json)");
+    let component = json!({"kind": "Component", "apiVersion": "kustomize.config.k8s.io/v1alpha1", "resources": ["tuning.json"]});
+    let kustomization = cluster.folder().join("base/kustomization.yaml");
+    fs::write(kustomization, component.to_string()).unwrap();
+    let checked = oc_mco(&cluster, "validate -k base").await;
+    assert_contains(&printed_text(&checked), "Checked 1 MachineConfig");
     let not_built = oc_mco(&cluster, "validate -k .").await;
     assert_contains_all(
         &printed_text(&not_built),

@@ -2,39 +2,58 @@
 //!
 //! A stored MachineConfig is left as it is unless the change concerns it. So a dump that lacks some
 //! generators does no harm to the plan for the others.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `placement` | The pools that an object selects, and the names of its MachineConfigs |
+//! | `report` | Refusals and warnings |
+//! | `uncertain` | What depends on timing, or on objects that were not read |
 
 mod placement;
+mod report;
+mod uncertain;
 
-use mco_manifests::{Kind, Object, Problem};
-use mco_render::Severity;
-use mco_render::generators::{GeneratorError, GeneratorOutput, SpecProblem};
+use std::collections::BTreeSet;
+
+use mco_manifests::{Kind, Object};
+use mco_render::generators::GeneratorOutput;
 
 pub(super) use self::placement::{Placement, WantedConfig};
 use super::reaction::Reaction;
-use crate::snapshot::{GENERATOR_KINDS, Operator, Origin, role_of};
+use crate::snapshot::{GENERATOR_KINDS, role_of};
 
 impl Reaction<'_> {
     pub(super) fn run_generators(&mut self) {
         for kind in GENERATOR_KINDS {
-            for edit in self.edits_of(kind).filter(|edit| edit.new.is_none()) {
-                self.remove_configs_of(&edit.manifest);
-            }
+            self.run_generators_of(kind);
+        }
+        self.leave_out_runtime_configs_that_race();
+        self.leave_out_pools_that_unknown_generators_may_select();
+    }
 
-            // New names are handed out in this order, in which the objects came to exist.
-            let unedited: Vec<Object> = self.after.manifests.of(kind).cloned().collect();
-            for object in unedited {
-                let is_edited = self
-                    .edits_of(kind)
-                    .any(|edit| edit.manifest.name == object.name);
-                if !is_edited && object.value["metadata"]["deletionTimestamp"].is_null() {
-                    self.follow_pools(&object);
-                }
-            }
-            for object in self.edits_of(kind).filter_map(|edit| edit.new.as_ref()) {
-                self.regenerate(object);
+    /// New MachineConfigs get their numbers in the order of these steps: first those of the objects
+    /// that stay as they are, by name, and then those of the others, in the order of the files.
+    fn run_generators_of(&mut self, kind: Kind) {
+        for edit in self.edits_of(kind).filter(|edit| edit.new.is_none()) {
+            self.remove_configs_of(&edit.manifest);
+        }
+
+        let edited: BTreeSet<_> = self
+            .edits_of(kind)
+            .map(|edit| edit.manifest.key())
+            .collect();
+        let in_users_files: BTreeSet<_> = self.applied.iter().map(Object::key).collect();
+        let objects: Vec<Object> = self.after.manifests.of(kind).cloned().collect();
+        for object in objects {
+            let is_being_deleted = !object.value["metadata"]["deletionTimestamp"].is_null();
+            if !edited.contains(&object.key()) && !is_being_deleted {
+                self.follow_pools(&object, in_users_files.contains(&object.key()));
             }
         }
-        self.leave_out_pools_that_unknown_generators_may_select();
+
+        for object in self.edits_of(kind).filter_map(|edit| edit.new.as_ref()) {
+            self.regenerate(object);
+        }
     }
 
     fn remove_configs_of(&mut self, generator: &Object) {
@@ -78,13 +97,9 @@ impl Reaction<'_> {
     }
 
     /// Handles an object that stays as it is, although the pools that it selects may change.
-    fn follow_pools(&mut self, object: &Object) {
+    fn follow_pools(&mut self, object: &Object, is_in_users_files: bool) {
         let old_placement = Placement::new(object, self.before);
         let placement = Placement::new(object, self.after);
-        let is_passed = self
-            .applied
-            .iter()
-            .any(|applied| applied.key() == object.key());
 
         for config in &placement.unselected {
             if old_placement.selects(role_of(config)) {
@@ -94,12 +109,17 @@ impl Reaction<'_> {
 
         let output = match placement.output(self.after) {
             Ok(output) => output,
-            Err(error) if is_passed && !self.after.is_openshift() => {
+            Err(error) if self.after.is_openshift() => {
+                return self.leave_out_failing(object, &old_placement, &placement, &error);
+            }
+            Err(error) if is_in_users_files => {
                 return self.report_refusal(object, &placement, &error);
             }
-            Err(error) => return self.note_failure(object, &old_placement, &placement, &error),
+            Err(error) => {
+                return self.hold_pools_of_failing(object, &old_placement, &placement, &error);
+            }
         };
-        if is_passed {
+        if is_in_users_files {
             self.warn_of_doubtful_settings(object, output);
         }
 
@@ -136,118 +156,4 @@ impl Reaction<'_> {
         );
         self.warn(generator, &problem, "delete it, and create it again");
     }
-
-    /// Handles an object that fails, and that the change does not touch.
-    fn note_failure(
-        &mut self,
-        object: &Object,
-        old_placement: &Placement,
-        placement: &Placement,
-        error: &GeneratorError,
-    ) {
-        if !self.after.is_openshift() {
-            let mut roles: Vec<_> = placement
-                .wanted
-                .iter()
-                .map(|config| &*config.pool)
-                .collect();
-            let kept_configs = placement.unselected.iter().map(role_of);
-            roles.extend(kept_configs.filter(|role| !old_placement.selects(role)));
-            for role in roles {
-                let errors = self
-                    .consequences
-                    .errors_by_role
-                    .entry(role.to_owned())
-                    .or_default();
-                errors.extend(problems_of(error, object));
-                if !old_placement.selects(role) && placement.selects(role) {
-                    self.consequences.regenerated_roles.insert(role.to_owned());
-                }
-            }
-        } else if placement
-            .wanted
-            .iter()
-            .any(|config| !old_placement.selects(&config.pool))
-        {
-            let reason = format!("it would select another pool, but fails our checks: {error}");
-            self.consequences.leave_out(object, &reason, "correct it");
-        }
-    }
-
-    fn report_refusal(&mut self, object: &Object, placement: &Placement, error: &GeneratorError) {
-        let generated = &placement.generated;
-        let may_select_other_pools = !self.after.origin.is_cluster()
-            && generated
-                .pool_selector()
-                .is_ok_and(|selector| !selector.is_empty());
-
-        match (error, generated.output()) {
-            (GeneratorError::NoPoolSelected { .. }, Ok(output)) => {
-                self.report_invalid_settings(object, output.faults());
-                self.warn_of_doubtful_settings(object, output);
-                if may_select_other_pools {
-                    let reason = "it selects no pool in these files, so it is left out";
-                    self.consequences
-                        .leave_out(object, reason, "add the pool, with its labels");
-                } else {
-                    self.problems.extend(problems_of(error, object));
-                }
-            }
-            (GeneratorError::InvalidSettings(settings), _) => {
-                self.report_invalid_settings(object, settings);
-            }
-            _ => self.problems.extend(problems_of(error, object)),
-        }
-    }
-
-    fn report_invalid_settings(&mut self, object: &Object, settings: &[SpecProblem]) {
-        for setting in settings {
-            if self.after.origin != Origin::Patch || !setting.depends_on_other_fields() {
-                let error = setting.to_diagnostic(Severity::Error);
-                self.problems.push(Problem::of(&error, object));
-            }
-        }
-    }
-
-    fn warn_of_doubtful_settings(&mut self, object: &Object, output: &GeneratorOutput) {
-        for setting in output.doubtful_settings() {
-            // OpenShift's hosts read the sizing file, and set the fields that others depend on. Files
-            // may be meant for such hosts, and sizing is so common there that they get no warning.
-            let is_about_sizing = setting.field().to_string() == "spec.autoSizingReserved";
-            let applies = match self.after.operator {
-                Operator::McoRs => true,
-                Operator::Unknown => !is_about_sizing,
-                _ => !is_about_sizing && !setting.depends_on_other_fields(),
-            };
-            if applies {
-                let warning = setting.to_diagnostic(Severity::Warning);
-                self.problems.push(Problem::of(&warning, object));
-            }
-        }
-    }
-
-    /// A pool's labels decide which generators it gets, so they must all be known.
-    fn leave_out_pools_that_unknown_generators_may_select(&mut self) {
-        for edit in self.edits_of(Kind::MachineConfigPool) {
-            let labels_of = |pool: &Option<Object>| pool.as_ref()?.metadata().labels;
-            if edit.new.is_some()
-                && labels_of(&edit.old) != labels_of(&edit.new)
-                && self.before.lacks_generators()
-            {
-                self.consequences.leave_out(
-                    &edit.manifest,
-                    "its labels change, and the objects that may select it by those were not read",
-                    "add kubeletconfigs and containerruntimeconfigs to the dump, or to your rights",
-                );
-            }
-        }
-    }
-}
-
-fn problems_of(error: &GeneratorError, object: &Object) -> Vec<Problem> {
-    let diagnostics = error.diagnostics();
-    diagnostics
-        .iter()
-        .map(|diagnostic| Problem::of(diagnostic, object))
-        .collect()
 }

@@ -82,6 +82,28 @@ impl Placement {
 
     /// The output, if the object is valid and suits every pool that it selects.
     pub(super) fn output(&self, snapshot: &Snapshot) -> Result<&GeneratorOutput, GeneratorError> {
+        let output = self.tolerated_output(snapshot)?;
+        let has_output = |config| has_output(config, output, snapshot);
+        if output.faults().is_empty() || self.wanted.iter().all(has_output) {
+            return Ok(output);
+        }
+        Err(GeneratorError::InvalidSettings(output.faults().to_vec()))
+    }
+
+    /// The selected pools for which a failure counts. Faults do not in a pool that has them already.
+    pub(super) fn pools_without_tolerance(&self, snapshot: &Snapshot) -> Vec<&str> {
+        let tolerated = self.tolerated_output(snapshot).ok();
+        let mut pools = Vec::new();
+        for config in &self.wanted {
+            if !tolerated.is_some_and(|output| has_output(config, output, snapshot)) {
+                pools.push(config.pool.as_str());
+            }
+        }
+        pools
+    }
+
+    /// The output, if nothing but its faults speaks against it.
+    fn tolerated_output(&self, snapshot: &Snapshot) -> Result<&GeneratorOutput, GeneratorError> {
         let mut pools = Vec::new();
         for config in &self.wanted {
             pools.push(snapshot.find_pool(&config.pool));
@@ -97,25 +119,13 @@ impl Placement {
                 config_name: &config.name,
             });
         }
-
-        if self.is_in_use(snapshot) {
-            self.generated.output_in_use_by(&selected_pools)
-        } else {
-            self.generated.output_for(&selected_pools)
-        }
+        self.generated.output_despite_faults(&selected_pools)
     }
+}
 
-    /// Whether every selected pool has this very output already.
-    fn is_in_use(&self, snapshot: &Snapshot) -> bool {
-        let Ok(output) = self.generated.output() else {
-            return false;
-        };
-        let ignition = output.ignition();
-        self.wanted.iter().all(|config| {
-            let stored = snapshot.machine_config(&config.name);
-            stored.is_some_and(|stored| stored.value["spec"]["config"] == ignition)
-        })
-    }
+fn has_output(config: &WantedConfig, output: &GeneratorOutput, snapshot: &Snapshot) -> bool {
+    let stored = snapshot.machine_config(&config.name);
+    stored.is_some_and(|stored| stored.value["spec"]["config"] == output.ignition())
 }
 
 fn new_config_name(
@@ -124,10 +134,10 @@ fn new_config_name(
     pool: &Pool,
     snapshot: &Snapshot,
 ) -> String {
+    let first_name = generated.next_config_name(pool.name(), Vec::<&str>::new());
     if snapshot.is_openshift()
         && let Some(suffix) = annotation_of(object, NAME_SUFFIX)
     {
-        let first_name = generated.next_config_name(pool.name(), Vec::<&str>::new());
         return if suffix.is_empty() {
             first_name
         } else {
@@ -135,8 +145,12 @@ fn new_config_name(
         };
     }
 
-    let configs = snapshot.manifests.of(Kind::MachineConfig);
-    let taken_names: Vec<_> = configs.map(|config| config.name.as_str()).collect();
+    let objects = &snapshot.manifests.objects;
+    let from_first = objects.range((Kind::MachineConfig, first_name.clone())..);
+    let names = from_first.map(|((_, name), _)| name.as_str());
+    let taken_names: Vec<_> = names
+        .take_while(|name| name.starts_with(&first_name))
+        .collect();
     let remembered = snapshot.load_record(pool).record.runtime_configs;
     generated.new_config_name(&object.name, pool.name(), &taken_names, &remembered)
 }

@@ -18,6 +18,9 @@ use crate::openshift::{Behavior, Version};
 use crate::snapshot::{Pool, role_of};
 
 const CGROUP_MODE: &str = "cgroupMode";
+const CGROUPS_V1: &str = "systemd.unified_cgroup_hierarchy=0";
+const CGROUPS_V2: &str = "systemd.unified_cgroup_hierarchy=1";
+
 const LATENCY_PROFILE: &str = "workerLatencyProfile";
 
 /// Each latency profile, and the seconds between a kubelet's reports that it stands for.
@@ -64,7 +67,9 @@ impl<'a> Reaction<'a> {
             }
         }
 
-        if edit.changes(CGROUP_MODE) && version.has(Behavior::ReadsCgroupMode) {
+        let may_change_mode =
+            edit.changes(CGROUP_MODE) || (edit.old.is_none() && self.has_cgroups_v1());
+        if may_change_mode && version.has(Behavior::ReadsCgroupMode) {
             self.follow_cgroup_mode(edit, version);
         }
         let may_change_latency = edit.changes(LATENCY_PROFILE) || edit.old.is_none();
@@ -73,14 +78,18 @@ impl<'a> Reaction<'a> {
         }
     }
 
+    fn has_cgroups_v1(&self) -> bool {
+        let item = Item::KernelArgument(CGROUPS_V1.to_owned());
+        let mut pools = self.before.pools();
+        pools.any(|pool| !self.before.provenance(&pool).setters(&item).is_empty())
+    }
+
     fn follow_cgroup_mode(&mut self, edit: &Edit, version: Version) {
         let object = &edit.manifest;
         let keys = ["spec", CGROUP_MODE];
         let argument = match edit.new_spec()[CGROUP_MODE].as_str() {
-            Some("v2") => "systemd.unified_cgroup_hierarchy=1",
-            Some("v1") if !version.has(Behavior::RefusesCgroupsV1) => {
-                "systemd.unified_cgroup_hierarchy=0"
-            }
+            Some("v2") => CGROUPS_V2,
+            Some("v1") if !version.has(Behavior::RefusesCgroupsV1) => CGROUPS_V1,
             Some("") | None => {
                 let reason = "the default cgroup mode depends on the cluster's history";
                 return self.consequences.leave_out(object, reason, "name the mode");
@@ -135,8 +144,9 @@ impl<'a> Reaction<'a> {
             return;
         };
         let object = &edit.manifest;
-        if edit.old.is_none() && self.has_proxy_already() {
-            let reason = "the cluster has a proxy, and its Proxy object was not read";
+        if edit.old.is_none() && (self.has_proxy_already() || self.has_own_certificates()) {
+            let reason =
+                "the cluster has a proxy or its own certificates, and its Proxy was not read";
             return self
                 .consequences
                 .leave_out(object, reason, "add proxy to the dump");
@@ -167,6 +177,13 @@ impl<'a> Reaction<'a> {
             || configured["proxy"]
                 .as_object()
                 .is_some_and(|fields| !fields.is_empty())
+    }
+
+    fn has_own_certificates(&self) -> bool {
+        [MASTER, WORKER].iter().any(|role| {
+            let bundle = self.before.file_in(&format!("00-{role}"), USER_CA_BUNDLE);
+            bundle.is_some_and(|bytes| !bytes.trim_ascii().is_empty())
+        })
     }
 
     fn add_effect_everywhere(&mut self, path: &str, cause: &Object) {

@@ -4,14 +4,17 @@ use mco_crds::names::{WORKER, label};
 use mco_manifests::{Kind, Object, Problem, parse_documents};
 use mco_render::generators::GeneratorOutput;
 use mco_render::{Item, Severity};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::files::{GeneratedFiles, files_of};
 use crate::change::generators::WantedConfig;
 use crate::change::reaction::Reaction;
 use crate::openshift::kubelet::{self, KUBELET_CONF, LOGGING_FILE, NODE_SIZING_FILE};
-use crate::openshift::{Behavior, Version};
+use crate::openshift::{Behavior, Version, set_tls_profile};
 use crate::snapshot::Snapshot;
+
+/// OpenShift gives no later MachineConfig of a KubeletConfig a name.
+const HIGHEST_CONFIG_NUMBER: u32 = 9;
 
 /// The kubelet's configuration before any KubeletConfig is merged into it.
 pub(super) struct Base {
@@ -61,6 +64,7 @@ fn parse_configuration(bytes: &[u8]) -> Option<Value> {
 pub(super) fn normalized_spec(object: &Object) -> Value {
     let mut spec = object.spec();
     kubelet::normalize_case(&mut spec);
+    kubelet::quote_reservations(&mut spec);
     spec
 }
 
@@ -104,7 +108,8 @@ impl Reaction<'_> {
         output: &GeneratorOutput,
         version: Version,
     ) {
-        if config.name.ends_with("-10") {
+        let number = config.name.rsplit('-').next().map(str::parse::<u32>);
+        if matches!(number, Some(Ok(number)) if number > HIGHEST_CONFIG_NUMBER) {
             let problem = format!(
                 "OpenShift allows ten KubeletConfigs in pool {}",
                 config.pool
@@ -113,6 +118,12 @@ impl Reaction<'_> {
         }
 
         let spec = normalized_spec(object);
+        if let Some(setting) = kubelet::setting_of_unknown_effect(&spec, version) {
+            let reason = format!("we cannot tell what OpenShift {version} makes of {setting}");
+            self.consequences
+                .leave_out(object, &reason, "expect its pools to reboot");
+        }
+
         let base = Base::of_pool(self.after, &config.pool);
         let mut stored_configs = vec![config.name.as_str()];
         if let Some(base) = base.as_ref().filter(|base| base.is_generated()) {
@@ -128,8 +139,22 @@ impl Reaction<'_> {
         }
         match &base {
             Some(base) => {
-                let settings = settings_with_tls(&spec, output);
-                let merged = kubelet::merge(base.configuration.clone(), &settings, version);
+                let mut configuration = base.configuration.clone();
+                let profile = &spec["tlsSecurityProfile"];
+                if !profile.is_null() {
+                    set_tls_profile(&mut configuration, profile, &our_dropin(output), version);
+                }
+                let settings = spec["kubeletConfig"]
+                    .as_object()
+                    .cloned()
+                    .unwrap_or_default();
+                let merged = kubelet::merge(configuration, &settings, version);
+                if kubelet::has_different_system_cgroups(&merged, version) {
+                    let problem = format!(
+                        "OpenShift {version} refuses a systemReservedCgroup that differs from systemCgroups"
+                    );
+                    return self.error(object, &[], &problem, "set both, or neither");
+                }
                 files.add(
                     KUBELET_CONF,
                     &kubelet::kubelet_conf_text(&merged, version),
@@ -177,23 +202,9 @@ impl Reaction<'_> {
     }
 }
 
-/// The settings of a spec, with the two that its TLS profile stands for. Our own generator has
-/// worked those out.
-fn settings_with_tls(spec: &Value, output: &GeneratorOutput) -> Map<String, Value> {
-    let mut settings = spec["kubeletConfig"]
-        .as_object()
-        .cloned()
-        .unwrap_or_default();
-    if spec["tlsSecurityProfile"].is_null() {
-        return settings;
-    }
-
-    for (_, text) in files_of(output) {
-        if let Ok(dropin) = serde_json::from_str::<Value>(&text) {
-            for field in ["tlsMinVersion", "tlsCipherSuites"] {
-                settings.entry(field).or_insert(dropin[field].clone());
-            }
-        }
-    }
-    settings
+/// The kubelet's settings as our own generator has written them.
+fn our_dropin(output: &GeneratorOutput) -> Value {
+    let mut files = files_of(output).into_iter();
+    let dropin = files.find_map(|(_, text)| serde_json::from_str(&text).ok());
+    dropin.unwrap_or_default()
 }

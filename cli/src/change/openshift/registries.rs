@@ -42,6 +42,12 @@ enum Obstacle {
     Refused(String),
 }
 
+#[derive(PartialEq)]
+enum NewContents {
+    Known,
+    Unknown,
+}
+
 impl Reaction<'_> {
     pub(super) fn regenerate_registries(&mut self, version: Version) {
         let mut causes = Vec::new();
@@ -126,17 +132,18 @@ impl Reaction<'_> {
         let template = template.and_then(|bytes| RegistriesConf::parse(&bytes));
         let stored = snapshot.file_in(&name, REGISTRIES_CONF);
         let conf = change.registries_conf(template, stored.as_deref())?;
-        add_conf(&mut files, REGISTRIES_CONF, conf);
+        add_conf(&mut files, REGISTRIES_CONF, conf, change.version);
 
-        let mut changes_policy_in_unknown_way = false;
+        let mut policy = NewContents::Known;
         if change.knows_new_image_config {
             add_conf(
                 &mut files,
                 SEARCH_REGISTRIES_CONF,
                 change.new.search_registries_conf(),
+                change.version,
             );
             let stored = snapshot.file_in(&name, POLICY_JSON);
-            changes_policy_in_unknown_way = !change.add_policy(&mut files, stored.as_deref());
+            policy = change.add_policy(&mut files, stored.as_deref());
         } else {
             files.keep(SEARCH_REGISTRIES_CONF);
             files.keep(POLICY_JSON);
@@ -145,7 +152,7 @@ impl Reaction<'_> {
         self.write_config(&name, pool, files.into_ignition(), change.causes[0]);
         for cause in &change.causes {
             self.add_cause(&name, cause);
-            if changes_policy_in_unknown_way && cause.kind == Kind::Image {
+            if policy == NewContents::Unknown && cause.kind == Kind::Image {
                 self.add_effect(pool, &Item::Path(POLICY_JSON.into()), cause);
             }
         }
@@ -192,9 +199,9 @@ impl RegistryChange<'_> {
         Ok(new)
     }
 
-    /// Adds `policy.json`, and returns whether its contents are known. They are not if the stored
-    /// file has more in it than the Image config says, as it does with policies for signatures.
-    fn add_policy(&self, files: &mut GeneratedFiles, stored: Option<&[u8]>) -> bool {
+    /// Adds `policy.json`, whose new contents are unknown if the stored file has more in it than
+    /// the Image config says, as it does with policies for signatures.
+    fn add_policy(&self, files: &mut GeneratedFiles, stored: Option<&[u8]>) -> NewContents {
         let old = self.old.policy_json(&self.release_repository);
         let new = self.new.policy_json(&self.release_repository);
         let stored: Option<Value> =
@@ -202,23 +209,28 @@ impl RegistryChange<'_> {
 
         if stored == new || (self.knows_old_image_config && old == new) {
             files.keep(POLICY_JSON);
-            return true;
+            return NewContents::Known;
         }
         if stored != old {
             files.keep(POLICY_JSON);
-            return false;
+            return NewContents::Unknown;
         }
         if let Some(policy) = new {
             files.add_exactly(POLICY_JSON, &format!("{policy:#}"));
         }
-        true
+        NewContents::Known
     }
 }
 
-fn add_conf(files: &mut GeneratedFiles, path: &str, conf: Option<RegistriesConf>) {
+fn add_conf(
+    files: &mut GeneratedFiles,
+    path: &str,
+    conf: Option<RegistriesConf>,
+    version: Version,
+) {
     if let Some(conf) = conf {
         let says_the_same = |stored: &[u8]| RegistriesConf::parse(stored).as_ref() == Some(&conf);
-        files.add(path, &conf.to_text(), says_the_same);
+        files.add(path, &conf.to_text(version), says_the_same);
     }
 }
 

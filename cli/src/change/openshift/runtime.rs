@@ -5,7 +5,7 @@
 
 use mco_manifests::Object;
 use mco_render::Item;
-use mco_render::generators::GeneratorOutput;
+use mco_render::generators::{GeneratorOutput, parse_quantity};
 use serde_json::Value;
 
 use super::files::{GeneratedFiles, files_of};
@@ -13,6 +13,7 @@ use crate::change::generators::WantedConfig;
 use crate::change::reaction::Reaction;
 
 const SETTINGS: &str = "containerRuntimeConfig";
+const PIDS_LIMIT_DROPIN: &str = "/etc/crio/crio.conf.d/01-ctrcfg-pidsLimit";
 const STORAGE_CONF: &str = "/etc/containers/storage.conf";
 
 /// Only the newest releases have these settings.
@@ -59,11 +60,12 @@ impl Reaction<'_> {
                 }
             } else {
                 let setting = text.lines().last().unwrap_or_default();
-                let text = format!("[crio]\n  [crio.runtime]\n    {setting}\n");
-                files.add(&path, &text, |stored| {
-                    parse_toml(stored) == parse_toml(text.as_bytes())
-                });
+                add_dropin(&mut files, &path, setting);
             }
+        }
+        // Our own generator takes this value for no setting at all.
+        if settings["pidsLimit"] == 0 {
+            add_dropin(&mut files, PIDS_LIMIT_DROPIN, "pids_limit = 0");
         }
 
         let ignition = files.into_ignition();
@@ -74,8 +76,27 @@ impl Reaction<'_> {
     }
 }
 
+fn add_dropin(files: &mut GeneratedFiles, path: &str, setting: &str) {
+    let text = format!("[crio]\n  [crio.runtime]\n    {setting}\n");
+    files.add(path, &text, |stored| {
+        parse_toml(stored) == parse_toml(text.as_bytes())
+    });
+}
+
+/// OpenShift writes a size in its shortest form, but keeps its notation: `8192Mi` becomes `8Gi`.
 fn has_size(storage_conf: &[u8], size: &Value) -> bool {
-    parse_toml(storage_conf)["storage"]["options"]["size"] == *size
+    let amount_and_notation = |size: &Value| {
+        let text = size
+            .as_str()
+            .map_or_else(|| size.to_string(), str::to_owned);
+        Some((
+            parse_quantity(&text)?,
+            text.ends_with('i'),
+            text.contains('e'),
+        ))
+    };
+    let stored = &parse_toml(storage_conf)["storage"]["options"]["size"];
+    amount_and_notation(stored) == amount_and_notation(size)
 }
 
 /// A file that does not parse gives null.

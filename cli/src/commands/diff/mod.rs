@@ -8,7 +8,7 @@ use mco_manifests::{Manifests, Secrets};
 use mco_render::plan::{DisruptionPolicy, Plan};
 use serde::Serialize;
 
-use self::sides::{Pair, SideLoader};
+use self::sides::{Pair, SideLoader, Unshown};
 use crate::change::Request;
 use crate::exit::Exit;
 use crate::input::{ClusterArgs, FileArgs, ObjectReference, Scope};
@@ -26,8 +26,8 @@ Examples:
   kubectl mco diff -f new.yaml                        each config in the cluster, and as the files \
 would make it";
 
-/// Compare two configs, with their contents decoded. Exits 0 if they mean the same, 1 if not, and 2
-/// on an error
+/// Compare two configs, with their contents decoded. Exits 0 if they mean the same, 1 if not, 2 on
+/// an error, and 3 if only an object of unknown effect differs
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -87,20 +87,27 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
         pool_name: args.pool.as_deref(),
         output,
     };
-    let pairs = load_pairs(args, &request, &mut loader)?;
+    let (pairs, unshown) = load_pairs(args, &request, &mut loader)?;
     let disruption_policy = live.disruption_policy(&live, &mut output.problems);
     output.fail_on_errors()?;
 
     let differences = find_differences(pairs, &disruption_policy);
+    let is_changed = !differences.is_empty() || unshown == Unshown::Differs;
 
     match args.output {
-        Some(format) => print_data(output, format, &differences)?,
+        Some(format) => print_data(output, format, &differences, is_changed)?,
         None => print_text(output, &differences),
     }
-    if differences.is_empty() {
-        Ok(Exit::Success)
-    } else {
+    if is_changed {
         Ok(Exit::Differences)
+    } else if unshown == Unshown::MayDiffer {
+        output.warn(
+            "the configs mean the same, but the files may differ in what those do not show",
+            "see what kubectl mco plan says",
+        );
+        Ok(Exit::Incomplete)
+    } else {
+        Ok(Exit::Success)
     }
 }
 
@@ -113,16 +120,17 @@ fn load_pairs(
     args: &Args,
     request: &Request,
     loader: &mut SideLoader,
-) -> anyhow::Result<Vec<Pair>> {
-    match args.configs.as_slice() {
-        [] => Ok(loader.before_and_after_apply(request)),
-        [pool] => Ok(vec![loader.finished_config_and_target(pool)?]),
-        [old, new, ..] => {
-            let old = loader.load(old)?;
-            let new = loader.load(new)?;
-            Ok(vec![Pair { old, new }])
-        }
-    }
+) -> anyhow::Result<(Vec<Pair>, Unshown)> {
+    let pair = match args.configs.as_slice() {
+        [] => return Ok(loader.before_and_after_apply(request)),
+        [pool] => loader.finished_config_and_target(pool)?,
+        [old, new, ..] => Pair {
+            old: loader.load(old)?,
+            new: loader.load(new)?,
+        },
+    };
+    let unshown = pair.unshown();
+    Ok((vec![pair], unshown))
 }
 
 fn find_differences(pairs: Vec<Pair>, disruption_policy: &DisruptionPolicy) -> Vec<Difference> {
@@ -166,6 +174,7 @@ fn print_data(
     output: &mut Output,
     format: Format,
     differences: &[Difference],
+    changed: bool,
 ) -> serde_json::Result<()> {
     let mut comparisons = Vec::new();
     for difference in differences {
@@ -176,7 +185,7 @@ fn print_data(
         });
     }
     let json = DiffJson {
-        changed: !differences.is_empty(),
+        changed,
         comparisons,
     };
     output.page.data(format, &json)

@@ -1,11 +1,12 @@
 //! Loads the configs that `diff` compares, from files or from the cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{bail, ensure};
 use mco_manifests::{Kind, Object, Problem};
 use mco_render::HostConfig;
+use serde_json::Value;
 
 use crate::change::{Change, Request};
 use crate::commands::render::render_or_fail;
@@ -18,11 +19,42 @@ pub(super) struct Side {
     /// The name under which the config is shown.
     pub(super) label: String,
     pub(super) config: HostConfig,
+    /// The objects in this side's files that can change nodes, and that `config` does not show. What
+    /// could not be read as an object is `None`.
+    left_out: Vec<Option<Value>>,
+}
+
+impl Side {
+    fn new(label: String, config: HostConfig) -> Self {
+        Self {
+            label,
+            config,
+            left_out: Vec::new(),
+        }
+    }
+}
+
+/// Whether two sides differ in anything that their configs do not show.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Unshown {
+    Same,
+    Differs,
+    MayDiffer,
 }
 
 pub(super) struct Pair {
     pub(super) old: Side,
     pub(super) new: Side,
+}
+
+impl Pair {
+    pub(super) fn unshown(&self) -> Unshown {
+        if self.old.left_out == self.new.left_out && !self.old.left_out.contains(&None) {
+            Unshown::Same
+        } else {
+            Unshown::MayDiffer
+        }
+    }
 }
 
 pub(super) struct SideLoader<'a> {
@@ -69,7 +101,7 @@ impl SideLoader<'_> {
 
     /// Pairs each MachineConfig that the files hold, or that is generated from them, as it is in the
     /// cluster and as it would be. A config that one side lacks is the empty config there.
-    pub(super) fn before_and_after_apply(&mut self, request: &Request) -> Vec<Pair> {
+    pub(super) fn before_and_after_apply(&mut self, request: &Request) -> (Vec<Pair>, Unshown) {
         let problems = &mut self.output.problems;
         let change = Change::make(self.live, request, problems);
 
@@ -89,18 +121,23 @@ impl SideLoader<'_> {
             if let Some(source) = change.after.source(name) {
                 problems.extend(change.after.problems_of(source));
             }
-            let old = Side {
-                label: format!("mc/{name}"),
-                config: self.live.host_config(name).unwrap_or_default(),
-            };
-            let new = Side {
-                label: file.unwrap_or(name).to_owned(),
-                config: change.after.host_config(name).unwrap_or_default(),
-            };
-            pairs.push(Pair { old, new });
+            let old = self.live.host_config(name).unwrap_or_default();
+            let new = change.after.host_config(name).unwrap_or_default();
+            pairs.push(Pair {
+                old: Side::new(format!("mc/{name}"), old),
+                new: Side::new(file.unwrap_or(name).to_owned(), new),
+            });
         }
+
+        let unshown = if !change.consequences.effects.is_empty() {
+            Unshown::Differs
+        } else if !change.consequences.not_previewed.is_empty() {
+            Unshown::MayDiffer
+        } else {
+            Unshown::Same
+        };
         problems.extend(change.consequences.into_warnings());
-        pairs
+        (pairs, unshown)
     }
 
     fn load_from_cluster(&mut self, name: &str) -> anyhow::Result<Side> {
@@ -111,16 +148,17 @@ impl SideLoader<'_> {
         let Some(object) = self.live.machine_config(name) else {
             bail!("the cluster has no MachineConfig {name:?}; see: oc get mc");
         };
-        Ok(Side {
-            label: format!("mc/{name}"),
-            config: read_host_config(self.live, object, self.output)?,
-        })
+        let config = read_host_config(self.live, object, self.output)?;
+        Ok(Side::new(format!("mc/{name}"), config))
     }
 
     fn load_from_files(&mut self, path: &Path) -> anyhow::Result<Side> {
         let label = path.to_string_lossy().into_owned();
         let files = self.files.read_paths(&[path.to_owned()], self.output);
-        let snapshot = snapshot_of_files(files, self.assumptions, self.output);
+        let objects: Vec<Object> = files.objects().cloned().collect();
+        let (snapshot, omissions) = snapshot_of_files(files, self.assumptions, self.output);
+        let left_out = left_out_objects(&objects, &omissions);
+        self.output.problems.extend(omissions);
         self.output.fail_on_errors()?;
 
         let objects: Vec<_> = snapshot.manifests.of(Kind::MachineConfig).collect();
@@ -140,8 +178,30 @@ impl SideLoader<'_> {
                 several.len()
             ),
         };
-        Ok(Side { label, config })
+        Ok(Side {
+            label,
+            config,
+            left_out,
+        })
     }
+}
+
+/// The objects that `omissions` are about, and those of the kinds that no config ever shows.
+fn left_out_objects(objects: &[Object], omissions: &[Problem]) -> Vec<Option<Value>> {
+    let mut left_out = Vec::new();
+    if omissions.iter().any(|omission| omission.object.is_none()) {
+        left_out.push(None);
+    }
+    let labels: BTreeSet<_> = omissions
+        .iter()
+        .flat_map(|omission| &omission.object)
+        .collect();
+    for object in objects {
+        if labels.contains(&object.label()) || matches!(object.kind, Kind::Other(_)) {
+            left_out.push(Some(object.value.clone()));
+        }
+    }
+    left_out
 }
 
 /// Works out what one MachineConfig means on a node.

@@ -5,6 +5,7 @@ mod markdown;
 mod preview;
 mod text;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
@@ -69,6 +70,10 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
 
     print(args, &preview, output)?;
     if !preview.is_complete() && !args.allow_incomplete {
+        output.warn(
+            "the plan is incomplete",
+            "review what is not previewed, and then pass --allow-incomplete",
+        );
         Ok(Exit::Incomplete)
     } else if preview.has_changes() {
         Ok(Exit::Differences)
@@ -112,9 +117,22 @@ fn add_deletions(args: &Args, request: &mut Request, output: &mut Output) {
         }
     }
 
+    // The old and the new state of a repository have most of their objects in common.
+    let kept: BTreeSet<_> = request.applied.iter().map(Object::key).collect();
     let mut files = args.files.read_paths(&paths, output);
-    request.deleted.append(&mut files.applied);
+    for object in files.applied {
+        if kept.contains(&object.key()) {
+            request.earlier_manifests.put(object);
+        } else {
+            request.deleted.push(object);
+        }
+    }
+
     request.unread.append(&mut files.unread);
+    let kept: BTreeSet<_> = request.in_policies.iter().map(Object::key).collect();
+    files
+        .in_policies
+        .retain(|object| !kept.contains(&object.key()));
     for object in files.in_policies {
         let problem = "whether it goes with its ACM policy depends on the policy's pruning";
         let remedy = "name the object itself with --delete, if it does";

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::connection::{Connection, REQUEST_TIMEOUT};
 use super::read::{Scope, api_path};
 use crate::change::{Request, needs_live_copy};
-use crate::snapshot::{GENERATOR_KINDS, Snapshot};
+use crate::snapshot::{GENERATOR_KINDS, GeneratorList, Snapshot};
 
 impl Connection {
     pub(crate) fn read_for(
@@ -28,7 +28,9 @@ impl Connection {
             if self.read_if_allowed(kind, &mut snapshot.manifests)? {
                 continue;
             }
-            snapshot.was_denied_generators |= GENERATOR_KINDS.contains(&kind);
+            if GENERATOR_KINDS.contains(&kind) {
+                snapshot.generator_list = GeneratorList::Denied;
+            }
             if request.objects().any(|object| object.kind == kind) {
                 let problem = format!("this account may not list {}", kind.resource().plural);
                 let remedy = "ask for that right; until then, each one in the files counts as new";

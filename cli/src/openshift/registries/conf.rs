@@ -61,8 +61,7 @@ impl RegistryInputs {
         version: Version,
     ) -> Result<Option<RegistriesConf>, BelowWildcard> {
         let blocked = self.blocked_scopes(release_repository);
-        let has_mirrors = !self.digest_mirrors.is_empty() || !self.tag_mirrors.is_empty();
-        if !has_mirrors && blocked.is_empty() && self.lists.insecure.is_empty() {
+        if !self.always_rewrites_conf && blocked.is_empty() {
             return Ok(None);
         }
 
@@ -199,11 +198,14 @@ impl RegistriesConf {
     }
 
     /// The text in OpenShift's layout, so that a diff shows only what has changed.
-    pub(crate) fn to_text(&self) -> String {
+    pub(crate) fn to_text(&self, version: Version) -> String {
         let names = self.unqualified_search_registries.iter();
         let names: Vec<_> = names.map(|name| json!(name).to_string()).collect();
         let mut text = format!("unqualified-search-registries = [{}]\n", names.join(", "));
         text += "short-name-mode = \"\"\n";
+        if version.has(Behavior::WritesLayerStoreHelper) {
+            text += "additional-layer-store-auth-helper = \"\"\n";
+        }
 
         for registry in &self.registries {
             text += &format!("\n[[registry]]\n  prefix = {}\n", json!(registry.prefix));

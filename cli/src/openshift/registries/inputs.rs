@@ -27,6 +27,9 @@ pub(crate) struct RegistryInputs {
     pub(super) digest_mirrors: Vec<MirrorList>,
     pub(super) tag_mirrors: Vec<MirrorList>,
     pub(super) lists: RegistryLists,
+    /// OpenShift rewrites `registries.conf` if there is a mirror set or a list of insecure
+    /// registries, even an empty one.
+    pub(super) always_rewrites_conf: bool,
 }
 
 /// The mirrors of one source, as one object gives them.
@@ -85,8 +88,15 @@ impl RegistryInputs {
                 .tag_mirrors
                 .extend(reader.mirror_lists(object, "imageTagMirrors"));
         }
+        let mut mirror_kinds = REGISTRY_KINDS
+            .into_iter()
+            .filter(|kind| *kind != Kind::Image);
+        inputs.always_rewrites_conf = mirror_kinds.any(|kind| manifests.of(kind).next().is_some());
+
         if let Some(image) = manifests.get(Kind::Image, "cluster") {
             inputs.lists = reader.registry_lists(image);
+            let insecure = &image.value["spec"]["registrySources"]["insecureRegistries"];
+            inputs.always_rewrites_conf |= insecure.is_array();
         }
         inputs
     }

@@ -4,7 +4,10 @@
 use serde_json::{Value, json};
 
 use super::dump::Dump;
-use crate::support::{Folder, custom_pool, file_config, kubelet_config, machine_config};
+use crate::support::{
+    Folder, custom_pool, file_config, generator, kernel_argument_config, kubelet_config,
+    machine_config, object,
+};
 
 const DROPIN: &str = "/etc/kubernetes/kubelet.conf.d/50-pods.conf";
 
@@ -73,10 +76,66 @@ fn a_pools_labels_are_not_previewed_if_the_dump_lacks_generators() {
     pool["metadata"]["labels"] = json!({"tuned": "yes"});
     let mut dump = dump_with(json!({"maxPods": 300}));
 
-    dump.plan(std::slice::from_ref(&pool)).assert_exit(3);
+    dump.plan(std::slice::from_ref(&pool))
+        .assert_exit(3)
+        .assert_prints(&["MachineConfigPool/infra", "were not read"]);
     dump.objects
         .push(kubelet_config("pods", json!({"maxPods": 300})));
     dump.plan(&[pool]).assert_exit(1);
+}
+
+#[test]
+fn a_label_may_be_for_a_waiting_generator_that_the_dump_lacks() {
+    let mut pool = object("MachineConfigPool", "worker", json!({}));
+    pool["metadata"]["labels"] = json!({"tuned": "yes"});
+    let mut waiting = kubelet_config("pods", json!({"maxPods": 300}));
+    waiting["spec"]["machineConfigPoolSelector"] = json!({"matchLabels": {"tuned": "yes"}});
+    let mut dump = Dump::new(&[]);
+
+    dump.plan(std::slice::from_ref(&pool))
+        .assert_exit(3)
+        .assert_prints(&["were not read"]);
+    dump.plan(&[pool.clone(), waiting.clone()]).assert_exit(1);
+    dump.objects.push(waiting);
+    dump.plan(&[pool])
+        .assert_exit(1)
+        .assert_prints(&["KubeletConfig/pods"]);
+}
+
+#[test]
+fn a_tolerated_fault_holds_only_the_pool_that_is_new_to_it() {
+    let mut config = kubelet_config("pods", json!({"maxPods": -1}));
+    let every_pool = json!([{"key": "none", "operator": "DoesNotExist"}]);
+    config["spec"]["machineConfigPoolSelector"] = json!({"matchExpressions": every_pool});
+    let mut dump = dump_with(json!({"maxPods": -1}));
+    dump.objects.push(config);
+
+    dump.plan(&[kernel_argument_config("a", "worker")])
+        .assert_exit(1);
+    dump.plan(&[kernel_argument_config("a", "master")])
+        .assert_exit(2)
+        .assert_prints(&["KubeletConfig/pods"]);
+}
+
+#[test]
+fn runtime_configs_whose_winner_depends_on_timing_are_not_previewed() {
+    let config = |name, settings| {
+        generator(
+            "ContainerRuntimeConfig",
+            name,
+            json!({"containerRuntimeConfig": settings}),
+        )
+    };
+    let a = config("a", json!({"pidsLimit": 2048}));
+    let z = config("z", json!({"pidsLimit": 4096}));
+    let unrelated = config("z", json!({"logLevel": "debug"}));
+    let dump = Dump::new(&[]);
+
+    dump.plan(&[a.clone(), z.clone()]).assert_exit(1);
+    dump.plan(&[unrelated, a.clone()]).assert_exit(1);
+    dump.plan(&[z, a])
+        .assert_exit(3)
+        .assert_prints(&["depends on timing"]);
 }
 
 #[test]

@@ -33,11 +33,13 @@ fn an_unknown_node_or_a_config_set_by_hand_is_not_previewed() {
     let dump = Dump::new(&[]);
 
     dump.plan(&[node("other", "labels", json!({"infra": ""}))])
-        .assert_exit(3);
+        .assert_exit(3)
+        .assert_prints(&["Node/other", "no such node"]);
     dump.plan(&[node(
         "worker-3",
         "annotations",
         json!({DESIRED_CONFIG: "x"}),
     )])
-    .assert_exit(3);
+    .assert_exit(3)
+    .assert_prints(&["Node/worker-3", "by hand"]);
 }

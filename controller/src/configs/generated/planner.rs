@@ -66,10 +66,7 @@ impl<'a> Planner<'a> {
         let obsolete_if_valid = self.plan_unselected(existing);
 
         let config_names = match self.check_against_pools(generator, &wanted) {
-            Ok(output) => {
-                self.plan.obsolete.extend(obsolete_if_valid);
-                Ok(self.plan_valid(generator, output, wanted))
-            }
+            Ok(output) => self.plan_output(generator, output, wanted, obsolete_if_valid),
             Err(error) => {
                 self.plan_refused(generator, &error, wanted, &obsolete_if_valid);
                 Err(error)
@@ -149,7 +146,7 @@ impl<'a> Planner<'a> {
         !snapshot.pools.contains_key(pool) && snapshot.backups.contains_key(pool)
     }
 
-    /// The generator's output, if the generator is valid and suits every pool that it selects.
+    /// The generator's output, if it suits every pool that it selects. It may still have faults.
     fn check_against_pools(
         &self,
         generator: &'a Generator,
@@ -164,16 +161,32 @@ impl<'a> Planner<'a> {
                 config_name: &identity.name,
             });
         }
+        generator.generated.output_despite_faults(&selected_pools)
+    }
 
-        let is_in_use = wanted.iter().all(|identity| {
+    /// An output with faults is refused in each pool that does not have it already. It stays in the
+    /// others, so that a check which a later version adds never stops a pool whose inputs are the same.
+    fn plan_output(
+        &mut self,
+        generator: &Generator,
+        output: &GeneratorOutput,
+        wanted: Vec<ConfigIdentity>,
+        obsolete_if_valid: Vec<&'a Stored<CachedConfig>>,
+    ) -> Result<Vec<String>, GeneratorError> {
+        let (accepted, refused): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|identity| {
             let stored = self.stored_config(&identity.name);
-            stored.is_some_and(|config| has_output_of(config, generator))
+            output.faults().is_empty()
+                || stored.is_some_and(|config| has_output_of(config, generator))
         });
-        if is_in_use {
-            generator.generated.output_in_use_by(&selected_pools)
-        } else {
-            generator.generated.output_for(&selected_pools)
+
+        let names = self.plan_valid(generator, output, accepted);
+        if refused.is_empty() {
+            self.plan.obsolete.extend(obsolete_if_valid);
+            return Ok(names);
         }
+        let error = GeneratorError::InvalidSettings(output.faults().to_vec());
+        self.plan_refused(generator, &error, refused, &obsolete_if_valid);
+        Err(error)
     }
 
     /// Plans the `wanted` configs with the generator's output, and returns their names.

@@ -89,13 +89,17 @@ impl Translator<'_> {
 fn locate_inside(files_dir: &Path, name: &str) -> Result<PathBuf, LocalError> {
     let files_dir = files_dir.canonicalize()?;
     // Butane reads an absolute path from `--files-dir` too.
-    let path = files_dir
-        .join(name.trim_start_matches('/'))
-        .canonicalize()?;
-    if !path.starts_with(&files_dir) {
-        return Err(LocalError::Outside);
+    let relative_path = Path::new(name.trim_start_matches('/'));
+
+    // Each folder on the way must be inside, or an error would tell what exists outside.
+    let mut real_path = files_dir.clone();
+    for component in relative_path.components() {
+        real_path = real_path.join(component).canonicalize()?;
+        if !real_path.starts_with(&files_dir) {
+            return Err(LocalError::Outside);
+        }
     }
-    Ok(path)
+    Ok(real_path)
 }
 
 fn read_regular_file(path: &Path) -> Result<Vec<u8>, LocalError> {

@@ -143,11 +143,15 @@ impl Translator<'_> {
     }
 
     fn check_sections(&mut self, document: &Value) {
+        for section in ["ignition", "metadata", "openshift"] {
+            if is_given(document, &[section]) && !document[section].is_object() {
+                let remedy = "write its keys below it, with no dashes";
+                self.error(&path_of(&[section]), "this is not a mapping", remedy);
+            }
+        }
         for keys in UNTRANSLATED {
             if is_given(document, keys) {
-                let problem = "we do not translate this part of Butane, so the config is left out";
-                let remedy = "run butane on the file, and pass its output";
-                self.leave_untranslated(&path_of(keys), problem, remedy);
+                self.leave_sugar_untranslated(&path_of(keys));
             }
         }
         for keys in REFUSED {
@@ -239,6 +243,12 @@ impl Translator<'_> {
         let remedy = "check its spelling and its indentation; Butane's keys are in snake case";
         self.problems
             .push(self.problem(field, problem, remedy).into_warning());
+    }
+
+    fn leave_sugar_untranslated(&mut self, field: &FieldPath) {
+        let problem = "we do not translate this part of Butane, so the config is left out";
+        let remedy = "run butane on the file, and pass its output";
+        self.leave_untranslated(field, problem, remedy);
     }
 
     fn leave_untranslated(&mut self, field: &FieldPath, problem: &str, remedy: &str) {

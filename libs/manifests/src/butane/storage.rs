@@ -5,11 +5,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use mco_crds::diagnostic::{FieldPath, quoted};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use walkdir::WalkDir;
 
 use super::contents::{Compress, set_source};
-use super::{Translator, entries, is_given, list_to_extend, take};
+use super::{Translator, entries, is_given, list_to_extend, path_of, take};
 
 const ANY_EXECUTE_BIT: u32 = 0o111;
 
@@ -91,8 +91,17 @@ impl Translator<'_> {
     /// Adds the files of each tree after those that the config lists. An entry of the config that
     /// has no contents gets them from the tree, and so can set a file's mode or owner.
     pub(super) fn expand_trees(&mut self, document: &mut Value) {
+        let keys = ["storage", "trees"];
+        let listed = document["storage"]["trees"].as_array();
+        let is_well_formed = listed.is_some_and(|trees| trees.iter().all(Value::is_object));
+        if is_given(document, &keys) && !is_well_formed {
+            let remedy = "write each tree as an item with the key local";
+            self.error(&path_of(&keys), "this is not a list of trees", remedy);
+        }
+
         let mut trees = Vec::new();
-        for tree in entries(document, &FieldPath::default(), &["storage", "trees"]) {
+        for tree in entries(document, &FieldPath::default(), &keys) {
+            self.check_keys_of_tree(tree.value, &tree.path);
             trees.push((self.read_tree(tree.value, &tree.path), tree.path));
         }
         if let Some(storage) = document.get_mut("storage") {
@@ -119,6 +128,19 @@ impl Translator<'_> {
                     files.push(json!({"path": path}));
                 }
                 self.fill_from_tree(&mut files[index], &tree_file, &tree_path);
+            }
+        }
+    }
+
+    fn check_keys_of_tree(&mut self, tree: &Value, tree_path: &FieldPath) {
+        for key in tree.as_object().into_iter().flat_map(Map::keys) {
+            let field = tree_path.key(key.clone());
+            match key.as_str() {
+                "local" | "path" => {}
+                "dir_mode" | "file_mode" | "group" | "user" => {
+                    self.leave_sugar_untranslated(&field)
+                }
+                _ => self.warn_of_unused_key(&field),
             }
         }
     }

@@ -8,5 +8,5 @@ mod templates;
 mod unknown_kind;
 
 pub(crate) use envelope::check_envelope;
-pub(crate) use templates::{has_placeholder, mentions_our_kinds};
+pub(crate) use templates::{has_placeholder, mentions_any_known_kind, mentions_our_kinds};
 pub(crate) use unknown_kind::{UnknownKind, judge_unknown_kind};

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::kind::Kind;
+use crate::kind::{Kind, group_of};
 
 /// A longer text is taken for the contents of a file, in which a script may well say `${name}`.
 const MAX_PLACEHOLDER_VALUE_BYTES: usize = 200;
@@ -25,9 +25,12 @@ pub(crate) fn has_placeholder(value: &Value) -> bool {
 }
 
 fn is_placeholder(text: &str) -> bool {
-    // Base64 has no braces, so a template in place of it is recognised at any length.
-    if text.contains("base64,{{") {
-        return true;
+    // The contents of a file may well say `$HOME` or `<html>`, so there those count only in place
+    // of base64.
+    if let Some(url) = text.strip_prefix("data:") {
+        let (media_type, contents) = url.split_once(',').unwrap_or(("", url));
+        let is_base64 = media_type.ends_with("base64");
+        return contents.contains("{{") || (is_base64 && contents.starts_with(['$', '<']));
     }
     if text.len() > MAX_PLACEHOLDER_VALUE_BYTES || text.contains('\n') {
         return false;
@@ -40,30 +43,44 @@ fn is_placeholder(text: &str) -> bool {
             return true;
         }
     }
+    has_shell_variable(text)
+}
+
+/// A command has spaces, and a password's hash has three or more fields that each follow a `$`.
+fn has_shell_variable(text: &str) -> bool {
+    let is_hash = text.starts_with('$') && text.matches('$').count() > 2;
+    if is_hash || text.contains(' ') {
+        return false;
+    }
     let mut after_dollars = text.split('$').skip(1);
     after_dollars.any(|rest| rest.starts_with(|letter: char| letter.is_ascii_alphabetic()))
 }
 
-/// Whether a file that does not parse seems to hold an object that we would check.
+/// Whether a text that does not parse seems to hold an object that we would check.
 pub(crate) fn mentions_our_kinds(text: &str) -> bool {
-    if API_VERSIONS.iter().any(|version| text.contains(version)) {
-        return true;
-    }
+    API_VERSIONS.iter().any(|version| text.contains(version))
+        || values_of("kind", text).any(|name| name.parse().is_ok_and(has_distinctive_name))
+        || values_of("variant", text).any(|name| name == "openshift")
+}
 
+/// Whether a text that does not parse seems to hold an object that can change nodes.
+pub(crate) fn mentions_any_known_kind(text: &str) -> bool {
+    let is_mentioned = |kind: Kind| {
+        let resource = kind.resource();
+        values_of("kind", text).any(|name| name == resource.kind)
+            && text.contains(group_of(resource.api_version))
+            && text.contains(resource.only_in_namespace.unwrap_or_default())
+    };
+    mentions_our_kinds(text)
+        || Kind::all().any(|kind| kind != Kind::ConfigMap && is_mentioned(kind))
+}
+
+/// The words of a text that follow the word `key`.
+fn values_of<'a>(key: &'a str, text: &'a str) -> impl Iterator<Item = &'a str> {
     let words = text.split(|letter: char| !letter.is_ascii_alphanumeric());
-    let mut previous = "";
-    for word in words.filter(|word| !word.is_empty()) {
-        let is_ours = match previous {
-            "kind" => word.parse().is_ok_and(has_distinctive_name),
-            "variant" => word == "openshift",
-            _ => false,
-        };
-        if is_ours {
-            return true;
-        }
-        previous = word;
-    }
-    false
+    let words = words.filter(|word| !word.is_empty());
+    let pairs = words.clone().zip(words.skip(1));
+    pairs.filter_map(move |(word, next)| (word == key).then_some(next))
 }
 
 /// Many other projects have kinds of these names, or we do not check them.
@@ -86,10 +103,20 @@ mod tests {
             "reboot-$mcp",
             "<registry:8443>/ocp",
             "$(ROLE)",
+            "data:;base64,${CHRONY}",
+            "data:,{{ motd }}",
         ] {
             assert!(is_placeholder(text), "{text}");
         }
-        for text in ["worker", "$6$", "a < b", "#!/bin/sh\necho ${HOME}"] {
+        for text in [
+            "worker",
+            "$y$j9T$salt$hash",
+            "a < b",
+            "echo $PATH",
+            "#!/bin/sh\necho ${HOME}",
+            "data:,echo%20$HOME%zz",
+            "data:,<a>%zz</a>",
+        ] {
             assert!(!is_placeholder(text), "{text}");
         }
     }

@@ -15,7 +15,22 @@ const MACHINE_CONFIG_GROUP: &str = "machineconfiguration.openshift.io";
 
 /// A document in one of these groups cannot be another project's kind of a similar name. The first
 /// two stand for an `apiVersion` that is missing, and for one that names no group.
-const FAMILIAR_GROUPS: [&str; 4] = ["", "v1", "operator.openshift.io", "mco-rs.dev"];
+const FAMILIAR_GROUPS: [&str; 6] = [
+    "",
+    "v1",
+    "config.openshift.io",
+    "operator.openshift.io",
+    "performance.openshift.io",
+    "mco-rs.dev",
+];
+
+/// The kinds of OpenShift whose names are long enough to be recognised when they are misspelled.
+const DISTINCTIVE_KINDS_OF_OPENSHIFT: [Kind; 4] = [
+    Kind::ImageDigestMirrorSet,
+    Kind::ImageTagMirrorSet,
+    Kind::ImageContentSourcePolicy,
+    Kind::PerformanceProfile,
+];
 
 /// The kinds of the MachineConfig group that only report. A dump of a cluster may contain them.
 const IGNORED_KINDS: [&str; 2] = ["MachineConfigNode", "MachineOSBuild"];
@@ -103,6 +118,7 @@ fn intended_kind(document: &Value, type_meta: &TypeMeta) -> Option<Kind> {
 
     Kind::CUSTOM_RESOURCES
         .into_iter()
+        .chain(DISTINCTIVE_KINDS_OF_OPENSHIFT)
         .filter(|kind| is_similar(&type_meta.kind, kind.name(), MAX_TYPOS_IN_KIND))
         .min_by_key(|kind| osa_distance(&type_meta.kind, kind.name()))
 }

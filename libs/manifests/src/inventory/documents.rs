@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use mco_crds::diagnostic::Severity;
 use serde_json::Value;
 
+use super::wrappers::warning_for_wrapper;
 use super::{Inventory, Purpose, Unread, policy};
 use crate::butane::{self, Translation};
 use crate::check::{UnknownKind, judge_unknown_kind, mentions_our_kinds};
@@ -101,11 +101,10 @@ impl Inventory {
             self.add_butane(document, &origin);
         } else if reads_other_forms && policy::is_policy(&type_meta) {
             self.add_policy(document, &origin);
-        } else if reads_other_forms && is_template_of_our_kinds(&document, &type_meta) {
-            let problem = "this Template holds objects that change nodes, and they are left out";
-            let remedy = "pipe oc process --local -f FILE into -f -";
-            let warning = Problem::new(Severity::Warning, problem, remedy);
-            self.add_unread(warning.with_origin(origin.field("objects")));
+        } else if reads_other_forms
+            && let Some(warning) = warning_for_wrapper(&document, &origin, self.options.purpose)
+        {
+            self.add_unread(warning);
         } else {
             match judge_unknown_kind(&document, &type_meta, &origin) {
                 UnknownKind::Unrelated => {}
@@ -146,12 +145,6 @@ impl Inventory {
             }),
         }
     }
-}
-
-fn is_template_of_our_kinds(document: &Value, type_meta: &TypeMeta) -> bool {
-    let mut objects = document["objects"].as_array().into_iter().flatten();
-    type_meta.kind == "Template"
-        && objects.any(|object| known_kind(object).is_some_and(|kind| kind != Kind::ConfigMap))
 }
 
 /// Takes the items out of a `List`, or out of a typed list such as `NodeList`.

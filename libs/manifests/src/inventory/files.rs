@@ -21,8 +21,8 @@ impl Inventory {
     pub fn read(&mut self, path: &Path) {
         if path == Path::new("-") {
             self.add_contents("<stdin>", read_with_limit(io::stdin().lock(), 0));
-        } else if self.options.excludes(path) {
-            // A pre-commit hook names every changed file, also those that the user has excluded.
+        } else if self.options.excludes_named(path) {
+            // There is nothing to read.
         } else if path.is_dir() {
             self.read_folder(path);
         } else {
@@ -72,16 +72,17 @@ impl Inventory {
     fn should_read(&self, entry: &DirEntry) -> bool {
         let path = entry.path();
         let purpose = self.options.purpose;
-        let has_our_extension = match path.extension().unwrap_or_default().to_str() {
+        let has_our_name = match path.extension().unwrap_or_default().to_str() {
             Some("json" | "yaml" | "yml") => true,
             Some("bu" | "butane") => purpose != Purpose::Use,
-            _ => false,
+            // A preview must know of a kustomization, and this is one of the names that it may have.
+            _ => purpose == Purpose::Preview && entry.file_name() == "Kustomization",
         };
         if purpose == Purpose::Review {
             // A repository may have links that lead nowhere until something has been built.
-            has_our_extension && path.is_file()
+            has_our_name && path.is_file()
         } else {
-            has_our_extension && !path.is_dir()
+            has_our_name && !path.is_dir()
         }
     }
 

@@ -6,6 +6,7 @@
 //! | `files` | Walks folders, and reads the bytes of files |
 //! | `documents` | Parses one file, and sorts its documents |
 //! | `policy` | Finds the objects inside ACM policies |
+//! | `wrappers` | Recognises the other documents that stand for objects |
 //! | `must_gather` | Finds the files of a must-gather that concern us |
 
 mod documents;
@@ -13,6 +14,7 @@ mod files;
 mod must_gather;
 mod options;
 mod policy;
+mod wrappers;
 
 pub(crate) use self::files::read_file;
 pub use self::must_gather::must_gather_paths;

@@ -1,5 +1,6 @@
 //! What to read, and how strictly.
 
+use std::env;
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
@@ -44,15 +45,28 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
+    /// Whether a pattern matches the last names of the path.
     pub(super) fn excludes(&self, path: &Path) -> bool {
         self.exclusions
             .iter()
             .any(|exclusion| exclusion.matches(path))
     }
+
+    /// Like [`Self::excludes`], for a path that the user has named. A pre-commit hook names every
+    /// changed file, also those in an excluded folder. The folders above the working directory
+    /// never count, or the place of a checkout could turn every check off.
+    pub(super) fn excludes_named(&self, path: &Path) -> bool {
+        let working_directory = env::current_dir().unwrap_or_default();
+        let path = path.strip_prefix(working_directory).unwrap_or(path);
+        if path.is_absolute() || path.is_dir() {
+            return self.excludes(path);
+        }
+        path.ancestors().any(|ancestor| self.excludes(ancestor))
+    }
 }
 
 /// A pattern for files and folders to leave out, such as `docs`, `*.j2.yaml` or `charts/*/templates`.
-/// It matches consecutive names anywhere in a path, and all that is below them.
+/// It matches whole names at any depth.
 #[derive(Clone, Debug)]
 pub struct Exclusion(Pattern);
 
@@ -77,16 +91,9 @@ impl Exclusion {
             require_literal_separator: true,
             ..MatchOptions::new()
         };
-        let mut leading_names = PathBuf::new();
-        for component in path.components() {
-            if let Component::Normal(name) = component {
-                leading_names.push(name);
-                if self.0.matches_path_with(&leading_names, options) {
-                    return true;
-                }
-            }
-        }
-        false
+        let is_name = |component: &Component| matches!(component, Component::Normal(_));
+        let names: PathBuf = path.components().filter(is_name).collect();
+        self.0.matches_path_with(&names, options)
     }
 }
 
@@ -95,25 +102,21 @@ mod tests {
     use super::*;
 
     fn excludes(pattern: &str, path: &str) -> bool {
-        pattern
-            .parse::<Exclusion>()
-            .unwrap()
-            .matches(Path::new(path))
+        let options = ReadOptions {
+            exclusions: vec![pattern.parse().unwrap()],
+            ..ReadOptions::default()
+        };
+        options.excludes_named(Path::new(path))
     }
 
     #[test]
-    fn a_pattern_matches_whole_names_anywhere_in_a_path() {
+    fn a_pattern_matches_whole_names_below_the_working_directory() {
         assert!(excludes("docs", "./site/docs/a/b.yaml"));
         assert!(excludes("./docs/", "docs/b.yaml"));
-        assert!(excludes("*.j2.yaml", "roles/a.j2.yaml"));
-        assert!(excludes(
-            "charts/*/templates",
-            "/x/charts/a/templates/b.yaml"
-        ));
+        assert!(excludes("*.j2.yaml", "/roles/a.j2.yaml"));
+        assert!(excludes("charts/*/files", "x/charts/a/files/b.yaml"));
         assert!(!excludes("docs", "mydocs/b.yaml"));
-        assert!(!excludes(
-            "charts/*/templates",
-            "charts/a/b/templates/c.yaml"
-        ));
+        assert!(!excludes("docs", "/docs/checkout/b.yaml"));
+        assert!(!excludes("charts/*/files", "charts/a/b/files/c.yaml"));
     }
 }

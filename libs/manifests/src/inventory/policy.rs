@@ -6,8 +6,8 @@
 use mco_crds::diagnostic::Severity;
 use serde_json::Value;
 
-use super::Inventory;
-use crate::check::mentions_our_kinds;
+use super::{Inventory, Purpose};
+use crate::check::{mentions_any_known_kind, mentions_our_kinds};
 use crate::kind::TypeMeta;
 use crate::object::{Compliance, Form};
 use crate::position::Origin;
@@ -29,7 +29,12 @@ impl Inventory {
             return;
         };
 
-        if spec[RAW_TEMPLATES].as_str().is_some_and(mentions_our_kinds) {
+        let raw_templates = spec[RAW_TEMPLATES].as_str().unwrap_or_default();
+        let hides_objects = match self.options.purpose {
+            Purpose::Review => mentions_our_kinds(raw_templates),
+            _ => mentions_any_known_kind(raw_templates),
+        };
+        if hides_objects {
             let problem = "this template holds objects that change nodes, and they are left out";
             let remedy = "write them as object-templates, or pass them in a file of their own";
             let warning = Problem::new(Severity::Warning, problem, remedy);
@@ -63,5 +68,12 @@ impl Inventory {
 
 /// Policies are also used to wait for a status, and such a definition changes nothing.
 fn only_observes(definition: &Value) -> bool {
-    definition["spec"].is_null() && !definition["status"].is_null()
+    let metadata = &definition["metadata"];
+    let settable_parts = [
+        &definition["spec"],
+        &definition["data"],
+        &metadata["labels"],
+        &metadata["annotations"],
+    ];
+    !definition["status"].is_null() && settable_parts.into_iter().all(Value::is_null)
 }

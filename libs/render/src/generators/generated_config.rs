@@ -56,17 +56,16 @@ impl GeneratedConfig {
     /// The output, if the object is valid and suits all the `pools` that it selects. Otherwise the
     /// first error, and then no pool may get the output.
     pub fn output_for(&self, pools: &[SelectedPool]) -> Result<&GeneratorOutput, GeneratorError> {
-        let output = self.output_in_use_by(pools)?;
+        let output = self.output_despite_faults(pools)?;
         if !output.faults.is_empty() {
             return Err(GeneratorError::InvalidSettings(output.faults.clone()));
         }
         Ok(output)
     }
 
-    /// Like [`Self::output_for`], for `pools` that all have this very output already. Its
-    /// [faults](GeneratorOutput::faults) are then tolerated, so that a check which a later version
-    /// adds never stops a pool whose inputs have not changed.
-    pub fn output_in_use_by(
+    /// Like [`Self::output_for`], but the output may have [faults](GeneratorOutput::faults). Only a
+    /// pool that has this very output already may then get it.
+    pub fn output_despite_faults(
         &self,
         pools: &[SelectedPool],
     ) -> Result<&GeneratorOutput, GeneratorError> {

@@ -21,8 +21,9 @@ pub use self::duration::parse_go_duration;
 pub use self::error::{GeneratorError, SpecProblem};
 pub use self::generated_config::{GeneratedConfig, SelectedPool};
 pub use self::kind::GeneratorKind;
-pub use self::kubelet::kubelet_field_name;
+pub use self::kubelet::{kubelet_cipher_name, kubelet_field_name};
 pub use self::output::GeneratorOutput;
+pub use self::quantity::parse_quantity;
 use crate::paths::shortest_path;
 
 /// The cluster-wide inputs of the generators.

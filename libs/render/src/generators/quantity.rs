@@ -9,6 +9,9 @@ const DECIMAL_SUFFIXES: [&str; 6] = ["k", "M", "G", "T", "P", "E"];
 const BINARY_SUFFIXES: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
 /// Rounds up to whole bytes. Returns `None` if `quantity` is not a size, or is out of range.
+///
+/// This takes a few texts that [`parse_quantity`] refuses, such as `1e3Mi`. It must go on taking
+/// them, because rendered names depend on its results.
 pub(super) fn to_bytes(quantity: &Value) -> Option<i64> {
     let Value::String(text) = quantity else {
         return quantity.as_i64();
@@ -40,10 +43,7 @@ fn parse(text: &str) -> Option<f64> {
 }
 
 /// Reads a quantity by Kubernetes' own grammar, which also has the fractions `m`, `u` and `n`.
-///
-/// [`to_bytes`] takes a few texts that this refuses, such as `1e3Mi`. It must go on taking them,
-/// because rendered names depend on its results.
-pub(super) fn parse_strictly(text: &str) -> Option<f64> {
+pub fn parse_quantity(text: &str) -> Option<f64> {
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
     let suffix =
         unsigned.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
@@ -71,12 +71,12 @@ mod tests {
 
     #[test]
     fn the_strict_grammar_is_that_of_kubernetes() {
-        assert_eq!(parse_strictly("1.5Ki"), Some(1536.0));
-        assert_eq!(parse_strictly("500m"), Some(0.5));
-        assert_eq!(parse_strictly("-2e3"), Some(-2000.0));
-        assert_eq!(parse_strictly("1E"), Some(1e18));
+        assert_eq!(parse_quantity("1.5Ki"), Some(1536.0));
+        assert_eq!(parse_quantity("500m"), Some(0.5));
+        assert_eq!(parse_quantity("-2e3"), Some(-2000.0));
+        assert_eq!(parse_quantity("1E"), Some(1e18));
         for text in ["", "2GB", "2gi", "1K", "1 Gi", "Gi", "1e3Mi", "NaN", "10%"] {
-            assert_eq!(parse_strictly(text), None, "{text}");
+            assert_eq!(parse_quantity(text), None, "{text}");
         }
     }
 }

@@ -109,7 +109,7 @@ impl RegistriesConf {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 struct Registry {
     prefix: String,
@@ -143,6 +143,11 @@ impl Registry {
     }
 
     fn is_safe_change_from(&self, old: &Self) -> bool {
+        // A mirror may be listed twice, for digests and for tags, and the rules below see only one.
+        if self == old {
+            return true;
+        }
+
         let is_same_registry = self.prefix == old.prefix
             && self.location == old.location
             && self.blocked == old.blocked
@@ -179,7 +184,7 @@ impl Registry {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 struct Mirror {
     location: String,

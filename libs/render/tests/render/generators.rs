@@ -300,5 +300,5 @@ fn a_fault_refuses_the_object_unless_its_output_is_in_use() {
     let error = error_for(&generated, &[worker_pool()]);
 
     assert_says(&error, &["spec.kubeletConfig.maxPods", "write 0 or more"]);
-    assert!(generated.output_in_use_by(&[worker_pool()]).is_ok());
+    assert!(generated.output_despite_faults(&[worker_pool()]).is_ok());
 }

@@ -113,3 +113,17 @@ fn a_pool_that_is_built_into_an_image_is_complete_only_if_it_reboots() {
         .assert_exit(3)
         .assert_prints(&["MachineOSConfig/layered"]);
 }
+
+#[test]
+fn what_a_missing_object_may_have_set_is_not_guessed_at() {
+    let arguments = json!({"kernelArguments": ["systemd.unified_cgroup_hierarchy=0"]});
+    let bundle = "/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt";
+    let mut dump = Dump::of_openshift("4.18", &[machine_config("97-a", "worker", arguments)]);
+    dump.object_mut("00-worker")["spec"] = file_config("", bundle, 0o644, "pem")["spec"].take();
+
+    for (kind, words) in [("Node", "cgroup mode"), ("Proxy", "its own certificates")] {
+        dump.plan(&[cluster_config(kind, "cluster", json!({}))])
+            .assert_exit(3)
+            .assert_prints(&[words]);
+    }
+}

@@ -158,3 +158,98 @@ fn a_runtime_config_is_compared_with_the_stored_dropin_by_what_it_says() {
         "/etc/containers/storage.conf"
     );
 }
+
+#[test]
+fn a_setting_that_only_a_newer_release_may_write_is_not_guessed_at() {
+    for (version, settings, status) in [
+        ("4.18", json!({"invented": 1}), 0),
+        ("4.22", json!({"invented": 1}), 3),
+        ("4.23", json!({"staticPodPath": ""}), 3),
+        (
+            "4.18",
+            json!({"evictionSoftGracePeriod": {"memory.available": "0s"}}),
+            1,
+        ),
+    ] {
+        Dump::of_openshift(version, &[base()])
+            .plan(&[kubelet_config("a", settings)])
+            .assert_exit(status);
+    }
+}
+
+#[test]
+fn a_tls_profile_has_the_ciphers_of_tls_13_from_4_18_on() {
+    let ciphers = ["ECDHE-RSA-AES128-GCM-SHA256", "TLS_AES_128_GCM_SHA256"];
+    let custom = json!({"ciphers": ciphers, "minTLSVersion": "VersionTLS12"});
+    let spec = json!({"tlsSecurityProfile": {"type": "Custom", "custom": custom}});
+    let config = [generator("KubeletConfig", "a", spec)];
+
+    for (version, expected) in [("4.17", 1), ("4.18", 2)] {
+        let pool = Dump::of_openshift(version, &[base()]).plan_of_workers(&config);
+        let lines = added_lines(&pool, KUBELET_CONF);
+        let listed = lines.iter().filter(|line| line.starts_with("- TLS_"));
+        assert_eq!(listed.count(), expected, "{lines:?}");
+    }
+}
+
+#[test]
+fn values_that_look_empty_or_mistyped_count_as_they_do_for_openshift() {
+    let no_limit = json!({"containerRuntimeConfig": {"pidsLimit": 0}});
+    for (object, words) in [
+        (
+            generator("ContainerRuntimeConfig", "a", no_limit),
+            "pids_limit = 0",
+        ),
+        (
+            kubelet_config("a", json!({"tracing": {"endpoint": ""}})),
+            "endpoint",
+        ),
+        (
+            kubelet_config("a", json!({"systemReserved": {"cpu": 1}})),
+            "SYSTEM_RESERVED_CPU=1",
+        ),
+    ] {
+        Dump::of_openshift("4.18", &[base()])
+            .plan_with_flags(&[object], "--diff")
+            .assert_exit(1)
+            .assert_prints(&[words]);
+    }
+}
+
+#[test]
+fn an_overlays_size_is_the_same_in_any_unit_of_its_notation() {
+    let stored = generated_config(
+        "99-worker-generated-containerruntime",
+        "ContainerRuntimeConfig/a",
+        "/etc/containers/storage.conf",
+        "[storage.options]\nsize = \"1536Mi\"",
+    );
+    let dump = Dump::of_openshift("4.18", &[stored]);
+
+    for (size, status) in [("1.5Gi", 0), ("1610612736", 1), ("2Gi", 1)] {
+        let spec = json!({"containerRuntimeConfig": {"overlaySize": size}});
+        dump.plan(&[generator("ContainerRuntimeConfig", "a", spec)])
+            .assert_exit(status);
+    }
+}
+
+#[test]
+fn the_systems_two_cgroups_must_agree_after_the_merge() {
+    let text = format!("{BASE}systemCgroups: /system.slice\n");
+    let base = generated_config(
+        "98-worker-generated-kubelet",
+        "FeatureGate/cluster",
+        KUBELET_CONF,
+        &text,
+    );
+    let config = [kubelet_config(
+        "a",
+        json!({"systemReservedCgroup": "/other"}),
+    )];
+
+    for (version, status) in [("4.21", 1), ("4.22", 2)] {
+        Dump::of_openshift(version, std::slice::from_ref(&base))
+            .plan(&config)
+            .assert_exit(status);
+    }
+}

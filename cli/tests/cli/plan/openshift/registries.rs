@@ -211,3 +211,39 @@ fn what_openshift_would_refuse_is_an_error() {
             .assert_prints(&[words]);
     }
 }
+
+#[test]
+fn an_empty_list_still_rewrites_the_file() {
+    let no_mirrors = json!({"imageDigestMirrors": []});
+    for object in [
+        cluster_config("ImageDigestMirrorSet", "empty", no_mirrors),
+        image_config(json!({"insecureRegistries": []})),
+    ] {
+        Dump::of_openshift("4.18", &[])
+            .plan(&[object])
+            .assert_exit(1)
+            .assert_prints(&[REGISTRIES_CONF]);
+    }
+}
+
+#[test]
+fn a_mirror_for_both_digests_and_tags_does_not_make_other_changes_drain() {
+    let for_tags = "\n  [[registry.mirror]]\n    location = \"m.example/a\"\n    pull-from-mirror = \"tag-only\"\n";
+    let name = "99-worker-generated-registries";
+    let stored = generated_config(
+        name,
+        "Image/cluster",
+        REGISTRIES_CONF,
+        &format!("{STORED}{for_tags}"),
+    );
+    let tags = json!({"imageTagMirrors": [{"source": "a.example", "mirrors": ["m.example/a"]}]});
+    let mut dump = Dump::of_openshift("4.18", &[stored]);
+    dump.objects.extend([
+        existing_set(),
+        cluster_config("ImageTagMirrorSet", "tags", tags),
+    ]);
+
+    let pool = dump.plan_of_workers(&[digest_set("new", "b.example", &["m.example/b"])]);
+
+    assert_eq!(pool["disruption"], "reload");
+}

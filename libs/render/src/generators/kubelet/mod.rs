@@ -20,6 +20,7 @@ use serde_json::{Value, json};
 
 pub use self::fields::kubelet_field_name;
 use self::tls::TlsSettings;
+pub use self::tls::kubelet_cipher_name;
 use super::error::{GeneratorError, SpecProblem};
 use super::output::{GeneratedFile, GeneratorOutput};
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::values::refused;
 use crate::generators::SpecProblem;
 use crate::generators::duration::parse_go_duration;
-use crate::generators::quantity::parse_strictly;
+use crate::generators::quantity::parse_quantity;
 
 const RESERVABLE_RESOURCES: [&str; 4] = ["cpu", "memory", "ephemeral-storage", "pid"];
 
@@ -126,7 +126,7 @@ fn is_memory_reservation(reservation: &Value) -> bool {
     for (resource, limit) in reservation["limits"].as_object().into_iter().flatten() {
         let is_memory = resource == "memory" || resource.starts_with("hugepages-");
         let amount = match limit {
-            Value::String(text) => parse_strictly(text),
+            Value::String(text) => parse_quantity(text),
             number => number.as_f64(),
         };
         if !is_memory || amount.is_none_or(|amount| amount == 0.0) {
@@ -148,13 +148,13 @@ fn text_entries(mapping: &Value) -> Vec<(&str, &str)> {
 }
 
 fn is_amount(text: &str) -> bool {
-    parse_strictly(text).is_some_and(|amount| amount >= 0.0)
+    parse_quantity(text).is_some_and(|amount| amount >= 0.0)
 }
 
 fn is_threshold(text: &str) -> bool {
     match parse_percentage(text) {
         Some(percentage) => (0.0..=100.0).contains(&percentage),
-        None => parse_strictly(text).is_some_and(|amount| amount > 0.0),
+        None => parse_quantity(text).is_some_and(|amount| amount > 0.0),
     }
 }
 

@@ -68,6 +68,14 @@ impl TlsSettings {
     }
 }
 
+/// The name under which the kubelet takes a cipher of a TLS profile, if it knows that cipher.
+pub fn kubelet_cipher_name(name_in_profile: &str) -> Option<&'static str> {
+    let cipher = CIPHERS
+        .iter()
+        .find(|cipher| cipher.is_named(name_in_profile))?;
+    Some(cipher.iana_name)
+}
+
 #[derive(Clone, Copy)]
 struct Cipher {
     /// The name that profiles usually use.

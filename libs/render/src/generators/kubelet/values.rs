@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::generators::SpecProblem;
 use crate::generators::duration::parse_go_duration;
-use crate::generators::quantity::parse_strictly;
+use crate::generators::quantity::parse_quantity;
 
 const NOT_NEGATIVE: RangeInclusive<i64> = 0..=i64::MAX;
 /// The kubelet takes a port of 0 for its default, or for no port.
@@ -212,7 +212,7 @@ fn check_times(config: &Value, faults: &mut Vec<SpecProblem>) {
 fn check_texts(config: &Value, faults: &mut Vec<SpecProblem>) {
     let field = "containerLogMaxSize";
     if let Some(size) = text_if_set(config, field)
-        && parse_strictly(size).is_none_or(|bytes| bytes < 0.0)
+        && parse_quantity(size).is_none_or(|bytes| bytes < 0.0)
     {
         faults.push(refused(&[field], "write a size such as 50Mi"));
     }
