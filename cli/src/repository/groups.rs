@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use mco_manifests::{Form, Kind, Manifests, Object, Problem};
+use mco_render::Severity;
 
 use super::butane::compare_with_butane;
 use super::kustomization::Kustomizations;
@@ -30,7 +31,10 @@ impl Group {
         for object in objects.into_iter().filter(has_checks) {
             match object.form {
                 Form::Policy(_) => in_policies.push(object),
-                _ => manifests.insert(object),
+                _ => {
+                    problems.extend(missing_api_version(&object));
+                    manifests.insert(object);
+                }
             }
         }
         problems.append(&mut manifests.problems);
@@ -64,6 +68,9 @@ pub(crate) fn split_into_groups(objects: Vec<Object>, problems: &mut Vec<Problem
             continue;
         }
         let is_listed_patch = splitter.kustomizations.list_as_patch(file_of(&object));
+        if !is_listed_patch {
+            splitter.problems.extend(missing_api_version(&object));
+        }
         if is_listed_patch || patches::has_shape_of_patch(&object) {
             splitter.add_patch(object, is_listed_patch);
             continue;
@@ -231,6 +238,14 @@ fn folders_with_variants(objects: &[Object]) -> BTreeSet<PathBuf> {
         }
     }
     folders
+}
+
+fn missing_api_version(object: &Object) -> Option<Problem> {
+    if !object.value["apiVersion"].is_null() {
+        return None;
+    }
+    let remedy = format!("write apiVersion: {}", object.kind.resource().api_version);
+    Some(object.problem(Severity::Error, &["apiVersion"], "it is missing", &remedy))
 }
 
 fn has_checks(object: &Object) -> bool {

@@ -157,6 +157,19 @@ fn a_patch_is_checked_only_for_what_it_sets() {
 }
 
 #[test]
+fn only_a_listed_patch_may_lack_its_api_version() {
+    let folder = Folder::new();
+    folder.write("a.yaml", "kind: PerformanceProfile\nmetadata: {name: a}");
+    folder
+        .mco("validate a.yaml")
+        .assert_exit(1)
+        .assert_prints(&["apiVersion: performance.openshift.io/v2"]);
+
+    folder.write("kustomization.yaml", "patches: [{path: a.yaml}]");
+    folder.mco("validate --strict a.yaml").assert_exit(0);
+}
+
+#[test]
 fn a_pool_without_selectors_is_a_patch() {
     let folder = Folder::new();
     for (spec, status) in [

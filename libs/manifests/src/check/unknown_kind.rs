@@ -48,6 +48,8 @@ pub(crate) enum UnknownKind {
     ForAnotherTool(Problem),
     /// It is one of our objects, with a mistake.
     Mistaken(Problem),
+    /// It is one of our objects with no `apiVersion`, which only a patch may leave out.
+    WithoutApiVersion(Kind, Problem),
     /// It is in our API group, so it may change nodes.
     Unfamiliar(Problem),
 }
@@ -69,7 +71,11 @@ pub(crate) fn judge_unknown_kind(
         return UnknownKind::Unrelated;
     }
     if let Some(intended) = intended_kind(document, type_meta) {
-        return UnknownKind::Mistaken(misspelled(type_meta, intended, origin));
+        let problem = misspelled(type_meta, intended, origin);
+        if kind == intended.name() && document["apiVersion"].is_null() {
+            return UnknownKind::WithoutApiVersion(intended, problem);
+        }
+        return UnknownKind::Mistaken(problem);
     }
     if type_meta.group() == MACHINE_CONFIG_GROUP && !IGNORED_KINDS.contains(&kind) {
         let problem = format!("kind {kind:?} is not known, so it is left out");

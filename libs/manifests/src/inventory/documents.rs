@@ -109,7 +109,14 @@ impl Inventory {
             match judge_unknown_kind(&document, &type_meta, &origin) {
                 UnknownKind::Unrelated => {}
                 UnknownKind::ForAnotherTool(_) if self.passes_over_foreign_files() => {}
-                UnknownKind::ForAnotherTool(problem) | UnknownKind::Mistaken(problem) => {
+                UnknownKind::WithoutApiVersion(kind, _)
+                    if self.options.purpose == Purpose::Review =>
+                {
+                    self.add_object(kind, document, origin, form);
+                }
+                UnknownKind::ForAnotherTool(problem)
+                | UnknownKind::Mistaken(problem)
+                | UnknownKind::WithoutApiVersion(_, problem) => {
                     self.problems.push(problem);
                 }
                 UnknownKind::Unfamiliar(problem) => self.add_unread(problem),

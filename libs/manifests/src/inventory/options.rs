@@ -27,6 +27,7 @@ pub enum Purpose {
     Preview,
     /// To find mistakes in a repository. This reads what `Preview` does. A file that does not parse
     /// is passed over unless it holds one of our kinds, and a template of ours is only a warning.
+    /// An object may lack its `apiVersion`, as a patch may.
     Review,
 }
 
