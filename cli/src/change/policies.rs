@@ -14,7 +14,7 @@ impl Change<'_> {
         }
         if manifest.name.is_empty() || manifest.value.to_string().contains("{{") {
             let reason = "only the hub can tell what this policy asks for";
-            return self.leave_out_policy(manifest, reason);
+            return self.mark_policy_not_previewed(manifest, reason);
         }
 
         let edits_so_far = self.edits.len();
@@ -26,7 +26,7 @@ impl Change<'_> {
             (_, Some(live)) if !differs(manifest, live) => {}
             (_, Some(_)) => {
                 let reason = "it differs from the cluster's, and ACM merges objects in its own way";
-                self.leave_out_policy(manifest, reason);
+                self.mark_policy_not_previewed(manifest, reason);
             }
         }
 
@@ -37,8 +37,9 @@ impl Change<'_> {
         }
     }
 
-    fn leave_out_policy(&mut self, manifest: &Object, reason: &str) {
+    fn mark_policy_not_previewed(&mut self, manifest: &Object, reason: &str) {
         let remedy = "pass the object as it will be, in a file of its own";
-        self.consequences.leave_out(manifest, reason, remedy);
+        self.consequences
+            .mark_not_previewed(manifest, reason, remedy);
     }
 }

@@ -19,8 +19,9 @@ pub(crate) struct Consequences {
     /// The roles for which a generator was edited. A pool that was stuck on the generator may move
     /// now, even if its MachineConfigs are the same.
     pub(crate) regenerated_roles: BTreeSet<String>,
-    /// The errors of the generators that fail anyway, by the role that each holds at its target.
-    pub(crate) errors_by_role: BTreeMap<String, Vec<Problem>>,
+    /// The problems that generators have anyway, by role. They matter to each pool that takes the
+    /// role, once the change affects that pool.
+    pub(crate) problems_by_role: BTreeMap<String, Vec<Problem>>,
     /// The objects that can change nodes, and whose effect is not known.
     pub(crate) not_previewed: Vec<Problem>,
 }
@@ -33,7 +34,7 @@ pub(crate) struct Effect {
 }
 
 impl Consequences {
-    pub(crate) fn leave_out(&mut self, object: &Object, reason: &str, remedy: &str) {
+    pub(crate) fn mark_not_previewed(&mut self, object: &Object, reason: &str, remedy: &str) {
         self.not_previewed
             .push(object.problem(Severity::Warning, &[], reason, remedy));
     }

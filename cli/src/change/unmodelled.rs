@@ -84,16 +84,17 @@ fn may_hold_trusted_cas(config_map: &Object, cluster: &Snapshot) -> bool {
 impl Reaction<'_> {
     pub(super) fn list_unmodelled_edits(&mut self) {
         for edit in self.edits {
-            if let Some(reason) = self.reason_to_leave_out(edit) {
+            if let Some(reason) = self.why_not_previewed(edit) {
                 let remedy = "review it yourself";
-                self.consequences.leave_out(&edit.manifest, reason, remedy);
+                self.consequences
+                    .mark_not_previewed(&edit.manifest, reason, remedy);
             }
         }
     }
 
-    fn reason_to_leave_out(&self, edit: &Edit) -> Option<&'static str> {
+    fn why_not_previewed(&self, edit: &Edit) -> Option<&'static str> {
         match edit.kind() {
-            Kind::Node => reason_to_leave_out_node(edit),
+            Kind::Node => why_node_is_not_previewed(edit),
             Kind::Other(_)
             | Kind::ConfigMap
             | Kind::ControllerConfig
@@ -135,7 +136,7 @@ impl Reaction<'_> {
 }
 
 /// A change to a node's labels is previewed.
-fn reason_to_leave_out_node(edit: &Edit) -> Option<&'static str> {
+fn why_node_is_not_previewed(edit: &Edit) -> Option<&'static str> {
     let new = edit.new.as_ref()?;
     let Some(old) = &edit.old else {
         return Some("the cluster or the dump has no such node");

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use mco_manifests::Problem;
 use mco_render::plan::{DisruptionPolicy, Plan};
-use mco_render::{HostConfig, Item, Rendered, pool_of};
+use mco_render::{Diagnostic, HostConfig, Item, Rendered, pool_of};
 
 use crate::change::{Change, Effect};
 use crate::openshift::Spelling;
@@ -17,6 +17,8 @@ pub(super) struct Config {
     pub(super) host: HostConfig,
     /// How the config is written. Only OpenShift minds that, and only a fresh render shows it.
     pub(super) spelling: Option<Spelling>,
+    /// What our checks find in the MachineConfigs that OpenShift has accepted.
+    pub(super) tolerated_errors: Vec<Diagnostic>,
 }
 
 impl Config {
@@ -33,6 +35,7 @@ impl Config {
         Self {
             host: rendered.host,
             spelling,
+            tolerated_errors: rendered.tolerated_errors,
         }
     }
 }
@@ -89,8 +92,8 @@ impl<'a> Planner<'a> {
 
     /// The rendered config of this name before the change, if it is known.
     ///
-    /// For a target on OpenShift this is our own render of the pool. Wherever that differs from
-    /// OpenShift's, the render after the change does too, so only the change itself shows.
+    /// On OpenShift, we render a pool's target again ourselves. Our differences from OpenShift's
+    /// renderer then appear on both sides of the plan, and cancel out.
     pub(super) fn config_before(&self, name: &str) -> Option<Config> {
         let before = self.change.before;
         if before.is_openshift()
@@ -103,7 +106,7 @@ impl<'a> Planner<'a> {
         }
         Some(Config {
             host: before.host_config(name)?,
-            spelling: None,
+            ..Config::default()
         })
     }
 }

@@ -72,9 +72,9 @@ fn render_pool<'a>(
     if let Err(error) = pool.spec.rollout_budget() {
         problems.push(Problem::of(error, pool.object));
     }
-    for (role, errors) in &context.change.consequences.errors_by_role {
+    for (role, of_generators) in &context.change.consequences.problems_by_role {
         if pool.selects_role(role) {
-            problems.extend_from_slice(errors);
+            problems.extend_from_slice(of_generators);
         }
     }
     let rendered = after.render_with_images(&pool, before.images(name), problems)?;
@@ -82,6 +82,12 @@ fn render_pool<'a>(
     let new = Config::of_render(rendered, &pool, after);
 
     let baseline = baseline(context, name);
+    for error in &new.tolerated_errors {
+        let mut old_errors = baseline.config.tolerated_errors.iter();
+        if !old_errors.any(|old| old.config == error.config && old.problem == error.problem) {
+            problems.push(after.manifests.problem(error, pool.object));
+        }
+    }
     problems.extend(refusal_of_directories_and_links(
         context,
         &pool,

@@ -8,7 +8,6 @@
 //! | `disruption` | The disruption policy that is in force |
 //! | `spelling` | Finds the changes that only OpenShift sees |
 //! | [`kubelet`] | Merges a KubeletConfig into `kubelet.conf` |
-//! | `tls` | Puts a TLS profile into that file |
 //! | [`registries`] | Turns mirror sets and the Image config into files |
 
 mod disruption;
@@ -16,11 +15,9 @@ pub(crate) mod kubelet;
 pub(crate) mod registries;
 mod release;
 mod spelling;
-mod tls;
 mod version;
 
 pub(crate) use self::disruption::PolicySources;
 pub(crate) use self::release::Behavior;
 pub(crate) use self::spelling::Spelling;
-pub(crate) use self::tls::set_tls_profile;
 pub(crate) use self::version::Version;

@@ -14,9 +14,15 @@ impl Version {
     /// The first and the last release that the table describes.
     pub(crate) const OLDEST: Self = Self::new(4, 6);
     pub(crate) const NEWEST: Self = Self::new(5, 1);
+    const LAST_OF_4: Self = Self::new(4, 23);
 
     pub(super) const fn new(major: u32, minor: u32) -> Self {
         Self { major, minor }
+    }
+
+    /// Whether the table describes this release.
+    pub(crate) fn is_known(self) -> bool {
+        self <= Self::LAST_OF_4 || (Self::new(5, 0)..=Self::NEWEST).contains(&self)
     }
 }
 

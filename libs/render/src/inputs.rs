@@ -67,7 +67,8 @@ impl<'a> Inputs<'a> {
         if !settings.sources_are_partial {
             errors.extend(files_without_contents(&merged));
         }
-        self.fail_on(self.without_accepted_elsewhere(errors))?;
+        let (errors, tolerated_errors) = self.split_off_tolerated(errors);
+        self.fail_on(errors)?;
 
         let host = HostConfig::from_spec(&merged);
         let digest = host.digest();
@@ -86,6 +87,7 @@ impl<'a> Inputs<'a> {
             host,
             digest,
             warnings,
+            tolerated_errors,
         })
     }
 
@@ -189,18 +191,19 @@ impl<'a> Inputs<'a> {
         sizes
     }
 
-    /// Drops the errors about items that are set only by sources which another operator accepted.
-    fn without_accepted_elsewhere(&self, mut errors: Vec<ItemError>) -> Vec<ItemError> {
-        if errors.is_empty() {
-            return errors;
-        }
+    /// Sets apart the errors about items that are set only by sources which another operator accepted.
+    fn split_off_tolerated(&self, errors: Vec<ItemError>) -> (Vec<ItemError>, Vec<Diagnostic>) {
         let mut others = self.sources.clone();
         others.retain(|source| !source.is_accepted_elsewhere());
-        if others.len() < self.sources.len() {
-            let provenance = Provenance::new(&others);
-            errors.retain(|error| !provenance.setters(&error.item).is_empty());
+        if errors.is_empty() || others.len() == self.sources.len() {
+            return (errors, Vec::new());
         }
-        errors
+
+        let provenance = Provenance::new(&others);
+        let (tolerated, errors) = errors
+            .into_iter()
+            .partition(|error| provenance.setters(&error.item).is_empty());
+        (errors, self.blame(tolerated, Severity::Error))
     }
 
     /// Fails if there are any `errors`, and traces each to the source that is to blame.

@@ -25,6 +25,9 @@ pub struct Rendered {
     pub digest: Digest,
     /// Warnings about the config as a whole. Warnings about one source are on that source.
     pub warnings: Vec<Diagnostic>,
+    /// The errors that did not stop the render, because they lie in sources that are
+    /// [accepted elsewhere](crate::Source::accepted_elsewhere).
+    pub tolerated_errors: Vec<Diagnostic>,
     /// Whether a user's MachineConfig chose another OS image than the cluster's.
     pub os_image_overridden: bool,
 }

@@ -27,8 +27,8 @@ impl Reaction<'_> {
         for kind in GENERATOR_KINDS {
             self.run_generators_of(kind);
         }
-        self.leave_out_runtime_configs_that_race();
-        self.leave_out_pools_that_unknown_generators_may_select();
+        self.mark_runtime_configs_that_race();
+        self.mark_pools_that_unknown_generators_may_select();
     }
 
     /// New MachineConfigs get their numbers in the order of these steps: first those of the objects
@@ -84,6 +84,7 @@ impl Reaction<'_> {
             Err(error) => return self.report_refusal(object, &placement, &error),
         };
         self.warn_of_doubtful_settings(object, output);
+        self.warn_of_tolerated_faults(object, &placement, output);
 
         for config in &placement.wanted {
             self.consequences
@@ -110,7 +111,12 @@ impl Reaction<'_> {
         let output = match placement.output(self.after) {
             Ok(output) => output,
             Err(error) if self.after.is_openshift() => {
-                return self.leave_out_failing(object, &old_placement, &placement, &error);
+                return self.mark_if_failing_one_spreads(
+                    object,
+                    &old_placement,
+                    &placement,
+                    &error,
+                );
             }
             Err(error) if is_in_users_files => {
                 return self.report_refusal(object, &placement, &error);
@@ -122,6 +128,7 @@ impl Reaction<'_> {
         if is_in_users_files {
             self.warn_of_doubtful_settings(object, output);
         }
+        self.warn_of_tolerated_faults(object, &placement, output);
 
         let worked_before = old_placement.output(self.before).is_ok();
         for config in &placement.wanted {

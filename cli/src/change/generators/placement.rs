@@ -90,8 +90,8 @@ impl Placement {
         Err(GeneratorError::InvalidSettings(output.faults().to_vec()))
     }
 
-    /// The selected pools for which a failure counts. Faults do not in a pool that has them already.
-    pub(super) fn pools_without_tolerance(&self, snapshot: &Snapshot) -> Vec<&str> {
+    /// The selected pools that a failure holds: all but those that have this output already.
+    pub(super) fn pools_held_by_failure(&self, snapshot: &Snapshot) -> Vec<&str> {
         let tolerated = self.tolerated_output(snapshot).ok();
         let mut pools = Vec::new();
         for config in &self.wanted {

@@ -27,8 +27,11 @@ impl Reaction<'_> {
                 self.warn_of_doubtful_settings(object, output);
                 if may_select_other_pools {
                     let reason = "it selects no pool in these files, so it is left out";
-                    self.consequences
-                        .leave_out(object, reason, "add the pool, with its labels");
+                    self.consequences.mark_not_previewed(
+                        object,
+                        reason,
+                        "add the pool, with its labels",
+                    );
                 } else {
                     self.problems.extend(problems_of(error, object));
                 }
@@ -58,6 +61,26 @@ impl Reaction<'_> {
         }
     }
 
+    /// A fault that a pool's config has already still reaches each node that gets this config.
+    pub(super) fn warn_of_tolerated_faults(
+        &mut self,
+        object: &Object,
+        placement: &Placement,
+        output: &GeneratorOutput,
+    ) {
+        for fault in output.faults() {
+            if self.after.is_openshift() && fault.depends_on_other_fields() {
+                continue;
+            }
+            let warning = Problem::of(&fault.to_diagnostic(Severity::Warning), object);
+            for config in &placement.wanted {
+                let problems_by_role = &mut self.consequences.problems_by_role;
+                let problems = problems_by_role.entry(config.pool.clone()).or_default();
+                problems.push(warning.clone());
+            }
+        }
+    }
+
     /// Our controller keeps the target of each pool that a failing generator concerns.
     pub(super) fn hold_pools_of_failing(
         &mut self,
@@ -66,13 +89,13 @@ impl Reaction<'_> {
         placement: &Placement,
         error: &GeneratorError,
     ) {
-        let mut roles = placement.pools_without_tolerance(self.after);
+        let mut roles = placement.pools_held_by_failure(self.after);
         let kept_configs = placement.unselected.iter().map(role_of);
         roles.extend(kept_configs.filter(|role| !old_placement.selects(role)));
 
         for role in roles {
-            let errors_by_role = &mut self.consequences.errors_by_role;
-            let errors = errors_by_role.entry(role.to_owned()).or_default();
+            let problems_by_role = &mut self.consequences.problems_by_role;
+            let errors = problems_by_role.entry(role.to_owned()).or_default();
             errors.extend(problems_of(error, object));
             if !old_placement.selects(role) && placement.selects(role) {
                 self.consequences.regenerated_roles.insert(role.to_owned());
@@ -81,7 +104,7 @@ impl Reaction<'_> {
     }
 
     /// OpenShift has fewer checks than we have, so it may well accept an object that fails ours.
-    pub(super) fn leave_out_failing(
+    pub(super) fn mark_if_failing_one_spreads(
         &mut self,
         object: &Object,
         old_placement: &Placement,
@@ -91,7 +114,8 @@ impl Reaction<'_> {
         let mut wanted = placement.wanted.iter();
         if wanted.any(|config| !old_placement.selects(&config.pool)) {
             let reason = format!("it would select another pool, but fails our checks: {error}");
-            self.consequences.leave_out(object, &reason, "correct it");
+            self.consequences
+                .mark_not_previewed(object, &reason, "correct it");
         }
     }
 }

@@ -15,7 +15,7 @@ struct NewRuntimeConfig<'a> {
 impl Reaction<'_> {
     /// Of two ContainerRuntimeConfigs that set one thing, the one that our controller sees last wins.
     /// It sees them in the order of the files, or in the order of their names if it sees both at once.
-    pub(super) fn leave_out_runtime_configs_that_race(&mut self) {
+    pub(super) fn mark_runtime_configs_that_race(&mut self) {
         if self.after.is_openshift() || !self.after.origin.is_cluster() {
             return;
         }
@@ -39,21 +39,21 @@ impl Reaction<'_> {
                     );
                     let remedy = "merge them, or list them in the order of their names";
                     self.consequences
-                        .leave_out(first_by_name.generator, &reason, remedy);
+                        .mark_not_previewed(first_by_name.generator, &reason, remedy);
                 }
             }
         }
     }
 
     /// A pool's labels decide which generators it gets, so they must all be known.
-    pub(super) fn leave_out_pools_that_unknown_generators_may_select(&mut self) {
+    pub(super) fn mark_pools_that_unknown_generators_may_select(&mut self) {
         for edit in self.edits_of(Kind::MachineConfigPool) {
             let labels_of = |pool: &Option<Object>| pool.as_ref()?.metadata().labels;
             if edit.new.is_none() || labels_of(&edit.old) == labels_of(&edit.new) {
                 continue;
             }
             if self.before.lacks_generators() || self.may_be_for_undumped_generator(edit) {
-                self.consequences.leave_out(
+                self.consequences.mark_not_previewed(
                     &edit.manifest,
                     "its labels change, and the objects that may select it by those were not read",
                     "add kubeletconfigs and containerruntimeconfigs to the dump, or to your \

@@ -44,7 +44,7 @@ impl<'a> Reaction<'a> {
         if edit.new.is_none() {
             let reason = "OpenShift needs this object, and we cannot tell what it does without it";
             self.consequences
-                .leave_out(&edit.manifest, reason, "empty its spec instead");
+                .mark_not_previewed(&edit.manifest, reason, "empty its spec instead");
             return None;
         }
         Some(edit)
@@ -62,8 +62,11 @@ impl<'a> Reaction<'a> {
             };
             if !is_modelled {
                 let reason = format!("we cannot work out the effect of this change to {field}");
-                self.consequences
-                    .leave_out(&edit.manifest, &reason, "expect every pool to reboot");
+                self.consequences.mark_not_previewed(
+                    &edit.manifest,
+                    &reason,
+                    "expect every pool to reboot",
+                );
             }
         }
 
@@ -92,7 +95,9 @@ impl<'a> Reaction<'a> {
             Some("v1") if !version.has(Behavior::RefusesCgroupsV1) => CGROUPS_V1,
             Some("") | None => {
                 let reason = "the default cgroup mode depends on the cluster's history";
-                return self.consequences.leave_out(object, reason, "name the mode");
+                return self
+                    .consequences
+                    .mark_not_previewed(object, reason, "name the mode");
             }
             Some(_) => {
                 let problem = format!("OpenShift {version} refuses this mode");
@@ -149,7 +154,7 @@ impl<'a> Reaction<'a> {
                 "the cluster has a proxy or its own certificates, and its Proxy was not read";
             return self
                 .consequences
-                .leave_out(object, reason, "add proxy to the dump");
+                .mark_not_previewed(object, reason, "add proxy to the dump");
         }
 
         if PROXY_FIELDS.iter().any(|field| edit.changes(field)) {

@@ -10,7 +10,7 @@ use super::files::{GeneratedFiles, files_of};
 use crate::change::generators::WantedConfig;
 use crate::change::reaction::Reaction;
 use crate::openshift::kubelet::{self, KUBELET_CONF, LOGGING_FILE, NODE_SIZING_FILE};
-use crate::openshift::{Behavior, Version, set_tls_profile};
+use crate::openshift::{Behavior, Version};
 use crate::snapshot::Snapshot;
 
 /// OpenShift gives no later MachineConfig of a KubeletConfig a name.
@@ -121,7 +121,7 @@ impl Reaction<'_> {
         if let Some(setting) = kubelet::setting_of_unknown_effect(&spec, version) {
             let reason = format!("we cannot tell what OpenShift {version} makes of {setting}");
             self.consequences
-                .leave_out(object, &reason, "expect its pools to reboot");
+                .mark_not_previewed(object, &reason, "expect its pools to reboot");
         }
 
         let base = Base::of_pool(self.after, &config.pool);
@@ -142,7 +142,12 @@ impl Reaction<'_> {
                 let mut configuration = base.configuration.clone();
                 let profile = &spec["tlsSecurityProfile"];
                 if !profile.is_null() {
-                    set_tls_profile(&mut configuration, profile, &our_dropin(output), version);
+                    kubelet::set_tls_profile(
+                        &mut configuration,
+                        profile,
+                        &our_dropin(output),
+                        version,
+                    );
                 }
                 let settings = spec["kubeletConfig"]
                     .as_object()

@@ -46,7 +46,7 @@ impl Reaction<'_> {
             let reason = "we cannot tell whether this change to the profile needs a reboot";
             return self
                 .consequences
-                .leave_out(manifest, reason, "expect that it does");
+                .mark_not_previewed(manifest, reason, "expect that it does");
         }
 
         let mut pools = BTreeSet::new();
@@ -59,7 +59,9 @@ impl Reaction<'_> {
         if pools.is_empty() {
             let reason = "we cannot find the pool that this profile tunes";
             let remedy = "add the pool to the files, or the profile to the dump";
-            return self.consequences.leave_out(manifest, reason, remedy);
+            return self
+                .consequences
+                .mark_not_previewed(manifest, reason, remedy);
         }
         for pool in pools {
             self.add_effect_in(&pool, &Item::Generated(manifest.label()), manifest);

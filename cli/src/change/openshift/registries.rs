@@ -96,14 +96,17 @@ impl Reaction<'_> {
                 let reason =
                     "OpenShift needs this object, and stops updating registries without it";
                 self.consequences
-                    .leave_out(object, reason, "empty its spec instead");
+                    .mark_not_previewed(object, reason, "empty its spec instead");
                 false
             }
             Kind::Image => {
                 if edit.changes("additionalTrustedCA") {
                     let reason = "nodes get its certificates at once, and not through a rollout";
-                    self.consequences
-                        .leave_out(object, reason, "expect no drain and no reboot");
+                    self.consequences.mark_not_previewed(
+                        object,
+                        reason,
+                        "expect no drain and no reboot",
+                    );
                 }
                 edit.old.is_none() || edit.changes("registrySources")
             }
@@ -163,7 +166,7 @@ impl Reaction<'_> {
         for cause in &change.causes {
             match obstacle {
                 Obstacle::Refused(problem) => self.error(cause, &[], problem, "remove one of them"),
-                Obstacle::UnknownObjects => self.consequences.leave_out(
+                Obstacle::UnknownObjects => self.consequences.mark_not_previewed(
                     cause,
                     "the cluster's registries.conf does not follow from the objects that were read",
                     "add idms, itms, imagecontentsourcepolicy and image.config to the dump, or to \

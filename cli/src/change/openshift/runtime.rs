@@ -44,9 +44,11 @@ impl Reaction<'_> {
             .find(|name| !settings[name].is_null())
         {
             let reason = format!("we cannot work out the effect of {name}");
-            return self
-                .consequences
-                .leave_out(object, &reason, "expect its pools to reboot");
+            return self.consequences.mark_not_previewed(
+                object,
+                &reason,
+                "expect its pools to reboot",
+            );
         }
 
         let mut files = GeneratedFiles::new(self.after, vec![&config.name]);

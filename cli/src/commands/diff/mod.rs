@@ -59,6 +59,8 @@ struct Difference {
 #[derive(Serialize)]
 struct DiffJson<'a> {
     changed: bool,
+    /// Whether no object of unknown effect may differ.
+    complete: bool,
     comparisons: Vec<ComparisonJson<'a>>,
 }
 
@@ -95,7 +97,7 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
     let is_changed = !differences.is_empty() || unshown == Unshown::Differs;
 
     match args.output {
-        Some(format) => print_data(output, format, &differences, is_changed)?,
+        Some(format) => print_data(output, format, &differences, is_changed, unshown)?,
         None => print_text(output, &differences),
     }
     if is_changed {
@@ -175,6 +177,7 @@ fn print_data(
     format: Format,
     differences: &[Difference],
     changed: bool,
+    unshown: Unshown,
 ) -> serde_json::Result<()> {
     let mut comparisons = Vec::new();
     for difference in differences {
@@ -186,6 +189,7 @@ fn print_data(
     }
     let json = DiffJson {
         changed,
+        complete: unshown != Unshown::MayDiffer,
         comparisons,
     };
     output.page.data(format, &json)

@@ -96,7 +96,7 @@ fn make_preview(
         .any(|object| object.kind != Kind::ConfigMap);
     if !concerns_nodes && request.unread.is_empty() {
         output.warn(
-            "the files hold no MachineConfig and no pool",
+            "the files hold no object that can change a node",
             "check the paths, or add -R",
         );
     }

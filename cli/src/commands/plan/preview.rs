@@ -121,7 +121,7 @@ fn warn_of_caveats(before: &Snapshot, forecasts: &[PoolForecast], output: &mut O
             let problem = format!("the version of OpenShift is not known, so {newest} is assumed");
             output.warn(&problem, "name it with --openshift");
         }
-        Operator::OpenShift(version) if version > newest => {
+        Operator::OpenShift(version) if !version.is_known() => {
             let problem = format!("OpenShift {version} is assumed to behave as {newest} does");
             output.warn(&problem, "update kubectl mco");
         }

@@ -58,6 +58,19 @@ fn a_fault_is_refused_unless_the_pool_has_it_already() {
 }
 
 #[test]
+fn a_plan_that_moves_nodes_warns_of_a_fault_that_their_config_has_already() {
+    let mut dump = dump_with(json!({"maxPods": -1}));
+    dump.objects
+        .push(kubelet_config("pods", json!({"maxPods": -1})));
+
+    dump.plan(&[kernel_argument_config("a", "worker")])
+        .assert_exit(1)
+        .assert_prints(&["warning", "stops the kubelet"]);
+    dump.plan(&[kernel_argument_config("a", "master")])
+        .assert_omits("warning");
+}
+
+#[test]
 fn a_failing_generator_holds_only_its_own_pool() {
     let mut dump = Dump::new(&[]);
     dump.objects

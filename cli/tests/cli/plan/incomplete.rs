@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::dump::Dump;
-use crate::support::{acm_policy, file_config, machine_config, object, object_of};
+use crate::support::{Folder, acm_policy, file_config, machine_config, object, object_of};
 
 fn tuned(namespace: &str, profile: &str) -> Value {
     let mut tuned = object_of(
@@ -293,4 +293,15 @@ fn diff_does_not_call_the_same_what_it_cannot_show() {
     dump.mco("diff -f tuned.json").assert_exit(3);
     dump.mco("diff x.json y.json").assert_exit(3);
     dump.mco("diff x.json x.json").assert_exit(0);
+}
+
+#[test]
+fn the_empty_output_of_a_failed_build_is_an_error() {
+    let folder = Folder::new();
+    folder.save_list("dump.json", &[file_config("a", "/a", 0o644, "a")]);
+
+    folder
+        .mco_with_stdin("plan -f - --dump dump.json", b"")
+        .assert_exit(2)
+        .assert_prints(&["<stdin>", "it is empty"]);
 }

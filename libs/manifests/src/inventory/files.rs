@@ -20,7 +20,7 @@ impl Inventory {
     /// Reads a file, a folder of manifests, or `-` for standard input.
     pub fn read(&mut self, path: &Path) {
         if path == Path::new("-") {
-            self.add_contents("<stdin>", read_with_limit(io::stdin().lock(), 0));
+            self.read_standard_input();
         } else if self.options.excludes_named(path) {
             // There is nothing to read.
         } else if path.is_dir() {
@@ -36,6 +36,19 @@ impl Inventory {
         self.expects_our_kinds = !path.is_dir();
         self.read(path);
         self.expects_our_kinds = false;
+    }
+
+    /// A program that fails prints nothing, and a preview must not take that for "no change".
+    fn read_standard_input(&mut self) {
+        let name = "<stdin>";
+        let contents = read_with_limit(io::stdin().lock(), 0);
+        if self.options.purpose == Purpose::Preview && contents.as_ref().is_ok_and(Vec::is_empty) {
+            let remedy = "check the program that writes it";
+            return self
+                .problems
+                .push(Problem::in_file(name, "it is empty", remedy));
+        }
+        self.add_contents(name, contents);
     }
 
     fn read_folder(&mut self, folder: &Path) {

@@ -39,8 +39,8 @@ impl GeneratorOutput {
         json!({"ignition": {"version": OUTPUT_VERSION}, "storage": {"files": files}})
     }
 
-    /// The settings on which the kubelet would exit, or that get past the checks. An object that has
-    /// any is refused, unless its pools have this very output already.
+    /// The settings that would stop the kubelet, and the forbidden ones that are written in another
+    /// letter case. They are refused in each pool that does not have this very output already.
     pub fn faults(&self) -> &[SpecProblem] {
         &self.faults
     }

@@ -204,6 +204,28 @@ fn what_stops_the_kubelet_is_a_fault() {
             "memorySwap.SwapBehavior",
         ),
         (json!({"maxPods": -1}), "maxPods"),
+        (
+            json!({"authorization": {"Mode": "x"}}),
+            "authorization.mode",
+        ),
+        (json!({"logging": {"verbosity": -1}}), "logging.verbosity"),
+        (
+            json!({"logging": {"flushFrequency": "soon"}}),
+            "logging.flushFrequency",
+        ),
+        (
+            json!({"reservedMemory": [{"limits": "1Gi"}]}),
+            "reservedMemory.limits",
+        ),
+        (
+            json!({"shutdownGracePeriodByPodPriority": ["x"]}),
+            "shutdownGracePeriodByPodPriority",
+        ),
+        (
+            json!({"systemCgroups": "/a", "systemreservedcgroup": "/b"}),
+            "systemReservedCgroup",
+        ),
+        (json!({"tlsCipherSuites": ["TLS_X"]}), "tlsCipherSuites"),
         (json!({"port": 65536}), "port"),
         (json!({"logging": {"format": "xml"}}), "logging.format"),
         (

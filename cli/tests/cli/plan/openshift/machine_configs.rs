@@ -126,3 +126,19 @@ fn a_must_gather_is_read_without_its_other_files() {
     let deletion = dump.folder.mco("plan --dump gather --delete mc/50-a");
     deletion.assert_exit(1).assert_prints(&["5 to reboot"]);
 }
+
+#[test]
+fn a_change_that_breaks_an_accepted_config_is_refused() {
+    let only_mode = json!({"storage": {"files": [{"path": "/a/b", "mode": 0o600}]}});
+    let configs = [
+        file_config("a", "/a/b", 0o644, "a"),
+        ignition_config("b", only_mode),
+    ];
+    let dump = Dump::of_openshift("4.18", &configs);
+
+    dump.plan(&[file_config("c", "/a", 0o644, "c")])
+        .assert_exit(2);
+    dump.mco("plan --delete mc/a").assert_exit(2);
+    dump.plan(&[file_config("c", "/c", 0o644, "c")])
+        .assert_exit(1);
+}

@@ -19,7 +19,7 @@ const GENERATED_FIELDS: [&str; 5] = [
 ];
 
 /// The fields below the top level, by their dotted paths.
-const NESTED_FIELDS: [(&str, FieldType); 22] = [
+const NESTED_FIELDS: [(&str, FieldType); 25] = [
     ("authentication.anonymous", FieldType::Mapping),
     ("authentication.anonymous.enabled", FieldType::Boolean),
     ("authentication.webhook", FieldType::Mapping),
@@ -45,7 +45,10 @@ const NESTED_FIELDS: [(&str, FieldType); 22] = [
     ("logging.options", FieldType::Mapping),
     ("logging.verbosity", FieldType::Int32),
     ("logging.vmodule", FieldType::List),
+    ("registerWithTaints.key", FieldType::String),
     ("registerWithTaints.value", FieldType::String),
+    ("reservedMemory.limits", FieldType::Mapping),
+    ("reservedMemory.numaNode", FieldType::Int32),
     (
         "shutdownGracePeriodByPodPriority.priority",
         FieldType::Int32,
@@ -86,13 +89,33 @@ pub(super) fn check(fields: &Map<String, Value>, findings: &mut Findings) -> Val
                 findings.faults.push(problem);
             }
         }
-        as_read.insert(known.name.to_owned(), value.clone());
+        let mut value = value.clone();
+        if matches!(known.field_type, FieldType::Mapping | FieldType::List) {
+            respell_nested_fields(&mut value);
+        }
+        as_read.insert(known.name.to_owned(), value);
     }
 
     check_nested_spellings(&as_read, findings);
     let as_read = Value::Object(as_read);
     check_nested_types(&as_read, findings);
     as_read
+}
+
+/// Gives the fields below the top level the names under which the kubelet reads them.
+fn respell_nested_fields(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(respell_nested_fields),
+        Value::Object(fields) => {
+            for (written, mut field) in std::mem::take(fields) {
+                respell_nested_fields(&mut field);
+                let mut names = NESTED_FIELDS.iter().flat_map(|(path, _)| path.split('.'));
+                let known = names.find(|name| is_same_to_kubelet(&written, name));
+                fields.insert(known.map_or(written, str::to_owned), field);
+            }
+        }
+        _ => {}
+    }
 }
 
 /// Checks a field that is written in another letter case than its own.

@@ -78,6 +78,10 @@ pub(super) fn generate(
     let mut config = Value::Object(std::mem::take(&mut spec.kubelet_config));
     check_forbidden_fields(&config, &mut findings.errors);
     check_system_reservation(&config, &spec, &mut findings.errors);
+    if findings.errors.is_empty() {
+        // The same rules hold for these fields in another letter case.
+        check_system_reservation(&as_read, &spec, &mut findings.faults);
+    }
     check_log_level(&spec, &mut findings.errors);
     let tls = read_tls_profile(&spec, &mut findings.errors);
     values::check(&as_read, &mut findings.faults);

@@ -36,9 +36,12 @@ pub(super) fn check(config: &Value, findings: &mut Findings) {
     check_image_collection(config, &mut findings.faults);
     check_shutdown(config, &mut findings.faults);
     check_enforcements(config, findings);
-
     check_parallel_pulls(config, findings);
 
+    if config["memoryManagerPolicy"] == "Static" && !is_set(config, "reservedMemory") {
+        let warning = needs_on_most_hosts("memoryManagerPolicy", "reservedMemory");
+        findings.warnings.push(warning);
+    }
     if config["enableSystemLogQuery"] == true && config["enableSystemLogHandler"] == false {
         let cause = "is true while enableSystemLogHandler is false";
         findings.faults.push(conflict(

@@ -76,6 +76,24 @@ pub fn kubelet_cipher_name(name_in_profile: &str) -> Option<&'static str> {
     Some(cipher.iana_name)
 }
 
+/// Whether the kubelet takes this name in `tlsCipherSuites`.
+pub(super) fn is_iana_name_of_known_cipher(name: &str) -> bool {
+    CIPHERS.iter().any(|cipher| cipher.iana_name == name) || CIPHERS_OF_NO_PROFILE.contains(&name)
+}
+
+/// The further names that the kubelet takes.
+const CIPHERS_OF_NO_PROFILE: [&str; 9] = [
+    "TLS_AES_128_GCM_SHA256",
+    "TLS_AES_256_GCM_SHA384",
+    "TLS_CHACHA20_POLY1305_SHA256",
+    "TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305",
+    "TLS_ECDHE_ECDSA_WITH_RC4_128_SHA",
+    "TLS_ECDHE_RSA_WITH_3DES_EDE_CBC_SHA",
+    "TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305",
+    "TLS_ECDHE_RSA_WITH_RC4_128_SHA",
+    "TLS_RSA_WITH_RC4_128_SHA",
+];
+
 #[derive(Clone, Copy)]
 struct Cipher {
     /// The name that profiles usually use.

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 
 use serde_json::Value;
 
+use super::tls::is_iana_name_of_known_cipher;
 use crate::generators::SpecProblem;
 use crate::generators::duration::parse_go_duration;
 use crate::generators::quantity::parse_quantity;
@@ -137,6 +138,7 @@ pub(super) fn check(config: &Value, faults: &mut Vec<SpecProblem>) {
     check_times(config, faults);
     check_texts(config, faults);
     check_taints(config, faults);
+    check_logging(&config["logging"], faults);
 
     if let Some(factor) = config["memoryThrottlingFactor"].as_f64()
         && (factor <= 0.0 || factor > 1.0)
@@ -152,6 +154,12 @@ pub(super) fn check(config: &Value, faults: &mut Vec<SpecProblem>) {
             &["userNamespaces", "idsPerPod"],
             "write a multiple of 65536",
         ));
+    }
+    let by_priority = "shutdownGracePeriodByPodPriority";
+    let mut periods = config[by_priority].as_array().into_iter().flatten();
+    if periods.any(|period| !period.is_object() && !period.is_null()) {
+        let remedy = "give each item a priority and shutdownGracePeriodSeconds";
+        faults.push(refused(&[by_priority], remedy));
     }
     if config["runOnce"] == true {
         faults.push(refused(&["runOnce"], "remove it"));
@@ -233,7 +241,7 @@ fn check_texts(config: &Value, faults: &mut Vec<SpecProblem>) {
         .into_iter()
         .flatten()
         .filter_map(Value::as_str);
-    if ciphers.any(|cipher| !cipher.starts_with("TLS_")) {
+    if ciphers.any(|cipher| !is_iana_name_of_known_cipher(cipher)) {
         faults.push(refused(
             &[field],
             "write IANA's names, such as TLS_AES_128_GCM_SHA256",
@@ -261,6 +269,18 @@ fn is_cpu_or_range(text: &str) -> bool {
     match (first.parse::<u32>(), last.parse::<u32>()) {
         (Ok(first), Ok(last)) => first <= last,
         _ => false,
+    }
+}
+
+fn check_logging(logging: &Value, faults: &mut Vec<SpecProblem>) {
+    if logging["verbosity"].as_i64().is_some_and(|level| level < 0) {
+        faults.push(refused(&["logging", "verbosity"], "write 0 or more"));
+    }
+    // A number is valid here too, and counts nanoseconds.
+    let frequency = logging["flushFrequency"].as_str();
+    if frequency.is_some_and(|text| parse_go_duration(text).is_none()) {
+        let remedy = "write a time with its unit, such as 5s";
+        faults.push(refused(&["logging", "flushFrequency"], remedy));
     }
 }
 

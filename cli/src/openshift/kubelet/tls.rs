@@ -3,8 +3,7 @@
 use mco_render::generators::kubelet_cipher_name;
 use serde_json::{Value, json};
 
-use super::release::Behavior;
-use super::version::Version;
+use crate::openshift::{Behavior, Version};
 
 const CIPHERS: &str = "tlsCipherSuites";
 const MIN_VERSION: &str = "tlsMinVersion";
