@@ -9,9 +9,11 @@
 //! | `generators` | KubeletConfigs and ContainerRuntimeConfigs, under either operator |
 //! | `openshift` | The kinds that only OpenShift acts on, and its own way with the other two |
 //! | `unmodelled` | The kinds whose effect we cannot work out |
+//! | `partial_dump` | The edits whose effect depends on what a dump lacks |
 
 mod generators;
 mod openshift;
+mod partial_dump;
 mod policies;
 mod reaction;
 mod request;

@@ -73,6 +73,7 @@ impl<'a> Reaction<'a> {
             self.react_as_openshift(version);
         }
         self.list_unmodelled_edits();
+        self.list_edits_that_need_more_of_the_dump();
     }
 
     pub(super) fn edits_of(&self, kind: Kind) -> impl Iterator<Item = &'a Edit> + use<'a> {

@@ -137,7 +137,9 @@ impl Reaction<'_> {
 
 /// A change to a node's labels is previewed.
 fn why_node_is_not_previewed(edit: &Edit) -> Option<&'static str> {
-    let new = edit.new.as_ref()?;
+    let Some(new) = &edit.new else {
+        return Some("it deletes the node, which may register again without its labels");
+    };
     let Some(old) = &edit.old else {
         return Some("the cluster or the dump has no such node");
     };

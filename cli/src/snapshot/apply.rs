@@ -160,8 +160,16 @@ pub(crate) fn merged_onto(live: &Object, patch: &Object) -> Object {
 }
 
 fn merge(live: &Object, last_applied: &Value, manifest: &Object) -> Value {
+    // kubectl adds an annotation of its own to each manifest, so it never removes them all.
+    let mut applied = manifest.value.clone();
+    if let Some(Value::Object(metadata)) = applied.get_mut("metadata")
+        && metadata.get("annotations").is_none_or(Value::is_null)
+    {
+        metadata.insert("annotations".to_owned(), Value::Object(Map::new()));
+    }
+
     let mut value = live.value.clone();
-    three_way_merge(&mut value, last_applied, &manifest.value);
+    three_way_merge(&mut value, last_applied, &applied);
     // The API server ignores the status in a manifest.
     value["status"] = live.value["status"].clone();
     value

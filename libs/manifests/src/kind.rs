@@ -184,8 +184,15 @@ impl TypeMeta {
 /// The kind of a document, if it is one that we read.
 pub(crate) fn known_kind(document: &Value) -> Option<Kind> {
     let type_meta = TypeMeta::of(document);
-    let namespace = document["metadata"]["namespace"].as_str();
-    Kind::all().find(|kind| kind.describes(&type_meta, namespace.unwrap_or_default()))
+    let metadata = &document["metadata"];
+    let name = metadata["name"].as_str().unwrap_or_default();
+    let namespace = match metadata["namespace"].as_str() {
+        Some(namespace) => namespace,
+        // The namespace may come from a flag of kubectl, or from a GitOps tool.
+        None if resource::NAMES_IN_OPENSHIFT_CONFIG.contains(&name) => resource::OPENSHIFT_CONFIG,
+        None => "",
+    };
+    Kind::all().find(|kind| kind.describes(&type_meta, namespace))
 }
 
 pub(crate) fn group_of(api_version: &str) -> &str {

@@ -8,7 +8,11 @@ const COMPLIANCE_API: &str = "compliance.openshift.io/v1alpha1";
 const SRIOV_API: &str = "sriovnetwork.openshift.io/v1";
 
 /// OpenShift reads its pull secret and its certificates from this namespace.
-const OPENSHIFT_CONFIG: &str = "openshift-config";
+pub(crate) const OPENSHIFT_CONFIG: &str = "openshift-config";
+
+/// The objects of that namespace that reach nodes under a fixed name.
+pub(crate) const NAMES_IN_OPENSHIFT_CONFIG: [&str; 3] =
+    ["cloud-provider-config", "pull-secret", "user-ca-bundle"];
 
 /// The names of one kind in the API.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -291,6 +291,11 @@ async fn what_plan_predicts_for_a_kustomization_and_a_nodes_label_is_what_happen
         .oc(&format!("apply -f {}/infra-pool.yaml", examples()))
         .await;
     cluster.wait_for_first_rollout("infra").await;
+    // The second apply of a node must keep the annotations that its daemon has written.
+    let metadata = json!({"name": "worker-1", "labels": {"rack": "7"}});
+    cluster
+        .apply(json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata}))
+        .await;
     let metadata = json!({"name": "worker-1", "labels": {"node-role.kubernetes.io/infra": ""}});
     let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata});
     let plan = plan_and_verify_apply(&cluster, &cluster.write_json("node.json", &node)).await;

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use super::dump::Dump;
-use crate::support::{Folder, acm_policy, file_config, machine_config, object, object_of};
+use crate::support::{
+    Folder, acm_policy, file_config, kernel_argument_config, machine_config, object, object_of,
+};
 
 fn tuned(namespace: &str, profile: &str) -> Value {
     let mut tuned = object_of(
@@ -38,6 +40,10 @@ fn an_object_of_unknown_effect_is_named_and_gives_status_3() {
         (
             in_openshift_config("ConfigMap", "user-ca-bundle"),
             "ConfigMap/user-ca-bundle",
+        ),
+        (
+            object_of("v1", "Secret", "pull-secret", Value::Null),
+            "Secret/pull-secret",
         ),
         (os_image, "ConfigMap/machine-config-osimageurl"),
         (
@@ -304,4 +310,26 @@ fn the_empty_output_of_a_failed_build_is_an_error() {
         .mco_with_stdin("plan -f - --dump dump.json", b"")
         .assert_exit(2)
         .assert_prints(&["<stdin>", "it is empty"]);
+}
+
+#[test]
+fn what_depends_on_the_pools_or_nodes_that_a_dump_lacks_is_not_previewed() {
+    let selector = json!({"nodeSelector": {"matchLabels": {"a": ""}}});
+    for (kind, object, words) in [
+        (
+            "MachineConfigPool",
+            kernel_argument_config("a", "gpu"),
+            "depends on the pools",
+        ),
+        (
+            "Node",
+            object("MachineConfigPool", "worker", selector),
+            "depends on the nodes",
+        ),
+    ] {
+        let mut dump = Dump::new(&[]);
+        dump.objects.retain(|object| object["kind"] != kind);
+
+        dump.plan(&[object]).assert_exit(3).assert_prints(&[words]);
+    }
 }

@@ -43,3 +43,14 @@ fn an_unknown_node_or_a_config_set_by_hand_is_not_previewed() {
     .assert_exit(3)
     .assert_prints(&["Node/worker-3", "by hand"]);
 }
+
+#[test]
+fn deleting_a_node_is_not_previewed() {
+    let dump = Dump::new(&[]);
+    dump.folder
+        .save_list("old.json", &[node("worker-3", "labels", json!({}))]);
+
+    dump.mco("plan --delete old.json")
+        .assert_exit(3)
+        .assert_prints(&["deletes the node"]);
+}
