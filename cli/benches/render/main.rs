@@ -19,7 +19,7 @@ use serde_json::Value;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_kubectl-mco");
 const RENDER_RUNS: usize = 41;
-const VALIDATION_RUNS: usize = 9;
+const VALIDATION_TURNS: usize = 5;
 
 const REPOSITORY_FILES: usize = 5000;
 const MAX_VALIDATION_TIME: Duration = Duration::from_secs(2);
@@ -57,8 +57,8 @@ fn main() -> anyhow::Result<()> {
 
 /// Fails if a target is missed.
 fn report_validation(scratch: &Path) -> anyhow::Result<()> {
-    let small = median_validation_time(REPOSITORY_FILES, scratch)?;
-    let large = median_validation_time(10 * REPOSITORY_FILES, scratch)?;
+    let [small, large] =
+        median_validation_times([REPOSITORY_FILES, 10 * REPOSITORY_FILES], scratch)?;
 
     let ratio = large.div_duration_f64(small);
     println!("ten times the files: {ratio:.1} times the time\n");
@@ -73,18 +73,37 @@ fn report_validation(scratch: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn median_validation_time(file_count: usize, scratch: &Path) -> anyhow::Result<Duration> {
-    let folder = scratch.join(format!("repository-{file_count}"));
-    repository::write(file_count, &folder)?;
+/// A machine's speed drifts. So the two repositories take turns, and in each turn the small one is
+/// validated as often as it takes to read as many files as the large one has.
+fn median_validation_times(
+    file_counts: [usize; 2],
+    scratch: &Path,
+) -> anyhow::Result<[Duration; 2]> {
+    let folders = file_counts.map(|count| scratch.join(format!("repository-{count}")));
+    for (count, folder) in file_counts.iter().zip(&folders) {
+        repository::write(*count, folder)?;
+    }
 
-    let time = median_time(VALIDATION_RUNS, || {
-        run(&["validate", "--strict", "-R"], &folder)
-    })?;
-    println!(
-        "{file_count:>5} files validated: {:7.1} ms",
-        time.as_secs_f64() * 1e3
-    );
-    Ok(time)
+    let mut times = [Vec::new(), Vec::new()];
+    for _ in 0..VALIDATION_TURNS {
+        for index in 0..folders.len() {
+            let repetitions = file_counts[1] / file_counts[index];
+            let started = Instant::now();
+            for _ in 0..repetitions {
+                run(&["validate", "--strict", "-R"], &folders[index])?;
+            }
+            times[index].push(started.elapsed() / u32::try_from(repetitions)?);
+        }
+    }
+
+    let medians = times.map(median);
+    for (count, time) in file_counts.iter().zip(medians) {
+        println!(
+            "{count:>5} files validated: {:7.1} ms",
+            time.as_secs_f64() * 1e3
+        );
+    }
+    Ok(medians)
 }
 
 fn report_scaling(configs: &[Value], scratch: &Path) -> anyhow::Result<()> {
@@ -146,8 +165,12 @@ fn median_time(runs: usize, work: impl Fn() -> anyhow::Result<()>) -> anyhow::Re
         work()?;
         times.push(started.elapsed());
     }
+    Ok(median(times))
+}
+
+fn median(mut times: Vec<Duration>) -> Duration {
     times.sort();
-    Ok(times[runs / 2])
+    times[times.len() / 2]
 }
 
 fn peak_memory_kib(folder: &Path) -> anyhow::Result<f64> {

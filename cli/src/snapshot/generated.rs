@@ -6,7 +6,6 @@ use mco_crds::names::{annotation, label};
 use mco_manifests::{Kind, Manifests, Object};
 use serde_json::Value;
 
-use super::objects::Snapshot;
 use super::operator::annotation_of;
 
 /// The kinds of object of which a controller makes one MachineConfig for each pool.
@@ -34,6 +33,13 @@ impl GeneratedNames {
             names.add(config);
         }
         names
+    }
+
+    pub(super) fn get(
+        &self,
+        generator: &(Kind, String),
+    ) -> impl Iterator<Item = &String> + use<'_> {
+        self.0.get(generator).into_iter().flatten()
     }
 
     pub(super) fn add(&mut self, config: &Object) {
@@ -70,27 +76,4 @@ pub(crate) fn role_of(config: &Object) -> &str {
     config.value["metadata"]["labels"][label::ROLE]
         .as_str()
         .unwrap_or_default()
-}
-
-impl Snapshot {
-    /// The MachineConfigs that were generated from this object.
-    pub(crate) fn configs_generated_from(&self, generator: &Object) -> Vec<&Object> {
-        let key = generator.key();
-        let names = self.generated_names.0.get(&key).into_iter().flatten();
-        let configs = names.filter_map(|name| self.machine_config(name));
-        // A config may have been removed since, and its name given to another generator's.
-        configs
-            .filter(|config| generator_key(config).as_ref() == Some(&key))
-            .collect()
-    }
-
-    /// Whether the cluster is known to have generators that were not read.
-    pub(crate) fn lacks_generators(&self) -> bool {
-        let mut keys = self
-            .manifests
-            .of(Kind::MachineConfig)
-            .filter_map(generator_key);
-        self.generator_list == GeneratorList::Denied
-            || keys.any(|key| !self.manifests.objects.contains_key(&key))
-    }
 }

@@ -7,6 +7,7 @@
 //! | `objects` | The [`Snapshot`] itself, and ways to look things up in it |
 //! | `operator` | Whose operator the snapshot is meant for |
 //! | `generated` | Which object a generated MachineConfig came from |
+//! | `generators` | What each generator in a snapshot has generated |
 //! | `pool` | One MachineConfigPool in a snapshot |
 //! | `apply` | Changes a snapshot as `kubectl apply` and `kubectl delete` would |
 //! | `render` | Renders a pool as the controller would |
@@ -14,6 +15,7 @@
 
 mod apply;
 mod generated;
+mod generators;
 mod objects;
 mod operator;
 mod pool;

@@ -7,7 +7,7 @@ use mco_render::generators::{
 };
 use serde_json::value::to_raw_value;
 
-use crate::change::openshift::spec_for_checks;
+use crate::openshift::spec_for_checks;
 use crate::snapshot::{Pool, Snapshot, annotation_of, role_of};
 
 /// OpenShift notes here which number the names of an object's MachineConfigs end in.

@@ -8,10 +8,10 @@ use mco_crds::text::inline_listing;
 use mco_manifests::{Kind, Object};
 use serde_json::Value;
 
-use super::kubelet::{Base, configuration_in, normalized_spec};
+use super::kubelet::{Base, configuration_in};
 use crate::change::reaction::Reaction;
-use crate::openshift::Version;
 use crate::openshift::kubelet::{self, NODE_SIZING_FILE, settings_differing_from};
+use crate::openshift::{Version, normalized_spec};
 use crate::snapshot::{Pool, Snapshot, generator_key, role_of};
 
 const MAX_LISTED_SETTINGS: usize = 20;

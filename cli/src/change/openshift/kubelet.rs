@@ -1,16 +1,16 @@
 //! Generates the MachineConfig of a KubeletConfig as OpenShift does.
 
 use mco_crds::names::{WORKER, label};
-use mco_manifests::{Kind, Object, Problem, parse_documents};
+use mco_manifests::{Kind, Object, parse_documents};
+use mco_render::Item;
 use mco_render::generators::GeneratorOutput;
-use mco_render::{Item, Severity};
 use serde_json::{Value, json};
 
 use super::files::{GeneratedFiles, files_of};
 use crate::change::generators::WantedConfig;
 use crate::change::reaction::Reaction;
 use crate::openshift::kubelet::{self, KUBELET_CONF, LOGGING_FILE, NODE_SIZING_FILE};
-use crate::openshift::{Behavior, Version};
+use crate::openshift::{Version, normalized_spec};
 use crate::snapshot::Snapshot;
 
 /// OpenShift gives no later MachineConfig of a KubeletConfig a name.
@@ -58,46 +58,6 @@ pub(super) fn configuration_in(snapshot: &Snapshot, config_name: &str) -> Option
 fn parse_configuration(bytes: &[u8]) -> Option<Value> {
     let documents = parse_documents(str::from_utf8(bytes).ok()?).ok()?;
     documents.into_iter().next().filter(Value::is_object)
-}
-
-/// The spec of a KubeletConfig as OpenShift reads it.
-pub(super) fn normalized_spec(object: &Object) -> Value {
-    let mut spec = object.spec();
-    kubelet::normalize_case(&mut spec);
-    kubelet::quote_reservations(&mut spec);
-    spec
-}
-
-pub(super) fn spec_for_checks(
-    object: &Object,
-    version: Version,
-    errors: &mut Vec<Problem>,
-) -> Value {
-    let mut spec = normalized_spec(object);
-    let mut refuse = |keys: &[&str], remedy| {
-        let problem = format!("OpenShift {version} refuses this");
-        errors.push(object.problem(Severity::Error, keys, &problem, remedy));
-    };
-    if version.has(Behavior::RefusesLogLevelZero) && spec["logLevel"] == 0 {
-        refuse(&["spec", "logLevel"], "write a number from 1 to 10");
-    }
-    let timeout = "runtimeRequestTimeout";
-    if version.has(Behavior::RefusesRuntimeRequestTimeout)
-        && !spec["kubeletConfig"][timeout].is_null()
-    {
-        refuse(&["spec", "kubeletConfig", timeout], "remove it");
-    }
-
-    if let Some(Value::Object(settings)) = spec.get_mut("kubeletConfig") {
-        if !version.has(Behavior::RefusesSwapSettings) {
-            settings.remove("failSwapOn");
-            settings.remove("memorySwap");
-        }
-        if !version.has(Behavior::RefusesDifferentSystemCgroups) {
-            settings.remove("systemCgroups");
-        }
-    }
-    spec
 }
 
 impl Reaction<'_> {

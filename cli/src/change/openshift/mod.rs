@@ -18,9 +18,8 @@ mod performance;
 mod registries;
 mod runtime;
 
-use mco_manifests::{Kind, Object, Problem};
+use mco_manifests::{Kind, Object};
 use mco_render::generators::GeneratorOutput;
-use serde_json::Value;
 
 use super::generators::WantedConfig;
 use super::reaction::Reaction;
@@ -53,19 +52,5 @@ impl Reaction<'_> {
         } else {
             self.write_runtime_config(object, config, output);
         }
-    }
-}
-
-/// The spec of a generator, without what OpenShift allows and our own generator would refuse. What
-/// only OpenShift refuses goes to `errors`.
-pub(super) fn spec_for_checks(
-    object: &Object,
-    version: Version,
-    errors: &mut Vec<Problem>,
-) -> Value {
-    if object.kind == Kind::KubeletConfig {
-        kubelet::spec_for_checks(object, version, errors)
-    } else {
-        runtime::spec_for_checks(object)
     }
 }

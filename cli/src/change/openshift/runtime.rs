@@ -11,25 +11,10 @@ use serde_json::Value;
 use super::files::{GeneratedFiles, files_of};
 use crate::change::generators::WantedConfig;
 use crate::change::reaction::Reaction;
+use crate::openshift::UNMODELLED_RUNTIME_SETTINGS;
 
-const SETTINGS: &str = "containerRuntimeConfig";
 const PIDS_LIMIT_DROPIN: &str = "/etc/crio/crio.conf.d/01-ctrcfg-pidsLimit";
 const STORAGE_CONF: &str = "/etc/containers/storage.conf";
-
-/// Only the newest releases have these settings.
-const UNMODELLED_SETTINGS: [&str; 3] = [
-    "additionalArtifactStores",
-    "additionalImageStores",
-    "additionalLayerStores",
-];
-
-pub(super) fn spec_for_checks(object: &Object) -> Value {
-    let mut spec = object.spec();
-    if let Some(Value::Object(settings)) = spec.get_mut(SETTINGS) {
-        settings.retain(|name, _| !UNMODELLED_SETTINGS.contains(&name.as_str()));
-    }
-    spec
-}
 
 impl Reaction<'_> {
     pub(super) fn write_runtime_config(
@@ -38,8 +23,8 @@ impl Reaction<'_> {
         config: &WantedConfig,
         output: &GeneratorOutput,
     ) {
-        let settings = &object.spec()[SETTINGS];
-        if let Some(name) = UNMODELLED_SETTINGS
+        let settings = &object.spec()["containerRuntimeConfig"];
+        if let Some(name) = UNMODELLED_RUNTIME_SETTINGS
             .iter()
             .find(|name| !settings[name].is_null())
         {
