@@ -50,6 +50,10 @@ fn contents_get_the_shortest_of_the_three_encodings() {
         json!({"source": "data:;base64,LyAvIC8gLyAvIC8="})
     );
     assert_eq!(files[2]["contents"]["compression"], "gzip");
+    let plain = file_config("50-a", "/gzip", 0o644, long_text.trim());
+    folder.save_list("plain.json", &[plain]);
+    let diff = folder.mco("diff plain.json a.bu --files-dir files");
+    diff.assert_prints(&["/escaped"]).assert_omits("/gzip");
 }
 
 #[test]

@@ -3,12 +3,11 @@
 //! The spelling matters, because OpenShift reboots a node for a file that is merely spelled another
 //! way. Only compressed contents differ from Butane's, since Go has a compressor of its own.
 
-use std::io::Read;
+use std::cell::RefCell;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use flate2::Compression;
-use flate2::read::GzEncoder;
+use flate2::{Compression, FlushCompress, Status};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
@@ -70,9 +69,20 @@ fn base64_url(bytes: &[u8]) -> String {
     format!("data:;base64,{}", STANDARD.encode(bytes))
 }
 
+/// Returns `None` if compression makes the bytes longer.
 fn gzip_url(bytes: &[u8]) -> Option<String> {
-    let mut compressed = Vec::new();
-    let mut encoder = GzEncoder::new(bytes, Compression::best());
-    encoder.read_to_end(&mut compressed).ok()?;
-    Some(base64_url(&compressed))
+    const WINDOW_BITS: u8 = 15;
+    thread_local! {
+        // A compressor takes some 300 KiB. A new one for each file would leave gaps in the heap
+        // that take more memory than a repository's objects.
+        static COMPRESSOR: RefCell<flate2::Compress> =
+            RefCell::new(flate2::Compress::new_gzip(Compression::best(), WINDOW_BITS));
+    }
+
+    let mut compressed = Vec::with_capacity(bytes.len());
+    let status = COMPRESSOR.with_borrow_mut(|compressor| {
+        compressor.reset();
+        compressor.compress_vec(bytes, &mut compressed, FlushCompress::Finish)
+    });
+    matches!(status, Ok(Status::StreamEnd)).then(|| base64_url(&compressed))
 }
