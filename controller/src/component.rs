@@ -12,7 +12,7 @@ use mco_crds::{
 };
 use prometheus_client::registry::Registry;
 
-use crate::configs::GenerationSettings;
+use crate::configs::GeneratedConfigFlags;
 use crate::metrics::Metrics;
 use crate::observe::Caches;
 use crate::{backups, configs, drain, health_gates, rollout, status};
@@ -24,7 +24,7 @@ pub(crate) struct Controller {
     pub(crate) namespace: String,
     /// How long a pool's inputs must stay unchanged before its nodes start on a new config.
     pub(crate) settle: Duration,
-    pub(crate) generated_config_flags: GenerationSettings,
+    pub(crate) generated_config_flags: GeneratedConfigFlags,
     pub(crate) metrics: Metrics,
 }
 

@@ -4,10 +4,10 @@
 //! | Module | Job |
 //! |---|---|
 //! | `request` | The objects to apply and to delete |
-//! | `policies` | Adds the objects inside ACM policies to those |
+//! | `policies` | Applies or deletes the objects inside ACM policies |
 //! | `reaction` | What the controllers make of the edited objects |
 //! | `generators` | KubeletConfigs and ContainerRuntimeConfigs, under either operator |
-//! | `openshift` | The kinds that only OpenShift acts on, and its own way with the other two |
+//! | `openshift` | The kinds that only OpenShift acts on, and what it makes of generators |
 //! | `unmodelled` | The kinds whose effect we cannot work out |
 //! | `partial_dump` | The edits whose effect depends on what a dump lacks |
 

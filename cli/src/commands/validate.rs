@@ -130,6 +130,7 @@ fn check_group(group: Group, assumptions: &Assumptions, problems: &mut Vec<Probl
 
     generate_in_files(&mut snapshot, problems);
     check_objects(&snapshot, objects.iter().map(AsRef::as_ref), problems);
+    // Reading the mirror sets and the Image config checks them. Only their problems are needed.
     RegistryInputs::read(&snapshot.manifests, problems);
     if group.origin != Origin::Patch {
         check_merges(&snapshot, problems);
@@ -166,7 +167,7 @@ fn print(args: &Args, counts: Counts, valid: bool, output: &mut Output) -> serde
         }
         // The problems go to standard error too, where the log of a CI job shows them.
         Some(ValidationFormat::Sarif) => {
-            let sarif = to_sarif(&output.problems, ".");
+            let sarif = to_sarif(&output.problems);
             return output.page.data(Format::Json, &sarif);
         }
         Some(ValidationFormat::Json) => Format::Json,

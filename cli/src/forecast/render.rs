@@ -51,11 +51,8 @@ pub(super) fn render_affected_pools<'a>(
             || nodes.iter().any(|node| context.is_edited(node))
             || has_changed_inputs(context, &pool)
             || has_consequences(context, &pool);
-        if is_affected && let Some(rendered) = render_pool(context, pool, problems) {
-            rendered_pools.push(RenderedPool {
-                gains_nodes,
-                ..rendered
-            });
+        if is_affected && let Some(rendered) = render_pool(context, pool, gains_nodes, problems) {
+            rendered_pools.push(rendered);
         }
     }
     rendered_pools
@@ -64,6 +61,7 @@ pub(super) fn render_affected_pools<'a>(
 fn render_pool<'a>(
     context: &Context,
     pool: Pool<'a>,
+    gains_nodes: bool,
     problems: &mut Vec<Problem>,
 ) -> Option<RenderedPool<'a>> {
     let Context { before, after, .. } = context;
@@ -108,7 +106,7 @@ fn render_pool<'a>(
         old: baseline.config,
         new_name,
         new,
-        gains_nodes: false,
+        gains_nodes,
     })
 }
 

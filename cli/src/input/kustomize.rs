@@ -20,6 +20,9 @@ const BUILDERS: [(&str, &str); 3] = [
 /// On request, kustomize notes in this annotation which file an object came from.
 const ORIGIN: &str = "config.kubernetes.io/origin";
 
+/// The name of the file in which each object is written, by the object's kind and name.
+type FilesByObject = BTreeMap<(Kind, String), String>;
+
 /// Adds the objects that the kustomization in `folder` builds to the inventory.
 pub(crate) fn build_into(folder: &Path, inventory: &mut Inventory) -> anyhow::Result<()> {
     let name = folder.display().to_string();
@@ -43,7 +46,7 @@ pub(crate) fn build_into(folder: &Path, inventory: &mut Inventory) -> anyhow::Re
 /// Asks kustomize which file each object comes from. The request must stand in a kustomization, so
 /// this builds one of our own that includes the user's. That build loses the user's order of
 /// objects, and so serves for nothing else.
-fn files_of_objects(folder: &Path) -> anyhow::Result<BTreeMap<(Kind, String), String>> {
+fn files_of_objects(folder: &Path) -> anyhow::Result<FilesByObject> {
     let wrapper = tempfile::tempdir()?;
     let wrapper_folder = wrapper.path().canonicalize()?;
     let kustomization = json!({
@@ -57,7 +60,7 @@ fn files_of_objects(folder: &Path) -> anyhow::Result<BTreeMap<(Kind, String), St
 
     let mut inventory = Inventory::new(ReadOptions::default());
     inventory.add("", build(&wrapper_folder)?);
-    let mut files = BTreeMap::new();
+    let mut files = FilesByObject::new();
     for object in &inventory.objects {
         if let Some(file) = file_of_origin(object) {
             files.insert(object.key(), path_for_user(&wrapper_folder.join(file)));

@@ -23,6 +23,6 @@ pub(crate) use self::disruption::PolicySources;
 pub(crate) use self::generator_specs::{
     UNMODELLED_RUNTIME_SETTINGS, normalized_spec, spec_for_checks,
 };
-pub(crate) use self::release::Behavior;
+pub(crate) use self::release::{Behavior, USER_CA_BUNDLE};
 pub(crate) use self::spelling::Spelling;
 pub(crate) use self::version::Version;

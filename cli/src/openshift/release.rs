@@ -110,7 +110,8 @@ const UNIT_RULES: [(Releases, DefaultRule); 1] = [(
     ),
 )];
 
-const USER_CA_BUNDLE: &str = "/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt";
+pub(crate) const USER_CA_BUNDLE: &str =
+    "/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt";
 const CREDENTIAL_PROVIDER_DROPIN: &str =
     "/etc/systemd/system/kubelet.service.d/40-kubelet-crio-image-credential-provider.conf";
 
@@ -135,7 +136,7 @@ pub(crate) enum Behavior {
     RefusesRuntimeRequestTimeout,
     RefusesLogLevelZero,
     RefusesDifferentSystemCgroups,
-    AllowsNoStaticPods,
+    AllowsEmptyStaticPodPath,
     ListsCiphersOfTls13,
     /// Its kubelet may have fields that our checks do not know.
     HasNewerKubeletThanOurs,
@@ -171,7 +172,7 @@ impl Behavior {
             Self::RefusesLogLevelZero => from_to(7, 21),
             Self::RefusesDifferentSystemCgroups => since(22),
             Self::ListsCiphersOfTls13 => since(18),
-            Self::AllowsNoStaticPods => since(23),
+            Self::AllowsEmptyStaticPodPath => since(23),
             Self::HasNewerKubeletThanOurs => since(22),
             Self::HonorsUnprotectedKernelDefaults => since(13),
             Self::AdjustsEnforcementOfReservations => since(22),

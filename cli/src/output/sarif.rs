@@ -17,12 +17,11 @@ const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC
 const ERROR_RULE: &str = "invalid-config";
 const WARNING_RULE: &str = "doubtful-config";
 
-/// A problem that belongs to no file is shown on `fallback_file`, since a result needs a place.
-pub(crate) fn to_sarif(problems: &[Problem], fallback_file: &str) -> Value {
-    let results: Vec<_> = problems
-        .iter()
-        .map(|problem| result(problem, fallback_file))
-        .collect();
+/// A result needs a place, so a problem that belongs to no file is shown on the repository's top.
+const PLACE_WITHOUT_FILE: &str = ".";
+
+pub(crate) fn to_sarif(problems: &[Problem]) -> Value {
+    let results: Vec<_> = problems.iter().map(result).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -45,12 +44,12 @@ fn rule(id: &str, description: &str) -> Value {
     json!({"id": id, "shortDescription": {"text": description}})
 }
 
-fn result(problem: &Problem, fallback_file: &str) -> Value {
+fn result(problem: &Problem) -> Value {
     let region = match &problem.place {
         Some(place) => json!({"startLine": place.line.max(1), "startColumn": place.column.max(1)}),
         None => json!({"startLine": 1}),
     };
-    let file = problem.file.as_deref().unwrap_or(fallback_file);
+    let file = problem.file.as_deref().unwrap_or(PLACE_WITHOUT_FILE);
     json!({
         "ruleId": if problem.is_error() { ERROR_RULE } else { WARNING_RULE },
         "level": if problem.is_error() { "error" } else { "warning" },

@@ -154,7 +154,8 @@ impl Splitter<'_> {
     }
 }
 
-/// Leaves out each Butane config that has its MachineConfig beside it, and warns if that differs.
+/// Leaves out each Butane config whose folder has a MachineConfig of the same name and meaning. If
+/// the folder has only ones that mean something else, this warns and keeps the Butane config.
 fn without_duplicates_in_butane(objects: Vec<Object>, problems: &mut Vec<Problem>) -> Vec<Object> {
     let (from_butane, mut objects): (Vec<_>, Vec<_>) = objects
         .into_iter()
@@ -174,10 +175,12 @@ fn without_duplicates_in_butane(objects: Vec<Object>, problems: &mut Vec<Problem
             still_to_check.push(object);
             continue;
         };
-        let differences = namesakes
-            .iter()
-            .map(|namesake| compare_with_butane(namesake, &object));
-        if let Some(mut differences) = differences.collect::<Option<Vec<_>>>() {
+        let mut differences = Vec::new();
+        for namesake in namesakes {
+            differences.extend(compare_with_butane(namesake, &object));
+        }
+        let differs_from_all = differences.len() == namesakes.len();
+        if differs_from_all {
             problems.push(differences.remove(0).into_warning());
             still_to_check.push(object);
         }

@@ -29,6 +29,12 @@ impl Kustomization {
         Self(documents.into_iter().next().unwrap_or_default())
     }
 
+    fn find_in(folder: &Path) -> Option<Self> {
+        let mut paths = FILE_NAMES.iter().map(|name| folder.join(name));
+        let path = paths.find(|path| path.is_file())?;
+        Some(Self::read(&path))
+    }
+
     /// Whether building it gives no more than reading its folder does.
     pub(crate) fn only_lists_files_beside_it(&self) -> bool {
         let mut keys = self
@@ -74,10 +80,12 @@ pub(super) struct Kustomizations {
 
 impl Kustomizations {
     pub(super) fn in_folder(&mut self, folder: &Path) -> Option<&Kustomization> {
-        let entry = self.by_folder.entry(folder.to_owned()).or_insert_with(|| {
-            let mut paths = FILE_NAMES.iter().map(|name| folder.join(name));
-            Some(Kustomization::read(&paths.find(|path| path.is_file())?))
-        });
+        // A folder is asked about by its relative and by its absolute path, and is read only once.
+        let folder = std::path::absolute(Path::new(".").join(folder)).ok()?;
+        let entry = self
+            .by_folder
+            .entry(folder)
+            .or_insert_with_key(|folder| Kustomization::find_in(folder));
         entry.as_ref()
     }
 

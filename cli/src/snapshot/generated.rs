@@ -11,7 +11,7 @@ use super::operator::annotation_of;
 /// The kinds of object of which a controller makes one MachineConfig for each pool.
 pub(crate) const GENERATOR_KINDS: [Kind; 2] = [Kind::KubeletConfig, Kind::ContainerRuntimeConfig];
 
-/// How far a snapshot's generators can be taken for all that there are.
+/// Whether a snapshot is known to have all of the cluster's generators.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum GeneratorList {
     Read,

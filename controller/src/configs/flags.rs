@@ -24,8 +24,8 @@ pub(crate) struct GeneratedConfigArgs {
 }
 
 impl GeneratedConfigArgs {
-    pub(crate) fn load(&self) -> anyhow::Result<GenerationSettings> {
-        Ok(GenerationSettings {
+    pub(crate) fn load(&self) -> anyhow::Result<GeneratedConfigFlags> {
+        Ok(GeneratedConfigFlags {
             templates: Arc::new(Templates::load(self.templates.as_deref())?),
             generator_settings: self.kubelet_config_dir.clone(),
         })
@@ -34,7 +34,7 @@ impl GeneratedConfigArgs {
 
 /// What the command line says about generated configs, with the templates read.
 #[derive(Clone, Default)]
-pub(crate) struct GenerationSettings {
+pub(crate) struct GeneratedConfigFlags {
     pub(crate) templates: Arc<Templates>,
     pub(crate) generator_settings: GeneratorSettings,
 }

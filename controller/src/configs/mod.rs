@@ -35,7 +35,7 @@ use std::time::Duration;
 use mco_common::{ApiError, Context, Reconciler, Requeue, Triggers};
 
 pub(crate) use self::bootstrap::Bootstrap;
-pub(crate) use self::flags::{GeneratedConfigArgs, GenerationSettings};
+pub(crate) use self::flags::{GeneratedConfigArgs, GeneratedConfigFlags};
 use self::generated::{Regenerator, update_controller_config_status};
 use self::generator_stores::GeneratorStores;
 use self::observation::Observation;
@@ -54,7 +54,7 @@ pub(crate) fn start(
     context: &mut Context,
     caches: &Caches,
     controller_version: &str,
-    flags: &GenerationSettings,
+    flags: &GeneratedConfigFlags,
     metrics: &Metrics,
 ) {
     let generator_stores = GeneratorStores::new(caches, flags.generator_settings.clone());

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::saved_results::{SavedOutcome, SavedPoolResult, SavedRenderResults};
 use super::write::{Write, config_write};
-use crate::configs::GenerationSettings;
+use crate::configs::GeneratedConfigFlags;
 use crate::configs::generated::{ConfigState, base};
 use crate::configs::rendered::pool_render::{ConfigWrite, PoolRender, RenderDecision};
 use crate::configs::rendered::retention::Retention;
@@ -67,7 +67,7 @@ impl ConfigsLoop<'_> {
         for role in base::ROLES {
             let existing = self.snapshot.configs.get(&base::name(role));
             let existing = existing.map(|config| config.value());
-            let planned = base::plan(role, gate, &GenerationSettings::default(), existing);
+            let planned = base::plan(role, gate, &GeneratedConfigFlags::default(), existing);
             if let ConfigState::NeedsWrite(config) = planned.state {
                 return Some(config_write(&planned.identity.name, json!(config)));
             }

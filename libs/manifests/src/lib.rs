@@ -38,7 +38,8 @@ pub use collection::{InvalidManifests, Manifests, read_paths};
 #[expect(deprecated, reason = "callers of earlier releases import these names")]
 pub use deprecated::{decode, documents, read};
 pub use inventory::{
-    Exclusion, Inventory, Purpose, ReadOptions, Subfolders, Unread, must_gather_paths,
+    Exclusion, InvalidExclusion, Inventory, Purpose, ReadOptions, Subfolders, Unread,
+    must_gather_paths,
 };
 pub use kind::Kind;
 pub use object::{Compliance, Form, Object};

@@ -111,7 +111,7 @@ impl Reaction<'_> {
         let output = match placement.output(self.after) {
             Ok(output) => output,
             Err(error) if self.after.is_openshift() => {
-                return self.mark_if_failing_one_spreads(
+                return self.mark_if_it_selects_new_pool(
                     object,
                     &old_placement,
                     &placement,

@@ -61,7 +61,8 @@ impl Reaction<'_> {
         }
     }
 
-    /// A fault that a pool's config has already still reaches each node that gets this config.
+    /// A pool keeps a fault that it has already. But the fault then reaches every node that the
+    /// change moves to a config of that pool, so the plan warns of it.
     pub(super) fn warn_of_tolerated_faults(
         &mut self,
         object: &Object,
@@ -104,7 +105,7 @@ impl Reaction<'_> {
     }
 
     /// OpenShift has fewer checks than we have, so it may well accept an object that fails ours.
-    pub(super) fn mark_if_failing_one_spreads(
+    pub(super) fn mark_if_it_selects_new_pool(
         &mut self,
         object: &Object,
         old_placement: &Placement,

@@ -14,7 +14,7 @@ use super::kubelet::configuration_in;
 use crate::change::reaction::Reaction;
 use crate::change::request::Edit;
 use crate::openshift::kubelet::KUBELET_CONF;
-use crate::openshift::{Behavior, Version};
+use crate::openshift::{Behavior, USER_CA_BUNDLE, Version};
 use crate::snapshot::{Pool, role_of};
 
 const CGROUP_MODE: &str = "cgroupMode";
@@ -33,7 +33,6 @@ const LATENCY_PROFILES: [(&str, f64); 4] = [
 
 const PROXY_FIELDS: [&str; 3] = ["httpProxy", "httpsProxy", "noProxy"];
 const PROXY_FILE: &str = "/etc/mco/proxy.env";
-const USER_CA_BUNDLE: &str = "/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt";
 
 impl<'a> Reaction<'a> {
     /// The edit of the one object of this kind that is read, unless that deletes it.

@@ -27,7 +27,8 @@ impl<'a> GeneratedFiles<'a> {
         }
     }
 
-    /// Adds a file with this text, or a stored one of whose bytes `says_the_same` holds.
+    /// Adds a file with this text. If `says_the_same` accepts the bytes of the cluster's file at this
+    /// path, that file is added instead.
     pub(super) fn add(&mut self, path: &str, text: &str, says_the_same: impl Fn(&[u8]) -> bool) {
         if self.keep_if(path, says_the_same) {
             return;

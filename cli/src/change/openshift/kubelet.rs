@@ -13,7 +13,7 @@ use crate::openshift::kubelet::{self, KUBELET_CONF, LOGGING_FILE, NODE_SIZING_FI
 use crate::openshift::{Version, normalized_spec};
 use crate::snapshot::Snapshot;
 
-/// OpenShift gives no later MachineConfig of a KubeletConfig a name.
+/// OpenShift numbers a pool's generated kubelet configs, and refuses to go past this number.
 const HIGHEST_CONFIG_NUMBER: u32 = 9;
 
 /// The kubelet's configuration before any KubeletConfig is merged into it.
@@ -44,6 +44,18 @@ impl Base {
         None
     }
 
+    /// The configuration that a KubeletConfig with this spec gives. `output` is what our own
+    /// generator has made of the same spec.
+    fn merged_with(&self, spec: &Value, output: &GeneratorOutput, version: Version) -> Value {
+        let mut configuration = self.configuration.clone();
+        let profile = &spec["tlsSecurityProfile"];
+        if !profile.is_null() {
+            kubelet::set_tls_profile(&mut configuration, profile, &our_dropin(output), version);
+        }
+        let settings = spec["kubeletConfig"].as_object().cloned();
+        kubelet::merge(configuration, &settings.unwrap_or_default(), version)
+    }
+
     /// Whether the file is written just as a KubeletConfig's would be. The template's is not.
     fn is_generated(&self) -> bool {
         self.config_name.ends_with("-generated-kubelet")
@@ -68,8 +80,7 @@ impl Reaction<'_> {
         output: &GeneratorOutput,
         version: Version,
     ) {
-        let number = config.name.rsplit('-').next().map(str::parse::<u32>);
-        if matches!(number, Some(Ok(number)) if number > HIGHEST_CONFIG_NUMBER) {
+        if number_in_name(&config.name).is_some_and(|number| number > HIGHEST_CONFIG_NUMBER) {
             let problem = format!(
                 "OpenShift allows ten KubeletConfigs in pool {}",
                 config.pool
@@ -99,21 +110,7 @@ impl Reaction<'_> {
         }
         match &base {
             Some(base) => {
-                let mut configuration = base.configuration.clone();
-                let profile = &spec["tlsSecurityProfile"];
-                if !profile.is_null() {
-                    kubelet::set_tls_profile(
-                        &mut configuration,
-                        profile,
-                        &our_dropin(output),
-                        version,
-                    );
-                }
-                let settings = spec["kubeletConfig"]
-                    .as_object()
-                    .cloned()
-                    .unwrap_or_default();
-                let merged = kubelet::merge(configuration, &settings, version);
+                let merged = base.merged_with(&spec, output, version);
                 if kubelet::has_different_system_cgroups(&merged, version) {
                     let problem = format!(
                         "OpenShift {version} refuses a systemReservedCgroup that differs from systemCgroups"
@@ -165,6 +162,12 @@ impl Reaction<'_> {
             self.add_cause(&name, pool);
         }
     }
+}
+
+/// The number at the end of a name such as `99-worker-generated-kubelet-2`.
+fn number_in_name(config_name: &str) -> Option<u32> {
+    let (_, last_part) = config_name.rsplit_once('-')?;
+    last_part.parse().ok()
 }
 
 /// The kubelet's settings as our own generator has written them.

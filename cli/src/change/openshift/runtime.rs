@@ -70,20 +70,33 @@ fn add_dropin(files: &mut GeneratedFiles, path: &str, setting: &str) {
     });
 }
 
-/// OpenShift writes a size in its shortest form, but keeps its notation: `8192Mi` becomes `8Gi`.
+/// Whether OpenShift would write `size` just as `storage_conf` has it.
 fn has_size(storage_conf: &[u8], size: &Value) -> bool {
-    let amount_and_notation = |size: &Value| {
-        let text = size
-            .as_str()
-            .map_or_else(|| size.to_string(), str::to_owned);
-        Some((
-            parse_quantity(&text)?,
-            text.ends_with('i'),
-            text.contains('e'),
-        ))
-    };
     let stored = &parse_toml(storage_conf)["storage"]["options"]["size"];
-    amount_and_notation(stored) == amount_and_notation(size)
+    WrittenSize::of(stored) == WrittenSize::of(size)
+}
+
+/// All that decides how OpenShift writes a size. It picks the shortest form and keeps the notation,
+/// so `8192Mi` becomes `8Gi`, and the same number of plain bytes does not.
+#[derive(PartialEq)]
+struct WrittenSize {
+    bytes: f64,
+    has_binary_suffix: bool,
+    has_exponent: bool,
+}
+
+impl WrittenSize {
+    fn of(size: &Value) -> Option<Self> {
+        let text = match size {
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        Some(Self {
+            bytes: parse_quantity(&text)?,
+            has_binary_suffix: text.ends_with('i'),
+            has_exponent: text.contains('e'),
+        })
+    }
 }
 
 /// A file that does not parse gives null.

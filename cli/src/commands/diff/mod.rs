@@ -59,7 +59,7 @@ struct Difference {
 #[derive(Serialize)]
 struct DiffJson<'a> {
     changed: bool,
-    /// Whether no object of unknown effect may differ.
+    /// This is false if an object of unknown effect differs, or could not be read.
     complete: bool,
     comparisons: Vec<ComparisonJson<'a>>,
 }

@@ -19,9 +19,15 @@ pub(super) struct Side {
     /// The name under which the config is shown.
     pub(super) label: String,
     pub(super) config: HostConfig,
-    /// The objects in this side's files that can change nodes, and that `config` does not show. What
-    /// could not be read as an object is `None`.
-    left_out: Vec<Option<Value>>,
+    left_out: LeftOut,
+}
+
+/// What a side's files hold that can change nodes, and that its config does not show.
+#[derive(Default)]
+struct LeftOut {
+    objects: Vec<Value>,
+    /// Whether some of it could not be read as an object, and so cannot be compared.
+    has_unread: bool,
 }
 
 impl Side {
@@ -29,7 +35,7 @@ impl Side {
         Self {
             label,
             config,
-            left_out: Vec::new(),
+            left_out: LeftOut::default(),
         }
     }
 }
@@ -49,10 +55,12 @@ pub(super) struct Pair {
 
 impl Pair {
     pub(super) fn unshown(&self) -> Unshown {
-        if self.old.left_out == self.new.left_out && !self.old.left_out.contains(&None) {
-            Unshown::Same
-        } else {
+        let old = &self.old.left_out;
+        let new = &self.new.left_out;
+        if old.has_unread || new.has_unread || old.objects != new.objects {
             Unshown::MayDiffer
+        } else {
+            Unshown::Same
         }
     }
 }
@@ -157,7 +165,7 @@ impl SideLoader<'_> {
         let files = self.files.read_paths(&[path.to_owned()], self.output);
         let objects: Vec<Object> = files.objects().cloned().collect();
         let (snapshot, omissions) = snapshot_of_files(files, self.assumptions, self.output);
-        let left_out = left_out_objects(&objects, &omissions);
+        let left_out = find_left_out(&objects, &omissions);
         self.output.problems.extend(omissions);
         self.output.fail_on_errors()?;
 
@@ -187,18 +195,18 @@ impl SideLoader<'_> {
 }
 
 /// The objects that `omissions` are about, and those of the kinds that no config ever shows.
-fn left_out_objects(objects: &[Object], omissions: &[Problem]) -> Vec<Option<Value>> {
-    let mut left_out = Vec::new();
-    if omissions.iter().any(|omission| omission.object.is_none()) {
-        left_out.push(None);
-    }
+fn find_left_out(objects: &[Object], omissions: &[Problem]) -> LeftOut {
+    let mut left_out = LeftOut {
+        objects: Vec::new(),
+        has_unread: omissions.iter().any(|omission| omission.object.is_none()),
+    };
     let labels: BTreeSet<_> = omissions
         .iter()
         .flat_map(|omission| &omission.object)
         .collect();
     for object in objects {
         if labels.contains(&object.label()) || matches!(object.kind, Kind::Other(_)) {
-            left_out.push(Some(object.value.clone()));
+            left_out.objects.push(object.value.clone());
         }
     }
     left_out

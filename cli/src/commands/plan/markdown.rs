@@ -60,11 +60,11 @@ pub(super) fn print_failure(error: &anyhow::Error, output: &mut Output) {
 }
 
 fn problems_as_text(problems: &[Problem]) -> String {
-    let mut page = Page::plain();
-    for problem in problems {
-        print_problem(&mut page, problem);
-    }
-    page.take_text()
+    text_of(|page| {
+        for problem in problems {
+            print_problem(page, problem);
+        }
+    })
 }
 
 fn text_of(print: impl FnOnce(&mut Page)) -> String {

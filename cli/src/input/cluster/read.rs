@@ -176,7 +176,6 @@ struct UsedMetadata {
     labels: Value,
     annotations: Value,
     owner_references: Value,
-    creation_timestamp: Value,
     deletion_timestamp: Value,
 }
 

@@ -27,7 +27,8 @@ const FIELDS_WITHOUT_ZERO: [&str; 17] = [
     "verbosity",
 ];
 
-/// The texts and times whose empty value or `0s` OpenShift writes. It drops that of all others.
+/// The fields in which OpenShift keeps an empty text or the time `0s`. In any other field, it takes
+/// such a value for "not set".
 const TEXTS_WITH_ZERO: [&str; 6] = [
     "containerLogMonitorInterval",
     "cpuCFSQuotaPeriod",

@@ -38,8 +38,9 @@ pub(crate) fn setting_of_unknown_effect(spec: &Value, version: Version) -> Optio
     for (name, value) in spec["kubeletConfig"].as_object()? {
         let may_be_new =
             kubelet_field_name(name).is_none() && version.has(Behavior::HasNewerKubeletThanOurs);
-        let disables_static_pods =
-            name == "staticPodPath" && value == "" && version.has(Behavior::AllowsNoStaticPods);
+        let disables_static_pods = name == "staticPodPath"
+            && value == ""
+            && version.has(Behavior::AllowsEmptyStaticPodPath);
         if may_be_new || disables_static_pods {
             return Some(quoted(name));
         }

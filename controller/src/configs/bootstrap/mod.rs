@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 
 use super::generated::{ConfigState, base};
 use super::version_gate::{self, OpenVersionGate};
-use super::{GeneratedConfigArgs, GenerationSettings};
+use super::{GeneratedConfigArgs, GeneratedConfigFlags};
 use crate::observe::CachedConfig;
 
 #[derive(Args)]
@@ -109,7 +109,7 @@ fn warn_of_left_out_objects(manifests: &mut Manifests) {
 fn collect_sources(
     manifests: &Manifests,
     gate: &OpenVersionGate,
-    flags: &GenerationSettings,
+    flags: &GeneratedConfigFlags,
 ) -> anyhow::Result<Vec<Source>> {
     let mut configs = BTreeMap::new();
     for object in manifests.of(Kind::MachineConfig) {
@@ -137,7 +137,7 @@ fn collect_sources(
 fn base_source(
     role: &str,
     gate: &OpenVersionGate,
-    flags: &GenerationSettings,
+    flags: &GeneratedConfigFlags,
     existing: Option<&CachedConfig>,
 ) -> Option<Source> {
     match base::plan(role, gate, flags, existing).state {

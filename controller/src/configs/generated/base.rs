@@ -8,7 +8,7 @@ use mco_crds::names::{MASTER, WORKER};
 use serde_json::{Value, json};
 
 use super::planned_config::{ConfigIdentity, DesiredContent, PlannedConfig, generated_by};
-use crate::configs::GenerationSettings;
+use crate::configs::GeneratedConfigFlags;
 use crate::configs::version_gate::OpenVersionGate;
 use crate::observe::CachedConfig;
 
@@ -24,7 +24,7 @@ pub(crate) fn name(role: &str) -> String {
 pub(crate) fn plan(
     role: &str,
     gate: &OpenVersionGate,
-    flags: &GenerationSettings,
+    flags: &GeneratedConfigFlags,
     existing: Option<&CachedConfig>,
 ) -> PlannedConfig {
     let identity = ConfigIdentity {

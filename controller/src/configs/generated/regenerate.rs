@@ -13,7 +13,7 @@ use super::generator_status::{self, GeneratorFailure};
 use super::planned_config::{ConfigIdentity, ConfigState, PlannedConfig};
 use super::planner::{self, GeneratorOutcome};
 use super::result::RegenerationResult;
-use crate::configs::GenerationSettings;
+use crate::configs::GeneratedConfigFlags;
 use crate::configs::generator_stores::{Generator, GeneratorStores};
 use crate::configs::observation::Observation;
 use crate::configs::version_gate::OpenVersionGate;
@@ -24,7 +24,7 @@ pub(in crate::configs) struct Regenerator {
     cluster: Cluster,
     writer: ConfigWriter,
     generator_stores: GeneratorStores,
-    flags: GenerationSettings,
+    flags: GeneratedConfigFlags,
 }
 
 impl Regenerator {
@@ -32,7 +32,7 @@ impl Regenerator {
         cluster: &Cluster,
         caches: &Caches,
         generator_stores: &GeneratorStores,
-        flags: &GenerationSettings,
+        flags: &GeneratedConfigFlags,
     ) -> Self {
         Self {
             cluster: cluster.clone(),

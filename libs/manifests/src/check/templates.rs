@@ -25,8 +25,8 @@ pub(crate) fn has_placeholder(value: &Value) -> bool {
 }
 
 fn is_placeholder(text: &str) -> bool {
-    // The contents of a file may well say `$HOME` or `<html>`, so there those count only in place
-    // of base64.
+    // The contents of a file may well say `$HOME` or `<html>`, so a `$` or a `<` counts only
+    // where base64 should begin.
     if let Some(url) = text.strip_prefix("data:") {
         let (media_type, contents) = url.split_once(',').unwrap_or(("", url));
         let is_base64 = media_type.ends_with("base64");

@@ -18,7 +18,7 @@ mod wrappers;
 
 pub(crate) use self::files::read_file;
 pub use self::must_gather::must_gather_paths;
-pub use self::options::{Exclusion, Purpose, ReadOptions, Subfolders};
+pub use self::options::{Exclusion, InvalidExclusion, Purpose, ReadOptions, Subfolders};
 use crate::object::Object;
 use crate::problem::Problem;
 

@@ -71,17 +71,21 @@ impl ReadOptions {
 #[derive(Clone, Debug)]
 pub struct Exclusion(Pattern);
 
-impl FromStr for Exclusion {
-    type Err = String;
+/// The text is not a pattern.
+#[derive(Debug, thiserror::Error)]
+#[error("{reason}; write a pattern such as docs or *.j2.yaml")]
+pub struct InvalidExclusion {
+    reason: &'static str,
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Exclusion {
+    type Err = InvalidExclusion;
+
+    fn from_str(text: &str) -> Result<Self, InvalidExclusion> {
         let pattern = text.trim_start_matches("./").trim_matches('/');
         match Pattern::new(&format!("**/{pattern}")) {
             Ok(pattern) => Ok(Self(pattern)),
-            Err(error) => Err(format!(
-                "{}; write a pattern such as docs or *.j2.yaml",
-                error.msg
-            )),
+            Err(error) => Err(InvalidExclusion { reason: error.msg }),
         }
     }
 }
