@@ -42,6 +42,7 @@ pub use annotations::drain_request::{DrainRequest, InvalidDrainRequest};
 pub use annotations::host_facts::{ContainerRuntime, Distribution, HostFacts, KubeletFacts};
 pub use annotations::node_report::{Difference, DriftReport, PastUpdate};
 pub use annotations::pool::{PoolHistory, RenderedFrom, Rollback, RolledOut};
+pub use annotations::refresh::RefreshStage;
 pub use annotations::retry::RetryStage;
 pub use annotations::turn::TurnMark;
 pub use condition::{Condition, Conditions};

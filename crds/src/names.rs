@@ -128,6 +128,9 @@ pub mod annotation {
     pub const TURN: &str = "mco-rs.dev/turn";
     /// On a failed node: a [`RetryStage`](crate::RetryStage).
     pub const RETRY: &str = "mco-rs.dev/retry";
+    /// On a node whose templates give another output than its host has: a
+    /// [`RefreshStage`](crate::RefreshStage).
+    pub const REFRESH: &str = "mco-rs.dev/refresh";
     /// On a node: the time from which a rollout policy's `nodeTimeout` is counted.
     ///
     /// The controller sets it when it lets the update start. It sets it again when it answers a

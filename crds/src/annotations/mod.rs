@@ -7,5 +7,6 @@ pub(crate) mod drain_request;
 pub(crate) mod host_facts;
 pub(crate) mod node_report;
 pub(crate) mod pool;
+pub(crate) mod refresh;
 pub(crate) mod retry;
 pub(crate) mod turn;
