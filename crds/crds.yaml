@@ -1991,3 +1991,611 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodeconfigs.mco-rs.dev
+spec:
+  group: mco-rs.dev
+  names:
+    kind: NodeConfig
+    plural: nodeconfigs
+    singular: nodeconfig
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.pools
+      name: Pools
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Accepted")].status
+      name: Accepted
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Applied")].status
+      name: Applied
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Applied")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Files, units, kernel settings, certificate authorities, registry mirrors and
+          users for the nodes of some pools. It rolls out within each pool's budget and
+          behind its canary. Two NodeConfigs may not set one thing differently. Preview a change
+          with kubectl mco plan -f FILE.
+        properties:
+          spec:
+            description: >-
+              What the nodes of some pools get. Each change costs a node the cheapest action
+              that makes it true, and whatever you remove is taken back.
+            properties:
+              checks:
+                description: >-
+                  Commands that must succeed on a node after each of its updates. If one does
+                  not, the node undoes the update and fails, which stops a rollout at its canary.
+                items:
+                  description: A command that shows whether a node works.
+                  properties:
+                    command:
+                      description: >-
+                        The program and its arguments, such as [getent, hosts, example.com]. It runs on
+                        the host as root, and without a shell. The exit status 0 is a pass.
+                      items:
+                        type: string
+                      maxItems: 100
+                      minItems: 1
+                      type: array
+                    name:
+                      description: A name of your choice, which a failure quotes.
+                      maxLength: 63
+                      pattern: ^[a-zA-Z0-9][-a-zA-Z0-9_.]*$
+                      type: string
+                    timeout:
+                      description: >-
+                        How long the check has to pass, such as 30s. Until then it is repeated every
+                        second. The default is 10s, and the most is 10m.
+                      nullable: true
+                      pattern: ^([0-9]+(\.[0-9]+)?(h|ms|m|s))+$
+                      type: string
+                  required:
+                  - command
+                  - name
+                  type: object
+                maxItems: 50
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              files:
+                description: >-
+                  Files, directories, links, and blocks of lines in files that others own. Each
+                  has a path and exactly one of text, base64, template, configMapKeyRef,
+                  secretKeyRef, block, directory and link. Whatever was at the path comes back when the entry
+                  is removed.
+                items:
+                  description: A file, a directory, a link, or a block of lines in a file.
+                  properties:
+                    base64:
+                      description: The file's contents in base64, for a file that is not text.
+                      nullable: true
+                      type: string
+                    block:
+                      description: >-
+                        Lines to keep in a file that others own, such as /etc/hosts. They stand between
+                        two comment lines at its end, and the rest of the file is left alone. A missing
+                        file is created.
+                      nullable: true
+                      type: string
+                    commentPrefix:
+                      description: "What begins a comment in the file of a block. The default is #."
+                      maxLength: 10
+                      minLength: 1
+                      nullable: true
+                      type: string
+                    configMapKeyRef:
+                      description: >-
+                        The file's contents come from this key of a ConfigMap. A change to it is rolled
+                        out.
+                      nullable: true
+                      properties:
+                        key:
+                          description: The key in the object's data.
+                          maxLength: 253
+                          pattern: ^[-._a-zA-Z0-9]+$
+                          type: string
+                        name:
+                          description: >-
+                            The name of the object, which must be in the controller's namespace. By default
+                            that is machine-config-system.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                    directory:
+                      description: If true, the path is a directory.
+                      type: boolean
+                    group:
+                      description: The group that owns the path, by name or by number. The default is root.
+                      nullable: true
+                      x-kubernetes-int-or-string: true
+                    link:
+                      description: The path is a symbolic link to this target.
+                      minLength: 1
+                      nullable: true
+                      type: string
+                    mode:
+                      description: >-
+                        The permissions in octal, such as "0640". The default is 0644, or 0600 for a
+                        file from a Secret, or 0755 for a directory.
+                      maximum: 511.0
+                      minimum: 0.0
+                      nullable: true
+                      pattern: ^0?[0-7]{3}$
+                      x-kubernetes-int-or-string: true
+                    onChange:
+                      description: >-
+                        What a node does when the entry is added, changed or removed. Without this, the
+                        cluster's nodeDisruptionPolicy decides, and if no rule covers the path, the file
+                        is only written. An empty onChange means that the file is only written.
+                      nullable: true
+                      properties:
+                        daemonReload:
+                          description: >-
+                            If true, systemd reads its unit files again. It does so anyway before a reload
+                            or a restart.
+                          type: boolean
+                        drain:
+                          description: If true, the node's pods are evicted before the change is written.
+                          type: boolean
+                        reboot:
+                          description: If true, the node is drained and rebooted.
+                          type: boolean
+                        reload:
+                          description: The units to reload, by their full names, such as nginx.service.
+                          items:
+                            maxLength: 253
+                            pattern: >-
+                              ^[-a-zA-Z0-9:_.@\\]+\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$
+                            type: string
+                          maxItems: 20
+                          type: array
+                        restart:
+                          description: The units to restart, by their full names, such as chrony.service.
+                          items:
+                            maxLength: 253
+                            pattern: >-
+                              ^[-a-zA-Z0-9:_.@\\]+\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$
+                            type: string
+                          maxItems: 20
+                          type: array
+                      type: object
+                    owner:
+                      description: The user that owns the path, by name or by number. The default is root.
+                      nullable: true
+                      x-kubernetes-int-or-string: true
+                    path:
+                      description: The absolute path on the host. Missing directories above it are created.
+                      maxLength: 4095
+                      pattern: ^(/[^/]+)+$
+                      type: string
+                    secretKeyRef:
+                      description: >-
+                        The file's contents come from this key of a Secret. Only the nodes of the pools
+                        can read them. A change to the Secret is rolled out, and a rollback brings the
+                        old value back.
+                      nullable: true
+                      properties:
+                        key:
+                          description: The key in the object's data.
+                          maxLength: 253
+                          pattern: ^[-._a-zA-Z0-9]+$
+                          type: string
+                        name:
+                          description: >-
+                            The name of the object, which must be in the controller's namespace. By default
+                            that is machine-config-system.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                    template:
+                      description: >-
+                        The file's contents as a Jinja template, such as "{{ node.labels.rack }}". It
+                        sees node.name, node.labels, node.annotations, node.addresses, host.os.id,
+                        host.os.version, host.os.name, host.architecture, host.distribution and host.runtime. A
+                        value that a node lacks fails that node, unless the filter default gives one. A
+                        node whose output changes takes a turn.
+                      maxLength: 65536
+                      nullable: true
+                      type: string
+                    text:
+                      description: The file's contents, exactly as they are written here.
+                      nullable: true
+                      type: string
+                  required:
+                  - path
+                  type: object
+                  x-kubernetes-validations:
+                  - message: >-
+                      give exactly one of text, base64, template, configMapKeyRef, secretKeyRef,
+                      block, directory and link
+                    rule: "[has(self.text), has(self.base64), has(self.template), has(self.configMapKeyRef), has(self.secretKeyRef), has(self.block), has(self.directory) && self.directory, has(self.link)].exists_one(given, given)"
+                  - message: >-
+                      a block leaves the mode and the owner of its file alone; remove mode, owner and
+                      group
+                    rule: "!has(self.block) || !(has(self.mode) || has(self.owner) || has(self.group))"
+                maxItems: 2000
+                type: array
+                x-kubernetes-list-map-keys:
+                - path
+                x-kubernetes-list-type: map
+              kernelArguments:
+                description: >-
+                  Arguments for the kernel's command line, such as nosmt. A change drains and
+                  reboots each node.
+                items:
+                  minLength: 1
+                  type: string
+                maxItems: 200
+                type: array
+              kernelModules:
+                description: >-
+                  Kernel modules by name, such as br_netfilter. Each is loaded at once and at
+                  every boot.
+                items:
+                  maxLength: 55
+                  pattern: ^[a-zA-Z0-9][-a-zA-Z0-9_.]*$
+                  type: string
+                maxItems: 200
+                type: array
+                x-kubernetes-list-type: set
+              pools:
+                description: >-
+                  The roles of the pools that get this config, such as worker and master. A
+                  custom pool has the role of its own name, and also gets everything for worker.
+                items:
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  type: string
+                maxItems: 100
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: set
+              registryMirrors:
+                description: "Mirrors from which the container runtime pulls images. They are written for whatever the host runs: containerd, CRI-O, k3s or RKE2."
+                items:
+                  description: The mirrors of one registry.
+                  properties:
+                    mirrors:
+                      description: >-
+                        The mirrors' URLs, such as https://mirror.example.com. They are tried in this
+                        order, and then the registry itself. A path in a URL is put in front of each
+                        image's name.
+                      items:
+                        maxLength: 500
+                        pattern: ^https?://.
+                        type: string
+                      maxItems: 20
+                      minItems: 1
+                      type: array
+                    registry:
+                      description: >-
+                        The registry as an image's name gives it, such as docker.io or
+                        registry.example.com:5000. CRI-O also takes a part of one, such as quay.io/team, and a pattern
+                        such as *.example.com.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - mirrors
+                  - registry
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - registry
+                x-kubernetes-list-type: map
+              sysctls:
+                additionalProperties:
+                  x-kubernetes-int-or-string: true
+                description: "Kernel settings by name, such as vm.max_map_count: \"262144\". Each is set at once and at every boot. A setting that is removed gets its earlier value back."
+                type: object
+              trustedCAs:
+                description: >-
+                  Certificate authorities that the host trusts. A change runs the distribution's
+                  trust tool and restarts the container runtime, whose containers keep running.
+                items:
+                  description: One or more certificate authorities.
+                  properties:
+                    configMapKeyRef:
+                      description: The certificates come from this key of a ConfigMap, in PEM format.
+                      nullable: true
+                      properties:
+                        key:
+                          description: The key in the object's data.
+                          maxLength: 253
+                          pattern: ^[-._a-zA-Z0-9]+$
+                          type: string
+                        name:
+                          description: >-
+                            The name of the object, which must be in the controller's namespace. By default
+                            that is machine-config-system.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                    name:
+                      description: A name of your choice, such as corp.
+                      maxLength: 63
+                      pattern: ^[a-zA-Z0-9][-a-zA-Z0-9_.]*$
+                      type: string
+                    onChange:
+                      description: >-
+                        What a node does besides restarting its container runtime, such as restarting
+                        another service that reads the authorities only when it starts.
+                      nullable: true
+                      properties:
+                        daemonReload:
+                          description: >-
+                            If true, systemd reads its unit files again. It does so anyway before a reload
+                            or a restart.
+                          type: boolean
+                        drain:
+                          description: If true, the node's pods are evicted before the change is written.
+                          type: boolean
+                        reboot:
+                          description: If true, the node is drained and rebooted.
+                          type: boolean
+                        reload:
+                          description: The units to reload, by their full names, such as nginx.service.
+                          items:
+                            maxLength: 253
+                            pattern: >-
+                              ^[-a-zA-Z0-9:_.@\\]+\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$
+                            type: string
+                          maxItems: 20
+                          type: array
+                        restart:
+                          description: The units to restart, by their full names, such as chrony.service.
+                          items:
+                            maxLength: 253
+                            pattern: >-
+                              ^[-a-zA-Z0-9:_.@\\]+\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$
+                            type: string
+                          maxItems: 20
+                          type: array
+                      type: object
+                    text:
+                      description: The certificates in PEM format.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give exactly one of text and configMapKeyRef
+                    rule: has(self.text) != has(self.configMapKeyRef)
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              units:
+                description: >-
+                  systemd units. After a change systemd is reloaded, a running unit whose text
+                  has changed is restarted, and the unit is brought to its state.
+                items:
+                  description: A systemd unit, which may be one that the host already has.
+                  properties:
+                    dropins:
+                      description: Drop-ins, which change single settings of the unit.
+                      items:
+                        description: A drop-in of a systemd unit.
+                        properties:
+                          name:
+                            description: The drop-in's file name, such as 10-limits.conf.
+                            maxLength: 253
+                            pattern: ^[^/]+\.conf$
+                            type: string
+                          text:
+                            description: The drop-in's text. An empty one hides any other drop-in of its name.
+                            type: string
+                        required:
+                        - name
+                        - text
+                        type: object
+                      maxItems: 100
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
+                    enabled:
+                      description: >-
+                        Whether systemd starts the unit at boot. Without this, the host's own setting
+                        stays.
+                      nullable: true
+                      type: boolean
+                    masked:
+                      description: >-
+                        Whether the unit is masked, so that nothing can start it. Without this, the
+                        host's own setting stays.
+                      nullable: true
+                      type: boolean
+                    name:
+                      description: The unit's full name, such as iscsid.service.
+                      maxLength: 253
+                      pattern: >-
+                        ^[-a-zA-Z0-9:_.@\\]+\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$
+                      type: string
+                    onChange:
+                      description: >-
+                        What a node does after a change to the text, the drop-ins, enabled or masked,
+                        instead of restarting the unit if it runs.
+                      nullable: true
+                      properties:
+                        daemonReload:
+                          description: >-
+                            If true, systemd reads its unit files again. It does so anyway before a reload
+                            or a restart.
+                          type: boolean
+                        drain:
+                          description: If true, the node's pods are evicted before the change is written.
+                          type: boolean
+                        reboot:
+                          description: If true, the node is drained and rebooted.
+                          type: boolean
+                        reload:
+                          description: The units to reload, by their full names, such as nginx.service.
+                          items:
+                            maxLength: 253
+                            pattern: >-
+                              ^[-a-zA-Z0-9:_.@\\]+\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$
+                            type: string
+                          maxItems: 20
+                          type: array
+                        restart:
+                          description: The units to restart, by their full names, such as chrony.service.
+                          items:
+                            maxLength: 253
+                            pattern: >-
+                              ^[-a-zA-Z0-9:_.@\\]+\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$
+                            type: string
+                          maxItems: 20
+                          type: array
+                      type: object
+                    state:
+                      description: >-
+                        Whether the unit must be started or stopped. Without this, it stays as it is.
+                        When the state is removed, the unit goes back to the one that it had.
+                      enum:
+                      - started
+                      - stopped
+                      - null
+                      nullable: true
+                      type: string
+                    text:
+                      description: The text of the unit file. Without it, the host's own unit file stays.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a masked unit cannot be started; remove masked or state
+                    rule: "!(has(self.masked) && self.masked && has(self.state) && self.state == 'started')"
+                maxItems: 500
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              users:
+                description: >-
+                  Users who can log in with SSH keys. A user that the host lacks is created. When
+                  it is removed it is locked, and keeps its home. A user that the host already had
+                  only gains and loses the groups and the keys.
+                items:
+                  description: A user of the host.
+                  properties:
+                    groups:
+                      description: Further groups of the user, such as sudo or wheel. The host must have them.
+                      items:
+                        maxLength: 32
+                        pattern: ^[a-zA-Z_][-a-zA-Z0-9_.]*$
+                        type: string
+                      maxItems: 100
+                      type: array
+                    name:
+                      description: The name with which the user logs in.
+                      maxLength: 32
+                      pattern: ^[a-zA-Z_][-a-zA-Z0-9_.]*$
+                      type: string
+                    shell:
+                      description: >-
+                        The login shell of a user that is created. The default is /bin/bash, or /bin/sh
+                        on a host that lacks it.
+                      nullable: true
+                      pattern: ^(/[^/]+)+$
+                      type: string
+                    sshKeys:
+                      description: >-
+                        Public SSH keys, each as one line of authorized_keys. The user's other keys
+                        stay.
+                      items:
+                        minLength: 1
+                        type: string
+                      maxItems: 200
+                      type: array
+                    uid:
+                      description: >-
+                        The number of the user, if it has to be created. By default each host takes its
+                        first free one.
+                      maximum: 2147483647.0
+                      minimum: 1.0
+                      type: integer
+                  required:
+                  - name
+                  type: object
+                maxItems: 500
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+            required:
+            - pools
+            type: object
+          status:
+            description: Whether the config is valid, and whether the nodes have it.
+            nullable: true
+            properties:
+              conditions:
+                description: >-
+                  Accepted is True if the config is valid and conflicts with no other. While it
+                  is False, the config's pools keep what they have. Applied is True once every node
+                  of those pools has it.
+                items:
+                  description: One aspect of the object's current state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed. A new reason or message does not change this time.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: The cause of the status, as text for people to read.
+                      type: string
+                    reason:
+                      description: The cause of the status, as one word for programs to read.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: Which aspect this condition describes.
+                      type: string
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+            type: object
+        title: NodeConfig
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

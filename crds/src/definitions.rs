@@ -15,6 +15,7 @@ use crate::resources::machine_config::MachineConfig;
 use crate::resources::machine_config_node::MachineConfigNode;
 use crate::resources::machine_config_pool::MachineConfigPool;
 use crate::resources::machine_configuration::MachineConfiguration;
+use crate::resources::node_config::NodeConfig;
 use crate::resources::rollout_policy::RolloutPolicy;
 
 /// Every CRD that the product uses.
@@ -30,6 +31,7 @@ pub fn definitions() -> Vec<CustomResourceDefinition> {
         ContainerRuntimeConfig::crd(),
         ClusterVersion::crd(),
         RolloutPolicy::crd(),
+        NodeConfig::crd(),
     ];
     for crd in &mut crds {
         adjust_derived_crd(crd);

@@ -89,7 +89,7 @@ impl fmt::Display for FieldPath {
     }
 }
 
-/// An error or a warning about a MachineConfig, a pool or a rollout policy.
+/// An error or a warning about a MachineConfig, a NodeConfig, a pool or a rollout policy.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Diagnostic {
@@ -97,6 +97,9 @@ pub struct Diagnostic {
     pub severity: Severity,
     /// The name of the MachineConfig at fault, or `None` if the fault is not in a single one.
     pub config: Option<String>,
+    /// The name of the NodeConfig at fault, if there is one. The field is then that NodeConfig's, and
+    /// any MachineConfig is one that was generated from it.
+    pub node_config: Option<String>,
     /// The field at fault. The path is empty if the fault is not in a single field.
     pub field: FieldPath,
     /// What is wrong.
@@ -111,6 +114,7 @@ impl Diagnostic {
         Self {
             severity,
             config: None,
+            node_config: None,
             field: FieldPath::default(),
             problem,
             remedy: remedy.into(),
@@ -125,7 +129,9 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(config) = &self.config {
+        if let Some(node_config) = &self.node_config {
+            write!(formatter, "NodeConfig {}: ", abridged(node_config))?;
+        } else if let Some(config) = &self.config {
             write!(formatter, "MachineConfig {}: ", abridged(config))?;
         }
         if !self.field.steps.is_empty() {

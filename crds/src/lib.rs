@@ -44,6 +44,7 @@ pub use annotations::node_report::{Difference, DriftReport, PastUpdate};
 pub use annotations::pool::{PoolHistory, RenderedFrom, Rollback, RolledOut};
 pub use annotations::refresh::RefreshStage;
 pub use annotations::retry::RetryStage;
+pub use annotations::trust_store::TrustStore;
 pub use annotations::turn::TurnMark;
 pub use condition::{Condition, Conditions};
 pub use definitions::{definitions, definitions_yaml};
@@ -74,6 +75,10 @@ pub use resources::machine_config_pool::{
 pub use resources::machine_configuration::{
     DisruptionAction, DisruptionPolicy, FileRule, MachineConfiguration, MachineConfigurationSpec,
     MachineConfigurationStatus, ServiceReference, SshKeyRule, UnitRule, ValidationOverrides,
+};
+pub use resources::node_config::{
+    DataKeyReference, NodeCheck, NodeConfig, NodeConfigSpec, NodeConfigStatus, NodeDropin,
+    NodeFile, NodeUnit, NodeUser, NumberOrText, OnChange, RegistryMirror, TrustedCa, UnitState,
 };
 pub use resources::rollout_policy::{
     AfterTimeout, Canary, Day, DrainLimit, Freeze, Gate, KeyReference, ObjectGate, OnFailure,

@@ -58,6 +58,24 @@ pub const STARTUP_TAINTS: [&str; 3] = [
     "readiness.k8s.io/mco-rs",
 ];
 
+/// Karpenter's annotation, and the cluster-autoscaler's.
+pub(crate) const DO_NOT_REMOVE_KEYS: [&str; 2] = [
+    "karpenter.sh/do-not-disrupt",
+    "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+];
+
+/// The start of the name of each Secret in which the controller keeps one value of a user's Secret.
+/// The value's version follows.
+pub const KEPT_SECRET_PREFIX: &str = "mco-rs-value-";
+
+/// Whether our programs or upstream's write the label or the annotation with this key on Nodes.
+pub fn is_written_by_us(key: &str) -> bool {
+    key.starts_with("machineconfiguration.openshift.io/")
+        || key.starts_with("mco-rs.dev/")
+        || key == label::EXCLUDE_FROM_LOAD_BALANCERS
+        || DO_NOT_REMOVE_KEYS.contains(&key)
+}
+
 /// The number of hex digits at the end of a rendered config's name.
 const RENDERED_HASH_LENGTH: usize = 32;
 
@@ -131,6 +149,10 @@ pub mod annotation {
     /// On a node whose templates give another output than its host has: a
     /// [`RefreshStage`](crate::RefreshStage).
     pub const REFRESH: &str = "mco-rs.dev/refresh";
+    /// On a node whose daemon needs the keys to its desired config's secrets: a public key.
+    pub const KEY_REQUEST: &str = "mco-rs.dev/key-request";
+    /// On such a node: the controller's answer, which only that daemon can open.
+    pub const KEY_ANSWER: &str = "mco-rs.dev/key-answer";
     /// On a node: the time from which a rollout policy's `nodeTimeout` is counted.
     ///
     /// The controller sets it when it lets the update start. It sets it again when it answers a
@@ -181,7 +203,7 @@ pub mod annotation {
     /// On a pool: an administrator's request as JSON. The controller carries it out and then
     /// removes it.
     pub const REQUEST: &str = "mco-rs.dev/request";
-    /// On a generated MachineConfig: the KubeletConfig or ContainerRuntimeConfig that it was
+    /// On a generated MachineConfig: the NodeConfig, KubeletConfig or ContainerRuntimeConfig that it was
     /// generated from, as JSON.
     pub const GENERATED_FROM: &str = "mco-rs.dev/generated-from";
     /// On a rendered config: which objects set its items when it was first rendered.
@@ -226,6 +248,10 @@ pub mod condition {
     pub const NODES_CONTESTED: &str = "NodesContested";
     /// On a pool: some nodes still have to update, and something keeps them from starting.
     pub const ROLLOUT_WAITING: &str = "RolloutWaiting";
+    /// On a NodeConfig: it is valid, and conflicts with no other config.
+    pub const ACCEPTED: &str = "Accepted";
+    /// On a NodeConfig: every node of its pools has it.
+    pub const APPLIED: &str = "Applied";
 }
 
 /// The reasons of conditions that one program writes and another reads.

@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::trust_store::TrustStore;
+
 /// What a host runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -15,6 +17,15 @@ pub struct HostFacts {
     /// The name of the operating system, such as `Debian GNU/Linux 13 (trixie)`.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub os: String,
+    /// The `ID` in the host's `os-release`, such as `debian`.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub os_id: String,
+    /// The `VERSION_ID` in the host's `os-release`, such as `13`.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub os_version: String,
+    /// The processor's architecture as Kubernetes names it, such as `amd64`.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub architecture: String,
     /// The distribution of Kubernetes.
     pub distribution: Distribution,
     /// Whether systemd runs. On a host that is only a folder it does not, and so nothing does.
@@ -22,6 +33,12 @@ pub struct HostFacts {
     /// The container runtime, if it is a service of its own. k3s and RKE2 have theirs built in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runtime: Option<ContainerRuntime>,
+    /// The directory in which containerd looks for the settings of registries, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub registry_directory: Option<String>,
+    /// How the host keeps its certificate authorities, if it has a program for that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trust_store: Option<TrustStore>,
     /// The kubelet, if the host has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kubelet: Option<KubeletFacts>,

@@ -9,4 +9,5 @@ pub(crate) mod node_report;
 pub(crate) mod pool;
 pub(crate) mod refresh;
 pub(crate) mod retry;
+pub(crate) mod trust_store;
 pub(crate) mod turn;

@@ -5,13 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::names::DO_NOT_REMOVE_KEYS;
 use crate::names::annotation::PROTECTION;
-
-/// Karpenter's annotation, and the cluster-autoscaler's.
-const DO_NOT_REMOVE_KEYS: [&str; 2] = [
-    "karpenter.sh/do-not-disrupt",
-    "cluster-autoscaler.kubernetes.io/scale-down-disabled",
-];
 
 /// Both autoscalers ignore any other value.
 const DO_NOT_REMOVE: &str = "true";

@@ -17,4 +17,5 @@ pub(crate) mod machine_config;
 pub(crate) mod machine_config_node;
 pub(crate) mod machine_config_pool;
 pub(crate) mod machine_configuration;
+pub(crate) mod node_config;
 pub(crate) mod rollout_policy;

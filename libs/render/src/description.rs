@@ -39,7 +39,7 @@ impl Description {
         }
     }
 
-    fn set(&mut self, name: &'static str, value: impl ToString) {
+    pub(crate) fn set(&mut self, name: &'static str, value: impl ToString) {
         self.attributes.insert(name, value.to_string());
     }
 }
@@ -54,6 +54,12 @@ impl HostConfig {
 
     /// What the config says about `item`, or `None` if the config does not have it.
     pub fn describe(&self, item: &Item) -> Option<Description> {
+        let mut description = self.describe_by_kind(item)?;
+        self.add_node_details(item, &mut description);
+        Some(description)
+    }
+
+    fn describe_by_kind(&self, item: &Item) -> Option<Description> {
         match item {
             Item::Path(path) => self.entries.get(path).map(describe_entry),
             Item::Unit(name) => self.units.get(name).map(describe_unit),
@@ -74,6 +80,13 @@ impl HostConfig {
             Item::ExtensionsImage => describe_value(&self.extensions_image),
             Item::FirstBoot(name) => self.describe_first_boot_section(name.parse().ok()?),
             Item::Generated(_) => None,
+            Item::Block(_)
+            | Item::Sysctl(_)
+            | Item::KernelModule(_)
+            | Item::TrustedCa(_)
+            | Item::RegistryMirror(_)
+            | Item::Account(_)
+            | Item::Check(_) => self.describe_node_item(item),
         }
     }
 

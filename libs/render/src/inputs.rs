@@ -9,6 +9,7 @@ use crate::check::{check_merged, files_without_contents};
 use crate::host::HostConfig;
 use crate::item::ItemError;
 use crate::merge::merge_sources;
+use crate::node_config::conflicts::find_conflicts;
 use crate::provenance::Provenance;
 use crate::reconcilable::first_boot_errors;
 use crate::rendered::{Rendered, Target};
@@ -28,13 +29,14 @@ impl<'a> Inputs<'a> {
     ///
     /// The caller must keep rendered configs out of `all`; see [`is_rendered`](crate::is_rendered).
     pub fn select(selector: &'a Selector, all: impl IntoIterator<Item = &'a Source>) -> Self {
-        let mut sources = Vec::new();
+        let mut sources: Vec<&Source> = Vec::new();
         for source in all {
             if selector.matches(|key| source.label(key)) {
                 sources.push(source);
             }
         }
         sources.sort_by_cached_key(|source| source.merge_position());
+        remove_twins(&mut sources);
         Self { selector, sources }
     }
 
@@ -132,7 +134,8 @@ impl<'a> Inputs<'a> {
         Ok(self.warnings_of(warnings))
     }
 
-    /// Fails if there is no source, or if any source has errors of its own.
+    /// Fails if there is no source, if any has errors of its own, or if a NodeConfig conflicts with
+    /// another source.
     fn check_sources(&self) -> Result<(), Vec<Diagnostic>> {
         if self.sources.is_empty() {
             return Err(vec![self.no_sources_error()]);
@@ -146,6 +149,7 @@ impl<'a> Inputs<'a> {
                 }
             }
         }
+        errors.extend(find_conflicts(&self.sources));
         if errors.is_empty() {
             Ok(())
         } else {
@@ -231,4 +235,17 @@ impl<'a> Inputs<'a> {
         }
         diagnostics
     }
+}
+
+/// A custom pool selects two roles, and so may select one NodeConfig twice.
+fn remove_twins(sources: &mut Vec<&Source>) {
+    let mut kept_node_configs: Vec<&Source> = Vec::new();
+    sources.retain(|source| {
+        if source.node_config().is_none() {
+            return true;
+        }
+        let is_twin = kept_node_configs.iter().any(|kept| kept.is_twin_of(source));
+        kept_node_configs.push(source);
+        !is_twin
+    });
 }

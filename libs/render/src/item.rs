@@ -4,7 +4,7 @@ use std::fmt;
 
 use mco_crds::diagnostic::printable;
 
-/// One thing that a MachineConfig can set.
+/// One thing that a MachineConfig or a NodeConfig can set.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Item {
@@ -35,6 +35,20 @@ pub enum Item {
     /// Whatever another operator generates from the object that is named here as `Kind/name`. No
     /// config has this item. Only a preview of a change to OpenShift does.
     Generated(String),
+    /// The blocks of lines that NodeConfigs have in the file at this path.
+    Block(String),
+    /// A sysctl of a NodeConfig.
+    Sysctl(String),
+    /// A kernel module of a NodeConfig.
+    KernelModule(String),
+    /// One entry of a NodeConfig's `trustedCAs`.
+    TrustedCa(String),
+    /// The mirrors that a NodeConfig gives this registry.
+    RegistryMirror(String),
+    /// A user of a NodeConfig, with the groups and the SSH keys.
+    Account(String),
+    /// A check of a NodeConfig.
+    Check(String),
 }
 
 impl Item {
@@ -54,6 +68,13 @@ impl Item {
             Self::ExtensionsImage => "baseOSExtensionsContainerImage",
             Self::FirstBoot(_) => "firstBoot",
             Self::Generated(_) => "generated",
+            Self::Block(_) => "block",
+            Self::Sysctl(_) => "sysctl",
+            Self::KernelModule(_) => "kernelModule",
+            Self::TrustedCa(_) => "trustedCA",
+            Self::RegistryMirror(_) => "registryMirror",
+            Self::Account(_) => "account",
+            Self::Check(_) => "check",
         }
     }
 
@@ -66,7 +87,14 @@ impl Item {
             | Self::KernelArgument(name)
             | Self::Extension(name)
             | Self::FirstBoot(name)
-            | Self::Generated(name) => name.clone(),
+            | Self::Generated(name)
+            | Self::Block(name)
+            | Self::Sysctl(name)
+            | Self::KernelModule(name)
+            | Self::TrustedCa(name)
+            | Self::RegistryMirror(name)
+            | Self::Account(name)
+            | Self::Check(name) => name.clone(),
             Self::Dropin(unit, name) => format!("{unit}.d/{name}"),
             Self::SshKey(user, key) => format!("{user}: {key}"),
             Self::KernelType | Self::Fips | Self::OsImage | Self::ExtensionsImage => String::new(),
@@ -80,7 +108,13 @@ impl fmt::Display for Item {
             Self::Path(_) => "",
             Self::Unit(_) => "unit ",
             Self::Dropin(..) => "drop-in ",
-            Self::User(_) => "user ",
+            Self::User(_) | Self::Account(_) => "user ",
+            Self::Block(_) => "block in ",
+            Self::Sysctl(_) => "sysctl ",
+            Self::KernelModule(_) => "kernel module ",
+            Self::TrustedCa(_) => "trusted CA ",
+            Self::RegistryMirror(_) => "mirrors of ",
+            Self::Check(_) => "check ",
             Self::SshKey(..) => "SSH key of ",
             Self::KernelArgument(_) => "kernel argument ",
             Self::Extension(_) => "extension ",

@@ -39,6 +39,7 @@
 //! | `attribution` | Who set each item of a rendered config, in the form that is stored with it |
 //! | [`plan`] | The differences between two configs, and the disruption that they cause |
 //! | [`generators`] | KubeletConfigs and ContainerRuntimeConfigs, turned into Ignition configs |
+//! | [`node_config`] | NodeConfigs, turned into MachineConfigs, and their items that Ignition cannot hold |
 //! | [`kubelet`] | What the KubeletConfigs in a rendered config ask of a kubelet |
 //! | [`systemd`] | Unit names and settings, and the links that enable a unit |
 //! | `paths`, `kernel_arguments` | The syntax of paths and of the kernel's command line |
@@ -56,6 +57,7 @@ mod item;
 mod kernel_arguments;
 pub mod kubelet;
 mod merge;
+pub mod node_config;
 mod paths;
 pub mod plan;
 #[deprecated(note = "use `mco_crds::parsed`")]

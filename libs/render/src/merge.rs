@@ -4,6 +4,7 @@
 //! field of the spec has its rule here.
 
 use crate::ignition::{self, Config, OUTPUT_VERSION};
+use crate::node_config::merge::{add_kernel_arguments, merge_carriers};
 use crate::settings::Settings;
 use crate::source::Source;
 use crate::spec::{DEFAULT_KERNEL, Spec};
@@ -20,7 +21,11 @@ pub(crate) fn merge_sources(sources: &[&Source], settings: &Settings) -> Spec {
 
     for source in sources {
         let spec = source.spec();
-        merged.kernel_arguments.append(&spec.kernel_arguments);
+        if source.carrier().is_some() {
+            add_kernel_arguments(&mut merged.kernel_arguments, &spec.kernel_arguments);
+        } else {
+            merged.kernel_arguments.append(&spec.kernel_arguments);
+        }
         merged.extensions.append(&spec.extensions);
         merged.fips |= spec.fips;
 
@@ -42,6 +47,7 @@ fn merge_ignition(sources: &[&Source]) -> Config {
     let configs: Vec<&Config> = sources.iter().map(|source| &source.spec().config).collect();
     let mut merged = ignition::merge(&configs);
     merged.ignition.version = Some(OUTPUT_VERSION.into());
+    merge_carriers(&mut merged, sources);
 
     // In a rendered config, `overwrite` defaults to true. Ignition's own default is false, which
     // would fail a first boot if the OS image has something at the file's path.

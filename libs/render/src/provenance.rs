@@ -9,6 +9,8 @@ use crate::ignition::{
 };
 use crate::item::{Item, ItemError};
 use crate::kernel_arguments::split_arguments;
+use crate::node_config::CARRIER_PATH;
+use crate::node_config::locate::located_items;
 use crate::source::Source;
 
 /// The most earlier MachineConfigs that an error names beside the one that it blames.
@@ -20,7 +22,9 @@ const EARLIER_SETTERS_NAMED: usize = 3;
 pub struct Setter {
     /// The name of the MachineConfig.
     pub config: String,
-    /// Where the MachineConfig sets the item.
+    /// The name of the NodeConfig that the MachineConfig was generated from, if it was.
+    pub node_config: Option<String>,
+    /// Where the item is set: in that NodeConfig, or else in the MachineConfig.
     pub field: FieldPath,
     /// The attributes that the MachineConfig sets, such as `contents` or `mode`. Each maps to the
     /// name of the later MachineConfig that overrides it, if there is one.
@@ -86,6 +90,7 @@ impl Provenance {
 
         let mut diagnostic = Diagnostic::of_pool(Severity::Error, problem, remedy);
         diagnostic.config = Some(last.config.clone());
+        diagnostic.node_config = last.node_config.clone();
         diagnostic.field = last.field.clone();
         diagnostic
     }
@@ -101,7 +106,9 @@ impl Recorder<'_> {
     fn record_source(&mut self) {
         let config = &self.source.spec().config;
         for entry in config.storage.located_entries() {
-            self.record_entry(&entry);
+            if entry.path() != CARRIER_PATH {
+                self.record_entry(&entry);
+            }
         }
         for unit in config.systemd.located_units() {
             self.record_unit(&unit);
@@ -115,6 +122,26 @@ impl Recorder<'_> {
             }
         }
         self.record_os();
+        self.record_node_items();
+    }
+
+    fn record_node_items(&mut self) {
+        let source = self.source;
+        for (item, field) in source.node_items().map(located_items).unwrap_or_default() {
+            if !matches!(item, Item::Unit(_)) {
+                self.record(item, &field);
+                continue;
+            }
+            // Ignition lists the unit too, so it may have its setter already.
+            let last = self
+                .setters
+                .get_mut(&item)
+                .and_then(|setters| setters.last_mut());
+            match last.filter(|setter| setter.config == source.name()) {
+                Some(setter) => setter.add_attribute("state"),
+                None => self.record(item, &field).add_attribute("state"),
+            }
+        }
     }
 
     fn record_entry(&mut self, entry: &Located<Entry>) {
@@ -202,7 +229,8 @@ impl Recorder<'_> {
     fn record(&mut self, item: Item, location: &FieldPath) -> &mut Setter {
         self.setters.entry(item).or_default().push_mut(Setter {
             config: self.source.name().into(),
-            field: location.clone(),
+            node_config: self.source.node_config().map(str::to_owned),
+            field: self.source.locate(location),
             attributes: BTreeMap::new(),
             entry_type: None,
         })

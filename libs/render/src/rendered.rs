@@ -1,6 +1,6 @@
 //! Rendered configs: the result of a render, and a summary of one that a cluster already has.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_crds::diagnostic::Diagnostic;
@@ -53,6 +53,7 @@ pub struct Target {
     digest: Digest,
     baseline: Baseline,
     faults: Vec<ItemError>,
+    secret_versions: BTreeSet<String>,
 }
 
 impl Target {
@@ -63,6 +64,7 @@ impl Target {
             digest: host.digest(),
             baseline: Baseline::new(host),
             faults: host.faults.0.clone(),
+            secret_versions: host.node_items.secret_versions(),
         }
     }
 
@@ -85,6 +87,11 @@ impl Target {
     /// Whether the config puts nothing on a host.
     pub fn is_empty(&self) -> bool {
         self.digest == HostConfig::default().digest()
+    }
+
+    /// The versions of the Secrets' values that the config's files need.
+    pub fn secret_versions(&self) -> &BTreeSet<String> {
+        &self.secret_versions
     }
 
     pub(crate) fn baseline(&self) -> &Baseline {

@@ -3,11 +3,15 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use mco_crds::diagnostic::{Diagnostic, FieldPath, Severity, quoted};
+use mco_crds::diagnostic::{Diagnostic, FieldPath, Severity, abridged, quoted};
 use mco_crds::names::{WORKER, annotation, label};
 use serde_json::Value;
 
 use crate::check::{FileSize, check_source};
+use crate::node_config::NodeItems;
+use crate::node_config::carrier::{Carrier, UnreadableCarrier};
+use crate::node_config::check::check_items;
+use crate::node_config::locate::in_node_config;
 use crate::read::ConformingSpec;
 use crate::report::Report;
 use crate::rules::SourceRules;
@@ -24,6 +28,8 @@ pub struct Source {
     labels: BTreeMap<String, String>,
     generated_by: Option<String>,
     spec: Spec,
+    /// Set if the MachineConfig has the items of a NodeConfig.
+    carrier: Option<Box<Carrier>>,
     /// The size of the spec as JSON.
     stored_size: usize,
     file_sizes: Vec<FileSize>,
@@ -58,18 +64,22 @@ impl Source {
         let stored_size = stored_size(&conforming.json);
         let spec = conforming.into_typed(&mut report);
         let file_sizes = check_source(&spec, version, rules, &mut report);
+        let carrier = read_carrier(&spec, &mut report);
 
-        Self {
+        let mut source = Self {
             name,
             labels: metadata.labels.clone().unwrap_or_default(),
             generated_by: generating_version(metadata),
             spec,
+            carrier,
             stored_size,
             file_sizes,
             diagnostics: report.into_diagnostics(),
             merges_worker_first: rules.merges_worker_first,
             is_accepted_elsewhere: false,
-        }
+        };
+        source.diagnostics = source.in_authors_terms(source.diagnostics.clone());
+        source
     }
 
     /// Marks a source that another operator has rendered already, and turns its errors into
@@ -137,9 +147,61 @@ impl Source {
         self.generated_by.as_deref()
     }
 
+    /// The name of the NodeConfig that the MachineConfig was generated from, if it was.
+    pub fn node_config(&self) -> Option<&str> {
+        self.carrier.as_ref()?.node_config.as_deref()
+    }
+
+    /// What that NodeConfig sets that Ignition cannot hold.
+    pub fn node_items(&self) -> Option<&NodeItems> {
+        Some(&self.carrier.as_ref()?.items)
+    }
+
     /// The MachineConfig's errors and warnings.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.diagnostics
+    }
+
+    pub(crate) fn with_diagnostics(mut self, diagnostics: Vec<Diagnostic>) -> Self {
+        self.diagnostics.extend(diagnostics);
+        self
+    }
+
+    pub(crate) fn carrier(&self) -> Option<&Carrier> {
+        self.carrier.as_deref()
+    }
+
+    /// The kind and the name of the object that somebody wrote.
+    pub(crate) fn describe(&self) -> String {
+        match self.node_config() {
+            Some(name) => format!("NodeConfig {}", abridged(name)),
+            None => format!("MachineConfig {}", abridged(&self.name)),
+        }
+    }
+
+    /// The field of that object from which a field of this MachineConfig comes.
+    pub(crate) fn locate(&self, field: &FieldPath) -> FieldPath {
+        match self.node_items() {
+            Some(items) if self.node_config().is_some() => {
+                in_node_config(field, &self.spec.config, items)
+            }
+            _ => field.clone(),
+        }
+    }
+
+    fn in_authors_terms(&self, mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
+        for diagnostic in &mut diagnostics {
+            diagnostic.node_config = self.node_config().map(str::to_owned);
+            diagnostic.field = self.locate(&diagnostic.field);
+        }
+        diagnostics
+    }
+
+    /// Whether both sources are the same NodeConfig, generated for two roles.
+    pub(crate) fn is_twin_of(&self, other: &Self) -> bool {
+        let is_same_object =
+            self.node_config().is_some() && self.node_config() == other.node_config();
+        is_same_object && self.generated_by == other.generated_by && self.spec == other.spec
     }
 
     pub(crate) fn is_accepted_elsewhere(&self) -> bool {
@@ -186,6 +248,20 @@ impl Source {
         }
         Some(image)
     }
+}
+
+fn read_carrier(spec: &Spec, report: &mut Report) -> Option<Box<Carrier>> {
+    let Ok(carrier) = Carrier::of(&spec.config) else {
+        report.error(
+            &FieldPath::spec(),
+            UnreadableCarrier::PROBLEM,
+            UnreadableCarrier::REMEDY,
+        );
+        return None;
+    };
+    let carrier = carrier?;
+    check_items(&carrier.items, report);
+    Some(Box::new(carrier))
 }
 
 fn generating_version(metadata: &ObjectMeta) -> Option<String> {

@@ -13,7 +13,7 @@ pub(crate) const PATH_MAX: usize = 4096;
 /// The longest name that one component of a path may have on Linux.
 pub(crate) const NAME_MAX: usize = 255;
 
-pub(super) fn check_absolute_path(path: &str, location: &FieldPath, report: &mut Report) {
+pub(crate) fn check_absolute_path(path: &str, location: &FieldPath, report: &mut Report) {
     let shortest = shortest_path(path);
     if path.is_empty() {
         report.error(location, "the path is missing", "write an absolute path");

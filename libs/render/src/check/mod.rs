@@ -22,7 +22,7 @@ mod units;
 mod users;
 
 pub(crate) use self::entries::FileSize;
-pub(crate) use self::fields::{NAME_MAX, PATH_MAX};
+pub(crate) use self::fields::{NAME_MAX, PATH_MAX, check_absolute_path};
 pub(crate) use self::merged::{check_merged, files_without_contents};
 pub(crate) use self::units::has_unit_suffix;
 use crate::ignition::{Version, section_location};

@@ -10,6 +10,7 @@ mod places;
 mod units;
 
 pub(crate) use self::accounts::check_user;
+pub(crate) use self::places::fault_of_file_at;
 use crate::host::HostConfig;
 use crate::ignition::Config;
 use crate::item::ItemError;

@@ -45,35 +45,38 @@ pub(super) fn check(host: &HostConfig, faults: &mut Vec<ItemError>) {
 
 /// The problem with an entry, and its remedy.
 fn fault_of(path: &str, entry: &Entry) -> Option<(&'static str, &'static str)> {
+    let EntryKind::Directory { mode } = entry.kind else {
+        return fault_of_file_at(path);
+    };
+    let needs_sticky_bit = entry.is_sticky() && mode & WRITABLE_BY_GROUP_OR_OTHERS != 0;
+    let lacks_sticky_bit = needs_sticky_bit.then_some((
+        "Ignition 3.5 cannot hold the sticky bit, without which users could delete each \
+         other's files",
+        "create this directory with a file in /etc/tmpfiles.d",
+    ));
+    fault_of_anything_at(path).or(lacks_sticky_bit)
+}
+
+/// The problem with a file or a link at `path`, and its remedy.
+pub(crate) fn fault_of_file_at(path: &str) -> Option<(&'static str, &'static str)> {
+    let replaces_directory = ESSENTIAL_DIRECTORIES.contains(&path).then_some((
+        "every host needs this path as a directory",
+        "name a path below it",
+    ));
+    fault_of_anything_at(path).or(replaces_directory)
+}
+
+fn fault_of_anything_at(path: &str) -> Option<(&'static str, &'static str)> {
     if is_the_daemons(path) {
         return Some(("this path is the daemon's own", "choose another"));
     }
-
     let is_the_kernels = KERNEL_DIRECTORIES
         .iter()
         .any(|directory| is_at_or_below(path, directory));
-    if is_the_kernels {
-        return Some((
-            "the kernel provides this path, so nothing can be put there",
-            "set the value with a file in /etc/sysctl.d or /etc/tmpfiles.d",
-        ));
-    }
-
-    match entry.kind {
-        EntryKind::Directory { mode } => {
-            let needs_sticky_bit = entry.is_sticky() && mode & WRITABLE_BY_GROUP_OR_OTHERS != 0;
-            needs_sticky_bit.then_some((
-                "Ignition 3.5 cannot hold the sticky bit, without which users could delete each \
-                 other's files",
-                "create this directory with a file in /etc/tmpfiles.d",
-            ))
-        }
-        _ if ESSENTIAL_DIRECTORIES.contains(&path) => Some((
-            "every host needs this path as a directory",
-            "name a path below it",
-        )),
-        _ => None,
-    }
+    is_the_kernels.then_some((
+        "the kernel provides this path, so nothing can be put there",
+        "set the value with a file in /etc/sysctl.d or /etc/tmpfiles.d",
+    ))
 }
 
 fn is_the_daemons(path: &str) -> bool {

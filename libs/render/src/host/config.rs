@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mco_crds::diagnostic::Diagnostic;
+use mco_crds::diagnostic::{Diagnostic, FieldPath};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::digest::Digest;
-use super::entry::{Entry, EntryKind};
+use super::entry::{Contents, Entry, EntryKind};
 use super::uncompared::Uncompared;
 use super::unit::Unit;
 use super::user::User;
@@ -15,6 +15,8 @@ use crate::faults;
 use crate::ignition::{FirstBootSection, text};
 use crate::item::ItemError;
 use crate::kernel_arguments::split_arguments;
+use crate::node_config::carrier::{CARRIER_PATH, Carrier, UnreadableCarrier};
+use crate::node_config::{FileContents, NodeItems};
 use crate::read::ConformingSpec;
 use crate::report::Report;
 use crate::spec::Spec;
@@ -34,6 +36,11 @@ pub struct HostConfig {
     pub(crate) extensions_image: String,
     /// The canonical JSON of each first-boot section that the config has.
     pub(crate) first_boot: BTreeMap<FirstBootSection, Value>,
+    #[serde(rename = "nodeConfig", skip_serializing_if = "NodeItems::is_empty")]
+    pub(crate) node_items: NodeItems,
+    /// The templates and the secrets whose entries have been given their contents.
+    #[serde(skip)]
+    pub(crate) filled_paths: Uncompared<BTreeSet<String>>,
     #[serde(skip)]
     pub(crate) faults: Uncompared<Vec<ItemError>>,
 }
@@ -47,6 +54,13 @@ impl HostConfig {
         let mut report = Report::new(name);
         let spec = ConformingSpec::read(spec, &mut report).into_typed(&mut report);
 
+        if Carrier::of(&spec.config).is_err() {
+            report.error(
+                &FieldPath::spec(),
+                UnreadableCarrier::PROBLEM,
+                UnreadableCarrier::REMEDY,
+            );
+        }
         let errors = report.into_errors();
         if !errors.is_empty() {
             return Err(errors);
@@ -85,6 +99,11 @@ impl HostConfig {
             if let Some(json) = section.json_in(config) {
                 host.first_boot.insert(section, json);
             }
+        }
+        if let Ok(Some(carrier)) = Carrier::of(config) {
+            host.entries.remove(CARRIER_PATH);
+            host.node_items = carrier.items;
+            host.node_items.sort();
         }
         host.faults = Uncompared(faults::find(config, &host));
         host
@@ -133,6 +152,40 @@ impl HostConfig {
     /// The image that holds the extensions. If it is empty, they come from the host's repositories.
     pub fn extensions_image(&self) -> &str {
         &self.extensions_image
+    }
+
+    /// What NodeConfigs set that Ignition cannot hold.
+    pub fn node_items(&self) -> &NodeItems {
+        &self.node_items
+    }
+
+    /// Gives the file of a template or a secret the contents that it has on one node.
+    ///
+    /// The result describes that node, so its digest names no rendered config.
+    pub fn fill(&mut self, path: &str, bytes: &[u8]) {
+        if let Some(entry) = self.entries.get_mut(path)
+            && let EntryKind::File { contents, .. } = &mut entry.kind
+        {
+            *contents = Contents::from_bytes(bytes);
+            self.filled_paths.0.insert(path.to_owned());
+        }
+    }
+
+    pub(crate) fn is_filled(&self, path: &str) -> bool {
+        self.filled_paths.0.contains(path)
+    }
+
+    /// Whether both configs are known to put the same at `path`.
+    pub(crate) fn has_same_file_as(&self, other: &Self, path: &str) -> bool {
+        self.entries.get(path) == other.entries.get(path)
+            && self.pending_contents(path) == other.pending_contents(path)
+    }
+
+    /// The template or the secret at `path`, unless its entry has been filled.
+    fn pending_contents(&self, path: &str) -> Option<&FileContents> {
+        let contents = &self.node_items.whole_file(path)?.contents;
+        let is_pending = *contents != FileContents::Ignition && !self.is_filled(path);
+        is_pending.then_some(contents)
     }
 
     /// The path of a file or a link that stands where `path` needs a directory.

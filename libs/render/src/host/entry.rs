@@ -148,6 +148,14 @@ impl Contents {
         }
     }
 
+    pub(super) fn from_bytes(bytes: &[u8]) -> Self {
+        Self {
+            sha256: hex::encode(Sha256::digest(bytes)),
+            source: ignition::data_url::encode_as_base64(bytes),
+            compression: Compression::None,
+        }
+    }
+
     /// The decoded and inflated bytes, or `None` if they cannot be decoded.
     pub fn bytes(&self) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();

@@ -83,8 +83,12 @@ const MEDIA_TYPE_PREFIXES: [&str; 9] = [
 pub fn encode(bytes: &[u8]) -> String {
     match str::from_utf8(bytes) {
         Ok(_) => format!("data:,{}", percent_encode(bytes, ESCAPED)),
-        Err(_) => format!("data:;base64,{}", BASE64.encode(bytes)),
+        Err(_) => encode_as_base64(bytes),
     }
+}
+
+pub(crate) fn encode_as_base64(bytes: &[u8]) -> String {
+    format!("data:;base64,{}", BASE64.encode(bytes))
 }
 
 pub(crate) fn decode(url: &str) -> Result<Vec<u8>, DataUrlError> {

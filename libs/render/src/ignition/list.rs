@@ -27,6 +27,10 @@ impl<T> List<T> {
         self.iter().next().is_none()
     }
 
+    pub(crate) fn retain(&mut self, keep: impl Fn(&T) -> bool) {
+        self.0.retain(|item| item.as_ref().is_none_or(&keep));
+    }
+
     pub(crate) fn push(&mut self, item: T) {
         self.0.push(Some(item));
     }

@@ -18,6 +18,18 @@ pub enum Action {
     Drain,
     /// Drain the node, write the change, and reboot.
     Reboot,
+    /// Restart this unit if it runs. If the change removes or masks the unit, stop it.
+    RestartIfRunning(String),
+    /// Start this unit, unless it runs.
+    Start(String),
+    /// Stop this unit.
+    Stop(String),
+    /// Start or stop this unit, so that it is as it was before any config gave it a state.
+    RestoreState(String),
+    /// Change the running kernel: set a sysctl, or load or unload a module.
+    ApplyLive,
+    /// Have the distribution's tool rebuild the bundle of trusted authorities.
+    UpdateTrust,
 }
 
 /// How much a change disrupts a node, from least to most.
@@ -26,9 +38,9 @@ pub enum Action {
 pub enum Disruption {
     /// The change is written, and nothing else happens.
     None,
-    /// A service, or systemd itself, reloads.
+    /// A service, systemd or the kernel takes up new settings while it runs.
     Reload,
-    /// A service restarts.
+    /// A service restarts, starts or stops.
     Restart,
     /// Pods are evicted.
     Drain,
@@ -39,8 +51,14 @@ pub enum Disruption {
 impl Action {
     pub(super) fn disruption(&self) -> Disruption {
         match self {
-            Self::DaemonReload | Self::Reload(_) => Disruption::Reload,
-            Self::Restart(_) => Disruption::Restart,
+            Self::DaemonReload | Self::Reload(_) | Self::ApplyLive | Self::UpdateTrust => {
+                Disruption::Reload
+            }
+            Self::Restart(_)
+            | Self::RestartIfRunning(_)
+            | Self::Start(_)
+            | Self::Stop(_)
+            | Self::RestoreState(_) => Disruption::Restart,
             Self::Drain => Disruption::Drain,
             Self::Reboot => Disruption::Reboot,
         }
@@ -55,6 +73,12 @@ impl fmt::Display for Action {
             Self::Restart(unit) => write!(f, "restart {}", printable(unit)),
             Self::Drain => f.write_str("drain"),
             Self::Reboot => f.write_str("reboot"),
+            Self::RestartIfRunning(unit) => write!(f, "try-restart {}", printable(unit)),
+            Self::Start(unit) => write!(f, "start {}", printable(unit)),
+            Self::Stop(unit) => write!(f, "stop {}", printable(unit)),
+            Self::RestoreState(unit) => write!(f, "restore the state of {}", printable(unit)),
+            Self::ApplyLive => f.write_str("apply live"),
+            Self::UpdateTrust => f.write_str("update trust"),
         }
     }
 }

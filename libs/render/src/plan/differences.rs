@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use indexmap::IndexMap;
+
 use crate::host::{HostConfig, Unit, User};
 use crate::item::Item;
+use crate::node_config::{NodeItems, UnitPart};
 
 /// What happens to an item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -35,21 +38,27 @@ pub(super) fn differences(old: &HostConfig, new: &HostConfig) -> Vec<Difference>
         os_image,
         extensions_image,
         first_boot,
+        node_items,
+        filled_paths: _,
         faults: _,
     } = new;
     let mut found = Differences::default();
 
     for path in all_keys(&old.entries, entries) {
-        let item = Item::Path(path.clone());
-        found.compare(item, old.entries.get(path), entries.get(path));
+        let [old_path, new_path] = [old, new].map(|config| {
+            let entry = config.entries.get(path)?;
+            Some((entry, config.node_items.whole_file(path)))
+        });
+        found.compare(Item::Path(path.clone()), old_path, new_path);
     }
     for name in all_keys(&old.units, units) {
-        found.compare_unit(name, old.units.get(name), units.get(name));
+        found.compare_unit(name, old, new);
     }
     for name in all_keys(&old.users, users) {
         found.compare_user(name, old.users.get(name), users.get(name));
     }
 
+    found.compare_node_items(&old.node_items, node_items);
     found.compare_kernel_arguments(&old.kernel_arguments, kernel_arguments);
     if old.kernel_type != *kernel_type {
         found.add(Item::KernelType, ChangeKind::Changed);
@@ -100,19 +109,78 @@ impl Differences {
 
     /// The unit and each of its drop-ins are separate items. A unit that comes or goes only to hold
     /// drop-ins is no change of its own.
-    fn compare_unit(&mut self, name: &str, old: Option<&Unit>, new: Option<&Unit>) {
-        match (old, new) {
+    fn compare_unit(&mut self, name: &str, old: &HostConfig, new: &HostConfig) {
+        let [old_unit, new_unit] = [old, new].map(|config| config.units.get(name));
+        let [old_extras, new_extras] = [old, new].map(|config| config.node_items.unit_extras(name));
+        let item = Item::Unit(name.into());
+        match (old_unit, new_unit) {
+            (Some(_), Some(_)) if old_extras != new_extras => self.add(item, ChangeKind::Changed),
             (Some(old), Some(new)) if old.equals_apart_from_dropins(new) => {}
-            (Some(unit), None) | (None, Some(unit)) if unit.only_holds_dropins() => {}
-            _ => self.compare(Item::Unit(name.into()), old, new),
+            (Some(unit), None) | (None, Some(unit))
+                if unit.only_holds_dropins() && old_extras == new_extras => {}
+            _ => self.compare(item, old_unit, new_unit),
         }
 
         let absent = Unit::default();
-        let old_dropins = &old.unwrap_or(&absent).dropins;
-        let new_dropins = &new.unwrap_or(&absent).dropins;
+        let old_dropins = &old_unit.unwrap_or(&absent).dropins;
+        let new_dropins = &new_unit.unwrap_or(&absent).dropins;
         for dropin in all_keys(old_dropins, new_dropins) {
-            let item = Item::Dropin(name.into(), dropin.clone());
-            self.compare(item, old_dropins.get(dropin), new_dropins.get(dropin));
+            let part = UnitPart::Dropin(dropin.clone());
+            let [old_dropin, new_dropin] = [old, new].map(|config| {
+                let text = config.units.get(name)?.dropins.get(dropin)?;
+                Some((text, config.node_items.unit_part(name, &part)))
+            });
+            self.compare(
+                Item::Dropin(name.into(), dropin.clone()),
+                old_dropin,
+                new_dropin,
+            );
+        }
+    }
+
+    fn compare_node_items(&mut self, old: &NodeItems, new: &NodeItems) {
+        // Every field is named here, so that the compiler points out a new one that is not compared.
+        let NodeItems {
+            files,
+            units: _,
+            sysctls,
+            kernel_modules,
+            trusted_cas,
+            registry_mirrors,
+            users,
+            checks,
+        } = new;
+
+        for path in BTreeSet::from_iter(old.files.keys().chain(files.keys())) {
+            self.compare(
+                Item::Block(path.clone()),
+                old.blocks_in(path),
+                new.blocks_in(path),
+            );
+        }
+        for name in BTreeSet::from_iter(old.kernel_modules.union(kernel_modules)) {
+            let item = Item::KernelModule(name.clone());
+            self.compare(item, old.kernel_modules.get(name), kernel_modules.get(name));
+        }
+        self.compare_each(Item::Sysctl, &old.sysctls, sysctls);
+        self.compare_each(Item::TrustedCa, &old.trusted_cas, trusted_cas);
+        self.compare_each(
+            Item::RegistryMirror,
+            &old.registry_mirrors,
+            registry_mirrors,
+        );
+        self.compare_each(Item::Account, &old.users, users);
+        self.compare_each(Item::Check, &old.checks, checks);
+    }
+
+    fn compare_each<T: PartialEq>(
+        &mut self,
+        item_of: fn(String) -> Item,
+        old: &IndexMap<String, T>,
+        new: &IndexMap<String, T>,
+    ) {
+        for name in BTreeSet::from_iter(old.keys().chain(new.keys())) {
+            self.compare(item_of(name.clone()), old.get(name), new.get(name));
         }
     }
 

@@ -159,15 +159,10 @@ impl DisruptionPolicy {
         new: &HostConfig,
     ) -> Vec<Action> {
         match item {
-            Item::Path(path) => {
-                let rule = nearest_rule(&self.files, path);
-                let mut actions = actions_or_reboot(rule.map(|(_, actions)| actions));
-                if path == REGISTRIES_CONF && self.registries_need_drain(old, new) {
-                    actions.insert(0, Action::Drain);
-                }
-                actions
+            Item::Path(path) | Item::Block(path) => {
+                actions_or_reboot(self.rule_for_path(path, old, new).as_ref())
             }
-            Item::Unit(unit) | Item::Dropin(unit, _) => actions_or_reboot(self.units.get(unit)),
+            Item::Unit(unit) | Item::Dropin(unit, _) => self.rule_for_unit(unit),
             Item::User(_) | Item::SshKey(..) => self.users.clone(),
             Item::KernelArgument(_)
             | Item::KernelType
@@ -177,7 +172,33 @@ impl DisruptionPolicy {
             | Item::Generated(_) => vec![Action::Reboot],
             // A running node does not act on a change to these alone.
             Item::ExtensionsImage | Item::FirstBoot(_) => Vec::new(),
+            // No rule covers these, whose actions follow from what they are.
+            Item::Sysctl(_)
+            | Item::KernelModule(_)
+            | Item::TrustedCa(_)
+            | Item::RegistryMirror(_)
+            | Item::Account(_)
+            | Item::Check(_) => Vec::new(),
         }
+    }
+
+    /// The actions for a change to `path`, or `None` if no rule covers it.
+    pub(super) fn rule_for_path(
+        &self,
+        path: &str,
+        old: &HostConfig,
+        new: &HostConfig,
+    ) -> Option<Vec<Action>> {
+        let (_, actions) = nearest_rule(&self.files, path)?;
+        let mut actions = actions.clone();
+        if path == REGISTRIES_CONF && self.registries_need_drain(old, new) {
+            actions.insert(0, Action::Drain);
+        }
+        Some(actions)
+    }
+
+    pub(super) fn rule_for_unit(&self, unit: &str) -> Vec<Action> {
+        actions_or_reboot(self.units.get(unit))
     }
 
     fn registries_need_drain(&self, old: &HostConfig, new: &HostConfig) -> bool {

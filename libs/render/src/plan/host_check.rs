@@ -10,6 +10,7 @@ use super::{ChangeKind, Plan};
 use crate::host::HostConfig;
 use crate::item::Item;
 use crate::kubelet::{KubeletDropins, kubelet_config_name};
+use crate::node_config::host_files;
 use crate::paths::is_at_or_below;
 
 /// What a daemon says about an update before it begins. Each entry is a sentence with its remedy.
@@ -31,6 +32,9 @@ pub fn check_on_host(
 ) -> HostFindings {
     let mut findings = HostFindings::default();
     findings.check_kubelet_configs(old, new, plan, host);
+    findings
+        .refusals
+        .extend(host_files(new, host, &|_| String::new()).err());
     if runs_another_runtime_than_crio(host) {
         findings.warn_of_files_for_crio(plan);
     }

@@ -10,6 +10,7 @@ mod differences;
 mod disruption_policy;
 mod host_check;
 mod kubelet;
+mod node_config;
 mod policy_check;
 mod registries;
 
@@ -19,6 +20,8 @@ use self::differences::{Difference, differences};
 pub use self::disruption_policy::DisruptionPolicy;
 pub use self::host_check::{HostFindings, check_on_host};
 use self::kubelet::KubeletChange;
+use self::node_config::NodeConfigChange;
+pub(crate) use self::node_config::actions_of;
 pub use self::policy_check::check_disruption_policy;
 use crate::host::HostConfig;
 use crate::item::Item;
@@ -45,8 +48,11 @@ impl Plan {
     /// Compares two configs. The plan has no changes exactly when the two mean the same.
     pub fn new(old: &HostConfig, new: &HostConfig, policy: &DisruptionPolicy) -> Self {
         let mut changes = Vec::new();
+        let node_configs = NodeConfigChange { old, new, policy };
         for Difference { item, kind } in differences(old, new) {
-            let actions = policy.actions_for(&item, old, new);
+            let actions = node_configs
+                .actions_for(&item)
+                .unwrap_or_else(|| policy.actions_for(&item, old, new));
             changes.push(Change {
                 item,
                 kind,
@@ -109,7 +115,8 @@ impl Plan {
         self.changes.retain(|change| !is_left_out(&change.item));
     }
 
-    /// The changes, in this order: paths, units, users, the OS, and first-boot sections. Dormant
+    /// The changes, in this order: paths, units, users, the other items of NodeConfigs, the OS, and
+    /// first-boot sections. Dormant
     /// KubeletConfigs, and the changes from [`Self::add_change`], come last.
     pub fn changes(&self) -> &[Change] {
         &self.changes
