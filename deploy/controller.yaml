@@ -98,11 +98,14 @@ rules:
   resourceNames: [cluster]
   verbs: [list, watch]
 - apiGroups: [mco-rs.dev]
-  resources: [rolloutpolicies]
+  resources: [rolloutpolicies, nodeconfigs]
   verbs: [list, watch]
 - apiGroups: [mco-rs.dev]
   resources: [rolloutpolicies/status]
   verbs: [update]
+- apiGroups: [mco-rs.dev]
+  resources: [nodeconfigs/status]
+  verbs: [patch]
 - apiGroups: [""]
   resources: [nodes]
   verbs: [list, watch, patch]
@@ -143,10 +146,14 @@ rules:
   resources: [leases]
   resourceNames: [machine-config-controller]
   verbs: [list, watch, patch]
-# These ConfigMaps hold the backup of each pool's rollout record.
+# These ConfigMaps hold the backup of each pool's rollout record. NodeConfigs may take files from others.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [list, watch, create, update, delete]
+# NodeConfigs take files from these Secrets, and the controller keeps each value in a Secret of its own.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [list, watch, create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

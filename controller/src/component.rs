@@ -1,18 +1,18 @@
 //! The running controller: the permissions that it needs, and the loops that it starts as leader.
 
-use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod, Secret};
 use mco_common::{Component, Context, RequiredAccess};
 use mco_crds::names::{CONTROLLER_CONFIG, MACHINE_CONFIGURATION};
 use mco_crds::{
     ContainerRuntimeConfig, ControllerConfig, KubeletConfig, MachineConfig, MachineConfigPool,
-    MachineConfiguration, RolloutPolicy,
+    MachineConfiguration, NodeConfig, RolloutPolicy,
 };
 use prometheus_client::registry::Registry;
 
 use crate::configs::GeneratedConfigFlags;
 use crate::metrics::Metrics;
 use crate::observe::{Caches, RolloutSettings};
-use crate::{backups, configs, drain, health_gates, rollout, status};
+use crate::{backups, configs, drain, health_gates, key_requests, rollout, status};
 
 pub(crate) struct Controller {
     /// The build version, which the version gate compares with the operator's.
@@ -51,6 +51,11 @@ impl Component for Controller {
                 .optional(),
             RequiredAccess::of::<ConfigMap>(&["list", "watch", "create", "update", "delete"])
                 .within(&self.namespace),
+            RequiredAccess::of::<NodeConfig>(&["list", "watch"]).optional(),
+            RequiredAccess::status_of::<NodeConfig>().optional(),
+            RequiredAccess::of::<Secret>(&["list", "watch", "create", "delete"])
+                .within(&self.namespace)
+                .only_with::<NodeConfig>(),
             RequiredAccess::events(),
         ]
     }
@@ -76,6 +81,7 @@ impl Component for Controller {
         );
         let record_errors = rollout::start(context, &caches);
         backups::start(context, &caches);
+        key_requests::start(context, &caches);
         let drain_reports = drain::start(context, &caches, controller_pods, metrics);
         health_gates::start(context, &caches, &self.namespace);
         status::start(context, &caches, record_errors, drain_reports, metrics);

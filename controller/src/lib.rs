@@ -34,6 +34,7 @@
 //! | `rollout` | Stores each pool's record and target, starts nodes, and admits their drains |
 //! | `drain` | Evicts the pods of admitted nodes, and answers the daemons' requests |
 //! | `health_gates` | Evaluates the health gates of rollout policies |
+//! | `key_requests` | Hands a node the keys to the secrets of its pool |
 //! | `backups` | Keeps a second copy of each pool's record |
 //! | `observe` | Caches the cluster's objects, and runs the rollout core on them |
 //! | `metrics` | Defines the controller's own metrics |
@@ -46,6 +47,7 @@ mod component;
 mod configs;
 mod drain;
 mod health_gates;
+mod key_requests;
 mod metrics;
 #[cfg(feature = "model")]
 pub mod model;

@@ -103,6 +103,11 @@ impl Selector {
         self.0.is_empty()
     }
 
+    /// The keys of the labels that the selector looks at.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|requirement| requirement.key.as_str())
+    }
+
     /// Whether an object matches. `label` looks up the value of one of the object's labels.
     pub fn matches<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
         if self.is_empty() {

@@ -1,4 +1,4 @@
-//! Watches a kind whose CRD may be installed or removed while the process runs.
+//! Watches a kind for as long as a CRD is installed, which may begin or end while the process runs.
 
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
@@ -28,8 +28,8 @@ enum Availability {
 
 /// Passes each change of the objects of kind `K` to `sink`. This never returns.
 ///
-/// While the kind is not served, `sink` is given a complete and empty list.
-pub(crate) async fn watch_optional_kind<K>(
+/// While the kind `Optional`, which may be `K` itself, is not served, `sink` is given a complete and empty list.
+pub(crate) async fn watch_optional_kind<Optional: Resource<DynamicType = ()>, K>(
     cluster: Cluster,
     mut watch: Watch<K>,
     mut sink: impl FnMut(Change<K>),
@@ -39,13 +39,13 @@ pub(crate) async fn watch_optional_kind<K>(
     let mut sink_has_empty_list = false;
     loop {
         let asked_at = Instant::now();
-        let answer = tokio::time::timeout(watch.pace.grace, discover::<K>(&cluster)).await;
+        let answer = tokio::time::timeout(watch.pace.grace, discover::<Optional>(&cluster)).await;
         match answer.unwrap_or(Availability::Unknown) {
             Availability::Served => {
                 // The sink may hold the empty list from below, which is no longer true.
                 watch.reporter.set_stale();
                 sink(Change::Lost);
-                watch_until_removed(&cluster, &mut watch, &mut sink).await;
+                watch_until_removed::<Optional, K>(&cluster, &mut watch, &mut sink).await;
 
                 // The watch was dropped, perhaps in the middle of a list.
                 watch.reporter.set_stale();
@@ -70,7 +70,7 @@ pub(crate) async fn watch_optional_kind<K>(
 }
 
 /// Watches the kind, and returns when its CRD has been removed.
-async fn watch_until_removed<K>(
+async fn watch_until_removed<Optional: Resource<DynamicType = ()>, K>(
     cluster: &Cluster,
     watch: &mut Watch<K>,
     sink: &mut impl FnMut(Change<K>),
@@ -85,7 +85,7 @@ async fn watch_until_removed<K>(
 
     tokio::select! {
         () = watch.run(note_and_forward) => {}
-        () = wait_for_removal::<K>(cluster, is_lost) => {}
+        () = wait_for_removal::<Optional>(cluster, is_lost) => {}
     }
 }
 

@@ -17,7 +17,8 @@ use crate::api::events::EVENT_NAMESPACE;
 pub struct RequiredAccess {
     pub(super) api_version: String,
     pub(super) plural: String,
-    pub(super) is_optional: bool,
+    /// The resource without whose CRD the access is not needed, if there is one.
+    pub(super) needed_with: Option<String>,
     group: String,
     subresource: Option<String>,
     namespace: Option<String>,
@@ -31,7 +32,7 @@ impl RequiredAccess {
         Self {
             api_version: K::api_version(&()).into(),
             plural: K::plural(&()).into(),
-            is_optional: false,
+            needed_with: None,
             group: K::group(&()).into(),
             subresource: None,
             namespace: None,
@@ -58,7 +59,14 @@ impl RequiredAccess {
 
     /// Requires the verbs only if the resource's CRD is installed, which it need not be.
     pub fn optional(mut self) -> Self {
-        self.is_optional = true;
+        self.needed_with = Some(self.resource_name());
+        self
+    }
+
+    /// Requires the verbs only if the CRD of `K` is installed. The program must also list some
+    /// [optional](Self::optional) access to `K` itself.
+    pub fn only_with<K: Resource<DynamicType = ()>>(mut self) -> Self {
+        self.needed_with = Some(Self::of::<K>(&[]).resource_name());
         self
     }
 

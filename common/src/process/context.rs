@@ -119,14 +119,30 @@ impl Context {
         K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
         V: Send + Sync + 'static,
     {
-        let cluster = self.cluster.clone();
-        let watch = self.new_watch(Api::all(cluster.client()), None);
-        let mut feed = StoreFeed::new(reduce);
-        let store = Store::new(cluster.clone(), Endpoint::of::<K>(None), &feed, &watch);
+        self.store_while_served::<K, K, V>(Api::all(self.cluster.client()), reduce)
+    }
 
+    /// Like [`Self::store`], for objects that are needed only while the CRD of `Optional` is
+    /// installed. Until it is, the store is empty and needs no permission.
+    pub fn store_while_served<Optional, K, V>(
+        &mut self,
+        api: Api<K>,
+        reduce: fn(K) -> V,
+    ) -> Store<V>
+    where
+        Optional: Resource<DynamicType = ()> + 'static,
+        K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+        V: Send + Sync + 'static,
+    {
+        let cluster = self.cluster.clone();
+        let endpoint = Endpoint::of::<K>(api.namespace());
+        let watch = self.new_watch(api, None);
+        let mut feed = StoreFeed::new(reduce);
+        let store = Store::new(cluster.clone(), endpoint, &feed, &watch);
         self.spawn_until_stopped(feed.signal_changes_of(&self.freshness));
+
         let apply = move |change| feed.apply(change);
-        self.spawn_until_stopped(watch_optional_kind(cluster, watch, apply));
+        self.spawn_until_stopped(watch_optional_kind::<Optional, K>(cluster, watch, apply));
         store
     }
 

@@ -35,7 +35,10 @@ pub(super) async fn check(
 
     // An optional resource whose CRD is not installed needs no further checks.
     let unserved = find_unserved_resources(cluster, &required).await?;
-    required.retain(|access| !access.is_optional || !unserved.contains(&access.resource_name()));
+    required.retain(|access| {
+        let needed_with = access.needed_with.as_ref();
+        !needed_with.is_some_and(|resource| unserved.contains(resource))
+    });
 
     check_permissions(cluster, &required).await?;
     // Upstream is ruled out first, because the advice to install our CRDs is wrong where it runs.

@@ -3,7 +3,7 @@
 //! It writes two sorts of them, and only while the version gate is open:
 //!
 //! - A *generated* config is an input of rendering that the controller makes itself, from its
-//!   templates or from a KubeletConfig or a ContainerRuntimeConfig.
+//!   templates or from a NodeConfig, a KubeletConfig or a ContainerRuntimeConfig.
 //! - A *rendered* config is the merge of all the MachineConfigs that one pool selects.
 //!
 //! Start reading at `version_gate`, and then at `reconcile` in this file.
@@ -32,11 +32,11 @@ mod writer;
 
 use std::time::Duration;
 
-use mco_common::{ApiError, Context, Reconciler, Requeue, Triggers};
+use mco_common::{ApiError, Cluster, Context, Reconciler, Requeue, Triggers};
 
 pub(crate) use self::bootstrap::Bootstrap;
 pub(crate) use self::flags::{GeneratedConfigArgs, GeneratedConfigFlags};
-use self::generated::{Regenerator, update_controller_config_status};
+use self::generated::{Regenerator, report_on_node_configs, update_controller_config_status};
 use self::generator_stores::GeneratorStores;
 use self::observation::Observation;
 use self::rendered::{Pruner, Renderer};
@@ -73,16 +73,18 @@ pub(crate) fn start(
         renderer: Renderer::new(caches, metrics.render_blocked.clone()),
         pruner: Pruner::new(caches),
         controller_version: controller_version.to_owned(),
+        cluster: context.cluster().clone(),
         caches: caches.clone(),
         generator_stores,
     };
-    context.reconcile(reconciler, triggers);
+    context.reconcile(reconciler, caches.node_configs.add_to(triggers));
 
     warnings::start(context, caches);
 }
 
 struct ConfigsReconciler {
     controller_version: String,
+    cluster: Cluster,
     caches: Caches,
     generator_stores: GeneratorStores,
     regenerator: Regenerator,
@@ -104,12 +106,15 @@ impl Reconciler for ConfigsReconciler {
         let render_errors = self.renderer.render_pools(&observation, &generated).await;
         let status_write =
             update_controller_config_status(&self.caches, &observation, &generated).await;
+        let report_errors =
+            report_on_node_configs(&self.cluster, &self.caches, &observation, &generated).await;
         let pruning_errors = self.pruner.protect_and_prune(&observation).await;
 
         let mut errors = render_errors;
         if let Err(error) = status_write {
             errors.push(error);
         }
+        errors.extend(report_errors);
         errors.extend(pruning_errors);
         errors.extend(generated.errors);
         fail_on_most_serious(errors)?;

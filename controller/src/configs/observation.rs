@@ -10,7 +10,7 @@ use mco_rollout::Record;
 
 use super::generator_stores::{Generator, GeneratorStores};
 use super::version_gate::{self, VersionGate};
-use crate::observe::{Caches, ClusterSnapshot, RenderInputs};
+use crate::observe::{Caches, ClusterSnapshot, NodeConfigSnapshot, RenderInputs};
 
 /// The cluster as it was when the reconcile began. The reconcile's own writes do not show here.
 /// When a watch delivers them, they trigger the next reconcile.
@@ -57,6 +57,10 @@ impl Observation {
             controller_version: controller_version.to_owned(),
             version_gate,
         })
+    }
+
+    pub(super) fn node_configs(&self) -> &NodeConfigSnapshot {
+        &self.render_inputs.node_configs
     }
 
     /// The revision of the ControllerConfig, whether or not the version gate is open.

@@ -69,7 +69,10 @@ impl Reconciler for WarningsReconciler {
         // The set is built anew, so that it forgets old versions and deleted objects.
         let mut published = BTreeSet::new();
         for config in configs.values() {
-            if let Some(source) = config.source() {
+            // A NodeConfig gets its warnings itself, with its status.
+            if let Some(source) = config.source()
+                && source.node_config().is_none()
+            {
                 let object = &config.metadata;
                 let publish = self.publish_once::<MachineConfig>(
                     object,

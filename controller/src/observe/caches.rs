@@ -16,6 +16,7 @@ use tokio::sync::watch;
 use super::backups::BackupStore;
 use super::config::CachedConfig;
 use super::generator::CachedGenerator;
+use super::node_config::NodeConfigStores;
 use super::nodes::watch_nodes;
 use super::policy::CachedPolicy;
 use super::pool::CachedPool;
@@ -38,6 +39,7 @@ pub(crate) struct Caches {
     pub(crate) configs: Store<CachedConfig>,
     pub(crate) kubelet_configs: Store<CachedGenerator>,
     pub(crate) runtime_configs: Store<CachedGenerator>,
+    pub(crate) node_configs: NodeConfigStores,
     pub(crate) pools: Store<CachedPool>,
     pub(crate) machine_configurations: Store<MachineConfigurationSpec>,
     pub(crate) policies: Store<CachedPolicy>,
@@ -101,6 +103,7 @@ impl Caches {
             ),
             pools: context.store(Api::all(client), None, CachedPool::new),
             policies: context.optional_store(CachedPolicy::new),
+            node_configs: NodeConfigStores::open(context, namespace),
             backups: BackupStore::open(context, namespace),
             render_results: watch::Sender::default(),
             last_render_inputs: watch::Sender::default(),
@@ -164,6 +167,7 @@ impl Caches {
             configs: self.configs.snapshot()?,
             kubelet_configs: self.kubelet_configs.snapshot()?,
             runtime_configs: self.runtime_configs.snapshot()?,
+            node_configs: self.node_configs.snapshot()?,
             pools: self.pools.snapshot()?,
         })
     }

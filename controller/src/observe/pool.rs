@@ -5,6 +5,8 @@ use mco_common::Raw;
 use mco_crds::names::label;
 use mco_crds::parsed::ValidatedPoolSpec;
 use mco_crds::{MachineConfigPool, MachineConfigPoolStatus};
+use mco_render::Diagnostic;
+use mco_render::node_config::warn_of_open_pool;
 use mco_rollout::PoolAnnotations;
 use serde_json::Value;
 
@@ -43,6 +45,11 @@ impl CachedPool {
 
     pub(crate) fn is_being_deleted(&self) -> bool {
         self.metadata.deletion_timestamp.is_some()
+    }
+
+    /// The warning that the pool gets if it has secrets.
+    pub(crate) fn warning_about_secrets(&self, name: &str) -> Option<Diagnostic> {
+        warn_of_open_pool(name, self.spec.nodes.as_ref().ok()?)
     }
 
     /// Whether the pool selects the MachineConfigs that the controller generates for `role`, whose

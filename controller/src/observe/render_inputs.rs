@@ -10,6 +10,7 @@ use mco_common::Snapshot;
 
 use super::config::CachedConfig;
 use super::generator::CachedGenerator;
+use super::node_config::{CachedNodeConfig, NodeConfigSnapshot};
 use super::pool::CachedPool;
 
 /// The objects that decide which settings each pool should have, at one moment. The
@@ -19,6 +20,7 @@ pub(crate) struct RenderInputs {
     pub(super) configs: Snapshot<CachedConfig>,
     pub(super) kubelet_configs: Snapshot<CachedGenerator>,
     pub(super) runtime_configs: Snapshot<CachedGenerator>,
+    pub(crate) node_configs: NodeConfigSnapshot,
     pub(super) pools: Snapshot<CachedPool>,
 }
 
@@ -39,6 +41,7 @@ impl RenderInputs {
                 &other.runtime_configs,
                 is_same_generator,
             )
+            && are_same_node_configs(&self.node_configs, &other.node_configs)
             && all_same(&self.pools, &other.pools, is_same_pool)
     }
 }
@@ -59,6 +62,14 @@ fn is_same_config(old: &CachedConfig, new: &CachedConfig) -> bool {
 
 fn is_same_generator(old: &CachedGenerator, new: &CachedGenerator) -> bool {
     has_same_spec(&old.metadata, &new.metadata)
+}
+
+fn are_same_node_configs(old: &NodeConfigSnapshot, new: &NodeConfigSnapshot) -> bool {
+    let is_same = |old: &CachedNodeConfig, new: &CachedNodeConfig| {
+        has_same_spec(&old.metadata, &new.metadata)
+    };
+    all_same(&old.node_configs, &new.node_configs, is_same)
+        && old.referenced_versions() == new.referenced_versions()
 }
 
 /// A pool's spec changes with each new target, but only its selector and labels choose its configs.

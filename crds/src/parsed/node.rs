@@ -15,6 +15,9 @@ use crate::annotations::retry::RetryStage;
 use crate::annotations::turn::TurnMark;
 use crate::names::{REMOVAL_TAINTS, UPDATE_TAINT, UPDATE_TAINT_EFFECT, annotation, label};
 
+/// The length of a public key in base64.
+const KEY_REQUEST_BYTES: usize = 44;
+
 /// What a rollout needs to know about a node. It deserializes from a Node object.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(from = "WireNode")]
@@ -73,6 +76,8 @@ pub struct NodeSummary {
     /// The drain annotations, but only while a request is pending or a drain has cordoned the
     /// node. Most nodes have neither, so leaving them out saves memory.
     pub handshake: Option<Box<DrainAnnotations>>,
+    /// The daemon's request for the keys to its secrets, until that has an answer.
+    pub key_request: Option<Box<str>>,
     /// Whether the node has the taint that marks nodes which are waiting to update.
     pub tainted: bool,
     /// All the other taints of the node.
@@ -242,6 +247,7 @@ impl From<WireNode> for NodeSummary {
             cordoned: node.spec.unschedulable,
             drain_requested: drain.wants_drain(),
             handshake: keep_if_active(drain),
+            key_request: unanswered_key_request(&metadata),
             tainted: taints.has_update_taint,
             other_taints: taints.others.into(),
             attached_volumes,
@@ -292,6 +298,17 @@ fn reason_in_force(metadata: &WireMetadata, progress: UpdateProgress) -> &str {
     } else {
         ""
     }
+}
+
+/// An answer quotes its request.
+fn unanswered_key_request(metadata: &WireMetadata) -> Option<Box<str>> {
+    let request = metadata.annotation(annotation::KEY_REQUEST);
+    let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte);
+    let is_request = request.len() == KEY_REQUEST_BYTES && request.bytes().all(is_base64);
+    let is_answered = metadata
+        .annotation(annotation::KEY_ANSWER)
+        .contains(request);
+    (is_request && !is_answered).then(|| request.into())
 }
 
 fn is_control_plane(metadata: &WireMetadata) -> bool {

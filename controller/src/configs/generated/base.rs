@@ -7,7 +7,9 @@ use mco_crds::names::annotation::KUBELET_CONFIG_DIR;
 use mco_crds::names::{MASTER, WORKER};
 use serde_json::{Value, json};
 
-use super::planned_config::{ConfigIdentity, DesiredContent, PlannedConfig, generated_by};
+use super::planned_config::{
+    ConfigIdentity, DesiredContent, PlannedConfig, generated_by, spec_with_ignition,
+};
 use crate::configs::GeneratedConfigFlags;
 use crate::configs::version_gate::OpenVersionGate;
 use crate::observe::CachedConfig;
@@ -35,11 +37,7 @@ pub(crate) fn plan(
     if let Some(existing) = existing
         && !was_written_by_a_controller(existing)
     {
-        return PlannedConfig::failed(
-            identity,
-            "the name is taken by a MachineConfig that the controller did not write",
-            "save that one under another name, and delete it",
-        );
+        return PlannedConfig::name_is_taken(identity);
     }
 
     let ignition = match flags.templates.fill(role, &template_variables(role, gate)) {
@@ -52,7 +50,7 @@ pub(crate) fn plan(
 
     let kubelet_config_dir = flags.generator_settings.kubelet_config_dir.clone();
     let content = DesiredContent {
-        ignition,
+        spec: spec_with_ignition(ignition),
         owner: gate.controller_config().controller_owner_ref(&()),
         annotations: BTreeMap::from([(KUBELET_CONFIG_DIR.to_owned(), kubelet_config_dir)]),
     };

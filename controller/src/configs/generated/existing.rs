@@ -40,6 +40,7 @@ impl<'a> ExistingConfigs<'a> {
         let mut without_origin = Vec::new();
         for config in observation.snapshot.configs.values() {
             match Origin::of_config(config) {
+                Some(origin) if origin.is_node_config() => {}
                 Some(origin) => existing.add_by_origin(config, &origin),
                 None if looks_generated(config) => without_origin.push(config),
                 None => {}

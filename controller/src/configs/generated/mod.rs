@@ -1,7 +1,7 @@
 //! The generated configs: inputs of rendering that the controller writes itself.
 //!
-//! There are two sorts. The *base configs*, `00-master` and `00-worker`, come from the templates.
-//! The others come from a *generator*, which is a KubeletConfig or a ContainerRuntimeConfig, and
+//! There are three sorts. The *base configs*, `00-master` and `00-worker`, come from the templates.
+//! A NodeConfig has one for each of its roles. The others come from a *generator*, which is a KubeletConfig or a ContainerRuntimeConfig, and
 //! which gets one MachineConfig for each pool that it selects.
 //!
 //! If a generated config cannot be made, the pools see a *placeholder* instead. That is a source
@@ -16,6 +16,7 @@
 //! | `controller_config_status` | Reports on the version gate and the base configs |
 //! | `result` | Tells the later steps of the reconcile which sources to render from |
 //! | `base`, `templates` | Plan the base configs |
+//! | `node_configs` | Plans the configs of NodeConfigs, and keeps the values of their Secrets |
 //! | `planner` | Plans the generators' configs |
 //! | `existing`, `origin` | Work out which generator each stored config came from |
 //! | `generator_status` | Computes the status of a generator |
@@ -25,6 +26,7 @@ pub(crate) mod base;
 mod controller_config_status;
 mod existing;
 mod generator_status;
+mod node_configs;
 mod origin;
 mod planned_config;
 mod planner;
@@ -33,6 +35,7 @@ mod result;
 mod templates;
 
 pub(super) use self::controller_config_status::update_controller_config_status;
+pub(super) use self::node_configs::report_on_node_configs;
 pub(super) use self::origin::object_behind;
 pub(crate) use self::planned_config::ConfigState;
 pub(super) use self::regenerate::Regenerator;

@@ -1,4 +1,4 @@
-//! Records which KubeletConfig or ContainerRuntimeConfig a generated MachineConfig came from.
+//! Records which NodeConfig, KubeletConfig or ContainerRuntimeConfig a generated MachineConfig came from.
 
 use mco_crds::names::annotation::GENERATED_FROM;
 use mco_render::generators::GeneratorKind;
@@ -8,6 +8,8 @@ use serde_json::json;
 use super::planned_config::generated_by;
 use crate::configs::generator_stores::Generator;
 use crate::observe::CachedConfig;
+
+const NODE_CONFIG: &str = "NodeConfig";
 
 /// The object that a source config stands for, as `Kind/name`: its generator, or else itself.
 pub(in crate::configs) fn object_behind(name: &str, config: Option<&CachedConfig>) -> String {
@@ -39,6 +41,23 @@ impl Origin {
             name: generator.name().to_owned(),
             pool_selector: pool_selector.map(ToString::to_string),
         }
+    }
+
+    pub(super) fn of_node_config(name: &str) -> Self {
+        Self {
+            kind: NODE_CONFIG.to_owned(),
+            name: name.to_owned(),
+            pool_selector: None,
+        }
+    }
+
+    pub(super) fn is_node_config(&self) -> bool {
+        self.kind == NODE_CONFIG
+    }
+
+    /// The name of the NodeConfig, if that is the origin.
+    pub(super) fn into_node_config(self) -> Option<String> {
+        self.is_node_config().then_some(self.name)
     }
 
     /// The origin that a stored config records, if any. A rendered config has none.

@@ -36,7 +36,7 @@ pub(crate) struct ConfigIdentity {
 
 /// What a generated config should hold, apart from its name, its role and our version.
 pub(super) struct DesiredContent {
-    pub(super) ignition: Value,
+    pub(super) spec: MachineConfigSpec,
     pub(super) owner: Option<OwnerReference>,
     pub(super) annotations: BTreeMap<String, String>,
 }
@@ -63,6 +63,15 @@ impl PlannedConfig {
             ConfigState::NeedsWrite(Box::new(config))
         };
         Self { identity, state }
+    }
+
+    /// A config whose name a user's MachineConfig has.
+    pub(super) fn name_is_taken(identity: ConfigIdentity) -> Self {
+        Self::failed(
+            identity,
+            "the name is taken by a MachineConfig that the controller did not write",
+            "save that one under another name, and delete it",
+        )
     }
 
     /// A config that cannot be made because of `problem`.
@@ -141,6 +150,6 @@ fn build_config(
     metadata.owner_references = content.owner.map(|owner| vec![owner]);
     MachineConfig {
         metadata,
-        spec: spec_with_ignition(content.ignition),
+        spec: content.spec,
     }
 }

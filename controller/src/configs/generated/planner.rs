@@ -9,7 +9,9 @@ use mco_render::generators::{GeneratorError, GeneratorKind, GeneratorOutput, Sel
 
 use super::existing::{ExistingConfigs, GeneratorConfigs, has_output_of};
 use super::origin::Origin;
-use super::planned_config::{ConfigIdentity, DesiredContent, PlannedConfig, role_of};
+use super::planned_config::{
+    ConfigIdentity, DesiredContent, PlannedConfig, role_of, spec_with_ignition,
+};
 use super::result::RuntimeConfigsByPool;
 use crate::configs::generator_stores::Generator;
 use crate::configs::observation::Observation;
@@ -203,7 +205,7 @@ impl<'a> Planner<'a> {
 
             let origin = Origin::of_generator(generator);
             let content = DesiredContent {
-                ignition: output.ignition(),
+                spec: spec_with_ignition(output.ignition()),
                 owner: generator.object.owner_reference.clone(),
                 annotations: BTreeMap::from([(GENERATED_FROM.to_owned(), origin.to_annotation())]),
             };

@@ -4,25 +4,26 @@
 //! config.
 
 use jiff::Timestamp;
-use mco_common::{ApiError, Cluster, Event, Snapshot, Stored};
+use mco_common::{ApiError, Cluster, Event, Snapshot, Store, Stored};
 use mco_crds::KubeletConfig;
 
-use super::base;
 use super::existing::ExistingConfigs;
 use super::generator_status::{self, GeneratorFailure};
 use super::planned_config::{ConfigIdentity, ConfigState, PlannedConfig};
 use super::planner::{self, GeneratorOutcome};
 use super::result::RegenerationResult;
+use super::{base, node_configs};
 use crate::configs::GeneratedConfigFlags;
 use crate::configs::generator_stores::{Generator, GeneratorStores};
 use crate::configs::observation::Observation;
 use crate::configs::version_gate::OpenVersionGate;
 use crate::configs::writer::ConfigWriter;
-use crate::observe::{CachedConfig, Caches};
+use crate::observe::{CachedConfig, CachedSecret, Caches};
 
 pub(in crate::configs) struct Regenerator {
     cluster: Cluster,
     writer: ConfigWriter,
+    secrets: Store<CachedSecret>,
     generator_stores: GeneratorStores,
     flags: GeneratedConfigFlags,
 }
@@ -37,6 +38,7 @@ impl Regenerator {
         Self {
             cluster: cluster.clone(),
             writer: ConfigWriter::new(caches),
+            secrets: caches.node_configs.secrets.clone(),
             generator_stores: generator_stores.clone(),
             flags: flags.clone(),
         }
@@ -64,7 +66,31 @@ impl Regenerator {
         self.write_configs(gate, stored, configs, &mut result).await;
         self.delete_configs(gate, &plan.obsolete, &mut result).await;
         self.report_on_generators(plan.outcomes, &mut result).await;
+        self.regenerate_node_configs(observation, gate, &mut result)
+            .await;
         result
+    }
+
+    async fn regenerate_node_configs(
+        &self,
+        observation: &Observation,
+        gate: &OpenVersionGate,
+        result: &mut RegenerationResult,
+    ) {
+        let objects = observation.node_configs();
+        let new_values = node_configs::keep_new_values(&self.secrets, objects, gate).await;
+        let plan = node_configs::plan(observation, gate, &new_values);
+        result
+            .errors
+            .extend(new_values.into_values().filter_map(Result::err));
+        result.outdated_roles.extend(plan.waiting_roles);
+        result.node_configs = plan.outcomes;
+
+        let stored = &observation.snapshot.configs;
+        self.write_configs(gate, stored, plan.configs, result).await;
+        self.delete_configs(gate, &plan.obsolete, result).await;
+        let deletions = node_configs::delete_unused_values(&self.secrets, observation, gate);
+        result.errors.extend(deletions.await);
     }
 
     fn plan_base_configs(
@@ -179,6 +205,9 @@ fn inspect_without_writing(observation: &Observation) -> RegenerationResult {
         }
     }
 
+    result
+        .outdated_roles
+        .extend(node_configs::find_missing_roles(observation));
     for entry in &existing.by_generator {
         for (pool_name, pool) in snapshot.pools.iter() {
             if entry.generator.selects(pool) && !entry.has_config_for(pool_name) {

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use mco_common::{ApiError, Snapshot};
 use mco_render::{Diagnostic, Source};
 
+use super::node_configs::NodeConfigOutcome;
 use super::planned_config::ConfigIdentity;
 use crate::configs::observation::Observation;
 use crate::observe::{CachedConfig, CachedPool};
@@ -24,6 +25,8 @@ pub(in crate::configs) struct RegenerationResult {
     pub(super) terminating: BTreeSet<String>,
     /// This is `None` while the version gate is closed.
     pub(super) runtime_configs: Option<RuntimeConfigsByPool>,
+    /// By name, what came of each NodeConfig. This is empty while the version gate is closed.
+    pub(super) node_configs: BTreeMap<String, NodeConfigOutcome>,
     /// The errors of the requests that failed.
     pub(in crate::configs) errors: Vec<ApiError>,
 }

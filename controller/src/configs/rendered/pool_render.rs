@@ -90,7 +90,7 @@ impl PoolRender<'_> {
         }
 
         let settings = Settings::from(&gate.controller_config().spec);
-        let rendered = match self.render(settings) {
+        let mut rendered = match self.render(settings) {
             Ok(rendered) => rendered,
             Err(error) => {
                 return RenderDecision {
@@ -99,6 +99,12 @@ impl PoolRender<'_> {
                 };
             }
         };
+
+        if rendered.host.node_items().secrets().next().is_some() {
+            rendered
+                .warnings
+                .extend(self.pool.warning_about_secrets(self.name));
+        }
 
         RenderDecision {
             outcome: RenderOutcome::Rendered(RenderedFrom {

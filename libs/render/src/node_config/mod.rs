@@ -14,6 +14,7 @@
 //! | `conflicts`, `merge` | Several NodeConfigs in one pool |
 //! | `describe` | The items, for people to read |
 //! | `template` | The text of a template for one node |
+//! | `open_pool` | The warning about a pool with secrets that any node could join |
 //! | `on_host` | The files that the items need on one host, given what it runs |
 
 pub(crate) mod carrier;
@@ -25,6 +26,7 @@ mod items;
 pub(crate) mod locate;
 pub(crate) mod merge;
 mod on_host;
+mod open_pool;
 mod template;
 
 pub use self::carrier::CARRIER_PATH;
@@ -39,4 +41,5 @@ pub use self::on_host::{
     CONTAINERD_CONFIG, HostFile, MirrorFormat, containerd_registry_directory, host_files,
     registry_settings_table, sysctl_path,
 };
+pub use self::open_pool::warn_of_open_pool;
 pub use self::template::{NodeValues, TemplateError};

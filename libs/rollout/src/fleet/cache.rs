@@ -32,6 +32,8 @@ pub struct Fleet {
     groups: GroupIndex,
     /// The names of the nodes that have a drain handshake.
     with_handshake: BTreeSet<Box<str>>,
+    /// The names of the nodes that wait for the keys to their secrets.
+    with_key_request: BTreeSet<Box<str>>,
     /// The pools that have gained a node from another pool, or lost one to another pool, since
     /// [`Fleet::take_changed_pools`] was last called.
     changed_pools: BTreeSet<Arc<str>>,
@@ -330,6 +332,9 @@ impl Fleet {
         if entry.node.handshake.is_some() {
             self.with_handshake.insert(name.into());
         }
+        if entry.node.key_request.is_some() {
+            self.with_key_request.insert(name.into());
+        }
         self.entries.insert(name.into(), entry);
     }
 
@@ -337,6 +342,7 @@ impl Fleet {
     fn take(&mut self, name: &str) -> Option<Box<Entry>> {
         let entry = self.entries.remove(name)?;
         self.with_handshake.remove(name);
+        self.with_key_request.remove(name);
         for key in entry.group_keys(&self.orders) {
             self.groups.remove(&key, entry.node.sort_key());
         }
@@ -419,6 +425,15 @@ impl Fleet {
         self.with_handshake
             .iter()
             .filter_map(|name| self.node(name))
+    }
+
+    /// The nodes that wait for the keys to their secrets, each with its request.
+    pub fn key_requests(&self) -> impl Iterator<Item = (&NodeSummary, &str)> {
+        let nodes = self
+            .with_key_request
+            .iter()
+            .filter_map(|name| self.node(name));
+        nodes.filter_map(|node| Some((node, node.key_request.as_deref()?)))
     }
 
     /// How many Nodes the control plane has, in any pool and with or without a daemon.
