@@ -2,7 +2,8 @@
 
 use super::handle::Host;
 use super::state::State;
-use super::{reserve, undo_timer};
+use super::transaction::reserve;
+use super::transaction::undo_timer;
 
 impl Host {
     /// Forgets the last failed update, and removes what an update left behind.

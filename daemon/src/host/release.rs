@@ -5,9 +5,10 @@ use mco_render::HostConfig;
 use mco_render::kubelet::KubeletDropins;
 
 use super::handle::{Host, STATE_FILE};
-use super::planned_writes::plan_writes;
+use super::prepare::planned_writes::plan_writes;
 use super::state::UpdateMode;
-use super::{stages, undo_timer};
+use super::transaction::stages;
+use super::transaction::undo_timer;
 use crate::managed_paths::Awakening;
 use crate::os_update::RollbackOccasion;
 

@@ -12,11 +12,11 @@ use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use crate::host::handle::Host;
-use crate::host::outcome::UpdateOutcome;
 use crate::host::prepare::PrepareError;
-use crate::host::prepared_update::PreparedUpdate;
-use crate::host::request::UpdateRequest;
+use crate::host::prepare::prepared_update::PreparedUpdate;
+use crate::host::prepare::request::UpdateRequest;
 use crate::host::state::{PostAction, UpdateMode};
+use crate::host::transaction::outcome::UpdateOutcome;
 
 pub(super) const STATE_FILE: &str = "/var/lib/machine-config-daemon/state.json";
 

@@ -5,8 +5,8 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::support::{STATE_FILE, TestHost, assert_contains_all, config_with_files};
-use crate::host::outcome::UpdateOutcome;
 use crate::host::state::Failure;
+use crate::host::transaction::outcome::UpdateOutcome;
 
 #[track_caller]
 fn expect_undone(outcome: UpdateOutcome) -> Failure {

@@ -3,7 +3,7 @@
 //! A kubelet does not start on a checkpoint that was made under other settings. Removing the files
 //! before the reboot would not do, because the running kubelet writes them again.
 
-use super::handle::Host;
+use crate::host::handle::Host;
 use crate::rootfs::FinalLink;
 
 /// systemd carries out these rules early in a boot. The last one removes the file itself.

@@ -12,7 +12,7 @@ use mco_render::Item;
 use mco_render::plan::{Action, Disruption, Plan};
 use mco_render::systemd::template_of;
 
-use super::state::{PostAction, ServiceAction, UpdateMode};
+use crate::host::state::{PostAction, ServiceAction, UpdateMode};
 use crate::managed_paths::ChangedUnits;
 use crate::rootfs::{Root, Tree, path};
 use crate::systemd::Systemd;

@@ -6,8 +6,8 @@ use std::time::Duration;
 use mco_crds::{Difference, DriftReport};
 use similar::TextDiff;
 
-use super::drift::find_drifted_paths;
-use super::handle::Host;
+use super::find_drifted_paths;
+use crate::host::handle::Host;
 use crate::rootfs::FsObject;
 
 // The report is an annotation, and all of an object's annotations may have 256 KiB together. JSON

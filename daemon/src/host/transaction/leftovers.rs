@@ -7,9 +7,9 @@
 //! A boot may also write a path anew, as it does with `/etc/resolv.conf` on many hosts. A path that
 //! is neither as before the update nor as the update wrote it is therefore not always a leftover.
 
-use super::drift::describe_path_drift;
-use super::handle::Host;
-use super::state::{InstalledConfig, Journal};
+use crate::host::drift::describe_path_drift;
+use crate::host::handle::Host;
+use crate::host::state::{InstalledConfig, Journal};
 use crate::passwords;
 use crate::rootfs::{FsObject, Root};
 

@@ -6,8 +6,8 @@ use std::io::{self, ErrorKind};
 
 use rustix::fs::FallocateFlags;
 
-use super::handle::Host;
-use super::state::State;
+use crate::host::handle::Host;
+use crate::host::state::State;
 use crate::rootfs::FsObject;
 
 const RESERVE_FILE: &str = "reserve";
@@ -16,7 +16,7 @@ const RESERVE_FILE: &str = "reserve";
 const MARGIN: u64 = 32 * 1024;
 
 /// Reserves space for restoring `undo_bytes` of files, and for writing the state twice.
-pub(super) fn create(host: &Host, state: &State, undo_bytes: u64) -> anyhow::Result<()> {
+pub(in crate::host) fn create(host: &Host, state: &State, undo_bytes: u64) -> anyhow::Result<()> {
     let state_bytes = serde_json::to_vec_pretty(state)?.len() as u64;
     let size = undo_bytes + 2 * state_bytes + MARGIN;
 
@@ -27,7 +27,7 @@ pub(super) fn create(host: &Host, state: &State, undo_bytes: u64) -> anyhow::Res
         .write_with(&path, &object, |file| allocate(file, size))
 }
 
-pub(super) fn remove(host: &Host) -> anyhow::Result<()> {
+pub(in crate::host) fn remove(host: &Host) -> anyhow::Result<()> {
     host.root.remove(&host.state_path(RESERVE_FILE))
 }
 

@@ -3,17 +3,17 @@
 use itertools::Itertools;
 use mco_render::plan::Action;
 
-use super::state::{Journal, PostAction};
+use crate::host::state::{Journal, PostAction};
 use crate::os_update::Download;
 
-/// An update that has passed every check, and is ready for [`super::Host::begin`].
+/// An update that has passed every check, and is ready for [`crate::host::Host::begin`].
 pub(crate) struct PreparedUpdate {
-    pub(super) journal: Journal,
+    pub(in crate::host) journal: Journal,
     /// The disk space that undoing the update needs.
-    pub(super) undo_bytes: u64,
+    pub(in crate::host) undo_bytes: u64,
     /// All that the update calls for, including the drain, which the journal leaves out.
-    pub(super) actions: Vec<Action>,
-    pub(super) download: Download,
+    pub(in crate::host) actions: Vec<Action>,
+    pub(in crate::host) download: Download,
     /// Whether drift makes the update pointless or unsafe, so that the node had better give its turn back.
     pub(crate) is_stopped_by_drift: bool,
     /// The parts of the config that will not have the effect that their author probably expects.
@@ -33,7 +33,7 @@ impl PreparedUpdate {
         matches!(self.journal.post_action, PostAction::Services(_))
     }
 
-    /// Whether there is anything for [`super::Host::download`] to do.
+    /// Whether there is anything for [`crate::host::Host::download`] to do.
     pub(crate) fn needs_download(&self) -> bool {
         !self.download.is_empty()
     }

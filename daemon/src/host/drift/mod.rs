@@ -1,4 +1,9 @@
 //! Drift: ways in which the host has come to differ from its current config.
+//!
+//! [`report`] has the details for people, and [`review`] finds the settings that never took effect.
+
+mod report;
+mod review;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::PoisonError;

@@ -2,23 +2,40 @@
 //!
 //! This is all that can be done before the node is drained. No managed path changes, so a failure
 //! here disturbs nothing.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`request`], [`prepared_update`] | What preparing is given, and what it returns |
+//! | [`reconcilable`] | Whether this host can take the config at all |
+//! | [`planned_writes`], [`post_action`] | What is written, and what follows the writes |
+//! | [`prepared_image`], [`spared_drift`] | What an update need not do, and what it must leave alone |
+//! | [`kubelet_update`] | The kubelet's part in an update |
+
+mod kubelet_update;
+pub(super) mod planned_writes;
+mod post_action;
+mod prepared_image;
+pub(super) mod prepared_update;
+mod reconcilable;
+pub(super) mod request;
+mod spared_drift;
 
 use anyhow::{Context, anyhow, ensure};
 use mco_common::listing;
 use mco_render::HostConfig;
 use mco_render::plan::{Action, DisruptionPolicy, Plan, check_disruption_policy, check_on_host};
 
+use self::planned_writes::{PlannedWrites, plan_writes};
+use self::prepared_update::PreparedUpdate;
+use self::request::UpdateRequest;
+use self::spared_drift::{changes_anything, spare_drifted_paths};
 use super::checks::choose_checks;
 use super::drift::find_drifted_paths;
 use super::facts::Survey;
 use super::handle::Host;
 use super::mounts::check_paths_outlast_reboot;
-use super::planned_writes::{PlannedWrites, plan_writes};
-use super::prepared_update::PreparedUpdate;
-use super::request::UpdateRequest;
-use super::spared_drift::{changes_anything, spare_drifted_paths};
 use super::state::{InstalledConfig, PostAction, State, UpdateMode};
-use super::{kubelet_update, post_action, prepared_image, reconcilable, undo_timer};
+use super::transaction::undo_timer;
 use crate::managed_paths::Awakening;
 use crate::os_update::{Download, OsChange};
 use crate::rootfs::{check_free_space, check_no_obstacles};

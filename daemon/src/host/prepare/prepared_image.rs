@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use mco_crds::names::NO_CONFIG;
 
-use super::handle::Host;
-use super::state::{Journal, State, UpdateMode};
+use crate::host::handle::Host;
+use crate::host::state::{Journal, State, UpdateMode};
 use crate::passwords;
 use crate::rootfs::path;
 use crate::systemd::Systemd;

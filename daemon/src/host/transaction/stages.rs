@@ -4,16 +4,18 @@
 
 use anyhow::bail;
 
-use super::checks::{check_host, explain_failure};
-use super::drift::describe_path_drift;
-use super::handle::Host;
+use super::kubelet_checkpoints;
+use super::leftovers;
 use super::leftovers::Check;
 use super::outcome::UpdateOutcome;
-use super::state::{
+use super::undo_timer;
+use crate::checkpoint::checkpoint;
+use crate::host::checks::{check_host, explain_failure};
+use crate::host::drift::describe_path_drift;
+use crate::host::handle::Host;
+use crate::host::state::{
     Attempt, InstalledConfig, Journal, PostAction, ServiceAction, Stage, UpdateMode,
 };
-use super::{kubelet_checkpoints, leftovers, undo_timer};
-use crate::checkpoint::checkpoint;
 use crate::os_update::RollbackOccasion;
 use crate::passwords;
 use crate::rootfs::{Tree, converge};
@@ -26,7 +28,7 @@ const MAX_ACTION_TRIES: u8 = 2;
 const COPY_SUFFIX: &str = ".before-machine-config";
 
 /// What follows a stage that did not fail.
-pub(super) enum Transition {
+pub(in crate::host) enum Transition {
     /// The journal moves on to this stage.
     To(Stage),
     /// A reboot lost the change, so the journal starts again from `Writing`.
@@ -38,7 +40,7 @@ pub(super) enum Transition {
 }
 
 /// Runs the journal's stage. `old_config` is the config that the update started from.
-pub(super) fn run(
+pub(in crate::host) fn run(
     host: &Host,
     old_config: &InstalledConfig,
     journal: &mut Journal,
@@ -94,7 +96,7 @@ fn run_writing(
 }
 
 /// Writes the new config's paths and passwords, and then applies its OS change.
-pub(super) fn write_new_config(
+pub(in crate::host) fn write_new_config(
     host: &Host,
     old_config: &InstalledConfig,
     journal: &Journal,
@@ -133,7 +135,7 @@ fn copy_rewritten_files(
 }
 
 /// Restores the paths and passwords from before the update, and then rolls back its OS change.
-pub(super) fn write_old_config(
+pub(in crate::host) fn write_old_config(
     host: &Host,
     journal: &Journal,
     occasion: RollbackOccasion,

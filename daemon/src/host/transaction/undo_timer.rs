@@ -16,7 +16,7 @@ use anyhow::Context;
 use mco_crds::names::STATE_DIRECTORY;
 use mco_render::systemd::UNIT_DIRECTORY;
 
-use super::handle::Host;
+use crate::host::handle::Host;
 use crate::managed_paths::has_selinux;
 use crate::programs::{self, DAEMON_EXECUTABLE};
 use crate::rootfs::{FinalLink, FsObject, path, sha256};
@@ -45,12 +45,12 @@ const UNIT_SECTION: &str = "\
     Before=shutdown.target\n";
 
 /// Whether a path, in any directory, is named like one of the timer's units.
-pub(super) fn is_timer_unit(path: &str) -> bool {
+pub(in crate::host) fn is_timer_unit(path: &str) -> bool {
     [TIMER, SERVICE].contains(&path::file_name(path))
 }
 
 /// Copies the daemon's executable to the host, and checks that the copy runs there.
-pub(super) fn copy_executable(host: &Host) -> anyhow::Result<()> {
+pub(in crate::host) fn copy_executable(host: &Host) -> anyhow::Result<()> {
     let root = &host.root;
     let path = host.state_path(EXECUTABLE_COPY);
 
@@ -77,7 +77,7 @@ fn write_executable(destination: &mut File) -> io::Result<()> {
 
 /// Installs the timer for this boot and later ones. A timer that is already running keeps its
 /// deadline.
-pub(super) fn install_and_start(host: &Host, seconds: u64) -> anyhow::Result<()> {
+pub(in crate::host) fn install_and_start(host: &Host, seconds: u64) -> anyhow::Result<()> {
     let systemd = Systemd::connect(&host.root)?;
     // The deadline comes first. Without it, a reload by someone else could make the timer fire.
     if !host.root.exists(DEADLINE_DROPIN) || !systemd.is_active(TIMER)? {
@@ -95,7 +95,7 @@ pub(super) fn install_and_start(host: &Host, seconds: u64) -> anyhow::Result<()>
 
 /// Starts the countdown again, so that the post-update action gets the whole time however long the
 /// writes took.
-pub(super) fn restart(host: &Host, seconds: u64) -> anyhow::Result<()> {
+pub(in crate::host) fn restart(host: &Host, seconds: u64) -> anyhow::Result<()> {
     let systemd = Systemd::connect(&host.root)?;
     write_deadline(host, &systemd, seconds)?;
     systemd.daemon_reload()?;
@@ -106,7 +106,7 @@ pub(super) fn restart(host: &Host, seconds: u64) -> anyhow::Result<()> {
 }
 
 /// Stops the timer, and removes its units and the copy of the executable.
-pub(super) fn uninstall(host: &Host) -> anyhow::Result<()> {
+pub(in crate::host) fn uninstall(host: &Host) -> anyhow::Result<()> {
     let dropin = host.root.canonical(DEADLINE_DROPIN, FinalLink::Keep)?;
     if host.root.exists(&path::join(UNIT_DIRECTORY, SERVICE)) || host.root.exists(&dropin) {
         // A timer that fires without a journal does nothing, so errors from systemd are ignored.

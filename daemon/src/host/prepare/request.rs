@@ -5,7 +5,7 @@ use std::time::Duration;
 use mco_crds::{MachineConfigurationSpec, TurnMark};
 use serde_json::Value;
 
-use super::state::UpdateMode;
+use crate::host::state::UpdateMode;
 
 pub(crate) struct UpdateRequest {
     /// The name of the MachineConfig to update to.

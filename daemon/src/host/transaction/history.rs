@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use mco_crds::PastUpdate;
 
-use super::state::{Journal, PostAction, ServiceAction, State};
+use crate::host::state::{Journal, PostAction, ServiceAction, State};
 
 const HISTORY_LENGTH: usize = 10;
 const MAX_FAILURE_BYTES: usize = 2000;

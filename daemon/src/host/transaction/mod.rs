@@ -2,18 +2,34 @@
 //!
 //! Each stage can be repeated, and the stored journal moves on only after its stage is complete.
 //! The process may therefore die at any point.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`stages`], [`outcome`] | The work of each stage, and where an update stops to wait |
+//! | [`leftovers`] | What an undo has not taken back yet |
+//! | [`undo_timer`] | Undoes an update that has cut the node off |
+//! | [`reserve`] | Keeps disk space for an undo |
+//! | [`kubelet_checkpoints`] | Has the next boot remove the kubelet's checkpoints |
+//! | [`history`] | The list of the last updates |
+
+mod history;
+mod kubelet_checkpoints;
+mod leftovers;
+pub(super) mod outcome;
+pub(super) mod reserve;
+pub(super) mod stages;
+pub(super) mod undo_timer;
 
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use jiff::SignedDuration;
 
+use self::history::note_update;
+use self::outcome::UpdateOutcome;
+use self::stages::Transition;
 use super::handle::Host;
-use super::history::note_update;
-use super::outcome::UpdateOutcome;
-use super::prepared_update::PreparedUpdate;
-use super::reserve;
-use super::stages::{self, Transition};
+use super::prepare::prepared_update::PreparedUpdate;
 use super::state::{Attempt, Failure, Journal, Stage, State, Undo};
 
 /// What makes an update turn back.

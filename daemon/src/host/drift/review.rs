@@ -7,7 +7,7 @@
 use mco_common::listing;
 use mco_render::plan::{DisruptionPolicy, Plan, check_on_host};
 
-use super::handle::Host;
+use crate::host::handle::Host;
 use crate::managed_paths::{Awakening, lay_out};
 
 impl Host {

@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use mco_render::kubelet::KubeletDropins;
 use mco_render::{HostConfig, Item};
 
-use super::drift::find_drifted_paths;
-use super::state::{InstalledConfig, Journal};
+use crate::host::drift::find_drifted_paths;
+use crate::host::state::{InstalledConfig, Journal};
 use crate::managed_paths::{ManagedPath, is_for_kubelet};
 use crate::os_update::{self, OsChange};
 use crate::rootfs::{FinalLink, Root};

@@ -7,8 +7,8 @@ use mco_render::HostConfig;
 use mco_render::kubelet::KubeletDropins;
 use mco_render::plan::Plan;
 
-use super::facts::Survey;
-use super::state::{Journal, PostAction, UpdateMode};
+use crate::host::facts::Survey;
+use crate::host::state::{Journal, PostAction, UpdateMode};
 use crate::managed_paths::{DormantConfigs, KubeletLayout};
 use crate::rootfs::Root;
 

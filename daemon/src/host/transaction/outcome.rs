@@ -1,6 +1,6 @@
 //! The points at which an update stops and hands control back to the caller.
 
-use super::state::{Failure, PostAction};
+use crate::host::state::{Failure, PostAction};
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum UpdateOutcome {

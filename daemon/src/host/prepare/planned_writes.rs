@@ -7,26 +7,28 @@ use itertools::Itertools;
 use mco_crds::names::NO_CONFIG;
 use mco_render::HostConfig;
 
-use super::handle::Host;
-use super::state::{Attempt, Checks, InstalledConfig, Journal, PostAction, Stage, UpdateMode};
-use super::undo_timer;
+use crate::host::handle::Host;
+use crate::host::state::{
+    Attempt, Checks, InstalledConfig, Journal, PostAction, Stage, UpdateMode,
+};
+use crate::host::transaction::undo_timer;
 use crate::managed_paths::{Awakening, KubeletLayout, ManagedPaths, lay_out};
 use crate::os_update::{self, Download, WriteArguments};
 use crate::passwords;
 use crate::rootfs::{FinalLink, FsObject, ObjectKind, Tree, path};
 
-pub(super) struct PlannedWrites {
+pub(in crate::host) struct PlannedWrites {
     /// A journal that only writes. It has no config name, spec or post-update action yet.
-    pub(super) journal: Journal,
-    pub(super) download: Download,
+    pub(in crate::host) journal: Journal,
+    pub(in crate::host) download: Download,
     /// The canonical paths that are written for the sake of the OS backend.
-    pub(super) os_files: BTreeSet<String>,
-    pub(super) kubelet: Option<KubeletLayout>,
-    pub(super) warnings: Vec<String>,
+    pub(in crate::host) os_files: BTreeSet<String>,
+    pub(in crate::host) kubelet: Option<KubeletLayout>,
+    pub(in crate::host) warnings: Vec<String>,
 }
 
 /// Plans the move from `old` to `new`, where `current` is how `old` is installed on the host.
-pub(super) fn plan_writes(
+pub(in crate::host) fn plan_writes(
     host: &Host,
     current: &InstalledConfig,
     old: &HostConfig,
