@@ -6,14 +6,17 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use itertools::Itertools;
-use tokio::process::Command;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
+use tokio::process::{Child, Command};
 
 use crate::rootfs::Root;
 use crate::runtime;
@@ -28,6 +31,12 @@ pub(crate) const TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// How many lines from the end of a failed program's standard error are quoted.
 const QUOTED_LINES: usize = 3;
+
+/// How much of the end of a program's output [`run_within`] keeps.
+const KEPT_OUTPUT_BYTES: usize = 16 << 10;
+/// How long the output may stay open after the program has ended. A process that has left its group
+/// can hold it open for ever.
+const OUTPUT_GRACE: Duration = Duration::from_millis(200);
 
 /// Environment variables, by name.
 pub(crate) type Environment = BTreeMap<String, String>;
@@ -68,6 +77,83 @@ pub(crate) fn run_with(
         last_lines(&output.stderr)
     );
     Ok(String::from_utf8_lossy(&output.stdout).into())
+}
+
+/// How a program has ended.
+pub(crate) struct Ending {
+    /// `None` if the program ran out of time.
+    pub(crate) status: Option<ExitStatus>,
+    /// The end of its standard output and standard error, together.
+    pub(crate) output: String,
+}
+
+/// Runs a program that somebody else chose, and that may hang, print without end, or start others.
+/// Whatever it has started is killed with it.
+pub(crate) fn run_within(
+    root: &Root,
+    command_line: &[String],
+    time: Duration,
+) -> anyhow::Result<Ending> {
+    let words = Vec::from_iter(command_line.iter().map(String::as_str));
+    runtime::current_thread()?.block_on(async {
+        let (reader, writer) = std::io::pipe()?;
+        let child = command_inside(root, &words)
+            .stdout(writer.try_clone()?)
+            .stderr(writer)
+            .process_group(0)
+            .spawn()?;
+
+        let mut output = Vec::new();
+        let mut reading = Box::pin(keep_end(
+            pipe::Receiver::from_owned_fd(reader.into())?,
+            &mut output,
+        ));
+        let mut waiting = Box::pin(wait_and_kill_group(child, time));
+        let status = tokio::select! {
+            status = &mut waiting => {
+                let _ = tokio::time::timeout(OUTPUT_GRACE, &mut reading).await;
+                status
+            }
+            () = &mut reading => waiting.await,
+        };
+        drop(reading);
+        Ok(Ending {
+            status: status?,
+            output: String::from_utf8_lossy(&output).into_owned(),
+        })
+    })
+}
+
+async fn keep_end(mut source: pipe::Receiver, kept: &mut Vec<u8>) {
+    while source.read_buf(kept).await.is_ok_and(|length| length > 0) {
+        kept.drain(..kept.len().saturating_sub(KEPT_OUTPUT_BYTES));
+    }
+}
+
+async fn wait_and_kill_group(
+    mut child: Child,
+    time: Duration,
+) -> std::io::Result<Option<ExitStatus>> {
+    let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+    let status = tokio::time::timeout(time, child.wait())
+        .await
+        .ok()
+        .transpose()?;
+    if let Some(group) = group {
+        // This fails if nothing is left of the group.
+        let _ = kill_process_group(group, Signal::KILL);
+    }
+    // A process that is stuck in the kernel does not die at once.
+    let _ = tokio::time::timeout(OUTPUT_GRACE, child.wait()).await;
+    Ok(status)
+}
+
+/// Such as "exit status 1" or "signal 9".
+pub(crate) fn describe_status(status: ExitStatus) -> String {
+    match status.code() {
+        Some(code) => format!("exit status {code}"),
+        None => format!("signal {}", status.signal().unwrap_or_default()),
+    }
 }
 
 fn command_inside(root: &Root, words: &[&str]) -> Command {

@@ -1,7 +1,7 @@
 //! Removes what the daemon no longer needs on the host.
 
 use super::handle::Host;
-use super::state::State;
+use super::state::{Restlessness, State};
 use super::transaction::reserve;
 use super::transaction::undo_timer;
 
@@ -14,6 +14,17 @@ impl Host {
             self.save_state(&state)?;
         }
         self.clean_up(&state)
+    }
+
+    /// Forgets the last failed update, and also the turns that count towards an endless loop.
+    pub(crate) fn allow_retry(&self) -> anyhow::Result<()> {
+        let mut state = self.lock_state()?;
+        if let Some(installed) = &mut state.current.node_config {
+            installed.restlessness = Restlessness::default();
+            self.save_state(&state)?;
+        }
+        drop(state);
+        self.clear_failure()
     }
 
     /// Removes every file of the daemon's that `state` has no use for.

@@ -1,12 +1,14 @@
 //! Finds out what the host runs, and whether it can be managed at all.
 
-use mco_crds::HostFacts;
+use mco_crds::{ContainerRuntime, HostFacts};
 use mco_render::HostConfig;
+use mco_render::node_config::{CONTAINERD_CONFIG, containerd_registry_directory};
 
 use super::handle::Host;
 use super::mounts::find_unsupported_mount;
 use super::state::InstalledConfig;
 use crate::environment_file::read_os_release;
+use crate::items::find_trust_store;
 use crate::managed_paths::find_node_programs;
 
 /// The facts are on the Node, which many programs cache, so a name in them is cut to this length.
@@ -45,11 +47,22 @@ impl Host {
         let programs = find_node_programs(&self.content_store(), config, &current.paths)?;
 
         let mut facts = HostFacts::default();
-        if let Some(name) = read_os_release(&self.root).get("PRETTY_NAME") {
-            facts.os = name[..name.floor_char_boundary(MAX_NAME_BYTES)].to_owned();
-        }
+        let os_release = read_os_release(&self.root);
+        let short_value = |key| {
+            let value = os_release.get(key).map_or("", String::as_str);
+            value[..value.floor_char_boundary(MAX_NAME_BYTES)].to_owned()
+        };
+        facts.os = short_value("PRETTY_NAME");
+        facts.os_id = short_value("ID");
+        facts.os_version = short_value("VERSION_ID");
+        facts.architecture = architecture().to_owned();
         facts.systemd = self.root.exists(SYSTEMD_RUNTIME_DIRECTORY);
         facts.runtime = programs.runtime;
+        if facts.runtime == Some(ContainerRuntime::Containerd) {
+            let config = self.root.read_lossy(CONTAINERD_CONFIG).ok().flatten();
+            facts.registry_directory = containerd_registry_directory(&config.unwrap_or_default());
+        }
+        facts.trust_store = find_trust_store(&self.root);
         facts.unsupported = find_unsupported_mount(&self.root, &self.state_directory);
 
         let mut kubelet_checkpoints = Vec::new();
@@ -64,5 +77,15 @@ impl Host {
             facts,
             kubelet_checkpoints,
         })
+    }
+}
+
+/// The architecture that the daemon was built for, as Kubernetes names it.
+fn architecture() -> &'static str {
+    match std::env::consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        "powerpc64" => "ppc64le",
+        other => other,
     }
 }

@@ -115,12 +115,13 @@ impl Host {
     }
 
     pub(super) fn save_state(&self, state: &State) -> anyhow::Result<()> {
-        let json = serde_json::to_vec_pretty(state)?;
+        let json = state.to_json()?;
         self.root
             .write_file(&self.state_path(STATE_FILE), 0o600, &json)
     }
 
-    /// Reads the host's own copy of a config's spec.
+    /// Reads the host's own copy of a config's spec. Templates and secrets have the contents that were
+    /// written for them.
     pub(super) fn read_stored_spec(&self, config: &InstalledConfig) -> anyhow::Result<HostConfig> {
         let Some(hash) = &config.spec_hash else {
             return Ok(HostConfig::default());
@@ -128,8 +129,9 @@ impl Host {
 
         let json = self.content_store().read(hash)?;
         if let Ok(spec) = serde_json::from_slice(&json)
-            && let Ok(parsed) = HostConfig::read(&config.name, &spec)
+            && let Ok(mut parsed) = HostConfig::read(&config.name, &spec)
         {
+            self.fill_from_store(&mut parsed, config)?;
             return Ok(parsed);
         }
         bail!(
@@ -137,5 +139,30 @@ impl Host {
             config.name,
             self.state_directory
         )
+    }
+
+    fn fill_from_store(
+        &self,
+        spec: &mut HostConfig,
+        config: &InstalledConfig,
+    ) -> anyhow::Result<()> {
+        let Some(installed) = &config.node_config else {
+            return Ok(());
+        };
+        let mut hashes = installed.outputs.clone();
+        for (path, secret) in spec.node_items().secrets() {
+            let hash = installed.secrets.get(&secret.value.version);
+            hashes.extend(hash.map(|hash| (path.to_owned(), hash.clone())));
+        }
+        for (path, hash) in hashes {
+            let Ok(bytes) = self.content_store().read(&hash) else {
+                bail!(
+                    "the host's copy of {path:?} is gone; restore {:?} from a backup",
+                    self.state_directory
+                );
+            };
+            spec.fill(&path, &bytes);
+        }
+        Ok(())
     }
 }

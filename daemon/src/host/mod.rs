@@ -19,6 +19,7 @@
 //! | [`transaction`] | The other three calls, and the undo |
 //! | [`checks`] | Whether the host works after an update, and why not |
 //! | [`drift`] | How the host differs from its config |
+//! | [`templates`] | Whether the config's templates still give what the host has |
 //! | [`boot`] | Reboots, and tells one boot from the next |
 //! | [`facts`], [`mounts`] | What the host runs, and whether it can be managed |
 //! | [`status`] | Which config the host has, and which it had |
@@ -35,6 +36,7 @@ mod prepare;
 mod release;
 mod state;
 mod status;
+mod templates;
 #[cfg(test)]
 mod tests;
 mod transaction;
@@ -46,4 +48,5 @@ pub(crate) use self::prepare::prepared_update::PreparedUpdate;
 pub(crate) use self::prepare::request::UpdateRequest;
 pub(crate) use self::state::{Failure, PostAction, UpdateMode};
 pub(crate) use self::status::HostStatus;
+pub(crate) use self::templates::OutdatedOutput;
 pub(crate) use self::transaction::outcome::UpdateOutcome;

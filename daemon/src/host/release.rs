@@ -8,12 +8,14 @@ use super::handle::{Host, STATE_FILE};
 use super::prepare::planned_writes::plan_writes;
 use super::state::UpdateMode;
 use super::transaction::stages;
+use super::transaction::steps;
 use super::transaction::undo_timer;
+use crate::items::Moment;
 use crate::managed_paths::Awakening;
 use crate::os_update::RollbackOccasion;
 
 impl Host {
-    /// Releases the host without restarting anything.
+    /// Releases the host. Units go back to the states that they had, and nothing is restarted.
     ///
     /// Returns the name of the config that the host had, or `None` if it had no state.
     pub(crate) fn release(&self) -> anyhow::Result<Option<String>> {
@@ -25,6 +27,8 @@ impl Host {
 
         if let Some(unfinished_update) = state.journal.take() {
             stages::write_old_config(self, &unfinished_update, RollbackOccasion::Release)?;
+            steps::undo(self, &unfinished_update, Moment::Live)?;
+            steps::undo(self, &unfinished_update, Moment::AfterActions)?;
             self.save_state(&state)?;
         }
 
@@ -39,6 +43,7 @@ impl Host {
             &current,
             &empty,
             UpdateMode::Normal,
+            &survey.facts,
             &Awakening::unchanged(survey.has_dormant_configs()),
         )?;
         let pins_resources = survey
@@ -49,10 +54,12 @@ impl Host {
             planned.journal.stale_checkpoints = survey.kubelet_checkpoints;
         }
         stages::write_new_config(self, &state.current, &planned.journal)?;
+        steps::apply(self, &planned.journal, Moment::Live)?;
+        steps::apply(self, &planned.journal, Moment::AfterActions)?;
 
         undo_timer::uninstall(self)?;
         self.root.remove(&self.state_path(STATE_FILE))?;
-        self.remove_boot_id()?;
+        self.remove_marks_of_boot()?;
         self.remove_state_directory()?;
         Ok(Some(state.current.name.clone()))
     }

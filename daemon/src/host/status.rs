@@ -5,6 +5,7 @@ use mco_crds::names::FORCE_FILE;
 
 use super::handle::Host;
 use super::state::Failure;
+use super::templates::OutdatedOutput;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct HostStatus {
@@ -15,6 +16,8 @@ pub(crate) struct HostStatus {
     /// The last update that was undone.
     pub(crate) failure: Option<Failure>,
     pub(crate) has_force_file: bool,
+    /// Set if the config's templates need a refresh. The host alone cannot know, so the caller adds it.
+    pub(crate) outdated_output: Option<OutdatedOutput>,
     /// The last updates, newest first.
     pub(crate) history: Vec<PastUpdate>,
 }
@@ -28,6 +31,7 @@ impl Host {
             updating_to: journal.map(|journal| journal.new_config.name.clone()),
             failure: state.failure.clone(),
             has_force_file: self.root.exists(FORCE_FILE),
+            outdated_output: None,
             history: state.history.clone(),
         })
     }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, bail};
 use mco_render::{Entry, EntryKind, Owner};
 
+use super::new_user::NewUser;
 use super::overlay::Overlay;
 use crate::rootfs::{FinalLink, FsObject, Ownership, path};
 
@@ -82,6 +83,13 @@ impl Accounts {
             users: Database::read(overlay, entries, "passwd", "user")?,
             groups: Database::read(overlay, entries, "group", "group")?,
         })
+    }
+
+    /// Adds a user, with the group of the same name. An entry that the host has already comes first.
+    pub(super) fn add(&mut self, user: &NewUser) {
+        let NewUser { name, owner, home } = user;
+        self.users.text += &format!("\n{name}:x:{}:{}::{home}:", owner.uid, owner.gid);
+        self.groups.text += &format!("\n{name}:x:{}:", owner.gid);
     }
 
     /// The numeric owner of a file, directory or link in a config.

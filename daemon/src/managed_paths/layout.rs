@@ -1,10 +1,14 @@
 //! The steps from a config to the paths that it manages.
 
+use anyhow::anyhow;
+use mco_crds::HostFacts;
 use mco_render::HostConfig;
+use mco_render::node_config::host_files;
 
 use super::accounts::Accounts;
 use super::kubelet::{DormantConfigs, KubeletLayout};
 use super::managed_path::ManagedPaths;
+use super::new_user::NewUser;
 use super::overlay::Overlay;
 use super::units::ChangedUnits;
 use super::{crio, kubelet, selinux, ssh_keys, storage, units};
@@ -48,6 +52,13 @@ pub(crate) struct ExtraFile {
     pub(crate) text: String,
 }
 
+/// What a layout depends on beside the configs and the disk.
+pub(crate) struct Additions<'a> {
+    pub(crate) facts: &'a HostFacts,
+    pub(crate) os_files: &'a [ExtraFile],
+    pub(crate) new_users: &'a [NewUser],
+}
+
 /// Lays out `new` on a host that has the config `old`, which manages `current_paths`.
 ///
 /// All the bytes that the result refers to, backups included, are added to `store`.
@@ -56,17 +67,22 @@ pub(crate) fn lay_out(
     current_paths: &ManagedPaths,
     old: &HostConfig,
     new: &HostConfig,
-    extra_files: &[ExtraFile],
+    additions: &Additions,
     awakening: &Awakening,
 ) -> anyhow::Result<Layout> {
     let mut overlay = Overlay::new(store, current_paths);
-    let accounts = Accounts::read(&overlay, new.entries())?;
+    let mut accounts = Accounts::read(&overlay, new.entries())?;
+    for user in additions.new_users {
+        accounts.add(user);
+        overlay.expect_home(user)?;
+    }
     let mut warnings = Vec::new();
 
     storage::add(&mut overlay, &accounts, new.entries(), &mut warnings)?;
-    for file in extra_files {
+    for file in additions.os_files {
         overlay.add_text_file(file.path, &file.text)?;
     }
+    add_files_of_node_configs(&mut overlay, new, additions.facts)?;
     let changed_units = &awakening.changed_units;
     units::add(&mut overlay, new.units(), changed_units, &mut warnings)?;
     let kubelet = kubelet::add(&mut overlay, old, new, awakening.kubelet_configs)?;
@@ -80,4 +96,20 @@ pub(crate) fn lay_out(
         kubelet,
         warnings,
     })
+}
+
+/// Adds the files behind sysctls, modules, authorities and mirrors, and marks the secrets.
+fn add_files_of_node_configs(
+    overlay: &mut Overlay,
+    config: &HostConfig,
+    facts: &HostFacts,
+) -> anyhow::Result<()> {
+    let files = host_files(config, facts, &|path| overlay.read_or_empty(path));
+    for file in files.map_err(|refusal| anyhow!(refusal))? {
+        overlay.add_file(&file.path, file.mode, &file.text)?;
+    }
+    for (path, _) in config.node_items().secrets() {
+        overlay.mark_as_secret(path)?;
+    }
+    Ok(())
 }

@@ -23,4 +23,8 @@ pub(crate) struct ManagedPath {
     #[serde(rename = "implied")]
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_implied_parent: bool,
+    /// Whether the path may hold the value of a Secret, which nothing may quote whatever its mode.
+    #[serde(rename = "secret")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_secret: bool,
 }

@@ -23,6 +23,7 @@ mod installed;
 mod kubelet;
 mod layout;
 mod managed_path;
+mod new_user;
 mod overlay;
 mod selinux;
 mod ssh_keys;
@@ -31,7 +32,8 @@ mod units;
 
 pub(crate) use self::installed::find_node_programs;
 pub(crate) use self::kubelet::{DormantConfigs, KubeletLayout, is_for_kubelet};
-pub(crate) use self::layout::{Awakening, ExtraFile, lay_out};
+pub(crate) use self::layout::{Additions, Awakening, ExtraFile, lay_out};
 pub(crate) use self::managed_path::{ManagedPath, ManagedPaths};
-pub(crate) use self::selinux::has_selinux;
+pub(crate) use self::new_user::NewUser;
+pub(crate) use self::selinux::{has_selinux, restore_selinux_labels};
 pub(crate) use self::units::ChangedUnits;

@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, bail};
 
 use super::managed_path::{ManagedPath, ManagedPaths};
+use super::new_user::NewUser;
 use crate::rootfs::{ContentStore, FinalLink, FsObject, ObjectKind, Root, path, resolve};
 
 pub(super) struct Overlay<'a> {
@@ -21,6 +22,8 @@ pub(super) struct Overlay<'a> {
     current: &'a ManagedPaths,
     /// The paths that the new config manages, as far as they are known.
     new: ManagedPaths,
+    /// The homes that the update makes for new users. They count as being on the disk.
+    new_homes: BTreeMap<String, FsObject>,
 }
 
 impl<'a> Overlay<'a> {
@@ -29,6 +32,7 @@ impl<'a> Overlay<'a> {
             store,
             current,
             new: ManagedPaths::new(),
+            new_homes: BTreeMap::new(),
         }
     }
 
@@ -40,7 +44,29 @@ impl<'a> Overlay<'a> {
         if let Some(managed) = self.current.get(path) {
             return Ok(managed.original.clone());
         }
+        if let Some(home) = self.new_homes.get(path) {
+            return Ok(Some(home.clone()));
+        }
         self.root().inspect(path)
+    }
+
+    /// Notes that a user's home will be there before any path is written.
+    pub(super) fn expect_home(&mut self, user: &NewUser) -> anyhow::Result<()> {
+        let home = self.canonical(&user.home, FinalLink::Follow)?;
+        if self.get(&home)?.is_none() {
+            let directory = FsObject::new(ObjectKind::Directory { mode: 0o700 }, user.owner);
+            self.new_homes.insert(home, directory);
+        }
+        Ok(())
+    }
+
+    /// Marks a path that has been added, and that need not be canonical, as holding a secret.
+    pub(super) fn mark_as_secret(&mut self, path: &str) -> anyhow::Result<()> {
+        let canonical = self.canonical(path, FinalLink::Keep)?;
+        if let Some(managed) = self.new.get_mut(&canonical) {
+            managed.is_secret = true;
+        }
+        Ok(())
     }
 
     /// The canonical form of a path, given the links that the host will have.
@@ -139,9 +165,14 @@ impl<'a> Overlay<'a> {
 
     /// Adds a file that root owns and everyone may read. The path need not be canonical.
     pub(super) fn add_text_file(&mut self, path: &str, text: &str) -> anyhow::Result<()> {
+        self.add_file(path, 0o644, text)
+    }
+
+    /// Adds a file that root owns. The path need not be canonical.
+    pub(super) fn add_file(&mut self, path: &str, mode: u32, text: &str) -> anyhow::Result<()> {
         let hash = self.store_contents(path, text.as_bytes())?;
         let canonical = self.canonical(path, FinalLink::Keep)?;
-        self.add(&canonical, FsObject::file(0o644, hash))
+        self.add(&canonical, FsObject::file(mode, hash))
     }
 
     /// Adds an object at a canonical path, and the directories that are missing above it.
@@ -187,6 +218,7 @@ impl<'a> Overlay<'a> {
             desired: Some(directory),
             original: self.back_up_original(path)?,
             is_implied_parent: true,
+            is_secret: false,
         };
         self.new.insert(path.to_owned(), managed);
         Ok(())
@@ -242,6 +274,7 @@ impl<'a> Overlay<'a> {
             desired,
             original: self.back_up_original(path)?,
             is_implied_parent: false,
+            is_secret: false,
         };
         self.new.insert(path.to_owned(), managed);
         Ok(())

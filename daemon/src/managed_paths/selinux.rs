@@ -26,6 +26,14 @@ pub(crate) fn has_selinux(root: &Root) -> bool {
     root.exists("/sys/fs/selinux/enforce")
 }
 
+/// Labels a path that is not managed, and all below it, if the host uses SELinux.
+pub(crate) fn restore_selinux_labels(root: &Root, path: &str) -> anyhow::Result<()> {
+    if has_selinux(root) {
+        programs::run(root, &["restorecon", "-R", path])?;
+    }
+    Ok(())
+}
+
 /// Labels every file, directory and symbolic link, if the host uses SELinux.
 pub(super) fn add_labels(root: &Root, paths: &mut ManagedPaths) -> anyhow::Result<()> {
     if !has_selinux(root) {

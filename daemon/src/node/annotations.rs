@@ -9,11 +9,12 @@ use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_common::Raw;
 use mco_crds::names::annotation::{
-    CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DRIFT, HOST, LAST_APPLIED_DRAIN, REASON, REPAIR,
-    RETRY, STATE, TURN,
+    CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DRIFT, HOST, KEY_ANSWER, KEY_REQUEST,
+    LAST_APPLIED_DRAIN, REASON, REFRESH, REPAIR, RETRY, STATE, TURN,
 };
 use mco_crds::parsed::DrainAnnotations;
-use mco_crds::{DaemonState, DrainRequest, RetryStage, TurnMark};
+use mco_crds::{DaemonState, DrainRequest, RefreshStage, RetryStage, TurnMark};
+use mco_render::node_config::NodeValues;
 use serde_json::{Value, json};
 
 /// A reason is cut to this many bytes, because a pool's status quotes the reasons of ten nodes.
@@ -43,6 +44,13 @@ pub(super) struct AnnotatedNode {
     pub(super) turn: TurnMark,
     /// Set while an administrator asks for a repair of drift. The value means nothing.
     pub(super) repair_request: Option<String>,
+    /// Set while the node asks for a turn to write its templates again, or has that turn.
+    pub(super) refresh: Option<RefreshStage>,
+    /// The daemon's request for the keys to its secrets, and the controller's answer.
+    pub(super) key_request: Option<String>,
+    pub(super) key_answer: Option<String>,
+    /// What templates see of the Node.
+    pub(super) values: NodeValues,
     /// The host's facts as they were last published.
     pub(super) host_facts: String,
     pub(super) drain: DrainAnnotations,
@@ -53,9 +61,14 @@ pub(super) struct AnnotatedNode {
 impl AnnotatedNode {
     pub(super) fn from_raw(raw: Raw<Node>) -> Self {
         let spec: Value = raw.parse_spec().unwrap_or_default();
+        let status: Value = raw.status();
         let metadata = raw.metadata;
+        let annotations = metadata.annotations.unwrap_or_default();
 
-        let mut node = Self::from_annotations(&metadata.annotations.unwrap_or_default());
+        let mut node = Self::from_annotations(&annotations);
+        let name = metadata.name.as_deref().unwrap_or_default();
+        let labels = metadata.labels.unwrap_or_default();
+        node.values = NodeValues::new(name, labels, annotations, &status["addresses"]);
         node.identity.name = metadata.name;
         node.identity.uid = metadata.uid;
         node.is_unschedulable = spec["unschedulable"] == true;
@@ -74,6 +87,10 @@ impl AnnotatedNode {
             is_retry_granted: value_or_empty(annotations, RETRY).parse() == Ok(RetryStage::Granted),
             turn: TurnMark::read(value_or_empty(annotations, TURN)),
             repair_request: annotations.get(REPAIR).cloned(),
+            refresh: value_or_empty(annotations, REFRESH).parse().ok(),
+            key_request: annotations.get(KEY_REQUEST).cloned(),
+            key_answer: annotations.get(KEY_ANSWER).cloned(),
+            values: NodeValues::default(),
             host_facts: value_or_empty(annotations, HOST).to_owned(),
             drain: DrainAnnotations::read(annotations),
             is_unschedulable: false,
@@ -139,6 +156,16 @@ impl AnnotatedNode {
         self
     }
 
+    /// The same node, without the annotations that only a turn needs.
+    pub(super) fn between_turns(self) -> Self {
+        Self {
+            refresh: None,
+            key_request: None,
+            key_answer: None,
+            ..self
+        }
+    }
+
     /// The same node, asking to be uncordoned.
     pub(super) fn requesting_uncordon(mut self) -> Self {
         self.drain
@@ -177,6 +204,9 @@ impl AnnotatedNode {
             (DRIFT, drift),
             (RETRY, retry),
             (REPAIR, self.repair_request.as_deref()),
+            (REFRESH, self.refresh.map(RefreshStage::as_str)),
+            (KEY_REQUEST, self.key_request.as_deref()),
+            (KEY_ANSWER, self.key_answer.as_deref()),
             (DESIRED_DRAIN, Some(self.drain.wanted.as_str())),
             (LAST_APPLIED_DRAIN, Some(self.drain.applied.as_str())),
         ])

@@ -8,12 +8,14 @@ use kube::Api;
 use mco_common::{Component, Context, RequiredAccess, ServerAddress, Triggers};
 use mco_crds::{MachineConfig, MachineConfigNode, MachineConfiguration, names};
 use prometheus_client::registry::Registry;
+use tokio::sync::watch;
 
 use super::annotations::AnnotatedNode;
 use super::api_address::find_kubelets_address;
 use super::drift::{DriftChecker, OnDrift};
 use super::file_watcher::FileWatcher;
 use super::host_worker::HostWorker;
+use super::live_watcher::poll_live_items;
 use super::metrics::Metrics;
 use super::reconciler::NodeReconciler;
 use super::reporter::Reporter;
@@ -79,9 +81,11 @@ impl Component for Daemon {
         let api = Api::all(cluster.client());
         let nodes = context.store(api, Some(node_name), AnnotatedNode::from_raw);
         let file_watcher = FileWatcher::new();
+        let live_drift = watch::Sender::default();
         let triggers = Triggers::default()
             .on(nodes.changes())
-            .on(file_watcher.changes());
+            .on(file_watcher.changes())
+            .on(live_drift.subscribe());
 
         let host = HostWorker::new(self.host.clone());
         let reporter = Reporter::new(cluster, nodes, node_name, self.metrics.clone());
@@ -92,6 +96,11 @@ impl Component for Daemon {
             OnDrift::Report
         };
         let drift = DriftChecker::new(host.clone(), reporter.clone(), file_watcher, on_drift);
+        let poll = poll_live_items(host.clone(), drift.has_live_items(), live_drift);
+        let stop = context.stop();
+        context.spawn(async move {
+            stop.run_until_cancelled(poll).await;
+        });
         let updater = Updater::new(host.clone(), reporter.clone(), self.options.undo_after);
 
         let reconciler = NodeReconciler::new(host, reporter, drift, updater);

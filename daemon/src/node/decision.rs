@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use mco_crds::parsed::DrainAnnotations;
-use mco_crds::{DaemonState, DrainRequest};
+use mco_crds::{DaemonState, DrainRequest, RefreshStage};
 
 use super::annotations::AnnotatedNode;
 use super::conditions::Phase;
-use crate::host::{HostStatus, UpdateMode};
+use crate::host::{HostStatus, OutdatedOutput, UpdateMode};
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Decision {
@@ -24,6 +24,8 @@ pub(super) enum Decision {
     AcceptRetry,
     /// The host has the desired config and the node is in service. Report `Done`.
     Idle,
+    /// Like `Idle`, but the config's templates give another output. Ask for a turn to write it.
+    RequestRefresh,
     /// The host has the desired config, but the node is still cordoned. Ask for the uncordon.
     Uncordon,
     /// The host has drifted as described. Report that, and give back any turn that the node has by
@@ -64,7 +66,12 @@ pub(super) fn decide(
         return await_drain_or_update(node, UpdateMode::Forced, now);
     }
     if node.desired == host.current_config {
-        return decide_at_desired_config(node, drift);
+        if let Some(output) = &host.outdated_output
+            && (has_turn(node) || has_failed_in_turn(node))
+        {
+            return decide_refresh(node, host, output, now);
+        }
+        return decide_at_desired_config(node, host, drift);
     }
 
     if let Some(failure) = &host.failure
@@ -78,7 +85,32 @@ pub(super) fn decide(
 
 fn has_turn(node: &AnnotatedNode) -> bool {
     let has_begun_update = node.state == Some(DaemonState::Working) || node.drain.wants_drain();
-    has_begun_update || node.desired != node.current
+    has_begun_update || node.desired != node.current || node.refresh == Some(RefreshStage::Granted)
+}
+
+/// A failed node keeps its share of the budget, so it may try again.
+fn has_failed_in_turn(node: &AnnotatedNode) -> bool {
+    node.state == Some(DaemonState::Degraded) && !node.has_drifted
+}
+
+/// A failure holds only for the output that caused it, so correcting a label is enough to recover.
+fn decide_refresh(
+    node: &AnnotatedNode,
+    host: &HostStatus,
+    output: &OutdatedOutput,
+    now: Timestamp,
+) -> Decision {
+    if let Some(reason) = &output.endless_loop {
+        return Decision::ReportFailure(reason.clone());
+    }
+    if let Some(failure) = &host.failure
+        && failure.config == node.desired
+        && failure.output.as_ref() == Some(&output.fingerprint)
+        && !failure.is_retryable
+    {
+        return Decision::ReportFailure(failure.reason.clone());
+    }
+    await_drain_or_update(node, UpdateMode::Normal, now)
 }
 
 /// On a healthy node the force file waits for the next turn. Otherwise an administrator who
@@ -88,12 +120,17 @@ fn is_forced(node: &AnnotatedNode, host: &HostStatus, drift: Option<&str>) -> bo
     host.has_force_file && (has_turn(node) || !is_healthy)
 }
 
-fn decide_at_desired_config(node: &AnnotatedNode, drift: Option<&str>) -> Decision {
+fn decide_at_desired_config(
+    node: &AnnotatedNode,
+    host: &HostStatus,
+    drift: Option<&str>,
+) -> Decision {
     if needs_uncordon(node) {
         return Decision::Uncordon;
     }
     match drift {
         Some(drift) => Decision::ReportDrift(drift.to_owned()),
+        None if host.outdated_output.is_some() => Decision::RequestRefresh,
         None => Decision::Idle,
     }
 }
@@ -140,14 +177,18 @@ impl Decision {
         match self {
             Self::Adopt => AnnotatedNode {
                 desired: host_config.to_owned(),
-                ..node.with_state(host_config, DaemonState::Done, "")
+                ..node
+                    .with_state(host_config, DaemonState::Done, "")
+                    .between_turns()
             },
             Self::AcceptRetry => AnnotatedNode {
                 is_retry_granted: false,
                 ..node.clone()
             },
             Self::Idle => {
-                let done = node.with_state(host_config, DaemonState::Done, "");
+                let done = node
+                    .with_state(host_config, DaemonState::Done, "")
+                    .between_turns();
                 if node.current == host_config {
                     return done;
                 }
@@ -155,11 +196,15 @@ impl Decision {
                 // uncordon even if the update drained nothing.
                 done.requesting_uncordon()
             }
+            Self::RequestRefresh => AnnotatedNode {
+                refresh: Some(RefreshStage::Requested),
+                ..Self::Idle.annotate(node, host_config)
+            },
             Self::Uncordon => node.clone().requesting_uncordon(),
             Self::ReportDrift(drift) => AnnotatedNode {
                 desired: host_config.to_owned(),
                 has_drifted: true,
-                ..node.degraded(host_config, drift)
+                ..node.degraded(host_config, drift).between_turns()
             },
             Self::ReportFailure(reason) => node.degraded(host_config, reason),
             Self::ReportDrainTimeout => {
@@ -182,6 +227,7 @@ impl Decision {
             Self::Adopt
             | Self::AcceptRetry
             | Self::Idle
+            | Self::RequestRefresh
             | Self::ReportDrift(_)
             | Self::ReportFailure(_)
             | Self::Update(_) => Phase::Unchanged,
@@ -271,6 +317,7 @@ mod tests {
     fn the_force_file_overrides_drift_and_failure_and_leaves_a_healthy_node_alone() {
         let mut host = host_with("a");
         host.failure = Some(Failure {
+            output: None,
             config: "b".into(),
             reason: "undone".into(),
             is_retryable: false,

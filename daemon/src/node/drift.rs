@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mco_common::listing;
+use tokio::sync::watch;
 
 use super::annotations::AnnotatedNode;
 use super::file_watcher::FileWatcher;
@@ -27,6 +28,8 @@ pub(super) struct DriftChecker {
     host: HostWorker,
     reporter: Arc<Reporter>,
     file_watcher: FileWatcher,
+    /// Tells the poll of the items that no file holds whether there are any.
+    has_live_items: watch::Sender<bool>,
     on_drift: OnDrift,
     last_report: Option<LastReport>,
     /// Why the last repair has left some of the drift.
@@ -52,17 +55,27 @@ impl DriftChecker {
             host,
             reporter,
             file_watcher,
+            has_live_items: watch::Sender::new(false),
             on_drift,
             last_report: None,
             repair_failure: None,
         }
     }
 
+    pub(super) fn has_live_items(&self) -> watch::Receiver<bool> {
+        self.has_live_items.subscribe()
+    }
+
     /// Describes how the host differs from its current config, if it does.
     pub(super) async fn check(&mut self, node: &AnnotatedNode) -> anyhow::Result<Option<String>> {
         // The watches are set before the check, so that no change can fall between the two.
-        let paths = self.host.run(Host::paths_to_watch).await?;
-        self.file_watcher.watch(self.host.root_path(), &paths);
+        let things = self.host.run(Host::things_to_watch).await?;
+        self.file_watcher
+            .watch(self.host.root_path(), &things.paths);
+        self.has_live_items.send_replace(things.has_live_items);
+        if things.has_live_items {
+            self.host.run(Host::set_units_after_boot).await?;
+        }
 
         if self.on_drift == OnDrift::Repair || node.repair_request.is_some() {
             self.repair(node).await;
@@ -105,11 +118,15 @@ impl DriftChecker {
     }
 
     async fn repair(&mut self, node: &AnnotatedNode) {
-        let Repair { repaired, errors } = match self.host.run(Host::repair_drift).await {
+        let Repair {
+            repaired,
+            repaired_items,
+            errors,
+        } = match self.host.run(Host::repair_drift).await {
             Ok(repair) => repair,
             Err(error) => Repair {
-                repaired: Vec::new(),
                 errors: vec![format!("{error:#}")],
+                ..Repair::default()
             },
         };
 
@@ -124,12 +141,12 @@ impl DriftChecker {
             }
             self.repair_failure = failure;
         }
-        if repaired.is_empty() {
+        let quoted_paths = repaired.iter().map(|path| format!("{path:?}"));
+        let names = Vec::from_iter(quoted_paths.chain(repaired_items));
+        if names.is_empty() {
             return;
         }
-
-        let quoted = repaired.iter().map(|path| format!("{path:?}"));
-        let message = format!("Put back {}", listing(quoted, repaired.len(), ", "));
+        let message = format!("Put back {}", listing(&names, names.len(), ", "));
         self.reporter
             .publish_warning(node, "ConfigDriftRepaired", message)
             .await;

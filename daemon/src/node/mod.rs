@@ -10,7 +10,8 @@
 //! | [`facts`] | Publishes what the host runs |
 //! | [`fetch`] | Reads the desired MachineConfig and the disruption policy |
 //! | [`host_worker`] | Runs the host's blocking operations for the async loop |
-//! | [`file_watcher`] | Triggers a reconcile when a managed path changes |
+//! | [`keys`] | Gets the keys to a config's secrets |
+//! | [`file_watcher`], [`live_watcher`] | Trigger a reconcile when the host changes |
 //! | [`error`], [`timing`] | Why a reconcile can end early, and when the next one is due |
 //! | [`reporter`] | Writes annotations, events, [`metrics`] and the [`machine_config_node`] |
 //! | [`conditions`] | The steps of an update, as the MachineConfigNode shows them |
@@ -26,6 +27,8 @@ mod facts;
 mod fetch;
 mod file_watcher;
 mod host_worker;
+mod keys;
+mod live_watcher;
 mod machine_config_node;
 mod metrics;
 #[cfg(feature = "model")]

@@ -47,5 +47,6 @@ fn lasting_failure(config: &str) -> Failure {
         config: config.to_owned(),
         reason: "it was undone".to_owned(),
         is_retryable: false,
+        output: None,
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use mco_common::{ApiError, Reconciler, Requeue};
+use mco_render::node_config::NodeValues;
 
 use super::annotations::AnnotatedNode;
 use super::conditions::Phase;
@@ -25,6 +26,8 @@ pub(super) struct NodeReconciler {
     drift: DriftChecker,
     updater: Updater,
     backoff: RetryBackoff,
+    /// What templates saw of the Node in the last reconcile.
+    last_values: NodeValues,
     /// Whether this process has reviewed the config that it found on the host.
     has_reviewed: bool,
 }
@@ -63,13 +66,14 @@ impl NodeReconciler {
             drift,
             updater,
             backoff: RetryBackoff::default(),
+            last_values: NodeValues::default(),
             has_reviewed: false,
         }
     }
 
     /// Observes, decides and acts. Returns how long to wait if nothing changes in the meantime.
     async fn sync(&mut self) -> Result<Duration, ReconcileError> {
-        let status = self.host.run(Host::status).await?;
+        let mut status = self.host.run(Host::status).await?;
         self.reporter.set_history(&status.history);
         if status.updating_to.is_some() {
             // This comes before any use of the Node, because a host must not stay half updated
@@ -82,6 +86,10 @@ impl NodeReconciler {
             self.reporter.warn_if_node_is_missing();
             return Ok(RESYNC_INTERVAL);
         };
+        self.notice_new_values(&node);
+        let values = node.values.clone();
+        let find_outdated_output = move |host: &Host| host.find_outdated_output(&values);
+        status.outdated_output = self.host.run(find_outdated_output).await?;
         let drift = self.drift.check(&node).await?;
         let mut decision = decide(&node, &status, drift.as_deref(), Timestamp::now());
 
@@ -100,7 +108,11 @@ impl NodeReconciler {
                     }
                 }
             }
-            Decision::Idle | Decision::AcceptRetry => {
+            Decision::AcceptRetry => {
+                self.host.run(Host::allow_retry).await?;
+                self.backoff.reset();
+            }
+            Decision::Idle | Decision::RequestRefresh => {
                 self.review_once(&node).await;
                 self.host.run(Host::clear_failure).await?;
                 self.backoff.reset();
@@ -119,6 +131,14 @@ impl NodeReconciler {
             .report(&node, &annotated, decision.phase())
             .await?;
         Ok(wait)
+    }
+
+    /// An update that failed for lack of a label need not wait for its next try once the node has it.
+    fn notice_new_values(&mut self, node: &AnnotatedNode) {
+        if self.last_values != node.values {
+            self.last_values = node.values.clone();
+            self.backoff.reset();
+        }
     }
 
     /// Reports the settings of the host's config that are not in effect, once for each process.

@@ -12,10 +12,12 @@ use super::conditions::Phase;
 use super::error::ReconcileError;
 use super::fetch;
 use super::host_worker::HostWorker;
+use super::keys::KeyExchange;
 use super::reporter::Reporter;
 use super::timing::RESYNC_INTERVAL;
 use crate::host::{
-    Failure, Host, HostStatus, PostAction, PreparedUpdate, UpdateMode, UpdateOutcome, UpdateRequest,
+    Failure, Host, HostStatus, PostAction, PrepareError, PreparedUpdate, UpdateMode, UpdateOutcome,
+    UpdateRequest,
 };
 use crate::systemd::OnInhibitor;
 
@@ -46,6 +48,7 @@ pub(super) struct Updater {
     /// The config whose download is complete, until its update begins.
     downloaded_config: Option<String>,
     inhibited: Option<InhibitedUpdate>,
+    key_exchange: KeyExchange,
     /// The addresses of the API server that answered before the update's restarts. After a reboot
     /// this is empty, but the kubelet has then reached the API server in order to start the daemon.
     reachable_before: Vec<String>,
@@ -66,6 +69,7 @@ impl Updater {
             last_reboot_request: None,
             downloaded_config: None,
             inhibited: None,
+            key_exchange: KeyExchange::default(),
             reachable_before: Vec::new(),
         }
     }
@@ -82,13 +86,39 @@ impl Updater {
             let wait = INHIBITOR_POLL_INTERVAL;
             return Ok(Start::Continuing { wait });
         }
-        let prepared = self.prepare(node, mode).await?;
+        let prepared = match self.prepare(node, mode).await {
+            Err(ReconcileError::Prepare(PrepareError::NeedsKeys)) => {
+                self.request_keys(node, status, mode).await?;
+                return Ok(Start::Continuing {
+                    wait: RESYNC_INTERVAL,
+                });
+            }
+            prepared => prepared?,
+        };
         // A node that has asked for its drain goes on, so that it is not drained for nothing.
         if prepared.is_stopped_by_drift && !node.drain.wants_drain() {
             return Ok(Start::StoppedByDrift);
         }
         let wait = self.begin(node, status, mode, prepared).await?;
         Ok(Start::Continuing { wait })
+    }
+
+    async fn request_keys(
+        &mut self,
+        node: &Stored<AnnotatedNode>,
+        status: &HostStatus,
+        mode: UpdateMode,
+    ) -> Result<(), ReconcileError> {
+        let mut asking = annotate_as_updating(node, status, mode);
+        // A node that has failed stays so until its next try has got somewhere.
+        if node.state == Some(DaemonState::Degraded) && !node.has_drifted {
+            asking = node.value().clone();
+        }
+        asking.key_request = Some(self.key_exchange.request_for(node)?);
+        Ok(self
+            .reporter
+            .report(node, &asking, Phase::Unchanged)
+            .await?)
     }
 
     /// If the update must first wait for a download, a drain or a program that blocks shutdowns,
@@ -137,6 +167,7 @@ impl Updater {
             "updating"
         );
         self.downloaded_config = None;
+        self.key_exchange = KeyExchange::NotBegun;
         let restarts_services = prepared.restarts_services();
         self.host.run(|host| host.begin(prepared)).await?;
 
@@ -163,7 +194,7 @@ impl Updater {
     }
 
     async fn prepare(
-        &self,
+        &mut self,
         node: &AnnotatedNode,
         mode: UpdateMode,
     ) -> Result<PreparedUpdate, ReconcileError> {
@@ -177,6 +208,8 @@ impl Updater {
             settings,
             mode,
             turn: node.turn,
+            node_values: node.values.clone(),
+            data_keys: self.key_exchange.keys_for(node)?,
             undo_after: self.undo_after,
         };
         Ok(self.host.run(move |host| host.prepare(&request)).await?)

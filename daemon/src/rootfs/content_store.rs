@@ -56,7 +56,7 @@ impl<'a> ContentStore<'a> {
         let mut bytes = Vec::new();
         self.open(&path)
             .and_then(|mut file| file.read_to_end(&mut bytes))
-            .with_context(|| format!("cannot read {path:?}"))?;
+            .with_context(|| format!("cannot read {}", path::quoted(&path)))?;
         Ok(bytes)
     }
 

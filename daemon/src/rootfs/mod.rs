@@ -8,6 +8,7 @@
 //!   the paths themselves.
 //! - [`root`] reads, [`compare`] compares and [`write`](mod@write) writes one path at a time. They
 //!   use a [`pinned`] path, so that a concurrent rename cannot redirect them.
+//! - [`edit`] changes a file that others own.
 //! - [`content_store`] keeps the bytes of files by their [`hash`].
 //! - [`converge`](mod@converge) brings many paths to a desired state. Beforehand, [`obstacles`]
 //!   checks that they can be changed, and [`space`] that the disks have room.
@@ -15,6 +16,7 @@
 mod compare;
 mod content_store;
 mod converge;
+mod edit;
 mod hash;
 mod object;
 mod obstacles;
@@ -29,7 +31,7 @@ pub(crate) use self::content_store::ContentStore;
 pub(crate) use self::converge::converge;
 pub(crate) use self::hash::sha256;
 pub(crate) use self::object::{FsObject, ObjectKind, Ownership, READABLE_BY_OTHERS, Tree};
-pub(crate) use self::obstacles::{check_no_obstacles, is_in_memory};
+pub(crate) use self::obstacles::{check_can_edit, check_no_obstacles, is_in_memory};
 pub(crate) use self::resolve::{FinalLink, resolve};
 pub(crate) use self::root::Root;
-pub(crate) use self::space::check_free_space;
+pub(crate) use self::space::{check_free_space, size_of_copies};

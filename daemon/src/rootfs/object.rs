@@ -39,7 +39,7 @@ pub(crate) enum ObjectKind {
 }
 
 /// The user and the group that own an object.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Ownership {
     pub(crate) uid: u32,
     pub(crate) gid: u32,

@@ -28,6 +28,27 @@ pub(crate) fn check_no_obstacles(root: &Root, desired: &Tree) -> anyhow::Result<
     Ok(())
 }
 
+/// Checks that [`Root::edit`] can change or create the file at a canonical path.
+pub(crate) fn check_can_edit(root: &Root, path: &str) -> anyhow::Result<()> {
+    if is_mount_point(root, path)? {
+        return check_writable(root.open_following_links(path, OFlags::PATH)?, path);
+    }
+    check_directory_above(root, path, None)?;
+    check_existing(root, path)
+}
+
+/// Whether something is mounted on a canonical path.
+pub(super) fn is_mount_point(root: &Root, path: &str) -> anyhow::Result<bool> {
+    let Some(pinned) = root.pin(path)? else {
+        return Ok(false);
+    };
+    if pinned.metadata()?.is_none() {
+        return Ok(false);
+    }
+    let attributes = attributes_of(&pinned.directory, &pinned.name)?;
+    Ok(attributes.contains(StatxAttributes::MOUNT_ROOT))
+}
+
 /// Whether a canonical path is on a file system that a reboot empties.
 pub(crate) fn is_in_memory(root: &Root, path: &str) -> anyhow::Result<bool> {
     let directory = root.open_nearest_ancestor(path)?;

@@ -66,7 +66,7 @@ impl Root {
         let text = self
             .open_following_links(path, OFlags::RDONLY)
             .and_then(io::read_to_string);
-        none_if_absent(text).with_context(|| format!("cannot read {path:?}"))
+        none_if_absent(text).with_context(|| format!("cannot read {}", path::quoted(path)))
     }
 
     /// Like [`Self::read`], for text that is only searched. Bytes that are not UTF-8 are replaced.
@@ -75,7 +75,8 @@ impl Root {
         let result = self
             .open_following_links(path, OFlags::RDONLY)
             .and_then(|mut file| file.read_to_end(&mut bytes));
-        let length = none_if_absent(result).with_context(|| format!("cannot read {path:?}"))?;
+        let length = none_if_absent(result)
+            .with_context(|| format!("cannot read {}", path::quoted(path)))?;
         Ok(length.map(|_| String::from_utf8_lossy(&bytes).into()))
     }
 
@@ -98,7 +99,7 @@ impl Root {
     /// What is at a canonical path. A file is read in full, to hash it.
     pub(crate) fn inspect(&self, path: &str) -> anyhow::Result<Option<FsObject>> {
         self.read_object(path)
-            .with_context(|| format!("cannot read {path:?}"))
+            .with_context(|| format!("cannot read {}", path::quoted(path)))
     }
 
     /// The canonical paths in a directory. There are none if the path is not a directory.

@@ -1,6 +1,6 @@
 //! Checks, before an update begins, that the host's file systems have room for it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 
 use anyhow::ensure;
@@ -8,7 +8,10 @@ use rustix::fs::StatVfs;
 
 use super::content_store::ContentStore;
 use super::object::Tree;
+use super::resolve::FinalLink;
 use super::root::Root;
+
+const BYTES_PER_STAT_BLOCK: u64 = 512;
 
 /// Checks that each file system has space for its changes and for undoing them.
 ///
@@ -58,4 +61,14 @@ fn has_free_bytes(root: &Root, file_system: &StatVfs, needed: u64) -> bool {
         file_system.f_bavail
     };
     needed <= free_blocks.saturating_mul(file_system.f_frsize)
+}
+
+/// The space that a copy of each of these files needs. The paths need not be canonical.
+pub(crate) fn size_of_copies(root: &Root, paths: &BTreeSet<String>) -> anyhow::Result<u64> {
+    let mut bytes = 0;
+    for path in paths {
+        let found = root.metadata(&root.canonical(path, FinalLink::Follow)?)?;
+        bytes += found.map_or(0, |found| found.blocks() * BYTES_PER_STAT_BLOCK);
+    }
+    Ok(bytes)
 }

@@ -32,8 +32,8 @@ impl Root {
         fill: impl FnOnce(&mut File) -> io::Result<()>,
     ) -> anyhow::Result<()> {
         self.write_and_sync(path, object, fill)
-            .with_context(|| format!("cannot write {path:?}"))?;
-        checkpoint(format_args!("wrote {path:?}"));
+            .with_context(|| format!("cannot write {}", path::quoted(path)))?;
+        checkpoint(format_args!("wrote {}", path::quoted(path)));
         Ok(())
     }
 
@@ -56,7 +56,7 @@ impl Root {
     /// Removes what is at a canonical path. A directory stays if it is not empty or is mounted on.
     pub(crate) fn remove(&self, path: &str) -> anyhow::Result<()> {
         self.remove_and_sync(path)
-            .with_context(|| format!("cannot remove {path:?}"))
+            .with_context(|| format!("cannot remove {}", path::quoted(path)))
     }
 
     /// Removes the temporary file that a crash during a write may have left in a directory.
@@ -111,7 +111,7 @@ impl Root {
 
         let mut result = self.create(&temporary, object, fill);
         if result.is_ok() {
-            checkpoint(format_args!("staged {path:?}"));
+            checkpoint(format_args!("staged {}", path::quoted(path)));
             result = fs::rename(&temporary, pinned.path());
         }
 
@@ -202,7 +202,7 @@ impl Root {
         }
 
         pinned.directory.sync_all()?;
-        checkpoint(format_args!("removed {path:?}"));
+        checkpoint(format_args!("removed {}", path::quoted(path)));
         Ok(())
     }
 }

@@ -55,6 +55,27 @@ impl Systemd {
             .with_context(|| format!("cannot ask systemd about {unit:?}"))
     }
 
+    /// Whether a unit runs, or systemd is about to start it.
+    pub(crate) fn is_running(&self, unit: &str) -> anyhow::Result<bool> {
+        let activity = self.health(unit)?.activity;
+        Ok(activity != Activity::Stopped && activity != Activity::Failed)
+    }
+
+    /// Whether a unit is a service that does one job and ends.
+    pub(crate) fn is_oneshot(&self, unit: &str) -> anyhow::Result<bool> {
+        self.runtime.block_on(async {
+            let proxy = unit_proxy(&self.manager, unit).await?;
+            match service_proxy(&proxy, unit).await? {
+                Some(service) => Ok(service.service_type().await? == "oneshot"),
+                None => Ok(false),
+            }
+        })
+    }
+
+    pub(crate) fn is_shutting_down(&self) -> anyhow::Result<bool> {
+        Ok(self.runtime.block_on(self.manager.system_state())? == "stopping")
+    }
+
     /// The instances of a template such as `getty@.service` that systemd has loaded.
     pub(crate) fn instances_of(&self, template: &str) -> anyhow::Result<Vec<String>> {
         let pattern = template.replacen("@.", "@*.", 1);

@@ -51,6 +51,10 @@ pub(super) trait Manager {
     #[zbus(property)]
     fn userspace_timestamp(&self) -> zbus::Result<u64>;
 
+    /// What the host as a whole is doing: `running`, `stopping` and others.
+    #[zbus(property)]
+    fn system_state(&self) -> zbus::Result<String>;
+
     /// The variables that every service gets, each as `NAME=value`.
     #[zbus(property)]
     fn environment(&self) -> zbus::Result<Vec<String>>;
@@ -114,6 +118,10 @@ pub(super) trait Unit {
     default_service = "org.freedesktop.systemd1"
 )]
 pub(super) trait Service {
+    /// The value of `Type=`, such as `simple` or `oneshot`.
+    #[zbus(property, name = "Type")]
+    fn service_type(&self) -> zbus::Result<String>;
+
     /// How often systemd has restarted the service by itself.
     #[zbus(property, name = "NRestarts")]
     fn restarts(&self) -> zbus::Result<u32>;

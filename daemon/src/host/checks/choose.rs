@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use mco_crds::HostFacts;
+use mco_crds::{HostFacts, UnitState};
 use mco_render::plan::Plan;
 use mco_render::systemd::UNIT_DIRECTORY;
 use mco_render::{HostConfig, Item};
@@ -35,7 +35,8 @@ pub(in crate::host) fn choose_checks(
 ) -> anyhow::Result<Checks> {
     let mut checks = Checks::default();
     for unit in with_instances(systemd, units_to_check(plan, post_action))? {
-        if is_failing(systemd.health(&unit)?) {
+        // A unit that is to be started has no excuse.
+        if is_failing(systemd.health(&unit)?) && state_of(new, &unit) != Some(UnitState::Started) {
             checks.failing_before.insert(unit);
         } else {
             checks.must_not_fail.insert(unit);
@@ -117,4 +118,9 @@ fn is_failing(health: UnitHealth) -> bool {
 fn is_turned_off(config: &HostConfig, unit: &str) -> bool {
     let settings = config.units().get(unit);
     settings.is_some_and(|unit| unit.mask == Some(true) || unit.enabled == Some(false))
+        || state_of(config, unit) == Some(UnitState::Stopped)
+}
+
+fn state_of(config: &HostConfig, unit: &str) -> Option<UnitState> {
+    config.node_items().units.get(unit)?.state
 }

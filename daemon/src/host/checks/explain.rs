@@ -1,20 +1,13 @@
 //! Says why a unit has failed, in words that may be published.
 
-use std::collections::BTreeSet;
-
 use anyhow::ensure;
 
-use super::redact::Redactor;
+use super::excerpt::{MAX_LINES, quote_end};
 use crate::host::handle::Host;
 use crate::host::state::Journal;
 use crate::programs;
-use crate::rootfs::{FinalLink, FsObject, path};
+use crate::rootfs::{FinalLink, path};
 use crate::systemd::Systemd;
-
-const MAX_LINES: usize = 8;
-const MAX_LINE_BYTES: usize = 400;
-/// A pool quotes only the first 1,000 bytes of a reason, and the last line must be among them.
-const MAX_EXCERPT_BYTES: usize = 700;
 
 /// How the unit ended, and the end of its log. The text follows a sentence that says that it failed.
 pub(in crate::host) fn explain_failure(
@@ -41,30 +34,20 @@ fn log_excerpt(
     journal: &Journal,
     unit: &str,
 ) -> anyhow::Result<String> {
-    let lines = read_log(host, unit)?;
-    let mut redactor = Redactor::new(&lines);
-    let environment_files = environment_files(host, systemd, unit)?;
-    add_private_texts(&mut redactor, host, journal, &environment_files)?;
-
-    let mut kept = Vec::new();
-    let mut room = MAX_EXCERPT_BYTES;
-    for line in lines.iter().rev() {
-        let line = redactor.redact(line);
-        let line = &line[..line.floor_char_boundary(MAX_LINE_BYTES)];
-        let Some(room_left) = room.checked_sub(line.len() + " | ".len()) else {
-            break;
-        };
-        room = room_left;
-        kept.insert(0, line.to_owned());
-    }
-    Ok(kept.join(" | "))
+    let log = read_log(host, unit)?;
+    quote_end(
+        host,
+        journal,
+        &log,
+        &environment_files(host, systemd, unit)?,
+    )
 }
 
 /// The last lines that the unit's own processes have logged in this boot. If there are none, the
 /// last that systemd has logged about it.
-fn read_log(host: &Host, unit: &str) -> anyhow::Result<Vec<String>> {
+fn read_log(host: &Host, unit: &str) -> anyhow::Result<String> {
     let count = format!("--lines={MAX_LINES}");
-    let mut lines = Vec::new();
+    let mut log = String::new();
     for selection in [format!("_SYSTEMD_UNIT={unit}"), format!("--unit={unit}")] {
         let command = [
             "journalctl",
@@ -74,15 +57,12 @@ fn read_log(host: &Host, unit: &str) -> anyhow::Result<Vec<String>> {
             &count,
             &selection,
         ];
-        let output = programs::run(&host.root, &command)?;
-        lines = Vec::from_iter(output.lines().map(|line| line.trim().to_owned()));
-        lines.retain(|line| !line.is_empty());
-        if !lines.is_empty() {
+        log = programs::run(&host.root, &command)?;
+        if !log.trim().is_empty() {
             break;
         }
     }
-    // One entry may have many lines.
-    Ok(lines.split_off(lines.len().saturating_sub(MAX_LINES)))
+    Ok(log)
 }
 
 /// For a name with wildcards, this takes all the files in its directory.
@@ -100,48 +80,4 @@ fn environment_files(host: &Host, systemd: &Systemd, unit: &str) -> anyhow::Resu
         }
     }
     Ok(files)
-}
-
-/// Adds the private files and the passwords of both configs, and the unit's private variables.
-fn add_private_texts(
-    redactor: &mut Redactor,
-    host: &Host,
-    journal: &Journal,
-    environment_files: &[String],
-) -> anyhow::Result<()> {
-    let is_private = |path: &str, object: &FsObject| {
-        !object.is_world_readable() || !host.root.can_everyone_reach(path)
-    };
-    let store = host.content_store();
-
-    let new_objects = journal.new_config.paths.iter();
-    let new_objects = new_objects.map(|(path, managed)| (path, &managed.desired));
-    let mut hashes = BTreeSet::new();
-    for (path, object) in new_objects.chain(&journal.tree_before) {
-        if let Some(object) = object
-            && is_private(path, object)
-        {
-            hashes.extend(object.sha256());
-        }
-    }
-    for hash in hashes {
-        redactor.add_private(&store.read(hash)?);
-    }
-
-    for password in journal.passwords.values() {
-        redactor.add_private(password.before.as_bytes());
-        redactor.add_private(password.after.as_bytes());
-    }
-
-    for path in environment_files.iter().chain(&journal.spared_paths) {
-        let path = host.root.canonical(path, FinalLink::Follow)?;
-        if let Some(object) = host.root.inspect(&path)?
-            && object.sha256().is_some()
-            && is_private(&path, &object)
-        {
-            let text = host.root.read_lossy(&path)?.unwrap_or_default();
-            redactor.add_private(text.as_bytes());
-        }
-    }
-    Ok(())
 }

@@ -1,7 +1,9 @@
 //! Drift: ways in which the host has come to differ from its current config.
 //!
-//! [`report`] has the details for people, and [`review`] finds the settings that never took effect.
+//! This file has the paths, and [`items`] all the rest. [`report`] has the details for people, and
+//! [`review`] finds the settings that never took effect.
 
+mod items;
 mod report;
 mod review;
 
@@ -13,15 +15,25 @@ use mco_common::listing;
 use super::handle::Host;
 use super::state::InstalledConfig;
 use crate::managed_paths::ManagedPaths;
-use crate::rootfs::{Root, Tree, converge};
+use crate::rootfs::{FinalLink, Root, Tree, converge};
 
 /// What a repair has achieved.
 #[derive(Default)]
 pub(crate) struct Repair {
     /// The drifted paths that are right now.
     pub(crate) repaired: Vec<String>,
+    /// The names of the other drifted items that are right now.
+    pub(crate) repaired_items: Vec<String>,
     /// Why others are not.
     pub(crate) errors: Vec<String>,
+}
+
+/// What can drift.
+pub(crate) struct ThingsToWatch {
+    /// The canonical paths at which a change should wake the daemon.
+    pub(crate) paths: BTreeSet<String>,
+    /// Whether the config has items that no file holds.
+    pub(crate) has_live_items: bool,
 }
 
 impl Host {
@@ -31,8 +43,10 @@ impl Host {
         let config = &state.current;
 
         let os_drift = self.describe_os_drift(config)?;
-        let path_drift = describe_path_drift(&self.root, &config.paths, &BTreeSet::new());
-        let Some(drift) = path_drift.or(os_drift) else {
+        let mut found = Vec::from_iter(find_drifted_paths(&self.root, &config.paths).into_values());
+        found.extend(items::find_drifted(&self.root, config.desired_items()).into_values());
+        let listed = (!found.is_empty()).then(|| listing(&found, found.len(), "; "));
+        let Some(drift) = listed.or(os_drift) else {
             return Ok(None);
         };
         Ok(Some(format!(
@@ -41,14 +55,22 @@ impl Host {
         )))
     }
 
-    /// Writes drifted paths again, as far as it can. Restarts nothing.
+    /// Puts drifted paths and items right, as far as it can. Restarts nothing.
     pub(crate) fn repair_drift(&self) -> anyhow::Result<Repair> {
         let state = self.lock_state()?;
-        let paths = &state.current.paths;
+        if state.journal.is_some() {
+            return Ok(Repair::default());
+        }
+        let mut repair = self.repair_paths(&state.current.paths);
+        items::repair(&self.root, &state.current, &mut repair);
+        Ok(repair)
+    }
+
+    fn repair_paths(&self, paths: &ManagedPaths) -> Repair {
         let drifted = find_drifted_paths(&self.root, paths);
         let mut repair = Repair::default();
-        if drifted.is_empty() || state.journal.is_some() {
-            return Ok(repair);
+        if drifted.is_empty() {
+            return repair;
         }
 
         let mut desired = Tree::new();
@@ -74,15 +96,28 @@ impl Host {
                 repair.repaired.push(path.to_owned());
             }
         }
-        Ok(repair)
+        repair
     }
 
-    /// The canonical paths at which a change should wake the daemon.
-    pub(crate) fn paths_to_watch(&self) -> anyhow::Result<BTreeSet<String>> {
+    pub(crate) fn things_to_watch(&self) -> anyhow::Result<ThingsToWatch> {
         let state = self.lock_state()?;
-        let mut paths: BTreeSet<String> = state.current.paths.keys().cloned().collect();
-        paths.insert(self.force_file_path()?);
-        Ok(paths)
+        let mut things = ThingsToWatch {
+            paths: state.current.paths.keys().cloned().collect(),
+            has_live_items: false,
+        };
+        things.paths.insert(self.force_file_path()?);
+        for item in state.current.desired_items() {
+            let files = item.files();
+            things.has_live_items |= files.is_empty();
+            for file in files {
+                things.paths.insert(
+                    self.root
+                        .canonical(&file, FinalLink::Follow)
+                        .unwrap_or(file),
+                );
+            }
+        }
+        Ok(things)
     }
 
     pub(super) fn describe_os_drift(

@@ -7,8 +7,11 @@ use mco_crds::{Difference, DriftReport};
 use similar::TextDiff;
 
 use super::find_drifted_paths;
+use super::items;
 use crate::host::handle::Host;
-use crate::rootfs::FsObject;
+use crate::host::state::InstalledConfig;
+use crate::managed_paths::ManagedPath;
+use crate::redact::Redactor;
 
 // The report is an annotation, and all of an object's annotations may have 256 KiB together. JSON
 // can make a text six times as long.
@@ -25,6 +28,8 @@ const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
 enum Withheld {
     #[strum(to_string = "not everyone may read the file")]
     Private,
+    #[strum(to_string = "the file holds a secret")]
+    Secret,
     #[strum(to_string = "the file is not text")]
     NotText,
     #[strum(to_string = "it is too long")]
@@ -52,9 +57,10 @@ impl Host {
             let mut difference = Difference::default();
             difference.path = Some(path.to_owned());
             difference.description = description;
-            match self.diff(path, config.paths[path].desired.as_ref(), room) {
+            match self.diff(path, &config.paths[path], room) {
                 Some(Ok(diff)) => {
-                    room -= diff.len();
+                    let diff = self.hide_secrets(&diff, config)?;
+                    room = room.saturating_sub(diff.len());
                     difference.diff = Some(diff);
                 }
                 Some(Err(withheld)) => difference.diff_withheld = Some(withheld.to_string()),
@@ -62,20 +68,60 @@ impl Host {
             }
             report.differences.push(difference);
         }
+
+        for description in items::find_drifted(&self.root, config.desired_items()).into_values() {
+            if report.differences.len() == MAX_DIFFERENCES {
+                report.omitted += 1;
+                continue;
+            }
+            let mut difference = Difference::default();
+            difference.description = description;
+            report.differences.push(difference);
+        }
         Ok(report)
+    }
+
+    /// Somebody may have copied a secret into a file that everyone may read.
+    fn hide_secrets(&self, diff: &str, config: &InstalledConfig) -> anyhow::Result<String> {
+        // Each line begins with a sign, which is no part of its first word.
+        let lines = Vec::from_iter(
+            diff.lines()
+                .map(|line| line.split_at(line.ceil_char_boundary(1))),
+        );
+        let texts = Vec::from_iter(lines.iter().map(|(_, text)| (*text).to_owned()));
+        let mut redactor = Redactor::new(&texts);
+        for hash in config.secret_hashes() {
+            redactor.add_secret(&self.content_store().read(&hash)?);
+        }
+        if !texts.iter().any(|text| redactor.has_private_word(text)) {
+            return Ok(diff.to_owned());
+        }
+
+        let mut hidden = String::new();
+        for (sign, text) in lines {
+            if redactor.has_private_word(text) {
+                hidden += &format!("{sign}{}\n", redactor.redact(text));
+            } else {
+                hidden += &format!("{sign}{text}\n");
+            }
+        }
+        Ok(hidden)
     }
 
     /// Returns `None` unless both sides are files that can be read, and their contents differ.
     fn diff(
         &self,
         path: &str,
-        desired: Option<&FsObject>,
+        managed: &ManagedPath,
         room: usize,
     ) -> Option<Result<String, Withheld>> {
-        let desired = desired?;
+        let desired = managed.desired.as_ref()?;
         let found = self.root.inspect(path).ok()??;
         if desired.sha256()? == found.sha256()? {
             return None;
+        }
+        if managed.is_secret {
+            return Some(Err(Withheld::Secret));
         }
         let is_public = desired.is_world_readable() && found.is_world_readable();
         if !is_public || !self.root.can_everyone_reach(path) {

@@ -8,7 +8,7 @@ use mco_common::listing;
 use mco_render::plan::{DisruptionPolicy, Plan, check_on_host};
 
 use crate::host::handle::Host;
-use crate::managed_paths::{Awakening, lay_out};
+use crate::managed_paths::{Additions, Awakening, lay_out};
 
 impl Host {
     /// Returns the warnings about the current config. No managed path changes.
@@ -22,7 +22,11 @@ impl Host {
             &current.paths,
             &config,
             &config,
-            &[],
+            &Additions {
+                facts: &survey.facts,
+                os_files: &[],
+                new_users: &[],
+            },
             &Awakening::unchanged(survey.has_dormant_configs()),
         )?;
 

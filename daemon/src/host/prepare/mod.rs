@@ -8,10 +8,13 @@
 //! | [`request`], [`prepared_update`] | What preparing is given, and what it returns |
 //! | [`reconcilable`] | Whether this host can take the config at all |
 //! | [`planned_writes`], [`post_action`] | What is written, and what follows the writes |
+//! | [`contents`], [`node_config_actions`] | The part of NodeConfigs in those two |
 //! | [`prepared_image`], [`spared_drift`] | What an update need not do, and what it must leave alone |
 //! | [`kubelet_update`] | The kubelet's part in an update |
 
+mod contents;
 mod kubelet_update;
+mod node_config_actions;
 pub(super) mod planned_writes;
 mod post_action;
 mod prepared_image;
@@ -20,11 +23,15 @@ mod reconcilable;
 pub(super) mod request;
 mod spared_drift;
 
+use std::time::Duration;
+
 use anyhow::{Context, anyhow, ensure};
 use mco_common::listing;
 use mco_render::HostConfig;
+use mco_render::node_config::Check;
 use mco_render::plan::{Action, DisruptionPolicy, Plan, check_disruption_policy, check_on_host};
 
+use self::node_config_actions::choose_post_action;
 use self::planned_writes::{PlannedWrites, plan_writes};
 use self::prepared_update::PreparedUpdate;
 use self::request::UpdateRequest;
@@ -38,7 +45,7 @@ use super::state::{InstalledConfig, PostAction, State, UpdateMode};
 use super::transaction::undo_timer;
 use crate::managed_paths::Awakening;
 use crate::os_update::{Download, OsChange};
-use crate::rootfs::{check_free_space, check_no_obstacles};
+use crate::rootfs::{check_free_space, check_no_obstacles, size_of_copies};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum PrepareError {
@@ -49,6 +56,9 @@ pub(crate) enum PrepareError {
         desired: String,
         cause: anyhow::Error,
     },
+    /// The request must be repeated with the keys to the config's secrets.
+    #[error("the config has secrets that this host has no keys to")]
+    NeedsKeys,
     /// The host may be able to take the config once something on it has changed.
     #[error("{0:#}")]
     Failed(#[from] anyhow::Error),
@@ -94,9 +104,16 @@ impl Host {
             cause,
         };
         let old = self.read_stored_spec(&state.current)?;
-        let new = reconcilable::check(&self.root, &old, request).map_err(unreconcilable)?;
+        let mut new = reconcilable::check(&self.root, &old, request).map_err(unreconcilable)?;
 
         let survey = self.survey(&state.current, &old)?;
+        if contents::lacks_keys(&state.current, &new, request) {
+            return Err(PrepareError::NeedsKeys);
+        }
+        let cannot_update = || format!("cannot update to {}", request.name);
+        let store = self.content_store();
+        let filled = contents::fill(&mut new, &store, &state.current, request, &survey.facts)
+            .with_context(cannot_update)?;
         let policy = DisruptionPolicy::new(&request.settings.node_disruption_policy);
         let plan = Plan::new(&old, &new, &policy.on_host(&survey.facts));
         // Such a host may still let go of a config that an earlier version gave it.
@@ -116,9 +133,10 @@ impl Host {
             plan,
             survey: &survey,
         };
-        let prepared = self
+        let mut prepared = self
             .plan_update(state, change)
-            .with_context(|| format!("cannot update to {}", request.name))?;
+            .with_context(cannot_update)?;
+        filled.add_to(&mut prepared.journal, &state.current);
         Ok(prepared)
     }
 
@@ -144,7 +162,11 @@ impl Host {
             planned.journal.os_change = OsChange::default();
             planned.download = Download::default();
         }
-        planned.journal.post_action = post_action::from_actions(&actions);
+        planned.journal.post_action = if planned.journal.involves_node_config(current) {
+            choose_post_action(&self.root, &change.plan, &actions, &planned.journal)?
+        } else {
+            post_action::from_actions(&actions)
+        };
 
         let mut is_stopped_by_drift = false;
         if request.mode == UpdateMode::Normal {
@@ -158,7 +180,9 @@ impl Host {
         let tree_after = journal.tree_after(current);
         check_no_obstacles(&self.root, &tree_after)?;
         let store = self.content_store();
-        let undo_bytes = check_free_space(&store, &journal.tree_before, &tree_after)?;
+        let edited_files = journal.steps.iter().flat_map(|step| step.before.files());
+        let undo_bytes = check_free_space(&store, &journal.tree_before, &tree_after)?
+            + size_of_copies(&self.root, &edited_files.collect())?;
 
         let mut warnings = planned.warnings;
         for diagnostic in check_disruption_policy(&request.settings.node_disruption_policy) {
@@ -192,14 +216,25 @@ impl Host {
                 mode,
             ),
         };
-        let mut planned = plan_writes(self, current, change.old, change.new, mode, &awakening)?;
+        let mut planned = plan_writes(
+            self,
+            current,
+            change.old,
+            change.new,
+            mode,
+            &change.survey.facts,
+            &awakening,
+        )?;
 
         let spec_hash = self
             .content_store()
             .add(&serde_json::to_vec(&request.spec)?)?;
         planned.journal.new_config.name = request.name.clone();
         planned.journal.new_config.spec_hash = Some(spec_hash);
-        planned.journal.undo_after_seconds = request.undo_after.as_secs();
+        // The checks run while the undo timer does, and must not use up the daemon's time.
+        let checks = change.new.node_items().checks.values();
+        let time_for_checks: Duration = checks.map(Check::timeout).sum();
+        planned.journal.undo_after_seconds = (request.undo_after + time_for_checks).as_secs();
         Ok(planned)
     }
 

@@ -4,17 +4,18 @@ use std::collections::BTreeSet;
 
 use anyhow::ensure;
 use itertools::Itertools;
+use mco_crds::HostFacts;
 use mco_crds::names::NO_CONFIG;
 use mco_render::HostConfig;
 
 use crate::host::handle::Host;
 use crate::host::state::{
-    Attempt, Checks, InstalledConfig, Journal, PostAction, Stage, UpdateMode,
+    Attempt, Checks, InstalledConfig, InstalledNodeConfig, Journal, PostAction, Stage, UpdateMode,
 };
 use crate::host::transaction::undo_timer;
-use crate::managed_paths::{Awakening, KubeletLayout, ManagedPaths, lay_out};
+use crate::items::{Item, ItemPlanner, ManagedItem, PlannedItems, without_blocks};
+use crate::managed_paths::{Additions, Awakening, KubeletLayout, ManagedPaths, NewUser, lay_out};
 use crate::os_update::{self, Download, WriteArguments};
-use crate::passwords;
 use crate::rootfs::{FinalLink, FsObject, ObjectKind, Tree, path};
 
 pub(in crate::host) struct PlannedWrites {
@@ -34,6 +35,7 @@ pub(in crate::host) fn plan_writes(
     old: &HostConfig,
     new: &HostConfig,
     mode: UpdateMode,
+    facts: &HostFacts,
     awakening: &Awakening,
 ) -> anyhow::Result<PlannedWrites> {
     let write_arguments = match mode {
@@ -42,9 +44,27 @@ pub(in crate::host) fn plan_writes(
     };
     let os_plan = os_update::plan(&host.root, old, new, write_arguments, &host.state_directory)?;
 
+    let items = ItemPlanner {
+        root: &host.root,
+        facts,
+        old,
+        new,
+        installed: current.items(),
+        overwrites_drift: mode == UpdateMode::Forced,
+    }
+    .plan()?;
+
+    let additions = Additions {
+        facts,
+        os_files: &os_plan.files,
+        new_users: &users_of(&items),
+    };
     let store = host.content_store();
-    let layout = lay_out(&store, &current.paths, old, new, &os_plan.files, awakening)?;
-    refuse_the_daemons_paths(host, &layout.paths)?;
+    let mut layout = lay_out(&store, &current.paths, old, new, &additions, awakening)?;
+    refuse_the_daemons_paths(host, layout.paths.keys())?;
+    check_files_with_blocks(host, &items.managed, &layout.paths)?;
+    drop_blocks_from_originals(host, current.items(), &mut layout.paths)?;
+
     let mut tree_before = back_up_paths(host, &current.paths, &layout.paths)?;
     for rewritten in os_plan.rewritten_files {
         let path = host.root.canonical(rewritten, FinalLink::Follow)?;
@@ -55,7 +75,10 @@ pub(in crate::host) fn plan_writes(
     for file in &os_plan.files {
         os_files.insert(host.root.canonical(file.path, FinalLink::Keep)?);
     }
-    let passwords = passwords::plan_changes(&host.root, old, new)?;
+    let node_config = (!new.node_items().is_empty()).then(|| InstalledNodeConfig {
+        items: items.managed,
+        ..InstalledNodeConfig::default()
+    });
 
     let journal = Journal {
         new_config: InstalledConfig {
@@ -63,9 +86,11 @@ pub(in crate::host) fn plan_writes(
             spec_hash: None,
             paths: layout.paths,
             expected_os: os_plan.expected,
+            node_config,
         },
         tree_before,
-        passwords,
+        steps: items.steps,
+        spared_items: items.spared,
         os_change: os_plan.change,
         post_action: PostAction::Nothing,
         mode,
@@ -83,14 +108,71 @@ pub(in crate::host) fn plan_writes(
         download: os_plan.download,
         os_files,
         kubelet: layout.kubelet,
-        warnings: [os_plan.warnings, layout.warnings].concat(),
+        warnings: [os_plan.warnings, items.warnings, layout.warnings].concat(),
     })
 }
 
+fn users_of(items: &PlannedItems) -> Vec<NewUser> {
+    let mut users = Vec::new();
+    for item in &items.managed {
+        if let Item::User(user) = &item.desired {
+            users.push(NewUser {
+                name: user.name.clone(),
+                owner: user.owner,
+                home: user.home.clone(),
+            });
+        }
+    }
+    users
+}
+
+fn paths_with_blocks(items: &[ManagedItem]) -> impl Iterator<Item = &String> {
+    items.iter().filter_map(|item| match &item.desired {
+        Item::Blocks(blocks) => Some(&blocks.path),
+        _ => None,
+    })
+}
+
+/// The render cannot see that two paths are one on this host, or where a user's keys go.
+fn check_files_with_blocks(
+    host: &Host,
+    items: &[ManagedItem],
+    paths: &ManagedPaths,
+) -> anyhow::Result<()> {
+    for path in paths_with_blocks(items) {
+        ensure!(
+            !paths.contains_key(path),
+            "the config writes all of {path:?}, and also has a block or SSH keys for it; keep one"
+        );
+    }
+    refuse_the_daemons_paths(host, paths_with_blocks(items))
+}
+
+/// If a config replaces a file that has blocks of ours, they must not come back with its original.
+fn drop_blocks_from_originals(
+    host: &Host,
+    old_items: &[ManagedItem],
+    paths: &mut ManagedPaths,
+) -> anyhow::Result<()> {
+    let store = host.content_store();
+    for path in paths_with_blocks(old_items) {
+        let original = paths
+            .get_mut(path)
+            .and_then(|managed| managed.original.as_mut());
+        if let Some(ObjectKind::File { sha256, .. }) = original.map(|original| &mut original.kind) {
+            *sha256 = store.add(&without_blocks(&store.read(sha256)?)?)?;
+        }
+    }
+    Ok(())
+}
+
 /// A config may not manage the state directory, the undo timer's units or the force file.
-fn refuse_the_daemons_paths(host: &Host, paths: &ManagedPaths) -> anyhow::Result<()> {
+fn refuse_the_daemons_paths<'a>(
+    host: &Host,
+    paths: impl Iterator<Item = &'a String>,
+) -> anyhow::Result<()> {
     let force_file = host.force_file_path()?;
-    for path in paths.keys() {
+    for path in paths {
         let is_state = *path == host.state_directory
             || path::ancestors(path).any(|ancestor| ancestor == host.state_directory);
         ensure!(

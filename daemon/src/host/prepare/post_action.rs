@@ -49,6 +49,12 @@ pub(super) fn from_actions(actions: &[Action]) -> PostAction {
             Action::DaemonReload => services.push(ServiceAction::DaemonReload),
             Action::Reload(unit) => services.push(ServiceAction::Reload(unit.clone())),
             Action::Restart(unit) => services.push(ServiceAction::Restart(unit.clone())),
+            // The journal's steps see to these.
+            Action::Start(_)
+            | Action::Stop(_)
+            | Action::RestoreState(_)
+            | Action::ApplyLive
+            | Action::UpdateTrust => {}
             // A reboot also stands in for any action that this match does not know.
             _ => return PostAction::Reboot,
         }
@@ -86,8 +92,8 @@ fn explain_need_for_systemd(plan: &Plan, mode: UpdateMode) -> String {
                 .find(|action| **action != Action::Drain)
             {
                 return format!(
-                    "the change to {} calls for \"{action}\", which needs systemd (see \
-                     nodeDisruptionPolicy in MachineConfiguration cluster)",
+                    "the change to {} calls for \"{action}\", which needs systemd (see its \
+                     onChange, or nodeDisruptionPolicy in MachineConfiguration cluster)",
                     change.item
                 );
             }
@@ -113,8 +119,9 @@ pub(super) fn check_units_exist(
         };
         ensure!(
             has_unit_file(tree, unit) || systemd.is_loaded(unit)?,
-            "the disruption policy names {unit}, which this host lacks or has masked; give the \
-             change another rule in nodeDisruptionPolicy of MachineConfiguration cluster"
+            "an onChange or the disruption policy names {unit}, which this host lacks or has masked; \
+             correct the NodeConfig, or give the change another rule in nodeDisruptionPolicy of \
+             MachineConfiguration cluster"
         );
     }
     Ok(())

@@ -7,7 +7,6 @@ use mco_crds::names::NO_CONFIG;
 
 use crate::host::handle::Host;
 use crate::host::state::{Journal, State, UpdateMode};
-use crate::passwords;
 use crate::rootfs::path;
 use crate::systemd::Systemd;
 
@@ -44,8 +43,8 @@ pub(super) fn has_booted_with(
             None => paths.push(path::parent(path)),
         }
     }
-    for (user, password) in &journal.passwords {
-        if !passwords::has_hash(root, user, &password.after)? {
+    for step in &journal.steps {
+        if step.after.check(root)?.is_some() {
             return Ok(false);
         }
     }

@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use mco_crds::{MachineConfigurationSpec, TurnMark};
+use mco_render::node_config::NodeValues;
+use mco_sealing::DataKeys;
 use serde_json::Value;
 
 use crate::host::state::UpdateMode;
@@ -17,6 +19,10 @@ pub(crate) struct UpdateRequest {
     pub(crate) mode: UpdateMode,
     /// What the controller says of the node's part: whether it is new, or a canary.
     pub(crate) turn: TurnMark,
+    /// What the config's templates see of the Node.
+    pub(crate) node_values: NodeValues,
+    /// The keys to the config's secrets, as far as the controller has given them.
+    pub(crate) data_keys: DataKeys,
     /// How long the undo timer waits.
     pub(crate) undo_after: Duration,
 }

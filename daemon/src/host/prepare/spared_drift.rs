@@ -75,7 +75,9 @@ pub(super) fn spare_drifted_paths(
             ..current.paths[path].clone()
         };
         let new_paths = &mut journal.new_config.paths;
-        new_paths.entry(path.to_owned()).or_insert(dropped);
+        let managed = new_paths.entry(path.to_owned()).or_insert(dropped);
+        // The file keeps its old contents, whatever the new config has for it.
+        managed.is_secret |= current.paths[path].is_secret;
     }
     drift
 }
@@ -91,5 +93,5 @@ pub(super) fn changes_anything(
             return Ok(true);
         }
     }
-    Ok(!journal.passwords.is_empty() || journal.os_change != OsChange::default())
+    Ok(!journal.steps.is_empty() || journal.os_change != OsChange::default())
 }

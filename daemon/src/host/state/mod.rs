@@ -2,26 +2,26 @@
 //!
 //! **The JSON of these types is a stored format.** A later version of the daemon must be able to
 //! open it, and the undo timer may run an earlier version on it. So a change that an earlier
-//! version would misread needs a new [`FORMAT`] and a migration in [`State::parse`].
+//! version would misread needs a new [`format`](mod@format) and a migration.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod format;
+mod node_config;
 
-use anyhow::{anyhow, ensure};
+use std::collections::BTreeSet;
+
 use mco_crds::PastUpdate;
 use mco_crds::names::NO_CONFIG;
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::node_config::{InstalledNodeConfig, Restlessness};
+use crate::items::{Item, ManagedItem, Step};
 use crate::managed_paths::ManagedPaths;
 use crate::os_update::{ExpectedOs, OsChange};
-use crate::passwords::PasswordChange;
 use crate::rootfs::{FsObject, Tree};
-
-const FORMAT: u32 = 1;
 
 /// The contents of `state.json`.
 #[derive(Serialize, Deserialize)]
 pub(super) struct State {
-    format: u32,
     /// The config of the last update that was confirmed.
     pub(super) current: InstalledConfig,
     /// The update that is under way, if any.
@@ -46,6 +46,13 @@ pub(super) struct InstalledConfig {
     pub(super) paths: ManagedPaths,
     #[serde(rename = "booted")]
     pub(super) expected_os: ExpectedOs,
+    /// Set if a NodeConfig has a part in the config.
+    #[serde(
+        rename = "nodeConfig",
+        default,
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub(super) node_config: Option<InstalledNodeConfig>,
 }
 
 /// An update that is under way, with all that is needed to finish it or to undo it.
@@ -58,8 +65,12 @@ pub(super) struct Journal {
     /// it.
     #[serde(rename = "before")]
     pub(super) tree_before: Tree,
-    /// The password changes, by user name.
-    pub(super) passwords: BTreeMap<String, PasswordChange>,
+    /// The changes to everything that is not a whole path.
+    #[serde(default)]
+    pub(super) steps: Vec<Step>,
+    /// The names of the items that had drifted, and that the update leaves as they are.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) spared_items: BTreeSet<String>,
     #[serde(rename = "os")]
     pub(super) os_change: OsChange,
     #[serde(rename = "effect")]
@@ -102,6 +113,9 @@ pub(super) struct Checks {
     pub(super) kubelet_config_dir: Option<String>,
     /// The drop-ins of the KubeletConfigs whose settings no flag may defeat.
     pub(super) kubelet_dropins: BTreeSet<String>,
+    /// Finds the secrets of both configs in the content store, which a failure must not quote.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) secret_hashes: BTreeSet<String>,
 }
 
 /// How far an update, or its undo, has come.
@@ -117,6 +131,9 @@ pub(super) struct Checks {
 ///        change
 /// ```
 ///
+/// If either config has a NodeConfig, `Activating` follows `Writing` unless the host reboots, and
+/// `Checking` comes before `Confirming`.
+///
 /// A reboot has *lost* the change if the host comes up without all the files and OS settings that
 /// were written, as it may after a hard reset. An update is then made again once, and an undo up to
 /// twice.
@@ -126,8 +143,10 @@ pub(super) struct Checks {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) enum Stage {
-    /// Paths and passwords are being written, and the OS backend is being run.
+    /// Paths and the items in files are being written, and the OS backend is being run.
     Writing,
+    /// Modules are being loaded, and sysctls are being set.
+    Activating,
     /// The service actions are being taken, one at a time.
     Acting {
         /// How many actions are complete, which is also the index of the next one.
@@ -142,6 +161,8 @@ pub(super) enum Stage {
         #[serde(rename = "from")]
         boot_id: String,
     },
+    /// Units are being brought to their states, and the host is being checked.
+    Checking,
     /// The host has the config, and the update waits for the daemon to reach the API server. An
     /// undo that reaches this stage is complete.
     Confirming,
@@ -153,7 +174,8 @@ pub(super) enum Stage {
 pub(crate) enum PostAction {
     /// The files are only written. Such an update needs neither systemd nor the undo timer.
     Nothing,
-    /// These actions are taken in order.
+    /// These actions are taken in order. There may be none, if only a step of the journal changes the
+    /// running system.
     Services(Vec<ServiceAction>),
     /// The host reboots.
     Reboot,
@@ -221,6 +243,9 @@ pub(crate) struct Failure {
     /// stage failed before any restart or reboot, because repeating that harms no workload.
     #[serde(rename = "retry")]
     pub(crate) is_retryable: bool,
+    /// The fingerprint of the output of the config's templates, if it has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) output: Option<String>,
 }
 
 impl Default for State {
@@ -231,9 +256,9 @@ impl Default for State {
             spec_hash: None,
             paths: ManagedPaths::new(),
             expected_os: ExpectedOs::default(),
+            node_config: None,
         };
         Self {
-            format: FORMAT,
             current,
             journal: None,
             failure: None,
@@ -243,21 +268,6 @@ impl Default for State {
 }
 
 impl State {
-    pub(super) fn parse(json: &str) -> anyhow::Result<Self> {
-        #[derive(Deserialize)]
-        struct Header {
-            format: u32,
-        }
-
-        let Header { format } = serde_json::from_str(json).map_err(redact_parse_error)?;
-        ensure!(
-            format == FORMAT,
-            "it has format {format}, and this daemon reads format {FORMAT}; run the release that \
-             wrote it, or a later one"
-        );
-        serde_json::from_str(json).map_err(redact_parse_error)
-    }
-
     /// The hashes of everything in the content store that this state refers to.
     pub(super) fn referenced_hashes(&self) -> BTreeSet<&str> {
         let mut hashes = BTreeSet::new();
@@ -272,18 +282,36 @@ impl State {
     }
 }
 
-/// Keeps only the line number, because the parser's own message could quote a password hash.
-fn redact_parse_error(error: serde_json::Error) -> anyhow::Error {
-    anyhow!(
-        "it is damaged at line {}; restore it from a backup of this host",
-        error.line()
-    )
-}
-
 impl InstalledConfig {
+    pub(super) fn items(&self) -> &[ManagedItem] {
+        self.node_config
+            .as_ref()
+            .map_or(&[], |installed| &installed.items)
+    }
+
+    pub(super) fn desired_items(&self) -> impl Iterator<Item = &Item> {
+        self.items().iter().map(|item| &item.desired)
+    }
+
+    /// Finds one version of a secret's value in the content store.
+    pub(super) fn secret_hash(&self, version: &str) -> Option<&str> {
+        Some(self.node_config.as_ref()?.secrets.get(version)?)
+    }
+
+    pub(super) fn secret_hashes(&self) -> BTreeSet<String> {
+        let installed = self.node_config.iter();
+        installed
+            .flat_map(InstalledNodeConfig::secret_hashes)
+            .collect()
+    }
+
     fn collect_hashes<'a>(&'a self, hashes: &mut BTreeSet<&'a str>) {
         if let Some(hash) = &self.spec_hash {
             hashes.insert(hash);
+        }
+        if let Some(installed) = &self.node_config {
+            let contents = installed.outputs.values().chain(installed.secrets.values());
+            hashes.extend(contents.map(String::as_str));
         }
         for managed in self.paths.values() {
             collect_hash(managed.desired.as_ref(), hashes);
@@ -301,6 +329,11 @@ fn collect_hash<'a>(object: Option<&'a FsObject>, hashes: &mut BTreeSet<&'a str>
 impl Journal {
     pub(super) fn awaits_confirmation(&self) -> bool {
         self.stage == Stage::Confirming && self.undo.is_none()
+    }
+
+    /// Whether a NodeConfig has a part in this update's new config or in its old one.
+    pub(super) fn involves_node_config(&self, old_config: &InstalledConfig) -> bool {
+        old_config.node_config.is_some() || self.new_config.node_config.is_some()
     }
 
     /// The paths of both configs as the update leaves them. A path that only the old config manages
@@ -367,71 +400,5 @@ impl From<bool> for Attempt {
 impl From<Attempt> for bool {
     fn from(attempt: Attempt) -> Self {
         attempt == Attempt::Second
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    use super::*;
-
-    /// This fixture must never change, because hosts have files like it.
-    const FORMAT_1: &str = include_str!("../../tests/fixtures/state-format-1.json");
-
-    #[track_caller]
-    fn assert_survives_a_round_trip(stored: &str) {
-        let parsed = State::parse(stored).unwrap();
-        let expected: Value = serde_json::from_str(stored).unwrap();
-        assert_eq!(json!(parsed), expected);
-    }
-
-    #[test]
-    fn format_1_opens_whole() {
-        assert_survives_a_round_trip(FORMAT_1);
-    }
-
-    #[test]
-    fn the_optional_fields_keep_their_stored_form() {
-        let mut stored: Value = serde_json::from_str(FORMAT_1).unwrap();
-        stored["history"] = json!([{
-            "ended": "2026-01-02T03:04:05Z",
-            "from": "a",
-            "to": "b",
-            "actions": ["reboot"],
-            "failure": "it failed",
-        }]);
-        stored["journal"]["sparedPaths"] = json!(["/etc/a"]);
-        stored["journal"]["staleCheckpoints"] = json!(["/var/lib/kubelet/cpu_manager_state"]);
-        stored["journal"]["checks"] = json!({
-            "mustNotFail": ["a.service"],
-            "failingBefore": ["b.service"],
-            "mustRun": ["kubelet.service"],
-            "kubeletConfigDir": "/etc/kubernetes/kubelet.conf.d",
-            "kubeletDropins": ["/etc/kubernetes/kubelet.conf.d/50-a.conf"],
-        });
-
-        assert_survives_a_round_trip(&stored.to_string());
-    }
-
-    #[test]
-    fn the_values_that_the_fixture_lacks_keep_their_stored_form() {
-        let cases = [
-            ("/journal/stage", json!("writing")),
-            ("/journal/stage", json!({"rebooting": {"from": "dd"}})),
-            ("/journal/stage", json!("confirming")),
-            ("/journal/effect", json!("nothing")),
-            ("/journal/effect", json!("reboot")),
-            ("/journal/forced", json!(true)),
-            ("/journal/redone", json!(true)),
-            ("/journal/os/backward", json!({"run": ["update-grub"]})),
-            ("/journal/os/backward", json!({"bootc": "cc.0"})),
-        ];
-        for (pointer, value) in cases {
-            let mut stored: Value = serde_json::from_str(FORMAT_1).unwrap();
-            *stored.pointer_mut(pointer).unwrap() = value;
-
-            assert_survives_a_round_trip(&stored.to_string());
-        }
     }
 }

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use mco_crds::TurnMark;
+use mco_render::node_config::NodeValues;
+use mco_sealing::DataKeys;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use walkdir::WalkDir;
@@ -33,6 +35,8 @@ const UNITS_WITHOUT_ACTION: [&str; 6] = [
 pub(super) struct TestHost {
     pub(super) host: Host,
     pub(super) turn: TurnMark,
+    pub(super) node_values: NodeValues,
+    pub(super) data_keys: DataKeys,
     /// The one path, if any, whose change costs a drain.
     pub(super) path_that_drains: Option<&'static str>,
     /// The folder that holds the root. A write that escaped from the root would show up here.
@@ -51,6 +55,8 @@ impl TestHost {
         Self {
             host,
             turn: TurnMark::default(),
+            node_values: NodeValues::default(),
+            data_keys: DataKeys::new(),
             path_that_drains: None,
             enclosing_folder,
         }
@@ -145,6 +151,8 @@ impl TestHost {
             settings: serde_json::from_value(settings).unwrap(),
             mode: UpdateMode::Normal,
             turn: self.turn,
+            node_values: self.node_values.clone(),
+            data_keys: self.data_keys.clone(),
             undo_after: Duration::from_secs(600),
         })
     }

@@ -10,7 +10,7 @@
 use crate::host::drift::describe_path_drift;
 use crate::host::handle::Host;
 use crate::host::state::{InstalledConfig, Journal};
-use crate::passwords;
+use crate::items::Moment;
 use crate::rootfs::{FsObject, Root};
 
 /// Whether another undo can follow the check for leftovers.
@@ -49,9 +49,9 @@ pub(super) fn describe(
             return Ok(Some(format!("{path:?} is still as the update left it")));
         }
     }
-    for (user, password) in &journal.passwords {
-        if !passwords::has_hash(root, user, &password.before)? {
-            return Ok(Some(format!("{user} does not have the old password")));
+    for step in &journal.steps {
+        if step.before.is_due(Moment::AfterFiles) && step.before.check(root)?.is_some() {
+            return Ok(Some(format!("{} is not as it was", step.before.name())));
         }
     }
     journal.os_change.describe_unfinished_rollback(root)

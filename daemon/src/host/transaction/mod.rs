@@ -6,6 +6,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`stages`], [`outcome`] | The work of each stage, and where an update stops to wait |
+//! | [`steps`] | Applies and undoes the changes to items |
 //! | [`leftovers`] | What an undo has not taken back yet |
 //! | [`undo_timer`] | Undoes an update that has cut the node off |
 //! | [`reserve`] | Keeps disk space for an undo |
@@ -18,6 +19,7 @@ mod leftovers;
 pub(super) mod outcome;
 pub(super) mod reserve;
 pub(super) mod stages;
+pub(super) mod steps;
 pub(super) mod undo_timer;
 
 use std::time::Duration;
@@ -31,6 +33,7 @@ use self::stages::Transition;
 use super::handle::Host;
 use super::prepare::prepared_update::PreparedUpdate;
 use super::state::{Attempt, Failure, Journal, Stage, State, Undo};
+use super::templates::{count_update, fingerprint_of};
 
 /// What makes an update turn back.
 #[derive(Clone, Copy, PartialEq)]
@@ -71,7 +74,7 @@ impl Host {
     /// Makes the written config the host's current one, unless the undo timer has fired first.
     pub(crate) fn confirm(&self) -> anyhow::Result<()> {
         let mut state = self.lock_state()?;
-        let Some(journal) = state
+        let Some(mut journal) = state
             .journal
             .take_if(|journal| journal.awaits_confirmation())
         else {
@@ -79,6 +82,7 @@ impl Host {
         };
 
         note_update(&mut state, &journal);
+        count_update(&state.current, &mut journal.new_config);
         state.current = journal.new_config;
         state.failure = None;
         self.end_transaction(&state)
@@ -172,20 +176,20 @@ impl Host {
     ) -> anyhow::Result<()> {
         reserve::remove(self)?;
 
-        let has_rebooted = match &journal.boot_id_at_start {
-            Some(boot_id_at_start) => *boot_id_at_start != self.boot_id()?,
-            None => false,
-        };
-        let has_acted = matches!(journal.stage, Stage::Acting { .. } | Stage::Confirming);
+        let has_rebooted = self.has_rebooted_during(journal)?;
+        let has_acted = !matches!(journal.stage, Stage::Writing | Stage::Rebooting { .. });
         let took_effect = has_rebooted || has_acted;
 
         let config = journal.new_config.name.clone();
         let reason = format!("the update to {config} was undone: {cause}");
         tracing::warn!("{reason}");
+        let installed = journal.new_config.node_config.as_ref();
+        let outputs = installed.map(|installed| &installed.outputs);
         let failure = Failure {
             config,
             reason,
             is_retryable: trigger == UndoTrigger::StageFailed && !took_effect,
+            output: outputs.map(fingerprint_of).transpose()?,
         };
 
         journal.undo = Some(Undo {

@@ -17,7 +17,7 @@ const MARGIN: u64 = 32 * 1024;
 
 /// Reserves space for restoring `undo_bytes` of files, and for writing the state twice.
 pub(in crate::host) fn create(host: &Host, state: &State, undo_bytes: u64) -> anyhow::Result<()> {
-    let state_bytes = serde_json::to_vec_pretty(state)?.len() as u64;
+    let state_bytes = state.to_json()?.len() as u64;
     let size = undo_bytes + 2 * state_bytes + MARGIN;
 
     let path = host.state_path(RESERVE_FILE);

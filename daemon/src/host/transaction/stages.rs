@@ -8,16 +8,16 @@ use super::kubelet_checkpoints;
 use super::leftovers;
 use super::leftovers::Check;
 use super::outcome::UpdateOutcome;
-use super::undo_timer;
+use super::{steps, undo_timer};
 use crate::checkpoint::checkpoint;
-use crate::host::checks::{check_host, explain_failure};
+use crate::host::checks::{check_host, check_items, explain_failure, run_commands};
 use crate::host::drift::describe_path_drift;
 use crate::host::handle::Host;
 use crate::host::state::{
     Attempt, InstalledConfig, Journal, PostAction, ServiceAction, Stage, UpdateMode,
 };
+use crate::items::{Item, Moment};
 use crate::os_update::RollbackOccasion;
-use crate::passwords;
 use crate::rootfs::{Tree, converge};
 use crate::systemd::Systemd;
 
@@ -26,6 +26,11 @@ const MAX_ACTION_TRIES: u8 = 2;
 
 /// The suffix of the lasting copy of a file that the OS backend rewrites.
 const COPY_SUFFIX: &str = ".before-machine-config";
+
+const FIRST_ACTION: Stage = Stage::Acting {
+    completed: 0,
+    tries: 1,
+};
 
 /// What follows a stage that did not fail.
 pub(in crate::host) enum Transition {
@@ -47,8 +52,12 @@ pub(in crate::host) fn run(
 ) -> anyhow::Result<Transition> {
     match journal.stage.clone() {
         Stage::Writing => run_writing(host, old_config, journal),
-        Stage::Acting { completed, tries } => run_acting(host, journal, completed, tries),
+        Stage::Activating => run_activating(host, journal),
+        Stage::Acting { completed, tries } => {
+            run_acting(host, old_config, journal, completed, tries)
+        }
         Stage::Rebooting { boot_id } => run_rebooting(host, old_config, journal, &boot_id),
+        Stage::Checking => run_checking(host, journal),
         Stage::Confirming => Ok(run_confirming(journal)),
     }
 }
@@ -56,7 +65,7 @@ pub(in crate::host) fn run(
 fn run_writing(
     host: &Host,
     old_config: &InstalledConfig,
-    journal: &Journal,
+    journal: &mut Journal,
 ) -> anyhow::Result<Transition> {
     if journal.mode == UpdateMode::Forced {
         host.root.remove(&host.force_file_path()?)?;
@@ -67,6 +76,8 @@ fn run_writing(
         // post-update action. Otherwise restoring the host is enough.
         if !undo.took_effect {
             write_old_config(host, journal, RollbackOccasion::FailureBeforeEffect)?;
+            // Units are stopped before the writes.
+            take_steps(host, journal, Moment::AfterActions)?;
             return Ok(Transition::FinishUndo);
         }
         kubelet_checkpoints::remove_at_next_boot(host, &journal.stale_checkpoints)?;
@@ -83,29 +94,48 @@ fn run_writing(
     }
 
     let next_stage = match journal.post_action {
-        PostAction::Nothing => Stage::Confirming,
-        PostAction::Services(_) => Stage::Acting {
-            completed: 0,
-            tries: 1,
-        },
         PostAction::Reboot => Stage::Rebooting {
             boot_id: host.boot_id()?,
         },
+        _ if journal.involves_node_config(old_config) => Stage::Activating,
+        PostAction::Services(_) => FIRST_ACTION,
+        PostAction::Nothing => Stage::Confirming,
     };
     Ok(Transition::To(next_stage))
 }
 
-/// Writes the new config's paths and passwords, and then applies its OS change.
+fn run_activating(host: &Host, journal: &mut Journal) -> anyhow::Result<Transition> {
+    take_steps(host, journal, Moment::Live)?;
+    Ok(Transition::To(match journal.post_action {
+        PostAction::Services(_) => FIRST_ACTION,
+        PostAction::Nothing | PostAction::Reboot => Stage::Checking,
+    }))
+}
+
+/// Takes the steps that change the running system. An undo has nothing to fall back on, so it reports
+/// an error and goes on.
+fn take_steps(host: &Host, journal: &mut Journal, moment: Moment) -> anyhow::Result<()> {
+    if journal.undo.is_none() {
+        return steps::apply(host, journal, moment);
+    }
+    if let Err(error) = steps::undo(host, journal, moment)
+        && let Some(undo) = &mut journal.undo
+    {
+        undo.failure.reason += &format!(". With the old config: {error:#}");
+    }
+    Ok(())
+}
+
+/// Writes the new config's paths and the items in files, and then applies its OS change.
 pub(in crate::host) fn write_new_config(
     host: &Host,
     old_config: &InstalledConfig,
     journal: &Journal,
 ) -> anyhow::Result<()> {
     kubelet_checkpoints::remove_at_next_boot(host, &journal.stale_checkpoints)?;
+    steps::apply(host, journal, Moment::BeforeFiles)?;
     converge(&host.content_store(), &journal.tree_after(old_config))?;
-    for (user, password) in &journal.passwords {
-        passwords::set_hash(&host.root, user, &password.after)?;
-    }
+    steps::apply(host, journal, Moment::AfterFiles)?;
 
     // If the reboot lost only files, there is no need to apply the OS change twice.
     if journal.attempt == Attempt::Second && describe_os_mismatch(host, journal)?.is_none() {
@@ -134,25 +164,29 @@ fn copy_rewritten_files(
     converge(&host.content_store(), &copies)
 }
 
-/// Restores the paths and passwords from before the update, and then rolls back its OS change.
+/// Restores the paths and the items in files from before the update, and then rolls back its OS change.
 pub(in crate::host) fn write_old_config(
     host: &Host,
     journal: &Journal,
     occasion: RollbackOccasion,
 ) -> anyhow::Result<()> {
+    // Locking a new user takes space, and stopping a unit takes systemd. The files come back even if
+    // neither can be had.
+    let before_files = steps::undo(host, journal, Moment::BeforeFiles);
     converge(&host.content_store(), &journal.tree_before)?;
-    for (user, password) in &journal.passwords {
-        passwords::set_hash(&host.root, user, &password.before)?;
+    steps::undo(host, journal, Moment::AfterFiles)?;
+    if before_files.is_err() {
+        steps::undo_lasting(host, journal)?;
     }
-
     journal.os_change.roll_back(&host.root, occasion)?;
     // The backend may have rewritten some of the restored files once more.
     converge(&host.content_store(), &journal.tree_before)
 }
 
-/// Takes the next service action. After the last one, checks that the host works.
+/// Takes the next service action.
 fn run_acting(
     host: &Host,
+    old_config: &InstalledConfig,
     journal: &mut Journal,
     completed: usize,
     tries: u8,
@@ -162,10 +196,7 @@ fn run_acting(
         return Ok(Transition::To(Stage::Confirming));
     };
     let Some(action) = actions.get(completed) else {
-        if journal.undo.is_none() {
-            check_host(host, journal)?;
-        }
-        return Ok(Transition::To(Stage::Confirming));
+        return begin_checks(host, old_config, journal);
     };
 
     let result = take_action(host, action, completed, tries);
@@ -242,13 +273,17 @@ fn run_rebooting(
 
     match journal.undo {
         Some(_) => Ok(check_undo_after_reboot(host, old_config, journal)),
-        None => check_update_after_reboot(host, journal),
+        None => check_update_after_reboot(host, old_config, journal),
     }
 }
 
 /// On an OSTree host, a hard reset loses the new deployment, which only a clean shutdown completes.
 /// A new image may also replace a file that the config had set to the old image's default.
-fn check_update_after_reboot(host: &Host, journal: &Journal) -> anyhow::Result<Transition> {
+fn check_update_after_reboot(
+    host: &Host,
+    old_config: &InstalledConfig,
+    journal: &Journal,
+) -> anyhow::Result<Transition> {
     // A config that breaks D-Bus must be undone at once. Otherwise no later config could be
     // applied, not even the one that would fix it.
     Systemd::connect(&host.root)?;
@@ -263,8 +298,7 @@ fn check_update_after_reboot(host: &Host, journal: &Journal) -> anyhow::Result<T
     let path_mismatch =
         describe_path_drift(&host.root, &journal.new_config.paths, &journal.spared_paths);
     let Some(mismatch) = os_mismatch.or(path_mismatch) else {
-        check_host(host, journal)?;
-        return Ok(Transition::To(Stage::Confirming));
+        return begin_checks(host, old_config, journal);
     };
     if journal.attempt == Attempt::Second {
         bail!("after two reboots the host still does not have it: {mismatch}");
@@ -314,6 +348,54 @@ fn check_undo_after_reboot(
 fn describe_os_mismatch(host: &Host, journal: &Journal) -> anyhow::Result<Option<String>> {
     let expected = &journal.new_config.expected_os;
     journal.os_change.describe_mismatch(&host.root, expected)
+}
+
+/// Without a NodeConfig the checks get no stage of their own, which an earlier daemon could not read.
+fn begin_checks(
+    host: &Host,
+    old_config: &InstalledConfig,
+    journal: &Journal,
+) -> anyhow::Result<Transition> {
+    if journal.involves_node_config(old_config) {
+        return Ok(Transition::To(Stage::Checking));
+    }
+    if journal.undo.is_none() {
+        check_host(host, journal)?;
+    }
+    Ok(Transition::To(Stage::Confirming))
+}
+
+fn run_checking(host: &Host, journal: &mut Journal) -> anyhow::Result<Transition> {
+    take_steps(host, journal, Moment::AfterActions)?;
+    if journal.undo.is_some() {
+        return Ok(Transition::To(Stage::Confirming));
+    }
+
+    set_remaining_units(host, journal)?;
+    if journal.post_action.needs_undo_timer() {
+        check_host(host, journal)?;
+    }
+    check_items(host, journal)?;
+    run_commands(host, journal)?;
+    Ok(Transition::To(Stage::Confirming))
+}
+
+/// The units whose states the update does not change may have lost them in a reboot.
+fn set_remaining_units(host: &Host, journal: &Journal) -> anyhow::Result<()> {
+    let is_unit = |item: &&Item| matches!(item, Item::UnitState(_));
+    let units = Vec::from_iter(journal.new_config.desired_items().filter(is_unit));
+    if units.is_empty() {
+        return Ok(());
+    }
+    if host.has_rebooted_during(journal)? {
+        for unit in units {
+            let has_step = journal.steps.iter().any(|step| step.after == *unit);
+            if !has_step && !journal.spared_items.contains(&unit.name()) {
+                steps::apply_item(host, journal, unit)?;
+            }
+        }
+    }
+    host.note_that_units_are_set()
 }
 
 fn run_confirming(journal: &Journal) -> Transition {

@@ -5,25 +5,34 @@
 
 use std::collections::HashSet;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use sha2::{Digest, Sha256};
+
 /// A word is hidden if this many of its bytes in a row also stand in a private text.
 const SHARED_RUN: usize = 6;
 
 /// A shorter word is hidden if a private text has all of it, unless it is shorter even than this.
 const SHORTEST_SECRET: usize = 3;
 
+/// The length of MD5, the shortest hash in common use, in hex digits.
+const SHORTEST_HASH: usize = 32;
+
 const HIDDEN: &str = "***";
 
 /// Knows which pieces of one log are private.
-pub(super) struct Redactor {
+pub(crate) struct Redactor {
     /// Every piece of the log. A private text may be large, so only these are looked for in it.
     pieces: HashSet<Vec<u8>>,
     private: HashSet<Vec<u8>>,
     /// The short values that private texts assign. These are hidden even inside a longer word.
     short_values: HashSet<Vec<u8>>,
+    /// Whether anything that looks like a hash is hidden, since it may be that of a secret.
+    hides_hashes: bool,
 }
 
 impl Redactor {
-    pub(super) fn new(log: &[String]) -> Self {
+    pub(crate) fn new(log: &[String]) -> Self {
         let mut pieces = HashSet::new();
         for word in log.iter().flat_map(|line| line.split_whitespace()) {
             pieces.extend(pieces_of(word.as_bytes()).map(<[u8]>::to_vec));
@@ -32,10 +41,11 @@ impl Redactor {
             pieces,
             private: HashSet::new(),
             short_values: HashSet::new(),
+            hides_hashes: false,
         }
     }
 
-    pub(super) fn add_private(&mut self, text: &[u8]) {
+    pub(crate) fn add_private(&mut self, text: &[u8]) {
         for line in text.split(|byte| *byte == b'\n') {
             let value = assigned_value(line);
             if (SHORTEST_SECRET..SHARED_RUN).contains(&value.len()) {
@@ -49,8 +59,22 @@ impl Redactor {
         }
     }
 
+    /// Adds the value of a Secret, which may not even show encoded or as a hash.
+    pub(crate) fn add_secret(&mut self, value: &[u8]) {
+        self.add_private(value);
+        self.add_private(BASE64.encode(value).as_bytes());
+        self.add_private(BASE64.encode(Sha256::digest(value)).as_bytes());
+        self.hides_hashes = true;
+    }
+
+    /// Whether [`Self::redact`] would hide anything in a line.
+    pub(crate) fn has_private_word(&self, line: &str) -> bool {
+        line.split_whitespace()
+            .any(|word| self.is_private(word.as_bytes()))
+    }
+
     /// `line` must be one of the log's.
-    pub(super) fn redact(&self, line: &str) -> String {
+    pub(crate) fn redact(&self, line: &str) -> String {
         let mut words = Vec::new();
         for word in line.split_whitespace() {
             if !self.is_private(word.as_bytes()) {
@@ -66,7 +90,13 @@ impl Redactor {
         let mut short_runs = (SHORTEST_SECRET..SHARED_RUN).flat_map(|length| word.windows(length));
         pieces_of(word).any(|piece| self.private.contains(piece))
             || short_runs.any(|run| self.short_values.contains(run))
+            || (self.hides_hashes && has_hash(word))
     }
+}
+
+fn has_hash(word: &[u8]) -> bool {
+    let mut runs = word.split(|byte| !byte.is_ascii_hexdigit());
+    runs.any(|run| run.len() >= SHORTEST_HASH)
 }
 
 /// What follows the first `=` or `:` of a line, or else all of it, without quotes.

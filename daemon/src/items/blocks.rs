@@ -1,0 +1,254 @@
+//! Our blocks of lines in one file that others own. A user's SSH keys are such a block too.
+//!
+//! The file is read again for every change, and only the lines between our comment lines are touched.
+//! So whatever others have written to it survives both an update and its undo.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, bail, ensure};
+use mco_render::node_config::Block;
+use serde::{Deserialize, Serialize};
+
+use super::accounts::find_login;
+use super::item::Item;
+use super::kind::{Kind, Moment, Planning};
+use crate::managed_paths::restore_selinux_labels;
+use crate::rootfs::{FinalLink, FsObject, ObjectKind, Ownership, Root, check_can_edit, path};
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Blocks {
+    /// The file's canonical path.
+    pub(crate) path: String,
+    /// The text of each block with its two comment lines, by name.
+    blocks: BTreeMap<String, String>,
+    /// If this is false, the file is removed once nothing is left in it.
+    has_file: bool,
+    /// The user who gets the file and its directory if they have to be created. Otherwise root does.
+    private_to: Option<Ownership>,
+}
+
+impl Kind for Blocks {
+    fn plan(planning: &mut Planning) -> anyhow::Result<Vec<Item>> {
+        let items = planning.new.node_items();
+        let mut files = Files {
+            root: planning.root,
+            by_path: BTreeMap::new(),
+        };
+        for (path, blocks) in items.blocks() {
+            let file = files.get(path)?;
+            for (name, block) in blocks {
+                let earlier = file.blocks.insert(name.clone(), block.with_markers(name));
+                ensure!(
+                    earlier.is_none(),
+                    "NodeConfig {name} has two blocks for {:?} on this host; keep one",
+                    file.path
+                );
+            }
+        }
+        for (user, account) in &items.users {
+            if account.ssh_keys.is_empty() {
+                continue;
+            }
+            let login = find_login(planning, user)?;
+            let file = files.get(&path::join(&login.home, ".ssh/authorized_keys"))?;
+            let name = format!("keys of {user}");
+            let text = Block::of_text(account.authorized_keys()).with_markers(&name);
+            file.blocks.insert(name, text);
+            file.private_to = Some(login.owner);
+        }
+
+        let mut planned = Vec::new();
+        for file in files.by_path.into_values() {
+            let path = file.path.clone();
+            let item = Item::Blocks(file);
+            if !planning.installed.contains(&&item) {
+                check_can_edit(planning.root, &path)?;
+            }
+            planned.push(item);
+        }
+        Ok(planned)
+    }
+
+    fn name(&self) -> String {
+        format!("the block in {:?}", self.path)
+    }
+
+    fn is_due(&self, moment: Moment) -> bool {
+        moment == Moment::AfterFiles
+    }
+
+    fn apply(&self, root: &Root) -> anyhow::Result<()> {
+        let found = root.read_for_editing(&self.path)?;
+        let bytes = self
+            .parse(found.as_deref().unwrap_or_default())?
+            .with(&self.blocks);
+        match found {
+            _ if bytes.is_empty() && !self.has_file => root.remove_edited(&self.path),
+            Some(_) => root.edit(&self.path, &bytes, &FsObject::file(0o644, String::new())),
+            None if bytes.is_empty() => Ok(()),
+            None => self.create(root, &bytes),
+        }
+    }
+
+    fn check(&self, root: &Root) -> anyhow::Result<Option<String>> {
+        let found = self.read(root)?.blocks;
+        let mut names = self.blocks.keys().chain(found.keys());
+        let Some(name) = names.find(|name| self.blocks.get(*name) != found.get(*name)) else {
+            return Ok(None);
+        };
+        let path = &self.path;
+        Ok(Some(match (self.blocks.get(name), found.get(name)) {
+            (Some(_), Some(_)) => format!("the block {name:?} in {path:?} has been changed"),
+            (Some(_), None) => format!("the block {name:?} is missing from {path:?}"),
+            (None, _) => format!("{path:?} has a block of ours that no config sets"),
+        }))
+    }
+
+    fn plan_undo(&self, root: &Root) -> anyhow::Result<Item> {
+        Ok(Item::Blocks(self.read(root)?))
+    }
+
+    /// Blocks that the file has already are left from an image or from an earlier installation. They
+    /// must not come back, since they may hold a key that has been revoked since.
+    fn plan_removal(&self, root: &Root) -> anyhow::Result<Item> {
+        Ok(Item::Blocks(Self {
+            blocks: BTreeMap::new(),
+            ..self.read(root)?
+        }))
+    }
+
+    fn files(&self) -> Vec<String> {
+        vec![self.path.clone()]
+    }
+}
+
+impl Blocks {
+    /// The state that the file is in.
+    fn read(&self, root: &Root) -> anyhow::Result<Self> {
+        let found = root.read_for_editing(&self.path)?;
+        let mut blocks = BTreeMap::<String, String>::new();
+        for piece in self.parse(found.as_deref().unwrap_or_default())?.0 {
+            if let Some(name) = piece.block_name {
+                *blocks.entry(name).or_default() += &String::from_utf8_lossy(&piece.bytes);
+            }
+        }
+        Ok(Self {
+            blocks,
+            has_file: found.is_some(),
+            ..self.clone()
+        })
+    }
+
+    fn parse(&self, bytes: &[u8]) -> anyhow::Result<Pieces> {
+        Pieces::parse(bytes)
+            .with_context(|| format!("cannot tell our lines in {:?} from the others", self.path))
+    }
+
+    fn create(&self, root: &Root, bytes: &[u8]) -> anyhow::Result<()> {
+        let directory = path::parent(&self.path);
+        let mut file = FsObject::file(0o644, String::new());
+        let mut outermost = self.path.as_str();
+        if let Some(owner) = self.private_to {
+            file = FsObject::new(
+                ObjectKind::File {
+                    mode: 0o600,
+                    sha256: String::new(),
+                },
+                owner,
+            );
+            if root.inspect(directory)?.is_none() {
+                root.create_directory(directory, 0o700, owner)?;
+                outermost = directory;
+            }
+        }
+        root.edit(&self.path, bytes, &file)?;
+        restore_selinux_labels(root, outermost)
+    }
+}
+
+/// The files with blocks that a config has, by canonical path.
+struct Files<'a> {
+    root: &'a Root,
+    by_path: BTreeMap<String, Blocks>,
+}
+
+impl Files<'_> {
+    fn get(&mut self, path: &str) -> anyhow::Result<&mut Blocks> {
+        let path = self.root.canonical(path, FinalLink::Follow)?;
+        Ok(self.by_path.entry(path.clone()).or_insert(Blocks {
+            path,
+            blocks: BTreeMap::new(),
+            has_file: true,
+            private_to: None,
+        }))
+    }
+}
+
+/// A file's bytes without any block of ours.
+pub(crate) fn without_blocks(bytes: &[u8]) -> anyhow::Result<Vec<u8>> {
+    Ok(Pieces::parse(bytes)?.with(&BTreeMap::new()))
+}
+
+/// A file, cut into our blocks and the lines of others. Those need not be UTF-8.
+struct Pieces(Vec<Piece>);
+
+struct Piece {
+    /// `None` for a line of others.
+    block_name: Option<String>,
+    bytes: Vec<u8>,
+}
+
+impl Pieces {
+    fn parse(bytes: &[u8]) -> anyhow::Result<Self> {
+        let mut pieces = Vec::new();
+        let mut lines = bytes.split_inclusive(|byte| *byte == b'\n').enumerate();
+        while let Some((index, line)) = lines.next() {
+            let mut piece = Piece {
+                block_name: name_after(Block::BEGIN, line),
+                bytes: line.to_vec(),
+            };
+            let mut last_line = line;
+            while piece.block_name.is_some()
+                && name_after(Block::END, last_line) != piece.block_name
+            {
+                match lines.next() {
+                    Some((_, line)) if name_after(Block::BEGIN, line).is_none() => last_line = line,
+                    _ => bail!(
+                        "the block that begins on line {} has no {:?} line; add it, or remove the block",
+                        index + 1,
+                        Block::END.trim_end()
+                    ),
+                }
+                piece.bytes.extend(last_line);
+            }
+            pieces.push(piece);
+        }
+        Ok(Self(pieces))
+    }
+
+    /// The file with exactly these blocks. One that it has keeps its place, and new ones go to its end.
+    fn with(self, blocks: &BTreeMap<String, String>) -> Vec<u8> {
+        let mut unplaced = blocks.clone();
+        let mut bytes = Vec::new();
+        for piece in self.0 {
+            match piece.block_name {
+                Some(name) => bytes.extend(unplaced.remove(&name).unwrap_or_default().bytes()),
+                None => bytes.extend(piece.bytes),
+            }
+        }
+        for text in unplaced.values() {
+            if !bytes.is_empty() && !bytes.ends_with(b"\n") {
+                bytes.push(b'\n');
+            }
+            bytes.extend(text.bytes());
+        }
+        bytes
+    }
+}
+
+/// The name in one of our comment lines.
+fn name_after(marker: &str, line: &[u8]) -> Option<String> {
+    let (_, name) = str::from_utf8(line).ok()?.split_once(marker)?;
+    Some(name.trim_end().to_owned())
+}
