@@ -22,8 +22,9 @@ pub(crate) struct Blocks {
     pub(crate) path: String,
     /// The text of each block with its two comment lines, by name.
     blocks: BTreeMap<String, String>,
-    /// If this is false, the file is removed once nothing is left in it.
-    has_file: bool,
+    /// The file and the directories above it, as far as the host lacks them in this state. They are
+    /// removed once nothing is left in them.
+    missing: Vec<String>,
     /// The user who gets the file and its directory if they have to be created. Otherwise root does.
     private_to: Option<Ownership>,
 }
@@ -84,7 +85,10 @@ impl Kind for Blocks {
             .parse(found.as_deref().unwrap_or_default())?
             .with(&self.blocks);
         match found {
-            _ if bytes.is_empty() && !self.has_file => root.remove_edited(&self.path),
+            _ if bytes.is_empty() && !self.missing.is_empty() => {
+                root.remove_temporary_file(path::parent(&self.path))?;
+                self.missing.iter().try_for_each(|path| root.remove(path))
+            }
             Some(_) => root.edit(&self.path, &bytes, &FsObject::file(0o644, String::new())),
             None if bytes.is_empty() => Ok(()),
             None => self.create(root, &bytes),
@@ -135,9 +139,24 @@ impl Blocks {
         }
         Ok(Self {
             blocks,
-            has_file: found.is_some(),
+            missing: self.find_missing(root),
             ..self.clone()
         })
+    }
+
+    /// The innermost path comes first. A user's home is not ours to remove.
+    fn find_missing(&self, root: &Root) -> Vec<String> {
+        let directories = path::ancestors(&self.path).rev();
+        let directories = directories.take(if self.private_to.is_some() {
+            1
+        } else {
+            usize::MAX
+        });
+        let paths = [self.path.as_str()].into_iter().chain(directories);
+        paths
+            .take_while(|path| !root.exists(path))
+            .map(str::to_owned)
+            .collect()
     }
 
     fn parse(&self, bytes: &[u8]) -> anyhow::Result<Pieces> {
@@ -179,7 +198,7 @@ impl Files<'_> {
         Ok(self.by_path.entry(path.clone()).or_insert(Blocks {
             path,
             blocks: BTreeMap::new(),
-            has_file: true,
+            missing: Vec::new(),
             private_to: None,
         }))
     }

@@ -46,7 +46,7 @@ pub(crate) trait Kind {
 /// The points in an update at which items are applied, in their order. An undo has the same ones.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Moment {
-    /// Before any path is written.
+    /// Before any path is written. An item that is due then is due at a later moment too.
     BeforeFiles,
     /// After the paths.
     AfterFiles,

@@ -9,7 +9,7 @@ use toml_edit::{DocumentMut, Table, TableLike};
 
 use super::item::Item;
 use super::kind::{Kind, Moment, Planning};
-use crate::rootfs::{FinalLink, FsObject, Root, check_can_edit};
+use crate::rootfs::{FinalLink, FsObject, Root, check_can_edit, path};
 
 const KEY: &str = "config_path";
 /// What a host that has no config starts from.
@@ -78,6 +78,7 @@ impl Kind for RegistryDirectory {
 
         let text = document.to_string();
         if !self.has_file && text == NEW_CONFIG {
+            root.remove_temporary_file(path::parent(&path))?;
             return root.remove(&path);
         }
         root.edit(

@@ -241,7 +241,7 @@ mod tests {
 
     use mco_crds::names::annotation::{
         CORDON, CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DRAIN_STARTED, LAST_APPLIED_DRAIN,
-        STATE,
+        REFRESH, STATE,
     };
 
     use super::*;
@@ -367,5 +367,62 @@ mod tests {
 
         let still_cordoned = uncordoned.with(CORDON, "ours");
         assert_eq!(still_cordoned.decide(&host, None), Decision::Uncordon);
+    }
+
+    fn host_with_outdated_output(fingerprint: &str) -> HostStatus {
+        let output = OutdatedOutput {
+            fingerprint: fingerprint.to_owned(),
+            endless_loop: None,
+        };
+        HostStatus {
+            outdated_output: Some(output),
+            ..host_with("a")
+        }
+    }
+
+    #[test]
+    fn a_changed_output_is_written_only_in_a_turn() {
+        let host = host_with_outdated_output("new");
+        let done = || TestNode::new("a", "a", "Done");
+
+        assert_eq!(done().decide(&host, None), Decision::RequestRefresh);
+        assert_eq!(
+            done().with(REFRESH, "requested").decide(&host, None),
+            Decision::RequestRefresh
+        );
+        assert_eq!(
+            done().decide(&host, Some("drift")),
+            Decision::ReportDrift("drift".into())
+        );
+        assert_eq!(
+            done().with(REFRESH, "granted").decide(&host, None),
+            NORMAL_UPDATE
+        );
+        assert_eq!(
+            done()
+                .with(REFRESH, "granted")
+                .decide(&host_with("a"), None),
+            Decision::Idle
+        );
+    }
+
+    #[test]
+    fn a_failed_refresh_is_tried_again_only_with_another_output() {
+        let failed = TestNode::new("a", "a", "Degraded").with(REFRESH, "granted");
+        let with_failure = |fingerprint| HostStatus {
+            failure: Some(Failure {
+                config: "a".into(),
+                reason: "why".into(),
+                is_retryable: false,
+                output: Some("bad".into()),
+            }),
+            ..host_with_outdated_output(fingerprint)
+        };
+
+        assert_eq!(
+            failed.decide(&with_failure("bad"), None),
+            Decision::ReportFailure("why".into())
+        );
+        assert_eq!(failed.decide(&with_failure("other"), None), NORMAL_UPDATE);
     }
 }

@@ -68,12 +68,6 @@ impl Root {
         })
     }
 
-    /// Removes a file that [`Self::edit`] has created, or has begun to.
-    pub(crate) fn remove_edited(&self, path: &str) -> anyhow::Result<()> {
-        self.remove_temporary_file(path::parent(path))?;
-        self.remove(path)
-    }
-
     /// Makes a canonical path a directory with this mode and this owner.
     pub(crate) fn create_directory(
         &self,

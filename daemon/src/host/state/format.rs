@@ -184,4 +184,33 @@ mod tests {
             assert_survives_a_round_trip(&stored.to_string());
         }
     }
+
+    /// This fixture must never change either. It has an item of every kind.
+    const FORMAT_2: &str = include_str!("../../../tests/fixtures/state-format-2.json");
+
+    #[test]
+    fn format_2_opens_whole() {
+        assert_survives_a_round_trip(FORMAT_2);
+        assert_survives_a_round_trip(&FORMAT_2.replace(r#""checking""#, r#""activating""#));
+    }
+
+    #[test]
+    fn the_passwords_of_format_1_become_steps_once_a_node_config_arrives() {
+        let mut state = State::parse(FORMAT_1).unwrap();
+        state.current.node_config = Some(Default::default());
+
+        let written: Value = serde_json::from_slice(&state.to_json().unwrap()).unwrap();
+        let mut expected: Value = serde_json::from_str(FORMAT_1).unwrap();
+        expected["format"] = json!(2);
+        expected["current"]["nodeConfig"] = written["current"]["nodeConfig"].clone();
+        expected["journal"]
+            .as_object_mut()
+            .unwrap()
+            .remove("passwords");
+        expected["journal"]["steps"] = json!([{
+            "before": {"password": {"user": "core", "hash": "$6$a"}},
+            "after": {"password": {"user": "core", "hash": "*"}},
+        }]);
+        assert_eq!(written, expected);
+    }
 }

@@ -8,7 +8,10 @@ use super::support::{TestHost, assert_contains_all, config_with_files, empty_con
 const ROOT_MOUNT: &str = "1 0 8:1 / / rw - ext4 /dev/sda1 rw\n";
 
 fn facts_of(host: &TestHost) -> Value {
-    json!(host.host.facts().unwrap())
+    let mut facts = host.host.facts().unwrap();
+    // That is the architecture of whichever machine runs the tests.
+    assert!(!std::mem::take(&mut facts.architecture).is_empty());
+    json!(facts)
 }
 
 #[test]
@@ -20,7 +23,14 @@ fn a_bare_folder_runs_nothing() {
 #[test]
 fn a_host_of_kubeadm_is_described_whole() {
     let host = TestHost::with_kubeadm();
-    host.create_file("/etc/os-release", "PRETTY_NAME=\"Debian GNU/Linux 13\"\n");
+    host.create_file(
+        "/etc/os-release",
+        "PRETTY_NAME=\"Debian GNU/Linux 13\"\nID=debian\nVERSION_ID=\"13\"\n",
+    );
+    host.create_file("/usr/sbin/update-ca-certificates", "");
+    let registries =
+        "version = 3\n[plugins.'io.containerd.cri.v1.images'.registry]\nconfig_path = '/a/:/b'\n";
+    host.create_file("/etc/containerd/config.toml", registries);
     host.create_directory("/run/systemd/system");
     host.create_file("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--max-pods 50\n");
     let checkpoint = "/var/lib/kubelet/cpu_manager_state";
@@ -28,6 +38,10 @@ fn a_host_of_kubeadm_is_described_whole() {
 
     let expected = json!({
         "os": "Debian GNU/Linux 13",
+        "osId": "debian",
+        "osVersion": "13",
+        "trustStore": "debian",
+        "registryDirectory": "/a",
         "distribution": "kubeadm",
         "systemd": true,
         "runtime": "containerd",

@@ -8,6 +8,7 @@ mod facts;
 mod files;
 mod kubelet;
 mod layouts;
+mod node_configs;
 mod properties;
 mod support;
 mod transaction;

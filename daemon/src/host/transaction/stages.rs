@@ -170,14 +170,12 @@ pub(in crate::host) fn write_old_config(
     journal: &Journal,
     occasion: RollbackOccasion,
 ) -> anyhow::Result<()> {
-    // Locking a new user takes space, and stopping a unit takes systemd. The files come back even if
-    // neither can be had.
-    let before_files = steps::undo(host, journal, Moment::BeforeFiles);
+    // The files must come back even if this fails. Each of these steps is due again later.
+    if let Err(error) = steps::undo(host, journal, Moment::BeforeFiles) {
+        tracing::warn!("{error:#}");
+    }
     converge(&host.content_store(), &journal.tree_before)?;
     steps::undo(host, journal, Moment::AfterFiles)?;
-    if before_files.is_err() {
-        steps::undo_lasting(host, journal)?;
-    }
     journal.os_change.roll_back(&host.root, occasion)?;
     // The backend may have rewritten some of the restored files once more.
     converge(&host.content_store(), &journal.tree_before)

@@ -40,13 +40,3 @@ pub(super) fn apply_item(host: &Host, journal: &Journal, item: &Item) -> anyhow:
     }
     Err(error).with_context(|| format!("cannot change {}", item.name()))
 }
-
-/// Undoes the steps that are due only before the files. The others get a second chance later.
-pub(super) fn undo_lasting(host: &Host, journal: &Journal) -> anyhow::Result<()> {
-    for step in journal.steps.iter().rev() {
-        if step.before.is_due(Moment::BeforeFiles) && !step.before.is_due(Moment::AfterActions) {
-            apply_item(host, journal, &step.before)?;
-        }
-    }
-    Ok(())
-}

@@ -125,23 +125,37 @@ impl<'a> Editor<'a> {
         self.put(database, &entry)
     }
 
-    /// Replaces the first line of the entry's name, or else appends one. The other lines keep their
-    /// bytes, which need not be UTF-8.
+    pub(super) fn remove(&self, database: Database, name: &str) -> anyhow::Result<()> {
+        if database.find(self.root, name)?.is_none() {
+            // A crash may have left a copy of the file that has the entry.
+            return self.root.remove_temporary_file("/etc");
+        }
+        self.replace_line(database, name, None)
+    }
+
     fn put(&self, database: Database, entry: &Entry) -> anyhow::Result<()> {
+        self.replace_line(database, entry.field(0), Some(&entry.0.join(":")))
+    }
+
+    /// Replaces or removes the first line of a name, or else appends one. The other lines keep their
+    /// bytes, which need not be UTF-8.
+    fn replace_line(
+        &self,
+        database: Database,
+        name: &str,
+        new_line: Option<&str>,
+    ) -> anyhow::Result<()> {
         let path = self.root.canonical(&database.path(), FinalLink::Follow)?;
         let old = self.root.read_for_editing(&path)?.unwrap_or_default();
-        let start_of_line = format!("{}:", entry.field(0));
-        let new_line = entry.0.join(":");
-
         let mut lines = Vec::from_iter(old.split(|byte| *byte == b'\n'));
         lines.pop_if(|last| last.is_empty());
-        match lines
-            .iter_mut()
-            .find(|line| line.starts_with(start_of_line.as_bytes()))
-        {
-            Some(line) => *line = new_line.as_bytes(),
-            None => lines.push(new_line.as_bytes()),
-        }
+
+        let start_of_line = format!("{name}:");
+        let found = lines
+            .iter()
+            .position(|line| line.starts_with(start_of_line.as_bytes()));
+        let range = found.map_or(lines.len()..lines.len(), |index| index..index + 1);
+        lines.splice(range, new_line.map(str::as_bytes));
         lines.push(b"");
 
         let if_missing = FsObject::file(database.mode_when_created(), String::new());

@@ -4,6 +4,8 @@
 //! from some hosts, and cannot be repeated after it has been killed half way.
 
 mod database;
+mod home;
+mod ids;
 mod membership;
 mod password;
 mod user;

@@ -1,27 +1,21 @@
-//! A user that we create. It is never deleted, because its files would then belong to whoever got its
-//! number next. It is locked instead, and unlocked if a config wants it again.
+//! A user that we create. A user who may own files is never deleted, because those would then belong
+//! to whoever got the number next. Such a user is locked instead, and unlocked if a config wants that.
 
-use std::collections::BTreeSet;
-
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use mco_render::node_config::Account;
 use serde::{Deserialize, Serialize};
 
 use super::database::{Database, Editor, Entry};
+use super::home::{create_home, remove_unused_home};
+use super::ids::{ID_FIELD, Ids, ids_in, is_known_elsewhere};
 use super::password::{HASH_FIELD, NO_PASSWORD};
 use crate::items::item::Item;
 use crate::items::kind::{Kind, Moment, Planning};
-use crate::managed_paths::restore_selinux_labels;
-use crate::programs;
-use crate::rootfs::{FinalLink, FsObject, ObjectKind, Ownership, Root, check_can_edit, path};
+use crate::rootfs::{FinalLink, Ownership, Root, check_can_edit};
 
 /// The comment by which a user shows that we created it, even after the host has been released.
 const OUR_COMMENT: &str = "Managed by mco-rs";
-/// The numbers of ordinary users on all common distributions.
-const ORDINARY_IDS: std::ops::Range<u32> = 1000..60000;
 
-/// The field of the uid in `passwd`, and of the gid in `group`.
-const ID_FIELD: usize = 2;
 const PRIMARY_GROUP_FIELD: usize = 3;
 const COMMENT_FIELD: usize = 4;
 const HOME_FIELD: usize = 5;
@@ -38,8 +32,17 @@ pub(crate) struct User {
     pub(crate) owner: Ownership,
     pub(crate) home: String,
     shell: String,
-    /// A user that the host does not have counts as locked.
-    is_locked: bool,
+    standing: Standing,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Standing {
+    Active,
+    Locked,
+    /// The host has nothing of the user's, not even a group or a home. Only the undo of the update that
+    /// creates the user goes back to this.
+    Absent,
 }
 
 impl Kind for User {
@@ -85,28 +88,31 @@ impl Kind for User {
 
     /// The user may own some of the files, and the home may hold some.
     fn is_due(&self, moment: Moment) -> bool {
-        moment == Moment::BeforeFiles
+        moment == Moment::AfterFiles || (moment == Moment::BeforeFiles && self.is_active())
     }
 
     fn apply(&self, root: &Root) -> anyhow::Result<()> {
         let editor = Editor::lock(root)?;
-        if !self.is_locked && Database::Passwd.find(root, &self.name)?.is_none() {
+        if self.standing == Standing::Absent && remove_unused_home(root, &self.home)? {
+            return self.delete(&editor);
+        }
+        if self.is_active() && Database::Passwd.find(root, &self.name)?.is_none() {
             self.create(root, &editor)?;
         }
         editor.change(Database::Passwd, &self.name, |entry| {
             entry.set(SHELL_FIELD, &self.shell)
         })?;
         editor.change(Database::Shadow, &self.name, |entry| {
-            set_locked(entry, self.is_locked)
+            set_locked(entry, !self.is_active())
         })?;
         Ok(())
     }
 
     fn check(&self, root: &Root) -> anyhow::Result<Option<String>> {
         let found = self.read(root)?;
-        let mismatch = if found.is_locked && !self.is_locked {
+        let mismatch = if self.is_active() && !found.is_active() {
             "is missing or locked"
-        } else if self.is_locked && !found.is_locked {
+        } else if found.is_active() && !self.is_active() {
             "is not locked"
         } else if found.shell != self.shell {
             "has another shell"
@@ -122,7 +128,7 @@ impl Kind for User {
 
     fn plan_removal(&self, _: &Root) -> anyhow::Result<Item> {
         Ok(Item::User(Self {
-            is_locked: true,
+            standing: Standing::Locked,
             ..self.clone()
         }))
     }
@@ -162,7 +168,7 @@ impl User {
             owner: Ownership { uid, gid },
             home,
             shell: choose_shell(root, account),
-            is_locked: false,
+            standing: Standing::Active,
         })
     }
 
@@ -179,19 +185,34 @@ impl User {
             owner: login.owner,
             home: login.home,
             shell: choose_shell(root, account),
-            is_locked: false,
+            standing: Standing::Active,
         })
+    }
+
+    fn is_active(&self) -> bool {
+        self.standing == Standing::Active
     }
 
     /// The state that the user is in.
     fn read(&self, root: &Root) -> anyhow::Result<Self> {
         let mut found = self.clone();
         let Some(entry) = Database::Passwd.find(root, &self.name)? else {
-            found.is_locked = true;
+            let has_parts =
+                root.exists(&self.home) || Database::Group.find(root, &self.name)?.is_some();
+            found.standing = if has_parts {
+                Standing::Locked
+            } else {
+                Standing::Absent
+            };
             return Ok(found);
         };
         let shadow = Database::Shadow.find(root, &self.name)?;
-        found.is_locked = shadow.is_some_and(|shadow| shadow.field(EXPIRY_FIELD) == LONG_AGO);
+        let is_locked = shadow.is_some_and(|shadow| shadow.field(EXPIRY_FIELD) == LONG_AGO);
+        found.standing = if is_locked {
+            Standing::Locked
+        } else {
+            Standing::Active
+        };
         found.shell = entry.field(SHELL_FIELD).to_owned();
         Ok(found)
     }
@@ -209,30 +230,23 @@ impl User {
         editor.add(Database::Gshadow, &format!("{name}:!::"))?;
         editor.add(Database::Group, &format!("{name}:x:{gid}:"))?;
         editor.add(Database::Shadow, &format!("{name}:{NO_PASSWORD}:::::::"))?;
-        self.create_home(root)?;
+        create_home(root, home, self.owner)?;
         editor.add(
             Database::Passwd,
             &format!("{name}:x:{uid}:{gid}:{OUR_COMMENT}:{home}:{shell}"),
         )
     }
 
-    /// The home gets the files at the top of `/etc/skel`, such as `.bashrc`.
-    fn create_home(&self, root: &Root) -> anyhow::Result<()> {
-        let home = root.canonical(&self.home, FinalLink::Follow)?;
-        root.create_directory(&home, 0o700, self.owner)?;
-        for source in root.children(&root.canonical("/etc/skel", FinalLink::Follow)?)? {
-            let copy = path::join(&home, path::file_name(&source));
-            if let Some(FsObject {
-                kind: kind @ ObjectKind::File { .. },
-                ..
-            }) = root.inspect(&source)?
-                && root.inspect(&copy)?.is_none()
-            {
-                let bytes = root.read_for_editing(&source)?.unwrap_or_default();
-                root.edit(&copy, &bytes, &FsObject::new(kind, self.owner))?;
-            }
+    fn delete(&self, editor: &Editor) -> anyhow::Result<()> {
+        for database in [
+            Database::Passwd,
+            Database::Shadow,
+            Database::Group,
+            Database::Gshadow,
+        ] {
+            editor.remove(database, &self.name)?;
         }
-        restore_selinux_labels(root, &home)
+        Ok(())
     }
 }
 
@@ -328,76 +342,4 @@ fn set_locked(shadow: &mut Entry, is_locked: bool) {
         );
         shadow.set(EXPIRY_FIELD, "");
     }
-}
-
-/// The numbers that are taken on the host, or by the users that have been planned so far.
-struct Ids {
-    uids: BTreeSet<u32>,
-    gids: BTreeSet<u32>,
-    /// The uids that the config asks for, which no other user may get.
-    requested: BTreeSet<u32>,
-}
-
-impl Ids {
-    fn read<'a>(root: &Root, accounts: impl Iterator<Item = &'a Account>) -> anyhow::Result<Self> {
-        Ok(Self {
-            uids: ids_in(root, Database::Passwd)?,
-            gids: ids_in(root, Database::Group)?,
-            requested: accounts.filter_map(|account| account.uid).collect(),
-        })
-    }
-
-    fn take_uid(&mut self, root: &Root, name: &str, requested: Option<u32>) -> anyhow::Result<u32> {
-        let uid = match requested {
-            Some(uid) => uid,
-            None => self.first_free(root)?,
-        };
-        if !self.uids.insert(uid) {
-            bail!(
-                "user {name} is to have uid {uid}, which another user has on this host; choose another"
-            );
-        }
-        Ok(uid)
-    }
-
-    fn take_gid(&mut self, root: &Root, uid: u32) -> anyhow::Result<u32> {
-        let gid = if self.gids.contains(&uid) {
-            self.first_free(root)?
-        } else {
-            uid
-        };
-        self.gids.insert(gid);
-        Ok(gid)
-    }
-
-    /// A number that is free both for a user and for a group.
-    fn first_free(&self, root: &Root) -> anyhow::Result<u32> {
-        let is_free = |id: &u32| {
-            let is_taken = [&self.uids, &self.gids, &self.requested]
-                .iter()
-                .any(|ids| ids.contains(id));
-            let text = id.to_string();
-            !is_taken
-                && !is_known_elsewhere(root, "passwd", &text)
-                && !is_known_elsewhere(root, "group", &text)
-        };
-        ORDINARY_IDS
-            .into_iter()
-            .find(is_free)
-            .context("this host has no free number for a user")
-    }
-}
-
-fn ids_in(root: &Root, database: Database) -> anyhow::Result<BTreeSet<u32>> {
-    let entries = database.entries(root)?;
-    Ok(entries
-        .iter()
-        .filter_map(|entry| entry.number(ID_FIELD).ok())
-        .collect())
-}
-
-/// Whether the host's name service knows a name or a number that its files do not have.
-fn is_known_elsewhere(root: &Root, database: &str, key: &str) -> bool {
-    programs::is_installed(root, "getent")
-        && programs::run(root, &["getent", database, key]).is_ok()
 }

@@ -9,6 +9,7 @@ mod limits;
 mod merging;
 mod model;
 mod names;
+mod node_configs;
 mod planning;
 mod properties;
 mod reconcilable;
