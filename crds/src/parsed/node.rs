@@ -11,6 +11,7 @@ use super::node_wire::{WireMetadata, WireNode};
 use super::protection::{ProtectionReason, RemovalAnnotations};
 use crate::annotations::daemon_state::DaemonState;
 use crate::annotations::host_facts::HostFacts;
+use crate::annotations::refresh::RefreshStage;
 use crate::annotations::retry::RetryStage;
 use crate::annotations::turn::TurnMark;
 use crate::names::{REMOVAL_TAINTS, UPDATE_TAINT, UPDATE_TAINT_EFFECT, annotation, label};
@@ -53,6 +54,8 @@ pub struct NodeSummary {
     pub mark: TurnMark,
     /// Whether an administrator has asked to retry the node's failed update.
     pub retry_requested: bool,
+    /// How far the node's request for a refresh has come, if it has made one.
+    pub refresh: Option<RefreshStage>,
 
     /// Whether the node is healthy: Ready, without DiskPressure and without NetworkUnavailable.
     /// A condition that is absent counts as healthy.
@@ -232,6 +235,7 @@ impl From<WireNode> for NodeSummary {
             started: metadata.annotation(annotation::UPDATE_STARTED).parse().ok(),
             mark: TurnMark::read(metadata.annotation(annotation::TURN)),
             retry_requested: retry_stage == Ok(RetryStage::Requested),
+            refresh: refresh_stage(&metadata),
 
             ready: health.is_healthy,
             readiness,
@@ -265,18 +269,24 @@ fn update_progress(metadata: &WireMetadata, drain: &DrainAnnotations) -> UpdateP
         return UpdateProgress::Unclaimed;
     }
 
-    let is_at_desired = is_at_desired_config(metadata);
+    // A refresh leaves both configs as they are, so only its annotation shows that it has begun.
+    let is_refreshing = refresh_stage(metadata) == Some(RefreshStage::Granted);
+    let has_work = !is_at_desired_config(metadata) || is_refreshing;
     let reports_drift = metadata.annotation(annotation::DRIFT) == "true";
-    let has_only_drifted = is_at_desired && !drain.wants_drain() && reports_drift;
+    let has_only_drifted = !has_work && !drain.wants_drain() && reports_drift;
     match state.parse() {
-        Ok(DaemonState::Done) if is_at_desired => UpdateProgress::Done,
+        Ok(DaemonState::Done) if !has_work => UpdateProgress::Done,
         Ok(DaemonState::Degraded) if has_only_drifted => UpdateProgress::Drifted,
         // The node has been given a turn in spite of its drift, and its daemon has yet to react.
-        Ok(DaemonState::Degraded) if reports_drift && !is_at_desired => UpdateProgress::Updating,
+        Ok(DaemonState::Degraded) if reports_drift && has_work => UpdateProgress::Updating,
         Ok(DaemonState::Degraded | DaemonState::Unreconcilable) => UpdateProgress::Failed,
         // A state that we do not know counts as updating, so the node counts as unavailable.
         Ok(DaemonState::Done | DaemonState::Working) | Err(_) => UpdateProgress::Updating,
     }
+}
+
+fn refresh_stage(metadata: &WireMetadata) -> Option<RefreshStage> {
+    metadata.annotation(annotation::REFRESH).parse().ok()
 }
 
 fn is_at_desired_config(metadata: &WireMetadata) -> bool {
@@ -345,7 +355,9 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::names::annotation::{CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DRIFT, STATE};
+    use crate::names::annotation::{
+        CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DRIFT, REFRESH, STATE,
+    };
 
     /// The progress of a node whose current and desired config are `a`, after these changes.
     fn progress_with(changes: &[(&str, &str)]) -> UpdateProgress {
@@ -391,6 +403,19 @@ mod tests {
         assert_eq!(progress_with(&idle), UpdateProgress::Drifted);
         assert_eq!(progress_with(&updating), UpdateProgress::Updating);
         assert_eq!(progress_with(&drained), UpdateProgress::Failed);
+    }
+
+    #[test]
+    fn a_refresh_is_an_update_from_the_moment_that_it_is_granted() {
+        let waiting = [(STATE, "Done"), (REFRESH, "requested")];
+        let granted = [(STATE, "Done"), (REFRESH, "granted")];
+        let drifted = [(STATE, "Degraded"), (DRIFT, "true"), (REFRESH, "granted")];
+        let failed = [(STATE, "Degraded"), (REFRESH, "granted")];
+
+        assert_eq!(progress_with(&waiting), UpdateProgress::Done);
+        assert_eq!(progress_with(&granted), UpdateProgress::Updating);
+        assert_eq!(progress_with(&drifted), UpdateProgress::Updating);
+        assert_eq!(progress_with(&failed), UpdateProgress::Failed);
     }
 
     #[test]
