@@ -52,16 +52,14 @@ fn retry_pool(name: &str, connection: &Connection, output: &mut Output) -> anyho
     Ok(())
 }
 
-/// Whether the pool's wanted config has been rejected, or its rollout has lost nodes. A node that
+/// Whether the pool's wanted config has been rejected, or its rollout or round has lost nodes. A node that
 /// was deleted while its update was in trouble counts against the rollout.
 fn has_something_to_retry(record: &Record) -> bool {
     if record.rejection(&record.wanted).is_some() {
         return true;
     }
-    match &record.rollout {
-        Some(rollout) => !rollout.vanished_nodes().is_empty(),
-        None => false,
-    }
+    let mut rollouts = record.rollout.iter().chain(&record.round);
+    rollouts.any(|rollout| !rollout.vanished_nodes().is_empty())
 }
 
 fn retry_node(name: &str, connection: &Connection, output: &mut Output) -> anyhow::Result<()> {

@@ -1,5 +1,6 @@
 //! Describes where each node of a pool stands.
 
+use mco_crds::RefreshStage;
 use mco_crds::names::label;
 use mco_crds::parsed::NodeSummary;
 use mco_rollout::{Fleet, PoolDecision, PoolRelation, Turn, has_left_load_balancers};
@@ -59,10 +60,11 @@ impl ShownNodeState {
 
 /// Describes the members of a pool, sorted by name.
 pub(super) fn node_views(pool: &Pool, decision: &PoolDecision, fleet: &Fleet) -> Vec<NodeView> {
-    let canaries = match &decision.record.rollout {
-        Some(rollout) => rollout.phase.canaries(),
-        None => &[],
-    };
+    let record = &decision.record;
+    let mut canaries = Vec::new();
+    for rollout in record.rollout.iter().chain(&record.round) {
+        canaries.extend_from_slice(rollout.phase.canaries());
+    }
 
     let mut views = Vec::new();
     for (shared_state, sort_keys) in fleet.groups(pool.name()) {
@@ -141,6 +143,9 @@ fn describe_turn(node: &NodeSummary, turn: Turn, target: &str) -> TurnDescriptio
     let drain_started = node.drain_annotations().and_then(|drain| drain.started);
     match turn {
         Turn::Updated => shown_as(State::Updated, Urgency::Done),
+        Turn::Waiting if node.refresh == Some(RefreshStage::Requested) => {
+            shown_as(State::Waiting, Urgency::Queued).note("its templates give a new output")
+        }
         Turn::Waiting => shown_as(State::Waiting, Urgency::Queued),
         Turn::Joining => shown_as(State::Joining, Urgency::Moving).note(&node.reason),
         Turn::AwaitingAdmission => shown_as(State::Updating, Urgency::Moving)
@@ -190,5 +195,10 @@ fn remedy_for_failure(node: &NodeSummary, target: &str) -> String {
         return "it is tried again when its turn comes".to_owned();
     }
     let name = node.name();
+    if node.mark.in_round {
+        return format!(
+            "correct the values that its templates read, or run kubectl mco retry node/{name}"
+        );
+    }
     format!("fix or undo the change, or run kubectl mco retry node/{name}")
 }

@@ -114,6 +114,12 @@ fn note_for_condition(condition: &Condition, pool_name: &str, record: &Record) -
 }
 
 fn health_gate_remedy(pool_name: &str, record: &Record) -> String {
+    let remedy = "mend what the gate looks at, or edit the RolloutPolicy";
+    // No rollback takes a refresh past a gate.
+    if record.round.is_some() {
+        return remedy.to_owned();
+    }
+
     let mut command = format!("kubectl mco rollback {pool_name}");
 
     // If the target is an earlier config, the pool is on its way back already. Asking for a
@@ -123,8 +129,5 @@ fn health_gate_remedy(pool_name: &str, record: &Record) -> String {
         command.push_str(&format!(" --to {target}"));
     }
 
-    format!(
-        "mend what the gate looks at, or edit the RolloutPolicy; \
-         if a config closed it, run {command}"
-    )
+    format!("{remedy}; if a config closed it, run {command}")
 }

@@ -119,6 +119,9 @@ impl NodeWriter {
                 // The receiver is gone only when the controller is stopping.
                 let _ = self.started_nodes.send(StartedNode { pool, target, node });
             }
+            NodeAction::StartInRound { .. } | NodeAction::ExtendTurn => {
+                tracing::info!(node = write.node, "refreshing");
+            }
             NodeAction::AdmitDrain { .. } => tracing::info!(node = write.node, "cordoned"),
             NodeAction::FinishJoining(_) => tracing::info!(node = write.node, "joined"),
             _ => {}

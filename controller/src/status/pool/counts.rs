@@ -23,6 +23,13 @@ pub(super) fn is_fully_updated(input: &PoolStatusInput, status: &MachineConfigPo
     !input.target().is_empty() && status.ready_machine_count == status.machine_count
 }
 
+/// Whether some nodes wait for a refresh or are in one, and all the others are updated.
+pub(super) fn has_only_refreshes_left(input: &PoolStatusInput) -> bool {
+    let target = input.target();
+    let refreshing = count(input, |node| node.needs_round(target));
+    refreshing > 0 && refreshing == count(input, |node| !is_updated(node, target))
+}
+
 /// Counts the nodes that satisfy `predicate`, among those that the pool's counts include.
 fn count(input: &PoolStatusInput, predicate: impl Fn(&NodeState) -> bool) -> i32 {
     let count = input
@@ -32,9 +39,7 @@ fn count(input: &PoolStatusInput, predicate: impl Fn(&NodeState) -> bool) -> i32
 }
 
 fn is_updated(node: &NodeState, target: &str) -> bool {
-    node.relation == PoolRelation::Member
-        && node.progress == UpdateProgress::Done
-        && *node.desired == *target
+    node.relation == PoolRelation::Member && node.is_up_to_date(target)
 }
 
 fn is_ready(node: &NodeState, target: &str) -> bool {

@@ -6,7 +6,7 @@ use mco_crds::names::condition::{
 use mco_crds::names::reason::INVALID_SPEC;
 use mco_crds::{Condition, Conditions, MachineConfigPoolStatus};
 
-use super::counts::is_fully_updated;
+use super::counts::{has_only_refreshes_left, is_fully_updated};
 use super::input::PoolStatusInput;
 
 /// A message quotes at most this many characters of the reason for a rollback.
@@ -31,6 +31,10 @@ pub(super) fn updating(input: &PoolStatusInput, status: &MachineConfigPoolStatus
     if input.pool.spec.paused {
         let message = format!("Pool is paused; will not update to MachineConfig {target}");
         return Condition::new(UPDATING, false).message(message);
+    }
+    if has_only_refreshes_left(input) {
+        let message = format!("Nodes are refreshing the files of MachineConfig {target}");
+        return Condition::new(UPDATING, true).message(message);
     }
     let message = format!("All nodes are updating to MachineConfig {target}");
     Condition::new(UPDATING, true).message(message)

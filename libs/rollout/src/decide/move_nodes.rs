@@ -9,7 +9,7 @@ use crate::input::{Cluster, UpdateTaint};
 use crate::pool::{JoinRules, PoolContext, PoolNodes};
 use crate::record::Record;
 use crate::schedule::{
-    Candidate, ControlPlaneBudget, Scheduled, Scheduler, StartRules, StopReason,
+    Candidate, ControlPlaneBudget, RoundRules, Scheduled, Scheduler, StartRules, StopReason,
 };
 use crate::status::{Findings, select_status};
 use crate::time::Deadlines;
@@ -49,6 +49,7 @@ pub(super) fn decide_pool(
         candidates,
         holds: &updated.holds,
         failure: updated.failure.as_ref(),
+        round_failure: updated.round_failure.as_ref(),
         stop_reason,
         rules: rules.as_ref(),
         scheduled: &scheduled,
@@ -85,7 +86,7 @@ pub(super) fn decide_poolless(
         Scheduler::new(nodes, candidates, MINIMUM_BUDGET, control_plane, max_writes);
     scheduler.withdraw_waivers_and_first_configs();
     scheduler.admit_drains(&Record::new(), None, DrainWaits::default());
-    scheduler.update_protection(None);
+    scheduler.update_protection(&Record::new());
     scheduler.update_taints(None);
     scheduler.finish().writes
 }
@@ -120,9 +121,16 @@ fn start_rules<'a>(
     deadlines: &mut Deadlines,
 ) -> Option<StartRules<'a>> {
     let rollout = updated.record.rollout_to_target()?;
+    let round_rules = RoundRules::new(
+        updated.context.pool,
+        rollout,
+        updated.record.round.as_ref(),
+        updated.round_failure.as_ref(),
+    );
     Some(StartRules::new(
         &updated.context,
         rollout,
+        round_rules,
         updated.failure.as_ref(),
         &updated.holds,
         max_unavailable,
@@ -153,11 +161,11 @@ fn schedule(
         scheduler.start_nodes(rules);
     }
 
-    if let Some(rollout) = &record.rollout {
+    for rollout in record.rollout.iter().chain(&record.round) {
         scheduler.mark_recovered(rollout);
     }
     if !pool.settle.objects_may_be_missing() {
-        scheduler.update_protection(record.rollout.as_ref());
+        scheduler.update_protection(record);
     }
     match update_taint {
         UpdateTaint::Off => scheduler.update_taints(None),

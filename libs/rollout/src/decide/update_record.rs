@@ -13,6 +13,8 @@ pub(super) struct UpdatedPool<'a> {
     pub(super) record: Record,
     /// The failure of the record's rollout.
     pub(super) failure: Option<Failure>,
+    /// The failure of the record's round.
+    pub(super) round_failure: Option<Failure>,
     pub(super) holds: Holds,
     pub(super) request_error: Option<RequestError>,
 }
@@ -39,6 +41,13 @@ pub(super) fn update_record<'a>(
         failure = progress::track_rollout(&context, &mut record, deadlines);
     }
 
+    // The round comes after the rollout, because it may have waited for that to complete.
+    let mut round_failure = progress::track_round(&context, &mut record, deadlines);
+    let has_begun_round = targeting::begin_round(&context, &mut record);
+    if has_begun_round {
+        round_failure = progress::track_round(&context, &mut record, deadlines);
+    }
+
     progress::note_nodes_unhealthy_since_update(&context, &mut record);
     let holds = Holds::update(&context, &mut record);
 
@@ -52,6 +61,7 @@ pub(super) fn update_record<'a>(
         context,
         record,
         failure,
+        round_failure,
         holds,
         request_error,
     }

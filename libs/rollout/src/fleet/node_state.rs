@@ -2,7 +2,7 @@
 
 use mco_crds::names::{MASTER, NO_CONFIG};
 use mco_crds::parsed::{LabelRank, NodeSummary, ProtectionReason, UpdateProgress};
-use mco_crds::{DrainRequest, Order, TurnMark};
+use mco_crds::{DrainRequest, Order, RefreshStage, TurnMark};
 
 use super::newness::{Newness, has_config, shows_it_has_joined};
 
@@ -14,7 +14,7 @@ use super::newness::{Newness, has_config, shows_it_has_joined};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum PendingWrite {
-    /// The write sets `desiredConfig`, so the node already counts as updating.
+    /// The write gives the node a turn, so the node already counts as updating.
     Start,
     /// The write cordons the node or waives its drain, so its drain already counts as admitted.
     Admission,
@@ -106,6 +106,10 @@ pub(crate) fn is_in_update(progress: UpdateProgress) -> bool {
     matches!(progress, UpdateProgress::Updating | UpdateProgress::Failed)
 }
 
+fn asks_for_turn(node: &NodeSummary) -> bool {
+    node.progress == UpdateProgress::Done && node.refresh == Some(RefreshStage::Requested)
+}
+
 /// What decisions and counts need to know of a node, with any pending write counted as done.
 // The order of the fields sorts a pool's groups. It therefore decides which drain is admitted
 // first, and the order in which messages list nodes.
@@ -145,6 +149,9 @@ pub struct NodeState {
     pub(crate) rank: LabelRank,
     /// Set only if the rollout policy has `order.oneZoneAtATime`.
     pub(crate) zone: Option<Box<str>>,
+    /// Whether the node is between turns, and asks for one in which it keeps its config. Rounds know
+    /// no more of the reason than this. It stays set while the write that starts the node is pending.
+    pub(crate) asks_for_turn: bool,
 }
 
 impl NodeState {
@@ -186,6 +193,7 @@ impl NodeState {
             mark: node.mark,
             rank,
             zone,
+            asks_for_turn: asks_for_turn(node),
         };
         state.apply_pending_write();
         state
@@ -237,6 +245,18 @@ impl NodeState {
     /// Whether the node has finished its update to this config, and has begun no other.
     pub fn runs(&self, config: &str) -> bool {
         self.progress == UpdateProgress::Done && self.desires(config)
+    }
+
+    /// Whether the node runs this config, and asks for no further turn.
+    pub fn is_up_to_date(&self, config: &str) -> bool {
+        self.runs(config) && !self.asks_for_turn
+    }
+
+    /// Whether the node has the pool's target, and either asks for a turn in which it keeps that
+    /// config or has not finished one. Any other node takes its next turn in a rollout.
+    pub fn needs_round(&self, target: &str) -> bool {
+        let is_in_such_a_turn = self.mark.in_round && is_in_update(self.progress);
+        self.desires(target) && (self.asks_for_turn || is_in_such_a_turn)
     }
 
     /// Like [`Self::runs`], but drift does not count if it is older than the update.

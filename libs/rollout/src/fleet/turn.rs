@@ -11,11 +11,11 @@ use super::node_state::NodeState;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Turn {
-    /// The node is in service on another config, and has not had its turn yet.
+    /// The node is in service, and waits for its turn: it has another config, or asks for a refresh.
     Waiting,
     /// The node is new, and gets its first config outside the rollout.
     Joining,
-    /// The node has a new desired config, and its daemon is at work.
+    /// The node has been given its turn, and its daemon is at work.
     Updating,
     /// The daemon has asked for a drain. The node serves until that drain fits the budget.
     AwaitingAdmission,
@@ -51,7 +51,7 @@ impl Turn {
         if node.progress == UpdateProgress::Drifted {
             return Self::Drifted;
         }
-        if node.held && !node.desires(target) {
+        if node.held && (!node.desires(target) || node.asks_for_turn) {
             return Self::Held;
         }
 
@@ -70,7 +70,7 @@ impl Turn {
             Self::NotReady
         } else if node.cordoned {
             Self::Cordoned
-        } else if node.desires(target) {
+        } else if node.is_up_to_date(target) {
             Self::Updated
         } else {
             Self::Waiting

@@ -4,6 +4,7 @@
 //! Node with the one before it.
 
 use jiff::Timestamp;
+use mco_crds::RefreshStage;
 use mco_crds::parsed::{NodeSummary, UpdateProgress};
 
 use super::node_state::{DrainStage, is_in_update};
@@ -81,7 +82,9 @@ impl CachedVersion<'_> {
     fn was_touched_by_update(&self, newer: &NodeSummary) -> bool {
         let has_changed_config =
             is_in_update(self.node.progress) && self.node.current != newer.current;
-        is_drained_for_update(self.node) || has_changed_config
+        let granted = Some(RefreshStage::Granted);
+        let has_refreshed = self.node.refresh == granted && newer.refresh != granted;
+        is_drained_for_update(self.node) || has_changed_config || has_refreshed
     }
 }
 

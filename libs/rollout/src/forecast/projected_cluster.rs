@@ -11,7 +11,9 @@ use crate::decide::{Decision, decide_with_write_limit};
 use crate::fleet::{Fleet, PoolRelation};
 use crate::input::{Cluster, Pool, SettleState};
 use crate::time::add_duration;
-use crate::writes::{NodeAction, NodeWrite, is_waiting_for_controller, mark_of_turn};
+use crate::writes::{
+    NodeAction, NodeWrite, is_waiting_for_controller, mark_of_turn, mark_of_turn_in_round,
+};
 
 /// A cluster as it will be after the decisions so far.
 pub(super) struct ProjectedCluster<'a> {
@@ -180,6 +182,12 @@ fn apply_action(node: &mut NodeSummary, action: &NodeAction, now: Timestamp) -> 
         } => {
             start_update(node, target, mark_of_turn(*rollout, *as_canary, node), now);
         }
+        NodeAction::StartInRound { round, as_canary } => {
+            let config = node.desired.clone();
+            let mark = mark_of_turn_in_round(*round, *as_canary, node);
+            start_update(node, &config, mark, now);
+        }
+        NodeAction::ExtendTurn => node.progress = UpdateProgress::Updating,
         NodeAction::Configure { config } => {
             start_update(node, config, TurnMark::of_new_node(), now);
         }
@@ -229,6 +237,7 @@ fn finish_update(node: &mut NodeSummary) {
     node.current = node.desired.clone();
     node.progress = UpdateProgress::Done;
     node.arrived = true;
+    node.refresh = None;
     node.drain_requested = false;
     node.ready = true;
     node.unhealthy_since = None;

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use mco_crds::parsed::UpdateProgress;
 
 use super::context::PoolContext;
-use super::nodes::Group;
+use super::nodes::{Group, PoolNodes};
 use crate::input::HealthGateQuery;
 use crate::record::Rollout;
 
@@ -45,8 +45,9 @@ impl<'a> HealthGates<'a> {
         let query = HealthGateQuery {
             policy_version: context.pool.policy_version,
             rollout_id: rollout.id,
-            updated_nodes: nodes.count(|group| group.state.runs(&rollout.target)),
+            updated_nodes: nodes.count(|group| group.state.is_up_to_date(&rollout.target)),
             in_service_nodes: nodes.count(is_in_service),
+            finished_in_rounds: finished_in_rounds(nodes),
         };
         let state = GateState::of(context, &query);
         Some(Self { query, state })
@@ -68,6 +69,17 @@ impl<'a> GateState<'a> {
             Self::Unread
         }
     }
+}
+
+fn finished_in_rounds(nodes: &PoolNodes) -> BTreeMap<u64, usize> {
+    let mut counts = BTreeMap::new();
+    for group in nodes.in_rollouts() {
+        let node = group.state;
+        if node.mark.in_round && node.progress == UpdateProgress::Done {
+            *counts.entry(node.mark.rollout).or_default() += group.size;
+        }
+    }
+    counts
 }
 
 fn is_in_service(group: &Group) -> bool {

@@ -62,6 +62,9 @@ impl Prioritizer<'_> {
         if is_skipped(node) || node.has_pending_start() || self.is_stopped_by_drift(node) {
             return None;
         }
+        if node.desires(&self.rollout.target) && node.asks_for_turn {
+            return self.of_asking_node(group);
+        }
         if node.desires(&self.rollout.target) && !node.retry_requested {
             return None;
         }
@@ -85,6 +88,32 @@ impl Prioritizer<'_> {
             Health::UnhealthySinceUpdate { .. } => Some(Priority::Rescue),
             Health::RecentlyUnhealthy { since } => self.of_recently_unhealthy_node(node, since),
         }
+    }
+
+    /// For a node that runs the target, and asks for a turn in which it keeps it.
+    fn of_asking_node(&self, group: &Group) -> Option<Priority> {
+        // The node's last turn may have hurt it, and then the turn that it asks for is the undo.
+        if has_setback_in(self.record.round.as_ref(), group) {
+            if group.health.is_serving() {
+                return Some(Priority::Unhealthy);
+            }
+            return Some(Priority::Rescue);
+        }
+        // If that turn brought a new config, the rollout gets `nodeTimeout` to judge the config first.
+        if has_setback_in(self.record.rollout.as_ref(), group) {
+            return group.health.is_long_unhealthy().then_some(Priority::Rescue);
+        }
+        if group.state.cordoned {
+            return None;
+        }
+        if group.state.healthy {
+            return Some(Priority::Routine);
+        }
+        // The outdated files may be why the node is unhealthy, as when its address has changed.
+        group
+            .health
+            .is_long_unhealthy()
+            .then_some(Priority::LastResort)
     }
 
     /// A node that was sent a good config as a new node may become Ready before it is done, or be
@@ -164,4 +193,16 @@ impl Prioritizer<'_> {
 fn is_skipped(node: &NodeState) -> bool {
     let is_joining = node.is_new() || node.serves_before_its_first_config();
     !node.is_managed() || is_joining || node.held || node.leaving
+}
+
+/// Whether the group is an unhealthy node whose trouble counts against this rollout or round.
+fn has_setback_in(rollout: Option<&Rollout>, group: &Group) -> bool {
+    let Some(rollout) = rollout else {
+        return false;
+    };
+    // Each unhealthy node is a group of its own.
+    !group.state.healthy
+        && group
+            .names()
+            .any(|name| rollout.setbacks.contains_key(name))
 }

@@ -1,4 +1,4 @@
-//! Chooses a rollout's canaries, and times their soak.
+//! Chooses the canaries of a rollout or a round, and times their soak.
 
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -42,6 +42,8 @@ pub(super) struct CanaryStage<'a> {
     rollout: &'a Rollout,
     prioritizer: Prioritizer<'a>,
     settings: &'a CanarySettings,
+    /// Whether any node may be a canary, whatever the policy's selector says.
+    ignores_selector: bool,
     now: Timestamp,
 }
 
@@ -52,7 +54,7 @@ impl<'a> CanaryStage<'a> {
         rollout: &'a Rollout,
         settings: &'a CanarySettings,
     ) -> Self {
-        Self {
+        let mut stage = Self {
             nodes: &context.nodes,
             rollout,
             prioritizer: Prioritizer {
@@ -61,8 +63,17 @@ impl<'a> CanaryStage<'a> {
                 rollout,
             },
             settings,
+            ignores_selector: false,
             now: context.now,
-        }
+        };
+        // Only a node that asks for a turn can be a round's canary, and the selector may match none.
+        stage.ignores_selector = rollout.is_round() && !stage.has_selected_node();
+        stage
+    }
+
+    fn has_selected_node(&self) -> bool {
+        let mut eligible = self.eligible_nodes();
+        eligible.any(|node| self.matches_selector(node.sort_key.name()))
     }
 
     pub(super) fn next_phase(&self, deadlines: &mut Deadlines) -> Phase {
@@ -103,7 +114,7 @@ impl<'a> CanaryStage<'a> {
                 continue;
             };
             let stays = if self.has_target(group) {
-                !has_dropped_out(group)
+                !has_dropped_out(self.rollout, group)
             } else {
                 self.eligibility(group).is_some()
                     && self.matches_selector(name)
@@ -135,12 +146,15 @@ impl<'a> CanaryStage<'a> {
 
     fn eligibility(&self, group: &Group) -> Option<Eligibility> {
         if self.has_target(group) {
-            if self.can_prove_target(group) && !has_dropped_out(group) {
+            if self.can_prove_target(group) && !has_dropped_out(self.rollout, group) {
                 return Some(Eligibility::HasTarget);
             }
             return None;
         }
 
+        if self.rollout.is_round() && !group.state.needs_round(&self.rollout.target) {
+            return None;
+        }
         let priority = self.prioritizer.priority(group)?;
         if !group.state.healthy && priority != Priority::Redirect {
             return None;
@@ -152,7 +166,7 @@ impl<'a> CanaryStage<'a> {
     }
 
     fn has_target(&self, group: &Group) -> bool {
-        group.state.desires(&self.rollout.target) || group.state.has_pending_start()
+        self.rollout.has_reached(group.state)
     }
 
     /// Whether a node that has been sent to the target can show how good the target is. If an
@@ -166,7 +180,7 @@ impl<'a> CanaryStage<'a> {
 
     fn matches_selector(&self, name: &str) -> bool {
         match self.nodes.fleet.node(name) {
-            Some(node) => self.settings.is_eligible(node),
+            Some(node) => self.ignores_selector || self.settings.is_eligible(node),
             None => false,
         }
     }
@@ -182,6 +196,10 @@ impl<'a> CanaryStage<'a> {
             let canary = self.nodes.details(name)?;
             let state = &canary.state;
             if !state.has_taken(&self.rollout.target) || !state.is_healthy_and_schedulable() {
+                return None;
+            }
+            // A round's canary has yet to try what it asks for.
+            if self.rollout.is_round() && state.asks_for_turn {
                 return None;
             }
             // If the canary was unhealthy while no controller was watching, the transition time of
@@ -211,6 +229,14 @@ impl<'a> CanaryStage<'a> {
 
 /// Whether a canary can no longer say anything about the target, for reasons that are not the
 /// target's fault.
-fn has_dropped_out(group: &Group) -> bool {
-    group.is_unhealthy_since_before_turn() || group.state.leaving
+pub(super) fn has_dropped_out(rollout: &Rollout, group: &Group) -> bool {
+    let node = group.state;
+    if rollout.is_round() {
+        // A node that has drifted may have given its turn back.
+        let cannot_take_next_turn = node.asks_for_turn && node.held;
+        if node.progress == UpdateProgress::Drifted || cannot_take_next_turn {
+            return true;
+        }
+    }
+    group.is_unhealthy_since_before_turn() || node.leaving
 }

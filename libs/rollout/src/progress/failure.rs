@@ -49,9 +49,13 @@ pub(super) fn find_failure(
         return Some(Failure::Vanished { nodes });
     }
 
-    // Without a rollout policy, nothing else is a failure. A node that is in trouble and still
-    // present uses up the budget, and so limits the harm by itself.
-    let policy = context.pool.valid_policy()?;
+    // Without a rollout policy, nothing else fails a rollout. A node that is in trouble and still
+    // present uses up the budget, and so limits the harm by itself. A round always stops, because
+    // what its nodes ask for has passed none of the checks that a render makes.
+    let policy = context.pool.valid_policy();
+    if policy.is_none() && !rollout.is_round() {
+        return None;
+    }
     for group in context.nodes.in_rollouts() {
         let state = group.state;
         let is_unfinished = is_in_update(state.progress) || !state.healthy;
@@ -72,7 +76,7 @@ pub(super) fn find_failure(
 /// The failure of one started node that is unhealthy or has not finished its update.
 fn failure_of(
     context: &PoolContext,
-    policy: &ValidatedRolloutPolicy,
+    policy: Option<&ValidatedRolloutPolicy>,
     rollout: &Rollout,
     details: &NodeDetails,
     deadlines: &mut Deadlines,
@@ -84,7 +88,7 @@ fn failure_of(
     // The daemon reports every drain of over an hour as a failure. If the rollout policy has its
     // own limit for drains, that limit decides instead.
     if let Some(drain_start) = drain_started(details.node)
-        && let Some(drain_timeout) = policy.drain_timeout()
+        && let Some(drain_timeout) = policy.and_then(ValidatedRolloutPolicy::drain_timeout)
     {
         let limit = drain_timeout.timeout;
         let can_fail =

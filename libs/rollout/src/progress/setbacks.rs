@@ -63,7 +63,8 @@ fn vanished_nodes<'a>(context: &'a PoolContext, rollout: &'a Rollout) -> Vec<&'a
     // record does.
     let mut last_setbacks = BTreeMap::new();
     for deleted in fleet.deleted_nodes(context.pool.name) {
-        if rollout.has_started(&deleted.state) {
+        // The fleet remembers a deleted node for long, so later rounds must not take its turn over.
+        if rollout.has_started(&deleted.state) && rollout.has_marked(&deleted.state) {
             last_setbacks.insert(deleted.name(), setback_of(context, rollout, &deleted));
         }
     }

@@ -114,6 +114,7 @@ fn migrate_latest_rollout(record: &mut Record, pool: &StoredPool) {
         setbacks: BTreeMap::new(),
         waived_gates: BTreeSet::new(),
         includes_drifted_nodes: false,
+        batch: BTreeSet::new(),
     };
 
     if rollout.is_complete() {

@@ -44,6 +44,9 @@ pub struct Record {
     /// until the pool has settled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<Rollout>,
+    /// The round under way, in which nodes that have the rollout's target take turns and keep it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub round: Option<Rollout>,
     /// The configs that were rolled out in full, newest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<HistoryEntry>,
@@ -183,12 +186,8 @@ impl Record {
     /// Whether the two records agree in everything that must be stored before a node starts. The
     /// rest of a record may be stored a little late.
     pub fn has_same_effect_on_nodes(&self, other: &Self) -> bool {
-        let is_same_rollout = match (&self.rollout, &other.rollout) {
-            (Some(left), Some(right)) => left.id == right.id && left.phase == right.phase,
-            (None, None) => true,
-            (Some(_), None) | (None, Some(_)) => false,
-        };
-        is_same_rollout
+        is_in_same_phase(self.rollout.as_ref(), other.rollout.as_ref())
+            && is_in_same_phase(self.round.as_ref(), other.round.as_ref())
             && self.target == other.target
             && self.rendered == other.rendered
             && self.rollback == other.rollback
@@ -197,6 +196,14 @@ impl Record {
             && self.accepted == other.accepted
             && self.control_plane_size == other.control_plane_size
             && self.runtime_configs == other.runtime_configs
+    }
+}
+
+fn is_in_same_phase(left: Option<&Rollout>, right: Option<&Rollout>) -> bool {
+    match (left, right) {
+        (Some(left), Some(right)) => left.id == right.id && left.phase == right.phase,
+        (None, None) => true,
+        (Some(_), None) | (None, Some(_)) => false,
     }
 }
 

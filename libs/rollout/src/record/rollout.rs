@@ -5,9 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::fleet::NodeState;
+use crate::fleet::{NodeState, is_in_update};
 
 /// The update of a pool's nodes to one config.
+///
+/// A *round* has the same form, and the cause [`Cause::NodeRequest`]. Its nodes have the target
+/// already, and take turns in which they keep it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -33,6 +36,9 @@ pub struct Rollout {
     /// began, so that an upgrade of mco-rs moves no node.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) includes_drifted_nodes: bool,
+    /// In a round with canaries, the nodes that have yet to start and that those canaries stand for.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) batch: BTreeSet<String>,
 }
 
 /// Why a rollout began.
@@ -46,13 +52,17 @@ pub enum Cause {
     Revert,
     /// A rollout policy or an administrator rejected the config that the MachineConfigs render to.
     Rollback,
+    /// Nodes have asked for turns in which they keep their config. Only a round has this cause. An
+    /// earlier release cannot read it, so it must never be the cause of the record's `rollout`.
+    NodeRequest,
 }
 
 /// How far a rollout has come.
 ///
 /// With canaries, a rollout goes through `Canary`, `Soaking`, `Soaked` and `Complete`. Without
 /// them, it goes through `Rolling` and `Complete`. A halt is not a phase, because it lasts only as
-/// long as the failure that causes it.
+/// long as the failure that causes it. A round is never `Complete`, because it leaves the record
+/// when it is over.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "name")]
 #[non_exhaustive]
@@ -120,7 +130,7 @@ impl Rollout {
 
     /// Whether this is an unfinished revert or rollback. These need no canary and no window.
     pub fn is_undoing(&self) -> bool {
-        self.cause != Cause::Change && !self.is_complete()
+        matches!(self.cause, Cause::Revert | Cause::Rollback) && !self.is_complete()
     }
 
     /// The nodes that this rollout started, and that were deleted while unhealthy or failed.
@@ -138,14 +148,39 @@ impl Rollout {
         self.phase == Phase::Complete
     }
 
-    /// Whether this rollout gave the node its latest turn.
+    pub(crate) fn is_round(&self) -> bool {
+        self.cause == Cause::NodeRequest
+    }
+
+    /// Whether this rollout gave the node its latest turn. A round also answers for the turns that
+    /// an earlier round left unfinished.
     pub(crate) fn has_started(&self, node: &NodeState) -> bool {
-        node.is_managed() && self.has_marked(node) && node.desires(&self.target)
+        let is_taken_over = self.is_round() && node.mark.in_round && is_in_update(node.progress);
+        node.is_managed() && (self.has_marked(node) || is_taken_over) && node.desires(&self.target)
+    }
+
+    /// Whether the node has been given what this rollout brings, or a write to do so is pending.
+    pub(crate) fn has_reached(&self, node: &NodeState) -> bool {
+        if self.is_round() {
+            let is_starting = node.has_pending_start() && node.needs_round(&self.target);
+            return self.has_started(node) || is_starting;
+        }
+        node.desires(&self.target) || node.has_pending_start()
     }
 
     /// Whether the node has this rollout's mark. It keeps the mark if it gives its turn back.
     pub(crate) fn has_marked(&self, node: &NodeState) -> bool {
-        node.mark.rollout == self.id && !node.mark.as_new
+        node.mark.rollout == self.id && !node.mark.as_new && node.mark.in_round == self.is_round()
+    }
+
+    /// Whether canaries have been chosen, and have yet to pass.
+    pub(crate) fn has_canaries_on_trial(&self) -> bool {
+        self.phase.waits_for_canaries() && !self.phase.canaries().is_empty()
+    }
+
+    /// Whether this round is for a node that asks for a turn. Without canaries, it is for all.
+    pub(crate) fn is_in_batch(&self, node: &str) -> bool {
+        self.phase == Phase::Rolling || self.batch.contains(node)
     }
 
     /// Whether the node is a canary that the rest of the pool still waits for.

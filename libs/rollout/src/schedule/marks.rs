@@ -4,7 +4,7 @@ use mco_crds::parsed::ProtectionReason;
 
 use super::scheduler::Scheduler;
 use crate::fleet::{NodeState, PoolRelation};
-use crate::record::Rollout;
+use crate::record::{Record, Rollout};
 use crate::writes::NodeAction;
 
 impl Scheduler<'_> {
@@ -40,8 +40,9 @@ impl Scheduler<'_> {
 
     /// Protects the canaries from autoscalers, and ends each protection that has lost its reason.
     /// The cordon and the uncordon see to the protection of a drained node, without further writes.
-    pub(crate) fn update_protection(&mut self, rollout: Option<&Rollout>) {
-        let canaries = self.started_canaries(rollout);
+    pub(crate) fn update_protection(&mut self, record: &Record) {
+        let mut canaries = self.started_canaries(record.rollout.as_ref());
+        canaries.extend(self.started_canaries(record.round.as_ref()));
         for name in &canaries {
             if let Some(canary) = self.nodes.details(name)
                 && canary.state.protection != Some(ProtectionReason::Canary)
@@ -71,7 +72,7 @@ impl Scheduler<'_> {
         {
             for name in rollout.phase.canaries() {
                 let canary = self.nodes.details(name);
-                if canary.is_some_and(|canary| canary.state.desires(&rollout.target)) {
+                if canary.is_some_and(|canary| rollout.has_reached(&canary.state)) {
                     names.push(name.as_str());
                 }
             }

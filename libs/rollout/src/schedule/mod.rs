@@ -6,14 +6,18 @@
 //! 2. The pool's [`StartRules`] find no [`Obstacle`] for a node of its priority.
 //! 3. No [`Limit`] has been reached. The [`Scheduler`] uses up the limits as it picks nodes.
 //!
+//! The turns of a round pass through the same checks, and wait in the same queue.
+//!
 //! New nodes pass through none of this. `joining` has their writes.
 
 mod candidate;
 mod control_plane_budget;
 mod joining;
 mod marks;
+mod obstacle;
 mod pool_budget;
 mod queue;
+mod round_rules;
 mod rules;
 mod scheduler;
 mod stop;
@@ -21,7 +25,9 @@ mod zones;
 
 pub(crate) use self::candidate::Candidate;
 pub(crate) use self::control_plane_budget::ControlPlaneBudget;
-pub(crate) use self::rules::{Obstacle, StartRules};
+pub(crate) use self::obstacle::Obstacle;
+pub(crate) use self::round_rules::RoundRules;
+pub(crate) use self::rules::StartRules;
 pub(crate) use self::scheduler::{Limit, Scheduled, Scheduler};
 pub(crate) use self::stop::StopReason;
 pub(crate) use self::zones::keeps_zone_busy;

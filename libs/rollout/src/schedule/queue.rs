@@ -4,10 +4,10 @@ use itertools::{Either, Itertools};
 use mco_crds::parsed::{LabelRank, NodeSortKey};
 
 use super::candidate::Candidate;
-use super::rules::{CanaryRole, StartRules};
+use super::obstacle::CanaryRole;
+use super::rules::StartRules;
 use crate::fleet::PendingWrite;
-use crate::pool::{Group, Priority};
-use crate::record::Rollout;
+use crate::pool::Priority;
 
 /// A node in the queue. The order of the fields is the order of the queue.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -39,11 +39,11 @@ pub(super) fn start_queue<'a>(
             continue;
         }
 
-        let obstacle = rules.obstacle(node, priority, CanaryRole::NotCanary);
+        let obstacle = rules.obstacle(node, priority, CanaryRole::Latecomer);
         let sort_keys = if obstacle.is_none() {
             Either::Left(group.sort_keys())
         } else if rules.obstacle(node, priority, CanaryRole::Canary).is_none() {
-            Either::Right(canaries_in(group, rules.rollout).into_iter())
+            Either::Right(allowed_nodes(candidate, rules).into_iter())
         } else {
             continue;
         };
@@ -57,9 +57,10 @@ pub(super) fn start_queue<'a>(
     queues.into_iter().kmerge()
 }
 
-fn canaries_in<'a>(group: &Group<'a>, rollout: &Rollout) -> Vec<&'a NodeSortKey> {
-    group
-        .sort_keys()
-        .filter(|sort_key| rollout.waits_for_canary(sort_key.name()))
+/// The nodes that may start, in a group in which that depends on the node.
+fn allowed_nodes<'a>(candidate: &Candidate<'a>, rules: &StartRules) -> Vec<&'a NodeSortKey> {
+    let sort_keys = candidate.group.sort_keys();
+    sort_keys
+        .filter(|sort_key| rules.allow_start(candidate, sort_key.name()))
         .collect()
 }

@@ -6,36 +6,15 @@ use std::collections::BTreeMap;
 use mco_crds::parsed::ClosedPeriod;
 
 use super::candidate::Candidate;
+use super::obstacle::{CanaryRole, Obstacle};
+use super::round_rules::RoundRules;
 use crate::fleet::NodeState;
 use crate::input::HealthGateQuery;
 use crate::pool::{GateState, Group, HealthGates, Holds, PoolContext, PoolNodes, Priority};
 use crate::progress::Failure;
 use crate::record::Rollout;
 use crate::time::Deadlines;
-
-/// Why a node may not start. The rules are checked in the order of the variants.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Obstacle {
-    /// The rollout has failed.
-    Halt,
-    /// The control plane has lost Nodes, and nobody has accepted that.
-    ControlPlaneShrunk,
-    /// The node's priority is `LastResort`, and other nodes can try the target first.
-    TargetUnproven,
-    /// The node is not a canary, and the canaries have not passed yet.
-    Canaries,
-    /// No window is open, or a freeze is on.
-    Window,
-    /// A health gate is closed, or the gates have yet to be read.
-    HealthGates,
-}
-
-/// Whether a node is one of the canaries that the rest of the pool waits for.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum CanaryRole {
-    Canary,
-    NotCanary,
-}
+use crate::writes::NodeAction;
 
 /// The rules of one pool at the time of a decision.
 pub(crate) struct StartRules<'a> {
@@ -43,6 +22,7 @@ pub(crate) struct StartRules<'a> {
     pub(crate) rollout: &'a Rollout,
     /// Set while no window is open or a freeze is on, unless the rollout is exempt from both.
     pub(crate) closed_window: Option<ClosedPeriod>,
+    round_rules: RoundRules<'a>,
     is_halted: bool,
     control_plane_has_shrunk: bool,
     others_can_try_target: bool,
@@ -53,6 +33,7 @@ impl<'a> StartRules<'a> {
     pub(crate) fn new(
         context: &PoolContext<'a>,
         rollout: &'a Rollout,
+        round_rules: RoundRules<'a>,
         failure: Option<&Failure>,
         holds: &Holds,
         max_unavailable: usize,
@@ -67,6 +48,7 @@ impl<'a> StartRules<'a> {
         Self {
             rollout,
             closed_window,
+            round_rules,
             is_halted: failure.is_some(),
             control_plane_has_shrunk: holds.missing_control_plane_nodes > 0,
             others_can_try_target: others_can_try_target(&context.nodes, max_unavailable),
@@ -79,27 +61,54 @@ impl<'a> StartRules<'a> {
         let Some(priority) = candidate.priority else {
             return false;
         };
-        let role = if self.rollout.waits_for_canary(name) {
-            CanaryRole::Canary
-        } else {
-            CanaryRole::NotCanary
-        };
-        let obstacle = self.obstacle(candidate.group.state, priority, role);
+        let node = candidate.group.state;
+        let obstacle = self.obstacle(node, priority, self.role(node, name));
         obstacle.is_none()
+    }
+
+    /// The write that starts a node which these rules allow to start.
+    pub(super) fn start_action(&self, node: &NodeState, name: &str) -> NodeAction {
+        if let Some(round) = self.round_rules.round
+            && self.needs_round(node)
+        {
+            if self.rollout.has_started(node) && self.rollout.setbacks.contains_key(name) {
+                return NodeAction::ExtendTurn;
+            }
+            return NodeAction::StartInRound {
+                round: round.id,
+                as_canary: round.waits_for_canary(name),
+            };
+        }
+        NodeAction::Start {
+            target: self.rollout.target.clone(),
+            rollout: self.rollout.id,
+            as_canary: self.rollout.waits_for_canary(name),
+        }
     }
 
     /// What holds back the next node of a group. If the group has a canary, that node is next.
     pub(crate) fn obstacle_of_group(&self, group: &Group, priority: Priority) -> Option<Obstacle> {
-        let has_canary = self.rollout.phase.waits_for_canaries()
-            && group
-                .names()
-                .any(|name| self.rollout.waits_for_canary(name));
-        let role = if has_canary {
+        let node = group.state;
+        let mut role = CanaryRole::Follower;
+        // A group may have thousands of nodes, so their names are read only where they matter.
+        if self.rollout.phase.waits_for_canaries() || self.needs_round(node) {
+            role = group.names().map(|name| self.role(node, name)).min()?;
+        }
+        self.obstacle(node, priority, role)
+    }
+
+    fn role(&self, node: &NodeState, name: &str) -> CanaryRole {
+        if self.needs_round(node) {
+            self.round_rules.role(name)
+        } else if self.rollout.waits_for_canary(name) {
             CanaryRole::Canary
         } else {
-            CanaryRole::NotCanary
-        };
-        self.obstacle(group.state, priority, role)
+            CanaryRole::Follower
+        }
+    }
+
+    fn needs_round(&self, node: &NodeState) -> bool {
+        node.needs_round(&self.rollout.target)
     }
 
     /// The first rule that holds back a node, if any does.
@@ -109,7 +118,10 @@ impl<'a> StartRules<'a> {
         priority: Priority,
         role: CanaryRole,
     ) -> Option<Obstacle> {
-        if self.is_halted && !self.needs_urgent_undo(priority) && !node.retry_requested {
+        let asks_for_rescue = priority == Priority::Rescue && self.needs_round(node);
+        let passes_halt =
+            self.needs_urgent_undo(priority) || node.retry_requested || asks_for_rescue;
+        if self.is_halted && !passes_halt {
             return Some(Obstacle::Halt);
         }
         // Moving a node that is in trouble takes little or nothing more out of service.
@@ -117,6 +129,30 @@ impl<'a> StartRules<'a> {
             return Some(Obstacle::ControlPlaneShrunk);
         }
 
+        let obstacle = if self.needs_round(node) {
+            self.round_rules.obstacle(node, priority, role)
+        } else {
+            self.wait_for_proof_of_target(priority, role)
+        };
+        if obstacle.is_some() {
+            return obstacle;
+        }
+
+        let needs_window = !priority.is_out_of_service() || priority == Priority::LastResort;
+        if self.closed_window.is_some() && needs_window {
+            return Some(Obstacle::Window);
+        }
+
+        if let Some(gates) = self.health_gates_for(priority)
+            && !self.are_open(gates, priority)
+        {
+            return Some(Obstacle::HealthGates);
+        }
+        None
+    }
+
+    /// What holds back a node until other nodes have tried the rollout's target.
+    fn wait_for_proof_of_target(&self, priority: Priority, role: CanaryRole) -> Option<Obstacle> {
         let is_last_resort = priority == Priority::LastResort;
         if is_last_resort && !self.rollout.is_complete() && self.others_can_try_target {
             return Some(Obstacle::TargetUnproven);
@@ -126,17 +162,6 @@ impl<'a> StartRules<'a> {
         let may_pass_canaries = role == CanaryRole::Canary || needs_repair;
         if self.rollout.phase.waits_for_canaries() && !may_pass_canaries {
             return Some(Obstacle::Canaries);
-        }
-
-        let needs_window = !priority.is_out_of_service() || is_last_resort;
-        if self.closed_window.is_some() && needs_window {
-            return Some(Obstacle::Window);
-        }
-
-        if let Some(gates) = self.health_gates_for(priority)
-            && !self.are_open(gates, priority)
-        {
-            return Some(Obstacle::HealthGates);
         }
         None
     }

@@ -14,7 +14,7 @@ use super::rules::StartRules;
 use super::zones::BusyZones;
 use crate::fleet::{NodeState, PoolRelation};
 use crate::pool::{Group, PoolNodes};
-use crate::record::{Record, Rollout};
+use crate::record::Record;
 use crate::writes::{NodeAction, NodeWrite};
 
 /// A limit on how many nodes may be unavailable.
@@ -119,8 +119,7 @@ impl<'a> Scheduler<'a> {
 
     /// Starts the nodes that the rules allow and the limits have room for, in their queue's order.
     pub(crate) fn start_nodes(&mut self, rules: &StartRules) {
-        let rollout = rules.rollout;
-        let mut busy_zones = BusyZones::new(self.nodes, rollout);
+        let mut busy_zones = BusyZones::new(self.nodes, rules.rollout);
         let mut groups_without_room = BTreeSet::new();
 
         for queued in start_queue(self.candidates, rules) {
@@ -142,7 +141,7 @@ impl<'a> Scheduler<'a> {
                 Ok(()) => {
                     busy_zones.add_zone_of(node);
                     let name = queued.sort_key.name();
-                    self.write(node, name, start_action(rollout, name));
+                    self.write(node, name, rules.start_action(node, name));
                 }
                 // All later nodes are in service too, so the budget has no room for any of them.
                 Err(Limit::PoolBudget) if is_in_service => return,
@@ -215,13 +214,5 @@ impl<'a> Scheduler<'a> {
     /// Whether the pool has as many writes as one decision may ask for.
     pub(super) fn is_at_write_limit(&self) -> bool {
         self.scheduled.writes.len() >= self.max_writes
-    }
-}
-
-fn start_action(rollout: &Rollout, node: &str) -> NodeAction {
-    NodeAction::Start {
-        target: rollout.target.clone(),
-        rollout: rollout.id,
-        as_canary: rollout.waits_for_canary(node),
     }
 }

@@ -20,7 +20,7 @@ pub(super) fn blocked_by_nodes(findings: &Findings, rollout: &Rollout) -> Rollou
     if let Some(status) = only_held_nodes_left(findings, rollout) {
         return status;
     }
-    if let Some(status) = blocked_by_canaries(findings, rollout) {
+    if let Some(status) = blocked_by_canaries(findings, findings.under_way(rollout)) {
         return status;
     }
     if findings.has_nodes_left() && count_blocking_nodes(findings) >= findings.pool_budget {
@@ -28,7 +28,7 @@ pub(super) fn blocked_by_nodes(findings: &Findings, rollout: &Rollout) -> Rollou
     }
 
     let nodes = describe_nodes(findings, |node| {
-        !node.runs(&rollout.target) || !node.is_healthy_and_schedulable()
+        !node.is_up_to_date(&rollout.target) || !node.is_healthy_and_schedulable()
     });
     RolloutStatus::blocked(format!("Waiting for these nodes: {nodes}"))
 }
@@ -68,7 +68,7 @@ fn out_of_budget(findings: &Findings) -> RolloutStatus {
 fn only_held_nodes_left(findings: &Findings, rollout: &Rollout) -> Option<RolloutStatus> {
     let mut held_nodes = 0;
     for group in findings.nodes.in_rollouts() {
-        if group.state.runs(&rollout.target) {
+        if group.state.is_up_to_date(&rollout.target) {
             continue;
         }
         if !group.state.held {
@@ -81,7 +81,7 @@ fn only_held_nodes_left(findings: &Findings, rollout: &Rollout) -> Option<Rollou
     }
 
     let count = counted(held_nodes, "node");
-    let names = list_managed_nodes(findings.nodes, |node| !node.runs(&rollout.target));
+    let names = list_managed_nodes(findings.nodes, |node| !node.is_up_to_date(&rollout.target));
     let message = format!("{count} with the label {HOLD}; remove it to go on: {names}");
     Some(RolloutStatus::new(RolloutState::Held, message))
 }
@@ -98,8 +98,8 @@ fn blocked_by_canaries(findings: &Findings, rollout: &Rollout) -> Option<Rollout
     }
 
     // The rollout has no canary. If some node could take a turn, only the canary selector can have
-    // kept it from being chosen.
-    if findings.candidates.iter().any(is_ready_for_turn) {
+    // kept it from being chosen. A round does without the selector in that case.
+    if !rollout.is_round() && findings.candidates.iter().any(is_ready_for_turn) {
         return Some(RolloutStatus::new(
             RolloutState::NoCanary,
             "No node that can be updated matches spec.canary.selector; label one, or mend it",

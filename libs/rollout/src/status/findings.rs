@@ -3,7 +3,7 @@
 use crate::input::Pool;
 use crate::pool::{Holds, PoolNodes};
 use crate::progress::Failure;
-use crate::record::Record;
+use crate::record::{Record, Rollout};
 use crate::schedule::{Candidate, Scheduled, StartRules, StopReason};
 
 /// Everything that a decision has found out about one pool.
@@ -15,6 +15,7 @@ pub(crate) struct Findings<'a> {
     pub(crate) candidates: &'a [Candidate<'a>],
     pub(crate) holds: &'a Holds,
     pub(crate) failure: Option<&'a Failure>,
+    pub(crate) round_failure: Option<&'a Failure>,
     pub(crate) stop_reason: Option<StopReason<'a>>,
     /// `None` until a rollout to the target has begun.
     pub(crate) rules: Option<&'a StartRules<'a>>,
@@ -24,9 +25,17 @@ pub(crate) struct Findings<'a> {
 }
 
 impl Findings<'_> {
-    /// Whether some managed node does not run the target yet.
+    /// Whether some managed node does not run the target yet, or asks for a further turn.
     pub(super) fn has_nodes_left(&self) -> bool {
         let target = &self.record.target;
-        self.nodes.any(|group| !group.state.runs(target))
+        self.nodes.any(|group| !group.state.is_up_to_date(target))
+    }
+
+    /// What the status is about: the rollout until that is complete, and then any round.
+    pub(super) fn under_way<'r>(&'r self, rollout: &'r Rollout) -> &'r Rollout {
+        match &self.record.round {
+            Some(round) if rollout.is_complete() => round,
+            _ => rollout,
+        }
     }
 }

@@ -5,8 +5,9 @@ use mco_crds::parsed::UpdateProgress;
 use super::blocked::blocked_by_nodes;
 use super::findings::Findings;
 use super::joining::status_of_new_nodes;
-use super::messages;
 use super::state::{RolloutState, RolloutStatus};
+use super::{messages, round};
+use crate::input::RenderOutcome;
 use crate::pool::Priority;
 use crate::progress::timeout_start;
 use crate::record::{Phase, Rollout};
@@ -14,8 +15,15 @@ use crate::schedule::{Obstacle, StartRules, StopReason};
 use crate::time::{Deadlines, add_duration};
 use crate::writes::is_waiting_for_controller;
 
-/// The status of a pool. What an administrator has to put right comes first.
+/// The status of a pool.
 pub(crate) fn select_status(findings: &Findings, deadlines: &mut Deadlines) -> RolloutStatus {
+    let mut status = most_urgent_status(findings, deadlines);
+    round::name_asking_nodes(findings, &mut status);
+    status
+}
+
+/// What an administrator has to put right comes first.
+fn most_urgent_status(findings: &Findings, deadlines: &mut Deadlines) -> RolloutStatus {
     if let Some(status) = misconfiguration(findings) {
         return status;
     }
@@ -28,6 +36,11 @@ pub(crate) fn select_status(findings: &Findings, deadlines: &mut Deadlines) -> R
     let rollout = rules.rollout;
     if let Some(failure) = findings.failure {
         return messages::halted(findings, rollout, failure);
+    }
+    if let Some(failure) = findings.round_failure
+        && rollout.is_complete()
+    {
+        return round::halted(findings, failure);
     }
 
     let has_nodes_left = findings.has_nodes_left();
@@ -42,9 +55,17 @@ pub(crate) fn select_status(findings: &Findings, deadlines: &mut Deadlines) -> R
         return status;
     }
     if findings.scheduled.moving_nodes > 0 || is_any_node_updating(findings, rollout, deadlines) {
-        return messages::moving(rollout);
+        return moving(findings, rollout);
     }
     no_node_moving(findings, rules)
+}
+
+fn moving(findings: &Findings, rollout: &Rollout) -> RolloutStatus {
+    let under_way = findings.under_way(rollout);
+    if under_way.is_round() {
+        return round::moving(under_way);
+    }
+    messages::moving(rollout)
 }
 
 fn misconfiguration(findings: &Findings) -> Option<RolloutStatus> {
@@ -94,7 +115,7 @@ fn nothing_to_roll_out(findings: &Findings, deadlines: &mut Deadlines) -> Rollou
 /// The status of a pool that waits for a soak, a window or a health gate.
 fn wait_required_by_policy(findings: &Findings, rules: &StartRules) -> Option<RolloutStatus> {
     let policy = findings.pool.valid_policy()?;
-    if let Phase::Soaking { canaries, since } = &rules.rollout.phase
+    if let Phase::Soaking { canaries, since } = &findings.under_way(rules.rollout).phase
         && let Some(settings) = &policy.canaries
     {
         return Some(messages::soaking(policy, settings, canaries, *since));
@@ -126,7 +147,13 @@ fn no_node_moving(findings: &Findings, rules: &StartRules) -> RolloutStatus {
         if let Some(waiting) = furthest_waiting_group(findings, rules)
             && waiting.obstacle == Obstacle::HealthGates
         {
-            return messages::moving(rules.rollout);
+            return moving(findings, rules.rollout);
+        }
+        if let Some(waiting) = furthest_waiting_group(findings, rules)
+            && waiting.obstacle == Obstacle::VersionGate
+            && let RenderOutcome::VersionGateClosed { message, .. } = &findings.pool.render_outcome
+        {
+            return messages::stopped(findings, StopReason::VersionGateClosed(message));
         }
         return blocked_by_nodes(findings, rules.rollout);
     };

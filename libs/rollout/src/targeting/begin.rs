@@ -53,6 +53,7 @@ fn new_rollout(context: &PoolContext, record: &Record) -> Rollout {
         setbacks: BTreeMap::new(),
         waived_gates,
         includes_drifted_nodes: true,
+        batch: BTreeSet::new(),
     }
 }
 
@@ -60,6 +61,7 @@ fn new_rollout(context: &PoolContext, record: &Record) -> Rollout {
 fn waives_health_gates(record: &Record, cause: Cause) -> bool {
     match cause {
         Cause::Revert => true,
+        Cause::NodeRequest => false,
         Cause::Rollback => match record.rejection(&record.wanted) {
             Some(rejection) => rejection.by == RejectedBy::Administrator,
             None => false,
@@ -107,12 +109,12 @@ fn should_become_fallback(context: &PoolContext, record: &Record, previous: &Rol
     !context.nodes.any(|group| previous.has_started(group.state))
 }
 
-/// A number that no earlier rollout of the pool has had. The record alone cannot tell, because
+/// A number that no earlier rollout or round of the pool has had. The record alone cannot tell, because
 /// nodes may carry the marks of an earlier installation.
 pub(super) fn next_rollout_id(context: &PoolContext) -> u64 {
     let stored = &context.pool.loaded.record;
     let mut highest = stored.serial;
-    if let Some(rollout) = &stored.rollout {
+    for rollout in stored.rollout.iter().chain(&stored.round) {
         highest = highest.max(rollout.id);
     }
     for group in context.nodes.in_rollouts() {

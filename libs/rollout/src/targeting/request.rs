@@ -93,6 +93,7 @@ fn roll_back(context: &PoolContext, record: &mut Record, rollback: &Rollback) {
             rollout.cause = Cause::Revert;
         }
     }
+    end_round_that_lost_nodes(record, &rollback.to);
 }
 
 fn retry(context: &PoolContext, record: &mut Record, config: &str) {
@@ -107,6 +108,14 @@ fn retry(context: &PoolContext, record: &mut Record, config: &str) {
     {
         forget_vanished_nodes(context, rollout);
     }
+    end_round_that_lost_nodes(record, config);
+}
+
+/// The nodes that still ask then get a new round, against which no vanished node counts.
+fn end_round_that_lost_nodes(record: &mut Record, config: &str) {
+    record
+        .round
+        .take_if(|round| round.target == config && !round.vanished_nodes().is_empty());
 }
 
 /// Stops counting vanished nodes against a rollout. The fleet still remembers those nodes and their

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Taint;
 use mco_crds::names::{UPDATE_TAINT, UPDATE_TAINT_EFFECT, annotation};
 use mco_crds::parsed::{NodeSummary, ProtectionReason, UpdateProgress};
-use mco_crds::{RetryStage, TurnMark};
+use mco_crds::{RefreshStage, RetryStage, TurnMark};
 use serde_json::{Value, json};
 
 use super::annotations::{clear_failure, time_value};
@@ -39,6 +39,16 @@ pub enum NodeAction {
         /// Whether the rest of the pool waits for this node.
         as_canary: bool,
     },
+    /// Give the node a turn in which it keeps its config, and mark it with the round.
+    StartInRound {
+        /// The number of the round.
+        round: u64,
+        /// Whether the rest of the round waits for this node.
+        as_canary: bool,
+    },
+    /// Grant the request of a node that its rollout has hurt, as part of the turn that it has had.
+    /// Its mark stays, so it counts against the rollout until it has recovered.
+    ExtendTurn,
     /// Cordon the node, so that its pods may be evicted.
     AdmitDrain {
         /// Whether the node is also excluded from external load balancers.
@@ -75,7 +85,10 @@ impl NodeAction {
     /// How the node counts until the watch shows this write.
     pub fn as_pending(&self) -> PendingWrite {
         match self {
-            Self::Start { .. } | Self::Configure { .. } => PendingWrite::Start,
+            Self::Start { .. }
+            | Self::StartInRound { .. }
+            | Self::ExtendTurn
+            | Self::Configure { .. } => PendingWrite::Start,
             Self::AdmitDrain { .. } | Self::WaiveDrain => PendingWrite::Admission,
             Self::MarkRecovered
             | Self::Taint
@@ -102,6 +115,11 @@ impl NodeAction {
                 rollout,
                 as_canary,
             } => start_patch(node, target, mark_of_turn(*rollout, *as_canary, node), now),
+            Self::StartInRound { round, as_canary } => {
+                let mark = mark_of_turn_in_round(*round, *as_canary, node);
+                start_patch(node, &node.desired, mark, now)
+            }
+            Self::ExtendTurn => extend_turn_patch(node),
             Self::AdmitDrain {
                 leaves_load_balancers,
             } => admit_drain_patch(node, *leaves_load_balancers, now),
@@ -132,6 +150,8 @@ fn start_patch(node: &NodeSummary, target: &str, mark: TurnMark, now: Timestamp)
     if node.retry_requested {
         annotations[annotation::RETRY] = RetryStage::Granted.as_str().into();
     }
+    // A turn with a new config serves the request too, so that both cost one drain.
+    grant_request(&mut annotations, node);
     if has_waived_drain(node) {
         withdraw_waived_drain(&mut annotations);
     }
@@ -143,18 +163,35 @@ fn start_patch(node: &NodeSummary, target: &str, mark: TurnMark, now: Timestamp)
     patch
 }
 
+fn extend_turn_patch(node: &NodeSummary) -> Value {
+    let mut annotations = json!({});
+    grant_request(&mut annotations, node);
+    json!({"metadata": {"annotations": annotations}})
+}
+
+fn grant_request(annotations: &mut Value, node: &NodeSummary) {
+    if node.refresh == Some(RefreshStage::Requested) {
+        annotations[annotation::REFRESH] = RefreshStage::Granted.as_str().into();
+    }
+}
+
 fn admit_drain_patch(node: &NodeSummary, leaves_load_balancers: bool, now: Timestamp) -> Value {
     let mut patch = cordon_patch(node, now);
     if leaves_load_balancers {
         leave_load_balancers(&mut patch, node);
     }
-    // The update has not touched the node yet, so it cannot be why the node is unhealthy.
-    if !node.ready {
+    // The update has not touched the node yet, so it cannot be why the node is unhealthy. That is not
+    // so in an extended turn, whose first part has been applied.
+    if !node.ready && !is_in_extended_turn(node) {
         let mut mark = node.mark;
         mark.was_unhealthy = true;
         patch["metadata"]["annotations"][annotation::TURN] = mark_value(mark);
     }
     patch
+}
+
+fn is_in_extended_turn(node: &NodeSummary) -> bool {
+    node.arrived && node.refresh == Some(RefreshStage::Granted) && !node.mark.in_round
 }
 
 fn mark_recovered_patch(node: &NodeSummary, now: Timestamp) -> Value {
@@ -183,6 +220,13 @@ pub(crate) fn mark_of_turn(rollout: u64, as_canary: bool, node: &NodeSummary) ->
     let mut mark = TurnMark::new(rollout, is_unhealthy);
     mark.as_canary = as_canary;
     mark.had_drifted = node.progress == UpdateProgress::Drifted;
+    mark
+}
+
+/// The mark of a node that this round starts now.
+pub(crate) fn mark_of_turn_in_round(round: u64, as_canary: bool, node: &NodeSummary) -> TurnMark {
+    let mut mark = mark_of_turn(round, as_canary, node);
+    mark.in_round = true;
     mark
 }
 

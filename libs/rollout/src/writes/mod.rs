@@ -9,8 +9,8 @@ mod drain;
 mod joining;
 mod protection;
 
-pub(crate) use self::action::mark_of_turn;
 pub use self::action::{NodeAction, NodeWrite};
+pub(crate) use self::action::{mark_of_turn, mark_of_turn_in_round};
 pub use self::drain::DrainStep;
 pub(crate) use self::drain::{drain_started, is_waiting_for_controller};
 pub use self::protection::has_left_load_balancers;

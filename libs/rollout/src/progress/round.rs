@@ -1,0 +1,98 @@
+//! The steps that bring a record's round up to date.
+//!
+//! A round has canaries, setbacks and failures as a rollout does. But its nodes keep their config,
+//! so nothing here touches the history or the rejected configs.
+
+use super::batch::next_batch;
+use super::canary::{CanaryStage, has_dropped_out};
+use super::failure::{Failure, find_failure};
+use super::setbacks::find_setbacks;
+use crate::fleet::is_in_update;
+use crate::pool::{Group, PoolContext, PoolNodes, Prioritizer};
+use crate::record::{Phase, Record, Rollout, Setback};
+use crate::time::Deadlines;
+
+/// Updates the record's round, or removes it if it is over. Returns the failure that halts it, if
+/// there is one.
+pub(crate) fn track_round(
+    context: &PoolContext,
+    record: &mut Record,
+    deadlines: &mut Deadlines,
+) -> Option<Failure> {
+    let mut round = record.round.take()?;
+    // A rollout to another config gives every node a turn, and so replaces the round.
+    if record.rollout.as_ref()?.target != round.target {
+        return None;
+    }
+    round.setbacks = find_setbacks(context, &round);
+    let failure = find_failure(context, &round, deadlines);
+
+    // A canary or a rollout policy that is only missing for a moment must not end a soak.
+    let pool = context.pool;
+    let has_reliable_input = !pool.settle.objects_may_be_missing() && !pool.has_invalid_policy();
+    if has_reliable_input {
+        round.batch = next_batch(context, record, &round);
+    }
+    if has_reliable_input && failure.is_none() {
+        advance(context, record, &mut round, deadlines);
+        if is_over(context, record, &round) {
+            return None;
+        }
+    }
+    record.round = Some(round);
+    failure
+}
+
+fn advance(context: &PoolContext, record: &Record, round: &mut Rollout, deadlines: &mut Deadlines) {
+    let Some(settings) = context.pool.canary_settings() else {
+        round.phase = Phase::Rolling;
+        return;
+    };
+    if !has_soaked(&context.nodes, round) {
+        round.phase = CanaryStage::new(context, record, round, settings).next_phase(deadlines);
+    }
+}
+
+/// Whether the canaries have passed, and that still counts. If a canary asks again, the rest of its
+/// batch may by now be asking for something that no canary has tried.
+fn has_soaked(nodes: &PoolNodes, round: &Rollout) -> bool {
+    let Phase::Soaked { canaries } = &round.phase else {
+        return false;
+    };
+    let mut present = canaries.iter().filter_map(|name| nodes.details(name));
+    !present.any(|canary| canary.state.asks_for_turn)
+}
+
+fn is_over(context: &PoolContext, record: &Record, round: &Rollout) -> bool {
+    // A node that has finished its turn and is unhealthy may yet fail the round.
+    let mut setbacks = round.setbacks.values();
+    let has_node_in_trouble = setbacks.any(|setback| *setback != Setback::Vanished);
+    if has_node_in_trouble || round.has_canaries_on_trial() {
+        return false;
+    }
+
+    let prioritizer = Prioritizer {
+        pool: context.pool.name,
+        record,
+        rollout: round,
+    };
+    let nodes = &context.nodes;
+    !nodes.any(|group| is_in_turn(round, group) || waits_for_turn(&prioritizer, group))
+}
+
+fn is_in_turn(round: &Rollout, group: &Group) -> bool {
+    let node = group.state;
+    round.has_reached(node) && is_in_update(node.progress) && !has_dropped_out(round, group)
+}
+
+/// Whether one of the nodes can take a turn, and is to get it in this round.
+fn waits_for_turn(prioritizer: &Prioritizer, group: &Group) -> bool {
+    let round = prioritizer.rollout;
+    if !group.state.needs_round(&round.target) {
+        return false;
+    }
+    let Some(priority) = prioritizer.priority(group) else {
+        return false;
+    };
+    priority.is_in_trouble() || group.names().any(|name| round.is_in_batch(name))
+}
