@@ -1,9 +1,9 @@
 //! A machine with its kubelet and its daemon. The daemon follows the real daemon's handshake.
 
 use crate::api::annotation::{
-    CORDON, CURRENT_CONFIG, DESIRED_DRAIN, LAST_APPLIED_DRAIN, REASON, RETRY, STATE,
+    CORDON, CURRENT_CONFIG, DESIRED_DRAIN, LAST_APPLIED_DRAIN, REASON, REFRESH, RETRY, STATE,
 };
-use crate::api::{Api, Condition, ConfigEffect, NO_CONFIG, NodeObject, UpdateKind};
+use crate::api::{Api, Condition, ConfigEffect, NO_CONFIG, NodeObject, Output, UpdateKind};
 
 const REBOOT_TIME: i64 = 60;
 const RESTART_TIME: i64 = 2;
@@ -20,6 +20,12 @@ pub(crate) struct Host {
     update: Option<Update>,
     /// The config whose update the daemon has undone, and does not try again.
     pub(crate) failed_config: Option<String>,
+    /// The output of the templates that is on the host.
+    pub(crate) output: Output,
+    /// The output that the templates give with the node's present labels.
+    wanted_output: Output,
+    /// Whether the host has been changed in the present turn. A turn changes it only once.
+    has_used_turn: bool,
     /// Set while neither the kubelet nor the daemon runs.
     pub(crate) is_dead: bool,
     pub(crate) daemon_down_until: i64,
@@ -41,6 +47,7 @@ pub(crate) struct Host {
 #[derive(Debug)]
 struct Update {
     config: String,
+    output: Output,
     kind: UpdateKind,
     ends: i64,
 }
@@ -91,8 +98,19 @@ impl Host {
         times
     }
 
+    /// Changes the labels that the templates read. A daemon that has failed then tries again.
+    pub(crate) fn want_output(&mut self, output: Output) {
+        if output != self.wanted_output {
+            self.wanted_output = output;
+            self.failed_config = None;
+        }
+    }
+
     /// Ends all trouble that no config has caused.
     pub(crate) fn repair(&mut self) {
+        if self.wanted_output.effect != ConfigEffect::Good {
+            self.want_output(Output::default());
+        }
         self.is_dead = false;
         self.not_ready_until = 0;
         self.disk_pressure_until = 0;
@@ -120,11 +138,8 @@ impl Host {
     }
 
     fn is_ready(&self, api: &Api) -> bool {
-        let is_killed = match api.effect_of(&self.config) {
-            ConfigEffect::KillsNode => true,
-            ConfigEffect::KillsNodeLater => api.now >= self.applied_at + TIME_UNTIL_KILLED,
-            _ => false,
-        };
+        let is_killed = self.is_killed_by(api.effect_of(&self.config), api.now)
+            || self.is_killed_by(self.output.effect, api.now);
         let is_rebooting = match &self.update {
             Some(update) => update.kind == UpdateKind::Reboot,
             None => false,
@@ -136,6 +151,14 @@ impl Host {
             && !is_rebooting
             && self.not_ready_until <= api.now
     }
+
+    fn is_killed_by(&self, effect: ConfigEffect, now: i64) -> bool {
+        match effect {
+            ConfigEffect::KillsNode => true,
+            ConfigEffect::KillsNodeLater => now >= self.applied_at + TIME_UNTIL_KILLED,
+            _ => false,
+        }
+    }
 }
 
 /// The daemon.
@@ -145,13 +168,32 @@ impl Host {
         if node.annotation(RETRY) == "granted" {
             self.failed_config = None;
             node.annotations.remove(RETRY);
-        } else if desired == self.config {
+        } else if desired == self.config && !self.has_refresh_to_do(node) {
             self.return_to_service(node);
         } else if self.failed_config.as_ref() == Some(&desired) {
             node.annotate(CURRENT_CONFIG, &self.config);
             report_failure(node, "the update was undone");
         } else {
             self.work_towards(desired, node, api);
+        }
+    }
+
+    fn has_refresh_to_do(&self, node: &NodeObject) -> bool {
+        node.has_refresh_granted() && !self.has_used_turn && self.has_outdated_output()
+    }
+
+    /// The config `none` has no templates.
+    fn has_outdated_output(&self) -> bool {
+        self.config != NO_CONFIG && self.output != self.wanted_output
+    }
+
+    /// Ends any refresh, and asks for one if the host needs it.
+    fn report_output(&mut self, node: &mut NodeObject) {
+        self.has_used_turn = false;
+        if self.has_outdated_output() {
+            node.annotate(REFRESH, "requested");
+        } else {
+            node.annotations.remove(REFRESH);
         }
     }
 
@@ -164,6 +206,7 @@ impl Host {
             node.annotate(CURRENT_CONFIG, &self.config);
             node.annotate(STATE, "Done");
             node.annotate(REASON, "");
+            self.report_output(node);
         }
     }
 
@@ -175,8 +218,15 @@ impl Host {
             node.annotate(STATE, "Working");
         }
 
-        let kind = api.configs[&desired].update;
         let drain_request = format!("drain-{desired}");
+        let kind = if desired != self.config {
+            api.configs[&desired].update
+        } else if node.annotation(DESIRED_DRAIN) == drain_request {
+            // The output has changed again, and the daemon stands by the request that it has made.
+            UpdateKind::Reboot
+        } else {
+            self.wanted_output.update
+        };
         if kind == UpdateKind::Reboot && !is_drained(node, &drain_request) {
             wait_for_drain(node, &drain_request, api.now);
             return;
@@ -188,6 +238,7 @@ impl Host {
         };
         self.update = Some(Update {
             config: desired,
+            output: self.wanted_output,
             kind,
             ends: api.now + duration,
         });
@@ -197,10 +248,17 @@ impl Host {
         let Some(update) = self.update.take_if(|update| update.ends <= api.now) else {
             return;
         };
-        if api.effect_of(&update.config) == ConfigEffect::FailsUpdate {
-            self.failed_config = Some(update.config);
+        let has_bad_config = update.config != self.config
+            && api.effect_of(&update.config) == ConfigEffect::FailsUpdate;
+        if has_bad_config || update.output.effect == ConfigEffect::FailsUpdate {
+            // If the labels have changed meanwhile, the daemon tries again at once.
+            if update.output == self.wanted_output {
+                self.failed_config = Some(update.config);
+            }
         } else {
             self.config = update.config;
+            self.output = update.output;
+            self.has_used_turn = true;
             self.applied_at = api.now;
             self.failed_config = None;
         }

@@ -18,6 +18,11 @@ fn a_quick_set_of_stories_with_an_autoscaler_keeps_the_promises() {
 }
 
 #[test]
+fn a_quick_set_of_stories_with_refreshes_keeps_the_promises() {
+    assert_promises_are_kept(seeds_or(0..200), Story::relabelled_from_seed);
+}
+
+#[test]
 fn a_held_node_that_waits_for_its_drain_is_named_as_what_uses_the_budget() {
     assert_promises_are_kept(87_806..87_807, Story::from_seed);
 }
@@ -53,6 +58,12 @@ fn many_stories_keep_the_promises() {
 #[ignore = "takes minutes; run it with: cargo simulate"]
 fn many_stories_with_an_autoscaler_keep_the_promises() {
     assert_promises_are_kept(seeds_or(0..20_000), Story::autoscaled_from_seed);
+}
+
+#[test]
+#[ignore = "takes minutes; run it with: cargo simulate"]
+fn many_stories_with_refreshes_keep_the_promises() {
+    assert_promises_are_kept(seeds_or(0..20_000), Story::relabelled_from_seed);
 }
 
 #[test]

@@ -14,6 +14,7 @@ pub(crate) const LAST_APPLIED_DRAIN: &str = "machineconfiguration.openshift.io/l
 pub(crate) const CORDON: &str = "mco-rs.dev/cordon";
 pub(crate) const DRAIN_STARTED: &str = "mco-rs.dev/drain-started";
 pub(crate) const RETRY: &str = "mco-rs.dev/retry";
+pub(crate) const REFRESH: &str = "mco-rs.dev/refresh";
 pub(crate) const TURN: &str = "mco-rs.dev/turn";
 pub(crate) const JOINED: &str = "mco-rs.dev/joined";
 /// Karpenter's annotation for a node that it must not remove, and the cluster-autoscaler's.

@@ -11,6 +11,25 @@ pub(crate) struct RenderedConfig {
     pub(crate) exists: bool,
 }
 
+/// What a node's templates give with its labels, in whichever config it has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Output {
+    /// Tells outputs apart. Every node begins with output 0.
+    pub(crate) number: u64,
+    pub(crate) effect: ConfigEffect,
+    pub(crate) update: UpdateKind,
+}
+
+impl Default for Output {
+    fn default() -> Self {
+        Self {
+            number: 0,
+            effect: ConfigEffect::Good,
+            update: UpdateKind::Reboot,
+        }
+    }
+}
+
 /// What happens to a node that is updated to a config.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum ConfigEffect {

@@ -10,7 +10,7 @@ mod pool;
 mod server;
 mod time;
 
-pub(crate) use self::config::{ConfigEffect, NO_CONFIG, RenderedConfig, UpdateKind};
+pub(crate) use self::config::{ConfigEffect, NO_CONFIG, Output, RenderedConfig, UpdateKind};
 pub(crate) use self::node::{Condition, NodeObject, REMOVAL_TAINT, STARTUP_TAINT};
 pub(crate) use self::policy::{DRAIN_TIMEOUT, FREEZE_END, PolicySpec, SOAK};
 pub(crate) use self::pool::{PoolName, PoolObject, PoolObjects};

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::annotation::{
     self, CORDON, CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DO_NOT_REMOVE, DRAIN_STARTED,
-    JOINED, LAST_APPLIED_DRAIN, STATE, TURN,
+    JOINED, LAST_APPLIED_DRAIN, REFRESH, STATE, TURN,
 };
 use super::pool::PoolName;
 use super::time::timestamp;
@@ -205,7 +205,17 @@ impl NodeObject {
     }
 
     pub(crate) fn is_done(&self) -> bool {
-        self.annotation(STATE) == "Done" && self.current_config() == self.desired_config()
+        self.annotation(STATE) == "Done"
+            && self.current_config() == self.desired_config()
+            && !self.has_refresh_granted()
+    }
+
+    pub(crate) fn asks_for_refresh(&self) -> bool {
+        self.annotation(REFRESH) == "requested"
+    }
+
+    pub(crate) fn has_refresh_granted(&self) -> bool {
+        self.annotation(REFRESH) == "granted"
     }
 
     /// Whether the node is in an update that has not failed, and that waits for no admission.
@@ -215,6 +225,10 @@ impl NodeObject {
 
     pub(crate) fn runs(&self, config: &str) -> bool {
         self.is_done() && self.current_config() == config
+    }
+
+    pub(crate) fn is_up_to_date(&self, config: &str) -> bool {
+        self.runs(config) && !self.asks_for_refresh()
     }
 
     pub(crate) fn is_drained_by_us(&self) -> bool {

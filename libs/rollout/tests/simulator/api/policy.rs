@@ -12,6 +12,8 @@ pub(crate) const FREEZE_END: i64 = 4_102_444_800;
 pub(crate) struct PolicySpec {
     /// How many canaries soak for [`SOAK`].
     pub(crate) canaries: usize,
+    /// Whether only nodes in zone `b` may be canaries.
+    pub(crate) has_canary_selector: bool,
     /// Whether the policy has `onFailure: Rollback`.
     pub(crate) rolls_back: bool,
     pub(crate) has_health_gate: bool,
@@ -28,6 +30,10 @@ impl PolicySpec {
         let mut spec = json!({"nodeTimeout": format!("{NODE_TIMEOUT}s")});
         if self.canaries > 0 {
             spec["canary"] = json!({"nodes": self.canaries, "soak": format!("{SOAK}s")});
+        }
+        if self.has_canary_selector {
+            spec["canary"]["selector"] =
+                json!({"matchLabels": {"topology.kubernetes.io/zone": "b"}});
         }
         if self.rolls_back {
             spec["onFailure"] = "Rollback".into();

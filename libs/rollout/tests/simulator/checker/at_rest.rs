@@ -33,7 +33,7 @@ impl Checker {
     ) -> Result<(), Violation> {
         let message = &status.message;
         let target = &api.pool(pool).target;
-        let has_nodes_left = api.members(pool).any(|node| !node.runs(target));
+        let has_nodes_left = api.members(pool).any(|node| !node.is_up_to_date(target));
         let is_moving = api
             .members(pool)
             .any(|node| self.is_moving(node, pool, api));
@@ -143,7 +143,7 @@ impl Checker {
 }
 
 fn is_at_rest_on(node: &NodeObject, config: &str) -> bool {
-    node.runs(config) && node.is_healthy() && !node.cordoned && node.taints.is_empty()
+    node.is_up_to_date(config) && node.is_healthy() && !node.cordoned && node.taints.is_empty()
 }
 
 fn describe_end(

@@ -14,8 +14,7 @@ impl Checker {
         api: &Api,
         caches: CacheState,
     ) -> Result<(), Violation> {
-        let is_redirected =
-            matches!(disruption, Disruption::Start { .. }) && is_disrupted_by_us(node);
+        let is_redirected = !matches!(disruption, Disruption::Drain) && is_disrupted_by_us(node);
         if !self.is_serving(node, pool, api) || is_redirected {
             return Ok(());
         }

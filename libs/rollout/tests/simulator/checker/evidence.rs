@@ -16,13 +16,7 @@ impl Checker {
         let has_cause = self.pools[&pool].evidence.vanished_nodes >= VANISHED_FOR_FAILURE
             || members.any(|node| self.is_cause_to_fail(node, pool, api));
 
-        // Nothing changes between two observations, so a cause that was there at the last one has
-        // lasted until now.
-        let evidence = &mut self.pool_mut(pool).evidence;
-        if has_cause || evidence.has_cause_to_fail {
-            evidence.last_cause_to_fail = Some(api.now);
-        }
-        evidence.has_cause_to_fail = has_cause;
+        self.pool_mut(pool).evidence.note_cause(has_cause, api.now);
     }
 
     /// Whether a node gives its pool's rollout cause to fail, or may seem to through a stale cache.
@@ -81,7 +75,7 @@ impl Checker {
     }
 
     /// Trouble that has only just ended counts too, because the controller may not know its end.
-    fn may_seem_in_trouble(&self, node: &NodeObject, api: &Api) -> bool {
+    pub(super) fn may_seem_in_trouble(&self, node: &NodeObject, api: &Api) -> bool {
         let memory = &self.nodes[&node.name];
         let was_recently_in_trouble = api.now - memory.last_in_trouble <= LONGEST_LAG;
         let is_in_trouble = !node.is_healthy() || node.has_failed();
@@ -114,6 +108,10 @@ impl Checker {
         api: &Api,
     ) -> Result<(), Violation> {
         if status.state != "Halted" || self.has_recent_cause_to_fail(pool, api) {
+            return Ok(());
+        }
+        let is_about_refreshes = status.message.starts_with("No further refresh");
+        if is_about_refreshes && self.pools[&pool].refresh_evidence.has_recent_cause(api.now) {
             return Ok(());
         }
         let details = format!("{pool} is halted without cause: {}", status.message);
@@ -157,14 +155,11 @@ impl Checker {
     }
 
     fn has_recent_cause_to_fail(&self, pool: PoolName, api: &Api) -> bool {
-        match self.pools[&pool].evidence.last_cause_to_fail {
-            Some(time) => api.now - time <= LONGEST_LAG,
-            None => false,
-        }
+        self.pools[&pool].evidence.has_recent_cause(api.now)
     }
 }
 
 /// Whether something has lasted for `limit`, or will have before a stale cache could show its end.
-fn may_have_lasted(since: i64, limit: i64, api: &Api) -> bool {
+pub(super) fn may_have_lasted(since: i64, limit: i64, api: &Api) -> bool {
     api.now - since >= limit - LONGEST_LAG
 }

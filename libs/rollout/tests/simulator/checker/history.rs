@@ -141,7 +141,7 @@ impl Checker {
         node.is_cordoned_by_others() || node.held || node.is_leaving() || is_long_unhealthy
     }
 
-    fn has_soaked(&self, node: &NodeObject, api: &Api) -> bool {
+    pub(super) fn has_soaked(&self, node: &NodeObject, api: &Api) -> bool {
         match self.nodes[&node.name].in_service_since {
             Some(since) => api.now - since >= SOAK,
             None => false,
@@ -162,7 +162,7 @@ fn new_good_config<'a>(old: &RecordJson, new: &'a RecordJson) -> Option<NewGoodC
     })
 }
 
-fn has_canaries(pool: PoolName, api: &Api) -> bool {
+pub(super) fn has_canaries(pool: PoolName, api: &Api) -> bool {
     match api.pools[&pool].policy {
         Some(policy) => policy.canaries > 0,
         None => false,

@@ -14,6 +14,7 @@ impl Checker {
         for pool in PoolName::ALL {
             self.pool_mut(pool).note_changes(pool, api);
             self.note_cause_to_fail(pool, api);
+            self.note_refresh_trouble(pool, api);
         }
     }
 
@@ -24,6 +25,7 @@ impl Checker {
     }
 
     pub(crate) fn on_node_deletion(&mut self, node: &NodeObject, api: &Api) {
+        self.note_deletion_after_refresh(node, api);
         if let Some(rollout) = self.nodes[&node.name].started_by
             && self.was_started_by_present_rollout(node, rollout.pool)
         {
@@ -53,7 +55,18 @@ impl Checker {
             }
             self.note_start(name, pool, config, api.now);
         }
-        if !node.is_healthy() {
+        if let Disruption::Refresh = disruption {
+            if caches == CacheState::Current {
+                self.check_consent(node, pool, api)?;
+                self.check_refresh_may_start(node, pool, api)?;
+            }
+            self.nodes.get_mut(name).unwrap().note_refresh(api.now);
+        }
+        let is_drain_in_extended_turn = matches!(disruption, Disruption::Drain)
+            && node.has_refresh_granted()
+            && node.current_config() == node.desired_config()
+            && !self.nodes[name].last_turn_was_refresh;
+        if !node.is_healthy() && !is_drain_in_extended_turn {
             self.nodes.get_mut(name).unwrap().was_unhealthy_before_turn = true;
         }
         Ok(())
@@ -67,6 +80,7 @@ impl Checker {
 
         let memory = self.nodes.get_mut(name).unwrap();
         memory.started_by = rollout;
+        memory.last_turn_was_refresh = false;
         memory.timeout_start = now;
         memory.was_unhealthy_before_turn = false;
     }
@@ -84,6 +98,7 @@ impl Checker {
         if caches == CacheState::Current {
             self.check_rollback_target(pool, &new_record)?;
             self.check_new_good_config(pool, &new_record, api)?;
+            self.check_round_has_soaked(pool, &new_record, api)?;
         }
 
         let memory = self.pool_mut(pool);

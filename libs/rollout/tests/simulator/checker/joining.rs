@@ -151,12 +151,15 @@ impl Checker {
                 .any(|key| !node.annotation(key).is_empty());
 
             let name = &node.name;
-            let needs_protection = node.is_drained_by_us() || is_canary;
+            let is_canary_of_round = record.is_canary_on_trial_in_round(name);
+            let has_refreshed = self.nodes[name].last_turn_was_refresh && !node.asks_for_refresh();
+            let needs_protection =
+                node.is_drained_by_us() || is_canary || (is_canary_of_round && has_refreshed);
             if needs_protection && !node.is_protected() {
                 let details = format!("an autoscaler may remove {name}");
                 return Err(Promise::OnlyEvidenceFails.broken(details));
             }
-            if has_mark && !needs_protection {
+            if has_mark && !needs_protection && !is_canary_of_round {
                 let details = format!("{name} is still protected from autoscalers");
                 return Err(Promise::FleetComesToRest.broken(details));
             }

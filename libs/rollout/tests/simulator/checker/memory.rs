@@ -14,6 +14,8 @@ pub(crate) struct Checker {
     pub(super) nodes: BTreeMap<String, NodeMemory>,
     pub(super) pools: BTreeMap<PoolName, PoolMemory>,
     pub(super) controller_started_at: i64,
+    /// How many nodes were deleted while a refresh may have seemed to have put them in trouble.
+    pub(super) vanished_after_refresh: usize,
 }
 
 impl Checker {
@@ -58,14 +60,26 @@ pub(super) struct NodeMemory {
     pub(super) last_in_trouble: i64,
     /// Since when the node has been done, healthy and schedulable.
     pub(super) in_service_since: Option<i64>,
+    pub(super) last_turn_was_refresh: bool,
+    /// When the node first asked for the refresh that it has not had yet.
+    pub(super) asked_at: Option<i64>,
 }
 
 impl NodeMemory {
+    /// From now on, nothing that happens to the node is evidence against a rollout.
+    pub(super) fn note_refresh(&mut self, now: i64) {
+        self.started_by = None;
+        self.last_turn_was_refresh = true;
+        self.timeout_start = now;
+        self.was_unhealthy_before_turn = false;
+    }
+
     /// Notes a change from one version of a Node to the next.
     pub(super) fn note_change(&mut self, previous: &NodeObject, node: &NodeObject, now: i64) {
         let was_updated = is_drained_for_update(previous)
             || is_drained_for_update(node)
-            || previous.current_config() != node.current_config();
+            || previous.current_config() != node.current_config()
+            || (previous.has_refresh_granted() && !node.has_refresh_granted());
         if node.is_healthy() {
             self.is_unhealthy_since_update = false;
         } else if was_updated {
@@ -78,6 +92,12 @@ impl NodeMemory {
         }
         if previous.has_open_request() && !node.has_open_request() {
             self.timeout_start = now;
+        }
+
+        if node.asks_for_refresh() {
+            self.asked_at.get_or_insert(now);
+        } else if node.has_refresh_granted() {
+            self.asked_at = None;
         }
 
         let was_in_trouble = !previous.is_healthy() || previous.has_failed();
@@ -117,6 +137,8 @@ pub(super) struct PoolMemory {
     limits: PoolLimits,
     limits_changed_at: i64,
     pub(super) evidence: RolloutEvidence,
+    /// What the checker has seen against the pool's refreshes. It outlasts rollouts.
+    pub(super) refresh_evidence: RolloutEvidence,
 }
 
 /// The facts about a pool whose change starts its settle time again.
@@ -139,15 +161,31 @@ struct PoolLimits {
 #[derive(Default)]
 pub(super) struct RolloutEvidence {
     /// Whether the rollout had cause to fail when the checker last looked.
-    pub(super) has_cause_to_fail: bool,
+    has_cause_to_fail: bool,
     /// The last time at which the rollout had cause to fail.
-    pub(super) last_cause_to_fail: Option<i64>,
+    last_cause_to_fail: Option<i64>,
     /// How many started nodes were deleted while they may have seemed to be in trouble. Two of
     /// these allow the rollout to fail.
     pub(super) vanished_nodes: usize,
     /// How many started nodes were deleted after the config had clearly killed them. Two of these
     /// require the rollout to fail.
     pub(super) killed_nodes: usize,
+}
+
+impl RolloutEvidence {
+    pub(super) fn note_cause(&mut self, has_cause: bool, now: i64) {
+        // Nothing changes between two observations, so a cause that was there at the last one has
+        // lasted until now.
+        if has_cause || self.has_cause_to_fail {
+            self.last_cause_to_fail = Some(now);
+        }
+        self.has_cause_to_fail = has_cause;
+    }
+
+    pub(super) fn has_recent_cause(&self, now: i64) -> bool {
+        self.last_cause_to_fail
+            .is_some_and(|time| now - time <= LONGEST_LAG)
+    }
 }
 
 impl PoolMemory {

@@ -15,6 +15,7 @@ mod memory;
 mod observed;
 mod promise;
 mod record_json;
+mod refreshes;
 
 pub(crate) use self::memory::Checker;
 pub(crate) use self::observed::{CacheState, Disruption, ReportedStatus};

@@ -14,6 +14,8 @@ pub(crate) struct ReportedStatus {
 pub(crate) enum Disruption<'a> {
     /// The node gets this desired config.
     Start { config: &'a str },
+    /// The node gets a turn in which it keeps its config.
+    Refresh,
     /// The node is cordoned for its drain.
     Drain,
 }

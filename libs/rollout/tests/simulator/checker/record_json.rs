@@ -41,6 +41,21 @@ impl RecordJson {
         canaries.iter().any(|canary| canary == node)
     }
 
+    /// The name of the round's phase, or `None` if there is no round.
+    pub(super) fn round_phase(&self) -> Option<&str> {
+        self.0["round"]["phase"]["name"].as_str()
+    }
+
+    pub(super) fn round_canaries(&self) -> Vec<&str> {
+        let canaries = items(&self.0["round"]["phase"]["canaries"]);
+        canaries.iter().filter_map(Value::as_str).collect()
+    }
+
+    /// Whether the node is a canary for which the rest of the round still waits.
+    pub(super) fn is_canary_on_trial_in_round(&self, node: &str) -> bool {
+        self.round_phase() != Some("Soaked") && self.round_canaries().contains(&node)
+    }
+
     pub(super) fn rollback(&self) -> Option<&Value> {
         self.0.get("rollback").filter(|value| !value.is_null())
     }

@@ -7,5 +7,7 @@ mod failures;
 mod joining;
 mod order;
 mod record;
+mod refresh_failures;
+mod refreshes;
 mod rollbacks;
 mod scenario;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::api::PoolName::Worker;
-use crate::api::{ConfigEffect, NodeObject, PolicySpec, annotation};
+use crate::api::{ConfigEffect, NodeObject, PolicySpec, UpdateKind, annotation};
 use crate::simulation::Simulation;
 use crate::story::{Event, NodeChoice, NodeEvent, Setup};
 use crate::world::World;
@@ -20,6 +20,7 @@ pub(super) const CANARY_AND_ROLLBACK: PolicySpec = PolicySpec {
 /// A rollout policy without canaries, which rolls back a failure.
 pub(super) const ROLLBACK: PolicySpec = PolicySpec {
     canaries: 0,
+    has_canary_selector: false,
     rolls_back: true,
     has_health_gate: false,
     is_frozen: false,
@@ -71,6 +72,18 @@ impl Scenario {
         self.apply(Event::push(Worker, effect))
     }
 
+    /// Changes the output of every node's templates, in a way that needs a reboot.
+    #[track_caller]
+    pub(super) fn relabel_all(&mut self, effect: ConfigEffect) -> &mut Self {
+        self.apply(Event::ChangeAllOutputs(Worker, effect, UpdateKind::Reboot))
+    }
+
+    /// The same for one node.
+    #[track_caller]
+    pub(super) fn relabel(&mut self, index: usize, effect: ConfigEffect) -> &mut Self {
+        self.on_node(index, NodeEvent::ChangeOutput(effect, UpdateKind::Reboot))
+    }
+
     #[track_caller]
     pub(super) fn on_node(&mut self, index: usize, event: NodeEvent) -> &mut Self {
         self.apply(Event::Node(NodeChoice::Index(index), event))
@@ -111,11 +124,21 @@ impl Scenario {
         names
     }
 
-    /// Whether every node runs this config and is healthy.
+    /// The nodes that have been given a refresh, in their order.
+    pub(super) fn refreshed_nodes(&self) -> Vec<&str> {
+        let refreshes = self.world().refreshes.iter();
+        refreshes.map(|start| start.node.as_str()).collect()
+    }
+
+    pub(super) fn message(&self) -> &str {
+        &self.world().statuses[&Worker].message
+    }
+
+    /// Whether every node runs this config, is healthy, and asks for no refresh.
     pub(super) fn all_run(&self, config: usize) -> bool {
         let config = Worker.config(config);
         let mut nodes = self.world().api.members(Worker);
-        nodes.all(|node| node.runs(&config) && node.is_healthy())
+        nodes.all(|node| node.is_up_to_date(&config) && node.is_healthy())
     }
 
     pub(super) fn state(&self) -> &str {

@@ -1,7 +1,9 @@
 //! The events that happen to nodes.
 
 use super::state::Simulation;
-use crate::api::{NO_CONFIG, NodeObject, PoolName, STARTUP_TAINT, annotation};
+use crate::api::{
+    ConfigEffect, NO_CONFIG, NodeObject, Output, PoolName, STARTUP_TAINT, UpdateKind, annotation,
+};
 use crate::story::{NodeChoice, NodeEvent};
 
 impl Simulation {
@@ -32,6 +34,27 @@ impl Simulation {
             NodeEvent::RemoveHoldLabel => world.edit_node(&name, |node| node.held = false),
             NodeEvent::Relabel => world.edit_node(&name, relabel),
             NodeEvent::Retry => world.edit_node(&name, request_retry_if_failed),
+            NodeEvent::RestoreOutput => host.want_output(Output::default()),
+            NodeEvent::ChangeOutput(effect, update) => {
+                let output = self.new_output(effect, update);
+                self.world.host_mut(&name).want_output(output);
+            }
+        }
+    }
+
+    pub(super) fn new_output(&mut self, effect: ConfigEffect, update: UpdateKind) -> Output {
+        Output {
+            number: self.world.next_id(),
+            effect,
+            update,
+        }
+    }
+
+    pub(super) fn set_all_outputs(&mut self, pool: PoolName, output: Output) {
+        let world = &mut self.world;
+        world.log_event(format!("All nodes of {pool} are labelled for {output:?}"));
+        for node in world.api.members(pool) {
+            world.hosts.get_mut(&node.name).unwrap().want_output(output);
         }
     }
 
@@ -39,7 +62,14 @@ impl Simulation {
         let nodes = &self.world.api.nodes;
         let node = match choice {
             NodeChoice::Index(index) => nodes.values().nth(index.checked_rem(nodes.len())?)?,
-            NodeChoice::LastStarted => nodes.get(&self.world.starts.last()?.node)?,
+            NodeChoice::LastStarted => {
+                let last_turns = [self.world.starts.last(), self.world.refreshes.last()];
+                let last_turn = last_turns
+                    .into_iter()
+                    .flatten()
+                    .max_by_key(|turn| turn.time)?;
+                nodes.get(&last_turn.node)?
+            }
         };
         Some(node.name.clone())
     }

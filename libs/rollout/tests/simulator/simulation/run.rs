@@ -1,6 +1,7 @@
 //! Runs a story from its first event to its end.
 
 use super::state::Simulation;
+use crate::api::Output;
 use crate::checker::Violation;
 use crate::story::{Event, Step, Story};
 use crate::world::{Autoscaler, Log};
@@ -60,6 +61,11 @@ impl Simulation {
             Event::InvalidatePolicy(pool) => self.invalidate_policy(pool),
 
             Event::Node(choice, event) => self.apply_to_node(choice, event),
+            Event::ChangeAllOutputs(pool, effect, update) => {
+                let output = self.new_output(effect, update);
+                self.set_all_outputs(pool, output);
+            }
+            Event::RestoreAllOutputs(pool) => self.set_all_outputs(pool, Output::default()),
             Event::AllNotReadyFor(pool, seconds) => self.make_all_not_ready(pool, seconds),
             Event::ReplaceNotReadyNodes => self.replace_not_ready_nodes(),
             Event::Join(pool) => self.join(pool),

@@ -28,6 +28,10 @@ pub(crate) enum Event {
 
     /// Something happens to one node.
     Node(NodeChoice, NodeEvent),
+    /// All nodes of the pool get a label that changes the output of their templates.
+    ChangeAllOutputs(PoolName, ConfigEffect, UpdateKind),
+    /// All nodes of the pool get back the labels with which they began.
+    RestoreAllOutputs(PoolName),
     /// All nodes of the pool are NotReady for this many seconds.
     AllNotReadyFor(PoolName, i64),
     /// Each node that is not Ready is replaced with a new one, as by a cloud's automatic repair.
@@ -103,6 +107,10 @@ pub(crate) enum NodeEvent {
     RemoveHoldLabel,
     /// The node is labelled for `infra` if it is in `worker`, and the other way round.
     Relabel,
+    /// The node gets a label that changes the output of its templates.
+    ChangeOutput(ConfigEffect, UpdateKind),
+    /// The node gets back the labels with which it began.
+    RestoreOutput,
     /// An administrator runs `kubectl mco retry node/NAME`.
     Retry,
     /// The daemon forgets a failure, and tries the update again without asking.

@@ -44,6 +44,30 @@ impl Story {
             ..Self::from_seed(seed)
         }
     }
+
+    /// The same story, with changes to the labels that templates read among its steps. Every fourth
+    /// of these stories has an autoscaler too.
+    pub(crate) fn relabelled_from_seed(seed: u64) -> Self {
+        let mut story = Self::from_seed(seed);
+        let mut generator = Generator {
+            rng: Rng::with_seed(!seed),
+        };
+        // A refresh waits for a rollout, and many rollouts here fail. So half the stories have none.
+        if generator.rng.bool() {
+            let is_push = |step: &Step| matches!(step.event, Event::Push { .. });
+            story.steps.retain(|step| !is_push(step));
+        }
+        for _ in 0..generator.rng.usize(1..8) {
+            let step = Step {
+                event: generator.label_change(),
+                then_wait: generator.wait(),
+            };
+            let index = generator.rng.usize(..=story.steps.len());
+            story.steps.insert(index, step);
+        }
+        story.autoscaler = generator.one_in(4).then_some(seed);
+        story
+    }
 }
 
 struct Generator {
@@ -73,6 +97,7 @@ impl Generator {
     fn policy(&mut self) -> Option<PolicySpec> {
         let policy = PolicySpec {
             canaries: self.one_of(&[0, 1, 1, 2]),
+            has_canary_selector: false,
             rolls_back: self.rng.bool(),
             has_health_gate: self.one_in(3),
             is_frozen: self.one_in(8),
@@ -129,6 +154,24 @@ impl Generator {
             pool,
             effect,
             update,
+        }
+    }
+
+    fn label_change(&mut self) -> Event {
+        let effect = self.one_of(&[
+            ConfigEffect::Good,
+            ConfigEffect::Good,
+            ConfigEffect::Good,
+            ConfigEffect::FailsUpdate,
+            ConfigEffect::KillsNode,
+            ConfigEffect::KillsNodeLater,
+        ]);
+        let update = self.one_of(&[UpdateKind::Reboot, UpdateKind::Restart]);
+        match self.rng.u32(..8) {
+            0..3 => Event::ChangeAllOutputs(self.pool(), effect, update),
+            3..6 => Event::Node(self.node(), NodeEvent::ChangeOutput(effect, update)),
+            6 => Event::RestoreAllOutputs(self.pool()),
+            _ => Event::Node(self.node(), NodeEvent::RestoreOutput),
         }
     }
 

@@ -172,6 +172,14 @@ impl World {
                 self.note_start(name, target);
                 Disruption::Start { config: target }
             }
+            NodeAction::StartInRound { .. } => {
+                self.note_refresh(name);
+                Disruption::Refresh
+            }
+            NodeAction::ExtendTurn => {
+                self.note_refresh(name);
+                return self.checker.on_extended_turn(name, &self.api, caches);
+            }
             NodeAction::AdmitDrain { .. } => {
                 self.log_reaction(format!("the controller cordons {name}"));
                 Disruption::Drain
@@ -201,6 +209,15 @@ impl World {
         self.starts.push(NodeStart {
             node: name.to_owned(),
             config: config.to_owned(),
+            time: self.api.now,
+        });
+    }
+
+    fn note_refresh(&mut self, name: &str) {
+        self.log_reaction(format!("the controller lets {name} refresh"));
+        self.refreshes.push(NodeStart {
+            node: name.to_owned(),
+            config: self.api.nodes[name].desired_config().to_owned(),
             time: self.api.now,
         });
     }

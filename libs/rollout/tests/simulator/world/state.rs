@@ -25,6 +25,8 @@ pub(crate) struct World {
     pub(crate) checker: Checker,
     /// Every start of a node so far, in order.
     pub(crate) starts: Vec<NodeStart>,
+    /// Every start of a refresh so far, in order.
+    pub(crate) refreshes: Vec<NodeStart>,
     /// The status of each pool in the latest decision.
     pub(crate) statuses: BTreeMap<PoolName, ReportedStatus>,
     pub(crate) log: Log,
@@ -34,7 +36,7 @@ pub(crate) struct World {
     pub(super) has_changed: bool,
 }
 
-/// The controller has set a node's desired config.
+/// The controller has given a node a turn.
 #[derive(Debug)]
 pub(crate) struct NodeStart {
     pub(crate) node: String,
@@ -53,6 +55,7 @@ impl World {
             autoscaler: None,
             checker: Checker::default(),
             starts: Vec::new(),
+            refreshes: Vec::new(),
             statuses: BTreeMap::new(),
             log: Log::default(),
             last_id: 0,
