@@ -61,7 +61,10 @@ impl<'a> RoundRules<'a> {
         if node.retry_requested || was_hurt_by_last_turn {
             return None;
         }
-        if self.is_halted {
+        // A turn in an earlier round may have hurt the node too, and a failed node may need the room
+        // in the budget that its repair frees.
+        let may_need_undo = priority == Priority::LastResort && node.mark.in_round;
+        if self.is_halted && !may_need_undo {
             return Some(Obstacle::Halt);
         }
         // Such a node serves nothing, and may use up the budget that the rollout or a canary needs.

@@ -193,12 +193,13 @@ fn furthest_waiting_group(findings: &Findings, rules: &StartRules) -> Option<Wai
     furthest
 }
 
-/// Whether a node could start, a drain could be admitted, or the rollout could complete.
+/// Whether a node could start, a drain could be admitted, or the rollout or a round could end.
 fn has_work_left(findings: &Findings, rollout: &Rollout) -> bool {
     let mut candidates = findings.candidates.iter();
     let needs_turn = candidates.any(|candidate| candidate.priority.is_some());
     let awaits_admission = findings.nodes.any(|group| group.state.awaits_admission());
-    needs_turn || awaits_admission || !rollout.is_complete()
+    let has_round = findings.record.round.is_some();
+    needs_turn || awaits_admission || has_round || !rollout.is_complete()
 }
 
 /// Whether some node is in an update that has not outlasted `nodeTimeout`.

@@ -49,6 +49,16 @@ fn a_node_whose_first_config_is_withdrawn_uses_no_budget() {
 }
 
 #[test]
+fn a_round_whose_canary_has_just_left_the_pool_says_what_it_waits_for() {
+    assert_promises_are_kept(7267..7268, Story::relabelled_from_seed);
+}
+
+#[test]
+fn a_node_that_an_earlier_round_hurt_is_repaired_although_another_refresh_has_failed() {
+    assert_promises_are_kept(8143..8144, Story::relabelled_from_seed);
+}
+
+#[test]
 #[ignore = "takes minutes; run it with: cargo simulate"]
 fn many_stories_keep_the_promises() {
     assert_promises_are_kept(seeds_or(0..100_000), Story::from_seed);
