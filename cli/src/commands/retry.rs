@@ -52,8 +52,8 @@ fn retry_pool(name: &str, connection: &Connection, output: &mut Output) -> anyho
     Ok(())
 }
 
-/// Whether the pool's wanted config has been rejected, or its rollout or round has lost nodes. A node that
-/// was deleted while its update was in trouble counts against the rollout.
+/// Whether the pool's wanted config has been rejected, or its rollout or round has lost nodes. A
+/// node that was deleted while its update was in trouble counts against the rollout.
 fn has_something_to_retry(record: &Record) -> bool {
     if record.rejection(&record.wanted).is_some() {
         return true;

@@ -28,8 +28,8 @@ pub struct TurnMark {
     /// Whether the node got this config as a new node. Such an update is part of no rollout.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub as_new: bool,
-    /// Whether the node keeps its config in this turn, as it does in a refresh. `rollout` is then the
-    /// number of a round, and what happens to the node says nothing about the config.
+    /// Whether the node keeps its config in this turn, as it does in a refresh. `rollout` is then
+    /// the number of a round, and what happens to the node says nothing about the config.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub in_round: bool,
 }

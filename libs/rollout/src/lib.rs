@@ -19,9 +19,10 @@
 //!   unhealthy, or when it has been unhealthy for the rollout policy's `nodeTimeout`.
 //! - To **start** a node, or give it its **turn**, is to set its desired config to the pool's
 //!   target. The same write gives the node its **mark**, an annotation with the rollout's number.
-//! - A node **asks** for a turn in which it keeps its config when its templates give another output.
-//!   Such a turn is a **refresh**. It belongs to a **round**, which is like a rollout but can neither
-//!   prove nor reject a config. The nodes for which one set of canaries stands are its **batch**.
+//! - A node **asks** for a turn in which it keeps its config when its templates give another
+//!   output. Such a turn is a **refresh**. It belongs to a **round**, which is like a rollout but
+//!   can neither prove nor reject a config. The nodes for which one set of canaries stands are its
+//!   **batch**.
 //! - To **admit** a drain is to cordon the node, once the node's daemon has asked for that.
 //! - A node is **new** if it has never been configured and has never served. It gets a good config
 //!   at once, outside any rollout, and its drain is **waived**. After that it has **joined**.

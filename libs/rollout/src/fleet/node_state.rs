@@ -149,8 +149,9 @@ pub struct NodeState {
     pub(crate) rank: LabelRank,
     /// Set only if the rollout policy has `order.oneZoneAtATime`.
     pub(crate) zone: Option<Box<str>>,
-    /// Whether the node is between turns, and asks for one in which it keeps its config. Rounds know
-    /// no more of the reason than this. It stays set while the write that starts the node is pending.
+    /// Whether the node is between turns, and asks for one in which it keeps its config. Rounds
+    /// know no more of the reason than this. It stays set while the write that starts the node is
+    /// pending.
     pub(crate) asks_for_turn: bool,
 }
 

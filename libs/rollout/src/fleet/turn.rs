@@ -11,7 +11,8 @@ use super::node_state::NodeState;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Turn {
-    /// The node is in service, and waits for its turn: it has another config, or asks for a refresh.
+    /// The node is in service, and waits for its turn: it has another config, or asks for a
+    /// refresh.
     Waiting,
     /// The node is new, and gets its first config outside the rollout.
     Joining,

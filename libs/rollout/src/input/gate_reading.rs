@@ -15,8 +15,8 @@ pub struct HealthGateQuery {
     pub(crate) rollout_id: u64,
     pub(crate) updated_nodes: usize,
     pub(crate) in_service_nodes: usize,
-    /// For each round, how many nodes have finished a turn in it and have had none since. Such a turn
-    /// can leave both counts above as they were before it.
+    /// For each round, how many nodes have finished a turn in it and have had none since. Such a
+    /// turn can leave both counts above as they were before it.
     pub(crate) finished_in_rounds: BTreeMap<u64, usize>,
 }
 

@@ -99,7 +99,8 @@ impl Prioritizer<'_> {
             }
             return Some(Priority::Rescue);
         }
-        // If that turn brought a new config, the rollout gets `nodeTimeout` to judge the config first.
+        // If that turn brought a new config, the rollout gets `nodeTimeout` to judge the config
+        // first.
         if has_setback_in(self.record.rollout.as_ref(), group) {
             return group.health.is_long_unhealthy().then_some(Priority::Rescue);
         }

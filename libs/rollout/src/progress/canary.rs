@@ -66,7 +66,8 @@ impl<'a> CanaryStage<'a> {
             ignores_selector: false,
             now: context.now,
         };
-        // Only a node that asks for a turn can be a round's canary, and the selector may match none.
+        // Only a node that asks for a turn can be a round's canary, and the selector may match
+        // none.
         stage.ignores_selector = rollout.is_round() && !stage.has_selected_node();
         stage
     }

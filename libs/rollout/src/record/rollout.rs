@@ -36,7 +36,8 @@ pub struct Rollout {
     /// began, so that an upgrade of mco-rs moves no node.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) includes_drifted_nodes: bool,
-    /// In a round with canaries, the nodes that have yet to start and that those canaries stand for.
+    /// In a round with canaries, the nodes that have yet to start and that those canaries stand
+    /// for.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) batch: BTreeSet<String>,
 }

@@ -28,7 +28,7 @@ pub(super) enum CanaryRole {
     Canary,
     /// The node may start once the canaries have passed.
     Follower,
-    /// The node asked too late for this round's canaries to stand for it. A rollout's canaries stand
-    /// for every node, so a rollout treats this like `Follower`.
+    /// The node asked too late for this round's canaries to stand for it. A rollout's canaries
+    /// stand for every node, so a rollout treats this like `Follower`.
     Latecomer,
 }

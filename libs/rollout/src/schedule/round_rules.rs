@@ -1,4 +1,5 @@
-//! The rules that apply only to the turns of a round. They take the place of the rollout's canaries.
+//! The rules that apply only to the turns of a round. They take the place of the rollout's
+//! canaries.
 
 use super::obstacle::{CanaryRole, Obstacle};
 use crate::fleet::NodeState;
@@ -13,8 +14,8 @@ pub(crate) struct RoundRules<'a> {
     pub(super) round: Option<&'a Rollout>,
     is_rollout_complete: bool,
     is_halted: bool,
-    /// A pool that has been rolled back is not stopped by the version gate, so that its nodes can go
-    /// back. That exception is not for rounds.
+    /// A pool that has been rolled back is not stopped by the version gate, so that its nodes can
+    /// go back. That exception is not for rounds.
     is_version_gate_closed: bool,
 }
 
@@ -61,8 +62,8 @@ impl<'a> RoundRules<'a> {
         if node.retry_requested || was_hurt_by_last_turn {
             return None;
         }
-        // A turn in an earlier round may have hurt the node too, and a failed node may need the room
-        // in the budget that its repair frees.
+        // A turn in an earlier round may have hurt the node too, and a failed node may need the
+        // room in the budget that its repair frees.
         let may_need_undo = priority == Priority::LastResort && node.mark.in_round;
         if self.is_halted && !may_need_undo {
             return Some(Obstacle::Halt);

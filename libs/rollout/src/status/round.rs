@@ -34,8 +34,8 @@ pub(super) fn halted(findings: &Findings, failure: &Failure) -> RolloutStatus {
     RolloutStatus::new(RolloutState::Halted, message)
 }
 
-/// Adds the nodes that wait for a refresh to the message. They run the target, so nothing else would
-/// explain why their pool is not updated.
+/// Adds the nodes that wait for a refresh to the message. They run the target, so nothing else
+/// would explain why their pool is not updated.
 pub(super) fn name_asking_nodes(findings: &Findings, status: &mut RolloutStatus) {
     let target = &findings.record.target;
     let is_asking = |node: &NodeState| node.runs(target) && node.asks_for_turn;

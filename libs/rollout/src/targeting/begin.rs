@@ -109,8 +109,8 @@ fn should_become_fallback(context: &PoolContext, record: &Record, previous: &Rol
     !context.nodes.any(|group| previous.has_started(group.state))
 }
 
-/// A number that no earlier rollout or round of the pool has had. The record alone cannot tell, because
-/// nodes may carry the marks of an earlier installation.
+/// A number that no earlier rollout or round of the pool has had. The record alone cannot tell,
+/// because nodes may carry the marks of an earlier installation.
 pub(super) fn next_rollout_id(context: &PoolContext) -> u64 {
     let stored = &context.pool.loaded.record;
     let mut highest = stored.serial;

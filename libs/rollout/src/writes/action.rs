@@ -180,8 +180,8 @@ fn admit_drain_patch(node: &NodeSummary, leaves_load_balancers: bool, now: Times
     if leaves_load_balancers {
         leave_load_balancers(&mut patch, node);
     }
-    // The update has not touched the node yet, so it cannot be why the node is unhealthy. That is not
-    // so in an extended turn, whose first part has been applied.
+    // The update has not touched the node yet, so it cannot be why the node is unhealthy. That is
+    // not so in an extended turn, whose first part has been applied.
     if !node.ready && !is_in_extended_turn(node) {
         let mut mark = node.mark;
         mark.was_unhealthy = true;

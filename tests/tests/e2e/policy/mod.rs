@@ -8,3 +8,4 @@ mod commands;
 mod gates;
 mod history;
 mod pace;
+mod refresh;

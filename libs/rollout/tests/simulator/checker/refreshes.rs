@@ -1,8 +1,8 @@
-//! Checks the rules that only refreshes have. The budget, the consent and the named waits are checked
-//! for them as for any other turn.
+//! Checks the rules that only refreshes have. The budget, the consent and the named waits are
+//! checked for them as for any other turn.
 //!
-//! That no refresh rejects a config follows from `evidence`, for which a node that has refreshed was
-//! started by no rollout.
+//! That no refresh rejects a config follows from `evidence`, for which a node that has refreshed
+//! was started by no rollout.
 
 use super::evidence::{VANISHED_FOR_FAILURE, may_have_lasted};
 use super::history::has_canaries;
@@ -129,7 +129,8 @@ impl Checker {
         Ok(())
     }
 
-    /// Checks that the canaries of a round have earned it, when the record says that they have passed.
+    /// Checks that the canaries of a round have earned it, when the record says that they have
+    /// passed.
     pub(super) fn check_round_has_soaked(
         &self,
         pool: PoolName,

@@ -52,7 +52,8 @@ impl Story {
         let mut generator = Generator {
             rng: Rng::with_seed(!seed),
         };
-        // A refresh waits for a rollout, and many rollouts here fail. So half the stories have none.
+        // A refresh waits for a rollout, and many rollouts here fail. So half the stories have
+        // none.
         if generator.rng.bool() {
             let is_push = |step: &Step| matches!(step.event, Event::Push { .. });
             story.steps.retain(|step| !is_push(step));
