@@ -32,6 +32,7 @@ pub(crate) fn track_round(
     let has_reliable_input = !pool.settle.objects_may_be_missing() && !pool.has_invalid_policy();
     if has_reliable_input {
         round.batch = next_batch(context, record, &round);
+        round.is_closing = is_closing(&context.nodes, &round, failure.as_ref());
     }
     if has_reliable_input && failure.is_none() {
         advance(context, record, &mut round, deadlines);
@@ -43,12 +44,26 @@ pub(crate) fn track_round(
     failure
 }
 
+fn is_closing(nodes: &PoolNodes, round: &Rollout, failure: Option<&Failure>) -> bool {
+    // A new round would forget the nodes that have vanished, so that they could never add up to a
+    // failure.
+    if !round.vanished_nodes().is_empty() {
+        return false;
+    }
+    let mut in_trouble = round.setbacks.keys().filter_map(|name| nodes.details(name));
+    let is_being_undone = in_trouble.any(|node| node.state.asks_for_turn);
+    round.is_closing || failure.is_some() || is_being_undone
+}
+
 fn advance(context: &PoolContext, record: &Record, round: &mut Rollout, deadlines: &mut Deadlines) {
     let Some(settings) = context.pool.canary_settings() else {
         round.phase = Phase::Rolling;
         return;
     };
-    if !has_soaked(&context.nodes, round) {
+    if round.is_closing {
+        let canaries = round.phase.canaries().to_vec();
+        round.phase = Phase::Canary { canaries };
+    } else if !has_soaked(&context.nodes, round) {
         round.phase = CanaryStage::new(context, record, round, settings).next_phase(deadlines);
     }
 }
@@ -67,7 +82,8 @@ fn is_over(context: &PoolContext, record: &Record, round: &Rollout) -> bool {
     // A node that has finished its turn and is unhealthy may yet fail the round.
     let mut setbacks = round.setbacks.values();
     let has_node_in_trouble = setbacks.any(|setback| *setback != Setback::Vanished);
-    if has_node_in_trouble || round.has_canaries_on_trial() {
+    let waits_for_soak = round.has_canaries_on_trial() && !round.is_closing;
+    if has_node_in_trouble || waits_for_soak {
         return false;
     }
 

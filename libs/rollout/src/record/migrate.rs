@@ -115,6 +115,7 @@ fn migrate_latest_rollout(record: &mut Record, pool: &StoredPool) {
         waived_gates: BTreeSet::new(),
         includes_drifted_nodes: false,
         batch: BTreeSet::new(),
+        is_closing: false,
     };
 
     if rollout.is_complete() {

@@ -201,7 +201,9 @@ impl Record {
 
 fn is_in_same_phase(left: Option<&Rollout>, right: Option<&Rollout>) -> bool {
     match (left, right) {
-        (Some(left), Some(right)) => left.id == right.id && left.phase == right.phase,
+        (Some(left), Some(right)) => {
+            left.id == right.id && left.phase == right.phase && left.is_closing == right.is_closing
+        }
         (None, None) => true,
         (Some(_), None) | (None, Some(_)) => false,
     }

@@ -40,6 +40,10 @@ pub struct Rollout {
     /// for.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) batch: BTreeSet<String>,
+    /// Whether a round starts only repairs, and ends after them. A node that has failed may recover
+    /// because its own change was undone, which proves nothing about what the others ask for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_closing: bool,
 }
 
 /// Why a rollout began.
@@ -181,7 +185,7 @@ impl Rollout {
 
     /// Whether this round is for a node that asks for a turn. Without canaries, it is for all.
     pub(crate) fn is_in_batch(&self, node: &str) -> bool {
-        self.phase == Phase::Rolling || self.batch.contains(node)
+        !self.is_closing && (self.phase == Phase::Rolling || self.batch.contains(node))
     }
 
     /// Whether the node is a canary that the rest of the pool still waits for.

@@ -39,6 +39,7 @@ impl<'a> RoundRules<'a> {
 
     pub(super) fn role(&self, name: &str) -> CanaryRole {
         match self.round {
+            Some(round) if round.is_closing => CanaryRole::Latecomer,
             Some(round) if round.waits_for_canary(name) => CanaryRole::Canary,
             Some(round) if round.is_in_batch(name) => CanaryRole::Follower,
             _ => CanaryRole::Latecomer,

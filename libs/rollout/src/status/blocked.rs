@@ -87,7 +87,7 @@ fn only_held_nodes_left(findings: &Findings, rollout: &Rollout) -> Option<Rollou
 }
 
 fn blocked_by_canaries(findings: &Findings, rollout: &Rollout) -> Option<RolloutStatus> {
-    if !rollout.phase.waits_for_canaries() {
+    if !rollout.phase.waits_for_canaries() || rollout.is_closing {
         return None;
     }
     let canaries = rollout.phase.canaries();

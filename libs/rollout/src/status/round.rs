@@ -9,7 +9,7 @@ use crate::record::Rollout;
 
 /// Nodes are taking their turns in the round.
 pub(super) fn moving(round: &Rollout) -> RolloutStatus {
-    if round.has_canaries_on_trial() {
+    if round.has_canaries_on_trial() && !round.is_closing {
         let names = list_names(round.phase.canaries());
         let message = format!("Waiting for the canaries to refresh and be healthy: {names}");
         return RolloutStatus::new(RolloutState::Canary, message);

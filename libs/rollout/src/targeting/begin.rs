@@ -54,6 +54,7 @@ fn new_rollout(context: &PoolContext, record: &Record) -> Rollout {
         waived_gates,
         includes_drifted_nodes: true,
         batch: BTreeSet::new(),
+        is_closing: false,
     }
 }
 

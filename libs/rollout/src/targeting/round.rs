@@ -40,6 +40,7 @@ pub(crate) fn begin_round(context: &PoolContext, record: &mut Record) -> bool {
         waived_gates: BTreeSet::new(),
         includes_drifted_nodes: false,
         batch: BTreeSet::new(),
+        is_closing: false,
     });
     true
 }

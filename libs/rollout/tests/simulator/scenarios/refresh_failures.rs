@@ -63,6 +63,22 @@ fn the_pool_goes_on_when_the_labels_of_the_failed_node_are_put_right() {
 }
 
 #[test]
+fn a_canary_whose_own_change_is_undone_proves_nothing_for_the_rest() {
+    // The last case undoes the change before `nodeTimeout` has made a failure of it.
+    for (effect, delay) in [(FailsUpdate, HOUR), (KillsNode, HOUR), (KillsNode, 200)] {
+        let mut scenario = pool_with_history(Some(CANARY_AND_ROLLBACK));
+        scenario.relabel_all(effect).wait(delay);
+
+        scenario.on_node(0, NodeEvent::RestoreOutput).wait(HOUR);
+
+        let mut others = scenario.refreshed_nodes();
+        others.retain(|name| *name != "node-0");
+        assert_eq!(others, ["node-2"]);
+        assert_eq!(scenario.state(), "Halted");
+    }
+}
+
+#[test]
 fn a_retry_gives_the_failed_node_another_refresh() {
     let mut scenario = halted_pool(Some(ROLLBACK), FailsUpdate);
 
@@ -131,10 +147,10 @@ fn a_refresh_does_not_clear_a_config_that_has_hurt_the_node() {
 #[test]
 fn two_refreshed_nodes_that_vanish_unhealthy_halt_the_rest_until_a_retry() {
     let mut scenario = pool_with_history(Some(CANARY_AND_ROLLBACK));
-    scenario.relabel_all(KillsNode).wait(100);
+    scenario.relabel_all(KillsNode).wait(HOUR);
 
     for _ in 0..3 {
-        scenario.apply(Event::ReplaceNotReadyNodes).wait(200);
+        scenario.apply(Event::ReplaceNotReadyNodes).wait(HOUR);
     }
     assert_eq!(scenario.state(), "Halted");
     assert_eq!(scenario.refreshed_nodes().len(), 2);
