@@ -158,3 +158,14 @@ fn two_refreshed_nodes_that_vanish_unhealthy_halt_the_rest_until_a_retry() {
     scenario.apply(Event::Retry(Worker)).wait(100);
     assert_eq!(scenario.refreshed_nodes().len(), 3);
 }
+
+#[test]
+fn vanished_nodes_halt_the_refreshes_of_a_pool_without_a_policy_too() {
+    let mut scenario = pool_with_history(None);
+    scenario.relabel_all(KillsNode).wait(200);
+
+    scenario.apply(Event::ReplaceNotReadyNodes).wait(HOUR);
+
+    assert_eq!(scenario.state(), "Halted");
+    assert_eq!(scenario.refreshed_nodes(), ["node-0", "node-2"]);
+}

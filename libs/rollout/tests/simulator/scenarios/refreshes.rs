@@ -248,3 +248,21 @@ fn the_canary_of_a_config_refreshes_only_when_that_rollout_is_complete() {
     assert_eq!(scenario.refreshed_nodes(), ["node-0"]);
     assert!(scenario.all_run(1));
 }
+
+#[test]
+fn a_refresh_that_outlasts_its_round_lets_no_other_start_in_an_unfinished_rollout() {
+    let mut scenario = four_workers(4, Some(ROLLBACK));
+    scenario.on_node(0, NodeEvent::BlockDrainFor(30 * MINUTE));
+    scenario.relabel(0, Good).wait(10);
+    scenario.on_node(0, NodeEvent::AddHoldLabel);
+    scenario.push(Good).wait(5 * MINUTE);
+    scenario.apply(Event::UndoPush(Worker));
+    scenario.on_node(0, NodeEvent::RemoveHoldLabel);
+    scenario.wait(5 * MINUTE);
+
+    scenario.relabel(1, Good).wait(5 * MINUTE);
+    assert_eq!(scenario.refreshed_nodes(), ["node-0"]);
+
+    scenario.wait(HOUR);
+    assert_eq!(scenario.refreshed_nodes(), ["node-0", "node-1"]);
+}
