@@ -67,7 +67,7 @@ pub(super) fn decide(
     }
     if node.desired == host.current_config {
         if let Some(output) = &host.outdated_output
-            && (has_turn(node) || has_failed_in_turn(node))
+            && may_refresh_now(node, output)
         {
             return decide_refresh(node, host, output, now);
         }
@@ -86,6 +86,15 @@ pub(super) fn decide(
 fn has_turn(node: &AnnotatedNode) -> bool {
     let has_begun_update = node.state == Some(DaemonState::Working) || node.drain.wants_drain();
     has_begun_update || node.desired != node.current || node.refresh == Some(RefreshStage::Granted)
+}
+
+fn may_refresh_now(node: &AnnotatedNode, output: &OutdatedOutput) -> bool {
+    // In the turn for a config, the failure for a loop would be blamed on that config. So the node
+    // ends that turn, and fails in the one that it then asks for.
+    if output.endless_loop.is_some() && !node.turn.in_round {
+        return false;
+    }
+    has_turn(node) || has_failed_in_turn(node)
 }
 
 /// A failed node keeps its share of the budget, so it may try again.
@@ -241,7 +250,7 @@ mod tests {
 
     use mco_crds::names::annotation::{
         CORDON, CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DRAIN_STARTED, LAST_APPLIED_DRAIN,
-        REFRESH, STATE,
+        REFRESH, STATE, TURN,
     };
 
     use super::*;
@@ -404,6 +413,18 @@ mod tests {
                 .decide(&host_with("a"), None),
             Decision::Idle
         );
+    }
+
+    #[test]
+    fn a_loop_fails_a_refresh_and_not_the_turn_for_a_config() {
+        let mut host = host_with_outdated_output("new");
+        host.outdated_output.as_mut().unwrap().endless_loop = Some("loop".into());
+        let working = || TestNode::new("a", "a", "Working");
+
+        assert_eq!(working().decide(&host, None), Decision::RequestRefresh);
+        let refreshing = working().with(TURN, r#"{"inRound":true}"#);
+        let expected = Decision::ReportFailure("loop".into());
+        assert_eq!(refreshing.decide(&host, None), expected);
     }
 
     #[test]

@@ -10,6 +10,7 @@
 //! |---|---|
 //! | [`rendering`] | MachineConfigs become a pool's target |
 //! | [`generators`] | KubeletConfigs and ContainerRuntimeConfigs become MachineConfigs |
+//! | [`node_configs`] | NodeConfigs reach hosts, with values for each node and with secrets |
 //! | [`rollout`] | A target reaches the pool's nodes, within the budget |
 //! | [`policy`] | A RolloutPolicy and the CLI steer a rollout |
 //! | [`promises`] | The eight promises about rollouts hold |
@@ -53,6 +54,7 @@ mod lifecycle;
 mod monitoring;
 mod network;
 mod no_ssh;
+mod node_configs;
 mod policy;
 mod preview;
 mod promises;

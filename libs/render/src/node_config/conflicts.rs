@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::carrier::CARRIER_PATH;
 use super::items::{NodeItems, UnitPart};
 use super::locate::located_items;
+use super::on_host::sysctl_path;
 use crate::ignition::{Entry, text};
 use crate::item::Item;
 use crate::kernel_arguments::{key_of, may_repeat, split_arguments};
@@ -183,7 +184,12 @@ impl<'a> Settings<'a> {
                     self.add(format!("the state of {item}"), source, &field, value);
                     continue;
                 }
-                Item::Sysctl(name) => value_of(&items.sysctls.get(name)),
+                Item::Sysctl(name) => {
+                    // A name can be spelled with dots or with slashes.
+                    let thing = format!("the sysctl {}", sysctl_path(name));
+                    self.add(thing, source, &field, value_of(&items.sysctls.get(name)));
+                    continue;
+                }
                 Item::TrustedCa(name) => value_of(&items.trusted_cas.get(name)),
                 Item::RegistryMirror(name) => value_of(&items.registry_mirrors.get(name)),
                 Item::Account(name) => value_of(&items.users.get(name)),

@@ -23,6 +23,7 @@ pub(crate) mod conflicts;
 mod describe;
 mod generate;
 mod items;
+mod jinja;
 pub(crate) mod locate;
 pub(crate) mod merge;
 mod on_host;

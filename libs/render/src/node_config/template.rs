@@ -4,26 +4,18 @@
 //! command is a template, so a value can end up nowhere but in the contents of its file.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::sync::Arc;
 
 use mco_crds::HostFacts;
-use mco_crds::diagnostic::{abridged, printable};
+use mco_crds::diagnostic::printable;
 use mco_crds::names::is_written_by_us;
-use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Enumerator, Object, ObjectRepr, Serde};
-use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value, context};
+use minijinja::{Value, context};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::jinja::evaluate;
 use crate::host::HostConfig;
-
-const MAX_TEMPLATE_BYTES: usize = 64 << 10;
-const MAX_OUTPUT_BYTES: usize = 1 << 20;
-/// One unit pays for one step or for 64 bytes of data, so this bounds both time and memory. Unlike a
-/// clock, it gives the same result on every machine.
-const FUEL: u64 = 100_000;
-const VARIABLES: [&str; 2] = ["host", "node"];
 
 /// What templates see of a Node.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -157,100 +149,5 @@ impl HostConfig {
             config.fill(&path, &output);
         }
         Ok(config)
-    }
-}
-
-/// What is wrong with a template on every node, and the remedy.
-pub(super) fn find_mistake(template: &str) -> Option<(String, &'static str)> {
-    if template.len() > MAX_TEMPLATE_BYTES {
-        let problem = "the template is longer than 64 KiB".to_owned();
-        return Some((
-            problem,
-            "move what is the same on all nodes to a file of its own",
-        ));
-    }
-    let environment = environment();
-    let compiled = match environment.template_from_str(template) {
-        Ok(compiled) => compiled,
-        Err(error) => {
-            let remedy =
-                "write Jinja, such as {{ node.labels.rack }}, or use text for a plain file";
-            return Some((describe(&error), remedy));
-        }
-    };
-
-    let is_known = |name: &str| {
-        VARIABLES.contains(&name) || environment.globals().any(|(global, _)| global == name)
-    };
-    let variables = compiled.undeclared_variables(false);
-    let unknown = variables.iter().filter(|name| !is_known(name)).min()?;
-    let problem = format!("the template uses {}, which no node has", abridged(unknown));
-    let remedy = "begin with node or host, and write a key that has dots, dashes or slashes as in \
-                  node.labels[\"example.com/rack-id\"]";
-    Some((problem, remedy))
-}
-
-fn evaluate(template: &str, context: &Value) -> Result<Vec<u8>, String> {
-    let environment = environment();
-    let mut output = BoundedOutput::default();
-    let result = environment
-        .template_from_str(template)
-        .and_then(|compiled| compiled.render_captured_to(context.clone(), &mut output));
-    let Err(error) = result else {
-        return Ok(output.0);
-    };
-
-    Err(match error.kind() {
-        ErrorKind::WriteFailure => "its output is longer than 1 MiB; make it shorter".to_owned(),
-        ErrorKind::OutOfFuel => {
-            "it needs more steps or memory than a template may use; make it simpler".to_owned()
-        }
-        ErrorKind::UndefinedError => {
-            let expression = error.range().and_then(|range| template.get(range));
-            format!(
-                "{} on line {} is undefined; give the node that value, or add | default(\"...\")",
-                abridged(expression.unwrap_or("a value")),
-                error.line().unwrap_or(1)
-            )
-        }
-        _ => format!("{}; correct the template", describe(&error)),
-    })
-}
-
-fn describe(error: &minijinja::Error) -> String {
-    let line = error.line().unwrap_or(1);
-    match error.detail() {
-        Some(detail) => format!("line {line}: {}: {}", error.kind(), abridged(detail)),
-        None => format!("line {line}: {}", error.kind()),
-    }
-}
-
-fn environment<'a>() -> Environment<'a> {
-    let mut environment = Environment::new();
-    if let Ok(syntax) = SyntaxConfig::builder().keep_trailing_newline(true).build() {
-        environment.set_syntax(syntax);
-    }
-    environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.set_auto_escape_callback(|_| AutoEscape::None);
-    environment.set_fuel(Some(FUEL));
-    environment.set_debug(false);
-    // Its output differs from one build to another, so an upgrade would give every node a turn.
-    environment.remove_global("debug");
-    environment
-}
-
-#[derive(Default)]
-struct BoundedOutput(Vec<u8>);
-
-impl io::Write for BoundedOutput {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.len() + bytes.len() > MAX_OUTPUT_BYTES {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

@@ -9,6 +9,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, ensure};
 use mco_tests::ControlPlane;
+use sha2::{Digest, Sha256};
 
 use crate::support::wait_until;
 
@@ -55,7 +56,9 @@ fn image() -> &'static str {
 }
 
 fn build_image_if_missing() -> String {
-    let image = format!("mco-rs-test-node:{SUITE}");
+    // With the script's hash in the name, a change to the script gives a new image.
+    let short_hash = hex::encode(&Sha256::digest(BUILD_IMAGE)[..6]);
+    let image = format!("mco-rs-test-node:{SUITE}-{short_hash}");
     if run("docker", &["image", "inspect", &image]).is_err() {
         let scratch = tempfile::tempdir().unwrap();
         let scratch_path = scratch.path().to_str().unwrap();

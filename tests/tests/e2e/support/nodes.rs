@@ -21,6 +21,11 @@ impl Cluster {
         self.fleet.add(name, labels).await.unwrap();
     }
 
+    pub(crate) async fn label(&self, node: &str, labels: Value) {
+        let patch = json!({"metadata": {"labels": labels}});
+        self.patch::<Node>(node, patch).await;
+    }
+
     pub(crate) async fn annotate(&self, node: &str, annotations: Value) {
         let patch = json!({"metadata": {"annotations": annotations}});
         self.patch::<Node>(node, patch).await;

@@ -112,6 +112,34 @@ pub(crate) fn rollout_policy(pool: &str, spec: Value) -> Value {
     })
 }
 
+/// A NodeConfig. Unless `spec` names its pools, it is for the workers.
+pub(crate) fn node_config(name: &str, mut spec: Value) -> Value {
+    if spec["pools"].is_null() {
+        spec["pools"] = json!(["worker"]);
+    }
+    json!({
+        "apiVersion": "mco-rs.dev/v1alpha1",
+        "kind": "NodeConfig",
+        "metadata": {"name": name},
+        "spec": spec,
+    })
+}
+
+/// A Secret in our namespace, with the one key `token`.
+pub(crate) fn token_secret(name: &str, value: &str) -> Value {
+    json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": name, "namespace": names::NAMESPACE},
+        "stringData": {"token": value},
+    })
+}
+
+/// An entry of a NodeConfig's `files`, whose contents come from a [`token_secret`].
+pub(crate) fn token_file(path: &str, secret: &str) -> Value {
+    json!({"path": path, "secretKeyRef": {"name": secret, "key": "token"}})
+}
+
 pub(crate) fn config_map(namespace: &str, name: &str, data: Value) -> Value {
     json!({
         "apiVersion": "v1",

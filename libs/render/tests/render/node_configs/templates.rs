@@ -85,7 +85,7 @@ fn a_template_is_bounded_in_steps_and_in_size() {
         "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
         "{{ node.name * 999999999999 }}",
         "{{ node.name * 600000 }}",
-        "{% set n = namespace(a=node.name) %}{% for i in range(99) %}{% set n.a = n.a ~ n.a %}{% endfor %}",
+        "{% macro m(a) %}{{ m(a * 99) }}{% endmacro %}{{ m(node.name) }}",
         "{% macro m() %}{{ m() }}{{ m() }}{% endmacro %}{{ m() }}",
         "{{ node.name | indent(999999999999, true) }}",
         "{% include '/etc/passwd' %}",
@@ -102,6 +102,8 @@ fn a_template_that_is_very_long_or_very_deep_is_refused() {
         format!("{{{{ node{} }}}}", ".a".repeat(30000)),
         format!("{{{{ 1{} }}}}", "+1".repeat(30000)),
         format!("{{{{ {}1 }}}}", "-".repeat(60000)),
+        format!("{{% if 1 %}}{}{{% endif %}}", "{% elif 1 %}".repeat(5000)),
+        "{% set n = namespace() %}{% set n.a = n %}{{ n }}".to_owned(),
         "a".repeat(70000),
     ];
     for template in deep {
@@ -111,4 +113,19 @@ fn a_template_that_is_very_long_or_very_deep_is_refused() {
         );
         assert!(generated.spec().is_none(), "{}", &template[..20]);
     }
+}
+
+#[test]
+fn the_deepest_templates_within_the_limits_fit_on_the_stack() {
+    let sum = format!("{{{{ 1{} }}}}", "+1".repeat(990));
+    assert_eq!(output_of(&sum).unwrap(), "991");
+    let signs = format!("{{{{ {}1 }}}}", "-".repeat(1990));
+    assert_eq!(output_of(&signs).unwrap(), "1");
+    let filters = format!("{{{{ node.name{} }}}}", "|lower".repeat(990));
+    assert_eq!(output_of(&filters).unwrap(), "n1");
+
+    let wrap = format!("{{% set a = {}a{} %}}", "[".repeat(60), "]".repeat(60)).repeat(15);
+    let nesting =
+        format!("{{% for a in [1] recursive %}}{wrap}{{{{ a }}}}{{{{ loop([a]) }}}}{{% endfor %}}");
+    assert!(output_of(&nesting).is_err());
 }
