@@ -78,8 +78,11 @@ impl Manifests {
         self.objects.get(&object.key()).map(Rc::as_ref)
     }
 
-    /// The object of this kind and name.
+    /// The object of this kind and name. A ConfigMap or a Secret may be in any namespace.
     pub fn get(&self, kind: Kind, name: &str) -> Option<&Object> {
+        if kind.holds_data() {
+            return self.of(kind).find(|object| object.name == name);
+        }
         self.objects.get(&(kind, name.to_owned())).map(Rc::as_ref)
     }
 
@@ -100,9 +103,14 @@ impl Manifests {
         })
     }
 
-    /// The problem that reports a diagnostic from rendering `pool`. It points at the MachineConfig
-    /// that the diagnostic names, or at the pool if the diagnostic names none.
+    /// The problem that reports a diagnostic from rendering `pool`. It points at the NodeConfig or
+    /// the MachineConfig that the diagnostic names, or at the pool if the diagnostic names none.
     pub fn problem(&self, diagnostic: &Diagnostic, pool: &Object) -> Problem {
+        if let Some(name) = &diagnostic.node_config {
+            let name_only = Object::new(Kind::NodeConfig, json!({"metadata": {"name": name}}));
+            let node_config = self.get(Kind::NodeConfig, name).unwrap_or(&name_only);
+            return Problem::of(diagnostic, node_config);
+        }
         let Some(config_name) = diagnostic.config.as_deref() else {
             return Problem::of(diagnostic, pool);
         };
@@ -143,8 +151,8 @@ impl Manifests {
 
     /// An object may be given twice, but only with the same contents and the same labels.
     fn check_name_conflict(&self, object: &Object) -> Option<Problem> {
-        // ConfigMaps in different namespaces may share a name.
-        if object.name.is_empty() || object.kind == Kind::ConfigMap {
+        // ConfigMaps and Secrets that name no namespace may be meant for different ones.
+        if object.name.is_empty() || object.kind.is_mostly_unrelated() {
             return None;
         }
         let earlier = self.counterpart(object)?;
@@ -158,7 +166,7 @@ impl Manifests {
 impl Object {
     /// Whether two objects are written with the same labels, and the same spec or data.
     pub fn has_same_contents(&self, other: &Self) -> bool {
-        let mut sections = ["spec", "data", "stringData"].into_iter();
+        let mut sections = ["spec", "data", "stringData", "binaryData"].into_iter();
         sections.all(|section| self.value[section] == other.value[section])
             && self.metadata().labels == other.metadata().labels
     }

@@ -50,11 +50,15 @@ pub enum Kind {
     /// Any other kind that can change nodes. Nothing is known about its fields.
     #[strum(disabled)]
     Other(&'static Resource),
+    /// Node configuration that people write by hand.
+    NodeConfig,
+    /// A Secret outside the namespace `openshift-config`. A NodeConfig may refer to it.
+    Secret,
 }
 
 impl Kind {
     /// The kinds that our CRDs define and that configure nodes.
-    pub(crate) const CUSTOM_RESOURCES: [Self; 7] = [
+    pub(crate) const CUSTOM_RESOURCES: [Self; 8] = [
         Self::MachineConfig,
         Self::MachineConfigPool,
         Self::ControllerConfig,
@@ -62,6 +66,7 @@ impl Kind {
         Self::RolloutPolicy,
         Self::KubeletConfig,
         Self::ContainerRuntimeConfig,
+        Self::NodeConfig,
     ];
 
     /// The kinds that only OpenShift acts on, and whose fields we know.
@@ -84,7 +89,7 @@ impl Kind {
         others
             .chain(Self::CUSTOM_RESOURCES)
             .chain(Self::OF_OPENSHIFT)
-            .chain([Self::Node, Self::ConfigMap])
+            .chain([Self::Node, Self::ConfigMap, Self::Secret])
     }
 
     /// Where the API server keeps objects of this kind.
@@ -109,7 +114,24 @@ impl Kind {
             Self::MachineOSConfig => &resource::MACHINE_OS_CONFIG,
             Self::ClusterVersion => &resource::CLUSTER_VERSION,
             Self::Other(resource) => resource,
+            Self::NodeConfig => &resource::NODE_CONFIG,
+            Self::Secret => &resource::SECRET,
         }
+    }
+
+    /// Whether this is a kind that a NodeConfig can take values from.
+    pub fn holds_data(self) -> bool {
+        matches!(self, Self::ConfigMap | Self::Secret)
+    }
+
+    /// Whether another operator makes a Secret of each object of this kind.
+    pub fn stands_for_secret(self) -> bool {
+        matches!(self.resource().kind, "SealedSecret" | "ExternalSecret")
+    }
+
+    /// Whether the objects of this kind concern nodes only if something refers to them.
+    pub(crate) fn is_mostly_unrelated(self) -> bool {
+        self.holds_data() || self.stands_for_secret()
     }
 
     pub(crate) fn name(self) -> &'static str {

@@ -15,6 +15,7 @@
 //! | `parse` | Turns bytes into text, and text into JSON values |
 //! | `butane` | Translates Butane configs into MachineConfigs |
 //! | `collection` | Holds objects by kind and name |
+//! | `data` | Finds ConfigMaps and Secrets, and reads their values |
 //! | `check` | Finds mistakes in an object's kind and metadata |
 //! | `kind`, `resource`, `object`, `problem` | The types that callers get |
 //! | `position` | Finds the line of a field, and quotes it without showing secrets |
@@ -24,6 +25,7 @@
 mod butane;
 mod check;
 mod collection;
+mod data;
 mod deprecated;
 mod inventory;
 mod kind;
@@ -35,6 +37,7 @@ mod problem;
 mod resource;
 
 pub use collection::{InvalidManifests, Manifests, read_paths};
+pub use data::DataError;
 #[expect(deprecated, reason = "callers of earlier releases import these names")]
 pub use deprecated::{decode, documents, read};
 pub use inventory::{
@@ -43,7 +46,7 @@ pub use inventory::{
 };
 pub use kind::Kind;
 pub use object::{Compliance, Form, Object};
-pub use output::{to_json, to_yaml, write_tree};
+pub use output::{to_json, to_yaml, to_yaml_in_order, write_tree};
 pub use parse::{DecodeError, SyntaxError, decode_text, parse_documents};
 pub use position::{Place, Secrets};
 pub use problem::Problem;

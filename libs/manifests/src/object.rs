@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_crds::diagnostic::{Diagnostic, FieldPath, Severity, Step};
+use mco_crds::names::OS_IMAGE_CONFIG_MAP;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -102,18 +103,23 @@ impl Object {
 
     /// The object's key in [`Manifests::objects`](crate::Manifests::objects).
     pub fn key(&self) -> (Kind, String) {
-        match self.kind {
-            Kind::Other(resource) if resource.is_namespaced => {
-                (self.kind, format!("{}/{}", self.namespace(), self.name))
-            }
-            _ => (self.kind, self.name.clone()),
+        let has_namespace_in_key = match self.kind {
+            Kind::Other(resource) => resource.is_namespaced,
+            // The operator's ConfigMap is the same object, in whichever namespace that runs.
+            Kind::ConfigMap => self.name != OS_IMAGE_CONFIG_MAP,
+            kind => kind == Kind::Secret,
+        };
+        if has_namespace_in_key {
+            (self.kind, format!("{}/{}", self.namespace(), self.name))
+        } else {
+            (self.kind, self.name.clone())
         }
     }
 
     /// What the API server would refuse or drop in the object's metadata and top-level keys.
     pub fn check_envelope(&self) -> Vec<Problem> {
         // Objects of these kinds belong to other programs.
-        if matches!(self.kind, Kind::ConfigMap | Kind::Other(_)) {
+        if matches!(self.kind, Kind::ConfigMap | Kind::Secret | Kind::Other(_)) {
             return Vec::new();
         }
         check_envelope(self)
@@ -203,6 +209,12 @@ impl Object {
     /// A placeholder in one field of a file or a unit does not excuse a mistake in another.
     fn is_placeholder_at(&self, steps: &[Step]) -> bool {
         let value = self.value_at(steps);
+        if self.kind == Kind::NodeConfig {
+            // The braces in its own templates are there to stay.
+            let is_template = matches!(steps.last(), Some(Step::Key(key)) if key == "template");
+            let is_entry = value.is_object() || value[0].is_object();
+            return !is_template && !is_entry && has_placeholder(value);
+        }
         let is_in_ignition = matches!(steps.get(1), Some(Step::Key(key)) if key == "config");
         steps.len() > 1 && (value.is_string() || !is_in_ignition) && has_placeholder(value)
     }

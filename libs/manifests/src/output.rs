@@ -46,6 +46,26 @@ pub fn to_yaml(value: &Value) -> String {
     }
 }
 
+/// Like [`to_yaml`], but keeps the order of a struct's fields, for a document that people will edit.
+pub fn to_yaml_in_order(data: &impl Serialize) -> serde_json::Result<String> {
+    let value = serde_json::to_value(data)?;
+    // A block scalar cannot hold every text, and a string in quotes can.
+    for prefer_block_scalars in [true, false] {
+        let options = serde_saphyr::ser_options! {
+            folded_wrap_chars: usize::MAX,
+            min_fold_chars: usize::MAX,
+            prefer_block_scalars: prefer_block_scalars,
+        };
+        if let Ok(yaml) = serde_saphyr::to_string_with_options(data, options)
+            && is_safe_to_print(&yaml)
+            && reads_back_as(&yaml, &value)
+        {
+            return Ok(yaml);
+        }
+    }
+    Ok(to_json(&value))
+}
+
 fn is_safe_to_print(yaml: &str) -> bool {
     !yaml.contains(|character| character != '\t' && needs_escape(character))
 }

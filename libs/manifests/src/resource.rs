@@ -77,6 +77,9 @@ pub(crate) const MACHINE_CONFIGURATION: Resource = Resource::new(
 );
 pub(crate) const ROLLOUT_POLICY: Resource =
     Resource::new("mco-rs.dev/v1alpha1", "RolloutPolicy", "rolloutpolicies");
+pub(crate) const NODE_CONFIG: Resource =
+    Resource::new("mco-rs.dev/v1alpha1", "NodeConfig", "nodeconfigs");
+pub(crate) const SECRET: Resource = Resource::new(CORE_API, "Secret", "secrets").namespaced();
 pub(crate) const NODE: Resource = Resource::new(CORE_API, "Node", "nodes");
 pub(crate) const CONFIG_MAP: Resource =
     Resource::new(CORE_API, "ConfigMap", "configmaps").namespaced();
@@ -102,7 +105,7 @@ pub(crate) const PERFORMANCE_PROFILE: Resource = Resource::new(
 
 /// The kinds that can change nodes in ways that we do not work out. Most make an operator write
 /// MachineConfigs, and the rest make one change or drain the hosts itself.
-pub(crate) static OTHERS: [Resource; 25] = [
+pub(crate) static OTHERS: [Resource; 27] = [
     Resource::new(CORE_API, "ConfigMap", "configmaps").only_in(OPENSHIFT_CONFIG),
     Resource::new(CORE_API, "Secret", "secrets").only_in(OPENSHIFT_CONFIG),
     Resource::new(CONFIG_API, "APIServer", "apiservers"),
@@ -167,4 +170,11 @@ pub(crate) static OTHERS: [Resource; 25] = [
         "numaresourcesoperators",
     ),
     Resource::new("tuned.openshift.io/v1", "Tuned", "tuneds").namespaced(),
+    Resource::new("bitnami.com/v1alpha1", "SealedSecret", "sealedsecrets").namespaced(),
+    Resource::new(
+        "external-secrets.io/v1",
+        "ExternalSecret",
+        "externalsecrets",
+    )
+    .namespaced(),
 ];

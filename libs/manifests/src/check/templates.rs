@@ -72,7 +72,12 @@ pub(crate) fn mentions_any_known_kind(text: &str) -> bool {
             && text.contains(resource.only_in_namespace.unwrap_or_default())
     };
     mentions_our_kinds(text)
-        || Kind::all().any(|kind| kind != Kind::ConfigMap && is_mentioned(kind))
+        || Kind::all().any(|kind| !kind.is_mostly_unrelated() && is_mentioned(kind))
+}
+
+/// Whether a text that does not parse seems to hold a Secret.
+pub(crate) fn mentions_secret(text: &str) -> bool {
+    text.contains("stringData") || values_of("kind", text).any(|name| name == "Secret")
 }
 
 /// The words of a text that follow the word `key`.
@@ -87,7 +92,13 @@ fn values_of<'a>(key: &'a str, text: &'a str) -> impl Iterator<Item = &'a str> {
 fn has_distinctive_name(kind: Kind) -> bool {
     !matches!(
         kind,
-        Kind::Node | Kind::ConfigMap | Kind::Image | Kind::Proxy | Kind::ClusterVersion
+        Kind::Node
+            | Kind::NodeConfig
+            | Kind::ConfigMap
+            | Kind::Secret
+            | Kind::Image
+            | Kind::Proxy
+            | Kind::ClusterVersion
     )
 }
 

@@ -12,6 +12,7 @@ use crate::position::Origin;
 use crate::problem::Problem;
 
 const MACHINE_CONFIG_GROUP: &str = "machineconfiguration.openshift.io";
+const OWN_GROUP: &str = "mco-rs.dev";
 
 /// A document in one of these groups cannot be another project's kind of a similar name. The first
 /// two stand for an `apiVersion` that is missing, and for one that names no group.
@@ -21,7 +22,7 @@ const FAMILIAR_GROUPS: [&str; 6] = [
     "config.openshift.io",
     "operator.openshift.io",
     "performance.openshift.io",
-    "mco-rs.dev",
+    OWN_GROUP,
 ];
 
 /// The kinds of OpenShift whose names are long enough to be recognised when they are misspelled.
@@ -37,6 +38,7 @@ const IGNORED_KINDS: [&str; 2] = ["MachineConfigNode", "MachineOSBuild"];
 
 const MAX_TYPOS_IN_KIND: usize = 2;
 const MAX_TYPOS_IN_GROUP: usize = 4;
+const MAX_TYPOS_IN_OWN_GROUP: usize = 3;
 /// A text this long cannot be a misspelling of one of our names, and would be slow to compare.
 const TOO_LONG_TO_COMPARE: usize = 80;
 
@@ -77,7 +79,7 @@ pub(crate) fn judge_unknown_kind(
         }
         return UnknownKind::Mistaken(problem);
     }
-    if type_meta.group() == MACHINE_CONFIG_GROUP && !IGNORED_KINDS.contains(&kind) {
+    if is_in_our_groups(type_meta) && !IGNORED_KINDS.contains(&kind) {
         let problem = format!("kind {kind:?} is not known, so it is left out");
         let warning = Problem::new(Severity::Warning, &problem, "check its spelling");
         return UnknownKind::Unfamiliar(warning.with_origin(origin.field("kind")));
@@ -101,7 +103,7 @@ fn judge_missing_kind(document: &Value, type_meta: &TypeMeta, origin: &Origin) -
              kubectl mco create NAME --ignition FILE does that",
         ));
     }
-    if has_machine_config_spec(document) || type_meta.group() == MACHINE_CONFIG_GROUP {
+    if has_machine_config_spec(document) || is_in_our_groups(type_meta) {
         return UnknownKind::Mistaken(error_at(
             origin.field("apiVersion"),
             "kind is missing",
@@ -117,6 +119,7 @@ fn intended_kind(document: &Value, type_meta: &TypeMeta) -> Option<Kind> {
     let group = type_meta.group();
     let seems_meant_for_us = FAMILIAR_GROUPS.contains(&group)
         || is_similar(group, MACHINE_CONFIG_GROUP, MAX_TYPOS_IN_GROUP)
+        || is_similar(group, OWN_GROUP, MAX_TYPOS_IN_OWN_GROUP)
         || has_machine_config_spec(document);
     if !seems_meant_for_us {
         return None;
@@ -139,6 +142,10 @@ fn misspelled(type_meta: &TypeMeta, intended: Kind, origin: &Origin) -> Problem 
         let problem = format!("kind {:?} is not known", type_meta.kind);
         error_at(origin.field("kind"), &problem, &remedy)
     }
+}
+
+fn is_in_our_groups(type_meta: &TypeMeta) -> bool {
+    [MACHINE_CONFIG_GROUP, OWN_GROUP].contains(&type_meta.group())
 }
 
 fn has_machine_config_spec(document: &Value) -> bool {

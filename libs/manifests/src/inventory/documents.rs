@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::wrappers::warning_for_wrapper;
 use super::{Inventory, Purpose, Unread, policy};
 use crate::butane::{self, Translation};
-use crate::check::{UnknownKind, judge_unknown_kind, mentions_our_kinds};
+use crate::check::{UnknownKind, judge_unknown_kind, mentions_our_kinds, mentions_secret};
 use crate::kind::{Kind, TypeMeta, known_kind};
 use crate::object::{Form, Object};
 use crate::parse::{Cause, DecodeError, SyntaxError, decode_text, parse_with_warning};
@@ -193,9 +193,18 @@ fn encoding_problem(file_name: &str, error: DecodeError) -> Problem {
 }
 
 fn syntax_problem(file: &TextFile, error: &SyntaxError) -> Problem {
-    let mut problem = Problem::in_file(&file.name, &error.cause.to_string(), error.cause.remedy());
+    // In a text that does not parse, any word may be a part of a Secret's value. So nothing of
+    // such a file is quoted, whether in a snippet or in the parser's own message.
+    let has_secret = mentions_secret(&file.text);
+    let description = match &error.cause {
+        Cause::InvalidYaml { .. } if has_secret => "this is not valid YAML".to_owned(),
+        cause => cause.to_string(),
+    };
+    let quotable_text = if has_secret { "" } else { &file.text };
+
+    let mut problem = Problem::in_file(&file.name, &description, error.cause.remedy());
     if let Some(position) = error.position {
-        problem.place = Some(Place::in_unparsed_text(&file.text, position));
+        problem.place = Some(Place::in_unparsed_text(quotable_text, position));
     }
     problem
 }

@@ -43,7 +43,7 @@ fn paths_of_kind(gathered: &Path, kind: Kind) -> Vec<PathBuf> {
     let resource = kind.resource();
     let scopes = match resource.only_in_namespace {
         Some(namespace) => vec![gathered.join("namespaces").join(namespace)],
-        None if kind == Kind::ConfigMap => Vec::new(),
+        None if kind.is_mostly_unrelated() => Vec::new(),
         None if resource.is_namespaced => namespace_folders(gathered),
         None => vec![gathered.join(CLUSTER_SCOPED)],
     };

@@ -68,7 +68,7 @@ fn find_inner_kind(value: &Value, purpose: Purpose) -> Option<Kind> {
 /// A review misses only what it has checks for. A preview misses all that can change nodes.
 fn matters(kind: Kind, purpose: Purpose) -> bool {
     match kind {
-        Kind::ConfigMap => false,
+        _ if kind.is_mostly_unrelated() => false,
         Kind::Other(_) => purpose == Purpose::Preview,
         _ => true,
     }

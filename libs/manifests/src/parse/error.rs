@@ -33,6 +33,8 @@ pub(crate) enum Cause {
     DuplicateKey,
     #[error("this is an unrendered template, not YAML")]
     UnrenderedTemplate,
+    #[error("YAML takes the braces of this template for a mapping")]
+    UnquotedTemplate,
     #[error("the text is inside a Markdown code fence")]
     MarkdownFence,
     #[error("a no-break space, as from a web page, stands where YAML needs a plain one")]
@@ -54,6 +56,7 @@ impl Cause {
             Self::UnrenderedTemplate => {
                 "render it first, as in: helm template CHART | kubectl mco validate -f -"
             }
+            Self::UnquotedTemplate => "put it in quotes, or on lines of its own after template: |",
             Self::MarkdownFence => "remove the lines of backticks",
             Self::NoBreakSpace => "replace each U+00A0 with a space",
             Self::TabIndentation => "replace it with spaces",

@@ -139,7 +139,10 @@ fn is_recursion_limit(source: &ExternalMessageSource) -> bool {
 
 /// Recognises the mistakes for which the parser's own message would not help.
 fn common_mistake(text: &str, faulty_line: &str) -> Option<Cause> {
-    if faulty_line.contains("{{") || is_template(text) {
+    let has_own_templates = has_templates_of_node_config(text);
+    if has_own_templates && text.contains("template: {{") {
+        Some(Cause::UnquotedTemplate)
+    } else if is_template(text) || (faulty_line.contains("{{") && !has_own_templates) {
         Some(Cause::UnrenderedTemplate)
     } else if text.trim_start().starts_with("```") {
         Some(Cause::MarkdownFence)
@@ -161,8 +164,17 @@ fn has_misplaced_no_break_space(line: &str) -> bool {
 ///
 /// Double braces alone do not prove that, because units pass `{{.Id}}` to container tools.
 pub(super) fn is_template(text: &str) -> bool {
-    let uses_helm = text.contains("{{") && HELM_OBJECTS.iter().any(|name| text.contains(name));
-    uses_helm || text.lines().any(is_template_directive)
+    let has_directive = text.lines().any(is_template_directive);
+    uses_helm(text) || (has_directive && !has_templates_of_node_config(text))
+}
+
+fn uses_helm(text: &str) -> bool {
+    text.contains("{{") && HELM_OBJECTS.iter().any(|name| text.contains(name))
+}
+
+/// The templates in a NodeConfig are filled in on nodes, so they excuse no mistake in its YAML.
+fn has_templates_of_node_config(text: &str) -> bool {
+    text.contains("NodeConfig") && text.contains("template") && !uses_helm(text)
 }
 
 /// Whether the line, or the value on it, begins with a template's delimiter.
