@@ -4,6 +4,7 @@
 //! It shares those steps with the configs loop, so a cluster later renders the same names.
 
 mod generators;
+mod node_configs;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,7 +13,7 @@ use anyhow::{anyhow, bail};
 use clap::Args;
 use mco_common::{BuildVersion, Raw};
 use mco_crds::PoolConfiguration;
-use mco_crds::names::CONTROLLER_CONFIG;
+use mco_crds::names::{CONTROLLER_CONFIG, NAMESPACE};
 use mco_crds::parsed::ValidatedPoolSpec;
 use mco_manifests::{Kind, Manifests, Object, Subfolders};
 use mco_render::{Diagnostic, Inputs, Rendered, Settings, Severity, Source};
@@ -34,6 +35,10 @@ pub(crate) struct Bootstrap {
     /// Where to write machine-pools, machine-configs and controller-config
     #[arg(long, value_name = "DIR")]
     dest_dir: PathBuf,
+
+    /// The controller's namespace, which has the ConfigMaps that NodeConfigs refer to
+    #[arg(long, value_name = "NAME", default_value = NAMESPACE)]
+    namespace: String,
 
     #[command(flatten)]
     generated_configs: GeneratedConfigArgs,
@@ -57,6 +62,7 @@ impl Bootstrap {
 
         let gate = open_version_gate(&manifests, self.version.get())?;
         generators::add_generated_configs(&mut manifests, &flags.generator_settings)?;
+        node_configs::add_generated_configs(&mut manifests, &self.namespace);
         warn_of_left_out_objects(&mut manifests);
         let sources = collect_sources(&manifests, &gate, &flags)?;
         let mut files = render_pools(&mut manifests, &gate, &sources)?;
