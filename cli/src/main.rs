@@ -56,15 +56,15 @@ use clap::{CommandFactory, Parser, Subcommand};
 use mco_manifests::Secrets;
 
 use crate::commands::{
-    accept, completion, create, describe, diff, drift, explain, history, pause, plan, release,
-    render, retry, rollback, status, validate, wait,
+    accept, completion, convert, create, describe, diff, drift, explain, history, pause, plan,
+    release, render, retry, rollback, status, validate, wait,
 };
 use crate::exit::Exit;
 use crate::input::ClusterArgs;
 use crate::output::Output;
 
-/// Checks MachineConfigs, shows what they will do, and follows their rollout. Only pause, resume,
-/// rollback, retry, accept and drift --repair write to a cluster.
+/// Checks NodeConfigs and MachineConfigs, shows what they will do, and follows their rollout. Only
+/// pause, resume, rollback, retry, accept and drift --repair write to a cluster.
 #[derive(Parser)]
 #[command(
     name = "kubectl-mco",
@@ -90,6 +90,7 @@ enum Command {
     Diff(diff::Args),
     Explain(explain::Args),
     Create(Box<create::Args>),
+    Convert(convert::Args),
     Status(status::Args),
     Describe(describe::Args),
     Drift(drift::Args),
@@ -138,6 +139,7 @@ impl Command {
             Self::Diff(args) => diff::run(args, cluster, output),
             Self::Explain(args) => explain::run(args, cluster, output),
             Self::Create(args) => create::run(args, output),
+            Self::Convert(args) => convert::run(args, cluster, output),
             Self::Status(args) => status::run(args, cluster, output),
             Self::Describe(args) => describe::run(args, cluster, output),
             Self::Drift(args) => drift::run(args, cluster, output),

@@ -7,11 +7,13 @@
 //! | `policies` | Applies or deletes the objects inside ACM policies |
 //! | `reaction` | What the controllers make of the edited objects |
 //! | `generators` | KubeletConfigs and ContainerRuntimeConfigs, under either operator |
+//! | `node_configs` | NodeConfigs, with their ConfigMaps and Secrets |
 //! | `openshift` | The kinds that only OpenShift acts on, and what it makes of generators |
 //! | `unmodelled` | The kinds whose effect we cannot work out |
 //! | `partial_dump` | The edits whose effect depends on what a dump lacks |
 
 mod generators;
+mod node_configs;
 mod openshift;
 mod partial_dump;
 mod policies;
@@ -19,8 +21,11 @@ mod reaction;
 mod request;
 mod unmodelled;
 
+use std::borrow::Cow;
+
 use mco_manifests::{Kind, Manifests, Object, Problem};
 
+pub(crate) use self::node_configs::AbsentConfigMaps;
 use self::reaction::Reaction;
 pub(crate) use self::reaction::{Consequences, Effect};
 pub(crate) use self::request::{Edit, Request};
@@ -55,14 +60,18 @@ impl<'a> Change<'a> {
             .extend_from_slice(&request.unread);
 
         for manifest in &request.deleted {
-            change.delete(manifest, problems);
+            change.delete(&in_namespace_of(before, manifest), problems);
         }
         for manifest in &request.applied {
             let earlier_manifest = request.earlier_manifests.counterpart(manifest);
-            change.apply(manifest, earlier_manifest, problems);
+            change.apply(
+                &in_namespace_of(before, manifest),
+                earlier_manifest,
+                problems,
+            );
         }
         for manifest in &request.in_policies {
-            change.enforce(manifest, problems);
+            change.enforce(&in_namespace_of(before, manifest), problems);
         }
 
         let reaction = Reaction {
@@ -70,6 +79,7 @@ impl<'a> Change<'a> {
             after: &mut change.after,
             edits: &change.edits,
             applied: &request.applied,
+            absent_config_maps: AbsentConfigMaps::Refuse,
             consequences: &mut change.consequences,
             problems,
         };
@@ -108,13 +118,27 @@ impl<'a> Change<'a> {
     }
 }
 
+/// A ConfigMap or a Secret that names no namespace is taken to be for the controller's. Any other
+/// guess could hide a change.
+fn in_namespace_of<'a>(cluster: &Snapshot, manifest: &'a Object) -> Cow<'a, Object> {
+    let lacks_namespace = manifest.namespace().is_empty() && !manifest.name.is_empty();
+    if !manifest.kind.holds_data() || !lacks_namespace || cluster.is_openshift() {
+        return Cow::Borrowed(manifest);
+    }
+    let mut placed = manifest.clone();
+    placed.value["metadata"]["namespace"] = cluster.namespace.as_str().into();
+    Cow::Owned(placed)
+}
+
 /// Adds to a snapshot of files the MachineConfigs that a controller would generate from them.
 pub(crate) fn generate_in_files(
     snapshot: &mut Snapshot,
+    absent_config_maps: AbsentConfigMaps,
     problems: &mut Vec<Problem>,
 ) -> Consequences {
     let mut edits = Vec::new();
-    for kind in GENERATOR_KINDS.into_iter().chain(Kind::OF_OPENSHIFT) {
+    let kinds = GENERATOR_KINDS.into_iter().chain([Kind::NodeConfig]);
+    for kind in kinds.chain(Kind::OF_OPENSHIFT) {
         for object in snapshot.manifests.of(kind) {
             edits.push(Edit {
                 manifest: object.clone(),
@@ -133,6 +157,7 @@ pub(crate) fn generate_in_files(
         after: snapshot,
         edits: &edits,
         applied: &[],
+        absent_config_maps,
         consequences: &mut consequences,
         problems,
     };

@@ -2,6 +2,7 @@
 
 use mco_crds::names::{MASTER, WORKER};
 use mco_manifests::Kind;
+use mco_render::node_config::roles_of;
 
 use super::reaction::Reaction;
 use super::request::Edit;
@@ -36,6 +37,10 @@ fn may_concern_custom_pool(edit: &Edit) -> bool {
     match edit.kind() {
         Kind::MachineConfig => versions.any(|config| ![MASTER, WORKER].contains(&role_of(config))),
         Kind::Node => true,
+        Kind::NodeConfig => {
+            let mut roles = versions.flat_map(|config| roles_of(&config.value["spec"]));
+            roles.any(|role| role != MASTER && role != WORKER)
+        }
         _ => false,
     }
 }

@@ -7,6 +7,7 @@ use mco_manifests::{Kind, Object, Problem};
 use mco_render::{Item, Severity};
 use serde_json::{Value, json};
 
+use super::node_configs::AbsentConfigMaps;
 use super::request::Edit;
 use crate::snapshot::{Pool, Snapshot};
 
@@ -19,6 +20,9 @@ pub(crate) struct Consequences {
     /// The roles for which a generator was edited. A pool that was stuck on the generator may move
     /// now, even if its MachineConfigs are the same.
     pub(crate) regenerated_roles: BTreeSet<String>,
+    /// The roles of the NodeConfigs that are not previewed in full. The names of their pools'
+    /// configs cannot be known.
+    pub(crate) uncertain_roles: BTreeSet<String>,
     /// The problems that generators have anyway, by role. They matter to each pool that takes the
     /// role, once the change affects that pool.
     pub(crate) problems_by_role: BTreeMap<String, Vec<Problem>>,
@@ -62,6 +66,7 @@ pub(super) struct Reaction<'a> {
     pub(super) edits: &'a [Edit],
     /// All the objects that the user passed, whether or not they change anything.
     pub(super) applied: &'a [Object],
+    pub(super) absent_config_maps: AbsentConfigMaps,
     pub(super) consequences: &'a mut Consequences,
     pub(super) problems: &'a mut Vec<Problem>,
 }
@@ -69,6 +74,7 @@ pub(super) struct Reaction<'a> {
 impl<'a> Reaction<'a> {
     pub(super) fn run(mut self) {
         self.run_generators();
+        self.run_node_configs();
         if let Some(version) = self.after.operator.openshift() {
             self.react_as_openshift(version);
         }

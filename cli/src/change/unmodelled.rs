@@ -37,14 +37,27 @@ const FIELDS_THAT_REACH_NODES: [(&str, &[&str]); 3] = [
 /// Whether the plan depends on the cluster's copy of an object that is not read with the rest.
 pub(crate) fn needs_live_copy(object: &Object, cluster: &Snapshot) -> bool {
     let is_read_with_the_rest = match object.kind {
-        Kind::Other(_) | Kind::ConfigMap => false,
+        Kind::Other(_) | Kind::ConfigMap | Kind::Secret => false,
         kind => cluster.is_openshift() || !Kind::OF_OPENSHIFT.contains(&kind),
     };
-    !is_read_with_the_rest && can_change_nodes(object, cluster)
+    !is_read_with_the_rest && has_effect_of_its_own(object, cluster)
 }
 
 /// Of some kinds, only a few objects concern nodes.
 pub(super) fn can_change_nodes(object: &Object, cluster: &Snapshot) -> bool {
+    let is_used = object.kind.holds_data() && cluster.refers_to(object);
+    is_used || has_effect_of_its_own(object, cluster)
+}
+
+/// The effect that a ConfigMap or a Secret has through a NodeConfig does not count here, because
+/// that one is worked out.
+fn has_effect_of_its_own(object: &Object, cluster: &Snapshot) -> bool {
+    if object.kind == Kind::Secret {
+        return false;
+    }
+    if object.kind.stands_for_secret() {
+        return cluster.refers_to(object);
+    }
     let spec = &object.value["spec"];
     let Kind::Other(resource) = object.kind else {
         let is_for_nodes = [OS_IMAGE_CONFIG_MAP, CLOUD_CONFIG_MAP].contains(&&*object.name);
@@ -117,7 +130,7 @@ impl Reaction<'_> {
             .into_iter()
             .flatten()
             .chain([&edit.manifest]);
-        if !versions.any(|object| can_change_nodes(object, self.after)) {
+        if !versions.any(|object| has_effect_of_its_own(object, self.after)) {
             return false;
         }
 

@@ -9,10 +9,7 @@ use mco_render::{Inputs, Settings, Severity, Source};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::snapshot::{Origin, Pool, Snapshot};
-
-/// A role that is at most this many edits away from a built-in one is taken for a typing mistake.
-const MAX_TYPO_DISTANCE: usize = 2;
+use crate::snapshot::{Origin, Pool, Snapshot, intended_role};
 
 /// `pools` are all pools of the snapshot.
 pub(super) fn check_machine_config(
@@ -95,13 +92,8 @@ fn remedy_for_unselected(source: &Source, pools: &[Pool]) -> Option<String> {
         return Some(format!("add the label {}: {WORKER}", label::ROLE));
     };
 
-    for built_in_role in [MASTER, WORKER] {
-        if strsim::osa_distance(&role.to_lowercase(), built_in_role) <= MAX_TYPO_DISTANCE {
-            return Some(format!("did you mean the role {built_in_role}?"));
-        }
-    }
-    if role == "control-plane" {
-        return Some(format!("the control plane's role is {MASTER}"));
+    if let Some(hint) = intended_role(role) {
+        return Some(hint);
     }
 
     // Only a cluster's pools have targets, and a cluster shows every pool that there is.

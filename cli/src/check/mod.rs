@@ -40,6 +40,7 @@ pub(crate) fn check_objects<'a>(
                 }
             }
             Kind::MachineConfiguration => check_machine_configuration(snapshot, manifest, problems),
+            Kind::NodeConfig => problems.extend(manifest.check_keys_of_node_config()),
             Kind::RolloutPolicy => check_rollout_policy(snapshot, manifest, problems),
             _ if snapshot.origin != Origin::Patch => check_name_of_only_object(manifest, problems),
             _ => {}

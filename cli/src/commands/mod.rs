@@ -5,6 +5,7 @@
 
 pub(crate) mod accept;
 pub(crate) mod completion;
+pub(crate) mod convert;
 pub(crate) mod create;
 pub(crate) mod describe;
 pub(crate) mod diff;

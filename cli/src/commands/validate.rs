@@ -7,7 +7,7 @@ use mco_crds::text::counted;
 use mco_manifests::{Inventory, Kind, Manifests, Problem, Purpose};
 use serde::Serialize;
 
-use crate::change::generate_in_files;
+use crate::change::{AbsentConfigMaps, generate_in_files};
 use crate::check::{check_merges, check_objects};
 use crate::exit::Exit;
 use crate::input::{ClusterArgs, FileArgs, kustomize};
@@ -23,8 +23,8 @@ Examples:
   kubectl mco validate -R . --exclude docs
   kubectl mco validate -k overlays/production --openshift 4.18";
 
-/// Check MachineConfigs, pools and the other objects that configure nodes, each alone and merged.
-/// Needs no cluster; exits 1 if there are errors
+/// Check NodeConfigs, MachineConfigs, pools and the other objects that configure nodes, each alone
+/// and merged. Needs no cluster; exits 1 if there are errors
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -128,7 +128,7 @@ fn check_group(group: Group, assumptions: &Assumptions, problems: &mut Vec<Probl
     let objects: Vec<_> = group.manifests.objects.values().cloned().collect();
     let mut snapshot = Snapshot::new(group.manifests, group.origin, assumptions);
 
-    generate_in_files(&mut snapshot, problems);
+    generate_in_files(&mut snapshot, AbsentConfigMaps::Tolerate, problems);
     check_objects(&snapshot, objects.iter().map(AsRef::as_ref), problems);
     // Reading the mirror sets and the Image config checks them. Only their problems are needed.
     RegistryInputs::read(&snapshot.manifests, problems);
@@ -153,6 +153,7 @@ impl Counts {
                 Kind::MachineConfig if mco_render::is_rendered(&object.metadata()) => {}
                 Kind::MachineConfig => self.machine_configs += 1,
                 Kind::MachineConfigPool => self.pools += 1,
+                Kind::ConfigMap | Kind::Secret => {}
                 _ => self.other_objects += 1,
             }
         }

@@ -8,7 +8,7 @@ use mco_render::{Description, FieldPath, HostConfig, Item, Provenance, Setter};
 
 use crate::change::Change;
 use crate::output::changes::Cause;
-use crate::snapshot::{Pool, Snapshot};
+use crate::snapshot::{Pool, Snapshot, references_of};
 
 /// An object that causes a change to an item, and the field in which it does.
 struct Blame<'a> {
@@ -136,7 +136,20 @@ fn blame<'a>(change: &'a Change, pool: &Pool, item: &'a Item, suspect: Suspect) 
         field: FieldPath::default(),
     };
     if let Some(generators) = change.consequences.causes.get(&suspect.config) {
-        return generators.iter().map(as_a_whole).collect();
+        let node_config = generators
+            .iter()
+            .find(|object| object.kind == Kind::NodeConfig);
+        return match node_config {
+            Some(object) => blame_node_config(
+                Blame {
+                    item,
+                    object,
+                    field: suspect.field,
+                },
+                generators,
+            ),
+            None => generators.iter().map(as_a_whole).collect(),
+        };
     }
     if let Some(object) = change.edited(Kind::MachineConfig, &suspect.config) {
         return vec![Blame {
@@ -147,13 +160,33 @@ fn blame<'a>(change: &'a Change, pool: &Pool, item: &'a Item, suspect: Suspect) 
     }
 
     // The MachineConfig is the same, so the pool has begun or ceased to select it.
-    let config = change.before.machine_config(&suspect.config);
+    let config = change.before.written_object(&suspect.config);
     let edited_pool = change.edited(Kind::MachineConfigPool, pool.name());
     config
         .into_iter()
         .chain(edited_pool)
         .map(as_a_whole)
         .collect()
+}
+
+/// Adds those of the `edited` ConfigMaps and Secrets from which the NodeConfig takes the item.
+fn blame_node_config<'a>(of_node_config: Blame<'a>, edited: &'a [Object]) -> Vec<Blame<'a>> {
+    let item = of_node_config.item;
+    let references = references_of(of_node_config.object);
+    let mut blames = vec![of_node_config];
+    for object in edited {
+        if references
+            .iter()
+            .any(|reference| reference.item == *item && reference.is_to(object))
+        {
+            blames.push(Blame {
+                item,
+                object,
+                field: FieldPath::default(),
+            });
+        }
+    }
+    blames
 }
 
 fn into_causes(change: &Change, blames: &[Blame]) -> BTreeMap<Item, Vec<Cause>> {

@@ -32,19 +32,31 @@ pub(super) struct SharedUpdate<'a> {
 }
 
 impl DaemonFindings {
-    pub(super) fn check(&mut self, update: &SharedUpdate) {
+    /// Returns the refusals.
+    pub(super) fn check(&mut self, update: &SharedUpdate) -> Vec<String> {
         if update.plan.changes().is_empty() {
-            return;
+            return Vec::new();
         }
         let mut on_host = check_on_host(update.old, update.new, update.plan, update.facts);
         on_host.refusals.extend(update.facts.unsupported.clone());
 
-        let refusals = on_host.refusals.into_iter().map(Finding::Refusal);
+        let refusals = on_host.refusals.iter().cloned().map(Finding::Refusal);
         let warnings = on_host.warnings.into_iter().map(Finding::Warning);
         for finding in refusals.chain(warnings) {
             let nodes = self.nodes.entry(finding).or_default();
             nodes.extend(update.node_names.iter().map(ToString::to_string));
         }
+        on_host.refusals
+    }
+
+    /// Every daemon that knows NodeConfigs publishes its facts.
+    pub(super) fn warn_of_daemons_without_facts(&mut self, node_names: &[&str]) {
+        let text = "the daemon has published no facts, so it may be too old for NodeConfigs";
+        let nodes = self
+            .nodes
+            .entry(Finding::Warning(text.to_owned()))
+            .or_default();
+        nodes.extend(node_names.iter().map(ToString::to_string));
     }
 
     /// A refusal is only a warning, because the same change may remove its cause from the host.

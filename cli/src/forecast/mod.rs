@@ -11,6 +11,7 @@
 //! | `causes` | Finds the objects that cause each change |
 //! | `pool` | The forecast for one pool |
 //! | `nodes` | The forecast for each node of a pool |
+//! | `templates` | Tells nodes apart by the output of their templates |
 //! | `hosts` | What the daemons would refuse or warn of |
 
 mod causes;
@@ -20,6 +21,7 @@ mod nodes;
 mod planner;
 mod pool;
 mod render;
+mod templates;
 
 use std::collections::BTreeMap;
 
@@ -31,10 +33,12 @@ pub(crate) use self::nodes::{NodeForecast, managed_nodes};
 pub(crate) use self::pool::PoolForecast;
 use self::pool::{PoolRollout, forecast_pool};
 use self::render::render_affected_pools;
+pub(crate) use self::templates::{TemplateFailures, TemplatedUpdate};
 use crate::change::Change;
 use crate::snapshot::{RolloutInputs, Snapshot};
 
-/// Forecasts the pools that would get another target, gain nodes, or resume a stopped rollout.
+/// Forecasts the pools that would get another target, gain nodes, resume a stopped rollout, or have
+/// nodes whose templates give another output.
 pub(crate) fn forecast(change: &Change, problems: &mut Vec<Problem>) -> Vec<PoolForecast> {
     let context = Context::new(change, problems);
     let Context { before, after, .. } = context;

@@ -1,17 +1,18 @@
 //! The forecast for each node of a pool.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use mco_crds::names::NO_CONFIG;
 use mco_crds::parsed::NodeSummary;
 use mco_manifests::Problem;
-use mco_render::plan::{Action, Disruption, Plan};
+use mco_render::plan::{Action, Disruption};
 use mco_rollout::Fleet;
 
 use super::context::{Context, PreviousPool};
 use super::hosts::{DaemonFindings, SharedUpdate};
 use super::planner::Config;
+use super::templates::{TemplateFailures, TemplatedUpdate};
+use crate::output::changes::Outcome;
 
 /// What a change would do to one node.
 pub(crate) struct NodeForecast {
@@ -23,6 +24,8 @@ pub(crate) struct NodeForecast {
     pub(crate) actions: Vec<Action>,
     pub(crate) is_canary: bool,
     pub(crate) is_held: bool,
+    /// Whether the node keeps its config, and takes a turn because its templates' output changes.
+    pub(crate) is_refresh: bool,
     /// Waves count from 1. A node has none if it gets no turn until something else changes.
     pub(crate) wave: Option<usize>,
 }
@@ -53,44 +56,98 @@ pub(crate) fn managed_nodes<'a>(fleet: &'a Fleet, pool_name: &str) -> Vec<&'a No
     nodes
 }
 
-/// Forecasts `nodes`, and sorts them by wave. Nodes without a wave come last.
+/// What a change would do to the nodes of one pool.
+#[derive(Default)]
+pub(super) struct NodeForecasts {
+    /// In the order of their waves. Nodes without a wave come last.
+    pub(super) nodes: Vec<NodeForecast>,
+    pub(super) outcomes: Vec<Outcome>,
+    pub(super) template_failures: TemplateFailures,
+}
+
+/// The nodes that have the pool's target, and whose edit changes the output of its templates.
+pub(super) fn nodes_to_refresh<'a>(
+    context: &Context,
+    update: &PoolUpdate,
+    nodes: &[&'a NodeSummary],
+) -> Vec<&'a NodeSummary> {
+    let mut to_refresh = Vec::new();
+    for &node in nodes {
+        if !context.is_edited(node) || *node.desired != update.rollout.target {
+            continue;
+        }
+        let facts = node.host_facts();
+        let [old, new] = [context.before, context.after].map(|snapshot| {
+            snapshot
+                .template_outputs(&update.new.host, node.name(), facts.as_ref())
+                .ok()
+        });
+        if new.is_none() || old != new {
+            to_refresh.push(node);
+        }
+    }
+    to_refresh
+}
+
 pub(super) fn forecast_nodes(
     context: &Context,
     update: &PoolUpdate,
     nodes: &[&NodeSummary],
     problems: &mut Vec<Problem>,
-) -> Vec<NodeForecast> {
-    let plans = plan_groups(context, update, nodes, problems);
+) -> NodeForecasts {
+    let mut forecasts = NodeForecasts::default();
+    let costs = plan_groups(context, update, nodes, &mut forecasts, problems);
 
-    let mut forecasts = Vec::new();
     for node in nodes {
-        let plan = &plans[node.name()];
+        let cost = &costs[node.name()];
         let scheduled = update.rollout.nodes.get(node.name());
-
-        forecasts.push(NodeForecast {
+        forecasts.nodes.push(NodeForecast {
             name: node.name().to_owned(),
             old_config: node.desired.to_string(),
             previous_pool: context.previous_pool(node, update.pool_name),
-            disruption: plan.disruption(),
-            actions: plan.actions(),
+            disruption: cost.disruption,
+            actions: cost.actions.clone(),
             is_canary: scheduled.is_some_and(|scheduled| scheduled.is_canary),
             is_held: node.held,
+            is_refresh: *node.desired == update.rollout.target,
             wave: scheduled.map(|scheduled| scheduled.wave),
         });
     }
-    forecasts.sort_by_key(|node| node.wave.unwrap_or(usize::MAX));
+    schedule_refreshes(&mut forecasts.nodes, update.rollout.max_unavailable);
+    forecasts
+        .nodes
+        .sort_by_key(|node| node.wave.unwrap_or(usize::MAX));
     forecasts
 }
 
-/// Returns the plan of each node by its name.
+/// A daemon has yet to ask for its refresh, so the rollout core has no wave for it. Such nodes are
+/// taken to follow the others, as many at a time as the budget allows.
+fn schedule_refreshes(nodes: &mut [NodeForecast], max_unavailable: usize) {
+    let last_wave = nodes.iter().filter_map(|node| node.wave).max().unwrap_or(0);
+    let unscheduled = nodes
+        .iter_mut()
+        .filter(|node| node.is_refresh && !node.is_held && node.wave.is_none());
+    for (index, node) in unscheduled.enumerate() {
+        node.wave = Some(last_wave + 1 + index / max_unavailable.max(1));
+    }
+}
+
+struct Cost {
+    disruption: Disruption,
+    actions: Vec<Action>,
+}
+
+/// Returns the cost of each node by its name, and adds the outcomes to `forecasts`.
 fn plan_groups<'a>(
     context: &Context,
     update: &PoolUpdate,
     nodes: &[&'a NodeSummary],
+    forecasts: &mut NodeForecasts,
     problems: &mut Vec<Problem>,
-) -> BTreeMap<&'a str, Rc<Plan>> {
+) -> BTreeMap<&'a str, Cost> {
     let planner = &context.planner;
-    let mut plans = BTreeMap::new();
+    let mut costs = BTreeMap::new();
+    let mut outcomes = Vec::new();
     let mut findings = DaemonFindings::default();
     for group in context.after.group_alike(nodes) {
         // Each node starts from its own config. If that is unknown, the pool's is closest to it.
@@ -100,21 +157,49 @@ fn plan_groups<'a>(
         };
         let old = own_config.as_ref().unwrap_or(update.old);
         let facts = group.facts.as_ref();
-        let plan = Rc::new(planner.plan(update.pool_name, old, update.new, facts).plan);
-
-        if let Some(facts) = facts {
-            findings.check(&SharedUpdate {
-                node_names: &group.node_names,
-                facts,
-                old: &old.host,
-                new: &update.new.host,
-                plan: &plan,
-            });
+        if facts.is_none() && !update.new.host.node_items().is_empty() {
+            findings.warn_of_daemons_without_facts(&group.node_names);
         }
-        for name in group.node_names {
-            plans.insert(name, plan.clone());
+
+        let templated = TemplatedUpdate {
+            before: context.before,
+            after: context.after,
+            old: &old.host,
+            new: &update.new.host,
+            facts,
+        };
+        for variant in templated.variants(&group.node_names, &mut forecasts.template_failures) {
+            let plan = planner
+                .plan_variant(update.pool_name, [old, update.new], &variant, facts)
+                .plan;
+            let mut refusals = Vec::new();
+            if let Some(facts) = facts {
+                refusals = findings.check(&SharedUpdate {
+                    node_names: &variant.node_names,
+                    facts,
+                    old: &variant.old,
+                    new: &variant.new,
+                    plan: &plan,
+                });
+            }
+            for &name in &variant.node_names {
+                costs.insert(
+                    name,
+                    Cost {
+                        disruption: plan.disruption(),
+                        actions: plan.actions(),
+                    },
+                );
+            }
+            outcomes.push(Outcome {
+                node_names: variant.node_names.iter().map(ToString::to_string).collect(),
+                actions: plan.actions(),
+                outputs: variant.outputs,
+                refusals,
+            });
         }
     }
     findings.add_to(problems);
-    plans
+    forecasts.outcomes = Outcome::grouped(outcomes);
+    costs
 }

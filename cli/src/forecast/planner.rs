@@ -1,16 +1,18 @@
 //! Plans the way from one config to another, as the cluster's own operator would see it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mco_crds::HostFacts;
 use mco_manifests::Problem;
-use mco_render::plan::{DisruptionPolicy, Plan};
+use mco_render::node_config::FileContents;
+use mco_render::plan::{Action, ChangeKind, DisruptionPolicy, Plan};
 use mco_render::{Diagnostic, HostConfig, Item, Rendered, pool_of};
 
+use super::templates::Variant;
 use crate::change::{Change, Effect};
 use crate::openshift::Spelling;
 use crate::output::changes::Remark;
-use crate::snapshot::{Pool, Snapshot};
+use crate::snapshot::{Pool, Snapshot, has_templates};
 
 /// A rendered config.
 #[derive(Clone, Default)]
@@ -105,6 +107,48 @@ impl<'a> Planner<'a> {
         RemarkedPlan { plan, remarks }
     }
 
+    /// Like [`Self::plan`], with the templates of both configs filled in as in `variant`.
+    pub(super) fn plan_variant(
+        &self,
+        pool_name: &str,
+        [old, new]: [&Config; 2],
+        variant: &Variant,
+        facts: Option<&HostFacts>,
+    ) -> RemarkedPlan {
+        if !has_templates(&old.host) && !has_templates(&new.host) {
+            return self.plan(pool_name, old, new, facts);
+        }
+        let [old, new] = [&variant.old, &variant.new].map(|host| Config {
+            host: host.as_ref().clone(),
+            ..Config::default()
+        });
+        self.plan(pool_name, &old, &new, facts)
+    }
+
+    /// The files of NodeConfigs that get new contents, and for which nothing names an action.
+    pub(super) fn only_written(
+        &self,
+        old: &HostConfig,
+        new: &HostConfig,
+        facts: Option<&HostFacts>,
+    ) -> BTreeSet<Item> {
+        let mut items = BTreeSet::new();
+        if new.node_items().files.is_empty() {
+            return items;
+        }
+        let policy = facts.map_or_else(|| self.policy.clone(), |facts| self.policy.on_host(facts));
+        for change in Plan::new(old, new, &policy).changes() {
+            if change.actions.is_empty()
+                && change.kind != ChangeKind::Removed
+                && is_written_without_on_change(&change.item, old, new)
+                && has_no_rule(&change.item, &policy)
+            {
+                items.insert(change.item.clone());
+            }
+        }
+        items
+    }
+
     /// The rendered config of this name before the change, if it is known.
     ///
     /// On OpenShift, we render a pool's target again ourselves. Our differences from OpenShift's
@@ -124,4 +168,31 @@ impl<'a> Planner<'a> {
             ..Config::default()
         })
     }
+}
+
+fn is_written_without_on_change(item: &Item, old: &HostConfig, new: &HostConfig) -> bool {
+    let (Item::Path(path) | Item::Block(path)) = item else {
+        return false;
+    };
+    let [old_contents, new_contents] =
+        [old, new].map(|config| Some(&config.node_items().files.get(path)?.contents));
+    let is_same_entry = old.entries().get(path) == new.entries().get(path);
+    let is_plain = |contents: Option<&FileContents>| {
+        contents.is_none_or(|contents| *contents == FileContents::Ignition)
+    };
+    let is_same_source =
+        old_contents == new_contents || (is_plain(old_contents) && is_plain(new_contents));
+    let has_on_change = new
+        .describe(item)
+        .is_some_and(|file| file.attributes.contains_key("onChange"));
+    new_contents.is_some() && !has_on_change && !(is_same_entry && is_same_source)
+}
+
+/// Where no rule covers a path, the policy by itself asks for a reboot. A rule that says so would
+/// have given the file an action.
+fn has_no_rule(item: &Item, policy: &DisruptionPolicy) -> bool {
+    let nothing = HostConfig::default();
+    let mut plan = Plan::new(&nothing, &nothing, policy);
+    plan.add_change(item.clone(), &nothing, &nothing, policy);
+    plan.actions() == [Action::Reboot]
 }

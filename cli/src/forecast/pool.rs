@@ -1,19 +1,22 @@
 //! The forecast for one pool.
 
+use std::collections::BTreeSet;
+
 use mco_crds::names::WORKER;
 use mco_crds::parsed::{NodeSummary, ValidatedRolloutPolicy};
 use mco_manifests::Problem;
 use mco_render::plan::Plan;
-use mco_render::{HostConfig, Severity};
+use mco_render::{HostConfig, Item, Severity};
 use mco_rollout::{Fleet, RolloutStatus};
 
 use super::causes::find_causes;
 use super::context::Context;
-use super::nodes::{NodeForecast, PoolUpdate, forecast_nodes, managed_nodes};
+use super::nodes::{NodeForecast, PoolUpdate, forecast_nodes, managed_nodes, nodes_to_refresh};
 use super::planner::RemarkedPlan;
 use super::render::RenderedPool;
-use crate::output::changes::ChangeNotes;
-use crate::snapshot::Pool;
+use super::templates::{TemplateFailures, TemplatedUpdate};
+use crate::output::changes::{ChangeNotes, Outcome};
+use crate::snapshot::{Pool, lacks_secret_versions, unknown_name};
 
 /// What a change would do to one pool.
 pub(crate) struct PoolForecast {
@@ -21,6 +24,8 @@ pub(crate) struct PoolForecast {
     /// The pool's target before the change. A new pool has none.
     pub(crate) old_target: Option<String>,
     pub(crate) new_target: String,
+    /// This is false if `new_target` only stands in for a name that cannot be known.
+    pub(crate) is_new_target_known: bool,
     /// What the old target means. For a new pool, this is the config of `worker`.
     pub(crate) old: HostConfig,
     pub(crate) new: HostConfig,
@@ -33,6 +38,10 @@ pub(crate) struct PoolForecast {
     pub(crate) rollout_policy: Option<ValidatedRolloutPolicy>,
     /// The nodes that do not have the new target yet, in the order of their waves.
     pub(crate) nodes: Vec<NodeForecast>,
+    /// The same nodes, in groups to which the change does the same.
+    pub(crate) outcomes: Vec<Outcome>,
+    /// The warning that the output of templates is not known on some nodes.
+    pub(crate) unknown_outputs: Option<Problem>,
     /// The status in which the rollout ends. It explains why a node has no wave.
     pub(crate) final_status: RolloutStatus,
 }
@@ -73,14 +82,25 @@ pub(super) fn forecast_pool(
         new = stored_target.unwrap_or_else(|| rendered.old.clone());
     }
 
+    let update = PoolUpdate {
+        pool_name: pool.name(),
+        old: &rendered.old,
+        new: &new,
+        rollout: &rollout.forecast,
+    };
+
     let all_nodes = managed_nodes(fleet_after, pool.name());
     let mut outdated_nodes = all_nodes.clone();
     outdated_nodes.retain(|node| node.desired.as_ref() != target);
 
+    let refreshed_nodes = nodes_to_refresh(context, &update, &all_nodes);
     let has_new_target = rendered.old_name.as_ref() != Some(target);
     let resumes_rollout = is_resumed(context, pool) && !outdated_nodes.is_empty();
-    let makes_a_difference =
-        has_new_target || rendered.gains_nodes || resumes_rollout || rollout.moves_more_nodes;
+    let makes_a_difference = has_new_target
+        || rendered.gains_nodes
+        || resumes_rollout
+        || rollout.moves_more_nodes
+        || !refreshed_nodes.is_empty();
     if !makes_a_difference || pool.spec.rollout_budget().is_err() {
         return None;
     }
@@ -93,13 +113,22 @@ pub(super) fn forecast_pool(
         }
     };
 
-    let update = PoolUpdate {
-        pool_name: pool.name(),
-        old: &rendered.old,
-        new: &new,
-        rollout: &rollout.forecast,
-    };
+    outdated_nodes.extend(refreshed_nodes);
+    let nodes = forecast_nodes(context, &update, &outdated_nodes, problems);
+    let failures = nodes.template_failures;
+    problems.extend(failures.errors(context.after, &context.after.provenance(pool)));
+    let unknown_outputs = failures.unknown_outputs().map(|warning| {
+        pool.object
+            .problem(Severity::Warning, &[], &warning.problem, &warning.remedy)
+            .without_file()
+    });
+
+    let mut uncertain_roles = context.change.consequences.uncertain_roles.iter();
+    let is_uncertain = has_new_target && uncertain_roles.any(|role| pool.selects_role(role));
+    let is_new_target_known = !is_uncertain && !lacks_secret_versions(&new.host);
+
     let RemarkedPlan { plan, remarks } = costliest_plan(context, &update, &all_nodes);
+    let only_written = only_written_everywhere(context, &update, &all_nodes);
     let pool_before = context
         .before
         .find_pool(pool.name())
@@ -107,11 +136,22 @@ pub(super) fn forecast_pool(
     let causes = find_causes(context.change, pool_before.as_ref(), pool, &plan);
     Some(PoolForecast {
         name: pool.name().to_owned(),
-        nodes: forecast_nodes(context, &update, &outdated_nodes, problems),
+        nodes: nodes.nodes,
+        outcomes: nodes.outcomes,
+        unknown_outputs,
         plan,
-        notes: ChangeNotes { remarks, causes },
+        notes: ChangeNotes {
+            remarks,
+            causes,
+            only_written,
+        },
         old_target: rendered.old_name,
-        new_target: rollout.forecast.target,
+        new_target: if is_new_target_known {
+            rollout.forecast.target
+        } else {
+            unknown_name(pool.name())
+        },
+        is_new_target_known,
         old: rendered.old.host,
         new: new.host,
         paused: pool.spec.paused,
@@ -123,12 +163,43 @@ pub(super) fn forecast_pool(
 
 fn costliest_plan(context: &Context, update: &PoolUpdate, nodes: &[&NodeSummary]) -> RemarkedPlan {
     let planner = &context.planner;
-    let plan_on = |facts| planner.plan(update.pool_name, update.old, update.new, facts);
-
     let groups = context.after.group_alike(nodes);
-    let plans = groups.iter().map(|group| plan_on(group.facts.as_ref()));
-    let costliest = plans.max_by_key(|remarked| remarked.plan.disruption());
-    costliest.unwrap_or_else(|| plan_on(None))
+    let plans = groups.iter().flat_map(|group| {
+        let facts = group.facts.as_ref();
+        // Both sides get the same values, so that this shows the change of the config alone.
+        let templated = TemplatedUpdate {
+            before: context.after,
+            after: context.after,
+            old: &update.old.host,
+            new: &update.new.host,
+            facts,
+        };
+        let variants = templated.variants(&group.node_names, &mut TemplateFailures::default());
+        variants.map(move |variant| {
+            planner.plan_variant(update.pool_name, [update.old, update.new], &variant, facts)
+        })
+    });
+    let costliest =
+        plans.max_by_key(|remarked| (remarked.plan.disruption(), remarked.plan.actions().len()));
+    costliest.unwrap_or_else(|| planner.plan(update.pool_name, update.old, update.new, None))
+}
+
+/// The built-in rules differ from host to host, so a file may have an action on only some.
+fn only_written_everywhere(
+    context: &Context,
+    update: &PoolUpdate,
+    nodes: &[&NodeSummary],
+) -> BTreeSet<Item> {
+    let on_host = |facts| {
+        context
+            .planner
+            .only_written(&update.old.host, &update.new.host, facts)
+    };
+    let groups = context.after.group_alike(nodes);
+    let by_group = groups.iter().map(|group| on_host(group.facts.as_ref()));
+    by_group
+        .reduce(|so_far, next| &so_far & &next)
+        .unwrap_or_else(|| on_host(None))
 }
 
 /// Whether the pool was paused or had an invalid spec before the change, and is not paused after.

@@ -31,6 +31,11 @@ pub(crate) struct ClusterArgs {
         conflicts_with_all = ["kubeconfig", "context"]
     )]
     dump: Vec<PathBuf>,
+    /// The controller's namespace, which has the ConfigMaps and Secrets of NodeConfigs
+    /// [default: machine-config-system]
+    #[arg(short, long, global = true, value_name = "NAME")]
+    namespace: Option<String>,
+
     /// Answer as this release of OpenShift would, such as 4.16 [default: the cluster's]
     #[arg(long, global = true, value_name = "VERSION")]
     openshift: Option<Version>,
@@ -43,8 +48,14 @@ impl ClusterArgs {
     pub(crate) fn assumptions(&self) -> Assumptions {
         Assumptions {
             openshift: self.openshift,
+            namespace: self.namespace.clone(),
             generator_settings: self.kubelet_config_dir.clone(),
         }
+    }
+
+    /// Whether a flag names a cluster or a dump.
+    pub(crate) fn is_named(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some() || !self.dump.is_empty()
     }
 
     /// Reads all that the effect of `request` depends on.
@@ -79,6 +90,15 @@ impl ClusterArgs {
     pub(crate) fn read(&self, scope: Scope, output: &mut Output) -> anyhow::Result<Snapshot> {
         if self.dump.is_empty() {
             self.connect()?.read(scope, &mut output.problems)
+        } else {
+            self.read_dump(output)
+        }
+    }
+
+    /// Reads the configs and the nodes, with all that templates see of those.
+    pub(crate) fn read_with_templates(&self, output: &mut Output) -> anyhow::Result<Snapshot> {
+        if self.dump.is_empty() {
+            self.connect()?.read_with_templates(&mut output.problems)
         } else {
             self.read_dump(output)
         }

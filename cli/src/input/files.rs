@@ -3,14 +3,16 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
-use mco_manifests::{Exclusion, Inventory, Manifests, Problem, Purpose, ReadOptions, Subfolders};
+use mco_manifests::{
+    Exclusion, Inventory, Kind, Manifests, Problem, Purpose, ReadOptions, Subfolders,
+};
 use mco_render::Severity;
 
 use super::cluster::Scope;
 use super::cluster_args::ClusterArgs;
 use super::kustomize;
 use super::request::request_from;
-use crate::change::{Request, generate_in_files};
+use crate::change::{AbsentConfigMaps, Request, generate_in_files};
 use crate::output::Output;
 use crate::snapshot::{Assumptions, Origin, Snapshot};
 
@@ -106,7 +108,16 @@ pub(crate) fn snapshot_of_files(
         manifests.put(object);
     }
     let mut snapshot = Snapshot::new(manifests, Origin::Files, assumptions);
-    let consequences = generate_in_files(&mut snapshot, &mut output.problems);
+    for node_config in snapshot.manifests.of(Kind::NodeConfig) {
+        output
+            .problems
+            .extend(node_config.check_keys_of_node_config());
+    }
+    let consequences = generate_in_files(
+        &mut snapshot,
+        AbsentConfigMaps::Refuse,
+        &mut output.problems,
+    );
     left_out.extend(consequences.into_warnings());
     (snapshot, left_out)
 }

@@ -13,8 +13,8 @@ pub(crate) struct ObjectReference<'a> {
 }
 
 impl<'a> ObjectReference<'a> {
-    /// Parses `mc/NAME`, `mcp/NAME`, `kubeletconfig/NAME` and `ctrcfg/NAME`, and the long forms that
-    /// `oc get -o name` prints. An existing file of that name takes precedence.
+    /// Parses `mc/NAME`, `mcp/NAME`, `nodeconfig/NAME`, `kubeletconfig/NAME` and `ctrcfg/NAME`, and
+    /// the long forms that `oc get -o name` prints. An existing file of that name takes precedence.
     pub(crate) fn parse(argument: &'a Path) -> Option<Self> {
         let (resource, name) = unless_file_exists(argument)?.split_once('/')?;
         if name.is_empty() || name.contains('/') {
@@ -27,6 +27,7 @@ impl<'a> ObjectReference<'a> {
         let kind = match singular {
             "mc" | "machineconfig" => Kind::MachineConfig,
             "mcp" | "machineconfigpool" => Kind::MachineConfigPool,
+            "nodeconfig" | "nodeconfig.mco-rs.dev" | "nodeconfigs.mco-rs.dev" => Kind::NodeConfig,
             "kubeletconfig" => Kind::KubeletConfig,
             "ctrcfg" | "containerruntimeconfig" => Kind::ContainerRuntimeConfig,
             _ => return None,

@@ -110,6 +110,13 @@ impl Page {
         Ok(())
     }
 
+    /// Adds one document of a YAML stream, with its keys in the order in which `data` has them.
+    pub(crate) fn yaml_document(&mut self, data: &impl Serialize) -> serde_json::Result<()> {
+        self.text.push_str("---\n");
+        self.text.push_str(&mco_manifests::to_yaml_in_order(data)?);
+        Ok(())
+    }
+
     /// Empties the page, and returns its text.
     pub(crate) fn take_text(&mut self) -> String {
         std::mem::take(&mut self.text)

@@ -28,7 +28,10 @@ impl Group {
     pub(crate) fn of_build(objects: Vec<Object>, problems: &mut Vec<Problem>) -> Vec<Self> {
         let mut manifests = Manifests::default();
         let mut in_policies = Vec::new();
-        for object in objects.into_iter().filter(has_checks) {
+        for object in objects
+            .into_iter()
+            .filter(|object| has_checks(object) || object.kind.holds_data())
+        {
             match object.form {
                 Form::Policy(_) => in_policies.push(object),
                 _ => {
@@ -62,8 +65,16 @@ pub(crate) fn split_into_groups(objects: Vec<Object>, problems: &mut Vec<Problem
         problems,
     };
 
+    let mut data_objects = Vec::new();
     let mut whole_objects = Vec::new();
     for object in objects {
+        if object.kind.holds_data() {
+            let is_patch = splitter.kustomizations.list_as_patch(file_of(&object));
+            if !is_patch && object.form == Form::Manifest {
+                data_objects.push(object);
+            }
+            continue;
+        }
         if !has_checks(&object) || patches::only_names_its_target(&object) {
             continue;
         }
@@ -111,7 +122,30 @@ pub(crate) fn split_into_groups(objects: Vec<Object>, problems: &mut Vec<Problem
     for manifests in by_folder.into_values() {
         groups.push(Group { manifests, origin });
     }
+    share_data_objects(&data_objects, &mut groups);
     groups
+}
+
+/// Gives the groups with NodeConfigs the ConfigMaps and Secrets that these may refer to. If there
+/// are different ones of a name, it is not known which is meant, and no group gets any.
+fn share_data_objects(objects: &[Object], groups: &mut [Group]) {
+    let mut by_key = BTreeMap::<_, Vec<&Object>>::new();
+    for object in objects {
+        by_key.entry(object.key()).or_default().push(object);
+    }
+    by_key.retain(|_, namesakes| {
+        namesakes
+            .iter()
+            .all(|other| other.has_same_contents(namesakes[0]))
+    });
+
+    for group in groups {
+        if group.manifests.of(Kind::NodeConfig).next().is_some() {
+            for namesakes in by_key.values() {
+                group.manifests.put(namesakes[0].clone());
+            }
+        }
+    }
 }
 
 struct Splitter<'a> {
@@ -254,7 +288,11 @@ fn missing_api_version(object: &Object) -> Option<Problem> {
 fn has_checks(object: &Object) -> bool {
     !matches!(
         object.kind,
-        Kind::ConfigMap | Kind::ClusterVersion | Kind::MachineOSConfig | Kind::Other(_)
+        Kind::ConfigMap
+            | Kind::Secret
+            | Kind::ClusterVersion
+            | Kind::MachineOSConfig
+            | Kind::Other(_)
     )
 }
 

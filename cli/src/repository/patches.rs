@@ -35,6 +35,7 @@ pub(super) fn has_shape_of_patch(object: &Object) -> bool {
             may_be_partial && (!has_role || lacks_version)
         }
         kind if GENERATOR_KINDS.contains(&kind) => may_be_partial && spec[POOL_SELECTOR].is_null(),
+        Kind::NodeConfig => may_be_partial && spec["pools"].is_null(),
         _ => may_be_partial && object.name.is_empty(),
     }
 }
@@ -61,6 +62,8 @@ pub(super) fn complete(patch: &mut Object) {
     let selects_nothing_known = json!({"matchLabels": {"mco-rs.dev/patched": ""}});
     if patch.kind == Kind::MachineConfigPool {
         spec.entry("nodeSelector").or_insert(selects_nothing_known);
+    } else if patch.kind == Kind::NodeConfig {
+        spec.entry("pools").or_insert(json!([WORKER]));
     } else if GENERATOR_KINDS.contains(&patch.kind) {
         spec.entry(POOL_SELECTOR).or_insert(selects_nothing_known);
     } else if let Some(Value::Object(config)) = spec.get_mut("config") {

@@ -48,7 +48,8 @@ impl Snapshot {
     /// Returns whether the object was there, and is gone now.
     pub(crate) fn delete(&mut self, manifest: &Object, problems: &mut Vec<Problem>) -> bool {
         let Some(live) = self.manifests.counterpart(manifest) else {
-            if self.configs_generated_from(manifest).is_empty() {
+            // Most ConfigMaps and Secrets are never read, so the cluster may well have this one.
+            if self.configs_generated_from(manifest).is_empty() && !manifest.kind.holds_data() {
                 problems.push(missing_warning(manifest));
             }
             return false;
@@ -102,7 +103,7 @@ pub(crate) fn differs(first: &Object, second: &Object) -> bool {
 
 /// Some kinds have no spec, and keep what they say in fields such as `data`.
 fn fields_beside_spec(object: &Object) -> Vec<(&String, &Value)> {
-    if !matches!(object.kind, Kind::Other(_) | Kind::ConfigMap) {
+    if !matches!(object.kind, Kind::Other(_) | Kind::ConfigMap | Kind::Secret) {
         return Vec::new();
     }
     let mut fields: Vec<_> = object.value.as_object().into_iter().flatten().collect();
@@ -117,6 +118,11 @@ fn labels_of(object: &Object) -> BTreeMap<String, String> {
 
 fn active_annotations(object: &Object) -> BTreeMap<String, String> {
     let mut annotations = object.metadata().annotations.unwrap_or_default();
+    if object.kind == Kind::Node {
+        // A template may use any annotation of a node.
+        annotations.remove(LAST_APPLIED);
+        return annotations;
+    }
     annotations.retain(|key, _| {
         ACTIVE_ANNOTATIONS
             .iter()

@@ -8,6 +8,9 @@ use super::objects::Snapshot;
 impl Snapshot {
     /// The MachineConfigs that were generated from this object.
     pub(crate) fn configs_generated_from(&self, generator: &Object) -> Vec<&Object> {
+        if generator.kind == Kind::NodeConfig {
+            return self.configs_of_node_config(&generator.name);
+        }
         let key = generator.key();
         let names = self.generated_names.get(&key);
         let configs = names.filter_map(|name| self.machine_config(name));

@@ -8,6 +8,9 @@
 //! | `operator` | Whose operator the snapshot is meant for |
 //! | `generated` | Which object a generated MachineConfig came from |
 //! | `generators` | What each generator in a snapshot has generated |
+//! | `node_configs` | What the NodeConfigs have generated, and what they refer to |
+//! | `secret_versions` | The versions that the controller has given the values of Secrets |
+//! | `templates` | The output of templates on one node |
 //! | `pool` | One MachineConfigPool in a snapshot |
 //! | `apply` | Changes a snapshot as `kubectl apply` and `kubectl delete` would |
 //! | `render` | Renders a pool as the controller would |
@@ -16,16 +19,22 @@
 mod apply;
 mod generated;
 mod generators;
+mod node_configs;
 mod node_groups;
 mod objects;
 mod operator;
 mod pool;
 mod render;
 mod rollout;
+mod secret_versions;
+mod templates;
 
 pub(crate) use self::apply::{differs, merged_onto};
 pub(crate) use self::generated::{GENERATOR_KINDS, GeneratorList, generator_key, role_of};
+pub(crate) use self::node_configs::{DataName, NodeConfigList, Reference, references_of};
 pub(crate) use self::objects::{Origin, Snapshot};
 pub(crate) use self::operator::{Assumptions, Operator, annotation_of};
-pub(crate) use self::pool::Pool;
+pub(crate) use self::pool::{Pool, intended_role};
 pub(crate) use self::rollout::RolloutInputs;
+pub(crate) use self::secret_versions::{lacks_secret_versions, new_secret_value, unknown_name};
+pub(crate) use self::templates::{FillError, Outputs, filled, has_templates};

@@ -1,6 +1,6 @@
 //! A set of objects, with its MachineConfigs and Nodes parsed once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use anyhow::anyhow;
@@ -16,6 +16,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::generated::{GeneratedNames, GeneratorList};
+use super::node_configs::{DataName, NodeConfigList};
 use super::operator::{Assumptions, Operator, generator_settings};
 use super::pool::Pool;
 use crate::openshift::PolicySources;
@@ -48,6 +49,12 @@ pub(crate) struct Snapshot {
     /// Whether every MachineConfig of a live cluster has been read.
     pub(crate) has_all_configs: bool,
     pub(crate) generator_list: GeneratorList,
+    pub(crate) node_config_list: NodeConfigList,
+    /// The controller's namespace, from which NodeConfigs take their ConfigMaps and Secrets.
+    pub(crate) namespace: String,
+    /// The ConfigMaps and Secrets that the cluster is known not to have. Any other that the
+    /// snapshot lacks may only not have been read.
+    pub(crate) absent_data: BTreeSet<DataName>,
     pub(crate) origin: Origin,
     pub(crate) operator: Operator,
     pub(crate) generator_settings: GeneratorSettings,
@@ -66,25 +73,37 @@ impl Snapshot {
         remove_configs_kept_by_finalizers(&mut manifests);
         let operator = Operator::detect(&manifests, assumptions);
 
-        let nodes: Vec<_> = manifests
-            .of(Kind::Node)
-            .filter_map(summarize_node)
-            .collect();
-
         let mut snapshot = Self {
             generator_settings: generator_settings(&manifests, assumptions),
             generated_names: GeneratedNames::of(&manifests),
             manifests,
             sources: BTreeMap::new(),
-            nodes: nodes.into(),
+            nodes: Rc::default(),
             has_all_configs: false,
             generator_list: GeneratorList::Read,
+            node_config_list: NodeConfigList::Read,
+            namespace: assumptions
+                .namespace
+                .as_deref()
+                .unwrap_or(names::NAMESPACE)
+                .to_owned(),
+            absent_data: BTreeSet::new(),
             origin,
             operator,
         };
+        snapshot.summarize_nodes();
         snapshot.read_sources();
         snapshot.add_built_in_pools();
         snapshot
+    }
+
+    /// Takes the summaries of the nodes from the whole Nodes among the objects.
+    pub(crate) fn summarize_nodes(&mut self) {
+        self.nodes = self
+            .manifests
+            .of(Kind::Node)
+            .filter_map(summarize_node)
+            .collect();
     }
 
     fn read_sources(&mut self) {
@@ -186,7 +205,7 @@ impl Snapshot {
         };
         let mut problems = Vec::new();
         for diagnostic in source.diagnostics() {
-            problems.push(Problem::of(diagnostic, config));
+            problems.push(self.manifests.problem(diagnostic, config));
         }
         problems
     }
@@ -281,7 +300,7 @@ impl Snapshot {
     }
 
     /// The version that our controller must have in order to render. OpenShift has none.
-    fn controller_version(&self) -> Option<&str> {
+    pub(crate) fn controller_version(&self) -> Option<&str> {
         let config = self.controller_config()?;
         if self.is_openshift() {
             return None;

@@ -13,6 +13,8 @@ use crate::openshift::Version;
 pub(crate) struct Assumptions {
     pub(crate) openshift: Option<Version>,
     pub(crate) generator_settings: Option<GeneratorSettings>,
+    /// The controller's namespace, if it is not the usual one.
+    pub(crate) namespace: Option<String>,
 }
 
 /// The operator that renders the pools.

@@ -1,12 +1,15 @@
 //! One MachineConfigPool of a snapshot.
 
-use mco_crds::names::{condition, label};
+use mco_crds::names::{MASTER, WORKER, condition, label};
 use mco_crds::parsed::ValidatedPoolSpec;
 use mco_crds::{MachineConfigPoolStatus, Selector};
 use mco_manifests::Object;
 use mco_render::Source;
 use mco_rollout::PoolAnnotations;
 use serde::Deserialize;
+
+/// A role that is at most this many edits away from a built-in one is taken for a typing mistake.
+const MAX_TYPO_DISTANCE: usize = 2;
 
 /// A MachineConfigPool with its validated spec.
 pub(crate) struct Pool<'a> {
@@ -86,4 +89,14 @@ impl<'a> Pool<'a> {
     pub(crate) fn annotations(&self) -> PoolAnnotations {
         PoolAnnotations::read(&self.object.metadata())
     }
+}
+
+/// A hint for a role that no pool selects, if it seems to be meant for a built-in pool.
+pub(crate) fn intended_role(role: &str) -> Option<String> {
+    for built_in_role in [MASTER, WORKER] {
+        if strsim::osa_distance(&role.to_lowercase(), built_in_role) <= MAX_TYPO_DISTANCE {
+            return Some(format!("did you mean the role {built_in_role}?"));
+        }
+    }
+    (role == "control-plane").then(|| format!("the control plane's role is {MASTER}"))
 }

@@ -70,7 +70,7 @@ impl Reaction<'_> {
         }
     }
 
-    fn remove_config(&mut self, config: &Object, generator: &Object) {
+    pub(super) fn remove_config(&mut self, config: &Object, generator: &Object) {
         self.after.remove(config);
         self.add_cause(&config.name, generator);
     }

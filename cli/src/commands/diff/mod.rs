@@ -1,5 +1,6 @@
 //! `diff` shows how two configs differ.
 
+mod nodes;
 mod sides;
 
 use std::path::PathBuf;
@@ -8,11 +9,14 @@ use mco_manifests::{Manifests, Secrets};
 use mco_render::plan::{DisruptionPolicy, Plan};
 use serde::Serialize;
 
+use self::nodes::outcomes_on_nodes;
 use self::sides::{Pair, SideLoader, Unshown};
 use crate::change::Request;
 use crate::exit::Exit;
 use crate::input::{ClusterArgs, FileArgs, ObjectReference, Scope};
-use crate::output::changes::{ChangeJson, ChangeNotes, Comparison, print_unified_diff};
+use crate::output::changes::{
+    ChangeJson, ChangeNotes, Comparison, Outcome, OutcomeJson, print_outcomes, print_unified_diff,
+};
 use crate::output::style::CYAN;
 use crate::output::{Format, Output};
 use crate::snapshot::{Origin, Snapshot};
@@ -54,6 +58,7 @@ struct Difference {
     pair: Pair,
     plan: Plan,
     notes: ChangeNotes,
+    outcomes: Vec<Outcome>,
 }
 
 #[derive(Serialize)]
@@ -69,15 +74,14 @@ struct ComparisonJson<'a> {
     from: &'a str,
     to: &'a str,
     changes: Vec<ChangeJson>,
+    outcomes: Vec<OutcomeJson<'a>>,
 }
 
 pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<Exit> {
     let request = args.files.read(output)?;
     let assumptions = cluster.assumptions();
-    let live = if !args.files.is_empty() {
+    let live = if !args.files.is_empty() || needs_cluster(args) {
         cluster.read_for(&request, Scope::Configs, output)?
-    } else if needs_cluster(args) {
-        cluster.read(Scope::Configs, output)?
     } else {
         Snapshot::new(Manifests::default(), Origin::Files, &assumptions)
     };
@@ -93,7 +97,16 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
     let disruption_policy = live.disruption_policy(&live, &mut output.problems);
     output.fail_on_errors()?;
 
-    let differences = find_differences(pairs, &disruption_policy);
+    let mut differences = find_differences(pairs, &disruption_policy);
+    for difference in &mut differences {
+        difference.outcomes = outcomes_on_nodes(
+            &difference.pair,
+            &live,
+            &disruption_policy,
+            &mut output.problems,
+        );
+    }
+    output.fail_on_errors()?;
     let is_changed = !differences.is_empty() || unshown == Unshown::Differs;
 
     match args.output {
@@ -144,6 +157,7 @@ fn find_differences(pairs: Vec<Pair>, disruption_policy: &DisruptionPolicy) -> V
                 pair,
                 plan,
                 notes: ChangeNotes::default(),
+                outcomes: Vec::new(),
             });
         }
     }
@@ -169,6 +183,7 @@ fn print_text(output: &mut Output, differences: &[Difference]) {
         page.blank_line();
         page.line(CYAN, format!("diff {} {}", old.label, new.label));
         print_unified_diff(page, &difference.comparison(output.secrets));
+        print_outcomes(page, &difference.outcomes, "# ", output.secrets);
     }
 }
 
@@ -184,6 +199,7 @@ fn print_data(
         comparisons.push(ComparisonJson {
             from: &difference.pair.old.label,
             to: &difference.pair.new.label,
+            outcomes: OutcomeJson::list(&difference.outcomes, output.secrets),
             changes: ChangeJson::list(&difference.comparison(output.secrets)),
         });
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{bail, ensure};
 use mco_manifests::{Kind, Object, Problem};
-use mco_render::HostConfig;
+use mco_render::{HostConfig, pool_of};
 use serde_json::Value;
 
 use crate::change::{Change, Request};
@@ -20,6 +20,8 @@ pub(super) struct Side {
     pub(super) label: String,
     pub(super) config: HostConfig,
     left_out: LeftOut,
+    /// The pools whose nodes get the config.
+    pools: Vec<String>,
 }
 
 /// What a side's files hold that can change nodes, and that its config does not show.
@@ -31,11 +33,12 @@ struct LeftOut {
 }
 
 impl Side {
-    fn new(label: String, config: HostConfig) -> Self {
+    fn new(label: String, config: HostConfig, pools: Vec<String>) -> Self {
         Self {
             label,
             config,
             left_out: LeftOut::default(),
+            pools,
         }
     }
 }
@@ -54,6 +57,16 @@ pub(super) struct Pair {
 }
 
 impl Pair {
+    /// The pools whose nodes get the new config or, if that is none, the old one.
+    pub(super) fn pools(&self) -> impl Iterator<Item = &str> {
+        let side = if self.new.pools.is_empty() {
+            &self.old
+        } else {
+            &self.new
+        };
+        side.pools.iter().map(String::as_str)
+    }
+
     pub(super) fn unshown(&self) -> Unshown {
         let old = &self.old.left_out;
         let new = &self.new.left_out;
@@ -113,6 +126,14 @@ impl SideLoader<'_> {
         let problems = &mut self.output.problems;
         let change = Change::make(self.live, request, problems);
 
+        for manifest in request
+            .applied
+            .iter()
+            .filter(|object| object.kind == Kind::NodeConfig)
+        {
+            problems.extend(manifest.check_keys_of_node_config());
+        }
+
         let mut files_by_config = BTreeMap::new();
         let edited = change.edits.iter().map(|edit| &edit.manifest);
         for manifest in request.applied.iter().chain(edited) {
@@ -121,7 +142,12 @@ impl SideLoader<'_> {
             }
         }
         for (name, generators) in &change.consequences.causes {
-            files_by_config.insert(name, generators.first().and_then(Object::file));
+            // A NodeConfig that only its ConfigMap changes is from the dump, and not from the user.
+            let mut edited = generators
+                .iter()
+                .filter(|cause| change.edited(cause.kind, &cause.name).is_some());
+            let cause = edited.next().or(generators.first());
+            files_by_config.insert(name, cause.and_then(Object::file));
         }
 
         let mut pairs = Vec::new();
@@ -132,8 +158,12 @@ impl SideLoader<'_> {
             let old = self.live.host_config(name).unwrap_or_default();
             let new = change.after.host_config(name).unwrap_or_default();
             pairs.push(Pair {
-                old: Side::new(format!("mc/{name}"), old),
-                new: Side::new(file.unwrap_or(name).to_owned(), new),
+                old: Side::new(format!("mc/{name}"), old, pools_with(self.live, name)),
+                new: Side::new(
+                    file.unwrap_or(name).to_owned(),
+                    new,
+                    pools_with(&change.after, name),
+                ),
             });
         }
 
@@ -157,7 +187,11 @@ impl SideLoader<'_> {
             bail!("the cluster has no MachineConfig {name:?}; see: oc get mc");
         };
         let config = read_host_config(self.live, object, self.output)?;
-        Ok(Side::new(format!("mc/{name}"), config))
+        Ok(Side::new(
+            format!("mc/{name}"),
+            config,
+            pools_with(self.live, name),
+        ))
     }
 
     fn load_from_files(&mut self, path: &Path) -> anyhow::Result<Side> {
@@ -165,7 +199,7 @@ impl SideLoader<'_> {
         let files = self.files.read_paths(&[path.to_owned()], self.output);
         let objects: Vec<Object> = files.objects().cloned().collect();
         let (snapshot, omissions) = snapshot_of_files(files, self.assumptions, self.output);
-        let left_out = find_left_out(&objects, &omissions);
+        let left_out = find_left_out(&snapshot, &objects, &omissions);
         self.output.problems.extend(omissions);
         self.output.fail_on_errors()?;
 
@@ -176,6 +210,15 @@ impl SideLoader<'_> {
             // A config that is not a source has been rendered already, so `--pool` does not apply.
             ([only], Some(_)) if snapshot.source(&only.name).is_none() => {
                 read_host_config(&snapshot, only, self.output)?
+            }
+            // A NodeConfig has the same MachineConfig for each of its roles.
+            ([first, rest @ ..], None)
+                if snapshot
+                    .source(&first.name)
+                    .is_some_and(|source| source.node_config().is_some())
+                    && rest.iter().all(|other| other.spec() == first.spec()) =>
+            {
+                read_host_config(&snapshot, first, self.output)?
             }
             (_, Some(pool_name)) => {
                 let pool = snapshot.pool(pool_name)?;
@@ -190,12 +233,22 @@ impl SideLoader<'_> {
             label,
             config,
             left_out,
+            pools: Vec::from_iter(self.pool_name.map(str::to_owned)),
         })
     }
 }
 
+/// The pools that select a MachineConfig, or the one for which it was rendered.
+fn pools_with(snapshot: &Snapshot, config_name: &str) -> Vec<String> {
+    let Some(source) = snapshot.source(config_name) else {
+        return Vec::from_iter(pool_of(config_name).map(str::to_owned));
+    };
+    let pools = snapshot.pools().filter(|pool| pool.selects(source));
+    pools.map(|pool| pool.name().to_owned()).collect()
+}
+
 /// The objects that `omissions` are about, and those of the kinds that no config ever shows.
-fn find_left_out(objects: &[Object], omissions: &[Problem]) -> LeftOut {
+fn find_left_out(snapshot: &Snapshot, objects: &[Object], omissions: &[Problem]) -> LeftOut {
     let mut left_out = LeftOut {
         objects: Vec::new(),
         has_unread: omissions.iter().any(|omission| omission.object.is_none()),
@@ -205,7 +258,10 @@ fn find_left_out(objects: &[Object], omissions: &[Problem]) -> LeftOut {
         .flat_map(|omission| &omission.object)
         .collect();
     for object in objects {
-        if labels.contains(&object.label()) || matches!(object.kind, Kind::Other(_)) {
+        // Most objects that stand for a Secret have nothing to do with nodes.
+        let is_unknown = matches!(object.kind, Kind::Other(_))
+            && (!object.kind.stands_for_secret() || snapshot.refers_to(object));
+        if labels.contains(&object.label()) || is_unknown {
             left_out.objects.push(object.value.clone());
         }
     }

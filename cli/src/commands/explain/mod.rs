@@ -16,13 +16,13 @@ Examples:
   kubectl mco explain /etc/chrony.conf
   kubectl mco explain --pool worker -f manifests/ hugepages";
 
-/// Show which MachineConfigs set something, in the files or, with no -f, in the cluster. Exits 1 if
-/// none does
+/// Show which NodeConfigs and MachineConfigs set something, in the files or, with no -f, in the
+/// cluster. Exits 1 if none does
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// A path or a directory above some, a unit, a kernel argument, a user, an extension, or a
-    /// field such as osImageURL
+    /// A path or a directory above some, a unit, a kernel argument, a user, a sysctl, an
+    /// extension, or a field such as osImageURL
     what: String,
     /// Only this pool [default: all]
     #[arg(short, long)]

@@ -6,7 +6,7 @@ use mco_render::Setter;
 use serde::Serialize;
 
 use super::search::{Explanation, LocatedSetter};
-use crate::output::changes::{AttributesJson, ItemJson, describe_attributes};
+use crate::output::changes::{AttributesJson, ItemJson, describe_attributes, setter_name};
 use crate::output::style::{BOLD, DIM, PLAIN};
 use crate::output::{Page, Table};
 
@@ -19,7 +19,10 @@ pub(super) fn print_explanation(page: &mut Page, explanation: &Explanation) {
         let setter = &located.setter;
         let style = if setter.is_overridden() { DIM } else { PLAIN };
         let effect = describe_effect(setter);
-        table.add_row(style, [&setter.config, &effect, &describe_place(located)]);
+        table.add_row(
+            style,
+            [&setter_name(setter), &effect, &describe_place(located)],
+        );
     }
     table.print(page, "  ");
 }
@@ -97,6 +100,8 @@ impl<'a> ExplanationJson<'a> {
 #[serde(rename_all = "camelCase")]
 struct SetterJson<'a> {
     machine_config: &'a str,
+    /// The NodeConfig that the MachineConfig was generated from. The field is then that one's.
+    node_config: Option<&'a str>,
     field: String,
     file: Option<&'a str>,
     line: Option<usize>,
@@ -108,6 +113,7 @@ impl<'a> SetterJson<'a> {
     fn new(located: &'a LocatedSetter) -> Self {
         Self {
             machine_config: &located.setter.config,
+            node_config: located.setter.node_config.as_deref(),
             field: located.setter.field.to_string(),
             file: located.manifest.file(),
             line: located.line,

@@ -5,6 +5,7 @@ use std::path::Path;
 use mco_manifests::{Object, Problem};
 use mco_render::{Description, Item, Setter, Severity};
 
+use crate::output::changes::describe_item;
 use crate::snapshot::{Pool, Snapshot};
 
 /// Who sets one item in one pool.
@@ -64,7 +65,7 @@ fn search_pool<'a>(
     let mut explanations = Vec::new();
     for item in items {
         let result = match &rendered {
-            Some(rendered) => rendered.host.describe(item),
+            Some(rendered) => describe_item(&rendered.host, item),
             None => None,
         };
         explanations.push(Explanation {
@@ -80,7 +81,7 @@ fn search_pool<'a>(
 fn with_manifests<'a>(snapshot: &'a Snapshot, setters: &[Setter]) -> Vec<LocatedSetter<'a>> {
     let mut located_setters = Vec::new();
     for setter in setters {
-        if let Some(manifest) = snapshot.machine_config(&setter.config) {
+        if let Some(manifest) = snapshot.written_object(&setter.config) {
             located_setters.push(LocatedSetter {
                 setter: setter.clone(),
                 manifest,
@@ -113,7 +114,7 @@ fn matches_query(item: &Item, query: &str) -> bool {
         return true;
     }
     match item {
-        Item::Path(path) => {
+        Item::Path(path) | Item::Block(path) => {
             let file_name = path.rsplit('/').next();
             is_at_or_below(path, query) || file_name == Some(query)
         }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::preview::{Preview, comparison};
 use crate::forecast::{NodeForecast, PoolForecast, PreviousPool};
-use crate::output::changes::{ActionJson, ChangeJson, ItemJson};
+use crate::output::changes::{ActionJson, ChangeJson, ItemJson, OutcomeJson};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,6 +44,8 @@ struct PoolJson<'a> {
     name: &'a str,
     from: Option<&'a str>,
     to: &'a str,
+    /// This is false if `to` only stands in for a name that cannot be known.
+    to_is_known: bool,
     paused: bool,
     at_once: usize,
     disruption: String,
@@ -54,6 +56,7 @@ struct PoolJson<'a> {
     policy: Option<RolloutPolicyJson<'a>>,
     waves: usize,
     nodes: Vec<NodeJson<'a>>,
+    outcomes: Vec<OutcomeJson<'a>>,
 }
 
 impl<'a> PoolJson<'a> {
@@ -63,6 +66,7 @@ impl<'a> PoolJson<'a> {
             name: &pool.name,
             from: pool.old_target.as_deref(),
             to: &pool.new_target,
+            to_is_known: pool.is_new_target_known,
             paused: pool.paused,
             at_once: pool.max_unavailable,
             disruption: pool.plan.disruption().to_string(),
@@ -71,6 +75,7 @@ impl<'a> PoolJson<'a> {
             changes: ChangeJson::list(&comparison(pool, secrets)),
             policy: pool.rollout_policy.as_ref().map(RolloutPolicyJson::new),
             waves: pool.wave_count(),
+            outcomes: OutcomeJson::list(&pool.outcomes, secrets),
             nodes: pool.nodes.iter().map(NodeJson::new).collect(),
         }
     }
@@ -86,6 +91,7 @@ struct NodeJson<'a> {
     wave: Option<usize>,
     canary: bool,
     held: bool,
+    refresh: bool,
     disruption: String,
     actions: Vec<ActionJson>,
 }
@@ -104,6 +110,7 @@ impl<'a> NodeJson<'a> {
             wave: node.wave,
             canary: node.is_canary,
             held: node.is_held,
+            refresh: node.is_refresh,
             disruption: node.disruption.to_string(),
             actions: ActionJson::list(&node.actions),
         }

@@ -35,6 +35,7 @@ pub(super) fn print_preview(preview: &Preview, detail: Detail, output: &mut Outp
             diffs.blank_line();
             diffs.line(PLAIN, format!("# Pool {}", pool.name));
             print_unified_diff(&mut diffs, &comparison(pool, secrets));
+            text::print_diffs_of_outputs(&mut diffs, pool, secrets);
         }
         comment.folded_diff("The contents that change", &diffs.take_text());
     }

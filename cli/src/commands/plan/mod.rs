@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use mco_manifests::{Kind, Object};
+use mco_manifests::Object;
 use mco_render::Severity;
 use serde_json::json;
 
@@ -35,8 +35,8 @@ Examples:
 pub(crate) struct Args {
     #[command(flatten)]
     files: FileArgs,
-    /// What to delete: a file or folder of manifests, mc/NAME, mcp/NAME, kubeletconfig/NAME or
-    /// ctrcfg/NAME; repeatable
+    /// What to delete: a file or folder of manifests, nodeconfig/NAME, mc/NAME, mcp/NAME,
+    /// kubeletconfig/NAME or ctrcfg/NAME; repeatable
     #[arg(long, value_name = "WHAT", required_unless_present_any = ["paths", "kustomizations"])]
     delete: Vec<PathBuf>,
     /// Exit 0 or 1 even if the effect of some object is not known
@@ -91,16 +91,16 @@ fn make_preview(
     add_deletions(args, &mut request, output);
     output.fail_on_errors()?;
 
+    let before = cluster.read_for(&request, Scope::All, output)?;
     let concerns_nodes = request
         .objects()
-        .any(|object| object.kind != Kind::ConfigMap);
+        .any(|object| !object.kind.holds_data() || before.refers_to(object));
     if !concerns_nodes && request.unread.is_empty() {
         output.warn(
             "the files hold no object that can change a node",
             "check the paths, or add -R",
         );
     }
-    let before = cluster.read_for(&request, Scope::All, output)?;
     Preview::new(&before, &request, output)
 }
 

@@ -44,6 +44,7 @@ impl Preview {
 
         warn_of_caveats(before, &pools, output);
         let mut not_previewed = pools_built_into_images(&change.after, &pools);
+        not_previewed.extend(pools.iter().filter_map(|pool| pool.unknown_outputs.clone()));
         not_previewed.extend(
             change
                 .consequences

@@ -12,7 +12,9 @@ use mco_rollout::{RolloutState, RolloutStatus};
 use super::preview::{Preview, comparison};
 use crate::forecast::{NodeForecast, PoolForecast, PreviousPool};
 use crate::output::Page;
-use crate::output::changes::{describe_actions, print_change_table, print_unified_diff};
+use crate::output::changes::{
+    Outcome, describe_actions, print_change_table, print_outcomes, print_unified_diff,
+};
 use crate::output::style::{BOLD, DIM, GREEN, PLAIN, YELLOW};
 
 /// The most waves, nodes of a wave, or health gates that the text names. JSON has them all.
@@ -91,22 +93,71 @@ fn print_pool(page: &mut Page, pool: &PoolForecast, detail: Detail, secrets: Sec
         page.blank_line();
         print_unified_diff(page, &comparison);
     }
+    if detail == Detail::WithDiff {
+        print_diffs_of_outputs(page, pool, secrets);
+    }
 
     page.blank_line();
     if has_changes || is_new {
         print_actions(page, &pool.plan);
     }
+    print_notes(page, pool);
     if let Some(policy) = &pool.rollout_policy {
         print_rollout_policy(page, policy);
         print_start_time(page, &policy.schedule);
     }
     print_nodes(page, pool);
+    print_outcomes_of_node_configs(page, pool, secrets);
+}
+
+/// Prints how the files of templates change, for each group of nodes on which they change alike.
+pub(super) fn print_diffs_of_outputs(page: &mut Page, pool: &PoolForecast, secrets: Secrets) {
+    let mut outcomes = pool.outcomes.clone();
+    outcomes.retain(|outcome| !outcome.outputs.is_empty());
+    if !outcomes.is_empty() {
+        page.blank_line();
+        print_outcomes(page, &outcomes, "# ", secrets);
+    }
+}
+
+fn print_outcomes_of_node_configs(page: &mut Page, pool: &PoolForecast, secrets: Secrets) {
+    let has_node_items = !pool.old.node_items().is_empty() || !pool.new.node_items().is_empty();
+    let outcomes = Outcome::without_diffs(&pool.outcomes);
+    let is_news = |outcome: &Outcome| !outcome.outputs.is_empty() || !outcome.refusals.is_empty();
+    if has_node_items && (outcomes.len() > 1 || outcomes.iter().any(is_news)) {
+        page.line(PLAIN, "  Outcomes:");
+        print_outcomes(page, &outcomes, "    ", secrets);
+    }
+}
+
+fn print_notes(page: &mut Page, pool: &PoolForecast) {
+    let files: Vec<_> = pool
+        .notes
+        .only_written
+        .iter()
+        .map(ToString::to_string)
+        .collect();
+    if !files.is_empty() {
+        let verb = if files.len() == 1 { "is" } else { "are" };
+        let files = inline_listing(&files, MAX_LISTED);
+        page.line(PLAIN, format!("  Note:   {files} {verb} only written, for lack of an onChange or a disruption rule"));
+    }
+    if !pool.is_new_target_known {
+        let note = "the new config's name is not known, because it depends on the version of a \
+                    secret or on what is not previewed";
+        page.line(PLAIN, format!("  Note:   {note}"));
+    }
 }
 
 fn print_heading(page: &mut Page, pool: &PoolForecast) {
     let new_target = &pool.new_target;
     let effect = match &pool.old_target {
         None => format!(" is new, with {new_target}. Compared with worker:"),
+        Some(_)
+            if pool.plan.changes().is_empty() && pool.nodes.iter().any(|node| node.is_refresh) =>
+        {
+            format!(" keeps {new_target}, and the output of its templates changes.")
+        }
         Some(_) if pool.plan.changes().is_empty() => {
             format!(" keeps {new_target}, and moves nodes to it.")
         }

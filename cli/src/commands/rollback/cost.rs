@@ -6,7 +6,7 @@ use mco_crds::Rollback;
 use mco_render::plan::Plan;
 use mco_rollout::{PoolForecast, Request};
 
-use crate::forecast::managed_nodes;
+use crate::forecast::{TemplateFailures, TemplatedUpdate, managed_nodes};
 use crate::output::changes::describe_actions;
 use crate::snapshot::{RolloutInputs, Snapshot};
 
@@ -45,10 +45,19 @@ pub(super) fn estimate_cost(
             None => &disruption_policy,
         };
         let node_config = snapshot.host_config(group.config).unwrap_or_default();
-        let plan = Plan::new(&node_config, &destination, policy);
-        let actions = describe_actions(&plan.actions());
-        for name in group.node_names {
-            cost.add_node(name, &actions);
+        let update = TemplatedUpdate {
+            before: snapshot,
+            after: snapshot,
+            old: &node_config,
+            new: &destination,
+            facts: group.facts.as_ref(),
+        };
+        for variant in update.variants(&group.node_names, &mut TemplateFailures::default()) {
+            let plan = Plan::new(&variant.old, &variant.new, policy);
+            let actions = describe_actions(&plan.actions());
+            for name in variant.node_names {
+                cost.add_node(name, &actions);
+            }
         }
     }
     Some(cost)

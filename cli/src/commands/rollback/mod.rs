@@ -10,7 +10,7 @@ use self::choose::choose_rollback;
 use self::cost::estimate_cost;
 use self::text::{Mode, Report};
 use crate::exit::Exit;
-use crate::input::{ClusterArgs, Scope};
+use crate::input::ClusterArgs;
 use crate::output::Output;
 
 /// Take a pool back to an earlier config, and reject the one that it has
@@ -35,8 +35,8 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
         Some(cluster.connect()?)
     };
     let snapshot = match &connection {
-        Some(connection) => connection.read(Scope::All, &mut output.problems)?,
-        None => cluster.read(Scope::All, output)?,
+        Some(connection) => connection.read_with_templates(&mut output.problems)?,
+        None => cluster.read_with_templates(output)?,
     };
     let pool = snapshot.pool(&args.pool)?;
 

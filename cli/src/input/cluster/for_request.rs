@@ -11,6 +11,14 @@ use super::read::{Scope, api_path};
 use crate::change::{Request, needs_live_copy};
 use crate::snapshot::{GENERATOR_KINDS, GeneratorList, Snapshot};
 
+/// The cluster's copy of an object.
+pub(super) enum LiveCopy {
+    Found(Object),
+    Absent,
+    /// The account may not get it.
+    Denied,
+}
+
 impl Connection {
     pub(crate) fn read_for(
         &self,
@@ -38,13 +46,18 @@ impl Connection {
             }
         }
 
+        if !snapshot.is_openshift() {
+            self.read_node_configs(request, &mut snapshot, problems)?;
+        }
+
         // Whole nodes are large, and only a change to one needs more than its summary.
         if request.objects().any(|object| object.kind == Kind::Node) {
             self.read_kind(Kind::Node, &mut snapshot.manifests)?;
         }
+        self.read_nodes_for_templates(request, &mut snapshot)?;
         for manifest in request.objects() {
             if needs_live_copy(manifest, &snapshot)
-                && let Some(live) = self.get(manifest)?
+                && let LiveCopy::Found(live) = self.get(manifest)?
             {
                 snapshot.manifests.put(live);
             }
@@ -52,8 +65,7 @@ impl Connection {
         Ok(snapshot)
     }
 
-    /// The cluster's copy of an object. It is `None` if there is none, or the account may not get it.
-    fn get(&self, manifest: &Object) -> anyhow::Result<Option<Object>> {
+    pub(super) fn get(&self, manifest: &Object) -> anyhow::Result<LiveCopy> {
         let resource = manifest.kind.resource();
         let api_version = manifest.value["apiVersion"]
             .as_str()
@@ -67,14 +79,15 @@ impl Connection {
             path += &format!("/namespaces/{}", manifest.namespace());
         }
         if !names.into_iter().all(is_path_segment) {
-            return Ok(None);
+            return Ok(LiveCopy::Absent);
         }
 
         let request = kube::core::Request::new(format!("{path}/{}", resource.plural));
         let request = request.get(&manifest.name, &GetParams::default())?;
         match self.run_with_timeout(REQUEST_TIMEOUT, self.client.request::<Value>(request)) {
-            Ok(Ok(value)) => Ok(Some(Object::new(manifest.kind, value))),
-            Ok(Err(kube::Error::Api(status))) if matches!(status.code, 403 | 404) => Ok(None),
+            Ok(Ok(value)) => Ok(LiveCopy::Found(Object::new(manifest.kind, value))),
+            Ok(Err(kube::Error::Api(status))) if status.code == 403 => Ok(LiveCopy::Denied),
+            Ok(Err(kube::Error::Api(status))) if status.code == 404 => Ok(LiveCopy::Absent),
             Ok(Err(error)) => bail!("cannot get {}: {error}; try again", manifest.label()),
             Err(_) => bail!(
                 "{} did not answer in {REQUEST_TIMEOUT:?}; try again",

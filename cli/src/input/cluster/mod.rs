@@ -6,6 +6,7 @@
 //! | `list` | Lists one resource page by page, and explains a failure |
 //! | `read` | Reads a snapshot |
 //! | `for_request` | Also reads what only a plan needs |
+//! | `node_configs` | Reads the NodeConfigs, and the ConfigMaps and Secrets that they refer to |
 //! | `generators` | Reads the KubeletConfigs and ContainerRuntimeConfigs, for `wait` |
 //! | `host_reports` | Reads what the daemons report on their MachineConfigNodes |
 //! | `write` | Patches pools and nodes |
@@ -15,6 +16,7 @@ mod for_request;
 mod generators;
 mod host_reports;
 mod list;
+mod node_configs;
 mod read;
 mod write;
 

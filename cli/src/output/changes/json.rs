@@ -24,6 +24,7 @@ pub(crate) struct ChangeJson {
     disruption: String,
     actions: Vec<ActionJson>,
     respelled: bool,
+    only_written: bool,
     caused_by: Vec<Cause>,
 }
 
@@ -51,6 +52,7 @@ impl ChangeJson {
             disruption: change.disruption().to_string(),
             actions: ActionJson::list(&change.actions),
             respelled: decoded.remark == Some(Remark::Respelled),
+            only_written: decoded.is_only_written,
             caused_by: decoded.causes.to_vec(),
         }
     }
@@ -89,8 +91,12 @@ impl ActionJson {
         match action {
             Action::Reload(unit) => Self::for_unit("reload", unit),
             Action::Restart(unit) => Self::for_unit("restart", unit),
+            Action::RestartIfRunning(unit) => Self::for_unit("try-restart", unit),
+            Action::Start(unit) => Self::for_unit("start", unit),
+            Action::Stop(unit) => Self::for_unit("stop", unit),
+            Action::RestoreState(unit) => Self::for_unit("restore-state", unit),
             _ => Self {
-                kind: action.to_string(),
+                kind: action.to_string().replace(' ', "-"),
                 unit: None,
             },
         }

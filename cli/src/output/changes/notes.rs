@@ -1,6 +1,6 @@
 //! What there is to say about a change beyond what the two configs show.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use mco_render::Item;
@@ -11,6 +11,8 @@ use serde::Serialize;
 pub(crate) struct ChangeNotes {
     pub(crate) remarks: BTreeMap<Item, Remark>,
     pub(crate) causes: BTreeMap<Item, Vec<Cause>>,
+    /// The files of NodeConfigs for which neither an `onChange` nor a rule names an action.
+    pub(crate) only_written: BTreeSet<Item>,
 }
 
 /// Why an item counts as changed, although the two configs do not show how.

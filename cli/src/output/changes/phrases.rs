@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use mco_render::Description;
 use mco_render::plan::Action;
+use mco_render::{Description, Setter};
 
 /// Lists all attributes with the type first, as in `file, mode 0644, owner root:root`.
 pub(crate) fn describe_attributes(description: &Description) -> String {
@@ -42,4 +42,12 @@ pub(crate) fn describe_actions(actions: &[Action]) -> String {
         }
     }
     phrases.join(", ")
+}
+
+/// The name of a MachineConfig or, if that was generated, of the NodeConfig that someone wrote.
+pub(crate) fn setter_name(setter: &Setter) -> String {
+    match &setter.node_config {
+        Some(name) => format!("NodeConfig/{name}"),
+        None => setter.config.clone(),
+    }
 }

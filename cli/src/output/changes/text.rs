@@ -41,6 +41,7 @@ pub(crate) fn print_unified_diff(page: &mut Page, comparison: &Comparison) {
         print_heading(page, &decoded);
         match decoded.contents_diff() {
             ContentsDiff::Same | ContentsDiff::Unknown => {}
+            ContentsDiff::Secret => page.line(DIM, "# the contents of a Secret are never shown"),
             ContentsDiff::Hidden => {
                 let line = "# the contents are private; add --show-secrets to see them";
                 page.line(DIM, line);
@@ -94,7 +95,7 @@ fn file_label(side: Option<&Description>, prefix: &str, path: &str) -> String {
 /// Where an item's text is stored on a node, without the leading slash.
 fn relative_path_on_node(item: &Item) -> String {
     match item {
-        Item::Path(path) => path.trim_start_matches('/').to_owned(),
+        Item::Path(path) | Item::Block(path) => path.trim_start_matches('/').to_owned(),
         Item::Unit(_) | Item::Dropin(..) => format!("etc/systemd/system/{}", item.name()),
         _ => item.name(),
     }

@@ -1,0 +1,126 @@
+//! Reads the NodeConfigs, and only those ConfigMaps and Secrets that their effect depends on.
+
+use std::collections::BTreeSet;
+
+use mco_crds::names::KEPT_SECRET_PREFIX;
+use mco_manifests::{Kind, Object, Problem};
+use mco_render::Severity;
+use serde_json::json;
+
+use super::connection::Connection;
+use super::for_request::LiveCopy;
+use super::list::ListDenied;
+use super::read::Scope;
+use crate::change::Request;
+use crate::snapshot::{DataName, NodeConfigList, Reference, Snapshot, references_of};
+
+impl Connection {
+    pub(super) fn read_node_configs(
+        &self,
+        request: &Request,
+        snapshot: &mut Snapshot,
+        problems: &mut Vec<Problem>,
+    ) -> anyhow::Result<()> {
+        if let Err(error) = self.read_kind(Kind::NodeConfig, &mut snapshot.manifests) {
+            snapshot.node_config_list = match error.downcast_ref::<ListDenied>() {
+                Some(ListDenied::NotFound) => NodeConfigList::NotInstalled,
+                Some(ListDenied::Forbidden) => NodeConfigList::Denied,
+                None => return Err(error),
+            };
+        }
+        let has_node_config = request
+            .objects()
+            .any(|object| object.kind == Kind::NodeConfig);
+        let is_concerned = has_node_config || !snapshot.unread_node_configs().is_empty();
+        if snapshot.node_config_list == NodeConfigList::Denied && is_concerned {
+            let problem = "this account may not list nodeconfigs";
+            let remedy = "ask for that right; until then, each one in the files counts as new, \
+                          and the others as valid";
+            problems.push(Problem::new(Severity::Warning, problem, remedy));
+        }
+
+        for (kind, name) in data_to_read(request, snapshot) {
+            let metadata = json!({"name": name, "namespace": snapshot.namespace});
+            match self.get(&Object::new(kind, json!({"metadata": metadata})))? {
+                LiveCopy::Found(object) => snapshot.manifests.put(object),
+                LiveCopy::Absent => {
+                    snapshot.absent_data.insert((kind, name));
+                }
+                LiveCopy::Denied => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads the configs and the nodes, with all that templates see of those.
+    pub(crate) fn read_with_templates(
+        &self,
+        problems: &mut Vec<Problem>,
+    ) -> anyhow::Result<Snapshot> {
+        let mut snapshot = self.read(Scope::All, problems)?;
+        self.read_nodes_for_templates(&Request::default(), &mut snapshot)?;
+        Ok(snapshot)
+    }
+
+    /// Reads the whole Nodes if a template needs more of them than their summaries have. An account
+    /// that may not list them leaves the snapshot without.
+    pub(super) fn read_nodes_for_templates(
+        &self,
+        request: &Request,
+        snapshot: &mut Snapshot,
+    ) -> anyhow::Result<()> {
+        let are_read = snapshot.manifests.of(Kind::Node).next().is_some();
+        let are_needed = request.objects().any(has_template)
+            || snapshot.manifests.of(Kind::NodeConfig).any(has_template)
+            || snapshot.has_templates();
+        if are_needed && !are_read {
+            self.read_if_allowed(Kind::Node, &mut snapshot.manifests)?;
+        }
+        if are_needed && snapshot.nodes.is_empty() {
+            snapshot.summarize_nodes();
+        }
+        Ok(())
+    }
+}
+
+fn has_template(object: &Object) -> bool {
+    let mut files = object.value["spec"]["files"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    object.kind == Kind::NodeConfig && files.any(|file| !file["template"].is_null())
+}
+
+fn data_to_read(request: &Request, snapshot: &Snapshot) -> BTreeSet<DataName> {
+    let mut names = BTreeSet::new();
+    if request.objects().next().is_none() {
+        return names;
+    }
+    let in_files = request
+        .objects()
+        .filter(|object| object.kind == Kind::NodeConfig);
+    let node_configs = in_files.chain(snapshot.manifests.of(Kind::NodeConfig));
+    for reference in node_configs.flat_map(references_of) {
+        if reference.kind == Kind::ConfigMap {
+            names.insert(reference.data_name());
+        } else if needs_secret(&reference, request, snapshot) {
+            names.insert(reference.data_name());
+            for value in snapshot.known_secret_values(&reference.from) {
+                names.insert((
+                    Kind::Secret,
+                    format!("{KEPT_SECRET_PREFIX}{}", value.version),
+                ));
+            }
+        }
+    }
+    names
+}
+
+/// A Secret that stays as it is need not be read, if a generated MachineConfig has its version.
+fn needs_secret(reference: &Reference, request: &Request, snapshot: &Snapshot) -> bool {
+    let is_in_files = request
+        .objects()
+        .any(|object| reference.is_to(object) && object.may_be_in(&snapshot.namespace));
+    let present = snapshot.present_secret_value(&reference.from);
+    is_in_files || !present.is_some_and(|present| present.is_up_to_date)
+}
