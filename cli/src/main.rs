@@ -33,6 +33,8 @@
 //!   *wanted* config is what the sources render to. That is the target, unless it was rolled back.
 //! - A *generator* is a KubeletConfig or a ContainerRuntimeConfig, of which a controller makes
 //!   MachineConfigs.
+//! - A *NodeConfig* becomes one MachineConfig for each of its roles. It is not called a generator,
+//!   because it selects no pools and so takes a path of its own.
 //! - A *wave* is a group of nodes that start their updates together.
 //! - A *dump* is the saved output of `oc get`, which stands in for a cluster.
 //! - A *problem* is an error or a warning, with a *remedy* that says what to do about it.

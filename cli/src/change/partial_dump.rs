@@ -6,7 +6,7 @@ use mco_render::node_config::roles_of;
 
 use super::reaction::Reaction;
 use super::request::Edit;
-use crate::snapshot::{Origin, role_of};
+use crate::snapshot::{Origin, Snapshot, role_of};
 
 impl Reaction<'_> {
     pub(super) fn list_edits_that_need_more_of_the_dump(&mut self) {
@@ -18,7 +18,7 @@ impl Reaction<'_> {
         let lacks_nodes = self.before.nodes.is_empty();
 
         for edit in self.edits {
-            let missing = if lacks_pools && may_concern_custom_pool(edit) {
+            let missing = if lacks_pools && may_concern_custom_pool(edit, self.after) {
                 "pools"
             } else if lacks_nodes && selects_other_nodes(edit) {
                 "nodes"
@@ -32,11 +32,14 @@ impl Reaction<'_> {
     }
 }
 
-fn may_concern_custom_pool(edit: &Edit) -> bool {
+fn may_concern_custom_pool(edit: &Edit, cluster: &Snapshot) -> bool {
     let mut versions = edit.old.iter().chain(&edit.new);
     match edit.kind() {
         Kind::MachineConfig => versions.any(|config| ![MASTER, WORKER].contains(&role_of(config))),
         Kind::Node => true,
+        Kind::ConfigMap | Kind::Secret => cluster.refers_to(&edit.manifest),
+        // The roles of a deleted one that the dump lacks are not known.
+        Kind::NodeConfig if edit.old.is_none() && edit.new.is_none() => true,
         Kind::NodeConfig => {
             let mut roles = versions.flat_map(|config| roles_of(&config.value["spec"]));
             roles.any(|role| role != MASTER && role != WORKER)

@@ -1,5 +1,6 @@
 //! A set of objects, with its MachineConfigs and Nodes parsed once.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -9,6 +10,7 @@ use mco_crds::parsed::{NodeSelectors, NodeSummary, ValidatedRolloutPolicy};
 use mco_crds::{MachineConfigPool, MachineConfigurationSpec, RolloutPolicyStatus};
 use mco_manifests::{Kind, Manifests, Object, Problem};
 use mco_render::generators::GeneratorSettings;
+use mco_render::node_config::SecretFile;
 use mco_render::plan::DisruptionPolicy;
 use mco_render::{HostConfig, Item, Source, SourceRules};
 use mco_rollout::{LoadedRecord, StoredPool};
@@ -45,6 +47,8 @@ pub(crate) struct Snapshot {
     /// The MachineConfigs that are inputs of a render, by name. Rendered configs are not.
     sources: BTreeMap<String, Rc<Source>>,
     pub(super) generated_names: GeneratedNames,
+    /// The secrets of all MachineConfigs. Finding them is slow, so it is done on the first use.
+    pub(super) secret_files: OnceCell<Vec<SecretFile>>,
     pub(crate) nodes: Rc<[NodeSummary]>,
     /// Whether every MachineConfig of a live cluster has been read.
     pub(crate) has_all_configs: bool,
@@ -78,6 +82,7 @@ impl Snapshot {
             generated_names: GeneratedNames::of(&manifests),
             manifests,
             sources: BTreeMap::new(),
+            secret_files: OnceCell::new(),
             nodes: Rc::default(),
             has_all_configs: false,
             generator_list: GeneratorList::Read,
@@ -137,6 +142,7 @@ impl Snapshot {
 
     /// Adds an object, or replaces the one of the same kind and name.
     pub(crate) fn put(&mut self, object: Object) {
+        self.secret_files.take();
         if object.kind == Kind::Node {
             self.replace_node(&object);
         }
@@ -167,6 +173,7 @@ impl Snapshot {
 
     /// Removes the object that has the kind and the name of `object`.
     pub(crate) fn remove(&mut self, object: &Object) {
+        self.secret_files.take();
         if object.kind == Kind::MachineConfig {
             self.sources.remove(&object.name);
         }

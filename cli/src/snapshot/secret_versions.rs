@@ -84,15 +84,19 @@ impl Snapshot {
 
     /// Every value that this key has in any config, including the rendered ones of the past.
     pub(crate) fn known_secret_values(&self, from: &DataKeyReference) -> Vec<EncryptedValue> {
-        let mut values = Vec::new();
-        for config in self.configs_with_node_items() {
-            if let Some(value) = value_in(config.node_items(), from)
-                && !values.contains(&value)
-            {
-                values.push(value);
+        let all_files = self.secret_files.get_or_init(|| {
+            let mut files = Vec::new();
+            for config in self.configs_with_node_items() {
+                for (_, file) in config.node_items().secrets() {
+                    if !files.contains(file) {
+                        files.push(file.clone());
+                    }
+                }
             }
-        }
-        values
+            files
+        });
+        let files = all_files.iter().filter(|file| file.from == *from);
+        files.map(|file| file.value.clone()).collect()
     }
 
     /// The bytes that the controller keeps for a value, if its Secret has been read.

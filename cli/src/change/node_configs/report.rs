@@ -113,6 +113,7 @@ impl Reaction<'_> {
         if let Some(message) = self.before.refusal_of_node_config(&object.name)
             && errors.is_empty()
             && !gaps.is_empty()
+            && !self.had_conflict(object)
         {
             let problem = format!("the controller has not accepted it: {message}");
             errors.push(object.problem(Severity::Error, &[], &problem, "correct that first"));
@@ -122,6 +123,19 @@ impl Reaction<'_> {
             let problems = self.consequences.problems_by_role.entry(role).or_default();
             problems.extend_from_slice(&errors);
         }
+    }
+
+    /// Whether a render finds fault with the NodeConfig before the change. That explains a refusal,
+    /// and the render after the change shows whether it still holds.
+    fn had_conflict(&self, node_config: &Object) -> bool {
+        let mut problems = Vec::new();
+        for pool in self.before.pools() {
+            self.before.render(&pool, &mut problems);
+        }
+        let label = Some(node_config.label());
+        problems
+            .iter()
+            .any(|problem| problem.is_error() && problem.object == label)
     }
 
     fn past_and_present_roles(

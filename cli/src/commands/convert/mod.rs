@@ -57,6 +57,7 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
             "pass it in a file of its own",
         ));
     }
+    output.fail_on_errors()?;
     let mut snapshot = read_snapshot(args, &request, cluster, output)?;
     let configs = choose_configs(args, &request, &snapshot, output)?;
     output.fail_on_errors()?;

@@ -120,6 +120,7 @@ fn read_snapshot(
     output: &mut Output,
 ) -> anyhow::Result<(Snapshot, bool)> {
     let request = args.files.read(output)?;
+    output.fail_on_errors()?;
     let is_the_node = |object: &Object| object.kind == Kind::Node && object.name == node_name;
     if request.applied.iter().any(is_the_node) && !cluster.is_named() {
         let (snapshot, left_out) = snapshot_of_files(request, &cluster.assumptions(), output);
@@ -218,7 +219,7 @@ impl RenderedItem {
         description
             .attributes
             .insert("owner", "root:root".to_owned());
-        // A private one gets the host's own logins only on the host, so this text has none.
+        // A private file gets the host's own logins only on the host, so this text may be shown.
         description.contents = Some(file.text.into());
         Self::new(&Item::Path(file.path), description, "the daemon", secrets)
     }

@@ -28,6 +28,11 @@ impl Connection {
                 None => return Err(error),
             };
         }
+        // Without a change, nothing is generated again, so no value is needed.
+        if request.objects().next().is_none() {
+            return Ok(());
+        }
+
         let has_node_config = request
             .objects()
             .any(|object| object.kind == Kind::NodeConfig);
@@ -93,9 +98,6 @@ fn has_template(object: &Object) -> bool {
 
 fn data_to_read(request: &Request, snapshot: &Snapshot) -> BTreeSet<DataName> {
     let mut names = BTreeSet::new();
-    if request.objects().next().is_none() {
-        return names;
-    }
     let in_files = request
         .objects()
         .filter(|object| object.kind == Kind::NodeConfig);
