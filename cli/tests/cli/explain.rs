@@ -23,6 +23,7 @@ fn each_attribute_is_traced_to_the_config_that_sets_it_or_overrides_it() {
     assert_eq!(as_text, expected_text);
     let expected_source = json!({
         "machineConfig": "50-worker-chrony",
+        "nodeConfig": null,
         "field": "spec.config.storage.files[0] (/etc/chrony.conf)",
         "file": "examples/chrony.yaml",
         "line": 20,

@@ -5,6 +5,7 @@
 //! | Module | What it tests |
 //! |---|---|
 //! | [`reading`] | The forms in which manifests may be saved, and files that are no manifests |
+//! | [`node_configs`] | NodeConfigs in files, with no cluster |
 //! | [`butane`] | Butane configs |
 //! | [`repository`] | Overlays, patches, templates and policies |
 //! | [`limits`] | Input that is too large or too deep |
@@ -14,10 +15,12 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod butane;
+mod convert;
 mod create;
 mod diff;
 mod explain;
 mod limits;
+mod node_configs;
 mod plan;
 mod reading;
 mod release;

@@ -82,7 +82,7 @@ fn warnings_fail_only_under_strict() {
         machine_config("for-a-pool-elsewhere", "storage", json!({})),
         object("MachineConfigPool", "gpu", doubtful_pool_spec),
         kubelet_config("pods", json!({"maxPod": 1})),
-        object("NodeConfig", "invented", json!({})),
+        object("HostConfig", "invented", json!({})),
     ];
     folder.save_list("a.json", &objects);
 
@@ -92,7 +92,7 @@ fn warnings_fail_only_under_strict() {
         "did you mean maxUnavailable?",
         "write \"\"",
         "maxPod: it is not known",
-        "\"NodeConfig\" is not known",
+        "\"HostConfig\" is not known",
     ];
     folder
         .mco("validate a.json")

@@ -7,6 +7,7 @@ mod generators;
 mod hosts;
 mod incomplete;
 mod markdown;
+mod node_configs;
 mod node_labels;
 mod openshift;
 mod other_commands;

@@ -39,3 +39,22 @@ fn diff_compares_a_file_with_a_config_of_a_dump() {
         .assert_exit(2)
         .assert_prints(&["no MachineConfig \"absent\""]);
 }
+
+#[test]
+fn convert_takes_configs_of_the_cluster_and_minds_the_others_there() {
+    let configs = [("a", "/etc/a"), ("b", "/etc/shared"), ("c", "/etc/shared")];
+    let configs = configs.map(|(name, path)| file_config(name, path, 0o644, name));
+    let dump = Dump::new(&configs);
+
+    dump.mco("convert mc/a b").assert_exit(0).assert_prints(&[
+        "kubectl delete mc a",
+        "keeps /etc/shared: it is also set by c",
+    ]);
+    dump.mco("convert d")
+        .assert_exit(1)
+        .assert_prints(&["no MachineConfig \"d\""]);
+    Dump::of_openshift("4.18", &configs)
+        .mco("convert a")
+        .assert_exit(1)
+        .assert_prints(&["OpenShift has no NodeConfig"]);
+}

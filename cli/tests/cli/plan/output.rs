@@ -53,6 +53,7 @@ fn json_output_is_as_documented() {
     let mut plan = output.json();
     let mut pool = plan["pools"].take()[0].take();
     let nodes = pool["nodes"].take();
+    let outcomes = pool["outcomes"].take();
     let old_target = pool["from"].take();
     let new_target = pool["to"].take();
     assert_ne!(new_target, old_target);
@@ -73,6 +74,8 @@ fn json_output_is_as_documented() {
         "name": "worker",
         "from": null,
         "to": null,
+        "toIsKnown": true,
+        "outcomes": null,
         "paused": false,
         "atOnce": 2,
         "waves": 3,
@@ -90,6 +93,7 @@ fn json_output_is_as_documented() {
             "disruption": "reload",
             "actions": actions,
             "respelled": false,
+            "onlyWritten": false,
             "causedBy": [{"object": "MachineConfig/a", "file": "new.json", "line": 21}],
         }],
         "policy": null,
@@ -103,8 +107,13 @@ fn json_output_is_as_documented() {
         "wave": 1,
         "canary": false,
         "held": false,
+        "refresh": false,
         "disruption": "reload",
         "actions": actions,
     });
     assert_eq!(nodes[0], expected_node);
+
+    let names = ["worker-0", "worker-1", "worker-2", "worker-3", "worker-4"];
+    let outcome = json!({"nodes": names, "actions": actions, "outputs": [], "refusals": []});
+    assert_eq!(outcomes, json!([outcome]));
 }

@@ -75,3 +75,23 @@ pub(crate) fn acm_policy(compliance: &str, definition: &Value) -> Value {
     let outer = json!({"policy-templates": [{"objectDefinition": inner}]});
     object_of(api_version, "Policy", "outer", outer)
 }
+
+/// A NodeConfig, which is for the workers unless the spec names its pools.
+pub(crate) fn node_config(name: &str, mut spec: Value) -> Value {
+    if spec["pools"].is_null() {
+        spec["pools"] = json!(["worker"]);
+    }
+    object_of("mco-rs.dev/v1alpha1", "NodeConfig", name, spec)
+}
+
+/// A ConfigMap in the controller's namespace.
+pub(crate) fn config_map(name: &str, key: &str, text: &str) -> Value {
+    let metadata = json!({"name": name, "namespace": "machine-config-system"});
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {key: text}})
+}
+
+/// A Secret in the controller's namespace.
+pub(crate) fn secret(name: &str, key: &str, text: &str) -> Value {
+    let metadata = json!({"name": name, "namespace": "machine-config-system"});
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {key: text}})
+}

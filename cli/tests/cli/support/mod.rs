@@ -13,7 +13,7 @@ mod output;
 
 pub(crate) use self::folder::{BINARY, Folder, examples};
 pub(crate) use self::manifests::{
-    ROLE_LABEL, acm_policy, custom_pool, file_config, generator, ignition_config,
-    kernel_argument_config, kubelet_config, machine_config, object, object_of,
+    ROLE_LABEL, acm_policy, config_map, custom_pool, file_config, generator, ignition_config,
+    kernel_argument_config, kubelet_config, machine_config, node_config, object, object_of, secret,
 };
 pub(crate) use self::output::{Output, run};

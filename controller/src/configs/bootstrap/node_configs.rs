@@ -71,3 +71,54 @@ impl ReferencedData for DataInFiles<'_> {
         Err(MissingData::Unusable(cause.to_owned()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use mco_render::{HostConfig, Item};
+
+    use super::*;
+
+    /// Generates a NodeConfig whose one file has this source, beside a ConfigMap in `ours`.
+    fn generate_with(source: &str, namespace: &str) -> Manifests {
+        let text = format!(
+            "apiVersion: mco-rs.dev/v1alpha1\nkind: NodeConfig\nmetadata: {{name: base}}\n\
+             spec: {{pools: [worker, gpu], files: [{{path: /etc/a, {source}: {{name: b, key: c}}}}]}}\n\
+             ---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: b, namespace: ours}}\n\
+             data: {{c: hello}}\n"
+        );
+        let mut manifests = Manifests::default();
+        manifests.add("a.yaml", text.into());
+        add_generated_configs(&mut manifests, namespace);
+        manifests
+    }
+
+    #[test]
+    fn each_role_gets_a_config_with_the_config_maps_value() {
+        let manifests = generate_with("configMapKeyRef", "ours");
+
+        for role in ["worker", "gpu"] {
+            let config = manifests
+                .get(Kind::MachineConfig, &config_name(role, "base"))
+                .unwrap();
+            let host = HostConfig::read(&config.name, &config.value["spec"]).unwrap();
+            let file = host.describe(&Item::Path("/etc/a".into())).unwrap();
+            assert_eq!(file.contents.unwrap(), b"hello");
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_generated_is_an_error() {
+        for (source, namespace, phrase) in [
+            ("secretKeyRef", "ours", "cannot be used by bootstrap"),
+            ("configMapKeyRef", "other", "is not in --manifest-dir"),
+            ("configMapRef", "ours", "this key is unknown"),
+        ] {
+            let error = generate_with(source, namespace)
+                .fail_on_errors()
+                .unwrap_err()
+                .to_string();
+            assert!(error.contains("a.yaml:4: NodeConfig/base"), "{error}");
+            assert!(error.contains(phrase), "{error}");
+        }
+    }
+}
