@@ -46,7 +46,7 @@ pub fn to_yaml(value: &Value) -> String {
     }
 }
 
-/// Like [`to_yaml`], but keeps the order of a struct's fields, for a document that people will edit.
+/// Like [`to_yaml`], but keeps the order of a struct's fields, for a document that people edit.
 pub fn to_yaml_in_order(data: &impl Serialize) -> serde_json::Result<String> {
     let value = serde_json::to_value(data)?;
     // A block scalar cannot hold every text, and a string in quotes can.

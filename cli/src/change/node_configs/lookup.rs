@@ -95,7 +95,7 @@ impl<'a> Lookup<'a> {
             }
             return Ok(None);
         };
-        // SOPS has encrypted the values, and another tool decrypts them on their way to the cluster.
+        // SOPS has encrypted the values, and another tool decrypts them before the apply.
         if !object.value["sops"].is_null() {
             return Ok(None);
         }

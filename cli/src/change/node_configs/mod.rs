@@ -1,7 +1,7 @@
 //! Brings the MachineConfigs of NodeConfigs up to date.
 //!
-//! A stored MachineConfig is left as it is unless the change concerns its NodeConfig, or a ConfigMap
-//! or a Secret that the NodeConfig refers to.
+//! A stored MachineConfig is left as it is unless the change concerns its NodeConfig, or a
+//! ConfigMap or a Secret that the NodeConfig refers to.
 //!
 //! | Module | Job |
 //! |---|---|

@@ -141,7 +141,8 @@ fn choose_configs(
     for name in names {
         let Some(config) = snapshot.machine_config(name) else {
             bail!(
-                "the cluster has no MachineConfig {name:?}; see kubectl get mc, or pass a file with -f"
+                "the cluster has no MachineConfig {name:?}; see kubectl get mc, \
+                 or pass a file with -f"
             );
         };
         match snapshot.source(name) {
@@ -192,7 +193,8 @@ fn convert_and_verify(
         }
     }
     bail!(
-        "the hosts would not get the same from NodeConfigs: {difference}; convert fewer configs at a time to find the cause"
+        "the hosts would not get the same from NodeConfigs: {difference}; \
+         convert fewer configs at a time to find the cause"
     )
 }
 
@@ -202,8 +204,10 @@ fn warn_of_default_policy(snapshot: &Snapshot, output: &mut Output) {
         .get(Kind::MachineConfiguration, MACHINE_CONFIGURATION);
     if configuration.is_none() && !snapshot.origin.is_cluster() {
         output.warn(
-            "the files have no MachineConfiguration, so the actions are those of the built-in disruption policy",
-            "if your cluster has rules of its own, add them with -f, or name the cluster with --context",
+            "the files have no MachineConfiguration, so the actions are \
+             those of the built-in disruption policy",
+            "if your cluster has rules of its own, add them with -f, \
+             or name the cluster with --context",
         );
     }
 }

@@ -140,7 +140,11 @@ fn print_notes(page: &mut Page, pool: &PoolForecast) {
     if !files.is_empty() {
         let verb = if files.len() == 1 { "is" } else { "are" };
         let files = inline_listing(&files, MAX_LISTED);
-        page.line(PLAIN, format!("  Note:   {files} {verb} only written, for lack of an onChange or a disruption rule"));
+        let reason = "for lack of an onChange or a disruption rule";
+        page.line(
+            PLAIN,
+            format!("  Note:   {files} {verb} only written, {reason}"),
+        );
     }
     if !pool.is_new_target_known {
         let note = "the new config's name is not known, because it depends on the version of a \

@@ -65,7 +65,7 @@ pub(super) fn run(
     let node = snapshot.node(node_name)?;
     let pool_name = snapshot.node_selectors().membership(node).pool;
     let pool_name = pool_name.with_context(|| {
-        format!("node {node_name} is in no pool, or in several; check its labels and the pools' selectors")
+        format!("node {node_name} is in no pool, or in several; check its labels")
     })?;
     let pool = snapshot.pool(&pool_name)?;
     let rendered = render_or_fail(&snapshot, &pool, output)?;

@@ -54,8 +54,8 @@ impl OutputChange {
 }
 
 impl Outcome {
-    /// Joins the outcomes that are the same. Refusals come first, and then one outcome for each list
-    /// of actions, so that a listing that is cut short still has the rare ones.
+    /// Joins the outcomes that are the same. Refusals come first, and then one outcome for each
+    /// list of actions, so that a listing that is cut short still has the rare ones.
     pub(crate) fn grouped(outcomes: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let mut groups = BTreeMap::new();
         for mut outcome in outcomes {

@@ -41,8 +41,8 @@ fn generated_configs(node_config: &Value, secret_version: &'static str) -> Vec<V
         .collect()
 }
 
-/// A cluster with these NodeConfigs, whose secrets have the version `v1`. Each worker runs containerd,
-/// and the first three are in rack `a`, the others in rack `b`.
+/// A cluster with these NodeConfigs, whose secrets have the version `v1`. Each worker runs
+/// containerd, and the first three are in rack `a`, the others in rack `b`.
 fn dump_with(node_configs: &[Value]) -> Dump {
     let generated = node_configs
         .iter()
