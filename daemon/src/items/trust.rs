@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 
 use mco_crds::TrustStore;
+use mco_render::node_config::CERTIFICATE_PREFIX;
 use serde::{Deserialize, Serialize};
 
 use super::item::Item;
@@ -11,13 +12,19 @@ use super::kind::{Kind, Moment, Planning};
 use crate::checkpoint::checkpoint;
 use crate::environment_file::read_os_release;
 use crate::programs;
-use crate::rootfs::Root;
+use crate::rootfs::{FsObject, Root, sha256};
+
+const DEBIAN_LINK_DIRECTORY: &str = "/etc/ssl/certs";
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Trust {
     store: TrustStore,
     /// The certificates that the bundle must have, in PEM format.
     certificates: BTreeSet<String>,
+    /// In an undo, the hash that the bundle had before the update.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    earlier_bundle: Option<String>,
 }
 
 impl Kind for Trust {
@@ -36,6 +43,7 @@ impl Kind for Trust {
         Ok(vec![Item::Trust(Self {
             store,
             certificates,
+            earlier_bundle: None,
         })])
     }
 
@@ -49,8 +57,16 @@ impl Kind for Trust {
 
     /// The tool runs even if the bundle has these certificates, since it may have others to drop.
     fn apply(&self, root: &Root) -> anyhow::Result<()> {
-        programs::run(root, self.store.update_command())?;
+        if let Err(error) = programs::run(root, self.store.update_command()) {
+            // A tool that fails, as on a full disk, fails again in the undo of what it did not do.
+            if self.earlier_bundle != Some(self.hash_bundle(root)?) {
+                return Err(error);
+            }
+        }
         checkpoint("updated the trusted CAs");
+        if self.store == TrustStore::Debian {
+            remove_dead_links(root)?;
+        }
         Ok(())
     }
 
@@ -65,6 +81,7 @@ impl Kind for Trust {
         Ok(Item::Trust(Self {
             store: self.store,
             certificates: self.find_in_bundle(root)?,
+            earlier_bundle: Some(self.hash_bundle(root)?),
         }))
     }
 
@@ -74,12 +91,33 @@ impl Kind for Trust {
 }
 
 impl Trust {
+    fn hash_bundle(&self, root: &Root) -> anyhow::Result<String> {
+        let bundle = root.read_lossy(self.store.bundle())?.unwrap_or_default();
+        Ok(sha256(bundle.as_bytes())?)
+    }
+
     fn find_in_bundle(&self, root: &Root) -> anyhow::Result<BTreeSet<String>> {
         let bundle = root.read_lossy(self.store.bundle())?.unwrap_or_default();
         let mut found = self.certificates.clone();
         found.retain(|certificate| bundle.contains(certificate.trim_end()));
         Ok(found)
     }
+}
+
+/// Debian's tool links to each certificate, and leaves the links when a local certificate goes.
+fn remove_dead_links(root: &Root) -> anyhow::Result<()> {
+    for link in root.children(DEBIAN_LINK_DIRECTORY)? {
+        if root.exists(&link) {
+            continue;
+        }
+        let object = root.inspect(&link)?;
+        let target = object.as_ref().and_then(FsObject::symlink_target);
+        let target_name = target.and_then(|target| target.rsplit('/').next());
+        if target_name.is_some_and(|name| name.starts_with(CERTIFICATE_PREFIX)) {
+            root.remove(&link)?;
+        }
+    }
+    Ok(())
 }
 
 /// Two tools serve five families of distributions, whose directories tell them apart.

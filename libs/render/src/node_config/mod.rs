@@ -39,8 +39,8 @@ pub use self::items::{
     TrustedCertificates, UnitItem, UnitPart,
 };
 pub use self::on_host::{
-    CONTAINERD_CONFIG, HostFile, MirrorFormat, containerd_registry_directory, host_files,
-    registry_settings_table, sysctl_path,
+    CERTIFICATE_PREFIX, CONTAINERD_CONFIG, HostFile, MirrorFormat, containerd_registry_directory,
+    host_files, registry_settings_table, sysctl_path,
 };
 pub use self::open_pool::warn_of_open_pool;
 pub use self::template::{NodeValues, TemplateError};

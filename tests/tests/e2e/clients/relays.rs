@@ -1,7 +1,7 @@
 //! A proxy and a TLS server. Each passes every connection on to one address on loopback.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 
 use rcgen::{BasicConstraints, Certificate, CertificateParams, DnType, IsCa, KeyPair};
@@ -13,6 +13,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::task::AbortOnDropHandle;
+
+const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 
 /// Describes a certificate that is its own authority, as `openssl req -x509` makes it.
 pub(super) fn own_authority(name: &str) -> CertificateParams {
@@ -30,6 +32,11 @@ pub(crate) struct TlsFront {
 
 impl TlsFront {
     pub(crate) async fn start(name: &str, backend: SocketAddr) -> Self {
+        Self::start_on(LOOPBACK, name, backend).await
+    }
+
+    /// `ip` is this machine's address on a network that the test has made.
+    pub(crate) async fn start_on(ip: IpAddr, name: &str, backend: SocketAddr) -> Self {
         let key = KeyPair::generate().unwrap();
         let certificate = own_authority(name).self_signed(&key).unwrap();
         let key = PrivateKeyDer::from_pem_slice(key.serialize_pem().as_bytes()).unwrap();
@@ -40,7 +47,7 @@ impl TlsFront {
             .with_single_cert(vec![certificate.der().clone()], key);
         let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
 
-        let listener = Listener::start(move |client| {
+        let listener = Listener::start(ip, move |client| {
             let handshake = acceptor.accept(client);
             async move { relay(handshake.await?, backend).await }
         });
@@ -71,7 +78,7 @@ impl Tunnel {
     pub(super) async fn start(backend: SocketAddr) -> Self {
         let handshakes = Arc::new(Mutex::new(String::new()));
         let shared = handshakes.clone();
-        let listener = Listener::start(move |mut client| {
+        let listener = Listener::start(LOOPBACK, move |mut client| {
             let handshakes = shared.clone();
             async move {
                 let handshake = match client.read_u8().await? {
@@ -154,11 +161,11 @@ struct Listener {
 }
 
 impl Listener {
-    async fn start<F>(serve: impl Fn(TcpStream) -> F + Send + 'static) -> Self
+    async fn start<F>(ip: IpAddr, serve: impl Fn(TcpStream) -> F + Send + 'static) -> Self
     where
         F: Future<Output = io::Result<()>> + Send + 'static,
     {
-        let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let socket = TcpListener::bind((ip, 0)).await.unwrap();
         let address = socket.local_addr().unwrap();
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();

@@ -1,6 +1,7 @@
 //! An update is a transaction. Whether the daemon is killed after any one of its steps or the
 //! disk fills up, the host ends with all of the old config or all of the new one.
 
+mod configs;
 mod small_disk;
 mod switch;
 
@@ -9,6 +10,7 @@ use std::fs;
 use mco_crds::names::annotation::{CURRENT_CONFIG, STATE};
 use mco_tests::FolderHost;
 
+use self::configs::Configs;
 use self::small_disk::SmallDisk;
 use self::switch::{NODE, SwitchedNode};
 use crate::support::*;
@@ -21,7 +23,20 @@ use crate::support::*;
     ignore = "only a debug build can be made to crash"
 )]
 async fn an_update_is_finished_after_a_crash_at_any_step() {
-    let node = SwitchedNode::start().await;
+    crash_at_each_step(Configs::MachineConfigs).await;
+}
+
+#[tokio::test]
+#[cfg_attr(
+    not(debug_assertions),
+    ignore = "only a debug build can be made to crash"
+)]
+async fn the_items_of_a_node_config_are_finished_after_a_crash_at_any_step() {
+    crash_at_each_step(Configs::NodeConfigs).await;
+}
+
+async fn crash_at_each_step(configs: Configs) {
+    let node = SwitchedNode::start(configs).await;
 
     let mut crash_points = Vec::new();
     for steps in 1.. {
@@ -44,14 +59,7 @@ async fn an_update_is_finished_after_a_crash_at_any_step() {
     }
 
     // The crashes really came after each kind of step.
-    let kinds_of_step = [
-        "annotated",
-        "staged \"/etc/changed\"",
-        "removed \"/etc/gone\"",
-        "wrote \"/etc/shadow\"",
-        "state.json",
-    ];
-    assert_contains_all(&crash_points.join("\n"), &kinds_of_step);
+    assert_contains_all(&crash_points.join("\n"), configs.kinds_of_step());
 }
 
 /// An update is interrupted, and can then no longer be finished. The daemon that undoes it
@@ -62,7 +70,20 @@ async fn an_update_is_finished_after_a_crash_at_any_step() {
     ignore = "only a debug build can be made to crash"
 )]
 async fn an_update_that_cannot_be_finished_is_undone_after_a_crash_at_any_step() {
-    let node = SwitchedNode::start().await;
+    crash_at_each_step_of_an_undo(Configs::MachineConfigs).await;
+}
+
+#[tokio::test]
+#[cfg_attr(
+    not(debug_assertions),
+    ignore = "only a debug build can be made to crash"
+)]
+async fn the_items_of_a_node_config_are_undone_after_a_crash_at_any_step() {
+    crash_at_each_step_of_an_undo(Configs::NodeConfigs).await;
+}
+
+async fn crash_at_each_step_of_an_undo(configs: Configs) {
+    let node = SwitchedNode::start(configs).await;
     let half_way = node.steps_to_first_change().await;
     let directory = node.host.path("/etc/z");
     let outside_the_host = node.host.path("/../z");
@@ -109,12 +130,22 @@ fn without_etc_z(mut tree: HostTree) -> HostTree {
 #[tokio::test]
 #[ignore = "needs root, to mount a small disk"]
 async fn a_full_disk_leaves_the_host_wholly_old_until_there_is_room() {
+    fill_the_disk_at_each_write(Configs::MachineConfigs).await;
+}
+
+#[tokio::test]
+#[ignore = "needs root, to mount a small disk"]
+async fn a_full_disk_leaves_the_items_of_a_node_config_wholly_old() {
+    fill_the_disk_at_each_write(Configs::NodeConfigs).await;
+}
+
+async fn fill_the_disk_at_each_write(configs: Configs) {
     let cluster = Cluster::new(Masters(1), Workers(0)).await;
     let programs = cluster.start_programs().await;
     let disk = SmallDisk::mount(&cluster).await;
     cluster.fleet.add_for_real_daemon(NODE).await.unwrap();
     let host = FolderHost::create_in(&cluster.sandbox, disk.path.join("root"), NODE).await;
-    let node = SwitchedNode::on_host(cluster, programs, host.unwrap()).await;
+    let node = SwitchedNode::on_host(cluster, programs, host.unwrap(), configs).await;
 
     // The disk is full before the update. Each round leaves one more page free, until it fits.
     let daemon = node.start_daemon();

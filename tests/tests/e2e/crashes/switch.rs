@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1::Node;
 use mco_tests::{FolderHost, Process};
 use serde_json::{Value, json};
 
+use super::configs::Configs;
 use crate::support::*;
 
 pub(super) const NODE: &str = "real";
@@ -21,8 +22,7 @@ pub(super) struct KnownConfig {
     pub(super) tree: HostTree,
 }
 
-/// Between [`Self::old`] and [`Self::new`], every kind of item is added, changed or removed. The
-/// node's pool is paused, so only the test sets the node's desired config.
+/// The node's pool is paused, so only the test sets the node's desired config.
 pub(super) struct SwitchedNode {
     pub(super) host: FolderHost,
     pub(super) old: KnownConfig,
@@ -33,18 +33,22 @@ pub(super) struct SwitchedNode {
 
 impl SwitchedNode {
     /// Starts a cluster, and calls [`Self::on_host`] with a host in its folder.
-    pub(super) async fn start() -> Self {
+    pub(super) async fn start(configs: Configs) -> Self {
         let cluster = Cluster::new(Masters(1), Workers(0)).await;
         let programs = cluster.start_programs().await;
         let host = cluster.add_folder_host(NODE).await;
-        Self::on_host(cluster, programs, host).await
+        Self::on_host(cluster, programs, host, configs).await
     }
 
     /// Applies each config once without a fault, to learn what it does to the host. The node is
     /// left with the old config, and with no daemon running.
-    pub(super) async fn on_host(cluster: Cluster, programs: Programs, host: FolderHost) -> Self {
-        host.write("/etc/theirs", "original").unwrap();
-        host.write("/etc/z/.keep", "").unwrap();
+    pub(super) async fn on_host(
+        cluster: Cluster,
+        programs: Programs,
+        host: FolderHost,
+        configs: Configs,
+    ) -> Self {
+        configs.prepare(&cluster, &host).await;
         let drain = json!([{"type": "Drain"}]);
         let no_reboots = json!({
             "files": [{"path": "/etc", "actions": drain}],
@@ -62,14 +66,16 @@ impl SwitchedNode {
         };
         let _daemon = node.start_daemon();
         node.cluster.wait_until_adopted(NODE).await;
-        node.old = node.learn(old_sections()).await;
-        node.new = node.learn(new_sections()).await;
+        // The new config comes first, because a user that it makes stays on the host, locked.
+        let [old, new] = configs.old_and_new();
+        node.new = node.learn(new).await;
+        node.old = node.learn(old).await;
+        node.switch_to(&node.new).await;
         node.switch_to(&node.old).await;
         node
     }
 
-    async fn learn(&self, sections: Value) -> KnownConfig {
-        let config = worker_config("50-all", sections);
+    async fn learn(&self, config: Value) -> KnownConfig {
         let name = self.cluster.retarget_workers(config).await;
         self.cluster.set_desired_config(NODE, &name).await;
         self.cluster.wait_until_done(NODE, &name).await;
@@ -166,37 +172,4 @@ fn step_before_crash(daemon: &Process) -> Option<String> {
         }
     }
     None
-}
-
-fn old_sections() -> Value {
-    let files = [
-        file("/etc/changed", &"old".repeat(9000)),
-        file("/etc/gone", "old"),
-        file("/etc/kind", "a file"),
-    ];
-    let user = json!({"name": "core", "passwordHash": "$6$old"});
-    json!({"storage": {"files": files}, "passwd": {"users": [user]}})
-}
-
-fn new_sections() -> Value {
-    let files = [
-        file("/etc/changed", "new"),
-        // A file of the old config becomes a directory.
-        file("/etc/kind/below", ""),
-        // The host had this file before any config.
-        file("/etc/theirs", ""),
-        file("/etc/z/last", &"new".repeat(9000)),
-    ];
-    let link = json!({"path": "/etc/link", "target": "changed"});
-    let unit = json!({
-        "name": "a.service",
-        "enabled": true,
-        "contents": "[Install]\nWantedBy=a.target",
-    });
-    let user = json!({"name": "core", "passwordHash": "$6$new", "sshAuthorizedKeys": ["key"]});
-    json!({
-        "storage": {"files": files, "links": [link]},
-        "systemd": {"units": [unit]},
-        "passwd": {"users": [user]},
-    })
 }

@@ -2,6 +2,7 @@
 //!
 //! `MCO_TEST_RELEASED_DAEMON` names that release's `machine-config-daemon`.
 
+use mco_crds::names::annotation::{CURRENT_CONFIG, REASON, STATE};
 use serde_json::json;
 
 use super::container::{Container, HostFile, NODE};
@@ -89,4 +90,35 @@ async fn the_released_program_can_undo_from_the_state_that_this_daemon_wrote() {
     assert_eq!(host.read(PROXY_SETTINGS), good_settings);
     cluster.wait_until_degraded(NODE, "was undone").await;
     host.wait_until_succeeds(NO_UNDO_TIMER).await;
+}
+
+#[tokio::test]
+#[ignore = "needs root, Docker, debootstrap and MCO_TEST_RELEASED_DAEMON"]
+async fn the_released_daemon_refuses_a_node_config_and_this_one_then_applies_it() {
+    let setup = start().await;
+    let SystemdCluster { cluster, host, .. } = &setup;
+    let before = cluster.target("worker").await;
+    switch_to_released_daemon(host);
+
+    let spec = json!({"files": [{"path": "/etc/plain", "text": "a"}], "users": [{"name": "ops"}]});
+    let target = cluster.retarget_workers(node_config("base", spec)).await;
+    let why = "needs-a-daemon-that-knows-NodeConfig";
+    let node = cluster
+        .wait_for_node(NODE, |node| annotation_of(node, REASON).contains(why))
+        .await;
+    assert_ne!(annotation_of(&node, STATE), "Done");
+    assert_eq!(annotation_of(&node, CURRENT_CONFIG), before);
+    assert!(!is_cordoned(&node));
+    host.sh("! test -e /etc/plain");
+
+    host.sh("rm -r /run/systemd/system/daemon.service.d && systemctl daemon-reload && systemctl restart daemon");
+    cluster.wait_until_done(NODE, &target).await;
+    host.sh("test -e /etc/plain && id ops");
+    assert_eq!(host.boots(), 1);
+
+    // Once the NodeConfig is gone, the released daemon can read the host's state again.
+    cluster.oc("delete nodeconfig base").await;
+    cluster.wait_until_done(NODE, &before).await;
+    switch_to_released_daemon(host);
+    setup.update_host(motd("worker", "new")).await;
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// A policy whose canary soaks until the test promotes it.
+/// A policy whose canary soaks for longer than any test runs.
 fn long_canary() -> Value {
     json!({"canary": {"nodes": 1, "soak": "1h"}, "onFailure": "Rollback"})
 }

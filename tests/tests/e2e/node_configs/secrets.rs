@@ -4,6 +4,10 @@ use std::os::unix::fs::MetadataExt;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use k8s_openapi::api::core::v1::{Node, Secret};
+use kube::api::{ListParams, Patch, PatchParams};
+use kube::config::Kubeconfig;
+use kube::{Api, Client};
 use mco_crds::names::NAMESPACE;
 use mco_crds::names::annotation::{DESIRED_CONFIG, KEY_ANSWER, KEY_REQUEST};
 use mco_sealing::{Answer, RequestKey};
@@ -53,9 +57,11 @@ async fn a_rotation_goes_through_the_canary_and_a_rollback_restores_the_old_valu
     assert_eq!(read_on_each(&nodes, PATH), [OLD, OLD]);
     wait_for_reason(&cluster, "agent", "Applied", "RolledBack").await;
 
-    // A report of drift quotes the lines of a file that anyone may read, but not of this one.
-    let mut drifted = std::fs::File::create(nodes[0].host.path(PATH)).unwrap();
-    std::io::Write::write_all(&mut drifted, format!("{OLD}\nmore\n").as_bytes()).unwrap();
+    // A report of drift quotes the lines of other files.
+    nodes[0]
+        .host
+        .write(PATH, &format!("{OLD}\nmore\n"))
+        .unwrap();
     cluster.wait_until_degraded("real-0", PATH).await;
 
     for command in [
@@ -153,18 +159,19 @@ async fn a_nodes_credentials_do_not_open_the_secret_of_another_pool() {
     );
     assert_eq!(refused.keys, "");
 
-    for (command, words) in [
-        (format!("get secrets -n {NAMESPACE}"), "forbidden"),
-        (format!("get secret agent -n {NAMESPACE}"), "forbidden"),
-        ("label node worker-0 vault=".to_owned(), "denied"),
-        (
-            format!("annotate node member --overwrite {KEY_REQUEST}=a"),
-            "denied",
-        ),
-    ] {
-        let refusal = as_daemon(&cluster, "worker-0", &command).await.unwrap_err();
-        assert_contains(&refusal.to_string(), words);
+    let join_the_pool = json!({"labels": {"vault": ""}});
+    let ask_as_member = json!({"annotations": {KEY_REQUEST: "a"}});
+    for (node, change) in [("worker-0", join_the_pool), ("member", ask_as_member)] {
+        let refusal = patch_as_daemon(&cluster, "worker-0", node, change).await;
+        assert_contains(&refusal.unwrap_err().to_string(), "denied");
     }
+    let secrets = Api::<Secret>::namespaced(daemon_client(&cluster, "worker-0").await, NAMESPACE);
+    let listing = secrets.list(&ListParams::default()).await;
+    assert_contains(&listing.unwrap_err().to_string(), "forbidden");
+    assert_contains(
+        &secrets.get("agent").await.unwrap_err().to_string(),
+        "forbidden",
+    );
 
     // This pool selects by a label that a kubelet could give its own node.
     let accepted = wait_for_reason(&cluster, "agent", "Accepted", "Valid").await;
@@ -173,20 +180,29 @@ async fn a_nodes_credentials_do_not_open_the_secret_of_another_pool() {
 
 async fn request_keys(cluster: &Cluster, node: &str, config: &str, key: &RequestKey) -> Answer {
     let request = key.request();
-    let annotations = format!("{DESIRED_CONFIG}={config} {KEY_REQUEST}={request}");
-    let command = format!("annotate node {node} --overwrite {annotations}");
-    as_daemon(cluster, node, &command).await.unwrap();
+    let change = json!({"annotations": {DESIRED_CONFIG: config, KEY_REQUEST: request}});
+    patch_as_daemon(cluster, node, node, change).await.unwrap();
 
     let answer = |node: &_| Answer::to(&request, annotation_of(node, KEY_ANSWER));
     let answered = cluster.wait_for_node(node, |node| answer(node).is_some());
     answer(&answered.await).unwrap()
 }
 
-/// Runs `oc` with the credentials of a node's daemon.
-async fn as_daemon(cluster: &Cluster, node: &str, command: &str) -> anyhow::Result<String> {
-    let kubeconfig = cluster.sandbox.daemon_kubeconfig(node).await?;
-    let arguments = format!("{command} --kubeconfig={}", kubeconfig.display());
-    cluster.sandbox.oc(arguments.split(' ')).await
+/// A client with the credentials of a node's daemon.
+async fn daemon_client(cluster: &Cluster, node: &str) -> Client {
+    let path = cluster.sandbox.daemon_kubeconfig(node).await.unwrap();
+    Client::try_from(Kubeconfig::read_from(path).unwrap()).unwrap()
+}
+
+async fn patch_as_daemon(
+    cluster: &Cluster,
+    daemon: &str,
+    node: &str,
+    metadata: Value,
+) -> kube::Result<Node> {
+    let nodes = Api::<Node>::all(daemon_client(cluster, daemon).await);
+    let patch = Patch::Merge(json!({"metadata": metadata}));
+    nodes.patch(node, &PatchParams::default(), &patch).await
 }
 
 #[tokio::test]

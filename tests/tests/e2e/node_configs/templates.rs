@@ -68,7 +68,8 @@ async fn only_a_change_of_the_output_gives_a_turn_and_it_waits_for_the_canary() 
     cluster.let_controller_catch_up().await;
     assert_eq!(racks(), ["real-0 c", "real-1 b", "real-2 a"]);
 
-    cluster.mco("promote worker").await;
+    let short_soak = json!({"canary": {"nodes": 1, "soak": "1s"}});
+    cluster.set_rollout_policy(short_soak).await;
     cluster.mco("wait worker").await;
     assert_eq!(racks(), ["real-0 c", "real-1 c", "real-2 c"]);
     assert_eq!(cluster.target("worker").await, target);

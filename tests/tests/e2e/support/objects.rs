@@ -8,6 +8,10 @@ pub(crate) const API_VERSION: &str = "machineconfiguration.openshift.io/v1";
 /// The file contents in [`bad_config`], which must never appear in a log or a message.
 pub(crate) const SECRET: &str = "hunter2";
 
+/// A well-formed public key, whose private half nobody has.
+pub(crate) const SSH_KEY: &str =
+    "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA";
+
 pub(crate) fn machine_config(name: &str, role: &str, spec: Value) -> Value {
     json!({
         "apiVersion": API_VERSION,

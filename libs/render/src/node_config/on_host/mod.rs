@@ -15,6 +15,8 @@ pub use self::mirrors::MirrorFormat;
 use super::items::NodeItems;
 use crate::host::HostConfig;
 
+/// How the name of each file with one of our certificates begins.
+pub const CERTIFICATE_PREFIX: &str = "mco-rs-";
 /// The name sorts after `99-sysctl.conf`, so these values win at boot.
 const SYSCTL_FILE: &str = "/etc/sysctl.d/zz-mco-rs.conf";
 const MODULES_FILE: &str = "/etc/modules-load.d/mco-rs.conf";
@@ -124,7 +126,7 @@ fn certificate_files(items: &NodeItems, host: &HostFacts) -> Result<Vec<HostFile
             // Debian's tool indexes only files that hold one certificate, and only when a file comes
             // or goes. So each certificate gets a file, whose name changes with it.
             let digest = hex::encode(&Sha256::digest(certificate)[..4]);
-            let path = store.anchor_path(&format!("mco-rs-{name}-{digest}"));
+            let path = store.anchor_path(&format!("{CERTIFICATE_PREFIX}{name}-{digest}"));
             files.push(HostFile::public(path, certificate.clone()));
         }
     }
