@@ -79,12 +79,12 @@ impl<'a> ProjectedCluster<'a> {
         !finishing.is_empty()
     }
 
-    /// Whether some node has yet to be sent to its pool's target.
+    /// Whether some node has yet to be sent to its pool's target, or asks for a refresh.
     pub(super) fn has_nodes_left(&self) -> bool {
         for projected in &self.pools {
             let target = &projected.pool.loaded.record.target;
             for (state, _) in self.fleet.groups(projected.pool.name) {
-                if state.is_managed() && !state.desires(target) {
+                if state.is_managed() && (!state.desires(target) || state.asks_for_turn) {
                     return true;
                 }
             }

@@ -18,8 +18,10 @@ pub struct PoolForecast {
     pub target: String,
     /// The most nodes that may be unavailable at once.
     pub max_unavailable: usize,
-    /// The nodes that will get a turn, by name.
+    /// The nodes that will be sent to the target, by name.
     pub nodes: BTreeMap<String, NodeForecast>,
+    /// The nodes that will take a turn in a round, and keep their config, by name.
+    pub refreshes: BTreeMap<String, NodeForecast>,
     /// The pool's status when nothing more happens. It says why any other node stays behind.
     pub final_status: RolloutStatus,
 }
@@ -90,26 +92,30 @@ impl<'a> ProjectedPool<'a> {
             target: decision.record.target.clone(),
             max_unavailable: decision.max_unavailable,
             nodes: BTreeMap::new(),
+            refreshes: BTreeMap::new(),
             final_status: decision.status.clone(),
         });
         forecast.final_status = decision.status.clone();
 
         for write in &decision.writes {
-            let (NodeAction::Start { target, .. } | NodeAction::Configure { config: target }) =
-                &write.action
-            else {
-                continue;
+            let (nodes, rollout) = match &write.action {
+                NodeAction::Start { target, .. } | NodeAction::Configure { config: target }
+                    if *target == forecast.target =>
+                {
+                    (&mut forecast.nodes, &decision.record.rollout)
+                }
+                NodeAction::StartInRound { .. } => {
+                    (&mut forecast.refreshes, &decision.record.round)
+                }
+                _ => continue,
             };
-            if *target != forecast.target {
-                continue;
-            }
             let wave = *self.open_wave.get_or_insert(self.finished_waves + 1);
-            let is_canary = match &decision.record.rollout {
+            let is_canary = match rollout {
                 Some(rollout) => rollout.waits_for_canary(&write.node),
                 None => false,
             };
             let node = NodeForecast { wave, is_canary };
-            forecast.nodes.insert(write.node.clone(), node);
+            nodes.insert(write.node.clone(), node);
         }
     }
 
