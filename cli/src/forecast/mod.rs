@@ -8,6 +8,7 @@
 //! | `context` | What all steps work from |
 //! | `planner` | Plans the way from one config to another |
 //! | `render` | Renders the pools that the change affects |
+//! | `refreshes` | Finds the nodes that would ask for a refresh |
 //! | `causes` | Finds the objects that cause each change |
 //! | `pool` | The forecast for one pool |
 //! | `nodes` | The forecast for each node of a pool |
@@ -20,10 +21,11 @@ mod hosts;
 mod nodes;
 mod planner;
 mod pool;
+mod refreshes;
 mod render;
 mod templates;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mco_manifests::Problem;
 
@@ -32,6 +34,7 @@ pub(crate) use self::context::PreviousPool;
 pub(crate) use self::nodes::{NodeForecast, managed_nodes};
 pub(crate) use self::pool::PoolForecast;
 use self::pool::{PoolRollout, forecast_pool};
+use self::refreshes::nodes_with_new_output;
 use self::render::render_affected_pools;
 pub(crate) use self::templates::{TemplateFailures, TemplatedUpdate};
 use crate::change::Change;
@@ -50,8 +53,17 @@ pub(crate) fn forecast(change: &Change, problems: &mut Vec<Problem>) -> Vec<Pool
         return Vec::new();
     }
 
+    let mut with_new_output = BTreeSet::new();
     for rendered in &rendered_pools {
         rollout_inputs.assume_rendered(rendered.pool.name(), &rendered.new_name);
+        with_new_output.extend(nodes_with_new_output(
+            &context,
+            rendered,
+            &rollout_inputs.fleet,
+        ));
+    }
+    for node_name in &with_new_output {
+        rollout_inputs.assume_refresh_requested(node_name);
     }
     let mut rollouts = simulate_rollouts(before, &mut rollout_inputs);
 
@@ -59,7 +71,14 @@ pub(crate) fn forecast(change: &Change, problems: &mut Vec<Problem>) -> Vec<Pool
     let mut forecasts = Vec::new();
     for rendered in rendered_pools {
         if let Some(rollout) = rollouts.remove(rendered.pool.name())
-            && let Some(forecast) = forecast_pool(&context, rendered, rollout, fleet, problems)
+            && let Some(forecast) = forecast_pool(
+                &context,
+                rendered,
+                rollout,
+                fleet,
+                &with_new_output,
+                problems,
+            )
         {
             forecasts.push(forecast);
         }

@@ -65,30 +65,6 @@ pub(super) struct NodeForecasts {
     pub(super) template_failures: TemplateFailures,
 }
 
-/// The nodes that have the pool's target, and whose edit changes the output of its templates.
-pub(super) fn nodes_to_refresh<'a>(
-    context: &Context,
-    update: &PoolUpdate,
-    nodes: &[&'a NodeSummary],
-) -> Vec<&'a NodeSummary> {
-    let mut to_refresh = Vec::new();
-    for &node in nodes {
-        if !context.is_edited(node) || *node.desired != update.rollout.target {
-            continue;
-        }
-        let facts = node.host_facts();
-        let [old, new] = [context.before, context.after].map(|snapshot| {
-            snapshot
-                .template_outputs(&update.new.host, node.name(), facts.as_ref())
-                .ok()
-        });
-        if new.is_none() || old != new {
-            to_refresh.push(node);
-        }
-    }
-    to_refresh
-}
-
 pub(super) fn forecast_nodes(
     context: &Context,
     update: &PoolUpdate,
@@ -100,7 +76,12 @@ pub(super) fn forecast_nodes(
 
     for node in nodes {
         let cost = &costs[node.name()];
-        let scheduled = update.rollout.nodes.get(node.name());
+        let is_refresh = *node.desired == update.rollout.target;
+        let scheduled = if is_refresh {
+            update.rollout.refreshes.get(node.name())
+        } else {
+            update.rollout.nodes.get(node.name())
+        };
         forecasts.nodes.push(NodeForecast {
             name: node.name().to_owned(),
             old_config: node.desired.to_string(),
@@ -109,27 +90,14 @@ pub(super) fn forecast_nodes(
             actions: cost.actions.clone(),
             is_canary: scheduled.is_some_and(|scheduled| scheduled.is_canary),
             is_held: node.held,
-            is_refresh: *node.desired == update.rollout.target,
+            is_refresh,
             wave: scheduled.map(|scheduled| scheduled.wave),
         });
     }
-    schedule_refreshes(&mut forecasts.nodes, update.rollout.max_unavailable);
     forecasts
         .nodes
         .sort_by_key(|node| node.wave.unwrap_or(usize::MAX));
     forecasts
-}
-
-/// A daemon has yet to ask for its refresh, so the rollout core has no wave for it. Such nodes are
-/// taken to follow the others, as many at a time as the budget allows.
-fn schedule_refreshes(nodes: &mut [NodeForecast], max_unavailable: usize) {
-    let last_wave = nodes.iter().filter_map(|node| node.wave).max().unwrap_or(0);
-    let unscheduled = nodes
-        .iter_mut()
-        .filter(|node| node.is_refresh && !node.is_held && node.wave.is_none());
-    for (index, node) in unscheduled.enumerate() {
-        node.wave = Some(last_wave + 1 + index / max_unavailable.max(1));
-    }
 }
 
 struct Cost {

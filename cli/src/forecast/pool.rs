@@ -11,7 +11,7 @@ use mco_rollout::{Fleet, RolloutStatus};
 
 use super::causes::find_causes;
 use super::context::Context;
-use super::nodes::{NodeForecast, PoolUpdate, forecast_nodes, managed_nodes, nodes_to_refresh};
+use super::nodes::{NodeForecast, PoolUpdate, forecast_nodes, managed_nodes};
 use super::planner::RemarkedPlan;
 use super::render::RenderedPool;
 use super::templates::{TemplateFailures, TemplatedUpdate};
@@ -68,6 +68,7 @@ pub(super) fn forecast_pool(
     rendered: RenderedPool,
     rollout: PoolRollout,
     fleet_after: &Fleet,
+    with_new_output: &BTreeSet<String>,
     problems: &mut Vec<Problem>,
 ) -> Option<PoolForecast> {
     let pool = &rendered.pool;
@@ -93,7 +94,10 @@ pub(super) fn forecast_pool(
     let mut outdated_nodes = all_nodes.clone();
     outdated_nodes.retain(|node| node.desired.as_ref() != target);
 
-    let refreshed_nodes = nodes_to_refresh(context, &update, &all_nodes);
+    let mut refreshed_nodes = all_nodes.clone();
+    refreshed_nodes
+        .retain(|node| node.desired.as_ref() == target && with_new_output.contains(node.name()));
+
     let has_new_target = rendered.old_name.as_ref() != Some(target);
     let resumes_rollout = is_resumed(context, pool) && !outdated_nodes.is_empty();
     let makes_a_difference = has_new_target

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use mco_crds::parsed::{ValidatedPoolSpec, ValidatedRolloutPolicy};
-use mco_crds::{RenderedFrom, Revision};
+use mco_crds::{RefreshStage, RenderedFrom, Revision};
 use mco_manifests::Kind;
 use mco_render::{Diagnostic, HostConfig};
 use mco_rollout::{
@@ -83,6 +83,17 @@ impl<'a> RolloutInputs<'a> {
         if let Some(pool) = self.pools.get_mut(pool_name) {
             pool.loaded.request = Some(request);
         }
+    }
+
+    /// Assumes that a node's daemon has asked for a refresh.
+    pub(crate) fn assume_refresh_requested(&mut self, node_name: &str) {
+        let Some(mut node) = self.fleet.node(node_name).cloned() else {
+            return;
+        };
+        node.refresh.get_or_insert(RefreshStage::Requested);
+        // The fleet ignores a node whose version it has seen already.
+        node.resource_version = "assumed".into();
+        self.fleet.observe(node, self.now);
     }
 
     /// Assumes that no pool is paused.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::dump_with;
-use crate::support::node_config;
+use crate::support::{node_config, object_of};
 
 const RACK: &str = "rack {{ node.labels.rack }}\n";
 
@@ -105,6 +105,27 @@ fn an_edited_node_takes_a_turn_if_its_output_changes() {
         dump.mco("plan -f new.json")
             .assert_prints(&["the output of its templates changes", "1 to reboot"]);
     }
+}
+
+#[test]
+fn refreshes_follow_the_canary_and_the_budget() {
+    let mut dump = dump_with(&[template(RACK)]);
+    let canary = json!({"canary": {"nodes": 1, "soak": "1h"}});
+    let policy = object_of("mco-rs.dev/v1alpha1", "RolloutPolicy", "worker", canary);
+    dump.objects.push(policy);
+    let names = ["worker-0", "worker-1", "worker-2", "worker-3"];
+    let edits = names.map(|name| node(name, "labels", json!({"rack": "z"})));
+
+    let waves = json!({"worker-0": 1, "worker-1": 2, "worker-2": 2, "worker-3": 3});
+    assert_eq!(dump.planned_waves(&edits), waves);
+    let pool = dump.plan_of_workers(&edits);
+    assert_eq!(pool["nodes"][0]["canary"], true);
+    assert_eq!(pool["nodes"][1]["canary"], false);
+
+    // A cordoned node takes up half of the budget.
+    dump.object_mut("worker-4")["spec"] = json!({"unschedulable": true});
+    let waves = json!({"worker-0": 1, "worker-1": 2, "worker-2": 3, "worker-3": 4});
+    assert_eq!(dump.planned_waves(&edits), waves);
 }
 
 #[test]
