@@ -2,6 +2,7 @@
 
 use mco_crds::{ControllerConfigSpec, names};
 use mco_manifests::Problem;
+use mco_render::node_config::warn_of_open_pool;
 use mco_render::{Diagnostic, Inputs, Item, Provenance, Rendered, Settings, Source, Target};
 use serde::Deserialize;
 
@@ -57,10 +58,18 @@ impl Snapshot {
         }
         let target = self.stored_target(pool);
 
-        let result = match self.inputs(pool) {
+        let mut result = match self.inputs(pool) {
             Ok(inputs) => inputs.render(pool.name(), &settings, target.as_ref()),
             Err(selector_error) => Err(vec![selector_error.clone()]),
         };
+
+        if let Ok(rendered) = &mut result
+            && rendered.host.node_items().secrets().next().is_some()
+            && let Ok(node_selector) = &pool.spec.nodes
+        {
+            let warning = warn_of_open_pool(pool.name(), node_selector);
+            rendered.warnings.extend(warning);
+        }
 
         let diagnostics = match &result {
             Ok(rendered) => &rendered.warnings,

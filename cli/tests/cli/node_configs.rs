@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, Output, config_map, node_config, secret};
+use crate::support::{Folder, Output, config_map, custom_pool, node_config, secret};
 
 const HEAD: &str = "\
 apiVersion: mco-rs.dev/v1alpha1
@@ -203,4 +203,19 @@ fn a_broken_file_is_reported_before_a_cluster_is_sought() {
             .assert_prints(&["a tab"])
             .assert_omits("kubeconfig");
     }
+}
+
+#[test]
+fn a_pool_with_secrets_that_any_node_could_join_gets_a_warning() {
+    let warning = "pool vault has secrets and selects its nodes by the label vault";
+    let validate_with = |source: &str| {
+        let folder = Folder::new();
+        folder.save_list("a.json", &[custom_pool("vault"), with_reference(source)]);
+        folder.mco("validate a.json").assert_exit(0)
+    };
+
+    validate_with("secretKeyRef")
+        .assert_prints(&[warning, "MachineConfigPool/vault"])
+        .assert_omits("pool worker has secrets");
+    validate_with("configMapKeyRef").assert_omits(warning);
 }

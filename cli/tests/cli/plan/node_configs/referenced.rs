@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Dump, OLD_TEXT, dump_with, generated_configs, target_with};
-use crate::support::{config_map, file_config, node_config, object_of, secret};
+use crate::support::{config_map, custom_pool, file_config, node_config, object_of, secret};
 
 fn with_config_map() -> Value {
     let file = json!({"path": "/etc/a", "configMapKeyRef": {"name": "texts", "key": "a"}});
@@ -226,4 +226,14 @@ fn a_dump_without_pools_cannot_tell_where_a_config_map_goes() {
     dump.plan(&[config_map("texts", "a", "new")])
         .assert_exit(3)
         .assert_prints(&["depends on the pools"]);
+}
+
+#[test]
+fn a_new_pool_that_inherits_secrets_and_that_any_node_could_join_gets_a_warning() {
+    let file = json!({"path": "/etc/a", "secretKeyRef": {"name": "data", "key": "a"}});
+    let dump = dump_with(&[node_config("base", json!({"files": [file]}))]);
+
+    dump.plan(&[custom_pool("vault")])
+        .assert_exit(1)
+        .assert_prints(&["pool vault has secrets and selects its nodes by the label vault"]);
 }
