@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use mco_crds::names::annotation::SET_BY;
 use mco_crds::text::inline_listing;
+use mco_manifests::Kind;
+use mco_render::node_config::SecretFile;
 use mco_render::plan::{DisruptionPolicy, Plan};
 use mco_render::{Attribution, HostConfig, Item};
 use mco_rollout::{Record, Rejection};
@@ -120,14 +122,17 @@ fn history_rows<'a>(snapshot: &Snapshot, record: &'a Record) -> Vec<HistoryRow<'
                 let old = attribution_of(snapshot, predecessor.name);
                 let new = attribution_of(snapshot, config.name);
                 for item in changed_items(&earlier_host_config, &host_config) {
-                    let objects = objects_that_changed(&item, old.as_ref(), new.as_ref());
+                    let mut caused_by = Vec::new();
+                    for object in objects_that_changed(&item, old.as_ref(), new.as_ref()) {
+                        caused_by.push(cause(snapshot, object));
+                    }
+                    if let Some(name) = changed_secret(&item, &earlier_host_config, &host_config) {
+                        caused_by.push(cause(snapshot, &format!("{}/{name}", Kind::Secret)));
+                    }
                     row.changed.push(item.to_string());
                     row.changes.push(ItemChange {
                         item: ItemJson::new(&item),
-                        caused_by: objects
-                            .iter()
-                            .map(|object| cause(snapshot, object))
-                            .collect(),
+                        caused_by,
                     });
                 }
             }
@@ -210,6 +215,24 @@ fn objects_that_changed<'a>(
     } else {
         come_or_gone
     }
+}
+
+/// The name of the Secret that a file comes from in both configs, if its value differs. The random
+/// versions of the values show that, so no Secret has to be read.
+fn changed_secret<'a>(item: &Item, old: &HostConfig, new: &'a HostConfig) -> Option<&'a str> {
+    let old = secret_of(item, old)?;
+    let new = secret_of(item, new)?;
+    let has_changed = old.from == new.from && old.value.version != new.value.version;
+    has_changed.then_some(new.from.name.as_str())
+}
+
+fn secret_of<'a>(item: &Item, config: &'a HostConfig) -> Option<&'a SecretFile> {
+    let Item::Path(wanted) = item else {
+        return None;
+    };
+    let mut secrets = config.node_items().secrets();
+    let (_, secret) = secrets.find(|(path, _)| path == wanted)?;
+    Some(secret)
 }
 
 /// The cluster knows an object's file only if kustomize has noted it on the object.
