@@ -16,7 +16,7 @@ pub(crate) mod kustomize;
 mod reference;
 mod request;
 
-pub(crate) use self::cluster::{Connection, GeneratorName, Generators, HostReport, Scope};
+pub(crate) use self::cluster::{Connection, Generators, HostReport, Scope};
 pub(crate) use self::cluster_args::ClusterArgs;
 pub(crate) use self::files::{FileArgs, snapshot_of_files};
 pub(crate) use self::reference::{ObjectReference, PoolOrNode};

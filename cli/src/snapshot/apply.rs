@@ -65,10 +65,15 @@ impl Snapshot {
         true
     }
 
-    /// Whether applying a MachineConfig or a pool would create it, or change its spec or labels.
-    /// Objects of other kinds are not compared.
+    /// Whether applying a NodeConfig, a MachineConfig or a pool would create it, or change its spec
+    /// or labels. Objects of other kinds are not compared.
     pub(crate) fn is_unapplied(&self, manifest: &Object) -> bool {
-        if !matches!(manifest.kind, Kind::MachineConfig | Kind::MachineConfigPool) {
+        let compared = [
+            Kind::NodeConfig,
+            Kind::MachineConfig,
+            Kind::MachineConfigPool,
+        ];
+        if !compared.contains(&manifest.kind) {
             return false;
         }
         let Some(live) = self.manifests.get(manifest.kind, &manifest.name) else {

@@ -36,5 +36,7 @@ pub(crate) use self::objects::{Origin, Snapshot};
 pub(crate) use self::operator::{Assumptions, Operator, annotation_of};
 pub(crate) use self::pool::{Pool, intended_role};
 pub(crate) use self::rollout::RolloutInputs;
-pub(crate) use self::secret_versions::{lacks_secret_versions, new_secret_value, unknown_name};
+pub(crate) use self::secret_versions::{
+    kept_copy_of, lacks_secret_versions, new_secret_value, unknown_name,
+};
 pub(crate) use self::templates::{FillError, Outputs, filled, has_templates};

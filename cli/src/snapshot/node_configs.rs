@@ -77,8 +77,20 @@ impl Snapshot {
         self.manifests.get_in(kind, &self.namespace, name)
     }
 
+    /// Whether the cluster's ConfigMap or Secret has been read, or is known not to exist.
+    pub(crate) fn knows_data(&self, data_name: &DataName) -> bool {
+        let (kind, name) = data_name;
+        self.data_object(*kind, name).is_some() || self.absent_data.contains(data_name)
+    }
+
+    /// The bytes under a key of a ConfigMap or a Secret, if the snapshot has them.
+    pub(crate) fn data_bytes(&self, kind: Kind, from: &DataKeyReference) -> Option<Vec<u8>> {
+        let object = self.data_object(kind, &from.name)?;
+        object.data_value(&from.key).ok()?
+    }
+
     /// The MachineConfigs that were generated from the NodeConfig of this name.
-    pub(super) fn configs_of_node_config(&self, name: &str) -> Vec<&Object> {
+    pub(crate) fn configs_of_node_config(&self, name: &str) -> Vec<&Object> {
         let sources = self
             .sources()
             .filter(|source| source.node_config() == Some(name));

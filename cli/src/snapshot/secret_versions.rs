@@ -12,6 +12,7 @@ use mco_manifests::Kind;
 use mco_render::HostConfig;
 use mco_render::node_config::{CARRIER_PATH, EncryptedValue, NodeItems};
 
+use super::node_configs::DataName;
 use super::objects::Snapshot;
 
 const STAND_IN_PREFIX: &str = "unknown-";
@@ -54,6 +55,14 @@ pub(crate) fn lacks_secret_versions(config: &HostConfig) -> bool {
 /// What is shown in place of a rendered config's name that cannot be known.
 pub(crate) fn unknown_name(pool_name: &str) -> String {
     format!("rendered-{pool_name}-<unknown>")
+}
+
+/// The Secret in which the controller keeps the bytes of a value.
+pub(crate) fn kept_copy_of(value: &EncryptedValue) -> DataName {
+    (
+        Kind::Secret,
+        format!("{KEPT_SECRET_PREFIX}{}", value.version),
+    )
 }
 
 /// What the generated MachineConfigs have for one key of a Secret.
@@ -101,8 +110,8 @@ impl Snapshot {
 
     /// The bytes that the controller keeps for a value, if its Secret has been read.
     pub(crate) fn kept_bytes(&self, value: &EncryptedValue) -> Option<Vec<u8>> {
-        let name = format!("{KEPT_SECRET_PREFIX}{}", value.version);
-        let secret = self.data_object(Kind::Secret, &name)?;
+        let (kind, name) = kept_copy_of(value);
+        let secret = self.data_object(kind, &name)?;
         secret.data_value(KEPT_VALUE_KEY).ok()?
     }
 

@@ -79,16 +79,9 @@ impl<'a> Lookup<'a> {
             .any(|object| object.name == name && object.may_be_in(&self.reaction.after.namespace))
     }
 
-    /// Whether the cluster's object has been read, or is known not to exist.
-    fn is_known_in_cluster(&self, kind: Kind, name: &str) -> bool {
-        let before = self.reaction.before;
-        before.data_object(kind, name).is_some()
-            || before.absent_data.contains(&(kind, name.to_owned()))
-    }
-
     /// The bytes after the change, or `None` if they are not known.
     fn bytes(&self, kind: Kind, from: &DataKeyReference) -> Result<Option<Vec<u8>>, MissingData> {
-        let is_known_in_cluster = self.is_known_in_cluster(kind, &from.name);
+        let is_known_in_cluster = self.reaction.before.knows_data(&(kind, from.name.clone()));
         let Some(object) = self.reaction.after.data_object(kind, &from.name) else {
             if is_known_in_cluster || self.is_edited(kind, &from.name) {
                 return Err(MissingData::Object);
@@ -123,8 +116,7 @@ impl<'a> Lookup<'a> {
         };
 
         // Without the kept copy, only the live Secret can show what the present version stands for.
-        let live = before.data_object(Kind::Secret, &from.name);
-        let live_bytes = live.and_then(|live| live.data_value(&from.key).ok().flatten());
+        let live_bytes = before.data_bytes(Kind::Secret, from);
         match live_bytes.filter(|_| present.is_up_to_date) {
             Some(live_bytes) if live_bytes == bytes => present.value,
             Some(_) => new_secret_value(Some(bytes)),

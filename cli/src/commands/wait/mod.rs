@@ -5,11 +5,19 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | `observation` | Reads the cluster once |
+//! | `files` | Whether the user's files are in the cluster, and which pools they concern |
 //! | `poll` | Picks the pools to wait for, and assesses them all once |
+//! | `node_configs` | Finds the NodeConfigs that a pool has to wait for |
+//! | `freshness` | Whether the MachineConfigs of a NodeConfig hold its present values |
 //! | `assess` | Works out how far one pool has come |
 //! | `state` | The states of a pool that is waited for, and their words |
 
 mod assess;
+mod files;
+mod freshness;
+mod node_configs;
+mod observation;
 mod poll;
 mod state;
 
@@ -18,7 +26,8 @@ use std::time::{Duration, Instant};
 use anyhow::bail;
 use mco_manifests::Manifests;
 
-use self::poll::{Observation, Poller};
+use self::observation::Observation;
+use self::poll::Poller;
 use crate::exit::Exit;
 use crate::input::{ClusterArgs, FileArgs};
 use crate::output::style::{GREEN, PLAIN};
@@ -28,8 +37,8 @@ const EXAMPLE: &str = "\
 Example:
   kubectl apply -f chrony.yaml && kubectl mco wait -f chrony.yaml --timeout 2h";
 
-/// Wait until what is in the cluster now has reached every node. Exits 1 if a pool is degraded, if
-/// none of its nodes has a daemon, or if the time is up
+/// Wait until what is in the cluster now has reached every node. Exits 1 if a NodeConfig is
+/// refused, if a pool is degraded, if none of its nodes has a daemon, or if the time is up
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(crate) struct Args {
@@ -53,12 +62,12 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
 
     let mut connection = cluster.connect()?;
     let started = Instant::now();
-    let mut poller = Poller::new(&args.pools, files);
+    let mut poller = Poller::new(&args.pools, &files);
     let mut log = PollLog::default();
 
     // An error in the first read ends the command. A later one is only shown, because updating the
     // control plane takes the API server away now and then.
-    let mut observation = Ok(Observation::read(&connection)?);
+    let mut observation = Ok(Observation::read(&connection, &files)?);
     loop {
         match observation {
             Ok(observation) => {
@@ -80,6 +89,6 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
             bail!("the time is up; see: kubectl mco status");
         }
         connection.wait_for_next_poll();
-        observation = Observation::read(&connection);
+        observation = Observation::read(&connection, &files);
     }
 }

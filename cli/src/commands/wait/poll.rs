@@ -1,15 +1,16 @@
-//! One poll of `wait`: reads the cluster, picks the pools to wait for, and assesses each of them.
+//! One poll of `wait`: picks the pools to wait for, and assesses each of them.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
-use mco_manifests::{Kind, Manifests, Object};
+use mco_manifests::Manifests;
 
 use super::assess::assess_pool;
+use super::files::{Concern, find_unapplied};
+use super::node_configs::PendingNodeConfigs;
+use super::observation::Observation;
 use super::state::WaitState;
-use crate::input::{Connection, Generators, Scope};
 use crate::output::Output;
 use crate::progress::pool_views;
 use crate::snapshot::{Pool, Snapshot};
@@ -18,30 +19,11 @@ use crate::snapshot::{Pool, Snapshot};
 /// degraded for a moment.
 const FAILURE_GRACE_PERIOD: Duration = Duration::from_secs(3);
 
-/// What one poll has read from the cluster.
-pub(super) struct Observation {
-    /// The KubeletConfigs and ContainerRuntimeConfigs, from which MachineConfigs are generated. An
-    /// account that may not list them is assumed to have changed none.
-    generators: Option<Generators>,
-    snapshot: Snapshot,
-}
-
-impl Observation {
-    /// Reads the generators, then the MachineConfigs, then the pools and the nodes. Each kind is
-    /// made from the one before it, so in this order no result is older than its inputs.
-    pub(super) fn read(connection: &Connection) -> anyhow::Result<Self> {
-        let generators = connection.read_generators()?;
-        let snapshot = connection.read(Scope::All, &mut Vec::new())?;
-        Ok(Self {
-            generators,
-            snapshot,
-        })
-    }
-}
-
 /// The state of every pool that is waited for.
 pub(super) struct PollResult {
     pools: Vec<PolledPool>,
+    /// What the account may not read, and is therefore not waited for.
+    notes: Vec<String>,
 }
 
 struct PolledPool {
@@ -56,7 +38,7 @@ impl PollResult {
     }
 
     pub(super) fn lines(&self) -> Vec<String> {
-        let mut lines = Vec::new();
+        let mut lines = self.notes.clone();
         for pool in &self.pools {
             lines.push(format!("pool {}: {}", pool.name, pool.state));
         }
@@ -68,13 +50,13 @@ impl PollResult {
 pub(super) struct Poller<'a> {
     /// The pools that the user has named, if any.
     pool_names: &'a [String],
-    files: Manifests,
+    files: &'a Manifests,
     /// For each pool that had failed at the last poll, when that failure was first seen.
     failed_since: BTreeMap<String, Instant>,
 }
 
 impl<'a> Poller<'a> {
-    pub(super) fn new(pool_names: &'a [String], files: Manifests) -> Self {
+    pub(super) fn new(pool_names: &'a [String], files: &'a Manifests) -> Self {
         Self {
             pool_names,
             files,
@@ -91,12 +73,15 @@ impl<'a> Poller<'a> {
         let snapshot = &observation.snapshot;
         let views = pool_views(snapshot);
         let pending_input = self.pending_input(observation);
+        let node_configs = PendingNodeConfigs::find(snapshot);
 
         let mut pools = Vec::new();
         for pool in self.select_pools(snapshot)? {
             let name = pool.name().to_owned();
             let state = if let Some(state) = &pending_input {
                 state.clone()
+            } else if let Some(state) = node_configs.state_of(&pool) {
+                state
             } else if let Some(view) = views.iter().find(|view| view.name == name) {
                 assess_pool(snapshot, &pool, view, &mut output.problems)
             } else {
@@ -110,12 +95,13 @@ impl<'a> Poller<'a> {
             self.track_failure(&name, &state)?;
             pools.push(PolledPool { name, state });
         }
-        Ok(PollResult { pools })
+        let notes = observation.notes.clone();
+        Ok(PollResult { pools, notes })
     }
 
     /// Finds an input that is not up to date yet. While there is one, every pool waits for it.
     fn pending_input(&self, observation: &Observation) -> Option<WaitState> {
-        if let Some(manifest) = self.find_unapplied(&observation.snapshot) {
+        if let Some(manifest) = find_unapplied(self.files, &observation.snapshot) {
             return Some(WaitState::NotApplied {
                 kind: manifest.kind,
                 name: manifest.name.clone(),
@@ -124,14 +110,7 @@ impl<'a> Poller<'a> {
 
         let generators = observation.generators.as_ref()?;
         let generator = generators.find_pending(&observation.snapshot)?;
-        Some(WaitState::NotGenerated(generator))
-    }
-
-    fn find_unapplied(&self, snapshot: &Snapshot) -> Option<&Object> {
-        let mut manifests = self.files.objects.values();
-        manifests
-            .find(|manifest| snapshot.is_unapplied(manifest))
-            .map(Rc::as_ref)
+        Some(WaitState::NotGenerated(generator.to_string()))
     }
 
     fn select_pools<'s>(&self, snapshot: &'s Snapshot) -> anyhow::Result<Vec<Pool<'s>>> {
@@ -140,39 +119,15 @@ impl<'a> Poller<'a> {
             return names.map(|name| snapshot.pool(name)).collect();
         }
 
-        // The files narrow down the pools only if they hold nothing but MachineConfigs, and only
-        // once those are in the cluster.
         let mut pools: Vec<_> = snapshot.pools().collect();
-        if self.has_only_machine_configs() && self.find_unapplied(snapshot).is_none() {
-            pools.retain(|pool| self.files_concern(snapshot, pool));
+        if let Some(concern) = Concern::of(self.files, snapshot) {
+            pools.retain(|pool| concern.includes(pool));
         }
         ensure!(
             !pools.is_empty(),
-            "no pool selects these MachineConfigs, so they reach no node; check their role labels"
+            "no pool selects these configs, so they reach no node; check their roles"
         );
         Ok(pools)
-    }
-
-    fn has_only_machine_configs(&self) -> bool {
-        let machine_configs = self.files.of(Kind::MachineConfig).count();
-        machine_configs > 0 && machine_configs == self.files.objects.len()
-    }
-
-    /// Whether the pool selects a config from the files, or last rolled one out. The second case
-    /// covers a config that leaves the pool through a change of its labels.
-    fn files_concern(&self, snapshot: &Snapshot, pool: &Pool) -> bool {
-        let selected = snapshot.sources_of(pool);
-        if selected.iter().any(|source| self.has_config(source.name())) {
-            return true;
-        }
-        let rolled_out = pool.status().configuration.source;
-        rolled_out
-            .iter()
-            .any(|source| self.has_config(&source.name))
-    }
-
-    fn has_config(&self, name: &str) -> bool {
-        self.files.get(Kind::MachineConfig, name).is_some()
     }
 
     /// Records when a pool's failure was first seen, and returns an error once it has lasted.

@@ -5,8 +5,6 @@ use std::fmt;
 use mco_crds::text::{counted, inline_listing};
 use mco_manifests::Kind;
 
-use crate::input::GeneratorName;
-
 /// The most nodes that one line names.
 const MAX_LISTED_NODES: usize = 10;
 
@@ -16,8 +14,9 @@ const MAX_LISTED_NODES: usize = 10;
 pub(super) enum WaitState {
     /// An object from the files is not in the cluster yet, or differs there.
     NotApplied { kind: Kind, name: String },
-    /// The controller has not caught up with a KubeletConfig or a ContainerRuntimeConfig.
-    NotGenerated(GeneratorName),
+    /// The controller has not caught up with an object from which it generates MachineConfigs. The
+    /// text is that object's kind and name.
+    NotGenerated(String),
     /// The operator has not created this built-in pool yet.
     PoolMissing,
     /// The controller has not made `config` the pool's target yet.
@@ -45,6 +44,8 @@ pub(super) enum WaitState {
 /// Why a change will not reach a pool's nodes. The text follows the pool's name.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(super) enum PoolFailure {
+    #[error("is held, because NodeConfig {name} is refused: {message}")]
+    NodeConfigRefused { name: String, message: String },
     #[error("is degraded: it cannot be rendered")]
     CannotRender,
     #[error("is degraded: {message}")]

@@ -21,6 +21,6 @@ mod read;
 mod write;
 
 pub(crate) use self::connection::Connection;
-pub(crate) use self::generators::{GeneratorName, Generators};
+pub(crate) use self::generators::Generators;
 pub(crate) use self::host_reports::HostReport;
 pub(crate) use self::read::Scope;

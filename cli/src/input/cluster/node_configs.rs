@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mco_crds::names::KEPT_SECRET_PREFIX;
-use mco_manifests::{Kind, Object, Problem};
+use mco_manifests::{Kind, Manifests, Object, Problem};
 use mco_render::Severity;
 use serde_json::json;
 
@@ -12,7 +11,7 @@ use super::for_request::LiveCopy;
 use super::list::ListDenied;
 use super::read::Scope;
 use crate::change::Request;
-use crate::snapshot::{DataName, NodeConfigList, Reference, Snapshot, references_of};
+use crate::snapshot::{DataName, NodeConfigList, Reference, Snapshot, kept_copy_of, references_of};
 
 impl Connection {
     pub(super) fn read_node_configs(
@@ -21,13 +20,7 @@ impl Connection {
         snapshot: &mut Snapshot,
         problems: &mut Vec<Problem>,
     ) -> anyhow::Result<()> {
-        if let Err(error) = self.read_kind(Kind::NodeConfig, &mut snapshot.manifests) {
-            snapshot.node_config_list = match error.downcast_ref::<ListDenied>() {
-                Some(ListDenied::NotFound) => NodeConfigList::NotInstalled,
-                Some(ListDenied::Forbidden) => NodeConfigList::Denied,
-                None => return Err(error),
-            };
-        }
+        snapshot.node_config_list = self.list_node_configs(&mut snapshot.manifests)?;
         // Without a change, nothing is generated again, so no value is needed.
         if request.objects().next().is_none() {
             return Ok(());
@@ -44,7 +37,30 @@ impl Connection {
             problems.push(Problem::new(Severity::Warning, problem, remedy));
         }
 
-        for (kind, name) in data_to_read(request, snapshot) {
+        self.read_data(data_to_read(request, snapshot), snapshot)
+    }
+
+    pub(crate) fn list_node_configs(
+        &self,
+        manifests: &mut Manifests,
+    ) -> anyhow::Result<NodeConfigList> {
+        let Err(error) = self.read_kind(Kind::NodeConfig, manifests) else {
+            return Ok(NodeConfigList::Read);
+        };
+        match error.downcast_ref::<ListDenied>() {
+            Some(ListDenied::NotFound) => Ok(NodeConfigList::NotInstalled),
+            Some(ListDenied::Forbidden) => Ok(NodeConfigList::Denied),
+            None => Err(error),
+        }
+    }
+
+    /// Reads those of these ConfigMaps and Secrets that the account may get.
+    pub(crate) fn read_data(
+        &self,
+        names: BTreeSet<DataName>,
+        snapshot: &mut Snapshot,
+    ) -> anyhow::Result<()> {
+        for (kind, name) in names {
             let metadata = json!({"name": name, "namespace": snapshot.namespace});
             match self.get(&Object::new(kind, json!({"metadata": metadata})))? {
                 LiveCopy::Found(object) => snapshot.manifests.put(object),
@@ -108,10 +124,7 @@ fn data_to_read(request: &Request, snapshot: &Snapshot) -> BTreeSet<DataName> {
         } else if needs_secret(&reference, request, snapshot) {
             names.insert(reference.data_name());
             for value in snapshot.known_secret_values(&reference.from) {
-                names.insert((
-                    Kind::Secret,
-                    format!("{KEPT_SECRET_PREFIX}{}", value.version),
-                ));
+                names.insert(kept_copy_of(&value));
             }
         }
     }

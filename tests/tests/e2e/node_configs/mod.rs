@@ -2,6 +2,7 @@
 //!
 //! The items that need systemd or a kernel are tested in [`crate::hosts`].
 
+mod cli;
 mod objects;
 mod secrets;
 mod templates;
