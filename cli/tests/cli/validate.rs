@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::support::{
-    Folder, ROLE_LABEL, examples, file_config, ignition_config, kubelet_config, machine_config,
+    Folder, ROLE_LABEL, all_examples, file_config, ignition_config, kubelet_config, machine_config,
     object,
 };
 
@@ -169,8 +169,16 @@ fn snippets_hide_secrets_unless_asked() {
 }
 
 #[test]
+fn the_example_node_configs_are_valid_together() {
+    Folder::with_all_examples()
+        .mco("validate --strict -f examples")
+        .assert_exit(0)
+        .assert_prints(&["1 pool and 11 "]);
+}
+
+#[test]
 fn the_example_rollout_policies_are_valid() {
-    Folder::new()
+    Folder::with_all_examples()
         .mco("validate --strict -f examples/policies")
         .assert_exit(0);
 }
@@ -200,7 +208,7 @@ fn a_rollout_policy_is_checked_down_to_a_misspelt_key() {
         },
     ];
     let folder = Folder::new();
-    let example = fs::read_to_string(examples().join("policies/weekend.yaml")).unwrap();
+    let example = fs::read_to_string(all_examples().join("policies/weekend.yaml")).unwrap();
 
     for mistake in mistakes {
         folder.write("policy.yaml", example.replace(mistake.right, mistake.wrong));

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// The path of the project's sample configs.
+/// The path of the project's sample MachineConfigs.
 fn examples() -> String {
-    let folder = mco_tests::repository_folder().join("examples");
+    let folder = mco_tests::repository_folder().join("examples/machine-configs");
     folder.display().to_string()
 }
 
@@ -347,6 +347,7 @@ fn bootstrap(cluster: &Cluster, program: &str, flags: &str) -> Output {
 async fn bootstrap_passes_the_gate_and_gives_the_names_that_a_cluster_gives() {
     let cluster = Cluster::new(Masters(1), Workers(1)).await;
     let examples = examples();
+    let generators = format!("{examples}/../kubelet");
     let templates = cluster.templates_flag(
         "common/files/etc/release",
         "{{ release }} {{ config.images.machineConfigOperator }}",
@@ -363,7 +364,10 @@ async fn bootstrap_passes_the_gate_and_gives_the_names_that_a_cluster_gives() {
     assert!(output.status.success(), "{}", printed_text(&output));
 
     // The controller refuses to render those if it is of another version, or if a config is bad.
-    let inputs = format!("--manifest-dir operator/bootstrap/manifests --manifest-dir {examples}");
+    let inputs = format!(
+        "--manifest-dir operator/bootstrap/manifests --manifest-dir {examples} \
+         --manifest-dir {generators}"
+    );
     let common_flags = format!("{templates} --dest-dir controller");
     let results = cluster.folder().join("controller");
     let bad_file = cluster.write_json("bad.json", &bad_config("worker"));
@@ -394,7 +398,7 @@ async fn bootstrap_passes_the_gate_and_gives_the_names_that_a_cluster_gives() {
     let written_objects = cluster.oc(list_results).await;
 
     // The running programs get the same inputs.
-    let apply_inputs = format!("apply -f {os_image} -f {examples} -f {examples}/kubelet");
+    let apply_inputs = format!("apply -f {os_image} -f {examples} -f {generators}");
     cluster.oc(&apply_inputs).await;
     let _programs = cluster.start_programs_with(&[NO_SETTLE, &templates]).await;
     for pool in ["master", "worker", "infra"] {

@@ -153,7 +153,7 @@ fn runtime_configs_whose_winner_depends_on_timing_are_not_previewed() {
 
 #[test]
 fn render_and_explain_generate_from_files() {
-    let folder = Folder::new();
+    let folder = Folder::with_all_examples();
     let file = "examples/kubelet/max-pods.yaml";
 
     let render = folder.mco(&format!("render -f {file} --kubelet-config-dir /k"));

@@ -13,9 +13,14 @@ use super::output::{Output, run_with_stdin};
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_kubectl-mco");
 
-/// The repository's folder of sample configs.
-pub(crate) fn examples() -> PathBuf {
+/// The repository's folder of sample configs. Those directly in it are NodeConfigs.
+pub(crate) fn all_examples() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples")
+}
+
+/// The sample MachineConfigs, from which many tests start.
+pub(crate) fn examples() -> PathBuf {
+    all_examples().join("machine-configs")
 }
 
 /// The working directory and the home directory of each command in a test.
@@ -24,8 +29,17 @@ pub(crate) struct Folder(TempDir);
 impl Folder {
     /// Creates a folder that has only a link named `examples`, to the repository's [`examples`].
     pub(crate) fn new() -> Self {
+        Self::with_link_to(&examples())
+    }
+
+    /// Creates a folder whose link `examples` leads to [`all_examples`] instead.
+    pub(crate) fn with_all_examples() -> Self {
+        Self::with_link_to(&all_examples())
+    }
+
+    fn with_link_to(examples: &Path) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        symlink(examples(), folder.path().join("examples")).unwrap();
+        symlink(examples, folder.path().join("examples")).unwrap();
         Self(folder)
     }
 

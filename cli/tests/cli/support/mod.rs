@@ -11,7 +11,7 @@ mod folder;
 mod manifests;
 mod output;
 
-pub(crate) use self::folder::{BINARY, Folder, examples};
+pub(crate) use self::folder::{BINARY, Folder, all_examples, examples};
 pub(crate) use self::manifests::{
     ROLE_LABEL, acm_policy, config_map, custom_pool, file_config, generator, ignition_config,
     kernel_argument_config, kubelet_config, machine_config, node_config, object, object_of, secret,
