@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use rustix::process::Signal;
+use serde_json::json;
 
 use crate::support::*;
 
@@ -20,7 +21,9 @@ async fn the_demo_shows_each_scenario_and_cleans_up() {
 
     let highlights = [
         "nine daemons are real",
-        "pool pool.ntp.org iburst",
+        "NODE=worker-0\nRACK=r12",
+        "NODE=worker-1\nRACK=unknown",
+        "NodeConfig per-node-file sets",
         "content mismatch for file",
         "release 1.1.0, role master",
         "6 updates on 6 of the nodes. Down at once, at most: 2 of the workers",
@@ -44,10 +47,14 @@ async fn the_demo_shows_each_scenario_and_cleans_up() {
 #[tokio::test]
 async fn the_demo_takes_own_configs_keeps_running_and_cleans_up_on_ctrl_c() {
     let configs = tempfile::tempdir().unwrap();
+    let issue = json!({"pools": ["master"], "files": [{"path": "/etc/issue", "text": "mine"}]});
+    let stray = json!({"pools": ["msater"], "sysctls": {"vm.swappiness": 1}});
     for (name, config) in [
         ("a.json", motd("master", "mine")),
         ("b.json", bad_config("worker")),
         ("c.json", motd("wroker", "lost")),
+        ("d.json", node_config("issue", issue)),
+        ("e.json", node_config("stray", stray)),
     ] {
         fs::write(configs.path().join(name), config.to_string()).unwrap();
     }
@@ -61,8 +68,12 @@ async fn the_demo_takes_own_configs_keeps_running_and_cleans_up_on_ctrl_c() {
         "3 updates on 3 of the nodes",
         "MachineConfig 60-worker-bad",
         "No pool selects 50-wroker-motd",
+        "no pool has the role msater",
     ];
     assert_contains_all(&demo.process.log(), &outcomes);
+    let hosts = Path::new(kubeconfig).with_file_name("hosts");
+    let issue = fs::read_to_string(hosts.join("master-2/etc/issue"));
+    assert_eq!(issue.unwrap(), "mine");
 
     demo.process.signal(Signal::INT).unwrap();
     demo.wait_for_clean_exit(INTERRUPTED).await;

@@ -41,10 +41,9 @@ impl DemoCluster {
 
         let fleet = SimulatedFleet::start(sandbox.plane.client(), Duration::ZERO);
         let registry = Registry::in_memory().await?;
-        let (daemons, release, ()) = futures::try_join!(
+        let (daemons, release) = futures::try_join!(
             start_nodes(&sandbox, &fleet),
             push_release(&registry, &sandbox, INITIAL_VERSION),
-            set_drain_only_policy(&sandbox, &[]),
         )?;
 
         Ok(Self {
@@ -91,7 +90,7 @@ impl DemoCluster {
 
 /// Sets a disruption policy under which a change to any file or to these units needs only a drain.
 ///
-/// Without the policy a change would need a reboot, and a folder cannot reboot.
+/// Without the policy a change to a MachineConfig would need a reboot, and a folder cannot reboot.
 pub(crate) async fn set_drain_only_policy(sandbox: &Sandbox, units: &[&str]) -> anyhow::Result<()> {
     let actions = json!([{"type": "Drain"}]);
     let mut unit_rules = Vec::new();

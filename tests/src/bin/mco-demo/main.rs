@@ -33,7 +33,7 @@ struct Options {
     /// Keep the cluster running afterwards, and print its kubeconfig
     #[arg(long)]
     keep: bool,
-    /// Roll out the MachineConfigs in this folder, in place of the built-in scenarios
+    /// Roll out the NodeConfigs and MachineConfigs in this folder, in place of the built-in scenarios
     #[arg(long, value_name = "DIR")]
     configs: Option<PathBuf>,
     /// Only start the cluster, and keep it running for the tutorial
@@ -113,7 +113,7 @@ async fn run(mut options: Options) -> anyhow::Result<()> {
          `cargo demo --keep` leaves it running for you to try things.")?;
     ensure!(
         degraded_pools.is_empty(),
-        "a pool could not take your MachineConfigs; the reasons are above"
+        "a pool could not take your configs; the reasons are above"
     );
     Ok(())
 }

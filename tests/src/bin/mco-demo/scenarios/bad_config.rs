@@ -1,4 +1,4 @@
-//! An invalid MachineConfig is refused before it reaches any node.
+//! A NodeConfig that conflicts with another is refused before it reaches any node.
 
 use mco_crds::names::condition;
 use serde_json::json;
@@ -9,9 +9,9 @@ use crate::terminal::{heading, say};
 
 pub(super) async fn show(cluster: &DemoCluster) -> anyhow::Result<()> {
     heading("A bad config")?;
-    say("This one has `mode: 644` where its author meant 0644.")?;
-    let file = json!({"path": "/etc/motd", "mode": 644, "contents": {"source": "data:,hello"}});
-    apply_worker_file(cluster, "motd", file).await?;
+    say("Another team applies a NodeConfig that gives /etc/node-location other contents.")?;
+    let file = json!({"path": "/etc/node-location", "text": "SITE=north\n"});
+    apply_worker_file(cluster, "site", file).await?;
     cluster
         .sandbox
         .report_where("to block upgrades", |status| {
@@ -26,7 +26,7 @@ pub(super) async fn show(cluster: &DemoCluster) -> anyhow::Result<()> {
     show_upgradeable(cluster).await?;
 
     say("The pool holds its last good config. Deleting the bad one is all that it takes.")?;
-    cluster.oc(&["delete", "mc", "60-worker-motd"]).await?;
+    cluster.oc(&["delete", "nodeconfig", "site"]).await?;
     wait_until_upgradeable(cluster).await?;
     show_upgradeable(cluster).await?;
     summarize_updates(cluster).await

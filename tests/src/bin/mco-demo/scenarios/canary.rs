@@ -20,7 +20,7 @@ pub(super) async fn show(cluster: &DemoCluster) -> anyhow::Result<()> {
     wait_for_rollout_state(cluster, "Done").await?;
 
     say("This config is valid, and can fail only on a host: it puts a file below /etc/hostname.")?;
-    let file = json!({"path": "/etc/hostname/extra", "contents": {"source": "data:,hello"}});
+    let file = json!({"path": "/etc/hostname/extra", "text": "hello"});
     apply_worker_file(cluster, "mistake", file).await?;
     wait_for_rollout_state(cluster, "RolledBack").await?;
     cluster.kubectl_mco(&["status"]).await?;
@@ -32,7 +32,7 @@ pub(super) async fn show(cluster: &DemoCluster) -> anyhow::Result<()> {
          The pool is degraded until it is gone.",
     )?;
     cluster
-        .oc(&["delete", "mc/60-worker-mistake", "rolloutpolicy/worker"])
+        .oc(&["delete", "nodeconfig/mistake", "rolloutpolicy/worker"])
         .await?;
     wait_until_upgradeable(cluster).await?;
     cluster.kubectl_mco(&["wait"]).await

@@ -11,10 +11,10 @@ pub(super) async fn show(cluster: &DemoCluster) -> anyhow::Result<()> {
     let sandbox = &cluster.sandbox;
     heading("Drift")?;
 
-    say("Someone edits /etc/chrony.conf on worker-3.")?;
-    let path = cluster.host_path("worker-3/etc/chrony.conf");
+    say("Someone edits /etc/node-location on worker-3.")?;
+    let path = cluster.host_path("worker-3/etc/node-location");
     let original = fs::read(&path)?;
-    fs::write(&path, "server 192.0.2.1\n")?;
+    fs::write(&path, "RACK=elsewhere\n")?;
     sandbox
         .pool_where(WORKER, "to notice", |_, status| {
             status.conditions.is_true(condition::DEGRADED)

@@ -12,7 +12,7 @@ pub(crate) async fn show(cluster: &DemoCluster) -> anyhow::Result<()> {
     say(
         "The API server, the operator, the controller and the nine daemons are real. \
          Each daemon's host is a folder,\n\
-         which cannot reboot, so the disruption policy here asks only for a drain.",
+         which has no systemd and cannot reboot.",
     )?;
 
     sandbox

@@ -3,23 +3,23 @@
 use std::collections::BTreeSet;
 
 use mco_crds::MachineConfigPool;
-use mco_crds::names::{WORKER, label};
+use mco_crds::names::WORKER;
 use serde_json::{Value, json};
 
 use crate::cluster::DemoCluster;
 use crate::terminal::say;
 
-/// Applies the MachineConfig `60-worker-<name>`, which holds this one Ignition file.
+/// Applies a NodeConfig that gives the workers this one file.
 pub(super) async fn apply_worker_file(
     cluster: &DemoCluster,
     name: &str,
     file: Value,
 ) -> anyhow::Result<()> {
     let config = json!({
-        "apiVersion": "machineconfiguration.openshift.io/v1",
-        "kind": "MachineConfig",
-        "metadata": {"name": format!("60-worker-{name}"), "labels": {label::ROLE: WORKER}},
-        "spec": {"config": {"ignition": {"version": "3.5.0"}, "storage": {"files": [file]}}},
+        "apiVersion": "mco-rs.dev/v1alpha1",
+        "kind": "NodeConfig",
+        "metadata": {"name": name},
+        "spec": {"pools": [WORKER], "files": [file]},
     });
     cluster.apply_object(&format!("{name}.json"), &config).await
 }

@@ -8,7 +8,7 @@ use mco_crds::MachineConfig;
 use mco_crds::names::{WORKER, condition};
 
 use super::steps::{summarize_updates, worker_target};
-use crate::cluster::{DemoCluster, INITIAL_VERSION, NEW_VERSION};
+use crate::cluster::{DemoCluster, INITIAL_VERSION, NEW_VERSION, set_drain_only_policy};
 use crate::commands::cluster_version_patch;
 use crate::terminal::{heading, say};
 
@@ -71,8 +71,10 @@ pub(super) async fn show(cluster: &mut DemoCluster) -> anyhow::Result<()> {
 /// Asks for the new release, and returns its image once the upgrade waits for our operator.
 async fn request_upgrade(cluster: &DemoCluster) -> anyhow::Result<String> {
     say(&format!(
-        "Release {NEW_VERSION} brings a new file for every node."
+        "Release {NEW_VERSION} brings a new file for every node. In place of a reboot, a \
+         disruption policy asks for a drain."
     ))?;
+    set_drain_only_policy(&cluster.sandbox, &[]).await?;
     let release = cluster.push_release(NEW_VERSION).await?;
     cluster.request_release(&release).await?;
     cluster

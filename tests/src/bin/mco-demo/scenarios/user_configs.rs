@@ -1,12 +1,13 @@
-//! `cargo demo --configs`: rolls out the reader's own MachineConfigs, and says what went wrong.
+//! `cargo demo --configs`: rolls out the reader's own configs, and says what went wrong.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use kube::ResourceExt;
 use kube::api::{ListParams, PartialObjectMeta};
+use mco_crds::names::annotation::GENERATED_FROM;
 use mco_crds::names::{condition, label};
-use mco_crds::{MachineConfig, MachineConfigPool, MachineConfigPoolStatus, Selector};
+use mco_crds::{MachineConfig, MachineConfigPool, MachineConfigPoolStatus, NodeConfig, Selector};
 
 use super::steps::summarize_updates;
 use crate::cluster::{DemoCluster, INITIAL_VERSION, set_drain_only_policy};
@@ -14,14 +15,17 @@ use crate::terminal::{heading, say};
 
 type ConfigMetadata = PartialObjectMeta<MachineConfig>;
 
-/// Rolls out the MachineConfigs in `folder`, and returns the names of the pools that are degraded.
+/// Rolls out the configs in `folder`, and returns the names of the pools that are degraded.
 pub(crate) async fn show(cluster: &mut DemoCluster, folder: &Path) -> anyhow::Result<Vec<String>> {
-    heading("Your MachineConfigs")?;
+    heading("Your configs")?;
     apply_configs(cluster, folder).await?;
     say(
-        "A folder has no boot loader, so its daemon refuses kernel arguments, kernel types, \
+        "A folder has no systemd and no boot loader, so a disruption policy asks for a drain in \
+         place of a reboot.\n\
+         Its daemon refuses restarts, the states of units, kernel arguments, kernel types, \
          extensions and OS images.",
     )?;
+    wait_until_node_configs_are_judged(cluster).await?;
 
     let configs = list_input_configs(cluster).await?;
     let pools = cluster.sandbox.api::<MachineConfigPool>();
@@ -58,6 +62,22 @@ async fn apply_configs(cluster: &mut DemoCluster, folder: &Path) -> anyhow::Resu
     set_drain_only_policy(&cluster.sandbox, &units).await?;
 
     cluster.start_controller(INITIAL_VERSION)
+}
+
+/// The controller writes a NodeConfig's `Accepted` only after its MachineConfigs.
+async fn wait_until_node_configs_are_judged(cluster: &DemoCluster) -> anyhow::Result<()> {
+    let is_judged = |config: &NodeConfig| {
+        let mut statuses = config.status.iter();
+        statuses.any(|status| status.conditions.get(condition::ACCEPTED).is_some())
+    };
+    let sandbox = &cluster.sandbox;
+    let api = sandbox.api::<NodeConfig>();
+    for config in api.list_metadata(&ListParams::default()).await? {
+        sandbox
+            .wait_for(&config.name_any(), "to be judged", is_judged)
+            .await?;
+    }
+    Ok(())
 }
 
 /// Lists every MachineConfig that is not a rendered one.
@@ -121,7 +141,9 @@ fn point_out_unselected_configs(
 ) -> anyhow::Result<()> {
     for config in configs {
         let name = config.name_any();
-        if !selected.contains(&name) {
+        // A NodeConfig without a pool is among the warnings.
+        let is_generated = config.annotations().contains_key(GENERATED_FROM);
+        if !selected.contains(&name) && !is_generated {
             say(&format!(
                 "No pool selects {name}; give it a label such as {}=worker.",
                 label::ROLE
