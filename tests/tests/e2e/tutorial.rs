@@ -6,7 +6,8 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 use crate::support::*;
 
-/// A line of a `console` block that begins with `$`, and the lines that follow it.
+/// A line of a `console` block that begins with `$`, and the lines that follow it. A block that
+/// writes a file is a step too, which prints nothing.
 struct Step {
     command: String,
     /// The output that the page shows, in which `...` stands for any text.
@@ -60,6 +61,10 @@ fn read_steps(page: &str) -> Vec<Step> {
                 is_in_console_block = language.as_ref() == "console";
             }
             Event::Text(block) if is_in_console_block => add_steps(&block, &mut steps),
+            Event::Text(block) if block.starts_with("cat > ") => steps.push(Step {
+                command: block.into_string(),
+                shown_output: String::new(),
+            }),
             Event::End(_) => is_in_console_block = false,
             _ => {}
         }
