@@ -55,6 +55,9 @@ struct Counts {
     machine_configs: usize,
     pools: usize,
     other_objects: usize,
+    /// These are among the other objects. Only the text tells them apart.
+    #[serde(skip)]
+    node_configs: usize,
     /// The files that do not parse, and that name none of our kinds.
     files_passed_over: usize,
 }
@@ -154,6 +157,10 @@ impl Counts {
                 Kind::MachineConfig => self.machine_configs += 1,
                 Kind::MachineConfigPool => self.pools += 1,
                 Kind::ConfigMap | Kind::Secret => {}
+                Kind::NodeConfig => {
+                    self.node_configs += 1;
+                    self.other_objects += 1;
+                }
                 _ => self.other_objects += 1,
             }
         }
@@ -193,9 +200,12 @@ fn print_text(page: &mut Page, counts: Counts, problems: &[Problem], is_valid: b
         page.line(DIM, format!("Passed over {files} with none of our kinds."));
     }
 
-    let configs = counted(counts.machine_configs, "MachineConfig");
+    let mut configs = counted(counts.machine_configs, "MachineConfig");
+    if counts.node_configs > 0 {
+        configs = format!("{}, {configs}", counted(counts.node_configs, "NodeConfig"));
+    }
     let pools = counted(counts.pools, "pool");
-    let checked = match counts.other_objects {
+    let checked = match counts.other_objects - counts.node_configs {
         0 => format!("{configs} and {pools}"),
         others => format!("{configs}, {pools} and {}", counted(others, "other object")),
     };

@@ -9,9 +9,9 @@ use anyhow::{Context, bail, ensure};
 use mco_render::node_config::Block;
 use serde::{Deserialize, Serialize};
 
-use super::accounts::find_login;
+use super::accounts::{Login, find_login};
 use super::item::Item;
-use super::kind::{Kind, Moment, Planning};
+use super::kind::{Kind, Moment, PartOfFile, Planning};
 use crate::managed_paths::restore_selinux_labels;
 use crate::rootfs::{FinalLink, FsObject, ObjectKind, Ownership, Root, check_can_edit, path};
 
@@ -52,7 +52,7 @@ impl Kind for Blocks {
                 continue;
             }
             let login = find_login(planning, user)?;
-            let file = files.get(&path::join(&login.home, ".ssh/authorized_keys"))?;
+            let file = files.get_key_file(&login, &planning.installed)?;
             let name = format!("keys of {user}");
             let text = Block::of_text(account.authorized_keys()).with_markers(&name);
             file.blocks.insert(name, text);
@@ -63,7 +63,13 @@ impl Kind for Blocks {
         for file in files.by_path.into_values() {
             let path = file.path.clone();
             let item = Item::Blocks(file);
-            if !planning.installed.contains(&&item) {
+            let is_installed = |installed: &&Item| installed.name() == item.name();
+            let was_checked = if item.is_in_a_users_hands() {
+                planning.installed.iter().any(is_installed)
+            } else {
+                planning.installed.contains(&&item)
+            };
+            if !was_checked {
                 check_can_edit(planning.root, &path)?;
             }
             planned.push(item);
@@ -122,14 +128,40 @@ impl Kind for Blocks {
         }))
     }
 
+    fn is_in_a_users_hands(&self) -> bool {
+        self.private_to.is_some()
+    }
+
     fn files(&self) -> Vec<String> {
         vec![self.path.clone()]
+    }
+}
+
+impl PartOfFile for Blocks {
+    fn path(&self) -> &str {
+        &self.path
+    }
+
+    fn applied_to(&self, file: Option<&[u8]>) -> anyhow::Result<Option<Vec<u8>>> {
+        let bytes = self.parse(file.unwrap_or_default())?.with(&self.blocks);
+        let stays_missing = bytes.is_empty() && (file.is_none() || !self.missing.is_empty());
+        Ok((!stays_missing).then_some(bytes))
+    }
+
+    fn plan_removal_from(&self, file: Option<&[u8]>) -> anyhow::Result<Item> {
+        Ok(Item::Blocks(Self {
+            blocks: BTreeMap::new(),
+            missing: Vec::from_iter(file.is_none().then(|| self.path.clone())),
+            ..self.clone()
+        }))
     }
 }
 
 impl Blocks {
     /// The state that the file is in.
     fn read(&self, root: &Root) -> anyhow::Result<Self> {
+        // If a link or a file has taken the place of a directory above it, the file is not just missing.
+        root.canonical(&self.path, FinalLink::Keep)?;
         let found = root.read_for_editing(&self.path)?;
         let mut blocks = BTreeMap::<String, String>::new();
         for piece in self.parse(found.as_deref().unwrap_or_default())?.0 {
@@ -195,18 +227,29 @@ struct Files<'a> {
 impl Files<'_> {
     fn get(&mut self, path: &str) -> anyhow::Result<&mut Blocks> {
         let path = self.root.canonical(path, FinalLink::Follow)?;
-        Ok(self.by_path.entry(path.clone()).or_insert(Blocks {
+        Ok(self.get_canonical(path))
+    }
+
+    /// If the user has spoiled the way to the file, it keeps the path that it had.
+    fn get_key_file(&mut self, login: &Login, installed: &[&Item]) -> anyhow::Result<&mut Blocks> {
+        let earlier_path = installed.iter().find_map(|item| match item {
+            Item::Blocks(file) if file.private_to == Some(login.owner) => Some(file.path.clone()),
+            _ => None,
+        });
+        let path = path::join(&login.home, ".ssh/authorized_keys");
+        let canonical = self.root.canonical(&path, FinalLink::Follow);
+        let canonical = canonical.or_else(|error| earlier_path.ok_or(error))?;
+        Ok(self.get_canonical(canonical))
+    }
+
+    fn get_canonical(&mut self, path: String) -> &mut Blocks {
+        self.by_path.entry(path.clone()).or_insert(Blocks {
             path,
             blocks: BTreeMap::new(),
             missing: Vec::new(),
             private_to: None,
-        }))
+        })
     }
-}
-
-/// A file's bytes without any block of ours.
-pub(crate) fn without_blocks(bytes: &[u8]) -> anyhow::Result<Vec<u8>> {
-    Ok(Pieces::parse(bytes)?.with(&BTreeMap::new()))
 }
 
 /// A file, cut into our blocks and the lines of others. Those need not be UTF-8.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::accounts::{Membership, Password, User};
 use super::blocks::Blocks;
-use super::kind::Kind;
+use super::kind::{Kind, PartOfFile};
 use super::module::Module;
 use super::registry_directory::RegistryDirectory;
 use super::sysctl::Sysctl;
@@ -26,6 +26,16 @@ pub(crate) enum Item {
     Module(Module),
     Sysctl(Sysctl),
     UnitState(UnitState),
+}
+
+impl Item {
+    pub(crate) fn as_part_of_file(&self) -> Option<&dyn PartOfFile> {
+        match self {
+            Self::Blocks(item) => Some(item),
+            Self::RegistryDirectory(item) => Some(item),
+            _ => None,
+        }
+    }
 }
 
 impl Deref for Item {

@@ -37,6 +37,12 @@ pub(crate) trait Kind {
         self.plan_undo(root)
     }
 
+    /// Whether a user can put the thing into a state from which no change is possible. That must not
+    /// hold up an update, least of all the one that locks the user out.
+    fn is_in_a_users_hands(&self) -> bool {
+        false
+    }
+
     /// The files that hold the state. They are watched for drift, and an undo may have to copy them.
     fn files(&self) -> Vec<String> {
         Vec::new()
@@ -48,7 +54,7 @@ pub(crate) trait Kind {
 pub(crate) enum Moment {
     /// Before any path is written. An item that is due then is due at a later moment too.
     BeforeFiles,
-    /// After the paths.
+    /// After the paths. So the removal of an item meets the files of the new config.
     AfterFiles,
     /// Before services are restarted. An update that reboots skips this, since the boot does it.
     Live,
@@ -76,4 +82,16 @@ pub(crate) struct Planning<'a> {
     /// The items of the new config that earlier kinds have planned.
     pub(super) planned: Vec<Item>,
     pub(super) warnings: Vec<String>,
+}
+
+/// A kind whose item is a part of one file. Another config may write all of that file, and the
+/// file's original then waits in the daemon's store. `None` stands for a missing file.
+pub(crate) trait PartOfFile {
+    fn path(&self) -> &str;
+
+    /// What a file with these bytes becomes when this state is applied.
+    fn applied_to(&self, file: Option<&[u8]>) -> anyhow::Result<Option<Vec<u8>>>;
+
+    /// As [`Kind::plan_removal`], for a file with these bytes.
+    fn plan_removal_from(&self, file: Option<&[u8]>) -> anyhow::Result<Item>;
 }

@@ -20,7 +20,6 @@ mod trust;
 mod unit_state;
 
 pub(crate) use self::accounts::Password;
-pub(crate) use self::blocks::without_blocks;
 pub(crate) use self::item::Item;
 pub(crate) use self::kind::Moment;
 pub(crate) use self::plan::{ItemPlanner, ManagedItem, PlannedItems, Step};

@@ -89,29 +89,29 @@ impl ItemPlanner<'_> {
 
         let mut planned = PlannedItems {
             managed: Vec::new(),
-            steps: self.plan_removals(&planning.planned)?,
+            steps: Vec::new(),
             spared: BTreeSet::new(),
             warnings: planning.warnings,
         };
+        self.plan_removals(&planning.planned, &mut planned)?;
         for desired in planning.planned {
             self.plan_item(desired, &mut planned)?;
         }
         // Users may change their own passwords, so those are only set, and are not managed.
         for password in passwords {
-            planned.steps.push(self.step(&password, &password)?);
+            self.add_step(&password, &password, &mut planned)?;
         }
         Ok(planned)
     }
 
-    fn plan_removals(&self, wanted: &[Item]) -> anyhow::Result<Vec<Step>> {
+    fn plan_removals(&self, wanted: &[Item], planned: &mut PlannedItems) -> anyhow::Result<()> {
         let wanted_names = BTreeSet::from_iter(wanted.iter().map(|item| item.name()));
-        let mut steps = Vec::new();
         for item in self.installed.iter().rev() {
             if !wanted_names.contains(&item.desired.name()) {
-                steps.push(self.step(&item.desired, &item.original)?);
+                self.add_step(&item.desired, &item.original, planned)?;
             }
         }
-        Ok(steps)
+        Ok(())
     }
 
     fn plan_item(&self, desired: Item, planned: &mut PlannedItems) -> anyhow::Result<()> {
@@ -122,15 +122,15 @@ impl ItemPlanner<'_> {
             .find(|item| item.desired.name() == name)
         else {
             let original = desired.plan_removal(self.root).with_context(|| name)?;
-            planned.steps.push(self.step(&desired, &desired)?);
+            self.add_step(&desired, &desired, planned)?;
             planned.managed.push(ManagedItem { desired, original });
             return Ok(());
         };
 
         let has_drifted = !matches!(installed.desired.check(self.root), Ok(None));
-        let is_put_right = self.overwrites_drift || self.changes_unit_of(&desired);
-        if installed.desired != desired || (has_drifted && is_put_right) {
-            planned.steps.push(self.step(&installed.desired, &desired)?);
+        let is_put_right = has_drifted && self.overwrites_drift;
+        if installed.desired != desired || is_put_right || self.changes_unit_of(&desired) {
+            self.add_step(&installed.desired, &desired, planned)?;
         } else if has_drifted {
             planned.spared.insert(name);
         }
@@ -139,7 +139,7 @@ impl ItemPlanner<'_> {
         Ok(())
     }
 
-    /// An update that changes a unit which has died is probably meant to mend it.
+    /// A changed unit must run again to show that it works, even if it has died or has done its one job.
     fn changes_unit_of(&self, item: &Item) -> bool {
         let Item::UnitState(state) = item else {
             return false;
@@ -147,10 +147,27 @@ impl ItemPlanner<'_> {
         self.old.units().get(&state.unit) != self.new.units().get(&state.unit)
     }
 
-    fn step(&self, from: &Item, to: &Item) -> anyhow::Result<Step> {
-        Ok(Step {
-            before: from.plan_undo(self.root).with_context(|| from.name())?,
-            after: to.clone(),
-        })
+    /// Adds the step to the state `after`. `thing` only says what to look at for the undo.
+    fn add_step(
+        &self,
+        thing: &Item,
+        after: &Item,
+        planned: &mut PlannedItems,
+    ) -> anyhow::Result<()> {
+        let name = thing.name();
+        match thing.plan_undo(self.root) {
+            Ok(before) => planned.steps.push(Step {
+                before,
+                after: after.clone(),
+            }),
+            Err(error) if thing.is_in_a_users_hands() => {
+                planned
+                    .warnings
+                    .push(format!("{name} is left as it is: {error:#}"));
+                planned.spared.insert(name);
+            }
+            Err(error) => return Err(error.context(name)),
+        }
+        Ok(())
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use toml_edit::{DocumentMut, Table, TableLike};
 
 use super::item::Item;
-use super::kind::{Kind, Moment, Planning};
+use super::kind::{Kind, Moment, PartOfFile, Planning};
 use crate::rootfs::{FinalLink, FsObject, Root, check_can_edit, path};
 
 const KEY: &str = "config_path";
@@ -42,7 +42,9 @@ impl Kind for RegistryDirectory {
             config_path: Some(directory),
             has_file: true,
         });
-        if !needs_config_path {
+        // The facts tell of the old config's file, which is about to give way to the host's own.
+        let gets_original_back = planning.old.entries().contains_key(CONTAINERD_CONFIG);
+        if !needs_config_path && !gets_original_back {
             // The host has the setting. It stays ours only if it is the one that we made.
             let is_ours = planning.installed.contains(&&item);
             return Ok(Vec::from_iter(is_ours.then_some(item)));
@@ -71,21 +73,11 @@ impl Kind for RegistryDirectory {
 
     fn apply(&self, root: &Root) -> anyhow::Result<()> {
         let path = root.canonical(CONTAINERD_CONFIG, FinalLink::Follow)?;
-        let mut document = read_config(root)?;
-        set_config_path(&mut document, self.config_path.as_deref()).with_context(|| {
-            format!("{CONTAINERD_CONFIG} has a value where a table belongs; correct it")
-        })?;
-
-        let text = document.to_string();
-        if !self.has_file && text == NEW_CONFIG {
+        let Some(bytes) = self.applied_to(root.read_for_editing(&path)?.as_deref())? else {
             root.remove_temporary_file(path::parent(&path))?;
             return root.remove(&path);
-        }
-        root.edit(
-            &path,
-            text.as_bytes(),
-            &FsObject::file(0o644, String::new()),
-        )
+        };
+        root.edit(&path, &bytes, &FsObject::file(0o644, String::new()))
     }
 
     fn check(&self, root: &Root) -> anyhow::Result<Option<String>> {
@@ -96,10 +88,8 @@ impl Kind for RegistryDirectory {
     }
 
     fn plan_undo(&self, root: &Root) -> anyhow::Result<Item> {
-        Ok(Item::RegistryDirectory(Self {
-            config_path: config_path_in(&read_config(root)?),
-            has_file: root.exists(CONTAINERD_CONFIG),
-        }))
+        let text = root.read(CONTAINERD_CONFIG)?;
+        self.plan_removal_from(text.as_deref().map(str::as_bytes))
     }
 
     fn files(&self) -> Vec<String> {
@@ -107,10 +97,36 @@ impl Kind for RegistryDirectory {
     }
 }
 
-/// The parser's own error is left out, because it quotes the file, which may hold a login.
+impl PartOfFile for RegistryDirectory {
+    fn path(&self) -> &str {
+        CONTAINERD_CONFIG
+    }
+
+    fn applied_to(&self, file: Option<&[u8]>) -> anyhow::Result<Option<Vec<u8>>> {
+        let mut document = parse_config(file)?;
+        set_config_path(&mut document, self.config_path.as_deref()).with_context(|| {
+            format!("{CONTAINERD_CONFIG} has a value where a table belongs; correct it")
+        })?;
+        let text = document.to_string();
+        Ok((self.has_file || text != NEW_CONFIG).then(|| text.into_bytes()))
+    }
+
+    fn plan_removal_from(&self, file: Option<&[u8]>) -> anyhow::Result<Item> {
+        Ok(Item::RegistryDirectory(Self {
+            config_path: config_path_in(&parse_config(file)?),
+            has_file: file.is_some(),
+        }))
+    }
+}
+
 fn read_config(root: &Root) -> anyhow::Result<DocumentMut> {
-    let text = root.read(CONTAINERD_CONFIG)?;
-    let document = text.as_deref().unwrap_or(NEW_CONFIG).parse().ok();
+    parse_config(root.read(CONTAINERD_CONFIG)?.as_deref().map(str::as_bytes))
+}
+
+/// The parser's own error is left out, because it quotes the file, which may hold a login.
+fn parse_config(file: Option<&[u8]>) -> anyhow::Result<DocumentMut> {
+    let text = str::from_utf8(file.unwrap_or(NEW_CONFIG.as_bytes())).ok();
+    let document = text.and_then(|text| text.parse().ok());
     document.with_context(|| format!("{CONTAINERD_CONFIG} is not valid TOML; correct it"))
 }
 

@@ -22,6 +22,9 @@ pub(crate) struct Trust {
     store: TrustStore,
     /// The certificates that the bundle must have, in PEM format.
     certificates: BTreeSet<String>,
+    /// The names of the CAs. Their files are named after them, so another name needs the tool too.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    names: BTreeSet<String>,
     /// In an undo, the hash that the bundle had before the update.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     earlier_bundle: Option<String>,
@@ -43,6 +46,13 @@ impl Kind for Trust {
         Ok(vec![Item::Trust(Self {
             store,
             certificates,
+            names: planning
+                .new
+                .node_items()
+                .trusted_cas
+                .keys()
+                .cloned()
+                .collect(),
             earlier_bundle: None,
         })])
     }
@@ -81,6 +91,7 @@ impl Kind for Trust {
         Ok(Item::Trust(Self {
             store: self.store,
             certificates: self.find_in_bundle(root)?,
+            names: BTreeSet::new(),
             earlier_bundle: Some(self.hash_bundle(root)?),
         }))
     }

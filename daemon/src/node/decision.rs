@@ -94,12 +94,7 @@ fn may_refresh_now(node: &AnnotatedNode, output: &OutdatedOutput) -> bool {
     if output.endless_loop.is_some() && !node.turn.in_round {
         return false;
     }
-    has_turn(node) || has_failed_in_turn(node)
-}
-
-/// A failed node keeps its share of the budget, so it may try again.
-fn has_failed_in_turn(node: &AnnotatedNode) -> bool {
-    node.state == Some(DaemonState::Degraded) && !node.has_drifted
+    has_turn(node)
 }
 
 /// A failure holds only for the output that caused it, so correcting a label is enough to recover.
@@ -403,6 +398,9 @@ mod tests {
             done().decide(&host, Some("drift")),
             Decision::ReportDrift("drift".into())
         );
+        // An error on a host that waits for its turn gives it none.
+        let degraded = TestNode::new("a", "a", "Degraded").with(REFRESH, "requested");
+        assert_eq!(degraded.decide(&host, None), Decision::RequestRefresh);
         assert_eq!(
             done().with(REFRESH, "granted").decide(&host, None),
             NORMAL_UPDATE

@@ -82,7 +82,17 @@ impl Root {
 
     /// The canonical form of a path, given the links that are on the disk.
     pub(crate) fn canonical(&self, path: &str, final_link: FinalLink) -> anyhow::Result<String> {
-        resolve(path, final_link, |prefix| self.inspect(prefix))
+        resolve(path, final_link, |prefix| {
+            self.inspect_without_reading(prefix)
+        })
+    }
+
+    /// Resolving a path needs no file's hash, and a user may have made the file huge.
+    fn inspect_without_reading(&self, path: &str) -> anyhow::Result<Option<FsObject>> {
+        match self.metadata(path) {
+            Ok(Some(metadata)) if metadata.is_file() => Ok(Some(FsObject::file(0, String::new()))),
+            _ => self.inspect(path),
+        }
     }
 
     /// Opens the parent of a canonical path. Returns `None` if an ancestor is not a directory.

@@ -47,7 +47,7 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
     match args.output {
         Some(format) => output.page.data(format, &ExplainJson::new(&explanations))?,
         None if explanations.is_empty() => bail!(
-            "no MachineConfig of a pool sets {:?}; kubectl mco render lists all that a pool has",
+            "no config of a pool sets {:?}; kubectl mco render lists all that a pool has",
             args.what
         ),
         None => {

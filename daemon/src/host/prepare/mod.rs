@@ -13,6 +13,7 @@
 //! | [`kubelet_update`] | The kubelet's part in an update |
 
 mod contents;
+mod handover;
 mod kubelet_update;
 mod node_config_actions;
 pub(super) mod planned_writes;

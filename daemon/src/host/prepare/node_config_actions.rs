@@ -7,7 +7,7 @@ use mco_render::plan::{Action, ChangeKind, Plan};
 
 use super::post_action;
 use crate::host::state::{Journal, PostAction};
-use crate::items::{Item, Moment};
+use crate::items::Item;
 use crate::rootfs::Root;
 use crate::systemd::Systemd;
 
@@ -33,9 +33,11 @@ pub(super) fn choose_post_action(
     }
 
     let post_action = post_action::from_actions(&settled);
-    let is_live = |item: &Item| item.is_due(Moment::Live) || item.is_due(Moment::AfterActions);
-    if post_action == PostAction::Nothing && journal.steps.iter().any(|step| is_live(&step.after)) {
-        // A sysctl or a stopped unit can cut the node off, just as a restart can.
+    if post_action == PostAction::Nothing
+        && !(journal.steps.is_empty() && plan.changes().is_empty())
+    {
+        // A sysctl or a line in `/etc/hosts` can cut the node off, just as a restart can. An empty list
+        // of restarts gives the update its undo timer.
         return Ok(PostAction::Services(Vec::new()));
     }
     Ok(post_action)

@@ -8,12 +8,13 @@ use mco_crds::HostFacts;
 use mco_crds::names::NO_CONFIG;
 use mco_render::HostConfig;
 
+use super::handover::{hand_over_to_whole_files, take_over_from_whole_files};
 use crate::host::handle::Host;
 use crate::host::state::{
     Attempt, Checks, InstalledConfig, InstalledNodeConfig, Journal, PostAction, Stage, UpdateMode,
 };
 use crate::host::transaction::undo_timer;
-use crate::items::{Item, ItemPlanner, ManagedItem, PlannedItems, without_blocks};
+use crate::items::{Item, ItemPlanner, ManagedItem, PlannedItems};
 use crate::managed_paths::{Additions, Awakening, KubeletLayout, ManagedPaths, NewUser, lay_out};
 use crate::os_update::{self, Download, WriteArguments};
 use crate::rootfs::{FinalLink, FsObject, ObjectKind, Tree, path};
@@ -44,7 +45,7 @@ pub(in crate::host) fn plan_writes(
     };
     let os_plan = os_update::plan(&host.root, old, new, write_arguments, &host.state_directory)?;
 
-    let items = ItemPlanner {
+    let mut items = ItemPlanner {
         root: &host.root,
         facts,
         old,
@@ -63,7 +64,8 @@ pub(in crate::host) fn plan_writes(
     let mut layout = lay_out(&store, &current.paths, old, new, &additions, awakening)?;
     refuse_the_daemons_paths(host, layout.paths.keys())?;
     check_files_with_blocks(host, &items.managed, &layout.paths)?;
-    drop_blocks_from_originals(host, current.items(), &mut layout.paths)?;
+    hand_over_to_whole_files(&store, current.items(), &mut items, &mut layout.paths)?;
+    take_over_from_whole_files(&store, &current.paths, &mut items)?;
 
     let mut tree_before = back_up_paths(host, &current.paths, &layout.paths)?;
     for rewritten in os_plan.rewritten_files {
@@ -146,24 +148,6 @@ fn check_files_with_blocks(
         );
     }
     refuse_the_daemons_paths(host, paths_with_blocks(items))
-}
-
-/// If a config replaces a file that has blocks of ours, they must not come back with its original.
-fn drop_blocks_from_originals(
-    host: &Host,
-    old_items: &[ManagedItem],
-    paths: &mut ManagedPaths,
-) -> anyhow::Result<()> {
-    let store = host.content_store();
-    for path in paths_with_blocks(old_items) {
-        let original = paths
-            .get_mut(path)
-            .and_then(|managed| managed.original.as_mut());
-        if let Some(ObjectKind::File { sha256, .. }) = original.map(|original| &mut original.kind) {
-            *sha256 = store.add(&without_blocks(&store.read(sha256)?)?)?;
-        }
-    }
-    Ok(())
 }
 
 /// A config may not manage the state directory, the undo timer's units or the force file.

@@ -81,7 +81,10 @@ fn run_writing(
             return Ok(Transition::FinishUndo);
         }
         kubelet_checkpoints::remove_at_next_boot(host, &journal.stale_checkpoints)?;
-        write_old_config(host, journal, RollbackOccasion::UndoWithReboot)?;
+        // The host may be cut off, so an item that cannot be restored must not stop the rest.
+        restore_paths(host, journal)?;
+        take_steps(host, journal, Moment::AfterFiles)?;
+        roll_back_os(host, journal, RollbackOccasion::UndoWithReboot)?;
     } else if journal.post_action.needs_undo_timer() {
         // The timer starts before the writes, because a power cut in the middle of them may leave
         // a host on which the daemon does not start.
@@ -112,8 +115,8 @@ fn run_activating(host: &Host, journal: &mut Journal) -> anyhow::Result<Transiti
     }))
 }
 
-/// Takes the steps that change the running system. An undo has nothing to fall back on, so it reports
-/// an error and goes on.
+/// Takes the steps of one moment. An undo has nothing to fall back on, so it reports an error and goes
+/// on.
 fn take_steps(host: &Host, journal: &mut Journal, moment: Moment) -> anyhow::Result<()> {
     if journal.undo.is_none() {
         return steps::apply(host, journal, moment);
@@ -170,12 +173,20 @@ pub(in crate::host) fn write_old_config(
     journal: &Journal,
     occasion: RollbackOccasion,
 ) -> anyhow::Result<()> {
+    restore_paths(host, journal)?;
+    steps::undo(host, journal, Moment::AfterFiles)?;
+    roll_back_os(host, journal, occasion)
+}
+
+fn restore_paths(host: &Host, journal: &Journal) -> anyhow::Result<()> {
     // The files must come back even if this fails. Each of these steps is due again later.
     if let Err(error) = steps::undo(host, journal, Moment::BeforeFiles) {
         tracing::warn!("{error:#}");
     }
-    converge(&host.content_store(), &journal.tree_before)?;
-    steps::undo(host, journal, Moment::AfterFiles)?;
+    converge(&host.content_store(), &journal.tree_before)
+}
+
+fn roll_back_os(host: &Host, journal: &Journal, occasion: RollbackOccasion) -> anyhow::Result<()> {
     journal.os_change.roll_back(&host.root, occasion)?;
     // The backend may have rewritten some of the restored files once more.
     converge(&host.content_store(), &journal.tree_before)

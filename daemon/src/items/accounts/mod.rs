@@ -12,4 +12,4 @@ mod user;
 
 pub(super) use self::membership::Membership;
 pub(crate) use self::password::Password;
-pub(super) use self::user::{User, find_login};
+pub(super) use self::user::{Login, User, find_login};

@@ -22,8 +22,9 @@ const HOME_FIELD: usize = 5;
 const SHELL_FIELD: usize = 6;
 /// The field of `shadow` with the day on which the account expires.
 const EXPIRY_FIELD: usize = 7;
-/// An expired account refuses keys too, which a locked password alone does not.
-const LONG_AGO: &str = "1";
+/// An expired account refuses keys too, which a locked password alone does not. Administrators
+/// lock accounts with day 1, so another day tells our lock from theirs.
+const LONG_AGO: &str = "2";
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -150,17 +151,26 @@ impl User {
         )?;
         let uid = ids.take_uid(root, name, account.uid)?;
         let gid = match Database::Group.find(root, name)? {
-            Some(group) => group.number(ID_FIELD)?,
+            Some(group) => {
+                // A group such as `docker` or `admin` gives its members rights.
+                ensure!(
+                    account.groups.iter().any(|listed| listed == name),
+                    "this host has a group {name}, which the new user {name} would get as its own; \
+                     choose another name, or list that group in groups"
+                );
+                group.number(ID_FIELD)?
+            }
             None => ids.take_gid(root, uid)?,
         };
 
         let home = format!("/home/{name}");
-        if let Some(found) = root.inspect(&root.canonical(&home, FinalLink::Follow)?)? {
+        let canonical_home = root.canonical(&home, FinalLink::Follow)?;
+        if let Some(found) = root.inspect(&canonical_home)? {
+            let is_unused = found.uid == 0 && root.children(&canonical_home)?.is_empty();
             ensure!(
-                found.is_directory() && (found.uid == 0 || found.uid == uid),
-                "{home} exists, and is not a directory of root's or of the new user's; remove it, or \
-                 give the user uid: {}",
-                found.uid
+                found.is_directory() && (is_unused || found.uid == uid),
+                "{home} exists, and is neither empty nor the new user's; move it away, or give the \
+                 user the uid of its owner"
             );
         }
         Ok(Self {
@@ -320,7 +330,7 @@ fn describe_ignored_settings(entry: &Entry, account: &Account) -> Option<String>
     })
 }
 
-/// Only our own lock is lifted. An administrator's, which sets no expiry, stays.
+/// Only our own lock is lifted. An administrator's stays.
 fn set_locked(shadow: &mut Entry, is_locked: bool) {
     if (shadow.field(EXPIRY_FIELD) == LONG_AGO) == is_locked {
         return;

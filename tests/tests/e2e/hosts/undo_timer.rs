@@ -87,3 +87,30 @@ async fn assert_masking_is_undone(cluster: &Cluster, units: &[&str], cause: &str
     let node = cluster.wait_until_done(NODE, good).await;
     assert!(!is_cordoned(&node));
 }
+
+/// A file of a NodeConfig costs no action unless it names one, and can still cut the host off.
+#[tokio::test]
+#[ignore = "needs root, Docker and debootstrap"]
+async fn a_block_that_cuts_the_host_off_undoes_itself() {
+    let setup = SystemdCluster::start("--undo-after=20s").await;
+    let SystemdCluster { cluster, host, .. } = &setup;
+    // The proxy looks the API server's name up for each connection.
+    let port = cluster.sandbox.plane.address().port();
+    host.sh(&format!(
+        "echo {} api.test >> /etc/hosts && echo SERVER=api.test:{port} > {PROXY_SETTINGS} \
+         && systemctl restart api-proxy",
+        host.gateway
+    ));
+    let hosts = host.read("/etc/hosts");
+
+    let no_files = json!({"path": "/etc/nsswitch.conf", "block": "hosts: myhostname\n"});
+    let files = json!([no_files, {"path": "/etc/hosts", "block": "127.0.0.2 other.test\n"}]);
+    cluster
+        .apply(node_config("names", json!({"files": files})))
+        .await;
+
+    cluster
+        .wait_until_degraded(NODE, "did not reach the API server")
+        .await;
+    assert_eq!(host.read("/etc/hosts"), hosts);
+}

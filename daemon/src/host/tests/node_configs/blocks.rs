@@ -133,3 +133,30 @@ fn a_block_cannot_reach_the_daemons_state_through_a_link() {
         &["the daemon's own"],
     );
 }
+
+#[test]
+fn a_file_that_a_block_created_may_become_any_whole_entry_and_still_goes_in_the_end() {
+    let with = |file: serde_json::Value| node_config(json!({"files": [file]}));
+    let block = json!({"path": "/a", "block": "line"});
+    for whole in [
+        json!({"path": "/a", "text": ""}),
+        json!({"path": "/a", "link": "b"}),
+    ] {
+        let host = TestHost::new();
+        let pristine = host.snapshot();
+
+        host.apply(with(block.clone()));
+        host.assert_undo_is_exact(with(whole.clone()));
+        host.apply(with(whole));
+        assert_eq!(host.drift(), None);
+        host.apply(empty_config());
+        assert_eq!(host.snapshot(), pristine);
+    }
+
+    let host = TestHost::new();
+    let pristine = host.snapshot();
+    host.apply(with(json!({"path": "/a", "text": "whole"})));
+    host.apply(with(block));
+    host.apply(empty_config());
+    assert_eq!(host.snapshot(), pristine);
+}

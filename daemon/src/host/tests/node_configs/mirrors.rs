@@ -96,3 +96,23 @@ fn k3s_keeps_the_logins_in_its_own_file() {
     host.apply(empty_config());
     assert_eq!(host.text(path), theirs);
 }
+
+#[test]
+fn a_config_may_take_all_of_containerds_file_and_give_it_back() {
+    let host = TestHost::with_kubeadm();
+    host.create_file(CONFIG, "# theirs\nversion = 2\n");
+    let pristine = host.snapshot();
+    let whole = format!("version = 2\n{TABLE}\nconfig_path = \"/etc/containerd/certs.d\"\n");
+    let with_whole_file = node_config(json!({
+        "registryMirrors": [{"registry": "docker.io", "mirrors": ["https://m.example"]}],
+        "files": [{"path": CONFIG, "text": whole}],
+    }));
+
+    host.apply(mirror());
+    host.apply(with_whole_file.clone());
+    assert_eq!(host.text(CONFIG), whole);
+    host.apply(mirror());
+    assert_contains_all(&host.text(CONFIG), &["# theirs", "config_path"]);
+    host.apply(empty_config());
+    assert_eq!(host.snapshot(), pristine);
+}

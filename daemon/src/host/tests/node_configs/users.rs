@@ -53,7 +53,7 @@ fn a_user_that_we_made_is_locked_keeps_its_home_and_can_come_back() {
     let active = host.snapshot();
 
     host.apply(empty_config());
-    assert_contains_all(&host.text("/etc/shadow"), &["ops:!*::::::1:\n"]);
+    assert_contains_all(&host.text("/etc/shadow"), &["ops:!*::::::2:\n"]);
     assert_contains_all(&host.text("/etc/group"), &["sudo:x:1001:core\n"]);
     assert_eq!(host.describe(OPS_KEYS), "nothing");
     assert_eq!(host.text("/home/ops/.profile"), "profile");
@@ -73,7 +73,7 @@ fn an_undo_deletes_the_user_that_it_made_unless_the_home_has_been_used() {
     host.create_file("/home/ops/notes", "work");
     host.host.undo().unwrap();
     assert_eq!(host.text("/home/ops/notes"), "work");
-    assert_contains_all(&host.text("/etc/shadow"), &["ops:!*::::::1:\n"]);
+    assert_contains_all(&host.text("/etc/shadow"), &["ops:!*::::::2:\n"]);
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn a_lost_group_and_a_lock_are_drift() {
     let host = host_with_accounts();
     host.apply(ops());
     host.create_file("/etc/group", &host.text("/etc/group").replace(",ops", ""));
-    host.create_file("/etc/shadow", "ops:*::::::1:\n");
+    host.create_file("/etc/shadow", "ops:*::::::2:\n");
 
     assert_contains_all(
         &host.drift().unwrap(),
@@ -132,4 +132,59 @@ fn a_lost_group_and_a_lock_are_drift() {
     );
     host.host.repair_drift().unwrap();
     assert_eq!(host.drift(), None);
+}
+
+#[test]
+fn an_administrators_lock_is_never_lifted() {
+    let host = host_with_accounts();
+    host.apply(ops());
+    host.create_file("/etc/shadow", "ops:!*::::::1:\n");
+
+    host.host.repair_drift().unwrap();
+
+    assert_eq!(host.text("/etc/shadow"), "ops:!*::::::1:\n");
+}
+
+#[test]
+fn a_new_user_takes_over_no_group_and_no_directory_of_the_hosts() {
+    let host = host_with_accounts();
+    let adm = |groups| node_config(json!({"users": [{"name": "adm", "groups": groups}]}));
+    assert_contains_all(&host.expect_refusal(adm(json!([]))), &["has a group adm"]);
+    host.apply(adm(json!(["adm"])));
+
+    host.create_file("/home/ops/data", "");
+    assert_contains_all(&host.expect_refusal(ops()), &["/home/ops exists"]);
+}
+
+#[test]
+fn a_user_cannot_hold_up_updates_or_stay_unlocked_by_spoiling_the_key_file() {
+    let spoilers: [fn(&TestHost); 3] = [
+        |host| host.create_file(OPS_KEYS, &host.text(OPS_KEYS).replace("END", "")),
+        |host| {
+            let keys = std::fs::File::create(host.real_path(OPS_KEYS));
+            keys.unwrap().set_len(1 << 40).unwrap();
+        },
+        |host| {
+            std::fs::remove_dir_all(host.real_path("/home/ops/.ssh")).unwrap();
+            host.create_file("/home/ops/.ssh", "");
+        },
+    ];
+    for spoil in spoilers {
+        let host = host_with_accounts();
+        host.apply(ops());
+        spoil(&host);
+
+        let other_key =
+            json!({"name": "ops", "groups": ["sudo"], "sshKeys": ["ssh-ed25519 AAAA2"]});
+        let warnings = host
+            .write_unconfirmed(node_config(json!({"users": [other_key]})))
+            .unwrap();
+        host.host.confirm().unwrap();
+        assert_contains_all(&warnings.concat(), &["authorized_keys", "is left as it is"]);
+        assert_contains_all(&host.drift().unwrap(), &["authorized_keys"]);
+
+        host.apply(empty_config());
+        assert_contains_all(&host.text("/etc/shadow"), &["ops:!*::::::2:\n"]);
+        assert!(!host.text("/etc/group").contains(",ops"));
+    }
 }

@@ -137,6 +137,10 @@ async fn the_items_are_applied_removed_and_undone_through_a_crash_after_each_ste
     let setup = start().await;
     let SystemdCluster { cluster, host, .. } = &setup;
     let empty = cluster.target("worker").await;
+    // Most crashes make the trust tool run again, and it is quick with few certificates.
+    host.sh(
+        "sed -i '/^mozilla.[B-z]/d' /etc/ca-certificates.conf && update-ca-certificates --fresh",
+    );
     host.sh("mkdir -p /run/systemd/system/daemon.service.d \
          && printf '[Service]\\nEnvironment=MCO_CRASH_LOG=/run/crashes\\nRestartSec=0\\n' \
             > /run/systemd/system/daemon.service.d/crash.conf \
@@ -184,10 +188,10 @@ async fn the_items_are_applied_removed_and_undone_through_a_crash_after_each_ste
         annotation_of(node, REASON).contains("check agent")
     })
     .await;
+    host.wait_until_succeeds(NO_UNDO_TIMER).await;
     assert_same_lines(&pristine, &describe(host));
     assert_crashed_after_each_kind();
     host.sh("! grep dev: /etc/passwd /etc/shadow && ! test -e /home/dev");
-    host.wait_until_succeeds(NO_UNDO_TIMER).await;
 }
 
 /// All crashes together may take longer than one wait allows, so each gets a wait of its own.
@@ -228,4 +232,18 @@ async fn a_trust_tool_that_finds_the_disk_full_leaves_the_host_as_it_was_until_t
 
     host.sh("rm /etc/ssl/certs/filler && systemctl start daemon");
     cluster.wait_until_done(NODE, &target).await;
+}
+
+#[tokio::test]
+#[ignore = "needs root, Docker and debootstrap"]
+async fn a_started_unit_that_does_one_job_runs_again_when_its_text_changes() {
+    let setup = SystemdCluster::start("").await;
+    for word in ["one", "two"] {
+        let text = format!("[Service]\nType=oneshot\nExecStart=sh -c 'echo {word} >> /run/job'\n");
+        let unit = json!({"name": "job.service", "text": text, "state": "started"});
+        setup
+            .update_host(node_config("job", json!({"units": [unit]})))
+            .await;
+    }
+    assert_eq!(setup.host.read("/run/job"), "one\ntwo");
 }
