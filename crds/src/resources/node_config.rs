@@ -202,7 +202,10 @@ fn mode_schema(_: &mut SchemaGenerator) -> Schema {
 
 /// A value that may be written with or without quotes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected a whole number or a string")]
+#[serde(
+    untagged,
+    expecting = "expected a string, or a whole number that fits in 63 bits"
+)]
 pub enum NumberOrText {
     /// A whole number.
     Number(i64),

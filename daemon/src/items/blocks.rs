@@ -3,10 +3,11 @@
 //! The file is read again for every change, and only the lines between our comment lines are touched.
 //! So whatever others have written to it survives both an update and its undo.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, bail, ensure};
 use mco_render::node_config::Block;
+use mco_render::{Entry, EntryKind};
 use serde::{Deserialize, Serialize};
 
 use super::accounts::{Login, find_login};
@@ -20,6 +21,9 @@ use crate::rootfs::{FinalLink, FsObject, ObjectKind, Ownership, Root, check_can_
 pub(crate) struct Blocks {
     /// The file's canonical path.
     pub(crate) path: String,
+    /// The paths by which the config names the file, as far as those lead through links.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    linked_from: BTreeSet<String>,
     /// The text of each block with its two comment lines, by name.
     blocks: BTreeMap<String, String>,
     /// The file and the directories above it, as far as the host lacks them in this state. They are
@@ -37,6 +41,7 @@ impl Kind for Blocks {
             by_path: BTreeMap::new(),
         };
         for (path, blocks) in items.blocks() {
+            refuse_changing_links(planning, path)?;
             let file = files.get(path)?;
             for (name, block) in blocks {
                 let earlier = file.blocks.insert(name.clone(), block.with_markers(name));
@@ -102,6 +107,14 @@ impl Kind for Blocks {
     }
 
     fn check(&self, root: &Root) -> anyhow::Result<Option<String>> {
+        for link in &self.linked_from {
+            if root.canonical(link, FinalLink::Follow)? != self.path {
+                let path = &self.path;
+                return Ok(Some(format!(
+                    "{link:?} no longer leads to {path:?}, which has its block"
+                )));
+            }
+        }
         let found = self.read(root)?.blocks;
         let mut names = self.blocks.keys().chain(found.keys());
         let Some(name) = names.find(|name| self.blocks.get(*name) != found.get(*name)) else {
@@ -150,6 +163,7 @@ impl PartOfFile for Blocks {
 
     fn plan_removal_from(&self, file: Option<&[u8]>) -> anyhow::Result<Item> {
         Ok(Item::Blocks(Self {
+            linked_from: BTreeSet::new(),
             blocks: BTreeMap::new(),
             missing: Vec::from_iter(file.is_none().then(|| self.path.clone())),
             ..self.clone()
@@ -170,6 +184,7 @@ impl Blocks {
             }
         }
         Ok(Self {
+            linked_from: BTreeSet::new(),
             blocks,
             missing: self.find_missing(root),
             ..self.clone()
@@ -208,14 +223,30 @@ impl Blocks {
                 },
                 owner,
             );
-            if root.inspect(directory)?.is_none() {
+            let home = path::parent(directory);
+            if !root.exists(directory) {
+                outermost = if root.exists(home) { directory } else { home };
+                root.create_directory(outermost, 0o700, owner)?;
                 root.create_directory(directory, 0o700, owner)?;
-                outermost = directory;
             }
         }
         root.edit(&self.path, bytes, &file)?;
         restore_selinux_labels(root, outermost)
     }
+}
+
+/// A block's file is found on the host as it is now, so the update must leave the way to it alone.
+fn refuse_changing_links(planning: &Planning, path: &str) -> anyhow::Result<()> {
+    for step in path::ancestors(path).chain([path]) {
+        let [old, new] = [planning.old, planning.new].map(|config| config.entries().get(step));
+        let is_link = |entry: &Entry| matches!(entry.kind, EntryKind::Link { .. });
+        ensure!(
+            old == new || !old.into_iter().chain(new).any(is_link),
+            "the block for {path:?} depends on the link {step:?}, which the same update changes; \
+             change the link first, and add the block afterwards"
+        );
+    }
+    Ok(())
 }
 
 /// The files with blocks that a config has, by canonical path.
@@ -226,8 +257,11 @@ struct Files<'a> {
 
 impl Files<'_> {
     fn get(&mut self, path: &str) -> anyhow::Result<&mut Blocks> {
-        let path = self.root.canonical(path, FinalLink::Follow)?;
-        Ok(self.get_canonical(path))
+        let file = self.get_canonical(self.root.canonical(path, FinalLink::Follow)?);
+        if file.path != path {
+            file.linked_from.insert(path.to_owned());
+        }
+        Ok(file)
     }
 
     /// If the user has spoiled the way to the file, it keeps the path that it had.
@@ -245,6 +279,7 @@ impl Files<'_> {
     fn get_canonical(&mut self, path: String) -> &mut Blocks {
         self.by_path.entry(path.clone()).or_insert(Blocks {
             path,
+            linked_from: BTreeSet::new(),
             blocks: BTreeMap::new(),
             missing: Vec::new(),
             private_to: None,
@@ -270,6 +305,12 @@ impl Pieces {
                 block_name: name_after(Block::BEGIN, line),
                 bytes: line.to_vec(),
             };
+            ensure!(
+                name_after(Block::END, line).is_none(),
+                "the block that ends on line {} has no {:?} line; add it, or remove the block",
+                index + 1,
+                Block::BEGIN.trim_end()
+            );
             let mut last_line = line;
             while piece.block_name.is_some()
                 && name_after(Block::END, last_line) != piece.block_name

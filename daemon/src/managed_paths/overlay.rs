@@ -14,7 +14,9 @@ use anyhow::{Context, bail};
 
 use super::managed_path::{ManagedPath, ManagedPaths};
 use super::new_user::NewUser;
-use crate::rootfs::{ContentStore, FinalLink, FsObject, ObjectKind, Root, path, resolve};
+use crate::rootfs::{
+    ContentStore, FinalLink, FsObject, ObjectKind, Ownership, Root, path, resolve,
+};
 
 pub(super) struct Overlay<'a> {
     store: &'a ContentStore<'a>,
@@ -24,6 +26,8 @@ pub(super) struct Overlay<'a> {
     new: ManagedPaths,
     /// The homes that the update makes for new users. They count as being on the disk.
     new_homes: BTreeMap<String, FsObject>,
+    /// The owner of each home of a user that a NodeConfig creates or has created.
+    home_owners: BTreeMap<String, Ownership>,
 }
 
 impl<'a> Overlay<'a> {
@@ -33,6 +37,7 @@ impl<'a> Overlay<'a> {
             current,
             new: ManagedPaths::new(),
             new_homes: BTreeMap::new(),
+            home_owners: BTreeMap::new(),
         }
     }
 
@@ -53,6 +58,7 @@ impl<'a> Overlay<'a> {
     /// Notes that a user's home will be there before any path is written.
     pub(super) fn expect_home(&mut self, user: &NewUser) -> anyhow::Result<()> {
         let home = self.canonical(&user.home, FinalLink::Follow)?;
+        self.home_owners.insert(home.clone(), user.owner);
         if self.get(&home)?.is_none() {
             let directory = FsObject::new(ObjectKind::Directory { mode: 0o700 }, user.owner);
             self.new_homes.insert(home, directory);
@@ -178,9 +184,17 @@ impl<'a> Overlay<'a> {
     /// Adds an object at a canonical path, and the directories that are missing above it.
     pub(super) fn add(&mut self, path: &str, object: FsObject) -> anyhow::Result<()> {
         for ancestor in path::ancestors(path) {
-            self.add_parent_if_missing(ancestor, FsObject::directory(0o755))?;
+            self.add_parent_if_missing(ancestor, self.default_directory(ancestor))?;
         }
         self.set_explicitly(path, Some(object))
+    }
+
+    /// A directory in a user's home is the user's, who could otherwise put nothing into it.
+    fn default_directory(&self, path: &str) -> FsObject {
+        match path::ancestors(path).find_map(|ancestor| self.home_owners.get(ancestor)) {
+            Some(owner) => FsObject::new(ObjectKind::Directory { mode: 0o700 }, *owner),
+            None => FsObject::directory(0o755),
+        }
     }
 
     /// Records that a canonical path must be absent.

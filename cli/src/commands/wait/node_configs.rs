@@ -123,7 +123,7 @@ impl<'a> Generated<'a> {
         if let Some(message) = self.snapshot.refusal_of_node_config(self.name) {
             return Some(WaitState::Failed(PoolFailure::NodeConfigRefused {
                 name: self.name.to_owned(),
-                message: message.to_owned(),
+                message: message.replace('\n', "; "),
             }));
         }
         // The condition is unknown while the version gate is closed.

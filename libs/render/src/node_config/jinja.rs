@@ -5,7 +5,11 @@ use std::{io, thread};
 use mco_crds::diagnostic::abridged;
 use minijinja::machinery::tokenize;
 use minijinja::syntax::SyntaxConfig;
-use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value};
+use minijinja::value::{Kwargs, StringInput, ValueKind};
+use minijinja::{
+    AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehavior, Value, escape_formatter,
+    filters,
+};
 
 const MAX_TEMPLATE_BYTES: usize = 64 << 10;
 const MAX_TOKENS: usize = 2000;
@@ -96,18 +100,19 @@ fn evaluate_here(template: &str, context: &Value) -> Result<Vec<u8>, String> {
             "it needs more steps or memory than a template may use; make it simpler".to_owned()
         }
         ErrorKind::UndefinedError => {
-            let expression = error.range().and_then(|range| template.get(range));
+            let number = error.line().unwrap_or(1);
+            let line = template.lines().nth(number.saturating_sub(1));
             format!(
-                "{} on line {} is undefined; give the node that value, or add | default(\"...\")",
-                abridged(expression.unwrap_or("a value")),
-                error.line().unwrap_or(1)
+                "a value on line {number} is undefined: {}; give the node that value, or add | \
+                 default(\"...\")",
+                abridged(line.unwrap_or_default().trim())
             )
         }
         _ => format!("{}; correct the template", describe(&error)),
     })
 }
 
-fn describe(error: &minijinja::Error) -> String {
+fn describe(error: &Error) -> String {
     let line = error.line().unwrap_or(1);
     match error.detail() {
         Some(detail) => format!("line {line}: {}: {}", error.kind(), abridged(detail)),
@@ -125,11 +130,69 @@ fn environment<'a>() -> Environment<'a> {
     environment.set_fuel(Some(FUEL));
     environment.set_recursion_limit(MAX_RECURSION);
     environment.set_debug(false);
+    // Even in its strict mode, the engine lets an undefined value pass inside a list or a map.
+    environment.set_formatter(|output, state, value| {
+        refuse_undefined(value)?;
+        escape_formatter(output, state, value)
+    });
+    environment.add_filter("join", strict_join);
+    environment.add_filter("tojson", strict_to_json);
     // A namespace can hold itself, and printing it then never ends.
     environment.remove_global("namespace");
     // Its output differs from one build to another, so an upgrade would give every node a turn.
     environment.remove_global("debug");
     environment
+}
+
+fn strict_join(
+    state: &mut State,
+    list: &Value,
+    joiner: Option<StringInput>,
+    attribute: Option<&str>,
+    named: Kwargs,
+) -> Result<Value, Error> {
+    refuse_undefined(list)?;
+    filters::join(state, list, joiner, attribute, named)
+}
+
+/// It takes no indent, because the engine would charge no fuel for that.
+fn strict_to_json(value: &Value, named: Kwargs) -> Result<Value, Error> {
+    named.assert_all_used()?;
+    refuse_undefined(value)?;
+    filters::tojson(value, None, named)
+}
+
+/// Fails if a value is undefined, or holds one that is. The engine charges no fuel for this, so it looks
+/// at no more data than a template has fuel for.
+fn refuse_undefined(value: &Value) -> Result<(), Error> {
+    let mut pending = vec![value.clone()];
+    let mut count = 0;
+    while let Some(value) = pending.pop() {
+        if value.is_undefined() {
+            return Err(ErrorKind::UndefinedError.into());
+        }
+        let kind = value.kind();
+        if !matches!(kind, ValueKind::Seq | ValueKind::Iterable | ValueKind::Map) {
+            continue;
+        }
+        for item in value.try_iter()? {
+            let inner = if kind == ValueKind::Map {
+                value.get_item(&item)?
+            } else {
+                item.clone()
+            };
+            let bytes: usize = [&item, &inner]
+                .map(|part| part.as_str().map_or(0, str::len))
+                .iter()
+                .sum();
+            count += 1 + bytes as u64 / 64;
+            if count > FUEL {
+                return Err(ErrorKind::OutOfFuel.into());
+            }
+            pending.push(inner);
+        }
+    }
+    Ok(())
 }
 
 #[derive(Default)]

@@ -160,3 +160,34 @@ fn a_file_that_a_block_created_may_become_any_whole_entry_and_still_goes_in_the_
     host.apply(empty_config());
     assert_eq!(host.snapshot(), pristine);
 }
+
+#[test]
+fn a_block_never_follows_a_link_that_is_going_and_a_link_that_has_moved_is_drift() {
+    let block = node_config(json!({"files": [{"path": "/a", "block": "line"}]}));
+    let host = TestHost::new();
+    host.create_file("/b", "theirs\n");
+    host.apply(node_config(json!({"files": [{"path": "/a", "link": "b"}]})));
+    assert_contains_all(&host.expect_refusal(block.clone()), &["the link \"/a\""]);
+
+    host.apply(json!({}));
+    host.create_symlink("/a", "b");
+    host.apply(block);
+    std::fs::remove_file(host.real_path("/a")).unwrap();
+    host.create_file("/a", "new\n");
+    assert_contains_all(&host.drift().unwrap(), &["no longer leads to \"/b\""]);
+}
+
+#[test]
+fn a_block_that_has_lost_its_first_line_is_not_added_a_second_time() {
+    let host = TestHost::new();
+    host.apply(node_config(
+        json!({"files": [{"path": "/a", "block": "line"}]}),
+    ));
+    let damaged = host.text("/a").replace("BEGIN", "");
+    host.create_file("/a", &damaged);
+
+    host.host.repair_drift().unwrap();
+
+    assert_eq!(host.text("/a"), damaged);
+    assert_contains_all(&host.drift().unwrap(), &["has no \"BEGIN"]);
+}

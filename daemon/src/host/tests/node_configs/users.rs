@@ -188,3 +188,21 @@ fn a_user_cannot_hold_up_updates_or_stay_unlocked_by_spoiling_the_key_file() {
         assert!(!host.text("/etc/group").contains(",ops"));
     }
 }
+
+#[test]
+fn the_directories_in_a_new_users_home_are_the_users() {
+    let host = host_with_accounts();
+    host.apply(node_config(json!({
+        "users": [{"name": "ops", "sshKeys": [KEY]}],
+        "files": [{"path": "/home/ops/.ssh/config", "text": "", "owner": "ops"}],
+    })));
+    let owner = host.metadata("/home/ops").uid();
+    assert_eq!(host.describe("/home/ops/.ssh"), "700 directory");
+    assert_eq!(host.metadata("/home/ops/.ssh").uid(), owner);
+
+    host.apply(ops());
+    std::fs::remove_dir_all(host.real_path("/home/ops")).unwrap();
+    host.host.repair_drift().unwrap();
+    assert_eq!(host.describe("/home/ops"), "700 directory");
+    assert_eq!(host.metadata("/home/ops").uid(), owner);
+}

@@ -62,6 +62,10 @@ fn a_value_is_only_ever_text() {
 fn an_undefined_value_is_an_error_that_names_the_node_and_the_value() {
     for template in [
         "a\n{{ node.labels.zone }}",
+        "a\n{{ node.labels.zone | upper }}",
+        "a\n{{ [node.name, node.labels.zone] | join(',') }}",
+        "a\n{{ {'a': [node.labels.zone]} }}",
+        "a\n{{ [node.labels.zone] | tojson }}",
         "a\n{% if node.labels.zone == 'a' %}{% endif %}",
     ] {
         let error = output_of(template).unwrap_err().to_string();
@@ -85,6 +89,7 @@ fn a_template_is_bounded_in_steps_and_in_size() {
         "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
         "{{ node.name * 999999999999 }}",
         "{{ node.name * 600000 }}",
+        "{% set text = node.name * 99999 %}{{ ([text] * 9999) | tojson }}",
         "{% macro m(a) %}{{ m(a * 99) }}{% endmacro %}{{ m(node.name) }}",
         "{% macro m() %}{{ m() }}{{ m() }}{% endmacro %}{{ m() }}",
         "{{ node.name | indent(999999999999, true) }}",
