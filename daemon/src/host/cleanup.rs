@@ -16,6 +16,12 @@ impl Host {
         self.clean_up(&state)
     }
 
+    /// Finishes the clean-up after an undo, in case a crash has interrupted it.
+    pub(crate) fn remove_leftovers(&self) -> anyhow::Result<()> {
+        let state = self.lock_state()?;
+        self.clean_up(&state)
+    }
+
     /// Forgets the last failed update, and also the turns that count towards an endless loop.
     pub(crate) fn allow_retry(&self) -> anyhow::Result<()> {
         let mut state = self.lock_state()?;

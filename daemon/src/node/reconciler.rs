@@ -117,6 +117,12 @@ impl NodeReconciler {
                 self.host.run(Host::clear_failure).await?;
                 self.backoff.reset();
             }
+            Decision::ReportFailure(_) => {
+                // An error here must not take the place of the failure's reason.
+                if let Err(error) = self.host.run(Host::remove_leftovers).await {
+                    tracing::warn!("{error:#}");
+                }
+            }
             Decision::AwaitDrain {
                 time_left: Some(time_left),
             } => wait = time_left,

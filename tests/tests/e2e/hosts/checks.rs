@@ -19,14 +19,7 @@ fn app_with(settings: &str, files: &[Value]) -> Value {
 async fn a_unit_that_fails_after_the_reboot_stops_at_the_canary_and_the_status_says_why() {
     let setup = SystemdCluster::start("").await;
     let SystemdCluster { cluster, host, .. } = &setup;
-    let good = cluster.target("worker").await;
-    // Nodes take their turns in the order of their age, so the real one is the canary.
-    for name in ["worker-0", "worker-1"] {
-        cluster.add_node(name, &[]).await;
-        cluster.wait_until_done(name, &good).await;
-    }
-    let policy = json!({"canary": {"nodes": 1, "soak": "1s"}, "onFailure": "Rollback"});
-    cluster.set_rollout_policy(policy).await;
+    let good = setup.make_host_a_canary().await;
 
     let failing = app_with("ExecStart=/bin/false", &[]);
     let bad = cluster.retarget_workers(failing).await;

@@ -1,7 +1,7 @@
 //! A cluster of one simulated master and one real host, on which the daemon is a systemd service.
 
 use mco_tests::{Sandbox, binary};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::container::{Container, HostFile, NODE, credential_files};
 use crate::support::*;
@@ -55,7 +55,20 @@ impl SystemdCluster {
         }
     }
 
-    /// Applies a MachineConfig, waits until the host has it, and returns the rendered config's name.
+    /// Adds two simulated workers and a policy that rolls back, and returns the pool's target. Nodes
+    /// take their turns in the order of their age, so the real one is the canary.
+    pub(super) async fn make_host_a_canary(&self) -> String {
+        let target = self.cluster.target("worker").await;
+        for name in ["worker-0", "worker-1"] {
+            self.cluster.add_node(name, &[]).await;
+            self.cluster.wait_until_done(name, &target).await;
+        }
+        let policy = json!({"canary": {"nodes": 1, "soak": "1s"}, "onFailure": "Rollback"});
+        self.cluster.set_rollout_policy(policy).await;
+        target
+    }
+
+    /// Applies a config, waits until the host has it, and returns the rendered config's name.
     pub(super) async fn update_host(&self, config: Value) -> String {
         let target = self.cluster.retarget_workers(config).await;
         self.cluster.wait_until_done(NODE, &target).await;

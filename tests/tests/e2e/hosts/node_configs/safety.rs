@@ -53,14 +53,7 @@ fn describe(host: &Container) -> String {
 async fn a_failing_check_is_undone_on_the_canary_and_the_status_has_its_output() {
     let setup = start().await;
     let SystemdCluster { cluster, host, .. } = &setup;
-    let good = cluster.target("worker").await;
-    // Nodes take their turns in the order of their age, so the real one is the canary.
-    for name in ["worker-0", "worker-1"] {
-        cluster.add_node(name, &[]).await;
-        cluster.wait_until_done(name, &good).await;
-    }
-    let policy = json!({"canary": {"nodes": 1, "soak": "1s"}, "onFailure": "Rollback"});
-    cluster.set_rollout_policy(policy).await;
+    let good = setup.make_host_a_canary().await;
     let pristine = describe(host);
 
     cluster.apply(token_secret("agent", "hunter2-xyzzy")).await;
