@@ -25,7 +25,7 @@ use std::borrow::Cow;
 
 use mco_manifests::{Kind, Manifests, Object, Problem};
 
-pub(crate) use self::node_configs::AbsentConfigMaps;
+pub(crate) use self::reaction::AbsentConfigMaps;
 use self::reaction::Reaction;
 pub(crate) use self::reaction::{Consequences, Effect};
 pub(crate) use self::request::{Edit, Request};

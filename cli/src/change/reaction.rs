@@ -7,9 +7,17 @@ use mco_manifests::{Kind, Object, Problem};
 use mco_render::{Item, Severity};
 use serde_json::{Value, json};
 
-use super::node_configs::AbsentConfigMaps;
 use super::request::Edit;
 use crate::snapshot::{Pool, Snapshot};
+
+/// What to do about a ConfigMap that is not among some files, when there is no cluster to ask.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum AbsentConfigMaps {
+    /// It is an error, because the command would show the contents.
+    Refuse,
+    /// The NodeConfig is checked without the contents.
+    Tolerate,
+}
 
 /// What a change leads to, beyond what the MachineConfigs after it show.
 #[derive(Default)]

@@ -9,6 +9,7 @@
 //! | `generated` | Which object a generated MachineConfig came from |
 //! | `generators` | What each generator in a snapshot has generated |
 //! | `node_configs` | What the NodeConfigs have generated, and what they refer to |
+//! | `access` | What could and could not be read of those |
 //! | `secret_versions` | The versions that the controller has given the values of Secrets |
 //! | `templates` | The output of templates on one node |
 //! | `pool` | One MachineConfigPool in a snapshot |
@@ -16,6 +17,7 @@
 //! | `render` | Renders a pool as the controller would |
 //! | `rollout` | Asks the rollout core what the controller would decide |
 
+mod access;
 mod apply;
 mod generated;
 mod generators;
@@ -29,9 +31,10 @@ mod rollout;
 mod secret_versions;
 mod templates;
 
+pub(crate) use self::access::{DataName, NodeConfigList};
 pub(crate) use self::apply::{differs, merged_onto};
 pub(crate) use self::generated::{GENERATOR_KINDS, GeneratorList, generator_key, role_of};
-pub(crate) use self::node_configs::{DataName, NodeConfigList, Reference, references_of};
+pub(crate) use self::node_configs::{Reference, references_of};
 pub(crate) use self::objects::{Origin, Snapshot};
 pub(crate) use self::operator::{Assumptions, Operator, annotation_of};
 pub(crate) use self::pool::{Pool, intended_role};

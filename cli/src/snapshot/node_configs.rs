@@ -9,21 +9,9 @@ use mco_render::Item;
 use mco_render::node_config::config_name;
 use serde::Deserialize;
 
+use super::access::DataName;
 use super::generated::role_of;
 use super::objects::Snapshot;
-
-/// The kind and the name of a ConfigMap or a Secret in the controller's namespace.
-pub(crate) type DataName = (Kind, String);
-
-/// What came of listing the cluster's NodeConfigs.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum NodeConfigList {
-    Read,
-    /// The account may not list them.
-    Denied,
-    /// The cluster does not have their CRD.
-    NotInstalled,
-}
 
 /// One place in which a NodeConfig takes a value from a ConfigMap or a Secret.
 pub(crate) struct Reference {

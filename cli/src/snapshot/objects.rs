@@ -17,8 +17,8 @@ use mco_rollout::{LoadedRecord, StoredPool};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::access::{DataName, NodeConfigList};
 use super::generated::{GeneratedNames, GeneratorList};
-use super::node_configs::{DataName, NodeConfigList};
 use super::operator::{Assumptions, Operator, generator_settings};
 use super::pool::Pool;
 use crate::openshift::PolicySources;

@@ -12,7 +12,7 @@ use mco_manifests::Kind;
 use mco_render::HostConfig;
 use mco_render::node_config::{CARRIER_PATH, EncryptedValue, NodeItems};
 
-use super::node_configs::DataName;
+use super::access::DataName;
 use super::objects::Snapshot;
 
 const STAND_IN_PREFIX: &str = "unknown-";

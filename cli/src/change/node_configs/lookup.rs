@@ -11,20 +11,12 @@ use mco_crds::DataKeyReference;
 use mco_manifests::Kind;
 use mco_render::node_config::{EncryptedValue, MissingData, ReferencedData};
 
+use crate::change::reaction::AbsentConfigMaps;
 use crate::change::reaction::Reaction;
 use crate::snapshot::new_secret_value;
 
 /// The controller refuses a larger value of a Secret.
 const MAX_SECRET_BYTES: usize = 256 << 10;
-
-/// What to do about a ConfigMap that is not among some files, when there is no cluster to ask.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum AbsentConfigMaps {
-    /// It is an error, because the command would show the contents.
-    Refuse,
-    /// The NodeConfig is checked without the contents.
-    Tolerate,
-}
 
 /// Something about a NodeConfig that is not known.
 pub(super) enum Gap {

@@ -18,7 +18,6 @@ use mco_render::node_config::{GeneratedNodeConfig, config_name, generate};
 use serde::Deserialize;
 use serde_json::json;
 
-pub(crate) use self::lookup::AbsentConfigMaps;
 use self::lookup::{Gap, Lookup};
 use super::reaction::Reaction;
 use crate::snapshot::{references_of, role_of};

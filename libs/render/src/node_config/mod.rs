@@ -26,6 +26,7 @@ mod items;
 mod jinja;
 pub(crate) mod locate;
 pub(crate) mod merge;
+mod name;
 mod on_host;
 mod open_pool;
 mod template;

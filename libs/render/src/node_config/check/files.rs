@@ -5,9 +5,9 @@ use mco_crds::diagnostic::FieldPath;
 use super::check_on_change;
 use crate::check::check_absolute_path;
 use crate::faults::fault_of_file_at;
-use crate::node_config::generate::is_name;
 use crate::node_config::items::{Block, FileContents, FileItem};
 use crate::node_config::jinja::find_mistake;
+use crate::node_config::name::is_name;
 use crate::report::Report;
 
 pub(super) fn check(path: &str, file: &FileItem, field: &FieldPath, report: &mut Report) {

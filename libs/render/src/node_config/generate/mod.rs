@@ -20,12 +20,11 @@ pub use self::referenced::{MissingData, ReferencedData};
 use super::carrier::Carrier;
 use super::items::{Account, Check, NodeItems};
 use super::locate::entry_field;
+use super::name::{MAX_NAME_BYTES, is_name};
 use crate::ignition::{OUTPUT_VERSION, ssh_keys_in};
 use crate::report::Report;
 use crate::source::Source;
 
-/// The name stands in comment lines on hosts, and in the names of MachineConfigs.
-const MAX_NAME_BYTES: usize = 63;
 const DEFAULT_CHECK_TIMEOUT_SECONDS: u64 = 10;
 
 /// What [`generate`] made of one NodeConfig. The caller builds a MachineConfig from it for each role.
@@ -268,13 +267,4 @@ impl Translation<'_> {
             absent => *absent = json!([entry]),
         }
     }
-}
-
-/// Whether a text can be both a label's value and a part of an object's name.
-pub(super) fn is_name(text: &str) -> bool {
-    let is_word = |word: &str| {
-        let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
-        !word.is_empty() && word.trim_matches('-') == word && word.bytes().all(is_allowed)
-    };
-    text.len() <= MAX_NAME_BYTES && text.split('.').all(is_word)
 }
