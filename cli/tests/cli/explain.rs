@@ -61,7 +61,7 @@ fn the_start_of_a_folder_name_matches_nothing() {
     Folder::new()
         .mco("explain /etc/sys -f examples")
         .assert_exit(1)
-        .assert_prints(&["no MachineConfig"]);
+        .assert_prints(&["no config of a pool"]);
 }
 
 #[test]

@@ -173,7 +173,7 @@ fn the_example_node_configs_are_valid_together() {
     Folder::with_all_examples()
         .mco("validate --strict -f examples")
         .assert_exit(0)
-        .assert_prints(&["1 pool and 11 "]);
+        .assert_prints(&["Checked 11 NodeConfigs"]);
 }
 
 #[test]
