@@ -206,7 +206,6 @@ async fn assert_no_role_is_sweeping(cluster: &Cluster) {
     let all_rules: String = roles.iter().map(|role| role["rules"].to_string()).collect();
     for sweeping in [
         "*",
-        "secrets",
         "rbac",
         "escalate",
         "\"bind\"",
@@ -216,6 +215,21 @@ async fn assert_no_role_is_sweeping(cluster: &Cluster) {
     ] {
         assert!(!all_rules.contains(sweeping), "{sweeping}");
     }
+
+    // Only the controller reads Secrets, and only in our namespace.
+    let mut with_secrets = Vec::new();
+    for role in &roles {
+        if role["rules"].to_string().contains("secrets") {
+            let metadata = &role["metadata"];
+            with_secrets.push(json!([
+                role["kind"],
+                metadata["namespace"],
+                metadata["name"]
+            ]));
+        }
+    }
+    let controllers_role = json!(["Role", "machine-config-system", "machine-config-controller"]);
+    assert_eq!(with_secrets, [controllers_role]);
 }
 
 /// The admission policies let a daemon write only its own annotations on its own node. They also
