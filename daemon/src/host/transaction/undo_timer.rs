@@ -108,7 +108,9 @@ pub(in crate::host) fn restart(host: &Host, seconds: u64) -> anyhow::Result<()> 
 /// Stops the timer, and removes its units and the copy of the executable.
 pub(in crate::host) fn uninstall(host: &Host) -> anyhow::Result<()> {
     let dropin = host.root.canonical(DEADLINE_DROPIN, FinalLink::Keep)?;
-    if host.root.exists(&path::join(UNIT_DIRECTORY, SERVICE)) || host.root.exists(&dropin) {
+    let dropin_directory = path::parent(&dropin);
+    if host.root.exists(&path::join(UNIT_DIRECTORY, SERVICE)) || host.root.exists(dropin_directory)
+    {
         // A timer that fires without a journal does nothing, so errors from systemd are ignored.
         let systemd = Systemd::connect(&host.root).ok();
         if let Some(systemd) = &systemd {
@@ -118,10 +120,11 @@ pub(in crate::host) fn uninstall(host: &Host) -> anyhow::Result<()> {
             host.root.remove(&unit_path(host, name)?)?;
         }
         host.root.remove(&dropin)?;
-        host.root.remove(path::parent(&dropin))?;
         if let Some(systemd) = &systemd {
             let _ = systemd.daemon_reload();
         }
+        // This goes last, so that after a crash it shows that the work is not finished.
+        host.root.remove(dropin_directory)?;
     }
     host.root.remove(&host.state_path(EXECUTABLE_COPY))
 }

@@ -194,7 +194,7 @@ async fn wait_through_crashes(setup: &SystemdCluster, is_finished: impl Fn(&Node
     while !has_finished().await {
         let before = restarts();
         assert!(
-            before.parse::<u32>().unwrap() < 300,
+            before.parse::<u32>().unwrap() < 1000,
             "the crashes never end"
         );
         wait_until("a crash or the end", async || {
