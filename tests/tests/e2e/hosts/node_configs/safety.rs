@@ -184,7 +184,7 @@ async fn the_items_are_applied_removed_and_undone_through_a_crash_after_each_ste
     host.wait_until_succeeds(NO_UNDO_TIMER).await;
     assert_same_lines(&pristine, &describe(host));
     assert_crashed_after_each_kind();
-    host.sh("! grep dev: /etc/passwd /etc/shadow && ! test -e /home/dev");
+    host.sh("! grep ^dev: /etc/passwd /etc/shadow && ! test -e /home/dev");
 }
 
 /// All crashes together may take longer than one wait allows, so each gets a wait of its own.
