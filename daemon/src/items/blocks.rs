@@ -92,17 +92,12 @@ impl Kind for Blocks {
 
     fn apply(&self, root: &Root) -> anyhow::Result<()> {
         let found = root.read_for_editing(&self.path)?;
-        let bytes = self
-            .parse(found.as_deref().unwrap_or_default())?
-            .with(&self.blocks);
-        match found {
-            _ if bytes.is_empty() && !self.missing.is_empty() => {
-                root.remove_temporary_file(path::parent(&self.path))?;
-                self.missing.iter().try_for_each(|path| root.remove(path))
+        match self.applied_to(found.as_deref())? {
+            Some(bytes) if found.is_some() => {
+                root.edit(&self.path, &bytes, &FsObject::file(0o644, String::new()))
             }
-            Some(_) => root.edit(&self.path, &bytes, &FsObject::file(0o644, String::new())),
-            None if bytes.is_empty() => Ok(()),
-            None => self.create(root, &bytes),
+            Some(bytes) => self.create(root, &bytes),
+            None => self.remove_what_was_missing(root),
         }
     }
 
@@ -193,17 +188,32 @@ impl Blocks {
 
     /// The innermost path comes first. A user's home is not ours to remove.
     fn find_missing(&self, root: &Root) -> Vec<String> {
-        let directories = path::ancestors(&self.path).rev();
-        let directories = directories.take(if self.private_to.is_some() {
-            1
+        let mut candidates = vec![self.path.as_str()];
+        if self.private_to.is_some() {
+            candidates.push(path::parent(&self.path));
         } else {
-            usize::MAX
-        });
-        let paths = [self.path.as_str()].into_iter().chain(directories);
-        paths
-            .take_while(|path| !root.exists(path))
-            .map(str::to_owned)
-            .collect()
+            candidates.extend(path::ancestors(&self.path).rev());
+        }
+
+        let mut missing = Vec::new();
+        for path in candidates {
+            if root.exists(path) {
+                break;
+            }
+            missing.push(path.to_owned());
+        }
+        missing
+    }
+
+    fn remove_what_was_missing(&self, root: &Root) -> anyhow::Result<()> {
+        if self.missing.is_empty() {
+            return Ok(());
+        }
+        root.remove_temporary_file(path::parent(&self.path))?;
+        for path in &self.missing {
+            root.remove(path)?;
+        }
+        Ok(())
     }
 
     fn parse(&self, bytes: &[u8]) -> anyhow::Result<Pieces> {
@@ -235,7 +245,8 @@ impl Blocks {
     }
 }
 
-/// A block's file is found on the host as it is now, so the update must leave the way to it alone.
+/// A block's path is resolved before the update. If the update changed a link in that path, the block
+/// would go into the wrong file.
 fn refuse_changing_links(planning: &Planning, path: &str) -> anyhow::Result<()> {
     for step in path::ancestors(path).chain([path]) {
         let [old, new] = [planning.old, planning.new].map(|config| config.entries().get(step));
@@ -264,7 +275,8 @@ impl Files<'_> {
         Ok(file)
     }
 
-    /// If the user has spoiled the way to the file, it keeps the path that it had.
+    /// The user may have replaced `~/.ssh` with a link or a file, so that the path cannot be resolved.
+    /// The key file then keeps the path that it had in the last update.
     fn get_key_file(&mut self, login: &Login, installed: &[&Item]) -> anyhow::Result<&mut Blocks> {
         let earlier_path = installed.iter().find_map(|item| match item {
             Item::Blocks(file) if file.private_to == Some(login.owner) => Some(file.path.clone()),

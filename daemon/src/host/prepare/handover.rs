@@ -55,7 +55,8 @@ pub(super) fn take_over_from_whole_files(
     Ok(())
 }
 
-/// A user may have spoiled the way to a key file, which must not fail the update.
+/// The path of a key file cannot be resolved if its user has replaced `~/.ssh` with a link or a file.
+/// That must not fail the update.
 fn canonical(store: &ContentStore, path: &str) -> String {
     let resolved = store.root().canonical(path, FinalLink::Keep);
     resolved.unwrap_or_else(|_| path.to_owned())
