@@ -1556,8 +1556,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Canaries, maintenance windows, health gates and automatic rollback for the
-          MachineConfigPool of the same name.
+          Canaries, maintenance windows, health gates, automatic rollback, reboots and
+          patching for the MachineConfigPool of the same name.
         properties:
           spec:
             description: >-
@@ -1882,6 +1882,68 @@ spec:
                       or has not come back.
                     type: boolean
                 type: object
+              patching:
+                description: >-
+                  Regular rounds in which the nodes install updates with apt or dnf. By default
+                  there are none.
+                nullable: true
+                properties:
+                  every:
+                    default: 168h
+                    description: >-
+                      The time from the beginning of one round to the beginning of the next, such as
+                      168h. The first round is due at once.
+                    pattern: ^([0-9]+(\.[0-9]+)?(h|ms|m|s))+$
+                    type: string
+                  exclude:
+                    description: Packages that are never patched, such as nvidia-*.
+                    items:
+                      maxLength: 100
+                      pattern: ^[a-zA-Z0-9*][-a-zA-Z0-9_.+*]*$
+                      type: string
+                    maxItems: 100
+                    type: array
+                  include:
+                    description: >-
+                      Packages that are patched although they are held, or belong to the kubelet or
+                      the container runtime. A * in a name stands for any text. A version that a
+                      NodeConfig gives always stays.
+                    items:
+                      maxLength: 100
+                      pattern: ^[a-zA-Z0-9*][-a-zA-Z0-9_.+*]*$
+                      type: string
+                    maxItems: 100
+                    type: array
+                  updates:
+                    description: >-
+                      With Security, nodes install the updates that their distribution marks as
+                      security fixes. With All, they install every update.
+                    enum:
+                    - Security
+                    - All
+                    type: string
+                required:
+                - updates
+                type: object
+              pauseBetweenNodes:
+                description: >-
+                  How long after one node has finished its turn the next may start, such as 5m.
+                  By default there is no pause. A rollback does not pause.
+                nullable: true
+                pattern: ^([0-9]+(\.[0-9]+)?(h|ms|m|s))+$
+                type: string
+              reboots:
+                description: >-
+                  Whether nodes reboot when their operating system asks for it. By default they
+                  only report it.
+                nullable: true
+                properties:
+                  whenRequired:
+                    description: >-
+                      If true, a node whose operating system asks for a reboot takes a turn, in which
+                      it is drained and rebooted.
+                    type: boolean
+                type: object
               timeZone:
                 default: UTC
                 description: The IANA time zone of the windows and freezes, such as Europe/Berlin.
@@ -1919,6 +1981,15 @@ spec:
                       description: The time at which the window opens, such as 22:00.
                       pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
                       type: string
+                    weeks:
+                      description: "Which of those days in each month the window opens on: 1 to 5 for the first to the fifth, and -1 for the last. With days [Tue] and weeks [2], it opens on the second Tuesday. If no weeks are listed, it opens every week."
+                      items:
+                        format: int32
+                        maximum: 5.0
+                        minimum: -1.0
+                        type: integer
+                      maxItems: 6
+                      type: array
                   required:
                   - end
                   - start
@@ -2024,10 +2095,10 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Files, units, kernel settings, certificate authorities, registry mirrors and
-          users for the nodes of some pools. It rolls out within each pool's budget and
-          behind its canary. Two NodeConfigs may not set one thing differently. Preview a change
-          with kubectl mco plan -f FILE.
+          Files, units, packages, kernel settings, certificate authorities, registry
+          mirrors and users for the nodes of some pools. It rolls out within each pool's budget
+          and behind its canary. Two NodeConfigs may not set one thing differently.
+          Preview a change with kubectl mco plan -f FILE.
         properties:
           spec:
             description: >-
@@ -2240,6 +2311,130 @@ spec:
                 x-kubernetes-list-map-keys:
                 - path
                 x-kubernetes-list-type: map
+              hooks:
+                description: >-
+                  Commands that a node runs at certain points of each turn, whether that is for a
+                  config, a reboot or patches.
+                nullable: true
+                properties:
+                  afterUpdate:
+                    description: >-
+                      These run when the update has passed its checks, before the node gets pods
+                      again. If one fails, the node undoes the update and fails.
+                    items:
+                      description: >-
+                        A command that is a part of each turn. It may be run again after a crash, so it
+                        must be safe to repeat.
+                      properties:
+                        command:
+                          description: >-
+                            The program and its arguments, such as [/usr/local/bin/flush, --all]. It runs
+                            on the host as root, and without a shell. Any exit status but 0 is a failure.
+                          items:
+                            type: string
+                          maxItems: 100
+                          minItems: 1
+                          type: array
+                        name:
+                          description: A name of your choice, which a failure quotes.
+                          maxLength: 63
+                          pattern: ^[a-zA-Z0-9][-a-zA-Z0-9_.]*$
+                          type: string
+                        timeout:
+                          description: >-
+                            How long the command may take before it is killed and counts as failed, such as
+                            5m. The default is 1m, and the most is 1h.
+                          nullable: true
+                          pattern: ^([0-9]+(\.[0-9]+)?(h|ms|m|s))+$
+                          type: string
+                      required:
+                      - command
+                      - name
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  beforeDrain:
+                    description: >-
+                      These run before a node is drained. While one fails, the node keeps its pods,
+                      says why, and tries again.
+                    items:
+                      description: >-
+                        A command that is a part of each turn. It may be run again after a crash, so it
+                        must be safe to repeat.
+                      properties:
+                        command:
+                          description: >-
+                            The program and its arguments, such as [/usr/local/bin/flush, --all]. It runs
+                            on the host as root, and without a shell. Any exit status but 0 is a failure.
+                          items:
+                            type: string
+                          maxItems: 100
+                          minItems: 1
+                          type: array
+                        name:
+                          description: A name of your choice, which a failure quotes.
+                          maxLength: 63
+                          pattern: ^[a-zA-Z0-9][-a-zA-Z0-9_.]*$
+                          type: string
+                        timeout:
+                          description: >-
+                            How long the command may take before it is killed and counts as failed, such as
+                            5m. The default is 1m, and the most is 1h.
+                          nullable: true
+                          pattern: ^([0-9]+(\.[0-9]+)?(h|ms|m|s))+$
+                          type: string
+                      required:
+                      - command
+                      - name
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  beforeReboot:
+                    description: >-
+                      These run on the drained node, just before its reboot. If one fails, the node
+                      undoes the update and fails.
+                    items:
+                      description: >-
+                        A command that is a part of each turn. It may be run again after a crash, so it
+                        must be safe to repeat.
+                      properties:
+                        command:
+                          description: >-
+                            The program and its arguments, such as [/usr/local/bin/flush, --all]. It runs
+                            on the host as root, and without a shell. Any exit status but 0 is a failure.
+                          items:
+                            type: string
+                          maxItems: 100
+                          minItems: 1
+                          type: array
+                        name:
+                          description: A name of your choice, which a failure quotes.
+                          maxLength: 63
+                          pattern: ^[a-zA-Z0-9][-a-zA-Z0-9_.]*$
+                          type: string
+                        timeout:
+                          description: >-
+                            How long the command may take before it is killed and counts as failed, such as
+                            5m. The default is 1m, and the most is 1h.
+                          nullable: true
+                          pattern: ^([0-9]+(\.[0-9]+)?(h|ms|m|s))+$
+                          type: string
+                      required:
+                      - command
+                      - name
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                type: object
               kernelArguments:
                 description: >-
                   Arguments for the kernel's command line, such as nosmt. A change drains and
@@ -2260,6 +2455,36 @@ spec:
                 maxItems: 200
                 type: array
                 x-kubernetes-list-type: set
+              packages:
+                description: >-
+                  Packages, which apt or dnf installs from the host's repositories. A file of
+                  this config may add a repository. A package that is removed here leaves the host,
+                  unless the host had it before or another package depends on it. A node reboots only
+                  if its operating system then asks for it.
+                items:
+                  description: A package of the host's distribution.
+                  properties:
+                    name:
+                      description: The package's name, such as nfs-common.
+                      maxLength: 100
+                      pattern: ^[a-zA-Z0-9][-a-zA-Z0-9_.+]*$
+                      type: string
+                    version:
+                      description: >-
+                        The version as the package manager writes it, such as "2.1.8-1". It is
+                        installed and held. Without it, any version will do, and patching may upgrade the package.
+                      maxLength: 100
+                      nullable: true
+                      pattern: ^[a-zA-Z0-9][-a-zA-Z0-9_.+~:^]*$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 500
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               pools:
                 description: >-
                   The roles of the pools that get this config, such as worker and master. A

@@ -25,7 +25,8 @@ spec:
     expression: >-
       ['currentConfig', 'desiredConfig', 'state', 'reason', 'desiredDrain', 'lastAppliedDrain']
       .map(key, 'machineconfiguration.openshift.io/' + key) +
-      ['drift', 'retry', 'repair', 'host', 'refresh', 'key-request', 'key-answer'].map(key, 'mco-rs.dev/' + key)
+      ['drift', 'retry', 'repair', 'host', 'refresh', 'key-request', 'key-answer', 'reboot', 'maintenance', 'tasks',
+      'packages'].map(key, 'mco-rs.dev/' + key)
   - name: old
     expression: oldObject.metadata.?annotations.orValue({})
   - name: new

@@ -40,10 +40,12 @@ pub mod text;
 pub use annotations::daemon_state::DaemonState;
 pub use annotations::drain_request::{DrainRequest, InvalidDrainRequest};
 pub use annotations::host_facts::{ContainerRuntime, Distribution, HostFacts, KubeletFacts};
+pub use annotations::maintenance::{LastPatch, MaintenanceReport, PendingUpdates, RequiredReboot};
 pub use annotations::node_report::{Difference, DriftReport, PastUpdate};
 pub use annotations::pool::{PoolHistory, RenderedFrom, Rollback, RolledOut};
 pub use annotations::refresh::RefreshStage;
 pub use annotations::retry::RetryStage;
+pub use annotations::tasks::{PackageVersions, PatchOrder, PatchScope, ProvenPackages, TurnTasks};
 pub use annotations::trust_store::TrustStore;
 pub use annotations::turn::TurnMark;
 pub use condition::{Condition, Conditions};
@@ -78,11 +80,12 @@ pub use resources::machine_configuration::{
 };
 pub use resources::node_config::{
     DataKeyReference, NodeCheck, NodeConfig, NodeConfigSpec, NodeConfigStatus, NodeDropin,
-    NodeFile, NodeUnit, NodeUser, NumberOrText, OnChange, RegistryMirror, TrustedCa, UnitState,
+    NodeFile, NodeHook, NodeHooks, NodePackage, NodeUnit, NodeUser, NumberOrText, OnChange,
+    RegistryMirror, TrustedCa, UnitState,
 };
 pub use resources::rollout_policy::{
     AfterTimeout, Canary, Day, DrainLimit, Freeze, Gate, KeyReference, ObjectGate, OnFailure,
-    Order, PodsGate, PrometheusGate, RolloutPolicy, RolloutPolicySpec, RolloutPolicyStatus,
-    RolloutRecord, Window,
+    Order, Patching, PodsGate, PrometheusGate, Reboots, RolloutPolicy, RolloutPolicySpec,
+    RolloutPolicyStatus, RolloutRecord, Updates, Window,
 };
 pub use selector::{InvalidSelector, LabelRequirement, LabelSelector, Selector};

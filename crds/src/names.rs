@@ -149,6 +149,19 @@ pub mod annotation {
     /// On a node whose templates give another output than its host has: a
     /// [`RefreshStage`](crate::RefreshStage).
     pub const REFRESH: &str = "mco-rs.dev/refresh";
+    /// On a node: an administrator asks for a reboot. The value tells one request from the next. The
+    /// daemon removes the annotation after the reboot, and whoever removes it earlier withdraws the
+    /// request.
+    pub const REBOOT: &str = "mco-rs.dev/reboot";
+    /// On a node: the daemon's [`MaintenanceReport`](crate::MaintenanceReport) as JSON.
+    pub const MAINTENANCE: &str = "mco-rs.dev/maintenance";
+    /// On a node whose pool is patched: the [`PatchScope`](crate::PatchScope) as JSON. The controller
+    /// writes it, so that the daemon can report which updates are pending.
+    pub const PATCHING: &str = "mco-rs.dev/patching";
+    /// On a node in a turn: the [`TurnTasks`](crate::TurnTasks) as JSON, if it has any.
+    pub const TASKS: &str = "mco-rs.dev/tasks";
+    /// On the canary of a round of patching: its [`ProvenPackages`](crate::ProvenPackages) as JSON.
+    pub const PACKAGES: &str = "mco-rs.dev/packages";
     /// On a node whose daemon needs the keys to its desired config's secrets: a public key.
     pub const KEY_REQUEST: &str = "mco-rs.dev/key-request";
     /// On such a node: the controller's answer, which only that daemon can open.

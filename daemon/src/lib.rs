@@ -45,6 +45,7 @@ mod items;
 mod managed_paths;
 mod node;
 mod os_update;
+mod packages;
 mod processes;
 mod programs;
 mod redact;

@@ -11,8 +11,10 @@ use super::node_wire::{WireMetadata, WireNode};
 use super::protection::{ProtectionReason, RemovalAnnotations};
 use crate::annotations::daemon_state::DaemonState;
 use crate::annotations::host_facts::HostFacts;
+use crate::annotations::maintenance::MaintenanceReport;
 use crate::annotations::refresh::RefreshStage;
 use crate::annotations::retry::RetryStage;
+use crate::annotations::tasks::{PatchScope, ProvenPackages, TurnTasks};
 use crate::annotations::turn::TurnMark;
 use crate::names::{REMOVAL_TAINTS, UPDATE_TAINT, UPDATE_TAINT_EFFECT, annotation, label};
 
@@ -59,6 +61,16 @@ pub struct NodeSummary {
     pub retry_requested: bool,
     /// How far the node's request for a refresh has come, if it has made one.
     pub refresh: Option<RefreshStage>,
+    /// The value of the `reboot` annotation, while an administrator asks for a reboot.
+    pub reboot_request: Option<Box<str>>,
+    /// What the daemon says of reboots and patches. A node without a report must be given no tasks.
+    pub maintenance: Option<Box<MaintenanceReport>>,
+    /// The updates that the controller has told the daemon to look for.
+    pub patch_scope: Option<Box<PatchScope>>,
+    /// What the node is to do in its turn, besides taking its desired config.
+    pub tasks: Option<Box<TurnTasks>>,
+    /// The packages that the node has proved as the canary of a round of patching.
+    pub proven_packages: Option<Box<ProvenPackages>>,
 
     /// Whether the node is healthy: Ready, without DiskPressure and without NetworkUnavailable.
     /// A condition that is absent counts as healthy.
@@ -241,6 +253,16 @@ impl From<WireNode> for NodeSummary {
             mark: TurnMark::read(metadata.annotation(annotation::TURN)),
             retry_requested: retry_stage == Ok(RetryStage::Requested),
             refresh: refresh_stage(&metadata),
+            reboot_request: metadata
+                .annotations
+                .get(annotation::REBOOT)
+                .map(|value| value.as_str().into()),
+            maintenance: MaintenanceReport::read(metadata.annotation(annotation::MAINTENANCE))
+                .map(Box::new),
+            patch_scope: PatchScope::read(metadata.annotation(annotation::PATCHING)).map(Box::new),
+            tasks: TurnTasks::read(metadata.annotation(annotation::TASKS)).map(Box::new),
+            proven_packages: ProvenPackages::read(metadata.annotation(annotation::PACKAGES))
+                .map(Box::new),
 
             ready: health.is_healthy,
             readiness,
@@ -275,9 +297,10 @@ fn update_progress(metadata: &WireMetadata, drain: &DrainAnnotations) -> UpdateP
         return UpdateProgress::Unclaimed;
     }
 
-    // A refresh leaves both configs as they are, so only its annotation shows that it has begun.
+    // A refresh and tasks may leave both configs as they are, so only their annotations show the turn.
     let is_refreshing = refresh_stage(metadata) == Some(RefreshStage::Granted);
-    let has_work = !is_at_desired_config(metadata) || is_refreshing;
+    let has_tasks = !metadata.annotation(annotation::TASKS).is_empty();
+    let has_work = !is_at_desired_config(metadata) || is_refreshing || has_tasks;
     let reports_drift = metadata.annotation(annotation::DRIFT) == "true";
     let has_only_drifted = !has_work && !drain.wants_drain() && reports_drift;
     match state.parse() {
@@ -373,7 +396,7 @@ mod tests {
 
     use super::*;
     use crate::names::annotation::{
-        CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DRIFT, REFRESH, STATE,
+        CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DRIFT, REFRESH, STATE, TASKS,
     };
 
     /// The progress of a node whose current and desired config are `a`, after these changes.
@@ -433,6 +456,20 @@ mod tests {
         assert_eq!(progress_with(&granted), UpdateProgress::Updating);
         assert_eq!(progress_with(&drifted), UpdateProgress::Updating);
         assert_eq!(progress_with(&failed), UpdateProgress::Failed);
+    }
+
+    #[test]
+    fn a_node_with_tasks_is_updating_until_its_daemon_removes_them() {
+        let tasks = (TASKS, r#"{"requiredReboot":true}"#);
+
+        assert_eq!(
+            progress_with(&[(STATE, "Done"), tasks]),
+            UpdateProgress::Updating
+        );
+        assert_eq!(
+            progress_with(&[(STATE, "Degraded"), tasks]),
+            UpdateProgress::Failed
+        );
     }
 
     #[test]

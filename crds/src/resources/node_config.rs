@@ -17,6 +17,8 @@ const PATH_PATTERN: &str = "^(/[^/]+)+$";
 const UNIT_PATTERN: &str = r"^[-a-zA-Z0-9:_.@\\]+\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$";
 const NAME_PATTERN: &str = "^[a-zA-Z0-9][-a-zA-Z0-9_.]*$";
 const ACCOUNT_PATTERN: &str = "^[a-zA-Z_][-a-zA-Z0-9_.]*$";
+const PACKAGE_PATTERN: &str = "^[a-zA-Z0-9][-a-zA-Z0-9_.+]*$";
+const VERSION_PATTERN: &str = "^[a-zA-Z0-9][-a-zA-Z0-9_.+~:^]*$";
 
 /// What the nodes of some pools get. Each change costs a node the cheapest action that makes it
 /// true, and whatever you remove is taken back.
@@ -27,8 +29,8 @@ const ACCOUNT_PATTERN: &str = "^[a-zA-Z_][-a-zA-Z0-9_.]*$";
     kind = "NodeConfig",
     status = "NodeConfigStatus",
     derive = "PartialEq",
-    doc = "Files, units, kernel settings, certificate authorities, registry mirrors and users for \
-           the nodes of some pools. It rolls out within each pool's budget and behind its canary. \
+    doc = "Files, units, packages, kernel settings, certificate authorities, registry mirrors and \
+           users for the nodes of some pools. It rolls out within each pool's budget and behind its canary. \
            Two NodeConfigs may not set one thing differently. Preview a change with kubectl mco \
            plan -f FILE.",
     printcolumn(name = "Pools", type_ = "string", json_path = ".spec.pools"),
@@ -111,12 +113,23 @@ pub struct NodeConfigSpec {
     #[schemars(length(max = 500))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub users: Vec<NodeUser>,
+    /// Packages, which apt or dnf installs from the host's repositories. A file of this config may add
+    /// a repository. A package that is removed here leaves the host, unless the host had it before or
+    /// another package depends on it. A node reboots only if its operating system then asks for it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 500))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub packages: Vec<NodePackage>,
     /// Commands that must succeed on a node after each of its updates. If one does not, the node
     /// undoes the update and fails, which stops a rollout at its canary.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 50))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub checks: Vec<NodeCheck>,
+    /// Commands that a node runs at certain points of each turn, whether that is for a config, a
+    /// reboot or patches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hooks: Option<NodeHooks>,
 }
 
 /// A file, a directory, a link, or a block of lines in a file.
@@ -396,6 +409,64 @@ pub struct NodeUser {
 
 fn uid_schema(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "integer", "minimum": 1, "maximum": i32::MAX})
+}
+
+/// A package of the host's distribution.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct NodePackage {
+    /// The package's name, such as nfs-common.
+    #[schemars(length(max = 100), pattern(PACKAGE_PATTERN))]
+    pub name: String,
+    /// The version as the package manager writes it, such as "2.1.8-1". It is installed and held.
+    /// Without it, any version will do, and patching may upgrade the package.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 100), pattern(VERSION_PATTERN))]
+    pub version: Option<String>,
+}
+
+/// The commands for each point of a turn. Those of one NodeConfig run in the order of their list.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct NodeHooks {
+    /// These run before a node is drained. While one fails, the node keeps its pods, says why, and
+    /// tries again.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 20))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub before_drain: Vec<NodeHook>,
+    /// These run on the drained node, just before its reboot. If one fails, the node undoes the update
+    /// and fails.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 20))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub before_reboot: Vec<NodeHook>,
+    /// These run when the update has passed its checks, before the node gets pods again. If one fails,
+    /// the node undoes the update and fails.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 20))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub after_update: Vec<NodeHook>,
+}
+
+/// A command that is a part of each turn. It may be run again after a crash, so it must be safe to
+/// repeat.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct NodeHook {
+    /// A name of your choice, which a failure quotes.
+    #[schemars(length(max = 63), pattern(NAME_PATTERN))]
+    pub name: String,
+    /// The program and its arguments, such as [/usr/local/bin/flush, --all]. It runs on the host as
+    /// root, and without a shell. Any exit status but 0 is a failure.
+    #[schemars(length(min = 1, max = 100))]
+    pub command: Vec<String>,
+    /// How long the command may take before it is killed and counts as failed, such as 5m. The
+    /// default is 1m, and the most is 1h.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(DURATION_PATTERN))]
+    pub timeout: Option<String>,
 }
 
 /// A command that shows whether a node works.

@@ -14,6 +14,7 @@ use crate::selector::LabelSelector;
 pub(super) const DURATION_PATTERN: &str = r"^([0-9]+(\.[0-9]+)?(h|ms|m|s))+$";
 const TIME_OF_DAY_PATTERN: &str = "^([01][0-9]|2[0-3]):[0-5][0-9]$";
 const DATE_PATTERN: &str = "^[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9]{2}:[0-9]{2})?$";
+const PACKAGES_PATTERN: &str = "^[a-zA-Z0-9*][-a-zA-Z0-9_.+*]*$";
 
 /// What a rollout must wait for, and what happens when a node fails. The pool's maxUnavailable
 /// always applies as well.
@@ -25,8 +26,8 @@ const DATE_PATTERN: &str = "^[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9]{2}:[0-9]{2})?$";
     plural = "rolloutpolicies",
     status = "RolloutPolicyStatus",
     derive = "PartialEq",
-    doc = "Canaries, maintenance windows, health gates and automatic rollback for the \
-           MachineConfigPool of the same name.",
+    doc = "Canaries, maintenance windows, health gates, automatic rollback, reboots and patching for \
+           the MachineConfigPool of the same name.",
     printcolumn(name = "State", type_ = "string", json_path = ".status.state"),
     printcolumn(name = "Until", type_ = "string", json_path = ".status.until"),
     printcolumn(name = "Message", type_ = "string", json_path = ".status.message")
@@ -68,6 +69,17 @@ pub struct RolloutPolicySpec {
     /// How long a drain may take, and what it waits for besides its pods.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain: Option<DrainLimit>,
+    /// How long after one node has finished its turn the next may start, such as 5m. By default
+    /// there is no pause. A rollback does not pause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(DURATION_PATTERN))]
+    pub pause_between_nodes: Option<String>,
+    /// Whether nodes reboot when their operating system asks for it. By default they only report it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reboots: Option<Reboots>,
+    /// Regular rounds in which the nodes install updates with apt or dnf. By default there are none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patching: Option<Patching>,
 }
 
 impl Default for RolloutPolicySpec {
@@ -82,6 +94,9 @@ impl Default for RolloutPolicySpec {
             gates: Vec::new(),
             order: Order::default(),
             drain: None,
+            pause_between_nodes: None,
+            reboots: None,
+            patching: None,
         }
     }
 }
@@ -131,6 +146,12 @@ pub struct Window {
     /// The days on which the window opens. If no days are listed, it opens every day.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub days: Vec<Day>,
+    /// Which of those days in each month the window opens on: 1 to 5 for the first to the fifth, and
+    /// -1 for the last. With days [Tue] and weeks [2], it opens on the second Tuesday. If no weeks are
+    /// listed, it opens every week.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 6), inner(range(min = -1, max = 5)))]
+    pub weeks: Vec<i32>,
     /// The time at which the window opens, such as 22:00.
     #[schemars(pattern(TIME_OF_DAY_PATTERN))]
     pub start: String,
@@ -335,6 +356,57 @@ pub enum AfterTimeout {
     #[default]
     Fail,
     Proceed,
+}
+
+/// The reboots that need no change of config.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Reboots {
+    /// If true, a node whose operating system asks for a reboot takes a turn, in which it is drained
+    /// and rebooted.
+    pub when_required: bool,
+}
+
+/// Rounds in which each node installs updates. A canary installs the newest versions, and the other
+/// nodes then install the same ones. A node reboots only if its operating system asks for it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Patching {
+    /// With Security, nodes install the updates that their distribution marks as security fixes. With
+    /// All, they install every update.
+    pub updates: Updates,
+    /// The time from the beginning of one round to the beginning of the next, such as 168h. The first
+    /// round is due at once.
+    #[serde(default = "default_every")]
+    #[schemars(pattern(DURATION_PATTERN))]
+    pub every: String,
+    /// Packages that are patched although they are held, or belong to the kubelet or the container
+    /// runtime. A * in a name stands for any text. A version that a NodeConfig gives always stays.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100), inner(length(max = 100), pattern(PACKAGES_PATTERN)))]
+    pub include: Vec<String>,
+    /// Packages that are never patched, such as nvidia-*.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100), inner(length(max = 100), pattern(PACKAGES_PATTERN)))]
+    pub exclude: Vec<String>,
+}
+
+fn default_every() -> String {
+    "168h".into()
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+#[expect(
+    missing_docs,
+    reason = "a CRD cannot describe single values, so the field describes them all"
+)]
+pub enum Updates {
+    #[default]
+    Security,
+    All,
 }
 
 /// What the pool is waiting for, and how far its rollout has come.

@@ -43,6 +43,12 @@ pub struct NodeItems {
     /// The checks, by name.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub checks: IndexMap<String, Check>,
+    /// The packages, by name.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub packages: IndexMap<String, Package>,
+    /// The hooks.
+    #[serde(skip_serializing_if = "Hooks::is_empty")]
+    pub hooks: Hooks,
 }
 
 /// One path in a NodeConfig's `files`.
@@ -218,6 +224,58 @@ impl Check {
     }
 }
 
+/// One entry of `packages`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Package {
+    /// The version to install and hold. Without one, any version will do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+}
+
+/// The hooks for each point of a turn, in the order in which they run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Hooks {
+    /// The hooks that run before the drain.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub before_drain: Vec<Hook>,
+    /// The hooks that run before the reboot.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub before_reboot: Vec<Hook>,
+    /// The hooks that run after the checks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub after_update: Vec<Hook>,
+}
+
+impl Hooks {
+    /// Whether there is no hook for any point.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// One entry of a list in `hooks`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Hook {
+    /// The name that a failure quotes.
+    pub name: String,
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    pub(crate) timeout_seconds: u64,
+}
+
+impl Hook {
+    /// How long the command may take.
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout_seconds)
+    }
+}
+
 impl NodeItems {
     /// Whether there are no items, as in every config that no NodeConfig has a part in.
     pub fn is_empty(&self) -> bool {
@@ -301,6 +359,9 @@ impl NodeItems {
             registry_mirrors,
             users,
             checks,
+            packages,
+            // Hooks run in the order of their lists.
+            hooks: _,
         } = self;
         files.sort_keys();
         units.sort_keys();
@@ -310,5 +371,6 @@ impl NodeItems {
         registry_mirrors.sort_keys();
         users.sort_keys();
         checks.sort_keys();
+        packages.sort_keys();
     }
 }

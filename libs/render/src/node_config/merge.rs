@@ -39,6 +39,8 @@ fn add_items(merged: &mut NodeItems, items: NodeItems) {
         registry_mirrors,
         users,
         checks,
+        packages,
+        hooks,
     } = items;
 
     for (path, mut file) in files {
@@ -60,6 +62,10 @@ fn add_items(merged: &mut NodeItems, items: NodeItems) {
     merged.registry_mirrors.extend(registry_mirrors);
     merged.users.extend(users);
     merged.checks.extend(checks);
+    merged.packages.extend(packages);
+    merged.hooks.before_drain.extend(hooks.before_drain);
+    merged.hooks.before_reboot.extend(hooks.before_reboot);
+    merged.hooks.after_update.extend(hooks.after_update);
 }
 
 /// Adds a NodeConfig's kernel arguments, without those that the pool has already. Repeating one

@@ -36,8 +36,8 @@ pub use self::generate::{
     GeneratedNodeConfig, MissingData, ReferencedData, config_name, generate, roles_of,
 };
 pub use self::items::{
-    Account, Block, Check, EncryptedValue, FileContents, FileItem, NodeItems, SecretFile,
-    TrustedCertificates, UnitItem, UnitPart,
+    Account, Block, Check, EncryptedValue, FileContents, FileItem, Hook, Hooks, NodeItems, Package,
+    SecretFile, TrustedCertificates, UnitItem, UnitPart,
 };
 pub use self::on_host::{
     CERTIFICATE_PREFIX, CONTAINERD_CONFIG, HostFile, MirrorFormat, containerd_registry_directory,

@@ -149,6 +149,8 @@ impl Differences {
             registry_mirrors,
             users,
             checks,
+            packages: _,
+            hooks: _,
         } = new;
 
         for path in BTreeSet::from_iter(old.files.keys().chain(files.keys())) {
