@@ -43,12 +43,17 @@ fn an_unknown_key_is_an_error_with_a_hint() {
             "did you mean onChange?",
             "did you mean sysctls?",
         ]);
-    validate("  packages: []\n  hooks: {}\n")
+    validate("  hooks:\n    beforeDrains: []\n")
         .assert_exit(1)
-        .assert_prints(&[
-            "packages are not supported by this version",
-            "hooks are not supported by this version",
-        ]);
+        .assert_prints(&["did you mean beforeDrain?"]);
+}
+
+#[test]
+fn a_version_that_yaml_reads_as_a_number_needs_quotes() {
+    validate("  packages:\n  - name: jq\n    version: 1.10\n")
+        .assert_exit(1)
+        .assert_prints(&["a.yaml:8:5", "spec.packages[0].version", "put it in quotes"]);
+    validate("  packages:\n  - name: jq\n    version: \"1.10\"\n").assert_exit(0);
 }
 
 #[test]

@@ -86,7 +86,9 @@ impl HostConfig {
             | Item::TrustedCa(_)
             | Item::RegistryMirror(_)
             | Item::Account(_)
-            | Item::Check(_) => self.describe_node_item(item),
+            | Item::Check(_)
+            | Item::Package(_)
+            | Item::Hook(..) => self.describe_node_item(item),
         }
     }
 

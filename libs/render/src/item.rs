@@ -49,6 +49,10 @@ pub enum Item {
     Account(String),
     /// A check of a NodeConfig.
     Check(String),
+    /// A package of a NodeConfig.
+    Package(String),
+    /// A hook of a NodeConfig, by the name of its list, such as `beforeDrain`, and its own name.
+    Hook(String, String),
 }
 
 impl Item {
@@ -75,6 +79,8 @@ impl Item {
             Self::RegistryMirror(_) => "registryMirror",
             Self::Account(_) => "account",
             Self::Check(_) => "check",
+            Self::Package(_) => "package",
+            Self::Hook(..) => "hook",
         }
     }
 
@@ -94,7 +100,9 @@ impl Item {
             | Self::TrustedCa(name)
             | Self::RegistryMirror(name)
             | Self::Account(name)
-            | Self::Check(name) => name.clone(),
+            | Self::Check(name)
+            | Self::Package(name) => name.clone(),
+            Self::Hook(list, name) => format!("{list}/{name}"),
             Self::Dropin(unit, name) => format!("{unit}.d/{name}"),
             Self::SshKey(user, key) => format!("{user}: {key}"),
             Self::KernelType | Self::Fips | Self::OsImage | Self::ExtensionsImage => String::new(),
@@ -115,6 +123,8 @@ impl fmt::Display for Item {
             Self::TrustedCa(_) => "trusted CA ",
             Self::RegistryMirror(_) => "mirrors of ",
             Self::Check(_) => "check ",
+            Self::Package(_) => "package ",
+            Self::Hook(..) => "hook ",
             Self::SshKey(..) => "SSH key of ",
             Self::KernelArgument(_) => "kernel argument ",
             Self::Extension(_) => "extension ",

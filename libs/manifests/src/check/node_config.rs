@@ -11,9 +11,6 @@ use strsim::osa_distance;
 use crate::object::Object;
 use crate::problem::Problem;
 
-/// The sections of a spec that this version does not have.
-const UNSUPPORTED_SECTIONS: [&str; 2] = ["packages", "hooks"];
-
 /// The words of Ignition and of similar tools, each with the key that a NodeConfig has for it.
 const SYNONYMS: [(&str, &str); 9] = [
     ("content", "text"),
@@ -78,11 +75,8 @@ fn find_unknown_keys(
 }
 
 fn describe_unknown_key(key: &str, parent: &FieldPath, known: &Map<String, Value>) -> Diagnostic {
-    let mut problem = "this key is unknown, so what it asks for would not be done".to_owned();
-    let remedy = if *parent == FieldPath::spec() && UNSUPPORTED_SECTIONS.contains(&key) {
-        problem = format!("{key} are not supported by this version");
-        "remove this section".to_owned()
-    } else if let Some(intended) = intended_key(key, known) {
+    let problem = "this key is unknown, so what it asks for would not be done";
+    let remedy = if let Some(intended) = intended_key(key, known) {
         format!("did you mean {intended}?")
     } else {
         let keys: Vec<_> = known.keys().map(String::as_str).collect();

@@ -194,6 +194,20 @@ impl<'a> Settings<'a> {
                 Item::RegistryMirror(name) => value_of(&items.registry_mirrors.get(name)),
                 Item::Account(name) => value_of(&items.users.get(name)),
                 Item::Check(name) => value_of(&items.checks.get(name)),
+                Item::Package(name) => {
+                    // An entry without a version agrees with every other.
+                    if let Some(package) = items.packages.get(name)
+                        && let Some(version) = &package.version
+                    {
+                        let thing = format!("the version of {item}");
+                        self.add(thing, source, &field, value_of(version));
+                    }
+                    continue;
+                }
+                Item::Hook(list, name) => {
+                    let hooks = items.hooks.list(list);
+                    value_of(&hooks.iter().find(|hook| hook.name == *name))
+                }
                 // A module has no value that two configs could disagree on.
                 _ => continue,
             };

@@ -43,6 +43,18 @@ impl HostConfig {
                 description.set("command", serde_json::json!(check.command));
                 description.set("timeout", format!("{}s", check.timeout_seconds));
             }
+            Item::Package(name) => {
+                if let Some(version) = &items.packages.get(name)?.version {
+                    description.set("version", version);
+                }
+            }
+            Item::Hook(list, name) => {
+                let mut hooks = items.hooks.list(list).iter().enumerate();
+                let (index, hook) = hooks.find(|(_, hook)| hook.name == *name)?;
+                description.set("command", serde_json::json!(hook.command));
+                description.set("position", index + 1);
+                description.set("timeout", format!("{}s", hook.timeout_seconds));
+            }
             _ => return None,
         }
         Some(description)

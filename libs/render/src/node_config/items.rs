@@ -251,9 +251,34 @@ pub struct Hooks {
 }
 
 impl Hooks {
+    pub(crate) const BEFORE_DRAIN: &str = "beforeDrain";
+    pub(crate) const BEFORE_REBOOT: &str = "beforeReboot";
+    pub(crate) const AFTER_UPDATE: &str = "afterUpdate";
+
     /// Whether there is no hook for any point.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    /// Each list, with the name that it has in a NodeConfig.
+    pub(crate) fn lists(&self) -> [(&'static str, &[Hook]); 3] {
+        // Every field is named here, so that the compiler points out a new one that is not listed.
+        let Self {
+            before_drain,
+            before_reboot,
+            after_update,
+        } = self;
+        [
+            (Self::BEFORE_DRAIN, before_drain),
+            (Self::BEFORE_REBOOT, before_reboot),
+            (Self::AFTER_UPDATE, after_update),
+        ]
+    }
+
+    /// The list that has this name in a NodeConfig.
+    pub(crate) fn list(&self, name: &str) -> &[Hook] {
+        let found = self.lists().into_iter().find(|(list, _)| *list == name);
+        found.map(|(_, hooks)| hooks).unwrap_or_default()
     }
 }
 

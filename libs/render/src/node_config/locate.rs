@@ -12,6 +12,14 @@ pub(crate) fn entry_field(list: &'static str, index: usize, name: &str) -> Field
     FieldPath::spec().key(list).index(index, Some(name))
 }
 
+/// The field of an entry in one of the lists in `hooks`.
+pub(crate) fn hook_field(list: &'static str, index: usize, name: &str) -> FieldPath {
+    FieldPath::spec()
+        .key("hooks")
+        .key(list)
+        .index(index, Some(name))
+}
+
 pub(crate) fn sysctl_field(name: &str) -> FieldPath {
     FieldPath::spec().key("sysctls").key(name.to_owned())
 }
@@ -51,6 +59,15 @@ pub(crate) fn located_items(items: &NodeItems) -> Vec<(Item, FieldPath)> {
     add_all("checks", items.checks.keys().collect(), &|name| {
         Some(Item::Check(name.clone()))
     });
+    add_all("packages", items.packages.keys().collect(), &|name| {
+        Some(Item::Package(name.clone()))
+    });
+    for (list, hooks) in items.hooks.lists() {
+        for (index, hook) in hooks.iter().enumerate() {
+            let item = Item::Hook(list.to_owned(), hook.name.clone());
+            located.push((item, hook_field(list, index, &hook.name)));
+        }
+    }
     for name in items.sysctls.keys() {
         located.push((Item::Sysctl(name.clone()), sysctl_field(name)));
     }

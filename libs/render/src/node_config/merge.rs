@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::carrier::{Carrier, is_carrier};
-use super::items::{FileContents, NodeItems};
+use super::items::{FileContents, Hook, NodeItems};
 use crate::ignition::{Config, List};
 use crate::kernel_arguments::{may_repeat, split_arguments};
 use crate::source::Source;
@@ -11,7 +11,10 @@ use crate::source::Source;
 /// Gives the merged Ignition config one carrier with the items of all `sources`.
 pub(crate) fn merge_carriers(merged: &mut Config, sources: &[&Source]) {
     let mut items = NodeItems::default();
-    for carrier in sources.iter().filter_map(|source| source.carrier()) {
+    // Hooks run in the order of their NodeConfigs' names, whichever roles those have.
+    let mut carriers = Vec::from_iter(sources.iter().filter_map(|source| source.carrier()));
+    carriers.sort_by_key(|carrier| &carrier.node_config);
+    for carrier in carriers {
         add_items(&mut items, carrier.items.clone());
     }
     items.sort();
@@ -62,10 +65,25 @@ fn add_items(merged: &mut NodeItems, items: NodeItems) {
     merged.registry_mirrors.extend(registry_mirrors);
     merged.users.extend(users);
     merged.checks.extend(checks);
-    merged.packages.extend(packages);
-    merged.hooks.before_drain.extend(hooks.before_drain);
-    merged.hooks.before_reboot.extend(hooks.before_reboot);
-    merged.hooks.after_update.extend(hooks.after_update);
+    for (name, package) in packages {
+        // A version holds, even if another NodeConfig would take any.
+        let merged_package = merged.packages.entry(name).or_default();
+        if package.version.is_some() {
+            *merged_package = package;
+        }
+    }
+    add_hooks(&mut merged.hooks.before_drain, hooks.before_drain);
+    add_hooks(&mut merged.hooks.before_reboot, hooks.before_reboot);
+    add_hooks(&mut merged.hooks.after_update, hooks.after_update);
+}
+
+/// A hook that several NodeConfigs have runs once, at the first of its places.
+fn add_hooks(merged: &mut Vec<Hook>, hooks: Vec<Hook>) {
+    for hook in hooks {
+        if !merged.contains(&hook) {
+            merged.push(hook);
+        }
+    }
 }
 
 /// Adds a NodeConfig's kernel arguments, without those that the pool has already. Repeating one

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use crate::host::{HostConfig, Unit, User};
 use crate::item::Item;
-use crate::node_config::{NodeItems, UnitPart};
+use crate::node_config::{Hook, NodeItems, UnitPart};
 
 /// What happens to an item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -149,8 +149,8 @@ impl Differences {
             registry_mirrors,
             users,
             checks,
-            packages: _,
-            hooks: _,
+            packages,
+            hooks,
         } = new;
 
         for path in BTreeSet::from_iter(old.files.keys().chain(files.keys())) {
@@ -173,6 +173,28 @@ impl Differences {
         );
         self.compare_each(Item::Account, &old.users, users);
         self.compare_each(Item::Check, &old.checks, checks);
+        self.compare_each(Item::Package, &old.packages, packages);
+        for (list, new_hooks) in hooks.lists() {
+            self.compare_hooks(list, old.hooks.list(list), new_hooks);
+        }
+    }
+
+    /// Hooks run in order, so one that only moves has changed.
+    fn compare_hooks(&mut self, list: &str, old: &[Hook], new: &[Hook]) {
+        let old_names: Vec<String> = old.iter().map(|hook| hook.name.clone()).collect();
+        let new_names: Vec<String> = new.iter().map(|hook| hook.name.clone()).collect();
+        let moved = moved_entries(&old_names, &new_names);
+
+        for name in BTreeSet::from_iter(old_names.iter().chain(&new_names)) {
+            let item = Item::Hook(list.to_owned(), name.clone());
+            if moved.contains(name) {
+                self.add(item, ChangeKind::Changed);
+            } else {
+                let old_hook = old.iter().find(|hook| hook.name == *name);
+                let new_hook = new.iter().find(|hook| hook.name == *name);
+                self.compare(item, old_hook, new_hook);
+            }
+        }
     }
 
     fn compare_each<T: PartialEq>(
@@ -209,9 +231,7 @@ impl Differences {
     fn compare_kernel_arguments(&mut self, old: &[String], new: &[String]) {
         let old_set: BTreeSet<&String> = old.iter().collect();
         let new_set: BTreeSet<&String> = new.iter().collect();
-        // Arguments that are added or removed are left out here, or they would seem to move all
-        // the arguments that follow them.
-        let moved = moved_arguments(&only_those_in(&new_set, old), &only_those_in(&old_set, new));
+        let moved = moved_entries(old, new);
 
         for &argument in old_set.union(&new_set) {
             let item = Item::KernelArgument(argument.clone());
@@ -234,21 +254,27 @@ impl Differences {
     }
 }
 
-fn only_those_in<'a>(set: &BTreeSet<&String>, arguments: &'a [String]) -> Vec<&'a String> {
-    let kept = arguments.iter().filter(|argument| set.contains(argument));
+/// The entries that `other` has too.
+fn only_those_in<'a>(other: &[String], entries: &'a [String]) -> Vec<&'a String> {
+    let other: BTreeSet<&String> = other.iter().collect();
+    let kept = entries.iter().filter(|entry| other.contains(entry));
     kept.collect()
 }
 
-/// The arguments that stand, in either list, at a position where the two lists differ.
-fn moved_arguments<'a>(old: &[&'a String], new: &[&'a String]) -> BTreeSet<&'a String> {
+/// The entries that stand, in either list, at a position where the two lists differ.
+fn moved_entries<'a>(old: &'a [String], new: &'a [String]) -> BTreeSet<&'a String> {
+    // Entries that are added or removed are left out here, or they would seem to move all the
+    // entries that follow them.
+    let (old, new) = (only_those_in(new, old), only_those_in(old, new));
+
     let mut moved = BTreeSet::new();
     for position in 0..old.len().max(new.len()) {
         if old.get(position) == new.get(position) {
             continue;
         }
-        for arguments in [old, new] {
-            if let Some(&argument) = arguments.get(position) {
-                moved.insert(argument);
+        for entries in [&old, &new] {
+            if let Some(&entry) = entries.get(position) {
+                moved.insert(entry);
             }
         }
     }

@@ -178,7 +178,9 @@ impl DisruptionPolicy {
             | Item::TrustedCa(_)
             | Item::RegistryMirror(_)
             | Item::Account(_)
-            | Item::Check(_) => Vec::new(),
+            | Item::Check(_)
+            | Item::Package(_)
+            | Item::Hook(..) => Vec::new(),
         }
     }
 

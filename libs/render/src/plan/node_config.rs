@@ -31,7 +31,9 @@ impl NodeConfigChange<'_> {
             Item::Sysctl(_) | Item::KernelModule(_) => Some(self.if_running(Action::ApplyLive)),
             Item::TrustedCa(name) => Some(self.trust_actions(name)),
             Item::RegistryMirror(_) => Some(self.mirror_actions()),
-            Item::Account(_) | Item::Check(_) => Some(Vec::new()),
+            Item::Account(_) | Item::Check(_) | Item::Hook(..) => Some(Vec::new()),
+            // Only the host can tell, once it has the package, whether its OS wants a reboot.
+            Item::Package(_) => Some(Vec::new()),
             _ => None,
         }
     }

@@ -143,15 +143,15 @@ fn a_role_without_a_pool_is_a_warning() {
 
 #[test]
 fn what_this_version_lacks_is_never_passed_over() {
-    let mut with_packages = motd("a");
-    with_packages["spec"]["packages"] = json!([{"name": "nfs-common"}]);
+    let mut with_firewall = motd("a");
+    with_firewall["spec"]["firewall"] = json!([{"port": 22}]);
     let mut dump = dump_with(&[motd("a")]);
 
-    dump.plan(&[with_packages.clone()])
+    dump.plan(&[with_firewall.clone()])
         .assert_exit(2)
-        .assert_prints(&["packages are not supported"]);
+        .assert_prints(&["this key is unknown"]);
     dump.mco("diff -f new.json").assert_exit(2);
-    *dump.object_mut("base") = with_packages;
+    *dump.object_mut("base") = with_firewall;
     dump.plan(&[motd("b")])
         .assert_exit(3)
         .assert_prints(&["update kubectl mco"]);

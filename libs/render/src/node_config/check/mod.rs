@@ -4,22 +4,21 @@
 //! a line of a file, or in an argument of a program.
 
 mod accounts;
+mod commands;
 mod files;
 mod kernel;
 mod mirrors;
-
-use std::time::Duration;
+mod packages;
 
 use mco_crds::OnChange;
 use mco_crds::diagnostic::{FieldPath, quoted};
 
-use super::items::{Check, NodeItems, UnitItem};
+use super::items::{NodeItems, UnitItem};
 use super::locate::{entry_field, sysctl_field};
 use crate::check::has_unit_suffix;
 use crate::report::Report;
 
 const MAX_NAME_BYTES: usize = 63;
-const MAX_CHECK_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub(crate) fn check_items(items: &NodeItems, report: &mut Report) {
     for (index, (path, file)) in items.files.iter().enumerate() {
@@ -47,7 +46,13 @@ pub(crate) fn check_items(items: &NodeItems, report: &mut Report) {
         accounts::check(name, account, &entry_field("users", index, name), report);
     }
     for (index, (name, check)) in items.checks.iter().enumerate() {
-        check_command(name, check, &entry_field("checks", index, name), report);
+        commands::check_check(name, check, &entry_field("checks", index, name), report);
+    }
+    for (index, (name, package)) in items.packages.iter().enumerate() {
+        packages::check(name, package, &entry_field("packages", index, name), report);
+    }
+    for (list, hooks) in items.hooks.lists() {
+        commands::check_hooks(list, hooks, report);
     }
 }
 
@@ -102,34 +107,4 @@ fn check_on_change(on_change: Option<&OnChange>, entry: &FieldPath, report: &mut
 
 fn is_unit_that_can_run(name: &str) -> bool {
     is_word(name, r":-_.\@") && !name.contains("@.")
-}
-
-fn check_command(name: &str, check: &Check, field: &FieldPath, report: &mut Report) {
-    check_name(name, &field.key("name"), report);
-
-    let command_field = field.key("command");
-    match check.command.as_slice() {
-        words if words.first().is_none_or(String::is_empty) => {
-            let remedy = "list one and its arguments, such as [getent, hosts, example.com]";
-            report.error(&command_field, "it names no program", remedy);
-        }
-        words if words.iter().any(|word| word.contains('\0')) => {
-            report.error(
-                &command_field,
-                "an argument has a NUL character",
-                "remove it",
-            );
-        }
-        [line] if line.contains(' ') => report.warn(
-            &command_field,
-            "it is taken for the name of one program, because no shell splits it",
-            "list each argument by itself, or write [sh, -c, \"...\"]",
-        ),
-        _ => {}
-    }
-
-    if check.timeout().is_zero() || check.timeout() > MAX_CHECK_TIMEOUT {
-        let remedy = "write a time from 1s to 10m";
-        report.error(&field.key("timeout"), "it is out of range", remedy);
-    }
 }

@@ -4,6 +4,7 @@
 //! other MachineConfig, which is where most mistakes are found.
 
 mod certificates;
+mod commands;
 mod files;
 mod referenced;
 mod units;
@@ -13,19 +14,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_crds::diagnostic::{Diagnostic, FieldPath, quoted};
 use mco_crds::names::label::ROLE;
-use mco_crds::{MachineConfigSpec, NodeCheck, NodeConfigSpec, NodeUser, NumberOrText};
+use mco_crds::{MachineConfigSpec, NodeConfigSpec, NodePackage, NodeUser, NumberOrText};
 use serde_json::{Value, json};
 
 pub use self::referenced::{MissingData, ReferencedData};
 use super::carrier::Carrier;
-use super::items::{Account, Check, NodeItems};
+use super::items::{Account, NodeItems, Package};
 use super::locate::entry_field;
 use super::name::{MAX_NAME_BYTES, is_name};
 use crate::ignition::{OUTPUT_VERSION, ssh_keys_in};
 use crate::report::Report;
 use crate::source::Source;
-
-const DEFAULT_CHECK_TIMEOUT_SECONDS: u64 = 10;
 
 /// What [`generate`] made of one NodeConfig. The caller builds a MachineConfig from it for each role.
 #[derive(Clone, Debug, PartialEq)]
@@ -143,6 +142,12 @@ impl Translation<'_> {
         }
         // The parser's words may quote the value, which could be a file's contents.
         let message = error.inner().to_string();
+        if is_unquoted_text(&message) {
+            let problem = "it should be a string, and YAML has not read it as one";
+            let remedy = "put it in quotes, as in \"1.10\"";
+            self.report.error(&field, problem, remedy);
+            return None;
+        }
         let problem = match message.rsplit_once("expected ") {
             Some((_, expected)) => format!("it should be {expected}"),
             None => message,
@@ -160,6 +165,15 @@ impl Translation<'_> {
         self.add_each("trustedCAs", &spec.trusted_cas, |ca| &ca.name, Self::add_ca);
         self.add_each("users", &spec.users, |user| &user.name, Self::add_user);
         self.add_each("checks", &spec.checks, |check| &check.name, Self::add_check);
+        self.add_each(
+            "packages",
+            &spec.packages,
+            |package| &package.name,
+            Self::add_package,
+        );
+        if let Some(hooks) = &spec.hooks {
+            self.add_hooks(hooks);
+        }
         self.add_each(
             "registryMirrors",
             &spec.registry_mirrors,
@@ -242,22 +256,11 @@ impl Translation<'_> {
         self.items.users.insert(user.name.clone(), account);
     }
 
-    fn add_check(&mut self, check: &NodeCheck, field: &FieldPath) {
-        let mut timeout_seconds = DEFAULT_CHECK_TIMEOUT_SECONDS;
-        match check.timeout.as_deref().map(mco_crds::duration::parse) {
-            Some(Ok(timeout)) => timeout_seconds = timeout.as_secs_f64().ceil() as u64,
-            Some(Err(remedy)) => {
-                let problem = "it is not a length of time";
-                self.report
-                    .error(&field.key("timeout"), problem, remedy.to_string());
-            }
-            None => {}
-        }
-        let item = Check {
-            command: check.command.clone(),
-            timeout_seconds,
+    fn add_package(&mut self, package: &NodePackage, _: &FieldPath) {
+        let item = Package {
+            version: package.version.clone(),
         };
-        self.items.checks.insert(check.name.clone(), item);
+        self.items.packages.insert(package.name.clone(), item);
     }
 
     /// Appends an entry to a list of the Ignition config, such as `storage.files`.
@@ -267,4 +270,11 @@ impl Translation<'_> {
             absent => *absent = json!([entry]),
         }
     }
+}
+
+/// Whether the parser complains of a number or a boolean where a text belongs, as in `version: 1.10`.
+fn is_unquoted_text(message: &str) -> bool {
+    let found = message.strip_prefix("invalid type: ").unwrap_or_default();
+    let scalars = ["integer", "floating point", "boolean"];
+    scalars.iter().any(|scalar| found.starts_with(scalar)) && found.ends_with("expected a string")
 }

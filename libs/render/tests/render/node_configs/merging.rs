@@ -216,7 +216,7 @@ fn every_item_is_described_and_traced_to_its_field_of_the_node_config() {
 fn items_of_a_later_version_are_refused_and_not_ignored() {
     for json in [
         r#"{"format": 2, "items": {}}"#,
-        r#"{"format": 1, "items": {"packages": {}}}"#,
+        r#"{"format": 1, "items": {"firewall": {}}}"#,
     ] {
         let spec =
             file(json!({"path": CARRIER_PATH, "contents": {"source": data_url(json.as_bytes())}}));

@@ -8,7 +8,7 @@ use super::{CERTIFICATE, host_config, try_generate};
 use crate::support::{assert_says, lines, selector};
 
 #[track_caller]
-fn assert_refused(spec: Value, words: &[&str]) {
+pub(super) fn assert_refused(spec: Value, words: &[&str]) {
     let generated = try_generate("base", spec);
     let errors = lines(generated.diagnostics());
     assert!(generated.spec().is_none(), "{errors}");

@@ -4,6 +4,7 @@ mod costs;
 mod hosts;
 mod merging;
 mod mistakes;
+mod packages_and_hooks;
 mod templates;
 
 use mco_crds::{DataKeyReference, HostFacts};
