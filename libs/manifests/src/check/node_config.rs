@@ -75,7 +75,7 @@ fn find_unknown_keys(
 }
 
 fn describe_unknown_key(key: &str, parent: &FieldPath, known: &Map<String, Value>) -> Diagnostic {
-    let problem = "this key is unknown, so what it asks for would not be done";
+    let problem = "this key is unknown, so what it asks for would not be done".to_owned();
     let remedy = if let Some(intended) = intended_key(key, known) {
         format!("did you mean {intended}?")
     } else {
