@@ -11,6 +11,7 @@ mod kubelet;
 mod node_configs;
 mod obstacles;
 mod ostree;
+mod packages;
 mod prepared_image;
 mod service;
 mod undo_timer;
