@@ -1,15 +1,18 @@
-//! When a rollout policy lets nodes start: inside its weekly windows and outside its freezes.
+//! When a rollout policy lets nodes start: inside its windows and outside its freezes.
+
+mod window;
 
 use std::ops::Range;
 
-use jiff::civil::{Date, DateTime, Time, Weekday};
+use jiff::Timestamp;
+use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, ToSpan};
-use serde_json::Value;
 
-use super::validate::{field_error, field_warning, invalid_text};
+use self::window::RecurringWindow;
+pub(super) use self::window::window_warnings;
+use super::validate::{field_error, invalid_text};
 use crate::diagnostic::{Diagnostic, FieldPath, quoted};
-use crate::resources::rollout_policy::{Day, Freeze, RolloutPolicySpec, Window};
+use crate::resources::rollout_policy::{Freeze, RolloutPolicySpec};
 
 /// Bounds the search for the next opening. Each freeze can cost the search a few steps.
 const MAX_SEARCH_STEPS: usize = 2000;
@@ -23,7 +26,7 @@ const MAX_SEARCH_STEPS: usize = 2000;
 pub struct RolloutSchedule {
     time_zone: TimeZone,
     /// If there are no windows, every time outside the freezes is open.
-    windows: Vec<WeeklyWindow>,
+    windows: Vec<RecurringWindow>,
     freezes: Vec<FreezePeriod>,
 }
 
@@ -45,7 +48,7 @@ impl RolloutSchedule {
         let mut windows = Vec::new();
         for (index, window) in spec.windows.iter().enumerate() {
             let field = FieldPath::spec().key("windows").index(index, None);
-            windows.push(WeeklyWindow::new(&field, window)?);
+            windows.push(RecurringWindow::new(&field, window)?);
         }
 
         let mut freezes = Vec::new();
@@ -118,11 +121,10 @@ impl RolloutSchedule {
         let mut candidates = Vec::new();
 
         let today = self.time_zone.to_datetime(after).date();
-        let today_and_tomorrow = today.series(1.day()).take(2);
-        for day in today_and_tomorrow {
-            for window in &self.windows {
+        for window in &self.windows {
+            // The first start may be today's, and have passed.
+            for start in window.starts_from(today).take(2) {
                 // When the clocks go back, the wall clock can show the same start twice.
-                let start = day.to_datetime(window.start);
                 let start = self.time_zone.to_ambiguous_timestamp(start);
                 if let Ok(earlier) = start.earlier() {
                     candidates.push(earlier);
@@ -149,67 +151,6 @@ fn find_time_zone(name: &str) -> Result<TimeZone, Diagnostic> {
             format!("{} is not a time zone", quoted(name)),
             "write an IANA name, such as Europe/Berlin or UTC",
         )),
-    }
-}
-
-/// A validated [`Window`].
-#[derive(Clone, Debug)]
-struct WeeklyWindow {
-    /// The days on which the window opens. If the list is empty, it opens every day.
-    days: Vec<Weekday>,
-    start: Time,
-    /// An end that is not after the start is on the next day.
-    end: Time,
-}
-
-impl WeeklyWindow {
-    fn new(field: &FieldPath, window: &Window) -> Result<Self, Diagnostic> {
-        Ok(Self {
-            days: window.days.iter().copied().map(weekday).collect(),
-            start: parse_time_of_day(field.key("start"), &window.start)?,
-            end: parse_time_of_day(field.key("end"), &window.end)?,
-        })
-    }
-
-    fn covers(&self, wall_clock: DateTime) -> bool {
-        let today = wall_clock.weekday();
-        let time = wall_clock.time();
-
-        let closes_on_the_same_day = self.start < self.end;
-        if closes_on_the_same_day {
-            return self.opens_on(today) && (self.start..self.end).contains(&time);
-        }
-
-        let opened_today = self.opens_on(today) && time >= self.start;
-        let open_since_yesterday = self.opens_on(today.previous()) && time < self.end;
-        opened_today || open_since_yesterday
-    }
-
-    fn opens_on(&self, day: Weekday) -> bool {
-        self.days.is_empty() || self.days.contains(&day)
-    }
-}
-
-fn weekday(day: Day) -> Weekday {
-    match day {
-        Day::Mon => Weekday::Monday,
-        Day::Tue => Weekday::Tuesday,
-        Day::Wed => Weekday::Wednesday,
-        Day::Thu => Weekday::Thursday,
-        Day::Fri => Weekday::Friday,
-        Day::Sat => Weekday::Saturday,
-        Day::Sun => Weekday::Sunday,
-    }
-}
-
-fn parse_time_of_day(field: FieldPath, text: &str) -> Result<Time, Diagnostic> {
-    match Time::strptime("%H:%M", text) {
-        // `strptime` also takes `9:30`, which the CRD's pattern does not.
-        Ok(time) if text.len() == "HH:MM".len() => Ok(time),
-        _ => {
-            let remedy = "write a time from \"00:00\" to \"23:59\"";
-            Err(invalid_text(field, text, remedy))
-        }
     }
 }
 
@@ -263,37 +204,6 @@ impl FreezeBound {
         };
         time_zone.to_timestamp(wall_clock).ok()
     }
-}
-
-/// Warns about windows that look as if they never open, but are open all day or every day.
-///
-/// This takes the spec as JSON, because the typed spec cannot tell an empty list of days from a
-/// missing one.
-pub(super) fn window_warnings(spec: &Value) -> Vec<Diagnostic> {
-    let Some(windows) = spec["windows"].as_array() else {
-        return Vec::new();
-    };
-
-    let mut warnings = Vec::new();
-    for (index, window) in windows.iter().enumerate() {
-        let field = FieldPath::spec().key("windows").index(index, None);
-        if window["start"] == window["end"] {
-            warnings.push(field_warning(
-                field.key("end"),
-                "it equals start, so the window is open for 24 hours",
-                "write a later time; to stop rollouts, pause the pool or add a freeze",
-            ));
-        }
-        if window["days"].as_array().is_some_and(Vec::is_empty) {
-            warnings.push(field_warning(
-                field.key("days"),
-                "it is empty, so the window opens every day",
-                "name the days, or leave days out; to stop rollouts, pause the pool or add a \
-                 freeze",
-            ));
-        }
-    }
-    warnings
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! Tests of windows and freezes, above all around changes of the clocks.
 
+mod monthly;
+
 use std::collections::BTreeSet;
 
 use jiff::civil::DateTime;
