@@ -60,8 +60,10 @@ fn undo() -> anyhow::Result<()> {
             rebooted?;
             printed
         }
-        // `Host::undo` turns any journal into an undo, so of these three only `Idle` occurs.
+        // `Host::undo` turns any journal into an undo, so of these only `Idle` occurs.
         UpdateOutcome::Idle
+        | UpdateOutcome::Installed
+        | UpdateOutcome::AwaitingPlan
         | UpdateOutcome::AwaitingConfirmation(_)
         | UpdateOutcome::AwaitingReboot { undoing: None } => print_line("No update is under way."),
     }

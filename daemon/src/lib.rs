@@ -12,6 +12,7 @@
 //!   daemon does not reach the API server in time.
 //! - *Drift* is any way in which the host has come to differ from its config between updates.
 //! - A *refresh* is an update to the same config, because its templates give another output.
+//! - *Tasks* are the reboots and the patches that the controller adds to a turn.
 //! - A setting is *dormant* if an earlier version of the daemon wrote it so that it had no effect.
 //! - The *force file* is `/run/machine-config-daemon-force`. An administrator creates it to get an
 //!   update and a reboot in spite of drift or an earlier failure.
@@ -25,6 +26,7 @@
 //! | `node` | Watches the Node, decides what to do next, and reports to the cluster |
 //! | `host` | The transaction: its journal, its stages, the undo timer, and drift |
 //! | `items` | Blocks, users, sysctls and all else that is no whole path, behind one interface |
+//! | `packages` | apt and dnf |
 //! | `os_update` | Kernel arguments, the OS image, the kernel type and extensions |
 //! | `managed_paths` | Turns a config's files, units and SSH keys into paths on this host |
 //! | `environment_file`, `flags`, `processes` | How the host's other programs are configured |

@@ -148,6 +148,14 @@ async fn wait_and_kill_group(
     Ok(status)
 }
 
+/// Says how a program that had `time` has failed, in words that follow its name.
+pub(crate) fn describe_ending(ending: &Ending, time: Duration) -> String {
+    match ending.status {
+        Some(status) => format!("failed with {}", describe_status(status)),
+        None => format!("did not end within {}s", time.as_secs()),
+    }
+}
+
 /// Such as "exit status 1" or "signal 9".
 pub(crate) fn describe_status(status: ExitStatus) -> String {
     match status.code() {

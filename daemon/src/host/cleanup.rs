@@ -38,6 +38,7 @@ impl Host {
         if state.journal.is_none() {
             reserve::remove(self)?;
             undo_timer::uninstall(self)?;
+            self.remove_package_downloads()?;
         }
         self.root.remove_temporary_file(&self.state_directory)?;
         self.content_store().retain(&state.referenced_hashes())

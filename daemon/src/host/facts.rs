@@ -10,6 +10,8 @@ use super::state::InstalledConfig;
 use crate::environment_file::read_os_release;
 use crate::items::find_trust_store;
 use crate::managed_paths::find_node_programs;
+use crate::programs::Environment;
+use crate::rootfs::Root;
 
 /// The facts are on the Node, which many programs cache, so a name in them is cut to this length.
 const MAX_NAME_BYTES: usize = 100;
@@ -48,13 +50,9 @@ impl Host {
 
         let mut facts = HostFacts::default();
         let os_release = read_os_release(&self.root);
-        let short_value = |key| {
-            let value = os_release.get(key).map_or("", String::as_str);
-            value[..value.floor_char_boundary(MAX_NAME_BYTES)].to_owned()
-        };
-        facts.os = short_value("PRETTY_NAME");
-        facts.os_id = short_value("ID");
-        facts.os_version = short_value("VERSION_ID");
+        facts.os = short_value(&os_release, "PRETTY_NAME").to_owned();
+        facts.os_id = short_value(&os_release, "ID").to_owned();
+        facts.os_version = short_value(&os_release, "VERSION_ID").to_owned();
         facts.architecture = architecture().to_owned();
         facts.systemd = self.root.exists(SYSTEMD_RUNTIME_DIRECTORY);
         facts.runtime = programs.runtime;
@@ -78,6 +76,25 @@ impl Host {
             kubelet_checkpoints,
         })
     }
+}
+
+/// Names the hosts that have the same packages to choose from, as in `debian 13 amd64`.
+pub(super) fn platform(root: &Root) -> String {
+    let os_release = read_os_release(root);
+    let id = short_value(&os_release, "ID");
+    let version = short_value(&os_release, "VERSION_ID");
+    // On Red Hat's family a patch itself moves a host from one minor version to the next.
+    let is_like_red_hat = os_release.contains_key("PLATFORM_ID");
+    let version = match version.split_once('.') {
+        Some((major, _)) if is_like_red_hat => major,
+        _ => version,
+    };
+    format!("{id} {version} {}", architecture())
+}
+
+fn short_value<'a>(os_release: &'a Environment, key: &str) -> &'a str {
+    let value = os_release.get(key).map_or("", String::as_str);
+    &value[..value.floor_char_boundary(MAX_NAME_BYTES)]
 }
 
 /// The architecture that the daemon was built for, as Kubernetes names it.

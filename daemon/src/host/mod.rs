@@ -11,6 +11,9 @@
 //! 3. [`Host::advance`] writes the config and takes the post-update action, as far as it can.
 //! 4. [`Host::confirm`] makes the new config the current one.
 //!
+//! An update that changes packages makes the first three calls twice: once for the packages, and then
+//! for all the rest.
+//!
 //! | Module | Job |
 //! |---|---|
 //! | [`state`] | The stored format, and the stages of an update. Read this first |
@@ -18,6 +21,9 @@
 //! | [`prepare`] | The first call |
 //! | [`transaction`] | The other three calls, and the undo |
 //! | [`checks`] | Whether the host works after an update, and why not |
+//! | [`hooks`] | The commands that run before the drain, before the reboot and after the update |
+//! | [`packages`] | Access to apt or dnf |
+//! | [`maintenance`], [`reboot_signal`] | Whether the host needs patches or a reboot |
 //! | [`drift`] | How the host differs from its config |
 //! | [`templates`] | Whether the config's templates still give what the host has |
 //! | [`boot`] | Reboots, and tells one boot from the next |
@@ -31,8 +37,12 @@ mod cleanup;
 mod drift;
 mod facts;
 mod handle;
+mod hooks;
+mod maintenance;
 mod mounts;
+mod packages;
 mod prepare;
+mod reboot_signal;
 mod release;
 mod state;
 mod status;
@@ -43,10 +53,14 @@ mod transaction;
 
 pub(crate) use self::drift::Repair;
 pub(crate) use self::handle::Host;
+pub(crate) use self::maintenance::MaintenanceStatus;
 pub(crate) use self::prepare::PrepareError;
 pub(crate) use self::prepare::prepared_update::PreparedUpdate;
 pub(crate) use self::prepare::request::UpdateRequest;
-pub(crate) use self::state::{Failure, PostAction, UpdateMode};
+pub(crate) use self::reboot_signal::ChangeTimes;
+#[cfg(test)]
+pub(crate) use self::state::TaskReceipt;
+pub(crate) use self::state::{Failure, PostAction, TurnId, UpdateMode};
 pub(crate) use self::status::HostStatus;
 pub(crate) use self::templates::OutdatedOutput;
 pub(crate) use self::transaction::outcome::UpdateOutcome;

@@ -7,6 +7,7 @@ use mco_render::kubelet::KubeletDropins;
 use super::handle::{Host, STATE_FILE};
 use super::prepare::planned_writes::plan_writes;
 use super::state::UpdateMode;
+use super::transaction::installation::undo_packages;
 use super::transaction::stages;
 use super::transaction::steps;
 use super::transaction::undo_timer;
@@ -27,6 +28,7 @@ impl Host {
 
         if let Some(unfinished_update) = state.journal.take() {
             stages::write_old_config(self, &unfinished_update, RollbackOccasion::Release)?;
+            undo_packages(self, &state.current, &unfinished_update)?;
             steps::undo(self, &unfinished_update, Moment::Live)?;
             steps::undo(self, &unfinished_update, Moment::AfterActions)?;
             self.save_state(&state)?;
@@ -36,6 +38,14 @@ impl Host {
         // its journal is not stored.
         let current = self.read_stored_spec(&state.current)?;
         let empty = HostConfig::default();
+        // This comes before the files, because those may name the packages' repositories.
+        if !state.current.packages().is_empty() {
+            let remaining = self.set_packages(&state.current, &empty).context(
+                "cannot remove the config's packages; remove them by hand and try again",
+            )?;
+            state.current.set_packages(remaining);
+            self.save_state(&state)?;
+        }
         let survey = self.survey(&state.current, &current)?;
         let mut planned = plan_writes(
             self,

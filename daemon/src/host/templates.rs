@@ -81,6 +81,7 @@ pub(super) fn fingerprint_of(outputs: &BTreeMap<String, String>) -> anyhow::Resu
 
 /// Counts an update from `old` to `new` that has just been confirmed.
 pub(super) fn count_update(old: &InstalledConfig, new: &mut InstalledConfig) {
+    let is_unchanged = new.is_written_like(old);
     let Some(installed) = &mut new.node_config else {
         return;
     };
@@ -88,6 +89,11 @@ pub(super) fn count_update(old: &InstalledConfig, new: &mut InstalledConfig) {
         return;
     }
     let count = &mut installed.restlessness;
+    // A turn for a reboot or for patches is no refresh.
+    if is_unchanged && let Some(earlier) = &old.node_config {
+        count.clone_from(&earlier.restlessness);
+        return;
+    }
     count.unsettled_updates = 1;
     if let Some(earlier) = &old.node_config
         && old.name == new.name

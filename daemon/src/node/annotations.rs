@@ -10,12 +10,18 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_common::Raw;
 use mco_crds::names::annotation::{
     CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DRIFT, HOST, KEY_ANSWER, KEY_REQUEST,
-    LAST_APPLIED_DRAIN, REASON, REFRESH, REPAIR, RETRY, STATE, TURN,
+    LAST_APPLIED_DRAIN, MAINTENANCE, PACKAGES, PATCHING, REASON, REBOOT, REFRESH, REPAIR, RETRY,
+    STATE, TASKS, TURN,
 };
 use mco_crds::parsed::DrainAnnotations;
-use mco_crds::{DaemonState, DrainRequest, RefreshStage, RetryStage, TurnMark};
+use mco_crds::{
+    DaemonState, DrainRequest, MaintenanceReport, PatchScope, RefreshStage, RetryStage, TurnMark,
+    TurnTasks,
+};
 use mco_render::node_config::NodeValues;
 use serde_json::{Value, json};
+
+use crate::host::{HostStatus, TurnId};
 
 /// A reason is cut to this many bytes, because a pool's status quotes the reasons of ten nodes.
 const MAX_REASON_LENGTH: usize = 2000;
@@ -34,7 +40,7 @@ pub(super) struct AnnotatedNode {
     pub(super) desired: String,
     /// `None` until a daemon has adopted the node.
     pub(super) state: Option<DaemonState>,
-    /// Why the node is degraded or unreconcilable, or why its reboot has to wait.
+    /// Why the node is degraded or unreconcilable, or why its drain or its reboot has to wait.
     pub(super) reason: String,
     /// Whether the node is degraded by drift, and not by a failed update.
     pub(super) has_drifted: bool,
@@ -51,8 +57,14 @@ pub(super) struct AnnotatedNode {
     pub(super) key_answer: Option<String>,
     /// What templates see of the Node.
     pub(super) values: NodeValues,
-    /// The host's facts as they were last published.
-    pub(super) host_facts: String,
+    /// The `tasks` annotation as it is written.
+    pub(super) tasks: Option<String>,
+    /// Set while an administrator asks for a reboot.
+    pub(super) reboot_request: Option<String>,
+    /// Set while the node's pool is patched.
+    pub(super) patch_scope: Option<PatchScope>,
+    /// The annotations that describe the host, as they were last published.
+    pub(super) published: BTreeMap<&'static str, String>,
     pub(super) drain: DrainAnnotations,
     /// Whether the Node is cordoned, by anyone.
     pub(super) is_unschedulable: bool,
@@ -77,6 +89,10 @@ impl AnnotatedNode {
 
     /// A schedulable node with no name, and these annotations.
     pub(super) fn from_annotations(annotations: &BTreeMap<String, String>) -> Self {
+        let mut published = BTreeMap::new();
+        for key in [HOST, MAINTENANCE, PACKAGES] {
+            published.extend(annotations.get(key).map(|value| (key, value.clone())));
+        }
         Self {
             identity: ObjectMeta::default(),
             current: value_or_empty(annotations, CURRENT_CONFIG).to_owned(),
@@ -91,7 +107,10 @@ impl AnnotatedNode {
             key_request: annotations.get(KEY_REQUEST).cloned(),
             key_answer: annotations.get(KEY_ANSWER).cloned(),
             values: NodeValues::default(),
-            host_facts: value_or_empty(annotations, HOST).to_owned(),
+            tasks: annotations.get(TASKS).cloned(),
+            reboot_request: annotations.get(REBOOT).cloned(),
+            patch_scope: PatchScope::read(value_or_empty(annotations, PATCHING)),
+            published,
             drain: DrainAnnotations::read(annotations),
             is_unschedulable: false,
         }
@@ -108,6 +127,49 @@ impl AnnotatedNode {
 
     pub(super) fn is_done(&self) -> bool {
         self.state == Some(DaemonState::Done)
+    }
+
+    pub(super) fn maintenance_report(&self) -> Option<MaintenanceReport> {
+        MaintenanceReport::read(self.published.get(MAINTENANCE)?)
+    }
+
+    pub(super) fn has_tasks(&self) -> bool {
+        self.granted_tasks().is_some()
+    }
+
+    pub(super) fn turn_id(&self) -> TurnId {
+        TurnId {
+            config: self.desired.clone(),
+            tasks_granted: self.granted_tasks().map(|tasks| tasks.granted),
+        }
+    }
+
+    /// The tasks that `host` has yet to carry out, without any whose reason has gone since the grant.
+    pub(super) fn open_tasks(&self, host: &HostStatus) -> Option<TurnTasks> {
+        let mut tasks = self.granted_tasks()?;
+        let finished = host.finished_tasks.as_ref();
+        if finished.is_some_and(|receipt| receipt.granted == tasks.granted) {
+            return None;
+        }
+        // If the request has been withdrawn and made again, this turn serves the new one.
+        tasks.requested_reboot = tasks.requested_reboot.and(self.reboot_request.clone());
+        tasks.required_reboot &= host.wants_reboot;
+
+        let is_empty =
+            !tasks.required_reboot && tasks.requested_reboot.is_none() && tasks.patch.is_none();
+        (!is_empty).then_some(tasks)
+    }
+
+    /// Whether the node's request for a reboot is the one that `host` has served in this turn.
+    pub(super) fn is_reboot_request_served(&self, host: &HostStatus) -> bool {
+        host.finished_tasks.as_ref().is_some_and(|receipt| {
+            Some(receipt.granted) == self.turn_id().tasks_granted
+                && receipt.reboot_request == self.reboot_request
+        })
+    }
+
+    fn granted_tasks(&self) -> Option<TurnTasks> {
+        TurnTasks::read(self.tasks.as_ref()?)
     }
 
     /// Whether the node has asked for a drain for its desired config, and has no answer yet.
@@ -160,6 +222,7 @@ impl AnnotatedNode {
     pub(super) fn between_turns(self) -> Self {
         Self {
             refresh: None,
+            tasks: None,
             key_request: None,
             key_answer: None,
             ..self
@@ -205,6 +268,8 @@ impl AnnotatedNode {
             (RETRY, retry),
             (REPAIR, self.repair_request.as_deref()),
             (REFRESH, self.refresh.map(RefreshStage::as_str)),
+            (TASKS, self.tasks.as_deref()),
+            (REBOOT, self.reboot_request.as_deref()),
             (KEY_REQUEST, self.key_request.as_deref()),
             (KEY_ANSWER, self.key_answer.as_deref()),
             (DESIRED_DRAIN, Some(self.drain.wanted.as_str())),

@@ -18,6 +18,8 @@ const NOT_YET_OCCURRED: &str = "NotYetOccurred";
 pub(super) enum Phase {
     /// No step has begun or ended. Only the Node's annotations may have changed.
     Unchanged,
+    /// The update is prepared, and a failing hook keeps the node from asking for its drain.
+    HeldByHook,
     /// The update is prepared, and waits for the controller to drain the node.
     Draining,
     /// The host is about to be written to.
@@ -142,8 +144,8 @@ pub(super) fn set_conditions(
 
 /// A step's status in a phase.
 ///
-/// An update starts with `Draining` or `Applying`, so those two phases clear what an earlier update
-/// left. The later phases keep the status of the steps that they do not concern.
+/// An update starts with `HeldByHook`, `Draining` or `Applying`, so those phases clear what an earlier
+/// update left. The later phases keep the status of the steps that they do not concern.
 fn next_status(
     step: UpdateStep,
     previous: StepStatus,
@@ -165,6 +167,10 @@ fn next_status(
         // A failure ends the step that was under way.
         Phase::Unchanged if has_failed(node) && previous == UnderWay => NotUnderWay,
         Phase::Unchanged => previous,
+        Phase::HeldByHook => match step {
+            Prepare => Done,
+            _ => NotUnderWay,
+        },
         Phase::Draining => match step {
             Prepare => Done,
             Cordon if is_cordoned => Done,

@@ -16,6 +16,7 @@ use super::drift::{DriftChecker, OnDrift};
 use super::file_watcher::FileWatcher;
 use super::host_worker::HostWorker;
 use super::live_watcher::poll_live_items;
+use super::maintenance::MaintenanceTracker;
 use super::metrics::Metrics;
 use super::reconciler::NodeReconciler;
 use super::reporter::Reporter;
@@ -82,12 +83,15 @@ impl Component for Daemon {
         let nodes = context.store(api, Some(node_name), AnnotatedNode::from_raw);
         let file_watcher = FileWatcher::new();
         let live_drift = watch::Sender::default();
+        let host = HostWorker::new(self.host.clone());
+        let maintenance = MaintenanceTracker::new(host.clone());
         let triggers = Triggers::default()
             .on(nodes.changes())
             .on(file_watcher.changes())
-            .on(live_drift.subscribe());
+            .on(live_drift.subscribe())
+            .on(maintenance.new_signs())
+            .on(maintenance.new_answers());
 
-        let host = HostWorker::new(self.host.clone());
         let reporter = Reporter::new(cluster, nodes, node_name, self.metrics.clone());
         let reporter = Arc::new(reporter);
         let on_drift = if self.options.repair_drift {
@@ -97,13 +101,15 @@ impl Component for Daemon {
         };
         let drift = DriftChecker::new(host.clone(), reporter.clone(), file_watcher, on_drift);
         let poll = poll_live_items(host.clone(), drift.has_live_items(), live_drift);
+        let tracking = maintenance.clone().run();
         let stop = context.stop();
         context.spawn(async move {
-            stop.run_until_cancelled(poll).await;
+            stop.run_until_cancelled(async { tokio::join!(poll, tracking) })
+                .await;
         });
         let updater = Updater::new(host.clone(), reporter.clone(), self.options.undo_after);
 
-        let reconciler = NodeReconciler::new(host, reporter, drift, updater);
+        let reconciler = NodeReconciler::new(host, reporter, maintenance, drift, updater);
         context.reconcile(reconciler, triggers);
     }
 }

@@ -1,8 +1,8 @@
 //! Decides what the daemon does next, from its Node and its host. Nothing here does any I/O.
 //!
-//! The controller gives a node its *turn* to update by changing the Node's desired config, and it
-//! gives out only as many turns as the pool can afford. The daemon must therefore never start an
-//! update just because its host differs from what the Node says.
+//! The controller gives a node its *turn* to update by changing the Node's desired config or by
+//! giving it tasks, and it gives out only as many turns as the pool can afford. The daemon must
+//! therefore never start an update just because its host differs from what the Node says.
 
 use std::time::Duration;
 
@@ -66,6 +66,9 @@ pub(super) fn decide(
         return await_drain_or_update(node, UpdateMode::Forced, now);
     }
     if node.desired == host.current_config {
+        if node.open_tasks(host).is_some() {
+            return decide_tasks(node, host, now);
+        }
         if let Some(output) = &host.outdated_output
             && may_refresh_now(node, output)
         {
@@ -85,7 +88,19 @@ pub(super) fn decide(
 
 fn has_turn(node: &AnnotatedNode) -> bool {
     let has_begun_update = node.state == Some(DaemonState::Working) || node.drain.wants_drain();
-    has_begun_update || node.desired != node.current || node.refresh == Some(RefreshStage::Granted)
+    let keeps_its_config = node.refresh == Some(RefreshStage::Granted) || node.has_tasks();
+    has_begun_update || node.desired != node.current || keeps_its_config
+}
+
+/// A failure holds only for the tasks that caused it. Any others are a new turn from the controller.
+fn decide_tasks(node: &AnnotatedNode, host: &HostStatus, now: Timestamp) -> Decision {
+    if let Some(failure) = &host.failure
+        && failure.turn_id() == node.turn_id()
+        && !failure.is_retryable
+    {
+        return Decision::ReportFailure(failure.reason.clone());
+    }
+    await_drain_or_update(node, UpdateMode::Normal, now)
 }
 
 fn may_refresh_now(node: &AnnotatedNode, output: &OutdatedOutput) -> bool {
@@ -223,6 +238,25 @@ impl Decision {
         }
     }
 
+    /// Whether the node is on its way to an update.
+    pub(super) fn leads_to_update(&self) -> bool {
+        matches!(
+            self,
+            Self::Update(_)
+                | Self::AwaitDrain { .. }
+                | Self::ReportDrainTimeout
+                | Self::AcceptRetry
+        )
+    }
+
+    /// Whether the node is going back into service, or is in service.
+    pub(super) fn ends_turn(&self) -> bool {
+        matches!(
+            self,
+            Self::Uncordon | Self::Idle | Self::RequestRefresh | Self::ReportDrift(_) | Self::Adopt
+        )
+    }
+
     /// The phase that the MachineConfigNode should show.
     pub(super) fn phase(&self) -> Phase {
         match self {
@@ -245,11 +279,11 @@ mod tests {
 
     use mco_crds::names::annotation::{
         CORDON, CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DRAIN_STARTED, LAST_APPLIED_DRAIN,
-        REFRESH, STATE, TURN,
+        REBOOT, REFRESH, STATE, TASKS, TURN,
     };
 
     use super::*;
-    use crate::host::Failure;
+    use crate::host::{Failure, TaskReceipt};
 
     const NORMAL_UPDATE: Decision = Decision::Update(UpdateMode::Normal);
     const FORCED_UPDATE: Decision = Decision::Update(UpdateMode::Forced);
@@ -322,6 +356,7 @@ mod tests {
         let mut host = host_with("a");
         host.failure = Some(Failure {
             output: None,
+            tasks_granted: None,
             config: "b".into(),
             reason: "undone".into(),
             is_retryable: false,
@@ -371,6 +406,85 @@ mod tests {
 
         let still_cordoned = uncordoned.with(CORDON, "ours");
         assert_eq!(still_cordoned.decide(&host, None), Decision::Uncordon);
+    }
+
+    const GRANTED: &str = "2026-01-01T11:00:00Z";
+
+    /// A node at the config `a` that has been given `task`, which is one field of JSON.
+    fn with_task(state: &str, task: &str) -> TestNode {
+        let tasks = format!(r#"{{"granted": "{GRANTED}", {task}}}"#);
+        TestNode::new("a", "a", state).with(TASKS, &tasks)
+    }
+
+    #[test]
+    fn a_signal_or_a_request_starts_nothing_without_tasks() {
+        let mut host = host_with("a");
+        host.wants_reboot = true;
+
+        let asked = TestNode::new("a", "a", "Done").with(REBOOT, "1");
+        assert_eq!(asked.decide(&host, None), Decision::Idle);
+    }
+
+    #[test]
+    fn a_task_whose_reason_has_gone_ends_its_turn_and_its_drain() {
+        let mut host = host_with("a");
+        let requested = || with_task("Done", r#""requestedReboot": "1""#);
+        let required = || with_task("Working", r#""requiredReboot": true"#);
+
+        assert_eq!(
+            requested().with(REBOOT, "1").decide(&host, None),
+            NORMAL_UPDATE
+        );
+        assert_eq!(requested().decide(&host, None), Decision::Idle);
+        let draining = required().with(DESIRED_DRAIN, "drain-a");
+        assert_eq!(draining.decide(&host, None), Decision::Uncordon);
+        host.wants_reboot = true;
+        assert_eq!(required().decide(&host, None), NORMAL_UPDATE);
+    }
+
+    #[test]
+    fn tasks_are_carried_out_once() {
+        let node = with_task("Working", r#""patch": {}"#);
+        let finished_at = |granted: &str| HostStatus {
+            finished_tasks: Some(TaskReceipt {
+                granted: granted.parse().unwrap(),
+                reboot_request: None,
+            }),
+            ..host_with("a")
+        };
+
+        assert_eq!(node.decide(&finished_at(GRANTED), None), Decision::Idle);
+        assert_eq!(
+            node.decide(&finished_at("2025-12-25T11:00:00Z"), None),
+            NORMAL_UPDATE
+        );
+    }
+
+    #[test]
+    fn failed_tasks_hold_a_node_until_they_are_replaced_or_removed() {
+        let failed_at = |granted: &str| HostStatus {
+            failure: Some(Failure {
+                config: "a".into(),
+                reason: "why".into(),
+                is_retryable: false,
+                output: None,
+                tasks_granted: granted.parse().ok(),
+            }),
+            ..host_with("a")
+        };
+        let node = with_task("Degraded", r#""patch": {}"#);
+
+        let expected = Decision::ReportFailure("why".into());
+        assert_eq!(node.decide(&failed_at(GRANTED), None), expected);
+        assert_eq!(
+            node.decide(&failed_at("2025-12-25T11:00:00Z"), None),
+            NORMAL_UPDATE
+        );
+        let without_tasks = TestNode::new("a", "a", "Degraded");
+        assert_eq!(
+            without_tasks.decide(&failed_at(GRANTED), None),
+            Decision::Idle
+        );
     }
 
     fn host_with_outdated_output(fingerprint: &str) -> HostStatus {
@@ -434,6 +548,7 @@ mod tests {
                 reason: "why".into(),
                 is_retryable: false,
                 output: Some("bad".into()),
+                tasks_granted: None,
             }),
             ..host_with_outdated_output(fingerprint)
         };

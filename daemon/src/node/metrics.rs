@@ -1,6 +1,6 @@
 //! The daemon's own Prometheus metrics.
 
-use mco_crds::DaemonState;
+use mco_crds::{DaemonState, MaintenanceReport};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -17,6 +17,9 @@ type Labels = [(&'static str, String); 2];
 /// A gauge that carries its information in its labels. It has one series, whose value is 1.
 type InfoGauge = Family<Labels, Gauge>;
 
+/// A gauge that has no series while its value is unknown.
+type OptionalGauge = Family<[(&'static str, String); 0], Gauge>;
+
 #[derive(Clone, Default)]
 pub(super) struct Metrics {
     state: InfoGauge,
@@ -25,6 +28,9 @@ pub(super) struct Metrics {
     drift: Gauge,
     failed_reboots: Counter,
     undone_updates: Counter,
+    reboot_required: Gauge,
+    pending_updates: OptionalGauge,
+    last_patched: OptionalGauge,
 }
 
 impl Metrics {
@@ -71,6 +77,21 @@ impl Metrics {
             "Updates that this process undid",
             self.undone_updates.clone(),
         );
+        registry.register(
+            "mcd_reboot_required",
+            "1 while the host's OS asks for a reboot",
+            self.reboot_required.clone(),
+        );
+        registry.register(
+            "mcd_pending_updates",
+            "Packages that patching would update",
+            self.pending_updates.clone(),
+        );
+        registry.register(
+            "mcd_last_patched_timestamp_seconds",
+            "When the host last completed its turn in a round of patching",
+            self.last_patched.clone(),
+        );
     }
 
     /// Makes the gauges show what the Node's annotations say.
@@ -91,12 +112,39 @@ impl Metrics {
         self.drift.set(node.has_drifted.into());
     }
 
+    pub(super) fn observe_maintenance(&self, report: &MaintenanceReport) {
+        self.reboot_required
+            .set(report.required_reboot.is_some().into());
+
+        let pending = report
+            .pending
+            .as_ref()
+            .filter(|pending| pending.problem.is_none());
+        let count = pending.and_then(|pending| i64::try_from(pending.count).ok());
+        set_or_clear(&self.pending_updates, count);
+
+        let patched = report
+            .last_patch
+            .as_ref()
+            .map(|patch| patch.ended.as_second());
+        set_or_clear(&self.last_patched, patched);
+    }
+
     pub(super) fn count_failed_reboot(&self) {
         self.failed_reboots.inc();
     }
 
     pub(super) fn count_undone_update(&self) {
         self.undone_updates.inc();
+    }
+}
+
+fn set_or_clear(gauge: &OptionalGauge, value: Option<i64>) {
+    match value {
+        Some(value) => {
+            gauge.get_or_create(&[]).set(value);
+        }
+        None => gauge.clear(),
     }
 }
 

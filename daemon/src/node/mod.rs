@@ -7,7 +7,9 @@
 //! |---|---|
 //! | [`daemon`] | Declares the access that the daemon needs, and starts the loop |
 //! | [`api_address`] | Finds the address at which the kubelet reaches the API server |
-//! | [`facts`] | Publishes what the host runs |
+//! | [`facts`] | Publishes what the host runs, and what it needs |
+//! | [`maintenance`] | Notices reboot signals, and looks for pending updates |
+//! | [`hooks`] | Holds a node whose `beforeDrain` hook fails |
 //! | [`fetch`] | Reads the desired MachineConfig and the disruption policy |
 //! | [`host_worker`] | Runs the host's blocking operations for the async loop |
 //! | [`keys`] | Gets the keys to a config's secrets |
@@ -26,10 +28,12 @@ mod error;
 mod facts;
 mod fetch;
 mod file_watcher;
+mod hooks;
 mod host_worker;
 mod keys;
 mod live_watcher;
 mod machine_config_node;
+mod maintenance;
 mod metrics;
 #[cfg(feature = "model")]
 pub mod model;

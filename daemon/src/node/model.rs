@@ -48,5 +48,6 @@ fn lasting_failure(config: &str) -> Failure {
         reason: "it was undone".to_owned(),
         is_retryable: false,
         output: None,
+        tasks_granted: None,
     }
 }

@@ -14,6 +14,7 @@ use super::drift::DriftChecker;
 use super::error::ReconcileError;
 use super::facts::FactsPublisher;
 use super::host_worker::HostWorker;
+use super::maintenance::MaintenanceTracker;
 use super::reporter::Reporter;
 use super::timing::{IDLE_MIN_INTERVAL, MAX_RETRY_DELAY, RESYNC_INTERVAL, RetryBackoff};
 use super::update::{Start, Updater};
@@ -23,6 +24,7 @@ pub(super) struct NodeReconciler {
     host: HostWorker,
     reporter: Arc<Reporter>,
     facts: FactsPublisher,
+    maintenance: MaintenanceTracker,
     drift: DriftChecker,
     updater: Updater,
     backoff: RetryBackoff,
@@ -56,6 +58,7 @@ impl NodeReconciler {
     pub(super) fn new(
         host: HostWorker,
         reporter: Arc<Reporter>,
+        maintenance: MaintenanceTracker,
         drift: DriftChecker,
         updater: Updater,
     ) -> Self {
@@ -63,6 +66,7 @@ impl NodeReconciler {
             facts: FactsPublisher::new(host.clone(), reporter.clone()),
             host,
             reporter,
+            maintenance,
             drift,
             updater,
             backoff: RetryBackoff::default(),
@@ -81,7 +85,7 @@ impl NodeReconciler {
             return self.updater.resume(&status).await;
         }
 
-        self.facts.publish().await?;
+        status.wants_reboot = self.publish_facts().await?;
         let Some(node) = self.reporter.node() else {
             self.reporter.warn_if_node_is_missing();
             return Ok(RESYNC_INTERVAL);
@@ -92,6 +96,16 @@ impl NodeReconciler {
         status.outdated_output = self.host.run(find_outdated_output).await?;
         let drift = self.drift.check(&node).await?;
         let mut decision = decide(&node, &status, drift.as_deref(), Timestamp::now());
+
+        if let Some(turn) = &status.installed_for
+            && (*turn != node.turn_id() || !decision.leads_to_update())
+        {
+            return self.updater.withdraw_installation().await;
+        }
+        if status.owes_hooks && decision.ends_turn() {
+            self.updater.run_owed_hooks(&node).await?;
+            return Ok(Duration::ZERO);
+        }
 
         let mut wait = self.drift.time_until_report().unwrap_or(RESYNC_INTERVAL);
         match decision {
@@ -133,10 +147,26 @@ impl NodeReconciler {
         let mut annotated = decision.annotate(&node, &status.current_config);
         // The check for drift has carried out any request for a repair.
         annotated.repair_request = None;
+        if !annotated.has_tasks() && node.is_reboot_request_served(&status) {
+            annotated.reboot_request = None;
+        }
         self.reporter
             .report(&node, &annotated, decision.phase())
             .await?;
         Ok(wait)
+    }
+
+    /// Tells the cluster about the host. Returns whether its OS asks for a reboot that may help.
+    async fn publish_facts(&mut self) -> Result<bool, ReconcileError> {
+        let Some(node) = self.reporter.node() else {
+            return Ok(false);
+        };
+        let maintenance = self.maintenance.status(&node).await?;
+        self.reporter
+            .metrics()
+            .observe_maintenance(&maintenance.report);
+        self.facts.publish(&maintenance).await?;
+        Ok(maintenance.report.wants_reboot())
     }
 
     /// An update that failed for lack of a label need not wait for its next try once the node has it.

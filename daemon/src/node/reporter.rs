@@ -1,10 +1,10 @@
 //! The daemon's view of its Node, and all that it tells the cluster about that Node.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use k8s_openapi::api::core::v1::Node;
 use mco_common::{ApiError, Cluster, Event, Store, Stored};
-use mco_crds::names::annotation::HOST;
 use mco_crds::{DaemonState, DriftReport, PastUpdate};
 use serde_json::json;
 
@@ -74,9 +74,9 @@ impl Reporter {
     pub(super) async fn publish_facts(
         &self,
         node: &Stored<AnnotatedNode>,
-        facts: &str,
+        annotations: &BTreeMap<&str, Option<String>>,
     ) -> Result<(), ApiError> {
-        let patch = json!({"metadata": {"annotations": {HOST: facts}}});
+        let patch = json!({"metadata": {"annotations": annotations}});
         self.nodes.patch(node, patch).await
     }
 
@@ -163,6 +163,8 @@ impl Reporter {
 fn failure_event_reason(node: &AnnotatedNode, phase: Phase) -> &'static str {
     if node.has_drifted {
         "ConfigDriftDetected"
+    } else if phase == Phase::HeldByHook {
+        "HookFailed"
     } else if node.state == Some(DaemonState::Working) {
         // Nothing else gives a reason to a node that has not failed.
         "RebootInhibited"

@@ -15,6 +15,14 @@ pub(super) const IDLE_MIN_INTERVAL: Duration = Duration::from_millis(200);
 const FIRST_RETRY_DELAY: Duration = Duration::from_secs(1);
 pub(super) const MAX_RETRY_DELAY: Duration = Duration::from_secs(60);
 
+/// The delay after a failure, given the one that came before it.
+pub(super) fn next_retry_delay(earlier: Option<Duration>) -> Duration {
+    match earlier {
+        Some(earlier) => (earlier * 2).min(MAX_RETRY_DELAY),
+        None => FIRST_RETRY_DELAY,
+    }
+}
+
 /// Spaces out the tries at an update that keeps failing.
 #[derive(Default)]
 pub(super) struct RetryBackoff {
@@ -33,10 +41,11 @@ struct ScheduledRetry {
 impl RetryBackoff {
     /// Schedules the next try and returns its delay, which doubles with each failure of one config.
     pub(super) fn record_failure(&mut self, config: &str, host: &HostStatus) -> Duration {
-        let delay = match &self.scheduled {
-            Some(earlier) if earlier.config == config => (earlier.delay * 2).min(MAX_RETRY_DELAY),
-            _ => FIRST_RETRY_DELAY,
-        };
+        let earlier = self
+            .scheduled
+            .as_ref()
+            .filter(|earlier| earlier.config == config);
+        let delay = next_retry_delay(earlier.map(|earlier| earlier.delay));
         self.scheduled = Some(ScheduledRetry {
             config: config.to_owned(),
             had_force_file: host.has_force_file,

@@ -11,6 +11,7 @@ use super::annotations::AnnotatedNode;
 use super::conditions::Phase;
 use super::error::ReconcileError;
 use super::fetch;
+use super::hooks::{Clearance, HookRunner};
 use super::host_worker::HostWorker;
 use super::keys::KeyExchange;
 use super::reporter::Reporter;
@@ -49,6 +50,7 @@ pub(super) struct Updater {
     downloaded_config: Option<String>,
     inhibited: Option<InhibitedUpdate>,
     key_exchange: KeyExchange,
+    hooks: HookRunner,
     /// The addresses of the API server that answered before the update's restarts. After a reboot
     /// this is empty, but the kubelet has then reached the API server in order to start the daemon.
     reachable_before: Vec<String>,
@@ -63,6 +65,7 @@ struct InhibitedUpdate {
 impl Updater {
     pub(super) fn new(host: HostWorker, reporter: Arc<Reporter>, undo_after: Duration) -> Self {
         Self {
+            hooks: HookRunner::new(host.clone(), reporter.clone()),
             host,
             reporter,
             undo_after,
@@ -86,17 +89,23 @@ impl Updater {
             let wait = INHIBITOR_POLL_INTERVAL;
             return Ok(Start::Continuing { wait });
         }
-        let prepared = match self.prepare(node, mode).await {
+        if let Some(wait) = self.hooks.remaining_hold(node) {
+            return Ok(Start::Continuing { wait });
+        }
+        let prepared = match self.prepare(node, status, mode).await {
             Err(ReconcileError::Prepare(PrepareError::NeedsKeys)) => {
                 self.request_keys(node, status, mode).await?;
                 return Ok(Start::Continuing {
                     wait: RESYNC_INTERVAL,
                 });
             }
+            Err(ReconcileError::Prepare(error)) if status.installed_for.is_some() => {
+                let wait = self.give_up_installation(status, error.to_string()).await?;
+                return Ok(Start::Continuing { wait });
+            }
             prepared => prepared?,
         };
-        // A node that has asked for its drain goes on, so that it is not drained for nothing.
-        if prepared.is_stopped_by_drift && !node.drain.wants_drain() {
+        if prepared.is_stopped_by_drift {
             return Ok(Start::StoppedByDrift);
         }
         let wait = self.begin(node, status, mode, prepared).await?;
@@ -121,8 +130,8 @@ impl Updater {
             .await?)
     }
 
-    /// If the update must first wait for a download, a drain or a program that blocks shutdowns,
-    /// this only sees to that. A later reconcile then prepares the update afresh.
+    /// If the update must first wait for a download, a hook, a drain or a program that blocks
+    /// shutdowns, this only sees to that. A later reconcile then prepares the update afresh.
     async fn begin(
         &mut self,
         node: &Stored<AnnotatedNode>,
@@ -135,11 +144,7 @@ impl Updater {
             if prepared.needs_download() && self.downloaded_config.as_ref() != Some(&node.desired) {
                 return self.download(node, prepared).await;
             }
-            let draining = updating.requesting_drain();
-            self.reporter
-                .report(node, &draining, Phase::Draining)
-                .await?;
-            return Ok(RESYNC_INTERVAL);
+            return self.request_drain(node, status, updating, prepared).await;
         }
         // This comes after the drain, because one of the node's pods may be the inhibitor.
         if prepared.needs_reboot() && self.find_and_report_inhibitor(status, None).await {
@@ -167,7 +172,10 @@ impl Updater {
             "updating"
         );
         self.downloaded_config = None;
-        self.key_exchange = KeyExchange::NotBegun;
+        // The second part of the update needs the same keys.
+        if !prepared.is_first_part() {
+            self.key_exchange = KeyExchange::NotBegun;
+        }
         let restarts_services = prepared.restarts_services();
         self.host.run(|host| host.begin(prepared)).await?;
 
@@ -179,23 +187,84 @@ impl Updater {
         self.resume(status).await
     }
 
+    /// `updating` is the node as it is to be while it waits for the drain.
+    async fn request_drain(
+        &mut self,
+        node: &Stored<AnnotatedNode>,
+        status: &HostStatus,
+        updating: AnnotatedNode,
+        prepared: PreparedUpdate,
+    ) -> Result<Duration, ReconcileError> {
+        if prepared.has_hooks_before_drain() && !node.drain.wants_drain() {
+            let clearance = self.hooks.run_before_drain(node, status, prepared).await?;
+            if let Clearance::Withheld(wait) = clearance {
+                return Ok(wait);
+            }
+        }
+        // If the Node has changed during the hooks, this is refused, and the next reconcile decides anew.
+        let draining = updating.requesting_drain();
+        self.reporter
+            .report(node, &draining, Phase::Draining)
+            .await?;
+        Ok(RESYNC_INTERVAL)
+    }
+
+    pub(super) async fn run_owed_hooks(&mut self, node: &AnnotatedNode) -> anyhow::Result<()> {
+        self.hooks.run_owed(node).await
+    }
+
+    /// Takes back the packages of a turn that the node no longer has. That is no failure of the node.
+    pub(super) async fn withdraw_installation(&mut self) -> Result<Duration, ReconcileError> {
+        let undo = |host: &Host| host.give_up_installation("the node's turn has changed");
+        if let UpdateOutcome::Undone(_) = self.host.run(undo).await? {
+            self.host.run(Host::clear_failure).await?;
+        }
+        Ok(Duration::ZERO)
+    }
+
+    /// Takes back the packages of an update whose second part cannot be made.
+    async fn give_up_installation(
+        &mut self,
+        status: &HostStatus,
+        cause: String,
+    ) -> Result<Duration, ReconcileError> {
+        let undo = move |host: &Host| host.give_up_installation(&cause);
+        let outcome = self.host.run(undo).await?;
+        self.follow_up(status, outcome).await
+    }
+
     /// Takes the update that is under way on the host as far as it can go.
     pub(super) async fn resume(&mut self, status: &HostStatus) -> Result<Duration, ReconcileError> {
-        match self.host.run(Host::advance).await? {
-            UpdateOutcome::Idle => {}
+        let outcome = self.host.run(Host::advance).await?;
+        self.follow_up(status, outcome).await
+    }
+
+    /// Does the daemon's part at the point where the host's transaction has stopped.
+    async fn follow_up(
+        &mut self,
+        status: &HostStatus,
+        outcome: UpdateOutcome,
+    ) -> Result<Duration, ReconcileError> {
+        match outcome {
+            UpdateOutcome::Idle | UpdateOutcome::AwaitingPlan => {}
+            UpdateOutcome::Installed => {
+                self.prove_contact().await?;
+                self.host.run(Host::confirm_installation).await?;
+            }
             UpdateOutcome::Undone(failure) => self.handle_undone(failure)?,
             UpdateOutcome::AwaitingConfirmation(post_action) => self.confirm(&post_action).await?,
             UpdateOutcome::AwaitingReboot { undoing } => {
                 return Ok(self.reboot(status, undoing.as_ref()).await);
             }
         }
-        // The transaction is over, and the next reconcile decides what follows it.
+        // The next reconcile decides what follows.
         Ok(Duration::ZERO)
     }
 
     async fn prepare(
         &mut self,
         node: &AnnotatedNode,
+        status: &HostStatus,
         mode: UpdateMode,
     ) -> Result<PreparedUpdate, ReconcileError> {
         let cluster = self.reporter.cluster();
@@ -208,6 +277,9 @@ impl Updater {
             settings,
             mode,
             turn: node.turn,
+            tasks_granted: node.turn_id().tasks_granted,
+            tasks: node.open_tasks(status),
+            has_asked_for_drain: node.drain.wants_drain(),
             node_values: node.values.clone(),
             data_keys: self.key_exchange.keys_for(node)?,
             undo_after: self.undo_after,
@@ -284,12 +356,16 @@ impl Updater {
         Err(ReconcileError::Undone(failure))
     }
 
+    /// Confirming stops the undo timer, so the daemon first proves with a new connection that each
+    /// address of the API server which answered before still does.
+    async fn prove_contact(&self) -> Result<(), ReconcileError> {
+        let cluster = self.reporter.cluster();
+        Ok(cluster.probe_each(&self.reachable_before).await?)
+    }
+
     async fn confirm(&self, post_action: &PostAction) -> Result<(), ReconcileError> {
         if post_action.needs_undo_timer() {
-            // Confirming stops the undo timer, so the daemon first proves with a new connection
-            // that each address of the API server which answered before still does.
-            let cluster = self.reporter.cluster();
-            cluster.probe_each(&self.reachable_before).await?;
+            self.prove_contact().await?;
         }
         self.host.run(Host::confirm).await?;
 
@@ -368,7 +444,7 @@ fn annotate_as_updating(
     // The node stays degraded during an automatic retry. Otherwise the pool's Degraded condition
     // would flap with each try.
     if let Some(failure) = &status.failure
-        && failure.config == node.desired
+        && failure.turn_id() == node.turn_id()
         && mode == UpdateMode::Normal
     {
         return node.degraded(&status.current_config, &failure.reason);

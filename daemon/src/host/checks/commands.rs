@@ -16,22 +16,27 @@ const PAUSE_BETWEEN_RUNS: Duration = Duration::from_secs(1);
 pub(in crate::host) fn run_commands(host: &Host, journal: &Journal) -> anyhow::Result<()> {
     let config = host.read_stored_spec(&journal.new_config)?;
     for (name, check) in &config.node_items().checks {
-        let Some(failure) = run_until_it_passes(host, check)? else {
-            continue;
-        };
-        let outcome = match failure.status {
-            Some(status) => format!("failed with {}", programs::describe_status(status)),
-            None => format!("did not end within {}s", check.timeout().as_secs()),
-        };
-        match quote_end(host, journal, &failure.output, &[]) {
-            Ok(excerpt) if excerpt.is_empty() => {
-                bail!("check {name} {outcome}, and printed nothing")
-            }
-            Ok(excerpt) => bail!("check {name} {outcome}. Its output ends with: {excerpt}"),
-            Err(error) => bail!("check {name} {outcome}. Its output is withheld: {error:#}"),
+        if let Some(failure) = run_until_it_passes(host, check)? {
+            let outcome = describe_failed_command(host, journal, &failure, check.timeout());
+            bail!("check {name} {outcome}");
         }
     }
     Ok(())
+}
+
+/// Says how a check or a hook has failed, in words that follow its name.
+pub(in crate::host) fn describe_failed_command(
+    host: &Host,
+    journal: &Journal,
+    ending: &Ending,
+    timeout: Duration,
+) -> String {
+    let outcome = programs::describe_ending(ending, timeout);
+    match quote_end(host, journal, &ending.output, &[]) {
+        Ok(excerpt) if excerpt.is_empty() => format!("{outcome}, and printed nothing"),
+        Ok(excerpt) => format!("{outcome}. Its output ends with: {excerpt}"),
+        Err(error) => format!("{outcome}. Its output is withheld: {error:#}"),
+    }
 }
 
 /// Returns `None` for a pass. A service that has just been restarted may need a moment before it

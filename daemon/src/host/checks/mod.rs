@@ -15,7 +15,7 @@ mod kubelet;
 mod watch;
 
 pub(super) use self::choose::choose_checks;
-pub(super) use self::commands::run_commands;
+pub(super) use self::commands::{describe_failed_command, run_commands};
 pub(super) use self::explain::explain_failure;
 pub(super) use self::items::check_items;
 pub(super) use self::watch::check_host;

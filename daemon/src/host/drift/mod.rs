@@ -13,7 +13,7 @@ use std::sync::PoisonError;
 use mco_common::listing;
 
 use super::handle::Host;
-use super::state::InstalledConfig;
+use super::state::{InstalledConfig, State};
 use crate::managed_paths::ManagedPaths;
 use crate::rootfs::{FinalLink, Root, Tree, converge};
 
@@ -45,6 +45,7 @@ impl Host {
         let os_drift = self.describe_os_drift(config)?;
         let mut found = Vec::from_iter(find_drifted_paths(&self.root, &config.paths).into_values());
         found.extend(items::find_drifted(&self.root, config.desired_items()).into_values());
+        found.extend(self.find_drifted_packages(&state).into_values());
         let listed = (!found.is_empty()).then(|| listing(&found, found.len(), "; "));
         let Some(drift) = listed.or(os_drift) else {
             return Ok(None);
@@ -55,15 +56,30 @@ impl Host {
         )))
     }
 
-    /// Puts drifted paths and items right, as far as it can. Restarts nothing.
+    /// Puts drifted paths, packages and items right, as far as it can. Takes no post-update action.
     pub(crate) fn repair_drift(&self) -> anyhow::Result<Repair> {
-        let state = self.lock_state()?;
+        let mut state = self.lock_state()?;
         if state.journal.is_some() {
             return Ok(Repair::default());
         }
         let mut repair = self.repair_paths(&state.current.paths);
+        // The paths may name the packages' repositories, and the items may need their units.
+        let drifted_packages = self.find_drifted_packages(&state);
+        if !drifted_packages.is_empty() {
+            match self.repair_packages(&mut state) {
+                Ok(()) => repair.repaired_items.extend(drifted_packages.into_keys()),
+                Err(error) => repair.errors.push(format!("{error:#}")),
+            }
+        }
         items::repair(&self.root, &state.current, &mut repair);
         Ok(repair)
+    }
+
+    fn repair_packages(&self, state: &mut State) -> anyhow::Result<()> {
+        let config = self.read_stored_spec(&state.current)?;
+        let packages = self.set_packages(&state.current, &config)?;
+        state.current.set_packages(packages);
+        self.save_state(state)
     }
 
     fn repair_paths(&self, paths: &ManagedPaths) -> Repair {

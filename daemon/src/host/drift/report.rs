@@ -69,7 +69,8 @@ impl Host {
             report.differences.push(difference);
         }
 
-        for description in items::find_drifted(&self.root, config.desired_items()).into_values() {
+        let drifted_items = items::find_drifted(&self.root, config.desired_items()).into_values();
+        for description in drifted_items.chain(self.find_drifted_packages(&state).into_values()) {
             if report.differences.len() == MAX_DIFFERENCES {
                 report.omitted += 1;
                 continue;

@@ -10,10 +10,14 @@
 //! | [`planned_writes`], [`post_action`] | What is written, and what follows the writes |
 //! | [`contents`], [`node_config_actions`] | The part of NodeConfigs in those two |
 //! | [`prepared_image`], [`spared_drift`] | What an update need not do, and what it must leave alone |
+//! | [`installation`] | The change of packages, which is prepared and made before all the rest |
+//! | [`tasks`], [`hooks`] | The reboots that no config calls for, and the hooks that can run |
 //! | [`kubelet_update`] | The kubelet's part in an update |
 
 mod contents;
 mod handover;
+mod hooks;
+mod installation;
 mod kubelet_update;
 mod node_config_actions;
 pub(super) mod planned_writes;
@@ -23,13 +27,14 @@ pub(super) mod prepared_update;
 mod reconcilable;
 pub(super) mod request;
 mod spared_drift;
+mod tasks;
 
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use mco_common::listing;
 use mco_render::HostConfig;
-use mco_render::node_config::Check;
+use mco_render::node_config::{Check, Hooks};
 use mco_render::plan::{Action, DisruptionPolicy, Plan, check_disruption_policy, check_on_host};
 
 use self::node_config_actions::choose_post_action;
@@ -42,7 +47,7 @@ use super::drift::find_drifted_paths;
 use super::facts::Survey;
 use super::handle::Host;
 use super::mounts::check_paths_outlast_reboot;
-use super::state::{InstalledConfig, PostAction, State, UpdateMode};
+use super::state::{Installation, InstalledConfig, PostAction, State, UpdateMode};
 use super::transaction::undo_timer;
 use crate::managed_paths::Awakening;
 use crate::os_update::{Download, OsChange};
@@ -72,6 +77,12 @@ struct ConfigChange<'a> {
     new: &'a HostConfig,
     plan: Plan,
     survey: &'a Survey,
+}
+
+impl ConfigChange<'_> {
+    fn changes_packages(&self) -> bool {
+        self.old.node_items().packages != self.new.node_items().packages
+    }
 }
 
 impl Host {
@@ -127,35 +138,48 @@ impl Host {
             )));
         }
 
-        let change = ConfigChange {
+        let mut change = ConfigChange {
             request,
             old: &old,
             new: &new,
             plan,
             survey: &survey,
         };
-        let mut prepared = self
-            .plan_update(state, change)
-            .with_context(cannot_update)?;
+        let planned = match &state.journal {
+            None => self.plan_first_part(state, &mut change),
+            Some(first_part) => self.plan_second_part(state, &mut change, first_part),
+        };
+        let mut prepared = planned.with_context(cannot_update)?;
         filled.add_to(&mut prepared.journal, &state.current);
+        if prepared.needs_drain() {
+            prepared.hooks = hooks::choose(&self.root, &change, &mut prepared.warnings);
+        }
+        prepared.journal.tasks_granted = request.tasks_granted;
+        if let Some(tasks) = &request.tasks {
+            let note = tasks::note_for_journal(self, tasks).with_context(cannot_update)?;
+            prepared.journal.tasks = Some(note);
+        }
         Ok(prepared)
     }
 
+    /// Plans all of an update but its packages. `installation` is the change that those have had.
     fn plan_update(
         &self,
         state: &State,
-        mut change: ConfigChange,
+        change: &mut ConfigChange,
+        installation: Option<&Installation>,
     ) -> anyhow::Result<PreparedUpdate> {
         let current = &state.current;
         let request = change.request;
         // The actions are chosen from the plan, so this comes first.
-        self.leave_out_withheld_changes(current, &mut change)?;
-        let change = &change;
+        self.leave_out_withheld_changes(current, change)?;
+        let change = &*change;
         let mut actions = post_action::required_actions(&change.plan, request.mode);
 
         let mut planned = self.plan_writes_of(current, change, &actions)?;
         self.check_settings_take_effect(change, &mut planned)?;
         if !actions.is_empty()
+            && installation.is_none()
             && prepared_image::has_booted_with(self, state, &planned.journal, &planned.os_files)?
         {
             tracing::info!("the host has booted with {} already", request.name);
@@ -163,15 +187,26 @@ impl Host {
             planned.journal.os_change = OsChange::default();
             planned.download = Download::default();
         }
-        planned.journal.post_action = if planned.journal.involves_node_config(current) {
-            choose_post_action(&self.root, &change.plan, &actions, &planned.journal)?
+        if self.needs_reboot_for_maintenance(state, request, installation, &mut planned) {
+            actions = vec![Action::Reboot];
+        }
+
+        let journal = &mut planned.journal;
+        journal.post_action = if journal.involves_node_config(current) {
+            choose_post_action(&self.root, &change.plan, &actions, journal)?
         } else {
             post_action::from_actions(&actions)
         };
+        let needs_checks = installation.is_some() && change.survey.facts.systemd;
+        if needs_checks && journal.post_action == PostAction::Nothing {
+            journal.post_action = PostAction::Services(Vec::new());
+        }
 
         let mut is_stopped_by_drift = false;
         if request.mode == UpdateMode::Normal {
-            is_stopped_by_drift = self.work_around_drift(current, change, &mut planned)?;
+            let is_pointless = self.work_around_drift(current, change, &mut planned)?;
+            is_stopped_by_drift =
+                is_pointless && !request.has_asked_for_drain && installation.is_none();
         }
         if planned.journal.post_action.needs_undo_timer() {
             self.prepare_post_action(current, change, &mut planned)?;
@@ -196,9 +231,35 @@ impl Host {
             undo_bytes,
             actions,
             download: planned.download,
+            hooks: Hooks::default(),
             is_stopped_by_drift,
             warnings,
         })
+    }
+
+    /// Whether the turn's tasks or its packages call for a reboot. Notes the OS's signal in the journal.
+    fn needs_reboot_for_maintenance(
+        &self,
+        state: &State,
+        request: &UpdateRequest,
+        installation: Option<&Installation>,
+        planned: &mut PlannedWrites,
+    ) -> bool {
+        let signal = match self.find_reboot_signal() {
+            Ok(signal) => signal,
+            Err(problem) => {
+                planned.warnings.extend(installation.map(|_| problem));
+                None
+            }
+        };
+        planned.journal.had_reboot_signal = signal.is_some();
+        let memory = &state.maintenance.signals;
+        tasks::calls_for_reboot(
+            request.tasks.as_ref(),
+            installation,
+            signal.as_ref(),
+            memory,
+        )
     }
 
     fn plan_writes_of(

@@ -5,14 +5,12 @@ use std::collections::BTreeSet;
 use anyhow::ensure;
 use itertools::Itertools;
 use mco_crds::HostFacts;
-use mco_crds::names::NO_CONFIG;
 use mco_render::HostConfig;
 
 use super::handover::{hand_over_to_whole_files, take_over_from_whole_files};
+use crate::host::drift::find_drifted_paths;
 use crate::host::handle::Host;
-use crate::host::state::{
-    Attempt, Checks, InstalledConfig, InstalledNodeConfig, Journal, PostAction, Stage, UpdateMode,
-};
+use crate::host::state::{InstalledConfig, InstalledNodeConfig, Journal, UpdateMode};
 use crate::host::transaction::undo_timer;
 use crate::items::{Item, ItemPlanner, ManagedItem, PlannedItems};
 use crate::managed_paths::{Additions, Awakening, KubeletLayout, ManagedPaths, NewUser, lay_out};
@@ -82,28 +80,19 @@ pub(in crate::host) fn plan_writes(
         ..InstalledNodeConfig::default()
     });
 
+    let new_config = InstalledConfig {
+        paths: layout.paths,
+        expected_os: os_plan.expected,
+        node_config,
+        ..InstalledConfig::default()
+    };
     let journal = Journal {
-        new_config: InstalledConfig {
-            name: NO_CONFIG.into(),
-            spec_hash: None,
-            paths: layout.paths,
-            expected_os: os_plan.expected,
-            node_config,
-        },
         tree_before,
         steps: items.steps,
         spared_items: items.spared,
         os_change: os_plan.change,
-        post_action: PostAction::Nothing,
         mode,
-        undo_after_seconds: 0,
-        boot_id_at_start: None,
-        stage: Stage::Writing,
-        attempt: Attempt::First,
-        undo: None,
-        spared_paths: BTreeSet::new(),
-        checks: Checks::default(),
-        stale_checkpoints: Vec::new(),
+        ..Journal::new(new_config)
     };
     Ok(PlannedWrites {
         journal,
@@ -176,6 +165,18 @@ fn back_up_paths(
     let mut tree = Tree::new();
     for path in current_paths.keys().chain(new_paths.keys()).unique() {
         tree.insert(path.clone(), back_up_path(host, current_paths, path)?);
+    }
+    Ok(tree)
+}
+
+/// Backs up the paths of the current config that have not drifted.
+pub(super) fn back_up_intact_paths(host: &Host, paths: &ManagedPaths) -> anyhow::Result<Tree> {
+    let drifted = find_drifted_paths(&host.root, paths);
+    let mut tree = Tree::new();
+    for path in paths.keys() {
+        if !drifted.contains_key(path.as_str()) {
+            tree.insert(path.clone(), back_up_path(host, paths, path)?);
+        }
     }
     Ok(tree)
 }

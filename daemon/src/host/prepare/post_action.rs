@@ -69,6 +69,13 @@ pub(super) fn from_actions(actions: &[Action]) -> PostAction {
     }
 }
 
+/// The reloads and restarts among `actions`.
+pub(super) fn only_restarts(actions: &[Action]) -> PostAction {
+    let mut restarts = actions.to_vec();
+    restarts.retain(|action| matches!(action, Action::Reload(_) | Action::Restart(_)));
+    from_actions(&restarts)
+}
+
 /// Connects to systemd. If that fails, the error says which change made systemd necessary.
 pub(super) fn require_systemd(
     root: &Root,
@@ -98,6 +105,7 @@ fn explain_need_for_systemd(plan: &Plan, mode: UpdateMode) -> String {
                 );
             }
         }
+        return "the turn calls for a reboot, which needs systemd".to_owned();
     }
     format!("{FORCE_FILE} calls for a reboot, which needs systemd")
 }

@@ -3,9 +3,10 @@
 //! - In format 1, the only steps of a journal are its `passwords`.
 //! - Format 2 has `steps` of every kind, the stages `activating` and `checking`, and what NodeConfigs
 //!   have installed.
+//! - Format 3 has packages, and the stages `installing`, `installed` and `planning`.
 //!
-//! A state is written in format 1 for as long as no NodeConfig has a part in it. An earlier daemon can
-//! then take the host back, and its undo timer can still undo an update that it began.
+//! A state is written in the oldest format that can hold it. An earlier daemon can then take the host
+//! back, and its undo timer can still undo an update that it began.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +18,7 @@ use serde_json::{Value, json};
 use super::State;
 use crate::items::{Item, Password, Step};
 
-const NEWEST_FORMAT: u32 = 2;
+const NEWEST_FORMAT: u32 = 3;
 
 /// One entry of a journal's `passwords` in format 1.
 #[derive(Serialize, Deserialize)]
@@ -49,8 +50,11 @@ impl State {
 
     pub(in crate::host) fn to_json(&self) -> anyhow::Result<Vec<u8>> {
         let mut stored = serde_json::to_value(self)?;
-        stored["format"] = json!(NEWEST_FORMAT);
-        if !self.has_node_config() {
+        if self.has_packages() {
+            stored["format"] = json!(3);
+        } else if self.has_node_config() {
+            stored["format"] = json!(2);
+        } else {
             self.write_as_format_1(&mut stored);
         }
         Ok(serde_json::to_vec_pretty(&stored)?)
@@ -82,6 +86,13 @@ impl State {
             }
         }
         Ok(())
+    }
+
+    fn has_packages(&self) -> bool {
+        let has_any_in_journal = self.journal.as_ref().is_some_and(|journal| {
+            journal.installation.is_some() || !journal.new_config.packages().is_empty()
+        });
+        has_any_in_journal || !self.current.packages().is_empty()
     }
 
     fn has_node_config(&self) -> bool {

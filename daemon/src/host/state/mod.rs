@@ -5,22 +5,29 @@
 //! version would misread needs a new [`format`](mod@format) and a migration.
 
 mod format;
+mod maintenance;
 mod node_config;
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use mco_crds::PastUpdate;
 use mco_crds::names::NO_CONFIG;
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::maintenance::{
+    Installation, JournalTasks, Maintenance, OpenHooks, SignalMemory,
+};
+pub(crate) use self::maintenance::{TaskReceipt, TurnId};
 pub(super) use self::node_config::{InstalledNodeConfig, Restlessness};
 use crate::items::{Item, ManagedItem, Step};
 use crate::managed_paths::ManagedPaths;
 use crate::os_update::{ExpectedOs, OsChange};
+use crate::packages::ManagedPackages;
 use crate::rootfs::{FsObject, Tree};
 
 /// The contents of `state.json`.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct State {
     /// The config of the last update that was confirmed.
     pub(super) current: InstalledConfig,
@@ -32,6 +39,8 @@ pub(super) struct State {
     /// The last updates, newest first. They are only shown, so an earlier version may drop them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) history: Vec<PastUpdate>,
+    #[serde(default, skip_serializing_if = "Maintenance::is_empty")]
+    pub(super) maintenance: Maintenance,
 }
 
 /// A config, and what it amounts to on this host: the paths that it manages and the OS to boot.
@@ -87,6 +96,9 @@ pub(super) struct Journal {
     pub(super) attempt: Attempt,
     /// Once this is set, the journal goes through its stages again, towards the old config.
     pub(super) undo: Option<Undo>,
+    /// The change of packages, which comes before all the rest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) installation: Option<Installation>,
 
     // An earlier version ignores the fields below, and finishes the update as it would its own.
     /// The paths that had drifted, and that neither the update nor its undo touches.
@@ -97,6 +109,14 @@ pub(super) struct Journal {
     /// The kubelet's checkpoints, if each reboot of the update and of its undo must remove them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) stale_checkpoints: Vec<String>,
+    /// When the turn's tasks were granted, even if none of them is left for this update.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) tasks_granted: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) tasks: Option<JournalTasks>,
+    /// Whether the OS was asking for a reboot when the update was prepared.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) had_reboot_signal: bool,
 }
 
 /// What must hold after an update's restarts or its reboot.
@@ -134,6 +154,9 @@ pub(super) struct Checks {
 /// If either config has a NodeConfig, `Activating` follows `Writing` unless the host reboots, and
 /// `Checking` comes before `Confirming`.
 ///
+/// An update that changes packages begins with `Installing`, `Installed` and `Planning`. A second
+/// journal then takes over at `Writing`.
+///
 /// A reboot has *lost* the change if the host comes up without all the files and OS settings that
 /// were written, as it may after a hard reset. An update is then made again once, and an undo up to
 /// twice.
@@ -143,6 +166,12 @@ pub(super) struct Checks {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) enum Stage {
+    /// Packages are being changed.
+    Installing,
+    /// The host has the packages, and the update waits for the daemon to reach the API server.
+    Installed,
+    /// The update waits for the daemon to prepare the rest of it, which may take a drain.
+    Planning,
     /// Paths and the items in files are being written, and the OS backend is being run.
     Writing,
     /// Modules are being loaded, and sysctls are being set.
@@ -240,29 +269,31 @@ pub(crate) struct Failure {
     pub(crate) config: String,
     pub(crate) reason: String,
     /// Whether the daemon may try the update again without being granted a retry. This is set if a
-    /// stage failed before any restart or reboot, because repeating that harms no workload.
+    /// stage failed before any restart, reboot or change of packages, because repeating that harms no
+    /// workload.
     #[serde(rename = "retry")]
     pub(crate) is_retryable: bool,
     /// The fingerprint of the output of the config's templates, if it has any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) output: Option<String>,
+    /// When the update's tasks were granted, if it had any.
+    #[serde(
+        rename = "tasksGranted",
+        default,
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub(crate) tasks_granted: Option<Timestamp>,
 }
 
-impl Default for State {
-    /// The state of a host that has never been updated.
+impl Default for InstalledConfig {
+    /// The config of a host that has never been updated.
     fn default() -> Self {
-        let current = InstalledConfig {
+        Self {
             name: NO_CONFIG.into(),
             spec_hash: None,
             paths: ManagedPaths::new(),
             expected_os: ExpectedOs::default(),
             node_config: None,
-        };
-        Self {
-            current,
-            journal: None,
-            failure: None,
-            history: Vec::new(),
         }
     }
 }
@@ -272,8 +303,15 @@ impl State {
     pub(super) fn referenced_hashes(&self) -> BTreeSet<&str> {
         let mut hashes = BTreeSet::new();
         self.current.collect_hashes(&mut hashes);
+        hashes.extend(self.maintenance.proven_hash.as_deref());
         if let Some(journal) = &self.journal {
             journal.new_config.collect_hashes(&mut hashes);
+            hashes.extend(
+                journal
+                    .tasks
+                    .as_ref()
+                    .and_then(|tasks| tasks.proven_hash.as_deref()),
+            );
             for object in journal.tree_before.values() {
                 collect_hash(object.as_ref(), &mut hashes);
             }
@@ -291,6 +329,33 @@ impl InstalledConfig {
 
     pub(super) fn desired_items(&self) -> impl Iterator<Item = &Item> {
         self.items().iter().map(|item| &item.desired)
+    }
+
+    /// Whether both are the same config, with the same output of its templates.
+    pub(super) fn is_written_like(&self, other: &Self) -> bool {
+        let outputs = self
+            .node_config
+            .as_ref()
+            .map(|installed| &installed.outputs);
+        let other_outputs = other
+            .node_config
+            .as_ref()
+            .map(|installed| &installed.outputs);
+        self.name == other.name && outputs == other_outputs
+    }
+
+    pub(super) fn packages(&self) -> ManagedPackages {
+        let installed = self.node_config.as_ref();
+        installed.map_or_else(ManagedPackages::default, |installed| {
+            installed.packages.clone()
+        })
+    }
+
+    /// Only a NodeConfig can have packages, so there are none to set in any other config.
+    pub(super) fn set_packages(&mut self, packages: ManagedPackages) {
+        if let Some(installed) = &mut self.node_config {
+            installed.packages = packages;
+        }
     }
 
     /// Finds one version of a secret's value in the content store.
@@ -327,6 +392,55 @@ fn collect_hash<'a>(object: Option<&'a FsObject>, hashes: &mut BTreeSet<&'a str>
 }
 
 impl Journal {
+    /// A journal that leads to `new_config`, and has nothing to do yet.
+    pub(super) fn new(new_config: InstalledConfig) -> Self {
+        Self {
+            new_config,
+            tree_before: Tree::new(),
+            steps: Vec::new(),
+            spared_items: BTreeSet::new(),
+            os_change: OsChange::default(),
+            post_action: PostAction::Nothing,
+            mode: UpdateMode::Normal,
+            undo_after_seconds: 0,
+            boot_id_at_start: None,
+            stage: Stage::Writing,
+            attempt: Attempt::First,
+            undo: None,
+            installation: None,
+            spared_paths: BTreeSet::new(),
+            checks: Checks::default(),
+            stale_checkpoints: Vec::new(),
+            tasks_granted: None,
+            tasks: None,
+            had_reboot_signal: false,
+        }
+    }
+
+    pub(super) fn turn_id(&self) -> TurnId {
+        TurnId {
+            config: self.new_config.name.clone(),
+            tasks_granted: self.tasks_granted,
+        }
+    }
+
+    pub(super) fn awaits_plan(&self) -> bool {
+        self.stage == Stage::Planning
+    }
+
+    pub(super) fn patched_count(&self) -> usize {
+        let installation = self.installation.as_ref();
+        installation.map_or(0, |installation| installation.change.patched_count())
+    }
+
+    /// Whether the update is only for tasks, and those have turned out to need nothing.
+    pub(super) fn has_nothing_to_do(&self, old_config: &InstalledConfig) -> bool {
+        self.tasks.is_some()
+            && self.installation.is_none()
+            && self.post_action != PostAction::Reboot
+            && self.new_config.is_written_like(old_config)
+    }
+
     pub(super) fn awaits_confirmation(&self) -> bool {
         self.stage == Stage::Confirming && self.undo.is_none()
     }
@@ -348,6 +462,15 @@ impl Journal {
         }
         tree.retain(|path, _| !self.spared_paths.contains(path));
         tree
+    }
+}
+
+impl Failure {
+    pub(crate) fn turn_id(&self) -> TurnId {
+        TurnId {
+            config: self.config.clone(),
+            tasks_granted: self.tasks_granted,
+        }
     }
 }
 

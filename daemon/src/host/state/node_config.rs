@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::items::ManagedItem;
+use crate::packages::ManagedPackages;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -17,6 +18,8 @@ pub(in crate::host) struct InstalledNodeConfig {
     /// By version, the hash of each secret's value in the content store.
     pub(in crate::host) secrets: BTreeMap<String, String>,
     pub(in crate::host) restlessness: Restlessness,
+    #[serde(skip_serializing_if = "ManagedPackages::is_empty")]
+    pub(in crate::host) packages: ManagedPackages,
 }
 
 impl InstalledNodeConfig {

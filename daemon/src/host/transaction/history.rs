@@ -1,8 +1,8 @@
 //! The list of a host's last updates.
 
-use jiff::Timestamp;
 use mco_crds::PastUpdate;
 
+use crate::host::maintenance::now_in_whole_seconds;
 use crate::host::state::{Journal, PostAction, ServiceAction, State};
 
 const HISTORY_LENGTH: usize = 10;
@@ -12,10 +12,11 @@ const MAX_ACTIONS: usize = 20;
 /// Notes the end of the update in `journal`. The state must still have the old config.
 pub(super) fn note_update(state: &mut State, journal: &Journal) {
     let mut update = PastUpdate::default();
-    update.ended = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
+    update.ended = now_in_whole_seconds();
     update.from.clone_from(&state.current.name);
     update.to.clone_from(&journal.new_config.name);
-    update.actions = describe(&journal.post_action);
+    update.actions = describe_packages(journal);
+    update.actions.extend(describe(&journal.post_action));
     if let Some(undo) = &journal.undo {
         let reason = &undo.failure.reason;
         update.failure = Some(reason[..reason.floor_char_boundary(MAX_FAILURE_BYTES)].to_owned());
@@ -30,6 +31,18 @@ pub(super) fn note_update(state: &mut State, journal: &Journal) {
     }
     state.history.insert(0, update);
     state.history.truncate(HISTORY_LENGTH);
+}
+
+fn describe_packages(journal: &Journal) -> Vec<String> {
+    let Some(installation) = &journal.installation else {
+        return Vec::new();
+    };
+    let mut changes = installation.change.describe();
+    if changes.len() > MAX_ACTIONS {
+        let omitted = changes.split_off(MAX_ACTIONS - 1).len();
+        changes.push(format!("change {omitted} more packages"));
+    }
+    changes
 }
 
 fn describe(post_action: &PostAction) -> Vec<String> {

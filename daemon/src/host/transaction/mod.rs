@@ -6,6 +6,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`stages`], [`outcome`] | The work of each stage, and where an update stops to wait |
+//! | [`installation`] | The stages that change packages |
 //! | [`steps`] | Applies and undoes the changes to items |
 //! | [`leftovers`] | What an undo has not taken back yet |
 //! | [`undo_timer`] | Undoes an update that has cut the node off |
@@ -14,6 +15,7 @@
 //! | [`history`] | The list of the last updates |
 
 mod history;
+pub(super) mod installation;
 mod kubelet_checkpoints;
 mod leftovers;
 pub(super) mod outcome;
@@ -81,7 +83,12 @@ impl Host {
             return Ok(());
         };
 
-        note_update(&mut state, &journal);
+        if !journal.has_nothing_to_do(&state.current) {
+            note_update(&mut state, &journal);
+            // The update has run its own `afterUpdate` hooks.
+            state.maintenance.open_hooks = None;
+        }
+        self.note_maintenance(&mut state.maintenance, &journal);
         count_update(&state.current, &mut journal.new_config);
         state.current = journal.new_config;
         state.failure = None;
@@ -98,6 +105,7 @@ impl Host {
         if let Some(journal) = &mut state.journal
             && journal.undo.is_none()
         {
+            self.refuse_undo_in_mid_install(journal)?;
             let cause = self.describe_timeout(journal)?;
             self.start_undo(journal, UndoTrigger::TimerFired, &cause)?;
             self.save_state(&state)?;
@@ -177,18 +185,23 @@ impl Host {
         reserve::remove(self)?;
 
         let has_rebooted = self.has_rebooted_during(journal)?;
-        let has_acted = !matches!(journal.stage, Stage::Writing | Stage::Rebooting { .. });
+        let has_acted = matches!(
+            journal.stage,
+            Stage::Activating | Stage::Acting { .. } | Stage::Checking | Stage::Confirming
+        );
         let took_effect = has_rebooted || has_acted;
+        // A package's scripts restart services, so a change of packages is never repeated unasked.
+        let is_harmless_to_repeat = !took_effect && journal.installation.is_none();
 
-        let config = journal.new_config.name.clone();
-        let reason = format!("the update to {config} was undone: {cause}");
+        let reason = format!("{} was undone: {cause}", describe_update(journal));
         tracing::warn!("{reason}");
         let installed = journal.new_config.node_config.as_ref();
         let outputs = installed.map(|installed| &installed.outputs);
         let failure = Failure {
-            config,
+            config: journal.new_config.name.clone(),
             reason,
-            is_retryable: trigger == UndoTrigger::StageFailed && !took_effect,
+            is_retryable: trigger == UndoTrigger::StageFailed && is_harmless_to_repeat,
+            tasks_granted: journal.tasks_granted,
             output: outputs.map(fingerprint_of).transpose()?,
         };
 
@@ -236,5 +249,16 @@ impl Host {
         reserve::remove(self)?;
         self.save_state(state)?;
         self.clean_up(state)
+    }
+}
+
+fn describe_update(journal: &Journal) -> String {
+    let config = &journal.new_config.name;
+    match &journal.tasks {
+        None => format!("the update to {config}"),
+        Some(tasks) if tasks.patch_round.is_some() => {
+            format!("the turn for patches, with {config},")
+        }
+        Some(_) => format!("the turn for a reboot, with {config},"),
     }
 }

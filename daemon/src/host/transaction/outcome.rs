@@ -11,6 +11,11 @@ pub(crate) enum UpdateOutcome {
     /// The caller must call `Host::confirm`. If the action needs the undo timer, the caller must
     /// first prove that it can still reach the API server.
     AwaitingConfirmation(PostAction),
+    /// The host has the update's packages. The caller must prove that it can still reach the API server,
+    /// and call `Host::confirm_installation`.
+    Installed,
+    /// The caller must prepare the rest of the update, or call `Host::give_up_installation`.
+    AwaitingPlan,
     /// The caller must call `Host::reboot`.
     AwaitingReboot {
         /// Set if the reboot is the last step of an undo, and leads back to the old config.

@@ -4,6 +4,7 @@
 
 use anyhow::bail;
 
+use super::installation::{run_installing, undo_packages};
 use super::kubelet_checkpoints;
 use super::leftovers;
 use super::leftovers::Check;
@@ -13,6 +14,7 @@ use crate::checkpoint::checkpoint;
 use crate::host::checks::{check_host, check_items, explain_failure, run_commands};
 use crate::host::drift::describe_path_drift;
 use crate::host::handle::Host;
+use crate::host::hooks::HookPoint;
 use crate::host::state::{
     Attempt, InstalledConfig, Journal, PostAction, ServiceAction, Stage, UpdateMode,
 };
@@ -51,13 +53,16 @@ pub(in crate::host) fn run(
     journal: &mut Journal,
 ) -> anyhow::Result<Transition> {
     match journal.stage.clone() {
+        Stage::Installing => run_installing(host, journal),
+        Stage::Installed => Ok(Transition::Wait(UpdateOutcome::Installed)),
+        Stage::Planning => Ok(Transition::Wait(UpdateOutcome::AwaitingPlan)),
         Stage::Writing => run_writing(host, old_config, journal),
         Stage::Activating => run_activating(host, journal),
         Stage::Acting { completed, tries } => {
             run_acting(host, old_config, journal, completed, tries)
         }
         Stage::Rebooting { boot_id } => run_rebooting(host, old_config, journal, &boot_id),
-        Stage::Checking => run_checking(host, journal),
+        Stage::Checking => run_checking(host, old_config, journal),
         Stage::Confirming => Ok(run_confirming(journal)),
     }
 }
@@ -76,6 +81,7 @@ fn run_writing(
         // post-update action. Otherwise restoring the host is enough.
         if !undo.took_effect {
             write_old_config(host, journal, RollbackOccasion::FailureBeforeEffect)?;
+            take_packages_back(host, old_config, journal);
             // Units are stopped before the writes.
             take_steps(host, journal, Moment::AfterActions)?;
             return Ok(Transition::FinishUndo);
@@ -85,12 +91,14 @@ fn run_writing(
         restore_paths(host, journal)?;
         take_steps(host, journal, Moment::AfterFiles)?;
         roll_back_os(host, journal, RollbackOccasion::UndoWithReboot)?;
+        take_packages_back(host, old_config, journal);
     } else if journal.post_action.needs_undo_timer() {
         // The timer starts before the writes, because a power cut in the middle of them may leave
         // a host on which the daemon does not start.
         undo_timer::install_and_start(host, journal.undo_after_seconds)?;
         copy_rewritten_files(host, old_config, journal)?;
         write_new_config(host, old_config, journal)?;
+        run_hooks_before_reboot(host, journal)?;
         undo_timer::restart(host, journal.undo_after_seconds)?;
     } else {
         write_new_config(host, old_config, journal)?;
@@ -105,6 +113,24 @@ fn run_writing(
         PostAction::Nothing => Stage::Confirming,
     };
     Ok(Transition::To(next_stage))
+}
+
+/// An undo has nothing to fall back on, so it reports an error and goes on.
+fn take_packages_back(host: &Host, old_config: &InstalledConfig, journal: &mut Journal) {
+    if let Err(error) = undo_packages(host, old_config, journal)
+        && let Some(undo) = &mut journal.undo
+    {
+        undo.failure.reason += &format!(". Not every package is back: {error:#}");
+    }
+}
+
+fn run_hooks_before_reboot(host: &Host, journal: &Journal) -> anyhow::Result<()> {
+    if journal.post_action != PostAction::Reboot || journal.new_config.node_config.is_none() {
+        return Ok(());
+    }
+    let config = host.read_stored_spec(&journal.new_config)?;
+    let hooks = &config.node_items().hooks.before_reboot;
+    host.run_hooks(HookPoint::BeforeReboot, hooks, journal)
 }
 
 fn run_activating(host: &Host, journal: &mut Journal) -> anyhow::Result<Transition> {
@@ -374,7 +400,11 @@ fn begin_checks(
     Ok(Transition::To(Stage::Confirming))
 }
 
-fn run_checking(host: &Host, journal: &mut Journal) -> anyhow::Result<Transition> {
+fn run_checking(
+    host: &Host,
+    old_config: &InstalledConfig,
+    journal: &mut Journal,
+) -> anyhow::Result<Transition> {
     take_steps(host, journal, Moment::AfterActions)?;
     if journal.undo.is_some() {
         return Ok(Transition::To(Stage::Confirming));
@@ -386,7 +416,21 @@ fn run_checking(host: &Host, journal: &mut Journal) -> anyhow::Result<Transition
     }
     check_items(host, journal)?;
     run_commands(host, journal)?;
+    if !journal.has_nothing_to_do(old_config) {
+        run_hooks_after_update(host, journal)?;
+    }
     Ok(Transition::To(Stage::Confirming))
+}
+
+fn run_hooks_after_update(host: &Host, journal: &Journal) -> anyhow::Result<()> {
+    let config = host.read_stored_spec(&journal.new_config)?;
+    let hooks = &config.node_items().hooks.after_update;
+    host.run_hooks(HookPoint::AfterUpdate, hooks, journal)?;
+    // The hooks must not use up the time that the daemon has to reach the API server.
+    if !hooks.is_empty() && journal.post_action.needs_undo_timer() {
+        undo_timer::restart(host, journal.undo_after_seconds)?;
+    }
+    Ok(())
 }
 
 /// The units whose states the update does not change may have lost them in a reboot.

@@ -34,7 +34,10 @@ impl Manager {
         sort.files = vec![
             HostFile::program("/usr/local/bin/set-up-repositories", SET_UP),
             HostFile::program("/usr/local/bin/repository", REPOSITORY),
-            HostFile::new("/usr/lib/systemd/system/repositories.service", before_daemon),
+            HostFile::new(
+                "/usr/lib/systemd/system/repositories.service",
+                before_daemon,
+            ),
             HostFile::new(
                 "/usr/lib/systemd/system/multi-user.target.d/repositories.conf",
                 "[Unit]\nWants=repositories.service\n",

@@ -1,0 +1,135 @@
+//! What a turn's tasks and its packages add to an update: a reboot, and the notes in its journal.
+
+use anyhow::ensure;
+use mco_crds::{PatchOrder, ProvenPackages, TurnTasks};
+
+use crate::host::handle::Host;
+use crate::host::reboot_signal::RebootSignal;
+use crate::host::state::{Installation, JournalTasks, SignalMemory, TaskReceipt};
+
+/// The list goes into an annotation, and all of a Node's annotations may have 256 KiB together. A
+/// canary of the last round holds its own list while it is given this one.
+const MAX_PROVEN_BYTES: usize = 110 * 1024;
+
+/// Whether the host must reboot although its config does not call for that. `installation` is the
+/// change of packages that the update has made already.
+pub(super) fn calls_for_reboot(
+    tasks: Option<&TurnTasks>,
+    installation: Option<&Installation>,
+    signal: Option<&RebootSignal>,
+    memory: &SignalMemory,
+) -> bool {
+    if tasks.is_some_and(|tasks| tasks.requested_reboot.is_some()) {
+        return true;
+    }
+    let Some(signal) = signal else {
+        return false;
+    };
+
+    let is_from_our_packages = installation
+        .is_some_and(|installation| installation.earlier_signal.as_ref() != Some(&signal.stamp));
+    let heeds_any_signal =
+        tasks.is_some_and(|tasks| tasks.required_reboot || tasks.patch.is_some());
+    is_from_our_packages || (heeds_any_signal && !memory.has_survived(&signal.reason))
+}
+
+/// The journal's note of the tasks. A canary's note lists the packages as they are now.
+pub(super) fn note_for_journal(host: &Host, tasks: &TurnTasks) -> anyhow::Result<JournalTasks> {
+    let mut proven_hash = None;
+    if let Some(order) = &tasks.patch
+        && order.versions.is_none()
+    {
+        proven_hash = Some(store_proven_packages(host, order)?);
+    }
+    Ok(JournalTasks {
+        receipt: TaskReceipt {
+            granted: tasks.granted,
+            reboot_request: tasks.requested_reboot.clone(),
+        },
+        patch_round: tasks.patch.as_ref().map(|order| order.round),
+        proven_hash,
+    })
+}
+
+fn store_proven_packages(host: &Host, order: &PatchOrder) -> anyhow::Result<String> {
+    let mut proven = ProvenPackages::default();
+    proven.round = order.round;
+    proven.versions = host.with_packages(|packages| packages.installed_versions())?;
+
+    let json = serde_json::to_vec(&proven)?;
+    ensure!(
+        json.len() <= MAX_PROVEN_BYTES,
+        "the list of this canary's {} packages is longer than the {} KiB that it may pass on; remove \
+         some, or choose another canary with the RolloutPolicy's canary.selector",
+        proven.versions.len(),
+        MAX_PROVEN_BYTES / 1024
+    );
+    host.content_store().add(&json)
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn signal(stamp: &str) -> RebootSignal {
+        RebootSignal {
+            reason: "a kernel".to_owned(),
+            stamp: stamp.to_owned(),
+        }
+    }
+
+    fn reboots_for(tasks: Value, signal: Option<&RebootSignal>, memory: &SignalMemory) -> bool {
+        let tasks = serde_json::from_value(tasks).unwrap();
+        calls_for_reboot(Some(&tasks), None, signal, memory)
+    }
+
+    #[test]
+    fn only_a_request_reboots_a_host_whose_os_does_not_ask() {
+        let memory = SignalMemory::default();
+
+        assert!(reboots_for(json!({"requestedReboot": "1"}), None, &memory));
+        assert!(!reboots_for(json!({"requiredReboot": true}), None, &memory));
+        assert!(!reboots_for(json!({"patch": {}}), None, &memory));
+    }
+
+    #[test]
+    fn a_signal_reboots_a_host_only_with_a_task_and_only_once() {
+        let signal = signal("1");
+        let mut memory = SignalMemory::default();
+        assert!(!calls_for_reboot(None, None, Some(&signal), &memory));
+        assert!(reboots_for(
+            json!({"requiredReboot": true}),
+            Some(&signal),
+            &memory
+        ));
+        assert!(reboots_for(json!({"patch": {}}), Some(&signal), &memory));
+
+        memory.note_reboot(Some(&signal.reason), Timestamp::UNIX_EPOCH);
+        assert!(!reboots_for(
+            json!({"requiredReboot": true}),
+            Some(&signal),
+            &memory
+        ));
+        assert!(!reboots_for(json!({"patch": {}}), Some(&signal), &memory));
+    }
+
+    #[test]
+    fn the_packages_of_a_config_reboot_a_host_only_for_a_signal_that_they_gave() {
+        let reboots = |earlier: Option<&str>, now: &str| {
+            let installation = Installation {
+                change: Default::default(),
+                managed: Default::default(),
+                earlier_signal: earlier.map(str::to_owned),
+            };
+            let memory = SignalMemory::default();
+            calls_for_reboot(None, Some(&installation), Some(&signal(now)), &memory)
+        };
+
+        assert!(reboots(None, "1"));
+        assert!(reboots(Some("1"), "2"));
+        assert!(!reboots(Some("1"), "1"));
+    }
+}
