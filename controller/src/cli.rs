@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use clap::{ArgAction, Args, Parser};
 use jiff::SignedDuration;
 use mco_common::{StartArgs, parse_duration_flag};
 use mco_crds::names::{REMOVAL_TAINTS, UPDATE_TAINT};
+use mco_crds::parsed::MaxUnavailable;
 use mco_rollout::{StartupTaints, UpdateTaint};
 
 use crate::component::Controller;
@@ -46,6 +47,16 @@ pub(crate) struct Start {
     )]
     settle: Duration,
 
+    /// How many nodes may be unavailable in all pools together, as a number or as a percentage of
+    /// their nodes. Each pool's maxUnavailable applies as well. By default there is no such limit
+    #[arg(
+        long,
+        value_name = "N|P%",
+        value_parser = parse_max_unavailable,
+        allow_hyphen_values = true
+    )]
+    max_unavailable: Option<MaxUnavailable>,
+
     /// The key of a further taint that keeps workloads off a new node until it has its config. It
     /// can be repeated. mco-rs.dev/unconfigured, readiness.k8s.io/mco-rs and
     /// startup-taint.cluster-autoscaler.kubernetes.io/mco-rs always count
@@ -76,6 +87,7 @@ impl Start {
         let rollout_settings = RolloutSettings {
             settle: self.settle.try_into().unwrap_or(SignedDuration::MAX),
             startup_taints: StartupTaints::with(self.startup_taint),
+            max_unavailable: self.max_unavailable,
             update_taint: if self.update_taint {
                 UpdateTaint::On
             } else {
@@ -91,6 +103,13 @@ impl Start {
         };
         mco_common::run(&self.common, &controller)
     }
+}
+
+fn parse_max_unavailable(text: &str) -> anyhow::Result<MaxUnavailable> {
+    MaxUnavailable::parse(text).context(
+        "write a number from 1, such as 3, or a percentage from 1% to 100%; to stop all nodes, \
+         pause their pools",
+    )
 }
 
 fn parse_startup_taint(key: &str) -> anyhow::Result<String> {

@@ -8,8 +8,8 @@ use mco_crds::{RefreshStage, RenderedFrom, Revision};
 use mco_manifests::Kind;
 use mco_render::{Diagnostic, HostConfig};
 use mco_rollout::{
-    Cluster, ControllerKind, Decision, Fleet, LoadedRecord, PoolForecast, RenderOutcome,
-    RenderedConfigs, Request, SettleState, StartupTaints, UpdateTaint,
+    Cluster, ControllerKind, Decision, Fleet, LoadedRecord, PoolDuties, PoolForecast,
+    RenderOutcome, RenderedConfigs, Request, SettleState, StartupTaints, UpdateTaint,
 };
 
 use super::objects::Snapshot;
@@ -205,8 +205,13 @@ impl PoolInputs {
 fn build_fleet(snapshot: &Snapshot, pools: &BTreeMap<String, PoolInputs>, now: Timestamp) -> Fleet {
     let mut orders = BTreeMap::new();
     let mut startup_taints = Vec::new();
+    let mut duties = BTreeMap::new();
+    let mut max_unavailable = None;
     for (name, pool) in pools {
         startup_taints.extend(pool.loaded.record.startup_taints.iter().cloned());
+        max_unavailable = max_unavailable.or(pool.loaded.record.cluster_max_unavailable());
+        let policy = pool.policy.as_ref().and_then(|policy| policy.as_ref().ok());
+        duties.insert(name.clone(), PoolDuties::new(policy, &pool.loaded.record));
         if let Some(Ok(policy)) = &pool.policy {
             orders.insert(name.clone(), policy.order.clone());
         }
@@ -215,6 +220,8 @@ fn build_fleet(snapshot: &Snapshot, pools: &BTreeMap<String, PoolInputs>, now: T
     let mut fleet = Fleet::new(StartupTaints::with(startup_taints));
     fleet.set_selectors(snapshot.node_selectors());
     fleet.set_orders(orders);
+    fleet.set_duties(duties);
+    fleet.set_max_unavailable(max_unavailable);
     for node in snapshot.nodes.iter() {
         fleet.observe(node.clone(), now);
     }

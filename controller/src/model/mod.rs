@@ -114,9 +114,9 @@ impl View {
                 writes.push(pool_write(name, patch));
             }
             if let Some(write) = decision.writes.first()
-                && let Some(node) = self.fleet.node(&write.node)
+                && let Some(patch) = write.patch(&self.fleet, NOW)
             {
-                writes.push(node_write(&write.node, write.action.patch(node, NOW)));
+                writes.push(node_write(&write.node, patch));
             }
         }
         writes

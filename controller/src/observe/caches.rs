@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use kube::Api;
 use mco_common::{Context, Freshness, Raw, Snapshot, Store, Triggers};
 use mco_crds::names::{CONTROLLER_CONFIG, MACHINE_CONFIGURATION};
+use mco_crds::parsed::MaxUnavailable;
 use mco_crds::{
     ControllerConfig, MachineConfiguration, MachineConfigurationSpec, Revision, ValidationOverrides,
 };
@@ -29,6 +30,8 @@ pub(crate) struct RolloutSettings {
     /// How long a pool's inputs must stay unchanged before its nodes start on a new config.
     pub(crate) settle: SignedDuration,
     pub(crate) startup_taints: StartupTaints,
+    /// The budget over all pools together.
+    pub(crate) max_unavailable: Option<MaxUnavailable>,
     pub(crate) update_taint: UpdateTaint,
 }
 
@@ -75,7 +78,9 @@ impl Caches {
     pub(crate) fn open(context: &mut Context, namespace: &str, settings: &RolloutSettings) -> Self {
         let settle = settings.settle;
         let client = context.cluster().client();
-        let (fleet, fleet_freshness) = watch_nodes(context, settings.startup_taints.clone());
+        let mut fleet = Fleet::new(settings.startup_taints.clone());
+        fleet.set_max_unavailable(settings.max_unavailable);
+        let (fleet, fleet_freshness) = watch_nodes(context, fleet);
         Self {
             fleet,
             fleet_freshness,

@@ -6,16 +6,16 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::Api;
 use mco_common::{Change, Context, Freshness};
 use mco_crds::parsed::NodeSummary;
-use mco_rollout::{Fleet, StartupTaints};
+use mco_rollout::Fleet;
 use serde::Deserialize;
 use tokio::sync::watch;
 
 /// Starts the watch, and returns the fleet that it fills along with that fleet's freshness.
 pub(super) fn watch_nodes(
     context: &mut Context,
-    startup_taints: StartupTaints,
+    empty_fleet: Fleet,
 ) -> (watch::Sender<Fleet>, Freshness) {
-    let shared_fleet = watch::Sender::new(Fleet::new(startup_taints));
+    let shared_fleet = watch::Sender::new(empty_fleet);
     let watched_fleet = shared_fleet.clone();
 
     let nodes = Api::<WatchedNode>::all(context.cluster().client());

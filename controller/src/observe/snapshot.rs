@@ -65,6 +65,7 @@ impl ClusterSnapshot {
             pools.push(self.pool_input(pool, render_result, gate_reading, settle_timers, now));
         }
 
+        fleet.set_duties(mco_rollout::PoolDuties::of_pools(&pools));
         mco_rollout::decide(&mco_rollout::Cluster {
             pools: &pools,
             fleet,

@@ -73,7 +73,7 @@ struct FinishedWrite {
 
 enum WriteKind {
     Record,
-    Node(PreparedNodeWrite),
+    Node(Box<PreparedNodeWrite>),
 }
 
 impl RolloutLoop {
@@ -186,7 +186,7 @@ impl RolloutLoop {
             let outcome = sender.send(&write).await;
             FinishedWrite {
                 pool,
-                kind: WriteKind::Node(write),
+                kind: WriteKind::Node(Box::new(write)),
                 outcome,
             }
         };
@@ -209,7 +209,7 @@ impl RolloutLoop {
 
         match finished.kind {
             WriteKind::Record => self.records.finish(&finished.pool, &finished.outcome),
-            WriteKind::Node(write) => self.nodes.finish(finished.pool, write, &finished.outcome),
+            WriteKind::Node(write) => self.nodes.finish(finished.pool, *write, &finished.outcome),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! How many nodes of a pool, and of the control plane, may be unavailable at once.
 
+use std::fmt;
+
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::validate::field_error;
@@ -32,6 +34,17 @@ impl MaxUnavailable {
         Ok(Self(amount))
     }
 
+    /// Parses a number such as `3`, or a percentage such as `10%`, as they are displayed. Returns
+    /// `None` for anything else, and for zero, which would be taken for one.
+    pub fn parse(text: &str) -> Option<Self> {
+        let amount = match parse_percentage(text) {
+            Some(percent) => Amount::Percent(percent),
+            None => Amount::Nodes(text.parse().ok()?),
+        };
+        let is_zero = matches!(amount, Amount::Nodes(0) | Amount::Percent(0));
+        (!is_zero).then_some(Self(amount))
+    }
+
     /// How many nodes may be unavailable in a pool of `pool_size` nodes.
     ///
     /// A percentage rounds down, and the result is at least 1.
@@ -41,6 +54,15 @@ impl MaxUnavailable {
             Amount::Percent(percent) => pool_size * percent / 100,
         };
         nodes.max(1)
+    }
+}
+
+impl fmt::Display for MaxUnavailable {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Amount::Nodes(nodes) => write!(formatter, "{nodes}"),
+            Amount::Percent(percent) => write!(formatter, "{percent}%"),
+        }
     }
 }
 
@@ -73,6 +95,16 @@ pub fn control_plane_cap(nodes: usize) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_limit_is_parsed_as_it_is_displayed() {
+        for text in ["1", "250", "10%", "100%"] {
+            assert_eq!(MaxUnavailable::parse(text).unwrap().to_string(), text);
+        }
+        for text in ["", "0", "0%", "-1", "101%", "1.5", "%"] {
+            assert_eq!(MaxUnavailable::parse(text), None, "{text}");
+        }
+    }
 
     fn from_text(text: &str) -> Result<MaxUnavailable, Diagnostic> {
         MaxUnavailable::new(Some(&IntOrString::String(text.into())))

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::health_gate::{HealthCheck, HealthGate};
 use super::node::NodeSummary;
+use super::patching::PatchSettings;
 use super::schedule::{RolloutSchedule, window_warnings};
 use super::validate::{
     check_prefixed_name, deserialize_spec, field_error, parse_duration, parse_timeout,
@@ -47,6 +48,12 @@ pub struct ValidatedRolloutPolicy {
     pub drain: Option<(SignedDuration, AfterTimeout)>,
     /// What a drain waits for besides its pods.
     pub drain_waits: DrainWaits,
+    /// How long after one node has finished its turn the next may start. It is never zero.
+    pub pause_between_nodes: Option<SignedDuration>,
+    /// Whether a node takes a turn when its OS asks for a reboot.
+    pub reboots_when_required: bool,
+    /// The settings for patching, if the policy has it.
+    pub patching: Option<PatchSettings>,
     /// Settings that are valid, but are probably not what their author meant.
     pub warnings: Vec<Diagnostic>,
 }
@@ -106,6 +113,14 @@ impl ValidatedRolloutPolicy {
             drain_waits = DrainWaits::new(&root.key("drain"), settings)?;
             drain = DrainTimeout::new(&root.key("drain"), settings, drain_waits)?;
         }
+        let pause_between_nodes = match &spec.pause_between_nodes {
+            Some(pause) => Some(parse_duration(root.key("pauseBetweenNodes"), pause)?),
+            None => None,
+        };
+        let patching = match &spec.patching {
+            Some(patching) => Some(PatchSettings::new(&root.key("patching"), patching)?),
+            None => None,
+        };
 
         Ok(Self {
             canaries,
@@ -116,6 +131,9 @@ impl ValidatedRolloutPolicy {
             order: spec.order,
             drain: drain.map(|drain| (drain.timeout, drain.after_timeout)),
             drain_waits,
+            pause_between_nodes: pause_between_nodes.filter(|pause| !pause.is_zero()),
+            reboots_when_required: spec.reboots.is_some_and(|reboots| reboots.when_required),
+            patching,
             warnings: window_warnings(json),
         })
     }
@@ -370,6 +388,46 @@ mod tests {
 
             assert_refused(spec_with_gate("prometheus", query), expected);
         }
+    }
+
+    #[test]
+    fn invalid_patching_is_refused() {
+        for (key, value, expected) in [
+            ("every", json!("0s"), "spec.patching.every: it is zero"),
+            ("every", json!("7d"), "spec.patching.every"),
+            ("updates", json!("security"), "spec.patching.updates"),
+            ("include", json!(["a", "--b"]), "spec.patching.include[1]"),
+            ("exclude", json!(["a b"]), "spec.patching.exclude[0]"),
+            ("exclude", json!([""]), "spec.patching.exclude[0]"),
+            ("exclude", json!(vec!["a"; 101]), "at most 100"),
+        ] {
+            let mut patching = json!({"updates": "All"});
+            patching[key] = value;
+
+            assert_refused(json!({"patching": patching}), expected);
+        }
+    }
+
+    #[test]
+    fn the_order_of_patterns_does_not_change_the_scope() {
+        let read = |exclude: &[&str]| {
+            let spec = json!({"patching": {"updates": "All", "exclude": exclude}});
+            ValidatedRolloutPolicy::read(&spec)
+                .unwrap()
+                .patching
+                .unwrap()
+        };
+
+        assert_eq!(read(&["nvidia-*", "*.i686"]), read(&["*.i686", "nvidia-*"]));
+        assert_eq!(read(&[]).every, SignedDuration::from_hours(168));
+    }
+
+    #[test]
+    fn a_pause_must_be_a_time_and_zero_means_none() {
+        let no_pause = ValidatedRolloutPolicy::read(&json!({"pauseBetweenNodes": "0s"})).unwrap();
+
+        assert_eq!(no_pause.pause_between_nodes, None);
+        assert_refused(json!({"pauseBetweenNodes": "5"}), "spec.pauseBetweenNodes");
     }
 
     #[test]

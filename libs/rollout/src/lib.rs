@@ -23,6 +23,9 @@
 //!   output. Such a turn is a **refresh**. It belongs to a **round**, which is like a rollout but
 //!   can neither prove nor reject a config. The nodes for which one set of canaries stands are its
 //!   **batch**.
+//! - A reboot and a patch are **tasks**. A node that has one **due** asks for a turn too, and any
+//!   ordinary turn carries all the tasks that are due. In a round of patching, the first node of
+//!   each platform is its **prover**: it installs the newest versions, and the others get those.
 //! - To **admit** a drain is to cordon the node, once the node's daemon has asked for that.
 //! - A node is **new** if it has never been configured and has never served. It gets a good config
 //!   at once, outside any rollout, and its drain is **waived**. After that it has **joined**.
@@ -35,6 +38,7 @@
 //!   Only disturbing a serving node needs room in the budget.
 //! - The control plane's **cap** is a second limit, which spans all pools and keeps etcd's
 //!   majority. It is one node out of three, and two out of five.
+//! - The **cluster's budget** is the controller's `--max-unavailable`, over all pools together.
 //! - A pool has **settled** once it has been unchanged for a short while, the **settle time**.
 //! - A rollout policy can ask for **canaries**: nodes that update first, and must then stay healthy
 //!   for a while, the **soak**. It can also let nodes start only in a maintenance **window**,
@@ -78,15 +82,19 @@ mod time;
 mod writes;
 
 pub use decide::{Decision, PoolDecision, WRITES_PER_POOL, decide};
-pub use fleet::{Fleet, NodeState, PendingWrite, PoolRelation, StartupTaints, Turn};
+pub use fleet::{
+    Fleet, NodeState, PendingWrite, PoolDuties, PoolRelation, StartupTaints, Turn, TurnCause,
+    TurnCauses,
+};
 pub use forecast::{NodeForecast, PoolForecast, forecast};
 pub use input::{
     Cluster, ControllerKind, HealthGateQuery, HealthGateReading, Pool, PoolObservation,
     RenderOutcome, RenderedConfigs, SettleState, SettleTimers, UpdateTaint,
 };
+pub use pool::PatchSchedule;
 pub use record::{
-    Cause, ExistingConfig, HistoryEntry, LoadedRecord, Phase, PoolAnnotations, Record, RejectedBy,
-    Rejection, Request, Rollout, Setback, StoredPool,
+    Cause, ExistingConfig, HistoryEntry, LoadedRecord, PatchRound, Phase, PoolAnnotations, Prover,
+    Record, RejectedBy, Rejection, Request, Rollout, Setback, StoredPool,
 };
 pub use status::{RolloutState, RolloutStatus};
 pub use targeting::RequestError;

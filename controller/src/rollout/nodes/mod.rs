@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use mco_common::{ApiError, Backoff, Context};
-use mco_rollout::{Fleet, NodeAction, NodeWrite, WRITES_PER_POOL};
+use mco_rollout::{Fleet, NodeAction, NodeWrite, TurnCauses, WRITES_PER_POOL};
 use tokio::sync::mpsc;
 
-use self::waves::StartedNode;
+use self::waves::{StartedNode, Wave};
 use self::write::NodeSender;
 pub(super) use self::write::PreparedNodeWrite;
 use crate::observe::Caches;
@@ -115,16 +115,26 @@ impl NodeWriter {
     fn report_success(&self, pool: String, write: PreparedNodeWrite) {
         match write.action {
             NodeAction::Start { target, .. } | NodeAction::Configure { config: target } => {
-                let node = write.node;
-                // The receiver is gone only when the controller is stopping.
-                let _ = self.started_nodes.send(StartedNode { pool, target, node });
+                self.announce(pool, Some(target), write.causes, write.node);
             }
             NodeAction::StartInRound { .. } | NodeAction::ExtendTurn => {
-                tracing::info!(node = write.node, "refreshing");
+                tracing::info!(node = write.node, causes = %write.causes, "started");
+                self.announce(pool, None, write.causes, write.node);
             }
+            NodeAction::WithdrawTasks => tracing::info!(node = write.node, "tasks withdrawn"),
             NodeAction::AdmitDrain { .. } => tracing::info!(node = write.node, "cordoned"),
             NodeAction::FinishJoining(_) => tracing::info!(node = write.node, "joined"),
             _ => {}
         }
+    }
+
+    fn announce(&self, pool: String, target: Option<String>, causes: TurnCauses, node: String) {
+        let wave = Wave {
+            pool,
+            target,
+            causes,
+        };
+        // The receiver is gone only when the controller is stopping.
+        let _ = self.started_nodes.send(StartedNode { wave, node });
     }
 }

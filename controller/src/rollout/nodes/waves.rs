@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use mco_common::{Cluster, Context, Event, Store, counted, listing};
 use mco_crds::MachineConfigPool;
+use mco_rollout::{TurnCause, TurnCauses};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -15,18 +16,40 @@ use crate::observe::CachedPool;
 /// this time to pass. The nodes do not.
 const WAVE_DURATION: Duration = Duration::from_secs(1);
 
-/// A node whose desired config has been set to its pool's target.
+/// A node that has been given its turn.
 pub(super) struct StartedNode {
-    pub(super) pool: String,
-    pub(super) target: String,
+    pub(super) wave: Wave,
     pub(super) node: String,
 }
 
 /// What the nodes of one wave have in common.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Wave {
-    pool: String,
-    target: String,
+pub(super) struct Wave {
+    pub(super) pool: String,
+    /// The nodes' new desired config, or `None` if they keep the one that they have.
+    pub(super) target: Option<String>,
+    pub(super) causes: TurnCauses,
+}
+
+impl Wave {
+    /// The reason and the message of the wave's event.
+    fn describe(&self, nodes: &[String]) -> (&'static str, String) {
+        let count = counted(nodes.len(), "node");
+        let names = listing(nodes, nodes.len(), ", ");
+        let causes = self.causes;
+        let Some(target) = &self.target else {
+            return (
+                "TurnStarted",
+                format!("Started {count} ({causes}): {names}"),
+            );
+        };
+        let message = if causes.is_only(TurnCause::ConfigChange) {
+            format!("Targeted {count} to {target}: {names}")
+        } else {
+            format!("Targeted {count} to {target} ({causes}): {names}")
+        };
+        ("SetDesiredConfig", message)
+    }
 }
 
 /// Starts the task that publishes the events. It ends when the returned sender is dropped.
@@ -65,8 +88,8 @@ async fn publish_events(
     started_nodes: Vec<StartedNode>,
 ) {
     let mut waves = BTreeMap::<Wave, Vec<String>>::new();
-    for StartedNode { pool, target, node } in started_nodes {
-        waves.entry(Wave { pool, target }).or_default().push(node);
+    for StartedNode { wave, node } in started_nodes {
+        waves.entry(wave).or_default().push(node);
     }
 
     let pools = pools.snapshot().unwrap_or_default();
@@ -74,13 +97,8 @@ async fn publish_events(
         let Some(pool) = pools.get(&wave.pool) else {
             continue;
         };
-        let message = format!(
-            "Targeted {} to {}: {}",
-            counted(nodes.len(), "node"),
-            wave.target,
-            listing(&nodes, nodes.len(), ", ")
-        );
-        let event = Event::normal::<MachineConfigPool>(&pool.metadata, "SetDesiredConfig", message);
+        let (reason, message) = wave.describe(&nodes);
+        let event = Event::normal::<MachineConfigPool>(&pool.metadata, reason, message);
         cluster.publish(event).await;
     }
 }

@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Taint};
 use mco_common::{ApiError, Backoff, Cluster, Endpoint};
 use mco_crds::names::annotation::FENCE;
-use mco_rollout::{Fleet, NodeAction, NodeWrite, PendingWrite, WRITES_PER_POOL};
+use mco_rollout::{Fleet, NodeAction, NodeWrite, PendingWrite, TurnCauses, WRITES_PER_POOL};
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
@@ -33,6 +33,7 @@ const MAX_CONCURRENT_REQUESTS: usize = 4 * WRITES_PER_POOL;
 pub(crate) struct PreparedNodeWrite {
     pub(super) node: String,
     pub(super) action: NodeAction,
+    pub(super) causes: TurnCauses,
     /// The version of the node that the write was decided from.
     resource_version: Box<str>,
     patch: Value,
@@ -62,7 +63,7 @@ impl PreparedNodeWrite {
     ) -> Option<Self> {
         let node = fleet.node(&write.node)?;
         let resource_version = node.resource_version.clone();
-        let patch = write.action.patch(node, now);
+        let patch = write.patch(fleet, now)?;
         let workload_check = write.action.needs_empty_node().then(|| WorkloadCheck {
             taints: taints_of_new_node(node, fleet.startup_taints()),
             patch_if_serving: NodeAction::NoteJoined.patch(node, now),
@@ -74,6 +75,7 @@ impl PreparedNodeWrite {
         Some(Self {
             node: write.node,
             action: write.action,
+            causes: write.causes,
             resource_version,
             patch,
             workload_check,

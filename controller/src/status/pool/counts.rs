@@ -5,7 +5,7 @@
 
 use mco_crds::MachineConfigPoolStatus;
 use mco_crds::parsed::UpdateProgress;
-use mco_rollout::{NodeState, PoolRelation};
+use mco_rollout::{NodeState, PoolRelation, TurnCause, TurnCauses};
 
 use super::input::PoolStatusInput;
 
@@ -23,11 +23,17 @@ pub(super) fn is_fully_updated(input: &PoolStatusInput, status: &MachineConfigPo
     !input.target().is_empty() && status.ready_machine_count == status.machine_count
 }
 
-/// Whether some nodes wait for a refresh or are in one, and all the others are updated.
-pub(super) fn has_only_refreshes_left(input: &PoolStatusInput) -> bool {
+/// The causes of the turns that are left, if every node has the target and keeps it in its turn.
+pub(super) fn causes_without_config_change(input: &PoolStatusInput) -> Option<TurnCauses> {
     let target = input.target();
-    let refreshing = count(input, |node| node.needs_round(target));
-    refreshing > 0 && refreshing == count(input, |node| !is_updated(node, target))
+    let mut causes = TurnCauses::default();
+    for (node, _) in input.fleet.groups(input.name) {
+        if node.is_counted() {
+            causes = causes.union(node.causes(target));
+        }
+    }
+    let has_only_other_causes = !causes.is_empty() && !causes.contains(TurnCause::ConfigChange);
+    has_only_other_causes.then_some(causes)
 }
 
 /// Counts the nodes that satisfy `predicate`, among those that the pool's counts include.

@@ -5,8 +5,9 @@ use mco_crds::names::condition::{
 };
 use mco_crds::names::reason::INVALID_SPEC;
 use mco_crds::{Condition, Conditions, MachineConfigPoolStatus};
+use mco_rollout::TurnCause;
 
-use super::counts::{has_only_refreshes_left, is_fully_updated};
+use super::counts::{causes_without_config_change, is_fully_updated};
 use super::input::PoolStatusInput;
 
 /// A message quotes at most this many characters of the reason for a rollback.
@@ -32,8 +33,12 @@ pub(super) fn updating(input: &PoolStatusInput, status: &MachineConfigPoolStatus
         let message = format!("Pool is paused; will not update to MachineConfig {target}");
         return Condition::new(UPDATING, false).message(message);
     }
-    if has_only_refreshes_left(input) {
-        let message = format!("Nodes are refreshing the files of MachineConfig {target}");
+    if let Some(causes) = causes_without_config_change(input) {
+        let message = if causes.is_only(TurnCause::Refresh) {
+            format!("Nodes are refreshing the files of MachineConfig {target}")
+        } else {
+            format!("Nodes are taking their turns ({causes}), and keep MachineConfig {target}")
+        };
         return Condition::new(UPDATING, true).message(message);
     }
     let message = format!("All nodes are updating to MachineConfig {target}");

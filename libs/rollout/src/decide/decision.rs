@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use crate::input::HealthGateQuery;
+use crate::pool::PatchSchedule;
 use crate::record::Record;
 use crate::status::RolloutStatus;
 use crate::targeting::RequestError;
@@ -47,4 +48,6 @@ pub struct PoolDecision {
     /// How many Nodes the control plane has lost. They hold the pool until an administrator accepts
     /// their loss.
     pub missing_control_plane_nodes: usize,
+    /// When the pool is patched, if its rollout policy has `patching`.
+    pub patching: Option<PatchSchedule>,
 }

@@ -2,12 +2,14 @@
 //!
 //! A decision has two halves. `update_record` brings the record of each pool up to date, which
 //! needs nothing of the other pools. `move_nodes` then chooses the writes to each pool's nodes. All
-//! pools share the control plane's cap, so the second half begins only when the first half is done
-//! for every pool.
+//! pools share the control plane's cap and the cluster's budget, so the second half begins only
+//! when the first half is done for every pool.
 
 mod decision;
 mod move_nodes;
 mod update_record;
+
+use jiff::Timestamp;
 
 pub use self::decision::{Decision, PoolDecision};
 use self::move_nodes::{decide_pool, decide_poolless};
@@ -16,7 +18,7 @@ use crate::fleet::NO_POOL;
 use crate::input::{Cluster, DEFAULT_NODE_TIMEOUT};
 use crate::pool::PoolNodes;
 use crate::record::Record;
-use crate::schedule::{Candidate, ControlPlaneBudget};
+use crate::schedule::{Candidate, ControlPlaneBudget, SharedBudgets};
 use crate::time::Deadlines;
 
 /// The most writes that the controller has in flight for one pool. A decision asks for no more.
@@ -24,29 +26,42 @@ pub const WRITES_PER_POOL: usize = 16;
 
 /// Decides the record, the writes and the status of every pool.
 pub fn decide(cluster: &Cluster) -> Decision {
-    decide_with_write_limit(cluster, WRITES_PER_POOL)
+    decide_within(cluster, WRITES_PER_POOL, None)
 }
 
-pub(crate) fn decide_with_write_limit(cluster: &Cluster, max_writes: usize) -> Decision {
+/// A decision of a forecast that is made at `horizon`. It has no limit on its writes.
+pub(crate) fn decide_for_forecast(cluster: &Cluster, horizon: Timestamp) -> Decision {
+    decide_within(cluster, usize::MAX, Some(horizon))
+}
+
+fn decide_within(
+    cluster: &Cluster,
+    max_writes: usize,
+    patch_horizon: Option<Timestamp>,
+) -> Decision {
     let mut deadlines = Deadlines::new(cluster.now);
 
     // Bring each pool's record up to date.
     let mut pools = Vec::new();
     for pool in cluster.pools {
-        pools.push(update_record(cluster, pool, &mut deadlines));
+        pools.push(update_record(cluster, pool, patch_horizon, &mut deadlines));
     }
+    share_cluster_budget_fairly(cluster, &mut pools);
 
-    // Give each group of nodes its priority, and count the control plane's unavailable nodes.
-    let mut control_plane = control_plane_budget(cluster, &pools);
+    // Give each group of nodes its priority, and count the unavailable nodes of all pools.
     let mut candidates_by_pool = Vec::new();
     for pool in &pools {
-        let candidates = Candidate::all(&pool.context.nodes, &pool.record);
-        control_plane.count_unavailable(&candidates);
-        candidates_by_pool.push(candidates);
+        candidates_by_pool.push(Candidate::all(&pool.context.nodes, &pool.record));
     }
     let poolless_nodes = poolless_nodes(cluster, &mut deadlines);
     let poolless_candidates = Candidate::all(&poolless_nodes, &Record::new());
-    control_plane.count_unavailable(&poolless_candidates);
+    let mut all_candidates: Vec<_> = candidates_by_pool.iter().map(Vec::as_slice).collect();
+    all_candidates.push(&poolless_candidates);
+    let mut shared = SharedBudgets::new(
+        control_plane_budget(cluster, &pools),
+        cluster.fleet.max_unavailable(),
+        &all_candidates,
+    );
 
     // Choose the writes, pool by pool. The nodes that are in no pool come last.
     let mut decision = Decision::default();
@@ -55,7 +70,7 @@ pub(crate) fn decide_with_write_limit(cluster: &Cluster, max_writes: usize) -> D
             cluster,
             pool,
             candidates,
-            &mut control_plane,
+            &mut shared,
             max_writes,
             &mut deadlines,
         );
@@ -66,13 +81,21 @@ pub(crate) fn decide_with_write_limit(cluster: &Cluster, max_writes: usize) -> D
         cluster,
         &poolless_nodes,
         &poolless_candidates,
-        &mut control_plane,
+        &mut shared,
         max_writes,
         &mut deadlines,
     );
 
     decision.expires = deadlines.earliest();
     decision
+}
+
+/// The pool that comes first gets any room in the cluster's budget. So the pools are sorted by how
+/// long it has been since one of their nodes moved, and a pool that waits soon comes first.
+fn share_cluster_budget_fairly(cluster: &Cluster, pools: &mut [UpdatedPool]) {
+    if cluster.fleet.max_unavailable().is_some() {
+        pools.sort_by_key(|pool| cluster.fleet.last_moved(pool.context.pool.name));
+    }
 }
 
 /// Each pool with control-plane nodes reports how many Nodes the whole control plane has lost. The

@@ -6,10 +6,10 @@ use super::decision::PoolDecision;
 use super::update_record::UpdatedPool;
 use crate::fleet::NodeState;
 use crate::input::{Cluster, UpdateTaint};
-use crate::pool::{JoinRules, PoolContext, PoolNodes};
+use crate::pool::{JoinRules, PatchSchedule, PoolContext, PoolNodes};
 use crate::record::Record;
 use crate::schedule::{
-    Candidate, ControlPlaneBudget, RoundRules, Scheduled, Scheduler, StartRules, StopReason,
+    Candidate, ControlPlaneBudget, Scheduled, Scheduler, SharedBudgets, StartRules, StopReason,
 };
 use crate::status::{Findings, select_status};
 use crate::time::Deadlines;
@@ -22,26 +22,35 @@ pub(super) fn decide_pool(
     cluster: &Cluster,
     updated: &UpdatedPool,
     candidates: &[Candidate],
-    control_plane: &mut ControlPlaneBudget,
+    shared: &mut SharedBudgets,
     max_writes: usize,
     deadlines: &mut Deadlines,
 ) -> PoolDecision {
     let pool = updated.context.pool;
     let nodes = &updated.context.nodes;
     let pool_budget = pool_budget(&updated.context);
-    let max_unavailable = effective_max_unavailable(nodes, pool_budget, control_plane);
+    let max_unavailable = effective_max_unavailable(nodes, pool_budget, &shared.control_plane);
 
     // The status needs the rules even while the pool is stopped, but no node may start then.
     let stop_reason = StopReason::find(cluster, pool, &updated.record, &updated.holds);
-    let rules = start_rules(updated, max_unavailable, deadlines);
+    let rules = StartRules::new(
+        &updated.context,
+        &updated.record,
+        updated.failure.as_ref(),
+        updated.round_failure.as_ref(),
+        &updated.holds,
+        max_unavailable,
+        deadlines,
+    );
     let active_rules = match stop_reason {
         Some(_) => None,
         None => rules.as_ref(),
     };
 
-    let scheduler = Scheduler::new(nodes, candidates, pool_budget, control_plane, max_writes);
+    let scheduler = Scheduler::new(nodes, candidates, pool_budget, shared, max_writes);
     let scheduled = schedule(scheduler, updated, active_rules, cluster.update_taint);
 
+    let patch_schedule = PatchSchedule::of(&updated.context, &updated.record);
     let findings = Findings {
         pool,
         record: &updated.record,
@@ -54,6 +63,8 @@ pub(super) fn decide_pool(
         rules: rules.as_ref(),
         scheduled: &scheduled,
         pool_budget,
+        patch_schedule,
+        now: cluster.now,
     };
     let status = select_status(&findings, deadlines);
 
@@ -66,6 +77,7 @@ pub(super) fn decide_pool(
         max_unavailable,
         unknown_configs: updated.holds.unknown_configs.clone(),
         missing_control_plane_nodes: updated.holds.missing_control_plane_nodes,
+        patching: patch_schedule,
     }
 }
 
@@ -74,7 +86,7 @@ pub(super) fn decide_poolless(
     cluster: &Cluster,
     nodes: &PoolNodes,
     candidates: &[Candidate],
-    control_plane: &mut ControlPlaneBudget,
+    shared: &mut SharedBudgets,
     max_writes: usize,
     deadlines: &mut Deadlines,
 ) -> Vec<NodeWrite> {
@@ -82,12 +94,12 @@ pub(super) fn decide_poolless(
         deadlines.add(settled);
         return Vec::new();
     }
-    let mut scheduler =
-        Scheduler::new(nodes, candidates, MINIMUM_BUDGET, control_plane, max_writes);
+    let mut scheduler = Scheduler::new(nodes, candidates, MINIMUM_BUDGET, shared, max_writes);
     scheduler.withdraw_waivers_and_first_configs();
     scheduler.admit_drains(&Record::new(), None, DrainWaits::default());
     scheduler.update_protection(&Record::new());
     scheduler.update_taints(None);
+    scheduler.update_patch_scopes();
     scheduler.finish().writes
 }
 
@@ -114,30 +126,6 @@ fn effective_max_unavailable(
     }
 }
 
-/// Returns `None` until a rollout to the target has begun.
-fn start_rules<'a>(
-    updated: &'a UpdatedPool<'a>,
-    max_unavailable: usize,
-    deadlines: &mut Deadlines,
-) -> Option<StartRules<'a>> {
-    let rollout = updated.record.rollout_to_target()?;
-    let round_rules = RoundRules::new(
-        updated.context.pool,
-        rollout,
-        updated.record.round.as_ref(),
-        updated.round_failure.as_ref(),
-    );
-    Some(StartRules::new(
-        &updated.context,
-        rollout,
-        round_rules,
-        updated.failure.as_ref(),
-        &updated.holds,
-        max_unavailable,
-        deadlines,
-    ))
-}
-
 /// Chooses the writes, most urgent first. `rules` is `None` while no node may start. Drains are
 /// still admitted then, so that the updates under way can finish.
 fn schedule(
@@ -161,6 +149,9 @@ fn schedule(
         scheduler.start_nodes(rules);
     }
 
+    if pool.has_reliable_input() {
+        scheduler.withdraw_tasks();
+    }
     for rollout in record.rollout.iter().chain(&record.round) {
         scheduler.mark_recovered(rollout);
     }
@@ -175,6 +166,9 @@ fn schedule(
     // A node's start and its taint both show that it has joined, so most nodes need no note.
     if is_settled {
         scheduler.note_joined_nodes();
+    }
+    if pool.has_reliable_input() {
+        scheduler.update_patch_scopes();
     }
     scheduler.finish()
 }

@@ -1,5 +1,7 @@
 //! The first half of a decision: bringing one pool's record up to date.
 
+use jiff::Timestamp;
+
 use crate::input::{Cluster, Pool};
 use crate::pool::{Holds, PoolContext};
 use crate::progress::{self, Failure};
@@ -22,6 +24,7 @@ pub(super) struct UpdatedPool<'a> {
 pub(super) fn update_record<'a>(
     cluster: &Cluster<'a>,
     pool: &'a Pool<'a>,
+    patch_horizon: Option<Timestamp>,
     deadlines: &mut Deadlines,
 ) -> UpdatedPool<'a> {
     let context = PoolContext::new(cluster, pool, deadlines);
@@ -31,11 +34,17 @@ pub(super) fn update_record<'a>(
     let request_error = targeting::apply_request(&context, &mut record).err();
     targeting::note_runtime_configs(pool, &mut record);
     record.startup_taints = cluster.fleet.startup_taints().extra_keys.clone();
+    record.cluster_max_unavailable = cluster
+        .fleet
+        .max_unavailable()
+        .map(|limit| limit.to_string());
 
     // The rollout under way is tracked before a new one can replace it. Otherwise the record would
     // miss that it has just completed or failed.
     let mut failure = progress::track_rollout(&context, &mut record, deadlines);
+    progress::blame_patch_for_rollout(&context, &mut record, failure.as_ref());
     targeting::choose_target(&context, &mut record);
+    progress::blame_patch_before_new_target(&context, &mut record);
     let has_begun = targeting::begin_rollout(&context, &mut record);
     if has_begun {
         failure = progress::track_rollout(&context, &mut record, deadlines);
@@ -48,6 +57,17 @@ pub(super) fn update_record<'a>(
         round_failure = progress::track_round(&context, &mut record, deadlines);
     }
 
+    progress::blame_patch_for_round(&context, &mut record, round_failure.as_ref());
+    progress::track_patching(&context, &mut record, deadlines);
+    targeting::begin_patch_round(
+        &context,
+        &mut record,
+        round_failure.as_ref(),
+        patch_horizon,
+        deadlines,
+    );
+
+    progress::note_finished_turns(&context, &mut record);
     progress::note_nodes_unhealthy_since_update(&context, &mut record);
     let holds = Holds::update(&context, &mut record);
 

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use mco_crds::Order;
-use mco_crds::parsed::{NodeSelectors, NodeSortKey, NodeSummary, PoolMembership};
+use mco_crds::parsed::{MaxUnavailable, NodeSelectors, NodeSortKey, NodeSummary, PoolMembership};
 
+use super::duties::PoolDuties;
 use super::groups::{GroupIndex, GroupKey};
 use super::newness::{Background, Newness, StartupTaints};
 use super::node_state::{JoinState, NodeState, PendingWrite, PoolRelation};
+use super::settings::PoolSettings;
 use super::unhealthy::{CachedVersion, UnhealthyPeriod};
 
 /// The pool name under which the nodes that are in no pool are grouped.
@@ -24,8 +26,11 @@ pub struct Fleet {
     selectors: NodeSelectors,
     knows_pools: bool,
     startup_taints: StartupTaints,
-    /// The node order of each pool whose rollout policy sets one.
-    orders: BTreeMap<String, Order>,
+    /// The controller's `--max-unavailable`.
+    max_unavailable: Option<MaxUnavailable>,
+    settings: PoolSettings,
+    /// When a node of each pool was last started, drained or released.
+    last_moved: BTreeMap<Arc<str>, Timestamp>,
     /// Every node, by name.
     entries: HashMap<Box<str>, Box<Entry>>,
     /// Each node is a [`PoolRelation::Member`] of exactly one pool here, which may be [`NO_POOL`].
@@ -75,32 +80,33 @@ impl Entry {
         self.membership.pool.as_deref().unwrap_or(NO_POOL)
     }
 
-    fn state(&self, relation: PoolRelation, orders: &BTreeMap<String, Order>) -> NodeState {
+    fn state(&self, relation: PoolRelation, settings: &PoolSettings) -> NodeState {
         let pool = self.pool();
-        let order = orders.get(pool);
+        let order = settings.orders.get(pool);
         NodeState::new(
             &self.node,
             relation,
             pool,
             order,
+            settings.duties_of(pool),
             self.joining,
             self.pending,
         )
     }
 
-    fn details(&self, orders: &BTreeMap<String, Order>) -> NodeDetails<'_> {
+    fn details(&self, settings: &PoolSettings) -> NodeDetails<'_> {
         NodeDetails {
             node: &self.node,
-            state: self.state(PoolRelation::Member, orders),
+            state: self.state(PoolRelation::Member, settings),
             unhealthy_period: self.unhealthy_period,
         }
     }
 
     /// The node's group in its own pool, and in each other pool that selects it.
-    fn group_keys(&self, orders: &BTreeMap<String, Order>) -> Vec<GroupKey> {
+    fn group_keys(&self, settings: &PoolSettings) -> Vec<GroupKey> {
         let mut keys = vec![GroupKey {
             pool: self.membership.pool.clone().unwrap_or_default(),
-            state: self.state(PoolRelation::Member, orders),
+            state: self.state(PoolRelation::Member, settings),
         }];
 
         let relation_to_others = match self.membership.pool {
@@ -110,7 +116,7 @@ impl Entry {
         for other_pool in &self.membership.rivals {
             keys.push(GroupKey {
                 pool: other_pool.clone(),
-                state: self.state(relation_to_others, orders),
+                state: self.state(relation_to_others, settings),
             });
         }
         keys
@@ -168,6 +174,7 @@ impl Fleet {
         }
         let joining = self.joining_of(&node, cached_version.as_ref(), old_entry.as_deref());
         let unhealthy_period = UnhealthyPeriod::of(&node, cached_version, now);
+        self.note_move(&node, &membership, now);
 
         self.insert(Box::new(Entry {
             node,
@@ -219,16 +226,25 @@ impl Fleet {
     /// Sets the node order of each pool that has a rollout policy.
     pub fn set_orders(&mut self, mut orders: BTreeMap<String, Order>) {
         orders.retain(|_, order| *order != Order::default());
-        if orders == self.orders {
-            return;
+        if orders != self.settings.orders {
+            self.settings.orders = orders;
+            self.group_again();
         }
-        self.orders = orders;
+    }
 
-        // A node's state depends on its pool's order, so every node is grouped again.
-        self.groups = GroupIndex::default();
-        for entry in std::mem::take(&mut self.entries).into_values() {
-            self.insert(entry);
+    /// Sets what each pool asks of its nodes. Call this before each decision, because the duties
+    /// follow from the pools' records. Without it, only requested reboots are due.
+    pub fn set_duties(&mut self, mut duties: BTreeMap<String, PoolDuties>) {
+        duties.retain(|_, duties| *duties != PoolDuties::default());
+        if duties != self.settings.duties {
+            self.settings.duties = duties;
+            self.group_again();
         }
+    }
+
+    /// Sets the budget over all pools together. By default there is none.
+    pub fn set_max_unavailable(&mut self, max_unavailable: Option<MaxUnavailable>) {
+        self.max_unavailable = max_unavailable;
     }
 
     /// Sets or clears the write that is pending against this resource version of a node. Returns
@@ -251,6 +267,25 @@ impl Fleet {
 
     pub(crate) fn take_changed_pools(&mut self) -> BTreeSet<Arc<str>> {
         std::mem::take(&mut self.changed_pools)
+    }
+
+    /// Sorts every node into its group again, after a change to what its state depends on.
+    fn group_again(&mut self) {
+        self.groups = GroupIndex::default();
+        for entry in std::mem::take(&mut self.entries).into_values() {
+            self.insert(entry);
+        }
+    }
+
+    /// A time in the future is ignored, because it would keep its pool at the back of the queue.
+    fn note_move(&mut self, node: &NodeSummary, membership: &PoolMembership, now: Timestamp) {
+        if let (Some(pool), Some(moved)) = (&membership.pool, node.started)
+            && moved <= now
+            && !node.mark.as_new
+        {
+            let latest = self.last_moved.entry(pool.clone()).or_insert(moved);
+            *latest = moved.max(*latest);
+        }
     }
 
     /// Marks a cached node as seen, and returns whether that is all that this event needs.
@@ -326,7 +361,7 @@ impl Fleet {
     /// Adds an entry to the cache and to every index.
     fn insert(&mut self, entry: Box<Entry>) {
         let name = entry.node.name();
-        for key in entry.group_keys(&self.orders) {
+        for key in entry.group_keys(&self.settings) {
             self.groups.insert(key, entry.node.sort_key().clone());
         }
         if entry.node.handshake.is_some() {
@@ -343,7 +378,7 @@ impl Fleet {
         let entry = self.entries.remove(name)?;
         self.with_handshake.remove(name);
         self.with_key_request.remove(name);
-        for key in entry.group_keys(&self.orders) {
+        for key in entry.group_keys(&self.settings) {
             self.groups.remove(&key, entry.node.sort_key());
         }
         Some(entry)
@@ -365,6 +400,20 @@ impl Fleet {
     /// The taints that mark new nodes.
     pub fn startup_taints(&self) -> &StartupTaints {
         &self.startup_taints
+    }
+
+    /// The budget over all pools together, if there is one.
+    pub fn max_unavailable(&self) -> Option<MaxUnavailable> {
+        self.max_unavailable
+    }
+
+    pub(crate) fn duties_of(&self, pool: &str) -> &PoolDuties {
+        self.settings.duties_of(pool)
+    }
+
+    /// When one of a pool's nodes was last started, drained or released.
+    pub(crate) fn last_moved(&self, pool: &str) -> Option<Timestamp> {
+        self.last_moved.get(pool).copied()
     }
 
     /// Whether the cluster has exactly one node. The pods of such a node have nowhere to go.
@@ -453,7 +502,7 @@ impl Fleet {
         if entry.pool() != pool {
             return None;
         }
-        Some(entry.details(&self.orders))
+        Some(entry.details(&self.settings))
     }
 
     /// The last known state of a pool's recently deleted nodes, oldest first.
@@ -461,7 +510,7 @@ impl Fleet {
         let mut nodes = Vec::new();
         for entry in &self.deleted {
             if entry.pool() == pool {
-                nodes.push(entry.details(&self.orders));
+                nodes.push(entry.details(&self.settings));
             }
         }
         nodes

@@ -4,6 +4,8 @@ use mco_crds::names::{MASTER, NO_CONFIG};
 use mco_crds::parsed::{LabelRank, NodeSummary, ProtectionReason, UpdateProgress};
 use mco_crds::{DrainRequest, Order, RefreshStage, TurnMark};
 
+use super::causes::{TurnCause, TurnCauses};
+use super::duties::{NodeDuties, PoolDuties};
 use super::newness::{Newness, has_config, shows_it_has_joined};
 
 /// A write that the controller has sent, and that the watch has not shown yet.
@@ -106,10 +108,6 @@ pub(crate) fn is_in_update(progress: UpdateProgress) -> bool {
     matches!(progress, UpdateProgress::Updating | UpdateProgress::Failed)
 }
 
-fn asks_for_turn(node: &NodeSummary) -> bool {
-    node.progress == UpdateProgress::Done && node.refresh == Some(RefreshStage::Requested)
-}
-
 /// What decisions and counts need to know of a node, with any pending write counted as done.
 // The order of the fields sorts a pool's groups. It therefore decides which drain is admitted
 // first, and the order in which messages list nodes.
@@ -149,19 +147,25 @@ pub struct NodeState {
     pub(crate) rank: LabelRank,
     /// Set only if the rollout policy has `order.oneZoneAtATime`.
     pub(crate) zone: Option<Box<str>>,
-    /// Whether the node is between turns, and asks for one in which it keeps its config. Rounds
-    /// know no more of the reason than this. It stays set while the write that starts the node is
-    /// pending.
+    /// Whether the node is between turns, and has a cause for one in which it keeps its config. It
+    /// stays set while the write that starts the node is pending.
     pub(crate) asks_for_turn: bool,
+    /// Whether a refresh is among those causes.
+    pub(crate) asks_for_refresh: bool,
+    is_refreshing: bool,
+    /// Whether the node has finished its last turn. Unlike `progress`, this ignores a pending write.
+    pub(crate) is_between_turns: bool,
+    pub(crate) duties: NodeDuties,
 }
 
 impl NodeState {
-    /// `pool` is the pool that updates the node, and `order` is that pool's node order.
+    /// `pool` is the pool that updates the node, and `order` and `duties` are that pool's.
     pub(super) fn new(
         node: &NodeSummary,
         relation: PoolRelation,
         pool: &str,
         order: Option<&Order>,
+        duties: &PoolDuties,
         joining: JoinState,
         pending: Option<PendingWrite>,
     ) -> Self {
@@ -173,6 +177,10 @@ impl NodeState {
             Some(order) if order.one_zone_at_a_time => Some(node.zone().into()),
             _ => None,
         };
+
+        let is_done = node.progress == UpdateProgress::Done;
+        let asks_for_refresh = is_done && node.refresh == Some(RefreshStage::Requested);
+        let duties = NodeDuties::new(node, duties, joining.newness == Newness::New);
 
         let mut state = Self {
             relation,
@@ -194,7 +202,11 @@ impl NodeState {
             mark: node.mark,
             rank,
             zone,
-            asks_for_turn: asks_for_turn(node),
+            asks_for_turn: asks_for_refresh || (is_done && !duties.due.is_empty()),
+            asks_for_refresh,
+            is_refreshing: node.refresh == Some(RefreshStage::Granted),
+            is_between_turns: is_done || node.progress == UpdateProgress::Drifted,
+            duties,
         };
         state.apply_pending_write();
         state
@@ -248,9 +260,43 @@ impl NodeState {
         self.progress == UpdateProgress::Done && self.desires(config)
     }
 
-    /// Whether the node runs this config, and asks for no further turn.
+    /// Whether the node runs this config, and has no cause for a further turn.
     pub fn is_up_to_date(&self, config: &str) -> bool {
-        self.runs(config) && !self.asks_for_turn
+        self.runs(config) && !self.has_cause_besides_config()
+    }
+
+    /// What the node's present turn is for, or between turns, what its next one will be for.
+    /// `target` is the target of the node's pool.
+    pub fn causes(&self, target: &str) -> TurnCauses {
+        let mut causes = self.causes_besides_config();
+        let has_target = self.desires(target) && *self.current == *target;
+        causes.add_if(TurnCause::ConfigChange, !has_target);
+        causes
+    }
+
+    fn causes_besides_config(&self) -> TurnCauses {
+        let mut causes = self.duties.given.union(self.duties.due);
+        if self.is_between_turns {
+            causes = causes.union(self.duties.held_back());
+        }
+        causes.add_if(TurnCause::Refresh, self.has_refresh());
+        causes
+    }
+
+    /// Whether the node asks for a refresh, or has been granted one.
+    pub(crate) fn has_refresh(&self) -> bool {
+        self.asks_for_refresh || self.is_refreshing
+    }
+
+    /// Whether the node is between turns and needs one, although it may not be able to get it.
+    pub(crate) fn has_cause_besides_config(&self) -> bool {
+        self.is_between_turns && !self.causes_besides_config().is_empty()
+    }
+
+    /// Whether a patch is all that the node asks for. Its versions are those of the round of
+    /// patching, whenever it asks.
+    pub(crate) fn asks_only_for_patch(&self) -> bool {
+        !self.asks_for_refresh && self.duties.due.is_only(TurnCause::Patching)
     }
 
     /// Whether the node has the pool's target, and either asks for a turn in which it keeps that

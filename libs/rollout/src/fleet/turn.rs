@@ -11,8 +11,8 @@ use super::node_state::NodeState;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Turn {
-    /// The node is in service, and waits for its turn: it has another config, or asks for a
-    /// refresh.
+    /// The node is in service, and waits for its turn: it has another config, or a refresh, a
+    /// reboot or a patch is due.
     Waiting,
     /// The node is new, and gets its first config outside the rollout.
     Joining,
@@ -52,7 +52,7 @@ impl Turn {
         if node.progress == UpdateProgress::Drifted {
             return Self::Drifted;
         }
-        if node.held && (!node.desires(target) || node.asks_for_turn) {
+        if node.held && (!node.desires(target) || node.has_cause_besides_config()) {
             return Self::Held;
         }
 

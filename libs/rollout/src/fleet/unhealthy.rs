@@ -84,7 +84,8 @@ impl CachedVersion<'_> {
             is_in_update(self.node.progress) && self.node.current != newer.current;
         let granted = Some(RefreshStage::Granted);
         let has_refreshed = self.node.refresh == granted && newer.refresh != granted;
-        is_drained_for_update(self.node) || has_changed_config || has_refreshed
+        let has_done_tasks = self.node.tasks.is_some() && newer.tasks.is_none();
+        is_drained_for_update(self.node) || has_changed_config || has_refreshed || has_done_tasks
     }
 }
 

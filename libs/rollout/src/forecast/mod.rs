@@ -3,9 +3,12 @@
 //! A forecast assumes that every update succeeds and takes equally long, that health gates are
 //! open, and that nothing else changes. The one exception is a node that has been unhealthy or
 //! updating for `nodeTimeout`, which is not expected to come back.
+//!
+//! It covers the round of patching that is under way or due, and no round after that.
 
 mod projected_cluster;
 mod projected_pool;
+mod projected_tasks;
 
 use std::collections::BTreeMap;
 
@@ -37,7 +40,7 @@ pub fn forecast(cluster: &Cluster) -> BTreeMap<String, PoolForecast> {
 
         // Only time can change the decision now, as when a soak ends or a window opens.
         match decision.expires {
-            Some(time) if projected.has_nodes_left() => projected.skip_to(time),
+            Some(time) if projected.has_work_left(&decision) => projected.skip_to(time),
             _ => break,
         }
     }

@@ -7,8 +7,9 @@ use mco_crds::TurnMark;
 use mco_crds::parsed::{CordonOwner, NodeSummary, UpdateProgress};
 
 use super::projected_pool::{PoolForecast, ProjectedPool};
-use crate::decide::{Decision, decide_with_write_limit};
-use crate::fleet::{Fleet, PoolRelation};
+use super::projected_tasks::{change_tasks, finish_tasks};
+use crate::decide::{Decision, decide_for_forecast};
+use crate::fleet::{Fleet, PatchStage, PoolDuties, PoolRelation};
 use crate::input::{Cluster, Pool, SettleState};
 use crate::time::add_duration;
 use crate::writes::{
@@ -36,8 +37,9 @@ impl<'a> ProjectedCluster<'a> {
         }
     }
 
-    pub(super) fn decide(&self) -> Decision {
+    pub(super) fn decide(&mut self) -> Decision {
         let pools: Vec<_> = self.pools.iter().map(ProjectedPool::input).collect();
+        self.fleet.set_duties(PoolDuties::of_pools(&pools));
         let cluster = Cluster {
             pools: &pools,
             fleet: &self.fleet,
@@ -45,7 +47,7 @@ impl<'a> ProjectedCluster<'a> {
             now: self.now,
             ..*self.original
         };
-        decide_with_write_limit(&cluster, usize::MAX)
+        decide_for_forecast(&cluster, self.original.now)
     }
 
     /// Does what the controller would do with a decision. Returns whether that changed anything.
@@ -54,7 +56,7 @@ impl<'a> ProjectedCluster<'a> {
         for projected in &mut self.pools {
             if let Some(pool_decision) = decision.pools.get(projected.pool.name) {
                 has_changed |= projected.store(pool_decision, self.now);
-                projected.extend_forecast(pool_decision);
+                projected.extend_forecast(pool_decision, self.now);
             }
         }
         for pool_decision in decision.pools.values() {
@@ -69,6 +71,7 @@ impl<'a> ProjectedCluster<'a> {
         let finishing = self.nodes_that_will_finish();
         for name in &finishing {
             if let Some(mut node) = self.fleet.node(name).cloned() {
+                finish_tasks(&mut node, self.now);
                 finish_update(&mut node);
                 self.store_node(node);
             }
@@ -79,12 +82,20 @@ impl<'a> ProjectedCluster<'a> {
         !finishing.is_empty()
     }
 
-    /// Whether some node has yet to be sent to its pool's target, or asks for a refresh.
-    pub(super) fn has_nodes_left(&self) -> bool {
+    /// Whether some node has yet to take a turn, or a round of patching waits to begin.
+    pub(super) fn has_work_left(&self, decision: &Decision) -> bool {
+        let mut schedules = decision.pools.values().filter_map(|pool| pool.patching);
+        self.has_nodes_left() || schedules.any(|schedule| schedule.next_due <= self.now)
+    }
+
+    fn has_nodes_left(&self) -> bool {
         for projected in &self.pools {
             let target = &projected.pool.loaded.record.target;
             for (state, _) in self.fleet.groups(projected.pool.name) {
-                if state.is_managed() && (!state.desires(target) || state.asks_for_turn) {
+                let needs_turn = !state.desires(target)
+                    || state.asks_for_turn
+                    || state.duties.patch == PatchStage::DueAfterFailure;
+                if state.is_managed() && needs_turn {
                     return true;
                 }
             }
@@ -113,6 +124,7 @@ impl<'a> ProjectedCluster<'a> {
             if let Some(mut node) = self.fleet.node(&write.node).cloned()
                 && apply_action(&mut node, &write.action, self.now)
             {
+                change_tasks(&mut node, &write.tasks, self.now);
                 self.store_node(node);
                 has_changed = true;
             }
@@ -213,7 +225,13 @@ fn apply_action(node: &mut NodeSummary, action: &NodeAction, now: Timestamp) -> 
             node.joined = true;
             node.other_taints = startup_taints.others_on(node).into();
         }
-        NodeAction::Protect(_) => return false,
+        NodeAction::WithdrawTasks => {
+            node.tasks = None;
+            if node.arrived {
+                node.progress = UpdateProgress::Updating;
+            }
+        }
+        NodeAction::Protect(_) | NodeAction::SetPatchScope(_) => return false,
     }
     true
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use crate::decide::PoolDecision;
+use crate::fleet::TurnCauses;
 use crate::input::{HealthGateReading, Pool, SettleState};
 use crate::record::LoadedRecord;
 use crate::status::RolloutStatus;
@@ -20,7 +21,8 @@ pub struct PoolForecast {
     pub max_unavailable: usize,
     /// The nodes that will be sent to the target, by name.
     pub nodes: BTreeMap<String, NodeForecast>,
-    /// The nodes that will take a turn in a round, and keep their config, by name.
+    /// The nodes that will take a turn in a round, and keep their config, by name. Such a turn is for
+    /// a refresh, a reboot or a patch. A node that takes several has the first, with all their causes.
     pub refreshes: BTreeMap<String, NodeForecast>,
     /// The pool's status when nothing more happens. It says why any other node stays behind.
     pub final_status: RolloutStatus,
@@ -34,6 +36,11 @@ pub struct NodeForecast {
     pub wave: usize,
     /// Whether the other nodes wait for this one.
     pub is_canary: bool,
+    /// What the turn is for.
+    pub causes: TurnCauses,
+    /// The earliest time at which the turn can start. It allows for windows, soaks and pauses, but
+    /// not for the time that the turns before it take.
+    pub not_before: Timestamp,
 }
 
 /// A pool as it will be after the decisions so far.
@@ -87,7 +94,7 @@ impl<'a> ProjectedPool<'a> {
     }
 
     /// Adds to the forecast the nodes that the decision starts, and the status that it gives.
-    pub(super) fn extend_forecast(&mut self, decision: &PoolDecision) {
+    pub(super) fn extend_forecast(&mut self, decision: &PoolDecision, now: Timestamp) {
         let forecast = self.forecast.get_or_insert_with(|| PoolForecast {
             target: decision.record.target.clone(),
             max_unavailable: decision.max_unavailable,
@@ -114,8 +121,14 @@ impl<'a> ProjectedPool<'a> {
                 Some(rollout) => rollout.waits_for_canary(&write.node),
                 None => false,
             };
-            let node = NodeForecast { wave, is_canary };
-            nodes.insert(write.node.clone(), node);
+            let turn = NodeForecast {
+                wave,
+                is_canary,
+                causes: write.causes,
+                not_before: now,
+            };
+            let first_turn = nodes.entry(write.node.clone()).or_insert(turn);
+            first_turn.causes = first_turn.causes.union(write.causes);
         }
     }
 

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use mco_crds::diagnostic::Diagnostic;
-use mco_crds::parsed::{CanarySettings, DrainWaits, ValidatedPoolSpec, ValidatedRolloutPolicy};
+use mco_crds::parsed::{
+    CanarySettings, DrainWaits, PatchSettings, ValidatedPoolSpec, ValidatedRolloutPolicy,
+};
 
 use super::gate_reading::HealthGateReading;
 use super::render_outcome::RenderOutcome;
@@ -20,7 +22,7 @@ pub(crate) const DEFAULT_NODE_TIMEOUT: SignedDuration = SignedDuration::from_min
 pub struct Cluster<'a> {
     /// All pools. One decision covers them all, because the control plane's cap spans pools.
     pub pools: &'a [Pool<'a>],
-    /// All nodes, sorted into those pools.
+    /// All nodes, sorted into those pools and told of their duties.
     pub fleet: &'a Fleet,
     /// The rendered configs that exist.
     pub configs: &'a dyn RenderedConfigs,
@@ -96,6 +98,21 @@ impl<'a> Pool<'a> {
 
     pub(crate) fn has_invalid_policy(&self) -> bool {
         matches!(self.policy, Some(Err(_)))
+    }
+
+    /// Whether anything permanent may be concluded from the pool's nodes and its rollout policy. One
+    /// of them may be missing or invalid only for a moment.
+    pub(crate) fn has_reliable_input(&self) -> bool {
+        !self.settle.objects_may_be_missing() && !self.has_invalid_policy()
+    }
+
+    /// The `patching` section of the pool's rollout policy.
+    pub(crate) fn patch_settings(&self) -> Option<&'a PatchSettings> {
+        self.valid_policy()?.patching.as_ref()
+    }
+
+    pub(crate) fn pause_between_nodes(&self) -> Option<SignedDuration> {
+        self.valid_policy()?.pause_between_nodes
     }
 
     /// The `canary` section of the pool's rollout policy.

@@ -1,6 +1,7 @@
 //! What a decision is made from. The controller and the CLI fill in these types.
 
 mod cluster;
+mod duties;
 mod gate_reading;
 mod render_outcome;
 mod settle;

@@ -7,7 +7,7 @@ use mco_crds::parsed::NodeSortKey;
 
 use super::health::Health;
 use crate::fleet::{Fleet, NodeDetails, NodeState};
-use crate::record::Record;
+use crate::record::{PatchRound, Record};
 use crate::time::Deadlines;
 
 /// Nodes that have the same state and the same health.
@@ -121,6 +121,12 @@ impl<'a> PoolNodes<'a> {
             }
         }
         count
+    }
+
+    /// Whether the nodes' states refer to this round of patching. They follow the stored record, and
+    /// so do not refer to a round that has only just begun.
+    pub(crate) fn are_in_patch_round(&self, round: &PatchRound) -> bool {
+        self.fleet.duties_of(self.pool).patch_round == Some(round.began)
     }
 
     /// The details of a node, if it is a member of this pool.

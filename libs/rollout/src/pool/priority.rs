@@ -5,7 +5,7 @@ use mco_crds::parsed::UpdateProgress;
 
 use super::health::Health;
 use super::nodes::Group;
-use crate::fleet::NodeState;
+use crate::fleet::{NodeState, PatchStage};
 use crate::record::{Record, Rollout};
 
 /// Why a node needs a turn. Among the nodes that the start rules allow to go, those of an earlier
@@ -62,10 +62,17 @@ impl Prioritizer<'_> {
         if is_skipped(node) || node.has_pending_start() || self.is_stopped_by_drift(node) {
             return None;
         }
-        if node.desires(&self.rollout.target) && node.asks_for_turn {
+        if node.desires(&self.rollout.target) && node.asks_for_refresh {
             return self.of_asking_node(group);
         }
-        if node.desires(&self.rollout.target) && !node.retry_requested {
+        // A reboot or a patch is no repair, so only a node that is in service gets a turn for one.
+        if node.desires(&self.rollout.target) && node.asks_for_turn {
+            return node
+                .is_healthy_and_schedulable()
+                .then_some(Priority::Routine);
+        }
+        let tries_again = node.retry_requested || node.duties.patch == PatchStage::DueAfterFailure;
+        if node.desires(&self.rollout.target) && !tries_again {
             return None;
         }
         if node.progress == UpdateProgress::Failed && node.is_drained_by_us() {
@@ -90,7 +97,7 @@ impl Prioritizer<'_> {
         }
     }
 
-    /// For a node that runs the target, and asks for a turn in which it keeps it.
+    /// For a node that runs the target, and asks for a refresh.
     fn of_asking_node(&self, group: &Group) -> Option<Priority> {
         // The node's last turn may have hurt it, and then the turn that it asks for is the undo.
         if has_setback_in(self.record.round.as_ref(), group) {

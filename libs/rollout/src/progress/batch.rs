@@ -2,6 +2,9 @@
 //!
 //! A canary tries the change that made it ask. That says nothing about a change that makes other
 //! nodes ask later, so those nodes wait for the next round and its canaries.
+//!
+//! A node that asks only for a patch needs no place in the batch. It gets the versions that a prover
+//! has tried, however late it asks.
 
 use std::collections::BTreeSet;
 
@@ -78,6 +81,7 @@ fn waiting_nodes<'a>(
         let node = group.state;
         if node.needs_round(&round.target)
             && !round.has_marked(node)
+            && !node.asks_only_for_patch()
             && prioritizer.priority(group) == Some(Priority::Routine)
         {
             queues.push(

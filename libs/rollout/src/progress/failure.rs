@@ -37,6 +37,18 @@ pub(crate) enum Failure {
     Vanished { nodes: Vec<String> },
 }
 
+impl Failure {
+    /// The node that has failed, if it still exists.
+    pub(crate) fn node(&self) -> Option<&str> {
+        match self {
+            Self::Reported { node, .. }
+            | Self::NodeTimeout { node, .. }
+            | Self::DrainTimeout { node, .. } => Some(node),
+            Self::Vanished { .. } => None,
+        }
+    }
+}
+
 /// The first failure of a rollout whose setbacks are up to date.
 pub(super) fn find_failure(
     context: &PoolContext,

@@ -28,8 +28,7 @@ pub(crate) fn track_round(
     let failure = find_failure(context, &round, deadlines);
 
     // A canary or a rollout policy that is only missing for a moment must not end a soak.
-    let pool = context.pool;
-    let has_reliable_input = !pool.settle.objects_may_be_missing() && !pool.has_invalid_policy();
+    let has_reliable_input = context.pool.has_reliable_input();
     if has_reliable_input {
         round.batch = next_batch(context, record, &round);
         round.is_closing = is_closing(&context.nodes, &round, failure.as_ref());
@@ -51,7 +50,7 @@ fn is_closing(nodes: &PoolNodes, round: &Rollout, failure: Option<&Failure>) -> 
         return false;
     }
     let mut in_trouble = round.setbacks.keys().filter_map(|name| nodes.details(name));
-    let is_being_undone = in_trouble.any(|node| node.state.asks_for_turn);
+    let is_being_undone = in_trouble.any(|node| node.state.asks_for_refresh);
     round.is_closing || failure.is_some() || is_being_undone
 }
 
@@ -110,5 +109,8 @@ fn waits_for_turn(prioritizer: &Prioritizer, group: &Group) -> bool {
     let Some(priority) = prioritizer.priority(group) else {
         return false;
     };
-    priority.is_in_trouble() || group.names().any(|name| round.is_in_batch(name))
+    priority.is_in_trouble()
+        || group
+            .names()
+            .any(|name| round.is_in_batch(group.state, name))
 }

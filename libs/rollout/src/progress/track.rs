@@ -29,8 +29,7 @@ pub(crate) fn track_rollout(
 
     // Rejecting or completing a rollout is permanent, so neither may follow from a node or a
     // rollout policy that is only missing for a moment.
-    let pool = context.pool;
-    let has_reliable_input = !pool.settle.objects_may_be_missing() && !pool.has_invalid_policy();
+    let has_reliable_input = context.pool.has_reliable_input();
     let is_undecided = !rollout.is_complete() && !record.is_rejected(&rollout.target);
     if has_reliable_input && is_undecided {
         confirm_fallback(context, record, &rollout);

@@ -7,6 +7,8 @@
 mod annotations;
 mod load;
 mod migrate;
+mod pace;
+mod patch_round;
 mod pool_record;
 mod request;
 mod rollout;
@@ -14,6 +16,8 @@ mod stored_pool;
 
 pub use self::annotations::PoolAnnotations;
 pub use self::load::LoadedRecord;
+pub(crate) use self::pace::Pace;
+pub use self::patch_round::{PatchRound, Prover};
 pub use self::pool_record::{HistoryEntry, Record, RejectedBy, Rejection};
 pub use self::request::Request;
 pub use self::rollout::{Cause, Phase, Rollout, Setback};

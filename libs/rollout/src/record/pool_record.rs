@@ -7,9 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use mco_crds::names::{NO_CONFIG, pool_of};
+use mco_crds::parsed::MaxUnavailable;
 use mco_crds::{RenderedFrom, Rollback};
 use serde::{Deserialize, Serialize};
 
+use super::pace::Pace;
+use super::patch_round::PatchRound;
 use super::rollout::Rollout;
 
 const FORMAT: u32 = 1;
@@ -76,6 +79,15 @@ pub struct Record {
     /// The values of the controller's `--startup-taint`, which the CLI needs to tell new nodes.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub startup_taints: BTreeSet<String>,
+    /// The value of the controller's `--max-unavailable`, which the CLI needs for its forecasts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) cluster_max_unavailable: Option<String>,
+    /// The latest round of patching, while the rollout policy has `patching`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patching: Option<PatchRound>,
+    /// Set while the rollout policy has `pauseBetweenNodes`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) pace: Option<Pace>,
 }
 
 /// A config that a pool has rolled out in full.
@@ -141,6 +153,11 @@ impl Record {
         serde_json::json!(self).to_string()
     }
 
+    /// The controller's `--max-unavailable` when it stored this record, if it had one.
+    pub fn cluster_max_unavailable(&self) -> Option<MaxUnavailable> {
+        MaxUnavailable::parse(self.cluster_max_unavailable.as_deref()?)
+    }
+
     /// Whether the record has been stored at least once.
     pub(crate) fn has_been_stored(&self) -> bool {
         self.serial != 0
@@ -196,6 +213,7 @@ impl Record {
             && self.accepted == other.accepted
             && self.control_plane_size == other.control_plane_size
             && self.runtime_configs == other.runtime_configs
+            && self.patching == other.patching
     }
 }
 

@@ -184,8 +184,9 @@ impl Rollout {
     }
 
     /// Whether this round is for a node that asks for a turn. Without canaries, it is for all.
-    pub(crate) fn is_in_batch(&self, node: &str) -> bool {
-        !self.is_closing && (self.phase == Phase::Rolling || self.batch.contains(node))
+    pub(crate) fn is_in_batch(&self, node: &NodeState, name: &str) -> bool {
+        let needs_no_place = self.phase == Phase::Rolling || node.asks_only_for_patch();
+        !self.is_closing && (needs_no_place || self.batch.contains(name))
     }
 
     /// Whether the node is a canary that the rest of the pool still waits for.

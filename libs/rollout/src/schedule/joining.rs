@@ -66,10 +66,10 @@ impl Scheduler<'_> {
 
     fn disrupt_new_nodes(&mut self, candidate: &Candidate, action: &NodeAction) {
         for name in candidate.group.names() {
-            if self.is_at_write_limit() || !self.control_plane.has_room(candidate) {
+            if self.is_at_write_limit() || !self.shared.control_plane.has_room(candidate) {
                 return;
             }
-            self.control_plane.take(candidate);
+            self.shared.control_plane.take(candidate);
             self.write(candidate.group.state, name, action.clone());
         }
     }

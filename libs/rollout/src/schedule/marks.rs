@@ -18,6 +18,28 @@ impl Scheduler<'_> {
         }
     }
 
+    /// Takes the tasks from the failed nodes for which one of them is no longer asked for. Any other
+    /// cause that such a node still has gives it a new turn later.
+    pub(crate) fn withdraw_tasks(&mut self) {
+        for group in self.nodes.in_rollouts() {
+            if group.state.duties.has_withdrawn_task {
+                self.write_to_group(group, &NodeAction::WithdrawTasks);
+            }
+        }
+    }
+
+    /// Tells each daemon which updates to look for, if its pool is patched.
+    pub(crate) fn update_patch_scopes(&mut self) {
+        let scope = &self.nodes.fleet.duties_of(self.nodes.pool).patch_scope;
+        for group in self.nodes.in_rollouts() {
+            let duties = &group.state.duties;
+            if duties.has_outdated_scope {
+                let scope = scope.clone().filter(|_| duties.has_report);
+                self.write_to_group(group, &NodeAction::SetPatchScope(scope));
+            }
+        }
+    }
+
     /// Taints the nodes that have yet to be sent to the target, and lifts the taint from the rest.
     /// Without a target, it lifts the taint from all nodes.
     pub(crate) fn update_taints(&mut self, target: Option<&str>) {

@@ -6,11 +6,13 @@
 //! 2. The pool's [`StartRules`] find no [`Obstacle`] for a node of its priority.
 //! 3. No [`Limit`] has been reached. The [`Scheduler`] uses up the limits as it picks nodes.
 //!
-//! The turns of a round pass through the same checks, and wait in the same queue.
+//! The turns of a round pass through the same checks, and wait in the same queue. `task_rules`
+//! says which reboots and patches a turn carries.
 //!
 //! New nodes pass through none of this. `joining` has their writes.
 
 mod candidate;
+mod cluster_budget;
 mod control_plane_budget;
 mod joining;
 mod marks;
@@ -21,12 +23,13 @@ mod round_rules;
 mod rules;
 mod scheduler;
 mod stop;
+mod task_rules;
 mod zones;
 
 pub(crate) use self::candidate::Candidate;
+pub(crate) use self::cluster_budget::SharedBudgets;
 pub(crate) use self::control_plane_budget::ControlPlaneBudget;
 pub(crate) use self::obstacle::Obstacle;
-pub(crate) use self::round_rules::RoundRules;
 pub(crate) use self::rules::StartRules;
 pub(crate) use self::scheduler::{Limit, Scheduled, Scheduler};
 pub(crate) use self::stop::StopReason;

@@ -15,8 +15,12 @@ pub(crate) enum Obstacle {
     TargetUnproven,
     /// The node is not a canary, and the canaries have not passed yet.
     Canaries,
+    /// The node is due for a patch, and the prover of its platform has not passed yet.
+    Prover,
     /// No window is open, or a freeze is on.
     Window,
+    /// Another node has finished its turn within the rollout policy's `pauseBetweenNodes`.
+    Pause,
     /// A health gate is closed, or the gates have yet to be read.
     HealthGates,
 }

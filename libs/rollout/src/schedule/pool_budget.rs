@@ -37,7 +37,10 @@ pub(super) struct PoolBudget {
 }
 
 impl PoolBudget {
-    pub(super) fn new(max_unavailable: usize, candidates: &[Candidate]) -> Self {
+    pub(super) fn new<'a>(
+        max_unavailable: usize,
+        candidates: impl IntoIterator<Item = &'a Candidate<'a>>,
+    ) -> Self {
         let mut budget = Self {
             max_unavailable,
             disrupted: 0,

@@ -2,7 +2,7 @@
 //! canaries.
 
 use super::obstacle::{CanaryRole, Obstacle};
-use crate::fleet::NodeState;
+use crate::fleet::{NodeState, PatchStage};
 use crate::input::{Pool, RenderOutcome};
 use crate::pool::Priority;
 use crate::progress::Failure;
@@ -37,11 +37,11 @@ impl<'a> RoundRules<'a> {
         }
     }
 
-    pub(super) fn role(&self, name: &str) -> CanaryRole {
+    pub(super) fn role(&self, node: &NodeState, name: &str) -> CanaryRole {
         match self.round {
             Some(round) if round.is_closing => CanaryRole::Latecomer,
             Some(round) if round.waits_for_canary(name) => CanaryRole::Canary,
-            Some(round) if round.is_in_batch(name) => CanaryRole::Follower,
+            Some(round) if round.is_in_batch(node, name) => CanaryRole::Follower,
             _ => CanaryRole::Latecomer,
         }
     }
@@ -59,6 +59,10 @@ impl<'a> RoundRules<'a> {
         let Some(round) = self.round else {
             return Some(Obstacle::NoRound);
         };
+        // The node's own failure is what halts the round, and a new round of patching is its retry.
+        if node.duties.patch == PatchStage::DueAfterFailure && !node.retry_requested {
+            return (!self.is_rollout_complete).then_some(Obstacle::NoRound);
+        }
         let was_hurt_by_last_turn = matches!(priority, Priority::Rescue | Priority::Unhealthy);
         if node.retry_requested || was_hurt_by_last_turn {
             return None;

@@ -1,20 +1,22 @@
-//! The rules that keep some of a pool's nodes from starting: a halt, canaries, windows and health
-//! gates. Which of them apply to a node depends on its priority.
+//! The rules that keep some of a pool's nodes from starting: a halt, canaries, provers, windows,
+//! the pause and health gates. Which of them apply to a node depends on its priority.
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use mco_crds::parsed::ClosedPeriod;
 
 use super::candidate::Candidate;
 use super::obstacle::{CanaryRole, Obstacle};
 use super::round_rules::RoundRules;
-use crate::fleet::NodeState;
+use super::task_rules::{PatchPlan, TaskRules};
+use crate::fleet::{NodeState, PatchStage, TurnCause, TurnCauses};
 use crate::input::HealthGateQuery;
 use crate::pool::{GateState, Group, HealthGates, Holds, PoolContext, PoolNodes, Priority};
 use crate::progress::Failure;
-use crate::record::Rollout;
-use crate::time::Deadlines;
-use crate::writes::NodeAction;
+use crate::record::{Record, Rollout};
+use crate::time::{Deadlines, add_duration};
+use crate::writes::{NodeAction, NodeWrite, TaskChange};
 
 /// The rules of one pool at the time of a decision.
 pub(crate) struct StartRules<'a> {
@@ -22,7 +24,10 @@ pub(crate) struct StartRules<'a> {
     pub(crate) rollout: &'a Rollout,
     /// Set while no window is open or a freeze is on, unless the rollout is exempt from both.
     pub(crate) closed_window: Option<ClosedPeriod>,
+    /// Set while the pause after the last node's turn lasts.
+    pub(crate) pause_ends: Option<Timestamp>,
     round_rules: RoundRules<'a>,
+    task_rules: TaskRules<'a>,
     is_halted: bool,
     control_plane_has_shrunk: bool,
     others_can_try_target: bool,
@@ -30,30 +35,35 @@ pub(crate) struct StartRules<'a> {
 }
 
 impl<'a> StartRules<'a> {
+    /// Returns `None` until a rollout to the target has begun.
     pub(crate) fn new(
-        context: &PoolContext<'a>,
-        rollout: &'a Rollout,
-        round_rules: RoundRules<'a>,
+        context: &'a PoolContext<'a>,
+        record: &'a Record,
         failure: Option<&Failure>,
+        round_failure: Option<&Failure>,
         holds: &Holds,
         max_unavailable: usize,
         deadlines: &mut Deadlines,
-    ) -> Self {
+    ) -> Option<Self> {
+        let rollout = record.rollout_to_target()?;
+        let round = record.round.as_ref();
         let closed_window = closed_window(context, rollout);
         if let Some(window) = &closed_window
             && let Some(opening) = window.until
         {
             deadlines.add(opening);
         }
-        Self {
+        Some(Self {
             rollout,
             closed_window,
-            round_rules,
+            pause_ends: end_of_pause(context, record).filter(|end| !deadlines.has_passed(*end)),
+            round_rules: RoundRules::new(context.pool, rollout, round, round_failure),
+            task_rules: TaskRules::new(context, record, rollout),
             is_halted: failure.is_some(),
             control_plane_has_shrunk: holds.missing_control_plane_nodes > 0,
             others_can_try_target: others_can_try_target(&context.nodes, max_unavailable),
             health_gates: HealthGates::of(context, rollout),
-        }
+        })
     }
 
     /// Whether this node of the candidate needs a turn, and no rule holds it back.
@@ -67,11 +77,44 @@ impl<'a> StartRules<'a> {
     }
 
     /// The write that starts a node which these rules allow to start.
-    pub(super) fn start_action(&self, node: &NodeState, name: &str) -> NodeAction {
+    pub(super) fn start_write(
+        &self,
+        node: &NodeState,
+        name: &str,
+        priority: Priority,
+    ) -> NodeWrite {
+        let role = self.role(node, name);
+        let tasks = self.task_rules.task_change(node, name, priority, role);
+        let mut causes = match &tasks {
+            TaskChange::Give(tasks) => tasks.causes(),
+            TaskChange::Keep => node.duties.given,
+            TaskChange::Remove => TurnCauses::default(),
+        };
+        causes.add_if(TurnCause::ConfigChange, !self.needs_round(node));
+        causes.add_if(TurnCause::Refresh, node.has_refresh());
+        NodeWrite {
+            node: name.to_owned(),
+            action: self.start_action(node, name),
+            causes,
+            tasks,
+        }
+    }
+
+    /// Whether the node's start would make it the first of its platform to be patched.
+    pub(super) fn lacks_prover(&self, node: &NodeState, priority: Priority) -> bool {
+        let plan = self
+            .task_rules
+            .patch_plan(node, priority, CanaryRole::Follower);
+        plan == PatchPlan::Prove
+    }
+
+    fn start_action(&self, node: &NodeState, name: &str) -> NodeAction {
         if let Some(round) = self.round_rules.round
             && self.needs_round(node)
         {
-            if self.rollout.has_started(node) && self.rollout.setbacks.contains_key(name) {
+            let is_hurt =
+                self.rollout.has_started(node) && self.rollout.setbacks.contains_key(name);
+            if is_hurt && node.asks_for_refresh {
                 return NodeAction::ExtendTurn;
             }
             return NodeAction::StartInRound {
@@ -99,7 +142,7 @@ impl<'a> StartRules<'a> {
 
     fn role(&self, node: &NodeState, name: &str) -> CanaryRole {
         if self.needs_round(node) {
-            self.round_rules.role(name)
+            self.round_rules.role(node, name)
         } else if self.rollout.waits_for_canary(name) {
             CanaryRole::Canary
         } else {
@@ -118,7 +161,12 @@ impl<'a> StartRules<'a> {
         priority: Priority,
         role: CanaryRole,
     ) -> Option<Obstacle> {
-        let asks_for_rescue = priority == Priority::Rescue && self.needs_round(node);
+        // Nobody has asked for this retry, so it waits for a halted rollout and for a window.
+        let repeats_patch = node.duties.patch == PatchStage::DueAfterFailure
+            && self.needs_round(node)
+            && !node.retry_requested;
+        let asks_for_rescue =
+            priority == Priority::Rescue && self.needs_round(node) && !repeats_patch;
         let passes_halt =
             self.needs_urgent_undo(priority) || node.retry_requested || asks_for_rescue;
         if self.is_halted && !passes_halt {
@@ -138,9 +186,17 @@ impl<'a> StartRules<'a> {
             return obstacle;
         }
 
-        let needs_window = !priority.is_out_of_service() || priority == Priority::LastResort;
+        if self.task_rules.patch_plan(node, priority, role) == PatchPlan::Wait {
+            return Some(Obstacle::Prover);
+        }
+
+        let needs_window =
+            !priority.is_out_of_service() || priority == Priority::LastResort || repeats_patch;
         if self.closed_window.is_some() && needs_window {
             return Some(Obstacle::Window);
+        }
+        if self.pause_ends.is_some() && !priority.is_in_trouble() && !self.rollout.is_undoing() {
+            return Some(Obstacle::Pause);
         }
 
         if let Some(gates) = self.health_gates_for(priority)
@@ -249,6 +305,12 @@ fn closed_window(context: &PoolContext, rollout: &Rollout) -> Option<ClosedPerio
         .valid_policy()?
         .schedule
         .closed_period(context.now)
+}
+
+fn end_of_pause(context: &PoolContext, record: &Record) -> Option<Timestamp> {
+    let last_finished = record.pace.as_ref()?.last_finished?;
+    let pause = context.pool.pause_between_nodes()?;
+    Some(add_duration(last_finished, pause))
 }
 
 /// Whether the target can be tried without the nodes that have long been unhealthy: some other node

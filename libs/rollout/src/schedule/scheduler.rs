@@ -7,12 +7,12 @@ use std::collections::BTreeSet;
 use mco_crds::parsed::DrainWaits;
 
 use super::candidate::Candidate;
-use super::control_plane_budget::ControlPlaneBudget;
+use super::cluster_budget::SharedBudgets;
 use super::pool_budget::{Disruption, PoolBudget};
 use super::queue::start_queue;
 use super::rules::StartRules;
 use super::zones::BusyZones;
-use crate::fleet::{NodeState, PoolRelation};
+use crate::fleet::{NodeState, PoolRelation, TurnCause};
 use crate::pool::{Group, PoolNodes};
 use crate::record::Record;
 use crate::writes::{NodeAction, NodeWrite};
@@ -24,6 +24,8 @@ pub(crate) enum Limit {
     PoolBudget,
     /// The control plane's cap.
     ControlPlane,
+    /// The controller's `--max-unavailable`.
+    ClusterBudget,
     /// The rollout policy's `order.oneZoneAtATime`.
     Zone,
 }
@@ -44,7 +46,7 @@ pub(crate) struct Scheduler<'a> {
     pub(super) nodes: &'a PoolNodes<'a>,
     pub(super) candidates: &'a [Candidate<'a>],
     pool_budget: PoolBudget,
-    pub(super) control_plane: &'a mut ControlPlaneBudget,
+    pub(super) shared: &'a mut SharedBudgets,
     max_writes: usize,
     scheduled: Scheduled,
 }
@@ -54,14 +56,14 @@ impl<'a> Scheduler<'a> {
         nodes: &'a PoolNodes<'a>,
         candidates: &'a [Candidate<'a>],
         max_unavailable: usize,
-        control_plane: &'a mut ControlPlaneBudget,
+        shared: &'a mut SharedBudgets,
         max_writes: usize,
     ) -> Self {
         Self {
             nodes,
             candidates,
             pool_budget: PoolBudget::new(max_unavailable, candidates),
-            control_plane,
+            shared,
             max_writes,
             scheduled: Scheduled::default(),
         }
@@ -121,6 +123,7 @@ impl<'a> Scheduler<'a> {
     pub(crate) fn start_nodes(&mut self, rules: &StartRules) {
         let mut busy_zones = BusyZones::new(self.nodes, rules.rollout);
         let mut groups_without_room = BTreeSet::new();
+        let mut platforms_with_new_prover = BTreeSet::new();
 
         for queued in start_queue(self.candidates, rules) {
             if self.is_at_write_limit() {
@@ -136,15 +139,22 @@ impl<'a> Scheduler<'a> {
             if groups_without_room.contains(&queued.candidate_index) {
                 continue;
             }
+            let lacks_prover = rules.lacks_prover(node, queued.priority);
+            if lacks_prover && platforms_with_new_prover.contains(&node.duties.platform) {
+                continue;
+            }
 
             match self.reserve(candidate, Disruption::Start(queued.priority)) {
                 Ok(()) => {
                     busy_zones.add_zone_of(node);
-                    let name = queued.sort_key.name();
-                    self.write(node, name, rules.start_action(node, name));
+                    let write = rules.start_write(node, queued.sort_key.name(), queued.priority);
+                    if lacks_prover && write.causes.contains(TurnCause::Patching) {
+                        platforms_with_new_prover.insert(&node.duties.platform);
+                    }
+                    self.push(node, write);
                 }
                 // All later nodes are in service too, so the budget has no room for any of them.
-                Err(Limit::PoolBudget) if is_in_service => return,
+                Err(Limit::PoolBudget | Limit::ClusterBudget) if is_in_service => return,
                 // A later node may need less room, or may be outside the control plane.
                 Err(_) => {
                     groups_without_room.insert(queued.candidate_index);
@@ -157,14 +167,17 @@ impl<'a> Scheduler<'a> {
         self.scheduled
     }
 
-    /// Takes room for one node from both budgets, or returns the first of them that has none.
+    /// Takes room for one node from every budget, or returns the first of them that has none.
     fn reserve(&mut self, candidate: &Candidate, disruption: Disruption) -> Result<(), Limit> {
         if let Some(limit) = self.limit_without_room(candidate, disruption) {
             self.scheduled.limit_reached.get_or_insert(limit);
             return Err(limit);
         }
         self.pool_budget.take(candidate);
-        self.control_plane.take(candidate);
+        self.shared.control_plane.take(candidate);
+        if let Some(cluster_budget) = &mut self.shared.cluster {
+            cluster_budget.take(candidate);
+        }
         self.scheduled.moving_nodes += 1;
         Ok(())
     }
@@ -173,8 +186,13 @@ impl<'a> Scheduler<'a> {
         if !self.pool_budget.has_room(candidate, disruption) {
             return Some(Limit::PoolBudget);
         }
-        if !self.control_plane.has_room(candidate) {
+        if !self.shared.control_plane.has_room(candidate) {
             return Some(Limit::ControlPlane);
+        }
+        if let Some(cluster_budget) = &self.shared.cluster
+            && !cluster_budget.has_room(candidate, disruption)
+        {
+            return Some(Limit::ClusterBudget);
         }
         None
     }
@@ -200,14 +218,15 @@ impl<'a> Scheduler<'a> {
         }
     }
 
+    pub(super) fn write(&mut self, node: &NodeState, name: &str, action: NodeAction) {
+        self.push(node, NodeWrite::new(name, action));
+    }
+
     /// A node with a pending write keeps the room that was reserved for it, but gets this write
     /// only from a later decision, when the watch has shown the pending one.
-    pub(super) fn write(&mut self, node: &NodeState, name: &str, action: NodeAction) {
+    fn push(&mut self, node: &NodeState, write: NodeWrite) {
         if node.pending.is_none() {
-            self.scheduled.writes.push(NodeWrite {
-                node: name.to_owned(),
-                action,
-            });
+            self.scheduled.writes.push(write);
         }
     }
 

@@ -5,8 +5,9 @@ use mco_crds::text::counted;
 
 use super::findings::Findings;
 use super::node_lists::{
-    describe_named_nodes, describe_nodes, list_managed_nodes, list_unavailable_control_plane,
+    describe_named_nodes, describe_nodes, list_managed_nodes, list_unavailable_nodes,
 };
+use super::patching::{blocked_by_provers, halted_by_earlier_failure};
 use super::state::{RolloutState, RolloutStatus};
 use crate::fleet::NodeState;
 use crate::pool::Priority;
@@ -17,10 +18,18 @@ pub(super) fn blocked_by_nodes(findings: &Findings, rollout: &Rollout) -> Rollou
     if let Some(limit) = findings.scheduled.limit_reached {
         return limit_reached(findings, rollout, limit);
     }
+    if rollout.is_complete()
+        && let Some(status) = halted_by_earlier_failure(findings)
+    {
+        return status;
+    }
     if let Some(status) = only_held_nodes_left(findings, rollout) {
         return status;
     }
     if let Some(status) = blocked_by_canaries(findings, findings.under_way(rollout)) {
+        return status;
+    }
+    if let Some(status) = blocked_by_provers(findings) {
         return status;
     }
     if findings.has_nodes_left() && count_blocking_nodes(findings) >= findings.pool_budget {
@@ -37,11 +46,12 @@ fn limit_reached(findings: &Findings, rollout: &Rollout, limit: Limit) -> Rollou
     match limit {
         Limit::PoolBudget => out_of_budget(findings),
         Limit::ControlPlane => {
-            let nodes = list_unavailable_control_plane(findings.nodes.fleet);
+            let nodes = list_unavailable_nodes(findings.nodes.fleet, |node| node.control_plane);
             RolloutStatus::blocked(format!(
                 "Another control-plane node may go down only when these are back: {nodes}"
             ))
         }
+        Limit::ClusterBudget => out_of_cluster_budget(findings),
         Limit::Zone => {
             let nodes = describe_nodes(findings, |node| keeps_zone_busy(node, rollout));
             RolloutStatus::blocked(format!(
@@ -50,6 +60,18 @@ fn limit_reached(findings: &Findings, rollout: &Rollout, limit: Limit) -> Rollou
             ))
         }
     }
+}
+
+fn out_of_cluster_budget(findings: &Findings) -> RolloutStatus {
+    let mut message = "Waiting for room in the budget over all pools, which the controller's \
+                       --max-unavailable sets"
+        .to_owned();
+    // No node is down yet if this same decision has given the room to another pool.
+    let nodes = list_unavailable_nodes(findings.nodes.fleet, NodeState::is_budgeted);
+    if !nodes.is_empty() {
+        message += &format!(". These nodes use it: {nodes}");
+    }
+    RolloutStatus::blocked(message)
 }
 
 fn out_of_budget(findings: &Findings) -> RolloutStatus {

@@ -1,7 +1,9 @@
 //! What the earlier steps of a decision pass on to the status.
 
+use jiff::Timestamp;
+
 use crate::input::Pool;
-use crate::pool::{Holds, PoolNodes};
+use crate::pool::{Holds, PatchSchedule, PoolNodes};
 use crate::progress::Failure;
 use crate::record::{Record, Rollout};
 use crate::schedule::{Candidate, Scheduled, StartRules, StopReason};
@@ -22,6 +24,8 @@ pub(crate) struct Findings<'a> {
     pub(crate) scheduled: &'a Scheduled,
     /// The pool's own `maxUnavailable`, without regard to the control plane's cap.
     pub(crate) pool_budget: usize,
+    pub(crate) patch_schedule: Option<PatchSchedule>,
+    pub(crate) now: Timestamp,
 }
 
 impl Findings<'_> {

@@ -4,7 +4,7 @@ use mco_crds::parsed::UpdateProgress;
 
 use super::findings::Findings;
 use super::messages;
-use super::node_lists::{describe_nodes, list_unavailable_control_plane};
+use super::node_lists::{describe_nodes, list_unavailable_nodes};
 use super::state::{RolloutState, RolloutStatus};
 use crate::fleet::NodeState;
 use crate::pool::Group;
@@ -39,7 +39,7 @@ pub(super) fn status_of_new_nodes(
         return Some(messages::settling());
     }
     let message = if waits_for_cap {
-        let nodes = list_unavailable_control_plane(findings.nodes.fleet);
+        let nodes = list_unavailable_nodes(findings.nodes.fleet, |node| node.control_plane);
         format!(
             "New control-plane nodes get their config one after the other. Waiting for: {nodes}"
         )

@@ -185,3 +185,13 @@ pub(super) fn outside_window(
         until: closed_window.until,
     }
 }
+
+/// The pause after a node's turn lasts until `end`.
+pub(super) fn between_nodes(policy: &ValidatedRolloutPolicy, end: Timestamp) -> RolloutStatus {
+    let local_end = policy.schedule.format_time(end);
+    RolloutStatus {
+        state: RolloutState::BetweenNodes,
+        message: format!("The policy has pauseBetweenNodes, so no node starts until {local_end}"),
+        until: Some(end),
+    }
+}

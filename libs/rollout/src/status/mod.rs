@@ -1,13 +1,15 @@
 //! Says what a pool is doing, or what it waits for.
 //!
 //! `select` chooses which status applies, and `messages` words it. When the nodes themselves keep
-//! the pool from moving, `blocked` names them. `round` has the words for refreshes.
+//! the pool from moving, `blocked` names them. `round` has the words for refreshes, reboots
+//! and patches, and `patching` those for provers and failed patches.
 
 mod blocked;
 mod findings;
 mod joining;
 mod messages;
 mod node_lists;
+mod patching;
 mod round;
 mod select;
 mod state;

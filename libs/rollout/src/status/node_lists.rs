@@ -29,11 +29,11 @@ pub(super) fn list_managed_nodes(
     listing(groups.into_iter().flat_map(Group::names), total, SEPARATOR)
 }
 
-/// Names the unavailable control-plane nodes, which may be in any pool or have no daemon.
-pub(super) fn list_unavailable_control_plane(fleet: &Fleet) -> String {
+/// Names the unavailable nodes that satisfy `predicate`. They may be in any pool or have no daemon.
+pub(super) fn list_unavailable_nodes(fleet: &Fleet, predicate: fn(&NodeState) -> bool) -> String {
     let mut names = Vec::new();
     for (state, sort_keys) in fleet.all_groups() {
-        if state.control_plane && state.is_unavailable() {
+        if predicate(state) && state.is_unavailable() {
             for sort_key in sort_keys {
                 names.push(sort_key.name());
             }

@@ -6,7 +6,7 @@ use super::blocked::blocked_by_nodes;
 use super::findings::Findings;
 use super::joining::status_of_new_nodes;
 use super::state::{RolloutState, RolloutStatus};
-use super::{messages, round};
+use super::{messages, patching, round};
 use crate::input::RenderOutcome;
 use crate::pool::Priority;
 use crate::progress::timeout_start;
@@ -19,6 +19,7 @@ use crate::writes::is_waiting_for_controller;
 pub(crate) fn select_status(findings: &Findings, deadlines: &mut Deadlines) -> RolloutStatus {
     let mut status = most_urgent_status(findings, deadlines);
     round::name_asking_nodes(findings, &mut status);
+    patching::name_unpatchable_nodes(findings, &mut status);
     status
 }
 
@@ -63,7 +64,7 @@ fn most_urgent_status(findings: &Findings, deadlines: &mut Deadlines) -> Rollout
 fn moving(findings: &Findings, rollout: &Rollout) -> RolloutStatus {
     let under_way = findings.under_way(rollout);
     if under_way.is_round() {
-        return round::moving(under_way);
+        return round::moving(findings, under_way);
     }
     messages::moving(rollout)
 }
@@ -106,13 +107,19 @@ fn before_rollout(findings: &Findings, deadlines: &mut Deadlines) -> RolloutStat
 
 /// The status of a pool in which every node runs the target, apart from any new ones.
 fn nothing_to_roll_out(findings: &Findings, deadlines: &mut Deadlines) -> RolloutStatus {
-    match status_of_new_nodes(findings, deadlines) {
-        Some(status) => status,
-        None => messages::finished(findings),
+    if let Some(status) = status_of_new_nodes(findings, deadlines) {
+        return status;
     }
+    // A rollback is the more important thing to know.
+    if findings.record.active_rollback().is_none()
+        && let Some(status) = patching::waiting_to_begin(findings)
+    {
+        return status;
+    }
+    messages::finished(findings)
 }
 
-/// The status of a pool that waits for a soak, a window or a health gate.
+/// The status of a pool that waits for a soak, a window, a pause or a health gate.
 fn wait_required_by_policy(findings: &Findings, rules: &StartRules) -> Option<RolloutStatus> {
     let policy = findings.pool.valid_policy()?;
     if let Phase::Soaking { canaries, since } = &findings.under_way(rules.rollout).phase
@@ -123,6 +130,10 @@ fn wait_required_by_policy(findings: &Findings, rules: &StartRules) -> Option<Ro
 
     let waiting = furthest_waiting_group(findings, rules)?;
     match waiting.obstacle {
+        Obstacle::Prover if findings.scheduled.moving_nodes == 0 => {
+            patching::prover_soaking(findings, policy)
+        }
+        Obstacle::Pause => Some(messages::between_nodes(policy, rules.pause_ends?)),
         Obstacle::Window => {
             let closed_window = rules.closed_window.as_ref()?;
             Some(messages::outside_window(policy, closed_window))

@@ -46,6 +46,8 @@ pub enum RolloutState {
     Halted,
     /// The rollout policy is invalid.
     InvalidPolicy,
+    /// A node has just finished its turn, and the rollout policy has `pauseBetweenNodes`.
+    BetweenNodes,
 }
 
 impl RolloutState {
@@ -76,7 +78,7 @@ pub struct RolloutStatus {
     pub state: RolloutState,
     /// The same in sentences, with the nodes concerned and the remedy.
     pub message: String,
-    /// When the wait ends, if the pool waits for a soak, a window or a freeze.
+    /// When the wait ends, if the pool waits for a soak, a window, a freeze or a pause between nodes.
     pub until: Option<Timestamp>,
 }
 
@@ -110,6 +112,7 @@ mod tests {
             (NoCanary, "NoCanary"),
             (OutsideWindow, "OutsideWindow"),
             (Frozen, "Frozen"),
+            (BetweenNodes, "BetweenNodes"),
             (GateClosed, "GateClosed"),
             (Paused, "Paused"),
             (Held, "Held"),

@@ -6,12 +6,14 @@
 
 mod begin;
 mod choose;
+mod patching;
 mod request;
 mod round;
 mod wanted;
 
 pub(crate) use self::begin::begin_rollout;
 pub(crate) use self::choose::choose_target;
+pub(crate) use self::patching::begin_patch_round;
 pub use self::request::RequestError;
 pub(crate) use self::request::apply_request;
 pub(crate) use self::round::begin_round;

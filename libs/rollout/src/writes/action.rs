@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Taint;
 use mco_crds::names::{UPDATE_TAINT, UPDATE_TAINT_EFFECT, annotation};
 use mco_crds::parsed::{NodeSummary, ProtectionReason, UpdateProgress};
-use mco_crds::{RefreshStage, RetryStage, TurnMark};
+use mco_crds::{PatchScope, RefreshStage, RetryStage, TurnMark};
 use serde_json::{Value, json};
 
 use super::annotations::{clear_failure, time_value};
@@ -15,16 +15,6 @@ use super::joining::{
 };
 use super::protection::{leave_load_balancers, protection_patch};
 use crate::fleet::{PendingWrite, StartupTaints, has_waived_drain};
-
-/// One write to one node.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct NodeWrite {
-    /// The node's name.
-    pub node: String,
-    /// What to do to the node.
-    pub action: NodeAction,
-}
 
 /// What to do to a node.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,6 +53,11 @@ pub enum NodeAction {
     Untaint,
     /// Protect the node from autoscalers for this reason, or end its protection.
     Protect(Option<ProtectionReason>),
+    /// Take the tasks from a failed node, because one of them is no longer asked for. Its daemon then
+    /// returns the node to service.
+    WithdrawTasks,
+    /// Tell the node's daemon which updates to look for, or to look for none.
+    SetPatchScope(Option<PatchScope>),
 
     /// Set the `desiredConfig` of a new node.
     Configure {
@@ -94,6 +89,8 @@ impl NodeAction {
             | Self::Taint
             | Self::Untaint
             | Self::Protect(_)
+            | Self::WithdrawTasks
+            | Self::SetPatchScope(_)
             | Self::WithdrawWaiver
             | Self::WithdrawConfig
             | Self::NoteJoined
@@ -107,7 +104,8 @@ impl NodeAction {
         matches!(self, Self::Configure { .. } | Self::WaiveDrain)
     }
 
-    /// The merge patch. It is valid only for the version of the node that the decision saw.
+    /// The merge patch. It is valid only for the version of the node that the decision saw. It lacks
+    /// the tasks of a turn, which [`NodeWrite::patch`](crate::NodeWrite::patch) adds.
     pub fn patch(&self, node: &NodeSummary, now: Timestamp) -> Value {
         match self {
             Self::Start {
@@ -127,6 +125,8 @@ impl NodeAction {
             Self::Taint => taint_patch(node),
             Self::Untaint => json!({"spec": {"taints": node.other_taints}}),
             Self::Protect(reason) => protection_patch(node, *reason),
+            Self::WithdrawTasks => json!({"metadata": {"annotations": {annotation::TASKS: null}}}),
+            Self::SetPatchScope(scope) => patch_scope_patch(scope.as_ref()),
             Self::Configure { config } => start_patch(node, config, TurnMark::of_new_node(), now),
             Self::WaiveDrain => waive_drain_patch(node, now),
             Self::WithdrawWaiver => withdraw_waiver_patch(),
@@ -173,6 +173,11 @@ fn grant_request(annotations: &mut Value, node: &NodeSummary) {
     if node.refresh == Some(RefreshStage::Requested) {
         annotations[annotation::REFRESH] = RefreshStage::Granted.as_str().into();
     }
+}
+
+fn patch_scope_patch(scope: Option<&PatchScope>) -> Value {
+    let value = scope.map(|scope| json!(scope).to_string());
+    json!({"metadata": {"annotations": {annotation::PATCHING: value}}})
 }
 
 fn admit_drain_patch(node: &NodeSummary, leaves_load_balancers: bool, now: Timestamp) -> Value {

@@ -7,10 +7,14 @@ mod action;
 mod annotations;
 mod drain;
 mod joining;
+mod node_write;
 mod protection;
+mod tasks;
 
-pub use self::action::{NodeAction, NodeWrite};
+pub use self::action::NodeAction;
 pub(crate) use self::action::{mark_of_turn, mark_of_turn_in_round};
 pub use self::drain::DrainStep;
 pub(crate) use self::drain::{drain_started, is_waiting_for_controller};
+pub use self::node_write::NodeWrite;
 pub use self::protection::has_left_load_balancers;
+pub(crate) use self::tasks::{PatchTask, TaskChange, Tasks};

@@ -10,8 +10,8 @@ use mco_crds::parsed::{ValidatedPoolSpec, ValidatedRolloutPolicy};
 use mco_crds::{MachineConfigPoolStatus, RenderedFrom, Revision};
 use mco_rollout::{
     Cluster, ControllerKind, Decision, Fleet, HealthGateQuery, HealthGateReading, LoadedRecord,
-    Pool, PoolAnnotations, PoolObservation, Record, RenderOutcome, RenderedConfigs, SettleTimers,
-    StoredPool, UpdateTaint,
+    Pool, PoolAnnotations, PoolDuties, PoolObservation, Record, RenderOutcome, RenderedConfigs,
+    SettleTimers, StoredPool, UpdateTaint,
 };
 use serde_json::json;
 
@@ -157,6 +157,7 @@ impl Controller {
             });
         }
 
+        self.fleet.set_duties(PoolDuties::of_pools(&pools));
         run(&Cluster {
             pools: &pools,
             fleet: &self.fleet,

@@ -110,8 +110,8 @@ impl Checker {
         if status.state != "Halted" || self.has_recent_cause_to_fail(pool, api) {
             return Ok(());
         }
-        let is_about_refreshes = status.message.starts_with("No further refresh");
-        if is_about_refreshes && self.pools[&pool].refresh_evidence.has_recent_cause(api.now) {
+        let is_about_round = !status.message.starts_with("No further node starts");
+        if is_about_round && self.pools[&pool].refresh_evidence.has_recent_cause(api.now) {
             return Ok(());
         }
         let details = format!("{pool} is halted without cause: {}", status.message);

@@ -1,0 +1,44 @@
+//! A pool's latest round of patching, as the record stores it. Its JSON is a stored format.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use mco_crds::PatchScope;
+use serde::{Deserialize, Serialize};
+
+/// One round of patching. It stays in the record until the next one begins, because a node that was
+/// skipped or that joins later still gets this round's versions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PatchRound {
+    /// When the round began, which identifies it.
+    pub began: Timestamp,
+    /// The time from which `every` counts. It is the opening of the window in which the round began.
+    pub(crate) counts_from: Timestamp,
+    /// Which updates the round installs.
+    pub scope: PatchScope,
+    /// The first node of each platform, by the platform.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub provers: BTreeMap<String, Prover>,
+    /// The nodes that have failed in a turn with a patch, and have not been patched and healthy
+    /// since. While there are any, no other node is patched.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub failed: BTreeSet<String>,
+}
+
+/// The node that installs the newest versions, which the other nodes of its platform then get. The
+/// versions are too many for the record, and stay in the node's `packages` annotation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Prover {
+    /// The node's name.
+    pub node: String,
+    /// Since when the node has been patched and healthy, while its soak lasts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub healthy_since: Option<Timestamp>,
+    /// Whether the node has been patched and healthy for all of the soak, if there is one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_passed: bool,
+}
