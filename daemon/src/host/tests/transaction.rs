@@ -144,7 +144,7 @@ fn assert_state_is_left_alone(stored: &str, expected: &str) {
 
 #[test]
 fn a_state_in_a_newer_format_is_left_alone() {
-    assert_state_is_left_alone(r#"{"format": 3}"#, "it has format 3");
+    assert_state_is_left_alone(r#"{"format": 4}"#, "it has format 4");
 }
 
 #[test]

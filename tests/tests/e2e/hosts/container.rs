@@ -68,14 +68,15 @@ fn build_image_if_missing() -> String {
 }
 
 /// A shell that removes a container and its network when the shell's input closes. That happens
-/// when this is dropped, and also if the test process is killed.
+/// when this is dropped, and also if the test process is killed. The network stays while another host
+/// is on it.
 struct Cleanup(Child);
 
 impl Cleanup {
-    fn start(name: &str) -> Self {
-        let script = r#"read -r _; docker rm --force --volumes "$0"; docker network rm "$0""#;
+    fn start(name: &str, network: &str) -> Self {
+        let script = r#"read -r _; docker rm --force --volumes "$0"; docker network rm "$1""#;
         let mut shell = Command::new("sh");
-        shell.args(["-c", script, name]);
+        shell.args(["-c", script, name, network]);
         // In a process group of its own, the shell survives a Ctrl-C that stops the tests.
         shell.process_group(0);
         shell.stdin(Stdio::piped());
@@ -131,9 +132,10 @@ pub(super) fn credential_files(
     ]
 }
 
-/// A host and its network, which have the same name in Docker.
+/// A host and its network. The first host on a network has the same name as that in Docker.
 pub(super) struct Container {
     name: String,
+    network: String,
     /// This machine's address on the network. The API server listens there.
     pub(super) gateway: IpAddr,
     _cleanup: Cleanup,
@@ -145,21 +147,33 @@ impl Container {
         tokio::task::spawn_blocking(image).await.unwrap();
         let now = jiff::Timestamp::now().as_nanosecond();
         let name = format!("mco-rs-{}-{now}", std::process::id());
-        let cleanup = Cleanup::start(&name);
+        let cleanup = Cleanup::start(&name, &name);
 
         docker(&["network", "create", "--internal", &name]);
         let only_gateway = "--format={{(index .IPAM.Config 0).Gateway}}";
         let gateway = docker(&["network", "inspect", only_gateway, &name]);
         Self {
+            network: name.clone(),
             name,
             gateway: gateway.parse().unwrap(),
             _cleanup: cleanup,
         }
     }
 
+    /// A further host on this one's network, which has not booted yet.
+    pub(super) fn neighbour(&self, suffix: &str) -> Self {
+        let name = format!("{}-{suffix}", self.name);
+        Self {
+            _cleanup: Cleanup::start(&name, &self.network),
+            name,
+            network: self.network.clone(),
+            gateway: self.gateway,
+        }
+    }
+
     /// Starts the host. `boot_script` runs at each boot, and must end by becoming systemd.
     pub(super) fn boot(&self, docker_flags: &[&str], boot_script: &str, files: &[HostFile]) {
-        let mut create = vec!["create", "--name", &self.name, "--network", &self.name];
+        let mut create = vec!["create", "--name", &self.name, "--network", &self.network];
         create.extend(SYSTEMD_FLAGS);
         create.extend(docker_flags);
         create.extend([image(), "sh", "-c", boot_script]);

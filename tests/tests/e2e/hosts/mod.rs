@@ -8,6 +8,7 @@ mod container;
 mod earlier_release;
 mod grubby;
 mod kubelet;
+mod maintenance;
 mod node_configs;
 mod obstacles;
 mod ostree;

@@ -68,6 +68,16 @@ impl SystemdCluster {
         target
     }
 
+    /// Boots a second real host, and waits until it has the pool's target.
+    pub(super) async fn add_host(&self, node: &str, sort: HostSort) -> Container {
+        let host = self.host.neighbour(node);
+        boot_as_node(&self.cluster, &host, node, sort, "").await;
+        let target = self.cluster.target("worker").await;
+        self.cluster.wait_until_all_run("worker", &target).await;
+        self.cluster.wait_until_done(node, &target).await;
+        host
+    }
+
     /// Applies a config, waits until the host has it, and returns the rendered config's name.
     pub(super) async fn update_host(&self, config: Value) -> String {
         let target = self.cluster.retarget_workers(config).await;
@@ -81,7 +91,18 @@ pub(super) async fn boot_adopted_host(sort: HostSort, daemon_flags: &str) -> (Cl
     let host = Container::create_network().await;
     let sandbox = Sandbox::empty_on(host.gateway).await.unwrap();
     let cluster = Cluster::in_sandbox(sandbox, Masters(1), Workers(0)).await;
-    cluster.fleet.add_for_real_daemon(NODE).await.unwrap();
+    boot_as_node(&cluster, &host, NODE, sort, daemon_flags).await;
+    (cluster, host)
+}
+
+async fn boot_as_node(
+    cluster: &Cluster,
+    host: &Container,
+    node: &str,
+    sort: HostSort,
+    daemon_flags: &str,
+) {
+    cluster.fleet.add_for_real_daemon(node).await.unwrap();
 
     let daemon = binary("machine-config-daemon").unwrap();
     let mount_daemon = format!(
@@ -90,17 +111,16 @@ pub(super) async fn boot_adopted_host(sort: HostSort, daemon_flags: &str) -> (Cl
     );
     let mut flags: Vec<&str> = sort.docker_flags.iter().map(String::as_str).collect();
     flags.push(&mount_daemon);
-    let mut files = host_files(&cluster.sandbox, daemon_flags).await;
+    let mut files = host_files(&cluster.sandbox, node, daemon_flags).await;
     files.extend(sort.files);
     let boot_script = format!("{MOUNT_CGROUPS}{}", sort.boot_script);
     host.boot(&flags, &boot_script, &files);
-    cluster.wait_until_adopted(NODE).await;
-    (cluster, host)
+    cluster.wait_until_adopted(node).await;
 }
 
-async fn host_files(sandbox: &Sandbox, daemon_flags: &str) -> Vec<HostFile> {
+async fn host_files(sandbox: &Sandbox, node: &str, daemon_flags: &str) -> Vec<HostFile> {
     let api_server = sandbox.plane.address().to_string();
-    let kubeconfig_path = sandbox.daemon_kubeconfig(NODE).await.unwrap();
+    let kubeconfig_path = sandbox.daemon_kubeconfig(node).await.unwrap();
     let kubeconfig = std::fs::read_to_string(kubeconfig_path).unwrap();
     let through_proxy = kubeconfig.replace(&api_server, PROXY_ADDRESS);
 
@@ -118,7 +138,7 @@ async fn host_files(sandbox: &Sandbox, daemon_flags: &str) -> Vec<HostFile> {
          [Service]\n\
          Restart=always\n\
          RestartSec=1\n\
-         ExecStart=/usr/local/bin/machine-config-daemon start --node-name={NODE} \
+         ExecStart=/usr/local/bin/machine-config-daemon start --node-name={node} \
          --root=/proc/1/root --kubeconfig=/etc/kubeconfig {daemon_flags}\n"
     );
 
