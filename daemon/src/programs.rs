@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{ExitStatus, Stdio};
+use std::process::{ExitStatus, Output, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
@@ -24,7 +24,7 @@ use crate::runtime;
 /// The daemon's executable. This path works even if the file was replaced after the daemon started.
 pub(crate) const DAEMON_EXECUTABLE: &str = "/proc/self/exe";
 
-const SEARCH_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+pub(crate) const SEARCH_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// Long enough to pull an OS image over a slow connection.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(3600);
@@ -59,24 +59,37 @@ pub(crate) fn run_with(
     command_line: &[impl AsRef<str>],
     environment: &Environment,
 ) -> anyhow::Result<String> {
-    let words: Vec<&str> = command_line.iter().map(AsRef::as_ref).collect();
-    // Messages name the program and its subcommand, such as "rpm-ostree status".
-    let name = words.iter().take(2).join(" ");
-
-    let mut command = command_inside(root, &words);
-    command.envs(environment);
-    let output = runtime::current_thread()?
-        .block_on(async { tokio::time::timeout(TIMEOUT, command.output()).await })
-        .with_context(|| format!("{name} did not finish in an hour"))?
-        .with_context(|| format!("cannot start {name}"))?;
-
+    let output = output_of(root, command_line, environment)?;
     ensure!(
         output.status.success(),
-        "{name} ended with {}: {}",
+        "{} ended with {}: {}",
+        name_of(command_line),
         output.status,
         last_lines(&output.stderr)
     );
     Ok(String::from_utf8_lossy(&output.stdout).into())
+}
+
+/// Like [`run_with`], but leaves it to the caller to judge the exit status.
+pub(crate) fn output_of(
+    root: &Root,
+    command_line: &[impl AsRef<str>],
+    environment: &Environment,
+) -> anyhow::Result<Output> {
+    let words: Vec<&str> = command_line.iter().map(AsRef::as_ref).collect();
+    let name = name_of(command_line);
+
+    let mut command = command_inside(root, &words);
+    command.envs(environment);
+    runtime::current_thread()?
+        .block_on(async { tokio::time::timeout(TIMEOUT, command.output()).await })
+        .with_context(|| format!("{name} did not finish in an hour"))?
+        .with_context(|| format!("cannot start {name}"))
+}
+
+/// Messages name the program and its subcommand, such as "rpm-ostree status".
+fn name_of(command_line: &[impl AsRef<str>]) -> String {
+    command_line.iter().take(2).map(AsRef::as_ref).join(" ")
 }
 
 /// How a program has ended.

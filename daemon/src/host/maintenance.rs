@@ -1,10 +1,13 @@
 //! What the host reports about reboots and patches, and what it notes when its tasks are done.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use mco_crds::{LastPatch, MaintenanceReport, PatchScope, PendingUpdates, RequiredReboot};
 
 use super::facts::platform;
 use super::handle::Host;
+use super::packages::Privacy;
 use super::state::{Journal, Maintenance, PostAction};
 
 const PENDING_EXAMPLES: usize = 5;
@@ -55,9 +58,7 @@ impl Host {
 
     /// Asks the repositories which updates there are. This may take minutes.
     pub(crate) fn find_pending_updates(&self, scope: &PatchScope) -> PendingUpdates {
-        let managed = self.lock_state().map(|state| state.current.packages());
-        let found = managed
-            .and_then(|managed| self.with_packages(|packages| packages.pending(scope, &managed)));
+        let found = self.find_pending_names(scope);
 
         let mut pending = PendingUpdates::default();
         pending.checked = now_in_whole_seconds();
@@ -73,6 +74,15 @@ impl Host {
             }
         }
         pending
+    }
+
+    fn find_pending_names(&self, scope: &PatchScope) -> anyhow::Result<BTreeSet<String>> {
+        let managed = self.lock_state()?.current.packages();
+        self.with_packages(|packages| packages.pending(scope, &managed))
+            .or_else(|error| {
+                let state = self.lock_state()?;
+                Err(self.quote_package_manager(error, &Privacy::Configs(&state.current, None)))
+            })
     }
 
     /// Notes what a confirmed update has done besides changing the config.

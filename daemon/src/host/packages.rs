@@ -3,12 +3,23 @@
 use std::collections::BTreeMap;
 use std::sync::PoisonError;
 
-use anyhow::Context;
-use mco_render::HostConfig;
+use anyhow::{Context, anyhow};
+use mco_render::{EntryKind, HostConfig};
 
+use super::checks::{add_private_files, add_private_texts, quote_end_without};
 use super::handle::Host;
-use super::state::{InstalledConfig, State};
-use crate::packages::{ManagedPackages, PackageManager, PackageRequest};
+use super::state::{InstalledConfig, Journal, State};
+use crate::packages::{FutureFiles, ManagedPackages, PackageManager, PackageRequest, ToolFailure};
+use crate::redact::Redactor;
+use crate::rootfs::READABLE_BY_OTHERS;
+
+/// What says which texts are private, and must not be quoted from a package manager's output.
+pub(super) enum Privacy<'a> {
+    /// The update that is under way.
+    Update(&'a Journal),
+    /// The host's config, and the one that an update is being prepared for.
+    Configs(&'a InstalledConfig, Option<&'a HostConfig>),
+}
 
 impl Host {
     pub(super) fn has_package_manager(&self) -> bool {
@@ -29,6 +40,43 @@ impl Host {
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
         operation(&manager)
+    }
+
+    /// Adds the end of the package manager's output to an error of [`Self::with_packages`].
+    pub(super) fn quote_package_manager(
+        &self,
+        error: anyhow::Error,
+        privacy: &Privacy,
+    ) -> anyhow::Error {
+        let Some(failure) = error.downcast_ref::<ToolFailure>() else {
+            return error;
+        };
+        match quote_end_without(&failure.output, |redactor| {
+            self.add_private(redactor, privacy)
+        }) {
+            Ok(excerpt) if excerpt.is_empty() => error,
+            Ok(excerpt) => anyhow!("{error:#}: {excerpt}"),
+            Err(problem) => anyhow!("{error:#}. The output is withheld: {problem:#}"),
+        }
+    }
+
+    fn add_private(&self, redactor: &mut Redactor, privacy: &Privacy) -> anyhow::Result<()> {
+        let (current, new) = match privacy {
+            Privacy::Update(journal) => return add_private_texts(redactor, self, journal, &[]),
+            Privacy::Configs(current, new) => (current, new),
+        };
+        let objects = current.paths.iter();
+        let objects = objects.map(|(path, managed)| (path, &managed.desired));
+        add_private_files(redactor, self, objects)?;
+        for (_, entry) in new.iter().flat_map(|config| config.entries()) {
+            if let EntryKind::File { mode, contents } = &entry.kind
+                && mode & READABLE_BY_OTHERS == 0
+                && let Some(bytes) = contents.bytes()
+            {
+                redactor.add_private(&bytes);
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn package_database_files(&self) -> Vec<String> {
@@ -71,16 +119,17 @@ impl Host {
         current: &InstalledConfig,
         wanted: &HostConfig,
     ) -> anyhow::Result<ManagedPackages> {
-        self.with_packages(|packages| {
+        let result = self.with_packages(|packages| {
             let resolved = packages.resolve(&PackageRequest {
                 wanted: wanted.node_items(),
                 managed: &current.packages(),
                 patch: None,
-                future_files: &BTreeMap::new(),
+                future_files: &FutureFiles::new(),
             })?;
             packages.apply(&resolved.change)?;
             Ok(resolved.managed)
-        })
+        });
+        result.map_err(|error| self.quote_package_manager(error, &Privacy::Configs(current, None)))
     }
 
     fn package_manager(&self) -> Option<PackageManager<'_>> {

@@ -20,10 +20,20 @@ pub(super) fn quote_end(
     text: &str,
     environment_files: &[String],
 ) -> anyhow::Result<String> {
+    quote_end_without(text, |redactor| {
+        add_private_texts(redactor, host, journal, environment_files)
+    })
+}
+
+/// Like [`quote_end`], for a caller that says itself what is private.
+pub(in crate::host) fn quote_end_without(
+    text: &str,
+    add_private: impl FnOnce(&mut Redactor) -> anyhow::Result<()>,
+) -> anyhow::Result<String> {
     let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
     let last_lines_first = Vec::from_iter(lines.rev().take(MAX_LINES).map(str::to_owned));
     let mut redactor = Redactor::new(&last_lines_first);
-    add_private_texts(&mut redactor, host, journal, environment_files)?;
+    add_private(&mut redactor)?;
 
     let mut kept = Vec::new();
     let mut room = MAX_EXCERPT_BYTES;
@@ -40,31 +50,17 @@ pub(super) fn quote_end(
 }
 
 /// Adds the private files, secrets and passwords of both configs, and the unit's private variables.
-fn add_private_texts(
+pub(in crate::host) fn add_private_texts(
     redactor: &mut Redactor,
     host: &Host,
     journal: &Journal,
     environment_files: &[String],
 ) -> anyhow::Result<()> {
-    let is_private = |path: &str, object: &FsObject| {
-        !object.is_world_readable() || !host.root.can_everyone_reach(path)
-    };
-    let store = host.content_store();
-
     let new_objects = journal.new_config.paths.iter();
     let new_objects = new_objects.map(|(path, managed)| (path, &managed.desired));
-    let mut hashes = BTreeSet::new();
-    for (path, object) in new_objects.chain(&journal.tree_before) {
-        if let Some(object) = object
-            && is_private(path, object)
-        {
-            hashes.extend(object.sha256());
-        }
-    }
-    for hash in hashes {
-        redactor.add_private(&store.read(hash)?);
-    }
+    add_private_files(redactor, host, new_objects.chain(&journal.tree_before))?;
 
+    let store = host.content_store();
     for hash in &journal.checks.secret_hashes {
         redactor.add_secret(&store.read(hash)?);
     }
@@ -81,11 +77,35 @@ fn add_private_texts(
         let path = host.root.canonical(path, FinalLink::Follow)?;
         if let Some(object) = host.root.inspect(&path)?
             && object.sha256().is_some()
-            && is_private(&path, &object)
+            && is_private(host, &path, &object)
         {
             let text = host.root.read_lossy(&path)?.unwrap_or_default();
             redactor.add_private(text.as_bytes());
         }
     }
     Ok(())
+}
+
+/// Adds those of these files that are private. The content store must have them.
+pub(in crate::host) fn add_private_files<'a>(
+    redactor: &mut Redactor,
+    host: &Host,
+    objects: impl Iterator<Item = (&'a String, &'a Option<FsObject>)>,
+) -> anyhow::Result<()> {
+    let mut hashes = BTreeSet::new();
+    for (path, object) in objects {
+        if let Some(object) = object
+            && is_private(host, path, object)
+        {
+            hashes.extend(object.sha256());
+        }
+    }
+    for hash in hashes {
+        redactor.add_private(&host.content_store().read(hash)?);
+    }
+    Ok(())
+}
+
+fn is_private(host: &Host, path: &str, object: &FsObject) -> bool {
+    !object.is_world_readable() || !host.root.can_everyone_reach(path)
 }

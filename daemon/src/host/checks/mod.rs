@@ -16,6 +16,7 @@ mod watch;
 
 pub(super) use self::choose::choose_checks;
 pub(super) use self::commands::{describe_failed_command, run_commands};
+pub(super) use self::excerpt::{add_private_files, add_private_texts, quote_end_without};
 pub(super) use self::explain::explain_failure;
 pub(super) use self::items::check_items;
 pub(super) use self::watch::check_host;

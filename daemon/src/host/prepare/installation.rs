@@ -5,8 +5,6 @@
 //! that only installs. The second time plans the rest on the host as it then is, and gives a journal
 //! that replaces the first and can undo both parts.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Context, ensure};
 use mco_render::EntryKind;
 use mco_render::plan::Action;
@@ -16,13 +14,14 @@ use super::prepared_update::PreparedUpdate;
 use super::{ConfigChange, post_action, tasks};
 use crate::host::checks::choose_checks;
 use crate::host::handle::Host;
+use crate::host::packages::Privacy;
 use crate::host::state::{
     Checks, Installation, InstalledConfig, Journal, PostAction, Stage, State,
 };
 use crate::host::transaction::undo_timer;
 use crate::items::Step;
 use crate::os_update::Download;
-use crate::packages::{PackageRequest, ResolvedPackages};
+use crate::packages::{FutureFiles, PackageRequest, ResolvedPackages};
 use crate::rootfs::{FinalLink, FsObject};
 use crate::systemd::Systemd;
 
@@ -96,7 +95,9 @@ impl Host {
             patch,
             future_files: &self.future_files(current, change)?,
         };
+        let privacy = Privacy::Configs(current, Some(change.new));
         self.with_packages(|packages| packages.resolve(&request))
+            .map_err(|error| self.quote_package_manager(error, &privacy))
     }
 
     /// The contents that the files of both configs will have, by canonical path.
@@ -104,8 +105,8 @@ impl Host {
         &self,
         current: &InstalledConfig,
         change: &ConfigChange,
-    ) -> anyhow::Result<BTreeMap<String, Option<Vec<u8>>>> {
-        let mut files = BTreeMap::new();
+    ) -> anyhow::Result<FutureFiles> {
+        let mut files = FutureFiles::new();
         for (path, entry) in change.old.entries() {
             let path = self.root.canonical(path, FinalLink::Keep)?;
             if let (EntryKind::File { .. }, Some(managed)) = (&entry.kind, current.paths.get(&path))

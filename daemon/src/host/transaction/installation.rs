@@ -7,6 +7,7 @@ use super::stages::Transition;
 use super::{UndoTrigger, steps, undo_timer};
 use crate::checkpoint::checkpoint;
 use crate::host::handle::Host;
+use crate::host::packages::Privacy;
 use crate::host::state::{InstalledConfig, Journal, Stage};
 use crate::items::Moment;
 use crate::rootfs::converge;
@@ -56,7 +57,8 @@ pub(super) fn run_installing(host: &Host, journal: &Journal) -> anyhow::Result<T
         undo_timer::install_and_start(host, journal.undo_after_seconds)?;
     }
     if let Some(installation) = &journal.installation {
-        host.with_packages(|packages| packages.apply(&installation.change))?;
+        host.with_packages(|packages| packages.apply(&installation.change))
+            .map_err(|error| host.quote_package_manager(error, &Privacy::Update(journal)))?;
         checkpoint("changed packages");
     }
 
@@ -87,5 +89,5 @@ pub(in crate::host) fn undo_packages(
     let mut managed = journal.tree_before.clone();
     managed.retain(|path, _| old_config.paths.contains_key(path));
     converge(&host.content_store(), &managed)?;
-    undone
+    undone.map_err(|error| host.quote_package_manager(error, &Privacy::Update(journal)))
 }

@@ -203,6 +203,11 @@ impl Container {
         assert!(copy.wait().unwrap().success());
     }
 
+    /// Kills every process of the host at once, and boots it again.
+    pub(super) fn cut_power(&self) {
+        docker(&["restart", "--timeout=0", "--signal=KILL", &self.name]);
+    }
+
     /// Runs a script on the host, which must succeed, and returns its output.
     #[track_caller]
     pub(super) fn sh(&self, script: &str) -> String {

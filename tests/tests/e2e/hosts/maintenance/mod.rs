@@ -15,7 +15,7 @@ fn report_of(node: &Node) -> MaintenanceReport {
 }
 
 /// Waits until the node is between turns, and its daemon's report passes `test`.
-async fn wait_for_report(
+pub(super) async fn wait_for_report(
     cluster: &Cluster,
     name: &str,
     test: impl Fn(&MaintenanceReport) -> bool,
@@ -27,7 +27,7 @@ async fn wait_for_report(
 }
 
 /// How often a node has been cordoned since the version `first` of it.
-async fn drains_since(cluster: &Cluster, first: &Node) -> usize {
+pub(super) async fn drains_since(cluster: &Cluster, first: &Node) -> usize {
     let last = cluster.node(first.metadata.name.as_ref().unwrap()).await;
     let mut drains = 0;
     let mut was_cordoned = is_cordoned(first);

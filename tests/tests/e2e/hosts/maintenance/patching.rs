@@ -39,11 +39,13 @@ async fn four_causes_that_are_due_together_cost_each_node_one_drain_and_one_rebo
     cluster.pause("worker").await;
 
     for host in [host, &follower] {
-        host.publish("security", "tool 1.1-1", &[ASKS_FOR_REBOOT]);
+        host.publish("main", "lib 1.0-1", &[]);
+        host.publish("security", "tool 1.1-1", &[ASKS_FOR_REBOOT, "depends=lib"]);
         host.publish("main", "agent 1.0-1", &[]);
         host.sh("touch /run/reboot-required");
     }
-    // This comes out after the canary's turn, as far as the follower can tell.
+    // These come out after the canary's turn, as far as the follower can tell.
+    follower.publish("main", "lib 1.1-1", &[]);
     follower.publish("security", "tool 1.2-1", &[]);
     cluster.set_rollout_policy(policy()).await;
     cluster.mco("reboot worker").await;
@@ -81,13 +83,12 @@ async fn four_causes_that_are_due_together_cost_each_node_one_drain_and_one_rebo
 
     for (host, before) in [host, &follower].into_iter().zip(&before) {
         assert_eq!((drains_since(cluster, before).await, host.boots()), (1, 2));
-        assert_eq!(host.version_of("tool"), "1.1-1");
-        assert_eq!(host.version_of("agent"), "1.0-1");
+        assert_eq!(host.versions_of("tool lib agent"), "1.1-1, 1.0-1, 1.0-1");
         assert_eq!(host.read("/etc/setting"), "1");
     }
     let has_looked_again = |report: &mco_crds::MaintenanceReport| report.pending.is_some();
     let report = report_of(&wait_for_report(cluster, FOLLOWER, has_looked_again).await);
-    assert_eq!(report.last_patch.unwrap().count, 1);
+    assert_eq!(report.last_patch.unwrap().count, 2);
     assert_eq!(report.pending.unwrap().examples, ["tool"]);
 }
 
@@ -114,12 +115,15 @@ async fn a_broken_patch_halts_its_round_at_the_canary_and_a_mended_one_needs_no_
     assert_eq!(cluster.target("worker").await, target);
 
     for host in [host, &follower] {
-        host.publish("security", "tool 1.2-1", &[]);
+        host.publish("main", "lib 1.0-1", &[]);
+        host.publish("security", "tool 1.2-1", &["depends=lib"]);
     }
+    follower.publish("main", "lib 1.1-1", &[]);
+    follower.publish("security", "tool 1.3-1", &[]);
     cluster.mco("retry worker").await;
     for (name, host) in [(NODE, host), (FOLLOWER, &follower)] {
         wait_for_report(cluster, name, |report| report.last_patch.is_some()).await;
-        assert_eq!(host.version_of("tool"), "1.2-1");
+        assert_eq!(host.versions_of("tool lib"), "1.2-1, 1.0-1");
         assert_eq!(host.boots(), 1);
     }
 }

@@ -1,5 +1,7 @@
 //! Repositories on the host itself, which a test fills with packages for apt or for dnf.
 
+use serde_json::{Value, json};
+
 use crate::hosts::container::{Container, HostFile};
 use crate::hosts::service::HostSort;
 
@@ -45,6 +47,37 @@ impl Manager {
         ];
         sort
     }
+
+    /// The entries of a NodeConfig's `files` that add the repository in this directory, with a key.
+    pub(super) fn repository_files(self, directory: &str, key: &str) -> Vec<Value> {
+        let key_path = "/etc/keys/extra.asc";
+        let (path, text) = match self {
+            Self::Apt => (
+                "/etc/apt/sources.list.d/extra.list",
+                format!("deb [signed-by={key_path}] file:{directory} test-extra main\n"),
+            ),
+            Self::Dnf => (
+                "/etc/yum.repos.d/extra.repo",
+                format!(
+                    "[extra]\nbaseurl=file://{directory}\ngpgcheck=1\ngpgkey=file://{key_path}\n"
+                ),
+            ),
+        };
+        vec![
+            json!({"path": path, "text": text, "onChange": {}}),
+            json!({"path": key_path, "text": key, "onChange": {}}),
+        ]
+    }
+
+    /// The command with which a person does this, as in `dnf remove tool`.
+    pub(super) fn by_hand(self, action: &str, name: &str) -> String {
+        match (self, action) {
+            (Self::Apt, "hold") => format!("apt-mark hold {name}"),
+            (Self::Dnf, "hold") => format!("dnf versionlock add {name}"),
+            (Self::Apt, _) => format!("apt-get update && apt-get --yes {action} {name}"),
+            (Self::Dnf, _) => format!("dnf --refresh --assumeyes {action} {name}"),
+        }
+    }
 }
 
 /// In these methods, `package` is a name and a version, such as `tool 1.0-1`.
@@ -68,5 +101,18 @@ impl Container {
     /// The installed version of a package, which is empty if the host lacks it.
     pub(in crate::hosts) fn version_of(&self, name: &str) -> String {
         self.sh(&format!("repository installed {name}"))
+    }
+
+    /// The installed versions of some packages, with `-` for each that the host lacks.
+    pub(in crate::hosts) fn versions_of(&self, names: &str) -> String {
+        let script = format!(
+            "for name in {names}; do echo $(repository installed $name | grep . || echo -); done"
+        );
+        self.sh(&script).replace('\n', ", ")
+    }
+
+    /// The held packages, as the package manager itself lists them.
+    pub(super) fn held_packages(&self) -> String {
+        self.sh("repository held | sort | xargs")
     }
 }

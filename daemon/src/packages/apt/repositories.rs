@@ -1,0 +1,181 @@
+//! Asks apt about the repositories, with lists of the daemon's own. The host's lists stay as they are.
+
+use std::collections::BTreeMap;
+
+use mco_crds::{PackageVersions, Updates};
+
+use super::output::{self, Offers};
+use super::repack::repack;
+use super::{AS_ROOT, ONLY_WHAT_IS_ASKED};
+use crate::packages::backend::{Repositories, Targets};
+use crate::packages::change::Move;
+use crate::packages::future_settings::{self, FutureFiles};
+use crate::packages::inventory::{Inventory, is_same_version};
+use crate::packages::workspace::{Workspace, command_line};
+
+const SETTINGS: &str = "/etc/apt";
+
+pub(super) struct AptRepositories<'a> {
+    workspace: &'a Workspace<'a>,
+    /// The directory with the settings, which may be a copy.
+    settings: String,
+    /// The words that go before apt's name on a command line.
+    environment: Vec<String>,
+    options: Vec<String>,
+}
+
+impl<'a> AptRepositories<'a> {
+    pub(super) fn open(
+        workspace: &'a Workspace<'a>,
+        future_files: &FutureFiles,
+    ) -> anyhow::Result<Self> {
+        let mut settings = SETTINGS.to_owned();
+        let mut environment = Vec::new();
+        if let Some(prefix) = future_settings::stage(workspace, &[SETTINGS], future_files)? {
+            settings = format!("{prefix}{SETTINGS}");
+            // An option would come too late, because apt reads its settings before its options.
+            let text = format!("Dir::Etc \"{settings}\";\n");
+            let path = workspace.write("apt.conf", text.as_bytes())?;
+            environment = vec!["env".to_owned(), format!("APT_CONFIG={path}")];
+        }
+
+        workspace.create_directory("lists/partial")?;
+        workspace.create_directory("cache/archives/partial")?;
+        let options = vec![
+            format!("--option=Dir::State::Lists={}", workspace.path("lists")),
+            format!("--option=Dir::Cache={}", workspace.path("cache")),
+            "--option=Acquire::Languages=none".to_owned(),
+            AS_ROOT.to_owned(),
+        ];
+        let repositories = Self {
+            workspace,
+            settings,
+            environment,
+            options,
+        };
+
+        // By itself, apt only warns of a repository that it cannot reach.
+        let update = ["update", "--option=APT::Update::Error-Mode=any"];
+        let words = repositories.command("apt-get", update);
+        workspace.run("fetch the lists of the repositories", &words)?;
+        Ok(repositories)
+    }
+
+    fn command<T: ToString>(
+        &self,
+        program: &str,
+        rest: impl IntoIterator<Item = T>,
+    ) -> Vec<String> {
+        let mut start = command_line(&self.environment, [program]);
+        start.extend_from_slice(&self.options);
+        command_line(&start, rest)
+    }
+
+    fn offers<'b>(
+        &self,
+        names: impl IntoIterator<Item = &'b String>,
+    ) -> anyhow::Result<BTreeMap<String, Offers>> {
+        let arguments = command_line(&["policy", "--option=APT::Cmd::Pattern-Only=true"], names);
+        let words = self.command("apt-cache", arguments);
+        let text = self.workspace.run("list the available versions", &words)?;
+        Ok(output::parse_policy(&text))
+    }
+
+    /// Writes pins for these versions. The host's own come first, and so prevail.
+    fn write_preferences(&self, preferred: &PackageVersions) -> anyhow::Result<String> {
+        let own = format!("{}/preferences", self.settings);
+        let mut text = self.workspace.root.read_lossy(&own)?.unwrap_or_default();
+        for (name, version) in preferred {
+            // Below 1000, a pin causes no downgrade.
+            text += &format!("\n\nPackage: {name}\nPin: version {version}\nPin-Priority: 999\n");
+        }
+        self.workspace.write("preferences", text.as_bytes())
+    }
+
+    /// apt wants a version with its epoch, which a config may leave out.
+    fn spell_out(&self, targets: &Targets) -> anyhow::Result<Vec<String>> {
+        let offers = self.offers(targets.keys())?;
+        let mut words = Vec::new();
+        for (name, version) in targets {
+            let Some(version) = version else {
+                words.push(name.clone());
+                continue;
+            };
+            let mut available = offers.get(name).into_iter().flat_map(Offers::available);
+            let whole = available.find(|offered| is_same_version(version, offered));
+            words.push(format!("{name}={}", whole.unwrap_or(version)));
+        }
+        Ok(words)
+    }
+}
+
+impl Repositories for AptRepositories<'_> {
+    fn updates(&self, kind: Updates, inventory: &Inventory) -> anyhow::Result<PackageVersions> {
+        let mut updates = PackageVersions::new();
+        for (name, offers) in self.offers(inventory.keys())? {
+            if let Some(version) = offers.update(kind) {
+                updates.insert(name, version.to_owned());
+            }
+        }
+        Ok(updates)
+    }
+
+    fn newer_versions(
+        &self,
+        inventory: &Inventory,
+    ) -> anyhow::Result<BTreeMap<String, Vec<String>>> {
+        let offers = self.offers(inventory.keys())?.into_iter();
+        Ok(offers
+            .map(|(name, offers)| (name, offers.newer()))
+            .collect())
+    }
+
+    fn simulate(
+        &self,
+        targets: &Targets,
+        preferred: &PackageVersions,
+    ) -> anyhow::Result<Vec<Move>> {
+        let preferences = self.write_preferences(preferred)?;
+        let mut arguments = command_line(&["install", "--simulate"], ONLY_WHAT_IS_ASKED);
+        arguments.push(format!("--option=Dir::Etc::Preferences={preferences}"));
+        arguments.extend(self.spell_out(targets)?);
+
+        let words = self.command("apt-get", arguments);
+        let text = self.workspace.run("work out the install", &words)?;
+        Ok(output::parse_moves(&text))
+    }
+
+    fn download(&self, versions: &PackageVersions) -> anyhow::Result<()> {
+        let versions = versions
+            .iter()
+            .map(|(name, version)| format!("{name}={version}"));
+        let download = self.command("apt-get", command_line(&["download"], versions));
+        // apt downloads into its working directory.
+        let directory = format!("--chdir={}", self.workspace.downloads()?);
+        let words = command_line(&["env", &directory], download);
+        self.workspace.run("download the packages", &words)?;
+        Ok(())
+    }
+
+    /// Debian and Ubuntu drop a version from their repositories as soon as it has a successor.
+    fn download_installed(
+        &self,
+        versions: &PackageVersions,
+        inventory: &Inventory,
+    ) -> anyhow::Result<()> {
+        let offers = self.offers(versions.keys())?;
+        let mut available = PackageVersions::new();
+        for (name, version) in versions {
+            let mut offered = offers.get(name).into_iter().flat_map(Offers::available);
+            if offered.any(|offered| offered == version) {
+                available.insert(name.clone(), version.clone());
+            } else if let Some(installed) = inventory.get(name) {
+                repack(self.workspace, name, installed)?;
+            }
+        }
+        if available.is_empty() {
+            return Ok(());
+        }
+        self.download(&available)
+    }
+}

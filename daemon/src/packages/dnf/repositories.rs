@@ -1,0 +1,178 @@
+//! Asks dnf about the repositories, with a cache of the daemon's own. The host's cache stays as it is.
+
+use std::collections::BTreeMap;
+
+use mco_crds::{PackageVersions, Updates};
+
+use super::output::{self, specify};
+use super::{ONLY_WHAT_IS_ASKED, locks, simulate};
+use crate::packages::backend::{Repositories, Targets};
+use crate::packages::change::Move;
+use crate::packages::future_settings::{self, FutureFiles};
+use crate::packages::inventory::{Inventory, has_version};
+use crate::packages::workspace::{Workspace, command_line};
+
+const REPOSITORY_DIRECTORIES: [&str; 3] = [
+    "/etc/yum.repos.d",
+    "/etc/yum/repos.d",
+    "/etc/distro.repos.d",
+];
+const VARIABLE_DIRECTORIES: [&str; 2] = ["/etc/yum/vars", "/etc/dnf/vars"];
+const SETTINGS: &str = "/etc/dnf";
+
+pub(super) struct DnfRepositories<'a> {
+    workspace: &'a Workspace<'a>,
+    /// The program and the options that every command has.
+    dnf: Vec<String>,
+}
+
+impl<'a> DnfRepositories<'a> {
+    pub(super) fn open(
+        workspace: &'a Workspace<'a>,
+        future_files: &FutureFiles,
+    ) -> anyhow::Result<Self> {
+        let mut dnf = command_line(&["dnf"], ONLY_WHAT_IS_ASKED);
+        let cache = workspace.create_directory("cache")?;
+        dnf.push(format!("--setopt=cachedir={cache}"));
+        // A host that could not reach its security updates must not pass for a patched one.
+        dnf.push("--setopt=*.skip_if_unavailable=false".to_owned());
+        for pattern in locks::excluded(&locks::read(workspace.root)?) {
+            dnf.push(format!("--exclude={pattern}"));
+        }
+
+        let directories = [
+            &REPOSITORY_DIRECTORIES[..],
+            &VARIABLE_DIRECTORIES,
+            &[SETTINGS],
+        ]
+        .concat();
+        if let Some(prefix) = future_settings::stage(workspace, &directories, future_files)? {
+            let in_copy = |directory: &str| format!("{prefix}{directory}");
+            let repositories = REPOSITORY_DIRECTORIES.map(in_copy).join(",");
+            let variables = VARIABLE_DIRECTORIES.map(in_copy).join(",");
+            dnf.push(format!("--config={prefix}{SETTINGS}/dnf.conf"));
+            dnf.push(format!("--setopt=reposdir={repositories}"));
+            dnf.push(format!("--setopt=varsdir={variables}"));
+        }
+
+        let refresh = command_line(&dnf, ["--assumeyes", "makecache", "--refresh"]);
+        workspace.run("fetch the lists of the repositories", &refresh)?;
+        // Every later command must see the same lists.
+        dnf.push("--setopt=*.metadata_expire=never".to_owned());
+        Ok(Self { workspace, dnf })
+    }
+
+    fn simulate_install(&self, targets: &Targets) -> anyhow::Result<Vec<Move>> {
+        let mut words = command_line(&self.dnf, ["install", "--allowerasing"]);
+        for (name, version) in targets {
+            words.push(specify(name, version.as_deref()));
+        }
+        simulate(self.workspace, "work out the install", words)
+    }
+
+    fn available(&self, arguments: &[String]) -> anyhow::Result<BTreeMap<String, Vec<String>>> {
+        let query = command_line(
+            &["--quiet", "repoquery", output::REPOQUERY_FORMAT],
+            arguments,
+        );
+        let words = command_line(&self.dnf, query);
+        let text = self.workspace.run("list the available versions", &words)?;
+        Ok(output::parse_repoquery(&text))
+    }
+
+    /// Has dnf go through `command` as far as the download and the check of the signatures.
+    fn download_for(&self, command: &str, versions: &PackageVersions) -> anyhow::Result<()> {
+        let destination = format!("--destdir={}", self.workspace.downloads()?);
+        let options = [
+            "--assumeyes",
+            "--downloadonly",
+            "--allowerasing",
+            ALL_VERSIONS,
+            &destination,
+        ];
+        let mut words = command_line(&self.dnf, [command].into_iter().chain(options));
+        words.extend(specify_all(versions));
+        self.workspace.run("download the packages", &words)?;
+        Ok(())
+    }
+}
+
+/// The host's settings may hide the very version that it has.
+const ALL_VERSIONS: &str = "--disableexcludes=all";
+
+impl Repositories for DnfRepositories<'_> {
+    fn updates(&self, kind: Updates, inventory: &Inventory) -> anyhow::Result<PackageVersions> {
+        let mut words = command_line(&self.dnf, ["upgrade", "--nobest"]);
+        if kind == Updates::Security {
+            words.push("--security".to_owned());
+        }
+
+        let mut updates = PackageVersions::new();
+        for one_move in simulate(self.workspace, "look for updates", words)? {
+            if let Some(version) = one_move.to
+                && inventory.contains_key(&one_move.name)
+                && !has_version(inventory, &one_move.name, &version)
+            {
+                updates.insert(one_move.name, version);
+            }
+        }
+        Ok(updates)
+    }
+
+    fn newer_versions(&self, _: &Inventory) -> anyhow::Result<BTreeMap<String, Vec<String>>> {
+        self.available(&["--upgrades".to_owned()])
+    }
+
+    /// dnf knows no preferences. So a dependency for which it chooses another version becomes a
+    /// target, for as long as that works.
+    fn simulate(
+        &self,
+        targets: &Targets,
+        preferred: &PackageVersions,
+    ) -> anyhow::Result<Vec<Move>> {
+        let mut targets = targets.clone();
+        let mut moves = self.simulate_install(&targets)?;
+        loop {
+            let mut has_corrected = false;
+            for Move { name, to, .. } in &moves {
+                let is_free = targets.get(name).is_none_or(Option::is_none);
+                if let (Some(chosen), Some(version)) = (to, preferred.get(name))
+                    && is_free
+                    && chosen != version
+                {
+                    targets.insert(name.clone(), Some(version.clone()));
+                    has_corrected = true;
+                }
+            }
+            if !has_corrected {
+                return Ok(moves);
+            }
+            match self.simulate_install(&targets) {
+                Ok(corrected) => moves = corrected,
+                Err(_) => return Ok(moves),
+            }
+        }
+    }
+
+    fn download(&self, versions: &PackageVersions) -> anyhow::Result<()> {
+        self.download_for("install", versions)
+    }
+
+    fn download_installed(&self, versions: &PackageVersions, _: &Inventory) -> anyhow::Result<()> {
+        let available = self.available(&command_line(&[ALL_VERSIONS], specify_all(versions)))?;
+        let mut versions = versions.clone();
+        versions
+            .retain(|name, version| available.get(name).is_some_and(|all| all.contains(version)));
+        if versions.is_empty() {
+            return Ok(());
+        }
+        self.download_for("reinstall", &versions)
+    }
+}
+
+fn specify_all(versions: &PackageVersions) -> Vec<String> {
+    let versions = versions.iter();
+    versions
+        .map(|(name, version)| specify(name, Some(version)))
+        .collect()
+}

@@ -1,0 +1,117 @@
+//! Runs the commands that change packages.
+//!
+//! Each runs as a service of the host's systemd, and not as a child of the daemon. So it goes on if
+//! the daemon's pod is killed, which an upgrade of the container runtime may well do.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use rustix::fs::OFlags;
+use rustix::process::{Flock, FlockType, fcntl_getlk};
+
+use super::workspace::{ToolFailure, Workspace, command_line};
+use crate::programs::{self, SEARCH_PATH};
+use crate::rootfs::Root;
+use crate::systemd::Systemd;
+
+const UNIT: &str = "machine-config-daemon-packages.service";
+
+/// How long a command may take. It is less than [`programs::TIMEOUT`], so that systemd ends it first.
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(50 * 60);
+
+/// How long the daemon waits for another program to give up the package manager's lock.
+pub(super) const LOCK_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+
+/// Whether a command that a daemon has started is still running.
+pub(super) fn is_running(root: &Root) -> bool {
+    let systemd = Systemd::connect(root);
+    systemd.is_ok_and(|systemd| systemd.is_loaded(UNIT).unwrap_or(false))
+}
+
+/// Waits until nobody changes packages: neither an earlier daemon's command, nor another program.
+pub(super) fn wait_until_idle(root: &Root, lock_file: &str) -> anyhow::Result<()> {
+    while is_running(root) {
+        sleep(POLL_INTERVAL);
+    }
+
+    let deadline = Instant::now() + LOCK_TIMEOUT;
+    let mut has_logged = false;
+    while is_locked(root, lock_file)? {
+        if Instant::now() > deadline {
+            bail!(
+                "another program has held {lock_file} for {} minutes; let it finish, or end it",
+                LOCK_TIMEOUT.as_secs() / 60
+            );
+        }
+        if !has_logged {
+            tracing::info!("waiting for another program to release {lock_file}");
+            has_logged = true;
+        }
+        sleep(POLL_INTERVAL);
+    }
+    Ok(())
+}
+
+fn is_locked(root: &Root, lock_file: &str) -> anyhow::Result<bool> {
+    let Ok(file) = root.open_following_links(lock_file, OFlags::RDONLY) else {
+        return Ok(false);
+    };
+    let holder = fcntl_getlk(&file, &Flock::from(FlockType::ReadLock))
+        .with_context(|| format!("cannot test the lock on {lock_file}"))?;
+    Ok(holder.is_some())
+}
+
+/// Runs a command once the package manager is free, and returns all that it has printed. `purpose`
+/// completes the words "cannot".
+pub(super) fn run(
+    workspace: &Workspace,
+    lock_file: &str,
+    purpose: &str,
+    words: &[String],
+) -> anyhow::Result<String> {
+    let root = workspace.root;
+    wait_until_idle(root, lock_file)?;
+
+    // The words go through a script, because systemd would expand variables in them.
+    let log = workspace.write("install.log", b"")?;
+    let script = workspace.write("install.sh", script_for(words, &log)?.as_bytes())?;
+    let mut launcher = Vec::new();
+    if Systemd::connect(root).is_ok() {
+        launcher = service_launcher();
+    }
+    let launched = workspace.try_run(&command_line(&launcher, ["/bin/sh", &script]))?;
+
+    let mut output = root.read_lossy(&log)?.unwrap_or_default();
+    if launched.status.success() {
+        return Ok(output);
+    }
+    output += &String::from_utf8_lossy(&launched.stderr);
+    let status = programs::describe_status(launched.status);
+    bail!(ToolFailure {
+        summary: format!("cannot {purpose} ({status})"),
+        output,
+    })
+}
+
+fn script_for(words: &[String], log: &str) -> anyhow::Result<String> {
+    let command = shlex::try_join(words.iter().map(String::as_str))?;
+    let log = shlex::try_quote(log)?;
+    Ok(format!(
+        "export PATH={SEARCH_PATH} LC_ALL=C.UTF-8 HOME=/root\n\
+         exec {command} > {log} 2>&1\n"
+    ))
+}
+
+fn service_launcher() -> Vec<String> {
+    let options = [
+        format!("--unit={UNIT}"),
+        "--description=Change packages for the machine-config-daemon".to_owned(),
+        format!("--property=RuntimeMaxSec={}", COMMAND_TIMEOUT.as_secs()),
+        // The undo timer may need this on a host whose boot hangs.
+        "--property=DefaultDependencies=no".to_owned(),
+    ];
+    command_line(&["systemd-run", "--quiet", "--wait", "--collect"], options)
+}
