@@ -14,6 +14,7 @@ pub(crate) mod explain;
 pub(crate) mod history;
 pub(crate) mod pause;
 pub(crate) mod plan;
+pub(crate) mod reboot;
 pub(crate) mod release;
 pub(crate) mod render;
 pub(crate) mod retry;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use mco_crds::HostFacts;
+use mco_crds::parsed::NodeSummary;
 use mco_crds::text::inline_listing;
 use mco_manifests::Problem;
 use mco_render::plan::{Plan, check_on_host};
@@ -57,6 +58,26 @@ impl DaemonFindings {
             .entry(Finding::Warning(text.to_owned()))
             .or_default();
         nodes.extend(node_names.iter().map(ToString::to_string));
+    }
+
+    /// Every daemon that knows packages and hooks publishes a maintenance report.
+    pub(super) fn check_packages_and_hooks(&mut self, node: &NodeSummary, new: &HostConfig) {
+        let items = new.node_items();
+        let has_packages = !items.packages.is_empty();
+        let text = match &node.maintenance {
+            Some(report) if has_packages && report.platform.is_none() => {
+                "the config has packages, and the host has neither apt nor dnf"
+            }
+            None if has_packages || !items.hooks.is_empty() => {
+                "the daemon is too old for packages and hooks"
+            }
+            _ => return,
+        };
+        let nodes = self
+            .nodes
+            .entry(Finding::Refusal(text.to_owned()))
+            .or_default();
+        nodes.push(node.name().to_owned());
     }
 
     /// A refusal is only a warning, because the same change may remove its cause from the host.

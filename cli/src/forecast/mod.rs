@@ -12,6 +12,7 @@
 //! | `causes` | Finds the objects that cause each change |
 //! | `pool` | The forecast for one pool |
 //! | `nodes` | The forecast for each node of a pool |
+//! | `tasks` | What reboots and patching add |
 //! | `templates` | Tells nodes apart by the output of their templates |
 //! | `hosts` | What the daemons would refuse or warn of |
 
@@ -23,6 +24,7 @@ mod planner;
 mod pool;
 mod refreshes;
 mod render;
+mod tasks;
 mod templates;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -36,12 +38,13 @@ pub(crate) use self::pool::PoolForecast;
 use self::pool::{PoolRollout, forecast_pool};
 use self::refreshes::nodes_with_new_output;
 use self::render::render_affected_pools;
+use self::tasks::{due_causes, has_new_task, scheduled_causes};
 pub(crate) use self::templates::{TemplateFailures, TemplatedUpdate};
 use crate::change::Change;
 use crate::snapshot::{RolloutInputs, Snapshot};
 
-/// Forecasts the pools that would get another target, gain nodes, resume a stopped rollout, or have
-/// nodes whose templates give another output.
+/// Forecasts the pools that would get another target, gain nodes, resume a stopped rollout, have
+/// nodes whose templates give another output, or reboot or patch more nodes.
 pub(crate) fn forecast(change: &Change, problems: &mut Vec<Problem>) -> Vec<PoolForecast> {
     let context = Context::new(change, problems);
     let Context { before, after, .. } = context;
@@ -91,8 +94,11 @@ fn simulate_rollouts(
     before: &Snapshot,
     inputs_after: &mut RolloutInputs,
 ) -> BTreeMap<String, PoolRollout> {
-    let without_change = RolloutInputs::new(before).forecast();
+    let inputs_before = RolloutInputs::new(before);
+    let without_change = inputs_before.forecast();
     let with_change = inputs_after.forecast();
+    let mut due_before = due_causes(&inputs_before);
+    let mut due_after = due_causes(inputs_after);
 
     // A paused pool is shown with the waves that it will have once it is resumed.
     let once_resumed = if inputs_after.has_paused_pool() {
@@ -104,9 +110,18 @@ fn simulate_rollouts(
 
     let mut rollouts = BTreeMap::new();
     for (name, forecast) in once_resumed {
+        let (with_change, without_change) = (with_change.get(&name), without_change.get(&name));
+        let due_before = due_before.remove(&name).unwrap_or_default();
+        let due = due_after.remove(&name).unwrap_or_default();
+        let starts_new_task = has_new_task(
+            &scheduled_causes(without_change),
+            &scheduled_causes(with_change),
+        );
         let rollout = PoolRollout {
             forecast,
-            moves_more_nodes: moves_more_nodes(with_change.get(&name), without_change.get(&name)),
+            moves_more_nodes: moves_more_nodes(with_change, without_change),
+            adds_tasks: starts_new_task || has_new_task(&due_before, &due),
+            due,
         };
         rollouts.insert(name, rollout);
     }

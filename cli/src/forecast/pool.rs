@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use mco_crds::names::WORKER;
-use mco_crds::parsed::{NodeSummary, ValidatedRolloutPolicy};
+use mco_crds::parsed::{MaxUnavailable, NodeSummary, ValidatedRolloutPolicy};
 use mco_manifests::Problem;
-use mco_render::plan::Plan;
+use mco_render::plan::{Disruption, Plan};
 use mco_render::{HostConfig, Item, Severity};
 use mco_rollout::{Fleet, RolloutStatus};
 
@@ -14,6 +14,7 @@ use super::context::Context;
 use super::nodes::{NodeForecast, PoolUpdate, forecast_nodes, managed_nodes};
 use super::planner::RemarkedPlan;
 use super::render::RenderedPool;
+use super::tasks::{CausesByNode, warn_of_unpatchable_nodes};
 use super::templates::{TemplateFailures, TemplatedUpdate};
 use crate::output::changes::{ChangeNotes, Outcome};
 use crate::snapshot::{Pool, lacks_secret_versions, unknown_name};
@@ -36,9 +37,11 @@ pub(crate) struct PoolForecast {
     /// How many of the pool's nodes may be unavailable at once.
     pub(crate) max_unavailable: usize,
     pub(crate) rollout_policy: Option<ValidatedRolloutPolicy>,
-    /// The nodes that do not have the new target yet, in the order of their waves.
+    /// The controller's `--max-unavailable`, which is over all pools.
+    pub(crate) cluster_budget: Option<MaxUnavailable>,
+    /// The nodes that have a turn ahead of them, in the order of their waves.
     pub(crate) nodes: Vec<NodeForecast>,
-    /// The same nodes, in groups to which the change does the same.
+    /// Those of them whose files change, in groups to which the change does the same.
     pub(crate) outcomes: Vec<Outcome>,
     /// The warning that the output of templates is not known on some nodes.
     pub(crate) unknown_outputs: Option<Problem>,
@@ -51,6 +54,12 @@ impl PoolForecast {
         let waves = self.nodes.iter().filter_map(|node| node.wave);
         waves.max().unwrap_or(0)
     }
+
+    /// The worst of what the change of config, and the nodes' reboots and patches, cost.
+    pub(crate) fn disruption(&self) -> Disruption {
+        let of_tasks = self.nodes.iter().map(NodeForecast::disruption_of_tasks);
+        of_tasks.fold(self.plan.disruption(), Disruption::max)
+    }
 }
 
 /// What the rollout core expects of one pool after the change.
@@ -59,6 +68,10 @@ pub(super) struct PoolRollout {
     pub(super) forecast: mco_rollout::PoolForecast,
     /// Whether the change moves a node that would not have moved anyway.
     pub(super) moves_more_nodes: bool,
+    /// Whether the change gives a node a reboot or a patch, or lets it start one.
+    pub(super) adds_tasks: bool,
+    /// The causes that are due after the change, also on nodes that cannot start.
+    pub(super) due: CausesByNode,
 }
 
 /// Returns `None` if the change makes no difference to the pool's nodes, or if the pool's spec or
@@ -88,9 +101,12 @@ pub(super) fn forecast_pool(
         old: &rendered.old,
         new: &new,
         rollout: &rollout.forecast,
+        due: &rollout.due,
     };
 
     let all_nodes = managed_nodes(fleet_after, pool.name());
+    warn_of_unpatchable_nodes(context, pool.name(), &all_nodes, problems);
+
     let mut outdated_nodes = all_nodes.clone();
     outdated_nodes.retain(|node| node.desired.as_ref() != target);
 
@@ -104,6 +120,7 @@ pub(super) fn forecast_pool(
         || rendered.gains_nodes
         || resumes_rollout
         || rollout.moves_more_nodes
+        || rollout.adds_tasks
         || !refreshed_nodes.is_empty();
     if !makes_a_difference || pool.spec.rollout_budget().is_err() {
         return None;
@@ -118,7 +135,7 @@ pub(super) fn forecast_pool(
     };
 
     outdated_nodes.extend(refreshed_nodes);
-    let nodes = forecast_nodes(context, &update, &outdated_nodes, problems);
+    let nodes = forecast_nodes(context, &update, &outdated_nodes, &all_nodes, problems);
     let failures = nodes.template_failures;
     problems.extend(failures.errors(context.after, &context.after.provenance(pool)));
     let unknown_outputs = failures.unknown_outputs().map(|warning| {
@@ -161,6 +178,7 @@ pub(super) fn forecast_pool(
         paused: pool.spec.paused,
         max_unavailable: rollout.forecast.max_unavailable,
         rollout_policy,
+        cluster_budget: fleet_after.max_unavailable(),
         final_status: rollout.forecast.final_status,
     })
 }

@@ -14,6 +14,7 @@ mod streams;
 pub(crate) mod style;
 mod table;
 mod text;
+pub(crate) mod waves;
 
 pub(crate) use self::page::{Format, Page};
 pub(crate) use self::poll_log::PollLog;

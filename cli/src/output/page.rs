@@ -89,6 +89,10 @@ impl Page {
     /// Adds text, and ends the line.
     pub(crate) fn line(&mut self, style: Style, text: impl AsRef<str>) {
         self.span(style, text);
+        self.end_line();
+    }
+
+    pub(crate) fn end_line(&mut self) {
         self.text.push('\n');
     }
 

@@ -38,6 +38,10 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
         self.rows.push(Row { style, cells });
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
     pub(crate) fn print(&self, page: &mut Page, indent: &str) {
         let widths = self.column_widths();
         for row in &self.rows {

@@ -1,13 +1,16 @@
 //! Describes where each node of a pool stands.
 
-use mco_crds::RefreshStage;
+use std::collections::BTreeMap;
+
 use mco_crds::names::label;
-use mco_crds::parsed::NodeSummary;
+use mco_crds::parsed::{NodeSummary, UpdateProgress};
+use mco_crds::{MaintenanceReport, RefreshStage, TurnTasks};
 use mco_rollout::{Fleet, PoolDecision, PoolRelation, Turn, has_left_load_balancers};
 use serde::Serialize;
 
+use super::maintenance::{needs_attention, report_phrases};
 use super::urgency::Urgency;
-use crate::snapshot::Pool;
+use crate::snapshot::{Causes, Pool};
 
 /// A node as `status` shows it. This is also its JSON form.
 #[derive(Serialize)]
@@ -17,6 +20,11 @@ pub(crate) struct NodeView {
     /// More about the state. It is empty if there is nothing to add.
     pub(crate) note: String,
     pub(crate) remedy: Option<String>,
+    /// What the node's present turn is for, or between turns, what its next one will be for.
+    pub(crate) causes: Causes,
+    pub(crate) maintenance: Option<MaintenanceReport>,
+    #[serde(skip)]
+    is_in_turn: bool,
     #[serde(skip)]
     pub(crate) turn: Turn,
     #[serde(skip)]
@@ -59,7 +67,12 @@ impl ShownNodeState {
 }
 
 /// Describes the members of a pool, sorted by name.
-pub(super) fn node_views(pool: &Pool, decision: &PoolDecision, fleet: &Fleet) -> Vec<NodeView> {
+pub(super) fn node_views(
+    pool: &Pool,
+    decision: &PoolDecision,
+    fleet: &Fleet,
+    mut causes: BTreeMap<String, Causes>,
+) -> Vec<NodeView> {
     let record = &decision.record;
     let mut canaries = Vec::new();
     for rollout in record.rollout.iter().chain(&record.round) {
@@ -74,7 +87,8 @@ pub(super) fn node_views(pool: &Pool, decision: &PoolDecision, fleet: &Fleet) ->
         let turn = Turn::of(shared_state, pool.target());
         for sort_key in sort_keys {
             if let Some(node) = fleet.node(sort_key.name()) {
-                views.push(NodeView::new(node, turn, pool.target()));
+                let causes = causes.remove(node.name()).unwrap_or_default();
+                views.push(NodeView::new(node, turn, causes, pool.target()));
             }
         }
     }
@@ -89,7 +103,7 @@ pub(super) fn node_views(pool: &Pool, decision: &PoolDecision, fleet: &Fleet) ->
 }
 
 impl NodeView {
-    fn new(node: &NodeSummary, turn: Turn, target: &str) -> Self {
+    fn new(node: &NodeSummary, turn: Turn, causes: Causes, target: &str) -> Self {
         let mut description = describe_turn(node, turn, target);
         if description.note.is_empty()
             && let Some(reason) = node.host_facts().and_then(|facts| facts.unsupported)
@@ -97,14 +111,42 @@ impl NodeView {
             description.note = format!("its host cannot be managed: {reason}");
             description.urgency = description.urgency.max(Urgency::Stalled);
         }
+        if node.maintenance.as_deref().is_some_and(needs_attention) {
+            description.urgency = description.urgency.max(Urgency::Stalled);
+        }
         Self {
             name: node.name().to_owned(),
             state: description.state,
             note: description.note,
             remedy: description.remedy,
+            causes,
+            maintenance: node.maintenance.as_deref().cloned(),
+            is_in_turn: matches!(
+                node.progress,
+                UpdateProgress::Updating | UpdateProgress::Failed
+            ),
             turn,
             urgency: description.urgency,
         }
+    }
+
+    /// Names the causes of the node's turn. A change of config is the usual one, so this returns
+    /// `None` unless a reboot or a patch is among them.
+    pub(crate) fn describe_causes(&self) -> Option<String> {
+        if !self.causes.has_task() {
+            return None;
+        }
+        let which = if self.is_in_turn { "this" } else { "next" };
+        Some(format!("{which} turn: {}", self.causes))
+    }
+
+    /// The causes of the node's turn, and what its daemon reports about reboots and patches.
+    pub(crate) fn maintenance_phrases(&self) -> Vec<String> {
+        let mut phrases = Vec::from_iter(self.describe_causes());
+        if let Some(report) = &self.maintenance {
+            phrases.extend(report_phrases(report));
+        }
+        phrases
     }
 }
 
@@ -195,10 +237,27 @@ fn remedy_for_failure(node: &NodeSummary, target: &str) -> String {
         return "it is tried again when its turn comes".to_owned();
     }
     let name = node.name();
+    if let Some(tasks) = &node.tasks
+        && node.mark.in_round
+    {
+        let withdrawal = how_to_withdraw(tasks, name);
+        return format!("mend it and run kubectl mco retry node/{name}, or {withdrawal}");
+    }
     if node.mark.in_round {
         return format!(
             "correct the values that its templates read, or run kubectl mco retry node/{name}"
         );
     }
     format!("fix or undo the change, or run kubectl mco retry node/{name}")
+}
+
+/// Withdrawing any one of a failed turn's tasks ends that turn, so one way is enough.
+fn how_to_withdraw(tasks: &TurnTasks, node_name: &str) -> String {
+    if tasks.patch.is_some() {
+        "change the policy's patching".to_owned()
+    } else if tasks.requested_reboot.is_some() {
+        format!("run kubectl mco reboot node/{node_name} --cancel")
+    } else {
+        "turn off the policy's reboots.whenRequired".to_owned()
+    }
 }

@@ -6,11 +6,13 @@ use mco_crds::Conditions;
 use mco_crds::names::condition::{
     DEGRADED, DRAIN_BLOCKED, RENDER_BLOCKED, ROLLOUT_WAITING, UPDATED, UPDATING,
 };
-use mco_rollout::{Fleet, PoolDecision, RolloutState};
+use mco_crds::parsed::ValidatedRolloutPolicy;
+use mco_rollout::{PoolDecision, RolloutState, TurnCause};
 use serde::Serialize;
 
 use super::node::{NodeView, node_views};
 use super::notes::{Note, pool_notes};
+use super::patching::PatchingView;
 use super::urgency::Urgency;
 use crate::snapshot::{Pool, RolloutInputs, Snapshot};
 
@@ -30,8 +32,21 @@ pub(crate) struct PoolView {
     pub(crate) summary: BTreeMap<&'static str, usize>,
     /// The nodes, sorted by name.
     pub(crate) nodes: Vec<NodeView>,
+    /// This is set if the pool's rollout policy has `patching`.
+    pub(crate) patching: Option<PatchingView>,
     #[serde(skip)]
     pub(crate) urgency: Urgency,
+}
+
+impl PoolView {
+    /// For each reboot or patching that nodes have yet to finish, how many nodes that is.
+    pub(crate) fn task_counts(&self) -> BTreeMap<TurnCause, usize> {
+        let mut counts = BTreeMap::new();
+        for task in self.nodes.iter().flat_map(|node| node.causes.tasks()) {
+            *counts.entry(task).or_default() += 1;
+        }
+        counts
+    }
 }
 
 /// Describes every pool that the cluster has.
@@ -44,16 +59,35 @@ pub(crate) fn pool_views(snapshot: &Snapshot) -> Vec<PoolView> {
         if pool.is_in_cluster()
             && let Some(pool_decision) = decision.pools.get(pool.name())
         {
-            views.push(pool_view(&pool, pool_decision, &rollout_inputs.fleet));
+            // An invalid policy is reported by the pool's conditions.
+            let policy = snapshot.rollout_policy(pool.name()).unwrap_or_default();
+            views.push(pool_view(
+                &pool,
+                policy.as_ref(),
+                pool_decision,
+                &rollout_inputs,
+            ));
         }
     }
     views
 }
 
-fn pool_view(pool: &Pool, decision: &PoolDecision, fleet: &Fleet) -> PoolView {
+fn pool_view(
+    pool: &Pool,
+    policy: Option<&ValidatedRolloutPolicy>,
+    decision: &PoolDecision,
+    inputs: &RolloutInputs,
+) -> PoolView {
     let status = pool.status();
     let state = shown_state(pool, &status.conditions);
-    let nodes = node_views(pool, decision, fleet);
+    let causes = inputs.turn_causes(pool.name(), decision);
+    let nodes = node_views(pool, decision, &inputs.fleet, causes);
+
+    let mut patching = None;
+    if let (Some(policy), Some(schedule)) = (policy, decision.patching) {
+        let next_round = inputs.next_patch_round(pool.name(), decision);
+        patching = PatchingView::new(policy, schedule, next_round);
+    }
 
     let mut summary = BTreeMap::new();
     for node in &nodes {
@@ -69,6 +103,7 @@ fn pool_view(pool: &Pool, decision: &PoolDecision, fleet: &Fleet) -> PoolView {
         notes: pool_notes(pool, decision, &status.conditions),
         summary,
         nodes,
+        patching,
         urgency: state.urgency,
     }
 }

@@ -16,6 +16,7 @@
 //! | `apply` | Changes a snapshot as `kubectl apply` and `kubectl delete` would |
 //! | `render` | Renders a pool as the controller would |
 //! | `rollout` | Asks the rollout core what the controller would decide |
+//! | `turn_causes` | What the turns of a pool's nodes are for |
 
 mod access;
 mod apply;
@@ -30,6 +31,7 @@ mod render;
 mod rollout;
 mod secret_versions;
 mod templates;
+mod turn_causes;
 
 pub(crate) use self::access::{DataName, NodeConfigList};
 pub(crate) use self::apply::{differs, merged_onto};
@@ -43,3 +45,4 @@ pub(crate) use self::secret_versions::{
     kept_copy_of, lacks_secret_versions, new_secret_value, unknown_name,
 };
 pub(crate) use self::templates::{FillError, Outputs, filled, has_templates};
+pub(crate) use self::turn_causes::{Causes, NextPatchRound, has_package_manager};

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use mco_crds::parsed::{ValidatedPoolSpec, ValidatedRolloutPolicy};
+use mco_crds::parsed::{NodeSummary, ValidatedPoolSpec, ValidatedRolloutPolicy};
 use mco_crds::{RefreshStage, RenderedFrom, Revision};
 use mco_manifests::Kind;
 use mco_render::{Diagnostic, HostConfig};
 use mco_rollout::{
-    Cluster, ControllerKind, Decision, Fleet, LoadedRecord, PoolDuties, PoolForecast,
+    Cluster, ControllerKind, Decision, Fleet, LoadedRecord, PoolDecision, PoolDuties, PoolForecast,
     RenderOutcome, RenderedConfigs, Request, SettleState, StartupTaints, UpdateTaint,
 };
 
 use super::objects::Snapshot;
 use super::pool::Pool;
+use super::turn_causes::{Causes, NextPatchRound, causes_by_node};
 
 /// A snapshot in the form that the rollout core takes. The `assume_` methods alter this form only,
 /// to ask what would happen.
@@ -87,12 +88,23 @@ impl<'a> RolloutInputs<'a> {
 
     /// Assumes that a node's daemon has asked for a refresh.
     pub(crate) fn assume_refresh_requested(&mut self, node_name: &str) {
-        let Some(mut node) = self.fleet.node(node_name).cloned() else {
+        self.edit_node(node_name, |node| {
+            node.refresh.get_or_insert(RefreshStage::Requested);
+        });
+    }
+
+    /// Assumes that a node has this request for a reboot.
+    pub(crate) fn assume_reboot_requested(&mut self, node_name: &str, request: &str) {
+        self.edit_node(node_name, |node| node.reboot_request = Some(request.into()));
+    }
+
+    fn edit_node(&mut self, name: &str, edit: impl FnOnce(&mut NodeSummary)) {
+        let Some(mut node) = self.fleet.node(name).cloned() else {
             return;
         };
-        node.refresh.get_or_insert(RefreshStage::Requested);
+        edit(&mut node);
         // The fleet ignores a node whose version it has seen already.
-        node.resource_version = "assumed".into();
+        node.resource_version = format!("{}-assumed", node.resource_version).into();
         self.fleet.observe(node, self.now);
     }
 
@@ -111,6 +123,29 @@ impl<'a> RolloutInputs<'a> {
     pub(crate) fn decide(&self) -> Decision {
         let pools = self.core_pools();
         mco_rollout::decide(&self.core_cluster(&pools))
+    }
+
+    /// `decision` is this pool's part of [`Self::decide`].
+    pub(crate) fn next_patch_round(
+        &self,
+        pool_name: &str,
+        decision: &PoolDecision,
+    ) -> NextPatchRound {
+        match self.pools.get(pool_name) {
+            Some(pool) => NextPatchRound::of(&pool.loaded.record, decision, self.now),
+            None => NextPatchRound::NotDue,
+        }
+    }
+
+    /// What the turn of each node of a pool is for, by the node's name. `decision` is that pool's
+    /// part of [`Self::decide`].
+    pub(crate) fn turn_causes(
+        &self,
+        pool_name: &str,
+        decision: &PoolDecision,
+    ) -> BTreeMap<String, Causes> {
+        let next_round = self.next_patch_round(pool_name, decision);
+        causes_by_node(&self.fleet, pool_name, &decision.record.target, next_round)
     }
 
     /// How each pool's rollout would go from here, by the pool's name.

@@ -157,6 +157,8 @@ fn completion_works_through_kubectl() {
     symlink(BINARY, &completer).unwrap();
     let cases = [
         ("ex", "explain\n:4\n"),
+        ("reb", "reboot\n:4\n"),
+        ("reboot worker --ca", "--cancel\n:4\n"),
         ("plan --de", "--delete\n:4\n"),
         ("plan -o ", "json\nyaml\nmarkdown\n:4\n"),
         ("plan -f ", ":0\n"),

@@ -173,14 +173,22 @@ fn the_example_node_configs_are_valid_together() {
     Folder::with_all_examples()
         .mco("validate --strict -f examples")
         .assert_exit(0)
-        .assert_prints(&["Checked 11 NodeConfigs"]);
+        .assert_prints(&["Checked 13 NodeConfigs"]);
 }
 
 #[test]
 fn the_example_rollout_policies_are_valid() {
-    Folder::with_all_examples()
-        .mco("validate --strict -f examples/policies")
-        .assert_exit(0);
+    // Two of them are for the workers, and a pool has only one policy.
+    let folder = Folder::with_all_examples();
+    for entry in folder.path().join("examples/policies").read_dir().unwrap() {
+        let name = entry.unwrap().file_name();
+        folder
+            .mco(&format!(
+                "validate --strict -f examples/policies/{}",
+                name.display()
+            ))
+            .assert_exit(0);
+    }
 }
 
 #[test]

@@ -1,9 +1,10 @@
 //! `describe` shows all that is known of one node, so that nobody has to log in to it.
 
+mod maintenance;
 mod text;
 
 use anyhow::bail;
-use mco_crds::{DriftReport, HostFacts, PastUpdate};
+use mco_crds::{DriftReport, HostFacts, MaintenanceReport, PastUpdate};
 use serde::Serialize;
 
 use crate::exit::Exit;
@@ -54,6 +55,9 @@ struct NodeDescription<'a> {
     current_config: &'a str,
     desired_config: &'a str,
     host: Option<HostFacts>,
+    maintenance: Option<&'a MaintenanceReport>,
+    /// The value of an administrator's request for a reboot, if there is one.
+    reboot_request: Option<&'a str>,
     /// The last updates, newest first.
     updates: Vec<PastUpdate>,
     drift: Option<DriftReport>,
@@ -75,6 +79,8 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
         current_config: &node.current,
         desired_config: &node.desired,
         host: node.host_facts(),
+        maintenance: node.maintenance.as_deref(),
+        reboot_request: node.reboot_request.as_deref(),
         updates: report.updates,
         drift: report.drift,
     };

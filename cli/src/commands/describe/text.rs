@@ -4,6 +4,7 @@ use mco_crds::text::counted;
 use mco_crds::{Distribution, HostFacts, KubeletFacts, PastUpdate};
 
 use super::NodeDescription;
+use super::maintenance::print_maintenance;
 use crate::output::style::{BOLD, DIM, PLAIN, RED, YELLOW};
 use crate::output::{Page, Table};
 
@@ -22,6 +23,7 @@ pub(super) fn print_description(page: &mut Page, node: &NodeDescription) {
         Some(facts) => host_fields(facts).print(page, INDENT),
         None => page.line(DIM, "  No daemon has described it."),
     }
+    print_maintenance(page, node);
 
     page.blank_line();
     page.line(BOLD, "Last updates");
@@ -46,6 +48,9 @@ fn status_fields(node: &NodeDescription) -> Fields {
 
     if let Some(status) = &node.status {
         fields.add_row(status.urgency.style(), ["State:", status.state.as_str()]);
+        if let Some(causes) = status.describe_causes() {
+            fields.add_row(status.urgency.style(), ["", &causes]);
+        }
         for line in status.note.lines() {
             fields.add_row(status.urgency.style(), ["", line]);
         }

@@ -22,7 +22,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// A path or a directory above some, a unit, a kernel argument, a user, a sysctl, an
-    /// extension, or a field such as osImageURL
+    /// extension, a package, a hook, or a field such as osImageURL
     what: String,
     /// Only this pool [default: all]
     #[arg(short, long)]

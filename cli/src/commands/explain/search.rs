@@ -129,6 +129,8 @@ fn matches_query(item: &Item, query: &str) -> bool {
         Item::SshKey(user, key) => {
             user == query || key == query || key.split(' ').any(|word| word == query)
         }
+        Item::Package(_) => query == "packages",
+        Item::Hook(list, name) => query == "hooks" || query == list || query == name,
         _ => false,
     }
 }

@@ -1,14 +1,15 @@
 //! The JSON form of a plan.
 
 use jiff::Timestamp;
-use mco_crds::OnFailure;
 use mco_crds::parsed::ValidatedRolloutPolicy;
+use mco_crds::{OnFailure, Updates};
 use mco_manifests::{Problem, Secrets};
 use serde::Serialize;
 
 use super::preview::{Preview, comparison};
 use crate::forecast::{NodeForecast, PoolForecast, PreviousPool};
 use crate::output::changes::{ActionJson, ChangeJson, ItemJson, OutcomeJson};
+use crate::snapshot::Causes;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -48,6 +49,8 @@ struct PoolJson<'a> {
     to_is_known: bool,
     paused: bool,
     at_once: usize,
+    /// The controller's `--max-unavailable`.
+    cluster_budget: Option<String>,
     disruption: String,
     actions: Vec<ActionJson>,
     /// The items whose changes cause the disruption.
@@ -69,7 +72,8 @@ impl<'a> PoolJson<'a> {
             to_is_known: pool.is_new_target_known,
             paused: pool.paused,
             at_once: pool.max_unavailable,
-            disruption: pool.plan.disruption().to_string(),
+            cluster_budget: pool.cluster_budget.map(|budget| budget.to_string()),
+            disruption: pool.disruption().to_string(),
             actions: ActionJson::list(&pool.plan.actions()),
             causes: causes.collect(),
             changes: ChangeJson::list(&comparison(pool, secrets)),
@@ -91,7 +95,11 @@ struct NodeJson<'a> {
     wave: Option<usize>,
     canary: bool,
     held: bool,
+    /// Whether the node keeps its config.
     refresh: bool,
+    causes: &'a Causes,
+    reboot_reason: Option<&'a str>,
+    not_before: Option<String>,
     disruption: String,
     actions: Vec<ActionJson>,
 }
@@ -110,9 +118,15 @@ impl<'a> NodeJson<'a> {
             wave: node.wave,
             canary: node.is_canary,
             held: node.is_held,
-            refresh: node.is_refresh,
-            disruption: node.disruption.to_string(),
-            actions: ActionJson::list(&node.actions),
+            refresh: node.keeps_config,
+            causes: &node.causes,
+            reboot_reason: node.reboot_reason.as_deref(),
+            not_before: node
+                .not_before
+                .filter(|time| *time > Timestamp::now())
+                .map(|time| format!("{time:.0}")),
+            disruption: node.disruption().to_string(),
+            actions: ActionJson::list(&node.actions()),
         }
     }
 }
@@ -126,6 +140,16 @@ struct RolloutPolicyJson<'a> {
     opens_at: Option<String>,
     gates: Vec<&'a str>,
     on_failure: OnFailure,
+    pause_between_nodes_seconds: Option<i64>,
+    reboots_when_required: bool,
+    patching: Option<PatchingJson>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PatchingJson {
+    updates: Updates,
+    every_seconds: i64,
 }
 
 impl<'a> RolloutPolicyJson<'a> {
@@ -144,6 +168,12 @@ impl<'a> RolloutPolicyJson<'a> {
             opens_at: opens_at.as_ref().map(Timestamp::to_string),
             gates: policy.health_gates().map(|gate| gate.name).collect(),
             on_failure,
+            pause_between_nodes_seconds: policy.pause_between_nodes.map(|pause| pause.as_secs()),
+            reboots_when_required: policy.reboots_when_required,
+            patching: policy.patching.as_ref().map(|patching| PatchingJson {
+                updates: patching.scope.updates,
+                every_seconds: patching.every.as_secs(),
+            }),
         }
     }
 }

@@ -4,6 +4,7 @@ mod json;
 mod markdown;
 mod preview;
 mod text;
+mod turn_causes;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;

@@ -90,7 +90,7 @@ fn pools_built_into_images(after: &Snapshot, forecasts: &[PoolForecast]) -> Vec<
             let spares_a_node = pool
                 .nodes
                 .iter()
-                .any(|node| node.disruption != Disruption::Reboot);
+                .any(|node| node.disruption() != Disruption::Reboot);
             if is_for_pool && spares_a_node {
                 let problem = format!(
                     "it builds pool {} into an image, which may need a reboot",

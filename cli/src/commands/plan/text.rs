@@ -1,23 +1,26 @@
 //! A plan for people to read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use jiff::Timestamp;
-use mco_crds::parsed::{RolloutSchedule, ValidatedRolloutPolicy};
+use mco_crds::parsed::ValidatedRolloutPolicy;
 use mco_crds::text::{counted, inline_listing};
 use mco_manifests::Secrets;
+use mco_render::Item;
 use mco_render::plan::{Action, Disruption, Plan};
-use mco_rollout::{RolloutState, RolloutStatus};
+use mco_rollout::TurnCause;
 
 use super::preview::{Preview, comparison};
+use super::turn_causes::print_turn_causes;
 use crate::forecast::{NodeForecast, PoolForecast, PreviousPool};
 use crate::output::Page;
 use crate::output::changes::{
     Outcome, describe_actions, print_change_table, print_outcomes, print_unified_diff,
 };
-use crate::output::style::{BOLD, DIM, GREEN, PLAIN, YELLOW};
+use crate::output::style::{BOLD, GREEN, PLAIN, YELLOW};
+use crate::output::waves::{WaveListing, Waves, print_cluster_budget, print_start_time};
+use crate::progress::describe_patching;
 
-/// The most waves, nodes of a wave, or health gates that the text names. JSON has them all.
+/// The most files or health gates that the text names. JSON has them all.
 const MAX_LISTED: usize = 10;
 const MAX_LISTED_CAUSES: usize = 3;
 
@@ -102,10 +105,12 @@ fn print_pool(page: &mut Page, pool: &PoolForecast, detail: Detail, secrets: Sec
         print_actions(page, &pool.plan);
     }
     print_notes(page, pool);
+    print_turn_causes(page, &pool.nodes);
     if let Some(policy) = &pool.rollout_policy {
-        print_rollout_policy(page, policy);
+        print_rollout_policy(page, policy, has_only_tasks(pool));
         print_start_time(page, &policy.schedule);
     }
+    print_cluster_budget(page, pool.cluster_budget);
     print_nodes(page, pool);
     print_outcomes_of_node_configs(page, pool, secrets);
 }
@@ -146,6 +151,10 @@ fn print_notes(page: &mut Page, pool: &PoolForecast) {
             format!("  Note:   {files} {verb} only written, {reason}"),
         );
     }
+    if changes_packages(&pool.plan) && pool.plan.disruption() != Disruption::Reboot {
+        let note = "packages drain and reboot a node only if they make its OS ask for that";
+        page.line(PLAIN, format!("  Note:   {note}"));
+    }
     if !pool.is_new_target_known {
         let note = "the new config's name is not known, because it depends on the version of a \
                     secret or on what is not previewed";
@@ -157,9 +166,10 @@ fn print_heading(page: &mut Page, pool: &PoolForecast) {
     let new_target = &pool.new_target;
     let effect = match &pool.old_target {
         None => format!(" is new, with {new_target}. Compared with worker:"),
-        Some(_)
-            if pool.plan.changes().is_empty() && pool.nodes.iter().any(|node| node.is_refresh) =>
-        {
+        Some(_) if has_only_tasks(pool) => {
+            format!(" keeps {new_target}, and its nodes take turns.")
+        }
+        Some(_) if pool.plan.changes().is_empty() && pool.nodes.iter().any(is_refreshed) => {
             format!(" keeps {new_target}, and the output of its templates changes.")
         }
         Some(_) if pool.plan.changes().is_empty() => {
@@ -171,6 +181,24 @@ fn print_heading(page: &mut Page, pool: &PoolForecast) {
     page.line(PLAIN, effect);
 }
 
+/// Whether reboots and patches are all that happens in the pool.
+fn has_only_tasks(pool: &PoolForecast) -> bool {
+    let has_only_tasks = |node: &NodeForecast| node.keeps_config && !is_refreshed(node);
+    pool.plan.changes().is_empty()
+        && !pool.nodes.is_empty()
+        && pool.nodes.iter().all(has_only_tasks)
+}
+
+/// A node that keeps its config is in a plan for a task, or else for its templates.
+fn is_refreshed(node: &NodeForecast) -> bool {
+    node.keeps_config && (node.causes.contains(TurnCause::Refresh) || !node.causes.has_task())
+}
+
+fn changes_packages(plan: &Plan) -> bool {
+    let mut changes = plan.changes().iter();
+    changes.any(|change| matches!(change.item, Item::Package(_)))
+}
+
 fn print_actions(page: &mut Page, plan: &Plan) {
     let causes: Vec<_> = plan.causes().map(|cause| cause.item.to_string()).collect();
     let explanation = if causes.is_empty() {
@@ -180,15 +208,32 @@ fn print_actions(page: &mut Page, plan: &Plan) {
         format!(", because of {causes}")
     };
 
+    let actions = plan.actions();
+    let description = match (changes_packages(plan), actions.as_slice()) {
+        (true, []) => "change packages".to_owned(),
+        (true, _) => format!("change packages, then {}", describe_actions(&actions)),
+        (false, _) => describe_actions(&actions),
+    };
+
     page.span(PLAIN, "  Action: ");
-    page.span(BOLD, describe_actions(&plan.actions()));
+    page.span(BOLD, description);
     page.line(PLAIN, explanation);
 }
 
-fn print_rollout_policy(page: &mut Page, policy: &ValidatedRolloutPolicy) {
+fn print_rollout_policy(page: &mut Page, policy: &ValidatedRolloutPolicy, has_only_tasks: bool) {
     let mut rules = Vec::new();
+    if let Some(patching) = &policy.patching {
+        rules.push(format!("nodes get {}", describe_patching(patching)));
+    }
+    if policy.reboots_when_required {
+        rules.push("a node reboots when its OS asks".to_owned());
+    }
     if let Some(canaries) = &policy.canaries {
         rules.push(format!("the canaries soak for {:#}", canaries.soak));
+    }
+
+    if let Some(pause) = policy.pause_between_nodes {
+        rules.push(format!("the pool pauses for {pause:#} between nodes"));
     }
 
     let gate_names: Vec<_> = policy.health_gates().map(|gate| gate.name).collect();
@@ -197,28 +242,15 @@ fn print_rollout_policy(page: &mut Page, policy: &ValidatedRolloutPolicy) {
         rules.push(format!("each node waits for the gates {gate_names}"));
     }
 
-    if policy.rolls_back {
+    // A failed reboot or patch rejects no config.
+    if has_only_tasks {
+        rules.push("a failure halts the round".to_owned());
+    } else if policy.rolls_back {
         rules.push("a failure rolls the pool back".to_owned());
     } else {
         rules.push("a failure halts the rollout".to_owned());
     }
     page.line(PLAIN, format!("  Policy: {}", rules.join("; ")));
-}
-
-/// Prints nothing if nodes may start now.
-fn print_start_time(page: &mut Page, schedule: &RolloutSchedule) {
-    let Some(closed_period) = schedule.closed_period(Timestamp::now()) else {
-        return;
-    };
-    let time = match closed_period.until {
-        Some(until) => schedule.format_time(until),
-        None => "not while these windows and freezes stand".to_owned(),
-    };
-    let reason = match closed_period.freeze {
-        Some(_) => "after a freeze",
-        None => "in the next window",
-    };
-    page.line(YELLOW, format!("  Starts: {time}, {reason}"));
 }
 
 fn print_nodes(page: &mut Page, pool: &PoolForecast) {
@@ -239,20 +271,12 @@ fn print_nodes(page: &mut Page, pool: &PoolForecast) {
     page.line(PLAIN, line);
 
     let pool_actions = pool.plan.actions();
-    let mut waves = BTreeMap::<usize, Vec<String>>::new();
-    let mut waiting_nodes = Vec::new();
+    let mut waves = Waves::default();
     for node in &pool.nodes {
-        let label = node_label(node, &pool_actions);
-        match node.wave {
-            Some(wave) => waves.entry(wave).or_default().push(label),
-            None => waiting_nodes.push(label),
-        }
+        waves.add(node.wave, node_label(node, &pool_actions));
     }
-
-    print_waves(page, &waves);
-    if !waiting_nodes.is_empty() {
-        print_waiting_nodes(page, &waiting_nodes, &pool.final_status);
-    }
+    let hint = "-o yaml lists all";
+    waves.print(page, &pool.final_status, WaveListing::Short { hint });
 }
 
 /// A node's name, and whatever sets the node apart from the rest of its pool.
@@ -269,42 +293,18 @@ fn node_label(node: &NodeForecast, pool_actions: &[Action]) -> String {
     if node.is_held {
         remarks.push("held".to_owned());
     }
-    if node.actions != pool_actions {
-        remarks.push(describe_actions(&node.actions));
+    let has_only_tasks = node.keeps_config && !is_refreshed(node);
+    if node.config_actions != pool_actions && !has_only_tasks {
+        remarks.push(describe_actions(&node.config_actions));
+    }
+    if node.separate_causes.has_task() {
+        remarks.push(format!("a second turn for {}", node.separate_causes));
     }
 
     if remarks.is_empty() {
         return node.name.clone();
     }
     format!("{} ({})", node.name, remarks.join("; "))
-}
-
-fn print_waves(page: &mut Page, waves: &BTreeMap<usize, Vec<String>>) {
-    for (index, nodes) in waves.values().take(MAX_LISTED).enumerate() {
-        let nodes = inline_listing(nodes, MAX_LISTED);
-        page.line(PLAIN, format!("    wave {}: {nodes}", index + 1));
-    }
-
-    let unlisted = waves.len().saturating_sub(MAX_LISTED);
-    if unlisted > 0 {
-        page.line(DIM, format!("    and {unlisted} more; -o yaml lists all"));
-    }
-}
-
-fn print_waiting_nodes(page: &mut Page, nodes: &[String], final_status: &RolloutStatus) {
-    let event = match final_status.state {
-        RolloutState::Held => "their hold is lifted",
-        RolloutState::NoCanary => "a node can be the canary",
-        RolloutState::Halted => "the failure that halts the pool is mended",
-        RolloutState::UnknownConfig | RolloutState::ControlPlaneShrunk => {
-            "you run kubectl mco accept"
-        }
-        RolloutState::OutsideWindow | RolloutState::Frozen => "a window opens",
-        _ => "failed, cordoned or unready nodes recover",
-    };
-    let nodes = inline_listing(nodes, MAX_LISTED);
-    page.line(YELLOW, format!("    waiting until {event}: {nodes}"));
-    page.line(DIM, format!("    = {}", final_status.message));
 }
 
 fn totals(pools: &[PoolForecast]) -> String {
@@ -318,6 +318,9 @@ fn totals(pools: &[PoolForecast]) -> String {
     if totals.only_drained > 0 {
         line += &format!(", {} to drain without a reboot", totals.only_drained);
     }
+    if totals.patched > 0 {
+        line += &format!(", {} to patch", totals.patched);
+    }
     line.push('.');
     if totals.waiting > 0 {
         line += &format!(" {} must wait.", counted(totals.waiting, "more node"));
@@ -325,12 +328,14 @@ fn totals(pools: &[PoolForecast]) -> String {
     line
 }
 
-/// Counts of nodes over all pools. The rebooted and the drained nodes are among the updated ones.
+/// Counts of nodes over all pools. The rebooted, drained and patched nodes are among the updated
+/// ones.
 #[derive(Default)]
 struct NodeTotals {
     updated: usize,
     rebooted: usize,
     only_drained: usize,
+    patched: usize,
     waiting: usize,
 }
 
@@ -351,8 +356,12 @@ impl NodeTotals {
             return;
         }
         self.updated += 1;
-        match node.disruption {
+        let is_patched = node.causes.contains(TurnCause::Patching);
+        self.patched += usize::from(is_patched);
+        match node.disruption() {
             Disruption::Reboot => self.rebooted += 1,
+            // The patch may yet make the node reboot.
+            Disruption::Drain if is_patched => {}
             Disruption::Drain => self.only_drained += 1,
             Disruption::None | Disruption::Reload | Disruption::Restart => {}
         }

@@ -1,5 +1,6 @@
 //! `status` shows where each pool and node stands, what holds it back, and what to do about it.
 
+mod maintenance;
 mod text;
 
 use mco_manifests::Problem;

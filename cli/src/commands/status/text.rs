@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use mco_crds::text::counted;
 
+use super::maintenance::{print_maintenance_counts, print_maintenance_notes};
 use crate::output::style::{BOLD, DIM, PLAIN};
 use crate::output::{Page, Table, pad};
 use crate::progress::{NodeView, PoolView, Urgency};
@@ -27,11 +28,13 @@ pub(super) fn print_pools(page: &mut Page, pools: &[PoolView], listing: NodeList
         page.blank_line();
         print_progress_bar(page, pool);
         print_notes(page, pool);
+        print_maintenance_notes(page, pool);
 
         if listing == NodeListing::Complete || pool.nodes.len() <= MAX_LISTED_NODES {
             print_node_table(page, &pool.nodes);
         } else {
             print_node_counts(page, pool);
+            print_maintenance_counts(page, pool);
             print_nodes_needing_attention(page, pool);
         }
     }
@@ -95,10 +98,22 @@ fn print_nodes_needing_attention(page: &mut Page, pool: &PoolView) {
 fn print_node_table<'a>(page: &mut Page, nodes: impl IntoIterator<Item = &'a NodeView>) {
     let mut table = Table::new();
     for node in nodes {
-        let cells = [&node.name, node.state.as_str(), &note_and_remedy(node)];
-        table.add_row(node.urgency.style(), cells);
+        let style = node.urgency.style();
+        let mut details = details_of(node).into_iter();
+        let first = details.next().unwrap_or_default();
+        table.add_row(style, [&node.name, node.state.as_str(), &first]);
+        for line in details {
+            table.add_row(style, ["", "", &line]);
+        }
     }
     table.print(page, "    ");
+}
+
+/// The lines that follow a node's state. A failure's reason can be long, so it has its own.
+fn details_of(node: &NodeView) -> Vec<String> {
+    let mut lines = vec![note_and_remedy(node), node.maintenance_phrases().join("; ")];
+    lines.retain(|line| !line.is_empty());
+    lines
 }
 
 fn note_and_remedy(node: &NodeView) -> String {
@@ -120,9 +135,15 @@ pub(super) fn log_lines(pools: &[PoolView]) -> Vec<String> {
         for note in &pool.notes {
             lines.push(format!("pool {}: {}", pool.name, note.one_line()));
         }
+        if let Some(patching) = &pool.patching {
+            lines.push(format!("pool {}: {}", pool.name, patching.text));
+        }
         for node in &pool.nodes {
             let line = format!("node {}: {} {}", node.name, node.state.as_str(), node.note);
             lines.push(line.trim_end().to_owned());
+            for phrase in node.maintenance_phrases() {
+                lines.push(format!("node {}: {phrase}", node.name));
+            }
         }
     }
     lines

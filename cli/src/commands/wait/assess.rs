@@ -5,11 +5,11 @@ use mco_crds::names::condition::{DEGRADED, RENDER_DEGRADED, UPDATED};
 use mco_crds::names::reason::INVALID_SPEC;
 use mco_crds::parsed::UpdateProgress;
 use mco_manifests::Problem;
-use mco_rollout::{RolloutState, Turn};
+use mco_rollout::{RolloutState, Turn, TurnCause};
 
 use super::state::{PoolFailure, WaitState};
 use crate::progress::{NodeView, PoolView};
-use crate::snapshot::{Pool, Snapshot};
+use crate::snapshot::{NextPatchRound, Pool, Snapshot};
 
 /// Renders the pool, and compares the cluster with the result. The render's problems go to
 /// `problems`.
@@ -42,17 +42,58 @@ pub(super) fn assess_pool(
         return WaitState::NotRendered { config, note };
     }
 
-    if view.nodes.iter().all(needs_no_update) && pool.status().conditions.is_true(UPDATED) {
+    let is_updated =
+        view.nodes.iter().all(needs_no_update) && pool.status().conditions.is_true(UPDATED);
+    if is_updated && !is_about_to_be_patched(view) {
         return WaitState::Done {
             target: config,
             nodes_without_daemon,
+            has_had_tasks: false,
         };
     }
+
+    // The pool's own count is too high until the controller has seen a request for a reboot.
+    let tasks = view.task_counts();
+    let updated = if tasks.is_empty() {
+        view.updated
+    } else {
+        view.nodes.iter().filter(|node| is_finished(node)).count()
+    };
     WaitState::Updating {
-        updated: view.updated,
+        updated,
         total: view.total,
-        note,
+        tasks,
+        note: note.or_else(|| describe_delayed_node(snapshot, view)),
     }
+}
+
+/// A round that waits for its window is not waited for, because that may take weeks, and meanwhile
+/// the pool is updated.
+fn is_about_to_be_patched(view: &PoolView) -> bool {
+    let patching = view.patching.as_ref();
+    let is_beginning =
+        patching.is_some_and(|patching| patching.next_round == NextPatchRound::Beginning);
+    is_beginning && view.task_counts().contains_key(&TurnCause::Patching)
+}
+
+fn is_finished(node: &NodeView) -> bool {
+    node.turn == Turn::Updated && node.causes.is_empty()
+}
+
+/// Quotes a daemon that says why its node's drain has not begun, as it does when a hook fails.
+fn describe_delayed_node(snapshot: &Snapshot, view: &PoolView) -> Option<String> {
+    for shown in view.nodes.iter().filter(|node| node.turn == Turn::Updating) {
+        if let Ok(node) = snapshot.node(&shown.name)
+            && !node.reason.is_empty()
+        {
+            return Some(format!(
+                "Node {}: {}",
+                shown.name,
+                node.reason.replace('\n', "; ")
+            ));
+        }
+    }
+    None
 }
 
 /// Whether rolling out `config` may be about to end the degradation of a pool.
@@ -75,21 +116,20 @@ fn may_repair_pool(
     if is_invalid || pool.status().conditions.is_true(RENDER_DEGRADED) {
         return false;
     }
-    have_nodes_failed_only_on_other_configs(config, snapshot, view)
+    does_each_failed_node_get_new_try(config, snapshot, view)
 }
 
-/// Whether the pool has degraded nodes, and each of them failed on a config other than this one.
-fn have_nodes_failed_only_on_other_configs(
-    config: &str,
-    snapshot: &Snapshot,
-    view: &PoolView,
-) -> bool {
+/// Whether the pool has degraded nodes, and each of them failed on a config other than this one, or
+/// is about to try its reboot or its patch again.
+fn does_each_failed_node_get_new_try(config: &str, snapshot: &Snapshot, view: &PoolView) -> bool {
     let mut has_degraded_node = false;
     for node in snapshot.nodes.iter() {
         if !node.progress.is_degraded() || !has_node(view, node.name()) {
             continue;
         }
-        if node.progress != UpdateProgress::Failed || node.desired.as_ref() == config {
+        let tries_task_again = node.tasks.is_some() && node.retry_requested;
+        let gets_new_try = node.desired.as_ref() != config || tries_task_again;
+        if node.progress != UpdateProgress::Failed || !gets_new_try {
             return false;
         }
         has_degraded_node = true;

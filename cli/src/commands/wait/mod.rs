@@ -37,8 +37,9 @@ const EXAMPLE: &str = "\
 Example:
   kubectl apply -f chrony.yaml && kubectl mco wait -f chrony.yaml --timeout 2h";
 
-/// Wait until what is in the cluster now has reached every node. Exits 1 if a NodeConfig is
-/// refused, if a pool is degraded, if none of its nodes has a daemon, or if the time is up
+/// Wait until what is in the cluster now has reached every node, and all reboots and patches are
+/// done. Exits 1 if a NodeConfig is refused,
+/// if a pool is degraded, if none of its nodes has a daemon, or if the time is up
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(crate) struct Args {

@@ -1,6 +1,6 @@
 //! One poll of `wait`: picks the pools to wait for, and assesses each of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
@@ -53,6 +53,8 @@ pub(super) struct Poller<'a> {
     files: &'a Manifests,
     /// For each pool that had failed at the last poll, when that failure was first seen.
     failed_since: BTreeMap<String, Instant>,
+    /// The pools in which a poll has found reboots or patches to wait for.
+    pools_with_tasks: BTreeSet<String>,
 }
 
 impl<'a> Poller<'a> {
@@ -61,6 +63,7 @@ impl<'a> Poller<'a> {
             pool_names,
             files,
             failed_since: BTreeMap::new(),
+            pools_with_tasks: BTreeSet::new(),
         }
     }
 
@@ -78,7 +81,7 @@ impl<'a> Poller<'a> {
         let mut pools = Vec::new();
         for pool in self.select_pools(snapshot)? {
             let name = pool.name().to_owned();
-            let state = if let Some(state) = &pending_input {
+            let mut state = if let Some(state) = &pending_input {
                 state.clone()
             } else if let Some(state) = node_configs.state_of(&pool) {
                 state
@@ -93,6 +96,7 @@ impl<'a> Poller<'a> {
             output.problems.clear();
 
             self.track_failure(&name, &state)?;
+            self.track_tasks(&name, &mut state);
             pools.push(PolledPool { name, state });
         }
         let notes = observation.notes.clone();
@@ -128,6 +132,20 @@ impl<'a> Poller<'a> {
             "no pool selects these configs, so they reach no node; check their roles"
         );
         Ok(pools)
+    }
+
+    /// Remembers that a pool has had reboots or patches, so that its last line can say that they are
+    /// over. Its config alone would not show that.
+    fn track_tasks(&mut self, pool_name: &str, state: &mut WaitState) {
+        match state {
+            WaitState::Updating { tasks, .. } if !tasks.is_empty() => {
+                self.pools_with_tasks.insert(pool_name.to_owned());
+            }
+            WaitState::Done { has_had_tasks, .. } => {
+                *has_had_tasks = self.pools_with_tasks.contains(pool_name);
+            }
+            _ => {}
+        }
     }
 
     /// Records when a pool's failure was first seen, and returns an error once it has lasted.

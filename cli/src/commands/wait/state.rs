@@ -1,9 +1,11 @@
 //! The states of a pool that is waited for, and the words for them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use mco_crds::text::{counted, inline_listing};
 use mco_manifests::Kind;
+use mco_rollout::TurnCause;
 
 /// The most nodes that one line names.
 const MAX_LISTED_NODES: usize = 10;
@@ -25,10 +27,12 @@ pub(super) enum WaitState {
         /// What holds the pool back, if anything does.
         note: Option<String>,
     },
-    /// The pool has the right target, and some nodes do not run it yet.
+    /// The pool has the right target, and some nodes do not run it yet or have another turn to take.
     Updating {
         updated: usize,
         total: usize,
+        /// How many nodes have yet to finish each reboot or patching.
+        tasks: BTreeMap<TurnCause, usize>,
         /// What holds the pool back, if anything does.
         note: Option<String>,
     },
@@ -36,6 +40,8 @@ pub(super) enum WaitState {
     Done {
         target: String,
         nodes_without_daemon: Vec<String>,
+        /// Whether an earlier poll has found reboots or patches to wait for.
+        has_had_tasks: bool,
     },
     /// Waiting longer is unlikely to help. A pool can get here from any state.
     Failed(PoolFailure),
@@ -75,15 +81,21 @@ impl fmt::Display for WaitState {
             Self::Updating {
                 updated,
                 total,
+                tasks,
                 note,
             } => {
                 write!(formatter, "{updated} of {total} nodes updated")?;
+                write_tasks(formatter, tasks)?;
                 write_note(formatter, note.as_deref())
             }
             Self::Done {
                 target,
                 nodes_without_daemon,
+                has_had_tasks,
             } => {
+                if *has_had_tasks {
+                    write!(formatter, "every turn is over, and ")?;
+                }
                 write!(formatter, "all nodes run {target}")?;
                 write_skipped_nodes(formatter, nodes_without_daemon)
             }
@@ -91,6 +103,20 @@ impl fmt::Display for WaitState {
             Self::Failed(_) => write!(formatter, "it may have failed; looking again"),
         }
     }
+}
+
+fn write_tasks(
+    formatter: &mut fmt::Formatter<'_>,
+    tasks: &BTreeMap<TurnCause, usize>,
+) -> fmt::Result {
+    if tasks.is_empty() {
+        return Ok(());
+    }
+    let mut phrases = Vec::new();
+    for (task, count) in tasks {
+        phrases.push(format!("{count} for {}", task.as_str()));
+    }
+    write!(formatter, "; turns left: {}", phrases.join(", "))
 }
 
 fn write_note(formatter: &mut fmt::Formatter<'_>, note: Option<&str>) -> fmt::Result {

@@ -1,7 +1,11 @@
 //! Lists a resource page by page, and turns a failure into a message with a remedy.
 
+use std::collections::BTreeSet;
+
 use anyhow::{anyhow, bail};
-use kube::api::ListParams;
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use kube::api::{ListParams, PartialObjectMeta};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -60,6 +64,16 @@ impl Connection {
         }
     }
 
+    /// The names of the nodes that a selector matches. The API server reads the selector, so that it
+    /// means exactly what it does for kubectl.
+    pub(crate) fn select_nodes(&self, selector: &str) -> anyhow::Result<BTreeSet<String>> {
+        let selection = ListParams::default().labels(selector);
+        let resource = format!("the nodes with the labels {selector:?}");
+        let nodes: Vec<PartialObjectMeta<Node>> =
+            self.list_selected("/api/v1/nodes", &resource, selection)?;
+        Ok(nodes.iter().map(ResourceExt::name_any).collect())
+    }
+
     fn get_page<T: DeserializeOwned>(
         &self,
         path: &str,
@@ -86,6 +100,7 @@ fn explain_list_error(error: kube::Error, address: &str, resource: &str) -> anyh
     };
 
     match status.code {
+        400 => anyhow!("cannot list {resource}: {}", status.message),
         401 => anyhow!("{address} does not accept your credentials; log in again"),
         403 => {
             let message = format!("this account may not list {resource}; ask for that right");

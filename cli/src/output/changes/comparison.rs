@@ -99,7 +99,9 @@ fn secret_at<'a>(config: &'a HostConfig, item: &Item) -> Option<&'a SecretFile> 
 /// What a config says about an item. A secret's version is left out, because it may be a stand-in.
 pub(crate) fn describe_item(config: &HostConfig, item: &Item) -> Option<Description> {
     let mut description = config.describe(item)?;
-    description.attributes.remove("version");
+    if description.attributes.contains_key("secret") {
+        description.attributes.remove("version");
+    }
     Some(description)
 }
 

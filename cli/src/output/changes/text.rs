@@ -23,7 +23,7 @@ pub(crate) fn print_change_table(page: &mut Page, comparison: &Comparison) {
             ChangeKind::Removed => ('-', RED),
         };
         let item = format!("{sign} {}", change.item);
-        let actions = describe_actions(&change.actions);
+        let actions = describe_effect(&decoded);
         let causes: Vec<_> = decoded.causes.iter().map(ToString::to_string).collect();
         let causes = if causes.is_empty() {
             String::new()
@@ -33,6 +33,29 @@ pub(crate) fn print_change_table(page: &mut Page, comparison: &Comparison) {
         table.add_row(style, [&item, &actions, &decoded.summary(), &causes]);
     }
     table.print(page, "  ");
+}
+
+/// Packages and hooks need no action after they are written, but are not without effect.
+fn describe_effect(decoded: &DecodedChange) -> String {
+    let change = decoded.change;
+    let phrase = match (&change.item, change.kind) {
+        (Item::Package(_), ChangeKind::Removed) => "remove, if we installed it",
+        (Item::Package(_), _) if has_version(decoded.after.as_ref()) => "install and hold",
+        (Item::Package(_), ChangeKind::Added) => "install",
+        (Item::Package(_), ChangeKind::Changed) => "release the hold",
+        (Item::Hook(..), ChangeKind::Removed) => "no longer run",
+        (Item::Hook(list, _), _) => match list.as_str() {
+            "beforeDrain" => "run before each drain",
+            "beforeReboot" => "run before each reboot",
+            _ => "run after each update",
+        },
+        _ => return describe_actions(&change.actions),
+    };
+    phrase.to_owned()
+}
+
+fn has_version(package: Option<&Description>) -> bool {
+    package.is_some_and(|package| package.attributes.contains_key("version"))
 }
 
 /// Prints a unified diff. Lines that begin with `#` describe what a diff of text cannot show.

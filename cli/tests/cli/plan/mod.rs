@@ -6,6 +6,7 @@ mod exit_status;
 mod generators;
 mod hosts;
 mod incomplete;
+mod maintenance;
 mod markdown;
 mod node_configs;
 mod node_labels;

@@ -78,6 +78,7 @@ fn json_output_is_as_documented() {
         "outcomes": null,
         "paused": false,
         "atOnce": 2,
+        "clusterBudget": null,
         "waves": 3,
         "nodes": null,
         "disruption": "reload",
@@ -108,6 +109,9 @@ fn json_output_is_as_documented() {
         "canary": false,
         "held": false,
         "refresh": false,
+        "causes": ["config-change"],
+        "rebootReason": null,
+        "notBefore": null,
         "disruption": "reload",
         "actions": actions,
     });

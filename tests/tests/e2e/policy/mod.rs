@@ -7,5 +7,6 @@ mod canary;
 mod commands;
 mod gates;
 mod history;
+mod maintenance;
 mod pace;
 mod refresh;

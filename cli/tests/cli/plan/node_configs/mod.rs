@@ -1,6 +1,7 @@
 //! NodeConfigs, against a dump of a cluster in which some are rolled out.
 
 mod items;
+mod packages;
 mod referenced;
 mod templates;
 
