@@ -126,3 +126,31 @@ fn parse_startup_taint(key: &str) -> anyhow::Result<String> {
     );
     Ok(key.to_owned())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn budget_of(value: &str) -> Result<Option<MaxUnavailable>, clap::Error> {
+        let command = Start::augment_args(clap::Command::new("start"));
+        let matches = command.try_get_matches_from(["start", "--max-unavailable", value])?;
+        Ok(matches.get_one("max_unavailable").copied())
+    }
+
+    #[test]
+    fn the_budget_over_all_pools_is_a_number_or_a_percentage() {
+        assert_eq!(budget_of("3").unwrap().unwrap().for_pool_size(50), 3);
+        assert_eq!(budget_of("10%").unwrap().unwrap().for_pool_size(59), 5);
+        assert_eq!(budget_of("10%").unwrap().unwrap().for_pool_size(4), 1);
+    }
+
+    #[test]
+    fn a_bad_budget_is_refused_with_the_flag_and_a_remedy() {
+        for value in ["0", "0%", "-1", "101%", "two"] {
+            let message = budget_of(value).unwrap_err().to_string();
+
+            assert!(message.contains("--max-unavailable"), "{message}");
+            assert!(message.contains("write a number from 1"), "{message}");
+        }
+    }
+}

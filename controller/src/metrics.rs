@@ -1,5 +1,6 @@
 //! The controller's own metrics. Those that every process has are in `mco_common`.
 
+use jiff::Timestamp;
 use mco_crds::MachineConfigPoolStatus;
 use mco_crds::names::condition;
 use prometheus_client::metrics::family::Family;
@@ -34,6 +35,10 @@ pub(crate) struct Metrics {
     unavailable_machine_count: Family<Labels<1>, Gauge>,
     waiting_for_time: Family<Labels<1>, Gauge>,
     os_image_overridden: Family<Labels<1>, Gauge>,
+    required_reboots: Family<Labels<1>, Gauge>,
+    requested_reboots: Family<Labels<1>, Gauge>,
+    pending_updates: Family<Labels<1>, Gauge>,
+    oldest_patch: Family<Labels<1>, Gauge>,
 
     // By pool and condition.
     conditions: Family<Labels<2>, Gauge>,
@@ -48,10 +53,24 @@ pub(crate) struct Metrics {
 /// What the metrics say of one pool.
 pub(crate) struct PoolSample<'a> {
     pub(crate) status: &'a MachineConfigPoolStatus,
-    /// The pool waits for a window to open, or for a soak or a freeze to end.
+    /// The pool waits for a window to open, or for a soak, a freeze or a pause between nodes to end.
     pub(crate) is_waiting_for_time: bool,
     /// A user's MachineConfig chooses the OS image of the pool's target.
     pub(crate) is_os_image_overridden: bool,
+    pub(crate) maintenance: MaintenanceSample,
+}
+
+/// What the metrics say of one pool's reboots and patches.
+#[derive(Default)]
+pub(crate) struct MaintenanceSample {
+    /// The nodes whose OS asks for a reboot.
+    pub(crate) required_reboots: i64,
+    /// The nodes of which an administrator has requested a reboot.
+    pub(crate) requested_reboots: i64,
+    /// The sum over the nodes that know their pending updates, if any node does.
+    pub(crate) pending_updates: Option<i64>,
+    /// The earliest among the times at which the nodes were last patched.
+    pub(crate) oldest_patch: Option<Timestamp>,
 }
 
 impl Metrics {
@@ -78,7 +97,8 @@ impl Metrics {
         );
         registry.register(
             "mco_pool_waiting_for_time",
-            "1 while the pool's policy waits for a window, or for a soak or a freeze to end",
+            "1 while the pool's policy waits for a window, or for a soak, a freeze or a pause \
+             between nodes to end",
             self.waiting_for_time.clone(),
         );
         registry.register(
@@ -105,6 +125,30 @@ impl Metrics {
             "mco_render_blocked",
             "1 while the version gate is closed",
             self.render_blocked.clone(),
+        );
+        self.register_maintenance(registry);
+    }
+
+    fn register_maintenance(&self, registry: &mut Registry) {
+        registry.register(
+            "mco_reboot_required_machine_count",
+            "Nodes whose OS asks for a reboot",
+            self.required_reboots.clone(),
+        );
+        registry.register(
+            "mco_reboot_requested_machine_count",
+            "Nodes of which an administrator has requested a reboot",
+            self.requested_reboots.clone(),
+        );
+        registry.register(
+            "mco_pending_updates",
+            "Packages that patching would update, summed over the pool's nodes",
+            self.pending_updates.clone(),
+        );
+        registry.register(
+            "mco_last_patched_timestamp_seconds",
+            "The earliest among the times at which the pool's nodes were last patched",
+            self.oldest_patch.clone(),
         );
     }
 
@@ -138,6 +182,17 @@ impl Metrics {
             labels,
             sample.is_os_image_overridden,
         );
+
+        let maintenance = &sample.maintenance;
+        let oldest_patch = maintenance.oldest_patch.map(Timestamp::as_second);
+        set(&self.required_reboots, labels, maintenance.required_reboots);
+        set(
+            &self.requested_reboots,
+            labels,
+            maintenance.requested_reboots,
+        );
+        set_or_remove(&self.pending_updates, labels, maintenance.pending_updates);
+        set_or_remove(&self.oldest_patch, labels, oldest_patch);
     }
 
     /// Removes every series that [`Self::set_pool`] has created for this pool.
@@ -153,6 +208,10 @@ impl Metrics {
         self.unavailable_machine_count.remove(labels);
         self.waiting_for_time.remove(labels);
         self.os_image_overridden.remove(labels);
+        self.required_reboots.remove(labels);
+        self.requested_reboots.remove(labels);
+        self.pending_updates.remove(labels);
+        self.oldest_patch.remove(labels);
     }
 
     pub(crate) fn add_failed_drain(&self, node: &str) {
@@ -186,6 +245,15 @@ fn set<const N: usize>(
     value: impl Into<i64>,
 ) {
     family.get_or_create(labels).set(value.into());
+}
+
+/// A value that is not known has no series, because a zero would be taken for a fact.
+fn set_or_remove(family: &Family<Labels<1>, Gauge>, labels: &Labels<1>, value: Option<i64>) {
+    if let Some(value) = value {
+        set(family, labels, value);
+    } else {
+        family.remove(labels);
+    }
 }
 
 fn pool_labels(pool: &str) -> Labels<1> {

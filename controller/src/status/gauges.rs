@@ -6,6 +6,7 @@ use mco_crds::names::annotation::OS_IMAGE_OVERRIDDEN;
 use mco_rollout::{Decision, Fleet, PoolRelation};
 
 use super::desired::DesiredStatuses;
+use super::maintenance::maintenance_sample;
 use crate::metrics::{Metrics, PoolSample};
 use crate::observe::{CachedPool, ClusterSnapshot};
 
@@ -38,6 +39,7 @@ impl PoolGauges {
                 status: &entry.status,
                 is_waiting_for_time: is_waiting_for_time(name, decision),
                 is_os_image_overridden: is_os_image_overridden(&entry.pool, snapshot),
+                maintenance: maintenance_sample(fleet, name),
             };
             self.metrics.set_pool(name, &sample);
         }

@@ -1,10 +1,11 @@
 //! The loop that writes the status of pools and of rollout policies, and sets the pools' metrics.
 //!
 //! `desired` decides every status in a pure function, by way of `pool` and `policy`. `gauges`
-//! copies the result into the metrics.
+//! copies the result into the metrics, along with the totals from `maintenance`.
 
 mod desired;
 mod gauges;
+mod maintenance;
 mod policy;
 mod pool;
 

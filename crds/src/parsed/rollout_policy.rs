@@ -409,6 +409,38 @@ mod tests {
     }
 
     #[test]
+    fn a_mistake_in_patching_or_reboots_names_its_field_and_a_remedy() {
+        let bad_pattern = json!({"patching": {"updates": "All", "exclude": ["linux image"]}});
+        assert_refused(bad_pattern.clone(), "spec.patching.exclude[0]");
+        assert_refused(bad_pattern, "such as nvidia-*");
+
+        assert_refused(json!({"patching": {"updates": "Some"}}), "Security");
+        assert_refused(
+            json!({"patching": {"updates": "All", "every": "7d"}}),
+            "such as",
+        );
+        assert_refused(
+            json!({"pauseBetweenNodes": "-5m"}),
+            "spec.pauseBetweenNodes",
+        );
+        assert_refused(
+            json!({"reboots": {"whenRequired": "yes"}}),
+            "spec.reboots.whenRequired",
+        );
+    }
+
+    #[test]
+    fn nothing_is_rebooted_patched_or_paused_by_default() {
+        for spec in [json!({}), json!({"reboots": {}})] {
+            let policy = ValidatedRolloutPolicy::read(&spec).unwrap();
+
+            assert!(!policy.reboots_when_required);
+            assert_eq!(policy.patching, None);
+            assert_eq!(policy.pause_between_nodes, None);
+        }
+    }
+
+    #[test]
     fn the_order_of_patterns_does_not_change_the_scope() {
         let read = |exclude: &[&str]| {
             let spec = json!({"patching": {"updates": "All", "exclude": exclude}});

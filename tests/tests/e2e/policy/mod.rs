@@ -10,3 +10,4 @@ mod history;
 mod maintenance;
 mod pace;
 mod refresh;
+mod tasks;
