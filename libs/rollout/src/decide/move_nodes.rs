@@ -39,7 +39,7 @@ pub(super) fn decide_pool(
         updated.failure.as_ref(),
         updated.round_failure.as_ref(),
         &updated.holds,
-        max_unavailable,
+        shared.attainable_limit(max_unavailable),
         deadlines,
     );
     let active_rules = match stop_reason {

@@ -21,6 +21,6 @@ pub(crate) use self::duties::PatchStage;
 pub use self::duties::PoolDuties;
 pub use self::newness::StartupTaints;
 pub use self::node_state::{NodeState, PendingWrite, PoolRelation};
-pub(crate) use self::node_state::{has_waived_drain, is_in_update};
+pub(crate) use self::node_state::{has_waived_drain, is_in_update, is_waiting_for_host};
 pub use self::turn::Turn;
 pub(crate) use self::unhealthy::{Onset, UnhealthyPeriod};

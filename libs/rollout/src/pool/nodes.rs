@@ -32,6 +32,11 @@ impl<'a> Group<'a> {
         self.sort_keys().map(NodeSortKey::name)
     }
 
+    /// Whether the nodes use up budget, and are not expected to stop doing so by themselves.
+    pub(crate) fn stays_unavailable(&self) -> bool {
+        self.health.is_long_unhealthy() || self.state.is_cordoned_by_others()
+    }
+
     /// Whether the nodes were unhealthy before their turn, and have been so for `nodeTimeout`.
     /// Such a node says nothing about the config that it was sent to.
     pub(crate) fn is_unhealthy_since_before_turn(&self) -> bool {

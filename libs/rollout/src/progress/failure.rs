@@ -6,7 +6,7 @@ use mco_crds::parsed::{UpdateProgress, ValidatedRolloutPolicy};
 use mco_crds::text::listing;
 
 use super::setbacks::{is_merely_being_removed, timeout_start, unhealthy_due_to_rollout_since};
-use crate::fleet::{NodeDetails, is_in_update};
+use crate::fleet::{NodeDetails, is_in_update, is_waiting_for_host};
 use crate::pool::PoolContext;
 use crate::record::Rollout;
 use crate::time::{Deadlines, add_duration};
@@ -26,6 +26,13 @@ pub(crate) enum Failure {
     /// A node was not done and healthy within `nodeTimeout`.
     #[error("node {node} did not come back within {limit:#}")]
     NodeTimeout { node: String, limit: SignedDuration },
+    /// Something on a node's host, such as a hook, has held up its turn for `nodeTimeout`.
+    #[error("node {node} did not finish within {limit:#}, and is reporting: {reason:?}")]
+    HeldByHost {
+        node: String,
+        limit: SignedDuration,
+        reason: String,
+    },
     /// A node's drain took longer than `drain.timeout`.
     #[error("node {node} was not drained within {limit:#}")]
     DrainTimeout { node: String, limit: SignedDuration },
@@ -43,6 +50,7 @@ impl Failure {
         match self {
             Self::Reported { node, .. }
             | Self::NodeTimeout { node, .. }
+            | Self::HeldByHost { node, .. }
             | Self::DrainTimeout { node, .. } => Some(node),
             Self::Vanished { .. } => None,
         }
@@ -120,12 +128,15 @@ fn failure_of(
 }
 
 fn reported_failure(details: &NodeDetails) -> Failure {
-    let reason = &details.node.reason;
-    let reason_length = reason.floor_char_boundary(MAX_REASON_BYTES);
     Failure::Reported {
         node: details.name().to_owned(),
-        reason: reason[..reason_length].to_owned(),
+        reason: shortened_reason(details),
     }
+}
+
+fn shortened_reason(details: &NodeDetails) -> String {
+    let reason = &details.node.reason;
+    reason[..reason.floor_char_boundary(MAX_REASON_BYTES)].to_owned()
 }
 
 fn node_timeout_failure(
@@ -150,5 +161,13 @@ fn node_timeout_failure(
         return None;
     }
     let node = details.name().to_owned();
+    if is_waiting_for_host(details.node) {
+        let reason = shortened_reason(details);
+        return Some(Failure::HeldByHost {
+            node,
+            limit,
+            reason,
+        });
+    }
     Some(Failure::NodeTimeout { node, limit })
 }

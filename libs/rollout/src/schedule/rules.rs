@@ -316,13 +316,9 @@ fn end_of_pause(context: &PoolContext, record: &Record) -> Option<Timestamp> {
 /// Whether the target can be tried without the nodes that have long been unhealthy: some other node
 /// can take it, and the nodes that will stay unavailable leave room in the budget for that.
 fn others_can_try_target(nodes: &PoolNodes, max_unavailable: usize) -> bool {
-    nodes.any(can_try_target) && nodes.count(stays_unavailable) < max_unavailable
-}
-
-fn stays_unavailable(group: &Group) -> bool {
-    group.health.is_long_unhealthy() || group.state.is_cordoned_by_others()
+    nodes.any(can_try_target) && nodes.count(|group| group.stays_unavailable()) < max_unavailable
 }
 
 fn can_try_target(group: &Group) -> bool {
-    !stays_unavailable(group) && !group.state.held && !group.state.leaving
+    !group.stays_unavailable() && !group.state.held && !group.state.leaving
 }

@@ -2,10 +2,12 @@
 //!
 //! `select` chooses which status applies, and `messages` words it. When the nodes themselves keep
 //! the pool from moving, `blocked` names them. `round` has the words for refreshes, reboots
-//! and patches, and `patching` those for provers and failed patches.
+//! and patches, and `patching` those for provers and failed patches. `hosts` has those for a turn
+//! that its own host holds up.
 
 mod blocked;
 mod findings;
+mod hosts;
 mod joining;
 mod messages;
 mod node_lists;

@@ -5,7 +5,7 @@ use super::node_lists::{list_managed_nodes, list_names};
 use super::state::{RolloutState, RolloutStatus};
 use crate::fleet::{NodeState, TurnCause, TurnCauses};
 use crate::progress::Failure;
-use crate::record::Rollout;
+use crate::record::{Cause, Rollout};
 
 /// Nodes are taking their turns in the round.
 pub(super) fn moving(findings: &Findings, round: &Rollout) -> RolloutStatus {
@@ -63,6 +63,7 @@ fn remedy(findings: &Findings, failure: &Failure, causes: TurnCauses) -> String 
         Failure::Reported { node, .. } => format!(
             "Mend the node and run `kubectl mco retry node/{node}`, or withdraw the cause of its turn"
         ),
+        Failure::HeldByHost { .. } => "The node goes on by itself when that ends".into(),
         // The node's turn has ended, and the Node no longer shows what it was for.
         _ => "Mend or delete the node. If its turn was a refresh, correct the values that its \
               templates read"
@@ -94,6 +95,24 @@ pub(super) fn name_asking_nodes(findings: &Findings, status: &mut RolloutStatus)
             ". A reboot is requested of nodes whose daemon is too old for that; upgrade it, or \
              withdraw the request: {names}"
         );
+    }
+}
+
+/// Adds the reboots and patches that are to share their turns with the new config to the message.
+pub(super) fn name_tasks_in_rollout(findings: &Findings, status: &mut RolloutStatus) {
+    let rollout = findings.record.rollout_to_target();
+    let Some(rollout) = rollout.filter(|rollout| rollout.cause == Cause::Change) else {
+        return;
+    };
+    let mut tasks = TurnCauses::default();
+    for group in findings.nodes.in_rollouts() {
+        let node = group.state;
+        if !node.needs_round(&rollout.target) {
+            tasks = tasks.union(node.duties.given).union(node.duties.due);
+        }
+    }
+    if !tasks.is_empty() {
+        status.message += &format!(". Due along with the new config: {tasks}");
     }
 }
 

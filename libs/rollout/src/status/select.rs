@@ -4,9 +4,11 @@ use mco_crds::parsed::UpdateProgress;
 
 use super::blocked::blocked_by_nodes;
 use super::findings::Findings;
+use super::hosts::blocked_by_host;
 use super::joining::status_of_new_nodes;
 use super::state::{RolloutState, RolloutStatus};
 use super::{messages, patching, round};
+use crate::fleet::is_waiting_for_host;
 use crate::input::RenderOutcome;
 use crate::pool::Priority;
 use crate::progress::timeout_start;
@@ -19,6 +21,7 @@ use crate::writes::is_waiting_for_controller;
 pub(crate) fn select_status(findings: &Findings, deadlines: &mut Deadlines) -> RolloutStatus {
     let mut status = most_urgent_status(findings, deadlines);
     round::name_asking_nodes(findings, &mut status);
+    round::name_tasks_in_rollout(findings, &mut status);
     patching::name_unpatchable_nodes(findings, &mut status);
     status
 }
@@ -58,7 +61,7 @@ fn most_urgent_status(findings: &Findings, deadlines: &mut Deadlines) -> Rollout
     if findings.scheduled.moving_nodes > 0 || is_any_node_updating(findings, rollout, deadlines) {
         return moving(findings, rollout);
     }
-    no_node_moving(findings, rules)
+    blocked_by_host(findings).unwrap_or_else(|| no_node_moving(findings, rules))
 }
 
 fn moving(findings: &Findings, rollout: &Rollout) -> RolloutStatus {
@@ -213,7 +216,8 @@ fn has_work_left(findings: &Findings, rollout: &Rollout) -> bool {
     needs_turn || awaits_admission || has_round || !rollout.is_complete()
 }
 
-/// Whether some node is in an update that has not outlasted `nodeTimeout`.
+/// Whether some node is in an update that its host does not hold up, and that has not outlasted
+/// `nodeTimeout`.
 fn is_any_node_updating(findings: &Findings, rollout: &Rollout, deadlines: &mut Deadlines) -> bool {
     let node_timeout = findings.pool.node_timeout();
     for group in findings.nodes.in_rollouts() {
@@ -227,6 +231,9 @@ fn is_any_node_updating(findings: &Findings, rollout: &Rollout, deadlines: &mut 
             };
             if state.has_pending_start() || is_waiting_for_controller(node) {
                 return true;
+            }
+            if is_waiting_for_host(node) {
+                continue;
             }
             let deadline = add_duration(timeout_start(rollout, node), node_timeout);
             if !deadlines.has_passed(deadline) {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, VecDeque};
 use jiff::SignedDuration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mco_crds::diagnostic::Diagnostic;
-use mco_crds::parsed::{ValidatedPoolSpec, ValidatedRolloutPolicy};
+use mco_crds::parsed::{MaxUnavailable, ValidatedPoolSpec, ValidatedRolloutPolicy};
 use mco_crds::{MachineConfigPoolStatus, RenderedFrom, Revision};
 use mco_rollout::{
     Cluster, ControllerKind, Decision, Fleet, HealthGateQuery, HealthGateReading, LoadedRecord,
@@ -51,6 +51,9 @@ impl Controller {
             gate_readings: BTreeMap::new(),
             decision_expires: Some(api.now),
         };
+        let flag = api.cluster_budget.map(|budget| budget.to_string());
+        let cluster_budget = flag.and_then(|flag| MaxUnavailable::parse(&flag));
+        controller.fleet.set_max_unavailable(cluster_budget);
         controller.sync_caches(api);
         controller.fleet.end_list();
         controller

@@ -1,9 +1,10 @@
 //! A machine with its kubelet and its daemon. The daemon follows the real daemon's handshake.
 
 use crate::api::annotation::{
-    CORDON, CURRENT_CONFIG, DESIRED_DRAIN, LAST_APPLIED_DRAIN, REASON, REFRESH, RETRY, STATE,
+    CORDON, CURRENT_CONFIG, DESIRED_DRAIN, LAST_APPLIED_DRAIN, REASON, REFRESH, RETRY, STATE, TURN,
 };
 use crate::api::{Api, Condition, ConfigEffect, NO_CONFIG, NodeObject, Output, UpdateKind};
+use crate::os::{Os, TaskPlan};
 
 const REBOOT_TIME: i64 = 60;
 const RESTART_TIME: i64 = 2;
@@ -20,6 +21,13 @@ pub(crate) struct Host {
     update: Option<Update>,
     /// The config whose update the daemon has undone, and does not try again.
     pub(crate) failed_config: Option<String>,
+    /// When the tasks of that update were granted, if it had any.
+    failed_tasks: Option<String>,
+    pub(crate) os: Os,
+    /// Until this time, a `beforeDrain` hook fails.
+    pub(crate) hook_fails_until: i64,
+    /// How often the host has rebooted.
+    pub(crate) reboots: usize,
     /// The output of the templates that is on the host.
     pub(crate) output: Output,
     /// The output that the templates give with the node's present labels.
@@ -49,6 +57,7 @@ struct Update {
     config: String,
     output: Output,
     kind: UpdateKind,
+    tasks: Option<TaskPlan>,
     ends: i64,
 }
 
@@ -64,12 +73,18 @@ impl Host {
         self.update.is_some()
     }
 
+    /// Whether the daemon has undone a turn that had tasks, and does not try it again.
+    pub(crate) fn has_failed_tasks(&self) -> bool {
+        self.failed_config.is_some() && self.failed_tasks.is_some()
+    }
+
     /// Lets the daemon and the kubelet each take one step.
     pub(crate) fn step(&mut self, node: &mut NodeObject, api: &Api) {
         if !self.is_dead && self.daemon_down_until <= api.now {
             if self.is_updating() {
                 self.finish_update_if_due(api);
             } else {
+                self.os.publish(node);
                 self.step_daemon(node, api);
             }
         }
@@ -84,6 +99,7 @@ impl Host {
             self.not_ready_until,
             self.disk_pressure_until,
             self.drain_blocked_until,
+            self.hook_fails_until,
             self.applied_at + TIME_UNTIL_KILLED,
         ];
         if let Some(update) = &self.update {
@@ -115,6 +131,8 @@ impl Host {
         self.not_ready_until = 0;
         self.disk_pressure_until = 0;
         self.drain_blocked_until = 0;
+        self.hook_fails_until = 0;
+        self.os.fails_tasks = false;
     }
 }
 
@@ -139,7 +157,8 @@ impl Host {
 
     fn is_ready(&self, api: &Api) -> bool {
         let is_killed = self.is_killed_by(api.effect_of(&self.config), api.now)
-            || self.is_killed_by(self.output.effect, api.now);
+            || self.is_killed_by(self.output.effect, api.now)
+            || self.is_killed_by(api.releases[self.os.release].effect, api.now);
         let is_rebooting = match &self.update {
             Some(update) => update.kind == UpdateKind::Reboot,
             None => false,
@@ -165,17 +184,26 @@ impl Host {
 impl Host {
     fn step_daemon(&mut self, node: &mut NodeObject, api: &Api) {
         let desired = node.desired_config().to_owned();
+        let tasks = self.os.plan_tasks(node, api);
         if node.annotation(RETRY) == "granted" {
             self.failed_config = None;
             node.annotations.remove(RETRY);
-        } else if desired == self.config && !self.has_refresh_to_do(node) {
+        } else if desired == self.config && tasks.is_none() && !self.has_refresh_to_do(node) {
             self.return_to_service(node);
-        } else if self.failed_config.as_ref() == Some(&desired) {
+        } else if self.has_failed_at(&desired, tasks.as_ref()) {
             node.annotate(CURRENT_CONFIG, &self.config);
             report_failure(node, "the update was undone");
         } else {
-            self.work_towards(desired, node, api);
+            self.work_towards(desired, tasks, node, api);
         }
+    }
+
+    /// For a host that keeps its config, tasks other than those that failed are a new turn.
+    fn has_failed_at(&self, desired: &str, tasks: Option<&TaskPlan>) -> bool {
+        let has_new_tasks =
+            tasks.is_some_and(|tasks| Some(tasks.granted()) != self.failed_tasks.as_deref());
+        let is_new_turn = desired == self.config && has_new_tasks;
+        self.failed_config.as_deref() == Some(desired) && !is_new_turn
     }
 
     fn has_refresh_to_do(&self, node: &NodeObject) -> bool {
@@ -207,27 +235,46 @@ impl Host {
             node.annotate(STATE, "Done");
             node.annotate(REASON, "");
             self.report_output(node);
+            self.os.end_turn(node);
         }
     }
 
-    /// Asks for a drain if the config needs one, and begins the update once the node is drained.
-    fn work_towards(&mut self, desired: String, node: &mut NodeObject, api: &Api) {
+    /// Asks for a drain if the turn needs one, and begins the update once the node is drained.
+    fn work_towards(
+        &mut self,
+        desired: String,
+        tasks: Option<TaskPlan>,
+        node: &mut NodeObject,
+        api: &Api,
+    ) {
         node.annotate(CURRENT_CONFIG, &self.config);
         // During another try, the daemon goes on reporting the failure of the last one.
         if !node.has_failed() {
             node.annotate(STATE, "Working");
+            node.annotate(REASON, "");
         }
 
         let drain_request = format!("drain-{desired}");
-        let kind = if desired != self.config {
+        let kind = if tasks.as_ref().is_some_and(|tasks| tasks.reboots) {
+            UpdateKind::Reboot
+        } else if desired != self.config {
             api.configs[&desired].update
+        } else if !node.has_refresh_granted() {
+            UpdateKind::Restart
         } else if node.annotation(DESIRED_DRAIN) == drain_request {
             // The output has changed again, and the daemon stands by the request that it has made.
             UpdateKind::Reboot
         } else {
             self.wanted_output.update
         };
-        if kind == UpdateKind::Reboot && !is_drained(node, &drain_request) {
+        let needs_drain =
+            kind == UpdateKind::Reboot || tasks.as_ref().is_some_and(TaskPlan::needs_drain);
+        if needs_drain && self.is_held_by_hook(node, api) {
+            node.annotate(STATE, "Working");
+            node.annotate(REASON, "the drain waits, because the hook flush has failed");
+            return;
+        }
+        if needs_drain && !is_drained(node, &drain_request) {
             wait_for_drain(node, &drain_request, api.now);
             return;
         }
@@ -240,8 +287,16 @@ impl Host {
             config: desired,
             output: self.wanted_output,
             kind,
+            tasks,
             ends: api.now + duration,
         });
+    }
+
+    /// A hook does not hold a node that is new, or that was unhealthy when its turn began.
+    fn is_held_by_hook(&self, node: &NodeObject, api: &Api) -> bool {
+        let has_asked_for_drain = node.annotation(DESIRED_DRAIN).starts_with("drain-");
+        let is_exempt = node.was_configured_as_new() || node.annotation(TURN).contains("wasUnwell");
+        self.hook_fails_until > api.now && !has_asked_for_drain && !is_exempt
     }
 
     fn finish_update_if_due(&mut self, api: &Api) {
@@ -250,17 +305,28 @@ impl Host {
         };
         let has_bad_config = update.config != self.config
             && api.effect_of(&update.config) == ConfigEffect::FailsUpdate;
-        if has_bad_config || update.output.effect == ConfigEffect::FailsUpdate {
+        let tasks = update.tasks.as_ref();
+        let has_bad_tasks = tasks.is_some_and(|tasks| !self.os.can_carry_out(tasks, api));
+        if has_bad_config || has_bad_tasks || update.output.effect == ConfigEffect::FailsUpdate {
             // If the labels have changed meanwhile, the daemon tries again at once.
             if update.output == self.wanted_output {
                 self.failed_config = Some(update.config);
+                self.failed_tasks = tasks.map(|tasks| tasks.granted().to_owned());
             }
-        } else {
-            self.config = update.config;
-            self.output = update.output;
-            self.has_used_turn = true;
-            self.applied_at = api.now;
-            self.failed_config = None;
+            return;
+        }
+
+        self.config = update.config;
+        self.output = update.output;
+        self.has_used_turn = true;
+        self.applied_at = api.now;
+        self.failed_config = None;
+        if let Some(tasks) = update.tasks {
+            self.os.carry_out(tasks);
+        }
+        if update.kind == UpdateKind::Reboot {
+            self.reboots += 1;
+            self.os.reboot();
         }
     }
 }

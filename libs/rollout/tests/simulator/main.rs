@@ -19,7 +19,7 @@
 //! | `world` | Advances the time, and lets the hosts and the controller act |
 //! | `story` | The events, and how a seed picks them |
 //! | `checker` | Verifies the promises, without using the core |
-//! | `controller`, `host` | Models of the controller's caches, and of a machine with its daemon |
+//! | `controller`, `host`, `os` | Models of the controller's caches, and of a machine with its daemon |
 //! | `api` | The objects in the simulated API server |
 #![cfg(test)]
 
@@ -28,6 +28,7 @@ mod checker;
 mod controller;
 mod forecast;
 mod host;
+mod os;
 mod promises;
 mod scenarios;
 mod seeds;

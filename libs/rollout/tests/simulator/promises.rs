@@ -23,6 +23,11 @@ fn a_quick_set_of_stories_with_refreshes_keeps_the_promises() {
 }
 
 #[test]
+fn a_quick_set_of_stories_with_reboots_and_patches_keeps_the_promises() {
+    assert_promises_are_kept(seeds_or(0..200), Story::maintained_from_seed);
+}
+
+#[test]
 fn a_held_node_that_waits_for_its_drain_is_named_as_what_uses_the_budget() {
     assert_promises_are_kept(87_806..87_807, Story::from_seed);
 }
@@ -77,6 +82,12 @@ fn many_stories_with_refreshes_keep_the_promises() {
     // to do with refreshes. With `oneZoneAtATime` and a budget of 1, a failed node waits for a
     // zone, in which a node's drain waits for the budget that the failed node uses.
     assert_promises_are_kept(seeds_or(2576..22_576), Story::relabelled_from_seed);
+}
+
+#[test]
+#[ignore = "takes minutes; run it with: cargo simulate"]
+fn many_stories_with_reboots_and_patches_keep_the_promises() {
+    assert_promises_are_kept(seeds_or(0..20_000), Story::maintained_from_seed);
 }
 
 #[test]

@@ -17,6 +17,10 @@ pub(crate) const RETRY: &str = "mco-rs.dev/retry";
 pub(crate) const REFRESH: &str = "mco-rs.dev/refresh";
 pub(crate) const TURN: &str = "mco-rs.dev/turn";
 pub(crate) const JOINED: &str = "mco-rs.dev/joined";
+pub(crate) const REBOOT: &str = "mco-rs.dev/reboot";
+pub(crate) const MAINTENANCE: &str = "mco-rs.dev/maintenance";
+pub(crate) const TASKS: &str = "mco-rs.dev/tasks";
+pub(crate) const PACKAGES: &str = "mco-rs.dev/packages";
 /// Karpenter's annotation for a node that it must not remove, and the cluster-autoscaler's.
 pub(crate) const DO_NOT_REMOVE: [&str; 2] = [
     "karpenter.sh/do-not-disrupt",

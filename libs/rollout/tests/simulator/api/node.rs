@@ -208,6 +208,7 @@ impl NodeObject {
         self.annotation(STATE) == "Done"
             && self.current_config() == self.desired_config()
             && !self.has_refresh_granted()
+            && !self.has_tasks()
     }
 
     pub(crate) fn asks_for_refresh(&self) -> bool {
@@ -228,7 +229,7 @@ impl NodeObject {
     }
 
     pub(crate) fn is_up_to_date(&self, config: &str) -> bool {
-        self.runs(config) && !self.asks_for_refresh()
+        self.runs(config) && !self.asks_for_refresh() && self.reboot_request().is_none()
     }
 
     pub(crate) fn is_drained_by_us(&self) -> bool {

@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::maintenance::PACKAGE;
+
 pub(crate) const SOAK: i64 = 300;
+pub(crate) const PAUSE: i64 = 120;
 pub(crate) const DRAIN_TIMEOUT: i64 = 7200;
 pub(super) const NODE_TIMEOUT: i64 = 600;
 /// The first second of the year 2100.
@@ -23,6 +26,17 @@ pub(crate) struct PolicySpec {
     /// Whether a drain fails after [`DRAIN_TIMEOUT`].
     pub(crate) has_drain_timeout: bool,
     pub(crate) is_invalid: bool,
+    pub(crate) reboots_when_required: bool,
+    pub(crate) patching: Option<PatchSpec>,
+    /// Whether the policy has a `pauseBetweenNodes` of [`PAUSE`].
+    pub(crate) has_pause: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct PatchSpec {
+    /// The seconds from one round to the next.
+    pub(crate) every: i64,
+    pub(crate) excludes_package: bool,
 }
 
 impl PolicySpec {
@@ -50,6 +64,18 @@ impl PolicySpec {
         }
         if self.has_drain_timeout {
             spec["drain"] = json!({"timeout": format!("{DRAIN_TIMEOUT}s")});
+        }
+        if self.reboots_when_required {
+            spec["reboots"] = json!({"whenRequired": true});
+        }
+        if let Some(patching) = self.patching {
+            spec["patching"] = json!({"updates": "All", "every": format!("{}s", patching.every)});
+            if patching.excludes_package {
+                spec["patching"]["exclude"] = json!([PACKAGE]);
+            }
+        }
+        if self.has_pause {
+            spec["pauseBetweenNodes"] = format!("{PAUSE}s").into();
         }
         if self.is_invalid {
             spec["timeZone"] = "Nowhere".into();

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::config::{ConfigEffect, RenderedConfig};
+use super::maintenance::Release;
 use super::node::NodeObject;
 use super::pool::{PoolName, PoolObject, PoolObjects};
 
@@ -13,6 +14,10 @@ pub(crate) struct Api {
     pub(crate) pools: BTreeMap<PoolName, PoolObjects>,
     /// Every config that has ever been rendered, by name.
     pub(crate) configs: BTreeMap<String, RenderedConfig>,
+    /// The releases in the hosts' repositories, by number.
+    pub(crate) releases: Vec<Release>,
+    /// The controller's `--max-unavailable`.
+    pub(crate) cluster_budget: Option<usize>,
 }
 
 impl Api {

@@ -33,7 +33,9 @@ impl Checker {
     ) -> Result<(), Violation> {
         let message = &status.message;
         let target = &api.pool(pool).target;
-        let has_nodes_left = api.members(pool).any(|node| !node.is_up_to_date(target));
+        let has_nodes_left = api
+            .members(pool)
+            .any(|node| !node.is_up_to_date(target) || self.has_task_due(node, pool, api));
         let is_moving = api
             .members(pool)
             .any(|node| self.is_moving(node, pool, api));
@@ -120,7 +122,10 @@ impl Checker {
         let has_invalid_policy_elsewhere = expected_configs.len() < PoolName::ALL.len();
         for (pool, expected) in expected_configs {
             let mut members = api.members(*pool);
-            let Some(left_behind) = members.find(|node| !is_at_rest_on(node, expected)) else {
+            let is_left_behind = |node: &&NodeObject| {
+                !is_at_rest_on(node, expected) || self.has_task_due(node, *pool, api)
+            };
+            let Some(left_behind) = members.find(is_left_behind) else {
                 continue;
             };
 

@@ -27,6 +27,7 @@ impl Checker {
         if caches == CacheState::Current || self.pools[&pool].has_stable_limits(api.now) {
             check_nodes_disrupted_by_us(node, &others, budget)?;
         }
+        self.check_cluster_budget(node, api, caches)?;
         if caches == CacheState::Stale || !node.is_healthy() {
             return Ok(());
         }
@@ -38,6 +39,40 @@ impl Checker {
             check_control_plane(node, &others, self.pools[&pool].control_plane_size)?;
         }
         Ok(())
+    }
+
+    /// The controller's flag cannot be stale, and counts nodes whichever pool they are in.
+    fn check_cluster_budget(
+        &self,
+        node: &NodeObject,
+        api: &Api,
+        caches: CacheState,
+    ) -> Result<(), Violation> {
+        let Some(budget) = api.cluster_budget else {
+            return Ok(());
+        };
+        let mut others: Vec<_> = api.nodes.values().collect();
+        others.retain(|other| !other.is_new && other.name != node.name);
+        // The drain of a node that serves nothing needs no room. The controller may have decided on it
+        // after this write, although the world has carried it out first.
+        others.retain(|other| {
+            other.drain_started() != Some(api.now) || self.is_well_enough_to_serve(other, api)
+        });
+        if caches == CacheState::Stale {
+            // The controller may not have seen that a node stopped being new during its first update.
+            others.retain(|other| !other.was_configured_as_new());
+        }
+
+        check_nodes_disrupted_by_us(node, &others, budget)?;
+        if caches == CacheState::Current && node.is_healthy() {
+            check_unavailable_nodes(node, &others, budget)?;
+        }
+        Ok(())
+    }
+
+    fn is_well_enough_to_serve(&self, node: &NodeObject, api: &Api) -> bool {
+        let pool = api.pool_of(node).unwrap_or(node.role);
+        !self.nodes[&node.name].is_unhealthy_since_update && !api.is_long_unhealthy(node, pool)
     }
 
     fn is_serving(&self, node: &NodeObject, pool: PoolName, api: &Api) -> bool {

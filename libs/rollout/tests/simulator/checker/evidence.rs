@@ -111,7 +111,11 @@ impl Checker {
             return Ok(());
         }
         let is_about_round = !status.message.starts_with("No further node starts");
-        if is_about_round && self.pools[&pool].refresh_evidence.has_recent_cause(api.now) {
+        if is_about_round && self.pools[&pool].round_evidence.has_recent_cause(api.now) {
+            return Ok(());
+        }
+        let is_about_patch = status.message.starts_with("No other node is patched");
+        if is_about_patch && self.pools[&pool].patch_evidence.has_recent_cause(api.now) {
             return Ok(());
         }
         let details = format!("{pool} is halted without cause: {}", status.message);

@@ -14,7 +14,9 @@ impl Checker {
         for pool in PoolName::ALL {
             self.pool_mut(pool).note_changes(pool, api);
             self.note_cause_to_fail(pool, api);
-            self.note_refresh_trouble(pool, api);
+            self.note_trouble_in_rounds(pool, api);
+            self.note_patches(pool, api);
+            self.note_pause(pool, api);
         }
     }
 
@@ -25,7 +27,7 @@ impl Checker {
     }
 
     pub(crate) fn on_node_deletion(&mut self, node: &NodeObject, api: &Api) {
-        self.note_deletion_after_refresh(node, api);
+        self.note_deletion_in_round(node, api);
         if let Some(rollout) = self.nodes[&node.name].started_by
             && self.was_started_by_present_rollout(node, rollout.pool)
         {
@@ -46,6 +48,9 @@ impl Checker {
             return self.check_poolless_disruption(node, api, caches);
         };
         self.check_budget(node, pool, disruption, api, caches)?;
+        if !matches!(disruption, Disruption::Drain) {
+            self.check_pace(node, pool, api, caches)?;
+        }
 
         if let Disruption::Start { config } = disruption {
             if caches == CacheState::Current {
@@ -55,17 +60,20 @@ impl Checker {
             }
             self.note_start(name, pool, config, api.now);
         }
-        if let Disruption::Refresh = disruption {
+        if let Disruption::TurnInRound { gives_tasks } = disruption {
             if caches == CacheState::Current {
                 self.check_consent(node, pool, api)?;
-                self.check_refresh_may_start(node, pool, api)?;
+                self.check_may_start_in_round(node, pool, gives_tasks, api)?;
             }
-            self.nodes.get_mut(name).unwrap().note_refresh(api.now);
+            self.nodes
+                .get_mut(name)
+                .unwrap()
+                .note_turn_in_round(api.now);
         }
         let is_drain_in_extended_turn = matches!(disruption, Disruption::Drain)
             && node.has_refresh_granted()
             && node.current_config() == node.desired_config()
-            && !self.nodes[name].last_turn_was_refresh;
+            && !self.nodes[name].last_turn_was_in_round;
         if !node.is_healthy() && !is_drain_in_extended_turn {
             self.nodes.get_mut(name).unwrap().was_unhealthy_before_turn = true;
         }
@@ -80,7 +88,7 @@ impl Checker {
 
         let memory = self.nodes.get_mut(name).unwrap();
         memory.started_by = rollout;
-        memory.last_turn_was_refresh = false;
+        memory.last_turn_was_in_round = false;
         memory.timeout_start = now;
         memory.was_unhealthy_before_turn = false;
     }
@@ -132,6 +140,7 @@ impl Checker {
         }
         for memory in self.nodes.values_mut() {
             memory.started_by = None;
+            memory.turn_ended = None;
         }
     }
 }

@@ -4,7 +4,7 @@ use super::budget::check_control_plane;
 use super::memory::Checker;
 use super::observed::{CacheState, ReportedStatus};
 use super::promise::{Promise, Violation};
-use crate::api::annotation::DO_NOT_REMOVE;
+use crate::api::annotation::{DO_NOT_REMOVE, TURN};
 use crate::api::{Api, NO_CONFIG, NodeObject, PoolName, STARTUP_TAINT};
 
 impl Checker {
@@ -152,9 +152,9 @@ impl Checker {
 
             let name = &node.name;
             let is_canary_of_round = record.is_canary_on_trial_in_round(name);
-            let has_refreshed = self.nodes[name].last_turn_was_refresh && !node.asks_for_refresh();
+            let has_had_turn = record.is_turn_of_round(node.annotation(TURN));
             let needs_protection =
-                node.is_drained_by_us() || is_canary || (is_canary_of_round && has_refreshed);
+                node.is_drained_by_us() || is_canary || (is_canary_of_round && has_had_turn);
             if needs_protection && !node.is_protected() {
                 let details = format!("an autoscaler may remove {name}");
                 return Err(Promise::OnlyEvidenceFails.broken(details));

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::record_json::RecordJson;
+use crate::api::annotation::{TASKS, TURN};
 use crate::api::{Api, NodeObject, PoolName};
 
 /// The controller has seen and acted on everything that is older than this many seconds. A story
@@ -14,8 +15,8 @@ pub(crate) struct Checker {
     pub(super) nodes: BTreeMap<String, NodeMemory>,
     pub(super) pools: BTreeMap<PoolName, PoolMemory>,
     pub(super) controller_started_at: i64,
-    /// How many nodes were deleted while a refresh may have seemed to have put them in trouble.
-    pub(super) vanished_after_refresh: usize,
+    /// How many nodes were deleted while a round may have seemed to have put them in trouble.
+    pub(super) vanished_in_rounds: usize,
 }
 
 impl Checker {
@@ -60,16 +61,31 @@ pub(super) struct NodeMemory {
     pub(super) last_in_trouble: i64,
     /// Since when the node has been done, healthy and schedulable.
     pub(super) in_service_since: Option<i64>,
-    pub(super) last_turn_was_refresh: bool,
-    /// When the node first asked for the refresh that it has not had yet.
+    pub(super) last_turn_was_in_round: bool,
+    /// When the node first asked for a refresh or a reboot that it has not had yet.
     pub(super) asked_at: Option<i64>,
+    /// Since when the node has been done and healthy, whether or not somebody has cordoned it.
+    pub(super) done_and_healthy_since: Option<i64>,
+    /// When the node last finished a turn. A new node's first config is no turn.
+    pub(super) turn_ended: Option<i64>,
+    /// Set once the node has been given a patch.
+    pub(super) patch: Option<PatchMemory>,
+}
+
+/// What became of the last patch that a node was given.
+#[derive(Default)]
+pub(super) struct PatchMemory {
+    /// Whether the node has been done and healthy since then, for all of any soak.
+    pub(super) has_passed: bool,
+    /// Whether the node was done and healthy before the controller acted in this second.
+    pub(super) is_soaking: bool,
 }
 
 impl NodeMemory {
     /// From now on, nothing that happens to the node is evidence against a rollout.
-    pub(super) fn note_refresh(&mut self, now: i64) {
+    pub(super) fn note_turn_in_round(&mut self, now: i64) {
         self.started_by = None;
-        self.last_turn_was_refresh = true;
+        self.last_turn_was_in_round = true;
         self.timeout_start = now;
         self.was_unhealthy_before_turn = false;
     }
@@ -79,7 +95,8 @@ impl NodeMemory {
         let was_updated = is_drained_for_update(previous)
             || is_drained_for_update(node)
             || previous.current_config() != node.current_config()
-            || (previous.has_refresh_granted() && !node.has_refresh_granted());
+            || (previous.has_refresh_granted() && !node.has_refresh_granted())
+            || (previous.has_tasks() && !node.has_tasks());
         if node.is_healthy() {
             self.is_unhealthy_since_update = false;
         } else if was_updated {
@@ -94,11 +111,14 @@ impl NodeMemory {
             self.timeout_start = now;
         }
 
-        if node.asks_for_refresh() {
-            self.asked_at.get_or_insert(now);
-        } else if node.has_refresh_granted() {
+        if node.has_refresh_granted() || node.has_tasks() {
             self.asked_at = None;
+        } else if node.asks_for_refresh() || node.reboot_request().is_some() || node.wants_reboot()
+        {
+            self.asked_at.get_or_insert(now);
         }
+
+        self.note_progress_of_turn(previous, node, now);
 
         let was_in_trouble = !previous.is_healthy() || previous.has_failed();
         if was_in_trouble {
@@ -112,6 +132,22 @@ impl NodeMemory {
             self.in_service_since.get_or_insert(now);
         } else {
             self.in_service_since = None;
+        }
+    }
+
+    fn note_progress_of_turn(&mut self, previous: &NodeObject, node: &NodeObject, now: i64) {
+        let has_new_tasks = previous.annotation(TASKS) != node.annotation(TASKS);
+        if has_new_tasks && node.patch_order().is_some() {
+            self.patch = Some(PatchMemory::default());
+        }
+        let has_had_turn = !node.annotation(TURN).is_empty() && !node.was_configured_as_new();
+        if has_had_turn && node.is_done() && !previous.is_done() {
+            self.turn_ended = Some(now);
+        }
+        if node.is_done() && node.is_healthy() {
+            self.done_and_healthy_since.get_or_insert(now);
+        } else {
+            self.done_and_healthy_since = None;
         }
     }
 }
@@ -137,8 +173,16 @@ pub(super) struct PoolMemory {
     limits: PoolLimits,
     limits_changed_at: i64,
     pub(super) evidence: RolloutEvidence,
-    /// What the checker has seen against the pool's refreshes. It outlasts rollouts.
-    pub(super) refresh_evidence: RolloutEvidence,
+    /// What the checker has seen against the pool's rounds. It outlasts rollouts.
+    pub(super) round_evidence: RolloutEvidence,
+    /// What the checker has seen against the pool's patches.
+    pub(super) patch_evidence: RolloutEvidence,
+    /// The last time at which the pool had no canaries, so that a prover needed no soak.
+    pub(super) last_without_canaries: i64,
+    pub(super) has_pause_since: Option<i64>,
+    /// Set while the pool waits for the cluster's budget. It has the times at which other pools
+    /// have started nodes meanwhile.
+    pub(super) waves_ahead: Option<BTreeMap<PoolName, BTreeSet<i64>>>,
 }
 
 /// The facts about a pool whose change starts its settle time again.

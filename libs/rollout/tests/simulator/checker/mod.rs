@@ -13,9 +13,11 @@ mod hooks;
 mod joining;
 mod memory;
 mod observed;
+mod pace;
 mod promise;
 mod record_json;
-mod refreshes;
+mod rounds;
+mod tasks;
 
 pub(crate) use self::memory::Checker;
 pub(crate) use self::observed::{CacheState, Disruption, ReportedStatus};

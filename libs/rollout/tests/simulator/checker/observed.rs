@@ -15,7 +15,7 @@ pub(crate) enum Disruption<'a> {
     /// The node gets this desired config.
     Start { config: &'a str },
     /// The node gets a turn in which it keeps its config.
-    Refresh,
+    TurnInRound { gives_tasks: bool },
     /// The node is cordoned for its drain.
     Drain,
 }

@@ -25,6 +25,13 @@ pub(crate) enum Promise {
     FaultStaysInItsPool = 7,
     /// If nodes are left and none is moving, the pool says what it waits for.
     EveryWaitHasAName = 8,
+    /// The causes that are due together cost a node one turn. This promise and the following ones
+    /// have no number in the manual.
+    CausesShareATurn,
+    /// One node of each platform tries a patch, and the others get its version if it does well.
+    PatchIsProven,
+    /// A pool that waits for the budget over all pools gets its share.
+    NoPoolStarves,
 }
 
 impl Promise {
@@ -48,6 +55,9 @@ impl fmt::Display for Violation {
         let details = &self.details;
         match self.promise {
             Promise::FleetComesToRest => write!(f, "the fleet does not come to rest: {details}"),
+            Promise::CausesShareATurn => write!(f, "a cause is left for a second turn: {details}"),
+            Promise::PatchIsProven => write!(f, "an unproven patch spreads: {details}"),
+            Promise::NoPoolStarves => write!(f, "a pool starves: {details}"),
             // `cargo faults promise-mutants` looks for these words.
             promise => write!(f, "promise {} is broken: {details}", promise as u8),
         }

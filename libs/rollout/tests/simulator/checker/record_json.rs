@@ -46,6 +46,12 @@ impl RecordJson {
         self.0["round"]["phase"]["name"].as_str()
     }
 
+    /// Whether a node with this `turn` annotation was started by the round under way.
+    pub(super) fn is_turn_of_round(&self, turn: &str) -> bool {
+        let turn: Value = serde_json::from_str(turn).unwrap_or_default();
+        turn["rollout"].is_u64() && turn["rollout"] == self.0["round"]["id"]
+    }
+
     pub(super) fn round_canaries(&self) -> Vec<&str> {
         let canaries = items(&self.0["round"]["phase"]["canaries"]);
         canaries.iter().filter_map(Value::as_str).collect()
@@ -54,6 +60,26 @@ impl RecordJson {
     /// Whether the node is a canary for which the rest of the round still waits.
     pub(super) fn is_canary_on_trial_in_round(&self, node: &str) -> bool {
         self.round_phase() != Some("Soaked") && self.round_canaries().contains(&node)
+    }
+
+    /// When the latest round of patching began.
+    pub(super) fn patch_round(&self) -> Option<&str> {
+        self.0["patching"]["began"].as_str()
+    }
+
+    pub(super) fn excludes_package(&self) -> bool {
+        !items(&self.0["patching"]["scope"]["exclude"]).is_empty()
+    }
+
+    pub(super) fn has_failed_patch(&self, node: &str) -> bool {
+        let failed = items(&self.0["patching"]["failed"]);
+        failed.iter().any(|name| name == node)
+    }
+
+    /// Whether the prover of this platform has passed, and no patch has failed.
+    pub(super) fn may_patch(&self, platform: &str) -> bool {
+        let patching = &self.0["patching"];
+        patching["provers"][platform]["hasPassed"] == true && patching["failed"].is_null()
     }
 
     pub(super) fn rollback(&self) -> Option<&Value> {

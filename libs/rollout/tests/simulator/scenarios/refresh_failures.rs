@@ -29,7 +29,7 @@ fn halted_pool(policy: Option<PolicySpec>, effect: ConfigEffect) -> Scenario {
     scenario.relabel(1, Good).relabel(2, Good).wait(HOUR);
 
     assert_eq!(scenario.state(), "Halted");
-    assert_eq!(scenario.refreshed_nodes(), ["node-0"]);
+    assert_eq!(scenario.nodes_started_in_rounds(), ["node-0"]);
     scenario
 }
 
@@ -71,7 +71,7 @@ fn a_canary_whose_own_change_is_undone_proves_nothing_for_the_rest() {
 
         scenario.on_node(0, NodeEvent::RestoreOutput).wait(HOUR);
 
-        let mut others = scenario.refreshed_nodes();
+        let mut others = scenario.nodes_started_in_rounds();
         others.retain(|name| *name != "node-0");
         assert_eq!(others, ["node-2"]);
         assert_eq!(scenario.state(), "Halted");
@@ -84,7 +84,10 @@ fn a_retry_gives_the_failed_node_another_refresh() {
 
     scenario.on_node(0, NodeEvent::Retry).wait(10);
 
-    assert_eq!(scenario.refreshed_nodes()[..2], ["node-0", "node-0"]);
+    assert_eq!(
+        scenario.nodes_started_in_rounds()[..2],
+        ["node-0", "node-0"]
+    );
     assert!(scenario.node(0).is_updating());
 }
 
@@ -114,7 +117,7 @@ fn a_refresh_that_fails_again_while_its_config_is_rolled_out_anew_rejects_nothin
     scenario.on_node(0, NodeEvent::RemoveHoldLabel);
     scenario.on_node(0, NodeEvent::Retry).wait(HOUR);
 
-    assert_eq!(scenario.refreshed_nodes(), ["node-0", "node-0"]);
+    assert_eq!(scenario.nodes_started_in_rounds(), ["node-0", "node-0"]);
     assert!(scenario.node(0).has_failed());
     assert!(scenario.record()["rejected"].is_null());
 }
@@ -139,7 +142,7 @@ fn a_refresh_does_not_clear_a_config_that_has_hurt_the_node() {
 
     scenario.relabel_all(Good).wait(HOUR);
 
-    assert_eq!(scenario.refreshed_nodes(), ["node-0"]);
+    assert_eq!(scenario.nodes_started_in_rounds(), ["node-0"]);
     assert_eq!(scenario.nodes_sent_to(2), ["node-0"]);
     assert_eq!(scenario.state(), "Halted");
 }
@@ -153,10 +156,10 @@ fn two_refreshed_nodes_that_vanish_unhealthy_halt_the_rest_until_a_retry() {
         scenario.apply(Event::ReplaceNotReadyNodes).wait(HOUR);
     }
     assert_eq!(scenario.state(), "Halted");
-    assert_eq!(scenario.refreshed_nodes().len(), 2);
+    assert_eq!(scenario.nodes_started_in_rounds().len(), 2);
 
     scenario.apply(Event::Retry(Worker)).wait(100);
-    assert_eq!(scenario.refreshed_nodes().len(), 3);
+    assert_eq!(scenario.nodes_started_in_rounds().len(), 3);
 }
 
 #[test]
@@ -167,5 +170,5 @@ fn vanished_nodes_halt_the_refreshes_of_a_pool_without_a_policy_too() {
     scenario.apply(Event::ReplaceNotReadyNodes).wait(HOUR);
 
     assert_eq!(scenario.state(), "Halted");
-    assert_eq!(scenario.refreshed_nodes(), ["node-0", "node-2"]);
+    assert_eq!(scenario.nodes_started_in_rounds(), ["node-0", "node-2"]);
 }

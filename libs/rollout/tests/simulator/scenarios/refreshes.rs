@@ -22,7 +22,7 @@ fn a_canary_refreshes_and_soaks_before_the_rest_and_the_record_ends_as_it_began(
     let mut record = scenario.record();
 
     scenario.relabel_all(Good).wait(SOAK);
-    assert_eq!(scenario.refreshed_nodes(), ["node-0"]);
+    assert_eq!(scenario.nodes_started_in_rounds(), ["node-0"]);
     assert_eq!(scenario.state(), "Soaking");
     let waiting = "Waiting for a refresh: node-2, node-1, node-3";
     assert!(scenario.message().ends_with(waiting));
@@ -30,7 +30,7 @@ fn a_canary_refreshes_and_soaks_before_the_rest_and_the_record_ends_as_it_began(
 
     scenario.wait(HOUR);
     assert_eq!(
-        scenario.refreshed_nodes(),
+        scenario.nodes_started_in_rounds(),
         ["node-0", "node-2", "node-1", "node-3"]
     );
     assert!(scenario.all_run(0));
@@ -47,7 +47,7 @@ fn refreshes_keep_to_the_budget_also_while_the_cache_is_stale() {
 
     scenario.apply(Event::StaleNodesFor(9));
     scenario.apply(Event::Resume(Worker)).wait(30);
-    assert_eq!(scenario.refreshed_nodes(), ["node-0", "node-2"]);
+    assert_eq!(scenario.nodes_started_in_rounds(), ["node-0", "node-2"]);
     assert_eq!(scenario.state(), "Updating");
 
     scenario.wait(HOUR);
@@ -84,10 +84,10 @@ fn a_pause_a_freeze_a_closed_gate_and_the_hold_label_each_keep_a_refresh_waiting
     scenario.on_node(1, NodeEvent::AddHoldLabel);
     scenario.apply(Event::SetPolicy(Worker, None)).wait(HOUR);
     assert_eq!(scenario.state(), "Held");
-    assert!(scenario.refreshed_nodes().is_empty());
+    assert!(scenario.nodes_started_in_rounds().is_empty());
 
     scenario.on_node(1, NodeEvent::RemoveHoldLabel).wait(HOUR);
-    assert_eq!(scenario.refreshed_nodes(), ["node-1"]);
+    assert_eq!(scenario.nodes_started_in_rounds(), ["node-1"]);
 }
 
 #[test]
@@ -134,10 +134,10 @@ fn the_canary_matches_the_selector_unless_no_node_that_asks_does() {
     let mut scenario = four_workers(4, Some(policy));
 
     scenario.relabel(0, Good).relabel(3, Good).wait(HOUR);
-    assert_eq!(scenario.refreshed_nodes(), ["node-3", "node-0"]);
+    assert_eq!(scenario.nodes_started_in_rounds(), ["node-3", "node-0"]);
 
     scenario.relabel(0, Good).relabel(2, Good).wait(SOAK);
-    assert_eq!(scenario.refreshed_nodes()[2..], ["node-0"]);
+    assert_eq!(scenario.nodes_started_in_rounds()[2..], ["node-0"]);
     scenario.wait(HOUR);
     assert!(scenario.all_run(0));
 }
@@ -149,7 +149,7 @@ fn nodes_that_ask_moments_apart_share_a_canary() {
     for index in 0..4 {
         scenario.on_node(index, quick_change).wait(6);
     }
-    assert_eq!(scenario.refreshed_nodes(), ["node-0"]);
+    assert_eq!(scenario.nodes_started_in_rounds(), ["node-0"]);
 
     scenario.wait(SOAK);
     assert!(scenario.all_run(0));
@@ -161,7 +161,10 @@ fn nodes_that_ask_during_the_soak_of_an_earlier_batch_get_a_canary_of_their_own(
     scenario.relabel(0, Good).relabel(2, Good).wait(SOAK);
 
     scenario.relabel(1, Good).relabel(3, Good).wait(SOAK);
-    assert_eq!(scenario.refreshed_nodes(), ["node-0", "node-2", "node-1"]);
+    assert_eq!(
+        scenario.nodes_started_in_rounds(),
+        ["node-0", "node-2", "node-1"]
+    );
     assert_eq!(scenario.state(), "Soaking");
 
     scenario.wait(HOUR);
@@ -172,11 +175,14 @@ fn nodes_that_ask_during_the_soak_of_an_earlier_batch_get_a_canary_of_their_own(
 fn a_canary_that_asks_again_after_its_soak_goes_first_again() {
     let mut scenario = four_workers(1, Some(CANARY_AND_ROLLBACK));
     scenario.relabel_all(Good).wait(SOAK + 90);
-    assert_eq!(scenario.refreshed_nodes(), ["node-0", "node-2"]);
+    assert_eq!(scenario.nodes_started_in_rounds(), ["node-0", "node-2"]);
 
     scenario.relabel_all(Good).wait(SOAK);
 
-    assert_eq!(scenario.refreshed_nodes(), ["node-0", "node-2", "node-0"]);
+    assert_eq!(
+        scenario.nodes_started_in_rounds(),
+        ["node-0", "node-2", "node-0"]
+    );
     assert_eq!(scenario.state(), "Soaking");
 }
 
@@ -190,7 +196,7 @@ fn a_large_batch_is_split_so_that_the_record_stays_small() {
     let relabel = Event::ChangeAllOutputs(Worker, Good, UpdateKind::Restart);
 
     scenario.apply(relabel).wait(SOAK + MINUTE);
-    let first_round_and_next_canary = scenario.refreshed_nodes().len();
+    let first_round_and_next_canary = scenario.nodes_started_in_rounds().len();
     assert!((201..203).contains(&first_round_and_next_canary));
 
     scenario.wait(SOAK);
@@ -205,10 +211,10 @@ fn a_restart_of_the_controller_or_a_recreated_policy_neither_ends_nor_restarts_t
     scenario.apply(Event::RestartController).wait(50);
     scenario.apply(Event::Recreate(ObjectKind::RolloutPolicy, Worker));
     scenario.apply(Event::ReplacePool(Worker)).wait(100);
-    assert_eq!(scenario.refreshed_nodes(), ["node-0"]);
+    assert_eq!(scenario.nodes_started_in_rounds(), ["node-0"]);
 
     scenario.wait(30);
-    assert_eq!(scenario.refreshed_nodes().len(), 4);
+    assert_eq!(scenario.nodes_started_in_rounds().len(), 4);
 }
 
 #[test]
@@ -218,7 +224,7 @@ fn a_new_config_takes_the_place_of_the_refreshes_that_wait() {
 
     scenario.push(Good).wait(HOUR);
 
-    assert_eq!(scenario.refreshed_nodes(), ["node-0"]);
+    assert_eq!(scenario.nodes_started_in_rounds(), ["node-0"]);
     assert_eq!(scenario.nodes_sent_to(1).len(), 4);
     assert!(scenario.all_run(1));
 }
@@ -242,10 +248,10 @@ fn the_canary_of_a_config_refreshes_only_when_that_rollout_is_complete() {
 
     scenario.relabel(0, Good).wait(200);
     assert_eq!(scenario.state(), "Soaking");
-    assert!(scenario.refreshed_nodes().is_empty());
+    assert!(scenario.nodes_started_in_rounds().is_empty());
 
     scenario.wait(HOUR);
-    assert_eq!(scenario.refreshed_nodes(), ["node-0"]);
+    assert_eq!(scenario.nodes_started_in_rounds(), ["node-0"]);
     assert!(scenario.all_run(1));
 }
 
@@ -261,8 +267,8 @@ fn a_refresh_that_outlasts_its_round_lets_no_other_start_in_an_unfinished_rollou
     scenario.wait(5 * MINUTE);
 
     scenario.relabel(1, Good).wait(5 * MINUTE);
-    assert_eq!(scenario.refreshed_nodes(), ["node-0"]);
+    assert_eq!(scenario.nodes_started_in_rounds(), ["node-0"]);
 
     scenario.wait(HOUR);
-    assert_eq!(scenario.refreshed_nodes(), ["node-0", "node-1"]);
+    assert_eq!(scenario.nodes_started_in_rounds(), ["node-0", "node-1"]);
 }

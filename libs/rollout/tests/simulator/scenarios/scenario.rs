@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::api::PoolName::Worker;
-use crate::api::{ConfigEffect, NodeObject, PolicySpec, UpdateKind, annotation};
+use crate::api::{ConfigEffect, NodeObject, PolicySpec, Release, UpdateKind, annotation};
 use crate::simulation::Simulation;
 use crate::story::{Event, NodeChoice, NodeEvent, Setup};
 use crate::world::World;
@@ -27,6 +27,9 @@ pub(super) const ROLLBACK: PolicySpec = PolicySpec {
     one_zone_at_a_time: false,
     has_drain_timeout: false,
     is_invalid: false,
+    reboots_when_required: false,
+    patching: None,
+    has_pause: false,
 };
 
 /// A cluster that has only the pool `worker`.
@@ -70,6 +73,23 @@ impl Scenario {
     #[track_caller]
     pub(super) fn push(&mut self, effect: ConfigEffect) -> &mut Self {
         self.apply(Event::push(Worker, effect))
+    }
+
+    /// Publishes a release after which the OS asks for a reboot.
+    #[track_caller]
+    pub(super) fn publish(&mut self, effect: ConfigEffect) -> &mut Self {
+        let update = UpdateKind::Reboot;
+        self.apply(Event::Publish(Release { effect, update }))
+    }
+
+    #[track_caller]
+    pub(super) fn set_policy(&mut self, policy: PolicySpec) -> &mut Self {
+        self.apply(Event::SetPolicy(Worker, Some(policy)))
+    }
+
+    #[track_caller]
+    pub(super) fn on_all_nodes(&mut self, event: NodeEvent) -> &mut Self {
+        self.apply(Event::AllNodes(Worker, event))
     }
 
     /// Changes the output of every node's templates, in a way that needs a reboot.
@@ -124,10 +144,29 @@ impl Scenario {
         names
     }
 
-    /// The nodes that have been given a refresh, in their order.
-    pub(super) fn refreshed_nodes(&self) -> Vec<&str> {
-        let refreshes = self.world().refreshes.iter();
-        refreshes.map(|start| start.node.as_str()).collect()
+    /// The nodes that have been given a turn in which they keep their config, in their order.
+    pub(super) fn nodes_started_in_rounds(&self) -> Vec<&str> {
+        let turns = self.world().turns_in_rounds.iter();
+        turns.map(|start| start.node.as_str()).collect()
+    }
+
+    /// How often each node has been drained, in the order of the nodes' names.
+    pub(super) fn drains(&self) -> Vec<usize> {
+        let world = self.world();
+        let count = |name| world.drains.iter().filter(|other| *other == name).count();
+        world.hosts.keys().map(count).collect()
+    }
+
+    /// How often each host has rebooted, in the same order.
+    pub(super) fn reboots(&self) -> Vec<usize> {
+        let hosts = self.world().hosts.values();
+        hosts.map(|host| host.reboots).collect()
+    }
+
+    /// The release that each host has installed, in the same order.
+    pub(super) fn releases(&self) -> Vec<usize> {
+        let hosts = self.world().hosts.values();
+        hosts.map(|host| host.os.release).collect()
     }
 
     pub(super) fn message(&self) -> &str {

@@ -9,35 +9,48 @@ use crate::story::{NodeChoice, NodeEvent};
 impl Simulation {
     /// Does nothing if there is no such node.
     pub(super) fn apply_to_node(&mut self, choice: NodeChoice, event: NodeEvent) {
-        let Some(name) = self.choose_node(choice) else {
-            return;
-        };
+        if let Some(name) = self.choose_node(choice) {
+            self.apply_to_named_node(&name, event);
+        }
+    }
+
+    pub(super) fn apply_to_named_node(&mut self, name: &str, event: NodeEvent) {
         let world = &mut self.world;
         world.log_event(format!("{name}: {event:?}"));
 
         let now = world.api.now;
-        let host = world.host_mut(&name);
+        let host = world.host_mut(name);
         match event {
             NodeEvent::NotReadyFor(seconds) => host.not_ready_until = now + seconds,
             NodeEvent::DiskPressureFor(seconds) => host.disk_pressure_until = now + seconds,
             NodeEvent::BlockDrainFor(seconds) => host.drain_blocked_until = now + seconds,
             NodeEvent::Die => host.is_dead = true,
             NodeEvent::RetryByItself => host.failed_config = None,
-            NodeEvent::ScaleDownLasting(seconds) => world.scale_down(&name, seconds),
-            NodeEvent::Delete => world.delete_node(&name),
-            NodeEvent::Cordon => world.edit_node(&name, |node| node.cordoned = true),
-            NodeEvent::Uncordon => world.edit_node(&name, |node| node.cordoned = false),
+            NodeEvent::ScaleDownLasting(seconds) => world.scale_down(name, seconds),
+            NodeEvent::Delete => world.delete_node(name),
+            NodeEvent::Cordon => world.edit_node(name, |node| node.cordoned = true),
+            NodeEvent::Uncordon => world.edit_node(name, |node| node.cordoned = false),
             NodeEvent::AddStartupTaint => {
-                world.edit_node(&name, |node| node.add_taint(STARTUP_TAINT))
+                world.edit_node(name, |node| node.add_taint(STARTUP_TAINT))
             }
-            NodeEvent::AddHoldLabel => world.edit_node(&name, |node| node.held = true),
-            NodeEvent::RemoveHoldLabel => world.edit_node(&name, |node| node.held = false),
-            NodeEvent::Relabel => world.edit_node(&name, relabel),
-            NodeEvent::Retry => world.edit_node(&name, request_retry_if_failed),
+            NodeEvent::AddHoldLabel => world.edit_node(name, |node| node.held = true),
+            NodeEvent::RemoveHoldLabel => world.edit_node(name, |node| node.held = false),
+            NodeEvent::Relabel => world.edit_node(name, relabel),
+            NodeEvent::Retry => world.edit_node(name, request_retry_if_failed),
+            NodeEvent::RequestReboot => self.request_reboot(name),
+            NodeEvent::CancelReboot => self.cancel_reboot(name),
+            NodeEvent::SetSignal(signal) => host.os.signal = signal,
+            NodeEvent::FailHookFor(seconds) => host.hook_fails_until = now + seconds,
+            NodeEvent::FailTasks => host.os.fails_tasks = true,
+            NodeEvent::Mend if host.deletion_time.is_some() => {}
+            NodeEvent::Mend => host.repair(),
+            NodeEvent::SetPlatform(platform) => self.set_platform(name, platform),
+            NodeEvent::UseOldDaemon => self.use_old_daemon(name),
+            NodeEvent::UpgradeDaemon => host.os.has_old_daemon = false,
             NodeEvent::RestoreOutput => host.want_output(Output::default()),
             NodeEvent::ChangeOutput(effect, update) => {
                 let output = self.new_output(effect, update);
-                self.world.host_mut(&name).want_output(output);
+                self.world.host_mut(name).want_output(output);
             }
         }
     }
@@ -63,7 +76,7 @@ impl Simulation {
         let node = match choice {
             NodeChoice::Index(index) => nodes.values().nth(index.checked_rem(nodes.len())?)?,
             NodeChoice::LastStarted => {
-                let last_turns = [self.world.starts.last(), self.world.refreshes.last()];
+                let last_turns = [self.world.starts.last(), self.world.turns_in_rounds.last()];
                 let last_turn = last_turns
                     .into_iter()
                     .flatten()

@@ -59,8 +59,11 @@ impl Simulation {
             Event::SetBudget(pool, budget) => self.set_budget(pool, budget),
             Event::SetPolicy(pool, policy) => self.set_policy_unless_invalid(pool, policy),
             Event::InvalidatePolicy(pool) => self.invalidate_policy(pool),
+            Event::SetClusterBudget(budget) => self.set_cluster_budget(budget),
+            Event::Publish(release) => self.publish_release(release),
 
             Event::Node(choice, event) => self.apply_to_node(choice, event),
+            Event::AllNodes(pool, event) => self.apply_to_all_nodes(pool, event),
             Event::ChangeAllOutputs(pool, effect, update) => {
                 let output = self.new_output(effect, update);
                 self.set_all_outputs(pool, output);

@@ -1,6 +1,7 @@
 //! The things that can happen in a story.
 
-use crate::api::{ConfigEffect, PolicySpec, PoolName, UpdateKind};
+use crate::api::{ConfigEffect, Platform, PolicySpec, PoolName, Release, UpdateKind};
+use crate::os::Signal;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Event {
@@ -25,9 +26,15 @@ pub(crate) enum Event {
     SetPolicy(PoolName, Option<PolicySpec>),
     /// The pool gets an invalid rollout policy, which nobody corrects.
     InvalidatePolicy(PoolName),
+    /// The controller restarts with this `--max-unavailable`.
+    SetClusterBudget(Option<usize>),
+    /// The hosts' repositories get a further release of their package.
+    Publish(Release),
 
     /// Something happens to one node.
     Node(NodeChoice, NodeEvent),
+    /// The same happens to every node of the pool.
+    AllNodes(PoolName, NodeEvent),
     /// All nodes of the pool get a label that changes the output of their templates.
     ChangeAllOutputs(PoolName, ConfigEffect, UpdateKind),
     /// All nodes of the pool get back the labels with which they began.
@@ -115,6 +122,23 @@ pub(crate) enum NodeEvent {
     Retry,
     /// The daemon forgets a failure, and tries the update again without asking.
     RetryByItself,
+    /// An administrator runs `kubectl mco reboot node/NAME`.
+    RequestReboot,
+    /// An administrator withdraws that request.
+    CancelReboot,
+    /// The OS begins to ask for a reboot, or stops.
+    SetSignal(Signal),
+    /// A `beforeDrain` hook fails for this long.
+    FailHookFor(i64),
+    /// From now on, each turn with a reboot or a patch fails.
+    FailTasks,
+    /// An administrator ends all trouble that neither a config nor a release has caused.
+    Mend,
+    /// The host turns out to be of this platform. This must precede its first patch.
+    SetPlatform(Platform),
+    /// The daemon turns out to be an earlier release's. This must precede the node's first tasks.
+    UseOldDaemon,
+    UpgradeDaemon,
 }
 
 /// Which node an event happens to. The node is picked only when the event happens, so that a story

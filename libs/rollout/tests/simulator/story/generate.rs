@@ -71,18 +71,18 @@ impl Story {
     }
 }
 
-struct Generator {
-    rng: Rng,
+pub(super) struct Generator {
+    pub(super) rng: Rng,
 }
 
 impl Generator {
     /// Picks one of the choices. A choice that is listed twice is twice as likely.
-    fn one_of<T: Copy>(&mut self, choices: &[T]) -> T {
+    pub(super) fn one_of<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.rng.usize(..choices.len())]
     }
 
     /// Returns true once in `odds` calls, on average.
-    fn one_in(&mut self, odds: u32) -> bool {
+    pub(super) fn one_in(&mut self, odds: u32) -> bool {
         self.rng.u32(..odds) == 0
     }
 
@@ -95,7 +95,7 @@ impl Generator {
         }
     }
 
-    fn policy(&mut self) -> Option<PolicySpec> {
+    pub(super) fn policy(&mut self) -> Option<PolicySpec> {
         let policy = PolicySpec {
             canaries: self.one_of(&[0, 1, 1, 2]),
             has_canary_selector: false,
@@ -104,21 +104,21 @@ impl Generator {
             is_frozen: self.one_in(8),
             one_zone_at_a_time: self.one_in(5),
             has_drain_timeout: self.one_in(3),
-            is_invalid: false,
+            ..PolicySpec::default()
         };
         if self.one_in(4) { None } else { Some(policy) }
     }
 
-    fn wait(&mut self) -> i64 {
+    pub(super) fn wait(&mut self) -> i64 {
         self.one_of(&[0, 1, 3, 7, 9, 20, 70, 150, 400, 900, 4000])
     }
 
-    fn pool(&mut self) -> PoolName {
+    pub(super) fn pool(&mut self) -> PoolName {
         use PoolName::{Infra, Master, Worker};
         self.one_of(&[Worker, Worker, Worker, Worker, Master, Infra])
     }
 
-    fn node(&mut self) -> NodeChoice {
+    pub(super) fn node(&mut self) -> NodeChoice {
         if self.one_in(3) {
             NodeChoice::LastStarted
         } else {

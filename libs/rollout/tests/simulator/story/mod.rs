@@ -2,6 +2,7 @@
 
 mod event;
 mod generate;
+mod maintenance;
 mod script;
 mod shrink;
 

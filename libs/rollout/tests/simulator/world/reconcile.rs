@@ -5,7 +5,7 @@ use mco_rollout::{Decision, DrainStep, NodeAction, NodeWrite, PoolAnnotations, R
 use serde_json::{Value, json};
 
 use super::state::{NodeStart, World};
-use crate::api::{PoolName, annotation, timestamp};
+use crate::api::{PoolName, Tasks, annotation, timestamp};
 use crate::checker::{CacheState, Disruption, Promise, ReportedStatus, Violation};
 
 /// A controller that needs more decisions than this in one second is in an endless loop.
@@ -70,6 +70,7 @@ impl World {
             if finality == Finality::Final {
                 self.checker.check_status(name, &status, &self.api)?;
             }
+            self.checker.on_status(name, &status);
             self.statuses.insert(name, status);
 
             for write in &pool_decision.writes {
@@ -142,22 +143,53 @@ impl World {
     fn write_to_node(&mut self, write: &NodeWrite, caches: CacheState) -> Result<(), Violation> {
         let name = &write.node;
         let mut action = &write.action;
-        if self.fails_workload_check(write) {
-            action = &NodeAction::NoteJoined;
-        }
+        let has_workloads = self.fails_workload_check(write);
+        let now = timestamp(self.api.now);
         let fleet = &mut self.controller.fleet;
         let cached = fleet.node(name).unwrap();
         let version = cached.resource_version.clone();
-        let patch = action.patch(cached, timestamp(self.api.now));
+        let mut patch = write.patch(fleet, now).unwrap();
+        if has_workloads {
+            action = &NodeAction::NoteJoined;
+            patch = action.patch(cached, now);
+        }
         fleet.set_pending(name, &version, Some(write.action.as_pending()));
 
         // The API server refuses a patch that names an outdated resource version.
         if !self.api.has_node_version(name, &version) {
             return Ok(());
         }
-        self.check_write(name, action, caches)?;
+        let tasks = patch["metadata"]["annotations"][annotation::TASKS].as_str();
+        self.check_tasks(name, action, tasks, caches)?;
+        self.check_write(name, action, tasks.is_some(), caches)?;
         self.patch_node(name, &patch);
         Ok(())
+    }
+
+    /// Logs the tasks that a write gives, and has the checker verify those of each turn.
+    fn check_tasks(
+        &mut self,
+        name: &str,
+        action: &NodeAction,
+        tasks: Option<&str>,
+        caches: CacheState,
+    ) -> Result<(), Violation> {
+        if let Some(tasks) = tasks {
+            self.log_reaction(format!("the controller gives {name} the tasks {tasks}"));
+        }
+        if *action == NodeAction::WithdrawTasks {
+            self.log_reaction(format!("the controller withdraws the tasks of {name}"));
+        }
+        let is_start = matches!(
+            action,
+            NodeAction::Start { .. } | NodeAction::StartInRound { .. }
+        );
+        if !is_start && tasks.is_none() {
+            return Ok(());
+        }
+        let tasks = tasks.and_then(Tasks::parse);
+        self.checker
+            .on_turn(name, tasks.as_ref(), &self.api, caches)
     }
 
     /// Logs a write that disturbs a node or opens it to workloads, and has the checker verify it.
@@ -165,6 +197,7 @@ impl World {
         &mut self,
         name: &str,
         action: &NodeAction,
+        gives_tasks: bool,
         caches: CacheState,
     ) -> Result<(), Violation> {
         let disruption = match action {
@@ -173,15 +206,16 @@ impl World {
                 Disruption::Start { config: target }
             }
             NodeAction::StartInRound { .. } => {
-                self.note_refresh(name);
-                Disruption::Refresh
+                self.note_turn_in_round(name);
+                Disruption::TurnInRound { gives_tasks }
             }
             NodeAction::ExtendTurn => {
-                self.note_refresh(name);
+                self.note_turn_in_round(name);
                 return self.checker.on_extended_turn(name, &self.api, caches);
             }
             NodeAction::AdmitDrain { .. } => {
                 self.log_reaction(format!("the controller cordons {name}"));
+                self.drains.push(name.to_owned());
                 Disruption::Drain
             }
             NodeAction::Configure { config } => {
@@ -213,9 +247,9 @@ impl World {
         });
     }
 
-    fn note_refresh(&mut self, name: &str) {
-        self.log_reaction(format!("the controller lets {name} refresh"));
-        self.refreshes.push(NodeStart {
+    fn note_turn_in_round(&mut self, name: &str) {
+        self.log_reaction(format!("the controller starts {name} in a round"));
+        self.turns_in_rounds.push(NodeStart {
             node: name.to_owned(),
             config: self.api.nodes[name].desired_config().to_owned(),
             time: self.api.now,

@@ -6,7 +6,8 @@ use super::autoscaler::Autoscaler;
 use super::log::Log;
 use crate::api::annotation::STATE;
 use crate::api::{
-    Api, ConfigEffect, NodeObject, PoolName, PoolObject, PoolObjects, RenderedConfig, UpdateKind,
+    Api, ConfigEffect, NodeObject, PoolName, PoolObject, PoolObjects, Release, RenderedConfig,
+    UpdateKind,
 };
 use crate::checker::{Checker, ReportedStatus};
 use crate::controller::{Controller, WatchEvent};
@@ -25,8 +26,10 @@ pub(crate) struct World {
     pub(crate) checker: Checker,
     /// Every start of a node so far, in order.
     pub(crate) starts: Vec<NodeStart>,
-    /// Every start of a refresh so far, in order.
-    pub(crate) refreshes: Vec<NodeStart>,
+    /// Every start so far of a turn in which a node keeps its config, in order.
+    pub(crate) turns_in_rounds: Vec<NodeStart>,
+    /// The name of each node that the controller has cordoned so far, in order.
+    pub(crate) drains: Vec<String>,
     /// The status of each pool in the latest decision.
     pub(crate) statuses: BTreeMap<PoolName, ReportedStatus>,
     pub(crate) log: Log,
@@ -55,7 +58,8 @@ impl World {
             autoscaler: None,
             checker: Checker::default(),
             starts: Vec::new(),
-            refreshes: Vec::new(),
+            turns_in_rounds: Vec::new(),
+            drains: Vec::new(),
             statuses: BTreeMap::new(),
             log: Log::default(),
             last_id: 0,
@@ -176,8 +180,13 @@ impl World {
 }
 
 fn api_without_nodes(setup: &Setup) -> Api {
+    let first_release = Release {
+        effect: ConfigEffect::Good,
+        update: UpdateKind::Restart,
+    };
     let mut api = Api {
         now: START_TIME,
+        releases: vec![first_release],
         ..Api::default()
     };
     for name in PoolName::ALL {
