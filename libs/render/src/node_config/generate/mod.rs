@@ -8,6 +8,7 @@ mod commands;
 mod files;
 mod referenced;
 mod units;
+mod unreadable;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -129,32 +130,13 @@ struct Translation<'a> {
 
 impl Translation<'_> {
     fn read_spec(&mut self, spec: &Value) -> Option<NodeConfigSpec> {
-        let error = match serde_path_to_error::deserialize::<_, Option<NodeConfigSpec>>(spec) {
-            Ok(typed) => return Some(typed.unwrap_or_default()),
-            Err(error) => error,
-        };
-        let mut field = FieldPath::spec();
-        for segment in error.path() {
-            field = match segment {
-                serde_path_to_error::Segment::Seq { index } => field.index(*index, None),
-                other => field.key(other.to_string()),
-            };
+        match serde_path_to_error::deserialize::<_, Option<NodeConfigSpec>>(spec) {
+            Ok(typed) => Some(typed.unwrap_or_default()),
+            Err(error) => {
+                unreadable::report(&error, &mut self.report);
+                None
+            }
         }
-        // The parser's words may quote the value, which could be a file's contents.
-        let message = error.inner().to_string();
-        if is_unquoted_text(&message) {
-            let problem = "it should be a string, and YAML has not read it as one";
-            let remedy = "put it in quotes, as in \"1.10\"";
-            self.report.error(&field, problem, remedy);
-            return None;
-        }
-        let problem = match message.rsplit_once("expected ") {
-            Some((_, expected)) => format!("it should be {expected}"),
-            None => message,
-        };
-        let remedy = "see kubectl explain nodeconfig.spec --recursive";
-        self.report.error(&field, problem, remedy);
-        None
     }
 
     fn add_all(&mut self, spec: &NodeConfigSpec) {
@@ -270,11 +252,4 @@ impl Translation<'_> {
             absent => *absent = json!([entry]),
         }
     }
-}
-
-/// Whether the parser complains of a number or a boolean where a text belongs, as in `version: 1.10`.
-fn is_unquoted_text(message: &str) -> bool {
-    let found = message.strip_prefix("invalid type: ").unwrap_or_default();
-    let scalars = ["integer", "floating point", "boolean"];
-    scalars.iter().any(|scalar| found.starts_with(scalar)) && found.ends_with("expected a string")
 }

@@ -102,6 +102,32 @@ fn a_faulty_hook_is_refused_at_its_own_field() {
 }
 
 #[test]
+fn a_value_of_the_wrong_shape_is_refused_with_an_example() {
+    let hook = |hook: Value| json!({"hooks": {"beforeDrain": [hook]}});
+    let cases = [
+        (
+            json!({"packages": ["nfs-common"]}),
+            ["a set of keys", "[{name: nfs-common}]"],
+        ),
+        (
+            json!({"packages": [{"name": "a", "version": 1.1}]}),
+            [".version", "in quotes"],
+        ),
+        (
+            hook(json!({"name": "a", "command": "sync -f"})),
+            ["a list", "each of its arguments"],
+        ),
+        (
+            hook(json!({"name": "a", "command": ["a"], "timeout": 5})),
+            [".timeout", "its unit"],
+        ),
+    ];
+    for (spec, words) in cases {
+        assert_refused(spec, &words);
+    }
+}
+
+#[test]
 fn a_version_holds_against_none_and_conflicts_with_another() {
     let with = |name, version| generated(name, package("vim", version));
     let pinned = render(&[with("a", Some("1"))]).name;
