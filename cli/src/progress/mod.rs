@@ -11,7 +11,7 @@ mod pool;
 mod urgency;
 
 pub(crate) use self::maintenance::{describe_pending_updates, describe_required_reboot};
-pub(crate) use self::node::NodeView;
+pub(crate) use self::node::{CANARY_NOTE, NodeView};
 pub(crate) use self::patching::describe_patching;
 pub(crate) use self::pool::{PoolView, pool_views};
 pub(crate) use self::urgency::Urgency;

@@ -12,6 +12,9 @@ use super::maintenance::{needs_attention, report_phrases};
 use super::urgency::Urgency;
 use crate::snapshot::{Causes, Pool};
 
+/// What the note of a canary begins with.
+pub(crate) const CANARY_NOTE: &str = "(canary)";
+
 /// A node as `status` shows it. This is also its JSON form.
 #[derive(Serialize)]
 pub(crate) struct NodeView {
@@ -95,7 +98,7 @@ pub(super) fn node_views(
 
     for view in &mut views {
         if canaries.contains(&view.name) {
-            view.note = format!("(canary) {}", view.note).trim_end().to_owned();
+            view.note = format!("{CANARY_NOTE} {}", view.note).trim_end().to_owned();
         }
     }
     views.sort_by(|first, second| first.name.cmp(&second.name));

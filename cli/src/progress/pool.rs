@@ -39,13 +39,22 @@ pub(crate) struct PoolView {
 }
 
 impl PoolView {
-    /// For each reboot or patching that nodes have yet to finish, how many nodes that is.
-    pub(crate) fn task_counts(&self) -> BTreeMap<TurnCause, usize> {
-        let mut counts = BTreeMap::new();
+    /// Counts the nodes that have yet to finish a reboot or a patch, as in `turns left: 2 for
+    /// patching`. Returns `None` if there are none.
+    pub(crate) fn describe_tasks_left(&self) -> Option<String> {
+        let mut counts = BTreeMap::<TurnCause, usize>::new();
         for task in self.nodes.iter().flat_map(|node| node.causes.tasks()) {
             *counts.entry(task).or_default() += 1;
         }
-        counts
+        if counts.is_empty() {
+            return None;
+        }
+
+        let mut phrases = Vec::new();
+        for (task, count) in counts {
+            phrases.push(format!("{count} for {}", task.as_str()));
+        }
+        Some(format!("turns left: {}", phrases.join(", ")))
     }
 }
 

@@ -48,11 +48,11 @@ fn status_fields(node: &NodeDescription) -> Fields {
 
     if let Some(status) = &node.status {
         fields.add_row(status.urgency.style(), ["State:", status.state.as_str()]);
-        if let Some(causes) = status.describe_causes() {
-            fields.add_row(status.urgency.style(), ["", &causes]);
-        }
         for line in status.note.lines() {
             fields.add_row(status.urgency.style(), ["", line]);
+        }
+        if let Some(causes) = status.describe_causes() {
+            fields.add_row(status.urgency.style(), ["", &causes]);
         }
         if let Some(remedy) = &status.remedy {
             fields.add_row(DIM, ["", &format!("= {remedy}")]);

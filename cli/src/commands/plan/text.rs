@@ -183,10 +183,13 @@ fn print_heading(page: &mut Page, pool: &PoolForecast) {
 
 /// Whether reboots and patches are all that happens in the pool.
 fn has_only_tasks(pool: &PoolForecast) -> bool {
-    let has_only_tasks = |node: &NodeForecast| node.keeps_config && !is_refreshed(node);
     pool.plan.changes().is_empty()
         && !pool.nodes.is_empty()
-        && pool.nodes.iter().all(has_only_tasks)
+        && pool.nodes.iter().all(takes_turn_only_for_tasks)
+}
+
+fn takes_turn_only_for_tasks(node: &NodeForecast) -> bool {
+    node.keeps_config && !is_refreshed(node)
 }
 
 /// A node that keeps its config is in a plan for a task, or else for its templates.
@@ -293,8 +296,7 @@ fn node_label(node: &NodeForecast, pool_actions: &[Action]) -> String {
     if node.is_held {
         remarks.push("held".to_owned());
     }
-    let has_only_tasks = node.keeps_config && !is_refreshed(node);
-    if node.config_actions != pool_actions && !has_only_tasks {
+    if node.config_actions != pool_actions && !takes_turn_only_for_tasks(node) {
         remarks.push(describe_actions(&node.config_actions));
     }
     if node.separate_causes.has_task() {

@@ -32,7 +32,7 @@ pub(super) fn request_reboots(
     let pool = snapshot.pool(pool_name)?;
     let nodes = nodes_that_can_reboot(&chosen.nodes, output)?;
 
-    let request = Timestamp::now().to_string();
+    let request = format!("{:.3}", Timestamp::now());
     let (already_asked, mut to_ask): (Vec<_>, Vec<_>) =
         nodes.iter().partition(|node| has_waiting_request(node));
     let order = RebootOrder::forecast(snapshot, &pool, &to_ask, &request);

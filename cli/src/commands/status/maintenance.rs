@@ -38,12 +38,8 @@ fn has_unheeded_signal(node: &NodeView) -> bool {
 
 /// Sums up, for a pool that is too large for a row for each node, what those rows would say.
 pub(super) fn print_maintenance_counts(page: &mut Page, pool: &PoolView) {
-    let mut turns = Vec::new();
-    for (task, count) in pool.task_counts() {
-        turns.push(format!("{count} for {}", task.as_str()));
-    }
-    if !turns.is_empty() {
-        page.line(PLAIN, format!("    turns left: {}", turns.join(", ")));
+    if let Some(tasks_left) = pool.describe_tasks_left() {
+        page.line(PLAIN, format!("    {tasks_left}"));
     }
     if pool.patching.is_some() {
         page.line(PLAIN, format!("    {}", describe_patch_levels(pool)));

@@ -7,7 +7,7 @@ use mco_crds::text::counted;
 use super::maintenance::{print_maintenance_counts, print_maintenance_notes};
 use crate::output::style::{BOLD, DIM, PLAIN};
 use crate::output::{Page, Table, pad};
-use crate::progress::{NodeView, PoolView, Urgency};
+use crate::progress::{CANARY_NOTE, NodeView, PoolView, Urgency};
 
 /// A pool with more nodes is summarized, and lists at most this many that need attention.
 const MAX_LISTED_NODES: usize = 12;
@@ -109,9 +109,16 @@ fn print_node_table<'a>(page: &mut Page, nodes: impl IntoIterator<Item = &'a Nod
     table.print(page, "    ");
 }
 
-/// The lines that follow a node's state. A failure's reason can be long, so it has its own.
+/// The lines that follow a node's state. A note can be as long as a failure's reason, so what the
+/// node has to say of reboots and patches goes below it.
 fn details_of(node: &NodeView) -> Vec<String> {
-    let mut lines = vec![note_and_remedy(node), node.maintenance_phrases().join("; ")];
+    let note = note_and_remedy(node);
+    let maintenance = node.maintenance_phrases().join("; ");
+    if note == CANARY_NOTE {
+        return vec![format!("{note} {maintenance}")];
+    }
+
+    let mut lines = vec![note, maintenance];
     lines.retain(|line| !line.is_empty());
     lines
 }

@@ -53,8 +53,8 @@ pub(super) fn assess_pool(
     }
 
     // The pool's own count is too high until the controller has seen a request for a reboot.
-    let tasks = view.task_counts();
-    let updated = if tasks.is_empty() {
+    let tasks_left = view.describe_tasks_left();
+    let updated = if tasks_left.is_none() {
         view.updated
     } else {
         view.nodes.iter().filter(|node| is_finished(node)).count()
@@ -62,7 +62,7 @@ pub(super) fn assess_pool(
     WaitState::Updating {
         updated,
         total: view.total,
-        tasks,
+        tasks_left,
         note: note.or_else(|| describe_delayed_node(snapshot, view)),
     }
 }
@@ -73,7 +73,8 @@ fn is_about_to_be_patched(view: &PoolView) -> bool {
     let patching = view.patching.as_ref();
     let is_beginning =
         patching.is_some_and(|patching| patching.next_round == NextPatchRound::Beginning);
-    is_beginning && view.task_counts().contains_key(&TurnCause::Patching)
+    let mut nodes = view.nodes.iter();
+    is_beginning && nodes.any(|node| node.causes.contains(TurnCause::Patching))
 }
 
 fn is_finished(node: &NodeView) -> bool {

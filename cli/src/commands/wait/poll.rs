@@ -138,7 +138,7 @@ impl<'a> Poller<'a> {
     /// over. Its config alone would not show that.
     fn track_tasks(&mut self, pool_name: &str, state: &mut WaitState) {
         match state {
-            WaitState::Updating { tasks, .. } if !tasks.is_empty() => {
+            WaitState::Updating { tasks_left, .. } if tasks_left.is_some() => {
                 self.pools_with_tasks.insert(pool_name.to_owned());
             }
             WaitState::Done { has_had_tasks, .. } => {

@@ -1,11 +1,9 @@
 //! The states of a pool that is waited for, and the words for them.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use mco_crds::text::{counted, inline_listing};
 use mco_manifests::Kind;
-use mco_rollout::TurnCause;
 
 /// The most nodes that one line names.
 const MAX_LISTED_NODES: usize = 10;
@@ -31,8 +29,8 @@ pub(super) enum WaitState {
     Updating {
         updated: usize,
         total: usize,
-        /// How many nodes have yet to finish each reboot or patching.
-        tasks: BTreeMap<TurnCause, usize>,
+        /// The reboots and the patches that are not done yet, if there are any.
+        tasks_left: Option<String>,
         /// What holds the pool back, if anything does.
         note: Option<String>,
     },
@@ -81,11 +79,13 @@ impl fmt::Display for WaitState {
             Self::Updating {
                 updated,
                 total,
-                tasks,
+                tasks_left,
                 note,
             } => {
                 write!(formatter, "{updated} of {total} nodes updated")?;
-                write_tasks(formatter, tasks)?;
+                if let Some(tasks_left) = tasks_left {
+                    write!(formatter, "; {tasks_left}")?;
+                }
                 write_note(formatter, note.as_deref())
             }
             Self::Done {
@@ -103,20 +103,6 @@ impl fmt::Display for WaitState {
             Self::Failed(_) => write!(formatter, "it may have failed; looking again"),
         }
     }
-}
-
-fn write_tasks(
-    formatter: &mut fmt::Formatter<'_>,
-    tasks: &BTreeMap<TurnCause, usize>,
-) -> fmt::Result {
-    if tasks.is_empty() {
-        return Ok(());
-    }
-    let mut phrases = Vec::new();
-    for (task, count) in tasks {
-        phrases.push(format!("{count} for {}", task.as_str()));
-    }
-    write!(formatter, "; turns left: {}", phrases.join(", "))
 }
 
 fn write_note(formatter: &mut fmt::Formatter<'_>, note: Option<&str>) -> fmt::Result {
