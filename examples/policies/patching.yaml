@@ -1,5 +1,6 @@
 # Workers install security updates once a month, on the night of the second Tuesday and behind a canary. A node whose
 # operating system asks for a reboot gets one in the same window. Changes of config wait for that window too.
+# A pool has only one policy, so if yours has one already, add these fields to it.
 apiVersion: mco-rs.dev/v1alpha1
 kind: RolloutPolicy
 metadata:
