@@ -71,3 +71,57 @@ pub(crate) fn counts_from(
     }
     now
 }
+
+#[cfg(test)]
+mod tests {
+    use mco_crds::parsed::ValidatedRolloutPolicy;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// When the next round is due, under this policy, after one that began at `began`.
+    fn next_due(mut spec: Value, every: &str, began: &str) -> String {
+        spec["patching"] = json!({"updates": "All", "every": every});
+        let policy = ValidatedRolloutPolicy::read(&spec).unwrap();
+        let settings = policy.patching.as_ref().unwrap();
+        let counts_from = counts_from(began.parse().unwrap(), settings, &policy.schedule);
+        let round = json!({"began": began, "countsFrom": counts_from, "scope": settings.scope});
+        let round = serde_json::from_value(round).unwrap();
+        due_after(&round, settings, &policy.schedule).to_string()
+    }
+
+    fn tuesdays_in(time_zone: &str) -> Value {
+        let window = json!({"days": ["Tue"], "start": "02:00", "end": "02:45"});
+        json!({"timeZone": time_zone, "windows": [window]})
+    }
+
+    #[test]
+    fn without_windows_the_time_counts_from_the_beginning_of_a_round() {
+        let due = next_due(json!({}), "24h", "2027-01-05T02:40:00Z");
+
+        assert_eq!(due, "2027-01-06T02:40:00Z");
+    }
+
+    #[test]
+    fn a_round_that_began_late_in_its_window_does_not_delay_the_next() {
+        let due = next_due(tuesdays_in("UTC"), "168h", "2027-01-05T02:40:00Z");
+
+        assert_eq!(due, "2027-01-12T02:00:00Z");
+    }
+
+    #[test]
+    fn a_weekly_round_does_not_miss_its_window_when_the_clocks_go_forward() {
+        let due = next_due(tuesdays_in("Europe/Berlin"), "168h", "2027-03-23T01:00:00Z");
+
+        assert_eq!(due, "2027-03-30T00:00:00Z");
+    }
+
+    #[test]
+    fn a_long_window_does_not_let_one_round_follow_another_at_once() {
+        let all_day = json!({"windows": [{"days": ["Tue"], "start": "00:00", "end": "23:00"}]});
+
+        let due = next_due(all_day, "6h", "2027-01-05T12:00:00Z");
+
+        assert_eq!(due, "2027-01-05T18:00:00Z");
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::pool::{PoolContext, PoolNodes};
+use crate::pool::{Group, PoolContext, PoolNodes};
 use crate::record::{Pace, Record};
 use crate::time::round_up_to_second;
 
@@ -17,8 +17,9 @@ pub(crate) fn note_finished_turns(context: &PoolContext, record: &mut Record) {
     }
 
     let finished = count_finished_turns(&context.nodes, record);
+    let in_turn = context.nodes.count(is_in_turn);
     let last_finished = match &record.pace {
-        Some(earlier) if has_risen(&earlier.finished, &finished) => {
+        Some(earlier) if has_risen(&earlier.finished, &finished) || in_turn < earlier.in_turn => {
             Some(round_up_to_second(context.now))
         }
         Some(earlier) => earlier.last_finished,
@@ -27,11 +28,16 @@ pub(crate) fn note_finished_turns(context: &PoolContext, record: &mut Record) {
     };
     record.pace = Some(Pace {
         finished,
+        in_turn,
         last_finished,
     });
 }
 
-/// Only the record's rollout and the latest round can have turns under way. The nodes' marks name
+fn is_in_turn(group: &Group) -> bool {
+    group.state.mark.rollout > 0 && !group.state.is_between_turns
+}
+
+/// Only the record's rollout and the latest round can start further turns. The nodes' marks name
 /// that round, because it leaves the record as soon as its last turn ends.
 fn count_finished_turns(nodes: &PoolNodes, record: &Record) -> BTreeMap<u64, usize> {
     let rollout = record.rollout.as_ref().map(|rollout| rollout.id);

@@ -82,7 +82,7 @@ fn is_over(context: &PoolContext, record: &Record, round: &Rollout) -> bool {
     let mut setbacks = round.setbacks.values();
     let has_node_in_trouble = setbacks.any(|setback| *setback != Setback::Vanished);
     let waits_for_soak = round.has_canaries_on_trial() && !round.is_closing;
-    if has_node_in_trouble || waits_for_soak {
+    if has_node_in_trouble || waits_for_soak || has_just_lost_patched_node(record, round) {
         return false;
     }
 
@@ -93,6 +93,16 @@ fn is_over(context: &PoolContext, record: &Record, round: &Rollout) -> bool {
     };
     let nodes = &context.nodes;
     !nodes.any(|group| is_in_turn(round, group) || waits_for_turn(&prioritizer, group))
+}
+
+/// The other nodes ask for their patch again only once the record has dropped the deleted node from
+/// its failed patches. If the round ended meanwhile, its losses would never add up to a failure.
+fn has_just_lost_patched_node(record: &Record, round: &Rollout) -> bool {
+    let Some(patching) = &record.patching else {
+        return false;
+    };
+    let vanished = round.vanished_nodes();
+    vanished.iter().any(|name| patching.failed.contains(*name))
 }
 
 fn is_in_turn(round: &Rollout, group: &Group) -> bool {

@@ -15,7 +15,10 @@ pub(crate) struct Pace {
     /// How many nodes have finished their turns in the latest rollout and round, by its number.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) finished: BTreeMap<u64, usize>,
-    /// When one of those counts last rose.
+    /// How many nodes are in a turn. A lower number shows the ends that `finished` misses: that of a
+    /// turn from an earlier round, or one that coincides with the deletion of a finished node.
+    pub(crate) in_turn: usize,
+    /// When these counts last showed the end of a turn.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) last_finished: Option<Timestamp>,
 }

@@ -42,3 +42,35 @@ pub struct Prover {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_passed: bool,
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::record::Record;
+
+    #[test]
+    fn the_stored_form_of_patching_and_of_the_pace_is_read_and_written_unchanged() {
+        let time = "2027-01-05T02:00:00Z";
+        let stored = json!({
+            "format": 1, "serial": 7, "target": "a", "wanted": "a", "controlPlaneSize": 0,
+            "clusterMaxUnavailable": "10%",
+            "pace": {"finished": {"5": 2}, "inTurn": 1, "lastFinished": time},
+            "patching": {
+                "began": time,
+                "countsFrom": time,
+                "scope": {"updates": "Security", "exclude": ["nvidia-*"]},
+                "provers": {
+                    "debian 13 amd64": {"node": "n1", "hasPassed": true},
+                    "fedora 43 x86_64": {"node": "n2", "healthySince": time},
+                },
+                "failed": ["n3"],
+            },
+        });
+
+        let record = Record::parse(&stored.to_string()).unwrap();
+
+        let written: Value = serde_json::from_str(&record.to_json()).unwrap();
+        assert_eq!(written, stored);
+    }
+}

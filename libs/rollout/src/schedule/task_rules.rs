@@ -27,6 +27,8 @@ pub(crate) struct TaskRules<'a> {
     rollout: &'a Rollout,
     patch_round: Option<&'a PatchRound>,
     canaries: Option<&'a CanarySettings>,
+    /// Whether a node was deleted while its turn in the round under way had left it in trouble.
+    has_round_lost_nodes: bool,
 }
 
 impl<'a> TaskRules<'a> {
@@ -37,11 +39,13 @@ impl<'a> TaskRules<'a> {
     ) -> Self {
         let nodes = &context.nodes;
         let patch_round = record.patching.as_ref();
+        let round = record.round.as_ref();
         Self {
             nodes,
             rollout,
             patch_round: patch_round.filter(|round| nodes.are_in_patch_round(round)),
             canaries: context.pool.canary_settings(),
+            has_round_lost_nodes: round.is_some_and(|round| !round.vanished_nodes().is_empty()),
         }
     }
 
@@ -89,7 +93,8 @@ impl<'a> TaskRules<'a> {
         };
         // A patch that has failed must not get a good config rejected. Nor may it spread, although
         // the nodes' states show a failure only once the record has been stored.
-        if !round.failed.is_empty() && self.changes_config(node) {
+        let is_suspect = !round.failed.is_empty() || self.has_round_lost_nodes;
+        if is_suspect && self.changes_config(node) {
             return PatchPlan::Nothing;
         }
 

@@ -10,11 +10,11 @@ use std::sync::Mutex;
 use fastrand::Rng;
 use mco_rollout::PoolForecast;
 
-use crate::api::{ConfigEffect, PoolName, UpdateKind, annotation};
+use crate::api::{ConfigEffect, PatchSpec, PolicySpec, PoolName, UpdateKind, annotation};
 use crate::checker::Violation;
 use crate::seeds::{first_failure, seeds_or};
 use crate::simulation::Simulation;
-use crate::story::{Event, Story};
+use crate::story::{Event, NodeEvent, Story};
 use crate::world::World;
 
 /// Long enough for every update under way, and every timeout, to end.
@@ -65,6 +65,47 @@ fn the_forecast_is_what_the_core_then_does() {
         Complication::UnhealthyNode,
     ]);
     assert_eq!(covered.into_inner().unwrap(), all_complications);
+}
+
+#[test]
+fn the_forecast_of_a_change_with_reboots_and_patches_is_what_the_core_then_does() {
+    for seed in 0..100 {
+        let mut world = world_with_all_causes(seed);
+        let forecast = forecast_of(&world, PoolName::Worker).unwrap();
+
+        world.pass_time(TIME_TO_COME_TO_REST).unwrap();
+
+        let actual = actual_waves(&world, 0, &forecast.target);
+        assert!(!actual.is_empty());
+        assert_eq!(predicted_waves(&forecast), actual, "{seed}\n{}", world.log);
+    }
+}
+
+fn world_with_all_causes(seed: u64) -> World {
+    let mut rng = Rng::with_seed(seed);
+    let setup = Story::from_seed(seed).setup;
+    let policy = PolicySpec {
+        has_health_gate: false,
+        is_frozen: false,
+        has_pause: rng.bool(),
+        reboots_when_required: true,
+        patching: Some(PatchSpec {
+            every: 10 * TIME_TO_COME_TO_REST,
+            excludes_package: false,
+        }),
+        ..setup.policy.unwrap_or_default()
+    };
+
+    let mut simulation = Simulation::new(&setup).unwrap();
+    for event in [
+        Event::SetClusterBudget(rng.bool().then_some(2)),
+        Event::SetPolicy(PoolName::Worker, Some(policy)),
+        Event::AllNodes(PoolName::Worker, NodeEvent::RequestReboot),
+        Event::push(PoolName::Worker, ConfigEffect::Good),
+    ] {
+        simulation.apply(&event).unwrap();
+    }
+    simulation.world
 }
 
 /// Compares the forecast for one seed with what then happens, unless the seed has to be skipped.

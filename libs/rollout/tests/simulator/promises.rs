@@ -64,6 +64,11 @@ fn a_node_that_an_earlier_round_hurt_is_repaired_although_another_refresh_has_fa
 }
 
 #[test]
+fn a_pause_follows_a_turn_that_an_earlier_round_began() {
+    assert_promises_are_kept(6946..6947, Story::maintained_from_seed);
+}
+
+#[test]
 #[ignore = "takes minutes; run it with: cargo simulate"]
 fn many_stories_keep_the_promises() {
     assert_promises_are_kept(seeds_or(0..100_000), Story::from_seed);

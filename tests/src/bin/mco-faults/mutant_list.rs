@@ -112,6 +112,15 @@ pub(crate) const PROMISE_MUTANTS: &[PromiseMutant] = &[
             without: "_ if is_unconfigured || has_never_been_ready(",
         },
     },
+    // Forgets the nodes that one decision has started, when it checks the budget over all pools.
+    PromiseMutant {
+        promise: 1,
+        mutation: Mutation {
+            file: "libs/rollout/src/schedule/scheduler.rs",
+            guard: "cluster_budget.take(candidate);",
+            without: "let _ = cluster_budget;",
+        },
+    },
     // Never gives a NotReady node a turn, so an undo cannot reach a node that the change broke.
     PromiseMutant {
         promise: 2,

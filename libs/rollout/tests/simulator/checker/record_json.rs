@@ -76,10 +76,11 @@ impl RecordJson {
         failed.iter().any(|name| name == node)
     }
 
-    /// Whether the prover of this platform has passed, and no patch has failed.
+    /// Whether the prover of this platform has passed, and nothing suggests that the patch fails.
     pub(super) fn may_patch(&self, platform: &str) -> bool {
         let patching = &self.0["patching"];
-        patching["provers"][platform]["hasPassed"] == true && patching["failed"].is_null()
+        let has_trouble = !patching["failed"].is_null() || !self.0["round"]["setbacks"].is_null();
+        patching["provers"][platform]["hasPassed"] == true && !has_trouble
     }
 
     pub(super) fn rollback(&self) -> Option<&Value> {

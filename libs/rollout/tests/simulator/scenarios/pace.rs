@@ -106,6 +106,23 @@ fn a_pause_follows_each_turn_and_outlasts_a_restart_of_the_controller() {
 }
 
 #[test]
+fn a_pause_follows_a_turn_that_ends_just_as_a_finished_node_is_deleted() {
+    let mut scenario = pool_with_pause();
+    scenario.push(Good);
+    while scenario.nodes_sent_to(1).len() < 2 {
+        scenario.wait(1);
+    }
+    scenario.wait(MINUTE - 3);
+
+    // The controller learns of both at once.
+    scenario.apply(Event::StaleNodesFor(9));
+    scenario.on_node(0, NodeEvent::Delete).wait(MINUTE);
+
+    assert_eq!(scenario.state(), "BetweenNodes");
+    assert_eq!(scenario.nodes_sent_to(1).len(), 2);
+}
+
+#[test]
 fn an_undo_makes_no_pause() {
     let mut scenario = pool_with_pause();
     scenario.push(Good).wait(5 * MINUTE);

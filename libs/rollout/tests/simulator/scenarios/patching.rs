@@ -168,3 +168,16 @@ fn a_patch_that_is_known_to_fail_is_left_out_of_the_turns_for_a_new_config() {
     assert_eq!(scenario.record()["history"][0]["config"], Worker.config(2));
     assert!(scenario.record()["rejected"].is_null());
 }
+
+#[test]
+fn a_deadly_patch_stops_after_two_provers_although_each_dead_node_is_replaced() {
+    let mut scenario = pool_with_release(KillsNode);
+    scenario.set_policy(PATCHING).wait(HOUR);
+
+    for _ in 0..6 {
+        scenario.apply(Event::ReplaceNotReadyNodes).wait(DAY);
+    }
+
+    assert_eq!(scenario.releases().iter().sum::<usize>(), 2);
+    assert_eq!(scenario.state(), "Halted");
+}
