@@ -11,30 +11,48 @@ use rustix::fs::OFlags;
 use rustix::process::{Flock, FlockType, fcntl_getlk};
 
 use super::workspace::{ToolFailure, Workspace, command_line};
-use crate::programs::{self, SEARCH_PATH};
+use crate::programs::SEARCH_PATH;
 use crate::rootfs::Root;
 use crate::systemd::Systemd;
 
 const UNIT: &str = "machine-config-daemon-packages.service";
 
-/// How long a command may take. It is less than [`programs::TIMEOUT`], so that systemd ends it first.
+/// How long a command may take before systemd ends it.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(50 * 60);
 
 /// How long the daemon waits for another program to give up the package manager's lock.
 pub(super) const LOCK_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
-const POLL_INTERVAL: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Whether a command that a daemon has started is still running.
 pub(super) fn is_running(root: &Root) -> bool {
-    let systemd = Systemd::connect(root);
-    systemd.is_ok_and(|systemd| systemd.is_loaded(UNIT).unwrap_or(false))
+    ask_systemd(root).unwrap_or(false)
+}
+
+/// systemd forgets the service as soon as it has ended.
+fn ask_systemd(root: &Root) -> anyhow::Result<bool> {
+    Systemd::connect(root)?.is_loaded(UNIT)
+}
+
+/// An upgrade of systemd or of D-Bus leaves some questions unanswered, which does not mean the end.
+fn wait_for_end(root: &Root) -> anyhow::Result<()> {
+    let mut last_answer = Instant::now();
+    loop {
+        match ask_systemd(root) {
+            Ok(false) => return Ok(()),
+            Ok(true) => last_answer = Instant::now(),
+            Err(error) if last_answer.elapsed() > COMMAND_TIMEOUT => return Err(error),
+            Err(_) => {}
+        }
+        sleep(POLL_INTERVAL);
+    }
 }
 
 /// Waits until nobody changes packages: neither an earlier daemon's command, nor another program.
 pub(super) fn wait_until_idle(root: &Root, lock_file: &str) -> anyhow::Result<()> {
-    while is_running(root) {
-        sleep(POLL_INTERVAL);
+    if is_running(root) {
+        wait_for_end(root)?;
     }
 
     let deadline = Instant::now() + LOCK_TIMEOUT;
@@ -77,31 +95,39 @@ pub(super) fn run(
 
     // The words go through a script, because systemd would expand variables in them.
     let log = workspace.write("install.log", b"")?;
-    let script = workspace.write("install.sh", script_for(words, &log)?.as_bytes())?;
-    let mut launcher = Vec::new();
+    let status_file = workspace.write("install.status", b"")?;
+    let script = script_for(words, &log, &status_file)?;
+    let shell = [
+        "/bin/sh",
+        &workspace.write("install.sh", script.as_bytes())?,
+    ];
     if Systemd::connect(root).is_ok() {
-        launcher = service_launcher();
+        workspace.run(purpose, &command_line(&service_launcher(), shell))?;
+        wait_for_end(root)?;
+    } else {
+        workspace.run(purpose, &shell)?;
     }
-    let launched = workspace.try_run(&command_line(&launcher, ["/bin/sh", &script]))?;
 
-    let mut output = root.read_lossy(&log)?.unwrap_or_default();
-    if launched.status.success() {
-        return Ok(output);
-    }
-    output += &String::from_utf8_lossy(&launched.stderr);
-    let status = programs::describe_status(launched.status);
+    let output = root.read_lossy(&log)?.unwrap_or_default();
+    let ending = match root.read(&status_file)?.unwrap_or_default().trim() {
+        "0" => return Ok(output),
+        "" => "it was killed, or ran out of time".to_owned(),
+        status => format!("exit status {status}"),
+    };
     bail!(ToolFailure {
-        summary: format!("cannot {purpose} ({status})"),
+        summary: format!("cannot {purpose} ({ending})"),
         output,
     })
 }
 
-fn script_for(words: &[String], log: &str) -> anyhow::Result<String> {
+fn script_for(words: &[String], log: &str, status_file: &str) -> anyhow::Result<String> {
     let command = shlex::try_join(words.iter().map(String::as_str))?;
     let log = shlex::try_quote(log)?;
+    let status_file = shlex::try_quote(status_file)?;
     Ok(format!(
         "export PATH={SEARCH_PATH} LC_ALL=C.UTF-8 HOME=/root\n\
-         exec {command} > {log} 2>&1\n"
+         {command} > {log} 2>&1\n\
+         echo $? > {status_file}\n"
     ))
 }
 
@@ -113,5 +139,5 @@ fn service_launcher() -> Vec<String> {
         // The undo timer may need this on a host whose boot hangs.
         "--property=DefaultDependencies=no".to_owned(),
     ];
-    command_line(&["systemd-run", "--quiet", "--wait", "--collect"], options)
+    command_line(&["systemd-run", "--quiet", "--collect"], options)
 }

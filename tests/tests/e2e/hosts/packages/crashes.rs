@@ -50,6 +50,12 @@ async fn an_install_waits_for_the_lock_and_survives_kills_and_a_power_cut(manage
     cluster.wait_until_done(NODE, &target).await;
     assert_is_installed(host, "2-1");
 
+    // An orderly stop of the daemon and its children is no failure either.
+    let target = begin_install(&setup, "2-2").await;
+    host.sh("systemctl kill --signal=TERM daemon && rm /run/hold");
+    cluster.wait_until_done(NODE, &target).await;
+    assert_is_installed(host, "2-2");
+
     let target = begin_install(&setup, "3-1").await;
     host.cut_power();
     cluster.wait_until_done(NODE, &target).await;
@@ -77,7 +83,7 @@ async fn the_undo_timer_lets_an_install_finish(manager: Manager) {
 
     // Without a daemon, the timer waits for the end of the install, and then undoes it.
     begin_install(&setup, "2-1").await;
-    host.sh("systemctl stop daemon");
+    host.sh("systemctl stop --no-block daemon && systemctl kill --signal=KILL daemon");
     host.wait_until_succeeds("journalctl | grep 'the undo has to wait'")
         .await;
     host.sh("rm /run/hold");

@@ -1,11 +1,13 @@
 //! Installs that are refused, and installs that are undone.
 
+use mco_crds::names::annotation::REASON;
 use serde_json::json;
 
 use super::{Manager, config, config_with};
 use crate::hosts::container::NODE;
 use crate::hosts::maintenance::drains_since;
 use crate::hosts::service::SystemdCluster;
+use crate::support::*;
 
 with_apt_and_dnf!(what_cannot_be_installed_fails_with_nothing_changed);
 async fn what_cannot_be_installed_fails_with_nothing_changed(manager: Manager) {
@@ -21,10 +23,12 @@ async fn what_cannot_be_installed_fails_with_nothing_changed(manager: Manager) {
     // Each config would also reboot the host.
     let fails = async |packages: &str, mut files: Vec<_>, words: &str| {
         files.push(json!({"path": "/etc/setting", "text": "1", "onChange": {"reboot": true}}));
-        cluster
-            .apply(config_with(packages, json!({"files": files})))
-            .await;
-        cluster.wait_until_degraded(NODE, words).await
+        let config = config_with(packages, json!({"files": files}));
+        let target = cluster.retarget_workers(config).await;
+        let node = cluster.wait_until_degraded(NODE, &target).await;
+        let reason = annotation_of(&node, REASON).to_owned();
+        assert_contains(&reason, words);
+        reason
     };
     let (no_such_name, no_such_version, wrong_key) = match manager {
         Manager::Apt => ("locate package tpyo", "'9-9' for 'tool'", "is not signed"),
@@ -46,11 +50,10 @@ async fn what_cannot_be_installed_fails_with_nothing_changed(manager: Manager) {
 
     let mut files = manager.repository_files("/srv/gone/s3cr3t-t0k3n", &key);
     files[0]["mode"] = json!("0600");
-    let node = fails("tool", files, "cannot fetch the lists of the repositories").await;
-    let annotations = format!("{:?}", node.metadata.annotations);
+    let reason = fails("tool", files, "cannot fetch the lists of the repositories").await;
     assert!(
-        annotations.contains("***") && !annotations.contains("s3cr3t"),
-        "{annotations}"
+        reason.contains("***") && !reason.contains("s3cr3t"),
+        "{reason}"
     );
 
     assert_eq!(
@@ -80,6 +83,7 @@ async fn a_broken_package_stops_at_the_canary_and_is_undone(manager: Manager) {
         host.sh("repository withdraw main tool 1.0-1");
     }
     let good = setup.make_host_a_canary().await;
+    cluster.forget_updates().await;
 
     let failing_check =
         json!({"checks": [{"name": "works", "command": ["false"], "timeout": "1s"}]});
@@ -103,7 +107,8 @@ async fn a_broken_package_stops_at_the_canary_and_is_undone(manager: Manager) {
             "old"
         );
     }
-    assert_eq!(cluster.take_updated_workers().await, [""; 0]);
+    let updated = cluster.take_updated_workers().await;
+    assert!(updated.iter().all(|node| node == NODE), "{updated:?}");
 
     // After an undo, the package manager still knows that the config file was changed.
     setup.update_host(config("tool=1.2-1")).await;
