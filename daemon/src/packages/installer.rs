@@ -15,7 +15,8 @@ use crate::programs::SEARCH_PATH;
 use crate::rootfs::Root;
 use crate::systemd::Systemd;
 
-const UNIT: &str = "machine-config-daemon-packages.service";
+/// Each command's service has a name of its own, because systemd may be slow to forget the last one.
+const UNIT_PREFIX: &str = "machine-config-daemon-packages-";
 
 /// How long a command may take before systemd ends it.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(50 * 60);
@@ -30,9 +31,8 @@ pub(super) fn is_running(root: &Root) -> bool {
     ask_systemd(root).unwrap_or(false)
 }
 
-/// systemd forgets the service as soon as it has ended.
 fn ask_systemd(root: &Root) -> anyhow::Result<bool> {
-    Systemd::connect(root)?.is_loaded(UNIT)
+    Systemd::connect(root)?.is_any_running(&format!("{UNIT_PREFIX}*.service"))
 }
 
 /// An upgrade of systemd or of D-Bus leaves some questions unanswered, which does not mean the end.
@@ -133,7 +133,7 @@ fn script_for(words: &[String], log: &str, status_file: &str) -> anyhow::Result<
 
 fn service_launcher() -> Vec<String> {
     let options = [
-        format!("--unit={UNIT}"),
+        format!("--unit={UNIT_PREFIX}{:08x}.service", fastrand::u32(..)),
         "--description=Change packages for the machine-config-daemon".to_owned(),
         format!("--property=RuntimeMaxSec={}", COMMAND_TIMEOUT.as_secs()),
         // The undo timer may need this on a host whose boot hangs.

@@ -74,6 +74,16 @@ impl Systemd {
         Ok(self.unit_state(unit, StateKind::Active)? == "active")
     }
 
+    /// Whether any unit whose name matches the pattern is active, or is starting or stopping.
+    pub(crate) fn is_any_running(&self, pattern: &str) -> anyhow::Result<bool> {
+        let states = ["activating", "active", "deactivating"];
+        let units = self
+            .runtime
+            .block_on(self.manager.list_units_by_patterns(&states, &[pattern]))
+            .with_context(|| format!("cannot ask systemd about {pattern:?}"))?;
+        Ok(!units.is_empty())
+    }
+
     pub(crate) fn start(&self, unit: &str) -> anyhow::Result<()> {
         self.run_job(JobType::Start, unit)
             .with_context(|| format!("cannot start {unit}"))

@@ -152,7 +152,7 @@ fn print_notes(page: &mut Page, pool: &PoolForecast) {
         );
     }
     if changes_packages(&pool.plan) && pool.plan.disruption() != Disruption::Reboot {
-        let note = "packages drain and reboot a node only if they make its OS ask for that";
+        let note = "packages drain and reboot a node if they make its OS ask for that";
         page.line(PLAIN, format!("  Note:   {note}"));
     }
     if !pool.is_new_target_known {
@@ -214,6 +214,7 @@ fn print_actions(page: &mut Page, plan: &Plan) {
     let actions = plan.actions();
     let description = match (changes_packages(plan), actions.as_slice()) {
         (true, []) => "change packages".to_owned(),
+        (true, [Action::Drain]) => "drain, then change packages".to_owned(),
         (true, _) => format!("change packages, then {}", describe_actions(&actions)),
         (false, _) => describe_actions(&actions),
     };

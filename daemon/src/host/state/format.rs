@@ -205,6 +205,16 @@ mod tests {
         assert_survives_a_round_trip(&FORMAT_2.replace(r#""checking""#, r#""activating""#));
     }
 
+    /// This fixture must never change either. It has packages, tasks and hooks.
+    const FORMAT_3: &str = include_str!("../../../tests/fixtures/state-format-3.json");
+
+    #[test]
+    fn format_3_opens_whole() {
+        for stage in [r#""installing""#, r#""installed""#, r#""planning""#] {
+            assert_survives_a_round_trip(&FORMAT_3.replace(r#""installing""#, stage));
+        }
+    }
+
     #[test]
     fn the_passwords_of_format_1_become_steps_once_a_node_config_arrives() {
         let mut state = State::parse(FORMAT_1).unwrap();

@@ -3,8 +3,8 @@
 use anyhow::{Context, bail};
 use mco_common::listing;
 use mco_crds::PackageVersions;
+use mco_render::node_config::is_node_software;
 
-use super::patch::is_node_software;
 use super::{Situation, removal};
 use crate::packages::backend::{Repositories, Targets};
 use crate::packages::change::Move;

@@ -3,36 +3,13 @@
 use itertools::Itertools;
 use mco_common::listing;
 use mco_crds::{PackageVersions, PatchOrder, PatchScope};
+use mco_render::node_config::is_node_software;
 
 use super::Situation;
 use crate::packages::backend::{Repositories, Targets};
 use crate::packages::change::Move;
 use crate::packages::inventory::{Inventory, is_held};
 use crate::packages::managed::ManagedPackages;
-
-/// The packages of the kubelet and of container runtimes, and those whose version must match theirs.
-const NODE_SOFTWARE: [&str; 20] = [
-    "conmon*",
-    "containerd*",
-    "containernetworking-plugins",
-    "cri-dockerd",
-    "cri-o*",
-    "cri-tools*",
-    "crun*",
-    "docker",
-    "docker-ce*",
-    "docker.io",
-    "k3s*",
-    "kubeadm",
-    "kubectl",
-    "kubelet",
-    "kubernetes*",
-    "moby-*",
-    "openshift-hyperkube",
-    "openshift-kubelet",
-    "rke2*",
-    "runc",
-];
 
 pub(super) struct Patch {
     /// The moves of the config and of the patch together.
@@ -196,17 +173,13 @@ fn is_left_alone(
     is_spared && !matches_any(&scope.include, name)
 }
 
-pub(super) fn is_node_software(name: &str) -> bool {
-    matches_any(&NODE_SOFTWARE, name)
-}
-
 /// A pattern covers a package's builds for other architectures too.
-fn matches_any(patterns: &[impl AsRef<str>], name: &str) -> bool {
+fn matches_any(patterns: &[String], name: &str) -> bool {
     let name = name.split_once(':').map_or(name, |(name, _)| name);
     let name = name.strip_suffix(".i686").unwrap_or(name);
     patterns.iter().any(|pattern| {
         // Two stars in a row mean something else to glob.
-        let letters = pattern.as_ref().chars();
+        let letters = pattern.chars();
         let pattern = String::from_iter(letters.dedup_by(|a, b| *a == '*' && *b == '*'));
         glob::Pattern::new(&pattern).is_ok_and(|pattern| pattern.matches(name))
     })

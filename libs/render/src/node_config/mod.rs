@@ -27,6 +27,7 @@ mod jinja;
 pub(crate) mod locate;
 pub(crate) mod merge;
 mod name;
+mod node_software;
 mod on_host;
 mod open_pool;
 mod template;
@@ -39,6 +40,7 @@ pub use self::items::{
     Account, Block, Check, EncryptedValue, FileContents, FileItem, Hook, Hooks, NodeItems, Package,
     SecretFile, TrustedCertificates, UnitItem, UnitPart,
 };
+pub use self::node_software::is_node_software;
 pub use self::on_host::{
     CERTIFICATE_PREFIX, CONTAINERD_CONFIG, HostFile, MirrorFormat, containerd_registry_directory,
     host_files, registry_settings_table, sysctl_path,

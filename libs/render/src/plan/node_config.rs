@@ -12,6 +12,7 @@ use crate::node_config::{MirrorFormat, UnitPart};
 
 /// Restarting one of these would restart or stop everything in it.
 const GROUPING_UNIT_TYPES: [&str; 4] = [".device", ".scope", ".slice", ".target"];
+use crate::node_config::is_node_software;
 
 /// An update in which NodeConfigs may have a part.
 pub(super) struct NodeConfigChange<'a> {
@@ -32,6 +33,7 @@ impl NodeConfigChange<'_> {
             Item::TrustedCa(name) => Some(self.trust_actions(name)),
             Item::RegistryMirror(_) => Some(self.mirror_actions()),
             Item::Account(_) | Item::Check(_) | Item::Hook(..) => Some(Vec::new()),
+            Item::Package(name) if is_node_software(name) => Some(vec![Action::Drain]),
             // Only the host can tell, once it has the package, whether its OS wants a reboot.
             Item::Package(_) => Some(Vec::new()),
             _ => None,

@@ -35,7 +35,7 @@ fn each_change_of_a_package_says_what_the_host_does() {
             "~ package c  release the hold",
             "+ package d  install ",
             "Action: change packages",
-            "only if they make its OS ask for that",
+            "if they make its OS ask for that",
         ]);
     let pool = dump.plan_of_workers(&change);
     assert_eq!(pool["changes"][1]["after"], json!({"version": "2-1"}));

@@ -1,6 +1,6 @@
 //! Packages and hooks: what is refused, how they merge, and what their changes cost.
 
-use mco_render::plan::{DisruptionPolicy, Plan};
+use mco_render::plan::{Action, DisruptionPolicy, Plan};
 use mco_render::{HostConfig, Inputs};
 use serde_json::{Value, json};
 
@@ -192,6 +192,18 @@ fn each_change_shows_in_the_plan_and_has_no_action() {
         changes(hooks(&["a", "b"]), hooks(&["b", "a"])),
         ["changed hook beforeDrain/a", "changed hook beforeDrain/b"]
     );
+}
+
+#[test]
+fn a_package_of_the_kubelet_or_the_runtime_drains_the_node() {
+    for name in ["kubelet", "containerd.io"] {
+        let old = host_config(package(name, Some("1")));
+        let new = host_config(package(name, Some("2")));
+
+        let plan = Plan::new(&old, &new, &DisruptionPolicy::default());
+
+        assert_eq!(plan.actions(), [Action::Drain]);
+    }
 }
 
 #[test]

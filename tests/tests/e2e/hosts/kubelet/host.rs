@@ -7,6 +7,7 @@ use mco_tests::{ControlPlane, binary, deploy_folder};
 use serde_json::json;
 
 use crate::hosts::container::{Container, HostFile, NODE, credential_files, run};
+use crate::hosts::packages::Manager;
 use crate::support::STARTUP_TAINT;
 
 pub(super) const PAUSE_IMAGE: &str = "localhost/pause:1";
@@ -80,6 +81,7 @@ fn host_files(plane: &ControlPlane) -> Vec<HostFile> {
     files.extend(containerd_files());
     files.extend(kubelet_files());
     files.extend(api_service_files(plane));
+    files.extend(Manager::Apt.host().files);
     files
 }
 

@@ -51,7 +51,17 @@ async fn installing_upgrading_and_removing_reboot_no_node_and_a_change_in_betwee
     host.wait_until_succeeds(has_rebooted).await;
     let rebooted = cluster.wait_for_rollout("worker", &empty).await;
     cluster.apply(max_pods("pods", 42)).await;
-    let changed = cluster.wait_for_rollout("worker", &rebooted).await;
+    let tuned = cluster.wait_for_rollout("worker", &rebooted).await;
+
+    // A package's script runs outside the daemon's pod, and so survives that pod's end.
+    let script = "script=pid=$(pidof machine-config-daemon); kill -KILL $pid; \
+                  systemctl restart containerd && touch /var/log/survived";
+    host.publish("main", "tool 1-1", &[script]);
+    let packages = json!({"packages": [{"name": "tool"}]});
+    cluster.apply(node_config("base", packages)).await;
+    let changed = cluster.wait_for_rollout("worker", &tuned).await;
+    assert_eq!(host.version_of("tool"), "1-1");
+    host.sh("test -e /var/log/survived");
     cluster.forget_updates().await;
 
     // The next version's daemon finds a dead address in the kubeconfig, and takes the Service.
@@ -64,6 +74,7 @@ async fn installing_upgrading_and_removing_reboot_no_node_and_a_change_in_betwee
 
     uninstall(&cluster, &host).await;
     assert_eq!(host.boots(), 2);
+    assert_eq!(host.version_of("tool"), "");
     assert_eq!(cluster.take_updated_nodes().await, NO_NODES);
     assert_eq!(cluster.oc_get_json("crds").await["items"], json!([]));
 }

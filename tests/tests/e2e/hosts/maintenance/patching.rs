@@ -72,7 +72,7 @@ async fn four_causes_that_are_due_together_cost_each_node_one_drain_and_one_rebo
         "requested reboot",
         "patching",
     ];
-    assert_contains_all(&cluster.plan(config.clone(), 0).await, &causes);
+    assert_contains_all(&cluster.plan(config.clone(), 1).await, &causes);
     let target = cluster.retarget_workers(config).await;
     assert_contains_all(&cluster.mco("status worker").await, &causes);
 

@@ -63,7 +63,7 @@ async fn an_install_waits_for_the_lock_and_survives_kills_and_a_power_cut(manage
 
     // If the package manager itself is killed, the install has failed.
     begin_install(&setup, "4-1").await;
-    host.sh("systemctl kill --signal=KILL machine-config-daemon-packages && rm /run/hold");
+    host.sh("systemctl kill --signal=KILL 'machine-config-daemon-packages-*' && rm /run/hold");
     cluster.wait_until_degraded(NODE, "was undone").await;
     assert_is_installed(host, "3-1");
 }
