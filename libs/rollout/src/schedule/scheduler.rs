@@ -48,6 +48,7 @@ pub(crate) struct Scheduler<'a> {
     pool_budget: PoolBudget,
     pub(super) shared: &'a mut SharedBudgets,
     max_writes: usize,
+    has_admitted_drain: bool,
     scheduled: Scheduled,
 }
 
@@ -65,6 +66,7 @@ impl<'a> Scheduler<'a> {
             pool_budget: PoolBudget::new(max_unavailable, candidates),
             shared,
             max_writes,
+            has_admitted_drain: false,
             scheduled: Scheduled::default(),
         }
     }
@@ -115,13 +117,15 @@ impl<'a> Scheduler<'a> {
             if self.is_at_write_limit() || self.reserve(candidate, Disruption::Drain).is_err() {
                 return;
             }
+            self.has_admitted_drain = true;
             self.write(candidate.group.state, name, admission.clone());
         }
     }
 
     /// Starts the nodes that the rules allow and the limits have room for, in their queue's order.
     pub(crate) fn start_nodes(&mut self, rules: &StartRules) {
-        let mut busy_zones = BusyZones::new(self.nodes, rules.rollout);
+        let are_drains_stuck = !self.has_admitted_drain;
+        let mut busy_zones = BusyZones::new(self.nodes, rules.rollout, are_drains_stuck);
         let mut groups_without_room = BTreeSet::new();
         let mut platforms_with_new_prover = BTreeSet::new();
 
@@ -132,7 +136,7 @@ impl<'a> Scheduler<'a> {
             let candidate = &self.candidates[queued.candidate_index];
             let node = candidate.group.state;
             let is_in_service = !queued.priority.is_out_of_service();
-            if is_in_service && busy_zones.has_other_zone_than(node) {
+            if is_in_service && busy_zones.hold_back(node, queued.priority) {
                 self.scheduled.limit_reached.get_or_insert(Limit::Zone);
                 return;
             }
