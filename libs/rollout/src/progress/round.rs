@@ -6,7 +6,7 @@
 use super::batch::next_batch;
 use super::canary::{CanaryStage, has_dropped_out};
 use super::failure::{Failure, find_failure};
-use super::setbacks::find_setbacks;
+use super::setbacks::update_setbacks;
 use crate::fleet::is_in_update;
 use crate::pool::{Group, PoolContext, PoolNodes, Prioritizer};
 use crate::record::{Phase, Record, Rollout, Setback};
@@ -24,7 +24,7 @@ pub(crate) fn track_round(
     if record.rollout.as_ref()?.target != round.target {
         return None;
     }
-    round.setbacks = find_setbacks(context, &round);
+    update_setbacks(context, &mut round);
     let failure = find_failure(context, &round, deadlines);
 
     // A canary or a rollout policy that is only missing for a moment must not end a soak.

@@ -17,8 +17,18 @@ use crate::writes::is_waiting_for_controller;
 /// A record lists at most this many nodes that are present, and as many that have vanished.
 const MAX_SETBACKS: usize = 20;
 
+/// Brings the rollout's setbacks up to date.
+pub(super) fn update_setbacks(context: &PoolContext, rollout: &mut Rollout) {
+    // A forgiven name may come to stand for another node, whose loss must count again.
+    let mut forgiven = std::mem::take(&mut rollout.forgiven);
+    forgiven.retain(|name| !has_returned(context, rollout, name));
+    rollout.forgiven = forgiven;
+
+    rollout.setbacks = find_setbacks(context, rollout);
+}
+
 /// The started nodes that are in trouble now, and those that were deleted while they were.
-pub(super) fn find_setbacks(context: &PoolContext, rollout: &Rollout) -> BTreeMap<String, Setback> {
+fn find_setbacks(context: &PoolContext, rollout: &Rollout) -> BTreeMap<String, Setback> {
     let mut setbacks = setbacks_of_present_nodes(context, rollout);
     if !rollout.is_complete() {
         for name in vanished_nodes(context, rollout)
@@ -78,7 +88,8 @@ fn vanished_nodes<'a>(context: &'a PoolContext, rollout: &'a Rollout) -> Vec<&'a
 
     let mut vanished = Vec::new();
     for (name, last_setback) in last_setbacks {
-        if last_setback.is_some() && !has_returned(context, rollout, name) {
+        let is_forgiven = rollout.forgiven.contains(name);
+        if last_setback.is_some() && !is_forgiven && !has_returned(context, rollout, name) {
             vanished.push(name);
         }
     }

@@ -3,7 +3,7 @@
 use super::canary::CanaryStage;
 use super::completion::{all_nodes_have, has_reached_all_nodes};
 use super::failure::{Failure, find_failure};
-use super::setbacks::find_setbacks;
+use super::setbacks::update_setbacks;
 use crate::pool::{GateState, HealthGates, PoolContext};
 use crate::record::{Cause, Phase, Record, RejectedBy, Rollout};
 use crate::time::{Deadlines, round_up_to_second};
@@ -24,7 +24,7 @@ pub(crate) fn track_rollout(
     if rollout.started == Rollout::UNKNOWN_START {
         rollout.started = round_up_to_second(context.now);
     }
-    rollout.setbacks = find_setbacks(context, &rollout);
+    update_setbacks(context, &mut rollout);
     let failure = find_failure(context, &rollout, deadlines);
 
     // Rejecting or completing a rollout is permanent, so neither may follow from a node or a
@@ -89,6 +89,7 @@ fn advance(
     if !rollout.phase.waits_for_canaries() && has_reached_all_nodes(&context.nodes, rollout) {
         rollout.phase = Phase::Complete;
         rollout.setbacks.clear();
+        rollout.forgiven.clear();
         record.add_to_history(&rollout.target, Some(round_up_to_second(context.now)));
     }
 }

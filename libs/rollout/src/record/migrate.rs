@@ -112,6 +112,7 @@ fn migrate_latest_rollout(record: &mut Record, pool: &StoredPool) {
         started,
         phase,
         setbacks: BTreeMap::new(),
+        forgiven: BTreeSet::new(),
         waived_gates: BTreeSet::new(),
         includes_drifted_nodes: false,
         batch: BTreeSet::new(),

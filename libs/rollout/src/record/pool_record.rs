@@ -220,7 +220,10 @@ impl Record {
 fn is_in_same_phase(left: Option<&Rollout>, right: Option<&Rollout>) -> bool {
     match (left, right) {
         (Some(left), Some(right)) => {
-            left.id == right.id && left.phase == right.phase && left.is_closing == right.is_closing
+            left.id == right.id
+                && left.phase == right.phase
+                && left.is_closing == right.is_closing
+                && left.forgiven == right.forgiven
         }
         (None, None) => true,
         (Some(_), None) | (None, Some(_)) => false,

@@ -28,6 +28,10 @@ pub struct Rollout {
     /// The nodes that the rollout started and with which something went wrong, by name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub setbacks: BTreeMap<String, Setback>,
+    /// The deleted nodes that no longer count against the rollout, because an administrator has
+    /// asked it to go on. The controller may still remember their last state.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) forgiven: BTreeSet<String>,
     /// The health gates that are ignored because the previous config may have closed them. Each
     /// counts again once it has been seen open.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]

@@ -51,6 +51,7 @@ fn new_rollout(context: &PoolContext, record: &Record) -> Rollout {
         started: round_up_to_second(context.now),
         phase: Phase::Rolling,
         setbacks: BTreeMap::new(),
+        forgiven: BTreeSet::new(),
         waived_gates,
         includes_drifted_nodes: true,
         batch: BTreeSet::new(),

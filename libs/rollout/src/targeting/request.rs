@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use mco_crds::Rollback;
 
-use super::begin::{health_gate_names, next_rollout_id};
+use super::begin::health_gate_names;
 use super::wanted::note_wanted_config;
 use crate::input::RenderOutcome;
 use crate::pool::{PoolContext, largest_odd_up_to};
-use crate::record::{Cause, Record, RejectedBy, Request, Rollout};
+use crate::record::{Cause, Record, RejectedBy, Request, Rollout, Setback};
 
 /// The most of a config's name that an error repeats. The name comes from an annotation, and can be
 /// of any length.
@@ -88,12 +88,12 @@ fn roll_back(context: &PoolContext, record: &mut Record, rollback: &Rollback) {
         && rollout.target == rollback.to
     {
         rollout.waived_gates = health_gate_names(context.pool);
-        forget_vanished_nodes(context, rollout);
+        forgive_vanished_nodes(context, rollout);
         if rollout.cause == Cause::Change {
             rollout.cause = Cause::Revert;
         }
     }
-    end_round_that_lost_nodes(record, &rollback.to);
+    close_round_that_lost_nodes(context, record, &rollback.to);
 }
 
 fn retry(context: &PoolContext, record: &mut Record, config: &str) {
@@ -106,25 +106,41 @@ fn retry(context: &PoolContext, record: &mut Record, config: &str) {
     if let Some(rollout) = &mut record.rollout
         && rollout.target == config
     {
-        forget_vanished_nodes(context, rollout);
+        forgive_vanished_nodes(context, rollout);
     }
-    end_round_that_lost_nodes(record, config);
+    close_round_that_lost_nodes(context, record, config);
 }
 
-/// The nodes that still ask then get a new round, against which no vanished node counts.
-fn end_round_that_lost_nodes(record: &mut Record, config: &str) {
-    record
-        .round
-        .take_if(|round| round.target == config && !round.vanished_nodes().is_empty());
+/// Closes a round that has lost nodes, so that the nodes which still ask get new canaries. It is not
+/// simply removed, because a node that it has hurt and that is still there must go on halting it.
+fn close_round_that_lost_nodes(context: &PoolContext, record: &mut Record, config: &str) {
+    if let Some(round) = &mut record.round
+        && round.target == config
+        && !round.vanished_nodes().is_empty()
+    {
+        forgive_vanished_nodes(context, round);
+        round.is_closing = true;
+    }
 }
 
-/// Stops counting vanished nodes against a rollout. The fleet still remembers those nodes and their
-/// marks, so the rollout also needs a new number.
-fn forget_vanished_nodes(context: &PoolContext, rollout: &mut Rollout) {
-    if !rollout.vanished_nodes().is_empty() {
-        rollout.id = next_rollout_id(context);
-        rollout.setbacks.clear();
+/// Stops counting vanished nodes against a rollout. It keeps its number, so that it still answers
+/// for the other nodes that it has started.
+fn forgive_vanished_nodes(context: &PoolContext, rollout: &mut Rollout) {
+    let vanished = rollout.vanished_nodes();
+    if vanished.is_empty() {
+        return;
     }
+    let mut forgiven: BTreeSet<String> = vanished.into_iter().map(str::to_owned).collect();
+    // The fleet may remember more deleted nodes than the record has room to list as setbacks.
+    for deleted in context.nodes.fleet.deleted_nodes(context.pool.name) {
+        if rollout.has_marked(&deleted.state) {
+            forgiven.insert(deleted.name().to_owned());
+        }
+    }
+    rollout
+        .setbacks
+        .retain(|_, setback| *setback != Setback::Vanished);
+    rollout.forgiven = forgiven;
 }
 
 fn accept(record: &mut Record, configs: &BTreeSet<String>, control_plane_nodes: usize) {

@@ -37,6 +37,7 @@ pub(crate) fn begin_round(context: &PoolContext, record: &mut Record) -> bool {
         started: round_up_to_second(context.now),
         phase: Phase::Rolling,
         setbacks: BTreeMap::new(),
+        forgiven: BTreeSet::new(),
         waived_gates: BTreeSet::new(),
         includes_drifted_nodes: false,
         batch: BTreeSet::new(),

@@ -69,6 +69,17 @@ fn a_pause_follows_a_turn_that_an_earlier_round_began() {
 }
 
 #[test]
+fn a_retry_after_a_vanished_node_excuses_no_dead_node_that_the_rollout_started() {
+    assert_promises_are_kept(12_323..12_324, Story::maintained_from_seed);
+    assert_promises_are_kept(28_888..28_889, Story::relabelled_from_seed);
+}
+
+#[test]
+fn a_failed_node_and_a_drain_in_another_zone_do_not_wait_for_each_other() {
+    assert_promises_are_kept(2575..2576, Story::relabelled_from_seed);
+}
+
+#[test]
 #[ignore = "takes minutes; run it with: cargo simulate"]
 fn many_stories_keep_the_promises() {
     assert_promises_are_kept(seeds_or(0..100_000), Story::from_seed);
@@ -83,19 +94,13 @@ fn many_stories_with_an_autoscaler_keep_the_promises() {
 #[test]
 #[ignore = "takes minutes; run it with: cargo simulate"]
 fn many_stories_with_refreshes_keep_the_promises() {
-    // The range begins after 2575, whose fleet does not come to rest for a reason that has nothing
-    // to do with refreshes. With `oneZoneAtATime` and a budget of 1, a failed node waits for a
-    // zone, in which a node's drain waits for the budget that the failed node uses.
-    assert_promises_are_kept(seeds_or(2576..22_576), Story::relabelled_from_seed);
+    assert_promises_are_kept(seeds_or(0..20_000), Story::relabelled_from_seed);
 }
 
 #[test]
 #[ignore = "takes minutes; run it with: cargo simulate"]
 fn many_stories_with_reboots_and_patches_keep_the_promises() {
-    // The range ends before 12,323, which breaks promise 4 for a reason that has nothing to do with
-    // tasks. A retry after a vanished node gives the rollout a new number. A dead node that it had
-    // started is then excused like any other, and the config counts as good.
-    assert_promises_are_kept(seeds_or(0..12_000), Story::maintained_from_seed);
+    assert_promises_are_kept(seeds_or(0..20_000), Story::maintained_from_seed);
 }
 
 #[test]

@@ -113,6 +113,13 @@ impl Checker {
         if memory.record.rollout_id() != new_record.rollout_id() {
             memory.evidence = RolloutEvidence::default();
         }
+        let was_asked_to_go_on = new_record
+            .rollout_target()
+            .is_some_and(|target| memory.requested_configs.contains(target));
+        if was_asked_to_go_on && new_record.forgives_more_than(&memory.record) {
+            memory.evidence.vanished_nodes = 0;
+            memory.evidence.killed_nodes = 0;
+        }
         memory.record = new_record;
         Ok(())
     }

@@ -15,6 +15,13 @@ impl RecordJson {
         self.0["rollout"]["id"].as_u64()
     }
 
+    /// Whether the rollout forgives a deleted node that it did not forgive in an earlier record.
+    pub(super) fn forgives_more_than(&self, earlier: &Self) -> bool {
+        let forgiven_earlier = items(&earlier.0["rollout"]["forgiven"]);
+        let mut forgiven = items(&self.0["rollout"]["forgiven"]).iter();
+        forgiven.any(|name| !forgiven_earlier.contains(name))
+    }
+
     pub(super) fn rollout_target(&self) -> Option<&str> {
         self.0["rollout"]["target"].as_str()
     }
