@@ -12,12 +12,14 @@ use super::canary::soak_end;
 use super::failure::Failure;
 use crate::fleet::{NodeState, PatchStage};
 use crate::pool::{PoolContext, PoolNodes};
-use crate::record::{PatchRound, Prover, Record, Rollout};
+use crate::record::{PatchRound, Prover, Record, Rollout, Setback};
 use crate::time::{Deadlines, round_up_to_second};
 use crate::writes::is_waiting_for_controller;
 
 /// The record names each node whose patch has failed, and must stay small.
 const MAX_FAILED: usize = 20;
+/// The same goes for the patched nodes that were lost.
+const MAX_LOST: usize = 20;
 
 /// Notes those nodes of the record's rollout that were given the patch, if the rollout has failed.
 pub(crate) fn blame_patch_for_rollout(
@@ -68,6 +70,48 @@ pub(crate) fn blame_patch_before_new_target(context: &PoolContext, record: &mut 
             blame_finished_setbacks(&context.nodes, round, replaced);
         }
     }
+}
+
+/// Notes the patched nodes that a round has lost. If there are any, those that earlier rounds lost
+/// count against this round too, so that a patch cannot kill one replacement after another.
+pub(super) fn add_up_lost_nodes(
+    context: &PoolContext,
+    patching: &mut PatchRound,
+    round: &mut Rollout,
+) {
+    // A Node that was restored from a backup has not been lost after all.
+    patching.lost.retain(|name| {
+        let present = context.nodes.details(name);
+        !present.is_some_and(|node| node.state.duties.patch.has_been_given())
+    });
+
+    let mut has_lost_patched_node = false;
+    for name in round.vanished_nodes() {
+        if !was_given_patch(context, patching, name) {
+            continue;
+        }
+        has_lost_patched_node = true;
+        if patching.lost.len() < MAX_LOST {
+            patching.lost.insert(name.to_owned());
+        }
+    }
+    if has_lost_patched_node {
+        for name in &patching.lost {
+            round.setbacks.insert(name.clone(), Setback::Vanished);
+        }
+    }
+}
+
+/// Whether a deleted node had been given the patch. If it was deleted while no controller was
+/// running, only the record can tell.
+fn was_given_patch(context: &PoolContext, patching: &PatchRound, name: &str) -> bool {
+    let is_prover = patching.provers.values().any(|prover| prover.node == name);
+    if is_prover || patching.failed.contains(name) {
+        return true;
+    }
+    let deleted = context.nodes.fleet.deleted_nodes(context.pool.name);
+    let last_known = deleted.iter().rfind(|node| node.name() == name);
+    last_known.is_some_and(|node| node.state.duties.patch.has_been_given())
 }
 
 /// Brings the record's round of patching up to date, or removes it if the pool is not patched.

@@ -6,6 +6,7 @@
 use super::batch::next_batch;
 use super::canary::{CanaryStage, has_dropped_out};
 use super::failure::{Failure, find_failure};
+use super::patching::add_up_lost_nodes;
 use super::setbacks::update_setbacks;
 use crate::fleet::is_in_update;
 use crate::pool::{Group, PoolContext, PoolNodes, Prioritizer};
@@ -25,6 +26,9 @@ pub(crate) fn track_round(
         return None;
     }
     update_setbacks(context, &mut round);
+    if let Some(patching) = &mut record.patching {
+        add_up_lost_nodes(context, patching, &mut round);
+    }
     let failure = find_failure(context, &round, deadlines);
 
     // A canary or a rollout policy that is only missing for a moment must not end a soak.

@@ -25,6 +25,10 @@ pub struct PatchRound {
     /// since. While there are any, no other node is patched.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub failed: BTreeSet<String>,
+    /// The nodes that were given the patch in a round, and were then deleted while in trouble. A
+    /// round ends when no node waits, so it cannot count the losses of a pool that has one node.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) lost: BTreeSet<String>,
 }
 
 /// The node that installs the newest versions, which the other nodes of its platform then get. The
@@ -65,6 +69,7 @@ mod tests {
                     "fedora 43 x86_64": {"node": "n2", "healthySince": time},
                 },
                 "failed": ["n3"],
+                "lost": ["n4"],
             },
         });
 

@@ -99,7 +99,10 @@ impl<'a> TaskRules<'a> {
         }
 
         let Some(prover) = round.provers.get(platform) else {
-            return if self.may_be_starting_prover(platform) {
+            // The last prover may have been lost, and the next must then risk no config.
+            return if !round.lost.is_empty() && self.changes_config(node) {
+                PatchPlan::Nothing
+            } else if self.may_be_starting_prover(platform) {
                 PatchPlan::Wait
             } else {
                 PatchPlan::Prove

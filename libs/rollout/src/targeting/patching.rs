@@ -42,6 +42,7 @@ pub(crate) fn begin_patch_round(
     // The nodes that failed in the last round go first in this one. A changed scope is an
     // administrator's answer to such a failure, and starts afresh.
     let mut failed = BTreeSet::new();
+    let mut lost = BTreeSet::new();
     if let Some(last) = &record.patching
         && last.scope == settings.scope
     {
@@ -49,6 +50,10 @@ pub(crate) fn begin_patch_round(
             return;
         }
         failed = last.failed.clone();
+        // Losses count until some node has shown that it can survive the patch.
+        if !last.provers.values().any(|prover| prover.has_passed) {
+            lost = last.lost.clone();
+        }
     }
 
     record.patching = Some(PatchRound {
@@ -57,6 +62,7 @@ pub(crate) fn begin_patch_round(
         scope: settings.scope.clone(),
         provers: BTreeMap::new(),
         failed,
+        lost,
     });
 }
 

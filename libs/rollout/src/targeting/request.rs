@@ -94,6 +94,7 @@ fn roll_back(context: &PoolContext, record: &mut Record, rollback: &Rollback) {
         }
     }
     close_round_that_lost_nodes(context, record, &rollback.to);
+    forgive_nodes_lost_to_patch(record, &rollback.to);
 }
 
 fn retry(context: &PoolContext, record: &mut Record, config: &str) {
@@ -109,6 +110,15 @@ fn retry(context: &PoolContext, record: &mut Record, config: &str) {
         forgive_vanished_nodes(context, rollout);
     }
     close_round_that_lost_nodes(context, record, config);
+    forgive_nodes_lost_to_patch(record, config);
+}
+
+fn forgive_nodes_lost_to_patch(record: &mut Record, config: &str) {
+    if let Some(patching) = &mut record.patching
+        && record.target == config
+    {
+        patching.lost.clear();
+    }
 }
 
 /// Closes a round that has lost nodes, so that the nodes which still ask get new canaries. It is not

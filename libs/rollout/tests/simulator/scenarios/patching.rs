@@ -4,7 +4,7 @@ use super::scenario::{CANARY_AND_ROLLBACK, HOUR, MINUTE, Scenario, Workers};
 use crate::api::ConfigEffect::{FailsUpdate, Good, KillsNode, KillsNodeLater};
 use crate::api::PoolName::Worker;
 use crate::api::{ConfigEffect, PatchSpec, Platform, PolicySpec};
-use crate::story::{Event, NodeEvent};
+use crate::story::{Event, NodeEvent, Setup};
 
 const DAY: i64 = 24 * HOUR;
 
@@ -180,4 +180,77 @@ fn a_deadly_patch_stops_after_two_provers_although_each_dead_node_is_replaced() 
 
     assert_eq!(scenario.releases().iter().sum::<usize>(), 2);
     assert_eq!(scenario.state(), "Halted");
+}
+
+/// A pool of one node, whose patch has just killed it. The control plane is there so that the node
+/// is not the cluster's only one.
+fn lone_node_killed_by_patch() -> Scenario {
+    let mut scenario = Scenario::with_setup(&Setup {
+        masters: 1,
+        workers: 1,
+        budget: 1,
+        policy: None,
+    });
+    scenario.push(Good).publish(KillsNode).wait(HOUR);
+    scenario.set_policy(PATCHING).wait(HOUR);
+    assert_eq!(scenario.nodes_started_in_rounds().len(), 1);
+    scenario
+}
+
+/// Deletes the pool's only node, and lets another join this many seconds later.
+fn replace_lone_node(scenario: &mut Scenario, gap: i64) {
+    scenario.on_node(1, NodeEvent::Delete).wait(gap);
+    scenario.apply(Event::Join(Worker)).wait(2 * HOUR);
+}
+
+#[test]
+fn a_deadly_patch_stops_after_two_nodes_although_no_other_node_waits_for_it() {
+    // With the longer gap, a new round of patching begins while the pool is empty.
+    for gap in [MINUTE, 2 * DAY] {
+        let mut scenario = lone_node_killed_by_patch();
+
+        replace_lone_node(&mut scenario, gap);
+        scenario.apply(Event::RestartController).wait(MINUTE);
+        replace_lone_node(&mut scenario, gap);
+        scenario.wait(3 * DAY);
+
+        // The hosts are the control plane's, the two that were killed, and the last replacement.
+        assert_eq!(scenario.releases(), [0, 1, 1, 0]);
+        assert_eq!(scenario.state(), "Halted");
+        assert!(scenario.message().contains("kubectl mco retry worker"));
+
+        scenario.publish(Good).apply(Event::Retry(Worker));
+        scenario.wait(HOUR);
+        assert_eq!(scenario.releases(), [0, 1, 1, 2]);
+        assert_eq!(scenario.state(), "Done");
+    }
+}
+
+#[test]
+fn a_lost_node_no_longer_counts_after_a_round_of_patching_that_went_well() {
+    let mut scenario = lone_node_killed_by_patch();
+    scenario.publish(Good);
+    replace_lone_node(&mut scenario, MINUTE);
+    assert_eq!(scenario.releases(), [0, 1, 2]);
+
+    scenario.publish(KillsNode).wait(DAY);
+    assert_eq!(scenario.releases(), [0, 1, 3]);
+    scenario.publish(Good);
+    replace_lone_node(&mut scenario, MINUTE);
+
+    assert_eq!(scenario.releases(), [0, 1, 3, 4]);
+    assert_eq!(scenario.state(), "Done");
+}
+
+#[test]
+fn a_patch_that_has_killed_the_only_node_is_left_out_of_its_replacements_new_config() {
+    let mut scenario = lone_node_killed_by_patch();
+    scenario.apply(Event::Pause(Worker));
+    replace_lone_node(&mut scenario, MINUTE);
+
+    scenario.push(Good).apply(Event::Resume(Worker));
+    scenario.wait(2 * HOUR);
+
+    assert_eq!(scenario.record()["history"][0]["config"], Worker.config(2));
+    assert!(scenario.record()["rejected"].is_null());
 }
