@@ -446,6 +446,21 @@ mod tests {
     }
 
     #[test]
+    fn the_drift_of_a_node_that_is_given_a_turn_is_not_what_its_update_waits_for() {
+        let annotations = json!({
+            CURRENT_CONFIG: "a",
+            DESIRED_CONFIG: "b",
+            STATE: "Degraded",
+            DRIFT: "true",
+            annotation::REASON: "/etc/motd has changed",
+        });
+
+        let node = summary(json!({"metadata": {"annotations": annotations}}));
+
+        assert_eq!(&*node.reason, "");
+    }
+
+    #[test]
     fn a_refresh_is_an_update_from_the_moment_that_it_is_granted() {
         let waiting = [(STATE, "Done"), (REFRESH, "requested")];
         let granted = [(STATE, "Done"), (REFRESH, "granted")];

@@ -110,8 +110,7 @@ pub(crate) fn is_in_update(progress: UpdateProgress) -> bool {
 
 /// Whether something on the host holds up a node's update. The node's `reason` then names it.
 pub(crate) fn is_waiting_for_host(node: &NodeSummary) -> bool {
-    // A node that has drifted begins its turn with that drift as its reason.
-    node.progress == UpdateProgress::Updating && !node.reason.is_empty() && !node.mark.had_drifted
+    node.progress == UpdateProgress::Updating && !node.reason.is_empty()
 }
 
 /// What decisions and counts need to know of a node, with any pending write counted as done.

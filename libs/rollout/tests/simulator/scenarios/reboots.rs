@@ -1,9 +1,11 @@
 //! Reboots that an OS or an administrator asks for.
 
+use serde_json::{Value, json};
+
 use super::scenario::{CANARY_AND_ROLLBACK, HOUR, MINUTE, ROLLBACK, Scenario, Workers};
 use crate::api::ConfigEffect::Good;
 use crate::api::PoolName::Worker;
-use crate::api::{PolicySpec, UpdateKind};
+use crate::api::{PolicySpec, UpdateKind, annotation};
 use crate::os::Signal;
 use crate::story::{Event, NodeEvent};
 
@@ -128,4 +130,25 @@ fn a_hook_that_fails_holds_its_node_undrained_and_the_pool_says_why() {
 
     scenario.wait(HOUR);
     assert_eq!(scenario.reboots(), [1, 1, 1]);
+}
+
+#[test]
+fn a_hook_that_holds_a_node_which_had_drifted_is_named_too() {
+    let mut scenario = three_workers(Some(PolicySpec::default()));
+    scenario.on_node(0, NodeEvent::FailHookFor(2 * HOUR));
+    scenario.push(Good).wait(MINUTE);
+
+    // The simulated hosts never drift, so this gives the node the mark of one that had.
+    scenario.world_mut().edit_node("node-0", |node| {
+        let mut mark: Value = serde_json::from_str(node.annotation(annotation::TURN)).unwrap();
+        mark["hadDrifted"] = json!(true);
+        node.annotate(annotation::TURN, &mark.to_string());
+    });
+    scenario.wait(MINUTE);
+    assert_eq!(scenario.state(), "Blocked");
+    assert!(scenario.message().contains("the hook flush has failed"));
+
+    scenario.wait(HOUR);
+    assert_eq!(scenario.state(), "Halted");
+    assert!(scenario.message().contains("the hook flush has failed"));
 }
