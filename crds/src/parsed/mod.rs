@@ -22,6 +22,7 @@ mod node;
 mod node_wire;
 mod order;
 mod patching;
+mod policy_shape;
 mod pool_spec;
 mod protection;
 mod rollout_policy;

@@ -9,19 +9,14 @@ use serde_json::Value;
 use super::health_gate::{HealthCheck, HealthGate};
 use super::node::NodeSummary;
 use super::patching::PatchSettings;
+use super::policy_shape::deserialize_policy;
 use super::schedule::{RolloutSchedule, window_warnings};
 use super::validate::{
-    check_prefixed_name, deserialize_spec, field_error, parse_duration, parse_timeout,
-    required_selector,
+    check_prefixed_name, field_error, parse_duration, parse_timeout, required_selector,
 };
 use crate::diagnostic::{Diagnostic, FieldPath};
-use crate::resources::rollout_policy::{
-    AfterTimeout, Canary, DrainLimit, Gate, OnFailure, Order, RolloutPolicySpec,
-};
+use crate::resources::rollout_policy::{AfterTimeout, Canary, DrainLimit, Gate, OnFailure, Order};
 use crate::selector::Selector;
-
-/// How many levels below `spec` an error names, as in `spec.windows[0].days`.
-const ERROR_PATH_DEPTH: usize = 3;
 
 /// Both of a drain's waits together must end well within the hour after which a daemon reports the
 /// drain as failed.
@@ -94,7 +89,7 @@ pub struct DrainWaits {
 impl ValidatedRolloutPolicy {
     /// Validates any JSON value as the spec of a RolloutPolicy, and stops at the first error.
     pub fn read(json: &Value) -> Result<Self, Diagnostic> {
-        let spec: RolloutPolicySpec = deserialize_spec(json, ERROR_PATH_DEPTH)?;
+        let spec = deserialize_policy(json)?;
         let root = FieldPath::spec();
 
         if let Some(label) = &spec.order.by_label {
