@@ -29,6 +29,7 @@ impl Host {
             installed.restlessness = Restlessness::default();
             self.save_state(&state)?;
         }
+        self.forget_package_resolution()?;
         drop(state);
         self.clear_failure()
     }

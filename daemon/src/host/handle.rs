@@ -10,7 +10,7 @@ use anyhow::{Context, bail};
 use mco_crds::names::{FORCE_FILE, STATE_DIRECTORY};
 use mco_render::HostConfig;
 
-use super::reboot_signal::DnfAnswer;
+use super::reboot_signal::RebootAnswer;
 use super::state::{InstalledConfig, State};
 use crate::rootfs::{ContentStore, FinalLink, FsObject, Root, path};
 
@@ -23,10 +23,10 @@ pub(crate) struct Host {
     pub(super) state_directory: String,
     /// The name of a config whose OS settings the running system has been found to match.
     pub(super) os_verified_for: Mutex<Option<String>>,
-    pub(super) dnf_answer: Mutex<Option<DnfAnswer>>,
-    /// Keeps the look for pending updates, which runs in the background, apart from an update. Whoever
-    /// holds this must not wait for the lock on the state.
-    pub(super) package_lock: Mutex<()>,
+    pub(super) reboot_answer: Mutex<Option<RebootAnswer>>,
+    /// Guards the lists of the repositories, which a look for updates uses without the state's lock.
+    /// Whoever holds this must not wait for that.
+    pub(super) package_lists: Mutex<()>,
 }
 
 /// The host's state, which no other process can read or change until this guard is dropped.
@@ -59,8 +59,8 @@ impl Host {
             root,
             state_directory,
             os_verified_for: Mutex::default(),
-            dnf_answer: Mutex::default(),
-            package_lock: Mutex::default(),
+            reboot_answer: Mutex::default(),
+            package_lists: Mutex::default(),
         })
     }
 

@@ -1,9 +1,9 @@
 //! The host's access to its package manager, and the drift of its config's packages.
 
 use std::collections::BTreeMap;
-use std::sync::PoisonError;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, bail};
+use itertools::Itertools;
 use mco_render::{EntryKind, HostConfig};
 
 use super::checks::{add_private_files, add_private_texts, quote_end_without};
@@ -21,12 +21,20 @@ pub(super) enum Privacy<'a> {
     Configs(&'a InstalledConfig, Option<&'a HostConfig>),
 }
 
+/// Why packages are changed outside an update.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Occasion {
+    /// Every node may do this at the same time, with its pods running.
+    Repair,
+    Release,
+}
+
 impl Host {
     pub(super) fn has_package_manager(&self) -> bool {
         self.package_manager().is_some()
     }
 
-    /// Runs an operation once no other thread of this process uses the package manager.
+    /// Runs an operation that needs a package manager.
     pub(super) fn with_packages<T>(
         &self,
         operation: impl FnOnce(&PackageManager) -> anyhow::Result<T>,
@@ -35,10 +43,6 @@ impl Host {
             "packages need apt or dnf, and this host has neither or boots from an image; put such \
              hosts in a pool that has no packages",
         )?;
-        let _lock = self
-            .package_lock
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
         operation(&manager)
     }
 
@@ -51,9 +55,8 @@ impl Host {
         let Some(failure) = error.downcast_ref::<ToolFailure>() else {
             return error;
         };
-        match quote_end_without(&failure.output, |redactor| {
-            self.add_private(redactor, privacy)
-        }) {
+        let output = cut_addresses(&failure.output);
+        match quote_end_without(&output, |redactor| self.add_private(redactor, privacy)) {
             Ok(excerpt) if excerpt.is_empty() => error,
             Ok(excerpt) => anyhow!("{error:#}: {excerpt}"),
             Err(problem) => anyhow!("{error:#}. The output is withheld: {problem:#}"),
@@ -68,11 +71,17 @@ impl Host {
         let objects = current.paths.iter();
         let objects = objects.map(|(path, managed)| (path, &managed.desired));
         add_private_files(redactor, self, objects)?;
-        for (_, entry) in new.iter().flat_map(|config| config.entries()) {
-            if let EntryKind::File { mode, contents } = &entry.kind
-                && mode & READABLE_BY_OTHERS == 0
-                && let Some(bytes) = contents.bytes()
-            {
+        let Some(new) = new else {
+            return Ok(());
+        };
+        for (path, entry) in new.entries() {
+            let EntryKind::File { mode, contents } = &entry.kind else {
+                continue;
+            };
+            let bytes = contents.bytes().unwrap_or_default();
+            if new.node_items().secrets().any(|(secret, _)| secret == path) {
+                redactor.add_secret(&bytes);
+            } else if mode & READABLE_BY_OTHERS == 0 || !self.root.can_everyone_reach(path) {
                 redactor.add_private(&bytes);
             }
         }
@@ -89,12 +98,14 @@ impl Host {
         manager.is_some_and(|manager| manager.is_installing())
     }
 
-    /// A look for updates can take minutes, so this leaves the downloads to a later call during one.
     pub(super) fn remove_package_downloads(&self) -> anyhow::Result<()> {
-        match (self.package_manager(), self.package_lock.try_lock()) {
-            (Some(manager), Ok(_lock)) => manager.remove_downloads(),
-            _ => Ok(()),
-        }
+        let manager = self.package_manager();
+        manager.map_or(Ok(()), |manager| manager.remove_downloads())
+    }
+
+    pub(super) fn forget_package_resolution(&self) -> anyhow::Result<()> {
+        let manager = self.package_manager();
+        manager.map_or(Ok(()), |manager| manager.forget_resolution())
     }
 
     /// Maps the name of each package that is not as the current config wants it to a description.
@@ -114,10 +125,11 @@ impl Host {
     }
 
     /// Gives the host the packages of `wanted`, outside any update and so with no undo.
-    pub(super) fn set_packages(
+    pub(super) fn change_packages_without_undo(
         &self,
         current: &InstalledConfig,
         wanted: &HostConfig,
+        occasion: Occasion,
     ) -> anyhow::Result<ManagedPackages> {
         let result = self.with_packages(|packages| {
             let resolved = packages.resolve(&PackageRequest {
@@ -126,6 +138,14 @@ impl Host {
                 patch: None,
                 future_files: &FutureFiles::new(),
             })?;
+            if occasion == Occasion::Repair
+                && let Some(disturbing) = resolved.change.find_disturbing_move()
+            {
+                bail!(
+                    "a repair would {disturbing}, which may disturb the node's pods; the node's next \
+                     turn does that, and kubectl mco reboot gives it one"
+                );
+            }
             packages.apply(&resolved.change)?;
             Ok(resolved.managed)
         });
@@ -133,6 +153,38 @@ impl Host {
     }
 
     fn package_manager(&self) -> Option<PackageManager<'_>> {
-        PackageManager::find(&self.root, self.state_path("packages"))
+        PackageManager::find(&self.root, self.state_path("packages"), &self.package_lists)
+    }
+}
+
+/// Cuts each address down to its host. Some repositories take a token as a part of theirs.
+fn cut_addresses(text: &str) -> String {
+    let cut = |word: &str| {
+        let Some((scheme, rest)) = word
+            .split_once("://")
+            .filter(|(scheme, _)| !scheme.ends_with("file"))
+        else {
+            return word.to_owned();
+        };
+        let authority = rest.split(['/', '?']).next().unwrap_or_default();
+        let host = authority.rsplit('@').next().unwrap_or_default();
+        format!("{scheme}://{}", host.trim_end())
+    };
+    let cut_line = |line: &str| line.split(' ').map(cut).join(" ");
+    text.lines().map(cut_line).join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_loses_its_login_its_path_and_its_query() {
+        let text = "403 for https://me:pw@example.com:8443/token/repomd.xml (IP: 1)\n\
+                    'http://example.com?key=1' and file:///srv/repository";
+
+        let expected = "403 for https://example.com:8443 (IP: 1)\n\
+                        'http://example.com and file:///srv/repository";
+        assert_eq!(cut_addresses(text), expected);
     }
 }

@@ -42,7 +42,7 @@ pub(super) struct RebootSignal {
 pub(crate) struct ChangeTimes(Vec<Option<Timestamp>>);
 
 /// dnf takes seconds to answer, so its answer is kept until a package changes.
-pub(super) struct DnfAnswer {
+pub(super) struct RebootAnswer {
     database: ChangeTimes,
     /// The reason for a reboot, or why dnf could not tell.
     reason: Result<Option<String>, String>,
@@ -56,11 +56,19 @@ impl Host {
         self.change_times(&files)
     }
 
-    /// An error means that dnf could not tell.
+    /// For callers that act on the answer. An error means that dnf cannot tell, even when asked again.
     pub(super) fn find_reboot_signal(&self) -> Result<Option<RebootSignal>, String> {
+        let known = self.reboot_answer.lock();
+        known
+            .unwrap_or_else(PoisonError::into_inner)
+            .take_if(|answer| answer.reason.is_err());
+        self.read_reboot_signal()
+    }
+
+    fn read_reboot_signal(&self) -> Result<Option<RebootSignal>, String> {
         let reason = match self.describe_signal_file() {
             Some(reason) => Some(reason),
-            None => self.ask_dnf()?,
+            None => self.ask_package_manager()?,
         };
         let Some(reason) = reason else {
             return Ok(None);
@@ -74,9 +82,9 @@ impl Host {
         }))
     }
 
-    /// The signal, for callers that can do nothing about a dnf that cannot tell.
+    /// For callers that only report. A dnf that cannot tell gives no signal.
     pub(super) fn reboot_signal(&self) -> Option<RebootSignal> {
-        self.find_reboot_signal().unwrap_or_default()
+        self.read_reboot_signal().unwrap_or_default()
     }
 
     fn describe_signal_file(&self) -> Option<String> {
@@ -94,10 +102,10 @@ impl Host {
         None
     }
 
-    fn ask_dnf(&self) -> Result<Option<String>, String> {
+    fn ask_package_manager(&self) -> Result<Option<String>, String> {
         let database = self.change_times(&self.package_database_files());
         let mut known = self
-            .dnf_answer
+            .reboot_answer
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
         if let Some(answer) = &*known
@@ -115,7 +123,7 @@ impl Host {
         if let Err(problem) = &reason {
             tracing::warn!("{problem}");
         }
-        *known = Some(DnfAnswer {
+        *known = Some(RebootAnswer {
             database,
             reason: reason.clone(),
         });

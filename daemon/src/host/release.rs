@@ -5,6 +5,7 @@ use mco_render::HostConfig;
 use mco_render::kubelet::KubeletDropins;
 
 use super::handle::{Host, STATE_FILE};
+use super::packages::Occasion;
 use super::prepare::planned_writes::plan_writes;
 use super::state::UpdateMode;
 use super::transaction::installation::undo_packages;
@@ -40,9 +41,11 @@ impl Host {
         let empty = HostConfig::default();
         // This comes before the files, because those may name the packages' repositories.
         if !state.current.packages().is_empty() {
-            let remaining = self.set_packages(&state.current, &empty).context(
-                "cannot remove the config's packages; remove them by hand and try again",
-            )?;
+            let remaining = self
+                .change_packages_without_undo(&state.current, &empty, Occasion::Release)
+                .context(
+                    "cannot remove the config's packages; remove them by hand and try again",
+                )?;
             state.current.set_packages(remaining);
             self.save_state(&state)?;
         }

@@ -33,8 +33,18 @@ pub(super) enum Direction {
     Back,
 }
 
+/// What to do about a repository whose lists cannot be fetched.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum IfUnreachable {
+    Fail,
+    Skip,
+}
+
 /// A package manager, as far as it works without the network.
 pub(super) trait Backend {
+    /// Fails if the daemon cannot drive this version of the package manager.
+    fn ensure_supported(&self) -> anyhow::Result<()>;
+
     /// The file on which the package manager holds a lock while it changes packages.
     fn lock_file(&self) -> &'static str;
 
@@ -64,10 +74,15 @@ pub(super) trait Backend {
     fn open_repositories(
         &self,
         future_files: &FutureFiles,
+        if_unreachable: IfUnreachable,
     ) -> anyhow::Result<Box<dyn Repositories + '_>>;
 
-    /// Mends what an interrupted try at the change has left, so that [`Self::install`] can go on.
+    /// Mends what an interrupted try at the change has left, if anything, so that [`Self::install`] can
+    /// go on.
     fn repair(&self, change: &PackageChange, direction: Direction) -> anyhow::Result<()>;
+
+    /// Fails if the output of a successful install shows that a package's script has failed.
+    fn check_scripts(&self, output: &str) -> anyhow::Result<()>;
 
     /// The packages that [`Self::install`] would remove.
     fn foresee_removals(&self, transaction: &Transaction) -> anyhow::Result<BTreeSet<String>>;
@@ -95,7 +110,7 @@ pub(super) trait Repositories {
     ) -> anyhow::Result<BTreeMap<String, Vec<String>>>;
 
     /// The moves that installing the targets takes. Where there is a choice, a package gets its
-    /// `preferred` version.
+    /// `preferred` version. Without targets, this only shows that the package manager works.
     fn simulate(&self, targets: &Targets, preferred: &PackageVersions)
     -> anyhow::Result<Vec<Move>>;
 

@@ -9,13 +9,10 @@ use anyhow::{bail, ensure};
 
 use super::backend::{Backend, Direction, Transaction};
 use super::change::PackageChange;
-use super::installer;
+use super::installer::{self, Job};
 use super::inventory::{Inventory, Progress};
 use super::workspace::Workspace;
 use crate::checkpoint::checkpoint;
-
-/// This is among the downloads from the start of an install until its success.
-const UNFINISHED: &str = "unfinished";
 
 pub(super) fn carry_out(
     workspace: &Workspace,
@@ -40,26 +37,36 @@ fn make_moves(
     change: &PackageChange,
     direction: Direction,
 ) -> anyhow::Result<()> {
-    let root = workspace.root;
-    let unfinished = workspace.download_path(UNFINISHED);
-    if root.exists(&unfinished) {
+    if direction == Direction::Forward {
+        check_earlier_try(workspace, backend)?;
         backend.repair(change, direction)?;
+    } else if let Err(error) = backend.repair(change, direction) {
+        // An undo has nothing to fall back on, and the rest of it may work all the same.
+        tracing::warn!("{error:#}");
     }
 
     let inventory = backend.inventory()?;
-    if find_unmade_move(change, &inventory).is_some() {
-        let transaction = remaining_transaction(change, &inventory)?;
-        check_removes_nothing_else(backend, &transaction)?;
-
-        root.write_file(&unfinished, 0o600, b"")?;
-        backend.install(&transaction, direction)?;
-        checkpoint("ran the package manager");
-
-        if let Some(unmade) = find_unmade_move(change, &backend.inventory()?) {
-            bail!("the package manager reported success, but did not {unmade}");
-        }
+    if find_unmade_move(change, &inventory).is_none() {
+        return Ok(());
     }
-    root.remove(&unfinished)
+    let transaction = remaining_transaction(change, &inventory)?;
+    check_removes_nothing_else(backend, &transaction)?;
+    backend.install(&transaction, direction)?;
+    checkpoint("ran the package manager");
+
+    if let Some(unmade) = find_unmade_move(change, &backend.inventory()?) {
+        bail!("the package manager reported success, but did not {unmade}");
+    }
+    Ok(())
+}
+
+/// An install may have failed while no daemon was watching. It must not be repeated, because it may be
+/// what kills the daemon.
+fn check_earlier_try(workspace: &Workspace, backend: &dyn Backend) -> anyhow::Result<()> {
+    match installer::last_ending(workspace, Job::Change)? {
+        Some(ending) if ending.status.is_some() => backend.check_scripts(&ending.into_result()?),
+        _ => Ok(()),
+    }
 }
 
 fn find_unmade_move(change: &PackageChange, inventory: &Inventory) -> Option<String> {

@@ -6,7 +6,7 @@ use std::fmt;
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
-use super::inventory::{Inventory, has_version};
+use super::inventory::{Inventory, has_version, is_node_software};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -59,6 +59,25 @@ impl PackageChange {
 
     pub(crate) fn patched_count(&self) -> usize {
         self.patched_count
+    }
+
+    /// Patches restart whatever they upgrade, and the node's pods depend on its kubelet and its runtime.
+    pub(crate) fn needs_drain(&self) -> bool {
+        self.patched_count > 0 || self.moves.iter().any(|one| is_node_software(&one.name))
+    }
+
+    /// A move that may disturb what is running, and so needs a turn and an undo. Only the install of a
+    /// missing package does not.
+    pub(crate) fn find_disturbing_move(&self) -> Option<String> {
+        let mut moves = self.moves.iter();
+        let found = moves.find(|one| one.from.is_some() || is_node_software(&one.name))?;
+        Some(found.to_string())
+    }
+
+    /// Whether this installs one of Debian's or Ubuntu's kernels.
+    pub(crate) fn installs_debian_kernel(&self) -> bool {
+        let mut moves = self.moves.iter();
+        moves.any(|one| one.name.starts_with("linux-image-") && !one.is_removal())
     }
 
     /// One phrase for each package, such as `install a 1.0` or `hold b`.

@@ -1,7 +1,8 @@
 //! Runs the commands that change packages.
 //!
 //! Each runs as a service of the host's systemd, and not as a child of the daemon. So it goes on if
-//! the daemon's pod is killed, which an upgrade of the container runtime may well do.
+//! the daemon's pod is killed, which an upgrade of the container runtime may well do. It leaves its
+//! output and its exit status in files, where the next daemon finds them.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -26,9 +27,127 @@ pub(super) const LOCK_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
+/// A shell gives this status, or a higher one, to a command that a signal has ended.
+const KILLED: u8 = 128;
+
+/// Another program has kept the package manager busy for too long. Nothing has been tried.
+#[derive(Debug, thiserror::Error)]
+#[error("another program has held {lock_file} for {} minutes; let it finish, or end it", LOCK_TIMEOUT.as_secs() / 60)]
+pub(crate) struct LockIsHeld {
+    lock_file: String,
+}
+
+/// What a command is for. The ending of the last one of each kind is kept.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum Job {
+    Change,
+    Repair,
+    Mark,
+}
+
+/// How a command has ended.
+pub(super) struct Ending {
+    job: Job,
+    /// `None` if it was killed, or the host lost its power.
+    pub(super) status: Option<u8>,
+    pub(super) output: String,
+}
+
+impl Job {
+    /// The log stays for whoever looks into a failure.
+    fn log(self) -> String {
+        format!("{self}.log")
+    }
+
+    /// The status is among the downloads, so that it says nothing about a later change.
+    fn status_file(self) -> String {
+        format!("downloads/{self}.status")
+    }
+}
+
+impl Ending {
+    /// Returns the output if the command has succeeded.
+    pub(super) fn into_result(self) -> anyhow::Result<String> {
+        let ending = match self.status {
+            Some(0) => return Ok(self.output),
+            Some(status) => format!("exit status {status}"),
+            None => "it was killed, or ran out of time".to_owned(),
+        };
+        bail!(ToolFailure {
+            summary: format!("cannot {} the packages ({ending})", self.job),
+            output: self.output,
+        })
+    }
+}
+
+/// Runs a command once the package manager is free.
+pub(super) fn run(
+    workspace: &Workspace,
+    lock_file: &str,
+    job: Job,
+    words: &[String],
+) -> anyhow::Result<Ending> {
+    let root = workspace.root;
+    wait_until_idle(root, lock_file)?;
+
+    // The words go through a script, because systemd would expand variables in them.
+    workspace.downloads()?;
+    let log = workspace.write(&job.log(), b"")?;
+    let status_file = workspace.write(&job.status_file(), b"")?;
+    let script = script_for(words, &log, &status_file)?;
+    let shell = [
+        "/bin/sh",
+        &workspace.write("command.sh", script.as_bytes())?,
+    ];
+
+    let purpose = "start the package manager";
+    if Systemd::connect(root).is_ok() {
+        workspace.run(purpose, &command_line(&service_launcher(), shell))?;
+        wait_for_end(root)?;
+    } else {
+        workspace.run(purpose, &shell)?;
+    }
+    last_ending(workspace, job)?.context("the package manager's exit status has gone")
+}
+
+/// How the last command of this kind has ended, if the present change has had one.
+pub(super) fn last_ending(workspace: &Workspace, job: Job) -> anyhow::Result<Option<Ending>> {
+    let root = workspace.root;
+    let Some(status) = root.read_lossy(&workspace.path(&job.status_file()))? else {
+        return Ok(None);
+    };
+    let output = root.read_lossy(&workspace.path(&job.log()))?;
+    Ok(Some(Ending {
+        job,
+        status: status.trim().parse().ok().filter(|status| *status < KILLED),
+        output: output.unwrap_or_default(),
+    }))
+}
+
 /// Whether a command that a daemon has started is still running.
 pub(super) fn is_running(root: &Root) -> bool {
     ask_systemd(root).unwrap_or(false)
+}
+
+/// Waits until nobody changes packages: neither an earlier daemon's command, nor another program.
+pub(super) fn wait_until_idle(root: &Root, lock_file: &str) -> anyhow::Result<()> {
+    if is_running(root) {
+        wait_for_end(root)?;
+    }
+
+    if is_locked(root, lock_file)? {
+        tracing::info!("waiting for another program to release {lock_file}");
+    }
+    let deadline = Instant::now() + LOCK_TIMEOUT;
+    while is_locked(root, lock_file)? {
+        if Instant::now() > deadline {
+            let lock_file = lock_file.to_owned();
+            bail!(LockIsHeld { lock_file });
+        }
+        sleep(POLL_INTERVAL);
+    }
+    Ok(())
 }
 
 fn ask_systemd(root: &Root) -> anyhow::Result<bool> {
@@ -49,30 +168,6 @@ fn wait_for_end(root: &Root) -> anyhow::Result<()> {
     }
 }
 
-/// Waits until nobody changes packages: neither an earlier daemon's command, nor another program.
-pub(super) fn wait_until_idle(root: &Root, lock_file: &str) -> anyhow::Result<()> {
-    if is_running(root) {
-        wait_for_end(root)?;
-    }
-
-    let deadline = Instant::now() + LOCK_TIMEOUT;
-    let mut has_logged = false;
-    while is_locked(root, lock_file)? {
-        if Instant::now() > deadline {
-            bail!(
-                "another program has held {lock_file} for {} minutes; let it finish, or end it",
-                LOCK_TIMEOUT.as_secs() / 60
-            );
-        }
-        if !has_logged {
-            tracing::info!("waiting for another program to release {lock_file}");
-            has_logged = true;
-        }
-        sleep(POLL_INTERVAL);
-    }
-    Ok(())
-}
-
 fn is_locked(root: &Root, lock_file: &str) -> anyhow::Result<bool> {
     let Ok(file) = root.open_following_links(lock_file, OFlags::RDONLY) else {
         return Ok(false);
@@ -80,44 +175,6 @@ fn is_locked(root: &Root, lock_file: &str) -> anyhow::Result<bool> {
     let holder = fcntl_getlk(&file, &Flock::from(FlockType::ReadLock))
         .with_context(|| format!("cannot test the lock on {lock_file}"))?;
     Ok(holder.is_some())
-}
-
-/// Runs a command once the package manager is free, and returns all that it has printed. `purpose`
-/// completes the words "cannot".
-pub(super) fn run(
-    workspace: &Workspace,
-    lock_file: &str,
-    purpose: &str,
-    words: &[String],
-) -> anyhow::Result<String> {
-    let root = workspace.root;
-    wait_until_idle(root, lock_file)?;
-
-    // The words go through a script, because systemd would expand variables in them.
-    let log = workspace.write("install.log", b"")?;
-    let status_file = workspace.write("install.status", b"")?;
-    let script = script_for(words, &log, &status_file)?;
-    let shell = [
-        "/bin/sh",
-        &workspace.write("install.sh", script.as_bytes())?,
-    ];
-    if Systemd::connect(root).is_ok() {
-        workspace.run(purpose, &command_line(&service_launcher(), shell))?;
-        wait_for_end(root)?;
-    } else {
-        workspace.run(purpose, &shell)?;
-    }
-
-    let output = root.read_lossy(&log)?.unwrap_or_default();
-    let ending = match root.read(&status_file)?.unwrap_or_default().trim() {
-        "0" => return Ok(output),
-        "" => "it was killed, or ran out of time".to_owned(),
-        status => format!("exit status {status}"),
-    };
-    bail!(ToolFailure {
-        summary: format!("cannot {purpose} ({ending})"),
-        output,
-    })
 }
 
 fn script_for(words: &[String], log: &str, status_file: &str) -> anyhow::Result<String> {

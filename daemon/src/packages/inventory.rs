@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+/// The ending of a name with which dnf installs a package beside that of the host's own architecture.
+pub(super) const SECOND_ARCHITECTURE: &str = ".i686";
+
 /// The installed packages, by name. The name of a package for another architecture than the host's
 /// ends with that, as in apt's `libc6:i386` and dnf's `glibc.i686`.
 pub(super) type Inventory = BTreeMap<String, Installed>;
@@ -30,10 +33,32 @@ pub(super) enum Progress {
     Complete,
 }
 
+impl Installed {
+    fn versions(&self) -> impl Iterator<Item = &String> {
+        self.older_versions.iter().chain([&self.version])
+    }
+
+    /// Whether the host has the version that a config gives.
+    pub(super) fn satisfies(&self, wanted: &str) -> bool {
+        self.versions()
+            .any(|version| is_same_version(wanted, version))
+    }
+}
+
 pub(super) fn has_version(inventory: &Inventory, name: &str, version: &str) -> bool {
-    inventory.get(name).is_some_and(|installed| {
-        installed.version == version || installed.older_versions.iter().any(|old| old == version)
-    })
+    let installed = inventory.get(name);
+    installed.is_some_and(|installed| installed.versions().any(|one| one == version))
+}
+
+pub(super) fn without_architecture(name: &str) -> &str {
+    match name.split_once(':') {
+        Some((name, _)) => name,
+        None => name.strip_suffix(SECOND_ARCHITECTURE).unwrap_or(name),
+    }
+}
+
+pub(super) fn is_node_software(name: &str) -> bool {
+    mco_render::node_config::is_node_software(without_architecture(name))
 }
 
 pub(super) fn is_held(inventory: &Inventory, name: &str) -> bool {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::inventory::{Inventory, is_same_version};
+use super::inventory::Inventory;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ManagedPackages {
@@ -40,9 +40,7 @@ impl ManagedPackages {
         for (name, listed) in &self.listed {
             let flaw = match (inventory.get(name), &listed.version) {
                 (None, _) => "is not installed".to_owned(),
-                (Some(installed), Some(version))
-                    if !is_same_version(version, &installed.version) =>
-                {
+                (Some(installed), Some(version)) if !installed.satisfies(version) => {
                     format!("has version {} instead of {version}", installed.version)
                 }
                 (Some(installed), Some(_)) if !installed.is_held => "is not held".to_owned(),

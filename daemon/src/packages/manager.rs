@@ -1,11 +1,12 @@
 //! The package manager of one host, as the rest of the daemon sees it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
 
 use mco_crds::{PackageVersions, PatchScope};
 
 use super::apt::Apt;
-use super::backend::{Backend, Direction};
+use super::backend::{Backend, Direction, IfUnreachable};
 use super::carry_out::carry_out;
 use super::change::PackageChange;
 use super::dnf::Dnf;
@@ -25,12 +26,12 @@ pub(crate) struct PackageManager<'a> {
 
 impl<'a> PackageManager<'a> {
     /// Returns `None` if the host has neither apt nor dnf, or boots from an image. Runs no program.
-    /// `directory` is the canonical path of a place for lists and downloads.
-    pub(crate) fn find(root: &'a Root, directory: String) -> Option<Self> {
+    /// `directory` is the canonical path of a place for lists and downloads, and `lists` guards those.
+    pub(crate) fn find(root: &'a Root, directory: String, lists: &'a Mutex<()>) -> Option<Self> {
         if root.exists("/run/ostree-booted") {
             return None;
         }
-        let workspace = Workspace::new(root, directory);
+        let workspace = Workspace::new(root, directory, lists);
         // Each family of distributions also offers the other's tool, for building images.
         let backend: Box<dyn Backend> = if is_like_debian(root) {
             is_installed(root, "apt-get").then(|| Box::new(Apt::new(workspace.clone())))?
@@ -45,9 +46,14 @@ impl<'a> PackageManager<'a> {
         resolve::resolve(&self.workspace, self.backend.as_ref(), request)
     }
 
+    /// Has the next `resolve` ask the repositories again, even if the last one has only just failed.
+    pub(crate) fn forget_resolution(&self) -> anyhow::Result<()> {
+        resolve::forget(&self.workspace)
+    }
+
     /// Makes the change, without the network. It can be repeated after a crash.
     pub(crate) fn apply(&self, change: &PackageChange) -> anyhow::Result<()> {
-        resolve::forget_answer(&self.workspace)?;
+        self.forget_resolution()?;
         let backend = self.backend.as_ref();
         carry_out(&self.workspace, backend, change, Direction::Forward)
     }
@@ -73,13 +79,22 @@ impl<'a> PackageManager<'a> {
         self.workspace.remove_downloads()
     }
 
+    /// Keeps the downloads for a person who has to finish an undo. Returns where they are.
+    pub(crate) fn keep_downloads(&self) -> anyhow::Result<String> {
+        self.workspace.keep_downloads()
+    }
+
     /// Fetches the repositories' lists, and returns the names of the packages that a canary would patch.
     pub(crate) fn pending(
         &self,
         scope: &PatchScope,
         managed: &ManagedPackages,
     ) -> anyhow::Result<BTreeSet<String>> {
-        let repositories = self.backend.open_repositories(&FutureFiles::new())?;
+        self.backend.ensure_supported()?;
+        let _lists = self.workspace.lock_lists();
+        let repositories = self
+            .backend
+            .open_repositories(&FutureFiles::new(), IfUnreachable::Fail)?;
         let inventory = self.backend.inventory()?;
         let updates = resolve::updates_in_scope(repositories.as_ref(), &inventory, managed, scope)?;
         Ok(updates.into_keys().collect())

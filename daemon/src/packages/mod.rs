@@ -28,6 +28,7 @@ mod workspace;
 
 pub(crate) use self::change::PackageChange;
 pub(crate) use self::future_settings::FutureFiles;
+pub(crate) use self::installer::LockIsHeld;
 pub(crate) use self::managed::ManagedPackages;
 pub(crate) use self::manager::PackageManager;
 pub(crate) use self::resolve::{PackageRequest, ResolvedPackages};

@@ -3,6 +3,7 @@
 
 use std::io::ErrorKind;
 use std::process::Output;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Context;
 
@@ -10,6 +11,7 @@ use crate::programs::{self, Environment};
 use crate::rootfs::{FsObject, Root, path};
 
 const DOWNLOADS: &str = "downloads";
+const KEPT: &str = "kept";
 
 /// A command of the package manager has failed.
 ///
@@ -22,16 +24,34 @@ pub(crate) struct ToolFailure {
     pub(crate) output: String,
 }
 
+impl ToolFailure {
+    /// Whether the solver has found no way, as opposed to the tool having failed.
+    pub(super) fn is_about_dependencies(&self) -> bool {
+        let signs = ["unmet dependencies", "Unable to satisfy", "Problem"];
+        signs.iter().any(|sign| self.output.contains(sign))
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Workspace<'a> {
     pub(super) root: &'a Root,
     /// A canonical path, which need not exist yet.
     directory: String,
+    lists: &'a Mutex<()>,
 }
 
 impl<'a> Workspace<'a> {
-    pub(super) fn new(root: &'a Root, directory: String) -> Self {
-        Self { root, directory }
+    pub(super) fn new(root: &'a Root, directory: String, lists: &'a Mutex<()>) -> Self {
+        Self {
+            root,
+            directory,
+            lists,
+        }
+    }
+
+    /// A look for updates runs beside the updates themselves, and uses the same lists of repositories.
+    pub(super) fn lock_lists(&self) -> MutexGuard<'_, ()> {
+        self.lists.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn path(&self, name: &str) -> String {
@@ -78,6 +98,15 @@ impl<'a> Workspace<'a> {
 
     pub(super) fn remove_downloads(&self) -> anyhow::Result<()> {
         self.remove_directory(DOWNLOADS)
+    }
+
+    /// Links the downloaded packages into a place that no clean-up removes, and returns that place.
+    pub(super) fn keep_downloads(&self) -> anyhow::Result<String> {
+        self.remove_directory(KEPT)?;
+        let kept = self.path(KEPT);
+        let words = ["cp", "--recursive", "--link", &self.downloads()?, &kept];
+        self.run("keep the downloads", &words)?;
+        Ok(kept)
     }
 
     /// The paths of the packages among the downloads.

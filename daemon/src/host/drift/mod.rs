@@ -13,6 +13,7 @@ use std::sync::PoisonError;
 use mco_common::listing;
 
 use super::handle::Host;
+use super::packages::Occasion;
 use super::state::{InstalledConfig, State};
 use crate::managed_paths::ManagedPaths;
 use crate::rootfs::{FinalLink, Root, Tree, converge};
@@ -77,7 +78,8 @@ impl Host {
 
     fn repair_packages(&self, state: &mut State) -> anyhow::Result<()> {
         let config = self.read_stored_spec(&state.current)?;
-        let packages = self.set_packages(&state.current, &config)?;
+        let packages =
+            self.change_packages_without_undo(&state.current, &config, Occasion::Repair)?;
         state.current.set_packages(packages);
         self.save_state(state)
     }

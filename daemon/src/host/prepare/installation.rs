@@ -49,6 +49,12 @@ impl Host {
             return Ok(update);
         }
 
+        if resolved.change.patched_count() > 0 && !change.changes_packages() {
+            // Otherwise a canary could prove a kernel that it has never booted. A config that changes
+            // packages may bring what is missing, so that case shows only after the install.
+            self.find_reboot_signal().map_err(anyhow::Error::msg)?;
+        }
+
         let actions = match whole_update {
             Ok(update) => update.actions,
             Err(_) => post_action::required_actions(&change.plan, change.request.mode),
@@ -137,12 +143,13 @@ impl Host {
         mut actions: Vec<Action>,
     ) -> anyhow::Result<PreparedUpdate> {
         let request = change.request;
-        let signal = self.reboot_signal();
+        let signal = self.find_reboot_signal();
+        let was_signal_unknown = signal.is_err();
+        let signal = signal.unwrap_or_default();
         let memory = &state.maintenance.signals;
         let reboots =
             tasks::calls_for_reboot(request.tasks.as_ref(), None, signal.as_ref(), memory);
-        // Patches restart whatever they upgrade, so they go on a node without pods.
-        if reboots || resolved.change.patched_count() > 0 {
+        if reboots || resolved.change.needs_drain() {
             actions.push(Action::Drain);
         }
 
@@ -155,6 +162,7 @@ impl Host {
             change: resolved.change,
             managed: resolved.managed,
             earlier_signal: signal.map(|signal| signal.stamp),
+            was_signal_unknown,
         });
         if change.survey.facts.systemd {
             let systemd = Systemd::connect(&self.root)?;

@@ -187,7 +187,15 @@ impl Host {
             planned.journal.os_change = OsChange::default();
             planned.download = Download::default();
         }
-        if self.needs_reboot_for_maintenance(state, request, installation, &mut planned) {
+        let signal = tasks::find_signal(self, installation, &mut planned.warnings)?;
+        planned.journal.had_reboot_signal = signal.is_some();
+        let memory = &state.maintenance.signals;
+        if tasks::calls_for_reboot(
+            request.tasks.as_ref(),
+            installation,
+            signal.as_ref(),
+            memory,
+        ) {
             actions = vec![Action::Reboot];
         }
 
@@ -235,31 +243,6 @@ impl Host {
             is_stopped_by_drift,
             warnings,
         })
-    }
-
-    /// Whether the turn's tasks or its packages call for a reboot. Notes the OS's signal in the journal.
-    fn needs_reboot_for_maintenance(
-        &self,
-        state: &State,
-        request: &UpdateRequest,
-        installation: Option<&Installation>,
-        planned: &mut PlannedWrites,
-    ) -> bool {
-        let signal = match self.find_reboot_signal() {
-            Ok(signal) => signal,
-            Err(problem) => {
-                planned.warnings.extend(installation.map(|_| problem));
-                None
-            }
-        };
-        planned.journal.had_reboot_signal = signal.is_some();
-        let memory = &state.maintenance.signals;
-        tasks::calls_for_reboot(
-            request.tasks.as_ref(),
-            installation,
-            signal.as_ref(),
-            memory,
-        )
     }
 
     fn plan_writes_of(

@@ -32,8 +32,9 @@ impl PreparedUpdate {
         self.journal.post_action == PostAction::Reboot
     }
 
-    pub(crate) fn has_hooks_before_drain(&self) -> bool {
-        !self.hooks.before_drain.is_empty()
+    /// Whether any hook may do something that an `afterUpdate` hook has to take back.
+    pub(crate) fn has_opening_hooks(&self) -> bool {
+        !self.hooks.before_drain.is_empty() || !self.hooks.before_reboot.is_empty()
     }
 
     pub(crate) fn restarts_services(&self) -> bool {

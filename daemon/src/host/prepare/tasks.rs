@@ -1,6 +1,6 @@
 //! What a turn's tasks and its packages add to an update: a reboot, and the notes in its journal.
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use mco_crds::{PatchOrder, ProvenPackages, TurnTasks};
 
 use crate::host::handle::Host;
@@ -26,11 +26,35 @@ pub(super) fn calls_for_reboot(
         return false;
     };
 
-    let is_from_our_packages = installation
-        .is_some_and(|installation| installation.earlier_signal.as_ref() != Some(&signal.stamp));
+    let is_from_our_packages = installation.is_some_and(|installation| {
+        let is_new = installation.earlier_signal.as_ref() != Some(&signal.stamp);
+        is_new && !installation.was_signal_unknown
+    });
     let heeds_any_signal =
         tasks.is_some_and(|tasks| tasks.required_reboot || tasks.patch.is_some());
     is_from_our_packages || (heeds_any_signal && !memory.has_survived(&signal.reason))
+}
+
+/// The OS's signal, as an update needs it. `installation` is the change of packages that it has made.
+pub(super) fn find_signal(
+    host: &Host,
+    installation: Option<&Installation>,
+    warnings: &mut Vec<String>,
+) -> anyhow::Result<Option<RebootSignal>> {
+    let Some(Installation { change, .. }) = installation else {
+        return Ok(host.find_reboot_signal().unwrap_or_default());
+    };
+    match host.find_reboot_signal() {
+        Err(problem) if change.patched_count() > 0 => bail!(problem),
+        Err(problem) => warnings.push(problem),
+        Ok(None) if change.installs_debian_kernel() => warnings.push(
+            "a kernel was installed, but the OS does not ask for a reboot, so the old one still runs; \
+             install unattended-upgrades, which asks for one"
+                .to_owned(),
+        ),
+        Ok(signal) => return Ok(signal),
+    }
+    Ok(None)
 }
 
 /// The journal's note of the tasks. A canary's note lists the packages as they are now.
@@ -118,18 +142,20 @@ mod tests {
 
     #[test]
     fn the_packages_of_a_config_reboot_a_host_only_for_a_signal_that_they_gave() {
-        let reboots = |earlier: Option<&str>, now: &str| {
+        let reboots = |earlier: Result<Option<&str>, ()>, now: &str| {
             let installation = Installation {
                 change: Default::default(),
                 managed: Default::default(),
-                earlier_signal: earlier.map(str::to_owned),
+                earlier_signal: earlier.unwrap_or_default().map(str::to_owned),
+                was_signal_unknown: earlier.is_err(),
             };
             let memory = SignalMemory::default();
             calls_for_reboot(None, Some(&installation), Some(&signal(now)), &memory)
         };
 
-        assert!(reboots(None, "1"));
-        assert!(reboots(Some("1"), "2"));
-        assert!(!reboots(Some("1"), "1"));
+        assert!(reboots(Ok(None), "1"));
+        assert!(reboots(Ok(Some("1")), "2"));
+        assert!(!reboots(Ok(Some("1")), "1"));
+        assert!(!reboots(Err(()), "1"));
     }
 }

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::packages::{ManagedPackages, PackageChange};
 
-/// A signal that comes back this soon after a reboot may be one that each boot brings.
-const QUICK_RETURN: SignedDuration = SignedDuration::from_mins(10);
+/// A signal that comes back this soon after a reboot may be one that each boot brings, or that an
+/// hourly timer creates whatever happens.
+const QUICK_RETURN: SignedDuration = SignedDuration::from_hours(3);
 /// A signal counts as having survived once it has come back quickly after this many reboots in a row.
 const MAX_QUICK_RETURNS: u8 = 2;
 
@@ -78,6 +79,8 @@ pub(in crate::host) struct Installation {
     pub(in crate::host) managed: ManagedPackages,
     /// The stamp of the reboot signal from before the change, if there was one.
     pub(in crate::host) earlier_signal: Option<String>,
+    /// Whether dnf could not tell before the change, so that a later signal may be an old one.
+    pub(in crate::host) was_signal_unknown: bool,
 }
 
 /// Recognizes a reboot signal that reboots do not end.
@@ -178,11 +181,11 @@ mod tests {
     #[test]
     fn a_signal_that_each_boot_brings_a_little_later_costs_two_reboots() {
         assert_eq!(reboots_with(1, |_| "a".to_owned()), 2);
-        assert_eq!(reboots_with(9, |boot| format!("boot {boot}")), 2);
+        assert_eq!(reboots_with(179, |boot| format!("boot {boot}")), 2);
     }
 
     #[test]
     fn signals_that_come_long_after_each_reboot_are_all_new() {
-        assert_eq!(reboots_with(10, |_| "a".to_owned()), 10);
+        assert_eq!(reboots_with(180, |_| "a".to_owned()), 10);
     }
 }

@@ -20,6 +20,7 @@ use crate::host::state::{
 };
 use crate::items::{Item, Moment};
 use crate::os_update::RollbackOccasion;
+use crate::packages::LockIsHeld;
 use crate::rootfs::{Tree, converge};
 use crate::systemd::Systemd;
 
@@ -81,7 +82,7 @@ fn run_writing(
         // post-update action. Otherwise restoring the host is enough.
         if !undo.took_effect {
             write_old_config(host, journal, RollbackOccasion::FailureBeforeEffect)?;
-            take_packages_back(host, old_config, journal);
+            take_packages_back(host, old_config, journal)?;
             // Units are stopped before the writes.
             take_steps(host, journal, Moment::AfterActions)?;
             return Ok(Transition::FinishUndo);
@@ -91,7 +92,7 @@ fn run_writing(
         restore_paths(host, journal)?;
         take_steps(host, journal, Moment::AfterFiles)?;
         roll_back_os(host, journal, RollbackOccasion::UndoWithReboot)?;
-        take_packages_back(host, old_config, journal);
+        take_packages_back(host, old_config, journal)?;
     } else if journal.post_action.needs_undo_timer() {
         // The timer starts before the writes, because a power cut in the middle of them may leave
         // a host on which the daemon does not start.
@@ -115,13 +116,29 @@ fn run_writing(
     Ok(Transition::To(next_stage))
 }
 
-/// An undo has nothing to fall back on, so it reports an error and goes on.
-fn take_packages_back(host: &Host, old_config: &InstalledConfig, journal: &mut Journal) {
-    if let Err(error) = undo_packages(host, old_config, journal)
-        && let Some(undo) = &mut journal.undo
-    {
-        undo.failure.reason += &format!(". Not every package is back: {error:#}");
+/// An undo has nothing to fall back on, so it reports an error and goes on. Only a package manager that
+/// is busy is worth another try.
+fn take_packages_back(
+    host: &Host,
+    old_config: &InstalledConfig,
+    journal: &mut Journal,
+) -> anyhow::Result<()> {
+    let Err(error) = undo_packages(host, old_config, journal) else {
+        return Ok(());
+    };
+    if error.is::<LockIsHeld>() {
+        return Err(error);
     }
+
+    let mut note = format!(". Not every package is back: {error:#}");
+    // It may be that no repository has the old versions.
+    if let Ok(place) = host.with_packages(|packages| packages.keep_downloads()) {
+        note += &format!(". Their files are in {place}");
+    }
+    if let Some(undo) = &mut journal.undo {
+        undo.failure.reason += &note;
+    }
+    Ok(())
 }
 
 fn run_hooks_before_reboot(host: &Host, journal: &Journal) -> anyhow::Result<()> {

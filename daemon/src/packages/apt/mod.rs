@@ -9,14 +9,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Context;
 
 use self::repositories::AptRepositories;
-use super::backend::{Backend, Direction, Relations, Repositories, Transaction};
+use super::backend::{Backend, Direction, IfUnreachable, Relations, Repositories, Transaction};
 use super::change::{Move, PackageChange, PackageFile};
 use super::future_settings::FutureFiles;
-use super::installer::{self, LOCK_TIMEOUT};
+use super::installer::{self, Job, LOCK_TIMEOUT};
 use super::inventory::{Inventory, Progress, is_held};
 use super::workspace::{Workspace, command_line};
 
 const LOCK_FILE: &str = "/var/lib/dpkg/lock-frontend";
+
+/// This directory is empty unless dpkg is running, or was interrupted.
+const JOURNAL: &str = "/var/lib/dpkg/updates";
 
 /// With these, no script of a package asks a question.
 const NO_QUESTIONS: [&str; 6] = [
@@ -89,9 +92,9 @@ impl<'a> Apt<'a> {
             .with_context(|| format!("{path} is no package"))
     }
 
-    fn change(&self, purpose: &str, words: &[String]) -> anyhow::Result<()> {
+    fn run(&self, job: Job, words: &[String]) -> anyhow::Result<()> {
         let words = command_line(&NO_QUESTIONS, words);
-        installer::run(&self.workspace, LOCK_FILE, purpose, &words)?;
+        installer::run(&self.workspace, LOCK_FILE, job, &words)?.into_result()?;
         Ok(())
     }
 
@@ -101,11 +104,15 @@ impl<'a> Apt<'a> {
         }
         let mut words = command_line(&["apt-mark", mark], NO_REPOSITORIES);
         words.extend(names.iter().map(ToString::to_string));
-        self.change("mark the packages", &words)
+        self.run(Job::Mark, &words)
     }
 }
 
 impl Backend for Apt<'_> {
+    fn ensure_supported(&self) -> anyhow::Result<()> {
+        Ok(())
+    }
+
     fn lock_file(&self) -> &'static str {
         LOCK_FILE
     }
@@ -162,11 +169,10 @@ impl Backend for Apt<'_> {
     fn open_repositories(
         &self,
         future_files: &FutureFiles,
+        if_unreachable: IfUnreachable,
     ) -> anyhow::Result<Box<dyn Repositories + '_>> {
-        Ok(Box::new(AptRepositories::open(
-            &self.workspace,
-            future_files,
-        )?))
+        let repositories = AptRepositories::open(&self.workspace, future_files, if_unreachable)?;
+        Ok(Box::new(repositories))
     }
 
     /// apt configures what is unconfigured, but refuses to touch a package that is half installed.
@@ -174,7 +180,9 @@ impl Backend for Apt<'_> {
         // Any write makes dpkg take in its journal, and this one changes nothing else. The usual
         // `dpkg --configure -a` would run the scripts of a package that an undo is about to remove.
         let take_in_journal = command_line(&["dpkg"], ["--set-selections"]);
-        self.change("repair dpkg's database", &take_in_journal)?;
+        if !self.workspace.root.children(JOURNAL)?.is_empty() {
+            self.run(Job::Repair, &take_in_journal)?;
+        }
 
         let inventory = self.inventory()?;
         for one_move in &change.moves {
@@ -189,8 +197,13 @@ impl Backend for Apt<'_> {
                 None => ["--remove", &name],
             };
             let words = command_line(&["dpkg", "--force-depends,remove-reinstreq"], action);
-            self.change(&format!("repair the package {}", one_move.name), &words)?;
+            self.run(Job::Repair, &words)?;
         }
+        Ok(())
+    }
+
+    /// With dpkg, a script that fails makes the install fail.
+    fn check_scripts(&self, _: &str) -> anyhow::Result<()> {
         Ok(())
     }
 
@@ -206,7 +219,7 @@ impl Backend for Apt<'_> {
     }
 
     fn install(&self, transaction: &Transaction, _: Direction) -> anyhow::Result<()> {
-        self.change("change the packages", &install_command(transaction))
+        self.run(Job::Change, &install_command(transaction))
     }
 
     fn set_holds(&self, holds: &BTreeMap<&str, bool>) -> anyhow::Result<()> {

@@ -129,6 +129,8 @@ struct Offer {
     is_installed: bool,
     /// The host has a pin against this version.
     is_forbidden: bool,
+    /// Ubuntu gives some updates to a growing share of its hosts, and stops if they turn out badly.
+    is_phased: bool,
     is_in_repository: bool,
     is_security_update: bool,
 }
@@ -148,7 +150,8 @@ impl Offers {
     /// The newest update of this kind that is no newer than apt's own choice.
     pub(super) fn update(&self, kind: Updates) -> Option<&str> {
         let newer = self.newer_offers();
-        let mut allowed = newer.skip_while(|offer| offer.version != self.candidate);
+        let allowed = newer.skip_while(|offer| offer.version != self.candidate);
+        let mut allowed = allowed.filter(|offer| !offer.is_phased);
         let update = allowed.find(|offer| kind == Updates::All || offer.is_security_update)?;
         Some(&update.version)
     }
@@ -196,6 +199,7 @@ fn read_policy_line(line: &str, offers: &mut Offers) {
         [version, priority, ..] if is_version => offers.versions.push(Offer {
             version: (*version).to_owned(),
             is_forbidden: priority.starts_with('-'),
+            is_phased: line.contains("(phased"),
             ..Offer::default()
         }),
         _ => {}
@@ -209,11 +213,13 @@ mod tests {
     const POLICY: &str = "\
 tool:i386:
   Installed: 1.0-1
-  Candidate: 1.3-1
+  Candidate: 1.4-1
   Version table:
      2.0-1~bpo 100
         100 http://example.com/os stable-backports/main i386 Packages
-     1.3-1 500 (phased 20%)
+     1.4-1 500 (phased 20%)
+        500 http://example.com/os stable-updates/main i386 Packages
+     1.3-1 500
         500 http://example.com/security-mirror stable-updates/main i386 Packages
      1.2-1 -1
         500 http://example.com/os stable-security/main i386 Packages
@@ -235,13 +241,13 @@ current:
 ";
 
     #[test]
-    fn an_update_respects_the_hosts_pins_and_the_priorities_of_repositories() {
+    fn an_update_respects_pins_phasing_and_the_priorities_of_repositories() {
         let offers = parse_policy(POLICY);
         let tool = &offers["tool:i386"];
 
         assert_eq!(tool.update(Updates::All), Some("1.3-1"));
         assert_eq!(tool.update(Updates::Security), Some("1.1-1"));
-        assert_eq!(tool.newer(), ["2.0-1~bpo", "1.3-1", "1.1-1"]);
+        assert_eq!(tool.newer(), ["2.0-1~bpo", "1.4-1", "1.3-1", "1.1-1"]);
         assert!(!tool.available().contains("1.0-1"));
         assert!(offers["current"].available().contains("1.0-1"));
         assert_eq!(offers["current"].update(Updates::All), None);

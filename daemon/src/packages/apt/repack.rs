@@ -6,7 +6,7 @@ use std::io::{self, BufWriter};
 
 use anyhow::Context;
 
-use crate::packages::inventory::Installed;
+use crate::packages::inventory::{Installed, without_architecture};
 use crate::packages::workspace::Workspace;
 use crate::rootfs::{FinalLink, FsObject, Root, path};
 
@@ -32,7 +32,7 @@ struct PackagePath {
 
 /// The name with its architecture, which dpkg needs if the host has the package for several.
 pub(super) fn qualified_name(name: &str, installed: &Installed) -> String {
-    let package = name.split_once(':').map_or(name, |(package, _)| package);
+    let package = without_architecture(name);
     format!("{package}:{}", installed.architecture)
 }
 

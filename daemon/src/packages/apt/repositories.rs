@@ -7,11 +7,12 @@ use mco_crds::{PackageVersions, Updates};
 use super::output::{self, Offers};
 use super::repack::repack;
 use super::{AS_ROOT, ONLY_WHAT_IS_ASKED};
-use crate::packages::backend::{Repositories, Targets};
+use crate::packages::backend::{IfUnreachable, Repositories, Targets};
 use crate::packages::change::Move;
 use crate::packages::future_settings::{self, FutureFiles};
-use crate::packages::inventory::{Inventory, is_same_version};
+use crate::packages::inventory::{Inventory, is_same_version, without_architecture};
 use crate::packages::workspace::{Workspace, command_line};
+use crate::rootfs::{FinalLink, path};
 
 const SETTINGS: &str = "/etc/apt";
 
@@ -28,6 +29,7 @@ impl<'a> AptRepositories<'a> {
     pub(super) fn open(
         workspace: &'a Workspace<'a>,
         future_files: &FutureFiles,
+        if_unreachable: IfUnreachable,
     ) -> anyhow::Result<Self> {
         let mut settings = SETTINGS.to_owned();
         let mut environment = Vec::new();
@@ -57,7 +59,10 @@ impl<'a> AptRepositories<'a> {
         // By itself, apt only warns of a repository that it cannot reach.
         let update = ["update", "--option=APT::Update::Error-Mode=any"];
         let words = repositories.command("apt-get", update);
-        workspace.run("fetch the lists of the repositories", &words)?;
+        let updated = workspace.run("fetch the lists of the repositories", &words);
+        if if_unreachable == IfUnreachable::Fail {
+            updated?;
+        }
         Ok(repositories)
     }
 
@@ -81,15 +86,44 @@ impl<'a> AptRepositories<'a> {
         Ok(output::parse_policy(&text))
     }
 
-    /// Writes pins for these versions. The host's own come first, and so prevail.
+    /// Writes one file with the host's pins and, after them, pins for these versions. The first pin for
+    /// a version prevails.
     fn write_preferences(&self, preferred: &PackageVersions) -> anyhow::Result<String> {
-        let own = format!("{}/preferences", self.settings);
-        let mut text = self.workspace.root.read_lossy(&own)?.unwrap_or_default();
+        let root = self.workspace.root;
+        let directory = format!("{}/preferences.d", self.settings);
+        let mut own_files = root.children(&root.canonical(&directory, FinalLink::Follow)?)?;
+        own_files.retain(|file| file.ends_with(".pref") || !path::file_name(file).contains('.'));
+        own_files.sort();
+        own_files.insert(0, format!("{}/preferences", self.settings));
+
+        let mut text = String::new();
+        for file in own_files {
+            text += &root.read_lossy(&file)?.unwrap_or_default();
+            text += "\n\n";
+        }
         for (name, version) in preferred {
             // Below 1000, a pin causes no downgrade.
-            text += &format!("\n\nPackage: {name}\nPin: version {version}\nPin-Priority: 999\n");
+            text += &format!("Package: {name}\nPin: version {version}\nPin-Priority: 999\n\n");
         }
         self.workspace.write("preferences", text.as_bytes())
+    }
+
+    /// A download that has failed may have left a part of a file, named like `tool_1%3a2.0-1_all.deb`.
+    fn remove_unfinished_downloads(&self, versions: &PackageVersions) -> anyhow::Result<()> {
+        for file in self.workspace.downloaded_packages()? {
+            let is_for = |(name, version): (&String, &String)| {
+                let start = format!(
+                    "{}_{}_",
+                    without_architecture(name),
+                    version.replace(':', "%3a")
+                );
+                path::file_name(&file).starts_with(&start)
+            };
+            if versions.iter().any(is_for) {
+                self.workspace.root.remove(&file)?;
+            }
+        }
+        Ok(())
     }
 
     /// apt wants a version with its epoch, which a config may leave out.
@@ -138,6 +172,7 @@ impl Repositories for AptRepositories<'_> {
         let preferences = self.write_preferences(preferred)?;
         let mut arguments = command_line(&["install", "--simulate"], ONLY_WHAT_IS_ASKED);
         arguments.push(format!("--option=Dir::Etc::Preferences={preferences}"));
+        arguments.push("--option=Dir::Etc::PreferencesParts=/dev/null".to_owned());
         arguments.extend(self.spell_out(targets)?);
 
         let words = self.command("apt-get", arguments);
@@ -164,18 +199,25 @@ impl Repositories for AptRepositories<'_> {
         inventory: &Inventory,
     ) -> anyhow::Result<()> {
         let offers = self.offers(versions.keys())?;
-        let mut available = PackageVersions::new();
-        for (name, version) in versions {
+        let mut available = versions.clone();
+        available.retain(|name, version| {
             let mut offered = offers.get(name).into_iter().flat_map(Offers::available);
-            if offered.any(|offered| offered == version) {
-                available.insert(name.clone(), version.clone());
-            } else if let Some(installed) = inventory.get(name) {
+            offered.any(|offered| offered == version)
+        });
+        // The lists may be older than the repository.
+        if !available.is_empty()
+            && let Err(error) = self.download(&available)
+        {
+            tracing::warn!("{error:#}, so the installed ones are saved instead");
+            self.remove_unfinished_downloads(&available)?;
+            available.clear();
+        }
+
+        for (name, installed) in inventory {
+            if versions.contains_key(name) && !available.contains_key(name) {
                 repack(self.workspace, name, installed)?;
             }
         }
-        if available.is_empty() {
-            return Ok(());
-        }
-        self.download(&available)
+        Ok(())
     }
 }

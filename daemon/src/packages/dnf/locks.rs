@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::packages::inventory::Inventory;
+use crate::packages::inventory::{Inventory, without_architecture};
 use crate::rootfs::{FinalLink, Root};
 
 pub(super) const PLUGIN_PACKAGE: &str = "python3-dnf-plugin-versionlock";
@@ -85,10 +85,6 @@ fn package_of(line: &str) -> Option<&str> {
         }
     }
     Some(rest)
-}
-
-fn without_architecture(name: &str) -> &str {
-    name.strip_suffix(".i686").unwrap_or(name)
 }
 
 #[cfg(test)]

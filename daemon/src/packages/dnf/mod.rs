@@ -10,10 +10,10 @@ use anyhow::{bail, ensure};
 use mco_common::listing;
 
 use self::repositories::DnfRepositories;
-use super::backend::{Backend, Direction, Relations, Repositories, Transaction};
+use super::backend::{Backend, Direction, IfUnreachable, Relations, Repositories, Transaction};
 use super::change::{Move, PackageChange, PackageFile};
 use super::future_settings::FutureFiles;
-use super::installer;
+use super::installer::{self, Job};
 use super::inventory::{Inventory, has_version};
 use super::workspace::{ToolFailure, Workspace, command_line, failure};
 use crate::rootfs::{FinalLink, path};
@@ -41,37 +41,37 @@ impl<'a> Dnf<'a> {
         Self { workspace }
     }
 
-    /// dnf 5 has other options, other output and another list of holds.
-    fn is_version_5(&self) -> bool {
-        let program = self
-            .workspace
-            .root
-            .canonical("/usr/bin/dnf", FinalLink::Follow);
-        program.is_ok_and(|program| path::file_name(&program) == "dnf5")
-    }
-
     fn query(&self, arguments: &[&str], format: &str) -> anyhow::Result<String> {
         let start = ["rpm", "--query", "--queryformat", format];
         let words = command_line(&start, arguments);
         self.workspace.run("list the packages", &words)
     }
 
-    /// rpm goes on after a script has failed, and so the install would count as a success.
     fn change(&self, words: &[String], direction: Direction) -> anyhow::Result<()> {
-        let output = installer::run(&self.workspace, LOCK_FILE, "change the packages", words)?;
-        if direction == Direction::Forward
-            && let Some(until_failure) = output::until_failed_script(&output)
-        {
-            bail!(ToolFailure {
-                summary: "a package's script has failed".to_owned(),
-                output: until_failure.to_owned(),
-            });
+        let output =
+            installer::run(&self.workspace, LOCK_FILE, Job::Change, words)?.into_result()?;
+        match direction {
+            Direction::Forward => self.check_scripts(&output),
+            Direction::Back => Ok(()),
         }
-        Ok(())
     }
 }
 
 impl Backend for Dnf<'_> {
+    /// dnf 5 has other options, other output and another list of holds.
+    fn ensure_supported(&self) -> anyhow::Result<()> {
+        let program = self
+            .workspace
+            .root
+            .canonical("/usr/bin/dnf", FinalLink::Follow)?;
+        ensure!(
+            path::file_name(&program) != "dnf5",
+            "this host has dnf 5, and the daemon changes packages only with dnf 4; put the host in a \
+             pool without packages and patching"
+        );
+        Ok(())
+    }
+
     fn lock_file(&self) -> &'static str {
         LOCK_FILE
     }
@@ -93,11 +93,6 @@ impl Backend for Dnf<'_> {
     }
 
     fn automatic_packages(&self, inventory: &Inventory) -> anyhow::Result<BTreeSet<String>> {
-        ensure!(
-            !self.is_version_5(),
-            "this host has dnf 5, and the daemon changes packages only with dnf 4; put the host in a \
-             pool without packages and patching"
-        );
         let query = ["repoquery", "--userinstalled", output::REPOQUERY_FORMAT];
         let words = command_line(&["dnf", "--quiet", NO_REPOSITORIES], query);
         let text = self.workspace.run("list the marks of packages", &words)?;
@@ -154,17 +149,21 @@ impl Backend for Dnf<'_> {
     fn open_repositories(
         &self,
         future_files: &FutureFiles,
+        if_unreachable: IfUnreachable,
     ) -> anyhow::Result<Box<dyn Repositories + '_>> {
-        ensure!(!self.is_version_5(), "the daemon cannot patch with dnf 5");
-        Ok(Box::new(DnfRepositories::open(
-            &self.workspace,
-            future_files,
-        )?))
+        let repositories = DnfRepositories::open(&self.workspace, future_files, if_unreachable)?;
+        Ok(Box::new(repositories))
     }
 
     /// rpm lists a package before its scripts have run, and drops the old version only afterwards. It
     /// does not note how far it has come, so each package that looks finished is installed once more.
     fn repair(&self, change: &PackageChange, direction: Direction) -> anyhow::Result<()> {
+        let last_try = installer::last_ending(&self.workspace, Job::Change)?;
+        let was_interrupted = last_try.is_some_and(|ending| ending.status.is_none());
+        if !was_interrupted {
+            return Ok(());
+        }
+
         let inventory = self.inventory()?;
         let mut replacing = Vec::new();
         let mut alongside = Vec::new();
@@ -185,6 +184,17 @@ impl Backend for Dnf<'_> {
                 let start = ["rpm", mode, "--force", "--nodeps"];
                 self.change(&command_line(&start, files), direction)?;
             }
+        }
+        Ok(())
+    }
+
+    /// rpm goes on after a script has failed, and so the install would count as a success.
+    fn check_scripts(&self, output: &str) -> anyhow::Result<()> {
+        if let Some(until_failure) = output::until_failed_script(output) {
+            bail!(ToolFailure {
+                summary: "a package's script has failed".to_owned(),
+                output: until_failure.to_owned(),
+            });
         }
         Ok(())
     }
@@ -233,7 +243,7 @@ impl Backend for Dnf<'_> {
             &["dnf", "--assumeyes", NO_REPOSITORIES, "mark", mark],
             names,
         );
-        installer::run(&self.workspace, LOCK_FILE, "mark the packages", &words)?;
+        installer::run(&self.workspace, LOCK_FILE, Job::Mark, &words)?.into_result()?;
         Ok(())
     }
 

@@ -3,19 +3,17 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use rpm_version::rpm_evr_compare;
 
 use crate::packages::backend::Relations;
 use crate::packages::change::Move;
-use crate::packages::inventory::{Installed, Inventory};
+use crate::packages::inventory::{Installed, Inventory, SECOND_ARCHITECTURE};
 
-pub(super) const BUILD_FORMAT: &str = "%{BUILDTIME} %{NAME} %{ARCH} %{EVR}\n";
+pub(super) const BUILD_FORMAT: &str = "%{NAME} %{ARCH} %{EVR}\n";
 pub(super) const REPOQUERY_FORMAT: &str = "--queryformat=%{name} %{arch} %{evr}";
 pub(super) const NEEDS_FORMAT: &str = "[%{=NAME} %{=ARCH} needs %{REQUIRENAME}\n]";
 pub(super) const PROVIDES_FORMAT: &str = "[%{=NAME} %{=ARCH} provides %{PROVIDENAME}\n]\
                                           [%{=NAME} %{=ARCH} provides %{FILENAMES}\n]";
-
-/// The only architecture whose packages dnf installs beside those of the host's own.
-const SECOND_ARCHITECTURE: &str = ".i686";
 
 fn package_name(name: &str, architecture: &str) -> String {
     let qualified = format!("{name}.{architecture}");
@@ -34,15 +32,15 @@ pub(super) fn specify(name: &str, version: Option<&str>) -> String {
     }
 }
 
-/// Of several versions of a package, the one that was built last counts as the newest.
 pub(super) fn parse_inventory(text: &str) -> Inventory {
     let lines = text
         .lines()
         .filter_map(|line| line.split(' ').collect_array());
-    let by_age = lines.sorted_by_key(|[built, ..]: &[&str; 4]| built.parse::<u64>().ok());
+    let oldest_first =
+        lines.sorted_by(|[.., one]: &[&str; 3], [.., other]| rpm_evr_compare(one, other));
 
     let mut inventory = Inventory::new();
-    for [_, name, architecture, version] in by_age {
+    for [name, architecture, version] in oldest_first {
         // rpm lists each key that it trusts as a package.
         if name == "gpg-pubkey" {
             continue;
@@ -182,8 +180,8 @@ mod tests {
     }
 
     #[test]
-    fn the_kernel_that_was_built_last_is_the_newest() {
-        let text = "100 kernel x86_64 5.10-1\n99 kernel x86_64 5.9-1\n1 gpg-pubkey (none) 1-1\n";
+    fn of_several_kernels_the_one_with_the_highest_version_is_the_newest() {
+        let text = "kernel x86_64 5.10-1\nkernel x86_64 5.9-1\ngpg-pubkey (none) 1-1\n";
 
         let inventory = parse_inventory(text);
 

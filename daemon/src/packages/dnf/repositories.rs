@@ -6,10 +6,10 @@ use mco_crds::{PackageVersions, Updates};
 
 use super::output::{self, specify};
 use super::{ONLY_WHAT_IS_ASKED, locks, simulate};
-use crate::packages::backend::{Repositories, Targets};
+use crate::packages::backend::{IfUnreachable, Repositories, Targets};
 use crate::packages::change::Move;
 use crate::packages::future_settings::{self, FutureFiles};
-use crate::packages::inventory::{Inventory, has_version};
+use crate::packages::inventory::{Inventory, has_version, is_node_software};
 use crate::packages::workspace::{Workspace, command_line};
 
 const REPOSITORY_DIRECTORIES: [&str; 3] = [
@@ -30,12 +30,14 @@ impl<'a> DnfRepositories<'a> {
     pub(super) fn open(
         workspace: &'a Workspace<'a>,
         future_files: &FutureFiles,
+        if_unreachable: IfUnreachable,
     ) -> anyhow::Result<Self> {
         let mut dnf = command_line(&["dnf"], ONLY_WHAT_IS_ASKED);
         let cache = workspace.create_directory("cache")?;
         dnf.push(format!("--setopt=cachedir={cache}"));
         // A host that could not reach its security updates must not pass for a patched one.
-        dnf.push("--setopt=*.skip_if_unavailable=false".to_owned());
+        let skips = if_unreachable == IfUnreachable::Skip;
+        dnf.push(format!("--setopt=*.skip_if_unavailable={skips}"));
         for pattern in locks::excluded(&locks::read(workspace.root)?) {
             dnf.push(format!("--exclude={pattern}"));
         }
@@ -67,7 +69,17 @@ impl<'a> DnfRepositories<'a> {
         for (name, version) in targets {
             words.push(specify(name, version.as_deref()));
         }
-        simulate(self.workspace, "work out the install", words)
+        let purpose = "work out the install";
+        let moves = simulate(self.workspace, purpose, words.clone());
+        // Kubernetes' own instructions hold its packages with an `exclude` in their repository.
+        if moves.is_err() && targets.keys().any(|name| is_node_software(name)) {
+            return simulate(
+                self.workspace,
+                purpose,
+                command_line(&words, [ALL_VERSIONS]),
+            );
+        }
+        moves
     }
 
     fn available(&self, arguments: &[String]) -> anyhow::Result<BTreeMap<String, Vec<String>>> {
@@ -130,6 +142,9 @@ impl Repositories for DnfRepositories<'_> {
         targets: &Targets,
         preferred: &PackageVersions,
     ) -> anyhow::Result<Vec<Move>> {
+        if targets.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut targets = targets.clone();
         let mut moves = self.simulate_install(&targets)?;
         loop {

@@ -3,12 +3,11 @@
 use anyhow::{Context, bail};
 use mco_common::listing;
 use mco_crds::PackageVersions;
-use mco_render::node_config::is_node_software;
 
 use super::{Situation, removal};
 use crate::packages::backend::{Repositories, Targets};
 use crate::packages::change::Move;
-use crate::packages::inventory::{is_held, is_same_version};
+use crate::packages::inventory::{is_held, is_node_software, is_same_version};
 
 /// The packages of the new config that the host lacks, or has in another version.
 pub(super) fn missing_targets(situation: &Situation) -> Targets {
@@ -16,7 +15,7 @@ pub(super) fn missing_targets(situation: &Situation) -> Targets {
     for (name, listed) in &situation.new.listed {
         let is_satisfied = situation.inventory.get(name).is_some_and(|installed| {
             let wanted = listed.version.as_ref();
-            wanted.is_none_or(|wanted| is_same_version(wanted, &installed.version))
+            wanted.is_none_or(|wanted| installed.satisfies(wanted))
         });
         if !is_satisfied {
             targets.insert(name.clone(), listed.version.clone());

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{bail, ensure};
 use mco_crds::PackageVersions;
 
-use crate::packages::backend::{Backend, Repositories};
+use crate::packages::backend::{Backend, IfUnreachable, Repositories};
 use crate::packages::change::{Move, PackageFile, find_file};
 use crate::packages::future_settings::FutureFiles;
 use crate::packages::inventory::Inventory;
@@ -58,12 +58,11 @@ impl Fetcher<'_> {
             return Ok(files);
         }
 
-        // The update may drop the very repository that a package has come from. That repository may
-        // also be dropped because it is gone, so failing to reach it is no error.
-        match self.backend.open_repositories(&FutureFiles::new()) {
-            Ok(present) => present.download_installed(&versions, self.inventory)?,
-            Err(error) => tracing::warn!("{error:#}"),
-        }
+        // The update may drop the very repository that a package has come from.
+        let present = self
+            .backend
+            .open_repositories(&FutureFiles::new(), IfUnreachable::Skip)?;
+        present.download_installed(&versions, self.inventory)?;
         self.read_downloads()
     }
 

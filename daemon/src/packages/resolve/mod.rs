@@ -5,8 +5,11 @@
 //! 3. [`downloads`] fetches the new versions, and the installed ones for an undo.
 //! 4. [`removal`] adds the removal of what the config has dropped, and nothing needs.
 //! 5. [`bookkeeping`] sets the marks, and notes what the config has on the host.
+//!
+//! [`cache`] keeps the result for a repeated request.
 
 mod bookkeeping;
+mod cache;
 mod config;
 mod downloads;
 mod patch;
@@ -21,18 +24,15 @@ use mco_crds::PatchOrder;
 use mco_render::node_config::NodeItems;
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::cache::forget;
 pub(super) use self::patch::updates_in_scope;
-use super::backend::Backend;
+use super::backend::{Backend, IfUnreachable};
 use super::change::PackageChange;
 use super::future_settings::FutureFiles;
 use super::installer;
 use super::inventory::{Inventory, Progress};
 use super::managed::ManagedPackages;
 use super::workspace::Workspace;
-use crate::rootfs::sha256;
-
-/// This is among the downloads, and holds the [`Answer`] that they belong to.
-const ANSWER: &str = "answer.json";
 
 /// What an update wants of the packages.
 pub(crate) struct PackageRequest<'a> {
@@ -52,14 +52,6 @@ pub(crate) struct ResolvedPackages {
     pub(crate) managed: ManagedPackages,
     pub(crate) change: PackageChange,
     pub(crate) warnings: Vec<String>,
-}
-
-/// An update is prepared again after its drain. It then finds this, and needs no repository.
-#[derive(Serialize, Deserialize)]
-struct Answer {
-    /// The hash of the request and of the host's packages.
-    question: String,
-    resolved: ResolvedPackages,
 }
 
 /// The host's packages, and what the two configs say of them.
@@ -90,33 +82,16 @@ pub(super) fn resolve(
 
     installer::wait_until_idle(workspace.root, backend.lock_file())?;
     let inventory = backend.inventory()?;
-    let question = hash_question(request, &inventory)?;
-    if let Some(answer) = read_answer(workspace)
-        && answer.question == question
-    {
-        return Ok(answer.resolved);
-    }
-
-    workspace.remove_downloads()?;
-    let situation = Situation {
-        inventory: &inventory,
-        automatic: &backend.automatic_packages(&inventory)?,
-        old,
-        new: &new,
-    };
-    let resolved = work_out(workspace, backend, request, &situation)?;
-    workspace.sync_downloads()?;
-
-    let answer = Answer { question, resolved };
-    let path = workspace.download_path(ANSWER);
-    let json = serde_json::to_vec(&answer)?;
-    workspace.root.write_file(&path, 0o600, &json)?;
-    Ok(answer.resolved)
-}
-
-/// Makes sure that the next try at a change asks the repositories again.
-pub(super) fn forget_answer(workspace: &Workspace) -> anyhow::Result<()> {
-    workspace.root.remove(&workspace.download_path(ANSWER))
+    cache::resolve_once(workspace, request, &inventory, || {
+        backend.ensure_supported()?;
+        let situation = Situation {
+            inventory: &inventory,
+            automatic: &backend.automatic_packages(&inventory)?,
+            old,
+            new: &new,
+        };
+        work_out(workspace, backend, request, &situation)
+    })
 }
 
 fn work_out(
@@ -131,9 +106,16 @@ fn work_out(
     let mut warnings = Vec::new();
     let mut config_moves = Vec::new();
 
-    if !targets.is_empty() || !candidates.is_empty() || request.patch.is_some() {
+    let installs_anything = !targets.is_empty() || request.patch.is_some();
+    if installs_anything || !candidates.is_empty() {
         check_is_complete(situation.inventory)?;
-        let repositories = backend.open_repositories(request.future_files)?;
+        // A repository that has gone must not keep a package on the host for ever.
+        let mut if_unreachable = IfUnreachable::Skip;
+        if installs_anything {
+            if_unreachable = IfUnreachable::Fail;
+        }
+        let _lists = workspace.lock_lists();
+        let repositories = backend.open_repositories(request.future_files, if_unreachable)?;
         let repositories = repositories.as_ref();
 
         let proven = request.patch.and_then(|order| order.versions.as_ref());
@@ -184,25 +166,4 @@ fn check_is_complete(inventory: &Inventory) -> anyhow::Result<()> {
         }
     }
     Ok(())
-}
-
-fn hash_question(request: &PackageRequest, inventory: &Inventory) -> anyhow::Result<String> {
-    let mut file_hashes = Vec::new();
-    for (path, contents) in request.future_files {
-        file_hashes.push((path, contents.as_deref().map(sha256).transpose()?));
-    }
-    let question = serde_json::json!({
-        "wanted": request.wanted.packages,
-        "managed": request.managed,
-        "patch": request.patch,
-        "files": file_hashes,
-        "inventory": inventory,
-    });
-    Ok(sha256(question.to_string().as_bytes())?)
-}
-
-fn read_answer(workspace: &Workspace) -> Option<Answer> {
-    let path = workspace.download_path(ANSWER);
-    let json = workspace.root.read(&path).ok()??;
-    serde_json::from_str(&json).ok()
 }

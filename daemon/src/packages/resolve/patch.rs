@@ -3,13 +3,13 @@
 use itertools::Itertools;
 use mco_common::listing;
 use mco_crds::{PackageVersions, PatchOrder, PatchScope};
-use mco_render::node_config::is_node_software;
 
 use super::Situation;
 use crate::packages::backend::{Repositories, Targets};
 use crate::packages::change::Move;
-use crate::packages::inventory::{Inventory, is_held};
+use crate::packages::inventory::{Inventory, is_held, is_node_software, without_architecture};
 use crate::packages::managed::ManagedPackages;
+use crate::packages::workspace::ToolFailure;
 
 pub(super) struct Patch {
     /// The moves of the config and of the patch together.
@@ -82,7 +82,11 @@ pub(super) fn add_to(
         moves: config_moves.to_vec(),
         left_out,
     };
-    search.add(&Vec::from_iter(&updates));
+    if !updates.is_empty() {
+        // On a host whose dependencies are broken already, every update would seem to be at fault.
+        repositories.simulate(config_targets, search.preferred)?;
+    }
+    search.add(&Vec::from_iter(&updates))?;
     Ok(search.into_patch())
 }
 
@@ -100,41 +104,58 @@ struct Search<'a> {
     left_out: Vec<String>,
 }
 
+/// Whether a patch may install some targets.
+enum Verdict {
+    Allowed(Vec<Move>),
+    Refused(String),
+}
+
 impl Search<'_> {
     /// Accepts all these updates if it can, and otherwise tries each half of them.
-    fn add(&mut self, updates: &[(&String, &String)]) {
+    fn add(&mut self, updates: &[(&String, &String)]) -> anyhow::Result<()> {
         if updates.is_empty() {
-            return;
+            return Ok(());
         }
         let mut targets = self.targets.clone();
         for (name, version) in updates {
             targets.insert((*name).clone(), Some((*version).clone()));
         }
 
-        match (self.find_moves(&targets), updates) {
-            (Ok(moves), _) => {
+        match (self.judge(&targets)?, updates) {
+            (Verdict::Allowed(moves), _) => {
                 self.targets = targets;
                 self.moves = moves;
             }
-            (Err(objection), [(name, _)]) => self.left_out.push(format!("{name} ({objection})")),
-            (Err(_), _) => {
+            (Verdict::Refused(why), [(name, _)]) => self.left_out.push(format!("{name} ({why})")),
+            (Verdict::Refused(_), _) => {
                 let (first_half, second_half) = updates.split_at(updates.len() / 2);
-                self.add(first_half);
-                self.add(second_half);
+                self.add(first_half)?;
+                self.add(second_half)?;
             }
         }
+        Ok(())
     }
 
-    /// Returns the moves, or why the patch may not make them.
-    fn find_moves(&self, targets: &Targets) -> Result<Vec<Move>, String> {
-        let simulated = self.repositories.simulate(targets, self.preferred);
-        let moves = simulated.map_err(|_| "its dependencies cannot be met".to_owned())?;
+    fn judge(&self, targets: &Targets) -> anyhow::Result<Verdict> {
+        let moves = match self.repositories.simulate(targets, self.preferred) {
+            Ok(moves) => moves,
+            Err(error)
+                if error
+                    .downcast_ref()
+                    .is_some_and(ToolFailure::is_about_dependencies) =>
+            {
+                return Ok(Verdict::Refused(
+                    "its dependencies cannot be met".to_owned(),
+                ));
+            }
+            Err(error) => return Err(error),
+        };
         for one_move in &moves {
             if !self.config_moves.contains(one_move) && !self.allows(one_move) {
-                return Err(format!("it would {one_move}"));
+                return Ok(Verdict::Refused(format!("it would {one_move}")));
             }
         }
-        Ok(moves)
+        Ok(Verdict::Allowed(moves))
     }
 
     fn allows(&self, one_move: &Move) -> bool {
@@ -175,8 +196,7 @@ fn is_left_alone(
 
 /// A pattern covers a package's builds for other architectures too.
 fn matches_any(patterns: &[String], name: &str) -> bool {
-    let name = name.split_once(':').map_or(name, |(name, _)| name);
-    let name = name.strip_suffix(".i686").unwrap_or(name);
+    let name = without_architecture(name);
     patterns.iter().any(|pattern| {
         // Two stars in a row mean something else to glob.
         let letters = pattern.chars();

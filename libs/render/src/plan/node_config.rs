@@ -8,11 +8,10 @@ use super::action::Action;
 use super::disruption_policy::DisruptionPolicy;
 use crate::host::{HostConfig, Unit};
 use crate::item::Item;
-use crate::node_config::{MirrorFormat, UnitPart};
+use crate::node_config::{MirrorFormat, UnitPart, is_node_software};
 
 /// Restarting one of these would restart or stop everything in it.
 const GROUPING_UNIT_TYPES: [&str; 4] = [".device", ".scope", ".slice", ".target"];
-use crate::node_config::is_node_software;
 
 /// An update in which NodeConfigs may have a part.
 pub(super) struct NodeConfigChange<'a> {

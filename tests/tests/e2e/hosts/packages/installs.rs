@@ -72,11 +72,25 @@ async fn a_package_is_installed_pinned_upgraded_and_removed(manager: Manager) {
 with_apt_and_dnf!(a_package_gives_way_to_its_rival_and_a_release_removes_that);
 async fn a_package_gives_way_to_its_rival_and_a_release_removes_that(manager: Manager) {
     let setup = SystemdCluster::start_with(manager.host(), "--repair-drift").await;
-    let SystemdCluster { host, .. } = &setup;
+    let SystemdCluster { cluster, host, .. } = &setup;
     host.publish("main", "tool 1-1", &[]);
     host.publish("main", "rival 1-1", &["conflicts=tool"]);
 
     setup.update_host(config("tool=1-1")).await;
+
+    // A repair changes no version, because no budget limits repairs. A turn does.
+    host.publish("main", "tool 2-1", &[]);
+    host.sh("repository install tool 2-1");
+    let refusal = "a repair would change tool from 2-1 to 1-1";
+    cluster
+        .wait_for_event("ConfigDriftNotRepaired", refusal)
+        .await;
+    cluster.mco(&format!("reboot node/{NODE}")).await;
+    host.wait_until_succeeds("test $(wc -l < /var/log/boots) = 2")
+        .await;
+    cluster.mco("wait worker").await;
+    assert_eq!(host.version_of("tool"), "1-1");
+
     setup.update_host(config("rival")).await;
     assert_eq!(host.versions_of("tool rival"), "-, 1-1");
     assert_eq!(host.held_packages(), "");
@@ -85,6 +99,8 @@ async fn a_package_gives_way_to_its_rival_and_a_release_removes_that(manager: Ma
     host.wait_until_succeeds("repository installed rival | grep -x 1-1")
         .await;
 
+    // A repository that has gone does not prevent a removal.
+    host.sh("rm -r /srv/repositories/security");
     host.sh("systemctl stop daemon && machine-config-daemon release --root=/");
     assert_eq!(host.version_of("rival"), "");
 }

@@ -92,3 +92,47 @@ async fn dnf_asks_for_a_reboot_after_a_new_kernel_and_patches_nothing_that_it_co
     assert_eq!(host.versions_of("kernel tool"), "1-1 2-1, 1-1");
     assert_eq!((drains_since(cluster, &first).await, host.boots()), (2, 3));
 }
+
+#[tokio::test]
+#[ignore = "needs root, Docker and debootstrap"]
+async fn a_host_whose_dependencies_are_broken_does_not_pass_for_a_patched_one() {
+    let setup = SystemdCluster::start_with(Manager::Apt.host(), "").await;
+    let SystemdCluster { cluster, host, .. } = &setup;
+    host.preinstall("lib 1-1", &[]);
+    host.preinstall("broken 1-1", &["depends=lib"]);
+    host.sh("dpkg --remove --force-depends lib");
+    host.preinstall("tool 1-1", &[]);
+    host.publish("security", "tool 2-1", &[]);
+
+    cluster
+        .set_rollout_policy(policy(json!({"updates": "Security"})))
+        .await;
+
+    cluster
+        .wait_until_degraded(NODE, "broken : Depends: lib")
+        .await;
+}
+
+#[tokio::test]
+#[ignore = "needs root, Docker and debootstrap"]
+async fn a_config_overrides_dnfs_exclusion_of_the_kubelet_and_a_patch_needs_dnfs_word_on_reboots() {
+    let setup = SystemdCluster::start_with(Manager::Dnf.host(), "").await;
+    let SystemdCluster { cluster, host, .. } = &setup;
+    let first = cluster.node(NODE).await;
+    host.sh("sed -i 's/^gpgcheck=1/&\\nexclude=kubelet/' /etc/yum.repos.d/distribution.repo");
+    host.preinstall("kubelet 1-1", &[]);
+    host.publish("main", "kubelet 2-1", &[]);
+
+    setup.update_host(config("kubelet=2-1")).await;
+    assert_eq!(host.version_of("kubelet"), "2-1");
+    assert_eq!(drains_since(cluster, &first).await, 1);
+
+    host.sh("rm /usr/lib/python3/dist-packages/dnf-plugins/needs_restarting.py");
+    host.preinstall("tool 1-1", &[]);
+    host.publish("security", "tool 2-1", &[]);
+    cluster
+        .set_rollout_policy(policy(json!({"updates": "Security"})))
+        .await;
+    cluster.wait_until_degraded(NODE, "dnf-plugins-core").await;
+    assert_eq!(drains_since(cluster, &first).await, 1);
+}
