@@ -10,7 +10,7 @@ use anyhow::{Context, bail};
 use mco_crds::names::{FORCE_FILE, STATE_DIRECTORY};
 use mco_render::HostConfig;
 
-use super::reboot_signal::RebootAnswer;
+use super::reboot_answer::RebootAnswer;
 use super::state::{InstalledConfig, State};
 use crate::rootfs::{ContentStore, FinalLink, FsObject, Root, path};
 

@@ -42,6 +42,7 @@ mod maintenance;
 mod mounts;
 mod packages;
 mod prepare;
+mod reboot_answer;
 mod reboot_signal;
 mod release;
 mod state;
@@ -57,7 +58,7 @@ pub(crate) use self::maintenance::MaintenanceStatus;
 pub(crate) use self::prepare::PrepareError;
 pub(crate) use self::prepare::prepared_update::PreparedUpdate;
 pub(crate) use self::prepare::request::UpdateRequest;
-pub(crate) use self::reboot_signal::ChangeTimes;
+pub(crate) use self::reboot_answer::ChangeTimes;
 #[cfg(test)]
 pub(crate) use self::state::TaskReceipt;
 pub(crate) use self::state::{Failure, PostAction, TurnId, UpdateMode};

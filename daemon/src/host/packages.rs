@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, anyhow, bail};
 use itertools::Itertools;
+use mco_crds::names::FORCE_FILE;
 use mco_render::{EntryKind, HostConfig};
 
 use super::checks::{add_private_files, add_private_texts, quote_end_without};
@@ -142,8 +143,8 @@ impl Host {
                 && let Some(disturbing) = resolved.change.find_disturbing_move()
             {
                 bail!(
-                    "a repair would {disturbing}, which may disturb the node's pods; the node's next \
-                     turn does that, and kubectl mco reboot gives it one"
+                    "a repair would {disturbing}, which may disturb the node's pods; the next change \
+                     of config does that, and so does creating {FORCE_FILE} on the host"
                 );
             }
             packages.apply(&resolved.change)?;

@@ -2,10 +2,10 @@
 
 use std::sync::PoisonError;
 
-use jiff::Timestamp;
 use mco_common::listing;
 
 use super::handle::Host;
+use super::reboot_answer::{ChangeTimes, RebootAnswer};
 use crate::rootfs::FinalLink;
 
 /// Debian, Ubuntu, Flatcar and bootc create this file.
@@ -35,17 +35,6 @@ pub(super) struct RebootSignal {
     pub(super) reason: String,
     /// Changes when the OS asks again, even for the same reason.
     pub(super) stamp: String,
-}
-
-/// When each of some files last changed. A missing file has no time.
-#[derive(Clone, Default, PartialEq)]
-pub(crate) struct ChangeTimes(Vec<Option<Timestamp>>);
-
-/// dnf takes seconds to answer, so its answer is kept until a package changes.
-pub(super) struct RebootAnswer {
-    database: ChangeTimes,
-    /// The reason for a reboot, or why dnf could not tell.
-    reason: Result<Option<String>, String>,
 }
 
 impl Host {

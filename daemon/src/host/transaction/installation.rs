@@ -3,7 +3,6 @@
 use anyhow::ensure;
 
 use super::outcome::UpdateOutcome;
-use super::stages::Transition;
 use super::{UndoTrigger, steps, undo_timer};
 use crate::checkpoint::checkpoint;
 use crate::host::handle::Host;
@@ -51,7 +50,7 @@ impl Host {
     }
 }
 
-pub(super) fn run_installing(host: &Host, journal: &Journal) -> anyhow::Result<Transition> {
+pub(super) fn install_packages(host: &Host, journal: &Journal) -> anyhow::Result<()> {
     let has_timer = journal.post_action.needs_undo_timer();
     if has_timer {
         undo_timer::install_and_start(host, journal.undo_after_seconds)?;
@@ -69,7 +68,7 @@ pub(super) fn run_installing(host: &Host, journal: &Journal) -> anyhow::Result<T
     if has_timer {
         undo_timer::restart(host, journal.undo_after_seconds)?;
     }
-    Ok(Transition::To(Stage::Installed))
+    Ok(())
 }
 
 /// Takes back the journal's packages, if it has any. The files must have been restored, so that a

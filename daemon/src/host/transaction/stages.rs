@@ -4,7 +4,7 @@
 
 use anyhow::bail;
 
-use super::installation::{run_installing, undo_packages};
+use super::installation::{install_packages, undo_packages};
 use super::kubelet_checkpoints;
 use super::leftovers;
 use super::leftovers::Check;
@@ -54,7 +54,10 @@ pub(in crate::host) fn run(
     journal: &mut Journal,
 ) -> anyhow::Result<Transition> {
     match journal.stage.clone() {
-        Stage::Installing => run_installing(host, journal),
+        Stage::Installing => {
+            install_packages(host, journal)?;
+            Ok(Transition::To(Stage::Installed))
+        }
         Stage::Installed => Ok(Transition::Wait(UpdateOutcome::Installed)),
         Stage::Planning => Ok(Transition::Wait(UpdateOutcome::AwaitingPlan)),
         Stage::Writing => run_writing(host, old_config, journal),

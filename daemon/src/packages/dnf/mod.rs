@@ -47,6 +47,19 @@ impl<'a> Dnf<'a> {
         self.workspace.run("list the packages", &words)
     }
 
+    /// Has dnf work out a command and then decline it. `purpose` completes the words "cannot".
+    fn simulate(&self, purpose: &str, words: Vec<String>) -> anyhow::Result<Vec<Move>> {
+        let answer = self
+            .workspace
+            .try_run(&command_line(&words, ["--assumeno", "--verbose"]))?;
+        let was_declined = String::from_utf8_lossy(&answer.stderr).contains("Operation aborted");
+        if !answer.status.success() && !was_declined {
+            return Err(failure(purpose, &answer));
+        }
+        let text = String::from_utf8_lossy(&answer.stdout);
+        Ok(output::parse_moves(&text, &self.inventory()?))
+    }
+
     fn change(&self, words: &[String], direction: Direction) -> anyhow::Result<()> {
         let output =
             installer::run(&self.workspace, LOCK_FILE, Job::Change, words)?.into_result()?;
@@ -151,7 +164,7 @@ impl Backend for Dnf<'_> {
         future_files: &FutureFiles,
         if_unreachable: IfUnreachable,
     ) -> anyhow::Result<Box<dyn Repositories + '_>> {
-        let repositories = DnfRepositories::open(&self.workspace, future_files, if_unreachable)?;
+        let repositories = DnfRepositories::open(self, future_files, if_unreachable)?;
         Ok(Box::new(repositories))
     }
 
@@ -204,11 +217,7 @@ impl Backend for Dnf<'_> {
         if transaction.files.is_empty() {
             return Ok(BTreeSet::new());
         }
-        let moves = simulate(
-            &self.workspace,
-            "change the packages",
-            install_command(transaction),
-        )?;
+        let moves = self.simulate("change the packages", install_command(transaction))?;
         let removals = moves.into_iter().filter(Move::is_removal);
         Ok(removals.map(|removal| removal.name).collect())
     }
@@ -277,16 +286,4 @@ fn install_command(transaction: &Transaction) -> Vec<String> {
         words.push("--allowerasing".to_owned());
     }
     command_line(&words, &transaction.files)
-}
-
-/// Has dnf work out a command and then decline it. `purpose` completes the words "cannot".
-fn simulate(workspace: &Workspace, purpose: &str, words: Vec<String>) -> anyhow::Result<Vec<Move>> {
-    let answer = workspace.try_run(&command_line(&words, ["--assumeno", "--verbose"]))?;
-    let was_declined = String::from_utf8_lossy(&answer.stderr).contains("Operation aborted");
-    if !answer.status.success() && !was_declined {
-        return Err(failure(purpose, &answer));
-    }
-    Ok(output::parse_moves(&String::from_utf8_lossy(
-        &answer.stdout,
-    )))
 }

@@ -101,7 +101,7 @@ fn names_in(need: &str) -> impl Iterator<Item = String> {
 }
 
 /// Reads the lines of a verbose simulation, such as `---> Package tool.noarch 1.1-1 will be an upgrade`.
-pub(super) fn parse_moves(text: &str) -> Vec<Move> {
+pub(super) fn parse_moves(text: &str, inventory: &Inventory) -> Vec<Move> {
     let mut moves = BTreeMap::new();
     let mut erased = Vec::new();
     for (name, version, fate) in text.lines().filter_map(parse_fate) {
@@ -112,8 +112,13 @@ pub(super) fn parse_moves(text: &str) -> Vec<Move> {
         });
         match fate {
             "will be erased" => erased.push((name, version)),
-            "will be upgraded" | "will be downgraded" | "will be obsoleted" => {
-                one_move.from = Some(version);
+            "will be upgraded" | "will be obsoleted" => one_move.from = Some(version),
+            // dnf prints no line for the version that a downgrade replaces.
+            "will be a downgrade" => {
+                one_move.from = inventory
+                    .get(&name)
+                    .map(|installed| installed.version.clone());
+                one_move.to = Some(version);
             }
             _ => one_move.to = Some(version),
         }
@@ -167,14 +172,17 @@ mod tests {
                     ---> Package python3.11.x86_64 1:1-1 will be upgraded\n\
                     ---> Package python3.11.x86_64 1:2-1 will be an upgrade\n\
                     ---> Package glibc.i686 2-1 will be installed\n\
+                    ---> Package tool.noarch 1-1 will be a downgrade\n\
                     ---> Package old.noarch 1-1 will be obsoleted\n\
                     ---> Package rival.noarch 1-1 will be erased\n\
                     ---> Package kernel.x86_64 1-1 will be erased\n";
 
-        let moves = parse_moves(text).iter().join(", ");
+        let moves = parse_moves(text, &parse_inventory("tool noarch 2-1"))
+            .iter()
+            .join(", ");
 
         let expected = "install glibc.i686 2-1, install kernel 4-1, remove old, \
-                        change python3.11 from 1:1-1 to 1:2-1, remove rival";
+                        change python3.11 from 1:1-1 to 1:2-1, remove rival, change tool from 2-1 to 1-1";
         assert_eq!(moves, expected);
         assert_eq!(specify("glibc.i686", Some("2-1")), "glibc-2-1.i686");
     }

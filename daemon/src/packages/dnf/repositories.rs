@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use mco_crds::{PackageVersions, Updates};
 
 use super::output::{self, specify};
-use super::{ONLY_WHAT_IS_ASKED, locks, simulate};
+use super::{Dnf, ONLY_WHAT_IS_ASKED, locks};
 use crate::packages::backend::{IfUnreachable, Repositories, Targets};
 use crate::packages::change::Move;
 use crate::packages::future_settings::{self, FutureFiles};
 use crate::packages::inventory::{Inventory, has_version, is_node_software};
-use crate::packages::workspace::{Workspace, command_line};
+use crate::packages::workspace::command_line;
 
 const REPOSITORY_DIRECTORIES: [&str; 3] = [
     "/etc/yum.repos.d",
@@ -21,17 +21,18 @@ const VARIABLE_DIRECTORIES: [&str; 2] = ["/etc/yum/vars", "/etc/dnf/vars"];
 const SETTINGS: &str = "/etc/dnf";
 
 pub(super) struct DnfRepositories<'a> {
-    workspace: &'a Workspace<'a>,
+    backend: &'a Dnf<'a>,
     /// The program and the options that every command has.
     dnf: Vec<String>,
 }
 
 impl<'a> DnfRepositories<'a> {
     pub(super) fn open(
-        workspace: &'a Workspace<'a>,
+        backend: &'a Dnf<'a>,
         future_files: &FutureFiles,
         if_unreachable: IfUnreachable,
     ) -> anyhow::Result<Self> {
+        let workspace = &backend.workspace;
         let mut dnf = command_line(&["dnf"], ONLY_WHAT_IS_ASKED);
         let cache = workspace.create_directory("cache")?;
         dnf.push(format!("--setopt=cachedir={cache}"));
@@ -61,7 +62,7 @@ impl<'a> DnfRepositories<'a> {
         workspace.run("fetch the lists of the repositories", &refresh)?;
         // Every later command must see the same lists.
         dnf.push("--setopt=*.metadata_expire=never".to_owned());
-        Ok(Self { workspace, dnf })
+        Ok(Self { backend, dnf })
     }
 
     fn simulate_install(&self, targets: &Targets) -> anyhow::Result<Vec<Move>> {
@@ -70,11 +71,10 @@ impl<'a> DnfRepositories<'a> {
             words.push(specify(name, version.as_deref()));
         }
         let purpose = "work out the install";
-        let moves = simulate(self.workspace, purpose, words.clone());
+        let moves = self.backend.simulate(purpose, words.clone());
         // Kubernetes' own instructions hold its packages with an `exclude` in their repository.
         if moves.is_err() && targets.keys().any(|name| is_node_software(name)) {
-            return simulate(
-                self.workspace,
+            return self.backend.simulate(
                 purpose,
                 command_line(&words, [ALL_VERSIONS]),
             );
@@ -88,13 +88,16 @@ impl<'a> DnfRepositories<'a> {
             arguments,
         );
         let words = command_line(&self.dnf, query);
-        let text = self.workspace.run("list the available versions", &words)?;
+        let text = self
+            .backend
+            .workspace
+            .run("list the available versions", &words)?;
         Ok(output::parse_repoquery(&text))
     }
 
     /// Has dnf go through `command` as far as the download and the check of the signatures.
     fn download_for(&self, command: &str, versions: &PackageVersions) -> anyhow::Result<()> {
-        let destination = format!("--destdir={}", self.workspace.downloads()?);
+        let destination = format!("--destdir={}", self.backend.workspace.downloads()?);
         let options = [
             "--assumeyes",
             "--downloadonly",
@@ -104,7 +107,9 @@ impl<'a> DnfRepositories<'a> {
         ];
         let mut words = command_line(&self.dnf, [command].into_iter().chain(options));
         words.extend(specify_all(versions));
-        self.workspace.run("download the packages", &words)?;
+        self.backend
+            .workspace
+            .run("download the packages", &words)?;
         Ok(())
     }
 }
@@ -120,7 +125,7 @@ impl Repositories for DnfRepositories<'_> {
         }
 
         let mut updates = PackageVersions::new();
-        for one_move in simulate(self.workspace, "look for updates", words)? {
+        for one_move in self.backend.simulate("look for updates", words)? {
             if let Some(version) = one_move.to
                 && inventory.contains_key(&one_move.name)
                 && !has_version(inventory, &one_move.name, &version)

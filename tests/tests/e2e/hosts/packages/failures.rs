@@ -72,6 +72,7 @@ async fn a_broken_package_stops_at_the_canary_and_is_undone(manager: Manager) {
     host.sh(&manager.by_hand("hold", "tool"));
     host.sh("echo changed by hand > /etc/tool.conf");
     host.publish("main", "lib 1-1", &[]);
+    host.publish("main", "tool 0.9-1", &[]);
     host.publish(
         "main",
         "tool 1.1-1",
@@ -86,12 +87,16 @@ async fn a_broken_package_stops_at_the_canary_and_is_undone(manager: Manager) {
     cluster.forget_updates().await;
 
     let failing_check =
-        json!({"checks": [{"name": "works", "command": ["false"], "timeout": "1s"}]});
+        |name| json!({"checks": [{"name": name, "command": ["false"], "timeout": "1s"}]});
     let changes = [
         (config("tool=1.1-1"), "no luck"),
         (
-            config_with("tool=1.2-1", failing_check),
-            "check works failed",
+            config_with("tool=1.2-1", failing_check("new")),
+            "check new failed",
+        ),
+        (
+            config_with("tool=0.9-1", failing_check("old")),
+            "check old failed",
         ),
     ];
     for (change, cause) in changes {

@@ -1,5 +1,6 @@
 //! Installs, pins, upgrades and removals that go well.
 
+use mco_crds::names::FORCE_FILE;
 use serde_json::json;
 
 use super::{Manager, config, config_with};
@@ -76,7 +77,7 @@ async fn a_package_gives_way_to_its_rival_and_a_release_removes_that(manager: Ma
     host.publish("main", "tool 1-1", &[]);
     host.publish("main", "rival 1-1", &["conflicts=tool"]);
 
-    setup.update_host(config("tool=1-1")).await;
+    let pinned = setup.update_host(config("tool=1-1")).await;
 
     // A repair changes no version, because no budget limits repairs. A turn does.
     host.publish("main", "tool 2-1", &[]);
@@ -85,10 +86,10 @@ async fn a_package_gives_way_to_its_rival_and_a_release_removes_that(manager: Ma
     cluster
         .wait_for_event("ConfigDriftNotRepaired", refusal)
         .await;
-    cluster.mco(&format!("reboot node/{NODE}")).await;
+    host.sh(&format!("touch {FORCE_FILE}"));
     host.wait_until_succeeds("test $(wc -l < /var/log/boots) = 2")
         .await;
-    cluster.mco("wait worker").await;
+    cluster.wait_until_done(NODE, &pinned).await;
     assert_eq!(host.version_of("tool"), "1-1");
 
     setup.update_host(config("rival")).await;
