@@ -37,6 +37,14 @@ pub(super) struct RebootSignal {
     pub(super) stamp: String,
 }
 
+impl RebootSignal {
+    /// The packages that the reason names, as in `/run/reboot-required exists, for libc6, dbus`.
+    pub(super) fn packages(&self) -> impl Iterator<Item = &str> {
+        let list = self.reason.split_once(", for ").map(|(_, list)| list);
+        list.into_iter().flat_map(|list| list.split(", "))
+    }
+}
+
 impl Host {
     /// Changes whenever a signal or a package may have. This runs no program, so it can be polled.
     pub(crate) fn signs_of_maintenance(&self) -> ChangeTimes {

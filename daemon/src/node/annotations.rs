@@ -154,6 +154,12 @@ impl AnnotatedNode {
         // If the request has been withdrawn and made again, this turn serves the new one.
         tasks.requested_reboot = tasks.requested_reboot.and(self.reboot_request.clone());
         tasks.required_reboot &= host.wants_reboot;
+        // The policy may have dropped or changed its patching. An install that has been made stands.
+        if host.installed_for.is_none() {
+            tasks
+                .patch
+                .take_if(|order| Some(&order.scope) != self.patch_scope.as_ref());
+        }
 
         let is_empty =
             !tasks.required_reboot && tasks.requested_reboot.is_none() && tasks.patch.is_none();

@@ -279,7 +279,7 @@ mod tests {
 
     use mco_crds::names::annotation::{
         CORDON, CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DRAIN_STARTED, LAST_APPLIED_DRAIN,
-        REBOOT, REFRESH, STATE, TASKS, TURN,
+        PATCHING, REBOOT, REFRESH, STATE, TASKS, TURN,
     };
 
     use super::*;
@@ -413,7 +413,21 @@ mod tests {
     /// A node at the config `a` that has been given `task`, which is one field of JSON.
     fn with_task(state: &str, task: &str) -> TestNode {
         let tasks = format!(r#"{{"granted": "{GRANTED}", {task}}}"#);
-        TestNode::new("a", "a", state).with(TASKS, &tasks)
+        TestNode::new("a", "a", state)
+            .with(TASKS, &tasks)
+            .with(PATCHING, "{}")
+    }
+
+    #[test]
+    fn a_patch_is_dropped_if_the_policy_changes_before_the_install() {
+        let node = || with_task("Working", r#""patch": {}"#);
+        let host = host_with("a");
+        assert_eq!(node().decide(&host, None), NORMAL_UPDATE);
+
+        for scope in ["", r#"{"exclude": ["a"]}"#] {
+            let changed = node().with(PATCHING, scope);
+            assert_eq!(changed.decide(&host, None), Decision::Idle);
+        }
     }
 
     #[test]

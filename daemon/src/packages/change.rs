@@ -74,6 +74,11 @@ impl PackageChange {
         Some(found.to_string())
     }
 
+    pub(crate) fn installs(&self, name: &str) -> bool {
+        let mut moves = self.moves.iter();
+        moves.any(|one| one.name == name && !one.is_removal())
+    }
+
     /// Whether this installs one of Debian's or Ubuntu's kernels.
     pub(crate) fn installs_debian_kernel(&self) -> bool {
         let mut moves = self.moves.iter();

@@ -19,7 +19,7 @@ use crate::host::state::{
     Checks, Installation, InstalledConfig, Journal, PostAction, Stage, State,
 };
 use crate::host::transaction::undo_timer;
-use crate::items::Step;
+use crate::items::{Item, Step};
 use crate::os_update::Download;
 use crate::packages::{FutureFiles, PackageRequest, ResolvedPackages};
 use crate::rootfs::{FinalLink, FsObject};
@@ -80,6 +80,7 @@ impl Host {
             .set_packages(installation.managed.clone());
         journal.installation = Some(installation.clone());
         hold_to_earlier_health(&mut journal.checks, &first_part.checks);
+        hold_to_earlier_unit_states(journal, first_part);
         Ok(update)
     }
 
@@ -184,12 +185,17 @@ impl Host {
         })
     }
 
-    /// A journal that writes nothing new, and that can put back what a package overwrites of `current`.
+    /// A journal that writes nothing new, and that can put back what a package disturbs of `current`: its
+    /// files, and the states of its units.
     fn journal_that_keeps(&self, current: &InstalledConfig) -> anyhow::Result<Journal> {
         let mut journal = Journal::new(InstalledConfig::default());
         journal.tree_before = back_up_intact_paths(self, &current.paths)?;
         for item in current.desired_items() {
-            if item.as_part_of_file().is_some() && matches!(item.check(&self.root), Ok(None)) {
+            let is_intact = match item {
+                Item::UnitState(_) => item.plan_undo(&self.root).is_ok_and(|found| found == *item),
+                _ => item.as_part_of_file().is_some() && matches!(item.check(&self.root), Ok(None)),
+            };
+            if is_intact {
                 journal.steps.push(Step {
                     before: item.clone(),
                     after: item.clone(),
@@ -206,6 +212,41 @@ fn hold_to_earlier_health(checks: &mut Checks, earlier: &Checks) {
     for unit in &earlier.must_not_fail {
         if checks.failing_before.remove(unit) {
             checks.must_not_fail.insert(unit.clone());
+        }
+    }
+}
+
+/// A package's scripts may have stopped, started or broken a unit that the config gives a state. That
+/// is no drift, and an undo must return to the state from before the packages.
+fn hold_to_earlier_unit_states(journal: &mut Journal, first_part: &Journal) {
+    for Step {
+        before: earlier, ..
+    } in &first_part.steps
+    {
+        let Item::UnitState(state) = earlier else {
+            continue;
+        };
+        let name = earlier.name();
+        journal.spared_items.remove(&name);
+        match journal
+            .steps
+            .iter_mut()
+            .find(|step| step.before.name() == name)
+        {
+            Some(step) => step.before = earlier.clone(),
+            None => journal.steps.push(Step {
+                before: earlier.clone(),
+                after: earlier.clone(),
+            }),
+        }
+
+        let is_still_wanted = journal
+            .new_config
+            .desired_items()
+            .any(|item| item == earlier);
+        if is_still_wanted && state.is_started {
+            journal.checks.failing_before.remove(&state.unit);
+            journal.checks.must_not_fail.insert(state.unit.clone());
         }
     }
 }

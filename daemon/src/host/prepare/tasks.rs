@@ -28,7 +28,11 @@ pub(super) fn calls_for_reboot(
 
     let is_from_our_packages = installation.is_some_and(|installation| {
         let is_new = installation.earlier_signal.as_ref() != Some(&signal.stamp);
-        is_new && !installation.was_signal_unknown
+        // An install that was undone and is made again finds its own signal, which dnf repeats as it was.
+        let names_our_package = signal
+            .packages()
+            .any(|name| installation.change.installs(name));
+        names_our_package || (is_new && !installation.was_signal_unknown)
     });
     let heeds_any_signal =
         tasks.is_some_and(|tasks| tasks.required_reboot || tasks.patch.is_some());
@@ -100,7 +104,7 @@ mod tests {
 
     fn signal(stamp: &str) -> RebootSignal {
         RebootSignal {
-            reason: "a kernel".to_owned(),
+            reason: "dnf asks, for glibc, kernel".to_owned(),
             stamp: stamp.to_owned(),
         }
     }
@@ -157,5 +161,25 @@ mod tests {
         assert!(reboots(Ok(Some("1")), "2"));
         assert!(!reboots(Ok(Some("1")), "1"));
         assert!(!reboots(Err(()), "1"));
+    }
+
+    #[test]
+    fn an_old_signal_counts_if_it_names_a_package_that_has_just_been_installed() {
+        let moves = json!([{"name": "kernel", "from": null, "to": "1"}]);
+        let change = json!({"moves": moves, "patchedCount": 0, "files": [], "marks": {}});
+        let installation = Installation {
+            change: serde_json::from_value(change).unwrap(),
+            managed: Default::default(),
+            earlier_signal: Some("1".to_owned()),
+            was_signal_unknown: false,
+        };
+        let memory = SignalMemory::default();
+
+        assert!(calls_for_reboot(
+            None,
+            Some(&installation),
+            Some(&signal("1")),
+            &memory
+        ));
     }
 }

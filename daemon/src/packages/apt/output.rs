@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use mco_crds::Updates;
+use mco_crds::{PackageVersions, Updates};
 
 use crate::packages::backend::Relations;
 use crate::packages::change::Move;
@@ -114,6 +114,20 @@ fn parse_move(line: &str) -> Option<Move> {
     Some(Move { name, from, to })
 }
 
+/// Reads the lines of a failed simulation that are like
+/// ` tool : Depends: lib (= 1.0) but 1.1 is to be installed`.
+pub(super) fn parse_exact_needs(text: &str) -> PackageVersions {
+    let mut needs = PackageVersions::new();
+    for line in text.lines() {
+        if let Some((_, need)) = line.split_once("Depends: ")
+            && let Some([name, "(=", version]) = need.split(' ').next_array()
+        {
+            needs.insert(name.to_owned(), version.trim_end_matches(')').to_owned());
+        }
+    }
+    needs
+}
+
 /// What `apt-cache policy` says of one package.
 #[derive(Default)]
 pub(super) struct Offers {
@@ -140,6 +154,10 @@ impl Offers {
     pub(super) fn available(&self) -> impl Iterator<Item = &str> {
         let offers = self.versions.iter().filter(|offer| offer.is_in_repository);
         offers.map(|offer| offer.version.as_str())
+    }
+
+    pub(super) fn is_available(&self, version: &str) -> bool {
+        self.available().any(|offered| offered == version)
     }
 
     pub(super) fn newer(&self) -> Vec<String> {

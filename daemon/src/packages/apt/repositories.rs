@@ -11,7 +11,7 @@ use crate::packages::backend::{IfUnreachable, Repositories, Targets};
 use crate::packages::change::Move;
 use crate::packages::future_settings::{self, FutureFiles};
 use crate::packages::inventory::{Inventory, is_same_version, without_architecture};
-use crate::packages::workspace::{Workspace, command_line};
+use crate::packages::workspace::{Workspace, command_line, failure};
 use crate::rootfs::{FinalLink, path};
 
 const SETTINGS: &str = "/etc/apt";
@@ -173,11 +173,36 @@ impl Repositories for AptRepositories<'_> {
         let mut arguments = command_line(&["install", "--simulate"], ONLY_WHAT_IS_ASKED);
         arguments.push(format!("--option=Dir::Etc::Preferences={preferences}"));
         arguments.push("--option=Dir::Etc::PreferencesParts=/dev/null".to_owned());
-        arguments.extend(self.spell_out(targets)?);
 
-        let words = self.command("apt-get", arguments);
-        let text = self.workspace.run("work out the install", &words)?;
-        Ok(output::parse_moves(&text))
+        // apt tries only one version of each dependency. If another is needed, it says which.
+        let mut targets = targets.clone();
+        loop {
+            let arguments = command_line(&arguments, self.spell_out(&targets)?);
+            let answer = self
+                .workspace
+                .try_run(&self.command("apt-get", arguments))?;
+            let text = String::from_utf8_lossy(&answer.stdout);
+            if answer.status.success() {
+                return Ok(output::parse_moves(&text));
+            }
+
+            let mut needed = output::parse_exact_needs(&text);
+            needed.retain(|name, _| targets.get(name).is_none_or(Option::is_none));
+            let offers = self.offers(needed.keys())?;
+            needed.retain(|name, version| {
+                offers
+                    .get(name)
+                    .is_some_and(|offers| offers.is_available(version))
+            });
+            if needed.is_empty() {
+                return Err(failure("work out the install", &answer));
+            }
+            targets.extend(
+                needed
+                    .into_iter()
+                    .map(|(name, version)| (name, Some(version))),
+            );
+        }
     }
 
     fn download(&self, versions: &PackageVersions) -> anyhow::Result<()> {
@@ -201,8 +226,9 @@ impl Repositories for AptRepositories<'_> {
         let offers = self.offers(versions.keys())?;
         let mut available = versions.clone();
         available.retain(|name, version| {
-            let mut offered = offers.get(name).into_iter().flat_map(Offers::available);
-            offered.any(|offered| offered == version)
+            offers
+                .get(name)
+                .is_some_and(|offers| offers.is_available(version))
         });
         // The lists may be older than the repository.
         if !available.is_empty()

@@ -74,10 +74,9 @@ impl<'a> DnfRepositories<'a> {
         let moves = self.backend.simulate(purpose, words.clone());
         // Kubernetes' own instructions hold its packages with an `exclude` in their repository.
         if moves.is_err() && targets.keys().any(|name| is_node_software(name)) {
-            return self.backend.simulate(
-                purpose,
-                command_line(&words, [ALL_VERSIONS]),
-            );
+            return self
+                .backend
+                .simulate(purpose, command_line(&words, [ALL_VERSIONS]));
         }
         moves
     }

@@ -5,7 +5,7 @@ use mco_crds::names::annotation;
 use serde_json::{Value, json};
 
 use super::action::NodeAction;
-use super::tasks::TaskChange;
+use super::tasks::{TaskChange, Tasks};
 use crate::fleet::{Fleet, TurnCause, TurnCauses};
 
 /// One write to one node.
@@ -50,6 +50,14 @@ impl NodeWrite {
             TaskChange::Remove | TaskChange::Keep => return Some(patch),
         };
         patch["metadata"]["annotations"][annotation::TASKS] = tasks;
+        // A daemon drops a patch whose scope is not its node's, so the two must arrive together.
+        if let TaskChange::Give(Tasks {
+            patch: Some(task), ..
+        }) = &self.tasks
+        {
+            patch["metadata"]["annotations"][annotation::PATCHING] =
+                json!(task.scope).to_string().into();
+        }
         Some(patch)
     }
 }

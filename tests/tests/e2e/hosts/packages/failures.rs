@@ -119,3 +119,34 @@ async fn a_broken_package_stops_at_the_canary_and_is_undone(manager: Manager) {
     setup.update_host(config("tool=1.2-1")).await;
     assert_eq!(host.read("/etc/tool.conf"), "changed by hand");
 }
+
+#[tokio::test]
+#[ignore = "needs root, Docker and debootstrap"]
+async fn a_unit_that_a_package_breaks_or_stops_is_no_drift_and_runs_again_after_the_undo() {
+    let setup = SystemdCluster::start_with(Manager::Apt.host(), "").await;
+    let SystemdCluster { cluster, host, .. } = &setup;
+    let stops = "removal_script=systemctl stop agent";
+    host.publish("main", "agent 1-1", &["service=sleep 1000", stops]);
+    let started = json!({"units": [{"name": "agent.service", "state": "started"}]});
+    setup.update_host(config_with("agent", started)).await;
+
+    let restarts = "script=systemctl daemon-reload; systemctl restart agent; true";
+    host.publish("security", "agent 2-1", &["service=false", restarts]);
+    cluster
+        .set_rollout_policy(json!({"patching": {"updates": "Security"}}))
+        .await;
+    let node = cluster.wait_until_degraded(NODE, "was undone").await;
+    assert_contains(annotation_of(&node, REASON), "agent.service");
+    assert_eq!(host.version_of("agent"), "1-1");
+    assert_eq!(host.unit_property("agent", "ActiveState"), "active");
+
+    cluster.set_rollout_policy(json!({})).await;
+    let failing_check =
+        json!({"checks": [{"name": "works", "command": ["false"], "timeout": "1s"}]});
+    cluster.apply(config_with("", failing_check)).await;
+    cluster
+        .wait_until_degraded(NODE, "check works failed")
+        .await;
+    assert_eq!(host.version_of("agent"), "1-1");
+    assert_eq!(host.unit_property("agent", "ActiveState"), "active");
+}

@@ -16,9 +16,10 @@ async fn a_package_is_installed_pinned_upgraded_and_removed(manager: Manager) {
     let first = cluster.node(NODE).await;
     host.preinstall("hosts-own 1-1", &[]);
     host.publish("main", "lib 1-1", &[]);
+    host.publish("main", "lib 2-1", &[]);
     host.publish("main", "shared 1-1", &[]);
     let makes_user = "script=id tool || useradd --system tool";
-    host.publish("extra", "tool 1:1.0-1", &["depends=lib", makes_user]);
+    host.publish("extra", "tool 1:1.0-1", &["depends=lib = 1-1", makes_user]);
     host.publish("extra", "tool 1:1.1-1", &["depends=lib"]);
 
     // The same config adds the repository, and has a file for a user that the package creates.

@@ -38,8 +38,18 @@ async fn a_patch_leaves_alone_what_it_is_not_asked_for(manager: Manager) {
     host.publish("security", "tied 2-1", &["depends=kubelet >= 2"]);
     host.publish("main", "plain 2-1", &[]);
 
-    // Once the drain has begun, the repositories are no longer needed.
+    // A patch that is withdrawn in its drain is not made.
     cluster.add_stuck_pod("stuck", NODE).await;
+    cluster
+        .set_rollout_policy(policy(json!({"updates": "All"})))
+        .await;
+    cluster.wait_for_node(NODE, is_cordoned).await;
+    cluster.set_rollout_policy(json!({})).await;
+    assert!(!is_cordoned(
+        &wait_for_report(cluster, NODE, |_| true).await
+    ));
+
+    // Once the drain has begun, the repositories are no longer needed.
     let security = json!({"updates": "Security", "exclude": ["nvidia-*"]});
     cluster.set_rollout_policy(policy(security)).await;
     cluster.wait_for_node(NODE, is_cordoned).await;
