@@ -4,7 +4,7 @@ use mco_crds::MaintenanceReport;
 use serde_json::{Value, json};
 
 use super::{Manager, config};
-use crate::hosts::container::NODE;
+use crate::hosts::container::{Container, NODE};
 use crate::hosts::maintenance::{drains_since, wait_for_report};
 use crate::hosts::service::SystemdCluster;
 use crate::support::*;
@@ -22,9 +22,17 @@ fn has_patched(count: usize) -> impl Fn(&MaintenanceReport) -> bool {
     }
 }
 
+/// Waits until one of the daemon's metrics has a value that matches the pattern.
+async fn wait_for_sample(host: &Container, metric: &str, pattern: &str) {
+    let script =
+        format!("curl -s 127.0.0.1:9001/metrics | grep -Ex '{metric}(\\{{\\}})? {pattern}'");
+    host.wait_until_succeeds(&script).await;
+}
+
 with_apt_and_dnf!(a_patch_leaves_alone_what_it_is_not_asked_for);
 async fn a_patch_leaves_alone_what_it_is_not_asked_for(manager: Manager) {
-    let setup = SystemdCluster::start_with(manager.host(), "").await;
+    let flags = "--metrics-listen-address=127.0.0.1:9001";
+    let setup = SystemdCluster::start_with(manager.host(), flags).await;
     let SystemdCluster { cluster, host, .. } = &setup;
     let names = "fixed plain kubelet held nvidia-driver pinned tied";
     for name in names.split(' ') {
@@ -54,6 +62,7 @@ async fn a_patch_leaves_alone_what_it_is_not_asked_for(manager: Manager) {
     cluster.set_rollout_policy(policy(security)).await;
     cluster.wait_for_node(NODE, is_cordoned).await;
     assert_eq!(host.version_of("fixed"), "1-1");
+    wait_for_sample(host, "mcd_pending_updates", "2").await;
     host.sh("cd /srv/repositories && mv main main.away && mv security security.away");
     cluster.oc("delete pod stuck --force").await;
     wait_for_report(cluster, NODE, has_patched(1)).await;
@@ -66,6 +75,11 @@ async fn a_patch_leaves_alone_what_it_is_not_asked_for(manager: Manager) {
     let all = json!({"updates": "All", "include": include, "exclude": ["nvidia-*"]});
     cluster.set_rollout_policy(policy(all)).await;
     wait_for_report(cluster, NODE, has_patched(4)).await;
+    wait_for_sample(host, "mcd_pending_updates", "0").await;
+    wait_for_sample(host, "mcd_last_patched_timestamp_seconds", "[0-9]{10}").await;
+    wait_for_sample(host, "mcd_reboot_required", "0").await;
+    host.sh("touch /run/reboot-required");
+    wait_for_sample(host, "mcd_reboot_required", "1").await;
     assert_eq!(host.versions_of(names), "2-1, 2-1, 2-1, 2-1, 1-1, 1-1, 2-1");
     assert_eq!(host.held_packages(), "held pinned");
     assert_eq!(host.boots(), 1);
