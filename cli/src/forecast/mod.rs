@@ -110,7 +110,8 @@ fn simulate_rollouts(
 
     let mut rollouts = BTreeMap::new();
     for (name, forecast) in once_resumed {
-        let (with_change, without_change) = (with_change.get(&name), without_change.get(&name));
+        let with_change = with_change.get(&name);
+        let without_change = without_change.get(&name);
         let due_before = due_before.remove(&name).unwrap_or_default();
         let due = due_after.remove(&name).unwrap_or_default();
         let starts_new_task = has_new_task(

@@ -93,7 +93,9 @@ fn pool_view(
     let nodes = node_views(pool, decision, &inputs.fleet, causes);
 
     let mut patching = None;
-    if let (Some(policy), Some(schedule)) = (policy, decision.patching) {
+    if let Some(policy) = policy
+        && let Some(schedule) = decision.patching
+    {
         let next_round = inputs.next_patch_round(pool.name(), decision);
         patching = PatchingView::new(policy, schedule, next_round);
     }

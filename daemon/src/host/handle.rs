@@ -25,7 +25,7 @@ pub(crate) struct Host {
     pub(super) os_verified_for: Mutex<Option<String>>,
     pub(super) reboot_answer: Mutex<Option<RebootAnswer>>,
     /// Guards the lists of the repositories, which a look for updates uses without the state's lock.
-    /// Whoever holds this must not wait for that.
+    /// To avoid a deadlock, never wait for the state's lock while you hold this one.
     pub(super) package_lists: Mutex<()>,
 }
 

@@ -7,7 +7,7 @@ use mco_crds::{LastPatch, MaintenanceReport, PatchScope, PendingUpdates, Require
 
 use super::facts::platform;
 use super::handle::Host;
-use super::packages::Privacy;
+use super::package_output::Privacy;
 use super::state::{Journal, Maintenance, PostAction};
 
 const PENDING_EXAMPLES: usize = 5;

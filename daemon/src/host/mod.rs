@@ -22,7 +22,7 @@
 //! | [`transaction`] | The other three calls, and the undo |
 //! | [`checks`] | Whether the host works after an update, and why not |
 //! | [`hooks`] | The commands that run before the drain, before the reboot and after the update |
-//! | [`packages`] | Access to apt or dnf |
+//! | [`packages`], [`package_output`] | Access to apt or dnf |
 //! | [`maintenance`], [`reboot_signal`] | Whether the host needs patches or a reboot |
 //! | [`drift`] | How the host differs from its config |
 //! | [`templates`] | Whether the config's templates still give what the host has |
@@ -40,6 +40,7 @@ mod handle;
 mod hooks;
 mod maintenance;
 mod mounts;
+mod package_output;
 mod packages;
 mod prepare;
 mod reboot_answer;

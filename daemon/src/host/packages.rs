@@ -2,25 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, anyhow, bail};
-use itertools::Itertools;
+use anyhow::{Context, bail};
 use mco_crds::names::FORCE_FILE;
-use mco_render::{EntryKind, HostConfig};
+use mco_render::HostConfig;
 
-use super::checks::{add_private_files, add_private_texts, quote_end_without};
 use super::handle::Host;
-use super::state::{InstalledConfig, Journal, State};
-use crate::packages::{FutureFiles, ManagedPackages, PackageManager, PackageRequest, ToolFailure};
-use crate::redact::Redactor;
-use crate::rootfs::READABLE_BY_OTHERS;
-
-/// What says which texts are private, and must not be quoted from a package manager's output.
-pub(super) enum Privacy<'a> {
-    /// The update that is under way.
-    Update(&'a Journal),
-    /// The host's config, and the one that an update is being prepared for.
-    Configs(&'a InstalledConfig, Option<&'a HostConfig>),
-}
+use super::package_output::Privacy;
+use super::state::{InstalledConfig, State};
+use crate::packages::{FutureFiles, ManagedPackages, PackageManager, PackageRequest};
 
 /// Why packages are changed outside an update.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,48 +34,6 @@ impl Host {
              hosts in a pool that has no packages",
         )?;
         operation(&manager)
-    }
-
-    /// Adds the end of the package manager's output to an error of [`Self::with_packages`].
-    pub(super) fn quote_package_manager(
-        &self,
-        error: anyhow::Error,
-        privacy: &Privacy,
-    ) -> anyhow::Error {
-        let Some(failure) = error.downcast_ref::<ToolFailure>() else {
-            return error;
-        };
-        let output = cut_addresses(&failure.output);
-        match quote_end_without(&output, |redactor| self.add_private(redactor, privacy)) {
-            Ok(excerpt) if excerpt.is_empty() => error,
-            Ok(excerpt) => anyhow!("{error:#}: {excerpt}"),
-            Err(problem) => anyhow!("{error:#}. The output is withheld: {problem:#}"),
-        }
-    }
-
-    fn add_private(&self, redactor: &mut Redactor, privacy: &Privacy) -> anyhow::Result<()> {
-        let (current, new) = match privacy {
-            Privacy::Update(journal) => return add_private_texts(redactor, self, journal, &[]),
-            Privacy::Configs(current, new) => (current, new),
-        };
-        let objects = current.paths.iter();
-        let objects = objects.map(|(path, managed)| (path, &managed.desired));
-        add_private_files(redactor, self, objects)?;
-        let Some(new) = new else {
-            return Ok(());
-        };
-        for (path, entry) in new.entries() {
-            let EntryKind::File { mode, contents } = &entry.kind else {
-                continue;
-            };
-            let bytes = contents.bytes().unwrap_or_default();
-            if new.node_items().secrets().any(|(secret, _)| secret == path) {
-                redactor.add_secret(&bytes);
-            } else if mode & READABLE_BY_OTHERS == 0 || !self.root.can_everyone_reach(path) {
-                redactor.add_private(&bytes);
-            }
-        }
-        Ok(())
     }
 
     pub(super) fn package_database_files(&self) -> Vec<String> {
@@ -155,37 +102,5 @@ impl Host {
 
     fn package_manager(&self) -> Option<PackageManager<'_>> {
         PackageManager::find(&self.root, self.state_path("packages"), &self.package_lists)
-    }
-}
-
-/// Cuts each address down to its host. Some repositories take a token as a part of theirs.
-fn cut_addresses(text: &str) -> String {
-    let cut = |word: &str| {
-        let Some((scheme, rest)) = word
-            .split_once("://")
-            .filter(|(scheme, _)| !scheme.ends_with("file"))
-        else {
-            return word.to_owned();
-        };
-        let authority = rest.split(['/', '?']).next().unwrap_or_default();
-        let host = authority.rsplit('@').next().unwrap_or_default();
-        format!("{scheme}://{}", host.trim_end())
-    };
-    let cut_line = |line: &str| line.split(' ').map(cut).join(" ");
-    text.lines().map(cut_line).join("\n")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_address_loses_its_login_its_path_and_its_query() {
-        let text = "403 for https://me:pw@example.com:8443/token/repomd.xml (IP: 1)\n\
-                    'http://example.com?key=1' and file:///srv/repository";
-
-        let expected = "403 for https://example.com:8443 (IP: 1)\n\
-                        'http://example.com and file:///srv/repository";
-        assert_eq!(cut_addresses(text), expected);
     }
 }

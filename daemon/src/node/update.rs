@@ -195,7 +195,7 @@ impl Updater {
         updating: AnnotatedNode,
         prepared: PreparedUpdate,
     ) -> Result<Duration, ReconcileError> {
-        if prepared.has_opening_hooks() && !node.drain.wants_drain() {
+        if prepared.has_hooks_before_drain_or_reboot() && !node.drain.wants_drain() {
             let clearance = self.hooks.run_before_drain(node, status, prepared).await?;
             if let Clearance::Withheld(wait) = clearance {
                 return Ok(wait);

@@ -84,8 +84,8 @@ pub(super) trait Backend {
     /// Fails if the output of a successful install shows that a package's script has failed.
     fn check_scripts(&self, output: &str) -> anyhow::Result<()>;
 
-    /// The packages that [`Self::install`] would remove.
-    fn foresee_removals(&self, transaction: &Transaction) -> anyhow::Result<BTreeSet<String>>;
+    /// The moves that the package manager's solver would choose in [`Self::install`].
+    fn foresee(&self, transaction: &Transaction) -> anyhow::Result<Vec<Move>>;
 
     fn install(&self, transaction: &Transaction, direction: Direction) -> anyhow::Result<()>;
 

@@ -101,7 +101,11 @@ fn check_removes_nothing_else(
     backend: &dyn Backend,
     transaction: &Transaction,
 ) -> anyhow::Result<()> {
-    for name in backend.foresee_removals(transaction)? {
+    for foreseen in backend.foresee(transaction)? {
+        if !foreseen.is_removal() {
+            continue;
+        }
+        let name = foreseen.name;
         let is_planned = transaction.removals.iter().any(|one| one.name == name);
         ensure!(
             is_planned,
@@ -125,20 +129,24 @@ fn set_marks(backend: &dyn Backend, change: &PackageChange) -> anyhow::Result<()
 
     let inventory = backend.inventory()?;
     let automatic = backend.automatic_packages(&inventory)?;
-    for is_automatic in [true, false] {
-        let mut names = Vec::new();
-        for (name, marks) in &change.marks {
-            let is_marked_otherwise = automatic.contains(name) != is_automatic;
-            if marks.after.is_automatic == is_automatic
-                && is_marked_otherwise
-                && inventory.contains_key(name)
-            {
-                names.push(name.as_str());
-            }
+    let mut to_automatic = Vec::new();
+    let mut to_manual = Vec::new();
+    for (name, marks) in &change.marks {
+        if !inventory.contains_key(name) {
+            continue;
         }
-        if !names.is_empty() {
-            backend.set_automatic(&names, is_automatic)?;
+        let is_automatic = automatic.contains(name);
+        if marks.after.is_automatic && !is_automatic {
+            to_automatic.push(name.as_str());
+        } else if !marks.after.is_automatic && is_automatic {
+            to_manual.push(name.as_str());
         }
+    }
+    if !to_automatic.is_empty() {
+        backend.set_automatic(&to_automatic, true)?;
+    }
+    if !to_manual.is_empty() {
+        backend.set_automatic(&to_manual, false)?;
     }
     Ok(())
 }

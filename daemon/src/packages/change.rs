@@ -66,8 +66,8 @@ impl PackageChange {
         self.patched_count > 0 || self.moves.iter().any(|one| is_node_software(&one.name))
     }
 
-    /// A move that may disturb what is running, and so needs a turn and an undo. Only the install of a
-    /// missing package does not.
+    /// Describes the first move that may disturb the node's pods: one that changes or removes an
+    /// installed package, or installs the kubelet or a runtime.
     pub(crate) fn find_disturbing_move(&self) -> Option<String> {
         let mut moves = self.moves.iter();
         let found = moves.find(|one| one.from.is_some() || is_node_software(&one.name))?;

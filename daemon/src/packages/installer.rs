@@ -81,20 +81,20 @@ impl Ending {
     }
 }
 
-/// Runs a command once the package manager is free.
+/// Runs a command once the package manager is free, and returns all that it has printed.
 pub(super) fn run(
     workspace: &Workspace,
     lock_file: &str,
     job: Job,
     words: &[String],
-) -> anyhow::Result<Ending> {
+) -> anyhow::Result<String> {
     let root = workspace.root;
     wait_until_idle(root, lock_file)?;
 
-    // The words go through a script, because systemd would expand variables in them.
     workspace.downloads()?;
     let log = workspace.write(&job.log(), b"")?;
     let status_file = workspace.write(&job.status_file(), b"")?;
+    // The words go through a script, because systemd would expand variables in them.
     let script = script_for(words, &log, &status_file)?;
     let shell = [
         "/bin/sh",
@@ -108,7 +108,10 @@ pub(super) fn run(
     } else {
         workspace.run(purpose, &shell)?;
     }
-    last_ending(workspace, job)?.context("the package manager's exit status has gone")
+    let ending = last_ending(workspace, job)?;
+    ending
+        .context("the package manager's exit status has gone")?
+        .into_result()
 }
 
 /// How the last command of this kind has ended, if the present change has had one.
@@ -154,7 +157,7 @@ fn ask_systemd(root: &Root) -> anyhow::Result<bool> {
     Systemd::connect(root)?.is_any_running(&format!("{UNIT_PREFIX}*.service"))
 }
 
-/// An upgrade of systemd or of D-Bus leaves some questions unanswered, which does not mean the end.
+/// While systemd or D-Bus is being upgraded, a question may fail although the command is still running.
 fn wait_for_end(root: &Root) -> anyhow::Result<()> {
     let mut last_answer = Instant::now();
     loop {

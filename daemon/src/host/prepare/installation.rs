@@ -14,7 +14,7 @@ use super::prepared_update::PreparedUpdate;
 use super::{ConfigChange, post_action, tasks};
 use crate::host::checks::choose_checks;
 use crate::host::handle::Host;
-use crate::host::packages::Privacy;
+use crate::host::package_output::Privacy;
 use crate::host::state::{
     Checks, Installation, InstalledConfig, Journal, PostAction, Stage, State,
 };
@@ -50,8 +50,9 @@ impl Host {
         }
 
         if resolved.change.patched_count() > 0 && !change.changes_packages() {
-            // Otherwise a canary could prove a kernel that it has never booted. A config that changes
-            // packages may bring what is missing, so that case shows only after the install.
+            // A host that cannot tell whether it needs a reboot must not be patched, or a canary could
+            // pass with a kernel that it has never booted. If the config changes packages too, it may
+            // install dnf's plugin for that, so this check then comes after the install.
             self.find_reboot_signal().map_err(anyhow::Error::msg)?;
         }
 
@@ -219,10 +220,8 @@ fn hold_to_earlier_health(checks: &mut Checks, earlier: &Checks) {
 /// A package's scripts may have stopped, started or broken a unit that the config gives a state. That
 /// is no drift, and an undo must return to the state from before the packages.
 fn hold_to_earlier_unit_states(journal: &mut Journal, first_part: &Journal) {
-    for Step {
-        before: earlier, ..
-    } in &first_part.steps
-    {
+    for first_step in &first_part.steps {
+        let earlier = &first_step.before;
         let Item::UnitState(state) = earlier else {
             continue;
         };

@@ -33,7 +33,7 @@ impl PreparedUpdate {
     }
 
     /// Whether any hook may do something that an `afterUpdate` hook has to take back.
-    pub(crate) fn has_opening_hooks(&self) -> bool {
+    pub(crate) fn has_hooks_before_drain_or_reboot(&self) -> bool {
         !self.hooks.before_drain.is_empty() || !self.hooks.before_reboot.is_empty()
     }
 

@@ -26,20 +26,27 @@ pub(super) fn calls_for_reboot(
         return false;
     };
 
-    let is_from_our_packages = installation.is_some_and(|installation| {
-        let is_new = installation.earlier_signal.as_ref() != Some(&signal.stamp);
-        // An install that was undone and is made again finds its own signal, which dnf repeats as it was.
-        let names_our_package = signal
-            .packages()
-            .any(|name| installation.change.installs(name));
-        names_our_package || (is_new && !installation.was_signal_unknown)
-    });
+    let is_from_our_packages =
+        installation.is_some_and(|installation| has_caused(installation, signal));
     let heeds_any_signal =
         tasks.is_some_and(|tasks| tasks.required_reboot || tasks.patch.is_some());
     is_from_our_packages || (heeds_any_signal && !memory.has_survived(&signal.reason))
 }
 
-/// The OS's signal, as an update needs it. `installation` is the change of packages that it has made.
+/// Whether it is the change of packages that makes the OS ask for a reboot.
+fn has_caused(installation: &Installation, signal: &RebootSignal) -> bool {
+    // If an install is undone and made again, dnf's signal from the first try is still there, and so
+    // does not look new. It still names the package.
+    let mut named_packages = signal.packages();
+    if named_packages.any(|name| installation.change.installs(name)) {
+        return true;
+    }
+    let is_new = installation.earlier_signal.as_ref() != Some(&signal.stamp);
+    is_new && !installation.was_signal_unknown
+}
+
+/// Finds the OS's signal. If the update has changed packages, which `installation` then holds, a host
+/// that cannot tell fails a patch, and otherwise gets a warning.
 pub(super) fn find_signal(
     host: &Host,
     installation: Option<&Installation>,

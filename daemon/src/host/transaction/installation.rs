@@ -6,7 +6,7 @@ use super::outcome::UpdateOutcome;
 use super::{UndoTrigger, steps, undo_timer};
 use crate::checkpoint::checkpoint;
 use crate::host::handle::Host;
-use crate::host::packages::Privacy;
+use crate::host::package_output::Privacy;
 use crate::host::state::{InstalledConfig, Journal, Stage};
 use crate::items::Moment;
 use crate::rootfs::converge;

@@ -94,7 +94,7 @@ impl<'a> Apt<'a> {
 
     fn run(&self, job: Job, words: &[String]) -> anyhow::Result<()> {
         let words = command_line(&NO_QUESTIONS, words);
-        installer::run(&self.workspace, LOCK_FILE, job, &words)?.into_result()?;
+        installer::run(&self.workspace, LOCK_FILE, job, &words)?;
         Ok(())
     }
 
@@ -207,15 +207,11 @@ impl Backend for Apt<'_> {
         Ok(())
     }
 
-    fn foresee_removals(&self, transaction: &Transaction) -> anyhow::Result<BTreeSet<String>> {
+    fn foresee(&self, transaction: &Transaction) -> anyhow::Result<Vec<Move>> {
         let mut words = install_command(transaction);
         words.push("--simulate".to_owned());
         let text = self.workspace.run("change the packages", &words)?;
-
-        let removals = output::parse_moves(&text)
-            .into_iter()
-            .filter(Move::is_removal);
-        Ok(removals.map(|removal| removal.name).collect())
+        Ok(output::parse_moves(&text))
     }
 
     fn install(&self, transaction: &Transaction, _: Direction) -> anyhow::Result<()> {

@@ -86,6 +86,16 @@ impl<'a> AptRepositories<'a> {
         Ok(output::parse_policy(&text))
     }
 
+    /// Those of the versions that a repository has.
+    fn only_available(&self, mut versions: PackageVersions) -> anyhow::Result<PackageVersions> {
+        let offers = self.offers(versions.keys())?;
+        versions.retain(|name, version| {
+            let offers = offers.get(name);
+            offers.is_some_and(|offers| offers.is_available(version))
+        });
+        Ok(versions)
+    }
+
     /// Writes one file with the host's pins and, after them, pins for these versions. The first pin for
     /// a version prevails.
     fn write_preferences(&self, preferred: &PackageVersions) -> anyhow::Result<String> {
@@ -188,20 +198,13 @@ impl Repositories for AptRepositories<'_> {
 
             let mut needed = output::parse_exact_needs(&text);
             needed.retain(|name, _| targets.get(name).is_none_or(Option::is_none));
-            let offers = self.offers(needed.keys())?;
-            needed.retain(|name, version| {
-                offers
-                    .get(name)
-                    .is_some_and(|offers| offers.is_available(version))
-            });
+            let needed = self.only_available(needed)?;
             if needed.is_empty() {
                 return Err(failure("work out the install", &answer));
             }
-            targets.extend(
-                needed
-                    .into_iter()
-                    .map(|(name, version)| (name, Some(version))),
-            );
+            for (name, version) in needed {
+                targets.insert(name, Some(version));
+            }
         }
     }
 
@@ -223,13 +226,7 @@ impl Repositories for AptRepositories<'_> {
         versions: &PackageVersions,
         inventory: &Inventory,
     ) -> anyhow::Result<()> {
-        let offers = self.offers(versions.keys())?;
-        let mut available = versions.clone();
-        available.retain(|name, version| {
-            offers
-                .get(name)
-                .is_some_and(|offers| offers.is_available(version))
-        });
+        let mut available = self.only_available(versions.clone())?;
         // The lists may be older than the repository.
         if !available.is_empty()
             && let Err(error) = self.download(&available)

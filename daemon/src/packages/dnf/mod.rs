@@ -32,6 +32,9 @@ const ONLY_WHAT_IS_ASKED: [&str; 5] = [
 
 const NO_REPOSITORIES: &str = "--disablerepo=*";
 
+/// The host's `exclude` settings may hide even the version that it has installed.
+const ALL_VERSIONS: &str = "--disableexcludes=all";
+
 pub(super) struct Dnf<'a> {
     workspace: Workspace<'a>,
 }
@@ -61,8 +64,7 @@ impl<'a> Dnf<'a> {
     }
 
     fn change(&self, words: &[String], direction: Direction) -> anyhow::Result<()> {
-        let output =
-            installer::run(&self.workspace, LOCK_FILE, Job::Change, words)?.into_result()?;
+        let output = installer::run(&self.workspace, LOCK_FILE, Job::Change, words)?;
         match direction {
             Direction::Forward => self.check_scripts(&output),
             Direction::Back => Ok(()),
@@ -212,14 +214,12 @@ impl Backend for Dnf<'_> {
         Ok(())
     }
 
-    fn foresee_removals(&self, transaction: &Transaction) -> anyhow::Result<BTreeSet<String>> {
-        // What is only removed is left to rpm, which refuses to take another package with it.
+    fn foresee(&self, transaction: &Transaction) -> anyhow::Result<Vec<Move>> {
+        // Without files only `rpm --erase` runs, and that fails rather than remove a dependent.
         if transaction.files.is_empty() {
-            return Ok(BTreeSet::new());
+            return Ok(Vec::new());
         }
-        let moves = self.simulate("change the packages", install_command(transaction))?;
-        let removals = moves.into_iter().filter(Move::is_removal);
-        Ok(removals.map(|removal| removal.name).collect())
+        self.simulate("change the packages", install_command(transaction))
     }
 
     fn install(&self, transaction: &Transaction, direction: Direction) -> anyhow::Result<()> {
@@ -252,7 +252,7 @@ impl Backend for Dnf<'_> {
             &["dnf", "--assumeyes", NO_REPOSITORIES, "mark", mark],
             names,
         );
-        installer::run(&self.workspace, LOCK_FILE, Job::Mark, &words)?.into_result()?;
+        installer::run(&self.workspace, LOCK_FILE, Job::Mark, &words)?;
         Ok(())
     }
 
@@ -278,7 +278,7 @@ impl Backend for Dnf<'_> {
 fn install_command(transaction: &Transaction) -> Vec<String> {
     let mut words = command_line(&["dnf", "install", NO_REPOSITORIES], ONLY_WHAT_IS_ASKED);
     words.extend([
-        "--disableexcludes=all".to_owned(),
+        ALL_VERSIONS.to_owned(),
         // The signatures were checked at the download, as each repository asks.
         "--setopt=localpkg_gpgcheck=false".to_owned(),
     ]);

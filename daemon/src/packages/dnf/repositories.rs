@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use mco_crds::{PackageVersions, Updates};
 
 use super::output::{self, specify};
-use super::{Dnf, ONLY_WHAT_IS_ASKED, locks};
+use super::{ALL_VERSIONS, Dnf, ONLY_WHAT_IS_ASKED, locks};
 use crate::packages::backend::{IfUnreachable, Repositories, Targets};
 use crate::packages::change::Move;
 use crate::packages::future_settings::{self, FutureFiles};
@@ -113,9 +113,6 @@ impl<'a> DnfRepositories<'a> {
     }
 }
 
-/// The host's settings may hide the very version that it has.
-const ALL_VERSIONS: &str = "--disableexcludes=all";
-
 impl Repositories for DnfRepositories<'_> {
     fn updates(&self, kind: Updates, inventory: &Inventory) -> anyhow::Result<PackageVersions> {
         let mut words = command_line(&self.dnf, ["upgrade", "--nobest"]);
@@ -152,20 +149,11 @@ impl Repositories for DnfRepositories<'_> {
         let mut targets = targets.clone();
         let mut moves = self.simulate_install(&targets)?;
         loop {
-            let mut has_corrected = false;
-            for Move { name, to, .. } in &moves {
-                let is_free = targets.get(name).is_none_or(Option::is_none);
-                if let (Some(chosen), Some(version)) = (to, preferred.get(name))
-                    && is_free
-                    && chosen != version
-                {
-                    targets.insert(name.clone(), Some(version.clone()));
-                    has_corrected = true;
-                }
-            }
-            if !has_corrected {
+            let corrections = find_corrections(&moves, &targets, preferred);
+            if corrections.is_empty() {
                 return Ok(moves);
             }
+            targets.extend(corrections);
             match self.simulate_install(&targets) {
                 Ok(corrected) => moves = corrected,
                 Err(_) => return Ok(moves),
@@ -187,6 +175,23 @@ impl Repositories for DnfRepositories<'_> {
         }
         self.download_for("reinstall", &versions)
     }
+}
+
+/// The preferred version of each package for which dnf was free to choose, and has chosen another.
+fn find_corrections(moves: &[Move], targets: &Targets, preferred: &PackageVersions) -> Targets {
+    let mut corrections = Targets::new();
+    for one_move in moves {
+        let name = &one_move.name;
+        let Some(version) = preferred.get(name) else {
+            continue;
+        };
+        let was_given_version = matches!(targets.get(name), Some(Some(_)));
+        let has_other_version = one_move.to.as_ref().is_some_and(|chosen| chosen != version);
+        if has_other_version && !was_given_version {
+            corrections.insert(name.clone(), Some(version.clone()));
+        }
+    }
+    corrections
 }
 
 fn specify_all(versions: &PackageVersions) -> Vec<String> {

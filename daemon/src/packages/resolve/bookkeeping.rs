@@ -63,7 +63,7 @@ pub(super) fn mark_changes(situation: &Situation, moves: &[Move]) -> BTreeMap<St
 fn marks_after(situation: &Situation, name: &str) -> Marks {
     let Situation { old, new, .. } = situation;
     let is_new = !situation.inventory.contains_key(name);
-    // Such a package stays only for those that depend on it.
+    // If the daemon installed a package and the config drops it, it stays only as a dependency.
     let is_dropped = old.listed.contains_key(name) && old.added.contains(name);
     let is_dependency = is_new || is_dropped || situation.automatic.contains(name);
     Marks {

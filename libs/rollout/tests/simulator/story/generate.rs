@@ -158,15 +158,20 @@ impl Generator {
         }
     }
 
-    fn label_change(&mut self) -> Event {
-        let effect = self.one_of(&[
+    /// Half of these effects are good.
+    pub(super) fn good_or_bad_effect(&mut self) -> ConfigEffect {
+        self.one_of(&[
             ConfigEffect::Good,
             ConfigEffect::Good,
             ConfigEffect::Good,
             ConfigEffect::FailsUpdate,
             ConfigEffect::KillsNode,
             ConfigEffect::KillsNodeLater,
-        ]);
+        ])
+    }
+
+    fn label_change(&mut self) -> Event {
+        let effect = self.good_or_bad_effect();
         let update = self.one_of(&[UpdateKind::Reboot, UpdateKind::Restart]);
         match self.rng.u32(..8) {
             0..3 => Event::ChangeAllOutputs(self.pool(), effect, update),

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use super::event::{Event, NodeChoice, NodeEvent};
 use super::generate::Generator;
 use super::script::{Step, Story};
-use crate::api::{ConfigEffect, PatchSpec, Platform, PolicySpec, PoolName, Release, UpdateKind};
+use crate::api::{PatchSpec, Platform, PolicySpec, PoolName, Release, UpdateKind};
 use crate::os::Signal;
 
 impl Story {
@@ -96,14 +96,7 @@ impl Generator {
     }
 
     fn release(&mut self) -> Event {
-        let effect = self.one_of(&[
-            ConfigEffect::Good,
-            ConfigEffect::Good,
-            ConfigEffect::Good,
-            ConfigEffect::FailsUpdate,
-            ConfigEffect::KillsNode,
-            ConfigEffect::KillsNodeLater,
-        ]);
+        let effect = self.good_or_bad_effect();
         let update = self.one_of(&[UpdateKind::Reboot, UpdateKind::Restart]);
         Event::Publish(Release { effect, update })
     }
