@@ -10,8 +10,9 @@ resources:
 - daemon.yaml
 - policies.yaml
 configurations: [image-fields.yaml]
-labels:
-- pairs: {app.kubernetes.io/part-of: mco-rs}
-images:
-- name: localhost/mco-rs
-  newTag: 0.1.0
+# The manifests above are generated from the chart. The CRDs are not, so they get its label and its annotation here.
+patches:
+- target: {kind: CustomResourceDefinition}
+  patch: |-
+    - {op: add, path: /metadata/labels, value: {app.kubernetes.io/part-of: mco-rs}}
+    - {op: add, path: /metadata/annotations/helm.sh~1resource-policy, value: keep}

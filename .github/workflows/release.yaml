@@ -1,4 +1,4 @@
-# For a tag v<version>: pushes the image to the repository in the variable IMAGE, and publishes the CLI's archives.
+# For a tag v<version>: pushes the image to the repository in the variable IMAGE, and publishes the chart and the CLI.
 # It logs in with the secrets REGISTRY_USER and REGISTRY_PASSWORD.
 name: Release
 on:
@@ -57,11 +57,17 @@ jobs:
           tag=$IMAGE:${GITHUB_REF_NAME#v}
           docker login --username "$REGISTRY_USER" --password-stdin "${IMAGE%%/*}" <<<"$REGISTRY_PASSWORD"
           docker buildx imagetools create --tag "$tag" "$tag-amd64" "$tag-arm64"
-      - name: Publish the archives and the krew manifest
+      - uses: azure/setup-helm@v4
+        with: {version: v4.2.0}
+      - name: Package the chart
+        run: |
+          packaging/chart dist "$IMAGE"
+          test -f "dist/mco-rs-${GITHUB_REF_NAME#v}.tgz"
+      - name: Publish the archives, the chart and the krew manifest
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
           url=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME
           packaging/krew-manifest "$GITHUB_REF_NAME" "$url" >dist/mco.yaml
-          (cd dist && sha256sum -- *.tar.gz >SHA256SUMS)
+          (cd dist && sha256sum -- *.tar.gz *.tgz >SHA256SUMS)
           gh release create "$GITHUB_REF_NAME" --generate-notes dist/*

@@ -59,14 +59,14 @@ use mco_manifests::Secrets;
 
 use crate::commands::{
     accept, completion, convert, create, describe, diff, drift, explain, history, pause, plan,
-    reboot, release, render, retry, rollback, status, validate, wait,
+    reboot, release, release_hosts, render, retry, rollback, status, validate, wait,
 };
 use crate::exit::Exit;
 use crate::input::ClusterArgs;
 use crate::output::Output;
 
 /// Checks NodeConfigs and MachineConfigs, shows what they will do, and follows their rollout. Only
-/// pause, resume, rollback, retry, accept, reboot and drift --repair write to a cluster.
+/// pause, resume, rollback, retry, accept, reboot, release-hosts and drift --repair write to a cluster.
 #[derive(Parser)]
 #[command(
     name = "kubectl-mco",
@@ -106,6 +106,7 @@ enum Command {
     Retry(retry::Args),
     Accept(accept::Args),
     Reboot(reboot::Args),
+    ReleaseHosts(release_hosts::Args),
     Release(Box<release::Args>),
     Completion(completion::Args),
 }
@@ -154,6 +155,7 @@ impl Command {
             Self::Retry(args) => retry::run(args, cluster, output),
             Self::Accept(args) => accept::run(args, cluster, output),
             Self::Reboot(args) => reboot::run(args, cluster, output),
+            Self::ReleaseHosts(args) => release_hosts::run(args, cluster, output),
             Self::Release(args) => release::run(args, output),
             Self::Completion(args) => completion::run(args, Cli::command(), output),
         }

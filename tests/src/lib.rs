@@ -38,6 +38,7 @@ pub use fleet::{History, SimulatedFleet, Update};
 pub use folder_host::FolderHost;
 pub use folders::{deploy_folder, repository_folder};
 pub use process::Process;
+pub use programs::helm_program;
 pub use proxy::{Faults, Proxy, RETRY_AFTER};
 pub use registry::{Registry, Reply};
 pub use sandbox::{OcOutput, Sandbox};

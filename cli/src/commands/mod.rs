@@ -16,6 +16,7 @@ pub(crate) mod pause;
 pub(crate) mod plan;
 pub(crate) mod reboot;
 pub(crate) mod release;
+pub(crate) mod release_hosts;
 pub(crate) mod render;
 pub(crate) mod retry;
 pub(crate) mod rollback;

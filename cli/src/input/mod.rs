@@ -8,7 +8,9 @@
 //! | `cluster_args` | The flags that choose a cluster or a dump, and reading either |
 //! | `cluster` | The requests to an API server, including the few writes |
 //! | `reference` | Arguments such as `mc/NAME`, which name an object in place of a file |
+//! | `chosen_nodes` | The nodes that a pool, a name or a selector stands for |
 
+mod chosen_nodes;
 mod cluster;
 mod cluster_args;
 mod files;
@@ -16,6 +18,7 @@ pub(crate) mod kustomize;
 mod reference;
 mod request;
 
+pub(crate) use self::chosen_nodes::{ChosenNodes, check_selector, choose_nodes};
 pub(crate) use self::cluster::{Connection, Generators, HostReport, Scope};
 pub(crate) use self::cluster_args::ClusterArgs;
 pub(crate) use self::files::{FileArgs, snapshot_of_files};

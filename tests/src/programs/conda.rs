@@ -1,15 +1,19 @@
-//! Installs the control plane's programs from conda-forge.
+//! Installs programs from conda-forge.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, ensure};
 
+use super::bundle::Bundle;
 use super::search::find_first_program;
-use super::versions::{CONDA_ETCD_VERSION, CONDA_OC_VERSION, KUBERNETES_VERSION};
 
 /// Creates a conda environment in `prefix`, with a package manager from `search_path`.
-pub(super) fn create_environment(prefix: &Path, search_path: &[PathBuf]) -> anyhow::Result<()> {
+pub(super) fn create_environment(
+    bundle: Bundle,
+    prefix: &Path,
+    search_path: &[PathBuf],
+) -> anyhow::Result<()> {
     let package_manager = find_first_program(&["micromamba", "mamba", "conda"], search_path)
         .context("none of micromamba, mamba and conda is installed")?;
 
@@ -18,10 +22,7 @@ pub(super) fn create_environment(prefix: &Path, search_path: &[PathBuf]) -> anyh
         .args(["--override-channels", "--channel", "conda-forge"])
         .arg("--prefix")
         .arg(prefix)
-        .arg(format!("kubernetes-server={KUBERNETES_VERSION}"))
-        .arg(format!("kubernetes-client={KUBERNETES_VERSION}"))
-        .arg(format!("etcd={CONDA_ETCD_VERSION}"))
-        .arg(format!("openshift-cli={CONDA_OC_VERSION}"))
+        .args(bundle.conda_packages())
         .output()?;
     ensure!(
         output.status.success(),

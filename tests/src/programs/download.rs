@@ -1,4 +1,4 @@
-//! Downloads the releases of Kubernetes and etcd, and checks them against the published checksums.
+//! Downloads the releases of Kubernetes, etcd and Helm, and checks their published checksums.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
@@ -10,15 +10,17 @@ use anyhow::{Context, bail, ensure};
 use flate2::read::GzDecoder;
 use sha2::{Digest, Sha256};
 
-use super::versions::{ETCD_VERSION, KUBERNETES_VERSION};
+use super::bundle::Bundle;
+use super::versions::{ETCD_VERSION, HELM_VERSION, KUBERNETES_VERSION};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(900);
 
-/// The base URLs below which the two projects publish their releases.
+/// The base URLs below which the projects publish their releases.
 pub(super) struct ReleaseSites {
     pub(super) kubernetes: String,
     pub(super) etcd: String,
+    pub(super) helm: String,
 }
 
 impl ReleaseSites {
@@ -26,15 +28,21 @@ impl ReleaseSites {
         Self {
             kubernetes: "https://dl.k8s.io/release".into(),
             etcd: "https://github.com/etcd-io/etcd/releases/download".into(),
+            helm: "https://get.helm.sh".into(),
         }
     }
 
-    /// Puts all of the control plane's programs in `folder`.
-    pub(super) fn download_into(&self, folder: &Path) -> anyhow::Result<()> {
+    /// Puts all of the bundle's programs in `folder`.
+    pub(super) fn download_into(&self, bundle: Bundle, folder: &Path) -> anyhow::Result<()> {
         let architecture = architecture()?;
         fs::create_dir_all(folder)?;
-        self.download_kubernetes(architecture, folder)?;
-        self.download_etcd(architecture, folder)
+        match bundle {
+            Bundle::ControlPlane => {
+                self.download_kubernetes(architecture, folder)?;
+                self.download_etcd(architecture, folder)
+            }
+            Bundle::Helm => self.download_helm(architecture, folder),
+        }
     }
 
     /// Kubernetes publishes each program as a file of its own, with a checksum beside it.
@@ -60,15 +68,29 @@ impl ReleaseSites {
         };
         let url = format!("{release}/{archive_name}");
         let archive = download_verified(&url, first_word(line), folder)?;
-
-        for entry in tar::Archive::new(GzDecoder::new(archive)).entries()? {
-            let entry = entry?;
-            if entry.header().entry_type().is_file() && entry.path()?.ends_with("etcd") {
-                return save_executable(entry, &folder.join("etcd"));
-            }
-        }
-        bail!("{archive_name} has no etcd in it")
+        unpack_program(archive, "etcd", folder)
     }
+
+    /// Helm publishes an archive for each platform, with a checksum beside it.
+    fn download_helm(&self, architecture: &str, folder: &Path) -> anyhow::Result<()> {
+        let url = format!(
+            "{}/helm-v{HELM_VERSION}-linux-{architecture}.tar.gz",
+            self.helm
+        );
+        let checksum_file = io::read_to_string(get(&format!("{url}.sha256sum"))?)?;
+        let archive = download_verified(&url, first_word(&checksum_file), folder)?;
+        unpack_program(archive, "helm", folder)
+    }
+}
+
+fn unpack_program(archive: File, name: &str, folder: &Path) -> anyhow::Result<()> {
+    for entry in tar::Archive::new(GzDecoder::new(archive)).entries()? {
+        let entry = entry?;
+        if entry.header().entry_type().is_file() && entry.path()?.ends_with(name) {
+            return save_executable(entry, &folder.join(name));
+        }
+    }
+    bail!("the downloaded archive has no {name} in it")
 }
 
 /// This machine's architecture, by the name that the releases use for it.

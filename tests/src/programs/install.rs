@@ -1,4 +1,4 @@
-//! Installs the control plane's programs into a cache, from the first source that works.
+//! Installs a bundle of programs into a cache, from the first source that works.
 
 use std::env;
 use std::fs::{self, File};
@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
+use super::bundle::Bundle;
 use super::conda;
 use super::download::ReleaseSites;
-use super::search::Programs;
-use super::versions::KUBERNETES_VERSION;
 
 #[derive(Clone, Copy)]
 enum Source {
@@ -37,32 +36,35 @@ pub(super) fn user_cache() -> anyhow::Result<PathBuf> {
     Ok(cache_home.join("mco-rs"))
 }
 
-/// Installs the programs into `cache`, unless an earlier call has done so.
+/// Installs the bundle into `cache`, unless an earlier call has done so. `find` looks for its
+/// programs in a list of folders.
 ///
 /// Where `search_path` has one of the programs too, the result names that copy.
-pub(super) fn install(
+pub(super) fn install<T>(
+    bundle: Bundle,
     cache: &Path,
     search_path: &[PathBuf],
     sites: &ReleaseSites,
-) -> anyhow::Result<Programs> {
+    find: impl Fn(&[PathBuf]) -> Option<T>,
+) -> anyhow::Result<T> {
     let _lock = lock_cache(cache)?;
-    let prefix = cache.join(format!("control-plane-{KUBERNETES_VERSION}"));
+    let prefix = cache.join(bundle.folder_name());
     let mut folders = search_path.to_vec();
     folders.push(prefix.join("bin"));
 
     // The marker is written last, so an installation that was interrupted is never used.
     let completion_marker = prefix.join("complete");
     if completion_marker.exists()
-        && let Some(programs) = Programs::find_all(&folders)
+        && let Some(programs) = find(&folders)
     {
         return Ok(programs);
     }
 
     let mut failures = vec!["KUBEBUILDER_ASSETS and PATH: not all are there".to_owned()];
     for source in [Source::CondaForge, Source::ReleaseDownloads] {
-        if let Err(error) = install_from(source, &prefix, search_path, sites) {
+        if let Err(error) = install_from(source, bundle, &prefix, search_path, sites) {
             failures.push(format!("{}: {error:#}", source.description()));
-        } else if let Some(programs) = Programs::find_all(&folders) {
+        } else if let Some(programs) = find(&folders) {
             fs::write(completion_marker, "")?;
             return Ok(programs);
         } else {
@@ -73,10 +75,10 @@ pub(super) fn install(
         }
     }
     bail!(
-        "cannot get etcd, kube-apiserver, kube-controller-manager and oc or kubectl. \
-         Tried:\n  {}\n\
+        "cannot get {}. Tried:\n  {}\n\
          Install micromamba and run this again, or put the programs in a folder and name it in \
          KUBEBUILDER_ASSETS.",
+        bundle.description(),
         failures.join("\n  ")
     )
 }
@@ -93,6 +95,7 @@ fn lock_cache(cache: &Path) -> anyhow::Result<File> {
 
 fn install_from(
     source: Source,
+    bundle: Bundle,
     prefix: &Path,
     search_path: &[PathBuf],
     sites: &ReleaseSites,
@@ -100,12 +103,13 @@ fn install_from(
     // Remove whatever an earlier attempt has left. Usually there is nothing.
     let _ = fs::remove_dir_all(prefix);
     eprintln!(
-        "Installing etcd and kube-apiserver {KUBERNETES_VERSION} from {} into {}",
+        "Installing {} from {} into {}",
+        bundle.description(),
         source.description(),
         prefix.display()
     );
     match source {
-        Source::CondaForge => conda::create_environment(prefix, search_path),
-        Source::ReleaseDownloads => sites.download_into(&prefix.join("bin")),
+        Source::CondaForge => conda::create_environment(bundle, prefix, search_path),
+        Source::ReleaseDownloads => sites.download_into(bundle, &prefix.join("bin")),
     }
 }

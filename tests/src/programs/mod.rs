@@ -1,8 +1,9 @@
-//! Provides the programs of the control plane: etcd, kube-apiserver and a client.
+//! Provides the programs of the control plane (etcd, kube-apiserver and a client), and helm.
 //!
-//! `search` looks for the programs on this machine. If one is missing, `install` puts them all in
-//! a cache, either from conda-forge (`conda`) or from the projects' own releases (`download`).
+//! `search` looks for the programs on this machine. If one is missing, `install` puts its `bundle`
+//! in a cache, either from conda-forge (`conda`) or from the projects' own releases (`download`).
 
+mod bundle;
 mod conda;
 mod download;
 mod install;
@@ -16,6 +17,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, bail};
 
+use self::bundle::Bundle;
 use self::download::ReleaseSites;
 pub(crate) use self::search::Programs;
 
@@ -36,7 +38,7 @@ impl Programs {
         if let Some(path) = &self.controller_manager {
             return Ok(path.clone());
         }
-        let installed = install_into_user_cache()?;
+        let installed = install_into_user_cache(Bundle::ControlPlane, Self::find_all)?;
         installed.controller_manager.context("it was not installed")
     }
 }
@@ -44,11 +46,23 @@ impl Programs {
 fn find_or_install() -> anyhow::Result<Programs> {
     match Programs::find(&search::search_path()) {
         Some(programs) => Ok(programs),
-        None => install_into_user_cache(),
+        None => install_into_user_cache(Bundle::ControlPlane, Programs::find_all),
     }
 }
 
-fn install_into_user_cache() -> anyhow::Result<Programs> {
+/// The path of helm, which is installed first if this machine lacks it.
+pub fn helm_program() -> anyhow::Result<PathBuf> {
+    match search::find_helm(&search::search_path()) {
+        Some(path) => Ok(path),
+        None => install_into_user_cache(Bundle::Helm, search::find_helm),
+    }
+}
+
+fn install_into_user_cache<T>(
+    bundle: Bundle,
+    find: impl Fn(&[PathBuf]) -> Option<T>,
+) -> anyhow::Result<T> {
     let cache = install::user_cache()?;
-    install::install(&cache, &search::search_path(), &ReleaseSites::official())
+    let sites = ReleaseSites::official();
+    install::install(bundle, &cache, &search::search_path(), &sites, find)
 }

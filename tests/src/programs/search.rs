@@ -30,6 +30,10 @@ impl Programs {
     }
 }
 
+pub(super) fn find_helm(folders: &[PathBuf]) -> Option<PathBuf> {
+    find_program("helm", folders)
+}
+
 /// The folders in `KUBEBUILDER_ASSETS`, followed by those in `PATH`.
 pub(super) fn search_path() -> Vec<PathBuf> {
     let mut folders = Vec::new();

@@ -14,9 +14,11 @@ use sha2::{Digest, Sha256};
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 
+use super::bundle::Bundle;
 use super::download::{ReleaseSites, architecture};
 use super::install::install;
-use super::versions::{ETCD_VERSION, KUBERNETES_VERSION};
+use super::search::{Programs, find_helm};
+use super::versions::{ETCD_VERSION, HELM_VERSION, KUBERNETES_VERSION};
 
 /// The contents of the server's files, by path.
 type Files = BTreeMap<String, Vec<u8>>;
@@ -37,7 +39,7 @@ fn release_files() -> Files {
     }
 
     let name = format!("etcd-v{ETCD_VERSION}-linux-{architecture}");
-    let archive = etcd_archive(&name);
+    let archive = archive_of(&name, &["etcdctl", "etcd"]);
     let checksums = format!(
         "00  etcd-other.zip\n{}  {name}.tar.gz\n",
         checksum(&archive)
@@ -47,12 +49,18 @@ fn release_files() -> Files {
         checksums.into(),
     );
     files.insert(format!("/etcd/v{ETCD_VERSION}/{name}.tar.gz"), archive);
+
+    let name = format!("helm-v{HELM_VERSION}-linux-{architecture}.tar.gz");
+    let archive = archive_of("linux", &["LICENSE", "helm"]);
+    let checksum_line = format!("{}  {name}\n", checksum(&archive));
+    files.insert(format!("/helm/{name}.sha256sum"), checksum_line.into());
+    files.insert(format!("/helm/{name}"), archive);
     files
 }
 
-fn etcd_archive(folder: &str) -> Vec<u8> {
+fn archive_of(folder: &str, names: &[&str]) -> Vec<u8> {
     let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
-    for name in ["etcdctl", "etcd"] {
+    for name in names {
         let mut header = tar::Header::new_gnu();
         header.set_size(name.len() as u64);
         archive
@@ -74,7 +82,12 @@ fn serve(runtime: &Runtime, files: Files) -> ReleaseSites {
     ReleaseSites {
         kubernetes: format!("http://{address}/k8s"),
         etcd: format!("http://{address}/etcd"),
+        helm: format!("http://{address}/helm"),
     }
+}
+
+fn install_control_plane(cache: &Path, sites: &ReleaseSites) -> anyhow::Result<Programs> {
+    install(Bundle::ControlPlane, cache, &[], sites, Programs::find_all)
 }
 
 #[track_caller]
@@ -90,15 +103,17 @@ fn without_conda_the_releases_are_downloaded_once() {
     let runtime = Runtime::new().unwrap();
     let sites = serve(&runtime, release_files());
 
-    let programs = install(cache.path(), &[], &sites).unwrap();
+    let programs = install_control_plane(cache.path(), &sites).unwrap();
 
     assert_installed(&programs.etcd, "etcd");
     assert_installed(&programs.api_server, "kube-apiserver");
     assert_installed(&programs.client, "kubectl");
+    let helm = install(Bundle::Helm, cache.path(), &[], &sites, find_helm).unwrap();
+    assert_installed(&helm, "helm");
 
     // With the server gone, only the cache can satisfy a second call.
     drop(runtime);
-    install(cache.path(), &[], &sites).unwrap();
+    install_control_plane(cache.path(), &sites).unwrap();
 }
 
 #[test]
@@ -115,7 +130,9 @@ fn a_wrong_checksum_installs_nothing_and_the_error_says_what_was_tried() {
         }
         let sites = serve(&runtime, files);
 
-        let error = install(cache.path(), &[], &sites).unwrap_err().to_string();
+        let error = install_control_plane(cache.path(), &sites)
+            .unwrap_err()
+            .to_string();
 
         let mismatch = format!("{corrupt_suffix} does not match its published checksum");
         assert!(error.contains("micromamba"), "{error}");

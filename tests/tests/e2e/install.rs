@@ -52,11 +52,11 @@ async fn the_manuals_commands_work_just_after_an_install_under_gkes_quota_rule()
     assert_contains_all(&last_output, &["master", "worker"]);
 }
 
-/// The arguments of each `kubectl` command that follows the one that installs the manifests.
+/// The arguments of each `kubectl` command with which the manual checks an installation.
 fn commands_after_the_install() -> Vec<&'static str> {
     let manual = include_str!("../../../docs/tasks/install.md");
     let (_, rest) = manual
-        .split_once("kubectl apply --server-side -k mine\n")
+        .split_once("### Check the installation\n\n```sh\n")
         .unwrap();
     let lines = rest.lines();
     lines

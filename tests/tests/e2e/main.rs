@@ -27,6 +27,7 @@
 //! | [`clients`] | Kubeconfigs, proxies and registries work as they do for kubectl and podman |
 //! | [`api`] | The CRDs behave as upstream's do |
 //! | [`install`] | The manifests in `deploy/` install the product safely |
+//! | [`chart`] | The Helm chart installs the same, with every setting, and keeps what users stored |
 //! | [`lifecycle`] | The programs start, elect a leader and stop properly |
 //! | [`faults`] | The programs cope with an API server that fails |
 //! | [`network`] | The programs cope with silent connections and with throttling |
@@ -39,6 +40,7 @@
 
 mod api;
 mod autoscaling;
+mod chart;
 mod clients;
 mod cluster_operator;
 mod crashes;

@@ -25,7 +25,9 @@ fn alerts() -> Vec<Value> {
 
 /// The PromQL queries of the dashboard's panels.
 fn panel_queries() -> Vec<Value> {
-    let dashboard = read_manifest("dashboard.json");
+    let config_map = read_manifest("dashboard.yaml");
+    let text = config_map["data"]["mco-rs.json"].as_str().unwrap();
+    let dashboard: Value = serde_json::from_str(text).unwrap();
     let mut queries = Vec::new();
     for panel in dashboard["panels"].as_array().unwrap() {
         for target in panel["targets"].as_array().unwrap() {

@@ -1,4 +1,4 @@
-//! The commands in `docs/tutorial.md` work, and print what the page shows.
+//! The commands in `docs/tutorial.md` and the README's plan work, and print what the pages show.
 
 use anyhow::ensure;
 use mco_tests::eventually;
@@ -26,7 +26,7 @@ async fn each_command_prints_what_the_tutorial_shows() {
     let demo = Demo::start(&["--tutorial"]);
     let source_line = wait_for_log(&demo.process, "  source ").await;
 
-    for step in steps {
+    for step in steps_of_readme().into_iter().chain(steps) {
         let script = format!("{source_line}\nexec 2>&1\n{}", step.command);
         // The status trails the cluster by a moment, which is less than a reader needs to type.
         let may_repeat = step.command.starts_with("kubectl mco status");
@@ -43,6 +43,22 @@ async fn each_command_prints_what_the_tutorial_shows() {
         .await;
         assert!(result.is_ok(), "`{}` printed:\n{output}", step.command);
     }
+}
+
+/// Saves the README's NodeConfig as `base.yaml`, and asks for its plan.
+fn steps_of_readme() -> Vec<Step> {
+    let readme = include_str!("../../../README.md");
+    let (_, from_config) = readme.split_once("```yaml\n").unwrap();
+    let (config, _) = from_config.split_once("```").unwrap();
+    let save = Step {
+        command: format!("cat > base.yaml <<'EOF'\n{config}EOF"),
+        shown_output: String::new(),
+    };
+
+    let mut steps = read_steps(readme);
+    assert!(!steps.is_empty());
+    steps.insert(0, save);
+    steps
 }
 
 async fn run_in_bash(script: &str) -> String {

@@ -2,8 +2,8 @@
 
 use mco_crds::text::counted;
 
-use super::choose::ChosenNodes;
 use super::{Mode, list_names, write_requests};
+use crate::input::ChosenNodes;
 use crate::output::Page;
 use crate::output::style::{BOLD, PLAIN, YELLOW};
 

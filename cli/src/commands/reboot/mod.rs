@@ -5,13 +5,11 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `choose` | Finds the nodes that the arguments name |
 //! | `request` | Asks for their reboots |
 //! | `order` | Works out in which order they would reboot, and prints that |
 //! | `cancel` | Withdraws their requests |
 
 mod cancel;
-mod choose;
 mod order;
 mod request;
 
@@ -21,9 +19,8 @@ use mco_crds::parsed::NodeSummary;
 use mco_crds::text::{counted, inline_listing};
 use serde_json::json;
 
-use self::choose::choose_nodes;
 use crate::exit::Exit;
-use crate::input::{ClusterArgs, Connection, PoolOrNode, Scope};
+use crate::input::{ClusterArgs, Connection, PoolOrNode, Scope, check_selector, choose_nodes};
 use crate::output::Output;
 
 /// The most nodes that one line names.
@@ -63,7 +60,7 @@ enum Mode {
 pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<Exit> {
     let target = PoolOrNode::parse(&args.what)?;
     let selector = args.selector.as_deref();
-    choose::check_selector(&target, selector)?;
+    check_selector(&target, selector)?;
 
     // A dry run writes nothing, so it also works on a dump.
     let (snapshot, mode) = if args.dry_run {

@@ -5,9 +5,9 @@ use jiff::Timestamp;
 use mco_crds::parsed::{NodeSummary, UpdateProgress};
 use mco_crds::text::counted;
 
-use super::choose::ChosenNodes;
 use super::order::RebootOrder;
 use super::{Mode, list_names, write_requests};
+use crate::input::ChosenNodes;
 use crate::output::style::{BOLD, PLAIN, YELLOW};
 use crate::output::waves::WaveListing;
 use crate::output::{Output, Page};

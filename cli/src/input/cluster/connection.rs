@@ -60,6 +60,11 @@ impl Connection {
         })
     }
 
+    /// Runs a future that has time limits of its own.
+    pub(super) fn run<T>(&self, future: impl Future<Output = T>) -> T {
+        self.runtime.block_on(future)
+    }
+
     /// Runs a future until it ends or the time is up.
     pub(super) fn run_with_timeout<T>(
         &self,

@@ -10,6 +10,7 @@
 //! | `generators` | Reads the KubeletConfigs and ContainerRuntimeConfigs, for `wait` |
 //! | `host_reports` | Reads what the daemons report on their MachineConfigNodes |
 //! | `write` | Patches pools and nodes |
+//! | `pods` | Runs the pods that release hosts |
 
 mod connection;
 mod for_request;
@@ -17,6 +18,7 @@ mod generators;
 mod host_reports;
 mod list;
 mod node_configs;
+mod pods;
 mod read;
 mod write;
 

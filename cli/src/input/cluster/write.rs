@@ -1,4 +1,4 @@
-//! Patches pools and nodes. These are the only writes that the CLI makes to a cluster.
+//! Patches pools and nodes.
 
 use std::time::Duration;
 
@@ -38,6 +38,31 @@ impl Connection {
             api.patch_metadata(name, &PatchParams::default(), &Patch::Merge(patch))
                 .await?;
             Ok(())
+        };
+        self.run_write(&format!("node {name}"), write)
+    }
+
+    /// Sends the patch that `make_patch` makes of a node. If that names the node's resource version,
+    /// a conflict has it made again.
+    pub(crate) fn patch_latest_node(
+        &self,
+        name: &str,
+        make_patch: impl Fn(&Node) -> Value,
+    ) -> anyhow::Result<()> {
+        let api = Api::<Node>::all(self.client.clone());
+        let write = async {
+            let mut retries_left = MAX_CONFLICT_RETRIES;
+            loop {
+                let patch = Patch::Merge(make_patch(&api.get(name).await?));
+                match api
+                    .patch_metadata(name, &PatchParams::default(), &patch)
+                    .await
+                {
+                    Ok(_) => return Ok(()),
+                    Err(error) if is_conflict(&error) && retries_left > 0 => retries_left -= 1,
+                    Err(error) => return Err(error.into()),
+                }
+            }
         };
         self.run_write(&format!("node {name}"), write)
     }
@@ -132,12 +157,14 @@ async fn patch_with_retries(
         let merge_patch = Patch::Merge(&patch);
         match api.patch_metadata(name, &parameters, &merge_patch).await {
             Ok(_) => return Ok(()),
-            Err(kube::Error::Api(status)) if status.code == HTTP_CONFLICT && retries_left > 0 => {
-                retries_left -= 1;
-            }
+            Err(error) if is_conflict(&error) && retries_left > 0 => retries_left -= 1,
             Err(error) => return Err(error.into()),
         }
     }
+}
+
+fn is_conflict(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == HTTP_CONFLICT)
 }
 
 /// Also returns if the pool cannot be read, since the request itself has already been written.

@@ -208,6 +208,11 @@ impl Container {
         docker(&["restart", "--timeout=0", "--signal=KILL", &self.name]);
     }
 
+    /// Kills every process of the host at once, for good.
+    pub(super) fn power_off(&self) {
+        docker(&["stop", "--timeout=0", "--signal=KILL", &self.name]);
+    }
+
     /// Runs a script on the host, which must succeed, and returns its output.
     #[track_caller]
     pub(super) fn sh(&self, script: &str) -> String {

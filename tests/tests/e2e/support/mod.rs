@@ -29,6 +29,7 @@ mod cli;
 mod cluster;
 mod cluster_operator;
 mod demo;
+mod helm;
 mod nodes;
 mod objects;
 mod output;
@@ -46,6 +47,7 @@ pub(crate) use cli::{
 pub(crate) use cluster::{Cluster, Kind, Masters, Workers};
 pub(crate) use cluster_operator::{pool_summary, reported_versions};
 pub(crate) use demo::Demo;
+pub(crate) use helm::Helm;
 pub(crate) use nodes::{STARTUP_TAINT, annotation_of, is_cordoned, is_done, taint_keys};
 pub(crate) use objects::*;
 pub(crate) use output::{

@@ -6,7 +6,8 @@ use mco_crds::names::NAMESPACE;
 use mco_tests::{Process, Sandbox};
 use serde_json::{Value, json};
 
-use super::host::{PAUSE_IMAGE, boot_kubelet_host};
+use super::host::boot_kubelet_host;
+use super::images::PAUSE_IMAGE;
 use crate::hosts::container::{Container, NODE};
 use crate::support::*;
 

@@ -1,19 +1,16 @@
 //! A host with a real kubelet and containerd, laid out as kubeadm does it.
 
 use std::fs;
-use std::path::Path;
 
-use mco_tests::{ControlPlane, binary, deploy_folder};
+use mco_tests::ControlPlane;
 use serde_json::json;
 
-use crate::hosts::container::{Container, HostFile, NODE, credential_files, run};
+use super::images::{self, PAUSE_IMAGE};
+use crate::hosts::container::{Container, HostFile, NODE, credential_files};
 use crate::hosts::packages::Manager;
 use crate::support::STARTUP_TAINT;
 
-pub(super) const PAUSE_IMAGE: &str = "localhost/pause:1";
-
-const BOOT_SCRIPT: &str = include_str!("../../../../fixtures/hosts/boot-kubelet.sh");
-const SAVE_IMAGES: &str = include_str!("../../../../fixtures/hosts/save-images.sh");
+const PREPARE_KUBELET: &str = include_str!("../../../../fixtures/hosts/prepare-kubelet.sh");
 const CONTAINERD_SETTINGS: &str = include_str!("../../../../fixtures/hosts/containerd.toml");
 
 /// Where kubeadm puts the kubelet's kubeconfig.
@@ -30,59 +27,49 @@ const DOCKER_FLAGS: [&str; 6] = [
     "--volume=/var/lib/containerd",
 ];
 
-/// Boots the host, which registers with a startup taint. Its containerd lacks our image so far.
+/// What differs between the hosts that have a kubelet.
+pub(in crate::hosts) struct KubeletHost<'a> {
+    pub(in crate::hosts) node_name: &'a str,
+    pub(in crate::hosts) startup_taint: Option<&'a str>,
+    /// The end of the boot script, which starts systemd.
+    pub(in crate::hosts) rest_of_boot: &'a str,
+    pub(in crate::hosts) files: Vec<HostFile>,
+}
+
+impl KubeletHost<'_> {
+    /// Boots the host, whose containerd lacks our image so far. The images must have been saved.
+    pub(in crate::hosts) async fn boot(self, host: &Container, plane: &ControlPlane) {
+        let kubelet = plane.sibling("kubelet").unwrap();
+        let mount_kubelet = format!("--volume={}:/usr/bin/kubelet:ro", kubelet.display());
+        let mount_images = format!("--volume={}:/images:ro", images::folder(plane).display());
+        let mut flags = DOCKER_FLAGS.to_vec();
+        flags.extend([mount_kubelet.as_str(), mount_images.as_str()]);
+
+        let kubeconfig = fs::read_to_string(plane.kubeconfig("admin")).unwrap();
+        let mut files = credential_files(plane, KUBECONFIG, &kubeconfig);
+        files.extend(containerd_files());
+        files.extend(kubelet_files(self.node_name, self.startup_taint));
+        files.extend(api_service_files(plane));
+        files.extend(Manager::Apt.host().files);
+        files.extend(self.files);
+        let boot_script = format!("{PREPARE_KUBELET}{}", self.rest_of_boot);
+        host.boot(&flags, &boot_script, &files);
+
+        host.wait_until_succeeds("ctr version").await;
+        images::load(host, "ours", "pause", PAUSE_IMAGE);
+    }
+}
+
+/// Boots a cluster's only real host, which registers with a startup taint.
 pub(super) async fn boot_kubelet_host(host: &Container, plane: &ControlPlane) {
-    let images = plane.folder().join("images");
-    fs::create_dir(&images).unwrap();
-    save_images(&images);
-
-    let kubelet = plane.sibling("kubelet").unwrap();
-    let mount_kubelet = format!("--volume={}:/usr/bin/kubelet:ro", kubelet.display());
-    let mount_images = format!("--volume={}:/images:ro", images.display());
-    let mut flags = DOCKER_FLAGS.to_vec();
-    flags.extend([mount_kubelet.as_str(), mount_images.as_str()]);
-    host.boot(&flags, BOOT_SCRIPT, &host_files(plane));
-
-    host.wait_until_succeeds("ctr version").await;
-    load_image(host, "pause", PAUSE_IMAGE);
-}
-
-/// Loads our image as `example.com/mco-rs:1` and `:2`.
-pub(super) fn load_our_image(host: &Container) {
-    load_image(host, "ours", "example.com/mco-rs:1 example.com/mco-rs:2");
-}
-
-/// Writes the archives `pause.tar` and `ours.tar` to this folder.
-fn save_images(folder: &Path) {
-    let given_image = std::env::var("MCO_TEST_IMAGE").unwrap_or_default();
-    let containerfile = deploy_folder().join("../Containerfile");
-    let programs = binary("machine-config-daemon").unwrap().with_file_name("");
-    let arguments = [
-        "-c",
-        SAVE_IMAGES,
-        folder.to_str().unwrap(),
-        &given_image,
-        containerfile.to_str().unwrap(),
-        programs.to_str().unwrap(),
-    ];
-    run("sh", &arguments).unwrap();
-}
-
-/// Imports an archive of [`save_images`] under these names, which are separated by spaces.
-fn load_image(host: &Container, archive: &str, names: &str) {
-    let images = "ctr -n k8s.io images";
-    host.sh(&format!("{images} import /images/{archive}.tar"));
-    host.sh(&format!("{images} tag $(cat /images/tag) {names}"));
-}
-
-fn host_files(plane: &ControlPlane) -> Vec<HostFile> {
-    let kubeconfig = fs::read_to_string(plane.kubeconfig("admin")).unwrap();
-    let mut files = credential_files(plane, KUBECONFIG, &kubeconfig);
-    files.extend(containerd_files());
-    files.extend(kubelet_files());
-    files.extend(api_service_files(plane));
-    files.extend(Manager::Apt.host().files);
-    files
+    images::save_ours(plane);
+    let only_host = KubeletHost {
+        node_name: NODE,
+        startup_taint: Some(STARTUP_TAINT),
+        rest_of_boot: "echo boot >> /var/log/boots\nexec /lib/systemd/systemd\n",
+        files: Vec::new(),
+    };
+    only_host.boot(host, plane).await;
 }
 
 fn containerd_files() -> Vec<HostFile> {
@@ -103,7 +90,8 @@ fn containerd_files() -> Vec<HostFile> {
     ]
 }
 
-fn kubelet_files() -> Vec<HostFile> {
+fn kubelet_files(node_name: &str, startup_taint: Option<&str>) -> Vec<HostFile> {
+    let taint = startup_taint.map(|key| json!({"key": key, "effect": "NoSchedule"}));
     let settings = json!({
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -114,7 +102,7 @@ fn kubelet_files() -> Vec<HostFile> {
         "evictionHard": {"memory.available": "1Mi"},
         "imageGCHighThresholdPercent": 100,
         "nodeStatusUpdateFrequency": "2s",
-        "registerWithTaints": [{"key": STARTUP_TAINT, "effect": "NoSchedule"}],
+        "registerWithTaints": Vec::from_iter(taint),
     });
     let service = "[Unit]\n\
                    Wants=api.socket containerd.service\n\
@@ -130,11 +118,12 @@ fn kubelet_files() -> Vec<HostFile> {
          Environment=\"KUBELET_CONFIG_ARGS=--config=/var/lib/kubelet/config.yaml\"\n\
          EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env\n\
          EnvironmentFile=-/etc/default/kubelet\n\
+         EnvironmentFile=/run/node-ip.env\n\
          ExecStart=\n\
          ExecStart=/usr/bin/kubelet $KUBELET_KUBECONFIG_ARGS $KUBELET_CONFIG_ARGS \
-         $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS\n"
+         $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS --node-ip=${{NODE_IP}}\n"
     );
-    let flags = format!("KUBELET_KUBEADM_ARGS=\"--hostname-override={NODE}\"\n");
+    let flags = format!("KUBELET_KUBEADM_ARGS=\"--hostname-override={node_name}\"\n");
     vec![
         HostFile::new("/var/lib/kubelet/config.yaml", settings.to_string()),
         HostFile::new("/var/lib/kubelet/kubeadm-flags.env", flags),

@@ -4,7 +4,7 @@ use mco_crds::names::annotation::JOINED;
 use serde_json::{Value, json};
 
 use super::cluster::{KubeletCluster, is_running};
-use super::host::load_our_image;
+use super::images;
 use crate::hosts::container::NODE;
 use crate::support::*;
 
@@ -37,7 +37,7 @@ async fn a_node_that_joins_in_a_freeze_during_a_soak_gets_the_last_good_config_b
 
     // The config needs a reboot, which nothing waits for.
     let registered = cluster.node(NODE).await;
-    load_our_image(host);
+    images::load_ours(host);
     let pod = setup.wait_for_workload(is_running).await;
     assert_eq!(host.read("/etc/motd"), "good");
     assert_eq!(host.boots(), 2);

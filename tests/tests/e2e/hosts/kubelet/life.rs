@@ -7,7 +7,8 @@ use mco_crds::names::NAMESPACE;
 use mco_tests::{Sandbox, deploy_folder};
 use serde_json::json;
 
-use super::host::{KUBECONFIG, boot_kubelet_host, load_our_image};
+use super::host::{KUBECONFIG, boot_kubelet_host};
+use super::images;
 use crate::hosts::container::{Container, NODE};
 use crate::support::*;
 
@@ -27,7 +28,7 @@ async fn installing_upgrading_and_removing_reboot_no_node_and_a_change_in_betwee
     let _controller_manager = sandbox.plane.start_controllers(KUBE_CONTROLLERS).unwrap();
     let _scheduler = sandbox.plane.start_scheduler().unwrap();
     boot_kubelet_host(&host, &sandbox.plane).await;
-    load_our_image(&host);
+    images::load_ours(&host);
     let cluster = Cluster::without_installing(sandbox);
     // The node gets a real daemon, so the simulated one must leave it alone.
     cluster.fleet.hold(NODE);
@@ -136,36 +137,28 @@ fn write_overlay(folder: &Path, version: &str) {
 
 /// Follows the manual's steps: stop the workloads, release the host, and delete the rest.
 async fn uninstall(cluster: &Cluster, host: &Container) {
-    let stop_workloads = format!(
-        "delete --cascade=foreground --timeout=120s -n {NAMESPACE} deployments,daemonsets --all"
-    );
+    let stop_workloads = format!("delete -n {NAMESPACE} deployments,daemonsets --all");
+    let refusal = cluster.mco_fails("release-hosts --all").await;
+    assert_contains(&refusal, "the daemon still runs on node host");
     cluster.oc(&stop_workloads).await;
 
-    start_release_pod(cluster).await;
-    let is_released = "! test -e /var/lib/machine-config-daemon \
-                       && test -z \"$(ls /etc/kubernetes/kubelet.conf.d)\"";
-    host.wait_until_succeeds(is_released).await;
+    let failure = cluster
+        .mco_fails("release-hosts --all --image=localhost/pause:1")
+        .await;
+    assert_contains_all(&failure, &["Node host is not released", "0 of 1 host"]);
+    assert_contains(
+        &cluster.mco("release-hosts worker").await,
+        "Node host is released",
+    );
+    assert_contains(
+        &cluster.mco("release-hosts --all").await,
+        "nothing to release",
+    );
+    host.sh("! test -e /var/lib/machine-config-daemon");
+    host.sh("test -z \"$(ls /etc/kubernetes/kubelet.conf.d)\"");
     host.sh("! test -e /etc/systemd/system/kubelet.service.d");
 
     cluster.remove_all_finalizers_with_oc().await;
     let delete_the_rest = "delete --ignore-not-found --timeout=120s -k .";
     cluster.oc(delete_the_rest).await;
-}
-
-/// Runs `machine-config-daemon release` on the node with `kubectl debug`, which must not complain.
-async fn start_release_pod(cluster: &Cluster) {
-    let plane = &cluster.sandbox.plane;
-    let mut kubectl = tokio::process::Command::new(plane.sibling("kubectl").unwrap());
-    kubectl.env_clear();
-    kubectl.env("HOME", cluster.folder());
-    kubectl.env("KUBECONFIG", plane.kubeconfig("admin"));
-
-    kubectl.args(["debug", &format!("node/{NODE}"), "-n", NAMESPACE]);
-    kubectl.args(["--image=example.com/mco-rs:2", "--profile=sysadmin"]);
-    let as_root = deploy_folder().join("as-root.json");
-    kubectl.arg("--custom").arg(as_root);
-    kubectl.args(["--", "machine-config-daemon", "release", "--root", "/host"]);
-
-    let output = kubectl.output().await.unwrap();
-    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
 }

@@ -4,7 +4,8 @@
 //! libraries that they need. Set `MCO_TEST_IMAGE` to test another local image.
 
 mod cluster;
-mod host;
+pub(super) mod host;
+pub(super) mod images;
 mod joining;
 mod life;
 mod settings;

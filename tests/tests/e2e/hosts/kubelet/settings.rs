@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::cluster::{KubeletCluster, is_running};
-use super::host::load_our_image;
+use super::images;
 use crate::hosts::container::NODE;
 use crate::support::*;
 
@@ -21,7 +21,7 @@ async fn kubelet_configs_take_effect_at_the_least_cost_and_can_be_deleted() {
     let setup = KubeletCluster::start(Workers(0)).await;
     let KubeletCluster { cluster, host, .. } = &setup;
     setup.register_host().await;
-    load_our_image(host);
+    images::load_ours(host);
     let empty = cluster.wait_for_first_rollout("worker").await;
     cluster.wait_until_done(NODE, &empty).await;
     setup.add_workload().await;

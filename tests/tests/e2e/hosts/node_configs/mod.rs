@@ -9,37 +9,27 @@ use super::container::{Container, HostFile};
 use super::service::{HostSort, SystemdCluster};
 use crate::support::*;
 
-const BOOT: &str = include_str!("../../../../fixtures/hosts/boot-services.sh");
+pub(super) const BOOT_SERVICES: &str = include_str!("../../../../fixtures/hosts/boot-services.sh");
 const CONTAINERD_CONFIG: &str = include_str!("../../../../fixtures/hosts/containerd.toml");
 const MODPROBE: &str = include_str!("../../../../fixtures/hosts/modprobe.sh");
 
 /// This sysctl belongs to the container's own network.
-const PORT_RANGE: &str = "net.ipv4.ip_local_port_range";
+pub(super) const PORT_RANGE: &str = "net.ipv4.ip_local_port_range";
 
 /// A unit that runs until it is stopped.
-const AGENT_UNIT: &str = "[Service]\nExecStart=sleep infinity\n";
+pub(super) const AGENT_UNIT: &str = "[Service]\nExecStart=sleep infinity\n";
 
 async fn start() -> SystemdCluster {
     let flags = ["--cap-add=NET_ADMIN", "--volume=/var/lib/containerd"];
+    let mut files = service_files();
+    files.push(HostFile::new(
+        "/etc/containerd/config.toml",
+        CONTAINERD_CONFIG,
+    ));
     let sort = HostSort {
-        boot_script: BOOT,
+        boot_script: BOOT_SERVICES,
         docker_flags: flags.map(String::from).into(),
-        files: vec![
-            HostFile::new("/etc/containerd/config.toml", CONTAINERD_CONFIG),
-            HostFile::program("/usr/sbin/modprobe", MODPROBE),
-            // No name is ever looked up outside the host.
-            HostFile::new("/etc/nsswitch.conf", "hosts: files\n"),
-            // With -x, chrony serves the time and leaves the clock alone.
-            HostFile::new("/etc/default/chrony", "DAEMON_OPTS=-x\n"),
-            HostFile::new(
-                "/usr/lib/systemd/system/chrony.service.d/container.conf",
-                "[Unit]\nConditionCapability=\nConditionVirtualization=\n",
-            ),
-            HostFile::new(
-                "/usr/lib/systemd/system/multi-user.target.d/services.conf",
-                "[Unit]\nWants=chrony.service containerd.service ssh.service\n",
-            ),
-        ],
+        files,
     };
     let setup = SystemdCluster::start_with(sort, "").await;
     let is_up = "for unit in chrony containerd ssh; do systemctl is-active $unit || exit 1; done";
@@ -47,13 +37,32 @@ async fn start() -> SystemdCluster {
     setup
 }
 
-fn port_range(host: &Container) -> String {
+/// The files with which a host runs chrony and sshd, and has a stand-in for modprobe.
+pub(super) fn service_files() -> Vec<HostFile> {
+    vec![
+        HostFile::program("/usr/sbin/modprobe", MODPROBE),
+        // No name is ever looked up outside the host.
+        HostFile::new("/etc/nsswitch.conf", "hosts: files\n"),
+        // With -x, chrony serves the time and leaves the clock alone.
+        HostFile::new("/etc/default/chrony", "DAEMON_OPTS=-x\n"),
+        HostFile::new(
+            "/usr/lib/systemd/system/chrony.service.d/container.conf",
+            "[Unit]\nConditionCapability=\nConditionVirtualization=\n",
+        ),
+        HostFile::new(
+            "/usr/lib/systemd/system/multi-user.target.d/services.conf",
+            "[Unit]\nWants=chrony.service containerd.service ssh.service\n",
+        ),
+    ]
+}
+
+pub(super) fn port_range(host: &Container) -> String {
     squeeze_spaces(&host.sh(&format!("sysctl -n {PORT_RANGE} | tr '\\t' ' '")))
 }
 
 /// The hash, mode and owner of each path below `/etc`. The files of accounts are left out, because a
 /// user that we made stays there, locked.
-fn describe_etc(host: &Container) -> String {
+pub(super) fn describe_etc(host: &Container) -> String {
     host.sh(
         "cd /etc && { find . -printf '%p %m %u %l\\n'; find . -type f -exec md5sum {} +; } \
              | grep -Ev '\\./(passwd|group|g?shadow|\\.pwd\\.lock)\\b' | sort",
@@ -61,7 +70,7 @@ fn describe_etc(host: &Container) -> String {
 }
 
 #[track_caller]
-fn assert_same_lines(before: &str, after: &str) {
+pub(super) fn assert_same_lines(before: &str, after: &str) {
     let only_in = |one: &str, other: &str| {
         let lines = one
             .lines()

@@ -1,19 +1,19 @@
-//! Finds the nodes that the arguments of `reboot` name.
+//! Finds the nodes that the arguments `POOL|node/NAME` and `--selector` name.
 
 use anyhow::{bail, ensure};
 use mco_crds::parsed::NodeSummary;
 
-use crate::input::{ClusterArgs, PoolOrNode};
+use super::{ClusterArgs, PoolOrNode};
 use crate::snapshot::Snapshot;
 
-pub(super) struct ChosenNodes<'a> {
+pub(crate) struct ChosenNodes<'a> {
     /// The nodes' pool. Only a node that was named by itself can have none.
-    pub(super) pool_name: Option<String>,
+    pub(crate) pool_name: Option<String>,
     /// At least one node, sorted by name.
-    pub(super) nodes: Vec<&'a NodeSummary>,
+    pub(crate) nodes: Vec<&'a NodeSummary>,
 }
 
-pub(super) fn check_selector(target: &PoolOrNode, selector: Option<&str>) -> anyhow::Result<()> {
+pub(crate) fn check_selector(target: &PoolOrNode, selector: Option<&str>) -> anyhow::Result<()> {
     let Some(selector) = selector else {
         return Ok(());
     };
@@ -29,7 +29,7 @@ pub(super) fn check_selector(target: &PoolOrNode, selector: Option<&str>) -> any
     Ok(())
 }
 
-pub(super) fn choose_nodes<'a>(
+pub(crate) fn choose_nodes<'a>(
     snapshot: &'a Snapshot,
     target: &PoolOrNode,
     selector: Option<&str>,

@@ -1,0 +1,33 @@
+{{/*
+The templates of the base configs. The ConfigMap's name changes with its contents. That replaces the controller's pods,
+which read it only when they start, and no old pod can restart on new templates that its volume lays out in the old way.
+*/}}
+{{- define "mco.templatesName" -}}
+machine-config-templates-{{ toJson . | sha256sum | trunc 10 }}
+{{- end -}}
+
+{{/* A key cannot hold a slash, so the keys are numbers, and the volume gives each its path. */}}
+{{- define "mco.templatesVolume" -}}
+name: templates
+configMap:
+  name: {{ include "mco.templatesName" . }}
+  items:
+  {{- range $number, $template := . }}
+  - key: template-{{ $number }}
+    path: {{ toJson $template.path }}
+    mode: {{ if $template.executable }}0755{{ else }}0644{{ end }}
+  {{- end }}
+{{- end -}}
+
+{{- with .Values.controller.templates }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "mco.templatesName" . }}
+  namespace: {{ include "mco.namespace" $ | quote }}
+  labels: {app.kubernetes.io/part-of: mco-rs}
+data:
+  {{- range $number, $template := . }}
+  template-{{ $number }}: {{ toJson $template.text }}
+  {{- end }}
+{{- end }}
