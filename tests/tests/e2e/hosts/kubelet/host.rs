@@ -11,6 +11,7 @@ use crate::hosts::packages::Manager;
 use crate::support::STARTUP_TAINT;
 
 const PREPARE_KUBELET: &str = include_str!("../../../../fixtures/hosts/prepare-kubelet.sh");
+const BOOT_KUBELET: &str = include_str!("../../../../fixtures/hosts/boot-kubelet.sh");
 const CONTAINERD_SETTINGS: &str = include_str!("../../../../fixtures/hosts/containerd.toml");
 
 /// Where kubeadm puts the kubelet's kubeconfig.
@@ -66,7 +67,7 @@ pub(super) async fn boot_kubelet_host(host: &Container, plane: &ControlPlane) {
     let only_host = KubeletHost {
         node_name: NODE,
         startup_taint: Some(STARTUP_TAINT),
-        rest_of_boot: "echo boot >> /var/log/boots\nexec /lib/systemd/systemd\n",
+        rest_of_boot: BOOT_KUBELET,
         files: Vec::new(),
     };
     only_host.boot(host, plane).await;
@@ -139,8 +140,7 @@ fn kubelet_files(node_name: &str, startup_taint: Option<&str>) -> Vec<HostFile> 
     ]
 }
 
-/// There is no kube-proxy, so a socket on the node stands in for the Service `kubernetes`. The
-/// operator and the controller need it, and the boot script hides it from the daemon.
+/// There is no kube-proxy, so a socket on the node stands in for the Service `kubernetes`.
 fn api_service_files(plane: &ControlPlane) -> Vec<HostFile> {
     let socket = "[Socket]\nListenStream=10.0.0.1:443\n";
     let service = format!(
