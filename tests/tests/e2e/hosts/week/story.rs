@@ -121,7 +121,9 @@ pub(super) async fn everyday_changes_disturb_no_pod(fleet: &mut Fleet) {
         assert_contains(&host.sh("id ops"), "(ops)");
         assert_eq!(port_range(host), "40000 60999");
         assert_eq!(host.version_of("agent"), "1.0-1");
-        assert_eq!(host.unit_property("agent", "ActiveState"), "active");
+        for unit in ["agent", "chrony"] {
+            assert_eq!(host.unit_property(unit, "ActiveState"), "active", "{unit}");
+        }
     }
     fleet
         .reckon("The everyday configs are applied", THREE_UPDATES)
