@@ -20,6 +20,7 @@ use super::change::Change;
 use super::freshness::FreshnessReporter;
 use super::pace::Pace;
 use super::source::{Failure, Selection, Source};
+use crate::api::error::ApiError;
 use crate::backoff::Backoff;
 
 /// The length of the first round after a list or a failure, when proof is needed soon. Each later
@@ -65,6 +66,30 @@ pub async fn watch_labelled(
     let source = Source::new(api, &resource.plural, Selection::Labels(label.into()));
     let mut watch = Watch::new(source, Pace::RELAXED, FreshnessReporter::unobserved());
     watch.run(sink).await;
+}
+
+/// Passes on the changes that follow the resource version `version`, and returns the first failure.
+///
+/// This is for a caller that makes its own lists. It must list again after a failure, which comes
+/// within ten seconds if the connection goes silent. `fields` is a field selector.
+pub async fn watch_until_failure<K>(
+    api: Api<K>,
+    fields: Option<String>,
+    mut version: String,
+    mut sink: impl FnMut(Change<K>),
+) -> ApiError
+where
+    K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
+{
+    let path = api.resource_url().to_owned();
+    let selection = fields.map_or(Selection::All, Selection::Fields);
+    let source = Source::new(api, &path, selection);
+    let mut watch = Watch::new(source, Pace::STRICT, FreshnessReporter::unobserved());
+    loop {
+        if let Err(failure) = watch.run_round(&mut version, &mut sink).await {
+            return failure.error;
+        }
+    }
 }
 
 /// What a watch does after a failure.
