@@ -50,6 +50,8 @@ pub(crate) struct Scheduler<'a> {
     max_writes: usize,
     has_admitted_drain: bool,
     scheduled: Scheduled,
+    /// The nodes that `scheduled` writes to. One decision of a forecast can write to thousands.
+    written_nodes: BTreeSet<String>,
 }
 
 impl<'a> Scheduler<'a> {
@@ -68,6 +70,7 @@ impl<'a> Scheduler<'a> {
             max_writes,
             has_admitted_drain: false,
             scheduled: Scheduled::default(),
+            written_nodes: BTreeSet::new(),
         }
     }
 
@@ -216,8 +219,7 @@ impl<'a> Scheduler<'a> {
 
     /// Writes to a node that has no other write, pending or in this decision.
     pub(super) fn write_unless_busy(&mut self, node: &NodeState, name: &str, action: NodeAction) {
-        let has_write = self.scheduled.writes.iter().any(|write| write.node == name);
-        if !has_write && !self.is_at_write_limit() {
+        if !self.written_nodes.contains(name) && !self.is_at_write_limit() {
             self.write(node, name, action);
         }
     }
@@ -230,6 +232,7 @@ impl<'a> Scheduler<'a> {
     /// only from a later decision, when the watch has shown the pending one.
     fn push(&mut self, node: &NodeState, write: NodeWrite) {
         if node.pending.is_none() {
+            self.written_nodes.insert(write.node.clone());
             self.scheduled.writes.push(write);
         }
     }
