@@ -1,5 +1,7 @@
 //! A Node, reduced to what a rollout needs to know about it.
 
+use std::mem;
+
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Taint;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -158,6 +160,11 @@ impl NodeSummary {
     pub fn host_facts(&self) -> Option<HostFacts> {
         HostFacts::read(&self.host)
     }
+
+    /// The text that [`Self::host_facts`] parses. Many nodes have the same one.
+    pub fn host_facts_text(&self) -> &str {
+        &self.host
+    }
 }
 
 /// How far a node's update has come, judged from its state, its configs and its drain request.
@@ -220,12 +227,21 @@ impl NodeSortKey {
 }
 
 impl From<WireNode> for NodeSummary {
-    fn from(node: WireNode) -> Self {
-        let metadata = node.metadata;
+    fn from(mut node: WireNode) -> Self {
+        Self::take_from(&mut node)
+    }
+}
+
+impl NodeSummary {
+    /// Leaves the node's labels, annotations and addresses in place.
+    pub(super) fn take_from<Addresses: Default>(node: &mut WireNode<Addresses>) -> Self {
+        let name = mem::take(&mut node.metadata.name);
+        let resource_version = mem::take(&mut node.metadata.resource_version);
+        let metadata = &node.metadata;
         let drain = DrainAnnotations::read(&metadata.annotations);
-        let progress = update_progress(&metadata, &drain);
+        let progress = update_progress(metadata, &drain);
         let health = node.status.health();
-        let taints = NodeTaints::new(node.spec.taints);
+        let taints = NodeTaints::new(mem::take(&mut node.spec.taints));
         let retry_stage = metadata.annotation(annotation::RETRY).parse();
         let readiness = match node.status.is_ready() {
             Some(true) => Readiness::Ready,
@@ -239,20 +255,20 @@ impl From<WireNode> for NodeSummary {
 
         Self {
             labels: NodeLabels::pack(&metadata.labels),
-            control_plane: is_control_plane(&metadata),
-            held: is_held(&metadata),
+            control_plane: is_control_plane(metadata),
+            held: is_held(metadata),
             leaving: taints.has_removal_taint || metadata.deletion_timestamp.is_some(),
             joined: metadata.annotation(annotation::JOINED) == "true",
 
             current: metadata.annotation(annotation::CURRENT_CONFIG).into(),
             desired: metadata.annotation(annotation::DESIRED_CONFIG).into(),
-            arrived: is_at_desired_config(&metadata),
+            arrived: is_at_desired_config(metadata),
             progress,
-            reason: reason_in_force(&metadata, progress).into(),
+            reason: reason_in_force(metadata, progress).into(),
             started: metadata.annotation(annotation::UPDATE_STARTED).parse().ok(),
             mark: TurnMark::read(metadata.annotation(annotation::TURN)),
             retry_requested: retry_stage == Ok(RetryStage::Requested),
-            refresh: refresh_stage(&metadata),
+            refresh: refresh_stage(metadata),
             reboot_request: metadata
                 .annotations
                 .get(annotation::REBOOT)
@@ -273,7 +289,7 @@ impl From<WireNode> for NodeSummary {
             cordoned: node.spec.unschedulable,
             drain_requested: drain.wants_drain(),
             handshake: keep_if_active(drain),
-            key_request: unanswered_key_request(&metadata),
+            key_request: unanswered_key_request(metadata),
             tainted: taints.has_update_taint,
             other_taints: taints.others.into(),
             attached_volumes,
@@ -281,9 +297,9 @@ impl From<WireNode> for NodeSummary {
             removal: RemovalAnnotations::read(&metadata.annotations).map(Box::new),
             host: metadata.annotation(annotation::HOST).into(),
 
-            resource_version: metadata.resource_version,
+            resource_version,
             turn: NodeSortKey::new(
-                metadata.name,
+                name,
                 metadata.labels.get(label::ZONE),
                 metadata.creation_timestamp.as_ref(),
             ),

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Taint;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::condition::ConditionStatus;
 
@@ -16,12 +17,13 @@ const READY: &str = "Ready";
 const DISK_PRESSURE: &str = "DiskPressure";
 const NETWORK_UNAVAILABLE: &str = "NetworkUnavailable";
 
+/// `Addresses` is the type that the node's addresses are read as. By default they are skipped.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct WireNode {
+pub(super) struct WireNode<Addresses: Default = IgnoredAny> {
     pub(super) metadata: WireMetadata,
     pub(super) spec: WireSpec,
-    pub(super) status: WireStatus,
+    pub(super) status: WireStatus<Addresses>,
 }
 
 #[derive(Default, Deserialize)]
@@ -44,7 +46,8 @@ pub(super) struct WireSpec {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct WireStatus {
+pub(super) struct WireStatus<Addresses: Default> {
+    pub(super) addresses: Addresses,
     conditions: Vec<WireCondition>,
     volumes_attached: Vec<WireVolume>,
 }
@@ -91,7 +94,7 @@ impl WireMetadata {
     }
 }
 
-impl WireStatus {
+impl<Addresses: Default> WireStatus<Addresses> {
     pub(super) fn health(&self) -> NodeHealth {
         let mut health = NodeHealth {
             is_healthy: true,

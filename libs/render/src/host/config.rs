@@ -205,7 +205,11 @@ impl HostConfig {
     }
 
     /// The bytes of the file at `path`, or `None` if there is no file or it cannot be decoded.
+    ///
+    /// A preview shares one plan among nodes whose files differ, unless
+    /// [`depends_on_contents_of`](crate::plan::depends_on_contents_of) names the path.
     pub(crate) fn file_contents(&self, path: &str) -> Option<Vec<u8>> {
+        debug_assert!(crate::plan::depends_on_contents_of(path), "{path}");
         match &self.entries.get(path)?.kind {
             EntryKind::File { contents, .. } => contents.bytes(),
             EntryKind::Directory { .. } | EntryKind::Link { .. } => None,

@@ -7,8 +7,8 @@ use minijinja::machinery::tokenize;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Kwargs, StringInput, ValueKind};
 use minijinja::{
-    AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehavior, Value, escape_formatter,
-    filters,
+    AutoEscape, Environment, Error, ErrorKind, State, Template, UndefinedBehavior, Value,
+    escape_formatter, filters,
 };
 
 const MAX_TEMPLATE_BYTES: usize = 64 << 10;
@@ -81,20 +81,48 @@ fn find_mistake_in_tags(template: &str) -> Option<(String, &'static str)> {
 
 /// The output of a template that has no mistake, or else what is wrong and the remedy.
 pub(super) fn evaluate(template: &str, context: &Value) -> Result<Vec<u8>, String> {
-    on_deep_stack(|| evaluate_here(template, context))?
+    on_deep_stack(|| {
+        render(
+            &environment().template_from_str(template),
+            template,
+            context,
+        )
+    })?
 }
 
-fn evaluate_here(template: &str, context: &Value) -> Result<Vec<u8>, String> {
-    let environment = environment();
-    let mut output = BoundedOutput::default();
-    let result = environment
-        .template_from_str(template)
-        .and_then(|compiled| compiled.render_captured_to(context.clone(), &mut output));
-    let Err(error) = result else {
-        return Ok(output.0);
-    };
+/// What [`evaluate`] gives for each context. Starting the engine and compiling the template cost much
+/// more than one output does, so all contexts share that work.
+pub(super) fn evaluate_each(template: &str, contexts: &[Value]) -> Vec<Result<Vec<u8>, String>> {
+    let together = on_deep_stack(|| {
+        let environment = environment();
+        let compiled = environment.template_from_str(template);
+        let render_with = |context| render(&compiled, template, context);
+        contexts.iter().map(render_with).collect()
+    });
+    // A context that makes the engine panic must not fail the others.
+    together.unwrap_or_else(|_| {
+        let evaluate_alone = |context| evaluate(template, context);
+        contexts.iter().map(evaluate_alone).collect()
+    })
+}
 
-    Err(match error.kind() {
+fn render(
+    compiled: &Result<Template, Error>,
+    template: &str,
+    context: &Value,
+) -> Result<Vec<u8>, String> {
+    let compiled = compiled.as_ref();
+    let compiled = compiled.map_err(|error| explain_failure(error, template))?;
+
+    let mut output = BoundedOutput::default();
+    if let Err(error) = compiled.render_captured_to(context.clone(), &mut output) {
+        return Err(explain_failure(&error, template));
+    }
+    Ok(output.0)
+}
+
+fn explain_failure(error: &Error, template: &str) -> String {
+    match error.kind() {
         ErrorKind::WriteFailure => "its output is longer than 1 MiB; make it shorter".to_owned(),
         ErrorKind::OutOfFuel => {
             "it needs more steps or memory than a template may use; make it simpler".to_owned()
@@ -108,8 +136,8 @@ fn evaluate_here(template: &str, context: &Value) -> Result<Vec<u8>, String> {
                 abridged(line.unwrap_or_default().trim())
             )
         }
-        _ => format!("{}; correct the template", describe(&error)),
-    })
+        _ => format!("{}; correct the template", describe(error)),
+    }
 }
 
 fn describe(error: &Error) -> String {

@@ -14,8 +14,11 @@ use minijinja::{Value, context};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::jinja::evaluate;
+use super::jinja::{evaluate, evaluate_each};
 use crate::host::HostConfig;
+
+/// How many nodes share one start of the template engine. Their contexts are in memory at once.
+const NODES_PER_BATCH: usize = 250;
 
 /// What templates see of a Node.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -54,19 +57,27 @@ impl NodeValues {
         }
     }
 
-    fn to_context(&self, host: &HostFacts) -> Value {
+    fn to_context(&self, host: Value) -> Value {
         let node = context! {
             name => self.name.as_str(),
             labels => Value::from(Serde(&self.labels)),
             annotations => Value::from(Serde(&self.annotations)),
             addresses => Value::from_object(Addresses(self.addresses.clone())),
         };
-        context! {node => node, host => Value::from(Serde(host_values(host)))}
+        context! {node => node, host => host}
+    }
+
+    fn failure(&self, path: &str, cause: String) -> TemplateError {
+        TemplateError {
+            node: self.name.clone(),
+            path: path.to_owned(),
+            cause,
+        }
     }
 }
 
 /// A fact that is not known is left out, so that a template fails instead of printing nothing.
-fn host_values(host: &HostFacts) -> serde_json::Value {
+fn host_values(host: &HostFacts) -> Value {
     let mut values = json!({"os": {}, "distribution": host.distribution});
     for (name, fact) in [
         ("id", &host.os_id),
@@ -83,7 +94,7 @@ fn host_values(host: &HostFacts) -> serde_json::Value {
     if let Some(runtime) = host.runtime {
         values["runtime"] = json!(runtime);
     }
-    values
+    Value::from(Serde(values))
 }
 
 /// The Node's list of addresses. It also has the first address of each type as an attribute, as in
@@ -130,16 +141,53 @@ impl HostConfig {
         host: &HostFacts,
     ) -> Result<BTreeMap<String, Vec<u8>>, TemplateError> {
         let mut outputs = BTreeMap::new();
-        let context = node.to_context(host);
+        let context = node.to_context(host_values(host));
         for (path, template) in self.node_items().templates() {
-            let output = evaluate(template, &context).map_err(|cause| TemplateError {
-                node: node.name.clone(),
-                path: path.to_owned(),
-                cause,
-            })?;
+            let output = evaluate(template, &context).map_err(|cause| node.failure(path, cause))?;
             outputs.insert(path.to_owned(), output);
         }
         Ok(outputs)
+    }
+
+    /// What [`Self::template_outputs`] gives for each of these nodes, whose hosts have the same facts.
+    /// This is much quicker than a call for each node.
+    pub fn template_outputs_on_each(
+        &self,
+        nodes: &[&NodeValues],
+        host: &HostFacts,
+    ) -> Vec<Result<BTreeMap<String, Vec<u8>>, TemplateError>> {
+        let host = host_values(host);
+        let mut results = Vec::new();
+        for batch in nodes.chunks(NODES_PER_BATCH) {
+            results.extend(self.template_outputs_on_batch(batch, &host));
+        }
+        results
+    }
+
+    fn template_outputs_on_batch(
+        &self,
+        nodes: &[&NodeValues],
+        host: &Value,
+    ) -> Vec<Result<BTreeMap<String, Vec<u8>>, TemplateError>> {
+        let to_context = |node: &&NodeValues| node.to_context(host.clone());
+        let contexts: Vec<Value> = nodes.iter().map(to_context).collect();
+
+        let mut results = vec![Ok(BTreeMap::new()); nodes.len()];
+        for (path, template) in self.node_items().templates() {
+            for (index, output) in evaluate_each(template, &contexts).into_iter().enumerate() {
+                // A node's first failure is the one that is reported.
+                let Ok(outputs) = &mut results[index] else {
+                    continue;
+                };
+                match output {
+                    Ok(output) => {
+                        outputs.insert(path.to_owned(), output);
+                    }
+                    Err(cause) => results[index] = Err(nodes[index].failure(path, cause)),
+                }
+            }
+        }
+        results
     }
 
     /// The config as one node gets it, with the output of each template as its file's contents.

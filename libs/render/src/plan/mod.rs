@@ -23,8 +23,11 @@ use self::kubelet::KubeletChange;
 use self::node_config::NodeConfigChange;
 pub(crate) use self::node_config::actions_of;
 pub use self::policy_check::check_disruption_policy;
+use self::registries::REGISTRIES_CONF;
 use crate::host::HostConfig;
 use crate::item::Item;
+use crate::kubelet::kubelet_config_name;
+use crate::node_config::CONTAINERD_CONFIG;
 
 /// All changes from one config to another.
 #[derive(Clone, Debug, PartialEq)]
@@ -165,6 +168,12 @@ impl Change {
         let disruptions = self.actions.iter().map(Action::disruption);
         disruptions.max().unwrap_or(Disruption::None)
     }
+}
+
+/// Whether [`Plan::new`] or [`check_on_host`] reads what the file at `path` says. For any other file,
+/// they depend only on whether its contents are the same in both configs.
+pub fn depends_on_contents_of(path: &str) -> bool {
+    path == REGISTRIES_CONF || path == CONTAINERD_CONFIG || kubelet_config_name(path).is_some()
 }
 
 /// The same as [`DisruptionPolicy`].

@@ -134,3 +134,34 @@ fn the_deepest_templates_within_the_limits_fit_on_the_stack() {
         format!("{{% for a in [1] recursive %}}{wrap}{{{{ a }}}}{{{{ loop([a]) }}}}{{% endfor %}}");
     assert!(output_of(&nesting).is_err());
 }
+
+#[test]
+fn many_nodes_at_once_get_what_each_gets_alone() {
+    // One output takes a good part of the fuel, so the nodes cannot be sharing theirs.
+    let busy = "{% for _ in range(1000) %}{% endfor %}{{ node.labels.rack }}";
+    let files = json!([
+        {"path": "/a", "template": busy},
+        {"path": "/b", "template": "{{ node.name }} {{ node.labels.row }} {{ host.os.id }}"},
+    ]);
+    let config = host_config(json!({"files": files}));
+    let host = host_with(json!({"osId": "debian"}));
+    let mut nodes = Vec::new();
+    for index in 0..300 {
+        let mut labels = BTreeMap::new();
+        for (label, missing_every) in [("rack", 2), ("row", 3)] {
+            if index % missing_every != 0 {
+                labels.insert(label.to_owned(), index.to_string());
+            }
+        }
+        let name = format!("n{index}");
+        nodes.push(NodeValues::new(&name, labels, BTreeMap::new(), &json!([])));
+    }
+
+    let together = config.template_outputs_on_each(&Vec::from_iter(&nodes), &host);
+
+    let alone = |node| config.template_outputs(node, &host);
+    assert_eq!(together, Vec::from_iter(nodes.iter().map(alone)));
+    assert_eq!(together[299].as_ref().unwrap()["/b"], b"n299 299 debian");
+    assert_eq!(together[0].as_ref().unwrap_err().path, "/a");
+    assert_eq!(together[3].as_ref().unwrap_err().path, "/b");
+}
