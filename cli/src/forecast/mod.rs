@@ -13,7 +13,8 @@
 //! | `pool` | The forecast for one pool |
 //! | `nodes` | The forecast for each node of a pool |
 //! | `tasks` | What reboots and patching add |
-//! | `templates` | Tells nodes apart by the output of their templates |
+//! | `variants` | Tells nodes apart by the output of their templates |
+//! | `templates` | Reports the nodes on which templates give no output |
 //! | `hosts` | What the daemons would refuse or warn of |
 
 mod causes;
@@ -26,6 +27,7 @@ mod refreshes;
 mod render;
 mod tasks;
 mod templates;
+mod variants;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -37,9 +39,10 @@ pub(crate) use self::nodes::{NodeForecast, managed_nodes};
 pub(crate) use self::pool::PoolForecast;
 use self::pool::{PoolRollout, forecast_pool};
 use self::refreshes::nodes_with_new_output;
-use self::render::render_affected_pools;
+use self::render::{RenderedPool, render_affected_pools};
 use self::tasks::{due_causes, has_new_task, scheduled_causes};
-pub(crate) use self::templates::{TemplateFailures, TemplatedUpdate};
+pub(crate) use self::templates::TemplateFailures;
+pub(crate) use self::variants::TemplatedUpdate;
 use crate::change::Change;
 use crate::snapshot::{RolloutInputs, Snapshot};
 
@@ -68,7 +71,7 @@ pub(crate) fn forecast(change: &Change, problems: &mut Vec<Problem>) -> Vec<Pool
     for node_name in &with_new_output {
         rollout_inputs.assume_refresh_requested(node_name);
     }
-    let mut rollouts = simulate_rollouts(before, &mut rollout_inputs);
+    let mut rollouts = simulate_rollouts(before, &mut rollout_inputs, &rendered_pools);
 
     let fleet = &rollout_inputs.fleet;
     let mut forecasts = Vec::new();
@@ -93,11 +96,9 @@ pub(crate) fn forecast(change: &Change, problems: &mut Vec<Problem>) -> Vec<Pool
 fn simulate_rollouts(
     before: &Snapshot,
     inputs_after: &mut RolloutInputs,
+    rendered_pools: &[RenderedPool],
 ) -> BTreeMap<String, PoolRollout> {
-    let inputs_before = RolloutInputs::new(before);
-    let without_change = inputs_before.forecast();
     let with_change = inputs_after.forecast();
-    let mut due_before = due_causes(&inputs_before);
     let mut due_after = due_causes(inputs_after);
 
     // A paused pool is shown with the waves that it will have once it is resumed.
@@ -107,6 +108,19 @@ fn simulate_rollouts(
     } else {
         with_change.clone()
     };
+
+    // The run without the change only decides whether a pool that keeps its target is in the plan.
+    let keeps_its_target = |rendered: &RenderedPool| {
+        let forecast = once_resumed.get(rendered.pool.name());
+        forecast.map(|forecast| &forecast.target) == rendered.old_name.as_ref()
+    };
+    let mut without_change = BTreeMap::new();
+    let mut due_before = BTreeMap::new();
+    if rendered_pools.iter().any(keeps_its_target) {
+        let inputs_before = RolloutInputs::new(before);
+        without_change = inputs_before.forecast();
+        due_before = due_causes(&inputs_before);
+    }
 
     let mut rollouts = BTreeMap::new();
     for (name, forecast) in once_resumed {

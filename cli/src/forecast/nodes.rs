@@ -11,9 +11,10 @@ use mco_rollout::{Fleet, TurnCause};
 
 use super::context::{Context, PreviousPool};
 use super::hosts::{DaemonFindings, SharedUpdate};
-use super::planner::Config;
+use super::planner::{Config, RemarkedPlan};
 use super::tasks::CausesByNode;
-use super::templates::{TemplateFailures, TemplatedUpdate};
+use super::templates::TemplateFailures;
+use super::variants::TemplatedUpdate;
 use crate::output::changes::Outcome;
 use crate::snapshot::Causes;
 
@@ -107,6 +108,8 @@ pub(super) struct NodeForecasts {
     pub(super) nodes: Vec<NodeForecast>,
     pub(super) outcomes: Vec<Outcome>,
     pub(super) template_failures: TemplateFailures,
+    /// The costliest plan of any node whose files change.
+    pub(super) costliest_plan: Option<RemarkedPlan>,
 }
 
 /// `changing` are the nodes whose config or whose templates' output changes. Any other of the
@@ -245,9 +248,9 @@ fn plan_groups<'a>(
             facts,
         };
         for variant in templated.variants(&group.node_names, &mut forecasts.template_failures) {
-            let plan = planner
-                .plan_variant(update.pool_name, [old, update.new], &variant, facts)
-                .plan;
+            let remarked =
+                planner.plan_variant(update.pool_name, [old, update.new], &variant, facts);
+            let plan = &remarked.plan;
             let mut refusals = Vec::new();
             if let Some(facts) = facts {
                 refusals = findings.check(&SharedUpdate {
@@ -255,7 +258,7 @@ fn plan_groups<'a>(
                     facts,
                     old: &variant.old,
                     new: &variant.new,
-                    plan: &plan,
+                    plan,
                 });
             }
             for &name in &variant.node_names {
@@ -267,12 +270,14 @@ fn plan_groups<'a>(
                     },
                 );
             }
-            outcomes.push(Outcome {
-                node_names: variant.node_names.iter().map(ToString::to_string).collect(),
-                actions: plan.actions(),
-                outputs: variant.outputs,
-                refusals,
-            });
+            outcomes.extend(variant.outcomes(&plan.actions(), &refusals));
+
+            let plans = forecasts
+                .costliest_plan
+                .take()
+                .into_iter()
+                .chain([remarked]);
+            forecasts.costliest_plan = plans.max_by_key(RemarkedPlan::cost);
         }
     }
     for node in nodes {

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use mco_crds::HostFacts;
 use mco_manifests::Problem;
 use mco_render::node_config::FileContents;
-use mco_render::plan::{Action, ChangeKind, DisruptionPolicy, Plan};
+use mco_render::plan::{Action, ChangeKind, Disruption, DisruptionPolicy, Plan};
 use mco_render::{Diagnostic, HostConfig, Item, Rendered, pool_of};
 
-use super::templates::Variant;
+use super::variants::Variant;
 use crate::change::{Change, Effect};
 use crate::openshift::Spelling;
 use crate::output::changes::Remark;
@@ -47,6 +47,13 @@ impl Config {
 pub(super) struct RemarkedPlan {
     pub(super) plan: Plan,
     pub(super) remarks: BTreeMap<Item, Remark>,
+}
+
+impl RemarkedPlan {
+    /// Orders plans by what they cost a node.
+    pub(super) fn cost(&self) -> (Disruption, usize) {
+        (self.plan.disruption(), self.plan.actions().len())
+    }
 }
 
 pub(super) struct Planner<'a> {

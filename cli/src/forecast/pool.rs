@@ -15,7 +15,8 @@ use super::nodes::{NodeForecast, PoolUpdate, forecast_nodes, managed_nodes};
 use super::planner::RemarkedPlan;
 use super::render::RenderedPool;
 use super::tasks::{CausesByNode, warn_of_unpatchable_nodes};
-use super::templates::{TemplateFailures, TemplatedUpdate};
+use super::templates::TemplateFailures;
+use super::variants::TemplatedUpdate;
 use crate::output::changes::{ChangeNotes, Outcome};
 use crate::snapshot::{Pool, lacks_secret_versions, unknown_name};
 
@@ -148,7 +149,14 @@ pub(super) fn forecast_pool(
     let is_uncertain = has_new_target && uncertain_roles.any(|role| pool.selects_role(role));
     let is_new_target_known = !is_uncertain && !lacks_secret_versions(&new.host);
 
-    let RemarkedPlan { plan, remarks } = costliest_plan(context, &update, &all_nodes);
+    // As a rule every node goes from the old target to the new one, and has been planned already.
+    let takes_pools_way = |node: &&NodeSummary| {
+        rendered.old_name.as_deref() == Some(&*node.desired) && !context.is_edited(node)
+    };
+    let RemarkedPlan { plan, remarks } = match nodes.costliest_plan {
+        Some(plan) if has_new_target && all_nodes.iter().all(takes_pools_way) => plan,
+        _ => costliest_plan(context, &update, &all_nodes),
+    };
     let only_written = only_written_everywhere(context, &update, &all_nodes);
     let pool_before = context
         .before
@@ -201,8 +209,7 @@ fn costliest_plan(context: &Context, update: &PoolUpdate, nodes: &[&NodeSummary]
             planner.plan_variant(update.pool_name, [update.old, update.new], &variant, facts)
         })
     });
-    let costliest =
-        plans.max_by_key(|remarked| (remarked.plan.disruption(), remarked.plan.actions().len()));
+    let costliest = plans.max_by_key(RemarkedPlan::cost);
     costliest.unwrap_or_else(|| planner.plan(update.pool_name, update.old, update.new, None))
 }
 

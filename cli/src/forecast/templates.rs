@@ -1,107 +1,17 @@
-//! Splits the nodes that share an update by the output of their templates.
+//! Collects the nodes on which templates give no output, and reports them.
 
-use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use mco_crds::HostFacts;
 use mco_crds::text::{counted, inline_listing};
 use mco_manifests::Problem;
-use mco_render::{Diagnostic, HostConfig, Item, Provenance, Severity};
+use mco_render::{Diagnostic, Item, Provenance, Severity};
 
-use crate::output::changes::OutputChange;
-use crate::snapshot::{FillError, Outputs, Snapshot, filled, has_templates};
+use crate::snapshot::{FillError, Snapshot};
 
 const MAX_LISTED_NODES: usize = 5;
 
 /// A message may quote a node's value, and then each node has a message of its own.
 const MAX_LISTED_FAILURES: usize = 20;
-
-/// An update from one config to another, on hosts that run the same.
-pub(crate) struct TemplatedUpdate<'a> {
-    /// The snapshot that has the values with which the old config was written.
-    pub(crate) before: &'a Snapshot,
-    pub(crate) after: &'a Snapshot,
-    pub(crate) old: &'a HostConfig,
-    pub(crate) new: &'a HostConfig,
-    pub(crate) facts: Option<&'a HostFacts>,
-}
-
-/// Nodes whose daemons plan from the same two configs, with the templates filled in.
-pub(crate) struct Variant<'a, 'n> {
-    pub(crate) node_names: Vec<&'n str>,
-    pub(crate) old: Cow<'a, HostConfig>,
-    pub(crate) new: Cow<'a, HostConfig>,
-    /// The files of templates whose contents change.
-    pub(crate) outputs: Vec<OutputChange>,
-}
-
-impl<'a> TemplatedUpdate<'a> {
-    /// A side without output keeps its templates, so that a plan counts on their full actions.
-    pub(crate) fn variants<'n>(
-        &self,
-        node_names: &[&'n str],
-        failures: &mut TemplateFailures,
-    ) -> impl Iterator<Item = Variant<'a, 'n>> + use<'a, 'n> {
-        let mut names_by_outputs = BTreeMap::<_, Vec<&str>>::new();
-        for &name in node_names {
-            let old = self.before.template_outputs(self.old, name, self.facts);
-            let new = self.after.template_outputs(self.new, name, self.facts);
-            let new = new.map_err(|error| failures.add(name, error));
-            let outputs = (old.unwrap_or_default(), new.unwrap_or_default());
-            names_by_outputs.entry(outputs).or_default().push(name);
-        }
-
-        // A config can be large, so only one variant's copies exist at a time.
-        let Self { old, new, .. } = *self;
-        names_by_outputs
-            .into_iter()
-            .map(move |((old_outputs, new_outputs), node_names)| {
-                let old = with_outputs(old, &old_outputs);
-                let new = with_outputs(new, &new_outputs);
-                let paths = old_outputs.keys().chain(new_outputs.keys()).collect();
-                let outputs = changed_outputs(&old, &new, paths);
-                Variant {
-                    node_names,
-                    old,
-                    new,
-                    outputs,
-                }
-            })
-    }
-}
-
-fn with_outputs<'a>(config: &'a HostConfig, outputs: &Outputs) -> Cow<'a, HostConfig> {
-    if has_templates(config) {
-        Cow::Owned(filled(config, outputs))
-    } else {
-        Cow::Borrowed(config)
-    }
-}
-
-fn changed_outputs(
-    old: &HostConfig,
-    new: &HostConfig,
-    paths: BTreeSet<&String>,
-) -> Vec<OutputChange> {
-    let mut changes = Vec::new();
-    for path in paths {
-        let item = Item::Path(path.clone());
-        let sides = [old, new].map(|config| config.describe(&item).unwrap_or_default());
-        // The other side of a secret may well be the same secret, in the clear.
-        if sides
-            .iter()
-            .any(|side| side.attributes.contains_key("secret"))
-        {
-            continue;
-        }
-        let is_private = sides.iter().any(|side| side.private);
-        let [old, new] = sides.map(|side| side.contents.unwrap_or_default());
-        if old != new {
-            changes.push(OutputChange::new(path, &old, &new, is_private));
-        }
-    }
-    changes
-}
 
 /// The nodes on which the new config's templates give no output.
 #[derive(Default)]

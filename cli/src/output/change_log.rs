@@ -1,18 +1,18 @@
-//! The output of a command that polls, as a log that grows only when something changes.
+//! The output of a command that follows a cluster, as a log that grows only when something changes.
 
 use std::collections::BTreeSet;
 
 use super::page::Page;
 use super::style::Style;
 
-/// Remembers the lines of the previous poll, so that they are not printed again.
+/// Remembers the lines of the previous look, so that they are not printed again.
 #[derive(Default)]
-pub(crate) struct PollLog {
+pub(crate) struct ChangeLog {
     previous_lines: BTreeSet<String>,
 }
 
-impl PollLog {
-    /// Takes all lines of one poll, and prints those that the previous poll did not have.
+impl ChangeLog {
+    /// Takes all lines of one look, and prints those that the previous look did not have.
     pub(crate) fn print_new(&mut self, page: &mut Page, style: Style, lines: Vec<String>) {
         for line in &lines {
             if !self.previous_lines.contains(line) {
@@ -29,8 +29,8 @@ mod tests {
     use crate::output::style::PLAIN;
 
     #[test]
-    fn a_line_is_printed_again_only_after_a_poll_without_it() {
-        let mut log = PollLog::default();
+    fn a_line_is_printed_again_only_after_a_look_without_it() {
+        let mut log = ChangeLog::default();
         let mut page = Page::plain();
 
         for lines in [["b", "a"], ["b", "c"], ["b", "a"]] {

@@ -18,16 +18,25 @@ pub(crate) struct NodeGroup<'a> {
 
 impl Snapshot {
     pub(crate) fn group_alike<'a>(&self, nodes: &[&'a NodeSummary]) -> Vec<NodeGroup<'a>> {
+        // The facts are parsed once for each text that the nodes have. Two texts can mean the same.
+        let mut parsed = BTreeMap::new();
+        for node in nodes {
+            parsed.entry(node.host_facts_text()).or_insert_with(|| {
+                let facts = node.host_facts().filter(|_| !self.is_openshift());
+                (json!(facts).to_string(), facts)
+            });
+        }
+
         let mut groups = BTreeMap::new();
         for node in nodes {
             let config: &str = &node.desired;
-            let facts = node.host_facts().filter(|_| !self.is_openshift());
-            let key = (config, json!(facts).to_string());
-            let group = groups.entry(key).or_insert(NodeGroup {
+            let (meaning, facts) = &parsed[node.host_facts_text()];
+            let new_group = || NodeGroup {
                 config,
-                facts,
+                facts: facts.clone(),
                 node_names: Vec::new(),
-            });
+            };
+            let group = groups.entry((config, meaning)).or_insert_with(new_group);
             group.node_names.push(node.name());
         }
         groups.into_values().collect()

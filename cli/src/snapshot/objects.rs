@@ -10,7 +10,7 @@ use mco_crds::parsed::{NodeSelectors, NodeSummary, ValidatedRolloutPolicy};
 use mco_crds::{MachineConfigPool, MachineConfigurationSpec, RolloutPolicyStatus};
 use mco_manifests::{Kind, Manifests, Object, Problem};
 use mco_render::generators::GeneratorSettings;
-use mco_render::node_config::SecretFile;
+use mco_render::node_config::{NodeValues, SecretFile};
 use mco_render::plan::DisruptionPolicy;
 use mco_render::{HostConfig, Item, Source, SourceRules};
 use mco_rollout::{LoadedRecord, StoredPool};
@@ -50,6 +50,8 @@ pub(crate) struct Snapshot {
     /// The secrets of all MachineConfigs. Finding them is slow, so it is done on the first use.
     pub(super) secret_files: OnceCell<Vec<SecretFile>>,
     pub(crate) nodes: Rc<[NodeSummary]>,
+    /// What templates see of each node, by name. A whole Node among the manifests takes precedence.
+    pub(crate) node_values: Rc<BTreeMap<String, NodeValues>>,
     /// Whether every MachineConfig of a live cluster has been read.
     pub(crate) has_all_configs: bool,
     pub(crate) generator_list: GeneratorList,
@@ -84,6 +86,7 @@ impl Snapshot {
             sources: BTreeMap::new(),
             secret_files: OnceCell::new(),
             nodes: Rc::default(),
+            node_values: Rc::default(),
             has_all_configs: false,
             generator_list: GeneratorList::Read,
             node_config_list: NodeConfigList::Read,

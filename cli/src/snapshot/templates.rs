@@ -1,5 +1,6 @@
 //! Works out the output of a config's templates on one node of a snapshot.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use mco_crds::HostFacts;
@@ -21,7 +22,7 @@ pub(crate) enum FillError {
 }
 
 impl Snapshot {
-    /// Whether any config has a template, so that a plan needs the whole Nodes.
+    /// Whether any config has a template, so that a plan needs more of the nodes than their summaries.
     pub(crate) fn has_templates(&self) -> bool {
         self.configs_with_node_items()
             .any(|config| has_templates(&config))
@@ -33,27 +34,53 @@ impl Snapshot {
         node_name: &str,
         facts: Option<&HostFacts>,
     ) -> Result<Outputs, FillError> {
+        let mut results = self.template_outputs_on_each(config, &[node_name], facts);
+        results.pop().unwrap_or(Err(FillError::UnknownValues))
+    }
+
+    /// The outputs on each of these nodes, in their order.
+    pub(crate) fn template_outputs_on_each(
+        &self,
+        config: &HostConfig,
+        node_names: &[&str],
+        facts: Option<&HostFacts>,
+    ) -> Vec<Result<Outputs, FillError>> {
+        let names = node_names.iter();
         if !has_templates(config) {
-            return Ok(Outputs::new());
+            return names.map(|_| Ok(Outputs::new())).collect();
         }
         let mut templates = config.node_items().templates();
         if facts.is_none() && templates.any(|(_, template)| may_use_facts(template)) {
-            return Err(FillError::UnknownValues);
+            return names.map(|_| Err(FillError::UnknownValues)).collect();
         }
-        let node = self
-            .manifests
-            .get(Kind::Node, node_name)
-            .ok_or(FillError::UnknownValues)?;
 
+        let values: Vec<_> = names.map(|name| self.values_of_node(name)).collect();
+        let known: Vec<&NodeValues> = values.iter().flatten().map(Cow::as_ref).collect();
+        let no_facts = HostFacts::default();
+        let outputs = config.template_outputs_on_each(&known, facts.unwrap_or(&no_facts));
+
+        let mut outputs = outputs.into_iter();
+        let mut results = Vec::new();
+        for node in &values {
+            results.push(match node.as_ref().and_then(|_| outputs.next()) {
+                Some(result) => result.map_err(FillError::Template),
+                None => Err(FillError::UnknownValues),
+            });
+        }
+        results
+    }
+
+    fn values_of_node(&self, name: &str) -> Option<Cow<'_, NodeValues>> {
+        let Some(node) = self.manifests.get(Kind::Node, name) else {
+            return self.node_values.get(name).map(Cow::Borrowed);
+        };
         let metadata = node.metadata();
-        let values = NodeValues::new(
-            node_name,
+        Some(Cow::Owned(NodeValues::new(
+            name,
             metadata.labels.unwrap_or_default(),
             metadata.annotations.unwrap_or_default(),
             &node.value["status"]["addresses"],
-        );
-        let outputs = config.template_outputs(&values, facts.unwrap_or(&HostFacts::default()));
-        outputs.map_err(FillError::Template)
+        )))
     }
 }
 

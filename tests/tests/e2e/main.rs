@@ -24,6 +24,7 @@
 //! | [`cluster_operator`] | The operator keeps its objects right, and reports on the pools |
 //! | [`upgrades`] | The ClusterVersion controller retrieves and applies releases |
 //! | [`preview`] | `kubectl mco plan` and `bootstrap` predict what a cluster does |
+//! | [`following`] | `kubectl mco wait` and `status --watch` follow watches, and outlast their failures |
 //! | [`clients`] | Kubeconfigs, proxies and registries work as they do for kubectl and podman |
 //! | [`api`] | The CRDs behave as upstream's do |
 //! | [`install`] | The manifests in `deploy/` install the product safely |
@@ -49,6 +50,7 @@ mod demo;
 mod disruption_rules;
 mod drain;
 mod faults;
+mod following;
 mod generators;
 mod hosts;
 mod install;

@@ -42,12 +42,8 @@ pub(super) fn outcomes_on_nodes(
             let plan = Plan::new(&variant.old, &variant.new, &policy);
             let findings =
                 facts.map(|facts| check_on_host(&variant.old, &variant.new, &plan, facts));
-            outcomes.push(Outcome {
-                node_names: variant.node_names.iter().map(ToString::to_string).collect(),
-                actions: plan.actions(),
-                outputs: variant.outputs,
-                refusals: findings.unwrap_or_default().refusals,
-            });
+            let refusals = findings.unwrap_or_default().refusals;
+            outcomes.extend(variant.outcomes(&plan.actions(), &refusals));
         }
     }
     problems.extend(failures.errors(live, &Provenance::default()));

@@ -1,6 +1,7 @@
 //! Asks the daemons of drifted nodes for a repair, and waits for their answers.
 
 use std::collections::BTreeMap;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -11,6 +12,8 @@ use super::find::{DriftedNode, Repair, find_drifted_nodes};
 use crate::input::{Connection, Scope};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
+/// How long a daemon is given to update its report after it has answered.
+const REPORT_DELAY: Duration = Duration::from_millis(500);
 
 /// Notes in each of `nodes` how its repair has gone.
 pub(super) fn repair(connection: &mut Connection, nodes: &mut [DriftedNode]) -> anyhow::Result<()> {
@@ -19,21 +22,36 @@ pub(super) fn repair(connection: &mut Connection, nodes: &mut [DriftedNode]) -> 
         connection.patch_node(&node.name, &request)?;
         node.repair = Some(Repair::Pending);
     }
-
-    // A daemon updates its report just after it has answered. So a repair that looks failed is
-    // believed only if it still does at the next look.
-    let deadline = Instant::now() + ANSWER_TIMEOUT;
-    let mut has_changed = true;
-    while Instant::now() < deadline && needs_another_look(nodes, has_changed) {
-        connection.wait_for_next_poll();
-        has_changed = note_answers(connection, nodes)?;
+    if nodes.is_empty() {
+        return Ok(());
     }
-    Ok(())
+
+    let deadline = Instant::now() + ANSWER_TIMEOUT;
+    connection.follow();
+    note_answers(connection, nodes)?;
+    while any_is(nodes, Repair::Pending) && Instant::now() < deadline {
+        connection.wait_for_change(Some(deadline));
+        note_answers(connection, nodes)?;
+    }
+
+    // The result comes from new lists, since one watch can lag behind another. A daemon updates its
+    // report just after it has answered, so a repair that looks failed is believed only if it still
+    // does a moment later.
+    loop {
+        if any_is(nodes, Repair::Failed) {
+            thread::sleep(REPORT_DELAY);
+        }
+        connection.forget_mirrors();
+        let has_changed = note_answers(connection, nodes)?;
+        let is_in_doubt = has_changed && any_is(nodes, Repair::Failed);
+        if !is_in_doubt || Instant::now() >= deadline {
+            return Ok(());
+        }
+    }
 }
 
-fn needs_another_look(nodes: &[DriftedNode], has_changed: bool) -> bool {
-    let any_is = |repair| nodes.iter().any(|node| node.repair == Some(repair));
-    any_is(Repair::Pending) || (any_is(Repair::Failed) && has_changed)
+fn any_is(nodes: &[DriftedNode], repair: Repair) -> bool {
+    nodes.iter().any(|node| node.repair == Some(repair))
 }
 
 /// Returns whether there is any news.

@@ -10,7 +10,7 @@ use self::text::{NodeListing, log_lines, print_pools};
 use crate::exit::Exit;
 use crate::input::{ClusterArgs, Connection, Scope};
 use crate::output::style::{PLAIN, RED};
-use crate::output::{Format, Output, Page, PollLog};
+use crate::output::{ChangeLog, Format, Output, Page};
 use crate::progress::{PoolView, pool_views};
 use crate::snapshot::Snapshot;
 
@@ -74,31 +74,32 @@ fn selected_pools(snapshot: &Snapshot, names: &[String]) -> anyhow::Result<Vec<P
     Ok(pools)
 }
 
-/// Polls the cluster for as long as anyone reads the output.
+/// Follows the cluster for as long as anyone reads the output.
 fn watch(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> anyhow::Result<Exit> {
     let mut connection = cluster.connect()?;
+    connection.follow();
 
-    // An error in the first poll ends the command. A later one is shown, and polling goes on.
-    let first_poll = poll(&connection, args, &mut output.problems)?;
-    let mut latest_poll = Ok(first_poll);
-    let mut log = PollLog::default();
+    // An error in the first look ends the command. A later one is shown, and the command goes on.
+    let first_look = look(&connection, args, &mut output.problems)?;
+    let mut latest_look = Ok(first_look);
+    let mut log = ChangeLog::default();
     loop {
         if output.page.is_screen() {
-            redraw(&mut output.page, &latest_poll, args.node_listing());
+            redraw(&mut output.page, &latest_look, args.node_listing());
         } else {
-            log.print_new(&mut output.page, PLAIN, lines_of(&latest_poll));
+            log.print_new(&mut output.page, PLAIN, lines_of(&latest_look));
         }
         if output.flush().is_err() {
             return Ok(Exit::Success);
         }
 
-        connection.wait_for_next_poll();
-        // Later polls would only repeat the warnings of the first.
-        latest_poll = poll(&connection, args, &mut Vec::new());
+        connection.wait_for_change(None);
+        // Later looks would only repeat the warnings of the first.
+        latest_look = look(&connection, args, &mut Vec::new());
     }
 }
 
-fn poll(
+fn look(
     connection: &Connection,
     args: &Args,
     problems: &mut Vec<Problem>,
@@ -107,16 +108,16 @@ fn poll(
     selected_pools(&snapshot, &args.pools)
 }
 
-fn redraw(page: &mut Page, poll: &anyhow::Result<Vec<PoolView>>, listing: NodeListing) {
+fn redraw(page: &mut Page, look: &anyhow::Result<Vec<PoolView>>, listing: NodeListing) {
     page.clear_screen();
-    match poll {
+    match look {
         Ok(pools) => print_pools(page, pools, listing),
         Err(error) => page.line(RED, format!("error: {error:#}")),
     }
 }
 
-fn lines_of(poll: &anyhow::Result<Vec<PoolView>>) -> Vec<String> {
-    match poll {
+fn lines_of(look: &anyhow::Result<Vec<PoolView>>) -> Vec<String> {
+    match look {
         Ok(pools) => log_lines(pools),
         Err(error) => vec![format!("error: {error:#}")],
     }

@@ -139,7 +139,8 @@ fn does_each_failed_node_get_new_try(config: &str, snapshot: &Snapshot, view: &P
 }
 
 fn has_node(view: &PoolView, name: &str) -> bool {
-    view.nodes.iter().any(|node| node.name == name)
+    let by_name = |node: &NodeView| node.name.as_str().cmp(name);
+    view.nodes.binary_search_by(by_name).is_ok()
 }
 
 fn nodes_without_daemon(view: &PoolView) -> Vec<String> {

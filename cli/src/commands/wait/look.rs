@@ -1,4 +1,4 @@
-//! One poll of `wait`: picks the pools to wait for, and assesses each of them.
+//! One look of `wait`: picks the pools to wait for, and assesses each of them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -20,18 +20,18 @@ use crate::snapshot::{Pool, Snapshot};
 const FAILURE_GRACE_PERIOD: Duration = Duration::from_secs(3);
 
 /// The state of every pool that is waited for.
-pub(super) struct PollResult {
-    pools: Vec<PolledPool>,
+pub(super) struct Look {
+    pools: Vec<AssessedPool>,
     /// What the account may not read, and is therefore not waited for.
     notes: Vec<String>,
 }
 
-struct PolledPool {
+struct AssessedPool {
     name: String,
     state: WaitState,
 }
 
-impl PollResult {
+impl Look {
     pub(super) fn is_done(&self) -> bool {
         let mut pools = self.pools.iter();
         pools.all(|pool| matches!(pool.state, WaitState::Done { .. }))
@@ -46,18 +46,18 @@ impl PollResult {
     }
 }
 
-/// What is waited for, and what has to be remembered from one poll to the next.
-pub(super) struct Poller<'a> {
+/// What is waited for, and what has to be remembered from one look to the next.
+pub(super) struct Waiter<'a> {
     /// The pools that the user has named, if any.
     pool_names: &'a [String],
     files: &'a Manifests,
-    /// For each pool that had failed at the last poll, when that failure was first seen.
+    /// For each pool that had failed at the last look, when that failure was first seen.
     failed_since: BTreeMap<String, Instant>,
-    /// The pools in which a poll has found reboots or patches to wait for.
+    /// The pools in which a look has found reboots or patches to wait for.
     pools_with_tasks: BTreeSet<String>,
 }
 
-impl<'a> Poller<'a> {
+impl<'a> Waiter<'a> {
     pub(super) fn new(pool_names: &'a [String], files: &'a Manifests) -> Self {
         Self {
             pool_names,
@@ -72,7 +72,7 @@ impl<'a> Poller<'a> {
         &mut self,
         observation: &Observation,
         output: &mut Output,
-    ) -> anyhow::Result<PollResult> {
+    ) -> anyhow::Result<Look> {
         let snapshot = &observation.snapshot;
         let views = pool_views(snapshot);
         let pending_input = self.pending_input(observation);
@@ -97,10 +97,18 @@ impl<'a> Poller<'a> {
 
             self.track_failure(&name, &state)?;
             self.track_tasks(&name, &mut state);
-            pools.push(PolledPool { name, state });
+            pools.push(AssessedPool { name, state });
         }
         let notes = observation.notes.clone();
-        Ok(PollResult { pools, notes })
+        Ok(Look { pools, notes })
+    }
+
+    /// When the next failure will have lasted long enough to count. No watch reports that moment.
+    pub(super) fn next_end_of_grace(&self) -> Option<Instant> {
+        let now = Instant::now();
+        let failures = self.failed_since.values();
+        let ends = failures.map(|since| *since + FAILURE_GRACE_PERIOD);
+        ends.filter(|end| *end > now).min()
     }
 
     /// Finds an input that is not up to date yet. While there is one, every pool waits for it.

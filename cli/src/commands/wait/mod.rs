@@ -3,11 +3,15 @@
 //! A pool still looks `Updated` until the controller has seen a change. So this command renders the
 //! pool's inputs itself, and counts the pool as done only once that result is its target.
 //!
+//! While it waits, the command follows watches. One of those can lag behind another, and a pool that
+//! has not been given its next config yet then looks done. So a watch only tells the command when to
+//! list the cluster again, and every verdict comes from those lists.
+//!
 //! | Module | Job |
 //! |---|---|
 //! | `observation` | Reads the cluster once |
 //! | `files` | Whether the user's files are in the cluster, and which pools they concern |
-//! | `poll` | Picks the pools to wait for, and assesses them all once |
+//! | `look` | Picks the pools to wait for, and assesses them all once |
 //! | `node_configs` | Finds the NodeConfigs that a pool has to wait for |
 //! | `freshness` | Whether the MachineConfigs of a NodeConfig hold its present values |
 //! | `assess` | Works out how far one pool has come |
@@ -16,22 +20,22 @@
 mod assess;
 mod files;
 mod freshness;
+mod look;
 mod node_configs;
 mod observation;
-mod poll;
 mod state;
 
 use std::time::{Duration, Instant};
 
-use anyhow::bail;
+use anyhow::ensure;
 use mco_manifests::Manifests;
 
+use self::look::Waiter;
 use self::observation::Observation;
-use self::poll::Poller;
 use crate::exit::Exit;
 use crate::input::{ClusterArgs, FileArgs};
 use crate::output::style::{GREEN, PLAIN};
-use crate::output::{Output, PollLog};
+use crate::output::{ChangeLog, Output};
 
 const EXAMPLE: &str = "\
 Example:
@@ -62,34 +66,71 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
     output.problems.clear();
 
     let mut connection = cluster.connect()?;
+    connection.follow();
     let started = Instant::now();
-    let mut poller = Poller::new(&args.pools, &files);
-    let mut log = PollLog::default();
+    let deadline = args
+        .timeout
+        .and_then(|timeout| started.checked_add(timeout));
+    let mut waiter = Waiter::new(&args.pools, &files);
+    let mut log = ChangeLog::default();
 
     // An error in the first read ends the command. A later one is only shown, because updating the
     // control plane takes the API server away now and then.
     let mut observation = Ok(Observation::read(&connection, &files)?);
+    let mut is_from_new_lists = true;
     loop {
-        match observation {
-            Ok(observation) => {
-                let poll = poller.assess_pools(&observation, output)?;
-                if poll.is_done() {
-                    log.print_new(&mut output.page, GREEN, poll.lines());
-                    return Ok(Exit::Success);
-                }
-                log.print_new(&mut output.page, PLAIN, poll.lines());
+        let progress = Progress::of(observation, &mut waiter, output);
+        let is_time_up = deadline.is_some_and(|deadline| Instant::now() >= deadline);
+
+        let would_end = is_time_up || !matches!(progress, Progress::Waiting(_));
+        if would_end && !is_from_new_lists {
+            output.problems.clear();
+            connection.forget_mirrors();
+            observation = Observation::read(&connection, &files);
+            is_from_new_lists = true;
+            continue;
+        }
+
+        match progress {
+            Progress::Done(lines) => {
+                log.print_new(&mut output.page, GREEN, lines);
+                return Ok(Exit::Success);
             }
-            Err(error) => log.print_new(&mut output.page, PLAIN, vec![format!("error: {error:#}")]),
+            Progress::Failed(error) => return Err(error),
+            Progress::Waiting(lines) => log.print_new(&mut output.page, PLAIN, lines),
         }
         // The exit status is what matters, so the wait goes on even if nobody reads the output.
         let _ = output.flush();
+        ensure!(!is_time_up, "the time is up; see: kubectl mco status");
 
-        if let Some(timeout) = args.timeout
-            && started.elapsed() >= timeout
-        {
-            bail!("the time is up; see: kubectl mco status");
-        }
-        connection.wait_for_next_poll();
+        let deadlines = [deadline, waiter.next_end_of_grace()];
+        connection.wait_for_change(deadlines.into_iter().flatten().min());
         observation = Observation::read(&connection, &files);
+        is_from_new_lists = false;
+    }
+}
+
+/// What one look says of the whole wait, with the lines to print.
+enum Progress {
+    Waiting(Vec<String>),
+    Done(Vec<String>),
+    Failed(anyhow::Error),
+}
+
+impl Progress {
+    fn of(
+        observation: anyhow::Result<Observation>,
+        waiter: &mut Waiter,
+        output: &mut Output,
+    ) -> Self {
+        let observation = match observation {
+            Ok(observation) => observation,
+            Err(error) => return Self::Waiting(vec![format!("error: {error:#}")]),
+        };
+        match waiter.assess_pools(&observation, output) {
+            Ok(look) if look.is_done() => Self::Done(look.lines()),
+            Ok(look) => Self::Waiting(look.lines()),
+            Err(error) => Self::Failed(error),
+        }
     }
 }

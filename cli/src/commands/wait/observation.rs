@@ -1,4 +1,4 @@
-//! Reads all that one poll of `wait` looks at.
+//! Reads all that one look of `wait` looks at.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use mco_manifests::{Kind, Manifests};
 use crate::input::{Connection, Generators, Scope};
 use crate::snapshot::{DataName, NodeConfigList, Snapshot, kept_copy_of, references_of};
 
-/// What one poll has read from the cluster.
+/// What one look has read from the cluster.
 pub(super) struct Observation {
     /// The KubeletConfigs and ContainerRuntimeConfigs, from which MachineConfigs are generated. An
     /// account that may not list them is assumed to have changed none.
@@ -22,8 +22,8 @@ pub(super) struct Observation {
 
 impl Observation {
     /// Reads the generators and the NodeConfigs, then the MachineConfigs, then the pools and the
-    /// nodes. Each kind is made from the one before it, so in this order no result is older than its
-    /// inputs. ConfigMaps and Secrets can come last, because their values are compared.
+    /// nodes. Each kind is made from the one before it, so if all are listed in this order, no result
+    /// is older than its inputs. ConfigMaps and Secrets can come last, because their values are compared.
     pub(super) fn read(connection: &Connection, files: &Manifests) -> anyhow::Result<Self> {
         let generators = connection.read_generators()?;
         let mut listed = Manifests::default();

@@ -38,7 +38,7 @@ pub(super) enum WaitState {
     Done {
         target: String,
         nodes_without_daemon: Vec<String>,
-        /// Whether an earlier poll has found reboots or patches to wait for.
+        /// Whether an earlier look has found reboots or patches to wait for.
         has_had_tasks: bool,
     },
     /// Waiting longer is unlikely to help. A pool can get here from any state.

@@ -1,15 +1,18 @@
 //! A connection to an API server, for commands that are not asynchronous themselves.
 
+use std::cell::RefCell;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use kube::config::Kubeconfig;
 use kube::{Client, Config};
 use mco_kubeconfig::{ClientFactory, read_file, read_from_env, read_from_home, select_context};
 use tokio::runtime::Runtime;
+use tokio::task::LocalSet;
 use tokio::time::error::Elapsed;
 
+use super::follow::Following;
 use crate::snapshot::Assumptions;
 
 /// How long one page of a list may take, or one write with its retries.
@@ -18,18 +21,18 @@ pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 pub(super) const OFFLINE_HINT: &str = "or work offline with -f or --dump";
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// The pause after a poll is this many times as long as that poll took.
-const POLL_PAUSE_FACTOR: u32 = 4;
-const MIN_POLL_PAUSE: Duration = Duration::from_millis(500);
-const MAX_POLL_PAUSE: Duration = Duration::from_secs(30);
 
 pub(crate) struct Connection {
+    /// This is set once a command follows the cluster.
+    pub(super) following: RefCell<Option<Following>>,
+    /// The tasks of the watches, which run whenever the command waits for anything.
+    pub(super) watches: LocalSet,
     runtime: Runtime,
+    client_factory: ClientFactory,
     pub(super) client: Client,
     /// The server's URL, for messages.
     pub(super) address: String,
     pub(super) assumptions: Assumptions,
-    poll_started: Instant,
 }
 
 impl Connection {
@@ -48,15 +51,17 @@ impl Connection {
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         let address = config.cluster_url.to_string();
 
-        let client = runtime.block_on(new_client(config));
-        let client = client.context("check the kubeconfig's credentials")?;
+        let login = runtime.block_on(log_in(config));
+        let (client_factory, client) = login.context("check the kubeconfig's credentials")?;
 
         Ok(Self {
+            following: RefCell::new(None),
+            watches: LocalSet::new(),
             runtime,
+            client_factory,
             client,
             address,
             assumptions,
-            poll_started: Instant::now(),
         })
     }
 
@@ -71,22 +76,25 @@ impl Connection {
         timeout: Duration,
         future: impl Future<Output = T>,
     ) -> Result<T, Elapsed> {
-        self.runtime
-            .block_on(async { tokio::time::timeout(timeout, future).await })
+        let limited = async { tokio::time::timeout(timeout, future).await };
+        self.watches.block_on(&self.runtime, limited)
     }
 
-    /// Pauses between two polls. A large cluster takes longer to read, and so is read less often.
-    pub(crate) fn wait_for_next_poll(&mut self) {
-        let pause = self.poll_started.elapsed() * POLL_PAUSE_FACTOR;
-        let pause = pause.clamp(MIN_POLL_PAUSE, MAX_POLL_PAUSE);
-        self.runtime
-            .block_on(async { tokio::time::sleep(pause).await });
-        self.poll_started = Instant::now();
+    /// Makes later requests use new connections.
+    pub(super) fn reconnect(&mut self) {
+        let _inside_runtime = self.runtime.enter();
+        // The factory has made the first client from the same settings, so this is not expected to
+        // fail. If it does, the old client still works once its dead connections have timed out.
+        if let Ok(client) = self.client_factory.new_client() {
+            self.client = client;
+        }
     }
 }
 
-async fn new_client(config: Config) -> anyhow::Result<Client> {
-    Ok(ClientFactory::new(config).await?.new_client()?)
+async fn log_in(config: Config) -> anyhow::Result<(ClientFactory, Client)> {
+    let factory = ClientFactory::new(config).await?;
+    let client = factory.new_client()?;
+    Ok((factory, client))
 }
 
 /// Uses the named kubeconfig. If none is named, tries the usual ones and then a pod's account.

@@ -26,7 +26,7 @@ impl Connection {
         scope: Scope,
         problems: &mut Vec<Problem>,
     ) -> anyhow::Result<Snapshot> {
-        let mut snapshot = self.read(scope, problems)?;
+        let mut snapshot = self.read_all_but_nodes(scope, problems)?;
 
         let mut kinds = GENERATOR_KINDS.to_vec();
         if snapshot.is_openshift() {
@@ -50,11 +50,7 @@ impl Connection {
             self.read_node_configs(request, &mut snapshot, problems)?;
         }
 
-        // Whole nodes are large, and only a change to one needs more than its summary.
-        if request.objects().any(|object| object.kind == Kind::Node) {
-            self.read_kind(Kind::Node, &mut snapshot.manifests)?;
-        }
-        self.read_nodes_for_templates(request, &mut snapshot)?;
+        self.read_nodes_for(request, scope, &mut snapshot)?;
         for manifest in request.objects() {
             if needs_live_copy(manifest, &snapshot)
                 && let LiveCopy::Found(live) = self.get(manifest)?

@@ -3,11 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use kube::Resource;
-use mco_crds::{ContainerRuntimeConfig, KubeletConfig};
-use mco_manifests::Kind;
+use mco_manifests::{Kind, Manifests, Object};
 use mco_render::generators::GeneratorKind;
-use serde_json::Value;
 
 use super::connection::Connection;
 use super::list::ListDenied;
@@ -44,6 +41,15 @@ pub(crate) struct Generators {
 }
 
 impl Generators {
+    fn add(&mut self, kind: GeneratorKind, object: &Object) {
+        let generator = GeneratorName::new(kind, &object.name);
+        let value = &object.value;
+        if value["status"]["observedGeneration"] != value["metadata"]["generation"] {
+            self.unobserved.insert(generator.clone());
+        }
+        self.existing.insert(generator);
+    }
+
     /// Finds a generator that has been changed or deleted, and whose MachineConfigs the controller
     /// has not brought up to date yet.
     pub(crate) fn find_pending(&self, snapshot: &Snapshot) -> Option<GeneratorName> {
@@ -78,28 +84,19 @@ impl Connection {
 
     fn list_generators(&self) -> anyhow::Result<Generators> {
         let mut generators = Generators::default();
-        self.add_generators::<KubeletConfig>(GeneratorKind::KubeletConfig, &mut generators)?;
-        self.add_generators::<ContainerRuntimeConfig>(
-            GeneratorKind::ContainerRuntimeConfig,
-            &mut generators,
-        )?;
-        Ok(generators)
-    }
-
-    fn add_generators<K: Resource<DynamicType = ()>>(
-        &self,
-        kind: GeneratorKind,
-        generators: &mut Generators,
-    ) -> anyhow::Result<()> {
-        let objects: Vec<Value> = self.list(&K::url_path(&(), None), kind.into())?;
-        for object in objects {
-            let name = object["metadata"]["name"].as_str().unwrap_or_default();
-            let generator = GeneratorName::new(kind, name);
-            if object["status"]["observedGeneration"] != object["metadata"]["generation"] {
-                generators.unobserved.insert(generator.clone());
+        for (kind, generator_kind) in [
+            (Kind::KubeletConfig, GeneratorKind::KubeletConfig),
+            (
+                Kind::ContainerRuntimeConfig,
+                GeneratorKind::ContainerRuntimeConfig,
+            ),
+        ] {
+            let mut listed = Manifests::default();
+            self.read_kind(kind, &mut listed)?;
+            for object in listed.of(kind) {
+                generators.add(generator_kind, object);
             }
-            generators.existing.insert(generator);
         }
-        Ok(())
+        Ok(generators)
     }
 }

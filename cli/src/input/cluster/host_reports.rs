@@ -39,13 +39,15 @@ impl Connection {
         reports: &mut BTreeMap<String, HostReport>,
         only_node: Option<&str>,
     ) -> anyhow::Result<()> {
-        let mut selection = ListParams::default();
-        if let Some(name) = only_node {
-            selection = selection.fields(&format!("metadata.name={name}"));
-        }
         let path = MachineConfigNode::url_path(&(), None);
-        let objects: Vec<PartialObjectMeta<MachineConfigNode>> =
-            self.list_selected(&path, "machineconfignodes", selection)?;
+        let resource = "machineconfignodes";
+        let objects: Vec<PartialObjectMeta<MachineConfigNode>> = match only_node {
+            Some(name) => {
+                let selection = ListParams::default().fields(&format!("metadata.name={name}"));
+                self.list_selected(&path, resource, selection)?
+            }
+            None => self.list(&path, resource)?,
+        };
 
         for object in objects {
             let report = HostReport {

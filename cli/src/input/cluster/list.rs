@@ -1,4 +1,4 @@
-//! Lists a resource page by page, and turns a failure into a message with a remedy.
+//! Lists a resource, and turns a failure into a message with a remedy.
 
 use std::collections::BTreeSet;
 
@@ -6,15 +6,14 @@ use anyhow::{anyhow, bail};
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use kube::api::{ListParams, PartialObjectMeta};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::connection::{Connection, OFFLINE_HINT, REQUEST_TIMEOUT};
-
-const PAGE_SIZE: u32 = 200;
+use super::mirror::Listing;
+use super::pages::Pages;
 
 /// The cause of a failed list, if the server answered and a caller may do without the resource.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Copy, Debug, thiserror::Error)]
 pub(super) enum ListDenied {
     /// The account may not list the resource.
     #[error("HTTP 403")]
@@ -24,42 +23,52 @@ pub(super) enum ListDenied {
     NotFound,
 }
 
-#[derive(Deserialize)]
-struct ListPage<T> {
-    items: Vec<T>,
-    metadata: ListMetadata,
-}
-
-#[derive(Deserialize)]
-struct ListMetadata {
-    #[serde(rename = "continue")]
-    continue_token: Option<String>,
+impl ListDenied {
+    pub(super) fn explain(self, address: &str, resource: &str) -> anyhow::Error {
+        let message = match self {
+            Self::Forbidden => format!("this account may not list {resource}; ask for that right"),
+            Self::NotFound => format!("{address} has no {resource}; check --context"),
+        };
+        anyhow::Error::new(self).context(message)
+    }
 }
 
 impl Connection {
-    /// Lists all objects at a URL path. `resource` is their name in messages.
-    pub(super) fn list<T>(&self, path: &str, resource: &str) -> anyhow::Result<Vec<T>>
-    where
-        T: DeserializeOwned,
-    {
-        self.list_selected(path, resource, ListParams::default())
-    }
-
+    /// Lists the objects at a URL path that `selection` matches. `resource` is their name in messages.
     pub(super) fn list_selected<T: DeserializeOwned>(
         &self,
         path: &str,
         resource: &str,
         selection: ListParams,
     ) -> anyhow::Result<Vec<T>> {
+        Ok(self.list_pages(path, resource, selection)?.items)
+    }
+
+    pub(super) fn list_pages<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        resource: &str,
+        selection: ListParams,
+    ) -> anyhow::Result<Listing<T>> {
+        let mut pages = Pages::new(self.client.clone(), path, selection);
         let mut items = Vec::new();
-        let mut parameters = selection.limit(PAGE_SIZE);
         loop {
-            let page = self.get_page(path, resource, &parameters)?;
+            let page = match self.run_with_timeout(REQUEST_TIMEOUT, pages.next()) {
+                Ok(Ok(page)) => page,
+                Ok(Err(error)) => return Err(explain_list_error(error, &self.address, resource)),
+                Err(_) => bail!(
+                    "{} did not answer in {REQUEST_TIMEOUT:?}; try again, {OFFLINE_HINT}",
+                    self.address
+                ),
+            };
             items.extend(page.items);
 
-            match page.metadata.continue_token {
-                Some(token) if !token.is_empty() => parameters.continue_token = Some(token),
-                _ => return Ok(items),
+            if page.metadata.continue_token.is_empty() {
+                let resource_version = page.metadata.resource_version;
+                return Ok(Listing {
+                    items,
+                    resource_version,
+                });
             }
         }
     }
@@ -73,23 +82,6 @@ impl Connection {
             self.list_selected("/api/v1/nodes", &resource, selection)?;
         Ok(nodes.iter().map(ResourceExt::name_any).collect())
     }
-
-    fn get_page<T: DeserializeOwned>(
-        &self,
-        path: &str,
-        resource: &str,
-        parameters: &ListParams,
-    ) -> anyhow::Result<ListPage<T>> {
-        let request = kube::core::Request::new(path).list(parameters)?;
-        match self.run_with_timeout(REQUEST_TIMEOUT, self.client.request(request)) {
-            Ok(Ok(page)) => Ok(page),
-            Ok(Err(error)) => Err(explain_list_error(error, &self.address, resource)),
-            Err(_) => bail!(
-                "{} did not answer in {REQUEST_TIMEOUT:?}; try again, {OFFLINE_HINT}",
-                self.address
-            ),
-        }
-    }
 }
 
 fn explain_list_error(error: kube::Error, address: &str, resource: &str) -> anyhow::Error {
@@ -102,14 +94,8 @@ fn explain_list_error(error: kube::Error, address: &str, resource: &str) -> anyh
     match status.code {
         400 => anyhow!("cannot list {resource}: {}", status.message),
         401 => anyhow!("{address} does not accept your credentials; log in again"),
-        403 => {
-            let message = format!("this account may not list {resource}; ask for that right");
-            anyhow::Error::new(ListDenied::Forbidden).context(message)
-        }
-        404 => {
-            let message = format!("{address} has no {resource}; check --context");
-            anyhow::Error::new(ListDenied::NotFound).context(message)
-        }
+        403 => ListDenied::Forbidden.explain(address, resource),
+        404 => ListDenied::NotFound.explain(address, resource),
         _ => anyhow!("cannot list {resource}: {}; try again", status.message),
     }
 }

@@ -1,10 +1,15 @@
-//! Talks to an API server. Reading needs only the right to list.
+//! Talks to an API server. Reading needs only the right to list, and following uses watches if it may.
 //!
 //! | Module | Job |
 //! |---|---|
 //! | `connection` | Connects, and runs requests from code that is not asynchronous |
-//! | `list` | Lists one resource page by page, and explains a failure |
+//! | `pages` | Fetches the pages of a list |
+//! | `list` | Lists one resource, and explains a failure |
+//! | `forms` | The types in which listed objects are kept |
+//! | `mirror` | Keeps the objects of one list up to date with a watch |
+//! | `follow` | Answers reads from mirrors, and waits for a change in them |
 //! | `read` | Reads a snapshot |
+//! | `nodes` | Reads as much of the nodes as a command needs |
 //! | `for_request` | Also reads what only a plan needs |
 //! | `node_configs` | Reads the NodeConfigs, and the ConfigMaps and Secrets that they refer to |
 //! | `generators` | Reads the KubeletConfigs and ContainerRuntimeConfigs, for `wait` |
@@ -13,11 +18,16 @@
 //! | `pods` | Runs the pods that release hosts |
 
 mod connection;
+mod follow;
 mod for_request;
+mod forms;
 mod generators;
 mod host_reports;
 mod list;
+mod mirror;
 mod node_configs;
+mod nodes;
+mod pages;
 mod pods;
 mod read;
 mod write;

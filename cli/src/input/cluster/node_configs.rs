@@ -9,7 +9,6 @@ use serde_json::json;
 use super::connection::Connection;
 use super::for_request::LiveCopy;
 use super::list::ListDenied;
-use super::read::Scope;
 use crate::change::Request;
 use crate::snapshot::{DataName, NodeConfigList, Reference, Snapshot, kept_copy_of, references_of};
 
@@ -72,44 +71,6 @@ impl Connection {
         }
         Ok(())
     }
-
-    /// Reads the configs and the nodes, with all that templates see of those.
-    pub(crate) fn read_with_templates(
-        &self,
-        problems: &mut Vec<Problem>,
-    ) -> anyhow::Result<Snapshot> {
-        let mut snapshot = self.read(Scope::All, problems)?;
-        self.read_nodes_for_templates(&Request::default(), &mut snapshot)?;
-        Ok(snapshot)
-    }
-
-    /// Reads the whole Nodes if a template needs more of them than their summaries have. An account
-    /// that may not list them leaves the snapshot without.
-    pub(super) fn read_nodes_for_templates(
-        &self,
-        request: &Request,
-        snapshot: &mut Snapshot,
-    ) -> anyhow::Result<()> {
-        let are_read = snapshot.manifests.of(Kind::Node).next().is_some();
-        let are_needed = request.objects().any(has_template)
-            || snapshot.manifests.of(Kind::NodeConfig).any(has_template)
-            || snapshot.has_templates();
-        if are_needed && !are_read {
-            self.read_if_allowed(Kind::Node, &mut snapshot.manifests)?;
-        }
-        if are_needed && snapshot.nodes.is_empty() {
-            snapshot.summarize_nodes();
-        }
-        Ok(())
-    }
-}
-
-fn has_template(object: &Object) -> bool {
-    let mut files = object.value["spec"]["files"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    object.kind == Kind::NodeConfig && files.any(|file| !file["template"].is_null())
 }
 
 fn data_to_read(request: &Request, snapshot: &Snapshot) -> BTreeSet<DataName> {

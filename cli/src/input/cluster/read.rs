@@ -1,14 +1,11 @@
 //! Reads a snapshot of a cluster.
 
 use mco_crds::names::condition::ROLLOUT_WAITING;
-use mco_crds::parsed::NodeSummary;
-use mco_manifests::{Kind, Manifests, Object, Problem};
+use mco_manifests::{Kind, Manifests, Problem};
 use mco_render::Severity;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 use super::connection::Connection;
+use super::forms::RawObject;
 use super::list::ListDenied;
 use crate::snapshot::{Operator, Origin, Snapshot};
 
@@ -30,7 +27,7 @@ impl Scope {
         matches!(self, Self::Configs | Self::All)
     }
 
-    fn includes_nodes(self) -> bool {
+    pub(super) fn includes_nodes(self) -> bool {
         matches!(self, Self::Nodes | Self::All)
     }
 }
@@ -39,6 +36,18 @@ impl Connection {
     /// Reads a snapshot. If the account may not list an optional resource, a warning goes to
     /// `problems`.
     pub(crate) fn read(
+        &self,
+        scope: Scope,
+        problems: &mut Vec<Problem>,
+    ) -> anyhow::Result<Snapshot> {
+        let mut snapshot = self.read_all_but_nodes(scope, problems)?;
+        if scope.includes_nodes() {
+            self.read_node_summaries(&mut snapshot)?;
+        }
+        Ok(snapshot)
+    }
+
+    pub(super) fn read_all_but_nodes(
         &self,
         scope: Scope,
         problems: &mut Vec<Problem>,
@@ -61,8 +70,6 @@ impl Connection {
 
         if scope.includes_nodes() {
             self.read_rollout_policies(&mut snapshot, problems)?;
-            let nodes: Vec<NodeSummary> = self.list("/api/v1/nodes", "nodes")?;
-            snapshot.nodes = nodes.into();
         }
         Ok(snapshot)
     }
@@ -154,47 +161,5 @@ pub(super) fn tolerate_denial(
             Ok(())
         }
         None => Err(error),
-    }
-}
-
-/// An item of a list. Its spec and status are parsed separately, so that one unreadable object does
-/// not hide the others.
-#[derive(Deserialize)]
-struct RawObject {
-    metadata: UsedMetadata,
-    spec: Option<Box<RawValue>>,
-    status: Option<Box<RawValue>>,
-}
-
-/// The fields of an object's metadata that any command uses.
-#[derive(Default, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-struct UsedMetadata {
-    name: String,
-    uid: Value,
-    generation: Value,
-    labels: Value,
-    annotations: Value,
-    owner_references: Value,
-    deletion_timestamp: Value,
-}
-
-impl RawObject {
-    fn parse(self, kind: Kind) -> Object {
-        let mut value = json!({"metadata": self.metadata});
-        value["spec"] = parse_section(self.spec.as_deref());
-        value["status"] = parse_section(self.status.as_deref());
-        Object::new(kind, value)
-    }
-}
-
-/// A section that does not parse becomes a string, which later checks report as the wrong type.
-fn parse_section(section: Option<&RawValue>) -> Value {
-    let Some(section) = section else {
-        return Value::Null;
-    };
-    match serde_json::from_str(section.get()) {
-        Ok(value) => value,
-        Err(_) => Value::from("unreadable"),
     }
 }

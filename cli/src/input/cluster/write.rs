@@ -5,10 +5,12 @@ use std::time::Duration;
 use anyhow::{anyhow, bail, ensure};
 use k8s_openapi::api::core::v1::Node;
 use kube::Api;
-use kube::api::{Patch, PatchParams};
+use kube::api::{ObjectMeta, PartialObjectMeta, Patch, PatchParams};
+use mco_common::{Change, watch_until_failure};
 use mco_crds::MachineConfigPool;
 use mco_rollout::{PoolAnnotations, Request};
 use serde_json::{Value, json};
+use tokio::sync::Notify;
 
 use super::connection::{Connection, REQUEST_TIMEOUT};
 use crate::output::Output;
@@ -17,7 +19,8 @@ use crate::snapshot::Pool;
 /// The controller takes a request by removing it from the pool. After this long, the user is warned
 /// that it has not.
 const PICKUP_TIMEOUT: Duration = Duration::from_secs(5);
-const PICKUP_POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// How soon the pool is read again if it cannot be watched.
+const PICKUP_RETRY_DELAY: Duration = Duration::from_millis(200);
 const MAX_CONFLICT_RETRIES: usize = 10;
 const HTTP_CONFLICT: u16 = 409;
 
@@ -169,10 +172,23 @@ fn is_conflict(error: &kube::Error) -> bool {
 
 /// Also returns if the pool cannot be read, since the request itself has already been written.
 async fn wait_until_request_is_gone(api: Api<MachineConfigPool>, name: &str) {
-    while let Ok(pool) = api.get_metadata(name).await {
-        if PoolAnnotations::read(&pool.metadata).request.is_none() {
-            return;
+    let has_request = |metadata: &ObjectMeta| PoolAnnotations::read(metadata).request.is_some();
+    let metadata_api = Api::<PartialObjectMeta<MachineConfigPool>>::all(api.clone().into());
+
+    while let Ok(pool) = api.get_metadata(name).await
+        && has_request(&pool.metadata)
+    {
+        let is_gone = Notify::new();
+        let fields = Some(format!("metadata.name={name}"));
+        let version = pool.metadata.resource_version.unwrap_or_default();
+        let watch = watch_until_failure(metadata_api.clone(), fields, version, |change| {
+            if !matches!(change, Change::Applied(pool) if has_request(&pool.metadata)) {
+                is_gone.notify_one();
+            }
+        });
+        tokio::select! {
+            () = is_gone.notified() => return,
+            _failure = watch => tokio::time::sleep(PICKUP_RETRY_DELAY).await,
         }
-        tokio::time::sleep(PICKUP_POLL_INTERVAL).await;
     }
 }

@@ -53,20 +53,6 @@ async fn wait_across_outage(
     assert!(cli.exited().await.unwrap().success(), "{}", cli.log());
 }
 
-/// Lets the user `nobody` list these resources, and returns the flag that makes a command use it.
-async fn nobody_listing(cluster: &Cluster, resources: &[&str]) -> String {
-    let role = resources[0];
-    let rule = json!({"apiGroups": ["*"], "resources": resources, "verbs": ["list"]});
-    cluster.apply(cluster_role(role, rule)).await;
-    let bind = format!("create clusterrolebinding {role} --clusterrole={role} --user=nobody");
-    cluster.oc(&bind).await;
-    let can_list = ["auth", "can-i", "list", role, "--as=nobody"];
-    cluster.wait_until_oc_succeeds(&can_list).await;
-
-    let kubeconfig = cluster.sandbox.plane.kubeconfig("nobody");
-    format!("--kubeconfig={}", kubeconfig.display())
-}
-
 /// The objects that `history` blames for the workers' newest config.
 async fn newest_causes(cluster: &Cluster) -> Vec<String> {
     let history = cluster.config_history_json("worker").await;
@@ -158,7 +144,7 @@ async fn wait_looks_at_the_pools_of_its_files_and_fails_with_a_refusal() {
 async fn an_account_with_few_rights_can_wait_and_is_told_what_it_cannot_see() {
     let (node, mut programs, cluster) = start().await;
     let least = ["machineconfigs", "machineconfigpools", "nodes"];
-    let nobody = nobody_listing(&cluster, &least).await;
+    let nobody = cluster.let_nobody_list(&least).await;
     let with_text = |text| {
         let files = json!([{"path": "/etc/issue", "text": text}, token_file(TOKEN, "agent")]);
         node_config("base", json!({"files": files}))
@@ -185,7 +171,7 @@ async fn an_account_with_few_rights_can_wait_and_is_told_what_it_cannot_see() {
     // With the NodeConfig's status, a change of its spec is seen even if no value may be read.
     cluster.apply(base("next")).await;
     wait_for_reason(&cluster, "base", "Applied", "RolledOut").await;
-    nobody_listing(&cluster, &["nodeconfigs"]).await;
+    cluster.let_nobody_list(&["nodeconfigs"]).await;
     let (wait, apply) = (format!("wait {nobody}"), cluster.apply(base("last")));
     wait_across_outage(&cluster, &mut programs, &wait, "NodeConfig base", apply).await;
     assert_eq!(node.host.read("/etc/issue").unwrap(), "last");

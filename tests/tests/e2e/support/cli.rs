@@ -1,13 +1,14 @@
-//! Running `kubectl mco` as the administrator.
+//! Running `kubectl mco` as the administrator, or with fewer rights.
 //!
 //! Arguments are given as one string, which is split at each space.
 
 use std::process::Command;
 
 use mco_tests::Process;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::cluster::Cluster;
+use super::objects::cluster_role;
 use super::output::printed_text;
 
 /// The exit status of `kubectl mco plan` when no node would change.
@@ -40,6 +41,20 @@ impl Cluster {
     /// Starts a command that runs for a while, such as `wait`.
     pub(crate) fn start_mco(&self, arguments: &str) -> Process {
         self.spawn(&mut self.mco_command(arguments), "cli.log")
+    }
+
+    /// Lets the user `nobody` list these resources, and returns the flag that makes a command use it.
+    pub(crate) async fn let_nobody_list(&self, resources: &[&str]) -> String {
+        let role = resources[0];
+        let rule = json!({"apiGroups": ["*"], "resources": resources, "verbs": ["list"]});
+        self.apply(cluster_role(role, rule)).await;
+        let bind = format!("create clusterrolebinding {role} --clusterrole={role} --user=nobody");
+        self.oc(&bind).await;
+        let can_list = ["auth", "can-i", "list", role, "--as=nobody"];
+        self.wait_until_oc_succeeds(&can_list).await;
+
+        let kubeconfig = self.sandbox.plane.kubeconfig("nobody");
+        format!("--kubeconfig={}", kubeconfig.display())
     }
 
     /// Runs `plan` on one object, which must exit with this status. Returns all that it printed.

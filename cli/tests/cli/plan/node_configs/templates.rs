@@ -55,6 +55,25 @@ fn only_a_changed_output_costs_an_action() {
 }
 
 #[test]
+fn nodes_share_no_plan_if_it_depends_on_what_their_output_says() {
+    let containerd_config = "version = 2\n\
+        [plugins.'io.containerd.grpc.v1.cri'.registry]\n\
+        {% if node.labels.rack == 'a' %}config_path = '/etc/containerd/certs.d'{% endif %}\n";
+    let spec = json!({
+        "files": [{"path": "/etc/containerd/config.toml", "template": containerd_config}],
+        "registryMirrors": [{"registry": "quay.io", "mirrors": ["https://mirror.example.com"]}],
+    });
+
+    let pool = dump_with(&[]).plan_of_workers(&[node_config("base", spec)]);
+
+    let outcomes = &pool["outcomes"];
+    assert_eq!(outcomes[0]["nodes"], json!(["worker-3", "worker-4"]));
+    let refusal = outcomes[0]["refusals"][0].as_str().unwrap();
+    assert!(refusal.contains("sets no config_path"), "{refusal}");
+    assert_eq!(outcomes[1]["refusals"], json!([]));
+}
+
+#[test]
 fn an_undefined_value_is_an_error_that_names_the_nodes() {
     let mut dump = dump_with(&[]);
     for name in ["worker-1", "worker-4"] {
