@@ -1,10 +1,11 @@
 //! `cargo benchmark`: runs the release binaries on a real API server, and measures from outside.
 //!
-//! `render`, `rollout`, `joining`, `handover` and `idle_daemon` each measure one subject on a cluster
-//! of their own. `usage` reads a process's figures from /proc, `report` prints them with their
+//! `render`, `rollout`, `joining`, `handover`, `idle_daemon` and `cli` each measure one subject on a
+//! cluster of their own. `usage` reads a process's figures from /proc, `report` prints them with their
 //! targets, and `plot` draws the rollouts. `objects` has the objects that the benchmarks create, and
 //! `concurrent` writes many of them.
 
+mod cli;
 mod concurrent;
 mod handover;
 mod idle_daemon;
@@ -51,6 +52,7 @@ enum Part {
     Joining,
     Handover,
     IdleDaemon,
+    Cli,
 }
 
 #[tokio::main]
@@ -79,5 +81,6 @@ async fn run_part(part: Part, options: &Options, report: &mut Report) -> anyhow:
         Part::Joining => joining::run(report).await,
         Part::Handover => handover::run(report).await,
         Part::IdleDaemon => idle_daemon::run(report).await,
+        Part::Cli => cli::run(report).await,
     }
 }
