@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use futures::{StreamExt, stream};
 use mco_crds::names::NAMESPACE;
 use mco_tests::{Faults, Process, Proxy};
 use serde_json::json;
@@ -259,4 +260,32 @@ async fn a_burst_of_changes_is_taken_in_at_two_looks_a_second_at_most() {
     let looks = wait.count_requests("/configmaps/texts");
     let most_looks = 2 * started.elapsed().as_secs() + 2;
     assert!((2..=most_looks).contains(&(looks as u64)), "{looks} looks");
+}
+
+/// The next page of Nodes is asked for early, and that of a custom resource only after the last one.
+#[tokio::test]
+async fn lists_of_several_pages_are_read_whole_and_then_watched() {
+    let cluster = Cluster::new(Masters(1), Workers(0)).await;
+    let mut programs = cluster.start_programs().await;
+    programs.controller.terminate().await.unwrap();
+    let configs = (0..201).map(|index| {
+        let name = format!("50-{index:03}");
+        let config = file_config(&name, "worker", file(&format!("/etc/{name}"), "text"));
+        cluster.apply_server_side(config)
+    });
+    stream::iter(configs).buffer_unordered(8).count().await;
+    let nodes = (0..501).map(|index| {
+        let metadata = json!({"name": format!("bare-{index:03}")});
+        cluster.apply_server_side(json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata}))
+    });
+    stream::iter(nodes).buffer_unordered(8).count().await;
+
+    assert_contains(&cluster.mco("explain /etc/50-200").await, "50-200");
+    assert_contains(&cluster.mco("status").await, "501 nodes: 501 NoDaemon");
+
+    let status = Follower::start(&cluster, "status --watch worker").await;
+    status.wait_for_line("node bare-500: NoDaemon").await;
+    cluster.add_node("new", &[]).await;
+    status.wait_for_line("node new: ").await;
+    assert_eq!(status.count_requests(NODE_LIST), 2);
 }

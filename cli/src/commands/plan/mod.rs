@@ -7,6 +7,7 @@ mod text;
 mod turn_causes;
 
 use std::collections::BTreeSet;
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
@@ -92,7 +93,8 @@ fn make_preview(
     add_deletions(args, &mut request, output);
     output.fail_on_errors()?;
 
-    let before = cluster.read_for(&request, Scope::All, output)?;
+    // The process is about to end, and freeing thousands of nodes one by one would only delay that.
+    let before = ManuallyDrop::new(cluster.read_for(&request, Scope::All, output)?);
     let concerns_nodes = request
         .objects()
         .any(|object| !object.kind.holds_data() || before.refers_to(object));

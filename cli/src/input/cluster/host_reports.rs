@@ -11,6 +11,7 @@ use mco_manifests::Problem;
 use serde::de::DeserializeOwned;
 
 use super::connection::Connection;
+use super::nodes::NODES_PATH;
 use super::read::tolerate_denial;
 
 /// What people would otherwise have to log in to a host for.
@@ -61,7 +62,7 @@ impl Connection {
 
     /// The names of the nodes whose daemons have not answered a request for a repair.
     pub(crate) fn read_nodes_awaiting_repair(&self) -> anyhow::Result<BTreeSet<String>> {
-        let mut nodes: Vec<PartialObjectMeta<Node>> = self.list("/api/v1/nodes", "nodes")?;
+        let mut nodes: Vec<PartialObjectMeta<Node>> = self.list(NODES_PATH, "nodes")?;
         nodes.retain(|node| node.annotations().contains_key(REPAIR));
         Ok(nodes.iter().map(ResourceExt::name_any).collect())
     }

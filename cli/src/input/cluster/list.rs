@@ -10,7 +10,13 @@ use serde::de::DeserializeOwned;
 
 use super::connection::{Connection, OFFLINE_HINT, REQUEST_TIMEOUT};
 use super::mirror::Listing;
+use super::nodes::NODES_PATH;
 use super::pages::Pages;
+
+/// A whole page is in memory at once, and a MachineConfig can be large.
+const PAGE_SIZE: u32 = 200;
+/// Nodes are many and of moderate size, and each page costs the API server a little extra.
+const NODES_PAGE_SIZE: u32 = 500;
 
 /// The cause of a failed list, if the server answered and a caller may do without the resource.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
@@ -50,7 +56,11 @@ impl Connection {
         resource: &str,
         selection: ListParams,
     ) -> anyhow::Result<Listing<T>> {
-        let mut pages = Pages::new(self.client.clone(), path, selection);
+        let page_size = match path {
+            NODES_PATH => NODES_PAGE_SIZE,
+            _ => PAGE_SIZE,
+        };
+        let mut pages = Pages::new(self.client.clone(), path, selection.limit(page_size));
         let mut items = Vec::new();
         loop {
             let page = match self.run_with_timeout(REQUEST_TIMEOUT, pages.next()) {
@@ -79,7 +89,7 @@ impl Connection {
         let selection = ListParams::default().labels(selector);
         let resource = format!("the nodes with the labels {selector:?}");
         let nodes: Vec<PartialObjectMeta<Node>> =
-            self.list_selected("/api/v1/nodes", &resource, selection)?;
+            self.list_selected(NODES_PATH, &resource, selection)?;
         Ok(nodes.iter().map(ResourceExt::name_any).collect())
     }
 }

@@ -15,7 +15,7 @@ use super::read::Scope;
 use crate::change::Request;
 use crate::snapshot::Snapshot;
 
-const NODES_PATH: &str = "/api/v1/nodes";
+pub(super) const NODES_PATH: &str = "/api/v1/nodes";
 
 impl Connection {
     /// Reads the configs and the nodes, with all that templates see of those.

@@ -13,9 +13,6 @@ use kube::core::Request;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-/// A whole page is in memory at once, and objects can be large.
-const PAGE_SIZE: u32 = 200;
-
 #[derive(Deserialize)]
 pub(super) struct Page<T> {
     pub(super) items: Vec<T>,
@@ -46,11 +43,11 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    pub(super) fn new(client: Client, path: &str, selection: ListParams) -> Self {
+    pub(super) fn new(client: Client, path: &str, parameters: ListParams) -> Self {
         Self {
             client,
             request: Request::new(path),
-            parameters: selection.limit(PAGE_SIZE),
+            parameters,
             requested: None,
             buffer: Vec::new(),
         }
