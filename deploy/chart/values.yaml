@@ -73,8 +73,8 @@ controller:
   # --kubelet-config-dir
   kubeletConfigDir: ""
   # --templates. Each entry is {path: worker/files/etc/motd, text: ..., executable: false}. They are part of every
-  # node's config, so a change here is rolled out, and may reboot the nodes.
-  templates: []
+  # node's config, so a change here is rolled out, and may reboot the nodes. To remove them all, write [].
+  templates: null
   # --leader-elect. Without it there can be only one replica.
   leaderElect: true
   # The port of --metrics-listen-address, which also serves the probes.
@@ -118,7 +118,7 @@ daemon:
   resources:
     requests: {cpu: 5m, memory: 15Mi}
   priorityClassName: system-node-critical
-  # A node without a daemon is not managed.
+  # If you take the daemon off a node, also run kubectl mco release-hosts for it. Until then its pool waits for it.
   nodeSelector: {kubernetes.io/os: linux}
   tolerations:
   - operator: Exists

@@ -19,7 +19,7 @@ mod reference;
 mod request;
 
 pub(crate) use self::chosen_nodes::{ChosenNodes, check_selector, choose_nodes};
-pub(crate) use self::cluster::{Connection, Generators, HostReport, Scope};
+pub(crate) use self::cluster::{Connection, Daemons, Generators, HostReport, Scope};
 pub(crate) use self::cluster_args::ClusterArgs;
 pub(crate) use self::files::{FileArgs, snapshot_of_files};
 pub(crate) use self::reference::{ObjectReference, PoolOrNode};

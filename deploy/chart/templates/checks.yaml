@@ -27,3 +27,33 @@ This file makes no object. It stops an installation that would do harm, before a
 {{- fail (printf "mco-rs is installed in the namespace %s, and cannot move to %s; add --set namespace=%s, or uninstall it first" $subject.namespace $namespace $subject.namespace) }}
 {{- end }}
 {{- end }}
+
+{{/* The remaining checks compare the values with the flags that the programs have at present. */}}
+{{- $presentFlags := dict }}
+{{- range $program := list "operator" "controller" }}
+{{- $deployment := lookup "apps/v1" "Deployment" $namespace (printf "machine-config-%s" $program) }}
+{{- range $container := dig "spec" "template" "spec" "containers" list $deployment }}
+{{- if eq $container.name $deployment.metadata.name }}
+{{- $_ := set $presentFlags $program ($container.args | default list | join " ") }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* A pod without a Lease would work beside the leader that replaces it. */}}
+{{- range $program, $flags := $presentFlags }}
+{{- $isElecting := not (contains "--leader-elect=false" $flags) }}
+{{- if ne $isElecting (get $.Values $program).leaderElect }}
+{{- fail (printf "%s.leaderElect cannot change while the %s runs; first run: kubectl delete deployment machine-config-%s -n %s --cascade=foreground" $program $program $program $namespace) }}
+{{- end }}
+{{- end }}
+
+{{/* These flags decide what the nodes' configs hold, so forgetting a value must not take them away. */}}
+{{- $controller := .Values.controller }}
+{{- $flags := get $presentFlags "controller" }}
+{{- $extraArgs := $controller.extraArgs | default list | join " " }}
+{{- if and (contains "--templates" $flags) (not (contains "--templates" $extraArgs)) (not (kindIs "slice" $controller.templates)) }}
+{{- fail "the controller has templates, and without them their files would be taken off the nodes; put them in controller.templates, or set that to [] if they are to go" }}
+{{- end }}
+{{- if and (contains "--kubelet-config-dir" $flags) (not (contains "--kubelet-config-dir" $extraArgs)) (not $controller.kubeletConfigDir) }}
+{{- fail "the controller has --kubelet-config-dir, and without it the KubeletConfigs would move on every node; put the folder in controller.kubeletConfigDir" }}
+{{- end }}

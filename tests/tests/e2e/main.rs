@@ -18,6 +18,7 @@
 //! | [`autoscaling`] | Nodes join at once, and leave only when that is safe |
 //! | [`daemon`] | The daemon configures a host, which here is a folder |
 //! | [`no_ssh`] | `kubectl mco` describes a host and its drift, and has that repaired |
+//! | [`release_hosts`] | `kubectl mco` releases hosts in a safe order, and only without their daemons |
 //! | [`crashes`] | An update survives a crash of the daemon and a full disk |
 //! | [`hosts`] | The daemon works under a real systemd and a real kubelet |
 //! | [`version_gate`] | The operator and the controller can be upgraded in either order |
@@ -62,6 +63,7 @@ mod node_configs;
 mod policy;
 mod preview;
 mod promises;
+mod release_hosts;
 mod rendering;
 mod rollout;
 mod support;

@@ -13,16 +13,20 @@ const OUR_PREFIXES: [&str; 2] = ["machineconfiguration.openshift.io/", "mco-rs.d
 /// The merge patch after which a later installation takes the node for one that it has never seen.
 ///
 /// A cordon stays, because the node may have been in the middle of an update and may need a reboot.
-pub(super) fn patch_to_remove(summary: &NodeSummary, node: &Node) -> Value {
+pub(super) fn patch_to_remove(node: &Node) -> anyhow::Result<Value> {
+    let summary: NodeSummary = serde_json::from_value(json!(node))?;
+
     let mut annotations = summary.removal_annotations().changes_for(None);
     for key in node.annotations().keys() {
         if OUR_PREFIXES.iter().any(|prefix| key.starts_with(prefix)) {
             annotations.insert(key.clone(), None);
         }
     }
-    let mut patch = json!({"metadata": {"annotations": annotations}});
+    // The patch replaces the whole list of taints, so it must apply only to this version of the node.
+    let metadata = json!({"annotations": annotations, "resourceVersion": node.resource_version()});
+    let mut patch = json!({"metadata": metadata});
 
-    if has_left_load_balancers(summary) {
+    if has_left_load_balancers(&summary) {
         patch["metadata"]["labels"] = json!({EXCLUDE_FROM_LOAD_BALANCERS: null});
     }
 
@@ -35,8 +39,6 @@ pub(super) fn patch_to_remove(summary: &NodeSummary, node: &Node) -> Value {
     if taints.iter().any(|taint| taint.key == UPDATE_TAINT) {
         taints.retain(|taint| taint.key != UPDATE_TAINT);
         patch["spec"] = json!({"taints": taints});
-        // The patch replaces the whole list, so it must not apply if another taint has come since.
-        patch["metadata"]["resourceVersion"] = json!(node.resource_version());
     }
-    patch
+    Ok(patch)
 }

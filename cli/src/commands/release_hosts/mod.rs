@@ -4,30 +4,33 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `pod` | Describes that pod, and judges how it has ended |
+//! | `order` | Decides which hosts are released, and in which waves |
+//! | `daemons` | Makes sure that their daemons are gone |
+//! | `waves` | Releases the hosts, and reports on each |
+//! | `pod` | Describes the pod, and judges how it has ended |
 //! | `marks` | Works out the patch that takes our annotations and taints off a Node |
 
+mod daemons;
 mod marks;
+mod order;
 mod pod;
+mod waves;
 
-use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
-use k8s_openapi::api::core::v1::Node;
+use anyhow::{bail, ensure};
 use mco_crds::parsed::{NodeSummary, UpdateProgress};
-use mco_crds::text::{counted, inline_listing};
+use mco_crds::text::counted;
 
-use self::pod::{ReleasePod, outcome_of};
+use self::order::Order;
+use self::pod::ReleasePod;
+use self::waves::Releaser;
 use crate::exit::Exit;
-use crate::input::{ClusterArgs, Connection, PoolOrNode, Scope, check_selector, choose_nodes};
+use crate::input::{ClusterArgs, PoolOrNode, Scope, check_selector, choose_nodes};
 use crate::output::Output;
-use crate::output::style::{BOLD, PLAIN, RED, YELLOW};
+use crate::output::style::{BOLD, PLAIN};
 use crate::snapshot::Snapshot;
-
-/// The most nodes that one line names.
-const MAX_LISTED_NODES: usize = 10;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -49,7 +52,7 @@ pub(crate) struct Args {
     /// Every node that mco-rs has managed
     #[arg(long, conflicts_with_all = ["what", "selector"])]
     all: bool,
-    /// How many hosts to release at once
+    /// How many workers to release at once
     #[arg(long, value_name = "N", default_value = "1")]
     parallel: NonZeroUsize,
     /// How long to wait for each host
@@ -75,7 +78,7 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
          check --context"
     );
 
-    let nodes = managed_nodes(args, &snapshot, cluster)?;
+    let nodes = chosen_nodes(args, &snapshot, cluster)?;
     if nodes.is_empty() {
         let line = "mco-rs manages none of these nodes, so there is nothing to release.";
         output.page.line(PLAIN, line);
@@ -86,26 +89,28 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
         image: choose_image(args, &snapshot)?,
         pull_secrets: args.image_pull_secret.clone(),
     };
-    let (ready, not_ready): (Vec<_>, Vec<_>) = nodes.iter().partition(|node| node.ready);
+    let order = Order::of(nodes, args.parallel);
 
+    let daemon_check = daemons::check(&connection.daemons()?, &order.nodes());
     if args.dry_run {
-        print_dry_run(&ready, &release_pod, output);
+        print_dry_run(&order, &release_pod, output);
+        if let Err(obstacle) = daemon_check {
+            output.warn("a real run would not begin now", &obstacle.to_string());
+        }
     } else {
-        wait_until_daemons_are_gone(&connection, &ready, args.timeout)?;
-        release_in_waves(&connection, &ready, &release_pod, args, output)?;
+        daemon_check?;
+        Releaser::new(&connection, &release_pod, args.timeout).release(&order, output)?;
     }
 
-    ensure!(
-        not_ready.is_empty(),
-        "no pod can run on a node that is not Ready, which leaves out {}; run this again when \
-         that has changed",
-        list_names(&not_ready)
-    );
+    if let Some(left_out) = order.describe_left_out() {
+        bail!("some nodes are left out, namely {left_out}; run this again when that has changed");
+    }
     Ok(Exit::Success)
 }
 
-/// The chosen nodes, sorted by name. A node whose host has been released is managed no more.
-fn managed_nodes<'a>(
+/// A node without our annotations is left out, as it has been released or never had a daemon. It
+/// may also have registered anew, so it does count if it is named by itself.
+fn chosen_nodes<'a>(
     args: &Args,
     snapshot: &'a Snapshot,
     cluster: &ClusterArgs,
@@ -115,12 +120,15 @@ fn managed_nodes<'a>(
             let target = PoolOrNode::parse(what)?;
             let selector = args.selector.as_deref();
             check_selector(&target, selector)?;
-            choose_nodes(snapshot, &target, selector, cluster)?.nodes
+            let nodes = choose_nodes(snapshot, &target, selector, cluster)?.nodes;
+            if matches!(target, PoolOrNode::Node(_)) {
+                return Ok(nodes);
+            }
+            nodes
         }
         None => Vec::from_iter(snapshot.nodes.iter()),
     };
     nodes.retain(|node| node.progress != UpdateProgress::Unclaimed);
-    nodes.sort_by_key(|node| node.name());
     Ok(nodes)
 }
 
@@ -135,89 +143,8 @@ fn choose_image(args: &Args, snapshot: &Snapshot) -> anyhow::Result<String> {
     }
 }
 
-/// A daemon would put its config back, or have the node rebooted for the drift.
-fn wait_until_daemons_are_gone(
-    connection: &Connection,
-    nodes: &[&NodeSummary],
-    timeout: Duration,
-) -> anyhow::Result<()> {
-    let names = BTreeSet::from_iter(nodes.iter().map(|node| node.name()));
-    let mut daemons = connection.daemon_pods()?;
-    daemons.retain(|daemon| names.contains(daemon.node.as_str()));
-
-    if let Some(daemon) = daemons.iter().find(|daemon| !daemon.is_terminating) {
-        bail!(
-            "the daemon still runs on node {}, as the pod {}/{}; uninstall mco-rs first, or keep \
-             its DaemonSet off that node",
-            daemon.node,
-            daemon.namespace,
-            daemon.name
-        );
-    }
-    for daemon in &daemons {
-        connection.wait_until_pod_is_gone(daemon, timeout)?;
-    }
-    Ok(())
-}
-
-/// Stops after the first wave with a failure, since its cause may lie in every host.
-fn release_in_waves(
-    connection: &Connection,
-    nodes: &[&NodeSummary],
-    release_pod: &ReleasePod,
-    args: &Args,
-    output: &mut Output,
-) -> anyhow::Result<()> {
-    let mut released = 0;
-    for wave in nodes.chunks(args.parallel.get()) {
-        let pods = wave.iter().map(|node| release_pod.on_node(node.name()));
-        let outcomes = connection.run_pods(pods, args.timeout, outcome_of);
-
-        let mut has_failed = false;
-        for (node, outcome) in wave.iter().zip(outcomes) {
-            let remove_marks = |latest: &Node| marks::patch_to_remove(node, latest);
-            match outcome.and_then(|()| connection.patch_latest_node(node.name(), remove_marks)) {
-                Ok(()) => {
-                    released += 1;
-                    print_released(node, output);
-                }
-                Err(error) => {
-                    has_failed = true;
-                    let line = format!("Node {} is not released: {error:#}", node.name());
-                    output.page.line(RED, line);
-                }
-            }
-        }
-        output.flush().context("cannot write the output")?;
-        ensure!(
-            !has_failed,
-            "stopped with {released} of {} released; mend the cause, and run this again",
-            counted(nodes.len(), "host")
-        );
-    }
-
-    if released > 0 {
-        let line = format!(
-            "Released {}. Nothing was restarted, so reboot those whose configs had units, kernel \
-             arguments or KubeletConfigs.",
-            counted(released, "host")
-        );
-        output.page.line(BOLD, line);
-    }
-    Ok(())
-}
-
-fn print_released(node: &NodeSummary, output: &mut Output) {
-    let name = node.name();
-    if node.cordoned {
-        let line = format!("Node {name} is released, and stays cordoned until you uncordon it.");
-        output.page.line(YELLOW, line);
-    } else {
-        output.page.line(PLAIN, format!("Node {name} is released."));
-    }
-}
-
-fn print_dry_run(nodes: &[&NodeSummary], release_pod: &ReleasePod, output: &mut Output) {
+fn print_dry_run(order: &Order, release_pod: &ReleasePod, output: &mut Output) {
+    let nodes = order.nodes();
     let headline = format!(
         "{} would be released, with the image {}. This is a dry run, and changes nothing.",
         counted(nodes.len(), "host"),
@@ -225,12 +152,7 @@ fn print_dry_run(nodes: &[&NodeSummary], release_pod: &ReleasePod, output: &mut 
     );
     output.page.line(BOLD, headline);
     for node in nodes {
-        let line = format!("  {}, which has the config {}", node.name(), node.current);
-        output.page.line(PLAIN, line);
+        let line = format!("  {}  {}", node.name(), node.current);
+        output.page.line(PLAIN, line.trim_end());
     }
-}
-
-fn list_names(nodes: &[&NodeSummary]) -> String {
-    let names: Vec<&str> = nodes.iter().map(|node| node.name()).collect();
-    inline_listing(&names, MAX_LISTED_NODES)
 }

@@ -35,4 +35,5 @@ mod write;
 pub(crate) use self::connection::Connection;
 pub(crate) use self::generators::Generators;
 pub(crate) use self::host_reports::HostReport;
+pub(crate) use self::pods::Daemons;
 pub(crate) use self::read::Scope;

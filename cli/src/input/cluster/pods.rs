@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail};
 use futures::StreamExt;
 use futures::future::join_all;
+use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DeleteParams, ListParams, PostParams};
 use kube::runtime::WatchStreamExt;
@@ -20,17 +21,37 @@ use super::connection::{Connection, REQUEST_TIMEOUT};
 /// Says how a pod has ended, or returns `None` while it has not.
 type Judge = fn(&Pod) -> Option<anyhow::Result<()>>;
 
+const DAEMON: &str = "machine-config-daemon";
+
+pub(crate) struct Daemons {
+    /// This is `None` if the DaemonSet is gone, or is being deleted.
+    pub(crate) daemon_set: Option<DaemonSet>,
+    pub(crate) pods: Vec<DaemonPod>,
+}
+
 pub(crate) struct DaemonPod {
     pub(crate) namespace: String,
     pub(crate) name: String,
+    /// This is empty until the pod is scheduled.
     pub(crate) node: String,
     pub(crate) is_terminating: bool,
 }
 
 impl Connection {
     /// Looks in every namespace, so that a forgotten `--namespace` hides no daemon.
-    pub(crate) fn daemon_pods(&self) -> anyhow::Result<Vec<DaemonPod>> {
-        let selection = ListParams::default().labels(&format!("{PROGRAM}=machine-config-daemon"));
+    pub(crate) fn daemons(&self) -> anyhow::Result<Daemons> {
+        let by_name = ListParams::default().fields(&format!("metadata.name={DAEMON}"));
+        let mut daemon_sets: Vec<DaemonSet> =
+            self.list_selected("/apis/apps/v1/daemonsets", "daemonsets", by_name)?;
+        daemon_sets.retain(|daemon_set| daemon_set.metadata.deletion_timestamp.is_none());
+        Ok(Daemons {
+            daemon_set: daemon_sets.pop(),
+            pods: self.daemon_pods()?,
+        })
+    }
+
+    fn daemon_pods(&self) -> anyhow::Result<Vec<DaemonPod>> {
+        let selection = ListParams::default().labels(&format!("{PROGRAM}={DAEMON}"));
         let pods: Vec<Pod> = self.list_selected("/api/v1/pods", "pods", selection)?;
 
         let mut daemons = Vec::new();
@@ -55,7 +76,11 @@ impl Connection {
         let what = format!("the daemon on node {} to end", pod.node);
         match self.run_with_timeout(limit, gone) {
             Ok(result) => result.with_context(|| format!("cannot wait for {what}")),
-            Err(_) => bail!("gave up waiting for {what}; look at that node's kubelet"),
+            Err(_) => bail!(
+                "gave up waiting for {what}; see: kubectl describe pod -n {} {}",
+                pod.namespace,
+                pod.name
+            ),
         }
     }
 
@@ -86,16 +111,44 @@ impl Connection {
             Some(pod) => judge(pod),
             None => Some(Err(anyhow!("its pod was deleted"))),
         });
-        // A pod that has not ended is left alone, as it may be in the middle of its work.
-        let Ok(end) = timeout(limit, end).await else {
-            bail!("its pod has not ended in time; see: kubectl describe pod -n {namespace} {name}");
+        let outcome = match timeout(limit, end).await {
+            Ok(Ok(outcome)) => outcome,
+            Ok(Err(error)) => Err(error.context("cannot watch its pod")),
+            Err(_) => Err(anyhow!("its pod has not ended in time")),
         };
-        let outcome = end.with_context(|| format!("cannot watch its pod {namespace}/{name}"))?;
 
-        // A pod that stays behind does no harm, and is no reason to call its work a failure.
-        let _ = timeout(REQUEST_TIMEOUT, api.delete(&name, &DeleteParams::default())).await;
-        outcome
+        let clean_up = timeout(REQUEST_TIMEOUT, delete_unless_running(&api, &name)).await;
+        match (outcome, clean_up) {
+            // A pod that has succeeded does no harm if it stays.
+            (Ok(()), _) => Ok(()),
+            (Err(error), Ok(Ok(Remains::Nothing))) => Err(error),
+            (Err(error), _) => bail!(
+                "{error:#}. It may yet do its work; see: kubectl describe pod -n {namespace} {name}"
+            ),
+        }
     }
+}
+
+enum Remains {
+    Nothing,
+    RunningPod,
+}
+
+/// A pod that runs may be in the middle of its work. One that has not started must not do so later.
+async fn delete_unless_running(api: &Api<Pod>, name: &str) -> kube::Result<Remains> {
+    let Some(pod) = api.get_opt(name).await? else {
+        return Ok(Remains::Nothing);
+    };
+    let containers = pod.status.and_then(|status| status.container_statuses);
+    let mut states = containers
+        .into_iter()
+        .flatten()
+        .filter_map(|container| container.state);
+    if states.any(|state| state.running.is_some()) {
+        return Ok(Remains::RunningPod);
+    }
+    api.delete(name, &DeleteParams::default()).await?;
+    Ok(Remains::Nothing)
 }
 
 /// Watches a pod until `test` returns a value. Fails only if the account may not watch it.

@@ -50,13 +50,13 @@ impl Connection {
     pub(crate) fn patch_latest_node(
         &self,
         name: &str,
-        make_patch: impl Fn(&Node) -> Value,
+        make_patch: impl Fn(&Node) -> anyhow::Result<Value>,
     ) -> anyhow::Result<()> {
         let api = Api::<Node>::all(self.client.clone());
         let write = async {
             let mut retries_left = MAX_CONFLICT_RETRIES;
             loop {
-                let patch = Patch::Merge(make_patch(&api.get(name).await?));
+                let patch = Patch::Merge(make_patch(&api.get(name).await?)?);
                 match api
                     .patch_metadata(name, &PatchParams::default(), &patch)
                     .await

@@ -152,6 +152,54 @@ async fn in_another_namespace_the_programs_have_their_rights_and_a_daemon_is_con
 }
 
 #[tokio::test]
+async fn an_upgrade_cannot_drop_by_oversight_a_flag_that_would_move_nodes() {
+    let sandbox = Sandbox::empty().await.unwrap();
+    let helm = Helm::of(&sandbox).await;
+    let template = json!({"path": "worker/files/etc/motd", "text": "hello"});
+    helm.write_values(
+        &json!({"controller": {"templates": [template], "kubeletConfigDir": "/etc/k"}}),
+    );
+    helm.run(&format!("{INSTALL} -f values.yaml")).await;
+    let upgrade = format!("upgrade mco-rs mco-rs.tgz -n {NAMESPACE} -f values.yaml");
+
+    let no_lease = json!({"leaderElect": false, "replicas": 1});
+    for (values, words) in [
+        (
+            json!({"controller": {"kubeletConfigDir": "/etc/k"}}),
+            "the controller has templates",
+        ),
+        (
+            json!({"controller": {"templates": [template]}}),
+            "controller.kubeletConfigDir",
+        ),
+        (
+            json!({"operator": no_lease}),
+            "operator.leaderElect cannot change",
+        ),
+    ] {
+        helm.write_values(&values);
+        assert_contains(&helm.fails(&upgrade).await, words);
+    }
+
+    helm.write_values(&json!({"controller": {"templates": [], "kubeletConfigDir": "/etc/k"}}));
+    helm.run(&upgrade).await;
+    let deployment = [
+        "get",
+        "deployment/machine-config-controller",
+        "-n",
+        NAMESPACE,
+        "-o=json",
+    ];
+    assert!(
+        !sandbox
+            .oc(deployment)
+            .await
+            .unwrap()
+            .contains("--templates")
+    );
+}
+
+#[tokio::test]
 async fn not_even_a_takeover_overwrites_the_crds_of_openshift() {
     let sandbox = Sandbox::empty().await.unwrap();
     let helm = Helm::of(&sandbox).await;

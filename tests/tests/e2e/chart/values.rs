@@ -17,7 +17,7 @@ const WORKLOADS: [(&str, &str); 3] = [
 ];
 
 /// A pod uses its own account, and the daemon takes its node's name from the environment.
-const FLAGS_WITHOUT_A_VALUE: [&str; 3] = ["--help", "--kubeconfig", "--node-name"];
+const FLAGS_NOT_IN_THE_CHART: [&str; 3] = ["--help", "--kubeconfig", "--node-name"];
 
 /// Values that differ from the defaults wherever they can.
 pub(super) fn unusual_values() -> Value {
@@ -49,7 +49,7 @@ fn flags_in_help(program: &str) -> BTreeSet<String> {
                 .map(String::from),
         );
     }
-    flags.retain(|flag| flag.starts_with("--") && !FLAGS_WITHOUT_A_VALUE.contains(&flag.as_str()));
+    flags.retain(|flag| flag.starts_with("--") && !FLAGS_NOT_IN_THE_CHART.contains(&flag.as_str()));
     flags
 }
 

@@ -47,8 +47,7 @@ pub(super) fn service_files() -> Vec<HostFile> {
         HostFile::new("/etc/default/chrony", "DAEMON_OPTS=-x\n"),
         HostFile::new(
             "/usr/lib/systemd/system/chrony.service.d/container.conf",
-            "[Unit]\nConditionCapability=\nConditionVirtualization=\n\
-             [Service]\nDevicePolicy=auto\nDeviceAllow=\n",
+            "[Unit]\nConditionCapability=\nConditionVirtualization=\n",
         ),
         HostFile::new(
             "/usr/lib/systemd/system/multi-user.target.d/services.conf",

@@ -14,7 +14,7 @@ use super::web_server::{self, Caller, MIN_AVAILABLE, REPLICAS};
 use crate::hosts::container::Container;
 use crate::hosts::kubelet::host::KubeletHost;
 use crate::hosts::kubelet::images;
-use crate::hosts::node_configs::{BOOT_SERVICES, service_files};
+use crate::hosts::node_configs::{BOOT_SERVICES, describe_etc, service_files};
 use crate::support::*;
 
 /// Each node has its name in this label, by which the policies order them.
@@ -30,6 +30,8 @@ struct Machine {
     container: Container,
     /// The boots that are accounted for. The first is no reboot.
     counted_boots: usize,
+    /// What the host had in `/etc` before mco-rs.
+    first_etc: String,
 }
 
 /// The fields are dropped in their order here, so the network outlives all that uses it.
@@ -95,18 +97,12 @@ impl Fleet {
     /// Boots new machines, and waits until their nodes have registered.
     pub(super) async fn add_nodes(&mut self, names: &[&'static str], startup_taint: Option<&str>) {
         let booted = names.iter().map(|name| self.boot(name, startup_taint));
-        for (name, container) in names.iter().zip(join_all(booted).await) {
-            self.machines.insert(
-                name,
-                Machine {
-                    container,
-                    counted_boots: 1,
-                },
-            );
+        for (name, machine) in names.iter().zip(join_all(booted).await) {
+            self.machines.insert(name, machine);
         }
     }
 
-    async fn boot(&self, name: &str, startup_taint: Option<&str>) -> Container {
+    async fn boot(&self, name: &str, startup_taint: Option<&str>) -> Machine {
         let container = self.network.neighbour(name);
         let host = KubeletHost {
             node_name: name,
@@ -128,9 +124,15 @@ impl Fleet {
         );
         container.publish("main", "agent 1.0-1", &[]);
 
+        let first_etc = describe_etc(&container);
+
         // This comes last, because the daemon can start as soon as it has its image.
         images::load_ours(&container);
-        container
+        Machine {
+            container,
+            counted_boots: 1,
+            first_etc,
+        }
     }
 
     /// Drains a node as an administrator does, switches its machine off, and deletes it.
@@ -150,6 +152,10 @@ impl Fleet {
 
     pub(super) fn host(&self, name: &str) -> &Container {
         &self.machines[name].container
+    }
+
+    pub(super) fn first_etc(&self, name: &str) -> &str {
+        &self.machines[name].first_etc
     }
 
     pub(super) fn hosts(&self) -> impl Iterator<Item = (&'static str, &Container)> {

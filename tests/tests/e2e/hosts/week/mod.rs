@@ -38,3 +38,15 @@ async fn the_whole_week() {
     story::reinstalling_changes_no_host(&mut fleet).await;
     story::one_command_releases_the_hosts(&mut fleet).await;
 }
+
+/// The part of the week that `.ci/run` has time for.
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs root, Docker and debootstrap"]
+async fn steps_2_to_4() {
+    let mut fleet = Fleet::start().await;
+
+    story::the_chart_is_installed(&mut fleet).await;
+    story::everyday_changes_disturb_no_pod(&mut fleet).await;
+    story::a_node_joins_and_one_leaves_in_mid_rollout(&mut fleet).await;
+    story::a_bad_change_stops_at_the_canary(&mut fleet).await;
+}

@@ -94,8 +94,22 @@ pub(super) async fn the_chart_takes_over_from_the_first_release(
     fleet.reckon("The chart takes over", Cost::NOTHING).await;
 }
 
+/// A shorter way to begin the week.
+pub(super) async fn the_chart_is_installed(fleet: &mut Fleet) {
+    fleet.helm.run(HELM_INSTALL).await;
+    fleet.wait_until_running(IMAGE).await;
+    fleet.wait_for_rollout().await;
+    fleet.reckon("The chart is installed", THREE_UPDATES).await;
+}
+
 /// Step 2. The team applies the manual's examples, rotates a Secret, and tunes the kubelet.
 pub(super) async fn everyday_changes_disturb_no_pod(fleet: &mut Fleet) {
+    // A kubelet that restarts reports its pods as not ready, until it has probed them again.
+    let mut gated_policy = policy();
+    let web = json!({"namespace": "default", "selector": {"matchLabels": {"app": "web"}}});
+    gated_policy["gates"] = json!([{"name": "web", "pods": web}]);
+    fleet.cluster.set_rollout_policy(gated_policy).await;
+
     let authority = rcgen::generate_simple_self_signed(["corp.test".to_owned()]).unwrap();
     let certificate = json!({"ca.crt": authority.cert.pem()});
     fleet
@@ -155,6 +169,13 @@ pub(super) async fn everyday_changes_disturb_no_pod(fleet: &mut Fleet) {
 
 /// Step 3. A batch job holds up the drain of `node-b`. Meanwhile `node-d` replaces `node-c`.
 pub(super) async fn a_node_joins_and_one_leaves_in_mid_rollout(fleet: &mut Fleet) {
+    fleet.cluster.set_rollout_policy(policy()).await;
+    // Step 1 has brought a file for which the new node must reboot as it joins.
+    let has_motd = fleet
+        .cluster
+        .oc("get machineconfigs -o name")
+        .await
+        .contains("motd");
     fleet.cluster.apply(disruption_budget("batch", 1)).await;
     fleet.cluster.apply(batch_job_on("node-b")).await;
     fleet
@@ -188,12 +209,12 @@ pub(super) async fn a_node_joins_and_one_leaves_in_mid_rollout(fleet: &mut Fleet
         assert_eq!(host.read("/etc/motd"), "Wednesday");
     }
 
-    // The new node has also had an update and a reboot to join, and the team has evicted one replica.
+    // The new node has also had an update to join, and the team has evicted one replica.
     let cost = Cost {
         updates: 4,
         drains: 3,
         evictions: 4,
-        reboots: 4,
+        reboots: 3 + usize::from(has_motd),
     };
     fleet.reckon("A node joins and one leaves", cost).await;
 }
@@ -318,8 +339,14 @@ pub(super) async fn one_command_releases_the_hosts(fleet: &mut Fleet) {
 
     assert_contains(&report, "Released 3 hosts");
     for (name, host) in fleet.hosts() {
-        host.sh("! test -e /etc/agent/token && ! test -e /var/lib/machine-config-daemon");
-        host.sh("! grep -r -e Wednesday -e registry.example.com /etc");
+        assert_same_lines(
+            &without_libc(fleet.first_etc(name)),
+            &without_libc(&describe_etc(host)),
+        );
+        assert_contains(&host.sh("passwd --status ops"), "ops L");
+        host.sh(
+            "test ! -e /var/lib/machine-config-daemon && test ! -e /home/ops/.ssh/authorized_keys",
+        );
         assert_eq!(host.version_of("agent"), "");
         let annotations = json!(fleet.cluster.node(name).await.metadata.annotations);
         assert!(
@@ -383,4 +410,10 @@ fn assert_hosts_are_unchanged(fleet: &Fleet, before: &BTreeMap<&str, String>) {
     for (name, host) in fleet.hosts() {
         assert_same_lines(&before[name], &describe_host(host));
     }
+}
+
+/// Leaves out the config file of the patched package, since a release takes no patch back.
+fn without_libc(description: &str) -> String {
+    let lines = description.lines().filter(|line| !line.contains("libc"));
+    Vec::from_iter(lines).join("\n")
 }
