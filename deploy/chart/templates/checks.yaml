@@ -10,6 +10,24 @@ This file makes no object. It stops an installation that would do harm, before a
 {{- end }}
 {{- end }}
 
+{{- range $program := list "operator" "controller" "daemon" }}
+{{- range $variable := (get $.Values $program).extraEnv }}
+{{- if and $.Values.logLevel (eq (toString $variable.name) "RUST_LOG") }}
+{{- fail (printf "logLevel and %s.extraEnv both set RUST_LOG; leave out one of them" $program) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- range $number, $template := .Values.controller.templates }}
+{{- range $other := slice $.Values.controller.templates 0 $number }}
+{{- $path := printf "%s/" $template.path }}
+{{- $otherPath := printf "%s/" $other.path }}
+{{- if or (hasPrefix $path $otherPath) (hasPrefix $otherPath $path) }}
+{{- fail (printf "controller.templates has both %s and %s, which cannot be two files; leave out one of them" $other.path $template.path) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- $upstream := lookup "apps/v1" "Deployment" "openshift-machine-config-operator" "machine-config-operator" }}
 {{- if dig "spec" "replicas" 0 $upstream }}
 {{- fail "OpenShift's machine-config-operator runs in this cluster, and the two would fight over the nodes; use another cluster" }}

@@ -26,8 +26,9 @@ metadata:
   name: {{ include "mco.templatesName" . }}
   namespace: {{ include "mco.namespace" $ | quote }}
   labels: {app.kubernetes.io/part-of: mco-rs}
-data:
+# YAML would change some characters of a text, and base64 keeps every byte.
+binaryData:
   {{- range $number, $template := . }}
-  template-{{ $number }}: {{ toJson $template.text }}
+  template-{{ $number }}: {{ b64enc $template.text | quote }}
   {{- end }}
 {{- end }}

@@ -132,6 +132,9 @@ async fn a_node_loses_only_our_marks_and_keeps_its_cordon() {
     let command = cluster.start_mco("release-hosts node/worker-0");
     wait_until("the pod", async || !release_pods(&cluster).await.is_empty()).await;
 
+    let refusal = cluster.mco_fails("release-hosts --all").await;
+    assert_contains(&refusal, "an earlier run has left the pod");
+
     // The marks of a drain come only now, after the command has first read the node.
     let karpenter = "karpenter.sh/do-not-disrupt";
     let protection = json!({"reason": "drain", "replaced": {karpenter: null}}).to_string();

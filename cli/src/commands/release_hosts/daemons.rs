@@ -1,4 +1,4 @@
-//! Makes sure that no daemon runs on a host, or is about to. It would put the config back.
+//! Makes sure that nothing else works on a host. A daemon would put the config back.
 
 use std::time::Duration;
 
@@ -6,6 +6,7 @@ use anyhow::bail;
 use k8s_openapi::api::apps::v1::DaemonSet;
 use mco_crds::parsed::NodeSummary;
 
+use super::pod::POD_NAME;
 use crate::input::{Connection, Daemons};
 
 /// Fails unless these nodes are rid of their daemons, or will be once their pods have ended.
@@ -46,6 +47,27 @@ pub(super) fn wait_until_gone(
     check(&daemons, nodes)?;
     for pod in daemons.pods.iter().filter(|pod| is_among(&pod.node, nodes)) {
         connection.wait_until_pod_is_gone(pod, timeout)?;
+    }
+    Ok(())
+}
+
+/// An earlier run may have been interrupted, and its pod goes on by itself.
+pub(super) fn check_earlier_runs(
+    connection: &Connection,
+    nodes: &[&NodeSummary],
+) -> anyhow::Result<()> {
+    let pods = connection.live_pods_of(POD_NAME)?;
+    if let Some(pod) = pods
+        .iter()
+        .find(|pod| !pod.is_terminating && is_among(&pod.node, nodes))
+    {
+        bail!(
+            "an earlier run has left the pod {}/{} on node {}; wait until it has ended, or delete it \
+             if it cannot start",
+            pod.namespace,
+            pod.name,
+            pod.node
+        );
     }
     Ok(())
 }

@@ -99,6 +99,7 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
         }
     } else {
         daemon_check?;
+        daemons::check_earlier_runs(&connection, &order.nodes())?;
         Releaser::new(&connection, &release_pod, args.timeout).release(&order, output)?;
     }
 

@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::{ContainerState, Pod};
 use mco_crds::names::label::PROGRAM;
 use serde_json::{Value, json};
 
-const POD_NAME: &str = "machine-config-release";
+pub(super) const POD_NAME: &str = "machine-config-release";
 
 /// A container that waits for one of these reasons needs the user's help to start.
 const HOPELESS_WAITS: [&str; 5] = [
@@ -73,8 +73,9 @@ pub(super) fn outcome_of(pod: &Pod) -> Option<anyhow::Result<()>> {
         if end.exit_code == 0 {
             return Some(Ok(()));
         }
-        let message = end.message.unwrap_or_default();
-        let message = message.trim().trim_start_matches("error: ");
+        // A program that is killed prints nothing, but the kubelet gives a reason such as OOMKilled.
+        let text = end.message.or(end.reason).unwrap_or_default();
+        let message = Vec::from_iter(text.trim_start_matches("error: ").lines()).join(" ");
         return Some(Err(anyhow!(
             "its pod ended with status {}: {message}",
             end.exit_code

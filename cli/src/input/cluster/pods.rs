@@ -26,10 +26,11 @@ const DAEMON: &str = "machine-config-daemon";
 pub(crate) struct Daemons {
     /// This is `None` if the DaemonSet is gone, or is being deleted.
     pub(crate) daemon_set: Option<DaemonSet>,
-    pub(crate) pods: Vec<DaemonPod>,
+    pub(crate) pods: Vec<LivePod>,
 }
 
-pub(crate) struct DaemonPod {
+/// A pod that has neither succeeded nor failed.
+pub(crate) struct LivePod {
     pub(crate) namespace: String,
     pub(crate) name: String,
     /// This is empty until the pod is scheduled.
@@ -41,34 +42,40 @@ impl Connection {
     /// Looks in every namespace, so that a forgotten `--namespace` hides no daemon.
     pub(crate) fn daemons(&self) -> anyhow::Result<Daemons> {
         let by_name = ListParams::default().fields(&format!("metadata.name={DAEMON}"));
-        let mut daemon_sets: Vec<DaemonSet> =
-            self.list_selected("/apis/apps/v1/daemonsets", "daemonsets", by_name)?;
+        let mut daemon_sets: Vec<DaemonSet> = self.list_selected(
+            "/apis/apps/v1/daemonsets",
+            "daemonsets in all namespaces",
+            by_name,
+        )?;
         daemon_sets.retain(|daemon_set| daemon_set.metadata.deletion_timestamp.is_none());
         Ok(Daemons {
             daemon_set: daemon_sets.pop(),
-            pods: self.daemon_pods()?,
+            pods: self.live_pods_of(DAEMON)?,
         })
     }
 
-    fn daemon_pods(&self) -> anyhow::Result<Vec<DaemonPod>> {
-        let selection = ListParams::default().labels(&format!("{PROGRAM}={DAEMON}"));
-        let pods: Vec<Pod> = self.list_selected("/api/v1/pods", "pods", selection)?;
+    pub(crate) fn live_pods_of(&self, program: &str) -> anyhow::Result<Vec<LivePod>> {
+        let selection = ListParams::default()
+            .labels(&format!("{PROGRAM}={program}"))
+            .fields("status.phase!=Succeeded,status.phase!=Failed");
+        let pods: Vec<Pod> =
+            self.list_selected("/api/v1/pods", "pods in all namespaces", selection)?;
 
-        let mut daemons = Vec::new();
+        let mut live_pods = Vec::new();
         for pod in pods {
-            daemons.push(DaemonPod {
+            live_pods.push(LivePod {
                 namespace: pod.namespace().unwrap_or_default(),
                 name: pod.name_any(),
                 is_terminating: pod.metadata.deletion_timestamp.is_some(),
                 node: pod.spec.and_then(|spec| spec.node_name).unwrap_or_default(),
             });
         }
-        Ok(daemons)
+        Ok(live_pods)
     }
 
     pub(crate) fn wait_until_pod_is_gone(
         &self,
-        pod: &DaemonPod,
+        pod: &LivePod,
         limit: Duration,
     ) -> anyhow::Result<()> {
         let api = Api::namespaced(self.client.clone(), &pod.namespace);

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use mco_tests::binary;
 use serde_json::{Value, json};
 
@@ -115,11 +116,12 @@ async fn the_values_reach_every_pod_and_text_stays_text() {
     // The kubelet turns $$ back into $.
     let operator = arguments_of(pod_of(&objects, "Deployment", "machine-config-operator"));
     assert!(operator.contains(&"--payload-version=1 #: $$(HOME) {{ x }}".to_owned()));
-    let templates = objects
+    let mut encoded = objects
         .iter()
-        .find(|object| object["data"]["template-0"].is_string());
+        .filter_map(|object| object["binaryData"]["template-0"].as_str());
+    let template = BASE64_STANDARD.decode(encoded.next().unwrap()).unwrap();
     assert_eq!(
-        templates.unwrap()["data"]["template-0"],
+        String::from_utf8(template).unwrap(),
         values["controller"]["templates"][0]["text"]
     );
 
@@ -164,6 +166,7 @@ async fn each_monitoring_object_has_the_common_labels_and_its_own() {
 #[tokio::test]
 async fn a_bad_value_is_refused_by_its_name() {
     let helm = Helm::offline().await;
+    let template = |name| json!({"path": format!("worker/files/{name}"), "text": ""});
     let cases = [
         (json!({"controler": {}}), "controler"),
         (
@@ -189,6 +192,24 @@ async fn a_bad_value_is_refused_by_its_name() {
         ),
         (json!({"settle": 5}), "settle"),
         (json!({"daemon": {"undoAfter": "10 minutes"}}), "undoAfter"),
+        (json!({"daemon": {"undoAfter": "4s"}}), "undoAfter"),
+        (json!({"daemon": {"maxUnavailable": "3"}}), "maxUnavailable"),
+        (
+            json!({"clusterVersion": {"pullTimeout": "0s"}}),
+            "pullTimeout",
+        ),
+        (
+            json!({"controller": {"kubeletConfigDir": "/a/../b"}}),
+            "kubeletConfigDir",
+        ),
+        (
+            json!({"controller": {"templates": [template("a"), template("a/b")]}}),
+            "cannot be two files",
+        ),
+        (
+            json!({"logLevel": "info", "daemon": {"extraEnv": [{"name": "RUST_LOG"}]}}),
+            "both set RUST_LOG",
+        ),
         // YAML reads the tag 1.10 as the number 1.1.
         (json!({"image": {"tag": 1.1}}), "tag"),
         (
