@@ -22,6 +22,8 @@ pub struct Write {
     pub resource: String,
     /// The object's name.
     pub name: String,
+    /// Whether the API server accepted the write.
+    pub succeeded: bool,
 }
 
 #[derive(Deserialize)]
@@ -30,6 +32,14 @@ struct AuditEvent {
     user: User,
     #[serde(default)]
     object_ref: ObjectReference,
+    #[serde(default)]
+    response_status: ResponseStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ResponseStatus {
+    code: u16,
 }
 
 #[derive(Deserialize)]
@@ -94,6 +104,7 @@ impl From<AuditEvent> for Write {
             user: event.user.username.replace(ACCOUNT_PREFIX, ""),
             resource,
             name: object.name,
+            succeeded: (200..300).contains(&event.response_status.code),
         }
     }
 }

@@ -5,7 +5,7 @@
 
 mod steps;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use kube::api::{PartialObjectMeta, Patch, PatchParams};
 use kube::runtime::watcher;
 use kube::runtime::watcher::Event;
 use kube::{Api, Client, ResourceExt};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
@@ -26,6 +26,9 @@ use self::steps::NodeState;
 const CONCURRENT_WRITES: usize = 8;
 const RETRY_DELAY: Duration = Duration::from_millis(200);
 
+type Annotations = BTreeMap<String, String>;
+type NextPatch = dyn Fn(&PartialObjectMeta<Node>) -> Option<Value> + Send + Sync;
+
 /// Stand-in daemons for all nodes. They stop when this is dropped.
 pub struct StandInDaemons {
     progress: watch::Receiver<Progress>,
@@ -35,10 +38,23 @@ pub struct StandInDaemons {
 impl StandInDaemons {
     /// Starts a daemon for every node, including the nodes that are added later.
     pub fn start(client: Client, behavior: DaemonBehavior) -> Self {
+        Self::spawn(client, Steps::Of(behavior))
+    }
+
+    /// As [`Self::start`], with steps of the caller's own. `next_patch` returns the merge patch that a
+    /// node's daemon sends next, or `None` if the daemon must wait.
+    pub fn start_with(
+        client: Client,
+        next_patch: impl Fn(&PartialObjectMeta<Node>) -> Option<Value> + Send + Sync + 'static,
+    ) -> Self {
+        Self::spawn(client, Steps::Custom(Arc::new(next_patch)))
+    }
+
+    fn spawn(client: Client, steps: Steps) -> Self {
         let (sender, progress) = watch::channel(Progress::default());
         let daemons = Daemons {
             client,
-            behavior,
+            steps,
             write_permits: Arc::new(Semaphore::new(CONCURRENT_WRITES)),
         };
         Self {
@@ -65,11 +81,29 @@ impl StandInDaemons {
             progress.changed().await?;
         }
     }
+
+    /// Waits until the daemons have seen a node with this value of an annotation.
+    pub async fn wait_for_annotation(
+        &self,
+        node: &str,
+        key: &str,
+        value: &str,
+    ) -> anyhow::Result<()> {
+        let has_value = |progress: &Progress| {
+            let annotations = progress.annotations_by_node.get(node);
+            let found = annotations.and_then(|annotations| annotations.get(key));
+            found.is_some_and(|found| found == value)
+        };
+        self.progress.clone().wait_for(has_value).await?;
+        Ok(())
+    }
 }
 
-/// Which nodes have finished an update, and to which config.
+/// What the daemons have last seen of the nodes.
 #[derive(Default)]
 struct Progress {
+    annotations_by_node: HashMap<String, Annotations>,
+    /// The config of each node that has finished its update.
     config_by_node: HashMap<String, String>,
     /// The counts of `config_by_node`, kept so that no event costs a pass over all nodes.
     nodes_by_config: HashMap<String, usize>,
@@ -78,6 +112,8 @@ struct Progress {
 impl Progress {
     fn record(&mut self, node: &PartialObjectMeta<Node>) {
         let name = node.name_any();
+        self.annotations_by_node
+            .insert(name.clone(), node.annotations().clone());
         if let Some(previous) = self.config_by_node.remove(&name)
             && let Some(count) = self.nodes_by_config.get_mut(&previous)
         {
@@ -90,10 +126,17 @@ impl Progress {
     }
 }
 
+/// What decides the daemons' writes.
+#[derive(Clone)]
+enum Steps {
+    Of(DaemonBehavior),
+    Custom(Arc<NextPatch>),
+}
+
 #[derive(Clone)]
 struct Daemons {
     client: Client,
-    behavior: DaemonBehavior,
+    steps: Steps,
     write_permits: Arc<Semaphore>,
 }
 
@@ -131,8 +174,14 @@ impl Daemons {
     }
 
     async fn take_next_step(&self, node: &PartialObjectMeta<Node>) -> kube::Result<()> {
-        let state = NodeState::read(node);
-        let Some(mut patch) = state.next_patch(&self.client, self.behavior).await? else {
+        let patch = match &self.steps {
+            Steps::Of(behavior) => {
+                let state = NodeState::read(node);
+                state.next_patch(&self.client, *behavior).await?
+            }
+            Steps::Custom(next_patch) => next_patch(node),
+        };
+        let Some(mut patch) = patch else {
             return Ok(());
         };
         patch["metadata"]["resourceVersion"] = json!(node.resource_version());

@@ -9,8 +9,17 @@ pub(crate) async fn for_each_index(
     count: usize,
     write: impl AsyncFn(usize) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
+    for_each_index_at_most(CONCURRENT_WRITES, count, write).await
+}
+
+/// As [`for_each_index`], with `at_once` calls at a time.
+pub(crate) async fn for_each_index_at_most(
+    at_once: usize,
+    count: usize,
+    write: impl AsyncFn(usize) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
     futures::stream::iter(0..count)
         .map(Ok)
-        .try_for_each_concurrent(CONCURRENT_WRITES, |index| write(index))
+        .try_for_each_concurrent(at_once, |index| write(index))
         .await
 }

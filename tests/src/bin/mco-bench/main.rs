@@ -1,15 +1,16 @@
 //! `cargo benchmark`: runs the release binaries on a real API server, and measures from outside.
 //!
-//! `render`, `rollout`, `joining`, `handover`, `idle_daemon` and `cli` each measure one subject on a
-//! cluster of their own. `usage` reads a process's figures from /proc, `report` prints them with their
-//! targets, and `plot` draws the rollouts. `objects` has the objects that the benchmarks create, and
-//! `concurrent` writes many of them.
+//! `render`, `large_configs`, `rollout`, `joining`, `handover`, `idle_daemon` and `cli` each measure
+//! one subject on a cluster of their own. `usage` reads a process's figures from /proc, `report`
+//! prints them with their targets, and `plot` draws the rollouts. `objects` has the objects that the
+//! benchmarks create, and `concurrent` writes many of them.
 
 mod cli;
 mod concurrent;
 mod handover;
 mod idle_daemon;
 mod joining;
+mod large_configs;
 mod objects;
 mod plot;
 mod render;
@@ -38,6 +39,17 @@ struct Options {
         value_parser = clap::value_parser!(u16).range(10..=10_000)
     )]
     nodes: Vec<u16>,
+    /// The sizes of the rollouts with evictions
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "300,1000",
+        value_parser = clap::value_parser!(u16).range(10..=10_000)
+    )]
+    eviction_nodes: Vec<u16>,
+    /// The size of the cluster for the parts `secret` and `template`
+    #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u16).range(10..=10_000))]
+    node_config_nodes: u16,
     /// Draw the rollouts' figures into this SVG file
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
@@ -47,8 +59,12 @@ struct Options {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
     Render,
+    LargeConfigs,
     Rollout,
     Drain,
+    Evictions,
+    Secret,
+    Template,
     Joining,
     Handover,
     IdleDaemon,
@@ -70,6 +86,7 @@ async fn main() -> anyhow::Result<()> {
 async fn run_part(part: Part, options: &Options, report: &mut Report) -> anyhow::Result<()> {
     match part {
         Part::Render => render::run(report).await,
+        Part::LargeConfigs => large_configs::run(report).await,
         Part::Rollout => {
             let results = rollout::run_at_each_size(report, &options.nodes).await?;
             if let Some(path) = &options.plot {
@@ -78,6 +95,9 @@ async fn run_part(part: Part, options: &Options, report: &mut Report) -> anyhow:
             Ok(())
         }
         Part::Drain => rollout::run_with_drains_and_pods(report).await,
+        Part::Evictions => rollout::evictions::run(report, &options.eviction_nodes).await,
+        Part::Secret => rollout::secret::run(report, options.node_config_nodes.into()).await,
+        Part::Template => rollout::template::run(report, options.node_config_nodes.into()).await,
         Part::Joining => joining::run(report).await,
         Part::Handover => handover::run(report).await,
         Part::IdleDaemon => idle_daemon::run(report).await,

@@ -116,3 +116,40 @@ pub(crate) fn unscheduled_pod(index: usize) -> Value {
         "spec": {"containers": [{"name": "app", "image": "example.com/app"}]},
     })
 }
+
+/// One of a Deployment's pods on a node. It has no grace period, so the API server removes it on
+/// eviction without waiting for a kubelet.
+pub(crate) fn pod_on_node(name: &str, node: &str) -> Value {
+    let owner = json!({
+        "apiVersion": "apps/v1",
+        "kind": "ReplicaSet",
+        "name": "app",
+        "uid": "1",
+        "controller": true,
+    });
+    let container = json!({
+        "name": "app",
+        "image": "example.com/app",
+        "ports": [{"containerPort": 8080}],
+        "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}},
+    });
+    json!({
+        "metadata": {"name": name, "labels": {"app": "app"}, "ownerReferences": [owner]},
+        "spec": {"nodeName": node, "terminationGracePeriodSeconds": 0, "containers": [container]},
+    })
+}
+
+/// A NodeConfig that gives the workers one file.
+pub(crate) fn node_config(file: Value) -> Value {
+    json!({
+        "apiVersion": "mco-rs.dev/v1alpha1",
+        "kind": "NodeConfig",
+        "metadata": {"name": "mine"},
+        "spec": {"pools": [WORKER], "files": [file]},
+    })
+}
+
+/// The merge patch that sets these annotations.
+pub(crate) fn annotate(annotations: Value) -> Value {
+    json!({"metadata": {"annotations": annotations}})
+}

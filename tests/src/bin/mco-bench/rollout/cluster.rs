@@ -2,12 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use anyhow::ensure;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::Api;
 use kube::api::{Patch, PatchParams, PostParams};
 use mco_crds::MachineConfigPool;
 use mco_crds::names::{self, WORKER, annotation};
-use mco_tests::{DaemonBehavior, Process, Sandbox, StandInDaemons};
+use mco_tests::{DaemonBehavior, Process, Sandbox, StandInDaemons, Write};
 use serde_json::{Value, json};
 
 use crate::concurrent::for_each_index;
@@ -30,14 +31,16 @@ pub(crate) struct RolloutCost {
     pub(crate) operator_mib: f64,
     /// The controller's writes of any kind but leases, divided by the number of nodes.
     pub(super) writes_per_node: f64,
+    /// How many of the controller's writes to nodes were accepted.
+    pub(super) accepted_node_writes: usize,
 }
 
 pub(super) struct BenchCluster {
-    nodes: usize,
+    pub(super) nodes: usize,
     /// The rendered config that the nodes run before the measured rollout.
-    initial_config: String,
+    pub(super) initial_config: String,
     operator: Process,
-    sandbox: Sandbox,
+    pub(super) sandbox: Sandbox,
 }
 
 impl BenchCluster {
@@ -46,18 +49,22 @@ impl BenchCluster {
     /// No controller runs afterwards. Each measurement starts one, so that the peak memory
     /// includes the controller's first list of all nodes.
     pub(super) async fn create(nodes: usize) -> anyhow::Result<Self> {
+        Self::create_with(nodes, &[]).await
+    }
+
+    /// As [`Self::create`], with a target that is rendered from these objects.
+    pub(super) async fn create_with(nodes: usize, inputs: &[Value]) -> anyhow::Result<Self> {
         let sandbox = Sandbox::empty().await?;
         sandbox.install(None).await?;
+        for input in inputs {
+            sandbox.put(input).await?;
+        }
         let operator = sandbox.start("operator", "1", &[])?;
         let mut controller = sandbox.start("controller", "1", &[])?;
         let initial_config = sandbox.rolled_out(WORKER, "").await?;
         controller.terminate().await?;
 
-        let budget = Patch::Merge(json!({"spec": {"maxUnavailable": "10%"}}));
-        sandbox
-            .api::<MachineConfigPool>()
-            .patch(WORKER, &PatchParams::default(), &budget)
-            .await?;
+        patch_pool(&sandbox, json!({"maxUnavailable": "10%"})).await?;
 
         let api = sandbox.api::<Node>();
         for_each_index(nodes, async |index| {
@@ -75,8 +82,8 @@ impl BenchCluster {
         })
     }
 
-    /// Adds pods that have nothing to do with any rollout.
-    pub(super) async fn add_pods(&self) -> anyhow::Result<()> {
+    /// The API for pods in the namespace `default`, which then admits them.
+    pub(super) async fn prepare_for_pods(&self) -> anyhow::Result<Api<Pod>> {
         // A pod needs a ServiceAccount, and no controller runs here that would create one.
         let account = json!({
             "apiVersion": "v1",
@@ -84,8 +91,12 @@ impl BenchCluster {
             "metadata": {"name": "default", "namespace": "default"},
         });
         self.sandbox.put(&account).await?;
+        Ok(Api::namespaced(self.sandbox.plane.client(), "default"))
+    }
 
-        let api = Api::<Pod>::namespaced(self.sandbox.plane.client(), "default");
+    /// Adds pods that have nothing to do with any rollout.
+    pub(super) async fn add_pods(&self) -> anyhow::Result<()> {
+        let api = self.prepare_for_pods().await?;
         for_each_index(PODS, async |index| {
             let pod = serde_json::from_value(objects::unscheduled_pod(index))?;
             api.create(&PostParams::default(), &pod).await?;
@@ -102,6 +113,10 @@ impl BenchCluster {
         let daemons = StandInDaemons::start(self.sandbox.plane.client(), behavior);
         self.wait_for_all_nodes(&daemons, |_| true).await?;
         Ok(daemons)
+    }
+
+    pub(super) async fn set_paused(&self, is_paused: bool) -> anyhow::Result<()> {
+        patch_pool(&self.sandbox, json!({"paused": is_paused})).await
     }
 
     /// Starts a controller, and waits until the pool's status counts every node.
@@ -123,27 +138,52 @@ impl BenchCluster {
     ) -> anyhow::Result<RolloutCost> {
         // The file holds the name of the old config, so it differs from rollout to rollout.
         let config = objects::small_config("50-mine", WORKER, &self.initial_config);
+        self.measure_change(controller, daemons, &config).await
+    }
+
+    /// Applies an object that gives the workers a new config, and measures its rollout.
+    pub(super) async fn measure_change(
+        &self,
+        controller: &Process,
+        daemons: &StandInDaemons,
+        object: &Value,
+    ) -> anyhow::Result<RolloutCost> {
+        let rollout = async {
+            self.sandbox.put(object).await?;
+            let is_new = |config: &str| config != self.initial_config;
+            let config = self.wait_for_all_nodes(daemons, is_new).await?;
+            let target = self
+                .sandbox
+                .rolled_out(WORKER, &self.initial_config)
+                .await?;
+            ensure!(config == target, "the nodes run {config}, and not {target}");
+            Ok(())
+        };
+        self.measure(controller, rollout).await
+    }
+
+    /// Measures what the controller does while `work` runs.
+    pub(super) async fn measure(
+        &self,
+        controller: &Process,
+        work: impl Future<Output = anyhow::Result<()>>,
+    ) -> anyhow::Result<RolloutCost> {
         let writes_before = self.count_writes("controller")?;
         let cpu_before = cpu_seconds(controller)?;
 
-        let started = Instant::now();
-        self.sandbox.put(&config).await?;
-        self.wait_for_all_nodes(daemons, |config| config != self.initial_config)
-            .await?;
-        self.sandbox
-            .rolled_out(WORKER, &self.initial_config)
-            .await?;
-        let seconds = started.elapsed().as_secs_f64();
+        let seconds = time(work).await?;
 
         // The controller writes the last wave's event a second later, and that write counts too.
         tokio::time::sleep(Duration::from_secs(2)).await;
-        let writes = self.count_writes("controller")? - writes_before;
+        let writes = self.writes_of("controller")?.split_off(writes_before);
+        let to_nodes = writes.iter().filter(|write| write.resource == "nodes");
         Ok(RolloutCost {
             seconds,
             controller_cpu_seconds: cpu_seconds(controller)? - cpu_before,
             controller_mib: peak_memory_mib(controller)?,
             operator_mib: peak_memory_mib(&self.operator)?,
-            writes_per_node: writes as f64 / self.nodes as f64,
+            writes_per_node: writes.len() as f64 / self.nodes as f64,
+            accepted_node_writes: to_nodes.filter(|write| write.succeeded).count(),
         })
     }
 
@@ -197,7 +237,7 @@ impl BenchCluster {
     }
 
     /// Waits until all nodes are done with one config that passes `is_wanted`, and returns it.
-    async fn wait_for_all_nodes(
+    pub(super) async fn wait_for_all_nodes(
         &self,
         daemons: &StandInDaemons,
         is_wanted: impl Fn(&str) -> bool,
@@ -217,14 +257,28 @@ impl BenchCluster {
         .await
     }
 
-    /// Counts a program's writes so far. Renewals of its lease are left out.
-    fn count_writes(&self, program: &str) -> anyhow::Result<usize> {
-        let mut count = 0;
-        for write in self.sandbox.plane.writes()? {
-            if write.user == program && write.resource != "leases" {
-                count += 1;
-            }
-        }
-        Ok(count)
+    pub(super) fn count_writes(&self, program: &str) -> anyhow::Result<usize> {
+        Ok(self.writes_of(program)?.len())
     }
+
+    /// A program's writes so far. Renewals of its lease are left out.
+    fn writes_of(&self, program: &str) -> anyhow::Result<Vec<Write>> {
+        let mut writes = self.sandbox.plane.writes()?;
+        writes.retain(|write| write.user == program && write.resource != "leases");
+        Ok(writes)
+    }
+}
+
+/// Returns the seconds that `work` takes.
+pub(super) async fn time(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<f64> {
+    let started = Instant::now();
+    tokio::time::timeout(ROLLOUT_TIMEOUT, work).await??;
+    Ok(started.elapsed().as_secs_f64())
+}
+
+async fn patch_pool(sandbox: &Sandbox, spec: Value) -> anyhow::Result<()> {
+    let patch = Patch::Merge(json!({"spec": spec}));
+    let pools = sandbox.api::<MachineConfigPool>();
+    pools.patch(WORKER, &PatchParams::default(), &patch).await?;
+    Ok(())
 }

@@ -2,8 +2,15 @@
 //!
 //! Most of a rollout's time is the API server's. So the time is compared with a *floor*: the time
 //! that the same writes to the nodes take when they are sent with no controller and no waves.
+//!
+//! This file measures a plain rollout. `evictions`, `secret` and `template` each add one real load,
+//! and `floor` has the client that makes their floors. All of them run on a `cluster`.
 
 mod cluster;
+pub(crate) mod evictions;
+mod floor;
+pub(crate) mod secret;
+pub(crate) mod template;
 
 use mco_tests::DaemonBehavior;
 
