@@ -242,8 +242,7 @@ impl Cluster {
     ) -> Result<String, ApiError> {
         let params = self.patch_params();
         let patch = merge_patch_at_version(version, patch);
-        // `patch_metadata` can change any field. It only limits the reply to the metadata.
-        let request = endpoint.request().patch_metadata(name, &params, &patch);
+        let request = endpoint.request().patch(name, &params, &patch);
         let action = endpoint.describe("update", name);
         self.write_for_version(&action, request).await
     }
@@ -306,6 +305,7 @@ impl Cluster {
         action: &str,
         request: BuiltRequest,
     ) -> Result<String, ApiError> {
+        let request = request.map(with_metadata_reply);
         let reply: Reply = self.write(action, request).await?;
         Ok(reply.metadata.resource_version)
     }
@@ -355,6 +355,14 @@ fn with_time_limit(mut request: http::Request<Vec<u8>>) -> BuiltRequest {
     let url = http::Uri::try_from(url).map_err(|error| BuildError::BuildRequest(error.into()))?;
     *request.uri_mut() = url;
     Ok(request)
+}
+
+/// Asks for a reply without the object's spec, which may be large.
+fn with_metadata_reply(mut request: http::Request<Vec<u8>>) -> http::Request<Vec<u8>> {
+    let accepted = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+    let accepted = http::HeaderValue::from_static(accepted);
+    request.headers_mut().insert(http::header::ACCEPT, accepted);
+    request
 }
 
 fn to_json(object: &impl Serialize) -> Result<Vec<u8>, BuildError> {

@@ -8,6 +8,7 @@ pub(crate) mod change;
 pub(crate) mod freshness;
 pub(crate) mod optional_kind;
 pub(crate) mod pace;
+mod page;
 pub(crate) mod source;
 pub(crate) mod store;
 pub(crate) mod watch;

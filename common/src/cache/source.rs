@@ -5,16 +5,17 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use futures::{AsyncBufReadExt, StreamExt};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use kube::core::Request;
 use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 
 use super::change::Change;
+use super::page::PageSplitter;
 use crate::api::error::{ApiError, retry_after};
 
-/// The number of objects in one page of a list. A whole page is in memory at once, and objects can
-/// be large.
+/// The number of objects in one page of a list. The API server holds a whole page in memory.
 const PAGE_SIZE: u32 = 200;
 
 /// How long a list waits for its next page. This is the API server's own limit on a request.
@@ -100,19 +101,49 @@ where
         };
 
         loop {
-            let page = match tokio::time::timeout(PAGE_DEADLINE, self.api.list(&params)).await {
-                Ok(Ok(page)) => page,
+            let page = self.read_page(&params, sink);
+            let metadata = match tokio::time::timeout(PAGE_DEADLINE, page).await {
+                Ok(Ok(metadata)) => metadata,
                 Ok(Err(error)) => return Err(self.failure(error)),
                 Err(_elapsed) => return Err(self.silence()),
             };
-            for object in page.items {
-                sink(Change::Listed(object));
-            }
 
-            match page.metadata.continue_ {
+            match metadata.continue_ {
                 Some(token) if !token.is_empty() => params.continue_token = Some(token),
-                _ => return Ok(page.metadata.resource_version.unwrap_or_default()),
+                _ => return Ok(metadata.resource_version.unwrap_or_default()),
             }
+        }
+    }
+
+    /// Passes each object of one page to `sink` as soon as it has arrived.
+    async fn read_page(
+        &self,
+        params: &ListParams,
+        sink: &mut impl FnMut(Change<K>),
+    ) -> kube::Result<ListMeta> {
+        let builder = Request::new(self.api.resource_url());
+        let request = if K::metadata_api() {
+            builder.list_metadata(params)
+        } else {
+            builder.list(params)
+        };
+        let request = request.map_err(kube::Error::BuildRequest)?;
+        let client = self.api.clone().into_client();
+        let mut body = pin!(client.request_stream(request).await?);
+
+        let mut splitter = PageSplitter::default();
+        loop {
+            let chunk = body.fill_buf().await.map_err(kube::Error::ReadEvents)?;
+            if chunk.is_empty() {
+                return splitter.finish().map_err(kube::Error::SerdeError);
+            }
+            let length = chunk.len();
+            let outcome = splitter.read(chunk, |item| {
+                sink(Change::Listed(serde_json::from_str(item)?));
+                Ok(())
+            });
+            outcome.map_err(kube::Error::SerdeError)?;
+            body.consume_unpin(length);
         }
     }
 

@@ -82,7 +82,7 @@ impl PoolRender<'_> {
         }
     }
 
-    fn decide_with_open_gate(&self, gate: &OpenVersionGate) -> RenderDecision {
+    pub(super) fn decide_with_open_gate(&self, gate: &OpenVersionGate) -> RenderDecision {
         // A render without all generated configs would be replaced a moment later, and nodes could
         // be updated twice.
         if self.lacks_generated_config {

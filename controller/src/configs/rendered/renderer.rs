@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::StreamExt;
-use mco_common::{ApiError, Snapshot};
-use mco_render::Inputs;
+use mco_common::ApiError;
+use mco_render::{Inputs, Source};
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::watch;
 
@@ -16,9 +16,12 @@ use crate::configs::generated::RegenerationResult;
 use crate::configs::observation::Observation;
 use crate::configs::version_gate::OpenVersionGate;
 use crate::configs::writer::ConfigWriter;
-use crate::observe::{CachedConfig, Caches, RenderInputs, RenderResults};
+use crate::observe::{Caches, RenderInputs, RenderResults};
 
 const MAX_CONCURRENT_WRITES: usize = 8;
+
+/// A rendered config counts as large from this size of its JSON on.
+const LARGE_CONFIG_BYTES: usize = 128 << 10;
 
 pub(in crate::configs) struct Renderer {
     writer: ConfigWriter,
@@ -30,10 +33,13 @@ pub(in crate::configs) struct Renderer {
     render_blocked: Gauge,
 }
 
-/// A write that the rendered config of `pool` needs.
-struct PoolWrite {
-    pool: String,
-    write: ConfigWrite,
+/// The pools whose rendered configs need a write.
+#[derive(Default)]
+struct NeededWrites<'a> {
+    small: Vec<(PoolRender<'a>, ConfigWrite)>,
+    /// One change can give every pool a new large config. So that those are never in memory together,
+    /// each is dropped, and is rendered again when it is its turn to be written.
+    large: Vec<PoolRender<'a>>,
 }
 
 struct FinishedWrite {
@@ -58,7 +64,9 @@ impl Renderer {
         observation: &Observation,
         generated: &RegenerationResult,
     ) -> Vec<ApiError> {
-        let writes = self.render_changed_pools(observation, generated);
+        let of_other_versions = generated.sources_of_other_versions(observation);
+        let sources = generated.sources(&observation.snapshot.configs, &of_other_versions);
+        let writes = self.render_changed_pools(observation, generated, &sources);
 
         // Publishing before the writes keeps further nodes from starting towards a target that is
         // about to be replaced.
@@ -67,33 +75,31 @@ impl Renderer {
         let Ok(gate) = &observation.version_gate else {
             return Vec::new();
         };
-        if writes.is_empty() {
+        if writes.small.is_empty() && writes.large.is_empty() {
             return Vec::new();
         }
 
-        let stored_configs = &observation.snapshot.configs;
-        let finished_writes = self.write_all(gate, stored_configs, writes).await;
+        let finished_writes = self.write_all(gate, writes).await;
         let errors = self.note_write_results(finished_writes);
         self.publish(observation, generated);
         errors
     }
 
     /// Renders the pools whose inputs have changed, and returns the writes that they need.
-    fn render_changed_pools(
+    fn render_changed_pools<'a>(
         &mut self,
-        observation: &Observation,
+        observation: &'a Observation,
         generated: &RegenerationResult,
-    ) -> Vec<PoolWrite> {
+        sources: &[&'a Source],
+    ) -> NeededWrites<'a> {
         let pools = &observation.snapshot.pools;
         let configs = &observation.snapshot.configs;
-        let of_other_versions = generated.sources_of_other_versions(observation);
-        let sources = generated.sources(configs, &of_other_versions);
         let version_gate = &observation.version_gate;
         let revision = observation.revision();
 
         self.last_renders.retain(|name, _| pools.contains_key(name));
 
-        let mut writes = Vec::new();
+        let mut writes = NeededWrites::default();
         for (name, pool) in pools.iter() {
             let Some(record) = observation.records.get(name) else {
                 continue;
@@ -113,50 +119,62 @@ impl Renderer {
             };
 
             let cache = self.last_renders.entry(name.clone()).or_default();
-            if let Some(write) = cache.render_if_changed(&render, version_gate, revision.as_ref()) {
-                let pool = name.clone();
-                writes.push(PoolWrite { pool, write });
+            match cache.render_if_changed(&render, version_gate, revision.as_ref()) {
+                Some(write) if is_large(&write) => writes.large.push(render),
+                Some(write) => writes.small.push((render, write)),
+                None => {}
             }
         }
         writes
     }
 
-    /// Makes the writes, several at a time. The results are in the order in which they finished.
+    /// Makes the small writes several at a time, and then the large ones one by one.
     async fn write_all(
         &self,
         gate: &OpenVersionGate,
-        stored_configs: &Snapshot<CachedConfig>,
-        writes: Vec<PoolWrite>,
+        writes: NeededWrites<'_>,
     ) -> Vec<FinishedWrite> {
         let mut requests = Vec::new();
-        for write in writes {
-            requests.push(self.write_one(gate, stored_configs, write));
+        for (render, write) in writes.small {
+            requests.push(self.write_one(gate, render, write));
         }
-        futures::stream::iter(requests)
+        let mut finished: Vec<_> = futures::stream::iter(requests)
             .buffer_unordered(MAX_CONCURRENT_WRITES)
             .collect()
-            .await
+            .await;
+
+        for render in writes.large {
+            // A render is a pure function, so this gives the same write as before. If it gave none, the
+            // pool would stay pending.
+            if let Some(write) = render.decide_with_open_gate(gate).write {
+                finished.push(self.write_one(gate, render, write).await);
+            }
+        }
+        finished
     }
 
     async fn write_one(
         &self,
         gate: &OpenVersionGate,
-        stored_configs: &Snapshot<CachedConfig>,
-        PoolWrite { pool, write }: PoolWrite,
+        render: PoolRender<'_>,
+        write: ConfigWrite,
     ) -> FinishedWrite {
         let writer = &self.writer;
         let result = match write {
             ConfigWrite::Whole(config) => {
                 writer
-                    .create_or_replace(gate, stored_configs, *config)
+                    .create_or_replace(gate, render.configs, *config)
                     .await
             }
-            ConfigWrite::Metadata { name, patch } => match stored_configs.get(&name) {
+            ConfigWrite::Metadata { name, patch } => match render.configs.get(&name) {
                 Some(stored) => writer.patch(gate, stored, patch).await,
                 None => Ok(()),
             },
         };
-        FinishedWrite { pool, result }
+        FinishedWrite {
+            pool: render.name.to_owned(),
+            result,
+        }
     }
 
     /// Tells each pool's cache how its write went, and returns the errors.
@@ -202,6 +220,13 @@ impl Renderer {
         let inputs = observation.render_inputs.clone();
         self.last_render_inputs.send_replace(Some(inputs));
     }
+}
+
+fn is_large(write: &ConfigWrite) -> bool {
+    let ConfigWrite::Whole(config) = write else {
+        return false;
+    };
+    serde_json::to_vec(config).is_ok_and(|json| json.len() >= LARGE_CONFIG_BYTES)
 }
 
 fn log_version_gate_change(old: &RenderResults, new: &RenderResults, controller_version: &str) {
