@@ -5,6 +5,7 @@ mod connector;
 
 use std::sync::Arc;
 
+use rustls::NamedGroup;
 use rustls::crypto::CryptoProvider;
 
 pub use self::authorities::Authorities;
@@ -16,5 +17,11 @@ pub(crate) use self::connector::TlsConnector;
     reason = "ring lacks post-quantum key exchange, but the alternative is far slower to build"
 )]
 pub fn crypto_provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    let mut provider = rustls::crypto::ring::default_provider();
+    // A handshake begins with a key for the first group, and X25519 costs both ends far less than
+    // P-384 does. A server that refuses it asks for one of the others.
+    provider
+        .kx_groups
+        .sort_by_key(|group| group.name() != NamedGroup::X25519);
+    Arc::new(provider)
 }
