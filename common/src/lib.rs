@@ -34,7 +34,7 @@ pub use backoff::Backoff;
 pub use cache::change::Change;
 pub use cache::freshness::Freshness;
 pub use cache::store::{Snapshot, Store, Stored};
-pub use cache::watch::{watch_labelled, watch_until_failure, watch_while_needed};
+pub use cache::watch::{watch_after_list, watch_labelled, watch_until_failure, watch_while_needed};
 #[expect(deprecated, reason = "these names are kept for existing callers")]
 pub use deprecated::{Need, Next, Wake, duration};
 pub use mco_crds::text::{counted, listing};

@@ -51,6 +51,25 @@ where
     watch.run(sink).await;
 }
 
+/// Like [`watch_while_needed`], for a caller that has listed the objects itself.
+///
+/// `sink` gets the changes that follow the resource version `position`, in their order. If the watch
+/// cannot go on from there, it gives [`Change::Lost`], and starts again with a consistent list.
+pub async fn watch_after_list<K>(
+    api: Api<K>,
+    fields: String,
+    position: String,
+    mut sink: impl FnMut(Change<K>),
+) where
+    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+{
+    let source = Source::new(api, &K::plural(&()), Selection::Fields(fields));
+    let mut watch = Watch::new(source, Pace::RELAXED, FreshnessReporter::unobserved());
+    let failure = watch.follow(position, &mut sink).await;
+    watch.give_up_list(failure, &mut sink).await;
+    watch.run(sink).await;
+}
+
 /// Watches the metadata of the objects of any one resource that have `label`, until the future is
 /// dropped.
 ///
@@ -136,10 +155,15 @@ where
                 Ok(position) => self.follow(position, &mut sink).await,
                 Err(failure) => failure,
             };
-            self.reporter.set_stale();
-            sink(Change::Lost);
-            self.wait_after(failure).await;
+            self.give_up_list(failure, &mut sink).await;
         }
+    }
+
+    /// Withdraws the objects so far, and waits until it is time for a new list.
+    async fn give_up_list(&mut self, failure: Failure, sink: &mut impl FnMut(Change<K>)) {
+        self.reporter.set_stale();
+        sink(Change::Lost);
+        self.wait_after(failure).await;
     }
 
     /// Lists the objects, and returns the resource version from which their changes follow.

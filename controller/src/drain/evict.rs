@@ -9,19 +9,24 @@ use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
-use mco_common::{ApiError, Endpoint, watch_while_needed};
+use mco_common::{ApiError, Endpoint, watch_after_list, watch_while_needed};
 use mco_crds::AfterTimeout;
 use mco_crds::parsed::DrainAnnotations;
 use tokio::sync::watch;
 
+use super::cached_pods::{PodVersion, list_from_cache, read_present_version};
 use super::context::DrainContext;
 use super::obstacles::describe_obstacles;
 use super::pods::{PodTracker, PodsByUid, RemainingPod};
 use super::report::{DrainReport, DrainWarning};
 use super::retries::EvictionRetries;
+use crate::observe::NodePod;
 
 /// How often a drain looks at the time, if none of its pods changes.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+/// How long a view that is behind gets to show an eviction, before a consistent list replaces it.
+const CATCH_UP_TIME: Duration = Duration::from_secs(2);
 
 /// A drain that takes longer than this gets its first warning.
 const SLOW_DRAIN: SignedDuration = SignedDuration::from_mins(10);
@@ -30,26 +35,25 @@ const SLOW_DRAIN: SignedDuration = SignedDuration::from_mins(10);
 ///
 /// The node's pods are watched only until then, so the controller never caches a cluster's pods.
 pub(super) async fn evict_pods(context: &DrainContext, node: &str, since: Timestamp) {
-    let (tracker_sender, tracker) = watch::channel(PodTracker::default());
-    let watch_pods = watch_while_needed(
-        Api::all(context.cluster.client()),
-        format!("spec.nodeName={node}"),
-        |change| {
-            tracker_sender.send_modify(|tracker| tracker.observe(change, &context.controller_pods));
-        },
-    );
-
-    let drain = NodeDrain {
+    let mut drain = NodeDrain {
         context,
         node,
         since,
         retries: EvictionRetries::default(),
         last_warning: None,
     };
-    tokio::select! {
-        () = watch_pods => {}
-        () = drain.run(tracker) => {}
+
+    if drain.run_from_cache().await == Outcome::NeedsConsistentList {
+        drain.run_from_consistent_list().await;
     }
+}
+
+/// How a drain that began with the API server's cache has ended.
+#[derive(PartialEq)]
+enum Outcome {
+    Finished,
+    /// Nothing has proved that the cache knows all of the node's pods.
+    NeedsConsistentList,
 }
 
 /// The drain of one node.
@@ -63,7 +67,88 @@ struct NodeDrain<'a> {
 }
 
 impl NodeDrain<'_> {
-    async fn run(mut self, mut tracker: watch::Receiver<PodTracker>) {
+    async fn run_from_cache(&mut self) -> Outcome {
+        let cluster = &self.context.cluster;
+        let controller_pods = &self.context.controller_pods;
+        let Some(start) = read_present_version(cluster, &controller_pods.namespace).await else {
+            return Outcome::NeedsConsistentList;
+        };
+        let Some(cached) = list_from_cache(cluster, self.node).await else {
+            return Outcome::NeedsConsistentList;
+        };
+        let mut position = cached.version;
+        let mut tracker = PodTracker::from_cache(cached, start, controller_pods);
+
+        // An eviction changes its pod several times. One list after the first evictions costs less
+        // than a watch that brings each of those changes.
+        if let Some(pods) = tracker.remaining()
+            && self.evict_due_pods(&pods).await > 0
+            && let Some(later) = list_from_cache(cluster, self.node).await
+        {
+            position = tracker.skip_to(later, position, controller_pods);
+        }
+        self.follow_cache(tracker, position).await
+    }
+
+    /// Goes on with a watch that begins at `position`, which is the version of the tracker's list.
+    async fn follow_cache(&mut self, tracker: PodTracker, position: PodVersion) -> Outcome {
+        let controller_pods = &self.context.controller_pods;
+        let (tracker_sender, mut tracker) = watch::channel(tracker);
+        let watch_pods = watch_after_list(
+            Api::all(self.context.cluster.client()),
+            NodePod::selector_for(self.node),
+            position.to_text(),
+            |change| tracker_sender.send_modify(|tracker| tracker.observe(change, controller_pods)),
+        );
+
+        let drain = async {
+            if !self.catch_up(&mut tracker).await {
+                return Outcome::NeedsConsistentList;
+            }
+            self.run(tracker).await;
+            Outcome::Finished
+        };
+        tokio::select! {
+            // With the drain first, a node that is empty already opens no watch.
+            biased;
+            outcome = drain => outcome,
+            () = watch_pods => Outcome::NeedsConsistentList,
+        }
+    }
+
+    async fn run_from_consistent_list(&mut self) {
+        let controller_pods = &self.context.controller_pods;
+        let (tracker_sender, tracker) = watch::channel(PodTracker::default());
+        let watch_pods = watch_while_needed(
+            Api::all(self.context.cluster.client()),
+            NodePod::selector_for(self.node),
+            |change| tracker_sender.send_modify(|tracker| tracker.observe(change, controller_pods)),
+        );
+        tokio::select! {
+            () = watch_pods => {}
+            () = self.run(tracker) => {}
+        }
+    }
+
+    /// Returns whether the tracker has come to know all of the node's pods.
+    ///
+    /// A cache that is merely quiet looks as old as its last change. So this evicts the pods that are
+    /// known, which changes them, and waits for the watch to show that.
+    async fn catch_up(&mut self, tracker: &mut watch::Receiver<PodTracker>) -> bool {
+        if tracker.borrow().is_complete() {
+            return true;
+        }
+
+        let known_pods = tracker.borrow().known_so_far();
+        let accepted_evictions = self.evict_due_pods(&known_pods).await;
+        if accepted_evictions > 0 {
+            let caught_up = tracker.wait_for(PodTracker::is_complete);
+            let _ = tokio::time::timeout(CATCH_UP_TIME, caught_up).await;
+        }
+        tracker.borrow().is_complete()
+    }
+
+    async fn run(&mut self, mut tracker: watch::Receiver<PodTracker>) {
         loop {
             let remaining = tracker.borrow_and_update().remaining();
             if let Some(pods) = remaining
@@ -91,19 +176,21 @@ impl NodeDrain<'_> {
         }
     }
 
-    /// Asks for the eviction of each pod whose turn it is.
-    async fn evict_due_pods(&mut self, pods: &PodsByUid) {
+    /// Asks for the eviction of each pod whose turn it is. Returns how many were accepted.
+    async fn evict_due_pods(&mut self, pods: &PodsByUid) -> usize {
         let mut evictions = Vec::new();
         let due = self.retries.due(pods, Instant::now());
         for (uid, pod) in &due {
             evictions.push(evict(self.context, uid, pod));
         }
         let outcomes = join_all(evictions).await;
+        let accepted = outcomes.iter().filter(|outcome| outcome.is_ok()).count();
 
         let now = Instant::now();
         for ((uid, _), outcome) in due.into_iter().zip(outcomes) {
             self.retries.record(uid, outcome, now);
         }
+        accepted
     }
 
     /// Whether the drain has passed its policy's timeout, and the policy says to proceed.

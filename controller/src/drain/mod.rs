@@ -20,7 +20,9 @@
 //! | `context` | Holds what the tasks share |
 //! | `report` | Publishes the state of drains, for the status loop and as metrics and events |
 //! | `pods` | Tracks the pods that must leave a node |
+//! | `cached_pods` | Lists a node's pods from the API server's cache |
 
+mod cached_pods;
 mod context;
 mod evict;
 mod job;

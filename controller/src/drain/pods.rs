@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use mco_common::Change;
 use mco_crds::names::label::PROGRAM;
 
+use super::cached_pods::{CachedPods, PodVersion};
 use crate::observe::NodePod;
 
 /// Identifies the pods of the controller itself.
@@ -61,44 +62,124 @@ pub(super) type PodsByUid = BTreeMap<String, RemainingPod>;
 #[derive(Default)]
 pub(super) struct PodTracker {
     pods: PodsByUid,
-    /// The UIDs in the first complete list of the node's pods.
+    /// The UIDs in the first complete view of the node's pods.
     initial_uids: Option<BTreeSet<String>>,
-    is_synced: bool,
+    view: View,
+}
+
+/// How much the tracker knows of the node's pods.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum View {
+    /// A consistent list is yet to come, or is under way.
+    #[default]
+    Listing,
+    /// The pods came from a cache. Some may be missing until the watch has passed this version.
+    Behind(PodVersion),
+    /// No pod is missing that was on the node when the drain began.
+    Complete,
 }
 
 impl PodTracker {
+    /// A tracker for a drain that began when the pods were at the version `start`.
+    pub(super) fn from_cache(
+        cached: CachedPods,
+        start: PodVersion,
+        controller: &ControllerPods,
+    ) -> Self {
+        let mut tracker = Self::default();
+        for pod in cached.pods {
+            tracker.update(pod, controller);
+        }
+
+        if cached.version >= start {
+            tracker.mark_complete();
+        } else {
+            tracker.view = View::Behind(start);
+        }
+        tracker
+    }
+
+    /// Takes a later list in place of the changes that have led to it, and returns the version from
+    /// which a watch must go on. `position` is the version of the tracker's own list.
+    ///
+    /// Another API server may have answered, from an older cache. Such a list is ignored.
+    pub(super) fn skip_to(
+        &mut self,
+        later: CachedPods,
+        position: PodVersion,
+        controller: &ControllerPods,
+    ) -> PodVersion {
+        if later.version < position {
+            return position;
+        }
+        self.pods.clear();
+        for pod in later.pods {
+            self.update(pod, controller);
+        }
+        later.version
+    }
+
     pub(super) fn observe(&mut self, change: Change<NodePod>, controller: &ControllerPods) {
         match change {
             Change::Lost => {
                 self.pods.clear();
-                self.is_synced = false;
+                self.view = View::Listing;
             }
-            Change::Synced => {
-                if self.initial_uids.is_none() {
-                    self.initial_uids = Some(self.pods.keys().cloned().collect());
-                }
-                self.is_synced = true;
+            Change::Synced => self.mark_complete(),
+            Change::Listed(pod) => self.update(pod, controller),
+            Change::Applied(pod) => {
+                self.note_progress_to(&pod);
+                self.update(pod, controller);
             }
-            Change::Listed(pod) | Change::Applied(pod) => {
-                if stays_on_node(&pod, controller) {
-                    self.remove(pod);
-                } else {
-                    self.insert(pod);
-                }
+            Change::Deleted(pod) => {
+                self.note_progress_to(&pod);
+                self.remove(pod);
             }
-            Change::Deleted(pod) => self.remove(pod),
         }
     }
 
-    /// The pods that have yet to leave, or `None` until they have been listed.
+    /// The pods that have yet to leave, or `None` until it is certain that none is missing.
     ///
     /// The answer may be out of date while the watch resumes. That only delays the drain, because
     /// the scheduler puts no more pods on a cordoned node.
     pub(super) fn remaining(&self) -> Option<PodsByUid> {
-        if !self.is_synced {
-            return None;
+        self.is_complete().then(|| self.pods.clone())
+    }
+
+    pub(super) fn is_complete(&self) -> bool {
+        self.view == View::Complete
+    }
+
+    /// Some of the pods that must leave. A pod never moves to another node, so it is right to evict
+    /// these however old the view is. It is never right to end a drain because there are none.
+    pub(super) fn known_so_far(&self) -> PodsByUid {
+        self.pods.clone()
+    }
+
+    /// A watch gives changes in their order. So a change from after the drain began proves that all
+    /// earlier ones have arrived.
+    fn note_progress_to(&mut self, changed: &NodePod) {
+        if let View::Behind(needed) = self.view
+            && let Some(version) = &changed.metadata.resource_version
+            && PodVersion::parse(version).is_some_and(|version| version > needed)
+        {
+            self.mark_complete();
         }
-        Some(self.pods.clone())
+    }
+
+    fn mark_complete(&mut self) {
+        if self.initial_uids.is_none() {
+            self.initial_uids = Some(self.pods.keys().cloned().collect());
+        }
+        self.view = View::Complete;
+    }
+
+    fn update(&mut self, pod: NodePod, controller: &ControllerPods) {
+        if stays_on_node(&pod, controller) {
+            self.remove(pod);
+        } else {
+            self.insert(pod);
+        }
     }
 
     fn insert(&mut self, pod: NodePod) {
@@ -133,12 +214,31 @@ mod tests {
         serde_json::from_value(json!({"metadata": {"uid": uid}})).unwrap()
     }
 
-    fn observe(tracker: &mut PodTracker, change: Change<NodePod>) {
-        let controller = ControllerPods {
+    fn pod_at(uid: &str, version: &str) -> NodePod {
+        let mut pod = pod(uid);
+        pod.metadata.resource_version = Some(version.into());
+        pod
+    }
+
+    fn controller() -> ControllerPods {
+        ControllerPods {
             namespace: "ours".into(),
             program: "machine-config-controller",
+        }
+    }
+
+    fn observe(tracker: &mut PodTracker, change: Change<NodePod>) {
+        tracker.observe(change, &controller());
+    }
+
+    /// The cache has only the pod `a`, and the drain began at version 100.
+    fn tracker_from_cache_at(version: &str) -> PodTracker {
+        let cached = CachedPods {
+            pods: vec![pod("a")],
+            version: PodVersion::parse(version).unwrap(),
         };
-        tracker.observe(change, &controller);
+        let start = PodVersion::parse("100").unwrap();
+        PodTracker::from_cache(cached, start, &controller())
     }
 
     fn remaining_uids(tracker: &PodTracker) -> Option<Vec<String>> {
@@ -167,5 +267,61 @@ mod tests {
         observe(&mut tracker, Change::Listed(pod("c")));
         observe(&mut tracker, Change::Synced);
         assert_eq!(remaining_uids(&tracker).unwrap(), ["b"]);
+    }
+
+    #[test]
+    fn a_cached_list_is_complete_only_if_it_is_as_new_as_the_drain() {
+        assert_eq!(remaining_uids(&tracker_from_cache_at("99")), None);
+        assert_eq!(
+            remaining_uids(&tracker_from_cache_at("100")).unwrap(),
+            ["a"]
+        );
+    }
+
+    #[test]
+    fn a_second_list_counts_only_if_it_is_no_older_than_the_first() {
+        let mut tracker = tracker_from_cache_at("100");
+        let version = |text| PodVersion::parse(text).unwrap();
+        let without_a = |text| CachedPods {
+            pods: vec![pod("new")],
+            version: version(text),
+        };
+
+        let position = tracker.skip_to(without_a("99"), version("100"), &controller());
+        assert_eq!(position, version("100"));
+        assert_eq!(remaining_uids(&tracker).unwrap(), ["a"]);
+
+        let position = tracker.skip_to(without_a("101"), position, &controller());
+        assert_eq!(position, version("101"));
+        assert!(remaining_uids(&tracker).unwrap().is_empty());
+    }
+
+    #[test]
+    fn an_old_list_is_complete_only_once_the_watch_has_passed_the_start_of_the_drain() {
+        let mut tracker = tracker_from_cache_at("90");
+
+        // The node looks empty for a while, but the watch is still in the past.
+        observe(&mut tracker, Change::Deleted(pod_at("a", "95")));
+        assert_eq!(remaining_uids(&tracker), None);
+        observe(&mut tracker, Change::Applied(pod_at("b", "not a number")));
+        observe(&mut tracker, Change::Applied(pod_at("c", "100")));
+        assert_eq!(remaining_uids(&tracker), None);
+
+        // Pod d has arrived during the drain.
+        observe(&mut tracker, Change::Applied(pod_at("d", "101")));
+        assert_eq!(remaining_uids(&tracker).unwrap(), ["b", "c"]);
+    }
+
+    #[test]
+    fn the_pods_of_an_old_list_do_not_limit_those_of_the_list_that_replaces_it() {
+        let mut tracker = tracker_from_cache_at("90");
+
+        observe(&mut tracker, Change::Lost);
+        observe(&mut tracker, Change::Listed(pod_at("b", "101")));
+        assert_eq!(remaining_uids(&tracker), None);
+
+        observe(&mut tracker, Change::Listed(pod_at("c", "95")));
+        observe(&mut tracker, Change::Synced);
+        assert_eq!(remaining_uids(&tracker).unwrap(), ["b", "c"]);
     }
 }

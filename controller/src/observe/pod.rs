@@ -2,24 +2,59 @@
 //!
 //! Pods are never cached for long. They are listed or watched for one node at a time.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::core::v1::{Pod, Toleration};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference, Time};
 use kube::Api;
 use kube::api::ListParams;
 use mco_common::{ApiError, Cluster};
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
 
 const MIRROR_POD_ANNOTATION: &str = "kubernetes.io/config.mirror";
 
 #[derive(Clone, Debug, Deserialize, kube::Resource)]
 #[resource(inherit = Pod)]
 pub(crate) struct NodePod {
+    #[serde(deserialize_with = "deserialize_used_metadata")]
     pub(crate) metadata: ObjectMeta,
     #[serde(default)]
     pub(crate) spec: PodSpec,
     #[serde(default)]
     status: PodStatus,
+}
+
+/// The fields of `ObjectMeta` that we use. The managed fields would take longer to parse than all the
+/// rest of a pod.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct UsedMetadata {
+    name: Option<String>,
+    namespace: Option<String>,
+    uid: Option<String>,
+    resource_version: Option<String>,
+    deletion_timestamp: Option<Time>,
+    labels: Option<BTreeMap<String, String>>,
+    annotations: Option<BTreeMap<String, String>>,
+    owner_references: Option<Vec<OwnerReference>>,
+}
+
+fn deserialize_used_metadata<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<ObjectMeta, D::Error> {
+    let used = UsedMetadata::deserialize(deserializer)?;
+    Ok(ObjectMeta {
+        name: used.name,
+        namespace: used.namespace,
+        uid: used.uid,
+        resource_version: used.resource_version,
+        deletion_timestamp: used.deletion_timestamp,
+        labels: used.labels,
+        annotations: used.annotations,
+        owner_references: used.owner_references,
+        ..ObjectMeta::default()
+    })
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -53,10 +88,15 @@ impl NodePod {
     /// Asks the API server, and not a cache, for the pods of one node.
     pub(crate) async fn list_on(cluster: &Cluster, node: &str) -> Result<Vec<Self>, ApiError> {
         let api = Api::<Self>::all(cluster.client());
-        let on_node = ListParams::default().fields(&format!("spec.nodeName={node}"));
+        let on_node = ListParams::default().fields(&Self::selector_for(node));
         let action = format!("list the pods of Node {node}");
         let pods = Cluster::call(&action, api.list(&on_node)).await?;
         Ok(pods.items)
+    }
+
+    /// The field selector for the pods of one node.
+    pub(crate) fn selector_for(node: &str) -> String {
+        format!("spec.nodeName={node}")
     }
 
     pub(crate) fn name(&self) -> &str {

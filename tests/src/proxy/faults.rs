@@ -29,6 +29,8 @@ pub struct Faults {
     pub watch_delay: Duration,
     /// Every watch on this resource, whether open or new, delivers nothing more and never ends.
     pub silent_resource: Option<&'static str>,
+    /// A list that accepts any resource version gets this one, as from a cache that has fallen behind.
+    pub cache_version: Option<String>,
     /// The write with this number is made late, by [`Self::write_delay`].
     pub slow_write_at: Option<usize>,
     /// All writes to this resource are made late, by [`Self::write_delay`].
@@ -113,6 +115,15 @@ impl Injector {
 
     pub(super) fn is_throttled(&self, url: &str) -> bool {
         self.throttled_part.is_some_and(|part| url.contains(part))
+    }
+
+    /// The URL that asks the real API server for what [`Faults::cache_version`] calls for, if any.
+    pub(super) fn url_of_outdated_list(&self, url: &str) -> Option<String> {
+        let version = self.faults.cache_version.as_ref()?;
+        let (before, after) = url.split_once("resourceVersion=0")?;
+        Some(format!(
+            "{before}resourceVersion={version}&resourceVersionMatch=Exact{after}"
+        ))
     }
 
     pub(super) fn is_watch_silent(&self, path: &str) -> bool {

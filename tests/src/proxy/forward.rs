@@ -33,6 +33,13 @@ pub(super) async fn forward(
         return forward_write(client, injector, request, path).await;
     }
 
+    let outdated_url = injector.lock().url_of_outdated_list(&url);
+    if let Some(url) = outdated_url
+        && let Ok(uri) = url.parse()
+    {
+        *request.uri_mut() = uri;
+    }
+
     let is_watch = url.contains("watch=true");
     let reply = send(&client, request).await;
     if is_watch {

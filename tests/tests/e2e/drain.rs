@@ -9,6 +9,7 @@ use kube::ResourceExt;
 use kube::api::ListParams;
 use mco_crds::names::annotation::{DESIRED_DRAIN, DRAIN_STARTED, LAST_APPLIED_DRAIN};
 use mco_crds::names::{NAMESPACE, label};
+use mco_tests::{Faults, Proxy};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -283,4 +284,65 @@ async fn nodes_drain_side_by_side_and_only_our_own_cordons_are_lifted() {
         let node = cluster.wait_for_drain_answer(name, "uncordon-x").await;
         assert_eq!(is_cordoned(&node), name == "worker-1", "{name}");
     }
+}
+
+/// The API server's cache shows the pods as they were some time ago. Each node has got a pod since,
+/// and its drain must evict that pod and wait for it, whatever the cache shows in its place.
+#[tokio::test]
+async fn a_pod_that_the_api_servers_cache_lacks_is_evicted_and_waited_for() {
+    const NODES: [&str; 4] = ["worker-0", "worker-1", "worker-2", "worker-3"];
+    let cluster = Cluster::new(Masters(1), Workers(NODES.len())).await;
+    let mut programs = cluster.start_programs().await;
+    cluster.set_max_unavailable("worker", 4).await;
+    let proxy = Proxy::start(&cluster.sandbox, "controller").await.unwrap();
+    programs.controller.terminate().await.unwrap();
+    let sandbox = &cluster.sandbox;
+    let controller = sandbox.start_with(proxy.kubeconfig(), "controller", "1", &[NO_SETTLE]);
+    programs.controller = controller.unwrap();
+
+    // The cache shows no pod on the first node, and on the second only one that has gone since. On
+    // the third, that pod's deletion is the first change that the watch brings.
+    for (name, node) in [
+        ("gone-1", "worker-1"),
+        ("gone-2", "worker-2"),
+        ("known-2", "worker-2"),
+        ("known-3", "worker-3"),
+    ] {
+        cluster.add_pod(TestPod::new(name).on(node)).await;
+    }
+    let pods = cluster.api_in::<Pod>("default");
+    let outdated_list = pods.list(&ListParams::default()).await.unwrap();
+    proxy.inject(Faults {
+        cache_version: outdated_list.metadata.resource_version,
+        ..Faults::default()
+    });
+    cluster.oc("delete pod gone-1 gone-2").await;
+
+    for node in NODES {
+        cluster.add_stuck_pod(&format!("hidden-{node}"), node).await;
+        request(&cluster, node, "drain-x").await;
+    }
+    for node in NODES {
+        wait_for_some(&format!("the eviction from {node}"), async || {
+            let pod = pods.get(&format!("hidden-{node}")).await.unwrap();
+            pod.metadata.deletion_timestamp
+        })
+        .await;
+    }
+    assert!(proxy.times_of_requests("resourceVersion=0").len() >= NODES.len());
+
+    cluster.let_controller_catch_up().await;
+    for node in NODES {
+        assert_eq!(
+            annotation_of(&cluster.node(node).await, LAST_APPLIED_DRAIN),
+            ""
+        );
+        cluster
+            .oc(&format!(
+                "delete pod hidden-{node} --force --grace-period=0"
+            ))
+            .await;
+        cluster.wait_for_drain_answer(node, "drain-x").await;
+    }
+    wait_for_pods(&cluster, &[]).await;
 }
