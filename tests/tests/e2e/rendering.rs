@@ -319,3 +319,27 @@ fn in_conformance_form(mut spec: Value) -> Value {
     }
     spec
 }
+
+/// Large configs take another way to the API server than small ones, and arrive in many pieces when a
+/// new controller lists them.
+#[tokio::test]
+async fn a_large_config_is_stored_for_each_pool_and_read_back_after_a_restart() {
+    let cluster = Cluster::new(Masters(1), Workers(1)).await;
+    let mut programs = cluster.start_programs().await;
+    cluster.apply(custom_pool("infra")).await;
+    cluster.wait_for_first_target("infra").await;
+
+    let text = "x".repeat(300_000);
+    cluster.apply_server_side(motd("worker", &text)).await;
+    for pool in ["infra", "worker"] {
+        let target = cluster.wait_for_sources(pool, 2).await;
+        assert_contains(&json!(cluster.config(&target).await).to_string(), &text);
+    }
+
+    let target = cluster.target("worker").await;
+    let version = cluster.config(&target).await.resource_version();
+    cluster.restart_controller(&mut programs, "1").await;
+    cluster.let_controller_catch_up().await;
+    assert_eq!(cluster.target("worker").await, target);
+    assert_eq!(cluster.config(&target).await.resource_version(), version);
+}
