@@ -214,7 +214,7 @@ impl Fleet {
             answers.len()
         );
 
-        assert_eq!(cost, expected, "{step}");
+        assert_eq!(cost, expected, "{step}: {:#?}", page.entries);
         assert!(page.most_drained_at_once <= 1, "{step}: {page:?}");
         assert!(
             page.fewest_ready_replicas >= MIN_AVAILABLE,

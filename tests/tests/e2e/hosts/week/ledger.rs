@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::{Node, Pod};
+use k8s_openapi::api::core::v1::{Node, Pod, PodCondition};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
 use mco_crds::names::annotation::{CORDON, DESIRED_CONFIG};
@@ -43,6 +43,8 @@ impl Cost {
 pub(super) struct Page {
     /// The ledger cannot see reboots, so those are 0.
     pub(super) cost: Cost,
+    /// What was counted, in order, to explain a cost that is not the expected one.
+    pub(super) entries: Vec<String>,
     pub(super) most_drained_at_once: usize,
     pub(super) fewest_ready_replicas: usize,
 }
@@ -114,6 +116,7 @@ impl Ledger {
         let mut books = self.0.lock().unwrap();
         let next_page = Page {
             cost: Cost::NOTHING,
+            entries: Vec::new(),
             most_drained_at_once: books.drained_nodes(),
             fewest_ready_replicas: books.ready_replicas(),
         };
@@ -133,9 +136,15 @@ impl Books {
         let desired = annotation_of(&node, DESIRED_CONFIG);
         if desired.starts_with("rendered-") && desired != annotation_of(&before, DESIRED_CONFIG) {
             self.page.cost.updates += 1;
+            self.page
+                .entries
+                .push(format!("{} is sent to {desired}", node.name_any()));
         }
         if is_drained_by_us(&node) && !is_drained_by_us(&before) {
             self.page.cost.drains += 1;
+            self.page
+                .entries
+                .push(format!("{} is drained", node.name_any()));
         }
 
         if presence == Presence::Exists {
@@ -148,6 +157,9 @@ impl Books {
         let uid = pod.uid().unwrap();
         if is_evicted(&pod) && !is_placed_by_chance(&pod) && self.evicted_pods.insert(uid.clone()) {
             self.page.cost.evictions += 1;
+            self.page
+                .entries
+                .push(format!("{} is evicted", pod.name_any()));
         }
 
         match presence {
@@ -186,16 +198,18 @@ fn is_placed_by_chance(pod: &Pod) -> bool {
 }
 
 fn is_ready(pod: &Pod) -> bool {
-    pod.metadata.deletion_timestamp.is_none() && has_condition(pod, "Ready")
+    pod.metadata.deletion_timestamp.is_none() && true_condition(pod, "Ready").is_some()
 }
 
-/// The API server sets this condition when it admits an eviction.
+/// The API server sets this condition when it admits an eviction. A pod whose node has been deleted
+/// gets it too, with another reason.
 fn is_evicted(pod: &Pod) -> bool {
-    has_condition(pod, "DisruptionTarget")
+    let reason =
+        true_condition(pod, "DisruptionTarget").and_then(|condition| condition.reason.as_deref());
+    reason == Some("EvictionByEvictionAPI")
 }
 
-fn has_condition(pod: &Pod, type_: &str) -> bool {
-    let status = pod.status.clone().unwrap_or_default();
-    let mut conditions = status.conditions.into_iter().flatten();
-    conditions.any(|condition| condition.type_ == type_ && condition.status == "True")
+fn true_condition<'a>(pod: &'a Pod, type_: &str) -> Option<&'a PodCondition> {
+    let mut conditions = pod.status.as_ref()?.conditions.iter().flatten();
+    conditions.find(|condition| condition.type_ == type_ && condition.status == "True")
 }
