@@ -50,7 +50,8 @@ impl Helm {
 
     /// Writes the file `values.yaml`, for the flag `-f`.
     pub(crate) fn write_values(&self, values: &Value) {
-        std::fs::write(self.folder().join("values.yaml"), values.to_string()).unwrap();
+        let yaml = serde_saphyr::to_string(values).unwrap();
+        std::fs::write(self.folder().join("values.yaml"), yaml).unwrap();
     }
 
     /// Runs a command that must succeed, and returns its standard output.
