@@ -139,6 +139,8 @@ impl Servers {
             "--service-account-signing-key-file=accounts.key",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--allow-privileged",
+            // The log would be rotated at 100 MB, and the largest benchmarks write more than that.
+            "--audit-log-maxsize=10000",
         ]);
         command.args(&self.extra_api_server_flags);
         // The server starts much sooner if Go collects garbage less often.
