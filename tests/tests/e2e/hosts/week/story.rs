@@ -340,8 +340,8 @@ pub(super) async fn one_command_releases_the_hosts(fleet: &mut Fleet) {
     assert_contains(&report, "Released 3 hosts");
     for (name, host) in fleet.hosts() {
         assert_same_lines(
-            &without_libc(fleet.first_etc(name)),
-            &without_libc(&describe_etc(host)),
+            &without_remains(fleet.first_etc(name)),
+            &without_remains(&describe_etc(host)),
         );
         assert_contains(&host.sh("passwd --status ops"), "ops L");
         host.sh(
@@ -412,8 +412,18 @@ fn assert_hosts_are_unchanged(fleet: &Fleet, before: &BTreeMap<&str, String>) {
     }
 }
 
-/// Leaves out the config file of the patched package, since a release takes no patch back.
-fn without_libc(description: &str) -> String {
-    let lines = description.lines().filter(|line| !line.contains("libc"));
+/// Leaves out the paths of `/etc` that a release does not put back.
+fn without_remains(description: &str) -> String {
+    let remains = [
+        // A patch is not taken back, and systemd notes that there was one.
+        "./libc.conf",
+        "./.updated",
+        // apt keeps the config file of a package that it removes.
+        "./agent.conf",
+        // The kubelet that still runs has this empty folder in its flags.
+        "./kubernetes/kubelet.conf.d",
+    ];
+    let is_remains = |line: &str| line.split(' ').any(|word| remains.contains(&word));
+    let lines = description.lines().filter(|line| !is_remains(line));
     Vec::from_iter(lines).join("\n")
 }
