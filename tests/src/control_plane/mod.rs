@@ -46,9 +46,9 @@ impl ControlPlane {
     }
 
     /// A control plane that an earlier test passed on, as it was at [`Self::pass_on_after_test`].
-    /// Returns `None` if no such control plane is idle.
-    pub(crate) async fn reuse() -> anyhow::Result<Option<Self>> {
-        match reuse::take().await {
+    /// Returns `None` if no such control plane is idle on `ip`.
+    pub(crate) async fn reuse(ip: IpAddr) -> anyhow::Result<Option<Self>> {
+        match reuse::take(ip).await {
             Some(servers) => Ok(Some(Self::connect(servers).await?)),
             None => Ok(None),
         }

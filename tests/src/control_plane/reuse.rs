@@ -7,6 +7,7 @@
 //! The API server's own memory is not reset. A test that reads that server's metrics must therefore
 //! compare two readings.
 
+use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 
 use super::baseline::Baseline;
@@ -31,10 +32,10 @@ pub(super) async fn add_after_test(servers: Arc<Servers>) -> anyhow::Result<()> 
     Ok(())
 }
 
-/// Takes idle servers for the current test, if there are any that can be restored.
-pub(super) async fn take() -> Option<Arc<Servers>> {
+/// Takes idle servers on `ip` for the current test, if there are any that can be restored.
+pub(super) async fn take(ip: IpAddr) -> Option<Arc<Servers>> {
     loop {
-        let used = lock(&IDLE).pop()?;
+        let used = remove_idle(ip)?;
         match restore(used).await {
             Ok(restored) => {
                 let servers = Arc::clone(&restored.servers);
@@ -44,6 +45,14 @@ pub(super) async fn take() -> Option<Arc<Servers>> {
             Err(error) => eprintln!("Discarded the control plane of an earlier test: {error:#}"),
         }
     }
+}
+
+fn remove_idle(ip: IpAddr) -> Option<Reusable> {
+    let mut idle = lock(&IDLE);
+    let position = idle
+        .iter()
+        .rposition(|idle| idle.servers.address.ip() == ip)?;
+    Some(idle.remove(position))
 }
 
 async fn restore(reusable: Reusable) -> anyhow::Result<Reusable> {

@@ -62,10 +62,16 @@ impl Sandbox {
     ///
     /// Its servers may have served an earlier test, and may serve a later one.
     pub async fn installed() -> anyhow::Result<Self> {
-        if let Some(plane) = ControlPlane::reuse().await? {
+        Self::installed_on(LOOPBACK).await
+    }
+
+    /// As [`Self::installed`], with the API server on this address of a private network. The
+    /// network must last as long as this process.
+    pub async fn installed_on(ip: IpAddr) -> anyhow::Result<Self> {
+        if let Some(plane) = ControlPlane::reuse(ip).await? {
             return Ok(Self::on(plane));
         }
-        let sandbox = Self::empty().await?;
+        let sandbox = Self::empty_on(ip).await?;
         sandbox.install_for_test().await?;
         sandbox.plane.pass_on_after_test().await?;
         Ok(sandbox)

@@ -5,7 +5,8 @@ use std::io::Write;
 use std::net::IpAddr;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use anyhow::{Context, ensure};
 use mco_tests::ControlPlane;
@@ -67,16 +68,24 @@ fn build_image_if_missing() -> String {
     image
 }
 
-/// A shell that removes a container and its network when the shell's input closes. That happens
-/// when this is dropped, and also if the test process is killed. The network stays while another host
-/// is on it.
+/// A shell that removes something from Docker when the shell's input closes. That happens when this
+/// is dropped, and also if the test process ends or is killed.
 struct Cleanup(Child);
 
 impl Cleanup {
-    fn start(name: &str, network: &str) -> Self {
-        let script = r#"read -r _; docker rm --force --volumes "$0"; docker network rm "$1""#;
+    fn of_container(name: &str) -> Self {
+        Self::start(r#"docker rm --force --volumes "$0""#, name)
+    }
+
+    /// If the process was killed, the network's containers are being removed at the same time.
+    fn of_network(name: &str) -> Self {
+        let script = r#"for _ in $(seq 30); do docker network rm "$0" && break; sleep 1; done"#;
+        Self::start(script, name)
+    }
+
+    fn start(script: &str, name: &str) -> Self {
         let mut shell = Command::new("sh");
-        shell.args(["-c", script, name, network]);
+        shell.args(["-c", &format!("read -r _; {script}"), name]);
         // In a process group of its own, the shell survives a Ctrl-C that stops the tests.
         shell.process_group(0);
         shell.stdin(Stdio::piped());
@@ -132,48 +141,83 @@ pub(super) fn credential_files(
     ]
 }
 
-/// A host and its network. The first host on a network has the same name as that in Docker.
+/// A private network, which is removed once nothing holds it any more.
+struct Network {
+    name: String,
+    gateway: IpAddr,
+    _cleanup: Cleanup,
+}
+
+impl Network {
+    fn create() -> Arc<Self> {
+        let name = unique_name();
+        let cleanup = Cleanup::of_network(&name);
+
+        docker(&["network", "create", "--internal", &name]);
+        let only_gateway = "--format={{(index .IPAM.Config 0).Gateway}}";
+        let gateway = docker(&["network", "inspect", only_gateway, &name]);
+        Arc::new(Self {
+            name,
+            gateway: gateway.parse().unwrap(),
+            _cleanup: cleanup,
+        })
+    }
+}
+
+fn unique_name() -> String {
+    static NEXT_NUMBER: AtomicUsize = AtomicUsize::new(0);
+    let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
+    let now = jiff::Timestamp::now().as_second();
+    format!("mco-rs-{}-{now}-{number}", std::process::id())
+}
+
+/// A host, which may not have booted yet, and its network.
 pub(super) struct Container {
     name: String,
-    network: String,
     /// This machine's address on the network. The API server listens there.
     pub(super) gateway: IpAddr,
+    // Fields are dropped in this order, so the container goes before its network.
     _cleanup: Cleanup,
+    network: Arc<Network>,
 }
 
 impl Container {
     /// Creates only the network, as the API server must be running before the host can boot.
     pub(super) async fn create_network() -> Self {
         tokio::task::spawn_blocking(image).await.unwrap();
-        let now = jiff::Timestamp::now().as_nanosecond();
-        let name = format!("mco-rs-{}-{now}", std::process::id());
-        let cleanup = Cleanup::start(&name, &name);
-
-        docker(&["network", "create", "--internal", &name]);
-        let only_gateway = "--format={{(index .IPAM.Config 0).Gateway}}";
-        let gateway = docker(&["network", "inspect", only_gateway, &name]);
-        Self {
-            network: name.clone(),
-            name,
-            gateway: gateway.parse().unwrap(),
-            _cleanup: cleanup,
-        }
+        Self::on(Network::create(), unique_name())
     }
 
-    /// A further host on this one's network, which has not booted yet.
+    /// A host on the one network that lasts for all tests, so that they can pass API servers on.
+    pub(super) async fn on_shared_network() -> Self {
+        static SHARED: LazyLock<Arc<Network>> = LazyLock::new(Network::create);
+        tokio::task::spawn_blocking(image).await.unwrap();
+        Self::on(Arc::clone(&SHARED), unique_name())
+    }
+
+    /// A further host on this one's network.
     pub(super) fn neighbour(&self, suffix: &str) -> Self {
-        let name = format!("{}-{suffix}", self.name);
+        Self::on(Arc::clone(&self.network), format!("{}-{suffix}", self.name))
+    }
+
+    fn on(network: Arc<Network>, name: String) -> Self {
         Self {
-            _cleanup: Cleanup::start(&name, &self.network),
+            _cleanup: Cleanup::of_container(&name),
             name,
-            network: self.network.clone(),
-            gateway: self.gateway,
+            gateway: network.gateway,
+            network,
         }
     }
 
     /// Starts the host. `boot_script` runs at each boot, and must end by becoming systemd.
     pub(super) fn boot(&self, docker_flags: &[&str], boot_script: &str, files: &[HostFile]) {
-        let mut create = vec!["create", "--name", &self.name, "--network", &self.network];
+        let mut create = vec![
+            "create",
+            "--name",
+            &self.name,
+            "--network",
+            &self.network.name,
+        ];
         create.extend(SYSTEMD_FLAGS);
         create.extend(docker_flags);
         create.extend([image(), "sh", "-c", boot_script]);

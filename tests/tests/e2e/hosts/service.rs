@@ -88,9 +88,9 @@ impl SystemdCluster {
 
 /// Boots a host, and waits until its daemon has adopted it. No other program of ours runs yet.
 pub(super) async fn boot_adopted_host(sort: HostSort, daemon_flags: &str) -> (Cluster, Container) {
-    let host = Container::create_network().await;
-    let sandbox = Sandbox::empty_on(host.gateway).await.unwrap();
-    let cluster = Cluster::in_sandbox(sandbox, Masters(1), Workers(0)).await;
+    let host = Container::on_shared_network().await;
+    let sandbox = Sandbox::installed_on(host.gateway).await.unwrap();
+    let cluster = Cluster::with_nodes(sandbox, Masters(1), Workers(0)).await;
     boot_as_node(&cluster, &host, NODE, sort, daemon_flags).await;
     (cluster, host)
 }

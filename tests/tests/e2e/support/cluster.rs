@@ -57,7 +57,8 @@ impl Cluster {
         Self::with_nodes(sandbox, masters, workers).await
     }
 
-    async fn with_nodes(sandbox: Sandbox, masters: Masters, workers: Workers) -> Self {
+    /// Adds simulated nodes to a sandbox that has the manifests.
+    pub(crate) async fn with_nodes(sandbox: Sandbox, masters: Masters, workers: Workers) -> Self {
         let fleet = SimulatedFleet::start(sandbox.plane.client(), UPDATE_TIME);
         fleet.populate(masters.0, workers.0).await.unwrap();
         Self { fleet, sandbox }

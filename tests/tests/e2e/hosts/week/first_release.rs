@@ -21,7 +21,11 @@ pub(super) struct FirstRelease {
 /// The first build takes some minutes, and is kept in the target folder.
 pub(super) async fn build() -> FirstRelease {
     let our_programs = binary("machine-config-daemon").unwrap();
-    let folder = our_programs.ancestors().nth(2).unwrap().join("released");
+    let folder = our_programs
+        .ancestors()
+        .nth(2)
+        .unwrap()
+        .join("first-release");
 
     let mut script = Command::new("sh");
     script.current_dir(repository_folder());
