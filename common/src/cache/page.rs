@@ -38,7 +38,9 @@ enum Place {
 #[derive(Deserialize)]
 struct EmptiedPage {
     metadata: ListMeta,
-    /// One placeholder for each item.
+    /// One placeholder for each item. The key may be null but not missing, or any reply that has
+    /// metadata would pass for an empty list.
+    #[serde(deserialize_with = "Option::deserialize")]
     items: Option<Vec<u8>>,
 }
 
@@ -118,6 +120,12 @@ mod tests {
             })?;
         }
         Ok((items, splitter.finish()?))
+    }
+
+    #[test]
+    fn a_reply_without_items_is_no_empty_list() {
+        assert!(split(br#"{"kind": "Status", "metadata": {}}"#, 8).is_err());
+        assert!(split(br#"{"metadata": {}, "items": null}"#, 8).is_ok());
     }
 
     fn awkward_items() -> Vec<Value> {

@@ -81,8 +81,9 @@ impl NodeDrain<'_> {
 
         // An eviction changes its pod several times. One list after the first evictions costs less
         // than a watch that brings each of those changes.
-        if let Some(pods) = tracker.remaining()
-            && self.evict_due_pods(&pods).await > 0
+        let complete_pods = tracker.remaining().unwrap_or_default();
+        let accepted_evictions = self.evict_due_pods(&complete_pods).await;
+        if accepted_evictions > 0
             && let Some(later) = list_from_cache(cluster, self.node).await
         {
             position = tracker.skip_to(later, position, controller_pods);

@@ -57,8 +57,8 @@ pub(super) type PodsByUid = BTreeMap<String, RemainingPod>;
 
 /// Tracks which are left of the pods that were on a node just after it was cordoned.
 ///
-/// A pod that arrives later is ignored. It got past the cordon on purpose, and so would each of its
-/// replacements, so the drain would never end.
+/// A pod that arrives later is ignored. If it got past the cordon on purpose, so would each of its
+/// replacements, and the drain would never end.
 #[derive(Default)]
 pub(super) struct PodTracker {
     pods: PodsByUid,
@@ -150,8 +150,8 @@ impl PodTracker {
         self.view == View::Complete
     }
 
-    /// Some of the pods that must leave. A pod never moves to another node, so it is right to evict
-    /// these however old the view is. It is never right to end a drain because there are none.
+    /// Some of the pods that must leave. A pod never moves to another node, so these can be evicted
+    /// from an old view too. It is never right to end a drain because there are none.
     pub(super) fn known_so_far(&self) -> PodsByUid {
         self.pods.clone()
     }

@@ -79,11 +79,13 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
     let mut observation = Ok(Observation::read(&connection, &files)?);
     let mut is_from_new_lists = true;
     loop {
+        // If the cluster cannot be read, another try would only delay the end.
+        let may_be_stale = observation.is_ok() && !is_from_new_lists;
         let progress = Progress::of(observation, &mut waiter, output);
         let is_time_up = deadline.is_some_and(|deadline| Instant::now() >= deadline);
 
         let would_end = is_time_up || !matches!(progress, Progress::Waiting(_));
-        if would_end && !is_from_new_lists {
+        if would_end && may_be_stale {
             output.problems.clear();
             connection.forget_mirrors();
             observation = Observation::read(&connection, &files);

@@ -37,6 +37,10 @@ const IDLE_INTERVAL: Duration = Duration::from_secs(5);
 /// started can refuse a right that the account does have.
 const FORBIDDEN_WATCH_RETRY: Duration = Duration::from_secs(60);
 
+/// After this long without a look that listed everything, the next one does. An API server whose cache
+/// is stuck keeps its watches open and sends nothing, which looks the same as a quiet cluster.
+const RELIST_INTERVAL: Duration = Duration::from_secs(120);
+
 /// A resource's URL path, and the type in which its objects are kept.
 type MirrorKey = (String, TypeId);
 
@@ -48,6 +52,7 @@ pub(super) struct Following {
     /// The watches that were forbidden, by path, and when.
     forbidden_watches: BTreeMap<String, Instant>,
     news: Rc<Notify>,
+    listed_all_at: Instant,
     look: Look,
 }
 
@@ -134,6 +139,7 @@ impl Connection {
             denied_lists: BTreeMap::new(),
             forbidden_watches: BTreeMap::new(),
             news: Rc::default(),
+            listed_all_at: Instant::now(),
             look: Look::begin(),
         });
     }
@@ -143,6 +149,7 @@ impl Connection {
         if let Some(following) = self.following.get_mut() {
             following.mirrors.clear();
             following.denied_lists.clear();
+            following.listed_all_at = Instant::now();
         }
         // A connection that has been idle during a long wait may have died unnoticed.
         self.reconnect();
@@ -164,7 +171,11 @@ impl Connection {
             self.reconnect();
         }
         following.look = Look::begin();
+        let is_relist_due = following.listed_all_at.elapsed() >= RELIST_INTERVAL;
         *self.following.get_mut() = Some(following);
+        if is_relist_due {
+            self.forget_mirrors();
+        }
     }
 
     /// All objects at a URL path. `resource` is their name in messages.
