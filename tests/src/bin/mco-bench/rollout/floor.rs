@@ -17,8 +17,8 @@ use crate::concurrent::for_each_index_at_most;
 use crate::objects::{annotate, node_name};
 use crate::report::Report;
 
-/// This is as many as the controller sends to one pool's nodes.
-const CONCURRENT_WRITES: usize = 16;
+/// The controller may have 16 each of evictions, writes for drains, and writes that start nodes.
+const CONCURRENT_WRITES: usize = 48;
 
 /// What the blind client's writes cost.
 pub(super) struct Floor {
