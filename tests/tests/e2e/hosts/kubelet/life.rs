@@ -72,11 +72,11 @@ async fn installing_upgrading_and_removing_reboot_no_node_and_a_change_in_betwee
     host.sh("ip rule del pref 1");
     deploy(&cluster, "2").await;
     cluster.wait_until_done(NODE, &changed).await;
+    assert_eq!(cluster.take_updated_nodes().await, NO_NODES);
 
     uninstall(&cluster, &host).await;
     assert_eq!(host.boots(), 2);
     assert_eq!(host.version_of("tool"), "");
-    assert_eq!(cluster.take_updated_nodes().await, NO_NODES);
     assert_eq!(cluster.oc_get_json("crds").await["items"], json!([]));
 }
 
