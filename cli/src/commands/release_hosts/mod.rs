@@ -1,4 +1,4 @@
-//! `release-hosts` takes off hosts all that configs have put there, once their daemons are gone.
+//! `release-hosts` puts hosts back as they were before mco-rs, once their daemons are gone.
 //!
 //! The work is that of `machine-config-daemon release`, which runs in a pod on each node.
 //!
@@ -109,8 +109,8 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
     Ok(Exit::Success)
 }
 
-/// A node without our annotations is left out, as it has been released or never had a daemon. It
-/// may also have registered anew, so it does count if it is named by itself.
+/// A node without our annotations has usually been released already, or never had a daemon, so it is
+/// skipped. But a Node that has registered again has lost them too, so `node/NAME` is never skipped.
 fn chosen_nodes<'a>(
     args: &Args,
     snapshot: &'a Snapshot,

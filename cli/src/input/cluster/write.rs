@@ -45,8 +45,8 @@ impl Connection {
         self.run_write(&format!("node {name}"), write)
     }
 
-    /// Sends the patch that `make_patch` makes of a node. If that names the node's resource version,
-    /// a conflict has it made again.
+    /// Reads a node, and sends the patch that `make_patch` returns for it. After a conflict, it reads
+    /// the node again and asks for a new patch.
     pub(crate) fn patch_latest_node(
         &self,
         name: &str,

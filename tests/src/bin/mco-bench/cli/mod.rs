@@ -136,7 +136,8 @@ async fn check_output_of_every_node(sandbox: &Sandbox) -> anyhow::Result<()> {
     }
     for index in NODES_WITHOUT_DAEMON..NODES {
         let name = node_name(index);
-        let (address, rack) = (cluster::address(index), cluster::rack(index));
+        let address = cluster::address(index);
+        let rack = cluster::rack(index);
         let line = format!("+listen {address} in {rack}\n");
         let diff = diffs.get(&name).copied().unwrap_or_default();
         ensure!(diff.ends_with(&line), "the plan gives {name} {diff:?}");
