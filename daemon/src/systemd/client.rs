@@ -1,5 +1,6 @@
 //! The connection to the host's systemd, and blocking operations on its units.
 
+use std::collections::BTreeSet;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
@@ -82,6 +83,16 @@ impl Systemd {
             .block_on(self.manager.list_units_by_patterns(&states, &[pattern]))
             .with_context(|| format!("cannot ask systemd about {pattern:?}"))?;
         Ok(!units.is_empty())
+    }
+
+    /// The units that systemd would start first, if it had to start them together with `unit`.
+    pub(crate) fn units_that_start_before(&self, unit: &str) -> anyhow::Result<BTreeSet<String>> {
+        let read = async { unit_proxy(&self.manager, unit).await?.after().await };
+        let units = self
+            .runtime
+            .block_on(read)
+            .with_context(|| format!("cannot ask systemd about {unit:?}"))?;
+        Ok(BTreeSet::from_iter(units))
     }
 
     pub(crate) fn start(&self, unit: &str) -> anyhow::Result<()> {

@@ -107,6 +107,10 @@ pub(super) trait Unit {
     #[zbus(property)]
     fn job(&self) -> zbus::Result<(u32, OwnedObjectPath)>;
 
+    /// The units that start before this one, whether `After=` says so here or `Before=` there.
+    #[zbus(property)]
+    fn after(&self) -> zbus::Result<Vec<String>>;
+
     /// When the unit last became active, in microseconds of the monotonic clock.
     #[zbus(property)]
     fn active_enter_timestamp_monotonic(&self) -> zbus::Result<u64>;

@@ -9,6 +9,7 @@
 //! | [`reconcilable`] | Whether this host can take the config at all |
 //! | [`planned_writes`], [`post_action`] | What is written, and what follows the writes |
 //! | [`contents`], [`node_config_actions`] | The part of NodeConfigs in those two |
+//! | [`restart_order`] | Which unit is restarted first |
 //! | [`prepared_image`], [`spared_drift`] | What an update need not do, and what it must leave alone |
 //! | [`installation`] | The change of packages, which is prepared and made before all the rest |
 //! | [`tasks`], [`hooks`] | The reboots that no config calls for, and the hooks that can run |
@@ -26,6 +27,7 @@ mod prepared_image;
 pub(super) mod prepared_update;
 mod reconcilable;
 pub(super) mod request;
+mod restart_order;
 mod spared_drift;
 mod tasks;
 
@@ -369,15 +371,22 @@ impl Host {
         planned: &mut PlannedWrites,
     ) -> anyhow::Result<()> {
         let journal = &mut planned.journal;
-        let action = &journal.post_action;
+        let facts = &change.survey.facts;
         let systemd = post_action::require_systemd(&self.root, &change.plan, journal.mode)?;
-        post_action::check_units_exist(&systemd, action, &journal.tree_after(current))?;
+        let tree_after = journal.tree_after(current);
+        post_action::check_units_exist(&systemd, &journal.post_action, &tree_after)?;
         undo_timer::copy_executable(self)?;
-        if *action == PostAction::Reboot {
-            check_paths_outlast_reboot(&self.root, &journal.new_config.paths)?;
+        match &mut journal.post_action {
+            PostAction::Reboot => {
+                check_paths_outlast_reboot(&self.root, &journal.new_config.paths)?
+            }
+            PostAction::Services(actions) => {
+                *actions = restart_order::sort(&systemd, facts, actions)?
+            }
+            PostAction::Nothing => {}
         }
 
-        let facts = &change.survey.facts;
+        let action = &journal.post_action;
         journal.checks = choose_checks(&systemd, facts, change.new, &change.plan, action)?;
         if kubelet_update::changes_settings(change.survey, change.old, change.new) {
             kubelet_update::add_to_journal(journal, change.survey, planned.kubelet.as_ref());

@@ -111,3 +111,39 @@ async fn the_instances_of_a_changed_template_are_checked_and_a_clean_exit_is_no_
     let node = cluster.wait_until_degraded(NODE, why).await;
     assert_contains(&json!(node).to_string(), "rejected *** today");
 }
+
+/// A service that dies at once if what it needs is down would otherwise get a good update undone.
+#[tokio::test]
+#[ignore = "needs root, Docker and debootstrap"]
+async fn a_unit_is_restarted_after_the_units_that_it_needs() {
+    let setup = SystemdCluster::start("").await;
+    let SystemdCluster { cluster, host, .. } = &setup;
+    // As with kubeadm, the kubelet's unit does not name the runtime.
+    let units = [
+        ("app", "After=kubelet.service"),
+        ("kubelet", ""),
+        ("containerd", ""),
+    ];
+    let mut restarts = Vec::new();
+    for (name, ordering) in units {
+        let text = format!(
+            "[Unit]\n{ordering}\n\
+             [Service]\n\
+             ExecStartPre=/bin/sh -c \"echo {name} >> /run/starts\"\n\
+             ExecStart=/bin/sleep infinity\n"
+        );
+        host.sh(&format!(
+            "echo '{text}' > /etc/systemd/system/{name}.service \
+             && systemctl daemon-reload && systemctl start {name}"
+        ));
+        restarts.push(super::restart(&format!("{name}.service")));
+    }
+    host.sh("rm /run/starts");
+    let policy = json!({"files": [{"path": "/etc/app", "actions": restarts}]});
+    cluster.set_disruption_policy(policy).await;
+
+    let change = file_config("50-app", "worker", file("/etc/app", "new"));
+    setup.update_host(change).await;
+
+    assert_eq!(host.read("/run/starts"), "containerd\nkubelet\napp");
+}
