@@ -272,12 +272,10 @@ fn plan_groups<'a>(
             }
             outcomes.extend(variant.outcomes(&plan.actions(), &refusals));
 
-            let plans = forecasts
-                .costliest_plan
-                .take()
-                .into_iter()
-                .chain([remarked]);
-            forecasts.costliest_plan = plans.max_by_key(RemarkedPlan::cost);
+            let costliest_so_far = forecasts.costliest_plan.as_ref();
+            if costliest_so_far.is_none_or(|other| remarked.cost() >= other.cost()) {
+                forecasts.costliest_plan = Some(remarked);
+            }
         }
     }
     for node in nodes {

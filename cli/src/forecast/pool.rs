@@ -150,11 +150,11 @@ pub(super) fn forecast_pool(
     let is_new_target_known = !is_uncertain && !lacks_secret_versions(&new.host);
 
     // As a rule every node goes from the old target to the new one, and has been planned already.
-    let takes_pools_way = |node: &&NodeSummary| {
+    let starts_from_old_target = |node: &&NodeSummary| {
         rendered.old_name.as_deref() == Some(&*node.desired) && !context.is_edited(node)
     };
     let RemarkedPlan { plan, remarks } = match nodes.costliest_plan {
-        Some(plan) if has_new_target && all_nodes.iter().all(takes_pools_way) => plan,
+        Some(plan) if has_new_target && all_nodes.iter().all(starts_from_old_target) => plan,
         _ => costliest_plan(context, &update, &all_nodes),
     };
     let only_written = only_written_everywhere(context, &update, &all_nodes);

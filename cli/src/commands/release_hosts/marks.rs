@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 const OUR_PREFIXES: [&str; 2] = ["machineconfiguration.openshift.io/", "mco-rs.dev/"];
 
 /// The merge patch after which a later installation takes the node for one that it has never seen.
+/// It may replace the whole list of taints, so it must be applied only to this version of the node.
 ///
 /// A cordon stays, because the node may have been in the middle of an update and may need a reboot.
 pub(super) fn patch_to_remove(node: &Node) -> anyhow::Result<Value> {
@@ -22,9 +23,7 @@ pub(super) fn patch_to_remove(node: &Node) -> anyhow::Result<Value> {
             annotations.insert(key.clone(), None);
         }
     }
-    // The patch replaces the whole list of taints, so it must apply only to this version of the node.
-    let metadata = json!({"annotations": annotations, "resourceVersion": node.resource_version()});
-    let mut patch = json!({"metadata": metadata});
+    let mut patch = json!({"metadata": {"annotations": annotations}});
 
     if has_left_load_balancers(&summary) {
         patch["metadata"]["labels"] = json!({EXCLUDE_FROM_LOAD_BALANCERS: null});

@@ -20,7 +20,7 @@ use crate::snapshot::{Pool, Snapshot};
 const FAILURE_GRACE_PERIOD: Duration = Duration::from_secs(3);
 
 /// The state of every pool that is waited for.
-pub(super) struct Look {
+pub(super) struct Assessment {
     pools: Vec<AssessedPool>,
     /// What the account may not read, and is therefore not waited for.
     notes: Vec<String>,
@@ -31,7 +31,7 @@ struct AssessedPool {
     state: WaitState,
 }
 
-impl Look {
+impl Assessment {
     pub(super) fn is_done(&self) -> bool {
         let mut pools = self.pools.iter();
         pools.all(|pool| matches!(pool.state, WaitState::Done { .. }))
@@ -72,7 +72,7 @@ impl<'a> Waiter<'a> {
         &mut self,
         observation: &Observation,
         output: &mut Output,
-    ) -> anyhow::Result<Look> {
+    ) -> anyhow::Result<Assessment> {
         let snapshot = &observation.snapshot;
         let views = pool_views(snapshot);
         let pending_input = self.pending_input(observation);
@@ -100,7 +100,7 @@ impl<'a> Waiter<'a> {
             pools.push(AssessedPool { name, state });
         }
         let notes = observation.notes.clone();
-        Ok(Look { pools, notes })
+        Ok(Assessment { pools, notes })
     }
 
     /// When the next failure will have lasted long enough to count. No watch reports that moment.

@@ -130,8 +130,8 @@ impl Progress {
             Err(error) => return Self::Waiting(vec![format!("error: {error:#}")]),
         };
         match waiter.assess_pools(&observation, output) {
-            Ok(look) if look.is_done() => Self::Done(look.lines()),
-            Ok(look) => Self::Waiting(look.lines()),
+            Ok(pools) if pools.is_done() => Self::Done(pools.lines()),
+            Ok(pools) => Self::Waiting(pools.lines()),
             Err(error) => Self::Failed(error),
         }
     }

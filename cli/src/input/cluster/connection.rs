@@ -91,6 +91,15 @@ impl Connection {
     }
 }
 
+/// Why a request has failed, in the API server's own words if it has answered.
+pub(super) fn innermost_cause(error: impl Into<anyhow::Error>) -> anyhow::Error {
+    let error = error.into();
+    match error.downcast_ref() {
+        Some(kube::Error::Api(status)) => anyhow!("{}", status.message),
+        _ => anyhow!("{}", error.root_cause()),
+    }
+}
+
 async fn log_in(config: Config) -> anyhow::Result<(ClientFactory, Client)> {
     let factory = ClientFactory::new(config).await?;
     let client = factory.new_client()?;

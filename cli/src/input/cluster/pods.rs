@@ -16,7 +16,7 @@ use mco_crds::names::label::PROGRAM;
 use serde_json::Value;
 use tokio::time::timeout;
 
-use super::connection::{Connection, REQUEST_TIMEOUT};
+use super::connection::{Connection, REQUEST_TIMEOUT, innermost_cause};
 
 /// Says how a pod has ended, or returns `None` while it has not.
 type Judge = fn(&Pod) -> Option<anyhow::Result<()>>;
@@ -110,7 +110,7 @@ impl Connection {
         let created = timeout(REQUEST_TIMEOUT, api.create(&PostParams::default(), &pod)).await;
         let created = created.map_err(|_| anyhow!("the API server did not answer"))?;
         let name = created
-            .map_err(explain)
+            .map_err(innermost_cause)
             .context("cannot create its pod")?
             .name_any();
 
@@ -175,7 +175,7 @@ async fn watch_until<T>(
                 }
             }
             Err(InitialListFailed(error) | WatchStartFailed(error)) if is_denied(&error) => {
-                return Err(explain(error));
+                return Err(innermost_cause(error));
             }
             // The watch starts again by itself.
             Err(_) => {}
@@ -186,11 +186,4 @@ async fn watch_until<T>(
 
 fn is_denied(error: &kube::Error) -> bool {
     matches!(error, kube::Error::Api(status) if matches!(status.code, 401 | 403))
-}
-
-fn explain(error: kube::Error) -> anyhow::Error {
-    match error {
-        kube::Error::Api(status) => anyhow!("{}", status.message),
-        other => anyhow!("{}", anyhow::Error::new(other).root_cause()),
-    }
 }

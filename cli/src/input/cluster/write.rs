@@ -1,18 +1,20 @@
 //! Patches pools and nodes.
 
+use std::fmt::Debug;
 use std::time::Duration;
 
 use anyhow::{anyhow, bail, ensure};
 use k8s_openapi::api::core::v1::Node;
-use kube::Api;
 use kube::api::{ObjectMeta, PartialObjectMeta, Patch, PatchParams};
+use kube::{Api, Resource};
 use mco_common::{Change, watch_until_failure};
 use mco_crds::MachineConfigPool;
 use mco_rollout::{PoolAnnotations, Request};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-use super::connection::{Connection, REQUEST_TIMEOUT};
+use super::connection::{Connection, REQUEST_TIMEOUT, innermost_cause};
 use crate::output::Output;
 use crate::snapshot::Pool;
 
@@ -24,54 +26,28 @@ const PICKUP_RETRY_DELAY: Duration = Duration::from_millis(200);
 const MAX_CONFLICT_RETRIES: usize = 10;
 const HTTP_CONFLICT: u16 = 409;
 
-/// What must hold for a pool to be patched.
-#[derive(Clone, Copy)]
-enum Precondition<'a> {
-    /// The pool is patched in any case.
-    None,
-    /// The pool must still have this target. The resource version that the command has read would
-    /// be too strict a condition, because it changes with every node that moves.
-    Target(&'a str),
-}
-
 impl Connection {
     pub(crate) fn patch_node(&self, name: &str, patch: &Value) -> anyhow::Result<()> {
         let api = Api::<Node>::all(self.client.clone());
-        let write = async {
-            api.patch_metadata(name, &PatchParams::default(), &Patch::Merge(patch))
-                .await?;
-            Ok(())
-        };
-        self.run_write(&format!("node {name}"), write)
+        self.run_write(&format!("node {name}"), patch_any_version(api, name, patch))
     }
 
-    /// Reads a node, and sends the patch that `make_patch` returns for it. After a conflict, it reads
-    /// the node again and asks for a new patch.
+    /// Sends the patch that `make_patch` returns for the latest version of a node.
     pub(crate) fn patch_latest_node(
         &self,
         name: &str,
         make_patch: impl Fn(&Node) -> anyhow::Result<Value>,
     ) -> anyhow::Result<()> {
         let api = Api::<Node>::all(self.client.clone());
-        let write = async {
-            let mut retries_left = MAX_CONFLICT_RETRIES;
-            loop {
-                let patch = Patch::Merge(make_patch(&api.get(name).await?)?);
-                match api
-                    .patch_metadata(name, &PatchParams::default(), &patch)
-                    .await
-                {
-                    Ok(_) => return Ok(()),
-                    Err(error) if is_conflict(&error) && retries_left > 0 => retries_left -= 1,
-                    Err(error) => return Err(error.into()),
-                }
-            }
-        };
-        self.run_write(&format!("node {name}"), write)
+        self.run_write(
+            &format!("node {name}"),
+            patch_latest_version(api, name, make_patch),
+        )
     }
 
     pub(crate) fn patch_pool(&self, name: &str, patch: Value) -> anyhow::Result<()> {
-        self.patch_pool_if(Precondition::None, name, patch)
+        let write = patch_any_version(self.pool_api(), name, &patch);
+        self.run_write(&format!("pool {name}"), write)
     }
 
     /// Puts a request in a pool's annotations, and waits a moment for the controller to take it.
@@ -93,7 +69,17 @@ impl Connection {
             );
         }
 
-        self.patch_pool_if(Precondition::Target(pool.target()), name, request.patch())?;
+        // The resource version that the command has read would be too strict a condition, because it
+        // changes with every node that moves.
+        let patch_if_target_is_same = |latest: &MachineConfigPool| {
+            ensure!(
+                latest.spec.configuration.name == pool.target(),
+                "its target has just changed; look again"
+            );
+            Ok(request.patch())
+        };
+        let write = patch_latest_version(self.pool_api(), name, patch_if_target_is_same);
+        self.run_write(&format!("pool {name}"), write)?;
 
         if controller_removes_requests {
             let pickup = wait_until_request_is_gone(self.pool_api(), name);
@@ -105,16 +91,6 @@ impl Connection {
             }
         }
         Ok(())
-    }
-
-    fn patch_pool_if(
-        &self,
-        precondition: Precondition,
-        name: &str,
-        patch: Value,
-    ) -> anyhow::Result<()> {
-        let write = patch_with_retries(self.pool_api(), precondition, name, patch);
-        self.run_write(&format!("pool {name}"), write)
     }
 
     fn pool_api(&self) -> Api<MachineConfigPool> {
@@ -132,33 +108,40 @@ impl Connection {
             Ok(Err(error)) => error,
             Err(_) => anyhow!("there was no answer in {REQUEST_TIMEOUT:?}"),
         };
-        match error.downcast_ref() {
-            Some(kube::Error::Api(status)) => bail!("cannot change {object}: {}", status.message),
-            _ => bail!("cannot change {object}: {}", error.root_cause()),
-        }
+        bail!("cannot change {object}: {}", innermost_cause(error))
     }
 }
 
-async fn patch_with_retries(
-    api: Api<MachineConfigPool>,
-    precondition: Precondition<'_>,
+async fn patch_any_version<K>(api: Api<K>, name: &str, patch: &Value) -> anyhow::Result<()>
+where
+    K: Clone + Debug + DeserializeOwned,
+{
+    api.patch_metadata(name, &PatchParams::default(), &Patch::Merge(patch))
+        .await?;
+    Ok(())
+}
+
+/// Reads an object, and patches exactly that version of it. After a conflict, it reads the object again
+/// and asks for a new patch.
+async fn patch_latest_version<K>(
+    api: Api<K>,
     name: &str,
-    mut patch: Value,
-) -> anyhow::Result<()> {
+    make_patch: impl Fn(&K) -> anyhow::Result<Value>,
+) -> anyhow::Result<()>
+where
+    K: Resource + Clone + Debug + DeserializeOwned,
+{
     let parameters = PatchParams::default();
     let mut retries_left = MAX_CONFLICT_RETRIES;
     loop {
-        if let Precondition::Target(target) = precondition {
-            let latest = api.get(name).await?;
-            ensure!(
-                latest.spec.configuration.name == target,
-                "its target has just changed; look again"
-            );
-            patch["metadata"]["resourceVersion"] = json!(latest.metadata.resource_version);
-        }
+        let latest = api.get(name).await?;
+        let mut patch = make_patch(&latest)?;
+        patch["metadata"]["resourceVersion"] = json!(latest.meta().resource_version);
 
-        let merge_patch = Patch::Merge(&patch);
-        match api.patch_metadata(name, &parameters, &merge_patch).await {
+        match api
+            .patch_metadata(name, &parameters, &Patch::Merge(patch))
+            .await
+        {
             Ok(_) => return Ok(()),
             Err(error) if is_conflict(&error) && retries_left > 0 => retries_left -= 1,
             Err(error) => return Err(error.into()),
