@@ -1,7 +1,7 @@
 //! The real daemon under a real systemd, where it restarts services and reboots.
 //!
 //! Each host is a Docker container, so these tests need root, Docker and debootstrap. Those
-//! in [`kubelet`] and [`week`] run the daemon in a pod, and the others run it as a systemd service.
+//! in [`kubelet`] run the daemon in a pod, and the others run it as a systemd service.
 
 mod checks;
 mod container;
@@ -16,7 +16,6 @@ mod packages;
 mod prepared_image;
 mod service;
 mod undo_timer;
-mod week;
 
 use mco_crds::names::FORCE_FILE;
 use mco_crds::names::annotation::{CURRENT_CONFIG, LAST_APPLIED_DRAIN};

@@ -29,17 +29,17 @@ const DOCKER_FLAGS: [&str; 6] = [
 ];
 
 /// What differs between the hosts that have a kubelet.
-pub(in crate::hosts) struct KubeletHost<'a> {
-    pub(in crate::hosts) node_name: &'a str,
-    pub(in crate::hosts) startup_taint: Option<&'a str>,
+pub(super) struct KubeletHost<'a> {
+    pub(super) node_name: &'a str,
+    pub(super) startup_taint: Option<&'a str>,
     /// The end of the boot script, which starts systemd.
-    pub(in crate::hosts) rest_of_boot: &'a str,
-    pub(in crate::hosts) files: Vec<HostFile>,
+    pub(super) rest_of_boot: &'a str,
+    pub(super) files: Vec<HostFile>,
 }
 
 impl KubeletHost<'_> {
     /// Boots the host, whose containerd lacks our image so far. The images must have been saved.
-    pub(in crate::hosts) async fn boot(self, host: &Container, plane: &ControlPlane) {
+    pub(super) async fn boot(self, host: &Container, plane: &ControlPlane) {
         let kubelet = plane.sibling("kubelet").unwrap();
         let mount_kubelet = format!("--volume={}:/usr/bin/kubelet:ro", kubelet.display());
         let mount_images = format!("--volume={}:/images:ro", images::folder(plane).display());

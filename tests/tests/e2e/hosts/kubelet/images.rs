@@ -7,7 +7,7 @@ use mco_tests::{ControlPlane, binary, repository_folder};
 
 use crate::hosts::container::{Container, run};
 
-pub(in crate::hosts) const PAUSE_IMAGE: &str = "localhost/pause:1";
+pub(super) const PAUSE_IMAGE: &str = "localhost/pause:1";
 
 const SAVE_IMAGES: &str = include_str!("../../../../fixtures/hosts/save-images.sh");
 
@@ -17,19 +17,19 @@ pub(super) fn folder(plane: &ControlPlane) -> PathBuf {
 }
 
 /// Saves the pause image, and the image of this build or the one that `MCO_TEST_IMAGE` names.
-pub(in crate::hosts) fn save_ours(plane: &ControlPlane) {
+pub(super) fn save_ours(plane: &ControlPlane) {
     let given_image = std::env::var("MCO_TEST_IMAGE").unwrap_or_default();
     let programs = binary("machine-config-daemon").unwrap().with_file_name("");
     save(&folder(plane).join("ours"), &given_image, &programs);
 }
 
 /// Saves an image of the programs of an earlier release, which are in this folder.
-pub(in crate::hosts) fn save_released(plane: &ControlPlane, programs: &Path) {
+pub(super) fn save_released(plane: &ControlPlane, programs: &Path) {
     save(&folder(plane).join("released"), "", programs);
 }
 
 /// Loads our image as `example.com/mco-rs:1` and `:2`.
-pub(in crate::hosts) fn load_ours(host: &Container) {
+pub(super) fn load_ours(host: &Container) {
     load(
         host,
         "ours",
@@ -39,7 +39,7 @@ pub(in crate::hosts) fn load_ours(host: &Container) {
 }
 
 /// Loads the image of the earlier release, under the name that its manifests give it.
-pub(in crate::hosts) fn load_released(host: &Container) {
+pub(super) fn load_released(host: &Container) {
     load(host, "released", "ours", "localhost/mco-rs:0.1.0");
 }
 

@@ -4,8 +4,9 @@
 //! libraries that they need. Set `MCO_TEST_IMAGE` to test another local image.
 
 mod cluster;
-pub(super) mod host;
-pub(super) mod images;
+mod host;
+mod images;
 mod joining;
 mod life;
 mod settings;
+mod week;
