@@ -9,6 +9,7 @@ use kube::Api;
 use kube::api::ListParams;
 use mco_common::Cluster;
 
+use super::context::DrainContext;
 use crate::observe::NodePod;
 
 /// Asks the API server for whatever version its cache has.
@@ -41,23 +42,29 @@ pub(super) struct CachedPods {
 
 /// A consistent list carries the newest version, whatever it selects. This one selects a single
 /// name in one namespace, which may be any, so it costs the API server no more than a `get`.
-pub(super) async fn read_present_version(cluster: &Cluster, namespace: &str) -> Option<PodVersion> {
-    let api = Api::namespaced(cluster.client(), namespace);
+pub(super) async fn read_present_version(context: &DrainContext) -> Option<PodVersion> {
+    let api = Api::namespaced(context.cluster.client(), &context.controller_pods.namespace);
     let one_name = ListParams::default().fields("metadata.name=none");
-    let (_, version) = list(&api, &one_name).await?;
+    let (_, version) = list(context, &api, &one_name).await?;
     Some(version)
 }
 
-pub(super) async fn list_from_cache(cluster: &Cluster, node: &str) -> Option<CachedPods> {
+pub(super) async fn list_from_cache(context: &DrainContext, node: &str) -> Option<CachedPods> {
+    let api = Api::all(context.cluster.client());
     let params = ListParams::default()
         .fields(&NodePod::selector_for(node))
         .at(ANY_VERSION);
-    let (pods, version) = list(&Api::all(cluster.client()), &params).await?;
+    let (pods, version) = list(context, &api, &params).await?;
     Some(CachedPods { pods, version })
 }
 
 /// A drain can do without these lists, so a failure only gives `None`.
-async fn list(api: &Api<NodePod>, params: &ListParams) -> Option<(Vec<NodePod>, PodVersion)> {
+async fn list(
+    context: &DrainContext,
+    api: &Api<NodePod>,
+    params: &ListParams,
+) -> Option<(Vec<NodePod>, PodVersion)> {
+    let _permit = context.list_permits.acquire().await;
     match Cluster::call("list pods", api.list(params)).await {
         Ok(list) => {
             let version = PodVersion::parse(&list.metadata.resource_version?)?;

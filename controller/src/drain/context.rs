@@ -16,6 +16,8 @@ pub(super) struct DrainContext {
     pub(super) fleet_freshness: Freshness,
     pub(super) policies: Store<CachedPolicy>,
     pub(super) controller_pods: ControllerPods,
+    /// Each list from the API server's cache holds one of these, because it needs a connection of its own.
+    pub(super) list_permits: Semaphore,
     /// Each eviction holds one of these permits.
     pub(super) eviction_permits: Semaphore,
     /// Each write to a node holds one of these, so that it never waits behind slow evictions.

@@ -68,23 +68,27 @@ struct NodeDrain<'a> {
 
 impl NodeDrain<'_> {
     async fn run_from_cache(&mut self) -> Outcome {
-        let cluster = &self.context.cluster;
         let controller_pods = &self.context.controller_pods;
-        let Some(start) = read_present_version(cluster, &controller_pods.namespace).await else {
+        let Some(start) = read_present_version(self.context).await else {
             return Outcome::NeedsConsistentList;
         };
-        let Some(cached) = list_from_cache(cluster, self.node).await else {
+        let Some(cached) = list_from_cache(self.context, self.node).await else {
             return Outcome::NeedsConsistentList;
         };
         let mut position = cached.version;
         let mut tracker = PodTracker::from_cache(cached, start, controller_pods);
 
-        // An eviction changes its pod several times. One list after the first evictions costs less
-        // than a watch that brings each of those changes.
-        let complete_pods = tracker.remaining().unwrap_or_default();
-        let accepted_evictions = self.evict_due_pods(&complete_pods).await;
+        // A cache that is merely quiet looks as old as its last change. Evicting the pods that it knows
+        // changes them, and so lets it prove that it has caught up.
+        let accepted_evictions = self.evict_due_pods(&tracker.known_so_far()).await;
+        if accepted_evictions == 0 && !tracker.is_complete() {
+            return Outcome::NeedsConsistentList;
+        }
+
+        // An eviction changes its pod several times. One more list costs less than a watch that brings
+        // each of those changes.
         if accepted_evictions > 0
-            && let Some(later) = list_from_cache(cluster, self.node).await
+            && let Some(later) = list_from_cache(self.context, self.node).await
         {
             position = tracker.skip_to(later, position, controller_pods);
         }
@@ -103,7 +107,11 @@ impl NodeDrain<'_> {
         );
 
         let drain = async {
-            if !self.catch_up(&mut tracker).await {
+            let caught_up = tracker.wait_for(PodTracker::is_complete);
+            if tokio::time::timeout(CATCH_UP_TIME, caught_up)
+                .await
+                .is_err()
+            {
                 return Outcome::NeedsConsistentList;
             }
             self.run(tracker).await;
@@ -129,24 +137,6 @@ impl NodeDrain<'_> {
             () = watch_pods => {}
             () = self.run(tracker) => {}
         }
-    }
-
-    /// Returns whether the tracker has come to know all of the node's pods.
-    ///
-    /// A cache that is merely quiet looks as old as its last change. So this evicts the pods that are
-    /// known, which changes them, and waits for the watch to show that.
-    async fn catch_up(&mut self, tracker: &mut watch::Receiver<PodTracker>) -> bool {
-        if tracker.borrow().is_complete() {
-            return true;
-        }
-
-        let known_pods = tracker.borrow().known_so_far();
-        let accepted_evictions = self.evict_due_pods(&known_pods).await;
-        if accepted_evictions > 0 {
-            let caught_up = tracker.wait_for(PodTracker::is_complete);
-            let _ = tokio::time::timeout(CATCH_UP_TIME, caught_up).await;
-        }
-        tracker.borrow().is_complete()
     }
 
     async fn run(&mut self, mut tracker: watch::Receiver<PodTracker>) {

@@ -8,6 +8,7 @@ use mco_common::{ApiError, Backoff, Endpoint};
 use mco_crds::parsed::{DrainAnnotations, NodeSummary};
 use mco_rollout::{DrainStep, Fleet};
 use serde_json::Value;
+use tracing::Instrument;
 
 use super::context::DrainContext;
 use super::steps::drain_node;
@@ -55,7 +56,7 @@ impl Job {
             };
 
             match self.write(&context, &node, step_to_write).await {
-                Ok(()) => tracing::info!(node, request, "{}", step_to_write.log_message()),
+                Ok(()) => {}
                 Err(error) if error.is_routine() => {}
                 Err(error) => {
                     tracing::warn!("{error}");
@@ -82,12 +83,22 @@ impl Job {
             return Err(ApiError::Stopped);
         };
 
-        let nodes = Endpoint::of::<Node>(None);
-        context
-            .cluster
-            .patch(&nodes, node, &write.resource_version, write.patch)
-            .await?;
-        Ok(())
+        let cluster = context.cluster.clone();
+        let node = node.to_owned();
+        let request = self.annotations.wanted.clone();
+        let send_and_log = async move {
+            let nodes = Endpoint::of::<Node>(None);
+            cluster
+                .patch(&nodes, &node, &write.resource_version, write.patch)
+                .await?;
+            tracing::info!(node, request, "{}", step.log_message());
+            Ok(())
+        };
+
+        // The watch often shows a write before its reply has come, and this task is then aborted. That
+        // must cost neither the line in the log nor the connection.
+        let sent = tokio::spawn(send_and_log.in_current_span()).await;
+        sent.unwrap_or(Err(ApiError::Stopped))
     }
 
     fn patch_if_still_needed(

@@ -54,7 +54,7 @@ use crate::observe::Caches;
 /// The loop's name in logs and metrics.
 const NAME: &str = "drain";
 
-/// The limit on evictions over all drains, and also the limit on their writes to nodes.
+/// All drains together may have this many each of lists, evictions and writes to nodes under way.
 const MAX_CONCURRENT_REQUESTS: usize = 16;
 
 /// Starts the loop, and returns the channel on which it reports the state of each drain.
@@ -71,6 +71,7 @@ pub(crate) fn start(
         fleet_freshness: caches.fleet_freshness.clone(),
         policies: caches.policies.clone(),
         controller_pods,
+        list_permits: Semaphore::new(MAX_CONCURRENT_REQUESTS),
         eviction_permits: Semaphore::new(MAX_CONCURRENT_REQUESTS),
         node_write_permits: Semaphore::new(MAX_CONCURRENT_REQUESTS),
         reporter: DrainReporter::new(context.cluster().clone(), report_sender, metrics.clone()),

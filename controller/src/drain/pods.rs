@@ -112,11 +112,25 @@ impl PodTracker {
         if later.version < position {
             return position;
         }
+        if let View::Behind(start) = self.view {
+            // Only the watch can tell whether an unknown pod came before the drain, or during it.
+            if later.version < start || self.lacks_any(&later.pods, controller) {
+                return position;
+            }
+            self.mark_complete();
+        }
+
         self.pods.clear();
         for pod in later.pods {
             self.update(pod, controller);
         }
         later.version
+    }
+
+    /// Whether any of these pods has to leave, and is not tracked.
+    fn lacks_any(&self, pods: &[NodePod], controller: &ControllerPods) -> bool {
+        let mut leaving = pods.iter().filter(|pod| !stays_on_node(pod, controller));
+        leaving.any(|pod| !self.pods.contains_key(pod.uid()))
     }
 
     pub(super) fn observe(&mut self, change: Change<NodePod>, controller: &ControllerPods) {
@@ -183,8 +197,8 @@ impl PodTracker {
     }
 
     fn insert(&mut self, pod: NodePod) {
+        let uid = pod.uid().to_owned();
         let metadata = pod.metadata;
-        let uid = metadata.uid.unwrap_or_default();
         if let Some(initial_uids) = &self.initial_uids
             && !initial_uids.contains(&uid)
         {
@@ -200,7 +214,7 @@ impl PodTracker {
     }
 
     fn remove(&mut self, pod: NodePod) {
-        self.pods.remove(&pod.metadata.uid.unwrap_or_default());
+        self.pods.remove(pod.uid());
     }
 }
 
@@ -294,6 +308,28 @@ mod tests {
         let position = tracker.skip_to(without_a("101"), position, &controller());
         assert_eq!(position, version("101"));
         assert!(remaining_uids(&tracker).unwrap().is_empty());
+    }
+
+    #[test]
+    fn a_second_list_completes_an_old_one_only_if_it_is_new_enough_and_has_no_unknown_pod() {
+        let after_second_list = |uids: &[&str], version| {
+            let later = CachedPods {
+                pods: uids.iter().map(|uid| pod(uid)).collect(),
+                version: PodVersion::parse(version).unwrap(),
+            };
+            let mut tracker = tracker_from_cache_at("90");
+            let first_version = PodVersion::parse("90").unwrap();
+            let position = tracker.skip_to(later, first_version, &controller());
+            (remaining_uids(&tracker), position.to_text())
+        };
+
+        assert_eq!(after_second_list(&[], "100"), (Some(vec![]), "100".into()));
+        assert_eq!(
+            after_second_list(&["a"], "105"),
+            (Some(vec!["a".into()]), "105".into())
+        );
+        assert_eq!(after_second_list(&[], "99"), (None, "90".into()));
+        assert_eq!(after_second_list(&["b"], "105"), (None, "90".into()));
     }
 
     #[test]

@@ -107,6 +107,10 @@ impl NodePod {
         self.metadata.namespace.as_deref().unwrap_or_default()
     }
 
+    pub(crate) fn uid(&self) -> &str {
+        self.metadata.uid.as_deref().unwrap_or_default()
+    }
+
     pub(crate) fn qualified_name(&self) -> String {
         format!("{}/{}", self.namespace(), self.name())
     }

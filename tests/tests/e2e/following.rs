@@ -1,5 +1,6 @@
 //! `kubectl mco wait` and `status --watch` follow watches, and stay right when those fail.
 
+use std::net::TcpListener;
 use std::time::Instant;
 
 use futures::{StreamExt, stream};
@@ -288,4 +289,19 @@ async fn lists_of_several_pages_are_read_whole_and_then_watched() {
     cluster.add_node("new", &[]).await;
     status.wait_for_line("node new: ").await;
     assert_eq!(status.count_requests(NODE_LIST), 2);
+}
+
+/// Connecting alone would be given ten seconds, and a list a minute.
+#[tokio::test]
+async fn a_server_that_never_answers_does_not_hold_wait_for_long_after_its_timeout() {
+    let cluster = Cluster::new(Masters(1), Workers(0)).await;
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let plane = &cluster.sandbox.plane;
+    let kubeconfig = std::fs::read_to_string(plane.kubeconfig("admin")).unwrap();
+    let silent_address = silent.local_addr().unwrap().to_string();
+    let kubeconfig = kubeconfig.replace(&plane.address().to_string(), &silent_address);
+    let kubeconfig = cluster.write_file("silent.kubeconfig", kubeconfig);
+
+    let wait = format!("wait worker --timeout=1s --kubeconfig={kubeconfig}");
+    assert_contains(&cluster.mco_fails(&wait).await, "did not answer in 5s");
 }

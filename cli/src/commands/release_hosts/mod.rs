@@ -20,6 +20,7 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
+use clap::builder::NonEmptyStringValueParser;
 use mco_crds::parsed::{NodeSummary, UpdateProgress};
 use mco_crds::text::counted;
 
@@ -59,10 +60,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "TIME", default_value = "10m", value_parser = mco_crds::duration::parse)]
     timeout: Duration,
     /// The image of mco-rs [default: the one that the operator last ran]
-    #[arg(long, value_name = "IMAGE")]
+    #[arg(long, value_name = "IMAGE", value_parser = NonEmptyStringValueParser::new())]
     image: Option<String>,
     /// A Secret with which a node can pull that image. It can be repeated
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     image_pull_secret: Vec<String>,
     /// Say which hosts would be released, and change nothing
     #[arg(long)]

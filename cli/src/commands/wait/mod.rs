@@ -71,6 +71,7 @@ pub(crate) fn run(args: &Args, cluster: &ClusterArgs, output: &mut Output) -> an
     let deadline = args
         .timeout
         .and_then(|timeout| started.checked_add(timeout));
+    connection.set_deadline(deadline);
     let mut waiter = Waiter::new(&args.pools, &files);
     let mut log = ChangeLog::default();
 

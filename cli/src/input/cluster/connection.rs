@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use kube::config::Kubeconfig;
@@ -21,6 +21,8 @@ pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 pub(super) const OFFLINE_HINT: &str = "or work offline with -f or --dump";
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a read may take even after a command's deadline, so that the command can have a last look.
+const LAST_READ_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Connection {
     /// This is set once a command follows the cluster.
@@ -33,6 +35,8 @@ pub(crate) struct Connection {
     /// The server's URL, for messages.
     pub(super) address: String,
     pub(super) assumptions: Assumptions,
+    /// When the command gives up, if it has a timeout.
+    deadline: Option<Instant>,
 }
 
 impl Connection {
@@ -62,7 +66,22 @@ impl Connection {
             client,
             address,
             assumptions,
+            deadline: None,
         })
+    }
+
+    /// Keeps a silent API server from holding the command for long after this moment.
+    pub(crate) fn set_deadline(&mut self, deadline: Option<Instant>) {
+        self.deadline = deadline;
+    }
+
+    /// How long the next object, or the next page of a list, may take.
+    pub(super) fn read_timeout(&self) -> Duration {
+        let Some(deadline) = self.deadline else {
+            return REQUEST_TIMEOUT;
+        };
+        let time_left = deadline.saturating_duration_since(Instant::now());
+        time_left.clamp(LAST_READ_TIMEOUT, REQUEST_TIMEOUT)
     }
 
     /// Runs a future that has time limits of its own.

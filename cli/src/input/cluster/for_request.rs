@@ -6,7 +6,7 @@ use mco_manifests::{Kind, Object, Problem};
 use mco_render::Severity;
 use serde_json::Value;
 
-use super::connection::{Connection, REQUEST_TIMEOUT};
+use super::connection::Connection;
 use super::read::{Scope, api_path};
 use crate::change::{Request, needs_live_copy};
 use crate::snapshot::{GENERATOR_KINDS, GeneratorList, Snapshot};
@@ -80,13 +80,14 @@ impl Connection {
 
         let request = kube::core::Request::new(format!("{path}/{}", resource.plural));
         let request = request.get(&manifest.name, &GetParams::default())?;
-        match self.run_with_timeout(REQUEST_TIMEOUT, self.client.request::<Value>(request)) {
+        let timeout = self.read_timeout();
+        match self.run_with_timeout(timeout, self.client.request::<Value>(request)) {
             Ok(Ok(value)) => Ok(LiveCopy::Found(Object::new(manifest.kind, value))),
             Ok(Err(kube::Error::Api(status))) if status.code == 403 => Ok(LiveCopy::Denied),
             Ok(Err(kube::Error::Api(status))) if status.code == 404 => Ok(LiveCopy::Absent),
             Ok(Err(error)) => bail!("cannot get {}: {error}; try again", manifest.label()),
             Err(_) => bail!(
-                "{} did not answer in {REQUEST_TIMEOUT:?}; try again",
+                "{} did not answer in {timeout:.0?}; try again",
                 self.address
             ),
         }

@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use kube::api::{ListParams, PartialObjectMeta};
 use serde::de::DeserializeOwned;
 
-use super::connection::{Connection, OFFLINE_HINT, REQUEST_TIMEOUT};
+use super::connection::{Connection, OFFLINE_HINT};
 use super::mirror::Listing;
 use super::nodes::NODES_PATH;
 use super::pages::Pages;
@@ -63,11 +63,12 @@ impl Connection {
         let mut pages = Pages::new(self.client.clone(), path, selection.limit(page_size));
         let mut items = Vec::new();
         loop {
-            let page = match self.run_with_timeout(REQUEST_TIMEOUT, pages.next()) {
+            let timeout = self.read_timeout();
+            let page = match self.run_with_timeout(timeout, pages.next()) {
                 Ok(Ok(page)) => page,
                 Ok(Err(error)) => return Err(explain_list_error(error, &self.address, resource)),
                 Err(_) => bail!(
-                    "{} did not answer in {REQUEST_TIMEOUT:?}; try again, {OFFLINE_HINT}",
+                    "{} did not answer in {timeout:.0?}; try again, {OFFLINE_HINT}",
                     self.address
                 ),
             };

@@ -23,6 +23,21 @@ const CONCURRENT_CREATIONS: usize = 16;
 /// Besides a taint, these are the start, the cordon, the answer to the drain, and the uncordon.
 const WRITES_TO_EACH_NODE: usize = 4;
 
+/// One turn's ratio of time to floor can be a fifth off, so the median of several counts.
+const TURNS: usize = 3;
+
+/// A rollout and its floor, on a cluster of their own.
+struct Turn {
+    rollout: RolloutCost,
+    floor: Floor,
+}
+
+impl Turn {
+    fn time_in_floors(&self) -> f64 {
+        self.floor.ratio_of(&self.rollout)
+    }
+}
+
 pub(crate) async fn run(report: &mut Report, sizes: &[u16]) -> anyhow::Result<()> {
     for size in sizes {
         run_at_size(report, usize::from(*size)).await?;
@@ -31,6 +46,24 @@ pub(crate) async fn run(report: &mut Report, sizes: &[u16]) -> anyhow::Result<()
 }
 
 async fn run_at_size(report: &mut Report, nodes: usize) -> anyhow::Result<()> {
+    let mut turns = Vec::new();
+    for _ in 0..TURNS {
+        turns.push(measure_turn(nodes).await?);
+    }
+    turns.sort_by(|one, other| one.time_in_floors().total_cmp(&other.time_in_floors()));
+    let (best, median, worst) = (&turns[0], &turns[TURNS / 2], &turns[TURNS - 1]);
+
+    report.heading(&format!(
+        "A rollout to {nodes} nodes that evicts {PODS_PER_NODE} pods from each, \
+         in the median of {TURNS} turns"
+    ))?;
+    median.floor.compare(report, &median.rollout, 1.2)?;
+    report.note(CONTROLLER_MEMORY, median.rollout.controller_mib, "MiB")?;
+    report.note("the best turn, in floors", best.time_in_floors(), "")?;
+    report.note("the worst turn, in floors", worst.time_in_floors(), "")
+}
+
+async fn measure_turn(nodes: usize) -> anyhow::Result<Turn> {
     let cluster = BenchCluster::create(nodes).await?;
     let daemons = cluster.start_daemons(DaemonBehavior::Draining).await?;
 
@@ -43,12 +76,7 @@ async fn run_at_size(report: &mut Report, nodes: usize) -> anyhow::Result<()> {
     let pods = add_pods(&cluster).await?;
     let floor = measure_floor(&cluster, &daemons, &rollout, &pods).await?;
     check_drains_are_over(&cluster).await?;
-
-    report.heading(&format!(
-        "A rollout to {nodes} nodes that evicts {PODS_PER_NODE} pods from each"
-    ))?;
-    floor.compare(report, &rollout, 1.2)?;
-    report.note(CONTROLLER_MEMORY, rollout.controller_mib, "MiB")
+    Ok(Turn { rollout, floor })
 }
 
 async fn add_pods(cluster: &BenchCluster) -> anyhow::Result<Vec<PodIdentity>> {

@@ -20,6 +20,10 @@ use crate::report::Report;
 /// The controller may have 16 each of evictions, writes for drains, and writes that start nodes.
 const CONCURRENT_WRITES: usize = 48;
 
+/// The API server's work on a write grows with the number of managers on the node. Without the
+/// controller's name, these writes would share one with the stand-ins.
+const FIELD_MANAGER: &str = "machine-config-controller";
+
 /// What the blind client's writes cost.
 pub(super) struct Floor {
     seconds: f64,
@@ -27,6 +31,11 @@ pub(super) struct Floor {
 }
 
 impl Floor {
+    /// How many floors the controller has needed.
+    pub(super) fn ratio_of(&self, rollout: &RolloutCost) -> f64 {
+        rollout.seconds / self.seconds
+    }
+
     /// Prints what the controller needed for the same work. Its time may be `limit` floors.
     pub(super) fn compare(
         &self,
@@ -36,7 +45,7 @@ impl Floor {
     ) -> anyhow::Result<()> {
         report.note("time", rollout.seconds, "s")?;
         report.note("the floor", self.seconds, "s")?;
-        report.at_most("time, in floors", rollout.seconds / self.seconds, limit, "")?;
+        report.at_most("time, in floors", self.ratio_of(rollout), limit, "")?;
         report.note(WRITES_PER_NODE, rollout.writes_per_node, "")?;
         report.note("the floor's writes for each node", self.writes_per_node, "")?;
         report.note(CONTROLLER_CPU, rollout.controller_cpu_seconds, "s")
@@ -184,12 +193,12 @@ impl<'a> BlindClient<'a> {
 
     async fn patch_node(&self, index: usize, patch: &Value) -> anyhow::Result<()> {
         let nodes = Api::<Node>::all(self.client.clone());
+        let params = PatchParams {
+            field_manager: Some(FIELD_MANAGER.into()),
+            ..PatchParams::default()
+        };
         nodes
-            .patch_metadata(
-                &node_name(index),
-                &PatchParams::default(),
-                &Patch::Merge(patch),
-            )
+            .patch_metadata(&node_name(index), &params, &Patch::Merge(patch))
             .await?;
         Ok(())
     }
