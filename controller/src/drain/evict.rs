@@ -223,7 +223,8 @@ async fn evict(context: &DrainContext, uid: &str, pod: &RemainingPod) -> Result<
         return Err(ApiError::Stopped);
     }
     let pods = Endpoint::of::<Pod>(Some(&pod.namespace));
-    context.cluster.evict(&pods, &pod.name, uid).await
+    // Thousands of evictions may wait for a permit. With the box, those need no room for a request.
+    Box::pin(context.cluster.evict(&pods, &pod.name, uid)).await
 }
 
 /// The warning that a drain deserves once it has taken this long.

@@ -35,6 +35,7 @@ mod volumes;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use mco_common::{Context, reconcile_span};
 use mco_rollout::Fleet;
@@ -56,6 +57,10 @@ const NAME: &str = "drain";
 
 /// All drains together may have this many each of lists, evictions and writes to nodes under way.
 const MAX_CONCURRENT_REQUESTS: usize = 16;
+
+/// Each pass looks at every node that drains. With hundreds of those, a pass for each change of a node
+/// would take a third of the controller's time, so the changes within this pause share one.
+const PAUSE_AFTER_PASS: Duration = Duration::from_millis(20);
 
 /// Starts the loop, and returns the channel on which it reports the state of each drain.
 pub(crate) fn start(
@@ -112,6 +117,7 @@ impl DrainLoop {
                 self.spawn_new_jobs(jobs);
             }
 
+            tokio::time::sleep(PAUSE_AFTER_PASS).await;
             tokio::select! {
                 _ = fleet.changed() => {}
                 _ = freshness.changed() => {}
