@@ -9,7 +9,7 @@
 //! | [`reconcilable`] | Whether this host can take the config at all |
 //! | [`planned_writes`], [`post_action`] | What is written, and what follows the writes |
 //! | [`contents`], [`node_config_actions`] | The part of NodeConfigs in those two |
-//! | [`restart_order`] | Which unit is restarted first |
+//! | [`restart_order`] | Which restarts must follow others |
 //! | [`prepared_image`], [`spared_drift`] | What an update need not do, and what it must leave alone |
 //! | [`installation`] | The change of packages, which is prepared and made before all the rest |
 //! | [`tasks`], [`hooks`] | The reboots that no config calls for, and the hooks that can run |
@@ -381,7 +381,7 @@ impl Host {
                 check_paths_outlast_reboot(&self.root, &journal.new_config.paths)?
             }
             PostAction::Services(actions) => {
-                *actions = restart_order::sort(&systemd, facts, actions)?
+                *actions = restart_order::complete(&systemd, facts, actions)?
             }
             PostAction::Nothing => {}
         }

@@ -1,7 +1,9 @@
-//! Puts the restart of a unit after the restarts of the units that it needs.
+//! Makes sure that a unit's last restart comes after the restarts of the units that it needs.
 //!
 //! For most services a restart is over as soon as the process exists. If a unit that the service needs
 //! is restarted next, the service dies as it starts, and a good update is undone.
+//!
+//! Such a restart is repeated, and not moved, because the actions in between may rely on their order.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +15,7 @@ use crate::systemd::Systemd;
 /// For each unit that an update restarts, the units that must be up before it starts.
 type Predecessors = BTreeMap<String, BTreeSet<String>>;
 
-pub(super) fn sort(
+pub(super) fn complete(
     systemd: &Systemd,
     facts: &HostFacts,
     actions: &[ServiceAction],
@@ -32,27 +34,45 @@ pub(super) fn sort(
     {
         before_kubelet.insert(runtime.unit().to_owned());
     }
-    Ok(postpone_restarts(actions, &predecessors))
+    Ok(repeat_early_restarts(actions, &predecessors))
 }
 
-/// Keeps the order of `actions`, except that a restart waits for those of its unit's predecessors.
-fn postpone_restarts(actions: &[ServiceAction], predecessors: &Predecessors) -> Vec<ServiceAction> {
-    let mut waiting = actions.to_vec();
-    let mut sorted = Vec::new();
-    while !waiting.is_empty() {
-        let is_free = |action| {
-            !waiting
+fn repeat_early_restarts(
+    actions: &[ServiceAction],
+    predecessors: &Predecessors,
+) -> Vec<ServiceAction> {
+    let mut completed = Vec::new();
+    for action in actions {
+        let mut with_dependents = vec![action.clone()];
+        for earlier in last_of_each(&completed) {
+            let is_dependent = with_dependents
                 .iter()
-                .any(|other| must_follow(action, other, predecessors))
-        };
-        // If units follow each other in a circle, none is free, and the first one goes.
-        let next = waiting.iter().position(is_free).unwrap_or(0);
-        sorted.push(waiting.remove(next));
-    }
+                .any(|restart| must_follow(earlier, restart, predecessors));
+            if is_dependent && earlier != action {
+                with_dependents.push(earlier.clone());
+            }
+        }
 
-    // Two restarts of one unit may have ended up in a row.
-    sorted.dedup();
-    sorted
+        // With nothing in between, the repetition alone will do.
+        while completed
+            .last()
+            .is_some_and(|last| with_dependents.contains(last))
+        {
+            completed.pop();
+        }
+        completed.extend(with_dependents);
+    }
+    completed
+}
+
+/// The actions that do not come again later, in their order.
+fn last_of_each(actions: &[ServiceAction]) -> Vec<&ServiceAction> {
+    let mut last_ones = Vec::new();
+    for action in actions {
+        last_ones.retain(|earlier| *earlier != action);
+        last_ones.push(action);
+    }
+    last_ones
 }
 
 fn must_follow(action: &ServiceAction, other: &ServiceAction, predecessors: &Predecessors) -> bool {
@@ -70,7 +90,7 @@ mod tests {
 
     /// Each letter restarts the unit of that name, and `!` reloads systemd. `orders` has pairs such
     /// as `ab`, which says that `a` starts before `b`.
-    fn sorted(letters: &str, orders: &[&str]) -> String {
+    fn completed(letters: &str, orders: &[&str]) -> String {
         let action_of = |letter| match letter {
             '!' => ServiceAction::DaemonReload,
             unit => ServiceAction::Restart(unit.to_string()),
@@ -84,27 +104,29 @@ mod tests {
             earlier_units.insert(earlier.to_owned());
         }
 
-        let sorted = postpone_restarts(&actions, &predecessors);
-        String::from_iter(sorted.iter().map(|action| action.unit().unwrap_or("!")))
+        let completed = repeat_early_restarts(&actions, &predecessors);
+        String::from_iter(completed.iter().map(|action| action.unit().unwrap_or("!")))
     }
 
     #[test]
-    fn actions_that_need_nothing_keep_their_order() {
-        assert_eq!(sorted("c!abc", &["xa", "xc"]), "c!abc");
+    fn actions_that_are_in_order_stay_as_they_are() {
+        assert_eq!(completed("c!abc", &["xa", "ab"]), "c!abc");
     }
 
     #[test]
-    fn a_restart_waits_for_the_whole_chain_that_it_needs() {
-        assert_eq!(sorted("!cbad", &["ab", "bc"]), "!abcd");
+    fn restarts_in_a_row_are_put_in_order_and_none_is_repeated() {
+        assert_eq!(completed("!cbad", &["ab", "bc"]), "!abcd");
+        assert_eq!(completed("cba", &["ab", "ac", "bc"]), "abc");
     }
 
     #[test]
-    fn a_unit_restarts_once_after_the_last_restart_of_what_it_needs() {
-        assert_eq!(sorted("baxab", &["ab"]), "axab");
+    fn no_restart_moves_past_another_action() {
+        assert_eq!(completed("bxa", &["ab"]), "bxab");
+        assert_eq!(completed("cb!a", &["ab", "bc"]), "bc!abc");
     }
 
     #[test]
     fn a_circle_loses_no_restart() {
-        assert_eq!(sorted("ab", &["ab", "ba"]), "ab");
+        assert_eq!(completed("ab", &["ab", "ba"]), "ba");
     }
 }
