@@ -1,5 +1,7 @@
 //! What the tasks of the drain loop share.
 
+use std::sync::Arc;
+
 use mco_common::{Cluster, Freshness, Store};
 use mco_crds::parsed::ValidatedRolloutPolicy;
 use mco_rollout::Fleet;
@@ -16,12 +18,12 @@ pub(super) struct DrainContext {
     pub(super) fleet_freshness: Freshness,
     pub(super) policies: Store<CachedPolicy>,
     pub(super) controller_pods: ControllerPods,
-    /// Each list from the API server's cache holds one of these, because it needs a connection of its own.
+    /// Each list in `cached_pods` holds one of these, because it needs a connection of its own.
     pub(super) list_permits: Semaphore,
     /// Each eviction holds one of these permits.
     pub(super) eviction_permits: Semaphore,
     /// Each write to a node holds one of these, so that it never waits behind slow evictions.
-    pub(super) node_write_permits: Semaphore,
+    pub(super) node_write_permits: Arc<Semaphore>,
     pub(super) reporter: DrainReporter,
     pub(super) error_count: Counter,
 }

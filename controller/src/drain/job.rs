@@ -74,7 +74,7 @@ impl Job {
         node: &str,
         step: DrainStep,
     ) -> Result<(), ApiError> {
-        let _permit = context.node_write_permits.acquire().await;
+        let permit = context.node_write_permits.clone().acquire_owned().await;
         if !context.is_fleet_current() {
             return Err(ApiError::Stopped);
         }
@@ -87,6 +87,7 @@ impl Job {
         let node = node.to_owned();
         let request = self.annotations.wanted.clone();
         let send_and_log = async move {
+            let _permit = permit;
             let nodes = Endpoint::of::<Node>(None);
             cluster
                 .patch(&nodes, &node, &write.resource_version, write.patch)
@@ -97,8 +98,11 @@ impl Job {
 
         // The watch often shows a write before its reply has come, and this task is then aborted. That
         // must cost neither the line in the log nor the connection.
-        let sent = tokio::spawn(send_and_log.in_current_span()).await;
-        sent.unwrap_or(Err(ApiError::Stopped))
+        match tokio::spawn(send_and_log.in_current_span()).await {
+            Ok(outcome) => outcome,
+            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+            Err(_cancelled) => Err(ApiError::Stopped),
+        }
     }
 
     fn patch_if_still_needed(

@@ -40,7 +40,7 @@ use std::time::Duration;
 use mco_common::{Context, reconcile_span};
 use mco_rollout::Fleet;
 use tokio::sync::{Semaphore, watch};
-use tokio::task::{AbortHandle, JoinSet};
+use tokio::task::{AbortHandle, JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
@@ -78,7 +78,7 @@ pub(crate) fn start(
         controller_pods,
         list_permits: Semaphore::new(MAX_CONCURRENT_REQUESTS),
         eviction_permits: Semaphore::new(MAX_CONCURRENT_REQUESTS),
-        node_write_permits: Semaphore::new(MAX_CONCURRENT_REQUESTS),
+        node_write_permits: Arc::new(Semaphore::new(MAX_CONCURRENT_REQUESTS)),
         reporter: DrainReporter::new(context.cluster().clone(), report_sender, metrics.clone()),
         error_count: context.errors_of(NAME),
     };
@@ -111,6 +111,10 @@ impl DrainLoop {
         let mut fleet = self.context.fleet.clone();
         let mut freshness = self.context.fleet_freshness.changes();
         loop {
+            while let Some(ended) = self.tasks.try_join_next() {
+                pass_on_panic(ended);
+            }
+
             let jobs = needed_jobs(&fleet.borrow_and_update());
             self.abort_outdated_jobs(&jobs);
             if self.context.is_fleet_current() {
@@ -121,12 +125,7 @@ impl DrainLoop {
             tokio::select! {
                 _ = fleet.changed() => {}
                 _ = freshness.changed() => {}
-                Some(Err(error)) = self.tasks.join_next() => {
-                    // A task also ends with an error when it is aborted, which is expected.
-                    if let Ok(panic) = error.try_into_panic() {
-                        std::panic::resume_unwind(panic);
-                    }
-                }
+                Some(ended) = self.tasks.join_next() => pass_on_panic(ended),
                 () = stop.cancelled() => return,
             }
         }
@@ -151,6 +150,15 @@ impl DrainLoop {
             let task = self.tasks.spawn(run.in_current_span());
             self.running.insert(node, RunningJob { job, task });
         }
+    }
+}
+
+/// A task also ends with an error when it is aborted, which is expected.
+fn pass_on_panic(ended: Result<(), JoinError>) {
+    if let Err(error) = ended
+        && let Ok(panic) = error.try_into_panic()
+    {
+        std::panic::resume_unwind(panic);
     }
 }
 

@@ -73,7 +73,7 @@ enum View {
     /// A consistent list is yet to come, or is under way.
     #[default]
     Listing,
-    /// The pods came from a cache. Some may be missing until the watch has passed this version.
+    /// The pods came from a cache. Some may be missing until a list or the watch has reached this version.
     Behind(PodVersion),
     /// No pod is missing that was on the node when the drain began.
     Complete,
@@ -102,7 +102,8 @@ impl PodTracker {
     /// Takes a later list in place of the changes that have led to it, and returns the version from
     /// which a watch must go on. `position` is the version of the tracker's own list.
     ///
-    /// Another API server may have answered, from an older cache. Such a list is ignored.
+    /// Another API server may have answered, from an older cache. Such a list is ignored. A view that
+    /// is behind takes the list only if that makes it complete.
     pub(super) fn skip_to(
         &mut self,
         later: CachedPods,
