@@ -186,6 +186,25 @@ async fn after_a_timeout_no_pod_is_left_that_could_still_start() {
 }
 
 #[tokio::test]
+async fn a_pod_that_cannot_be_created_or_cannot_start_is_explained() {
+    let cluster = start_uninstalled(Masters(0), Workers(1)).await;
+
+    let report = cluster
+        .mco_fails("release-hosts --all --namespace=gone")
+        .await;
+    assert_contains(&report, "the namespace gone, which does not exist");
+    let report = output_of(cluster.start_mco("release-hosts --all --image="), 2).await;
+    assert_contains(&report, "a value is required for '--image");
+
+    let command = cluster.start_mco("release-hosts --all");
+    let no_image = json!({"waiting": {"reason": "ImagePullBackOff", "message": "not found"}});
+    play_kubelets(&cluster, &["worker-0"], "Pending", no_image).await;
+    let report = output_of(command, 1).await;
+    assert_contains_all(&report, &["not found", "last state was ImagePullBackOff"]);
+    assert_eq!(release_pods(&cluster).await, []);
+}
+
+#[tokio::test]
 async fn a_host_is_released_beside_a_daemon_set_only_if_that_has_all_its_pods_elsewhere() {
     let cluster = start_stopped(Masters(0), Workers(2)).await;
     let daemon = TestPod::new("daemon")

@@ -28,7 +28,6 @@ pub(super) fn repair(connection: &mut Connection, nodes: &mut [DriftedNode]) -> 
 
     let deadline = Instant::now() + ANSWER_TIMEOUT;
     connection.follow();
-    connection.set_deadline(Some(deadline));
     note_answers(connection, nodes)?;
     while any_is(nodes, Repair::Pending) && Instant::now() < deadline {
         connection.wait_for_change(Some(deadline));

@@ -107,12 +107,7 @@ impl Connection {
         let namespace = pod.namespace().unwrap_or_default();
         let api = Api::<Pod>::namespaced(self.client.clone(), &namespace);
 
-        let created = timeout(REQUEST_TIMEOUT, api.create(&PostParams::default(), &pod)).await;
-        let created = created.map_err(|_| anyhow!("the API server did not answer"))?;
-        let name = created
-            .map_err(innermost_cause)
-            .context("cannot create its pod")?
-            .name_any();
+        let name = create(&api, &pod).await?;
 
         let end = watch_until(api.clone(), &name, |pod| match pod {
             Some(pod) => judge(pod),
@@ -128,7 +123,10 @@ impl Connection {
         match (outcome, clean_up) {
             // A pod that has succeeded does no harm if it stays.
             (Ok(()), _) => Ok(()),
-            (Err(error), Ok(Ok(Remains::Nothing))) => Err(error),
+            (Err(error), Ok(Ok(CleanUp::Done))) => Err(error),
+            (Err(error), Ok(Ok(CleanUp::DeletedWhileWaiting { reason }))) => {
+                bail!("{error:#} (its last state was {reason})")
+            }
             (Err(error), _) => bail!(
                 "{error:#}. It may yet do its work; see: kubectl describe pod -n {namespace} {name}"
             ),
@@ -136,26 +134,58 @@ impl Connection {
     }
 }
 
-enum Remains {
-    Nothing,
-    RunningPod,
+/// Returns the name that the pod has been given.
+async fn create(api: &Api<Pod>, pod: &Pod) -> anyhow::Result<String> {
+    let namespace = pod.namespace().unwrap_or_default();
+    match timeout(REQUEST_TIMEOUT, api.create(&PostParams::default(), pod)).await {
+        Ok(Ok(created)) => Ok(created.name_any()),
+        Ok(Err(kube::Error::Api(status))) if status.code == 404 => bail!(
+            "its pod needs the namespace {namespace}, which does not exist; create that again, or \
+             name another with --namespace"
+        ),
+        Ok(Err(error)) => Err(innermost_cause(error).context("cannot create its pod")),
+        Err(_) => bail!(
+            "the API server did not answer, but may have created its pod; see: kubectl get pods -n \
+             {namespace}"
+        ),
+    }
+}
+
+/// What has become of a pod, once the wait for it was over.
+enum CleanUp {
+    /// The pod has ended, or is gone.
+    Done,
+    /// The kubelet had given this reason why the pod did not start.
+    DeletedWhileWaiting {
+        reason: String,
+    },
+    LeftRunning,
 }
 
 /// A pod that runs may be in the middle of its work. One that has not started must not do so later.
-async fn delete_unless_running(api: &Api<Pod>, name: &str) -> kube::Result<Remains> {
+async fn delete_unless_running(api: &Api<Pod>, name: &str) -> kube::Result<CleanUp> {
     let Some(pod) = api.get_opt(name).await? else {
-        return Ok(Remains::Nothing);
+        return Ok(CleanUp::Done);
     };
-    let containers = pod.status.and_then(|status| status.container_statuses);
-    let mut states = containers
-        .into_iter()
-        .flatten()
-        .filter_map(|container| container.state);
-    if states.any(|state| state.running.is_some()) {
-        return Ok(Remains::RunningPod);
+    let status = pod.status.unwrap_or_default();
+    let container = status.container_statuses.into_iter().flatten().next();
+    let state = container
+        .and_then(|container| container.state)
+        .unwrap_or_default();
+    if state.running.is_some() {
+        return Ok(CleanUp::LeftRunning);
     }
-    api.delete(name, &DeleteParams::default()).await?;
-    Ok(Remains::Nothing)
+
+    let deletion = api.delete(name, &DeleteParams::default()).await;
+    if matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) {
+        // Such a pod does no harm if its deletion has failed.
+        return Ok(CleanUp::Done);
+    }
+    deletion?;
+    Ok(match state.waiting.and_then(|waiting| waiting.reason) {
+        Some(reason) => CleanUp::DeletedWhileWaiting { reason },
+        None => CleanUp::Done,
+    })
 }
 
 /// Watches a pod until `test` returns a value. Fails only if the account may not watch it.
