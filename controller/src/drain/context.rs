@@ -8,8 +8,8 @@ use mco_rollout::Fleet;
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::{Semaphore, watch};
 
-use super::pods::ControllerPods;
 use super::report::DrainReporter;
+use super::staying::ControllerPods;
 use crate::observe::CachedPolicy;
 
 pub(super) struct DrainContext {

@@ -20,6 +20,7 @@
 //! | `context` | Holds what the tasks share |
 //! | `report` | Publishes the state of drains, for the status loop and as metrics and events |
 //! | `pods` | Tracks the pods that must leave a node |
+//! | `staying` | Says which pods stay on it |
 //! | `cached_pods` | Lists a node's pods from the API server's cache |
 
 mod cached_pods;
@@ -30,6 +31,7 @@ mod obstacles;
 mod pods;
 mod report;
 mod retries;
+mod staying;
 mod steps;
 mod volumes;
 
@@ -46,9 +48,9 @@ use tracing::Instrument;
 
 use self::context::DrainContext;
 use self::job::Job;
-pub(crate) use self::pods::ControllerPods;
 use self::report::DrainReporter;
 pub(crate) use self::report::{DrainReport, DrainReports};
+pub(crate) use self::staying::ControllerPods;
 use crate::metrics::Metrics;
 use crate::observe::Caches;
 

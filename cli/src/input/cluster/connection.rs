@@ -12,7 +12,7 @@ use tokio::runtime::Runtime;
 use tokio::task::LocalSet;
 use tokio::time::error::Elapsed;
 
-use super::follow::Following;
+use super::following::Following;
 use crate::snapshot::Assumptions;
 
 /// How long one page of a list may take, or one write with its retries.

@@ -7,7 +7,7 @@ use mco_manifests::{Kind, Manifests, Object};
 use mco_render::generators::GeneratorKind;
 
 use super::connection::Connection;
-use super::list::ListDenied;
+use super::denied::ListDenied;
 use crate::snapshot::Snapshot;
 
 /// The kind and the name of a KubeletConfig or a ContainerRuntimeConfig.

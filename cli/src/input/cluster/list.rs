@@ -9,6 +9,7 @@ use kube::api::{ListParams, PartialObjectMeta};
 use serde::de::DeserializeOwned;
 
 use super::connection::{Connection, OFFLINE_HINT};
+use super::denied::ListDenied;
 use super::mirror::Listing;
 use super::nodes::NODES_PATH;
 use super::pages::Pages;
@@ -17,27 +18,6 @@ use super::pages::Pages;
 const PAGE_SIZE: u32 = 200;
 /// Nodes are many and of moderate size, and each page costs the API server a little extra.
 const NODES_PAGE_SIZE: u32 = 500;
-
-/// The cause of a failed list, if the server answered and a caller may do without the resource.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-pub(super) enum ListDenied {
-    /// The account may not list the resource.
-    #[error("HTTP 403")]
-    Forbidden,
-    /// The server has no such resource.
-    #[error("HTTP 404")]
-    NotFound,
-}
-
-impl ListDenied {
-    pub(super) fn explain(self, address: &str, resource: &str) -> anyhow::Error {
-        let message = match self {
-            Self::Forbidden => format!("this account may not list {resource}; ask for that right"),
-            Self::NotFound => format!("{address} has no {resource}; check --context"),
-        };
-        anyhow::Error::new(self).context(message)
-    }
-}
 
 impl Connection {
     /// Lists the objects at a URL path that `selection` matches. `resource` is their name in messages.

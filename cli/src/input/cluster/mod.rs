@@ -5,8 +5,10 @@
 //! | `connection` | Connects, and runs requests from code that is not asynchronous |
 //! | `pages` | Fetches the pages of a list |
 //! | `list` | Lists one resource, and explains a failure |
+//! | `denied` | Explains a list that was refused |
 //! | `forms` | The types in which listed objects are kept |
 //! | `mirror` | Keeps the objects of one list up to date with a watch |
+//! | `following` | Holds the mirrors, and says when to look at them again |
 //! | `follow` | Answers reads from mirrors, and waits for a change in them |
 //! | `read` | Reads a snapshot |
 //! | `nodes` | Reads as much of the nodes as a command needs |
@@ -18,7 +20,9 @@
 //! | `pods` | Runs the pods that release hosts |
 
 mod connection;
+mod denied;
 mod follow;
+mod following;
 mod for_request;
 mod forms;
 mod generators;

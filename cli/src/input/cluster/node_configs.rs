@@ -7,8 +7,8 @@ use mco_render::Severity;
 use serde_json::json;
 
 use super::connection::Connection;
+use super::denied::ListDenied;
 use super::for_request::LiveCopy;
-use super::list::ListDenied;
 use crate::change::Request;
 use crate::snapshot::{DataName, NodeConfigList, Reference, Snapshot, kept_copy_of, references_of};
 

@@ -9,8 +9,8 @@ use mco_crds::parsed::NodeSummary;
 use mco_manifests::{Kind, Object, Problem};
 
 use super::connection::Connection;
+use super::denied::ListDenied;
 use super::forms::NodeWithValues;
-use super::list::ListDenied;
 use super::read::Scope;
 use crate::change::Request;
 use crate::snapshot::Snapshot;

@@ -5,8 +5,8 @@ use mco_manifests::{Kind, Manifests, Problem};
 use mco_render::Severity;
 
 use super::connection::Connection;
+use super::denied::ListDenied;
 use super::forms::RawObject;
-use super::list::ListDenied;
 use crate::snapshot::{Operator, Origin, Snapshot};
 
 /// Which objects to read. The pools are always read.
