@@ -168,11 +168,11 @@ async fn delete_unless_running(api: &Api<Pod>, name: &str) -> kube::Result<Clean
         return Ok(CleanUp::Done);
     };
     let status = pod.status.unwrap_or_default();
-    let container = status.container_statuses.into_iter().flatten().next();
-    let state = container
-        .and_then(|container| container.state)
-        .unwrap_or_default();
-    if state.running.is_some() {
+    let mut states = Vec::new();
+    for container in status.container_statuses.unwrap_or_default() {
+        states.extend(container.state);
+    }
+    if states.iter().any(|state| state.running.is_some()) {
         return Ok(CleanUp::LeftRunning);
     }
 
@@ -182,7 +182,8 @@ async fn delete_unless_running(api: &Api<Pod>, name: &str) -> kube::Result<Clean
         return Ok(CleanUp::Done);
     }
     deletion?;
-    Ok(match state.waiting.and_then(|waiting| waiting.reason) {
+    let waiting_reason = states.into_iter().find_map(|state| state.waiting?.reason);
+    Ok(match waiting_reason {
         Some(reason) => CleanUp::DeletedWhileWaiting { reason },
         None => CleanUp::Done,
     })
