@@ -108,10 +108,10 @@ impl NodeDrain<'_> {
 
         let drain = async {
             let caught_up = tracker.wait_for(PodTracker::is_complete);
-            if tokio::time::timeout(CATCH_UP_TIME, caught_up)
+            let is_too_slow = tokio::time::timeout(CATCH_UP_TIME, caught_up)
                 .await
-                .is_err()
-            {
+                .is_err();
+            if is_too_slow {
                 return Outcome::NeedsConsistentList;
             }
             self.run(tracker).await;
@@ -223,7 +223,8 @@ async fn evict(context: &DrainContext, uid: &str, pod: &RemainingPod) -> Result<
         return Err(ApiError::Stopped);
     }
     let pods = Endpoint::of::<Pod>(Some(&pod.namespace));
-    // Thousands of evictions may wait for a permit. With the box, those need no room for a request.
+    // A request's future is large. Unboxed, it would be a part of this function's future, and take up
+    // memory in each of the thousands of evictions that are still waiting for a permit.
     Box::pin(context.cluster.evict(&pods, &pod.name, uid)).await
 }
 

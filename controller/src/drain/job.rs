@@ -96,8 +96,8 @@ impl Job {
             Ok(())
         };
 
-        // The watch often shows a write before its reply has come, and this task is then aborted. That
-        // must cost neither the line in the log nor the connection.
+        // The watch often shows a write before its reply has come, and the job's task is then aborted.
+        // In a task of its own, the write still logs its line, and its connection can be used again.
         match tokio::spawn(send_and_log.in_current_span()).await {
             Ok(outcome) => outcome,
             Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),

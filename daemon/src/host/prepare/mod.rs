@@ -381,7 +381,7 @@ impl Host {
                 check_paths_outlast_reboot(&self.root, &journal.new_config.paths)?
             }
             PostAction::Services(actions) => {
-                *actions = restart_order::complete(&systemd, facts, actions)?
+                *actions = restart_order::put_in_order(&systemd, facts, actions)?
             }
             PostAction::Nothing => {}
         }

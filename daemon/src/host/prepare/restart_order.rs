@@ -15,7 +15,8 @@ use crate::systemd::Systemd;
 /// For each unit that an update restarts, the units that must be up before it starts.
 type Predecessors = BTreeMap<String, BTreeSet<String>>;
 
-pub(super) fn complete(
+/// Returns `actions`, with each restart that comes too early made again after what its unit needs.
+pub(super) fn put_in_order(
     systemd: &Systemd,
     facts: &HostFacts,
     actions: &[ServiceAction],
@@ -41,28 +42,37 @@ fn repeat_early_restarts(
     actions: &[ServiceAction],
     predecessors: &Predecessors,
 ) -> Vec<ServiceAction> {
-    let mut completed = Vec::new();
+    let mut ordered = Vec::new();
     for action in actions {
-        let mut with_dependents = vec![action.clone()];
-        for earlier in last_of_each(&completed) {
-            let is_dependent = with_dependents
-                .iter()
-                .any(|restart| must_follow(earlier, restart, predecessors));
-            if is_dependent && earlier != action {
-                with_dependents.push(earlier.clone());
-            }
-        }
+        let next_actions = with_repeats(action, &ordered, predecessors);
 
-        // With nothing in between, the repetition alone will do.
-        while completed
-            .last()
-            .is_some_and(|last| with_dependents.contains(last))
+        // A restart that would be repeated with no other action in between is needed only once.
+        while let Some(last) = ordered.last()
+            && next_actions.contains(last)
         {
-            completed.pop();
+            ordered.pop();
         }
-        completed.extend(with_dependents);
+        ordered.extend(next_actions);
     }
-    completed
+    ordered
+}
+
+/// `action`, followed by those earlier restarts that must come after it, or after one another.
+fn with_repeats(
+    action: &ServiceAction,
+    earlier_actions: &[ServiceAction],
+    predecessors: &Predecessors,
+) -> Vec<ServiceAction> {
+    let mut actions = vec![action.clone()];
+    for earlier in last_of_each(earlier_actions) {
+        let came_too_early = actions
+            .iter()
+            .any(|later| must_follow(earlier, later, predecessors));
+        if came_too_early && earlier != action {
+            actions.push(earlier.clone());
+        }
+    }
+    actions
 }
 
 /// The actions that do not come again later, in their order.
@@ -76,7 +86,10 @@ fn last_of_each(actions: &[ServiceAction]) -> Vec<&ServiceAction> {
 }
 
 fn must_follow(action: &ServiceAction, other: &ServiceAction, predecessors: &Predecessors) -> bool {
-    let (ServiceAction::Restart(unit), ServiceAction::Restart(other_unit)) = (action, other) else {
+    let ServiceAction::Restart(unit) = action else {
+        return false;
+    };
+    let ServiceAction::Restart(other_unit) = other else {
         return false;
     };
     predecessors
@@ -90,7 +103,7 @@ mod tests {
 
     /// Each letter restarts the unit of that name, and `!` reloads systemd. `orders` has pairs such
     /// as `ab`, which says that `a` starts before `b`.
-    fn completed(letters: &str, orders: &[&str]) -> String {
+    fn ordered(letters: &str, orders: &[&str]) -> String {
         let action_of = |letter| match letter {
             '!' => ServiceAction::DaemonReload,
             unit => ServiceAction::Restart(unit.to_string()),
@@ -104,29 +117,29 @@ mod tests {
             earlier_units.insert(earlier.to_owned());
         }
 
-        let completed = repeat_early_restarts(&actions, &predecessors);
-        String::from_iter(completed.iter().map(|action| action.unit().unwrap_or("!")))
+        let ordered = repeat_early_restarts(&actions, &predecessors);
+        String::from_iter(ordered.iter().map(|action| action.unit().unwrap_or("!")))
     }
 
     #[test]
     fn actions_that_are_in_order_stay_as_they_are() {
-        assert_eq!(completed("c!abc", &["xa", "ab"]), "c!abc");
+        assert_eq!(ordered("c!abc", &["xa", "ab"]), "c!abc");
     }
 
     #[test]
     fn restarts_in_a_row_are_put_in_order_and_none_is_repeated() {
-        assert_eq!(completed("!cbad", &["ab", "bc"]), "!abcd");
-        assert_eq!(completed("cba", &["ab", "ac", "bc"]), "abc");
+        assert_eq!(ordered("!cbad", &["ab", "bc"]), "!abcd");
+        assert_eq!(ordered("cba", &["ab", "ac", "bc"]), "abc");
     }
 
     #[test]
     fn no_restart_moves_past_another_action() {
-        assert_eq!(completed("bxa", &["ab"]), "bxab");
-        assert_eq!(completed("cb!a", &["ab", "bc"]), "bc!abc");
+        assert_eq!(ordered("bxa", &["ab"]), "bxab");
+        assert_eq!(ordered("cb!a", &["ab", "bc"]), "bc!abc");
     }
 
     #[test]
     fn a_circle_loses_no_restart() {
-        assert_eq!(completed("ab", &["ab", "ba"]), "ba");
+        assert_eq!(ordered("ab", &["ab", "ba"]), "ba");
     }
 }

@@ -51,7 +51,9 @@ async fn run_at_size(report: &mut Report, nodes: usize) -> anyhow::Result<()> {
         turns.push(measure_turn(nodes).await?);
     }
     turns.sort_by(|one, other| one.time_in_floors().total_cmp(&other.time_in_floors()));
-    let (best, median, worst) = (&turns[0], &turns[TURNS / 2], &turns[TURNS - 1]);
+    let best = &turns[0];
+    let median = &turns[TURNS / 2];
+    let worst = &turns[TURNS - 1];
 
     report.heading(&format!(
         "A rollout to {nodes} nodes that evicts {PODS_PER_NODE} pods from each, \
